@@ -1,0 +1,71 @@
+//! The agents that drover knows out of the box.
+
+use std::sync::LazyLock;
+
+use drover_protocol::agent::Flag;
+use drover_protocol::{Code, Error, Result};
+
+use crate::Manifest;
+
+const SOURCES: [&str; 5] = [
+    include_str!("../manifests/claude.toml"),
+    include_str!("../manifests/codex.toml"),
+    include_str!("../manifests/opencode.toml"),
+    include_str!("../manifests/gemini.toml"),
+    include_str!("../manifests/fake.toml"),
+];
+
+pub fn builtin() -> &'static [Manifest] {
+    static PARSED: LazyLock<Vec<Manifest>> = LazyLock::new(|| {
+        let parse = |source: &str| Manifest::parse("a built-in manifest", source.as_bytes());
+        SOURCES.map(|source| parse(source).expect("built-in manifests are tested")).into()
+    });
+    &PARSED
+}
+
+/// Refuses what `flag` rules out for `agent`, and names the agents that have it.
+/// `action` completes "AGENT can't …".
+pub fn require(agent: &Manifest, flag: Flag, action: &str) -> Result<()> {
+    if agent.capabilities.has(flag) {
+        return Ok(());
+    }
+    let able: Vec<&str> = builtin()
+        .iter()
+        .filter(|other| other.capabilities.has(flag) && other.name != agent.name)
+        .map(|other| other.name.as_str())
+        .collect();
+    let hint = if able.is_empty() {
+        "no built-in agent has it".to_owned()
+    } else {
+        format!("these have it: {}", able.join(", "))
+    };
+    Err(Error::new(Code::Unsupported, format!("{} can't {action}: its flag {} is off", agent.name, flag.name()))
+        .hint(hint))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Access;
+
+    #[test]
+    fn every_builtin_has_the_portable_modes_and_only_known_flags() {
+        for manifest in builtin() {
+            for access in Access::ALL {
+                assert_eq!(manifest.mode(access.name()).unwrap().access, access, "{}", manifest.name);
+            }
+            for (name, _) in manifest.capabilities.iter() {
+                assert!(Flag::ALL.iter().any(|flag| flag.name() == name), "{}: {name}", manifest.name);
+            }
+        }
+    }
+
+    #[test]
+    fn a_refusal_names_the_flag_and_who_has_it() {
+        let mut limited = Manifest::acp("mine", "mine", &[]);
+        limited.capabilities.set(Flag::CanResume, false);
+        let error = require(&limited, Flag::CanResume, "resume").unwrap_err();
+        assert_eq!(error.message, "mine can't resume: its flag can_resume is off");
+        assert!(error.hint.unwrap().contains("claude, codex"));
+    }
+}

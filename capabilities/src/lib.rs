@@ -1,0 +1,7 @@
+//! One TOML manifest per agent: where it is, how it starts, its modes and its flags. No I/O.
+
+mod catalog;
+mod manifest;
+
+pub use catalog::{builtin, require};
+pub use manifest::{Access, Binary, Launch, MANIFEST_VERSION, Manifest, Mode, SignIn, Wire};

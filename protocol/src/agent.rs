@@ -1,0 +1,102 @@
+//! What a sidecar reports of each agent on its machine.
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+/// One way in which agents differ. Code and views read a flag, never an agent's name.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Flag {
+    Structured,
+    CanAsk,
+    CanResume,
+    CanSteer,
+    AcceptsImages,
+    TakesEffort,
+    CanBranch,
+    RestoresFiles,
+    CanSwitchAccounts,
+    HasPlanLimits,
+    ListsModels,
+}
+
+impl Flag {
+    pub const ALL: [Self; 11] = [
+        Self::Structured,
+        Self::CanAsk,
+        Self::CanResume,
+        Self::CanSteer,
+        Self::AcceptsImages,
+        Self::TakesEffort,
+        Self::CanBranch,
+        Self::RestoresFiles,
+        Self::CanSwitchAccounts,
+        Self::HasPlanLimits,
+        Self::ListsModels,
+    ];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Structured => "structured",
+            Self::CanAsk => "can_ask",
+            Self::CanResume => "can_resume",
+            Self::CanSteer => "can_steer",
+            Self::AcceptsImages => "accepts_images",
+            Self::TakesEffort => "takes_effort",
+            Self::CanBranch => "can_branch",
+            Self::RestoresFiles => "restores_files",
+            Self::CanSwitchAccounts => "can_switch_accounts",
+            Self::HasPlanLimits => "has_plan_limits",
+            Self::ListsModels => "lists_models",
+        }
+    }
+}
+
+/// Flags by name. A missing one is off, and one from a later version is kept.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Capabilities(BTreeMap<String, bool>);
+
+impl Capabilities {
+    pub fn has(&self, flag: Flag) -> bool {
+        self.0.get(flag.name()) == Some(&true)
+    }
+
+    pub fn set(&mut self, flag: Flag, on: bool) {
+        self.0.insert(flag.name().to_owned(), on);
+    }
+
+    /// The same, with every known flag spelled out.
+    #[must_use]
+    pub fn complete(&self) -> Self {
+        let mut all = self.clone();
+        for flag in Flag::ALL {
+            all.set(flag, self.has(flag));
+        }
+        all
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (&str, bool)> {
+        self.0.iter().map(|(name, &on)| (name.as_str(), on))
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct AgentInfo {
+    pub agent: String,
+    pub installed: bool,
+    #[serde(default)]
+    pub path: Option<String>,
+    /// Unknown until the binary has been asked.
+    #[serde(default)]
+    pub version: Option<String>,
+    /// Unknown where the agent keeps its login out of sight.
+    #[serde(default)]
+    pub signed_in: Option<bool>,
+    pub capabilities: Capabilities,
+    /// Every name that `--mode` takes.
+    pub modes: Vec<String>,
+    /// No test has proven the flags against the real program.
+    #[serde(default)]
+    pub unverified: bool,
+}

@@ -1,0 +1,257 @@
+//! The one event shape: the Claude Agent SDK's message stream, numbered.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::agent::Capabilities;
+use crate::ask::{Ask, Decision};
+use crate::content::{Block, Message, Role, StreamEvent, Usage};
+use crate::{Code, Error, Extra, Millis};
+
+/// One line of a journal.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Event {
+    #[serde(flatten)]
+    pub body: Body,
+    pub session_id: String,
+    /// 1, 2, 3… within the session.
+    pub seq: u64,
+    pub at: Millis,
+    /// From 1. Absent between turns.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub turn: Option<u64>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub enum Body {
+    /// A prompt, or tool results.
+    User {
+        message: Message,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        parent_tool_use_id: Option<String>,
+        /// On a prompt: the id of the command that brought it.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        prompt_id: Option<String>,
+        /// On a tool result: what the agent reports beside the text, such as an exit code or a patch.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        tool_use_result: Option<Value>,
+    },
+    /// Complete blocks. Their text may have been streamed before.
+    Assistant {
+        message: Message,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        parent_tool_use_id: Option<String>,
+    },
+    StreamEvent {
+        event: StreamEvent,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        parent_tool_use_id: Option<String>,
+    },
+    /// Exactly one ends each turn.
+    Result(TurnResult),
+    System(System),
+    /// A type from a later version.
+    #[serde(other)]
+    Later,
+}
+
+impl Body {
+    pub fn assistant(block: Block) -> Self {
+        Self::Assistant { message: Message::new(Role::Assistant, vec![block]), parent_tool_use_id: None }
+    }
+
+    pub fn stream(event: StreamEvent) -> Self {
+        Self::StreamEvent { event, parent_tool_use_id: None }
+    }
+
+    /// A `user` event that holds one `tool_result` block.
+    pub fn tool_result(block: Block, tool_use_result: Option<Value>) -> Self {
+        let message = Message::new(Role::User, vec![block]);
+        Self::User { message, parent_tool_use_id: None, prompt_id: None, tool_use_result }
+    }
+
+    pub fn notice(text: impl Into<String>) -> Self {
+        Self::System(System::Notice { text: text.into() })
+    }
+
+    pub fn unknown(original: Value) -> Self {
+        Self::System(System::Unknown { original })
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Outcome {
+    Success,
+    Interrupted,
+    Error,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct TurnResult {
+    pub subtype: Outcome,
+    pub is_error: bool,
+    /// The final text, or the error.
+    pub result: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub error_code: Option<Code>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub hint: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub usage: Option<Usage>,
+    /// Of this turn alone.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub total_cost_usd: Option<f64>,
+    #[serde(default)]
+    pub duration_ms: u64,
+}
+
+impl TurnResult {
+    fn new(subtype: Outcome, result: String) -> Self {
+        Self {
+            subtype,
+            is_error: subtype == Outcome::Error,
+            result,
+            error_code: None,
+            hint: None,
+            usage: None,
+            total_cost_usd: None,
+            duration_ms: 0,
+        }
+    }
+
+    pub fn success(final_text: impl Into<String>) -> Self {
+        Self::new(Outcome::Success, final_text.into())
+    }
+
+    pub fn interrupted() -> Self {
+        Self::new(Outcome::Interrupted, String::new())
+    }
+
+    pub fn failed(error: Error) -> Self {
+        Self { error_code: Some(error.code), hint: error.hint, ..Self::new(Outcome::Error, error.message) }
+    }
+
+    /// The failure, if the turn failed.
+    pub fn error(&self) -> Option<Error> {
+        self.is_error.then(|| Error {
+            code: self.error_code.clone().unwrap_or(Code::AgentError),
+            message: self.result.clone(),
+            hint: self.hint.clone(),
+        })
+    }
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum State {
+    #[default]
+    Idle,
+    Working,
+    NeedsYou,
+    /// The queue is held.
+    Paused,
+    /// Stopped. A prompt resumes it.
+    Done,
+}
+
+/// Why queued prompts don't start.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Hold {
+    /// After an interrupt, or an agent that could not start. `resume` or the next prompt lifts it.
+    Interrupted,
+    /// After `stop`. `resume` or the next prompt lifts it.
+    Stopped,
+    /// After `pause`. Only `resume` lifts it.
+    Paused,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(tag = "subtype", rename_all = "snake_case")]
+pub enum System {
+    /// The first event of every journal.
+    Created {
+        /// The version of the journal's format.
+        version: u32,
+        name: String,
+        agent: String,
+        dir: String,
+        mode: String,
+    },
+    /// An agent process is up.
+    Init {
+        agent: String,
+        #[serde(default)]
+        model: Option<String>,
+        mode: String,
+        flags: Capabilities,
+        /// The agent's own name for the conversation.
+        native_id: String,
+        #[serde(flatten)]
+        extra: Extra,
+    },
+    State {
+        state: State,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        hold: Option<Hold>,
+    },
+    /// A prompt waits behind the running turn, or behind a hold.
+    Queued {
+        prompt_id: String,
+        text: String,
+    },
+    Ask(Ask),
+    AskResolved {
+        ask_id: String,
+        #[serde(flatten)]
+        decision: Decision,
+        /// The command that answered it.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        command_id: Option<String>,
+    },
+    /// Plan limits, as the agent reports them.
+    Limits {
+        windows: Vec<LimitWindow>,
+        original: Value,
+    },
+    /// How full the model's context is.
+    Context {
+        used_tokens: u64,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        max_tokens: Option<u64>,
+    },
+    /// The slash commands that the agent offers.
+    Commands {
+        commands: Vec<SlashCommand>,
+    },
+    /// Something to tell the user that is no part of the conversation.
+    Notice {
+        text: String,
+    },
+    /// A message of the agent's that has no translation, whole.
+    Unknown {
+        original: Value,
+    },
+    /// A subtype from a later version.
+    #[serde(other)]
+    Later,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct LimitWindow {
+    pub name: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub used_percent: Option<f64>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub resets_at: Option<Millis>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct SlashCommand {
+    pub name: String,
+    #[serde(default)]
+    pub description: String,
+}

@@ -1,0 +1,25 @@
+//! What drover's processes say to each other: events, commands, errors and framing. No I/O.
+//!
+//! The protocol only grows. Unknown fields are kept, unknown commands are refused, and nothing
+//! changes its meaning, because a running keeper may be older or newer than its host.
+
+pub mod agent;
+pub mod ask;
+pub mod content;
+pub mod error;
+pub mod event;
+pub mod json;
+pub mod limits;
+pub mod scenario;
+pub mod toml_file;
+
+pub use error::{Code, Error, Result};
+
+/// The number in every `hello`.
+pub const PROTOCOL_VERSION: u32 = 1;
+
+/// Epoch milliseconds.
+pub type Millis = u64;
+
+/// Fields that this version doesn't know, kept so that they can be written again.
+pub type Extra = serde_json::Map<String, serde_json::Value>;

@@ -1,0 +1,43 @@
+//! The one reader of files that users write.
+
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+
+use crate::limits::MAX_TOML_BYTES;
+use crate::{Code, Error, Result};
+
+#[derive(Deserialize)]
+struct Versioned {
+    version: Option<u32>,
+}
+
+/// Parses a TOML file whose format is at `version`. Errors name `file` and the line.
+pub fn parse<T: DeserializeOwned>(file: &str, bytes: &[u8], version: u32) -> Result<T> {
+    if bytes.len() > MAX_TOML_BYTES {
+        let message = format!("{file} is larger than {} MiB", MAX_TOML_BYTES >> 20);
+        return Err(Error::new(Code::TooLarge, message).hint("split it into several files"));
+    }
+    let text = std::str::from_utf8(bytes)
+        .map_err(|_| Error::new(Code::BadFile, format!("{file} is not UTF-8 text")).hint("save it as UTF-8"))?;
+    // TOML keeps a CR inside a multi-line string, where it would change a script's meaning.
+    let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
+    match deserialize::<Versioned>(file, &text)?.version {
+        Some(found) if (1..=version).contains(&found) => deserialize(file, &text),
+        Some(found) if found > version => {
+            let message = format!("{file} has version {found}, and this drover reads up to {version}");
+            Err(Error::new(Code::NewerFormat, message).hint("upgrade drover"))
+        }
+        _ => Err(Error::new(Code::BadFile, format!("{file} doesn't say its version"))
+            .hint(format!("make its first line: version = {version}"))),
+    }
+}
+
+fn deserialize<T: DeserializeOwned>(file: &str, text: &str) -> Result<T> {
+    toml::from_str(text).map_err(|cause| {
+        let before = &text.as_bytes()[..cause.span().map_or(0, |span| span.start.min(text.len()))];
+        let line = memchr::memchr_iter(b'\n', before).count();
+        let source: String = text.lines().nth(line).unwrap_or_default().trim().chars().take(120).collect();
+        Error::new(Code::BadFile, format!("{file}:{}: {}\n{source}", line + 1, cause.message()))
+            .hint("correct that line")
+    })
+}

@@ -1,0 +1,1 @@
+pub(crate) use crate::fake::Fake as Claude;

@@ -1,0 +1,154 @@
+//! The wire of the fake agent, which plays a scenario as a real child process.
+
+use drover_capabilities::Access;
+use drover_protocol::ask::{AskRequest, Decision};
+use drover_protocol::content::{Block, Usage};
+use drover_protocol::event::{Body, TurnResult};
+use drover_protocol::scenario::Scenario;
+use drover_protocol::{Code, Error, json};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::streaming::{Streaming, Voice};
+use crate::{Output, Prompt, Provider, Ready, Settings, Spawn};
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ToAgent {
+    Setup { conversation: String, access: Access, scenario: Option<Scenario>, earlier_turns: u64 },
+    Prompt(String),
+    Steer(String),
+    Answer(Decision),
+    Interrupt,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum FromAgent {
+    Ready {
+        conversation: String,
+    },
+    Text(String),
+    Thinking(String),
+    ToolUse {
+        id: String,
+        name: String,
+        input: Value,
+    },
+    ToolResult {
+        id: String,
+        output: String,
+        is_error: bool,
+    },
+    Ask(AskRequest),
+    /// With the words read and written, which stand in for tokens.
+    Done {
+        read: u64,
+        written: u64,
+    },
+    Interrupted {},
+    Failed(String),
+}
+
+pub(crate) struct Fake {
+    settings: Settings,
+    streaming: Streaming,
+    asks: u64,
+}
+
+impl Fake {
+    pub(crate) fn new(settings: Settings) -> Self {
+        Self { settings, streaming: Streaming::default(), asks: 0 }
+    }
+
+    fn event(&mut self, body: Body, out: &mut Vec<Output>) {
+        self.streaming.finish(out);
+        out.push(Output::Event(body));
+    }
+
+    fn end_turn(&mut self, result: impl FnOnce(String) -> TurnResult, out: &mut Vec<Output>) {
+        let text = self.streaming.end_turn(out);
+        out.push(Output::TurnEnded(result(text)));
+    }
+}
+
+fn write(message: &ToAgent, out: &mut Vec<Output>) {
+    out.push(Output::Write(json::to_value(message)));
+}
+
+fn words(prompt: Prompt) -> String {
+    let word = |block| match block {
+        Block::Text { text, .. } => text,
+        _ => "[image]".to_owned(),
+    };
+    prompt.content.into_iter().map(word).collect::<Vec<_>>().join(" ")
+}
+
+impl Provider for Fake {
+    fn spawn(&self) -> Spawn {
+        Spawn { args: vec!["sidecar".into(), "fake-agent".into()], ..Spawn::default() }
+    }
+
+    fn start(&mut self, out: &mut Vec<Output>) {
+        let setup = ToAgent::Setup {
+            conversation: self.settings.resume.clone().unwrap_or_else(|| self.settings.fresh_uuid.clone()),
+            access: self.settings.mode.access,
+            scenario: self.settings.scenario.take(),
+            earlier_turns: self.settings.earlier_turns,
+        };
+        write(&setup, out);
+    }
+
+    fn receive(&mut self, message: Value, out: &mut Vec<Output>) {
+        let Ok(known) = FromAgent::deserialize(&message) else {
+            return out.push(Output::Event(Body::unknown(message)));
+        };
+        match known {
+            FromAgent::Ready { conversation } => {
+                let model = self.settings.model.clone().or_else(|| Some("scripted".to_owned()));
+                out.push(Output::Ready(Ready { native_id: conversation, model, ..Ready::default() }));
+            }
+            FromAgent::Text(chunk) => self.streaming.chunk(Voice::Text, chunk, out),
+            FromAgent::Thinking(chunk) => self.streaming.chunk(Voice::Thinking, chunk, out),
+            FromAgent::ToolUse { id, name, input } => {
+                self.event(Body::assistant(Block::tool_use(id, name, input)), out)
+            }
+            FromAgent::ToolResult { id, output, is_error } => {
+                self.event(Body::tool_result(Block::tool_result(id, output.into(), is_error), None), out);
+            }
+            FromAgent::Ask(request) => {
+                self.asks += 1;
+                out.push(Output::Ask { key: self.asks, request });
+            }
+            FromAgent::Done { read, written } => {
+                let usage = Some(Usage { input_tokens: read, output_tokens: written, ..Usage::default() });
+                self.end_turn(|text| TurnResult { usage, ..TurnResult::success(text) }, out);
+            }
+            FromAgent::Interrupted {} => self.end_turn(|_| TurnResult::interrupted(), out),
+            FromAgent::Failed(message) => {
+                self.end_turn(|_| TurnResult::failed(Error::new(Code::ModelError, message)), out)
+            }
+        }
+    }
+
+    fn prompt(&mut self, prompt: Prompt, out: &mut Vec<Output>) {
+        write(&ToAgent::Prompt(words(prompt)), out);
+    }
+
+    fn steer(&mut self, prompt: Prompt, out: &mut Vec<Output>) -> bool {
+        write(&ToAgent::Steer(words(prompt)), out);
+        true
+    }
+
+    fn answer(&mut self, _key: u64, decision: &Decision, out: &mut Vec<Output>) {
+        write(&ToAgent::Answer(decision.clone()), out);
+    }
+
+    fn interrupt(&mut self, out: &mut Vec<Output>) {
+        write(&ToAgent::Interrupt, out);
+    }
+
+    fn close(&mut self, out: &mut Vec<Output>) {
+        self.streaming.finish(out);
+    }
+}

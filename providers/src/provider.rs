@@ -1,0 +1,111 @@
+//! What a keeper and a translator say to each other.
+
+use std::collections::BTreeMap;
+
+use drover_capabilities::{Manifest, Mode};
+use drover_protocol::agent::Flag;
+use drover_protocol::ask::{AskRequest, Decision};
+use drover_protocol::content::Block;
+use drover_protocol::event::{Body, TurnResult};
+use drover_protocol::scenario::Scenario;
+use drover_protocol::{Error, Extra};
+use serde_json::Value;
+
+/// What one agent process is started with.
+#[derive(Debug, Clone)]
+pub struct Settings {
+    pub manifest: Manifest,
+    /// The session's folder, absolute.
+    pub dir: String,
+    pub mode: Mode,
+    pub model: Option<String>,
+    pub effort: Option<String>,
+    /// The native conversation to go on with.
+    pub resume: Option<String>,
+    /// A fresh UUID, for a wire on which the client names the conversation.
+    pub fresh_uuid: String,
+    /// The environment that the agent will inherit.
+    pub env: BTreeMap<String, String>,
+    pub scenario: Option<Scenario>,
+    /// How many turns the conversation has had.
+    pub earlier_turns: u64,
+}
+
+/// What a wire adds to the manifest's launch tokens.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Spawn {
+    pub args: Vec<String>,
+    pub env: BTreeMap<String, String>,
+}
+
+/// The user's text as typed, and any images.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Prompt {
+    /// A fresh UUID, for a wire on which the client names messages.
+    pub uuid: String,
+    /// `text` and `image` blocks.
+    pub content: Vec<Block>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Ready {
+    pub native_id: String,
+    pub model: Option<String>,
+    /// Flags of the manifest that this process turned out to lack.
+    pub lacks: Vec<Flag>,
+    /// More fields for `system/init`.
+    pub extra: Extra,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum Output {
+    /// A line for the agent's stdin.
+    Write(Value),
+    /// The handshake is over, and a prompt may come. Once per process.
+    Ready(Ready),
+    /// An event for the journal. Prompts, asks, results and states are the keeper's to write.
+    Event(Body),
+    /// `key` comes back with the answer, and is unique within the process.
+    Ask { key: u64, request: AskRequest },
+    /// The agent no longer waits for this answer.
+    AskWithdrawn { key: u64 },
+    /// The agent went to work with no prompt, as when a background task has finished.
+    TurnBegan,
+    /// The keeper sets the duration, cancels open asks, and closes tool calls that have no result.
+    TurnEnded(TurnResult),
+    /// Whether the agent has work running between turns.
+    Background(bool),
+    /// The conversation to resume is gone. The keeper starts a new one, and tells the user.
+    ConversationLost,
+    /// This process is of no more use. The keeper ends it, and fails the turn with this error.
+    Failed(Error),
+}
+
+/// One agent process's wire. The keeper prompts only after [`Output::Ready`] and between turns,
+/// and steers, answers and interrupts only within a turn.
+pub trait Provider {
+    fn spawn(&self) -> Spawn;
+
+    /// The process is running: begin the handshake.
+    fn start(&mut self, out: &mut Vec<Output>);
+
+    /// A JSON object from the agent's stdout.
+    fn receive(&mut self, message: Value, out: &mut Vec<Output>);
+
+    fn prompt(&mut self, prompt: Prompt, out: &mut Vec<Output>);
+
+    /// Adds to the running turn. Returns false if the agent can't take it now; it is then queued.
+    fn steer(&mut self, _prompt: Prompt, _out: &mut Vec<Output>) -> bool {
+        false
+    }
+
+    /// Never [`Decision::Cancelled`], and [`Decision::Answer`] only for a question.
+    fn answer(&mut self, key: u64, decision: &Decision, out: &mut Vec<Output>);
+
+    /// Ends the turn, and settles with the agent any asks that are still open.
+    fn interrupt(&mut self, out: &mut Vec<Output>);
+
+    /// The process is about to be ended, or has died: complete any half-streamed message, and say
+    /// goodbye where the wire has a way to.
+    fn close(&mut self, out: &mut Vec<Output>);
+}

@@ -1,0 +1,73 @@
+//! Builds Claude's stream of blocks for wires that send only loose chunks of text.
+
+use drover_protocol::content::{Block, Delta, StreamEvent};
+use drover_protocol::event::Body;
+use serde_json::json;
+
+use crate::Output;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Voice {
+    Text,
+    Thinking,
+}
+
+impl Voice {
+    fn block(self, text: String) -> Block {
+        match self {
+            Self::Text => Block::text(text),
+            Self::Thinking => Block::thinking(text),
+        }
+    }
+}
+
+/// Each run of chunks in one voice becomes a message with one block.
+#[derive(Debug, Default)]
+pub struct Streaming {
+    open: Option<(Voice, String)>,
+    last_text: String,
+}
+
+impl Streaming {
+    pub fn chunk(&mut self, voice: Voice, chunk: String, out: &mut Vec<Output>) {
+        if chunk.is_empty() {
+            return;
+        }
+        if self.open.as_ref().is_some_and(|(open, _)| *open != voice) {
+            self.finish(out);
+        }
+        let (_, whole) = self.open.get_or_insert_with(|| {
+            let start = json!({"type": "message_start", "message": {"role": "assistant", "content": []}});
+            emit(StreamEvent::Other(start), out);
+            emit(StreamEvent::ContentBlockStart { index: 0, content_block: voice.block(String::new()) }, out);
+            (voice, String::new())
+        });
+        whole.push_str(&chunk);
+        let delta = match voice {
+            Voice::Text => Delta::Text { text: chunk },
+            Voice::Thinking => Delta::Thinking { thinking: chunk },
+        };
+        emit(StreamEvent::ContentBlockDelta { index: 0, delta }, out);
+    }
+
+    /// Completes the open block, if there is one. Call it before a tool call and at a turn's end.
+    pub fn finish(&mut self, out: &mut Vec<Output>) {
+        let Some((voice, whole)) = self.open.take() else { return };
+        if voice == Voice::Text {
+            self.last_text.clone_from(&whole);
+        }
+        emit(StreamEvent::ContentBlockStop { index: 0 }, out);
+        emit(StreamEvent::Other(json!({"type": "message_stop"})), out);
+        out.push(Output::Event(Body::assistant(voice.block(whole))));
+    }
+
+    /// Completes the open block, and hands over the turn's final text.
+    pub fn end_turn(&mut self, out: &mut Vec<Output>) -> String {
+        self.finish(out);
+        std::mem::take(&mut self.last_text)
+    }
+}
+
+fn emit(event: StreamEvent, out: &mut Vec<Output>) {
+    out.push(Output::Event(Body::stream(event)));
+}
