@@ -1,1 +1,3 @@
-//! x
+//! Mock model APIs, and a runner that plays one scenario on any agent.
+
+pub mod mock;

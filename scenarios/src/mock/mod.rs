@@ -1,0 +1,82 @@
+//! Mocks of the model APIs, so that a scenario can drive a real agent with no account.
+
+mod anthropic;
+mod chat;
+mod gemini;
+mod responses;
+mod script;
+mod server;
+mod setup;
+#[cfg(test)]
+mod tests;
+mod tools;
+
+use std::collections::BTreeMap;
+use std::io;
+use std::net::{Ipv4Addr, TcpListener};
+use std::path::Path;
+use std::sync::Arc;
+use std::thread::JoinHandle;
+
+use drover_protocol::scenario::Scenario;
+use serde_json::Value;
+use tokio::sync::oneshot;
+
+/// The input tokens that every model call reports.
+pub const INPUT_TOKENS: u64 = 100;
+
+/// The output tokens that every model call reports.
+pub const OUTPUT_TOKENS: u64 = 20;
+
+/// Plays the model's side of a scenario on a loopback port, until it is dropped.
+///
+/// A request alone decides its answer, so one mock serves any number of sessions.
+pub struct MockModel {
+    url: String,
+    stage: Arc<server::Stage>,
+    running: Option<(oneshot::Sender<()>, JoinHandle<()>)>,
+}
+
+impl MockModel {
+    pub fn start(scenario: Scenario) -> io::Result<Self> {
+        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;
+        listener.set_nonblocking(true)?;
+        let url = format!("http://{}", listener.local_addr()?);
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+        let listener = {
+            let _inside = runtime.enter();
+            tokio::net::TcpListener::from_std(listener)?
+        };
+        let stage = Arc::new(server::Stage::new(scenario));
+        runtime.spawn(axum::serve(listener, server::router(stage.clone())).into_future());
+        let (stop, stopped) = oneshot::channel();
+        // Dropping the runtime also closes the streams that hang.
+        let thread = std::thread::Builder::new().spawn(move || runtime.block_on(stopped).unwrap_or(()))?;
+        Ok(Self { url, stage, running: Some((stop, thread)) })
+    }
+
+    /// Such as `http://127.0.0.1:4321`.
+    pub fn url(&self) -> &str {
+        &self.url
+    }
+
+    /// The bodies of the conversation's requests so far, without side calls such as titles.
+    pub fn requests(&self) -> Vec<Value> {
+        self.stage.requests().clone()
+    }
+
+    /// Writes the agent's config under `home`, and returns what it needs in its environment, besides
+    /// `HOME` and `PATH`, to talk to this mock and nothing else.
+    pub fn configure(&self, agent: &str, home: &Path) -> io::Result<BTreeMap<String, String>> {
+        setup::configure(agent, home, &self.url)
+    }
+}
+
+impl Drop for MockModel {
+    fn drop(&mut self) {
+        if let Some((stop, thread)) = self.running.take() {
+            drop(stop);
+            let _ = thread.join();
+        }
+    }
+}

@@ -1,0 +1,129 @@
+//! HTTP for all the APIs: a request goes through the script, and the reply goes out as a stream.
+
+use std::convert::Infallible;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use axum::extract::{DefaultBodyLimit, Path, State};
+use axum::http::{StatusCode, header};
+use axum::response::{IntoResponse, Response};
+use axum::routing::post;
+use axum::{Json, Router};
+use drover_protocol::limits::MAX_LINE_BYTES;
+use drover_protocol::scenario::Scenario;
+use futures_util::{StreamExt, stream};
+use serde_json::{Value, json};
+
+use super::INPUT_TOKENS;
+use super::anthropic::Anthropic;
+use super::chat::Chat;
+use super::gemini::Gemini;
+use super::responses::Responses;
+use super::script::{self, Conversation, Failure, Reply};
+
+/// One vendor's wording of requests and replies.
+pub trait Api {
+    /// The status of a failure that the vendor's agents take as final.
+    const REFUSAL: StatusCode = StatusCode::BAD_REQUEST;
+
+    fn read(request: &Value) -> Conversation;
+
+    /// The events up to the end of the reply's last part.
+    fn body(reply: &Reply, request: &Value) -> Vec<Value>;
+
+    /// The events that complete the reply.
+    fn ending(reply: &Reply) -> Vec<Value>;
+
+    /// The reply to a request that wants no stream, where an agent makes one.
+    fn whole(_reply: &Reply, _request: &Value) -> Option<Value> {
+        None
+    }
+
+    fn error(status: StatusCode, message: &str) -> Value;
+}
+
+pub struct Stage {
+    scenario: Scenario,
+    requests: Mutex<Vec<Value>>,
+}
+
+impl Stage {
+    pub fn new(scenario: Scenario) -> Self {
+        Self { scenario, requests: Mutex::default() }
+    }
+
+    pub fn requests(&self) -> MutexGuard<'_, Vec<Value>> {
+        self.requests.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn answer<A: Api>(&self, request: &Value, streamed: bool) -> Response {
+        let conversation = A::read(request);
+        let played = if conversation.is_side_call() {
+            Ok(Reply::aside())
+        } else {
+            let mut requests = self.requests();
+            requests.push(request.clone());
+            script::play(&self.scenario, &conversation, requests.len())
+        };
+        match played {
+            Ok(reply) if streamed => events::<A>(&reply, request),
+            Ok(reply) => match A::whole(&reply, request) {
+                Some(whole) => Json(whole).into_response(),
+                None => refuse::<A>(&Failure::new("this mock only streams")),
+            },
+            Err(failure) => refuse::<A>(&failure),
+        }
+    }
+}
+
+pub fn router(stage: Arc<Stage>) -> Router {
+    Router::new()
+        .route("/v1/messages", post(model_call::<Anthropic>))
+        .route("/v1/messages/count_tokens", post(async || Json(json!({"input_tokens": INPUT_TOKENS}))))
+        .route("/v1/responses", post(model_call::<Responses>))
+        .route("/v1/chat/completions", post(model_call::<Chat>))
+        .route("/{version}/models/{call}", post(gemini_call))
+        .layer(DefaultBodyLimit::max(2 * MAX_LINE_BYTES))
+        .with_state(stage)
+}
+
+async fn model_call<A: Api>(State(stage): State<Arc<Stage>>, Json(request): Json<Value>) -> Response {
+    stage.answer::<A>(&request, request["stream"] == true)
+}
+
+async fn gemini_call(
+    State(stage): State<Arc<Stage>>,
+    Path((_version, call)): Path<(String, String)>,
+    Json(request): Json<Value>,
+) -> Response {
+    match call.rsplit(':').next() {
+        Some("streamGenerateContent") => stage.answer::<Gemini>(&request, true),
+        Some("generateContent") => stage.answer::<Gemini>(&request, false),
+        Some("countTokens") => Json(json!({"totalTokens": INPUT_TOKENS})).into_response(),
+        _ => StatusCode::NOT_FOUND.into_response(),
+    }
+}
+
+fn events<A: Api>(reply: &Reply, request: &Value) -> Response {
+    let mut events = A::body(reply, request);
+    if !reply.hangs {
+        events.extend(A::ending(reply));
+    }
+    let frames = stream::iter(events).map(|event| Ok::<_, Infallible>(frame(&event)));
+    let silence = stream::pending().take(reply.hangs.into());
+    ([(header::CONTENT_TYPE, "text/event-stream")], axum::body::Body::from_stream(frames.chain(silence)))
+        .into_response()
+}
+
+/// A server-sent event, named after its `type` if it has one. A string goes out bare.
+fn frame(event: &Value) -> String {
+    match (event, event["type"].as_str()) {
+        (Value::String(bare), _) => format!("data: {bare}\n\n"),
+        (_, Some(name)) => format!("event: {name}\ndata: {event}\n\n"),
+        (_, None) => format!("data: {event}\n\n"),
+    }
+}
+
+fn refuse<A: Api>(failure: &Failure) -> Response {
+    let status = failure.status.unwrap_or(A::REFUSAL);
+    (status, [("x-should-retry", "false")], Json(A::error(status, &failure.message))).into_response()
+}
