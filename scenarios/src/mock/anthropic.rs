@@ -12,8 +12,8 @@ const SIGNATURE: &str = "bW9jaw==";
 pub struct Anthropic;
 
 impl Api for Anthropic {
-    /// Claude Code answers a 400 by trying again with fewer features, and then with other models.
-    const REFUSAL: StatusCode = StatusCode::UNPROCESSABLE_ENTITY;
+    /// Claude Code answers a 4xx by trying again with fewer features, and then with other models.
+    const REFUSAL: StatusCode = StatusCode::INTERNAL_SERVER_ERROR;
 
     fn read(request: &Value) -> Conversation {
         let mut entries: Vec<_> = texts(&request["system"]).into_iter().map(Entry::System).collect();
