@@ -1,0 +1,175 @@
+//! Folds the `result`s of one turn into its one outcome.
+
+use std::collections::BTreeSet;
+
+use drover_capabilities::Manifest;
+use drover_protocol::content::{Block, Usage};
+use drover_protocol::event::{Body, TurnResult};
+use drover_protocol::{Code, Error};
+
+use super::wire::{AssistantSaid, ModelUsage, Outcome};
+use crate::Output;
+
+#[derive(Debug, Default)]
+pub struct Turn {
+    /// Prompts that Claude has not yet taken from its queue.
+    waiting: BTreeSet<String>,
+    is_interrupted: bool,
+    api_error: Option<ApiError>,
+    latest: Option<TurnResult>,
+    usage: Option<Usage>,
+    cost_usd: Option<f64>,
+}
+
+/// A failed model call. Claude words it as the assistant's message, and again in the `result`.
+#[derive(Debug)]
+pub struct ApiError {
+    kind: String,
+    text: String,
+}
+
+impl Turn {
+    pub fn sent(&mut self, uuid: String) {
+        self.waiting.insert(uuid);
+    }
+
+    pub fn taken(&mut self, uuid: &str) {
+        self.waiting.remove(uuid);
+    }
+
+    pub fn awaits_a_prompt(&self) -> bool {
+        !self.waiting.is_empty()
+    }
+
+    pub fn interrupt(&mut self) {
+        self.is_interrupted = true;
+    }
+
+    pub fn is_interrupted(&self) -> bool {
+        self.is_interrupted
+    }
+
+    pub fn api_error(&mut self, error: ApiError, out: &mut Vec<Output>) {
+        out.extend(self.api_error.replace(error).map(|earlier| notice(earlier.text)));
+    }
+
+    pub fn result(&mut self, outcome: Outcome, manifest: &Manifest, out: &mut Vec<Output>) {
+        match (&outcome.user_message_uuids, &outcome.origin) {
+            (Some(uuids), _) => self.waiting.retain(|uuid| !uuids.contains(uuid)),
+            // An older version doesn't say which prompts a result is for.
+            (None, None) => self.waiting.clear(),
+            (None, Some(_)) => {}
+        }
+        self.count(&outcome);
+        let api_error = self.api_error.take();
+        let result = if outcome.terminal_reason.as_deref().is_some_and(|reason| reason.starts_with("aborted")) {
+            TurnResult::interrupted()
+        } else if outcome.is_error {
+            TurnResult::failed(classify(&outcome, api_error.as_ref().map(|error| error.kind.as_str()), manifest))
+        } else {
+            TurnResult::success(outcome.result.unwrap_or_default())
+        };
+        // Errors that the turn got past.
+        out.extend(api_error.filter(|error| !result.result.contains(&error.text)).map(|error| notice(error.text)));
+        out.extend(self.latest.replace(result).filter(|earlier| earlier.is_error).map(|it| notice(it.result)));
+    }
+
+    fn count(&mut self, outcome: &Outcome) {
+        let Some(models) = &outcome.model_usage_since_last_result else {
+            if let Some(usage) = &outcome.usage {
+                self.add(&ModelUsage {
+                    input_tokens: usage.input_tokens,
+                    output_tokens: usage.output_tokens,
+                    cache_read_input_tokens: usage.cache_read_input_tokens,
+                    cache_creation_input_tokens: usage.cache_creation_input_tokens,
+                    ..ModelUsage::default()
+                });
+            }
+            return;
+        };
+        for model in models.values() {
+            self.add(model);
+            *self.cost_usd.get_or_insert_default() += model.cost_usd;
+        }
+    }
+
+    fn add(&mut self, more: &ModelUsage) {
+        let usage = self.usage.get_or_insert_default();
+        for (sum, more) in [
+            (&mut usage.input_tokens, more.input_tokens),
+            (&mut usage.output_tokens, more.output_tokens),
+            (&mut usage.cache_read_input_tokens, more.cache_read_input_tokens),
+            (&mut usage.cache_creation_input_tokens, more.cache_creation_input_tokens),
+        ] {
+            *sum = sum.saturating_add(more);
+        }
+        for (name, more) in
+            [("thinking_tokens", more.thinking_tokens), ("web_search_requests", more.web_search_requests)]
+        {
+            if more > 0 {
+                let sum = usage.extra.entry(name).or_insert(0.into());
+                *sum = sum.as_u64().unwrap_or(0).saturating_add(more).into();
+            }
+        }
+    }
+
+    pub fn finish(self) -> TurnResult {
+        let result = match self.latest {
+            Some(failed) if failed.is_error => failed,
+            _ if self.is_interrupted => TurnResult::interrupted(),
+            Some(result) => result,
+            None => match self.api_error {
+                Some(error) => TurnResult::failed(Error::new(Code::ModelError, error.text)),
+                None => TurnResult::success(""),
+            },
+        };
+        TurnResult { usage: self.usage, total_cost_usd: self.cost_usd, ..result }
+    }
+}
+
+impl AssistantSaid {
+    /// A subagent's failure stays in its own transcript.
+    pub fn api_error(&self) -> Option<ApiError> {
+        let kind = self.error.clone().filter(|_| self.parent_tool_use_id.is_none())?;
+        let [Block::Text { text, .. }] = self.message.content.as_slice() else { return None };
+        Some(ApiError { kind, text: text.clone() })
+    }
+}
+
+impl Outcome {
+    pub fn complaint(&self) -> String {
+        match &self.result {
+            _ if !self.errors.is_empty() => self.errors.join("\n"),
+            Some(text) if !text.is_empty() => text.clone(),
+            _ => self.terminal_reason.as_ref().unwrap_or(&self.subtype).replace('_', " "),
+        }
+    }
+}
+
+/// An API failure has `subtype: success`, so the subtype is no guide.
+fn classify(outcome: &Outcome, api_error: Option<&str>, manifest: &Manifest) -> Error {
+    let error = |code| Error::new(code, outcome.complaint());
+    match (api_error, outcome.api_error_status, outcome.terminal_reason.as_deref()) {
+        (Some("authentication_failed" | "oauth_org_not_allowed" | "cloud_credential_error"), ..)
+        | (_, Some(401), _) => {
+            let command = manifest.sign_in.command.as_deref().unwrap_or("claude auth login");
+            error(Code::SignedOut).hint(format!("run `{command}` on that machine"))
+        }
+        (Some("rate_limit"), ..) | (_, Some(429), _) => {
+            error(Code::RateLimited).hint("send the prompt again once the limit has reset")
+        }
+        (Some("billing_error"), ..) => error(Code::ModelError).hint("check the account's billing"),
+        (Some("model_not_found"), ..) => error(Code::ModelError).hint("choose another model with --model"),
+        (.., Some("prompt_too_long" | "blocking_limit")) => {
+            error(Code::ModelError).hint("send /compact, then try again")
+        }
+        (Some(_), ..) | (.., Some("api_error" | "model_error" | "image_error")) => {
+            error(Code::ModelError).hint("send the prompt again")
+        }
+        _ => error(Code::AgentError),
+    }
+}
+
+fn notice(text: String) -> Output {
+    Output::Event(Body::notice(text))
+}
