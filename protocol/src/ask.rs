@@ -4,6 +4,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::{Code, Error, Result};
+
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum AskKind {
@@ -67,4 +69,33 @@ pub enum Decision {
     Answer { text: String },
     /// Nobody answered: the turn ended, or the agent took the ask back.
     Cancelled,
+}
+
+impl Ask {
+    /// The decision as this ask can take it. The name of an option counts as that option.
+    pub fn accept(&self, decision: Decision) -> Result<Decision> {
+        let (id, options) = (&self.ask_id, &self.request.options);
+        let is_question = self.request.kind == AskKind::Question;
+        let misfit = |message: &str, hint: String| Err(Error::new(Code::BadRequest, message).hint(hint));
+        match decision {
+            Decision::Answer { text } if !is_question => match text.trim() {
+                "allow" | "always" => self.accept(Decision::Allow { always: text.trim() == "always" }),
+                "deny" => Ok(Decision::Deny { reason: None }),
+                _ => misfit("that ask is not a question", format!("drover allow {id}, or drover deny {id} REASON")),
+            },
+            Decision::Allow { .. } if is_question => misfit("that ask is a question", format!("drover answer {id} TEXT")),
+            Decision::Allow { always: true } if !options.iter().any(|option| option == "always") => {
+                Err(Error::new(Code::Unsupported, "the agent can't remember an answer to that ask")
+                    .hint(format!("allow it once: drover allow {id}")))
+            }
+            Decision::Cancelled => misfit("only a keeper cancels an ask", format!("drover deny {id}")),
+            fitting => Ok(fitting),
+        }
+    }
+}
+
+/// The refusal of an answer to an ask that is no longer open.
+pub fn already_answered() -> Error {
+    Error::new(Code::AlreadyAnswered, "that ask has been answered, or its turn has ended")
+        .hint("drover asks lists the open ones")
 }

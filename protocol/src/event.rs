@@ -197,6 +197,9 @@ pub enum System {
         state: State,
         #[serde(default, skip_serializing_if = "Option::is_none")]
         hold: Option<Hold>,
+        /// The `interrupt`, `pause`, `resume` or `stop` that brought it about.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        command_id: Option<String>,
     },
     /// A prompt waits behind the running turn, or behind a hold.
     Queued {

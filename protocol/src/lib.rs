@@ -5,12 +5,20 @@
 
 pub mod agent;
 pub mod ask;
+pub mod command;
 pub mod content;
 pub mod error;
 pub mod event;
+pub mod frame;
+pub mod host;
 pub mod json;
 pub mod limits;
+pub mod lines;
+pub mod mask;
+pub mod mux;
 pub mod scenario;
+pub mod sidecar;
+pub mod summary;
 pub mod toml_file;
 
 pub use error::{Code, Error, Result};

@@ -1,1 +1,79 @@
-//! x
+//! The part of drover that runs beside the agents. One binary has three roles: the sidecar at the
+//! end of a link, the keeper of a session, and the fake agent.
+
+mod fake_agent;
+mod keeper;
+mod link;
+mod machine;
+pub mod session;
+pub mod store;
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use drover_protocol::{Code, Error, Result};
+use drover_system::{hash, identity, process};
+pub use link::relay::Relay;
+
+use crate::store::Store;
+
+const USAGE: &str = "\
+Speaks drover's sidecar protocol on stdio, one JSON object a line.
+
+Usage: drover-sidecar [--root DIR | --login]
+
+  --root DIR  Keep sessions in DIR instead of ~/.drover/<machine id>
+  --login     Give agents the environment of the login shell";
+
+/// Runs the role that `args` name. They are those after the program's name and any `sidecar`.
+pub fn main(args: &[OsString]) -> ExitCode {
+    match run(args) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("error: {error}");
+            error.hint.iter().for_each(|hint| eprintln!("  hint: {hint}"));
+            ExitCode::from(error.code.exit_code())
+        }
+    }
+}
+
+fn run(args: &[OsString]) -> Result<()> {
+    let box_root = || identity::home().join(".drover").join(identity::machine().id);
+    let words: Vec<&str> = args.iter().map(|arg| arg.to_str().unwrap_or_default()).collect();
+    let _in_use = machine::binaries::mark_in_use();
+    match words[..] {
+        [] => block_on(link::serve(&box_root(), false))?,
+        ["--login"] => block_on(link::serve(&box_root(), true))?,
+        ["--root", _] => block_on(link::serve(Path::new(&args[1]), false))?,
+        ["keeper", _, id] => block_on(keeper::run(Store::open(&PathBuf::from(&args[1]))?.files(id)?)),
+        ["fake-agent"] => block_on(fake_agent::run()),
+        ["print-env"] => {
+            machine::login::print_env();
+            Ok(())
+        }
+        ["print-hash"] => {
+            let hash = process::own_binary().and_then(|binary| hash::of_file(&binary));
+            println!("{}", hash.map_err(|cause| Error::io("read this binary", cause))?);
+            Ok(())
+        }
+        ["--version" | "-V"] => {
+            println!("drover-sidecar {}", env!("CARGO_PKG_VERSION"));
+            Ok(())
+        }
+        ["--help" | "-h"] => {
+            println!("{USAGE}");
+            Ok(())
+        }
+        _ => Err(Error::new(Code::Usage, format!("unexpected arguments\n\n{USAGE}"))),
+    }
+}
+
+fn block_on<T>(role: impl Future<Output = T>) -> Result<T> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().max_blocking_threads(4).build();
+    let runtime = runtime.map_err(|cause| Error::io("start", cause))?;
+    let outcome = runtime.block_on(role);
+    // A thread may be stuck in a read of stdin.
+    runtime.shutdown_background();
+    Ok(outcome)
+}

@@ -1,0 +1,423 @@
+//! The wire between a client and the host: named commands in; a snapshot, then numbered deltas out.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::agent::AgentInfo;
+use crate::ask::{Ask, Decision};
+use crate::command::{Done, commands};
+use crate::event::{Outcome, State};
+use crate::sidecar::{Check, Env, Launch, Machine, Words};
+use crate::{Error, Millis};
+
+/// The name of the machine that the host runs on.
+pub const LOCAL: &str = "local";
+
+commands! {
+    /// Any command that the host takes.
+    HostCommand {
+        "list" => List -> Snapshot,
+        "subscribe" => Subscribe -> Done,
+        "session" => Find -> SessionView,
+        "log" => Log -> Done,
+        "run" => Run -> Receipt,
+        "send" => Send -> Receipt,
+        "answer" => Answer -> Receipt,
+        "interrupt" => Interrupt -> SessionView,
+        "pause" => Pause -> SessionView,
+        "resume" => Resume -> SessionView,
+        "stop" => Stop -> SessionView,
+        "remove" => Remove -> Done,
+        "add_machine" => AddMachine -> MachineView,
+        "connect_machine" => ConnectMachine -> MachineView,
+        "remove_machine" => RemoveMachine -> Done,
+        "ask_user" => AskUser -> Option<String>,
+        "tell_ssh" => TellSsh -> Done,
+        "agents" => Agents -> Vec<AgentView>,
+        "add_agent" => AddAgent -> Done,
+        "remove_agent" => RemoveAgent -> Done,
+        "doctor" => Doctor -> Vec<Check>,
+        "shutdown" => Shutdown -> Done,
+    }
+}
+
+/// What the host sends besides replies and events.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub enum HostNote {
+    /// The first line.
+    Hello {
+        protocol: u32,
+        version: String,
+        pid: u32,
+        /// When the host's binary was written, so that a newer client can replace it.
+        built_at: Millis,
+    },
+    /// Replaces all that the client holds. It comes again if the client falls behind.
+    Snapshot(Snapshot),
+    Delta {
+        /// One more than that of the snapshot or delta before it.
+        rev: u64,
+        #[serde(flatten)]
+        change: Change,
+    },
+    /// How the command with this `id` is getting on.
+    Progress {
+        id: String,
+        #[serde(flatten)]
+        progress: Progress,
+    },
+    /// The host was told to shut down.
+    Bye,
+    #[serde(other)]
+    Later,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Snapshot {
+    pub rev: u64,
+    pub machines: Vec<MachineView>,
+    pub sessions: Vec<SessionView>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(tag = "change", rename_all = "snake_case")]
+pub enum Change {
+    Session {
+        session: SessionView,
+    },
+    SessionRemoved {
+        session_id: String,
+    },
+    Machine {
+        machine: MachineView,
+    },
+    MachineRemoved {
+        name: String,
+    },
+    #[serde(other)]
+    Later,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(tag = "progress", rename_all = "snake_case")]
+pub enum Progress {
+    Step {
+        text: String,
+    },
+    Transfer {
+        text: String,
+        bytes: u64,
+        total: u64,
+    },
+    /// Something that ssh printed for the user.
+    Notice {
+        text: String,
+    },
+    /// ssh waits for the answer, which `tell_ssh` brings.
+    Question {
+        question_id: String,
+        text: String,
+        secret: bool,
+    },
+    #[serde(other)]
+    Later,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Link {
+    Up,
+    Down,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct SessionView {
+    pub id: String,
+    pub name: String,
+    pub agent: String,
+    pub machine: String,
+    /// The last known, while the link is down.
+    pub state: State,
+    pub dir: String,
+    pub link: Link,
+    /// Prompts that have not started, those in the outbox included.
+    pub queued: usize,
+    /// Prompts and answers that wait for the machine.
+    pub outbox: usize,
+    pub asks: Vec<Ask>,
+    pub mode: String,
+    pub model: Option<String>,
+    pub native_id: Option<String>,
+    pub turn: u64,
+    pub last_outcome: Option<Outcome>,
+    /// Streamed text moves this on without a delta.
+    pub last_seq: u64,
+    pub created_at: Millis,
+    pub updated_at: Millis,
+    /// What keeps the session from going on, such as a full disk.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub trouble: Option<Error>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum LinkStatus {
+    Connecting,
+    Up,
+    /// Another try is coming.
+    Down,
+    /// No try is coming until the user acts.
+    NeedsSignIn,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct MachineView {
+    pub name: String,
+    #[serde(flatten)]
+    pub route: Route,
+    pub link: Link,
+    pub status: LinkStatus,
+    /// Why the link is down.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub error: Option<Error>,
+    /// The program that carries the link, on the host's machine.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub link_pid: Option<u32>,
+    /// As it last greeted the host.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sidecar: Option<SidecarView>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct SidecarView {
+    pub version: String,
+    pub pid: u32,
+    pub machine: Machine,
+}
+
+/// The way to a machine.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(tag = "transport", rename_all = "snake_case")]
+pub enum Route {
+    Local,
+    /// The system's `ssh` program.
+    Openssh(SshTarget),
+    /// The built-in client.
+    Russh(SshTarget),
+    /// A prefix that runs a program on the machine.
+    Via {
+        via: Vec<String>,
+    },
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct SshTarget {
+    pub dest: String,
+    /// An absolute path.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub ssh_config: Option<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct AgentView {
+    pub machine: String,
+    #[serde(flatten)]
+    pub info: AgentInfo,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Receipt {
+    pub session_id: String,
+    /// The `prompt_id` of a prompt's events.
+    pub command_id: String,
+    /// It waits in the outbox, and will take effect once when its machine is back.
+    pub in_outbox: bool,
+}
+
+/// Every machine and session, once links that are coming up have had a moment to.
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+pub struct List {}
+
+/// Sends a `snapshot`, and then a `delta` for each change.
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Subscribe {
+    /// Only these sessions, by id, and no machines.
+    pub only: Option<Vec<String>>,
+}
+
+/// Wherever a command takes a `session`, that is a name, an id or a unique prefix.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Find {
+    pub session: String,
+}
+
+/// Sends a session's events, and replies after the last.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Log {
+    pub session: String,
+    #[serde(default)]
+    pub after: u64,
+    /// At most so many of the events that exist now.
+    #[serde(default)]
+    pub tail: Option<u64>,
+    /// Go on with new events, until the session is removed.
+    #[serde(default)]
+    pub follow: bool,
+}
+
+/// Starts a session. A command id that is a ULID becomes the session's id.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Run {
+    pub agent: String,
+    #[serde(default)]
+    pub machine: Option<String>,
+    #[serde(default)]
+    pub name: Option<String>,
+    #[serde(flatten)]
+    pub launch: Launch,
+    #[serde(default)]
+    pub prompt: Option<Words>,
+    /// The environment for a local agent. It never goes to another machine.
+    #[serde(default)]
+    pub caller_env: Option<Env>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Send {
+    pub session: String,
+    #[serde(flatten)]
+    pub words: Words,
+    /// Steer the running turn.
+    #[serde(default)]
+    pub now: bool,
+    #[serde(default)]
+    pub caller_env: Option<Env>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Answer {
+    /// An ask's id, a unique prefix of one, or a session that has one open ask.
+    pub ask: String,
+    #[serde(flatten)]
+    pub decision: Decision,
+}
+
+/// Replies when the turn has ended.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Interrupt {
+    pub session: String,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Pause {
+    pub session: String,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Resume {
+    pub session: String,
+    #[serde(default)]
+    pub caller_env: Option<Env>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Stop {
+    pub session: String,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Remove {
+    pub session: String,
+}
+
+/// Connects, installs the sidecar, and only then keeps the machine. Sends `progress`.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct AddMachine {
+    pub name: String,
+    #[serde(flatten)]
+    pub route: Route,
+    #[serde(flatten)]
+    pub caller: Caller,
+}
+
+/// Who waits for a connection.
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Caller {
+    /// The client answers `question` progress.
+    pub interactive: bool,
+    /// For the link's program, so that it finds the caller's ssh agent and tools.
+    pub caller_env: Option<Env>,
+}
+
+/// Opens a new link, with this host's sidecar. Sends `progress`.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct ConnectMachine {
+    pub name: String,
+    #[serde(flatten)]
+    pub caller: Caller,
+}
+
+/// Forgets a machine. Its sessions stay on it.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct RemoveMachine {
+    pub name: String,
+    /// Even if its outbox is not empty.
+    #[serde(default)]
+    pub force: bool,
+}
+
+/// From ssh's askpass program: puts a question to whoever waits for this connection attempt.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct AskUser {
+    pub attempt: String,
+    pub text: String,
+    pub secret: bool,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct TellSsh {
+    pub question_id: String,
+    /// Null declines.
+    pub text: Option<String>,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Agents {
+    pub machine: Option<String>,
+    pub caller_env: Option<Env>,
+}
+
+/// Defines an agent that speaks ACP, for every machine.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct AddAgent {
+    pub name: String,
+    /// The program and its arguments.
+    pub acp: Vec<String>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct RemoveAgent {
+    pub name: String,
+}
+
+/// Checks each step from the link to the agents' sign-in.
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Doctor {
+    pub machine: Option<String>,
+    #[serde(flatten)]
+    pub caller: Caller,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Shutdown {
+    /// Stop every session first.
+    pub all: bool,
+    /// A newer host is about to take over, so clients should carry on with that one.
+    pub upgrade: bool,
+}

@@ -1,0 +1,303 @@
+//! The wire between a host and a sidecar. A sidecar passes session commands on to their keeper.
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::agent::AgentInfo;
+use crate::ask::Decision;
+use crate::command::{Done, commands};
+use crate::limits::MAX_ATTACHMENT_BYTES;
+use crate::scenario::Scenario;
+use crate::summary::Summary;
+use crate::{Code, Error, Millis, Result};
+
+pub type Env = BTreeMap<String, String>;
+
+/// Each side of a watched link says something at least this often.
+pub const HEARTBEAT_MS: Millis = 4_000;
+
+/// A host gives up on a link that has been silent for this long.
+pub const SILENCE_MS: Millis = 12_000;
+
+commands! {
+    /// Any command that a sidecar takes.
+    SidecarCommand {
+        "watch" => Watch -> Watching,
+        "tail" => Tail -> Lines,
+        "agents" => Agents -> Vec<AgentInfo>,
+        "inspect" => Inspect -> Vec<Check>,
+        "start" => Start -> Recorded,
+        "prompt" => Prompt -> Recorded,
+        "answer" => Answer -> Recorded,
+        "interrupt" => Interrupt -> Recorded,
+        "pause" => Pause -> Recorded,
+        "resume" => Resume -> Recorded,
+        "stop" => Stop -> Recorded,
+        "remove" => Remove -> Done,
+    }
+}
+
+/// What a sidecar sends besides replies and events.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub enum SidecarNote {
+    /// The first line.
+    Hello(Hello),
+    /// A session's events follow, from the one after `after`. That is less than the cursor asked
+    /// for when the machine lost power before its last deltas reached the disk.
+    Session {
+        summary: Summary,
+        after: u64,
+    },
+    Removed {
+        session_id: String,
+    },
+    /// Something keeps the session from going on, and from saying so in its journal. No `error`
+    /// means that it is over.
+    Trouble {
+        session_id: String,
+        error: Option<Error>,
+    },
+    #[serde(other)]
+    Later,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Hello {
+    pub protocol: u32,
+    pub version: String,
+    pub pid: u32,
+    pub machine: Machine,
+    pub agents: Vec<AgentInfo>,
+    /// How many bytes of a stream it takes before it has given credit.
+    pub window: usize,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Machine {
+    pub id: String,
+    pub hostname: String,
+    pub os: String,
+    pub arch: String,
+    pub home: String,
+}
+
+/// The last event of a session that a host holds.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Cursor {
+    pub seq: u64,
+    /// That event's time, to check that the journal still holds the same one.
+    #[serde(default)]
+    pub at: Option<Millis>,
+}
+
+/// Relays every session's journal from now on, those that appear later too. Once per link.
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Watch {
+    /// By session id. Any other session is relayed from its start.
+    pub after: BTreeMap<String, Cursor>,
+    /// Switches on chunks, credit and heartbeats.
+    pub window: Option<usize>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Watching {
+    /// All sessions on the machine, each with its last `seq`.
+    pub sessions: BTreeMap<String, u64>,
+}
+
+/// The last events of a journal, for a host that is still catching up.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Tail {
+    pub session_id: String,
+    pub count: u64,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Lines {
+    pub lines: String,
+}
+
+/// Finds the built-in agents and these, and asks each for its version.
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Agents {
+    pub manifests: Vec<Value>,
+    pub caller_env: Option<Env>,
+}
+
+/// Checks that the machine can keep sessions.
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+pub struct Inspect {}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Check {
+    pub check: String,
+    pub status: CheckStatus,
+    pub detail: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub fix: Option<String>,
+}
+
+impl Check {
+    pub fn ok(check: &str, detail: impl Into<String>) -> Self {
+        Self { check: check.to_owned(), status: CheckStatus::Ok, detail: detail.into(), fix: None }
+    }
+
+    pub fn warning(check: &str, detail: impl Into<String>, fix: impl Into<String>) -> Self {
+        Self { status: CheckStatus::Warning, fix: Some(fix.into()), ..Self::ok(check, detail) }
+    }
+
+    pub fn failed(check: &str, detail: impl Into<String>, fix: impl Into<String>) -> Self {
+        Self { status: CheckStatus::Failed, ..Self::warning(check, detail, fix) }
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum CheckStatus {
+    Ok,
+    Warning,
+    Failed,
+}
+
+/// How a session's agent is started.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Launch {
+    /// Relative to the home folder, which is also the default.
+    pub dir: Option<String>,
+    pub mode: Option<String>,
+    pub model: Option<String>,
+    pub effort: Option<String>,
+    /// Added to the agent's environment.
+    pub env: Env,
+    /// For the fake agent.
+    pub scenario: Option<Scenario>,
+}
+
+/// Makes a session.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Start {
+    /// A ULID.
+    pub session_id: String,
+    pub name: String,
+    pub agent: String,
+    /// For an agent that is not built in.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub manifest: Option<Value>,
+    #[serde(flatten)]
+    pub launch: Launch,
+    /// The first prompt. Its `prompt_id` is this command's id.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub prompt: Option<Words>,
+    /// The environment to use instead of the sidecar's. Secrets in it are never stored.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub caller_env: Option<Env>,
+}
+
+/// What the user says to an agent.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Words {
+    pub text: String,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub attachments: Vec<Attachment>,
+}
+
+impl Words {
+    pub fn check(&self) -> Result<()> {
+        if self.text.trim().is_empty() && self.attachments.is_empty() {
+            return Err(Error::new(Code::Usage, "the prompt is empty").hint("say what the agent should do"));
+        }
+        self.attachments.iter().try_for_each(|attachment| {
+            let digits = attachment.data.trim_end_matches('=').len() as u64;
+            Attachment::check_size(&attachment.name, digits * 3 / 4)
+        })
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Attachment {
+    /// A file name, without a folder.
+    pub name: String,
+    /// Set for an image, which the model sees. Any other file is put on the agent's machine.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub image_type: Option<String>,
+    /// Base64.
+    pub data: String,
+}
+
+impl Attachment {
+    pub fn check_size(name: &str, bytes: u64) -> Result<()> {
+        if bytes <= MAX_ATTACHMENT_BYTES as u64 {
+            return Ok(());
+        }
+        Err(Error::new(Code::TooLarge, format!("{name} is larger than {} MiB", MAX_ATTACHMENT_BYTES >> 20))
+            .hint("put it in the session's folder, and name it in the prompt"))
+    }
+}
+
+/// Starts a turn, or queues the prompt. Its `prompt_id` is this command's id.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Prompt {
+    pub session_id: String,
+    #[serde(flatten)]
+    pub words: Words,
+    /// Steer the running turn, if there is one.
+    #[serde(default)]
+    pub now: bool,
+    /// Used if the agent has to be started.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub caller_env: Option<Env>,
+}
+
+/// The first answer wins. A later one gets `already_answered`.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Answer {
+    pub session_id: String,
+    pub ask_id: String,
+    #[serde(flatten)]
+    pub decision: Decision,
+}
+
+/// Ends the turn, and holds the queue until `resume` or the next prompt.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Interrupt {
+    pub session_id: String,
+}
+
+/// Lets the running turn finish, and holds the queue until `resume`.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Pause {
+    pub session_id: String,
+}
+
+/// Lets the queue go on.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Resume {
+    pub session_id: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub caller_env: Option<Env>,
+}
+
+/// Ends the session's processes, and replies when they are gone.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Stop {
+    pub session_id: String,
+}
+
+/// Ends the session's processes and deletes its journal.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Remove {
+    pub session_id: String,
+}
+
+/// The command is on disk, and the events up to `seq` show it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Recorded {
+    pub seq: u64,
+}

@@ -1,0 +1,120 @@
+//! The session machine: what a session is and does now, as a fold over its events.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::Millis;
+use crate::ask::Ask;
+use crate::event::{Body, Event, Hold, Outcome, State, System};
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Summary {
+    pub id: String,
+    pub name: String,
+    pub agent: String,
+    pub dir: String,
+    pub mode: String,
+    pub model: Option<String>,
+    pub native_id: Option<String>,
+    pub hold: Option<Hold>,
+    /// The ids of the prompts that wait, oldest first.
+    pub queue: Vec<String>,
+    pub asks: Vec<Ask>,
+    /// The latest turn, running or not.
+    pub turn: u64,
+    pub in_turn: bool,
+    pub last_outcome: Option<Outcome>,
+    pub last_seq: u64,
+    pub created_at: Millis,
+    pub updated_at: Millis,
+}
+
+impl Summary {
+    pub fn state(&self) -> State {
+        match self.hold {
+            _ if !self.asks.is_empty() => State::NeedsYou,
+            _ if self.in_turn => State::Working,
+            Some(Hold::Stopped) => State::Done,
+            Some(Hold::Paused) => State::Paused,
+            _ if self.queue.is_empty() => State::Idle,
+            Some(Hold::Interrupted) => State::Paused,
+            None => State::Working,
+        }
+    }
+
+    /// Passes an event that changes nothing but the position. A `stream_event` is always one.
+    pub fn skip(&mut self, seq: u64, at: Millis) {
+        self.last_seq = seq;
+        self.updated_at = at;
+    }
+
+    pub fn apply(&mut self, event: &Event) {
+        self.skip(event.seq, event.at);
+        if let Some(turn) = event.turn {
+            self.turn = turn;
+            self.in_turn = true;
+        }
+        match &event.body {
+            Body::User { prompt_id: Some(started), .. } => self.queue.retain(|waiting| waiting != started),
+            Body::Result(result) => {
+                self.in_turn = false;
+                self.last_outcome = Some(result.subtype);
+            }
+            Body::System(System::Created { name, agent, dir, mode, .. }) => {
+                self.id.clone_from(&event.session_id);
+                self.name.clone_from(name);
+                self.agent.clone_from(agent);
+                self.dir.clone_from(dir);
+                self.mode.clone_from(mode);
+                self.created_at = event.at;
+            }
+            Body::System(System::Init { model, mode, native_id, .. }) => {
+                self.model.clone_from(model);
+                self.mode.clone_from(mode);
+                self.native_id = Some(native_id.clone());
+            }
+            Body::System(System::State { hold, .. }) => self.hold = *hold,
+            Body::System(System::Queued { prompt_id, .. }) => self.queue.push(prompt_id.clone()),
+            Body::System(System::Ask(ask)) => self.asks.push(ask.clone()),
+            Body::System(System::AskResolved { ask_id, .. }) => self.asks.retain(|ask| ask.ask_id != *ask_id),
+            _ => {}
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::ask::AskRequest;
+
+    #[test]
+    fn the_state_follows_from_turn_asks_hold_and_queue() {
+        use {Hold::*, State as S};
+        // In a turn, an open ask, the hold, a queued prompt.
+        let table = [
+            (false, false, None, false, S::Idle),
+            (false, false, None, true, S::Working),
+            (true, false, None, false, S::Working),
+            (true, false, Some(Paused), true, S::Working),
+            (true, true, Some(Paused), false, S::NeedsYou),
+            (false, false, Some(Paused), false, S::Paused),
+            (false, false, Some(Interrupted), false, S::Idle),
+            (false, false, Some(Interrupted), true, S::Paused),
+            (false, false, Some(Stopped), true, S::Done),
+        ];
+        for (in_turn, asking, hold, queued, expected) in table {
+            let ask = Ask { ask_id: "a".into(), request: AskRequest::permission("Bash", json!({}), None, false) };
+            let summary = Summary {
+                in_turn,
+                hold,
+                asks: asking.then_some(ask).into_iter().collect(),
+                queue: queued.then(|| "p".to_owned()).into_iter().collect(),
+                ..Summary::default()
+            };
+            assert_eq!(summary.state(), expected, "{summary:?}");
+        }
+    }
+}

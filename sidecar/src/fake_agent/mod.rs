@@ -1,0 +1,209 @@
+//! The fake agent: plays a scenario with no model. It is a real process, so it can change files,
+//! hang and crash.
+
+mod tools;
+mod wire;
+
+use std::collections::{HashSet, VecDeque};
+use std::future::pending;
+use std::time::Duration;
+
+use drover_capabilities::Access;
+use drover_protocol::ask::{AskKind, AskRequest, Decision};
+use drover_protocol::scenario::{Scenario, Step};
+use drover_providers::fake::{FromAgent, ToAgent};
+use drover_system::clock;
+use serde_json::{Value, json};
+
+use self::tools::Rule;
+use self::wire::Wire;
+
+/// Why a turn ends before its last step.
+enum Halt {
+    Interrupted,
+    Failed(String),
+    StdinClosed,
+}
+
+struct Player {
+    wire: Wire,
+    access: Access,
+    always_allowed: HashSet<&'static str>,
+    pace: Duration,
+    written: u64,
+    /// What the user has added to the running turn.
+    steers: VecDeque<String>,
+    answer: Option<Decision>,
+}
+
+pub async fn run() {
+    let mut wire = Wire::open();
+    let Some(ToAgent::Setup { conversation, access, scenario, earlier_turns }) = wire.incoming.recv().await else { return };
+    wire.send(&FromAgent::Ready { conversation });
+    let (always_allowed, steers) = (HashSet::new(), VecDeque::new());
+    let mut player = Player { wire, access, always_allowed, pace: Duration::ZERO, written: 0, steers, answer: None };
+    let mut nth = earlier_turns as usize;
+    loop {
+        player.wire.flush();
+        let prompt = match player.wire.incoming.recv().await {
+            Some(ToAgent::Prompt(prompt)) => prompt,
+            // It crossed the end of its turn, and goes with the next.
+            Some(ToAgent::Steer(late)) => {
+                player.steers.push_back(late);
+                continue;
+            }
+            Some(_) => continue,
+            None => return,
+        };
+        let ending = match player.play(&steps_for(scenario.as_ref(), &prompt, nth)).await {
+            Ok(()) => FromAgent::Done { read: prompt.split_whitespace().count() as u64, written: player.written },
+            Err(Halt::Interrupted) => FromAgent::Interrupted {},
+            Err(Halt::Failed(message)) => FromAgent::Failed(message),
+            Err(Halt::StdinClosed) => return,
+        };
+        player.wire.send(&ending);
+        nth += 1;
+    }
+}
+
+/// Past a scenario's end, or without one, the agent repeats what it was told.
+fn steps_for(scenario: Option<&Scenario>, prompt: &str, nth: usize) -> Vec<Step> {
+    match scenario.and_then(|scenario| scenario.turn_for(prompt, nth)) {
+        Some(turn) => turn.steps.clone(),
+        None => vec![Step::Think("No script covers this, so I'll echo it.".into()), Step::Say(format!("You said: {prompt}"))],
+    }
+}
+
+impl Player {
+    async fn play(&mut self, steps: &[Step]) -> Result<(), Halt> {
+        (self.pace, self.written) = (Duration::ZERO, 0);
+        for step in steps {
+            self.step(step).await?;
+        }
+        self.take_messages()?;
+        while let Some(steer) = self.steers.pop_front() {
+            self.stream(FromAgent::Text, [format!("\nYou added: {steer}")]).await?;
+        }
+        Ok(())
+    }
+
+    async fn step(&mut self, step: &Step) -> Result<(), Halt> {
+        let words = |text: &str| text.split_inclusive(' ').map(str::to_owned).collect::<Vec<_>>();
+        match step {
+            Step::Think(text) => self.stream(FromAgent::Thinking, words(text)).await?,
+            Step::Say(text) => self.stream(FromAgent::Text, words(text)).await?,
+            Step::Count { to } => self.stream(FromAgent::Text, (1..=*to).map(|number| format!("{number} "))).await?,
+            Step::Pace(millis) => self.pace = Duration::from_millis(*millis),
+            Step::Question { text, options } => self.question(text, options).await?,
+            Step::Fail(message) => return Err(Halt::Failed(message.clone())),
+            Step::Hang { stubborn: false } => self.unless_halted(pending::<()>()).await?,
+            Step::Hang { stubborn: true } => {
+                self.wire.flush();
+                pending::<()>().await;
+            }
+            Step::Print(line) => self.wire.print(format!("{line}\n").as_bytes()),
+            Step::Crash(last_words) => {
+                self.wire.flush();
+                eprintln!("{last_words}");
+                std::process::exit(1);
+            }
+            Step::Run(_) | Step::Read(_) | Step::Write { .. } | Step::Edit { .. } => self.use_tool(step).await?,
+        }
+        Ok(())
+    }
+
+    async fn stream(&mut self, voice: fn(String) -> FromAgent, chunks: impl IntoIterator<Item = String>) -> Result<(), Halt> {
+        for chunk in chunks {
+            self.take_messages()?;
+            self.wire.send(&voice(chunk));
+            self.written += 1;
+            if !self.pace.is_zero() {
+                self.unless_halted(tokio::time::sleep(self.pace)).await?;
+            }
+        }
+        Ok(())
+    }
+
+    fn begin_tool(&mut self, name: &str, input: &Value) -> String {
+        let id = format!("tool_{}", clock::new_id());
+        self.wire.send(&FromAgent::ToolUse { id: id.clone(), name: name.to_owned(), input: input.clone() });
+        id
+    }
+
+    fn end_tool(&mut self, id: String, outcome: Result<String, String>) {
+        let is_error = outcome.is_err();
+        self.wire.send(&FromAgent::ToolResult { id, output: outcome.unwrap_or_else(|error| error), is_error });
+    }
+
+    async fn use_tool(&mut self, step: &Step) -> Result<(), Halt> {
+        let Some((name, input)) = tools::call_of(step) else { return Ok(()) };
+        let id = self.begin_tool(name, &input);
+        let decision = match tools::rule_for(step, self.access) {
+            Rule::Refused => Decision::Deny { reason: Some("plan mode is read only".into()) },
+            Rule::Asks if !self.always_allowed.contains(name) => self.ask(AskRequest::permission(name, input, Some(id.clone()), true)).await?,
+            Rule::Asks | Rule::Allowed => Decision::Allow { always: false },
+        };
+        self.always_allowed.extend((decision == Decision::Allow { always: true }).then_some(name));
+        let outcome = match decision {
+            Decision::Allow { .. } => self.unless_halted(tools::perform(step)).await?.map_err(|cause| cause.to_string()),
+            Decision::Deny { reason: Some(reason) } => Err(format!("Denied: {reason}")),
+            _ => Err("Denied.".to_owned()),
+        };
+        self.end_tool(id, outcome);
+        Ok(())
+    }
+
+    async fn question(&mut self, text: &str, options: &[String]) -> Result<(), Halt> {
+        const TOOL: &str = "AskUserQuestion";
+        let labels: Vec<Value> = options.iter().map(|label| json!({"label": label})).collect();
+        let input = json!({"questions": [{"question": text, "options": labels}]});
+        let id = self.begin_tool(TOOL, &input);
+        let (tool_name, tool_use_id) = (TOOL.to_owned(), Some(id.clone()));
+        let outcome = match self.ask(AskRequest { kind: AskKind::Question, tool_name, input, options: options.to_vec(), tool_use_id }).await? {
+            Decision::Answer { text } => Ok(text),
+            _ => Err("The user didn't answer.".to_owned()),
+        };
+        self.end_tool(id, outcome);
+        Ok(())
+    }
+
+    async fn ask(&mut self, request: AskRequest) -> Result<Decision, Halt> {
+        self.wire.send(&FromAgent::Ask(request));
+        self.wire.flush();
+        loop {
+            if let Some(decision) = self.answer.take() {
+                return Ok(decision);
+            }
+            let message = self.wire.incoming.recv().await;
+            self.note(message)?;
+        }
+    }
+
+    async fn unless_halted<T>(&mut self, work: impl Future<Output = T>) -> Result<T, Halt> {
+        self.wire.flush();
+        let mut work = std::pin::pin!(work);
+        loop {
+            tokio::select! {
+                done = &mut work => return Ok(done),
+                message = self.wire.incoming.recv() => self.note(message)?,
+            }
+        }
+    }
+
+    fn take_messages(&mut self) -> Result<(), Halt> {
+        while let Ok(message) = self.wire.incoming.try_recv() {
+            self.note(Some(message))?;
+        }
+        Ok(())
+    }
+
+    fn note(&mut self, message: Option<ToAgent>) -> Result<(), Halt> {
+        match message.ok_or(Halt::StdinClosed)? {
+            ToAgent::Interrupt => return Err(Halt::Interrupted),
+            ToAgent::Steer(text) => self.steers.push_back(text),
+            ToAgent::Answer(decision) => self.answer = Some(decision),
+            ToAgent::Setup { .. } | ToAgent::Prompt(_) => {}
+        }
+        Ok(())
+    }
+}

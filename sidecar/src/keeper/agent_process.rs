@@ -1,0 +1,212 @@
+//! The agent's process, its pipes, and the steps that end it with all that it started.
+
+use std::collections::VecDeque;
+use std::future::pending;
+use std::os::unix::process::ExitStatusExt;
+use std::pin::Pin;
+use std::process::{Command, ExitStatus, Stdio};
+use std::time::Duration;
+
+use drover_protocol::lines::LineSplitter;
+use drover_protocol::sidecar::Env;
+use drover_protocol::{Code, Error, Result};
+use drover_system::process::{self, Family, Group, Signal, Uptime};
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
+use tokio::process::{ChildStderr, ChildStdin, ChildStdout};
+use tokio::time::{Instant, sleep_until};
+
+use crate::machine::detect;
+use crate::session::Config;
+
+/// How long an agent has to leave by itself once its stdin is closed.
+const GOODBYE: Duration = Duration::from_secs(1);
+/// How long processes have between SIGTERM and SIGKILL.
+const GRACE: Duration = Duration::from_secs(2);
+const KEPT_STDERR_BYTES: usize = 16 << 10;
+const SHOWN_STDERR_LINES: usize = 20;
+
+enum Life {
+    Running,
+    Leaving { until: Instant },
+    Sweeping(Pin<Box<dyn Future<Output = ()>>>),
+    /// All have ended, and what is left in the pipes is being read.
+    Draining,
+}
+
+pub enum Happening {
+    /// There may be lines to take.
+    Output,
+    Gone(Error),
+}
+
+pub struct AgentProcess {
+    pub lines: LineSplitter,
+    name: String,
+    pid: u32,
+    group: Group,
+    family: Family,
+    settled_at: Option<Uptime>,
+    status: Option<ExitStatus>,
+    life: Life,
+    stdin: Option<ChildStdin>,
+    unwritten: VecDeque<u8>,
+    stdout: Option<ChildStdout>,
+    stderr: Option<ChildStderr>,
+    stderr_tail: Vec<u8>,
+}
+
+impl AgentProcess {
+    pub fn spawn(config: &Config, args: &[String], env: &Env) -> Result<Self> {
+        let name = config.manifest.name.clone();
+        detect::check_dir(config.dir.as_ref())?;
+        let program = detect::locate(&config.manifest, env)?;
+        let mut command = Command::new(&program.path);
+        command.args(args).current_dir(&config.dir).env_clear().envs(env).env("PATH", &program.search_path);
+        process::detach(command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()));
+        process::end_with_parent(&mut command);
+        let failed = |cause| Error::new(Code::AgentDied, format!("can't start {}: {cause}", program.path.display()));
+        // The keeper reaps all its children itself, since orphans come to it as well.
+        let mut child = command.spawn().map_err(failed)?;
+        Ok(Self {
+            lines: LineSplitter::default(),
+            name,
+            pid: child.id(),
+            group: Group::led_by(child.id()),
+            family: Family::of_this_keeper(&config.session_id),
+            settled_at: None,
+            status: None,
+            life: Life::Running,
+            stdin: child.stdin.take().map(ChildStdin::from_std).transpose().map_err(failed)?,
+            unwritten: VecDeque::new(),
+            stdout: child.stdout.take().map(ChildStdout::from_std).transpose().map_err(failed)?,
+            stderr: child.stderr.take().map(ChildStderr::from_std).transpose().map_err(failed)?,
+            stderr_tail: Vec::new(),
+        })
+    }
+
+    pub fn write(&mut self, line: &[u8]) {
+        self.unwritten.extend(line);
+    }
+
+    pub fn settle(&mut self) {
+        self.settled_at = Some(Uptime::now());
+    }
+
+    pub fn has_work_running(&self) -> bool {
+        self.settled_at.is_some_and(|settled| self.family.has_member_started_after(settled))
+    }
+
+    pub fn end(&mut self) {
+        if matches!(self.life, Life::Running) {
+            self.life = Life::Leaving { until: Instant::now() + GOODBYE };
+        }
+    }
+
+    pub fn reaped(&mut self, pid: u32, status: ExitStatus) {
+        if pid == self.pid {
+            self.status = Some(status);
+            self.sweep();
+        }
+    }
+
+    /// Ends the processes now, without a goodbye.
+    pub fn sweep(&mut self) {
+        if matches!(self.life, Life::Running | Life::Leaving { .. }) {
+            let (family, group) = (self.family.clone(), self.group);
+            self.life = Life::Sweeping(Box::pin(async move {
+                family.end(GRACE).await;
+                // Where no process table can be read, the group is all that there is to go by.
+                if !family.can_be_seen() {
+                    group.signal(Signal::KILL);
+                }
+            }));
+        }
+    }
+
+    /// Whether no process is left, though output may be.
+    pub fn is_swept(&self) -> bool {
+        matches!(self.life, Life::Draining)
+    }
+
+    /// Moves the pipes and the ending along. With `may_read` off, the agent's output stays in its
+    /// pipe, which holds the agent back. Safe to cancel.
+    pub async fn next(&mut self, may_read: bool) -> Happening {
+        loop {
+            if self.unwritten.is_empty() && !matches!(self.life, Life::Running) {
+                self.stdin = None;
+            }
+            let is_drained = self.stdout.is_none() && self.stderr.is_none();
+            let life = async {
+                match &mut self.life {
+                    Life::Running => pending().await,
+                    Life::Leaving { until } => sleep_until(*until).await,
+                    Life::Sweeping(sweep) => sweep.await,
+                    Life::Draining if !may_read => pending().await,
+                    // A process beyond our reach may hold a pipe open.
+                    Life::Draining => tokio::time::sleep(Duration::from_millis(if is_drained { 0 } else { 200 })).await,
+                }
+            };
+            let write = async {
+                match self.stdin.as_mut().filter(|_| !self.unwritten.is_empty()) {
+                    Some(stdin) => stdin.write(self.unwritten.as_slices().0).await,
+                    None => pending().await,
+                }
+            };
+            tokio::select! {
+                open = read(&mut self.stdout, self.lines.input(), 64 << 10), if may_read => {
+                    if !open {
+                        self.lines.finish();
+                        // An agent that can say no more is of no more use.
+                        self.end();
+                    }
+                    return Happening::Output;
+                }
+                _ = read(&mut self.stderr, &mut self.stderr_tail, 4 << 10) => self.trim_stderr(),
+                written = write => drop(self.unwritten.drain(..written.unwrap_or(self.unwritten.len()))),
+                () = life => match self.life {
+                    Life::Sweeping(_) => {
+                        self.life = Life::Draining;
+                        return Happening::Output;
+                    }
+                    Life::Draining => return Happening::Gone(self.obituary()),
+                    _ => self.sweep(),
+                },
+            }
+        }
+    }
+
+    /// Drops whole lines, so that no secret is cut where its mask would miss it.
+    fn trim_stderr(&mut self) {
+        if let Some(excess) = self.stderr_tail.len().checked_sub(KEPT_STDERR_BYTES) {
+            let rest = &self.stderr_tail[excess..];
+            let boundary = memchr::memchr(b'\n', rest).or_else(|| memchr::memchr(b' ', rest));
+            self.stderr_tail.drain(..excess + boundary.unwrap_or(0));
+        }
+    }
+
+    fn obituary(&mut self) -> Error {
+        while let Some((pid, status)) = process::reap() {
+            self.reaped(pid, status);
+        }
+        let how = match self.status.map(|status| (status.code(), status.signal())) {
+            Some((Some(code), _)) => format!("exited with status {code}"),
+            Some((_, Some(signal))) => format!("was killed by signal {signal}"),
+            _ => "ended".to_owned(),
+        };
+        let stderr = String::from_utf8_lossy(&self.stderr_tail);
+        let lines: Vec<&str> = stderr.lines().filter(|line| !line.trim().is_empty()).collect();
+        let last = lines[lines.len().saturating_sub(SHOWN_STDERR_LINES)..].join("\n");
+        Error::new(Code::AgentDied, format!("{} {how}\n{last}", self.name).trim_end())
+    }
+}
+
+/// Reads once. Returns false at the pipe's end, and waits for ever after that.
+async fn read(pipe: &mut Option<impl AsyncRead + Unpin>, into: &mut Vec<u8>, room: usize) -> bool {
+    let Some(reader) = pipe else { return pending().await };
+    into.reserve(room);
+    let open = reader.read_buf(into).await.is_ok_and(|read| read > 0);
+    if !open {
+        *pipe = None;
+    }
+    open
+}

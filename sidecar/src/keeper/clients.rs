@@ -1,0 +1,115 @@
+//! The sidecars that are connected to a keeper. A slow one never holds the keeper up: events reach
+//! it through the journal, and it is only ever told that there are more.
+
+use std::collections::HashMap;
+
+use drover_protocol::Error;
+use drover_protocol::command::{Reply, Request};
+use drover_protocol::frame::{Frame, NoNote};
+use drover_system::duplex::Duplex;
+use drover_system::socket;
+use serde::{Deserialize, Serialize};
+use tokio::net::{UnixListener, UnixStream};
+use tokio::sync::{mpsc, watch};
+use tokio::task::JoinSet;
+
+use crate::session::Client;
+
+/// What a keeper sends besides replies.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub enum KeeperNote {
+    /// The first line, and another whenever the journal has grown or the trouble has changed.
+    Status { trouble: Option<Error> },
+    #[serde(other)]
+    Later,
+}
+
+pub struct Clients {
+    listener: UnixListener,
+    status: watch::Sender<Option<Error>>,
+    replies: HashMap<Client, mpsc::UnboundedSender<Reply>>,
+    requests: (mpsc::Sender<(Client, Request)>, mpsc::Receiver<(Client, Request)>),
+    connections: JoinSet<Client>,
+    accepted: Client,
+}
+
+impl Clients {
+    pub fn new(listener: UnixListener) -> Self {
+        let (status, requests) = (watch::Sender::new(None), mpsc::channel(16));
+        Self { listener, status, replies: HashMap::new(), requests, connections: JoinSet::new(), accepted: 0 }
+    }
+
+    /// Safe to cancel.
+    pub async fn next_request(&mut self) -> (Client, Request) {
+        loop {
+            tokio::select! {
+                stream = socket::accept(&self.listener) => {
+                    self.accepted += 1;
+                    let (sender, replies) = mpsc::unbounded_channel();
+                    self.replies.insert(self.accepted, sender);
+                    self.connections.spawn(serve(self.accepted, stream, self.requests.0.clone(), replies, self.status.subscribe()));
+                }
+                Some(Ok(client)) = self.connections.join_next() => drop(self.replies.remove(&client)),
+                Some(request) = self.requests.1.recv() => return request,
+            }
+        }
+    }
+
+    pub fn reply(&self, client: Client, reply: Reply) {
+        if let Some(replies) = self.replies.get(&client) {
+            let _ = replies.send(reply);
+        }
+    }
+
+    pub fn journal_grew(&self) {
+        self.status.send_modify(|_| {});
+    }
+
+    pub fn set_trouble(&self, trouble: Option<Error>) {
+        self.status.send_if_modified(|known| std::mem::replace(known, trouble) != *known);
+    }
+
+    /// Lets the last replies out. The sockets stay open, so that their closing tells of our exit.
+    pub async fn finish(&mut self) {
+        self.replies.clear();
+        let all_written = async { while self.connections.join_next().await.is_some() {} };
+        let _ = tokio::time::timeout(std::time::Duration::from_secs(1), all_written).await;
+    }
+}
+
+async fn serve(
+    client: Client,
+    stream: UnixStream,
+    requests: mpsc::Sender<(Client, Request)>,
+    mut replies: mpsc::UnboundedReceiver<Reply>,
+    mut status: watch::Receiver<Option<Error>>,
+) -> Client {
+    let mut link = Duplex::over(stream);
+    status.mark_changed();
+    while !link.has_ended() {
+        let is_idle = link.backlog() == 0;
+        tokio::select! {
+            reply = replies.recv() => match reply {
+                Some(reply) => link.send("", &reply),
+                None => {
+                    let _ = link.flush().await;
+                    std::mem::forget(link);
+                    break;
+                }
+            },
+            Ok(()) = status.changed(), if is_idle => {
+                link.send("", &KeeperNote::Status { trouble: status.borrow_and_update().clone() });
+            }
+            pumped = link.pump() => if pumped.is_err() { break },
+        }
+        while let Some(frame) = link.take::<NoNote>() {
+            match frame {
+                Frame::Request(request) => drop(requests.send((client, request)).await),
+                Frame::Unreadable(refusal) => link.send("", &refusal),
+                _ => {}
+            }
+        }
+    }
+    client
+}

@@ -1,0 +1,120 @@
+//! The keeper's side of the session's files. A write that fails can be tried again as it is.
+
+use std::fs::File;
+use std::io;
+use std::os::unix::fs::FileExt;
+
+use drover_protocol::{Error, Millis, Result, json};
+use drover_system::{clock, files};
+
+use crate::session::{Stored, Waiting};
+use crate::store::{SessionFiles, private};
+
+/// A power cut takes at most this much of the streamed text.
+const SYNC_WITHIN_MS: Millis = 1_000;
+
+/// After so much new journal, a snapshot is worth its cost.
+const SNAPSHOT_EVERY_BYTES: u64 = 1 << 20;
+
+struct Appending {
+    file: File,
+    length: u64,
+}
+
+impl Appending {
+    /// Cuts off whatever lies past `length`.
+    fn open(path: &std::path::Path, length: u64) -> io::Result<Self> {
+        let file = files::open_private(path)?;
+        if file.metadata()?.len() > length {
+            file.set_len(length)?;
+        }
+        Ok(Self { file, length })
+    }
+
+    /// A second try writes the same bytes to the same place, so readers never see a change.
+    fn append(&mut self, lines: &[u8]) -> io::Result<()> {
+        self.file.write_all_at(lines, self.length)?;
+        self.length += lines.len() as u64;
+        Ok(())
+    }
+}
+
+pub struct Disk {
+    files: SessionFiles,
+    lock: File,
+    journal: Appending,
+    private: Appending,
+    sync_due: Option<Millis>,
+    snapshot_offset: u64,
+    holds_prompts: bool,
+}
+
+impl Disk {
+    pub fn open(files: SessionFiles, lock: File) -> Result<(Self, Stored)> {
+        let loaded = files.load()?;
+        let open = || {
+            lock.set_len(0)?;
+            set_aside_damage(&files, loaded.journal_offset)?;
+            let journal = Appending::open(&files.journal(), loaded.journal_offset)?;
+            io::Result::Ok((journal, Appending::open(&files.private(), loaded.length)?))
+        };
+        let (journal, private) = open().map_err(|cause| Error::io(format!("write in {}", files.dir.display()), cause))?;
+        let (snapshot_offset, holds_prompts) = (journal.length, !loaded.stored.waiting.is_empty());
+        // The last keeper may have died between a write and its sync.
+        let sync_due = Some(clock::now() + SYNC_WITHIN_MS);
+        Ok((Self { files, lock, journal, private, sync_due, snapshot_offset, holds_prompts }, loaded.stored))
+    }
+
+    pub fn append(&mut self, lines: &[u8]) -> io::Result<()> {
+        self.sync_due.get_or_insert_with(|| clock::now() + SYNC_WITHIN_MS);
+        self.journal.append(lines)
+    }
+
+    pub fn sync_due(&self) -> Option<Millis> {
+        self.sync_due
+    }
+
+    pub fn sync(&mut self) -> io::Result<()> {
+        if self.sync_due.is_some() {
+            self.journal.file.sync_data()?;
+            self.sync_due = None;
+        }
+        Ok(())
+    }
+
+    pub fn keep(&mut self, prompt: &Waiting) -> io::Result<()> {
+        self.holds_prompts = true;
+        self.private.append(&json::line(prompt))?;
+        self.private.file.sync_data()
+    }
+
+    /// Whether a snapshot now would clear out prompts that have run, or spare readers much work.
+    pub fn wants_snapshot(&self, queue_is_empty: bool) -> bool {
+        queue_is_empty && (self.holds_prompts || self.journal.length > self.snapshot_offset + SNAPSHOT_EVERY_BYTES)
+    }
+
+    /// `stored` must match the journal as it stands. A failure costs only time later on.
+    pub fn snapshot(&mut self, stored: Stored) {
+        (self.snapshot_offset, self.holds_prompts) = (self.journal.length, !stored.waiting.is_empty());
+        let (content, path) = (private::encode(stored, self.journal.length), self.files.private());
+        let _ = self.sync().and_then(|()| files::replace(&path, &content));
+        // Whichever file is there now is whole.
+        if let Ok(reopened) = path.metadata().and_then(|file| Appending::open(&path, file.len())) {
+            self.private = reopened;
+        }
+    }
+
+    /// Notes that the session needs no keeper until its next command.
+    pub fn leave_at_rest(&mut self) -> io::Result<()> {
+        self.sync()?;
+        self.lock.write_all_at(self.journal.length.to_string().as_bytes(), 0)
+    }
+}
+
+/// A torn last line is just cut off. Whole lines past a damaged one are kept, for the user to read.
+fn set_aside_damage(files: &SessionFiles, sound_length: u64) -> io::Result<()> {
+    if !files.read_journal()?.lines_at(sound_length)?.is_empty() {
+        std::fs::copy(files.journal(), files.dir.join(format!("damaged-{}.ndjson", clock::now())))?;
+    }
+    Ok(())
+}

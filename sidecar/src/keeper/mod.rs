@@ -1,0 +1,237 @@
+//! The keeper: one detached process per session. It owns the agent and the journal, and carries
+//! out the effects of a [`Session`].
+
+mod agent_process;
+mod clients;
+mod disk;
+
+use std::collections::VecDeque;
+use std::io::{self, Write};
+use std::time::Duration;
+
+pub use clients::KeeperNote;
+use drover_protocol::command::{Command, Done, Reply, Request};
+use drover_protocol::sidecar::{Recorded, Remove, Stop};
+use drover_protocol::{Code, Error, Millis, Result, json};
+use drover_system::clock::maybe;
+use drover_system::process::{self, Family};
+use drover_system::{clock, duplex, files, identity, socket};
+use tokio::signal::unix::{SignalKind, signal};
+
+use self::agent_process::{AgentProcess, Happening};
+use self::clients::Clients;
+use self::disk::Disk;
+use crate::session::{Client, Effect, Session, Surroundings};
+use crate::store::SessionFiles;
+
+/// How often a write that failed is tried again.
+const RETRY_MS: Millis = 250;
+
+/// Connections are numbered from 1.
+const NOBODY: Client = 0;
+
+/// Prints one reply that says whether a keeper now serves the session, and then serves it until it
+/// is at rest. It stays at least until stdin is closed, so that its starter's command finds it.
+pub async fn run(files: SessionFiles) {
+    let opened = Keeper::open(files).await;
+    let greeting = Reply::new("", opened.as_ref().map(|_| Done {}).map_err(Clone::clone));
+    let _ = io::stdout().write_all(&json::line(&greeting));
+    if let Ok(Some(keeper)) = opened {
+        keeper.serve().await;
+    }
+}
+
+struct Keeper {
+    files: SessionFiles,
+    session: Session,
+    disk: Disk,
+    clients: Clients,
+    agent: Option<AgentProcess>,
+    children: tokio::signal::unix::Signal,
+    /// The effects not yet carried out. The first has failed, if `stall` is set.
+    backlog: VecDeque<Effect>,
+    stall: Option<(Error, Millis)>,
+    unrecorded_stops: Vec<(Client, String)>,
+    /// `remove` came: the keeper leaves as soon as the processes are gone.
+    is_doomed: bool,
+}
+
+impl Keeper {
+    /// None if another keeper has the session.
+    async fn open(files: SessionFiles) -> Result<Option<Self>> {
+        let failed = |cause| Error::io("start the session's keeper", cause);
+        let lock = loop {
+            if !files.exists() {
+                return Err(files.unknown());
+            }
+            match files::try_lock(&files.lock()).map_err(failed)? {
+                Some(lock) => break lock,
+                None if socket::connect(&files.socket).await.is_ok() => return Ok(None),
+                // The other keeper is on its way in or out.
+                None => tokio::time::sleep(Duration::from_millis(5)).await,
+            }
+        };
+        if !files.is_at_rest() {
+            Family::orphans_of(&files.id).end(Duration::from_secs(1)).await;
+        }
+        process::adopt_orphans().map_err(failed)?;
+        let children = signal(SignalKind::child()).map_err(failed)?;
+        let (disk, stored) = Disk::open(files.clone(), lock)?;
+        let clients = Clients::new(socket::listen(&files.socket).map_err(failed)?);
+        let surroundings = Surroundings {
+            inherited_env: identity::env(),
+            attachments_dir: files.dir.join("attachments"),
+            random: Box::new(clock::random),
+        };
+        let session = Session::open(stored, surroundings, clock::now());
+        let backlog = VecDeque::new();
+        Ok(Some(Self { files, session, disk, clients, agent: None, children, backlog, stall: None, unrecorded_stops: Vec::new(), is_doomed: false }))
+    }
+
+    async fn serve(mut self) {
+        let mut starter = duplex::stdin().ok();
+        let mut nowhere = tokio::io::sink();
+        loop {
+            self.carry_out();
+            if self.may_leave(starter.is_some()) {
+                break;
+            }
+            let retry = self.stall.as_ref().map(|(_, retry_at)| *retry_at);
+            let due = retry.or([self.session.deadline(), self.disk.sync_due()].into_iter().flatten().min());
+            tokio::select! {
+                (client, request) = self.clients.next_request() => self.command(client, &request),
+                Some(happening) = maybe(self.agent.as_mut().map(|agent| agent.next(retry.is_none()))) => self.agent_news(happening),
+                _ = self.children.recv() => self.reap(),
+                _ = maybe(starter.as_mut().map(|pipe| tokio::io::copy(pipe, &mut nowhere))) => starter = None,
+                () = clock::sleep_until(due) => self.tick(),
+            }
+        }
+        let _ = std::fs::remove_file(&self.files.socket);
+        self.clients.finish().await;
+    }
+
+    fn may_leave(&mut self, is_awaited: bool) -> bool {
+        if self.is_doomed {
+            return self.processes_are_gone();
+        }
+        if self.stall.is_some() {
+            return false;
+        }
+        let is_done = self.session.is_at_rest() && !is_awaited;
+        let summary = self.session.summary();
+        if is_done || (!summary.in_turn && self.disk.wants_snapshot(summary.queue.is_empty())) {
+            self.disk.snapshot(self.session.stored());
+        }
+        is_done && self.disk.leave_at_rest().map_err(|cause| self.stall_on(cause)).is_ok()
+    }
+
+    fn command(&mut self, client: Client, request: &Request) {
+        let refusal = |error| Reply::refusal(Some(request.id.clone()), error);
+        match (&self.stall, request.command.as_str()) {
+            (_, Remove::NAME) => {
+                self.is_doomed = true;
+                self.agent.iter_mut().for_each(AgentProcess::sweep);
+                self.clients.reply(client, Reply::new(&request.id, Ok(Done {})));
+            }
+            _ if self.is_doomed => self.clients.reply(client, refusal(self.files.unknown())),
+            (None, _) => self.session.command(clock::now(), client, request),
+            // A full disk is no reason to leave the processes running. The journal follows later.
+            (Some(_), Stop::NAME) => {
+                self.agent.iter_mut().for_each(AgentProcess::sweep);
+                self.session.command(clock::now(), NOBODY, request);
+                self.unrecorded_stops.push((client, request.id.clone()));
+            }
+            (Some((error, _)), _) => self.clients.reply(client, refusal(error.clone())),
+        }
+    }
+
+    fn processes_are_gone(&self) -> bool {
+        self.agent.as_ref().is_none_or(AgentProcess::is_swept)
+    }
+
+    fn agent_news(&mut self, happening: Happening) {
+        let now = clock::now();
+        while let Some(line) = self.agent.as_mut().and_then(|agent| agent.lines.next_line()) {
+            self.session.agent_line(now, line);
+        }
+        if let Happening::Gone(cause) = happening {
+            self.agent = None;
+            self.session.agent_gone(now, cause);
+        }
+    }
+
+    fn reap(&mut self) {
+        while let Some((pid, status)) = process::reap() {
+            self.agent.iter_mut().for_each(|agent| agent.reaped(pid, status));
+        }
+    }
+
+    fn tick(&mut self) {
+        let now = clock::now();
+        if self.stall.take().is_some() {
+            return;
+        }
+        if self.disk.sync_due().is_some_and(|due| due <= now) {
+            self.backlog.push_back(Effect::Sync);
+        }
+        self.session.tick(now, || self.agent.as_ref().is_some_and(AgentProcess::has_work_running));
+    }
+
+    fn carry_out(&mut self) {
+        self.backlog.extend(self.session.take_effects());
+        while self.stall.is_none() && !self.is_doomed && let Some(effect) = self.backlog.pop_front() {
+            if let Err(cause) = self.apply(&effect) {
+                self.backlog.push_front(effect);
+                self.stall_on(cause);
+            }
+            self.backlog.extend(self.session.take_effects());
+        }
+        let trouble = self.stall.as_ref().map(|(error, _)| error.clone());
+        // Nobody is left waiting. Such a command still takes effect, once, when the disk has room.
+        if let Some(error) = &trouble {
+            self.backlog.retain(|effect| {
+                let Effect::Reply(client, reply) = effect else { return true };
+                self.clients.reply(*client, Reply::refusal(reply.id.clone(), error.clone()));
+                false
+            });
+        }
+        self.clients.set_trouble(trouble);
+        if self.processes_are_gone() {
+            for (client, id) in self.unrecorded_stops.drain(..) {
+                self.clients.reply(client, Reply::new(&id, Ok(Recorded { seq: 0 })));
+            }
+        }
+    }
+
+    fn stall_on(&mut self, cause: io::Error) {
+        let message = format!("the agent is held back, since its journal can't be written: {cause}");
+        let hint = format!("free some space for {}, and it goes on by itself", self.files.dir.display());
+        self.stall = Some((Error::new(Code::DiskFull, message).hint(hint), clock::now() + RETRY_MS));
+    }
+
+    fn apply(&mut self, effect: &Effect) -> io::Result<()> {
+        match effect {
+            Effect::Journal(lines) => {
+                let appended = self.disk.append(lines);
+                self.clients.journal_grew();
+                appended?;
+            }
+            Effect::Sync => self.disk.sync()?,
+            Effect::Keep(prompt) => self.disk.keep(prompt)?,
+            Effect::Save { path, content } => {
+                path.parent().map_or(Ok(()), files::private_dir)?;
+                files::replace(path, content)?;
+            }
+            Effect::Spawn { args, env } => match AgentProcess::spawn(self.session.config(), args, env) {
+                Ok(agent) => self.agent = Some(agent),
+                Err(cause) => self.session.agent_gone(clock::now(), cause),
+            },
+            Effect::Settled => self.agent.iter_mut().for_each(AgentProcess::settle),
+            Effect::Write(line) => self.agent.iter_mut().for_each(|agent| agent.write(line)),
+            Effect::End => self.agent.iter_mut().for_each(AgentProcess::end),
+            Effect::Reply(client, reply) => self.clients.reply(*client, reply.clone()),
+        }
+        Ok(())
+    }
+}
+

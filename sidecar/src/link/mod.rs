@@ -1,0 +1,309 @@
+//! The sidecar: the far end of one link. It holds no state of its own, so it may die at any time.
+
+mod attendant;
+mod context;
+mod peers;
+pub mod relay;
+mod start;
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use drover_capabilities::builtin;
+use drover_protocol::command::{Command, Done, Reply, Request};
+use drover_protocol::frame::{Frame, NoNote};
+use drover_protocol::limits::MAX_LINE_BYTES;
+use drover_protocol::mux::{Control, WINDOW};
+use drover_protocol::sidecar::{self as wire, Cursor, HEARTBEAT_MS, Hello, Recorded, SidecarCommand, SidecarNote};
+use drover_protocol::{Code, Error, PROTOCOL_VERSION, Result, json};
+use drover_system::duplex::{Duplex, Pumped};
+use drover_system::{identity, process};
+use tokio::sync::mpsc;
+use tokio::task::JoinSet;
+use tokio::time::{Instant, MissedTickBehavior};
+
+use self::attendant::{Attendant, News, Order};
+use self::context::Context;
+use self::peers::Peers;
+use self::relay::Relay;
+use crate::machine::{binaries, detect, inspect, login};
+use crate::store::{SessionFiles, Store};
+
+/// A host that has been silent for this long has long since opened another link.
+const ABANDONED: Duration = Duration::from_secs(60);
+
+/// Replies have a stream of their own, so that no journal's backlog delays them.
+const REPLIES: &str = "";
+
+/// Serves stdio until the host hangs up.
+pub async fn serve(root: &Path, as_login: bool) -> Result<()> {
+    process::raise_file_limit();
+    let store = Store::open(root)?;
+    let env = if as_login { login::env(&store.sockets).await } else { identity::env() };
+    let mut link = Duplex::over_stdio().map_err(|cause| Error::io("use stdio", cause))?;
+    let hello = Hello {
+        protocol: PROTOCOL_VERSION,
+        version: env!("CARGO_PKG_VERSION").to_owned(),
+        pid: std::process::id(),
+        machine: identity::machine(),
+        agents: detect::known(builtin(), &env, &store.root),
+        window: WINDOW,
+    };
+    link.mux.send_now(&json::line(&SidecarNote::Hello(hello)));
+    let peers = Peers::join(&store.sockets);
+    // The sidecar before this one may have died before it told the others.
+    peers.nudge();
+    binaries::remove_unused();
+    let (news_sender, news) = mpsc::channel(64);
+    let sidecar = Sidecar {
+        context: Arc::new(Context::new(store, env)),
+        link,
+        peers,
+        relay: Relay::default(),
+        attendants: HashMap::new(),
+        news_sender,
+        errands: JoinSet::new(),
+        unanswered: 0,
+        watch: None,
+    };
+    sidecar.run(news).await;
+    Ok(())
+}
+
+struct Sidecar {
+    context: Arc<Context>,
+    link: Duplex,
+    peers: Peers,
+    relay: Relay,
+    attendants: HashMap<String, mpsc::UnboundedSender<Order>>,
+    news_sender: mpsc::Sender<(String, News)>,
+    /// Commands that concern no keeper, and take a while.
+    errands: JoinSet<Reply>,
+    /// Commands that are with attendants.
+    unanswered: usize,
+    watch: Option<Watch>,
+}
+
+struct Watch {
+    has_heartbeat: bool,
+    /// The command, until it is answered.
+    id: Option<String>,
+    unannounced: HashSet<String>,
+    sessions: BTreeMap<String, u64>,
+}
+
+impl Sidecar {
+    async fn run(mut self, mut news: mpsc::Receiver<(String, News)>) {
+        let mut heartbeat = tokio::time::interval(Duration::from_millis(HEARTBEAT_MS));
+        heartbeat.set_missed_tick_behavior(MissedTickBehavior::Delay);
+        let mut heard_at = Instant::now();
+        while !self.link.has_ended() || self.owes_replies() {
+            let store = &self.context.store;
+            self.relay.fill(&mut self.link.mux, |id| store.files(id).map_err(std::io::Error::other)?.read_journal());
+            tokio::select! {
+                pumped = self.link.pump() => match pumped {
+                    Ok(Pumped::Wrote) => {}
+                    Ok(Pumped::Read | Pumped::Ended) => {
+                        heard_at = Instant::now();
+                        self.read_commands();
+                    }
+                    Err(_) => return,
+                },
+                Some((session_id, news)) = news.recv() => self.pass_on(&session_id, news),
+                Some(Ok(reply)) = self.errands.join_next() => self.link.send(reply.id.as_deref().unwrap_or(REPLIES), &reply),
+                () = self.peers.nudged() => self.look_again(),
+                _ = heartbeat.tick(), if self.watch.as_ref().is_some_and(|watch| watch.has_heartbeat) => {
+                    if heard_at.elapsed() > ABANDONED {
+                        return;
+                    }
+                    self.link.mux.send_now(&json::line(&Control::Heartbeat));
+                }
+            }
+        }
+        let _ = tokio::time::timeout(ABANDONED, self.link.flush()).await;
+    }
+
+    fn owes_replies(&self) -> bool {
+        self.unanswered > 0 || !self.errands.is_empty() || self.watch.as_ref().is_some_and(|watch| watch.id.is_some())
+    }
+
+    fn read_commands(&mut self) {
+        while let Some(frame) = self.link.take::<NoNote>() {
+            let not_a_command = || Error::new(Code::BadRequest, "that line has no \"command\"");
+            let refusal = match frame {
+                Frame::Request(request) => {
+                    let id = request.id.clone();
+                    self.command(request).err().map(|error| Reply::refusal(Some(id), error))
+                }
+                Frame::Unreadable(refusal) => Some(refusal),
+                Frame::Event(_) => Some(Reply::refusal(None, not_a_command())),
+                Frame::Reply(_) => None,
+            };
+            refusal.iter().for_each(|refusal| self.link.send(REPLIES, refusal));
+        }
+        self.link.mux.grant();
+    }
+
+    fn command(&mut self, request: Request) -> Result<()> {
+        let (id, context) = (request.id.clone(), Arc::clone(&self.context));
+        let session_id = match SidecarCommand::parse(&request)? {
+            SidecarCommand::Watch(watch) => return self.watch(id, watch),
+            SidecarCommand::Start(start) => return self.start(&id, start),
+            SidecarCommand::Tail(tail) => {
+                let files = context.store.files(&tail.session_id)?;
+                self.errands.spawn_blocking(move || Reply::new(&id, read_tail(&files, tail.count)));
+                return Ok(());
+            }
+            SidecarCommand::Agents(agents) => {
+                let own: Result<Vec<_>> = agents.manifests.iter().map(start::read_manifest).collect();
+                let manifests = [builtin(), &own?].concat();
+                self.errands.spawn(async move {
+                    let env = agents.caller_env.as_ref().unwrap_or(&context.env);
+                    Reply::new(&id, Ok(detect::probe(&manifests, env, &context.store.root).await))
+                });
+                return Ok(());
+            }
+            SidecarCommand::Inspect(_) => {
+                self.errands.spawn(async move { Reply::new(&id, Ok(inspect::checks(&context.store, context.logout().await))) });
+                return Ok(());
+            }
+            SidecarCommand::Prompt(wire::Prompt { session_id, .. })
+            | SidecarCommand::Answer(wire::Answer { session_id, .. })
+            | SidecarCommand::Interrupt(wire::Interrupt { session_id })
+            | SidecarCommand::Pause(wire::Pause { session_id })
+            | SidecarCommand::Resume(wire::Resume { session_id, .. })
+            | SidecarCommand::Stop(wire::Stop { session_id })
+            | SidecarCommand::Remove(wire::Remove { session_id }) => session_id,
+            _ => return Err(request.unknown()),
+        };
+        self.forward(&session_id, request)
+    }
+
+    fn forward(&mut self, session_id: &str, request: Request) -> Result<()> {
+        let files = self.context.store.files(session_id)?;
+        if files.exists() {
+            self.unanswered += 1;
+            self.order(files, Order::Command(request));
+        } else if request.command == wire::Remove::NAME {
+            self.link.send(REPLIES, &Reply::new(&request.id, Ok(Done {})));
+        } else {
+            return Err(files.unknown());
+        }
+        Ok(())
+    }
+
+    /// A session that is new to a watching host is announced first.
+    fn order(&mut self, files: SessionFiles, order: Order) {
+        let attendant = self.attendants.entry(files.id.clone()).or_insert_with(|| {
+            let attendant = Attendant::spawn(files, Arc::clone(&self.context), self.news_sender.clone());
+            if self.watch.is_some() {
+                let _ = attendant.send(Order::Announce(Cursor::default()));
+            }
+            attendant
+        });
+        let _ = attendant.send(order);
+    }
+
+    fn start(&mut self, id: &str, start: wire::Start) -> Result<()> {
+        let files = self.context.store.files(&start.session_id)?;
+        if !files.exists() {
+            files.create(start::config_for(&start, &self.context.env)?)?;
+            self.peers.nudge();
+        }
+        let wire::Start { session_id, prompt, caller_env, .. } = start;
+        let Some(words) = prompt else {
+            self.order(files, Order::Look);
+            self.link.send(REPLIES, &Reply::new(id, Ok(Recorded { seq: 1 })));
+            return Ok(());
+        };
+        self.forward(&files.id, Request::new(id, &wire::Prompt { session_id, words, now: false, caller_env }))
+    }
+
+    fn watch(&mut self, id: String, watch: wire::Watch) -> Result<()> {
+        if self.watch.is_some() {
+            return Err(Error::new(Code::BadRequest, "this link is being watched already").hint("open another link"));
+        }
+        if let Some(window) = watch.window {
+            self.link.mux.open_window(window);
+        }
+        let unannounced: HashSet<String> = self.context.store.session_ids().into_iter().collect();
+        for session_id in &unannounced {
+            let cursor = watch.after.get(session_id).copied().unwrap_or_default();
+            self.order(self.context.store.files(session_id)?, Order::Announce(cursor));
+        }
+        self.watch = Some(Watch { has_heartbeat: watch.window.is_some(), id: Some(id), unannounced, sessions: BTreeMap::new() });
+        self.announced("", None);
+        Ok(())
+    }
+
+    /// Answers `watch` once every session has been announced, or has turned out to be gone.
+    fn announced(&mut self, session_id: &str, last_seq: Option<u64>) {
+        let Some(watch) = self.watch.as_mut().filter(|watch| watch.id.is_some()) else { return };
+        watch.unannounced.remove(session_id);
+        watch.sessions.extend(last_seq.map(|seq| (session_id.to_owned(), seq)));
+        if let Some(id) = watch.id.take_if(|_| watch.unannounced.is_empty()) {
+            let sessions = std::mem::take(&mut watch.sessions);
+            self.link.send(REPLIES, &Reply::new(&id, Ok(wire::Watching { sessions })));
+        }
+    }
+
+    fn look_again(&mut self) {
+        let mut ids: HashSet<String> = self.attendants.keys().cloned().collect();
+        ids.extend(self.watch.iter().flat_map(|_| self.context.store.session_ids()));
+        for id in ids {
+            if let Ok(files) = self.context.store.files(&id) {
+                self.order(files, Order::Look);
+            }
+        }
+    }
+
+    fn pass_on(&mut self, session_id: &str, news: News) {
+        match news {
+            News::Announced { from, last_seq, summary } => {
+                if let Some(summary) = summary {
+                    self.link.send(session_id, &SidecarNote::Session { summary: *summary, after: from.seq });
+                }
+                self.relay.begin(session_id, from.offset);
+                self.announced(session_id, Some(last_seq));
+            }
+            News::Grew => self.relay.grew(session_id),
+            News::Trouble(error) => self.link.send(REPLIES, &SidecarNote::Trouble { session_id: session_id.to_owned(), error }),
+            News::Reply(reply) => {
+                self.unanswered -= 1;
+                self.link.send(REPLIES, &reply);
+            }
+            News::KeeperStarted => self.peers.nudge(),
+            News::KeeperLeft => binaries::remove_unused(),
+            News::Gone => {
+                self.relay.end(session_id);
+                self.announced(session_id, None);
+                if self.attendants.remove(session_id).is_some() && self.watch.is_some() {
+                    self.link.send(session_id, &SidecarNote::Removed { session_id: session_id.to_owned() });
+                }
+                self.peers.nudge();
+            }
+        }
+    }
+}
+
+fn read_tail(files: &SessionFiles, count: u64) -> Result<wire::Lines> {
+    let read = || {
+        let mut journal = files.read_journal()?;
+        let end = journal.end()?;
+        let start = journal.find(Cursor { seq: end.seq.saturating_sub(count), at: None })?.offset;
+        // Escaping can double the size of the reply.
+        if end.offset - start > MAX_LINE_BYTES as u64 / 4 {
+            return Ok(None);
+        }
+        let (length, mut lines) = ((end.offset - start) as usize, Vec::new());
+        while lines.len() < length && let more = journal.lines_at(start + lines.len() as u64)? && !more.is_empty() {
+            lines.extend(more);
+        }
+        lines.truncate(length);
+        std::io::Result::Ok(Some(String::from_utf8_lossy(&lines).into_owned()))
+    };
+    let lines = read().map_err(|cause| Error::io("read the journal", cause))?;
+    lines.map(|lines| wire::Lines { lines }).ok_or_else(|| Error::new(Code::TooLarge, "that tail is too long for one reply"))
+}

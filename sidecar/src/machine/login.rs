@@ -1,0 +1,90 @@
+//! The environment that the user would have after logging in, which ssh does not give a command.
+
+use std::path::Path;
+use std::process::{Command, Stdio};
+use std::time::Duration;
+
+use drover_protocol::json;
+use drover_protocol::lines::LineSplitter;
+use drover_protocol::sidecar::Env;
+use drover_system::process::{self, Group, Signal};
+use drover_system::identity;
+use tokio::io::AsyncReadExt;
+
+const MARKER: &str = "drover-env ";
+const PATIENCE: Duration = Duration::from_secs(8);
+
+/// Means the same to sh, fish and csh, whatever the binary's path holds.
+const PRINT: &str = r#"exec "$DROVER_BINARY" sidecar print-env"#;
+
+pub fn print_env() {
+    println!("\n{MARKER}{}", json::to_value(&identity::env()));
+}
+
+/// `sockets` is where the link to the forwarded ssh agent is kept.
+pub async fn env(sockets: &Path) -> Env {
+    let own = identity::env();
+    let mut env = from_shell().await.unwrap_or_else(|| own.clone());
+    env.retain(|name, _| !["DROVER_BINARY", "DROVER_SHELL", "_", "SHLVL"].contains(&name.as_str()));
+    // `/etc/profile` may have dropped what sshd or a container had set.
+    let mut folders = Vec::new();
+    for folder in [&env, &own].into_iter().filter_map(|env| env.get("PATH")).flat_map(|path| path.split(':')) {
+        if !folders.contains(&folder) {
+            folders.push(folder);
+        }
+    }
+    let search_path = folders.join(":");
+    env.extend((!search_path.is_empty()).then(|| ("PATH".to_owned(), search_path)));
+    steady_ssh_agent(&mut env, own.get("SSH_AUTH_SOCK"), sockets);
+    env
+}
+
+async fn from_shell() -> Option<Env> {
+    let shell = identity::shell();
+    // A login bash reads `.bashrc`, where nvm lives, only if its profile says so.
+    let nested = format!(r#"exec "$DROVER_SHELL" -i -c '{PRINT}'"#);
+    let fullest: &[&str] = match shell.file_name()?.to_str()? {
+        "bash" => &["-l", "-c", &nested],
+        "csh" | "tcsh" => &["-i", "-c", PRINT],
+        _ => &["-l", "-i", "-c", PRINT],
+    };
+    // An interactive start may hang, or turn into tmux.
+    match ask(&shell, fullest).await {
+        None => ask(&shell, &["-l", "-c", PRINT]).await,
+        found => found,
+    }
+}
+
+async fn ask(shell: &Path, args: &[&str]) -> Option<Env> {
+    let mut command = Command::new(shell);
+    command.args(args).env("DROVER_BINARY", process::own_binary().ok()?).env("DROVER_SHELL", shell);
+    process::detach(command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::null()));
+    let mut child = tokio::process::Command::from(command).spawn().ok()?;
+    let (group, mut stdout, mut lines) = (Group::led_by(child.id()?), child.stdout.take()?, LineSplitter::default());
+    // Reads up to the marker and not to the end, since a daemon from an rc file may keep the pipe open.
+    let read = async {
+        while stdout.read_buf(lines.input()).await.ok()? > 0 {
+            while let Some(line) = lines.next_line() {
+                if let Some(env) = line.ok()?.strip_prefix(MARKER.as_bytes()) {
+                    return json::parse(env).ok();
+                }
+            }
+        }
+        None
+    };
+    let env = tokio::time::timeout(PATIENCE, read).await.ok().flatten();
+    if env.is_none() {
+        group.signal(Signal::KILL);
+    }
+    tokio::spawn(async move { child.wait().await });
+    env
+}
+
+/// Each connection has its own agent socket. Sessions get a link that follows the latest.
+fn steady_ssh_agent(env: &mut Env, forwarded: Option<&String>, sockets: &Path) {
+    let Some(forwarded) = forwarded.filter(|&forwarded| env.get("SSH_AUTH_SOCK") == Some(forwarded)) else { return };
+    let (link, draft) = (sockets.join("ssh-agent"), sockets.join(format!("ssh-agent.{}", std::process::id())));
+    if std::os::unix::fs::symlink(forwarded, &draft).and_then(|()| std::fs::rename(&draft, &link)).is_ok() {
+        env.insert("SSH_AUTH_SOCK".to_owned(), link.to_string_lossy().into_owned());
+    }
+}

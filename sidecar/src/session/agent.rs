@@ -1,0 +1,247 @@
+//! The agent's process as the session sees it: starting, ready, ending, gone.
+
+use std::collections::HashMap;
+
+use drover_protocol::agent::Flag;
+use drover_protocol::ask::{Ask, Decision};
+use drover_protocol::event::{Body, Hold, Outcome, System, TurnResult};
+use drover_protocol::{Code, Error, Millis, json};
+use drover_providers::{Output, Ready, Settings, Translator};
+
+use super::{Effect, Session, config};
+
+/// How long an agent may take over its handshake.
+const START_MS: Millis = 60_000;
+
+pub(super) struct Agent {
+    pub translator: Translator,
+    pub phase: Phase,
+    /// When the handshake, the interrupt or the idle time is up.
+    pub deadline: Option<Millis>,
+    pub idle_limit: Millis,
+    pub interrupted: bool,
+    pub in_background: bool,
+    /// The translator's key for each open ask.
+    pub ask_keys: HashMap<String, u64>,
+    /// The `stop` commands that wait for its end.
+    pub stopped_by: Vec<String>,
+    was_ready: bool,
+}
+
+pub(super) enum Phase {
+    Starting,
+    Ready,
+    Ending(Ending),
+}
+
+/// What follows when the processes are gone.
+pub(super) enum Ending {
+    /// The open turn, if there is one, gets this result.
+    Turn(TurnResult),
+    /// The handshake never ended. The agent's stderr may say why.
+    Silence,
+    /// Another process takes the turn.
+    Retry,
+}
+
+impl Session {
+    pub(super) fn start_agent(&mut self) {
+        let mode = match self.config.manifest.mode(&self.config.mode) {
+            Ok(mode) => mode.clone(),
+            Err(error) => return self.end_turn(TurnResult::failed(error)),
+        };
+        let mut resume = self.summary().native_id.clone();
+        if !self.config.manifest.capabilities.has(Flag::CanResume) && resume.take().is_some() {
+            self.scribe.write(Body::notice("this agent can't resume (can_resume is off), so it starts a new conversation"));
+        }
+        let mut env = self.agent_env();
+        let translator = Translator::new(Settings {
+            fresh_uuid: self.new_uuid(),
+            manifest: self.config.manifest.clone(),
+            dir: self.config.dir.clone(),
+            mode,
+            model: self.config.model.clone(),
+            effort: self.config.effort.clone(),
+            resume,
+            env: env.clone(),
+            scenario: self.config.scenario.clone(),
+            earlier_turns: self.summary().turn - 1,
+        });
+        let spawn = translator.spawn();
+        env.extend(spawn.env);
+        self.agent = Some(Agent {
+            translator,
+            phase: Phase::Starting,
+            deadline: Some(self.scribe.now + START_MS),
+            idle_limit: config::idle_limit(&env),
+            interrupted: false,
+            in_background: false,
+            ask_keys: HashMap::new(),
+            stopped_by: Vec::new(),
+            was_ready: false,
+        });
+        self.then(Effect::Spawn { args: [self.config.manifest.launch.args.clone(), spawn.args].concat(), env });
+        self.tell_agent(|agent, out| agent.translator.start(out));
+    }
+
+    /// A line from the agent's stdout, or the news that one was past the limit.
+    pub fn agent_line(&mut self, now: Millis, line: Result<&[u8], Error>) {
+        self.scribe.now = now;
+        self.tell_agent(|agent, out| match line {
+            _ if matches!(agent.phase, Phase::Ending(_)) => {}
+            Ok(line) => agent.translator.line(line, out),
+            Err(error) => out.push(Output::Event(Body::notice(format!("skipped output of the agent's: {error}")))),
+        });
+        self.advance();
+    }
+
+    /// The agent and all that it started have ended, or it could not be started. `cause` counts
+    /// only if the session had not asked for that.
+    pub fn agent_gone(&mut self, now: Millis, cause: Error) {
+        self.scribe.now = now;
+        self.tell_agent(|agent, out| {
+            agent.translator.close(out);
+            out.retain(|output| matches!(output, Output::Event(_)));
+        });
+        let Some(agent) = self.agent.take() else { return };
+        let hint = cause.hint.clone().unwrap_or_else(|| self.hint_after_death(agent.was_ready));
+        let result = match agent.phase {
+            Phase::Ending(Ending::Retry) => None,
+            Phase::Ending(Ending::Turn(result)) => Some(result),
+            Phase::Ending(Ending::Silence) => {
+                let stderr = cause.message.split_once('\n').map_or("", |(_, stderr)| stderr);
+                let message = format!("{} did not start within {} s\n{stderr}", self.config.manifest.name, START_MS / 1000);
+                Some(TurnResult::failed(Error::new(Code::AgentDied, message.trim_end()).hint(hint)))
+            }
+            Phase::Ready if agent.interrupted => Some(TurnResult::interrupted()),
+            Phase::Starting | Phase::Ready => Some(TurnResult::failed(cause.hint(hint))),
+        };
+        match result {
+            Some(result) if self.summary().in_turn => {
+                // The prompts behind this one would only fail in the same way.
+                if result.is_error && !agent.was_ready && self.summary().hold.is_none() {
+                    self.set_hold(Some(Hold::Interrupted), None);
+                }
+                self.end_turn(result);
+            }
+            Some(result) if result.is_error => self.scribe.write(Body::notice(result.result)),
+            _ => {}
+        }
+        self.cancel_asks();
+        self.close_tools(false, Outcome::Interrupted);
+        self.advance();
+        for (client, id) in std::mem::take(&mut self.stopping) {
+            self.acknowledge(client, &id);
+        }
+    }
+
+    fn hint_after_death(&self, was_ready: bool) -> String {
+        if was_ready {
+            return self.hint_to_go_on();
+        }
+        format!("check that {} starts by hand on that machine, and is signed in", self.config.manifest.name)
+    }
+
+    /// When [`Self::tick`] is next due.
+    pub fn deadline(&self) -> Option<Millis> {
+        self.agent.as_ref()?.deadline
+    }
+
+    /// `has_work_running` says whether a process that a tool started is still there.
+    pub fn tick(&mut self, now: Millis, has_work_running: impl FnOnce() -> bool) {
+        self.scribe.now = now;
+        let is_due = |agent: &&mut Agent| agent.deadline.is_some_and(|deadline| deadline <= now);
+        let Some(agent) = self.agent.as_mut().filter(is_due) else { return };
+        if matches!(agent.phase, Phase::Starting) {
+            self.end_agent(Ending::Silence);
+        } else if agent.interrupted {
+            self.scribe.write(Body::notice("the agent ignored the interrupt, so it is being ended"));
+            self.end_agent(Ending::Turn(TurnResult::interrupted()));
+        } else if agent.in_background || has_work_running() {
+            agent.deadline = Some(now.saturating_add(agent.idle_limit.max(100)));
+        } else {
+            self.end_agent(Ending::Turn(TurnResult::interrupted()));
+        }
+    }
+
+    pub(super) fn end_agent(&mut self, ending: Ending) {
+        let is_alive = |agent: &&mut Agent| !matches!(agent.phase, Phase::Ending(_));
+        let Some(agent) = self.agent.as_mut().filter(is_alive) else { return };
+        agent.phase = Phase::Ending(ending);
+        agent.deadline = None;
+        self.tell_agent(|agent, out| {
+            agent.translator.close(out);
+            out.retain(|output| matches!(output, Output::Event(_) | Output::Write(_)));
+        });
+        self.cancel_asks();
+        self.then(Effect::End);
+    }
+
+    /// Calls the agent's translator, if there is an agent, and acts on what it puts out.
+    pub(super) fn tell_agent(&mut self, call: impl FnOnce(&mut Agent, &mut Vec<Output>)) {
+        let mut out = Vec::new();
+        if let Some(agent) = &mut self.agent {
+            call(agent, &mut out);
+        }
+        self.absorb(out);
+    }
+
+    pub(super) fn absorb(&mut self, outputs: Vec<Output>) {
+        for output in outputs {
+            let in_turn = self.summary().in_turn;
+            let Some(agent) = &mut self.agent else { return };
+            match output {
+                Output::Write(message) => self.then(Effect::Write(json::line(&message))),
+                Output::Event(body) => self.scribe.write(body),
+                Output::Ready(ready) if matches!(agent.phase, Phase::Starting) => self.agent_ready(ready),
+                // The interrupt that is on its way settles it.
+                Output::Ask { .. } if agent.interrupted => {}
+                Output::Ask { key, request } => {
+                    let ask_id = self.new_id();
+                    self.agent.iter_mut().for_each(|agent| drop(agent.ask_keys.insert(ask_id.clone(), key)));
+                    self.scribe.write(Body::System(System::Ask(Ask { ask_id, request })));
+                    self.announce();
+                }
+                Output::AskWithdrawn { key } => {
+                    let withdrawn = agent.ask_keys.extract_if(|_, open| *open == key).next();
+                    if let Some((ask_id, _)) = withdrawn {
+                        self.resolve(&ask_id, Decision::Cancelled, None);
+                    }
+                }
+                Output::TurnBegan if !in_turn => {
+                    agent.deadline = None;
+                    self.scribe.open_turn();
+                    self.scribe.write(Body::notice("the agent went on by itself"));
+                }
+                Output::TurnEnded(result) if in_turn => self.end_turn(result),
+                Output::Background(running) => agent.in_background = running,
+                Output::ConversationLost if self.scribe.ledger.summary.native_id.take().is_some() => {
+                    self.scribe.write(Body::notice("the agent no longer has this conversation, so it starts a new one"));
+                    self.end_agent(Ending::Retry);
+                }
+                Output::Failed(error) => self.end_agent(Ending::Turn(TurnResult::failed(error))),
+                Output::Ready(_) | Output::TurnBegan | Output::TurnEnded(_) | Output::ConversationLost => {}
+            }
+        }
+    }
+
+    fn agent_ready(&mut self, ready: Ready) {
+        if let Some(agent) = &mut self.agent {
+            agent.phase = Phase::Ready;
+            agent.was_ready = true;
+            agent.deadline = Some(self.scribe.now.saturating_add(agent.idle_limit));
+        }
+        for flag in ready.lacks {
+            self.config.manifest.capabilities.set(flag, false);
+        }
+        self.scribe.write(Body::System(System::Init {
+            agent: self.config.manifest.name.clone(),
+            model: ready.model,
+            mode: self.config.mode.clone(),
+            flags: self.config.manifest.capabilities.complete(),
+            native_id: ready.native_id,
+            extra: ready.extra,
+        }));
+        self.then(Effect::Settled);
+    }
+}

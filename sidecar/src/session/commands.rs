@@ -1,0 +1,140 @@
+//! The commands that a keeper takes.
+
+use std::path::Path;
+
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use drover_capabilities::require;
+use drover_protocol::agent::Flag;
+use drover_protocol::ask::already_answered;
+use drover_protocol::command::{Reply, Request};
+use drover_protocol::content::Block;
+use drover_protocol::event::{Body, Hold, System, TurnResult};
+use drover_protocol::sidecar::{Answer, Env, Prompt, Recorded, SidecarCommand, Words};
+use drover_protocol::{Code, Error, Millis, Result};
+
+use super::agent::Ending;
+use super::{Client, Effect, Session, Waiting};
+
+impl Session {
+    /// A command whose id has taken effect before is answered again, and does nothing.
+    pub fn command(&mut self, now: Millis, client: Client, request: &Request) {
+        self.scribe.now = now;
+        let id = &request.id;
+        let is_new = !self.scribe.ledger.recorded.contains_key(id);
+        let outcome = if is_new { self.carry_out(request) } else { Ok(()) };
+        match outcome {
+            Err(error) => self.then(Effect::Reply(client, Reply::refusal(Some(id.clone()), error))),
+            Ok(()) if self.is_being_stopped(id) => self.stopping.push((client, id.clone())),
+            Ok(()) => self.acknowledge(client, id),
+        }
+    }
+
+    fn is_being_stopped(&self, command_id: &str) -> bool {
+        self.agent.as_ref().is_some_and(|agent| agent.stopped_by.iter().any(|id| id == command_id))
+    }
+
+    pub(super) fn acknowledge(&mut self, client: Client, id: &str) {
+        let seq = self.scribe.ledger.recorded.get(id).copied().unwrap_or(self.summary().last_seq);
+        self.then(Effect::Sync);
+        self.then(Effect::Reply(client, Reply::new(id, Ok(Recorded { seq }))));
+    }
+
+    fn carry_out(&mut self, request: &Request) -> Result<()> {
+        let (id, hold) = (request.id.clone(), self.summary().hold);
+        match SidecarCommand::parse(request)? {
+            SidecarCommand::Prompt(prompt) => self.prompt(id, prompt)?,
+            SidecarCommand::Answer(answer) => self.answer(id, answer)?,
+            SidecarCommand::Interrupt(_) => {
+                self.set_hold(hold.or(Some(Hold::Interrupted)), Some(id));
+                self.interrupt_turn();
+            }
+            SidecarCommand::Pause(_) => self.set_hold(Some(Hold::Paused), Some(id)),
+            SidecarCommand::Resume(resume) => {
+                self.note_caller(resume.caller_env);
+                self.set_hold(None, Some(id));
+            }
+            SidecarCommand::Stop(_) => {
+                self.set_hold(Some(Hold::Stopped), Some(id.clone()));
+                self.interrupt_turn();
+                self.end_agent(Ending::Turn(TurnResult::interrupted()));
+                if let Some(agent) = &mut self.agent {
+                    agent.stopped_by.push(id);
+                }
+            }
+            _ => return Err(request.unknown()),
+        }
+        self.advance();
+        Ok(())
+    }
+
+    fn note_caller(&mut self, env: Option<Env>) {
+        if env.is_some() {
+            self.latest_caller_env = env;
+            self.learn_secrets();
+        }
+    }
+
+    fn prompt(&mut self, id: String, prompt: Prompt) -> Result<()> {
+        let steers = prompt.now && self.summary().in_turn;
+        if steers {
+            require(&self.config.manifest, Flag::CanSteer, "take a prompt mid-turn")?;
+        }
+        let text = prompt.words.text.clone();
+        let waiting = Waiting { id: id.clone(), content: self.content_of(prompt.words)? };
+        self.note_caller(prompt.caller_env);
+        if steers && self.steer(&waiting) {
+            return Ok(());
+        }
+        // The hold is lifted ahead of the prompt's own event, since a repeat of the command does nothing.
+        if matches!(self.summary().hold, Some(Hold::Interrupted | Hold::Stopped)) {
+            self.set_hold(None, None);
+        }
+        if self.may_begin_turn() && self.summary().queue.is_empty() {
+            self.begin_turn(waiting);
+        } else {
+            self.then(Effect::Keep(waiting.clone()));
+            self.waiting.insert(id.clone(), waiting);
+            self.scribe.write(Body::System(System::Queued { prompt_id: id, text }));
+        }
+        Ok(())
+    }
+
+    /// Images go to the model. Any other file is saved, and the prompt says where.
+    fn content_of(&mut self, words: Words) -> Result<Vec<Block>> {
+        words.check()?;
+        let mut content: Vec<Block> = (!words.text.is_empty()).then(|| Block::text(words.text)).into_iter().collect();
+        let mut files = Vec::new();
+        for attachment in words.attachments {
+            let bad = |what: &str| Error::new(Code::BadRequest, format!("the attachment \"{}\" {what}", attachment.name));
+            let bytes = BASE64_STANDARD.decode(&attachment.data).map_err(|_| bad("is not base64"))?;
+            if let Some(media_type) = &attachment.image_type {
+                require(&self.config.manifest, Flag::AcceptsImages, "take an image")?;
+                content.push(Block::image(media_type, attachment.data));
+                continue;
+            }
+            let name = Path::new(&attachment.name).file_name().filter(|name| name.len() < 256);
+            let name = name.filter(|_| !attachment.name.contains('\0')).ok_or_else(|| bad("has no usable file name"))?;
+            let folder = self.new_id();
+            let path = self.surroundings.attachments_dir.join(folder).join(name);
+            content.push(Block::text(format!("Attached file: {}", path.display())));
+            files.push(Effect::Save { path, content: bytes });
+        }
+        files.into_iter().for_each(|file| self.then(file));
+        Ok(content)
+    }
+
+    fn answer(&mut self, id: String, answer: Answer) -> Result<()> {
+        let ask = self.summary().asks.iter().find(|ask| ask.ask_id == answer.ask_id).ok_or_else(already_answered)?;
+        let decision = ask.accept(answer.decision)?;
+        self.resolve(&answer.ask_id, decision.clone(), Some(id));
+        self.announce();
+        self.then(Effect::Sync);
+        self.tell_agent(|agent, out| {
+            if let Some(key) = agent.ask_keys.remove(&answer.ask_id) {
+                agent.translator.answer(key, &decision, out);
+            }
+        });
+        Ok(())
+    }
+}

@@ -1,0 +1,40 @@
+//! What a session wants done. Effects are carried out in order, and none before those ahead of it
+//! have succeeded: that order is what makes a crash at any point harmless.
+
+use std::path::PathBuf;
+
+use drover_protocol::command::Reply;
+use drover_protocol::content::Block;
+use drover_protocol::sidecar::Env;
+use serde::{Deserialize, Serialize};
+
+/// Tells a keeper's connections apart.
+pub type Client = u64;
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum Effect {
+    /// Append these lines to the journal.
+    Journal(Vec<u8>),
+    /// Make the journal last through a power cut.
+    Sync,
+    /// Store a queued prompt in the private file, durably.
+    Keep(Waiting),
+    /// Write an attachment.
+    Save { path: PathBuf, content: Vec<u8> },
+    /// Start the agent. If that fails, call `agent_gone`.
+    Spawn { args: Vec<String>, env: Env },
+    /// The agent is ready: whatever process starts from now on is its work, not its start-up.
+    Settled,
+    /// Write this to the agent's stdin.
+    Write(Vec<u8>),
+    /// End the agent and all that it started, then call `agent_gone`.
+    End,
+    Reply(Client, Reply),
+}
+
+/// A queued prompt, as typed.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Waiting {
+    pub id: String,
+    pub content: Vec<Block>,
+}

@@ -1,0 +1,60 @@
+//! All that a keeper needs to know of its journal, as a fold over it.
+
+use std::collections::BTreeMap;
+
+use drover_protocol::Millis;
+use drover_protocol::content::Block;
+use drover_protocol::event::{Body, Event, State, System};
+use drover_protocol::summary::Summary;
+use serde::{Deserialize, Serialize};
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Ledger {
+    pub summary: Summary,
+    /// Each command that took effect, with the event that shows it. The effect and the mark are
+    /// one line, so no crash can leave one without the other.
+    pub recorded: BTreeMap<String, u64>,
+    /// Tool calls that have no result yet, each with its parent.
+    pub open_tools: Vec<(String, Option<String>)>,
+    pub turn_began_at: Millis,
+    /// The state in the latest `state` event.
+    pub announced: State,
+}
+
+impl Ledger {
+    pub fn apply(&mut self, event: &Event) {
+        if event.turn.is_some() && !self.summary.in_turn {
+            self.turn_began_at = event.at;
+        }
+        self.summary.apply(event);
+        let command_id = match &event.body {
+            Body::Assistant { message, parent_tool_use_id } => {
+                for block in &message.content {
+                    if let Block::ToolUse { id, .. } = block {
+                        self.open_tools.push((id.clone(), parent_tool_use_id.clone()));
+                    }
+                }
+                None
+            }
+            Body::User { message, prompt_id, .. } => {
+                for block in &message.content {
+                    if let Block::ToolResult { tool_use_id, .. } = block {
+                        self.open_tools.retain(|(id, _)| id != tool_use_id);
+                    }
+                }
+                prompt_id.as_ref()
+            }
+            Body::System(System::State { state, command_id, .. }) => {
+                self.announced = *state;
+                command_id.as_ref()
+            }
+            Body::System(System::Queued { prompt_id, .. }) => Some(prompt_id),
+            Body::System(System::AskResolved { command_id, .. }) => command_id.as_ref(),
+            _ => None,
+        };
+        if let Some(id) = command_id {
+            self.recorded.entry(id.clone()).or_insert(event.seq);
+        }
+    }
+}

@@ -1,0 +1,174 @@
+//! A keeper's logic, without I/O: commands, the agent's lines and the time go in; effects come out.
+
+mod agent;
+mod commands;
+mod config;
+mod effect;
+mod ledger;
+mod scribe;
+#[cfg(test)]
+mod tests;
+mod turn;
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+
+pub use config::{CallerEnv, Config};
+use drover_protocol::event::{Body, Hold, System, TurnResult};
+use drover_protocol::sidecar::Env;
+use drover_protocol::summary::Summary;
+use drover_protocol::{Code, Error, Millis};
+pub use effect::{Client, Effect, Waiting};
+pub use ledger::Ledger;
+
+use self::agent::Agent;
+use self::scribe::Scribe;
+
+/// The version of the journal's format, in its first event.
+pub const JOURNAL_VERSION: u32 = 1;
+
+/// A session as its files hold it.
+#[derive(Debug, Clone)]
+pub struct Stored {
+    pub config: Config,
+    pub ledger: Ledger,
+    /// May hold prompts that have since started, or that never reached the journal.
+    pub waiting: Vec<Waiting>,
+}
+
+/// What a keeper brings to a session.
+pub struct Surroundings {
+    pub inherited_env: Env,
+    pub attachments_dir: PathBuf,
+    /// Gives eighty random bits.
+    pub random: Box<dyn FnMut() -> u128>,
+}
+
+pub struct Session {
+    config: Config,
+    surroundings: Surroundings,
+    latest_caller_env: Option<Env>,
+    scribe: Scribe,
+    waiting: HashMap<String, Waiting>,
+    agent: Option<Agent>,
+    /// The running turn's prompt, until an agent is ready for it.
+    undelivered: Option<Waiting>,
+    /// `stop` commands, which are answered when the processes are gone.
+    stopping: Vec<(Client, String)>,
+    effects: Vec<Effect>,
+}
+
+/// The first line of a new session's journal.
+pub fn first_line(config: &Config, now: Millis) -> Vec<u8> {
+    let mut scribe = Scribe::new(config.session_id.clone(), Ledger::default(), now);
+    scribe.write(Body::System(System::Created {
+        version: JOURNAL_VERSION,
+        name: config.name.clone(),
+        agent: config.manifest.name.clone(),
+        dir: config.dir.clone(),
+        mode: config.mode.clone(),
+    }));
+    scribe.take()
+}
+
+impl Session {
+    /// Takes a session over. A turn that is still open has lost its keeper, and is closed.
+    pub fn open(stored: Stored, surroundings: Surroundings, now: Millis) -> Self {
+        let Stored { config, ledger, waiting } = stored;
+        let is_queued = |prompt: &Waiting| ledger.summary.queue.contains(&prompt.id);
+        let waiting = waiting.into_iter().filter(is_queued).map(|prompt| (prompt.id.clone(), prompt)).collect();
+        let mut session = Self {
+            scribe: Scribe::new(config.session_id.clone(), ledger, now),
+            config,
+            surroundings,
+            latest_caller_env: None,
+            waiting,
+            agent: None,
+            undelivered: None,
+            stopping: Vec::new(),
+            effects: Vec::new(),
+        };
+        session.learn_secrets();
+        if session.summary().in_turn {
+            let error = Error::new(Code::KeeperDied, "the turn was cut short: its keeper was killed, or the machine went down");
+            session.end_turn(TurnResult::failed(error.hint(session.hint_to_go_on())));
+        }
+        session.advance();
+        session
+    }
+
+    pub fn config(&self) -> &Config {
+        &self.config
+    }
+
+    pub fn summary(&self) -> &Summary {
+        &self.scribe.ledger.summary
+    }
+
+    /// The session as of the effects taken so far.
+    pub fn stored(&self) -> Stored {
+        let waiting = self.summary().queue.iter().filter_map(|id| self.waiting.get(id)).cloned().collect();
+        Stored { config: self.config.clone(), ledger: self.scribe.ledger.clone(), waiting }
+    }
+
+    /// Whether there is nothing for a keeper to do until the next command.
+    pub fn is_at_rest(&self) -> bool {
+        self.agent.is_none() && !self.summary().in_turn
+    }
+
+    pub fn take_effects(&mut self) -> Vec<Effect> {
+        self.flush();
+        std::mem::take(&mut self.effects)
+    }
+
+    fn flush(&mut self) {
+        let lines = self.scribe.take();
+        if !lines.is_empty() {
+            self.effects.push(Effect::Journal(lines));
+        }
+    }
+
+    /// Queues an effect behind the events written so far.
+    fn then(&mut self, effect: Effect) {
+        self.flush();
+        if effect != Effect::Sync || self.effects.last() != Some(&Effect::Sync) {
+            self.effects.push(effect);
+        }
+    }
+
+    /// Writes a `state` event if the state has changed.
+    fn announce(&mut self) {
+        if self.summary().state() != self.scribe.ledger.announced {
+            self.set_hold(self.summary().hold, None);
+        }
+    }
+
+    fn set_hold(&mut self, hold: Option<Hold>, command_id: Option<String>) {
+        self.scribe.ledger.summary.hold = hold;
+        let state = self.summary().state();
+        self.scribe.write(Body::System(System::State { state, hold, command_id }));
+    }
+
+    fn agent_env(&self) -> Env {
+        self.config.agent_env(&self.surroundings.inherited_env, self.latest_caller_env.as_ref())
+    }
+
+    fn learn_secrets(&mut self) {
+        let env = self.agent_env();
+        self.scribe.masker.learn_env(&env);
+    }
+
+    fn hint_to_go_on(&self) -> String {
+        format!("drover send {} PROMPT resumes the conversation", self.config.name)
+    }
+
+    fn new_id(&mut self) -> String {
+        ulid::Ulid::from_parts(self.scribe.now, (self.surroundings.random)()).to_string()
+    }
+
+    fn new_uuid(&mut self) -> String {
+        let bits = (self.surroundings.random)() << 64 ^ (self.surroundings.random)();
+        let hex = format!("{bits:032x}");
+        format!("{}-{}-4{}-a{}-{}", &hex[..8], &hex[8..12], &hex[13..16], &hex[17..20], &hex[20..])
+    }
+}

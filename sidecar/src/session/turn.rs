@@ -1,0 +1,157 @@
+//! A turn, from the prompt that begins it to its one `result`.
+
+use drover_capabilities::require;
+use drover_protocol::agent::Flag;
+use drover_protocol::ask::Decision;
+use drover_protocol::content::{Block, Message, Role};
+use drover_protocol::event::{Body, Outcome, System, TurnResult};
+use drover_protocol::{Code, Error, Millis};
+use drover_providers::Prompt;
+
+use super::agent::Phase;
+use super::{Effect, Session, Waiting};
+
+/// How long an agent may take over an interrupt before it is ended.
+const INTERRUPT_MS: Millis = 5_000;
+
+impl Session {
+    /// Starts whatever can start now, and says what the state has become.
+    pub(super) fn advance(&mut self) {
+        loop {
+            if self.undelivered.is_some() {
+                self.deliver();
+            }
+            let next = self.summary().queue.first().filter(|_| self.may_begin_turn());
+            let Some(id) = next.cloned() else { break };
+            match self.waiting.remove(&id) {
+                Some(prompt) => self.begin_turn(prompt),
+                None => {
+                    self.begin_turn(Waiting { id, content: Vec::new() });
+                    let error = Error::new(Code::Io, "this queued prompt is missing from the session's private file");
+                    self.end_turn(TurnResult::failed(error.hint("send it again")));
+                }
+            }
+        }
+        self.announce();
+    }
+
+    pub(super) fn may_begin_turn(&self) -> bool {
+        let is_ending = self.agent.as_ref().is_some_and(|agent| matches!(agent.phase, Phase::Ending(_)));
+        !self.summary().in_turn && self.summary().hold.is_none() && !is_ending
+    }
+
+    /// The prompt's event is on disk before any agent sees it, so it can never run twice.
+    pub(super) fn begin_turn(&mut self, prompt: Waiting) {
+        self.scribe.open_turn();
+        self.write_prompt(&prompt);
+        self.announce();
+        self.undelivered = Some(prompt);
+    }
+
+    fn write_prompt(&mut self, prompt: &Waiting) {
+        self.scribe.write(Body::User {
+            message: Message::new(Role::User, prompt.content.clone()),
+            parent_tool_use_id: None,
+            prompt_id: Some(prompt.id.clone()),
+            tool_use_result: None,
+        });
+    }
+
+    fn deliver(&mut self) {
+        match self.agent.as_ref().map(|agent| &agent.phase) {
+            None => return self.start_agent(),
+            Some(Phase::Starting | Phase::Ending(_)) => return,
+            Some(Phase::Ready) => {}
+        }
+        let Some(Waiting { content, .. }) = self.undelivered.take() else { return };
+        if content.iter().any(|block| matches!(block, Block::Image { .. }))
+            && let Err(error) = require(&self.config.manifest, Flag::AcceptsImages, "take an image")
+        {
+            return self.end_turn(TurnResult::failed(error));
+        }
+        let prompt = Prompt { uuid: self.new_uuid(), content };
+        self.then(Effect::Sync);
+        self.tell_agent(|agent, out| {
+            agent.deadline = None;
+            agent.translator.prompt(prompt, out);
+        });
+    }
+
+    /// Adds a prompt to the running turn, if the agent takes it now.
+    pub(super) fn steer(&mut self, prompt: &Waiting) -> bool {
+        let (uuid, mut out) = (self.new_uuid(), Vec::new());
+        let listens = |agent: &&mut super::Agent| matches!(agent.phase, Phase::Ready) && !agent.interrupted;
+        let Some(agent) = self.agent.as_mut().filter(listens) else { return false };
+        if !agent.translator.steer(Prompt { uuid, content: prompt.content.clone() }, &mut out) {
+            return false;
+        }
+        self.write_prompt(prompt);
+        self.then(Effect::Sync);
+        self.absorb(out);
+        true
+    }
+
+    pub(super) fn interrupt_turn(&mut self) {
+        if self.undelivered.is_some() {
+            return self.end_turn(TurnResult::interrupted());
+        }
+        if !self.summary().in_turn {
+            return;
+        }
+        self.cancel_asks();
+        let deadline = self.scribe.now + INTERRUPT_MS;
+        self.tell_agent(|agent, out| {
+            if matches!(agent.phase, Phase::Ready) && !std::mem::replace(&mut agent.interrupted, true) {
+                agent.deadline = Some(deadline);
+                agent.translator.interrupt(out);
+            }
+        });
+    }
+
+    pub(super) fn resolve(&mut self, ask_id: &str, decision: Decision, command_id: Option<String>) {
+        self.scribe.write(Body::System(System::AskResolved { ask_id: ask_id.to_owned(), decision, command_id }));
+    }
+
+    pub(super) fn cancel_asks(&mut self) {
+        for ask in self.summary().asks.clone() {
+            self.resolve(&ask.ask_id, Decision::Cancelled, None);
+        }
+        if let Some(agent) = &mut self.agent {
+            agent.ask_keys.clear();
+        }
+    }
+
+    /// Closes what the turn left open, and writes its `result`.
+    pub(super) fn end_turn(&mut self, mut result: TurnResult) {
+        self.undelivered = None;
+        // Work in the background outlives the turn, and so may its asks and its subagents' tools.
+        let goes_on = result.subtype == Outcome::Success && self.agent.as_ref().is_some_and(|agent| agent.in_background);
+        if !goes_on {
+            self.cancel_asks();
+        }
+        self.close_tools(goes_on, result.subtype);
+        result.duration_ms = self.scribe.now.saturating_sub(self.scribe.ledger.turn_began_at);
+        self.scribe.write(Body::Result(result));
+        let now = self.scribe.now;
+        if let Some(agent) = self.agent.as_mut().filter(|agent| matches!(agent.phase, Phase::Ready)) {
+            agent.interrupted = false;
+            agent.deadline = Some(now.saturating_add(agent.idle_limit));
+        }
+        // With the state in the same write, whoever has seen the result also finds the session idle.
+        self.announce();
+        self.then(Effect::Sync);
+    }
+
+    pub(super) fn close_tools(&mut self, spare_subagents: bool, outcome: Outcome) {
+        let reason = match outcome {
+            Outcome::Interrupted => "Interrupted.",
+            Outcome::Success | Outcome::Error => "The turn ended before this tool gave a result.",
+        };
+        for (id, parent_tool_use_id) in self.scribe.ledger.open_tools.clone() {
+            if !spare_subagents || parent_tool_use_id.is_none() {
+                let message = Message::new(Role::User, vec![Block::tool_result(id, reason.into(), true)]);
+                self.scribe.write(Body::User { message, parent_tool_use_id, prompt_id: None, tool_use_result: None });
+            }
+        }
+    }
+}

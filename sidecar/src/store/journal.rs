@@ -1,0 +1,128 @@
+//! Reads a journal: one event a line, in order of `seq`. A last line without its newline is not
+//! written yet, or never will be, and so is no part of it.
+
+use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
+
+use drover_protocol::frame::{Frame, NoNote, RawEvent};
+use drover_protocol::limits::MAX_LINE_BYTES;
+use drover_protocol::mux::CHUNK_BYTES;
+use drover_protocol::sidecar::Cursor;
+
+use crate::session::Ledger;
+
+/// A place between two lines.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct Position {
+    pub offset: u64,
+    /// Of the line before it.
+    pub seq: u64,
+}
+
+pub struct Journal<F>(BufReader<F>);
+
+impl<F: Read + Seek> Journal<F> {
+    pub fn new(file: F) -> Self {
+        Self(BufReader::with_capacity(CHUNK_BYTES, file))
+    }
+
+    /// Whole lines from `offset`: about a chunk of them, or one long one.
+    pub fn lines_at(&mut self, offset: u64) -> io::Result<Vec<u8>> {
+        self.0.seek(SeekFrom::Start(offset))?;
+        let buffered = self.0.fill_buf()?;
+        match memchr::memrchr(b'\n', buffered) {
+            Some(newline) => Ok(buffered[..=newline].to_vec()),
+            None => Ok(self.next_line()?.unwrap_or_default()),
+        }
+    }
+
+    fn next_line(&mut self) -> io::Result<Option<Vec<u8>>> {
+        let mut line = Vec::new();
+        (&mut self.0).take(MAX_LINE_BYTES as u64 + 1).read_until(b'\n', &mut line)?;
+        Ok(line.ends_with(b"\n").then_some(line))
+    }
+
+    /// The next event, with the length of its line.
+    fn next_event(&mut self) -> io::Result<Option<(RawEvent, u64)>> {
+        Ok(self.next_line()?.and_then(|line| match Frame::<NoNote>::parse(&line[..line.len() - 1]) {
+            Frame::Event(event) => Some((event, line.len() as u64)),
+            _ => None,
+        }))
+    }
+
+    /// The place after the last event that a host with this cursor is sure to hold, by bisection.
+    pub fn find(&mut self, cursor: Cursor) -> io::Result<Position> {
+        let is_held = |event: &RawEvent| event.seq <= cursor.seq && cursor.at.is_none_or(|at| event.at <= at);
+        // Every line before `found` is held, and none that starts at `beyond` or later.
+        let (mut found, mut beyond) = (Position::default(), self.0.seek(SeekFrom::End(0))?);
+        while found.offset < beyond {
+            let middle = found.offset + (beyond - found.offset) / 2;
+            self.0.seek(SeekFrom::Start(middle.saturating_sub(1)))?;
+            let start = if middle == 0 { 0 } else { middle - 1 + self.0.skip_until(b'\n')? as u64 };
+            match self.next_event()? {
+                Some((event, length)) if is_held(&event) => found = Position { offset: start + length, seq: event.seq },
+                _ => beyond = middle,
+            }
+        }
+        Ok(found)
+    }
+
+    pub fn end(&mut self) -> io::Result<Position> {
+        self.find(Cursor { seq: u64::MAX, at: None })
+    }
+
+    /// Folds the events from `offset` on into `ledger`. Returns where the sound part ends.
+    pub fn replay(&mut self, mut offset: u64, ledger: &mut Ledger) -> io::Result<u64> {
+        self.0.seek(SeekFrom::Start(offset))?;
+        while let Some((raw, length)) = self.next_event()? {
+            if raw.seq != ledger.summary.last_seq + 1 {
+                break;
+            }
+            match (!raw.is_stream).then(|| raw.parse()) {
+                Some(Ok(event)) => ledger.apply(&event),
+                _ => ledger.summary.skip(raw.seq, raw.at),
+            }
+            offset += length;
+        }
+        Ok(offset)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use drover_protocol::json;
+    use proptest::prelude::*;
+    use serde_json::json;
+
+    use super::*;
+
+    fn line(seq: u64, size: usize) -> Vec<u8> {
+        json::line(&json!({"type": "x", "text": "x".repeat(size), "session_id": "s", "seq": seq, "at": seq * 10}))
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { cases: 64, rng_seed: prop::test_runner::RngSeed::Fixed(1), ..Default::default() })]
+
+        #[test]
+        fn any_cursor_is_found_whatever_is_torn(
+            sizes in prop::collection::vec(prop_oneof![9 => 0_usize..100, 1 => 30_000_usize..70_000], 0..20),
+            seq in 0_u64..25,
+            at in prop::option::of(0_u64..250),
+            torn in 0_usize..50,
+        ) {
+            let lines: Vec<Vec<u8>> = (1..).zip(&sizes).map(|(seq, &size)| line(seq, size)).collect();
+            let sound = lines.concat();
+            let mut journal = Journal::new(io::Cursor::new([&sound[..], &line(99, 50)[..torn]].concat()));
+
+            let held = seq.min(at.map_or(u64::MAX, |at| at / 10)).min(lines.len() as u64);
+            let mut position = journal.find(Cursor { seq, at }).unwrap();
+            prop_assert_eq!(position.seq, held);
+            let mut rest = Vec::new();
+            while let more = journal.lines_at(position.offset).unwrap() && !more.is_empty() {
+                position.offset += more.len() as u64;
+                rest.extend(more);
+            }
+            prop_assert!(rest == lines[held as usize..].concat());
+            prop_assert_eq!(journal.replay(0, &mut Ledger::default()).unwrap(), sound.len() as u64);
+        }
+    }
+}

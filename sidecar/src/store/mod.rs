@@ -1,0 +1,149 @@
+//! Where a machine keeps its sessions.
+//!
+//! ```text
+//! ROOT/sessions/ID/journal.ndjson   the events
+//!                  private.ndjson   launch settings and queued prompts
+//!                  lock             held by the keeper; at rest, it holds the journal's length
+//!                  attachments/
+//! ```
+
+pub mod journal;
+pub mod private;
+
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use drover_protocol::summary::Summary;
+use drover_protocol::{Code, Error, Result};
+use drover_system::{clock, files, socket};
+
+use self::journal::Journal;
+use self::private::Private;
+use crate::session::{self, Config, Ledger, Stored};
+
+/// A ULID and an extension.
+const SOCKET_NAME_BYTES: usize = 32;
+
+#[derive(Debug, Clone)]
+pub struct Store {
+    pub root: PathBuf,
+    pub sockets: PathBuf,
+}
+
+impl Store {
+    pub fn open(root: &Path) -> Result<Self> {
+        let open = || {
+            files::private_dir(root)?;
+            files::private_dir(&root.join("sessions"))?;
+            io::Result::Ok(Self { root: root.canonicalize()?, sockets: socket::dir_for(root, SOCKET_NAME_BYTES)? })
+        };
+        open().map_err(|cause| Error::io(format!("keep sessions in {}", root.display()), cause))
+    }
+
+    pub fn session_ids(&self) -> Vec<String> {
+        files::names_in(&self.root.join("sessions")).into_iter().filter(|name| clock::is_id(name)).collect()
+    }
+
+    /// The files of a session that may or may not exist.
+    pub fn files(&self, id: &str) -> Result<SessionFiles> {
+        if !clock::is_id(id) {
+            return Err(Error::new(Code::BadRequest, "a session's id is a ULID, in capitals"));
+        }
+        let (dir, socket) = (self.root.join("sessions").join(id), self.sockets.join(format!("{id}.sock")));
+        Ok(SessionFiles { id: id.to_owned(), dir, socket })
+    }
+}
+
+#[derive(Debug, Clone)]
+pub struct SessionFiles {
+    pub id: String,
+    pub dir: PathBuf,
+    pub socket: PathBuf,
+}
+
+impl SessionFiles {
+    pub fn journal(&self) -> PathBuf {
+        self.dir.join("journal.ndjson")
+    }
+
+    pub fn private(&self) -> PathBuf {
+        self.dir.join("private.ndjson")
+    }
+
+    pub fn lock(&self) -> PathBuf {
+        self.dir.join("lock")
+    }
+
+    pub fn exists(&self) -> bool {
+        self.dir.exists()
+    }
+
+    pub fn unknown(&self) -> Error {
+        Error::new(Code::UnknownSession, format!("the machine has no session {}", self.id))
+            .hint("if its files were deleted there, drover rm forgets it")
+    }
+
+    /// The session appears whole or not at all.
+    pub fn create(&self, config: Config) -> Result<()> {
+        let draft = Self { dir: self.dir.with_extension(format!("{}.new", std::process::id())), ..self.clone() };
+        let first_line = session::first_line(&config, clock::now());
+        let private = private::encode(Stored { config, ledger: Ledger::default(), waiting: Vec::new() }, 0);
+        let create = || {
+            files::private_dir(&draft.dir)?;
+            files::open_private(&draft.lock())?.write_all(first_line.len().to_string().as_bytes())?;
+            for (path, content) in [(draft.journal(), &first_line), (draft.private(), &private)] {
+                let mut file = files::open_private(&path)?;
+                file.write_all(content)?;
+                file.sync_data()?;
+            }
+            fs::rename(&draft.dir, &self.dir)?;
+            files::sync_parent(&self.dir)
+        };
+        create().or_else(|cause| {
+            let _ = fs::remove_dir_all(&draft.dir);
+            // Another sidecar may have carried out the same command.
+            if self.exists() { Ok(()) } else { Err(Error::io("store the new session", cause)) }
+        })
+    }
+
+    /// The caller holds the lock.
+    pub fn delete(&self) -> io::Result<()> {
+        let doomed = self.dir.with_extension("removed");
+        let _ = fs::remove_file(&self.socket);
+        // On a full disk even a rename can fail.
+        fs::remove_dir_all(if fs::rename(&self.dir, &doomed).is_ok() { &doomed } else { &self.dir })
+    }
+
+    /// Whether the last keeper left in good order, with nothing to do.
+    pub fn is_at_rest(&self) -> bool {
+        let noted = fs::read_to_string(self.lock()).ok().and_then(|length| length.parse::<u64>().ok());
+        noted.is_some() && noted == fs::metadata(self.journal()).ok().map(|journal| journal.len())
+    }
+
+    pub fn read_journal(&self) -> io::Result<Journal<File>> {
+        File::open(self.journal()).map(Journal::new)
+    }
+
+    /// The session as it stands. `journal_offset` is where the journal's sound part ends.
+    pub fn load(&self) -> Result<Private> {
+        let unreadable = |cause| Error::io(format!("read {}", self.dir.display()), cause);
+        let mut private = private::decode(&fs::read(self.private()).map_err(unreadable)?)?;
+        let mut journal = self.read_journal().map_err(unreadable)?;
+        if fs::metadata(self.journal()).map_err(unreadable)?.len() < private.journal_offset {
+            (private.stored.ledger, private.journal_offset) = (Ledger::default(), 0);
+        }
+        private.journal_offset = journal.replay(private.journal_offset, &mut private.stored.ledger).map_err(unreadable)?;
+        Ok(private)
+    }
+
+    /// Works from the journal alone if it has to.
+    pub fn summary(&self) -> io::Result<Summary> {
+        if let Ok(private) = self.load() {
+            return Ok(private.stored.ledger.summary);
+        }
+        let mut ledger = Ledger::default();
+        self.read_journal()?.replay(0, &mut ledger)?;
+        Ok(ledger.summary)
+    }
+}

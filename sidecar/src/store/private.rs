@@ -1,0 +1,55 @@
+//! A session's private file, which is never mirrored: a snapshot on the first line, and then the
+//! prompts queued since, as typed.
+
+use drover_protocol::{Code, Error, Result, json};
+use serde::{Deserialize, Serialize};
+
+use crate::session::{Config, Ledger, Stored, Waiting};
+
+const VERSION: u32 = 1;
+
+#[derive(Serialize, Deserialize)]
+struct Snapshot {
+    version: u32,
+    config: Config,
+    /// The fold of the journal up to `journal_offset`, which spares the next reader that part.
+    ledger: Ledger,
+    journal_offset: u64,
+}
+
+pub struct Private {
+    pub stored: Stored,
+    pub journal_offset: u64,
+    /// Where the file's sound part ends.
+    pub length: u64,
+}
+
+pub fn encode(stored: Stored, journal_offset: u64) -> Vec<u8> {
+    let Stored { config, ledger, waiting } = stored;
+    let mut content = json::line(&Snapshot { version: VERSION, config, ledger, journal_offset });
+    content.extend(waiting.iter().flat_map(json::line));
+    content
+}
+
+pub fn decode(content: &[u8]) -> Result<Private> {
+    #[derive(Deserialize)]
+    struct Versioned {
+        version: u32,
+    }
+    let damaged = |cause: Error| {
+        Error::new(Code::Io, format!("the session's private file is damaged: {cause}"))
+            .hint("its log can still be read; drover rm removes it")
+    };
+    let mut lines = content.split_inclusive(|&byte| byte == b'\n').filter(|line| line.ends_with(b"\n"));
+    let first = lines.next().unwrap_or_default();
+    if json::parse::<Versioned>(first).map_err(damaged)?.version > VERSION {
+        return Err(Error::new(Code::NewerFormat, "a later drover wrote this session").hint("upgrade drover"));
+    }
+    let Snapshot { config, ledger, journal_offset, .. } = json::parse(first).map_err(damaged)?;
+    let (mut waiting, mut length) = (Vec::new(), first.len());
+    for line in lines {
+        waiting.extend(json::parse::<Waiting>(line).ok());
+        length += line.len();
+    }
+    Ok(Private { stored: Stored { config, ledger, waiting }, journal_offset, length: length as u64 })
+}

@@ -1,0 +1,44 @@
+//! The time, waiting, and ids made from the time.
+
+use std::time::{Duration, SystemTime};
+
+use drover_protocol::Millis;
+use ulid::Ulid;
+
+pub fn now() -> Millis {
+    millis(SystemTime::now())
+}
+
+pub fn millis(time: SystemTime) -> Millis {
+    time.duration_since(SystemTime::UNIX_EPOCH).map_or(0, |since| since.as_millis() as Millis)
+}
+
+/// Sleeps until `deadline`, or for ever without one.
+pub async fn sleep_until(deadline: Option<Millis>) {
+    match deadline {
+        Some(deadline) => tokio::time::sleep(Duration::from_millis(deadline.saturating_sub(now()))).await,
+        None => std::future::pending().await,
+    }
+}
+
+pub fn new_id() -> String {
+    Ulid::generate().to_string()
+}
+
+/// Whether `text` is a ULID as we write them, and so is safe as a file name.
+pub fn is_id(text: &str) -> bool {
+    Ulid::from_string(text).is_ok_and(|id| id.to_string() == text)
+}
+
+/// Eighty random bits.
+pub fn random() -> u128 {
+    Ulid::generate().random()
+}
+
+/// Waits for ever where there is nothing to wait for.
+pub async fn maybe<T>(future: Option<impl Future<Output = T>>) -> Option<T> {
+    match future {
+        Some(future) => Some(future.await),
+        None => std::future::pending().await,
+    }
+}

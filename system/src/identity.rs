@@ -1,0 +1,49 @@
+//! Who and where this process is. Nothing here calls `getpwuid`, which can crash a static binary.
+
+use std::path::PathBuf;
+
+use drover_protocol::sidecar::{Env, Machine};
+
+use crate::hash;
+
+/// This process's environment, less any variable that is not UTF-8.
+pub fn env() -> Env {
+    std::env::vars_os().filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?))).collect()
+}
+
+pub fn home() -> PathBuf {
+    variable_or_passwd("HOME", 5).unwrap_or_else(|| "/".to_owned()).into()
+}
+
+pub fn shell() -> PathBuf {
+    variable_or_passwd("SHELL", 6).unwrap_or_else(|| "/bin/sh".to_owned()).into()
+}
+
+fn variable_or_passwd(variable: &str, field: usize) -> Option<String> {
+    std::env::var(variable).ok().filter(|value| !value.is_empty()).or_else(|| {
+        let uid = rustix::process::geteuid().as_raw().to_string();
+        let field_in = |table: &str| {
+            let entry = table.lines().find(|entry| entry.split(':').nth(2) == Some(&uid))?;
+            entry.split(':').nth(field).filter(|value| !value.is_empty()).map(str::to_owned)
+        };
+        field_in(&std::fs::read_to_string("/etc/passwd").unwrap_or_default()).or_else(|| {
+            let directory = std::process::Command::new("getent").args(["passwd", &uid]).output().ok()?;
+            field_in(&String::from_utf8_lossy(&directory.stdout))
+        })
+    })
+}
+
+/// The id holds the host name too, since boxes cloned from one image share a `machine-id`.
+pub fn machine() -> Machine {
+    let hostname = rustix::system::uname().nodename().to_string_lossy().into_owned();
+    let seed = std::env::var("DROVER_MACHINE_ID").unwrap_or_else(|_| {
+        format!("{} {hostname}", std::fs::read_to_string("/etc/machine-id").unwrap_or_default().trim())
+    });
+    Machine {
+        id: hash::of_bytes(seed.as_bytes())[..12].to_owned(),
+        hostname,
+        os: std::env::consts::OS.to_owned(),
+        arch: std::env::consts::ARCH.to_owned(),
+        home: home().to_string_lossy().into_owned(),
+    }
+}

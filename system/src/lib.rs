@@ -1,0 +1,10 @@
+//! Files, sockets, processes and pipes. All of drover's platform code is here.
+
+pub mod clock;
+pub mod duplex;
+pub mod files;
+pub mod hash;
+pub mod identity;
+mod platform;
+pub mod process;
+pub mod socket;

@@ -1,0 +1,50 @@
+//! Without `/proc` or a subreaper, `ps` stands in. Untested.
+
+use std::io;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use super::Living;
+
+pub(crate) fn is_network_disk(_path: &Path) -> bool {
+    false
+}
+
+pub(crate) fn adopt_orphans() -> io::Result<()> {
+    Ok(())
+}
+
+pub(crate) fn end_with_parent() -> io::Result<()> {
+    Ok(())
+}
+
+pub(crate) fn own_binary() -> io::Result<PathBuf> {
+    std::env::current_exe()
+}
+
+/// Start times are unknown here, so no process counts as started later than another.
+pub(crate) fn uptime() -> u64 {
+    0
+}
+
+pub(crate) fn living() -> Vec<Living> {
+    let (ps_pid, table) = ps(&["-A", "-o", "pid=,ppid=,stat="]);
+    let row = |row: &str| {
+        let mut fields = row.split_ascii_whitespace();
+        let (pid, parent) = (fields.next()?.parse().ok()?, fields.next()?.parse().ok()?);
+        (pid != ps_pid && !fields.next()?.starts_with('Z')).then_some(Living { pid, parent, started: 0 })
+    };
+    table.lines().filter_map(row).collect()
+}
+
+pub(crate) fn has_in_env(pid: u32, entry: &str) -> bool {
+    ps(&["-Eww", "-o", "command=", "-p", &pid.to_string()]).1.split_ascii_whitespace().any(|word| word == entry)
+}
+
+fn ps(args: &[&str]) -> (u32, String) {
+    let run = Command::new("ps").args(args).stdout(Stdio::piped()).spawn().and_then(|child| {
+        let pid = child.id();
+        Ok((pid, String::from_utf8_lossy(&child.wait_with_output()?.stdout).into_owned()))
+    });
+    run.unwrap_or_default()
+}

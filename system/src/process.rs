@@ -1,0 +1,180 @@
+//! Starting processes apart from ours, and ending all that came of them.
+
+use std::collections::HashSet;
+use std::io;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::path::PathBuf;
+use std::process::{Command, ExitStatus};
+use std::time::Duration;
+
+use rustix::process::{Pid, WaitOptions};
+pub use rustix::process::Signal;
+
+use crate::platform;
+
+/// Every process of a session has this variable, set to the session's id.
+pub const SESSION_MARKER: &str = "DROVER_SESSION";
+
+/// A path that runs this very binary, even after an upgrade has replaced its file.
+pub fn own_binary() -> io::Result<PathBuf> {
+    platform::own_binary()
+}
+
+/// Gives the child a session and a process group of its own, with no terminal.
+#[allow(unsafe_code)]
+pub fn detach(command: &mut Command) {
+    // SAFETY: `setsid` is one system call, which may run between fork and exec.
+    unsafe { command.pre_exec(|| Ok(rustix::process::setsid().map(drop)?)) };
+}
+
+/// Has the child terminated when the thread that starts it ends, however that comes about.
+#[allow(unsafe_code)]
+pub fn end_with_parent(command: &mut Command) {
+    // SAFETY: `prctl` is one system call, which may run between fork and exec.
+    unsafe { command.pre_exec(platform::end_with_parent) };
+}
+
+/// Makes this process the parent of any descendant that loses its own.
+pub fn adopt_orphans() -> io::Result<()> {
+    platform::adopt_orphans()
+}
+
+/// Lets this process open as many files as it may, since a host or sidecar holds some for each peer.
+pub fn raise_file_limit() {
+    use rustix::process::{Resource, getrlimit, setrlimit};
+    let mut limit = getrlimit(Resource::Nofile);
+    // Children inherit the limit, and some of them loop over all of it.
+    limit.current = limit.current.max(Some(limit.maximum.unwrap_or(u64::MAX).min(8192)));
+    let _ = setrlimit(Resource::Nofile, limit);
+}
+
+/// Collects one child that has ended, whoever started it.
+pub fn reap() -> Option<(u32, ExitStatus)> {
+    let (pid, status) = rustix::process::wait(WaitOptions::NOHANG).ok()??;
+    Some((pid.as_raw_nonzero().get().cast_unsigned(), ExitStatus::from_raw(status.as_raw())))
+}
+
+/// A process id that is safe to signal: not 0, 1, a negative number or our own.
+fn other_pid(pid: u32) -> Option<Pid> {
+    i32::try_from(pid).ok().filter(|_| pid > 1 && pid != std::process::id()).and_then(Pid::from_raw)
+}
+
+/// The process group of a child that [`detach`] made its leader.
+#[derive(Debug, Clone, Copy)]
+pub struct Group(Option<Pid>);
+
+impl Group {
+    pub fn led_by(child: u32) -> Self {
+        Self(other_pid(child).filter(|&pid| pid != rustix::process::getpgrp() && rustix::process::getpgid(Some(pid)) == Ok(pid)))
+    }
+
+    pub fn signal(self, signal: Signal) {
+        if let Some(group) = self.0 {
+            let _ = rustix::process::kill_process_group(group, signal);
+        }
+    }
+}
+
+/// A moment to compare the start of processes with.
+#[derive(Debug, Clone, Copy)]
+pub struct Uptime(u64);
+
+impl Uptime {
+    pub fn now() -> Self {
+        Self(platform::uptime())
+    }
+}
+
+/// The processes of one session: those that carry its marker, and their descendants.
+#[derive(Debug, Clone)]
+pub struct Family {
+    marker: String,
+    /// This process is the session's keeper, so all its descendants belong, whatever their environment.
+    is_ours: bool,
+}
+
+impl Family {
+    pub fn of_this_keeper(session_id: &str) -> Self {
+        Self { is_ours: true, ..Self::orphans_of(session_id) }
+    }
+
+    pub fn orphans_of(session_id: &str) -> Self {
+        Self { marker: format!("{SESSION_MARKER}={session_id}"), is_ours: false }
+    }
+
+    fn members(&self) -> Vec<platform::Living> {
+        let own = std::process::id();
+        let (mut members, mut others): (Vec<_>, Vec<_>) = platform::living()
+            .into_iter()
+            .filter(|process| process.pid != own)
+            .partition(|process| (self.is_ours && process.parent == own) || platform::has_in_env(process.pid, &self.marker));
+        loop {
+            let parents: HashSet<u32> = members.iter().map(|member| member.pid).collect();
+            members.extend(others.extract_if(.., |process| parents.contains(&process.parent)));
+            if members.len() == parents.len() {
+                return members;
+            }
+        }
+    }
+
+    /// False where there is no process table to read, as in a root without `/proc`.
+    pub fn can_be_seen(&self) -> bool {
+        !platform::living().is_empty()
+    }
+
+    pub fn has_member_started_after(&self, moment: Uptime) -> bool {
+        self.members().iter().any(|member| member.started > moment.0)
+    }
+
+    /// Terminates them all, kills those that are left after `grace`, and returns when none is.
+    pub async fn end(&self, grace: Duration) {
+        const GIVE_UP: Duration = Duration::from_secs(3);
+        let began = tokio::time::Instant::now();
+        let mut terminated = HashSet::new();
+        loop {
+            let members = self.members();
+            // What outlives SIGKILL is stuck in the kernel, or is another user's.
+            if members.is_empty() || began.elapsed() > grace + GIVE_UP {
+                return;
+            }
+            for pid in members.iter().filter_map(|member| other_pid(member.pid)) {
+                if began.elapsed() >= grace {
+                    let _ = rustix::process::kill_process(pid, Signal::KILL);
+                } else if terminated.insert(pid) {
+                    let _ = rustix::process::kill_process(pid, Signal::TERM);
+                }
+            }
+            // Only a parent is told of a process's end.
+            tokio::time::sleep(Duration::from_millis(15)).await;
+        }
+    }
+}
+
+/// Runs `command` apart from us, and returns its output unless it fails to end within `limit`.
+pub async fn output_within(mut command: Command, limit: Duration) -> Option<std::process::Output> {
+    use std::process::Stdio;
+    detach(command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped()));
+    let child = tokio::process::Command::from(command).spawn().ok()?;
+    let group = Group::led_by(child.id()?);
+    let mut output = std::pin::pin!(child.wait_with_output());
+    match tokio::time::timeout(limit, &mut output).await {
+        Ok(output) => output.ok(),
+        Err(_) => {
+            group.signal(Signal::KILL);
+            None
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_group_of_our_making_is_signalled() {
+        let own_group = rustix::process::getpgrp().as_raw_nonzero().get().cast_unsigned();
+        for pid in [0, 1, u32::MAX, std::process::id(), own_group] {
+            assert!(Group::led_by(pid).0.is_none(), "{pid}");
+        }
+    }
+}
