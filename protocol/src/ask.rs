@@ -83,7 +83,9 @@ impl Ask {
                 "deny" => Ok(Decision::Deny { reason: None }),
                 _ => misfit("that ask is not a question", format!("drover allow {id}, or drover deny {id} REASON")),
             },
-            Decision::Allow { .. } if is_question => misfit("that ask is a question", format!("drover answer {id} TEXT")),
+            Decision::Allow { .. } if is_question => {
+                misfit("that ask is a question", format!("drover answer {id} TEXT"))
+            }
             Decision::Allow { always: true } if !options.iter().any(|option| option == "always") => {
                 Err(Error::new(Code::Unsupported, "the agent can't remember an answer to that ask")
                     .hint(format!("allow it once: drover allow {id}")))

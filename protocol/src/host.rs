@@ -31,7 +31,6 @@ commands! {
         "add_machine" => AddMachine -> MachineView,
         "connect_machine" => ConnectMachine -> MachineView,
         "remove_machine" => RemoveMachine -> Done,
-        "ask_user" => AskUser -> Option<String>,
         "tell_ssh" => TellSsh -> Done,
         "agents" => Agents -> Vec<AgentView>,
         "add_agent" => AddAgent -> Done,
@@ -367,14 +366,6 @@ pub struct RemoveMachine {
     /// Even if its outbox is not empty.
     #[serde(default)]
     pub force: bool,
-}
-
-/// From ssh's askpass program: puts a question to whoever waits for this connection attempt.
-#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
-pub struct AskUser {
-    pub attempt: String,
-    pub text: String,
-    pub secret: bool,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]

@@ -8,7 +8,9 @@ use crate::hash;
 
 /// This process's environment, less any variable that is not UTF-8.
 pub fn env() -> Env {
-    std::env::vars_os().filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?))).collect()
+    std::env::vars_os()
+        .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)))
+        .collect()
 }
 
 pub fn home() -> PathBuf {

@@ -7,8 +7,8 @@ use std::path::PathBuf;
 use std::process::{Command, ExitStatus};
 use std::time::Duration;
 
-use rustix::process::{Pid, WaitOptions};
 pub use rustix::process::Signal;
+use rustix::process::{Pid, WaitOptions};
 
 use crate::platform;
 
@@ -65,7 +65,10 @@ pub struct Group(Option<Pid>);
 
 impl Group {
     pub fn led_by(child: u32) -> Self {
-        Self(other_pid(child).filter(|&pid| pid != rustix::process::getpgrp() && rustix::process::getpgid(Some(pid)) == Ok(pid)))
+        Self(
+            other_pid(child)
+                .filter(|&pid| pid != rustix::process::getpgrp() && rustix::process::getpgid(Some(pid)) == Ok(pid)),
+        )
     }
 
     pub fn signal(self, signal: Signal) {
@@ -104,10 +107,10 @@ impl Family {
 
     fn members(&self) -> Vec<platform::Living> {
         let own = std::process::id();
-        let (mut members, mut others): (Vec<_>, Vec<_>) = platform::living()
-            .into_iter()
-            .filter(|process| process.pid != own)
-            .partition(|process| (self.is_ours && process.parent == own) || platform::has_in_env(process.pid, &self.marker));
+        let (mut members, mut others): (Vec<_>, Vec<_>) =
+            platform::living().into_iter().filter(|process| process.pid != own).partition(|process| {
+                (self.is_ours && process.parent == own) || platform::has_in_env(process.pid, &self.marker)
+            });
         loop {
             let parents: HashSet<u32> = members.iter().map(|member| member.pid).collect();
             members.extend(others.extract_if(.., |process| parents.contains(&process.parent)));

@@ -38,7 +38,9 @@ struct Player {
 
 pub async fn run() {
     let mut wire = Wire::open();
-    let Some(ToAgent::Setup { conversation, access, scenario, earlier_turns }) = wire.incoming.recv().await else { return };
+    let Some(ToAgent::Setup { conversation, access, scenario, earlier_turns }) = wire.incoming.recv().await else {
+        return;
+    };
     wire.send(&FromAgent::Ready { conversation });
     let (always_allowed, steers) = (HashSet::new(), VecDeque::new());
     let mut player = Player { wire, access, always_allowed, pace: Duration::ZERO, written: 0, steers, answer: None };
@@ -70,7 +72,10 @@ pub async fn run() {
 fn steps_for(scenario: Option<&Scenario>, prompt: &str, nth: usize) -> Vec<Step> {
     match scenario.and_then(|scenario| scenario.turn_for(prompt, nth)) {
         Some(turn) => turn.steps.clone(),
-        None => vec![Step::Think("No script covers this, so I'll echo it.".into()), Step::Say(format!("You said: {prompt}"))],
+        None => vec![
+            Step::Think("No script covers this, so I'll echo it.".into()),
+            Step::Say(format!("You said: {prompt}")),
+        ],
     }
 }
 
@@ -112,7 +117,11 @@ impl Player {
         Ok(())
     }
 
-    async fn stream(&mut self, voice: fn(String) -> FromAgent, chunks: impl IntoIterator<Item = String>) -> Result<(), Halt> {
+    async fn stream(
+        &mut self,
+        voice: fn(String) -> FromAgent,
+        chunks: impl IntoIterator<Item = String>,
+    ) -> Result<(), Halt> {
         for chunk in chunks {
             self.take_messages()?;
             self.wire.send(&voice(chunk));
@@ -140,12 +149,16 @@ impl Player {
         let id = self.begin_tool(name, &input);
         let decision = match tools::rule_for(step, self.access) {
             Rule::Refused => Decision::Deny { reason: Some("plan mode is read only".into()) },
-            Rule::Asks if !self.always_allowed.contains(name) => self.ask(AskRequest::permission(name, input, Some(id.clone()), true)).await?,
+            Rule::Asks if !self.always_allowed.contains(name) => {
+                self.ask(AskRequest::permission(name, input, Some(id.clone()), true)).await?
+            }
             Rule::Asks | Rule::Allowed => Decision::Allow { always: false },
         };
         self.always_allowed.extend((decision == Decision::Allow { always: true }).then_some(name));
         let outcome = match decision {
-            Decision::Allow { .. } => self.unless_halted(tools::perform(step)).await?.map_err(|cause| cause.to_string()),
+            Decision::Allow { .. } => {
+                self.unless_halted(tools::perform(step)).await?.map_err(|cause| cause.to_string())
+            }
             Decision::Deny { reason: Some(reason) } => Err(format!("Denied: {reason}")),
             _ => Err("Denied.".to_owned()),
         };
@@ -159,7 +172,10 @@ impl Player {
         let input = json!({"questions": [{"question": text, "options": labels}]});
         let id = self.begin_tool(TOOL, &input);
         let (tool_name, tool_use_id) = (TOOL.to_owned(), Some(id.clone()));
-        let outcome = match self.ask(AskRequest { kind: AskKind::Question, tool_name, input, options: options.to_vec(), tool_use_id }).await? {
+        let outcome = match self
+            .ask(AskRequest { kind: AskKind::Question, tool_name, input, options: options.to_vec(), tool_use_id })
+            .await?
+        {
             Decision::Answer { text } => Ok(text),
             _ => Err("The user didn't answer.".to_owned()),
         };

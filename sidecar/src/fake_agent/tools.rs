@@ -28,14 +28,18 @@ pub fn call_of(step: &Step) -> Option<(&'static str, Value)> {
         Step::Run(command) => ("Bash", json!({"command": command})),
         Step::Read(path) => ("Read", json!({"file_path": shown(path)})),
         Step::Write { path, content } => ("Write", json!({"file_path": shown(path), "content": content})),
-        Step::Edit { path, old, new } => ("Edit", json!({"file_path": shown(path), "old_string": old, "new_string": new})),
+        Step::Edit { path, old, new } => {
+            ("Edit", json!({"file_path": shown(path), "old_string": old, "new_string": new}))
+        }
         _ => return None,
     })
 }
 
 pub fn rule_for(step: &Step, access: Access) -> Rule {
     match (step, access) {
-        (Step::Read(_), _) | (_, Access::Full) | (Step::Write { .. } | Step::Edit { .. }, Access::Edit) => Rule::Allowed,
+        (Step::Read(_), _) | (_, Access::Full) | (Step::Write { .. } | Step::Edit { .. }, Access::Edit) => {
+            Rule::Allowed
+        }
         (_, Access::Plan) => Rule::Refused,
         (_, Access::Ask | Access::Edit) => Rule::Asks,
     }
@@ -51,7 +55,9 @@ pub async fn perform(step: &Step) -> io::Result<String> {
             std::fs::write(path, content).map(|()| format!("Wrote {path}"))
         }
         Step::Edit { path, old, new } => match std::fs::read_to_string(path)?.split_once(old.as_str()) {
-            Some((before, after)) => std::fs::write(path, [before, new, after].concat()).map(|()| format!("Edited {path}")),
+            Some((before, after)) => {
+                std::fs::write(path, [before, new, after].concat()).map(|()| format!("Edited {path}"))
+            }
             None => Err(io::Error::other(format!("{path} does not hold the text to replace"))),
         },
         _ => Err(io::Error::other("that step is no tool")),

@@ -27,7 +27,9 @@ const SHOWN_STDERR_LINES: usize = 20;
 
 enum Life {
     Running,
-    Leaving { until: Instant },
+    Leaving {
+        until: Instant,
+    },
     Sweeping(Pin<Box<dyn Future<Output = ()>>>),
     /// All have ended, and what is left in the pipes is being read.
     Draining,

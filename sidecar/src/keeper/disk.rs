@@ -58,7 +58,8 @@ impl Disk {
             let journal = Appending::open(&files.journal(), loaded.journal_offset)?;
             io::Result::Ok((journal, Appending::open(&files.private(), loaded.length)?))
         };
-        let (journal, private) = open().map_err(|cause| Error::io(format!("write in {}", files.dir.display()), cause))?;
+        let (journal, private) =
+            open().map_err(|cause| Error::io(format!("write in {}", files.dir.display()), cause))?;
         let (snapshot_offset, holds_prompts) = (journal.length, !loaded.stored.waiting.is_empty());
         // The last keeper may have died between a write and its sync.
         let sync_due = Some(clock::now() + SYNC_WITHIN_MS);

@@ -85,7 +85,18 @@ impl Keeper {
         };
         let session = Session::open(stored, surroundings, clock::now());
         let backlog = VecDeque::new();
-        Ok(Some(Self { files, session, disk, clients, agent: None, children, backlog, stall: None, unrecorded_stops: Vec::new(), is_doomed: false }))
+        Ok(Some(Self {
+            files,
+            session,
+            disk,
+            clients,
+            agent: None,
+            children,
+            backlog,
+            stall: None,
+            unrecorded_stops: Vec::new(),
+            is_doomed: false,
+        }))
     }
 
     async fn serve(mut self) {
@@ -179,7 +190,10 @@ impl Keeper {
 
     fn carry_out(&mut self) {
         self.backlog.extend(self.session.take_effects());
-        while self.stall.is_none() && !self.is_doomed && let Some(effect) = self.backlog.pop_front() {
+        while self.stall.is_none()
+            && !self.is_doomed
+            && let Some(effect) = self.backlog.pop_front()
+        {
             if let Err(cause) = self.apply(&effect) {
                 self.backlog.push_front(effect);
                 self.stall_on(cause);
@@ -234,4 +248,3 @@ impl Keeper {
         Ok(())
     }
 }
-

@@ -59,9 +59,14 @@ pub struct Attendant {
 }
 
 impl Attendant {
-    pub fn spawn(files: SessionFiles, context: Arc<Context>, news: mpsc::Sender<(String, News)>) -> mpsc::UnboundedSender<Order> {
+    pub fn spawn(
+        files: SessionFiles,
+        context: Arc<Context>,
+        news: mpsc::Sender<(String, News)>,
+    ) -> mpsc::UnboundedSender<Order> {
         let (sender, orders) = mpsc::unbounded_channel();
-        let attendant = Self { files, context, news, keeper: None, trouble: None, look_at: None, failures: 0, started_at: 0 };
+        let attendant =
+            Self { files, context, news, keeper: None, trouble: None, look_at: None, failures: 0, started_at: 0 };
         tokio::spawn(attendant.attend(orders));
         sender
     }

@@ -166,7 +166,8 @@ impl Sidecar {
                 return Ok(());
             }
             SidecarCommand::Inspect(_) => {
-                self.errands.spawn(async move { Reply::new(&id, Ok(inspect::checks(&context.store, context.logout().await))) });
+                self.errands
+                    .spawn(async move { Reply::new(&id, Ok(inspect::checks(&context.store, context.logout().await))) });
                 return Ok(());
             }
             SidecarCommand::Prompt(wire::Prompt { session_id, .. })
@@ -233,7 +234,8 @@ impl Sidecar {
             let cursor = watch.after.get(session_id).copied().unwrap_or_default();
             self.order(self.context.store.files(session_id)?, Order::Announce(cursor));
         }
-        self.watch = Some(Watch { has_heartbeat: watch.window.is_some(), id: Some(id), unannounced, sessions: BTreeMap::new() });
+        self.watch =
+            Some(Watch { has_heartbeat: watch.window.is_some(), id: Some(id), unannounced, sessions: BTreeMap::new() });
         self.announced("", None);
         Ok(())
     }
@@ -269,7 +271,9 @@ impl Sidecar {
                 self.announced(session_id, Some(last_seq));
             }
             News::Grew => self.relay.grew(session_id),
-            News::Trouble(error) => self.link.send(REPLIES, &SidecarNote::Trouble { session_id: session_id.to_owned(), error }),
+            News::Trouble(error) => {
+                self.link.send(REPLIES, &SidecarNote::Trouble { session_id: session_id.to_owned(), error })
+            }
             News::Reply(reply) => {
                 self.unanswered -= 1;
                 self.link.send(REPLIES, &reply);
@@ -298,12 +302,17 @@ fn read_tail(files: &SessionFiles, count: u64) -> Result<wire::Lines> {
             return Ok(None);
         }
         let (length, mut lines) = ((end.offset - start) as usize, Vec::new());
-        while lines.len() < length && let more = journal.lines_at(start + lines.len() as u64)? && !more.is_empty() {
+        while lines.len() < length
+            && let more = journal.lines_at(start + lines.len() as u64)?
+            && !more.is_empty()
+        {
             lines.extend(more);
         }
         lines.truncate(length);
         std::io::Result::Ok(Some(String::from_utf8_lossy(&lines).into_owned()))
     };
     let lines = read().map_err(|cause| Error::io("read the journal", cause))?;
-    lines.map(|lines| wire::Lines { lines }).ok_or_else(|| Error::new(Code::TooLarge, "that tail is too long for one reply"))
+    lines
+        .map(|lines| wire::Lines { lines })
+        .ok_or_else(|| Error::new(Code::TooLarge, "that tail is too long for one reply"))
 }

@@ -26,7 +26,9 @@ impl Peers {
     pub fn nudge(&self) {
         let Ok(sender) = std::os::unix::net::UnixDatagram::unbound() else { return };
         let _ = sender.set_nonblocking(true);
-        for name in files::names_in(&self.dir).iter().filter(|name| name.ends_with(EXTENSION) && **name != self.own_name) {
+        for name in
+            files::names_in(&self.dir).iter().filter(|name| name.ends_with(EXTENSION) && **name != self.own_name)
+        {
             let path = self.dir.join(name);
             if sender.send_to(b"!", &path).is_err_and(|cause| cause.kind() == ErrorKind::ConnectionRefused) {
                 let _ = std::fs::remove_file(path);

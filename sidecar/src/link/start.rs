@@ -12,14 +12,16 @@ use crate::machine::detect;
 use crate::session::{CallerEnv, Config};
 
 pub fn read_manifest(manifest: &Value) -> Result<Manifest> {
-    Manifest::deserialize(manifest).map_err(|cause| Error::new(Code::BadRequest, format!("can't read the manifest: {cause}")))
+    Manifest::deserialize(manifest)
+        .map_err(|cause| Error::new(Code::BadRequest, format!("can't read the manifest: {cause}")))
 }
 
 pub fn config_for(start: &Start, inherited: &Env) -> Result<Config> {
     let manifest = match &start.manifest {
         Some(manifest) => read_manifest(manifest)?,
         None => builtin().iter().find(|manifest| manifest.name == start.agent).cloned().ok_or_else(|| {
-            Error::new(Code::UnknownAgent, format!("no agent is called \"{}\"", start.agent)).hint("drover agents lists them")
+            Error::new(Code::UnknownAgent, format!("no agent is called \"{}\"", start.agent))
+                .hint("drover agents lists them")
         })?,
     };
     let launch = start.launch.clone();

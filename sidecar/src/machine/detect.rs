@@ -38,7 +38,8 @@ pub fn check_dir(dir: &Path) -> Result<String> {
         Err(cause) if cause.kind() == std::io::ErrorKind::NotFound => "does not exist".to_owned(),
         Err(cause) => format!("can't be opened: {cause}"),
     };
-    Err(Error::new(Code::NoSuchDir, format!("{} {problem}", dir.display())).hint("make that folder, or name another with --dir"))
+    Err(Error::new(Code::NoSuchDir, format!("{} {problem}", dir.display()))
+        .hint("make that folder, or name another with --dir"))
 }
 
 pub fn locate(manifest: &Manifest, env: &Env) -> Result<Program> {
@@ -49,7 +50,8 @@ pub fn locate(manifest: &Manifest, env: &Env) -> Result<Program> {
     }
     // A relative entry would pick a program out of the project that the agent works on.
     let on_path: Vec<PathBuf> = std::env::split_paths(search_path).filter(|folder| folder.is_absolute()).collect();
-    let folders = [on_path.clone(), manifest.binary.folders.iter().flat_map(|folder| expand(folder, env)).collect()].concat();
+    let folders =
+        [on_path.clone(), manifest.binary.folders.iter().flat_map(|folder| expand(folder, env)).collect()].concat();
     let candidates = |name: &String| match name.contains('/') {
         true => expand(name, env),
         false => folders.iter().map(|folder| folder.join(name)).collect(),
@@ -58,8 +60,11 @@ pub fn locate(manifest: &Manifest, env: &Env) -> Result<Program> {
         return Err(not_installed(manifest));
     };
     // A script that npm installed needs the `node` beside it, not the first one on the PATH.
-    let folder = path.parent().filter(|folder| folder.join("node").exists() && on_path.first().is_none_or(|first| first != folder));
-    let search_path = folder.map_or_else(|| search_path.to_owned(), |folder| format!("{}:{search_path}", folder.display()));
+    let folder = path
+        .parent()
+        .filter(|folder| folder.join("node").exists() && on_path.first().is_none_or(|first| first != folder));
+    let search_path =
+        folder.map_or_else(|| search_path.to_owned(), |folder| format!("{}:{search_path}", folder.display()));
     Ok(Program { path, search_path })
 }
 
@@ -67,7 +72,10 @@ fn not_installed(manifest: &Manifest) -> Error {
     let places = [&["the PATH".to_owned()], &manifest.binary.folders[..]].concat();
     let (name, programs) = (&manifest.name, manifest.binary.names.join(" or "));
     let message = format!("{name} is not installed\nlooked for {programs} in: {}", places.join(", "));
-    let hint = manifest.install.as_ref().map_or("install it on that machine".to_owned(), |install| format!("run there: {install}"));
+    let hint = manifest
+        .install
+        .as_ref()
+        .map_or("install it on that machine".to_owned(), |install| format!("run there: {install}"));
     Error::new(Code::NotInstalled, message).hint(hint)
 }
 
@@ -90,7 +98,9 @@ fn expand(pattern: &str, env: &Env) -> Vec<PathBuf> {
 fn matching(folder: &Path, start: &str, end: &str) -> Vec<PathBuf> {
     let mut names = files::names_in(folder);
     names.retain(|name| name.starts_with(start) && name.ends_with(end));
-    names.sort_by_cached_key(|name| name.split(|c: char| !c.is_ascii_digit()).filter_map(|digits| digits.parse().ok()).collect::<Vec<u64>>());
+    names.sort_by_cached_key(|name| {
+        name.split(|c: char| !c.is_ascii_digit()).filter_map(|digits| digits.parse().ok()).collect::<Vec<u64>>()
+    });
     names.iter().rev().map(|name| folder.join(name)).collect()
 }
 
@@ -133,7 +143,8 @@ fn describe(manifests: &[Manifest], env: &Env, versions: &BTreeMap<String, Strin
 pub async fn probe(manifests: &[Manifest], env: &Env, root: &Path) -> Vec<AgentInfo> {
     let (mut versions, mut probes) = (read_versions(root), JoinSet::new());
     for manifest in manifests.iter().filter(|manifest| !manifest.binary.version_args.is_empty()) {
-        let Some(program) = locate(manifest, env).ok().filter(|found| !versions.contains_key(&found.fingerprint())) else {
+        let Some(program) = locate(manifest, env).ok().filter(|found| !versions.contains_key(&found.fingerprint()))
+        else {
             continue;
         };
         let mut command = Command::new(&program.path);
@@ -152,7 +163,10 @@ pub async fn probe(manifests: &[Manifest], env: &Env, root: &Path) -> Vec<AgentI
 
 fn version_in(output: &str) -> Option<String> {
     let words = output.split_whitespace().map(|word| word.trim_start_matches('v').trim_end_matches([',', '.']));
-    words.into_iter().find(|word| word.starts_with(|c: char| c.is_ascii_digit()) && word.contains('.')).map(str::to_owned)
+    words
+        .into_iter()
+        .find(|word| word.starts_with(|c: char| c.is_ascii_digit()) && word.contains('.'))
+        .map(str::to_owned)
 }
 
 #[cfg(test)]
@@ -185,7 +199,9 @@ mod tests {
 
     #[test]
     fn versions_are_picked_out_of_banners() {
-        for (output, version) in [("2.1.3 (Some CLI)", Some("2.1.3")), ("cli v0.7.1.\n", Some("0.7.1")), ("usage", None)] {
+        for (output, version) in
+            [("2.1.3 (Some CLI)", Some("2.1.3")), ("cli v0.7.1.\n", Some("0.7.1")), ("usage", None)]
+        {
             assert_eq!(version_in(output).as_deref(), version);
         }
     }

@@ -17,7 +17,9 @@ fn disk(store: &Store) -> Check {
     let writable = files::replace(&probe, b"test").and_then(|()| std::fs::remove_file(&probe));
     let fix = "free some space there; drover rm deletes a session's journal";
     match writable.and_then(|()| files::free_bytes(&store.root)) {
-        Ok(free) if free < LOW_DISK_BYTES => Check::warning("disk", format!("only {} MiB free in {root}", free >> 20), fix),
+        Ok(free) if free < LOW_DISK_BYTES => {
+            Check::warning("disk", format!("only {} MiB free in {root}", free >> 20), fix)
+        }
         Ok(free) => Check::ok("disk", format!("{} MiB free in {root}", free >> 20)),
         Err(cause) => Check::failed("disk", format!("can't write in {root}: {cause}"), fix),
     }
@@ -26,7 +28,9 @@ fn disk(store: &Store) -> Check {
 fn after_logout(logout: Logout) -> Check {
     match logout {
         Logout::Harmless => Check::ok("logout", "background processes outlive a logout"),
-        Logout::Scoped { lingers: true } => Check::ok("logout", "sessions run in a systemd user scope, which outlives a logout"),
+        Logout::Scoped { lingers: true } => {
+            Check::ok("logout", "sessions run in a systemd user scope, which outlives a logout")
+        }
         Logout::Scoped { lingers: false } => Check::warning(
             "logout",
             "the last logout ends the systemd user scope that sessions run in",

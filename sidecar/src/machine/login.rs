@@ -7,8 +7,8 @@ use std::time::Duration;
 use drover_protocol::json;
 use drover_protocol::lines::LineSplitter;
 use drover_protocol::sidecar::Env;
-use drover_system::process::{self, Group, Signal};
 use drover_system::identity;
+use drover_system::process::{self, Group, Signal};
 use tokio::io::AsyncReadExt;
 
 const MARKER: &str = "drover-env ";

@@ -13,14 +13,21 @@ const SCOPE: [&str; 5] = ["--user", "--scope", "--quiet", "--collect", "--"];
 pub enum Logout {
     Harmless,
     /// Keepers run in a scope of the user's own systemd. Unless that `lingers`, it too ends with the last logout.
-    Scoped { lingers: bool },
+    Scoped {
+        lingers: bool,
+    },
     Kills,
 }
 
 impl Logout {
     pub async fn detect(env: &Env) -> Self {
-        const PROPERTY: [&str; 5] =
-            ["get-property", "org.freedesktop.login1", "/org/freedesktop/login1", "org.freedesktop.login1.Manager", "KillUserProcesses"];
+        const PROPERTY: [&str; 5] = [
+            "get-property",
+            "org.freedesktop.login1",
+            "/org/freedesktop/login1",
+            "org.freedesktop.login1.Manager",
+            "KillUserProcesses",
+        ];
         // Without this variable, logind does not know of this login.
         if !env.contains_key("XDG_SESSION_ID") || output(env, "busctl", &PROPERTY).await.as_deref() != Some("b true") {
             return Self::Harmless;
@@ -47,6 +54,7 @@ impl Logout {
 async fn output(env: &Env, program: &str, args: &[&str]) -> Option<String> {
     let mut command = Command::new(program);
     command.args(args).env_clear().envs(env);
-    let output = process::output_within(command, Duration::from_secs(3)).await.filter(|output| output.status.success())?;
+    let output =
+        process::output_within(command, Duration::from_secs(3)).await.filter(|output| output.status.success())?;
     Some(String::from_utf8_lossy(&output.stdout).trim().to_owned())
 }

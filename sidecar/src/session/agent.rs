@@ -52,7 +52,8 @@ impl Session {
         };
         let mut resume = self.summary().native_id.clone();
         if !self.config.manifest.capabilities.has(Flag::CanResume) && resume.take().is_some() {
-            self.scribe.write(Body::notice("this agent can't resume (can_resume is off), so it starts a new conversation"));
+            self.scribe
+                .write(Body::notice("this agent can't resume (can_resume is off), so it starts a new conversation"));
         }
         let mut env = self.agent_env();
         let translator = Translator::new(Settings {
@@ -110,7 +111,8 @@ impl Session {
             Phase::Ending(Ending::Turn(result)) => Some(result),
             Phase::Ending(Ending::Silence) => {
                 let stderr = cause.message.split_once('\n').map_or("", |(_, stderr)| stderr);
-                let message = format!("{} did not start within {} s\n{stderr}", self.config.manifest.name, START_MS / 1000);
+                let message =
+                    format!("{} did not start within {} s\n{stderr}", self.config.manifest.name, START_MS / 1000);
                 Some(TurnResult::failed(Error::new(Code::AgentDied, message.trim_end()).hint(hint)))
             }
             Phase::Ready if agent.interrupted => Some(TurnResult::interrupted()),
@@ -216,7 +218,8 @@ impl Session {
                 Output::TurnEnded(result) if in_turn => self.end_turn(result),
                 Output::Background(running) => agent.in_background = running,
                 Output::ConversationLost if self.scribe.ledger.summary.native_id.take().is_some() => {
-                    self.scribe.write(Body::notice("the agent no longer has this conversation, so it starts a new one"));
+                    self.scribe
+                        .write(Body::notice("the agent no longer has this conversation, so it starts a new one"));
                     self.end_agent(Ending::Retry);
                 }
                 Output::Failed(error) => self.end_agent(Ending::Turn(TurnResult::failed(error))),

@@ -106,7 +106,8 @@ impl Session {
         let mut content: Vec<Block> = (!words.text.is_empty()).then(|| Block::text(words.text)).into_iter().collect();
         let mut files = Vec::new();
         for attachment in words.attachments {
-            let bad = |what: &str| Error::new(Code::BadRequest, format!("the attachment \"{}\" {what}", attachment.name));
+            let bad =
+                |what: &str| Error::new(Code::BadRequest, format!("the attachment \"{}\" {what}", attachment.name));
             let bytes = BASE64_STANDARD.decode(&attachment.data).map_err(|_| bad("is not base64"))?;
             if let Some(media_type) = &attachment.image_type {
                 require(&self.config.manifest, Flag::AcceptsImages, "take an image")?;
@@ -114,7 +115,8 @@ impl Session {
                 continue;
             }
             let name = Path::new(&attachment.name).file_name().filter(|name| name.len() < 256);
-            let name = name.filter(|_| !attachment.name.contains('\0')).ok_or_else(|| bad("has no usable file name"))?;
+            let name =
+                name.filter(|_| !attachment.name.contains('\0')).ok_or_else(|| bad("has no usable file name"))?;
             let folder = self.new_id();
             let path = self.surroundings.attachments_dir.join(folder).join(name);
             content.push(Block::text(format!("Attached file: {}", path.display())));

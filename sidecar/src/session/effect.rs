@@ -20,9 +20,15 @@ pub enum Effect {
     /// Store a queued prompt in the private file, durably.
     Keep(Waiting),
     /// Write an attachment.
-    Save { path: PathBuf, content: Vec<u8> },
+    Save {
+        path: PathBuf,
+        content: Vec<u8>,
+    },
     /// Start the agent. If that fails, call `agent_gone`.
-    Spawn { args: Vec<String>, env: Env },
+    Spawn {
+        args: Vec<String>,
+        env: Env,
+    },
     /// The agent is ready: whatever process starts from now on is its work, not its start-up.
     Settled,
     /// Write this to the agent's stdin.

@@ -90,7 +90,8 @@ impl Session {
         };
         session.learn_secrets();
         if session.summary().in_turn {
-            let error = Error::new(Code::KeeperDied, "the turn was cut short: its keeper was killed, or the machine went down");
+            let error =
+                Error::new(Code::KeeperDied, "the turn was cut short: its keeper was killed, or the machine went down");
             session.end_turn(TurnResult::failed(error.hint(session.hint_to_go_on())));
         }
         session.advance();

@@ -48,7 +48,9 @@ impl Scribe {
                 return self.merge(parent_tool_use_id, index, delta);
             }
             Body::StreamEvent { event: StreamEvent::ContentBlockStop { .. }, ref parent_tool_use_id }
-            | Body::Assistant { ref parent_tool_use_id, .. } => self.release(|block| block.parent == *parent_tool_use_id),
+            | Body::Assistant { ref parent_tool_use_id, .. } => {
+                self.release(|block| block.parent == *parent_tool_use_id)
+            }
             Body::Result(_) => self.release(|_| true),
             _ => self.release(|_| false),
         }

@@ -125,7 +125,8 @@ impl Session {
     pub(super) fn end_turn(&mut self, mut result: TurnResult) {
         self.undelivered = None;
         // Work in the background outlives the turn, and so may its asks and its subagents' tools.
-        let goes_on = result.subtype == Outcome::Success && self.agent.as_ref().is_some_and(|agent| agent.in_background);
+        let goes_on =
+            result.subtype == Outcome::Success && self.agent.as_ref().is_some_and(|agent| agent.in_background);
         if !goes_on {
             self.cancel_asks();
         }

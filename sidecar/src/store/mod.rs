@@ -133,7 +133,8 @@ impl SessionFiles {
         if fs::metadata(self.journal()).map_err(unreadable)?.len() < private.journal_offset {
             (private.stored.ledger, private.journal_offset) = (Ledger::default(), 0);
         }
-        private.journal_offset = journal.replay(private.journal_offset, &mut private.stored.ledger).map_err(unreadable)?;
+        private.journal_offset =
+            journal.replay(private.journal_offset, &mut private.stored.ledger).map_err(unreadable)?;
         Ok(private)
     }
 

@@ -8,8 +8,18 @@ use super::Living;
 
 pub(crate) fn is_network_disk(path: &Path) -> bool {
     // NFS, SMB, SMB2, CIFS, FUSE, 9P, AFS, Ceph, Lustre and GPFS.
-    const KINDS: [u32; 10] =
-        [0x6969, 0x517b, 0xfe53_4d42, 0xff53_4d42, 0x6573_5546, 0x0102_1997, 0x5346_414f, 0x00c3_6400, 0x0bd0_0bd0, 0x4750_4653];
+    const KINDS: [u32; 10] = [
+        0x6969,
+        0x517b,
+        0xfe53_4d42,
+        0xff53_4d42,
+        0x6573_5546,
+        0x0102_1997,
+        0x5346_414f,
+        0x00c3_6400,
+        0x0bd0_0bd0,
+        0x4750_4653,
+    ];
     rustix::fs::statfs(path).is_ok_and(|disk| KINDS.contains(&(disk.f_type as u32)))
 }
 
@@ -28,7 +38,8 @@ pub(crate) fn own_binary() -> io::Result<PathBuf> {
     let Ok(running) = fs::metadata(link) else {
         return std::path::absolute(std::env::args_os().next().unwrap_or_default());
     };
-    let is_same = |path: &PathBuf| fs::metadata(path).is_ok_and(|at| (at.dev(), at.ino()) == (running.dev(), running.ino()));
+    let is_same =
+        |path: &PathBuf| fs::metadata(path).is_ok_and(|at| (at.dev(), at.ino()) == (running.dev(), running.ino()));
     Ok(std::env::current_exe().ok().filter(is_same).unwrap_or_else(|| link.to_owned()))
 }
 
