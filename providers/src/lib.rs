@@ -4,9 +4,12 @@
 mod acp;
 mod claude;
 mod codex;
+mod failure;
 pub mod fake;
 mod provider;
+mod rpc;
 mod streaming;
+mod tools;
 mod translator;
 
 pub use provider::{Output, Prompt, Provider, Ready, Settings, Spawn};

@@ -84,6 +84,10 @@ pub enum Output {
 /// One agent process's wire. The keeper prompts only after [`Output::Ready`] and between turns,
 /// and steers, answers and interrupts only within a turn.
 pub trait Provider {
+    /// Called before [`Self::spawn`]. `read` gives the text of a config file of the agent's, by its
+    /// absolute path.
+    fn read_config(&mut self, _read: &dyn Fn(&str) -> Option<String>) {}
+
     fn spawn(&self) -> Spawn;
 
     /// The process is running: begin the handshake.

@@ -1,1 +1,116 @@
-pub(crate) use crate::fake::Fake as Codex;
+//! Codex, through `codex app-server`: JSON-RPC on stdio, and one thread to a process.
+
+mod asks;
+mod items;
+mod notifications;
+mod thread;
+mod turn;
+mod usage;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use drover_protocol::ask::Decision;
+use drover_protocol::event::Body;
+use serde_json::Value;
+
+use crate::rpc::{Incoming, Rpc};
+use crate::streaming::Streaming;
+use crate::{Output, Prompt, Provider, Settings, Spawn};
+
+/// Our calls that await a reply.
+enum Call {
+    Initialize,
+    ReadAccount,
+    OpenThread,
+    StartTurn,
+    /// With its input, to send again if the turn won't take it.
+    Steer(Vec<Value>),
+    /// With the item ids of the commands to end.
+    ListCommands(Vec<String>),
+    Interrupt,
+}
+
+pub(crate) struct Codex {
+    settings: Settings,
+    rpc: Rpc<Call>,
+    thread: thread::Thread,
+    turn: Option<turn::Turn>,
+    streaming: Streaming,
+    items: items::Items,
+    asks: asks::Asks,
+    meter: usage::Meter,
+    /// The tool call that started each subagent's thread.
+    parents: BTreeMap<String, String>,
+    /// Codex repeats its warnings on every turn.
+    warned: BTreeSet<String>,
+}
+
+impl Codex {
+    pub(crate) fn new(settings: Settings) -> Self {
+        Self {
+            settings,
+            rpc: Rpc::default(),
+            thread: thread::Thread::default(),
+            turn: None,
+            streaming: Streaming::default(),
+            items: items::Items::default(),
+            asks: asks::Asks::default(),
+            meter: usage::Meter::default(),
+            parents: BTreeMap::new(),
+            warned: BTreeSet::new(),
+        }
+    }
+}
+
+impl Provider for Codex {
+    fn spawn(&self) -> Spawn {
+        Spawn::default()
+    }
+
+    fn start(&mut self, out: &mut Vec<Output>) {
+        self.initialize(out);
+    }
+
+    fn receive(&mut self, message: Value, out: &mut Vec<Output>) {
+        match self.rpc.sort(message) {
+            Incoming::Notification(message) => self.notification(message, out),
+            Incoming::Request(request) => self.request(request, out),
+            Incoming::Stray(message) => out.push(Output::Event(Body::unknown(message))),
+            Incoming::Reply(call, reply) => match call {
+                Call::Initialize => self.initialized(reply, out),
+                Call::ReadAccount => self.account_read(reply, out),
+                Call::OpenThread => self.thread_opened(reply, out),
+                Call::StartTurn => self.turn_accepted(reply, out),
+                Call::Steer(input) => self.steered(input, reply.is_ok(), out),
+                Call::ListCommands(items) => self.end_commands(&items, &reply.unwrap_or_default(), out),
+                // It fails only when the turn or the command has ended anyway.
+                Call::Interrupt => {}
+            },
+        }
+    }
+
+    fn prompt(&mut self, prompt: Prompt, out: &mut Vec<Output>) {
+        self.start_turn(turn::input(prompt), out);
+    }
+
+    fn steer(&mut self, prompt: Prompt, out: &mut Vec<Output>) -> bool {
+        self.steer_turn(turn::input(prompt), out)
+    }
+
+    fn answer(&mut self, key: u64, decision: &Decision, out: &mut Vec<Output>) {
+        // An approval has no room for a reason, so the model gets it as a message.
+        if let Decision::Deny { reason: Some(reason) } = decision {
+            self.steer_turn(vec![turn::text_input(reason)], out);
+        }
+        self.asks.answer(key, decision, out);
+    }
+
+    fn interrupt(&mut self, out: &mut Vec<Output>) {
+        self.interrupt_turn(out);
+        self.asks.cancel_all(&mut self.items, out);
+    }
+
+    fn close(&mut self, out: &mut Vec<Output>) {
+        self.streaming.finish(out);
+    }
+}

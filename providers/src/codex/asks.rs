@@ -1,0 +1,220 @@
+//! Codex's requests for approval and its questions, and our replies.
+
+use std::collections::BTreeMap;
+
+use drover_capabilities::Access;
+use drover_protocol::ask::{AskKind, AskRequest, Decision};
+use serde_json::{Map, Value, json};
+
+use super::Codex;
+use super::items::{self, Items};
+use crate::Output;
+use crate::rpc::{self, list, text};
+use crate::tools::{Tool, edits};
+
+const ALLOW: Decision = Decision::Allow { always: false };
+const DENY: Decision = Decision::Deny { reason: None };
+
+/// Each kind of request takes its own shape of reply.
+#[derive(Debug)]
+enum Shape {
+    Approval,
+    /// A wider sandbox.
+    Permissions(Value),
+    /// The ids of the questions.
+    Questions(Vec<String>),
+    /// An MCP server's form, by the schema of each field. Approval of an MCP tool is a form with none.
+    Form(Map<String, Value>),
+}
+
+impl Shape {
+    /// "Always" is never the kind that Codex writes into the user's rules.
+    fn reply(&self, decision: &Decision) -> Value {
+        let always = *decision == Decision::Allow { always: true };
+        match (self, decision) {
+            (Self::Approval, Decision::Allow { .. }) => {
+                json!({"decision": if always { "acceptForSession" } else { "accept" }})
+            }
+            (Self::Approval, Decision::Cancelled) => json!({"decision": "cancel"}),
+            (Self::Approval, _) => json!({"decision": "decline"}),
+            (Self::Permissions(wanted), Decision::Allow { .. }) => {
+                json!({"permissions": wanted, "scope": if always { "session" } else { "turn" }})
+            }
+            (Self::Permissions(_), _) => json!({"permissions": {}, "scope": "turn"}),
+            (Self::Questions(ids), Decision::Answer { text }) => {
+                let answers = ids.iter().zip(text.splitn(ids.len(), '\n'));
+                json!({"answers": answers.map(|(id, line)| (id, json!({"answers": [line]}))).collect::<Value>()})
+            }
+            (Self::Questions(_), _) => json!({"answers": {}}),
+            (Self::Form(fields), Decision::Answer { text }) => {
+                let answers = fields.iter().zip(text.splitn(fields.len(), '\n'));
+                let content: Value = answers.map(|((name, schema), line)| (name, typed(line, schema))).collect();
+                json!({"action": "accept", "content": content})
+            }
+            (Self::Form(_), Decision::Allow { .. }) => {
+                json!({"action": "accept", "content": {}, "_meta": always.then(|| json!({"persist": "session"}))})
+            }
+            (Self::Form(_), Decision::Cancelled) => json!({"action": "cancel"}),
+            (Self::Form(_), _) => json!({"action": "decline"}),
+        }
+    }
+}
+
+fn typed(answer: &str, schema: &Value) -> Value {
+    let parsed = serde_json::from_str(answer).ok().filter(|_| schema["type"] != "string");
+    parsed.unwrap_or_else(|| answer.into())
+}
+
+#[derive(Debug)]
+struct Open {
+    request_id: Value,
+    shape: Shape,
+    tool_use_id: Option<String>,
+}
+
+#[derive(Debug, Default)]
+pub struct Asks {
+    last_key: u64,
+    open: BTreeMap<u64, Open>,
+}
+
+impl Asks {
+    pub fn answer(&mut self, key: u64, decision: &Decision, out: &mut Vec<Output>) {
+        if let Some(open) = self.open.remove(&key) {
+            rpc::reply(&open.request_id, open.shape.reply(decision), out);
+        }
+    }
+
+    pub fn cancel_all(&mut self, items: &mut Items, out: &mut Vec<Output>) {
+        for open in std::mem::take(&mut self.open).into_values() {
+            rpc::reply(&open.request_id, open.shape.reply(&Decision::Cancelled), out);
+            if let Some(id) = &open.tool_use_id {
+                items.abandon(id);
+            }
+        }
+    }
+
+    pub fn withdraw(&mut self, request: &Value, out: &mut Vec<Output>) {
+        if let Some((key, _)) = self.open.extract_if(.., |_, open| open.request_id == *request).next() {
+            out.push(Output::AskWithdrawn { key });
+        }
+    }
+}
+
+impl Codex {
+    pub(super) fn request(&mut self, request: Value, out: &mut Vec<Output>) {
+        let params = &request["params"];
+        let understood = match text(&request["method"]) {
+            "item/commandExecution/requestApproval" => self.command(params),
+            "item/fileChange/requestApproval" => self.file_change(params),
+            "item/permissions/requestApproval" => permissions(params),
+            "item/tool/requestUserInput" => questions(params),
+            "mcpServer/elicitation/request" => self.form(params),
+            _ => return rpc::refuse_unknown(request, false, out),
+        };
+        let Some((shape, ask)) = understood else { return rpc::refuse_unknown(request, true, out) };
+        if let Some(decision) = self.decide(&ask, params) {
+            return rpc::reply(&request["id"], shape.reply(&decision), out);
+        }
+        self.streaming.finish(out);
+        self.asks.last_key += 1;
+        let open = Open { request_id: request["id"].clone(), shape, tool_use_id: ask.tool_use_id.clone() };
+        self.asks.open.insert(self.asks.last_key, open);
+        out.push(Output::Ask { key: self.asks.last_key, request: ask });
+    }
+
+    /// The answer, where the user needn't or can't give it.
+    fn decide(&self, ask: &AskRequest, params: &Value) -> Option<Decision> {
+        let stays_in_project = |tool: &Tool| {
+            let mut paths = [&tool.input["file_path"], &tool.input["move_to"]].into_iter().filter_map(Value::as_str);
+            paths.all(|path| edits::is_in_project(path, &self.settings.dir))
+        };
+        let is_edit = matches!(ask.tool_name.as_str(), "Write" | "Edit" | "MultiEdit" | "Delete" | "Patch");
+        match self.settings.mode.access {
+            _ if self.turn.is_none() => Some(DENY),
+            _ if ask.kind != AskKind::Permission || params["mode"] == "url" => None,
+            Access::Full => Some(ALLOW),
+            Access::Plan => Some(DENY),
+            Access::Edit if is_edit && params["grantRoot"].is_null() => {
+                self.items.tools(&items::id(params))?.iter().all(stays_in_project).then_some(ALLOW)
+            }
+            Access::Edit | Access::Ask => None,
+        }
+    }
+
+    /// Asked as `Bash` even where the call shows as `Read`: it is the command that gets allowed.
+    fn command(&self, params: &Value) -> Option<(Shape, AskRequest)> {
+        let id = items::id(params);
+        let announced = self.items.tools(&id).and_then(<[Tool]>::first);
+        let command = params["command"].as_str().map(items::plain_command);
+        let input = json!({
+            "command": command.or_else(|| Some(announced?.input["command"].as_str()?.to_owned()))?,
+            "description": params["reason"],
+            "cwd": params["cwd"].as_str().filter(|cwd| *cwd != self.settings.dir),
+            "network": params["networkApprovalContext"],
+            "permissions": params["additionalPermissions"],
+        });
+        Some((Shape::Approval, permission(Tool::new("Bash", input), announced.map(|_| id), true)))
+    }
+
+    /// The request names only the item. The paths and diffs came when that started.
+    fn file_change(&self, params: &Value) -> Option<(Shape, AskRequest)> {
+        let id = items::id(params);
+        let mut tool = Tool::as_one(self.items.tools(&id)?);
+        let more = [("description", &params["reason"]), ("grant_root", &params["grantRoot"])];
+        let more = more.into_iter().filter(|(_, value)| !value.is_null());
+        tool.input.as_object_mut()?.extend(more.map(|(key, value)| (key.to_owned(), value.clone())));
+        Some((Shape::Approval, permission(tool, Some(id), true)))
+    }
+
+    fn form(&self, params: &Value) -> Option<(Shape, AskRequest)> {
+        let (server, meta) = (params["serverName"].as_str()?, &params["_meta"]);
+        let fields = params["requestedSchema"]["properties"].as_object().cloned().unwrap_or_default();
+        let ask = if let (true, Some(tool)) =
+            (meta["codex_approval_kind"] == "mcp_tool_call", meta["tool_name"].as_str())
+        {
+            let tool = Tool::new(format!("mcp__{server}__{tool}"), meta["tool_params"].clone());
+            let id = self.items.only_call_of(&tool.name);
+            permission(tool, id, list(&meta["persist"]).iter().any(|span| span == "session"))
+        } else if fields.is_empty() {
+            let input = json!({"description": params["message"], "url": params["url"], "input": meta["tool_params"]});
+            permission(Tool::new(format!("mcp__{server}"), input), None, false)
+        } else {
+            let ask_for = |(name, schema): (&String, &Value)| {
+                let options: Vec<_> = list(&schema["enum"]).iter().map(|label| json!({"label": label})).collect();
+                let question = format!("{} ({})", text(&params["message"]), schema["title"].as_str().unwrap_or(name));
+                json!({"question": question, "header": server, "options": options, "multiSelect": false})
+            };
+            question(fields.iter().map(ask_for).collect())
+        };
+        Some((Shape::Form(fields), ask))
+    }
+}
+
+fn permissions(params: &Value) -> Option<(Shape, AskRequest)> {
+    let wanted = params.get("permissions")?;
+    let tool = Tool::new("request_permissions", json!({"permissions": wanted, "description": params["reason"]}));
+    Some((Shape::Permissions(wanted.clone()), permission(tool, None, true)))
+}
+
+fn questions(params: &Value) -> Option<(Shape, AskRequest)> {
+    let asked = params["questions"].as_array()?;
+    let ids = asked.iter().map(|one| one["id"].as_str().map(str::to_owned)).collect::<Option<_>>()?;
+    let reword = |one: &Value| json!({"question": one["question"], "header": one["header"], "options": list(&one["options"]), "multiSelect": false});
+    Some((Shape::Questions(ids), question(asked.iter().map(reword).collect())))
+}
+
+fn permission(tool: Tool, tool_use_id: Option<String>, always: bool) -> AskRequest {
+    AskRequest::permission(tool.name, tool.input, tool_use_id, always)
+}
+
+fn question(questions: Vec<Value>) -> AskRequest {
+    let offered = questions.first().map_or(&[][..], |first| list(&first["options"]));
+    AskRequest {
+        kind: AskKind::Question,
+        tool_name: "AskUserQuestion".to_owned(),
+        options: offered.iter().map(|option| text(&option["label"]).to_owned()).collect(),
+        input: json!({"questions": questions}),
+        tool_use_id: None,
+    }
+}

@@ -1,0 +1,88 @@
+//! File changes as `Write`, `Edit` and `MultiEdit`.
+
+use std::path::{Component, Path};
+
+use serde_json::json;
+
+use super::Tool;
+
+#[derive(Debug, Default, PartialEq, Eq)]
+pub struct Hunk {
+    old: String,
+    new: String,
+}
+
+pub fn write(path: &str, content: &str) -> Tool {
+    Tool::new("Write", json!({"file_path": path, "content": content}))
+}
+
+pub fn edit(path: &str, hunks: &[Hunk]) -> Tool {
+    if let [hunk] = hunks {
+        return Tool::new("Edit", json!({"file_path": path, "old_string": hunk.old, "new_string": hunk.new}));
+    }
+    let edits: Vec<_> = hunks.iter().map(|hunk| json!({"old_string": hunk.old, "new_string": hunk.new})).collect();
+    Tool::new("MultiEdit", json!({"file_path": path, "edits": edits}))
+}
+
+/// The hunks of one file's unified diff, each with its context.
+pub fn hunks(diff: &str) -> Vec<Hunk> {
+    let mut hunks = Vec::<Hunk>::new();
+    let mut lines = diff.split_inclusive('\n').peekable();
+    while let Some(line) = lines.next() {
+        if line.starts_with("@@") {
+            hunks.push(Hunk::default());
+        }
+        let (Some(hunk), Some((sign, mut rest))) = (hunks.last_mut(), line.split_at_checked(1)) else { continue };
+        // "\ No newline at end of file"
+        if lines.peek().is_some_and(|next| next.starts_with('\\')) {
+            rest = rest.strip_suffix('\n').unwrap_or(rest);
+        }
+        if matches!(sign, " " | "-") {
+            hunk.old.push_str(rest);
+        }
+        if matches!(sign, " " | "+") {
+            hunk.new.push_str(rest);
+        }
+    }
+    hunks
+}
+
+/// Whether `path` is a file of the project in `dir`, going by its name alone. Git's own files
+/// are not: a hook or a config entry there is a command.
+pub fn is_in_project(path: &str, dir: &str) -> bool {
+    let is_plain = |part| matches!(part, Component::Normal(name) if !name.eq_ignore_ascii_case(".git"));
+    Path::new(dir).join(path).strip_prefix(dir).is_ok_and(|rest| rest.components().all(is_plain))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_diff_splits_into_hunks() {
+        let cases: [(&str, &[(&str, &str)]); 5] = [
+            (
+                "--- a\n+++ b\n@@ -1,2 +1,2 @@\n a\n-b\n+c\n@@ -9 +9 @@\n-é\n+f\n",
+                &[("a\nb\n", "a\nc\n"), ("é\n", "f\n")],
+            ),
+            ("@@ -1 +1 @@\n-a\n\\ No newline at end of file\n+a\n", &[("a", "a\n")]),
+            ("@@ -1 +1 @@\n--- a\r\n+++ b\r\n", &[("-- a\r\n", "++ b\r\n")]),
+            ("@@ -1 +1 @@\n-a\n+b\n\n\nMoved to: /p/z", &[("a\n", "b\n")]),
+            ("é", &[]),
+        ];
+        for (diff, expected) in cases {
+            let found = hunks(diff);
+            assert_eq!(found.iter().map(|hunk| (&*hunk.old, &*hunk.new)).collect::<Vec<_>>(), expected);
+        }
+    }
+
+    #[test]
+    fn only_plain_paths_below_the_folder_are_in_the_project() {
+        for path in ["/p/a", "a/b", "./a", "/p/.gitignore"] {
+            assert!(is_in_project(path, "/p"), "{path}");
+        }
+        for path in ["/pp/a", "../a", "/p/a/../../b", "/p/.git/config", "/p/sub/.GIT/hooks/x"] {
+            assert!(!is_in_project(path, "/p"), "{path}");
+        }
+    }
+}
