@@ -6,6 +6,8 @@ use drover_protocol::agent::{Capabilities, Flag};
 use drover_protocol::{Code, Error, Result, toml_file};
 use serde::{Deserialize, Serialize};
 
+use crate::{AcpQuirks, builtin};
+
 pub const MANIFEST_VERSION: u32 = 1;
 
 /// A manifest travels to sidecars of other versions, so unknown fields are no error here.
@@ -26,6 +28,8 @@ pub struct Manifest {
     pub launch: Launch,
     #[serde(default)]
     pub sign_in: SignIn,
+    #[serde(default)]
+    pub acp: AcpQuirks,
     #[serde(rename = "mode")]
     pub modes: Vec<Mode>,
     pub capabilities: Capabilities,
@@ -72,6 +76,8 @@ pub struct SignIn {
     pub env: Vec<String>,
     /// The agent's own command for signing in, to show to the user.
     pub command: Option<String>,
+    /// Text that the agent prints outside its wire when it waits for someone to sign in.
+    pub prompts: Vec<String>,
 }
 
 /// The four portable modes.
@@ -117,21 +123,33 @@ impl Manifest {
         toml_file::parse(file, bytes, MANIFEST_VERSION)
     }
 
-    /// The manifest of any program that speaks ACP. Its handshake narrows the flags.
+    /// The manifest of any program that speaks ACP. Its handshake narrows the flags. A program
+    /// that a built-in manifest describes gets that one's quirks, without which its modes wouldn't hold.
     pub fn acp(name: &str, program: &str, args: &[String]) -> Self {
+        let file_name = program.rsplit('/').next().unwrap_or(program);
+        let is_same = |known: &&Self| known.wire == Wire::Acp && known.binary.names.iter().any(|own| own == file_name);
+        let mut manifest = builtin().iter().find(is_same).cloned().unwrap_or_else(Self::plain_acp);
+        name.clone_into(&mut manifest.name);
+        manifest.binary.names = vec![program.to_owned()];
+        manifest.launch.args = args.to_vec();
+        manifest
+    }
+
+    fn plain_acp() -> Self {
         let mut capabilities = Capabilities::default();
         for flag in [Flag::Structured, Flag::CanAsk, Flag::CanResume, Flag::AcceptsImages] {
             capabilities.set(flag, true);
         }
         Self {
             version: MANIFEST_VERSION,
-            name: name.to_owned(),
+            name: String::new(),
             wire: Wire::Acp,
             verified_against: None,
             install: None,
-            binary: Binary { names: vec![program.to_owned()], ..Binary::default() },
-            launch: Launch { args: args.to_vec(), ..Launch::default() },
+            binary: Binary::default(),
+            launch: Launch::default(),
             sign_in: SignIn::default(),
+            acp: AcpQuirks::default(),
             modes: Access::ALL.map(|access| Mode { access, native: None, description: String::new() }).into(),
             capabilities,
         }

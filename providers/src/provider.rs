@@ -96,6 +96,11 @@ pub trait Provider {
     /// A JSON object from the agent's stdout.
     fn receive(&mut self, message: Value, out: &mut Vec<Output>);
 
+    /// A line from the agent's stdout that is no JSON object.
+    fn stray_line(&mut self, line: String, out: &mut Vec<Output>) {
+        out.push(Output::Event(Body::notice(line)));
+    }
+
     fn prompt(&mut self, prompt: Prompt, out: &mut Vec<Output>);
 
     /// Adds to the running turn. Returns false if the agent can't take it now; it is then queued.

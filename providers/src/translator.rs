@@ -29,7 +29,7 @@ impl Translator {
         let notice = match json::parse_outside::<Value>(line) {
             Ok(message) if message.is_object() => return self.0.receive(message, out),
             Err(error) if error.code == Code::TooLarge => format!("skipped a line from the agent: {error}"),
-            _ => String::from_utf8_lossy(line.trim_ascii()).into_owned(),
+            _ => return self.0.stray_line(String::from_utf8_lossy(line.trim_ascii()).into_owned(), out),
         };
         out.push(Output::Event(Body::notice(notice)));
     }

@@ -1,1 +1,143 @@
-pub(crate) use crate::fake::Fake as Acp;
+//! Any agent that speaks version 1 of the Agent Client Protocol. What sets one agent apart from
+//! another is in its manifest.
+//!
+//! We read the few fields that we need, and not the protocol's schema types: those add over half
+//! a megabyte to the sidecar, and silently drop the values that they don't know.
+
+mod calls;
+mod handshake;
+mod naming;
+mod permissions;
+mod rules;
+mod setup;
+mod turn;
+mod updates;
+
+use drover_capabilities::Access;
+use drover_protocol::ask::Decision;
+use drover_protocol::event::Body;
+use serde_json::Value;
+
+use crate::rpc::{self, Incoming, Rpc, text};
+use crate::streaming::Streaming;
+use crate::{Output, Prompt, Provider, Settings, Spawn, failure};
+
+/// Our calls that await a reply.
+enum Call {
+    Initialize,
+    Authenticate,
+    OpenSession,
+    Set(setup::Setting),
+    Prompt,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum Phase {
+    /// No prompt has been sent. Whatever is said now is history, replayed.
+    Starting,
+    InTurn {
+        interrupted: bool,
+    },
+    BetweenTurns,
+}
+
+pub(crate) struct Acp {
+    settings: Settings,
+    /// That of the mode, until the user approves a plan.
+    access: Access,
+    /// The agent's own config files, in the order in which it merges them.
+    config_files: Vec<Value>,
+    rpc: Rpc<Call>,
+    phase: Phase,
+    offer: handshake::Offer,
+    session: setup::Session,
+    streaming: Streaming,
+    /// The message that the last chunk belonged to, where the agent says.
+    message_id: Value,
+    calls: calls::Calls,
+    permissions: permissions::Permissions,
+    meter: turn::Meter,
+}
+
+impl Acp {
+    pub(crate) fn new(settings: Settings) -> Self {
+        Self {
+            access: settings.mode.access,
+            config_files: Vec::new(),
+            rpc: Rpc::default(),
+            phase: Phase::Starting,
+            offer: handshake::Offer::default(),
+            session: setup::Session::default(),
+            streaming: Streaming::default(),
+            message_id: Value::Null,
+            calls: calls::Calls::new(settings.manifest.acp.tool_name_in_id.clone()),
+            permissions: permissions::Permissions::default(),
+            meter: turn::Meter::new(settings.resume.is_some()),
+            settings,
+        }
+    }
+}
+
+impl Provider for Acp {
+    fn read_config(&mut self, read: &dyn Fn(&str) -> Option<String>) {
+        self.config_files = rules::read_files(&self.settings, read);
+    }
+
+    fn spawn(&self) -> Spawn {
+        Spawn { env: rules::variable(&self.settings, &self.config_files).into_iter().collect(), ..Spawn::default() }
+    }
+
+    fn start(&mut self, out: &mut Vec<Output>) {
+        self.initialize(out);
+    }
+
+    fn receive(&mut self, message: Value, out: &mut Vec<Output>) {
+        match self.rpc.sort(message) {
+            Incoming::Notification(message) if message["method"] == "session/update" => self.update(message, out),
+            Incoming::Notification(message) | Incoming::Stray(message) => {
+                out.push(Output::Event(Body::unknown(message)))
+            }
+            Incoming::Request(request) => match text(&request["method"]) {
+                "session/request_permission" => self.request_permission(request, out),
+                // Some agents copy an allowed edit to the editor, though we offer no files. They make it anyway.
+                "fs/write_text_file" if self.calls.is_editing(text(&request["params"]["path"])) => {
+                    rpc::refuse(&request, rpc::METHOD_NOT_FOUND, out);
+                }
+                _ => rpc::refuse_unknown(request, false, out),
+            },
+            Incoming::Reply(call, reply) => match call {
+                Call::Initialize => self.initialized(reply, out),
+                Call::Authenticate => self.authenticated(reply, out),
+                Call::OpenSession => self.session_opened(reply, out),
+                Call::Set(setting) => self.was_set(setting, reply, out),
+                Call::Prompt => self.end_turn(reply, out),
+            },
+        }
+    }
+
+    fn stray_line(&mut self, line: String, out: &mut Vec<Output>) {
+        let agent = &self.settings.manifest;
+        out.push(if agent.sign_in.prompts.iter().any(|prompt| line.contains(prompt)) {
+            Output::Failed(failure::signed_out(agent, ""))
+        } else {
+            Output::Event(Body::notice(line))
+        });
+    }
+
+    fn prompt(&mut self, prompt: Prompt, out: &mut Vec<Output>) {
+        self.start_turn(prompt, out);
+    }
+
+    fn answer(&mut self, key: u64, decision: &Decision, out: &mut Vec<Output>) {
+        self.answer_permission(key, decision, out);
+    }
+
+    fn interrupt(&mut self, out: &mut Vec<Output>) {
+        self.interrupt_turn(out);
+    }
+
+    fn close(&mut self, out: &mut Vec<Output>) {
+        self.streaming.finish(out);
+        self.calls.end_turn(out);
+    }
+}

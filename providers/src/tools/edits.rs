@@ -12,6 +12,19 @@ pub struct Hunk {
     new: String,
 }
 
+impl Hunk {
+    /// The lines that differ between two whole texts, with three lines of context.
+    pub fn between(old: &str, new: &str) -> Self {
+        const CONTEXT: usize = 3;
+        let [old, new] = [old, new].map(|text| text.split_inclusive('\n').collect::<Vec<_>>());
+        let same_head = old.iter().zip(&new).take_while(|(a, b)| a == b).count();
+        let tails = old[same_head..].iter().rev().zip(new[same_head..].iter().rev());
+        let same_tail = tails.take_while(|(a, b)| a == b).count();
+        let (head, tail) = (same_head.saturating_sub(CONTEXT), same_tail.saturating_sub(CONTEXT));
+        Self { old: old[head..old.len() - tail].concat(), new: new[head..new.len() - tail].concat() }
+    }
+}
+
 pub fn write(path: &str, content: &str) -> Tool {
     Tool::new("Write", json!({"file_path": path, "content": content}))
 }
@@ -73,6 +86,18 @@ mod tests {
         for (diff, expected) in cases {
             let found = hunks(diff);
             assert_eq!(found.iter().map(|hunk| (&*hunk.old, &*hunk.new)).collect::<Vec<_>>(), expected);
+        }
+    }
+
+    #[test]
+    fn whole_texts_shrink_to_what_changed() {
+        let cases = [
+            ("1\n2\n3\n4\nx\n5\n6\n7\n8\n", "1\n2\n3\n4\n5\n6\n7\n8\n", "2\n3\n4\nx\n5\n6\n7\n", "2\n3\n4\n5\n6\n7\n"),
+            ("a\na\n", "a\n", "a\na\n", "a\n"),
+            ("a", "", "a", ""),
+        ];
+        for (before, after, old, new) in cases {
+            assert_eq!(Hunk::between(before, after), Hunk { old: old.into(), new: new.into() });
         }
     }
 

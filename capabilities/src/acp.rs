@@ -1,0 +1,40 @@
+//! What sets one ACP agent apart from another.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct AcpQuirks {
+    /// The `authenticate` methods that need no browser, each with the variable that must be set
+    /// for it. Without a list, any method that takes an API key is used.
+    pub auth_methods: BTreeMap<String, String>,
+    /// Where a tool call's id starts with the tool's name: the mark that follows the name.
+    pub tool_name_in_id: Option<String>,
+    /// A permission request may come before the call's input, which then follows unprompted.
+    pub input_follows_ask: bool,
+    /// A chunk of text that starts with this reports a change of mode, and is not the model's.
+    pub mode_marker: Option<String>,
+    pub rules: Option<Rules>,
+}
+
+/// For an agent that asks only when the `allow`, `ask` and `deny` rules of its JSON config say so.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Rules {
+    /// Holds config that the agent merges over its files. The user's own value is kept.
+    pub variable: String,
+    /// Its config files, the strongest last. A name that starts with neither `~` nor `$VARIABLE`
+    /// is looked for in the session's folder and those above it.
+    pub files: Vec<String>,
+    /// JSON pointers to the sets of rules.
+    pub roots: Vec<String>,
+    /// An `allow` that is reached from a root through these keys alone becomes `ask`.
+    pub blanket_keys: Vec<String>,
+    /// Merged in for every mode but `full`.
+    pub ask: Value,
+    /// Merged in after that for `plan`.
+    pub plan: Value,
+}

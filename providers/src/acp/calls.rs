@@ -1,0 +1,188 @@
+//! Tool calls, which arrive in pieces. Each is announced once, when its input is known, and ended once.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use drover_protocol::content::Block;
+use serde_json::{Map, Value};
+
+use super::naming::{Description, Kind};
+use crate::Output;
+use crate::rpc::{list, text};
+use crate::tools::{self, Ending, Tool};
+
+#[derive(Debug)]
+pub struct ToolCall {
+    /// Ours: the agent's, unless it used that before.
+    pub id: String,
+    pub description: Description,
+    /// Empty until it is announced.
+    pub tools: Vec<Tool>,
+    content: Vec<Value>,
+    raw_output: Value,
+    was_asked: bool,
+    has_started: bool,
+}
+
+impl ToolCall {
+    fn announce(&mut self, out: &mut Vec<Output>) {
+        if self.tools.is_empty() {
+            self.tools = self.description.tools();
+            tools::announce(&self.id, &self.tools, out);
+        }
+    }
+
+    /// `remark` says why it ended, where the agent didn't.
+    fn end(mut self, is_error: bool, remark: Option<&str>, out: &mut Vec<Output>) {
+        self.announce(out);
+        let block = |entry: &Value| match text(&entry["type"]) {
+            "content" => Some(tools::block(&entry["content"])),
+            "diff" => None,
+            _ => Some(Block::Other(entry.clone())),
+        };
+        let mut blocks: Vec<_> = self.content.iter().filter_map(block).collect();
+        let raw = &self.raw_output;
+        if blocks.is_empty() {
+            let printed = [raw, &raw["output"], &raw["stdout"], &raw["stderr"], &raw["error"]];
+            blocks.extend(printed.into_iter().map(text).filter(|words| !words.is_empty()).map(Block::text));
+        }
+        blocks.extend(remark.map(Block::text));
+        let exit_code =
+            [&raw["exit_code"], &raw["exitCode"], &raw["metadata"]["exit"]].into_iter().find_map(Value::as_i64);
+        let details = [
+            ("exit_code", exit_code.into()),
+            ("diffs", self.description.diffs.into()),
+            ("locations", self.description.locations.into()),
+            ("raw_output", self.raw_output),
+        ];
+        let says_something = |value: &Value| !value.is_null() && value.as_array().is_none_or(|items| !items.is_empty());
+        let details: Map<_, _> = details
+            .into_iter()
+            .filter(|(_, value)| says_something(value))
+            .map(|(key, value)| (key.into(), value))
+            .collect();
+        let ending = Ending {
+            output: tools::output(blocks),
+            is_error: is_error || exit_code.is_some_and(|code| code != 0),
+            details: (!details.is_empty()).then(|| details.into()),
+        };
+        ending.report(&self.id, self.tools.len(), out);
+    }
+}
+
+/// By the agent's ids.
+#[derive(Debug, Default)]
+pub struct Calls {
+    tool_name_in_id: Option<String>,
+    open: BTreeMap<String, ToolCall>,
+    /// Calls of this turn that have had their result.
+    ended: BTreeSet<String>,
+    /// Those of the turn before, whose last updates may come late.
+    ended_before: BTreeSet<String>,
+    uses_of_id: BTreeMap<String, u64>,
+    /// A path and its new text. A plan to approve may be given only as the path of its file.
+    last_written: Option<(String, String)>,
+}
+
+impl Calls {
+    pub fn new(tool_name_in_id: Option<String>) -> Self {
+        Self { tool_name_in_id, ..Self::default() }
+    }
+
+    pub fn unique_id(&mut self, id: &str) -> String {
+        let uses = self.uses_of_id.entry(id.to_owned()).or_default();
+        *uses += 1;
+        if *uses == 1 { id.to_owned() } else { format!("{id}#{uses}") }
+    }
+
+    fn entry(&mut self, id: &str, first: &Value) -> &mut ToolCall {
+        let call = self.open.remove(id).unwrap_or_else(|| {
+            let name_in_id = self.tool_name_in_id.as_deref().and_then(|mark| Some(id.rsplit_once(mark)?.0));
+            let description = Description::new(first, name_in_id);
+            let (tools, content, raw_output) = Default::default();
+            ToolCall {
+                id: self.unique_id(id),
+                description,
+                tools,
+                content,
+                raw_output,
+                was_asked: false,
+                has_started: false,
+            }
+        });
+        self.open.entry(id.to_owned()).or_insert(call)
+    }
+
+    /// Returns the kind of a call that has now completed without an ask.
+    pub fn update(&mut self, id: &str, update: &Value, out: &mut Vec<Output>) -> Option<Kind> {
+        let has_ended = !self.open.contains_key(id) && (self.ended.contains(id) || self.ended_before.contains(id));
+        if has_ended && update["sessionUpdate"] == "tool_call_update" {
+            return None;
+        }
+        let call = self.entry(id, update);
+        call.description.update(update);
+        if let Some(content) = update["content"].as_array() {
+            call.content.clone_from(content);
+        }
+        if !update["rawOutput"].is_null() {
+            call.raw_output = update["rawOutput"].clone();
+        }
+        call.has_started |= update["status"] == "in_progress";
+        match text(&update["status"]) {
+            "in_progress" if call.description.has_input() => call.announce(out),
+            status @ ("completed" | "failed") => {
+                let unasked = (status == "completed" && !call.was_asked).then_some(call.description.kind);
+                self.end(id, status == "failed", None, out);
+                return unasked;
+            }
+            _ => {}
+        }
+        None
+    }
+
+    /// Whether neither the call nor the permission request about it has an input yet.
+    pub fn awaits_input(&self, id: &str, asked: &Value) -> bool {
+        let is_pending = self.open.get(id).is_some_and(|call| !call.has_started && !call.description.has_input());
+        is_pending && asked["rawInput"].as_object().is_none_or(Map::is_empty)
+    }
+
+    /// The call that a permission request is about, announced.
+    pub fn asked(&mut self, id: &str, asked: &Value, out: &mut Vec<Output>) -> &ToolCall {
+        let names_it = |(path, _): &(String, String)| text(&asked["title"]).ends_with(path);
+        let named_file = self.last_written.clone().filter(names_it);
+        let call = self.entry(id, asked);
+        call.description.fill_in(asked);
+        if let (Kind::SwitchMode, Some((_, plan))) = (call.description.kind, named_file) {
+            call.description.explanation = plan;
+        }
+        call.was_asked = true;
+        // What it has so far describes the call, and is no output.
+        call.content.retain(|entry| !list(&asked["content"]).contains(entry));
+        call.announce(out);
+        call
+    }
+
+    pub fn is_editing(&self, path: &str) -> bool {
+        self.open.values().any(|call| call.was_asked && call.description.paths().any(|edited| edited == path))
+    }
+
+    pub fn end(&mut self, id: &str, is_error: bool, remark: Option<&str>, out: &mut Vec<Output>) {
+        if let Some(call) = self.open.remove(id) {
+            self.ended.insert(id.to_owned());
+            if let Some(diff) = call.description.diffs.last() {
+                self.last_written = Some((text(&diff["path"]).to_owned(), text(&diff["newText"]).to_owned()));
+            }
+            call.end(is_error, remark, out);
+        }
+    }
+
+    pub fn start_turn(&mut self) {
+        self.ended_before = std::mem::take(&mut self.ended);
+    }
+
+    /// Ends the calls that are left, with what they have printed.
+    pub fn end_turn(&mut self, out: &mut Vec<Output>) {
+        for id in self.open.keys().cloned().collect::<Vec<_>>() {
+            self.end(&id, true, Some("[the turn ended first]"), out);
+        }
+    }
+}

@@ -1,0 +1,133 @@
+//! From `initialize` to an open session, with a login where the agent wants one.
+
+use drover_protocol::event::Body;
+use serde_json::{Value, json};
+
+use super::setup::Setting;
+use super::{Acp, Call};
+use crate::rpc::{Refusal, list, text};
+use crate::{Output, Settings, failure};
+
+const VERSION: u64 = 1;
+const AUTH_REQUIRED: i64 = -32000;
+
+/// What the agent said of itself.
+#[derive(Debug, Default)]
+pub struct Offer {
+    pub resume_method: Option<&'static str>,
+    pub takes_images: bool,
+    /// Taken when it is tried.
+    auth_method: Option<String>,
+}
+
+/// The code for a missing login is also JSON-RPC's first for any server error, so the words count too.
+pub fn wants_login(refusal: &Refusal) -> bool {
+    let message = refusal.message.to_lowercase();
+    refusal.code == AUTH_REQUIRED
+        && ["auth", "key", "log", "sign", "credential"].iter().any(|word| message.contains(word))
+}
+
+/// The message, with the cause that agents tuck into `data`.
+pub fn describe(refusal: &Refusal) -> String {
+    let message = refusal.message.strip_prefix("Internal error: ").unwrap_or(&refusal.message);
+    match (&refusal.data, refusal.data["details"].as_str().or(refusal.data.as_str())) {
+        (_, Some(details)) if message == "Internal error" => details.to_owned(),
+        (_, Some(details)) => format!("{message}\n{details}"),
+        (Value::Null, None) => message.to_owned(),
+        (data, None) => format!("{message}\n{data}"),
+    }
+}
+
+/// A method that needs no browser: one that the manifest lists, else one that takes a key.
+fn auth_method(methods: &[Value], settings: &Settings) -> Option<String> {
+    let is_set = |variable: &str| settings.env.get(variable).is_some_and(|value| !value.is_empty());
+    let mut ids = methods.iter().map(|method| text(&method["id"]));
+    let listed = &settings.manifest.acp.auth_methods;
+    if !listed.is_empty() {
+        return ids.find(|id| listed.get(*id).is_some_and(|variable| is_set(variable))).map(str::to_owned);
+    }
+    let takes_key = |method: &&Value| {
+        let words =
+            format!("{} {}", text(&method["id"]), text(&method["name"])).to_lowercase().replace(['-', '_', ' '], "");
+        method["type"] == "env_var" || (method["type"] != "terminal" && words.contains("apikey"))
+    };
+    let keyed = methods.iter().filter(takes_key).map(|method| text(&method["id"]));
+    keyed.min_by_key(|id| !is_set(&id.to_uppercase().replace('-', "_"))).map(str::to_owned)
+}
+
+impl Acp {
+    pub(super) fn initialize(&mut self, out: &mut Vec<Output>) {
+        let params = json!({
+            "protocolVersion": VERSION,
+            "clientCapabilities": {},
+            "clientInfo": {"name": "drover", "version": env!("CARGO_PKG_VERSION")},
+        });
+        self.rpc.call(Call::Initialize, "initialize", params, out);
+    }
+
+    pub(super) fn initialized(&mut self, reply: Result<Value, Refusal>, out: &mut Vec<Output>) {
+        let reply = match reply {
+            Ok(reply) => reply,
+            Err(refusal) => return self.fail_to_start(&describe(&refusal), out),
+        };
+        if reply["protocolVersion"] != VERSION {
+            let why = format!("it speaks version {} of ACP, and drover speaks {VERSION}", reply["protocolVersion"]);
+            return self.fail_to_start(&why, out);
+        }
+        let can = &reply["agentCapabilities"];
+        let resumes = can["sessionCapabilities"]["resume"].is_object().then_some("session/resume");
+        self.offer = Offer {
+            resume_method: resumes.or((can["loadSession"] == true).then_some("session/load")),
+            takes_images: can["promptCapabilities"]["image"] == true,
+            auth_method: auth_method(list(&reply["authMethods"]), &self.settings),
+        };
+        self.open_session(out);
+    }
+
+    fn open_session(&mut self, out: &mut Vec<Output>) {
+        let mut params = json!({"cwd": self.settings.dir, "mcpServers": []});
+        match (&self.settings.resume, self.offer.resume_method) {
+            (None, _) => self.rpc.call(Call::OpenSession, "session/new", params, out),
+            (Some(_), None) => out.push(Output::ConversationLost),
+            (Some(id), Some(method)) => {
+                params["sessionId"] = json!(id);
+                self.rpc.call(Call::OpenSession, method, params, out);
+            }
+        }
+    }
+
+    pub(super) fn session_opened(&mut self, reply: Result<Value, Refusal>, out: &mut Vec<Output>) {
+        match reply {
+            Ok(reply) => {
+                let Some(id) = self.settings.resume.as_deref().or(reply["sessionId"].as_str()) else {
+                    return self.fail_to_start("its reply names no session", out);
+                };
+                self.session.id = id.to_owned();
+                self.session.learn(&reply);
+                self.set_from(Some(Setting::Model), out);
+            }
+            // Only on demand: `authenticate` may replace the login that the user chose.
+            Err(refusal) if refusal.code == AUTH_REQUIRED => match self.offer.auth_method.take() {
+                Some(method) => self.rpc.call(Call::Authenticate, "authenticate", json!({"methodId": method}), out),
+                None => out.push(Output::Failed(failure::signed_out(&self.settings.manifest, &describe(&refusal)))),
+            },
+            // Agents have no common way to say that a session is gone.
+            Err(refusal) if self.settings.resume.is_some() => {
+                out.push(Output::Event(Body::notice(format!("can't resume: {}", describe(&refusal)))));
+                out.push(Output::ConversationLost);
+            }
+            Err(refusal) => self.fail_to_start(&describe(&refusal), out),
+        }
+    }
+
+    pub(super) fn authenticated(&mut self, reply: Result<Value, Refusal>, out: &mut Vec<Output>) {
+        match reply {
+            Ok(_) => self.open_session(out),
+            Err(refusal) => out.push(Output::Failed(failure::signed_out(&self.settings.manifest, &describe(&refusal)))),
+        }
+    }
+
+    fn fail_to_start(&self, why: &str, out: &mut Vec<Output>) {
+        out.push(Output::Failed(failure::of_start(&self.settings.manifest, why)));
+    }
+}

@@ -1,0 +1,170 @@
+//! Permission requests. The portable modes hold on any agent that asks, because we answer what
+//! the mode has already decided.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use drover_capabilities::Access;
+use drover_protocol::ask::{AskKind, AskRequest, Decision};
+use drover_protocol::event::Body;
+use serde_json::{Value, json};
+
+use super::naming::Kind;
+use super::{Acp, Phase};
+use crate::Output;
+use crate::rpc::{self, list, text};
+use crate::tools::{Tool, edits};
+
+/// What "always" covers. We remember it ourselves and tell the agent "once": its own "always" may
+/// be written to the user's config, outrank their deny rules, or switch its mode.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+enum Like {
+    EditsInProject,
+    Tool(String),
+    /// A tool with the very same subject, such as a command.
+    Call(String, String),
+}
+
+#[derive(Debug)]
+struct Request {
+    id: Value,
+    call: String,
+    options: Value,
+    kind: Kind,
+    like: Like,
+}
+
+impl Request {
+    /// Picks the first option of the first of these kinds that is on offer. With none, it cancels.
+    fn reply(&self, kinds: &[&str], out: &mut Vec<Output>) {
+        let option = kinds.iter().find_map(|kind| list(&self.options).iter().find(|option| option["kind"] == *kind));
+        let outcome = match option {
+            Some(option) => json!({"outcome": "selected", "optionId": option["optionId"]}),
+            None => json!({"outcome": "cancelled"}),
+        };
+        rpc::reply(&self.id, json!({"outcome": outcome}), out);
+    }
+
+    fn allow(&self, out: &mut Vec<Output>) {
+        self.reply(&["allow_once", "allow_always"], out);
+    }
+}
+
+#[derive(Debug, Default)]
+pub struct Permissions {
+    last_key: u64,
+    open: BTreeMap<u64, Request>,
+    /// Requests that came before their call's input, with the call's id.
+    held: Vec<(String, Value)>,
+    always: BTreeSet<Like>,
+    /// The user has been told that this agent acts without asking.
+    pub has_warned: bool,
+}
+
+impl Permissions {
+    pub fn cancel_all(&mut self, out: &mut Vec<Output>) {
+        for request in std::mem::take(&mut self.open).into_values() {
+            request.reply(&[], out);
+        }
+        for (_, request) in self.held.drain(..) {
+            cancel(&request, out);
+        }
+    }
+}
+
+fn cancel(request: &Value, out: &mut Vec<Output>) {
+    rpc::reply(&request["id"], json!({"outcome": {"outcome": "cancelled"}}), out);
+}
+
+impl Acp {
+    pub(super) fn request_permission(&mut self, request: Value, out: &mut Vec<Output>) {
+        let (asked, options) = (&request["params"]["toolCall"], &request["params"]["options"]);
+        let (Some(call_id), true) = (asked["toolCallId"].as_str(), options.is_array()) else {
+            return rpc::refuse_unknown(request, true, out);
+        };
+        if self.phase != (Phase::InTurn { interrupted: false }) {
+            cancel(&request, out);
+            return out.push(Output::Event(Body::unknown(request)));
+        }
+        if self.settings.manifest.acp.input_follows_ask && self.calls.awaits_input(call_id, asked) {
+            return self.permissions.held.push((call_id.to_owned(), request));
+        }
+        self.streaming.finish(out);
+        let call = self.calls.asked(call_id, asked, out);
+        let (tool, about) = (Tool::as_one(&call.tools), &call.description);
+        let like = match about.kind {
+            Kind::Edit if about.paths().all(|path| edits::is_in_project(path, &self.settings.dir)) => {
+                Like::EditsInProject
+            }
+            Kind::Execute if about.has_input() => {
+                Like::Call(tool.name.clone(), text(&tool.input["command"]).to_owned())
+            }
+            // Names that stand for any tool at all are no names.
+            Kind::Other if tool.name != "other" => Like::Tool(tool.name.clone()),
+            _ => Like::Call(tool.name.clone(), tool.input.to_string()),
+        };
+        let is_plan = about.kind == Kind::SwitchMode;
+        let only_looks = matches!(about.kind, Kind::Read | Kind::Search | Kind::Fetch | Kind::Think);
+        let mut ask = AskRequest::permission(tool.name, tool.input, Some(call.id.clone()), !is_plan);
+        if is_plan {
+            ask.kind = AskKind::Plan;
+        }
+        let request = Request {
+            id: request["id"].clone(),
+            call: call_id.to_owned(),
+            options: options.clone(),
+            kind: about.kind,
+            like,
+        };
+        match self.access {
+            Access::Full => request.allow(out),
+            Access::Plan if !only_looks && !is_plan => self.deny(&request, "Not allowed: the mode is plan", out),
+            Access::Edit if request.like == Like::EditsInProject => request.allow(out),
+            _ if self.permissions.always.contains(&request.like) => request.allow(out),
+            _ => {
+                self.permissions.last_key += 1;
+                self.permissions.open.insert(self.permissions.last_key, request);
+                out.push(Output::Ask { key: self.permissions.last_key, request: ask });
+            }
+        }
+    }
+
+    pub(super) fn answer_permission(&mut self, key: u64, decision: &Decision, out: &mut Vec<Output>) {
+        let Some(request) = self.permissions.open.remove(&key) else { return };
+        match decision {
+            Decision::Allow { always } => {
+                request.allow(out);
+                if request.kind == Kind::SwitchMode && self.access == Access::Plan {
+                    self.access = Access::Ask;
+                } else if *always {
+                    self.permissions.always.insert(request.like);
+                }
+            }
+            Decision::Deny { reason: Some(_) } => {
+                self.deny(&request, "Not allowed", out);
+                out.push(Output::Event(Body::notice("this agent takes no reason with a denial: send it as a prompt")));
+            }
+            _ => self.deny(&request, "Not allowed", out),
+        }
+    }
+
+    /// Not every agent reports the end of a call that was denied.
+    fn deny(&mut self, request: &Request, why: &str, out: &mut Vec<Output>) {
+        request.reply(&["reject_once"], out);
+        self.calls.end(&request.call, true, Some(why), out);
+    }
+
+    pub(super) fn release_asks(&mut self, call: &str, out: &mut Vec<Output>) {
+        let held: Vec<_> = self.permissions.held.extract_if(.., |(held, _)| held == call).collect();
+        for (_, request) in held {
+            self.request_permission(request, out);
+        }
+    }
+
+    /// Takes back the asks about a call that has ended without their answer.
+    pub(super) fn withdraw_asks(&mut self, call: &str, out: &mut Vec<Output>) {
+        for (key, request) in self.permissions.open.extract_if(.., |_, request| request.call == call) {
+            request.reply(&[], out);
+            out.push(Output::AskWithdrawn { key });
+        }
+    }
+}

@@ -1,0 +1,115 @@
+//! Permission rules, for an agent that asks only when its config says so.
+//!
+//! The agent merges a variable over its config files, key by key. We add to that variable and
+//! never write a key that holds a `deny`, so the user's deny rules stay, wherever they are.
+
+use std::path::Path;
+
+use drover_capabilities::{Access, Rules};
+use serde_json::{Value, json};
+
+use crate::Settings;
+
+pub fn read_files(settings: &Settings, read: &dyn Fn(&str) -> Option<String>) -> Vec<Value> {
+    let files = settings.manifest.acp.rules.iter().flat_map(|rules| &rules.files);
+    let paths = files.flat_map(|file| places(file, settings));
+    paths.filter_map(|path| parse(&read(&path)?)).collect()
+}
+
+/// A relative name is looked for in the session's folder and each one above it, the nearest last.
+fn places(file: &str, settings: &Settings) -> Vec<String> {
+    let (first, rest) = file.split_at(file.find('/').unwrap_or(file.len()));
+    if let Some(variable) = if first == "~" { Some("HOME") } else { first.strip_prefix('$') } {
+        return settings.env.get(variable).map(|base| format!("{base}{rest}")).into_iter().collect();
+    }
+    let mut places: Vec<_> =
+        Path::new(&settings.dir).ancestors().map(|dir| dir.join(file).display().to_string()).collect();
+    places.reverse();
+    places
+}
+
+/// The variable to start the agent with, if this mode needs one.
+pub fn variable(settings: &Settings, files: &[Value]) -> Option<(String, String)> {
+    let rules = settings.manifest.acp.rules.as_ref().filter(|_| settings.mode.access != Access::Full)?;
+    let mut config = match settings.env.get(&rules.variable).filter(|value| !value.trim().is_empty()) {
+        // What we can't read is left as it is, for the agent to complain of.
+        Some(value) => parse(value)?,
+        None => json!({}),
+    };
+    spell_out(&mut config, rules);
+    let mut in_force = json!({});
+    for mut layer in files.iter().chain([&config]).cloned() {
+        spell_out(&mut layer, rules);
+        merge(&mut in_force, layer);
+    }
+    for root in &rules.roots {
+        let Some(asks) = in_force.pointer(root).and_then(|found| blanket_allows_as_asks(found, rules)) else {
+            continue;
+        };
+        merge(&mut config, root.rsplit('/').filter(|key| !key.is_empty()).fold(asks, |inner, key| json!({key: inner})));
+    }
+    merge(&mut config, rules.ask.clone());
+    if settings.mode.access == Access::Plan {
+        merge(&mut config, rules.plan.clone());
+    }
+    Some((rules.variable.clone(), config.to_string()))
+}
+
+/// A bare verdict in place of a set of rules is short for `{"*": verdict}`.
+fn spell_out(config: &mut Value, rules: &Rules) {
+    for root in &rules.roots {
+        if let Some(verdict) = config.pointer_mut(root).filter(|found| found.is_string()) {
+            *verdict = json!({"*": verdict.take()});
+        }
+    }
+}
+
+/// An allow for one command or path is the user's approval, and stays. One for all would undo the mode.
+fn blanket_allows_as_asks(found: &Value, rules: &Rules) -> Option<Value> {
+    if found == "allow" {
+        return Some("ask".into());
+    }
+    let tighten = |key: &String| Some((key.clone(), blanket_allows_as_asks(found.get(key)?, rules)?));
+    let asks: serde_json::Map<_, _> = rules.blanket_keys.iter().filter_map(tighten).collect();
+    (!asks.is_empty()).then(|| asks.into())
+}
+
+/// Keys keep their place, as the order of rules decides between them.
+fn merge(base: &mut Value, over: Value) {
+    match (base, over) {
+        (_, Value::Null) => {}
+        (Value::Object(base), Value::Object(over)) => {
+            for (key, value) in over {
+                merge(base.entry(key).or_insert(Value::Null), value);
+            }
+        }
+        (base, over) => *base = over,
+    }
+}
+
+/// A JSON object that may have comments and trailing commas.
+fn parse(source: &str) -> Option<Value> {
+    let mut json = String::with_capacity(source.len());
+    let mut rest = source.trim_start_matches('\u{feff}');
+    while let Some(letter) = rest.chars().next() {
+        let length = if rest.starts_with("//") {
+            rest.find('\n').unwrap_or(rest.len())
+        } else if let Some(comment) = rest.strip_prefix("/*") {
+            comment.find("*/")? + 4
+        } else {
+            if matches!(letter, '}' | ']') && json.trim_end().ends_with(',') {
+                json.truncate(json.trim_end().len() - 1);
+            }
+            let length = if letter == '"' { string_length(rest)? } else { letter.len_utf8() };
+            json.push_str(&rest[..length]);
+            length
+        };
+        rest = &rest[length..];
+    }
+    serde_json::from_str(&json).ok().filter(Value::is_object)
+}
+
+fn string_length(source: &str) -> Option<usize> {
+    let mut strings = serde_json::Deserializer::from_str(source).into_iter::<serde::de::IgnoredAny>();
+    strings.next()?.ok().map(|_| strings.byte_offset())
+}

@@ -1,0 +1,179 @@
+//! Gives an open session its model, effort and mode.
+
+use drover_capabilities::Access;
+use drover_protocol::agent::Flag;
+use drover_protocol::event::Body;
+use drover_protocol::{Code, Error};
+use serde_json::{Value, json};
+
+use super::handshake::describe;
+use super::{Acp, Call};
+use crate::rpc::{Refusal, list, text};
+use crate::{Output, Ready};
+
+/// In the order in which they are set: the efforts on offer depend on the model.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Setting {
+    Model,
+    Effort,
+    Mode,
+}
+
+impl Setting {
+    fn next(self) -> Option<Self> {
+        match self {
+            Self::Model => Some(Self::Effort),
+            Self::Effort => Some(Self::Mode),
+            Self::Mode => None,
+        }
+    }
+
+    fn name(self) -> &'static str {
+        match self {
+            Self::Model => "model",
+            Self::Effort => "effort",
+            Self::Mode => "mode",
+        }
+    }
+}
+
+/// How the agent lets one setting be chosen.
+#[derive(Debug)]
+struct Choice {
+    /// Where it is a config option. Otherwise it has a method of its own.
+    config_id: Option<String>,
+    current: String,
+    values: Vec<String>,
+}
+
+impl Choice {
+    fn of_option(options: &Value, category: &str) -> Option<Self> {
+        let option = list(options).iter().find(|option| option["category"] == category)?;
+        let grouped = list(&option["options"]).iter().flat_map(|group| list(&group["options"]));
+        let values = list(&option["options"]).iter().chain(grouped).filter_map(|entry| entry["value"].as_str());
+        Some(Self {
+            config_id: Some(option["id"].as_str()?.to_owned()),
+            current: text(&option["currentValue"]).to_owned(),
+            values: values.map(str::to_owned).collect(),
+        })
+    }
+
+    fn of_list(current: &Value, available: &Value, key: &str) -> Option<Self> {
+        let values = list(available).iter().map(|entry| text(&entry[key]).to_owned()).collect();
+        Some(Self { config_id: None, current: current.as_str()?.to_owned(), values })
+    }
+}
+
+#[derive(Debug, Default)]
+pub struct Session {
+    pub id: String,
+    /// By [`Setting`].
+    choices: [Option<Choice>; 3],
+}
+
+impl Session {
+    /// Takes in the choices that a reply lists.
+    pub fn learn(&mut self, reply: &Value) {
+        let (options, models, modes) = (&reply["configOptions"], &reply["models"], &reply["modes"]);
+        let [model, effort, mode] = &mut self.choices;
+        *model = Choice::of_option(options, "model")
+            .or_else(|| Choice::of_list(&models["currentModelId"], &models["availableModels"], "modelId"))
+            .or(model.take());
+        *mode = Choice::of_option(options, "mode")
+            .or_else(|| Choice::of_list(&modes["currentModeId"], &modes["availableModes"], "id"))
+            .or(mode.take());
+        if options.is_array() {
+            *effort = Choice::of_option(options, "thought_level");
+        }
+    }
+
+    fn choice(&self, setting: Setting) -> Option<&Choice> {
+        self.choices[setting as usize].as_ref()
+    }
+}
+
+impl Acp {
+    fn wanted(&self, setting: Setting) -> Option<&str> {
+        match setting {
+            Setting::Model => self.settings.model.as_deref(),
+            Setting::Effort => self.settings.effort.as_deref(),
+            // Without a native name we need the mode that asks, since we answer by ourselves.
+            Setting::Mode => self.settings.mode.native.as_deref().or_else(|| {
+                let usual: &[&str] = if self.access == Access::Plan { &["plan", "default"] } else { &["default"] };
+                let offered = &self.session.choice(setting)?.values;
+                usual.iter().copied().find(|name| offered.iter().any(|mode| mode == name))
+            }),
+        }
+    }
+
+    /// Sets the first setting from `next` on that needs it. With none left, the session is ready.
+    pub(super) fn set_from(&mut self, next: Option<Setting>, out: &mut Vec<Output>) {
+        let Some(setting) = next else { return out.push(Output::Ready(self.ready())) };
+        let Some(value) = self.wanted(setting) else { return self.set_from(setting.next(), out) };
+        let Some(choice) = self.session.choice(setting) else {
+            return self.refused(setting, "it offers no such choice", out);
+        };
+        if choice.current == value {
+            return self.set_from(setting.next(), out);
+        }
+        let session = &self.session.id;
+        let (method, params) = match (&choice.config_id, setting) {
+            (Some(id), _) => {
+                ("session/set_config_option", json!({"sessionId": session, "configId": id, "value": value}))
+            }
+            (None, Setting::Mode) => ("session/set_mode", json!({"sessionId": session, "modeId": value})),
+            (None, _) => ("session/set_model", json!({"sessionId": session, "modelId": value})),
+        };
+        self.rpc.call(Call::Set(setting), method, params, out);
+    }
+
+    pub(super) fn was_set(&mut self, setting: Setting, reply: Result<Value, Refusal>, out: &mut Vec<Output>) {
+        match reply {
+            Ok(reply) => {
+                self.session.learn(&reply);
+                self.set_from(setting.next(), out);
+            }
+            Err(refusal) => self.refused(setting, &describe(&refusal), out),
+        }
+    }
+
+    fn refused(&mut self, setting: Setting, why: &str, out: &mut Vec<Output>) {
+        let manifest = &self.settings.manifest;
+        let (agent, name, value) = (&manifest.name, setting.name(), self.wanted(setting).unwrap_or_default());
+        let message = format!("{agent} can't take the {name} \"{value}\": {why}");
+        let choice = self.session.choice(setting);
+        // From the mode that asks we reach any other by answering. From one that doesn't, we can't.
+        let asking =
+            manifest.mode(Access::Ask.name()).ok().and_then(|mode| mode.native.as_deref()).unwrap_or("default");
+        if setting == Setting::Mode && (self.access == Access::Full || choice.is_none_or(|mode| mode.current == asking))
+        {
+            let notice = format!("{message}\ndrover answers its asks to keep to the mode \"{}\"", self.access.name());
+            out.push(Output::Event(Body::notice(notice)));
+            return self.set_from(setting.next(), out);
+        }
+        let error = match choice {
+            Some(choice) => {
+                let some: Vec<_> = choice.values.iter().take(12).map(String::as_str).collect();
+                Error::new(Code::AgentError, message).hint(format!("its choices include: {}", some.join(", ")))
+            }
+            None => Error::new(Code::Unsupported, message).hint(format!("leave out --{name}")),
+        };
+        out.push(Output::Failed(error));
+    }
+
+    fn ready(&self) -> Ready {
+        let has = [
+            (Flag::CanResume, self.offer.resume_method.is_some()),
+            (Flag::AcceptsImages, self.offer.takes_images),
+            (Flag::TakesEffort, self.session.choice(Setting::Effort).is_some()),
+            (Flag::CanSteer, false),
+        ];
+        let lacking = has.into_iter().filter(|&(flag, has)| !has && self.settings.manifest.capabilities.has(flag));
+        Ready {
+            native_id: self.session.id.clone(),
+            model: self.settings.model.clone().or_else(|| Some(self.session.choice(Setting::Model)?.current.clone())),
+            lacks: lacking.map(|(flag, _)| flag).collect(),
+            ..Ready::default()
+        }
+    }
+}

@@ -1,0 +1,157 @@
+//! A turn: its prompt, its interrupt, and its end with what it cost.
+
+use drover_protocol::content::{Block, ImageSource, Usage};
+use drover_protocol::event::{Body, System, TurnResult};
+use drover_protocol::{Code, Error};
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::handshake::{describe, wants_login};
+use super::{Acp, Call, Phase};
+use crate::rpc::{self, Refusal, text};
+use crate::{Output, Prompt, failure};
+
+#[derive(Debug)]
+pub struct Meter {
+    /// The session's cost in dollars. A resumed one's is unknown until the agent reports it.
+    cost: Option<f64>,
+    cost_before_turn: Option<f64>,
+    is_priced: bool,
+    context: Option<System>,
+}
+
+impl Meter {
+    pub fn new(is_resumed: bool) -> Self {
+        Self { cost: (!is_resumed).then_some(0.0), cost_before_turn: None, is_priced: false, context: None }
+    }
+
+    /// A `usage_update`: the context's fill, and the session's cost so far.
+    pub fn read(&mut self, update: &Value, out: &mut Vec<Output>) -> Option<()> {
+        let context = System::Context { used_tokens: update["used"].as_u64()?, max_tokens: update["size"].as_u64() };
+        // A failed model call is reported as an empty context.
+        if update["used"] != 0 && self.context.replace(context.clone()).as_ref() != Some(&context) {
+            out.push(Output::Event(Body::System(context)));
+        }
+        let cost = &update["cost"];
+        if !cost.is_null() {
+            self.cost = Some(cost["amount"].as_f64().filter(|_| cost["currency"] == "USD")?);
+            self.is_priced = true;
+        }
+        Some(())
+    }
+
+    fn turn_cost(&self) -> Option<f64> {
+        let spent = (self.cost? - self.cost_before_turn?).max(0.0);
+        self.is_priced.then_some((spent * 1e9).round() / 1e9)
+    }
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Tokens {
+    input_tokens: u64,
+    output_tokens: u64,
+    total_tokens: Option<u64>,
+    thought_tokens: Option<u64>,
+    cached_read_tokens: Option<u64>,
+    cached_write_tokens: Option<u64>,
+}
+
+impl From<Tokens> for Usage {
+    fn from(tokens: Tokens) -> Self {
+        let (read, written) = (tokens.cached_read_tokens.unwrap_or(0), tokens.cached_write_tokens.unwrap_or(0));
+        let cached = read.saturating_add(written);
+        // Agents differ on whether the input counts the cache. The total tells.
+        let sum = tokens.input_tokens.saturating_add(tokens.output_tokens).saturating_add(cached);
+        let counts_cache = tokens.total_tokens.is_some_and(|total| total < sum);
+        Self {
+            input_tokens: tokens.input_tokens.saturating_sub(if counts_cache { cached } else { 0 }),
+            output_tokens: tokens.output_tokens.saturating_add(tokens.thought_tokens.unwrap_or(0)),
+            cache_read_input_tokens: read,
+            cache_creation_input_tokens: written,
+            extra: tokens
+                .thought_tokens
+                .map(|count| ("reasoning_output_tokens".into(), count.into()))
+                .into_iter()
+                .collect(),
+        }
+    }
+}
+
+fn content(block: Block) -> Option<Value> {
+    Some(match block {
+        Block::Text { text, .. } => json!({"type": "text", "text": text}),
+        Block::Image { source: ImageSource::Base64 { media_type, data } } => {
+            json!({"type": "image", "mimeType": media_type, "data": data})
+        }
+        Block::Image { source: ImageSource::Url { url } } => {
+            json!({"type": "resource_link", "name": "image", "uri": url})
+        }
+        _ => return None,
+    })
+}
+
+impl Acp {
+    pub(super) fn start_turn(&mut self, prompt: Prompt, out: &mut Vec<Output>) {
+        if !self.offer.takes_images && prompt.content.iter().any(|block| matches!(block, Block::Image { .. })) {
+            let message = format!("{} can't take images: its flag accepts_images is off", self.settings.manifest.name);
+            let error = Error::new(Code::Unsupported, message).hint("send the prompt without them");
+            return out.push(Output::TurnEnded(TurnResult::failed(error)));
+        }
+        self.phase = Phase::InTurn { interrupted: false };
+        self.meter.cost_before_turn = self.meter.cost;
+        self.calls.start_turn();
+        let mut params = json!({"sessionId": self.session.id});
+        params["prompt"] = prompt.content.into_iter().filter_map(content).collect();
+        self.rpc.call(Call::Prompt, "session/prompt", params, out);
+    }
+
+    pub(super) fn interrupt_turn(&mut self, out: &mut Vec<Output>) {
+        if let Phase::InTurn { interrupted } = &mut self.phase {
+            *interrupted = true;
+            rpc::notify("session/cancel", json!({"sessionId": self.session.id}), out);
+            self.permissions.cancel_all(out);
+        }
+    }
+
+    pub(super) fn end_turn(&mut self, reply: Result<Value, Refusal>, out: &mut Vec<Output>) {
+        let was_interrupted = self.phase == Phase::InTurn { interrupted: true };
+        self.phase = Phase::BetweenTurns;
+        let final_text = self.streaming.end_turn(out);
+        self.permissions.cancel_all(out);
+        self.calls.end_turn(out);
+        let usage = reply.as_ref().ok().and_then(|reply| Tokens::deserialize(&reply["usage"]).ok()).map(Usage::from);
+        let result = match reply {
+            // Cut short, agents also answer with `end_turn`, or with the error of an aborted request.
+            _ if was_interrupted => TurnResult::interrupted(),
+            Ok(reply) => stopped(reply, final_text, out),
+            Err(refusal) => TurnResult::failed(self.error(&refusal)),
+        };
+        out.push(Output::TurnEnded(TurnResult { usage, total_cost_usd: self.meter.turn_cost(), ..result }));
+    }
+
+    fn error(&self, refusal: &Refusal) -> Error {
+        let (agent, message) = (&self.settings.manifest, describe(refusal));
+        match refusal.code {
+            _ if wants_login(refusal) => failure::signed_out(agent, &message),
+            -32602..=-32600 | -32002 => Error::new(Code::AgentError, message),
+            // Some agents pass on the HTTP status as the code.
+            code => failure::of_model(agent, u64::try_from(code).ok(), &message),
+        }
+    }
+}
+
+fn stopped(reply: Value, final_text: String, out: &mut Vec<Output>) -> TurnResult {
+    let cut_short = |why| TurnResult::failed(Error::new(Code::ModelError, why).hint("send another prompt to go on"));
+    match text(&reply["stopReason"]) {
+        "end_turn" => TurnResult::success(final_text),
+        "cancelled" => TurnResult::interrupted(),
+        "max_tokens" => cut_short("the model reached its token limit"),
+        "max_turn_requests" => cut_short("the agent reached its limit of model calls for one turn"),
+        "refusal" => cut_short("the model refused to go on"),
+        _ => {
+            out.push(Output::Event(Body::unknown(reply)));
+            TurnResult::success(final_text)
+        }
+    }
+}

@@ -1,0 +1,128 @@
+//! `session/update`: what the agent says and does.
+
+use drover_capabilities::Access;
+use drover_protocol::event::{Body, SlashCommand, System};
+use serde_json::{Value, json};
+
+use super::naming::Kind;
+use super::{Acp, Phase};
+use crate::rpc::{take, take_text, text};
+use crate::streaming::Voice;
+use crate::{Output, tools};
+
+impl Acp {
+    pub(super) fn update(&mut self, mut message: Value, out: &mut Vec<Output>) {
+        let is_ours = self.phase == Phase::Starting || message["params"]["sessionId"] == self.session.id;
+        let update = message.get_mut("params").and_then(|params| params.get_mut("update"));
+        if update.filter(|_| is_ours).and_then(|update| self.translate(update, out)).is_none() {
+            out.push(Output::Event(Body::unknown(message)));
+        }
+    }
+
+    /// `None` if something in the update has no translation. It is then left whole.
+    fn translate(&mut self, update: &mut Value, out: &mut Vec<Output>) -> Option<()> {
+        match (text(&update["sessionUpdate"]), self.phase) {
+            ("agent_message_chunk", Phase::InTurn { .. }) => self.chunk(Voice::Text, update, out),
+            ("agent_thought_chunk", Phase::InTurn { .. }) => self.chunk(Voice::Thinking, update, out),
+            ("tool_call" | "tool_call_update", Phase::InTurn { .. }) => self.tool_call(update, out),
+            ("plan", Phase::InTurn { .. }) => self.plan(update, out),
+            // Replayed history, which the journal already has.
+            (
+                "agent_message_chunk" | "agent_thought_chunk" | "tool_call" | "tool_call_update" | "plan",
+                Phase::Starting,
+            )
+            | ("user_message_chunk", _) => Some(()),
+            ("usage_update", _) => self.meter.read(update, out),
+            ("available_commands_update", _) => commands(update, out),
+            // The echo of our own settings.
+            ("current_mode_update" | "config_option_update", Phase::Starting) => Some(()),
+            ("current_mode_update", _) => {
+                out.push(mode_changed(update["currentModeId"].as_str()?));
+                Some(())
+            }
+            ("session_info_update", _) => update["title"].is_null().then_some(()),
+            _ => None,
+        }
+    }
+
+    fn chunk(&mut self, voice: Voice, update: &mut Value, out: &mut Vec<Output>) -> Option<()> {
+        if update["content"]["type"] != "text" {
+            let block = tools::block(update.get("content")?);
+            self.streaming.finish(out);
+            out.push(Output::Event(Body::assistant(block)));
+            return Some(());
+        }
+        let chunk = take_text(update.get_mut("content")?, "text")?;
+        if let Some(mode) = self.settings.manifest.acp.mode_marker.as_deref().and_then(|mark| chunk.strip_prefix(mark))
+        {
+            out.push(mode_changed(mode));
+            return Some(());
+        }
+        if update["messageId"] != self.message_id {
+            self.message_id = take(update, "messageId");
+            self.streaming.finish(out);
+        }
+        self.streaming.chunk(voice, chunk, out);
+        Some(())
+    }
+
+    fn tool_call(&mut self, update: &Value, out: &mut Vec<Output>) -> Option<()> {
+        let id = update["toolCallId"].as_str()?;
+        let mut events = Vec::new();
+        let unasked = self.calls.update(id, update, &mut events);
+        // Progress of a running call doesn't break up the text around it.
+        if !events.is_empty() {
+            self.streaming.finish(out);
+            out.append(&mut events);
+        }
+        match text(&update["status"]) {
+            "in_progress" => self.release_asks(id, out),
+            "completed" | "failed" => self.withdraw_asks(id, out),
+            _ => {}
+        }
+        if let Some(kind) = unasked {
+            self.ran_unasked(kind, out);
+        }
+        let is_known_status =
+            matches!(text(&update["status"]), "" | "pending" | "in_progress" | "completed" | "failed");
+        (is_known_status && update["kind"].as_str().is_none_or(|kind| Kind::parse(kind).is_some())).then_some(())
+    }
+
+    /// We can hold back only what an agent asks about. One that we haven't verified may not ask.
+    fn ran_unasked(&mut self, kind: Kind, out: &mut Vec<Output>) {
+        let had_to_ask = match self.access {
+            Access::Ask | Access::Plan => matches!(kind, Kind::Edit | Kind::Execute),
+            Access::Edit => kind == Kind::Execute,
+            Access::Full => false,
+        };
+        let agent = &self.settings.manifest;
+        if had_to_ask && agent.verified_against.is_none() && !std::mem::replace(&mut self.permissions.has_warned, true)
+        {
+            let (name, mode) = (&agent.name, self.access.name());
+            let notice = format!("{name} acted without asking, so the mode \"{mode}\" may not hold: set {name} to ask");
+            out.push(Output::Event(Body::notice(notice)));
+        }
+    }
+
+    fn plan(&mut self, update: &Value, out: &mut Vec<Output>) -> Option<()> {
+        let entries = &update["entries"];
+        let steps = entries.as_array()?.iter().map(|entry| (text(&entry["content"]), text(&entry["status"])));
+        self.streaming.finish(out);
+        let id = self.calls.unique_id(&format!("plan-{}", self.settings.earlier_turns));
+        tools::write_todos(&id, steps, json!({"entries": entries}), out);
+        Some(())
+    }
+}
+
+fn mode_changed(mode: &str) -> Output {
+    Output::Event(Body::notice(format!("the agent went into its mode \"{mode}\"")))
+}
+
+fn commands(update: &Value, out: &mut Vec<Output>) -> Option<()> {
+    let command = |command: &Value| {
+        Some(SlashCommand { name: command["name"].as_str()?.into(), description: text(&command["description"]).into() })
+    };
+    let commands = update["availableCommands"].as_array()?.iter().map(command).collect::<Option<_>>()?;
+    out.push(Output::Event(Body::System(System::Commands { commands })));
+    Some(())
+}
