@@ -49,7 +49,7 @@ fn plain(message: &str) -> String {
     let body: Value = serde_json::from_str(message).unwrap_or_default();
     let sentence = [&body["error"]["message"], &body[0]["error"]["message"], &body["message"], &body["detail"]];
     match sentence.into_iter().find_map(Value::as_str) {
-        Some(sentence) => format!("{sentence}\n{body}"),
+        Some(sentence) => format!("{sentence}\n{message}"),
         None => message.to_owned(),
     }
 }

@@ -7,6 +7,8 @@ mod codex;
 mod failure;
 pub mod fake;
 mod provider;
+#[cfg(test)]
+mod rig;
 mod rpc;
 mod streaming;
 mod tools;

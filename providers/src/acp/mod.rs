@@ -10,6 +10,8 @@ mod naming;
 mod permissions;
 mod rules;
 mod setup;
+#[cfg(test)]
+mod tests;
 mod turn;
 mod updates;
 

@@ -113,3 +113,60 @@ fn string_length(source: &str) -> Option<usize> {
     let mut strings = serde_json::Deserializer::from_str(source).into_iter::<serde::de::IgnoredAny>();
     strings.next()?.ok().map(|_| strings.byte_offset())
 }
+
+#[cfg(test)]
+mod tests {
+    use drover_capabilities::Manifest;
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::rig;
+
+    /// The rules that we pass on, without our own patterns, in their order.
+    fn passed_on(home: &str, project: &str, own_value: &str) -> String {
+        let mut settings = rig::settings(Manifest::acp("renamed", "/bin/opencode", &[]), "ask");
+        settings.env.insert("OPENCODE_CONFIG_CONTENT".into(), own_value.into());
+        let read = |path: &str| match path {
+            "/home/.config/opencode/opencode.jsonc" => Some(home.to_owned()),
+            "/project/opencode.json" => Some(project.to_owned()),
+            _ => None,
+        };
+        let (_, value) = variable(&settings, &read_files(&settings, &read)).unwrap();
+        assert!(!value.contains("secret"));
+        let mut rules = parse(&value).unwrap()["permission"].take();
+        assert_eq!(rules["bas?"], "ask");
+        rules.as_object_mut().unwrap().retain(|key, _| !key.contains('?'));
+        rules.to_string()
+    }
+
+    #[test]
+    fn blanket_allows_become_asks_and_no_deny_is_touched() {
+        let cases = [
+            (r#"{"permission": {"bash": {"rm *": "deny"}, "edit": "deny"}, "key": "secret"}"#, "", "", "{}"),
+            (r#"{"permission": {"bash": {"*": "allow", "ls": "allow"},}} // x"#, "", "", r#"{"bash":{"*":"ask"}}"#),
+            (r#"{/* "a" */ "url": "a://b\"", "permission": "allow"}"#, "", "", r#"{"*":"ask"}"#),
+            (r#"{"permission": {"edit": "allow"}}"#, r#"{"permission": {"edit": "deny"}}"#, "", "{}"),
+            ("", "", r#"{"permission": "deny"}"#, r#"{"*":"deny"}"#),
+            (
+                "",
+                "",
+                r#"{"permission": {"bash": {"*": "allow", "rm *": "deny"}}}"#,
+                r#"{"bash":{"*":"ask","rm *":"deny"}}"#,
+            ),
+        ];
+        for (home, project, own_value, expected) in cases {
+            assert_eq!(passed_on(home, project, own_value), expected, "{home} {project} {own_value}");
+        }
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: prop::test_runner::RngSeed::Fixed(1), ..Default::default() })]
+
+        #[test]
+        fn comments_are_dropped_only_outside_strings(tricky in r#"[/*",}\]\\é ]{0,12}"#) {
+            let quoted = json!(tricky);
+            prop_assert_eq!(parse(&format!("{{\"a\": [{quoted}, /**/], // {tricky}\n}}")), Some(json!({"a": [tricky]})));
+            prop_assert_eq!(parse(&tricky), None);
+        }
+    }
+}

@@ -3,6 +3,8 @@
 mod asks;
 mod items;
 mod notifications;
+#[cfg(test)]
+mod tests;
 mod thread;
 mod turn;
 mod usage;

@@ -55,11 +55,12 @@ fn lost(recording: &Recording, outputs: &[Output]) -> BTreeSet<String> {
         });
     }
     let mut lost = BTreeSet::new();
-    for entry in &recording.entries {
+    for (index, entry) in recording.entries.iter().enumerate() {
         let Entry::From(message) = entry else { continue };
         leaves("", message, &mut |path, leaf| {
             let survives = match leaf {
                 Value::String(value) if is_precious(path, value) => value.lines().all(|line| has_line(&text, line)),
+                _ if is_figure(path) && is_superseded(path, &recording.entries[index + 1..]) => true,
                 _ if is_figure(path) => leaf.as_u64().is_none_or(|figure| figure == 0 || figures.contains(&figure)),
                 _ => true,
             };
@@ -83,24 +84,33 @@ fn is_figure(path: &str) -> bool {
     path.contains("usage") && path.ends_with("tokens") && !path.contains("max")
 }
 
-/// A diff may come out as its old and new text, without marks or headers.
+/// Of a running total, only a turn's last reading counts.
+fn is_superseded(path: &str, later: &[Entry]) -> bool {
+    let mut rest_of_turn = later.iter().take_while(|entry| !matches!(entry, Entry::Prompt { .. }));
+    path.contains("/total/") && rest_of_turn.any(|entry| matches!(entry, Entry::From(it) if it.pointer(path).is_some()))
+}
+
+/// A diff may come out as its old and new text, without marks or headers, and an error without JSON-RPC's title.
 fn has_line(text: &str, line: &str) -> bool {
-    ["@@", "--- ", "+++ ", "===", "Index: ", "diff --git", "index ", "\\ "]
-        .iter()
-        .any(|header| line.starts_with(header))
+    let headers = ["@@", "--- ", "+++ ", "===", "Index: ", "diff --git", "index ", "\\ ", "new file", "deleted file"];
+    let line = line.strip_prefix("Internal error").map_or(line, |rest| rest.trim_start_matches(": "));
+    headers.iter().any(|header| line.starts_with(header))
         || text.contains(line.strip_prefix(['+', '-', ' ']).unwrap_or(line))
 }
 
 /// Agents also report sums: over the kinds of token, and over the turns so far.
 fn running_totals(outputs: &[Output]) -> BTreeSet<u64> {
     let mut totals = BTreeSet::new();
-    let mut so_far = [0; 6];
+    let mut so_far = [0; 9];
     for output in outputs {
         let Output::TurnEnded(result) = output else { continue };
         let Some(usage) = &result.usage else { continue };
         let (read, written) = (usage.cache_read_input_tokens, usage.cache_creation_input_tokens);
         let input = usage.input_tokens + read + written;
-        let turn = [usage.input_tokens, usage.output_tokens, read, written, input, input + usage.output_tokens];
+        let (output, thought) = (usage.output_tokens, usage.extra.get("reasoning_output_tokens"));
+        let thought = thought.and_then(Value::as_u64).unwrap_or(0);
+        let said = output - thought;
+        let turn = [usage.input_tokens, output, read, written, input, input + output, thought, said, input + said];
         for (sum, figure) in so_far.iter_mut().zip(turn) {
             *sum += figure;
             totals.extend([figure, *sum]);

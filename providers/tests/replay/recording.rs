@@ -2,6 +2,7 @@
 //!
 //! It is a file `recordings/<agent>/<name>.jsonl`. The first line is a [`Header`], and each further
 //! line an [`Entry`]. The process is taken to have started before the first entry.
+//! `$VERSION` stands for the version of drover.
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -80,7 +81,7 @@ impl Recording {
         fn parse<'a, T: Deserialize<'a>>(path: &Path, (index, line): (usize, &'a str)) -> T {
             serde_json::from_str(line).unwrap_or_else(|error| panic!("{}:{}: {error}", path.display(), index + 1))
         }
-        let text = fs::read_to_string(path).unwrap();
+        let text = fs::read_to_string(path).unwrap().replace("$VERSION", env!("CARGO_PKG_VERSION"));
         let mut lines = text.lines().enumerate();
         let header: Header = parse(path, lines.next().unwrap());
         let name = format!("{}-{}", header.agent, path.file_stem().unwrap().display());
