@@ -1,3 +1,4 @@
 //! Mock model APIs, and a runner that plays one scenario on any agent.
 
 pub mod mock;
+pub mod sshd;
