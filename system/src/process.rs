@@ -54,6 +54,11 @@ pub fn reap() -> Option<(u32, ExitStatus)> {
     Some((pid.as_raw_nonzero().get().cast_unsigned(), ExitStatus::from_raw(status.as_raw())))
 }
 
+pub fn exists(pid: u32) -> bool {
+    let pid = i32::try_from(pid).ok().and_then(Pid::from_raw);
+    pid.is_some_and(|pid| rustix::process::test_kill_process(pid) != Err(rustix::io::Errno::SRCH))
+}
+
 /// A process id that is safe to signal: not 0, 1, a negative number or our own.
 fn other_pid(pid: u32) -> Option<Pid> {
     i32::try_from(pid).ok().filter(|_| pid > 1 && pid != std::process::id()).and_then(Pid::from_raw)

@@ -1,16 +1,25 @@
 //! Reaches a machine and starts a sidecar there, putting one in place first if need be.
 
+pub mod askpass;
+mod bootstrap;
+mod last_words;
+mod openssh;
 mod program;
+mod sidecars;
+mod sign_in;
 mod user;
 
+use std::ffi::OsStr;
 use std::path::PathBuf;
 use std::pin::Pin;
+use std::process::Command;
+use std::time::Duration;
 
 use drover_protocol::host::Route;
 use drover_protocol::sidecar::Env;
 use drover_protocol::{Code, Error, Result};
 use drover_system::duplex::{Reader, Writer};
-use drover_system::process;
+use drover_system::{files, process};
 
 pub use self::user::{ToUser, User};
 
@@ -36,14 +45,41 @@ pub struct Connection {
     pub ended: Pin<Box<dyn Future<Output = Error> + Send>>,
 }
 
+impl Attempt {
+    /// How long one step may take.
+    fn patience(&self) -> Duration {
+        let seconds = self.env.get("DROVER_CONNECT_TIMEOUT").and_then(|seconds| seconds.trim().parse::<u32>().ok());
+        Duration::from_secs(seconds.filter(|&seconds| seconds > 0).unwrap_or(30).into())
+    }
+
+    fn command(&self, program: impl AsRef<OsStr>) -> Command {
+        let mut command = Command::new(program);
+        command.env_clear().envs(&self.env);
+        command
+    }
+}
+
 pub async fn connect(attempt: &Attempt) -> Result<Connection> {
-    match &attempt.route {
+    // The remote command is a bare `sh`, which means the same to every login shell.
+    let shell = match &attempt.route {
         Route::Local => {
             let binary = process::own_binary().map_err(|cause| Error::io("find drover's own binary", cause))?;
-            let mut command = std::process::Command::new(binary);
-            command.args(["sidecar", "--root"]).arg(attempt.home.join("local")).env_clear().envs(&attempt.env);
-            program::spawn(command, &attempt.name)
+            let mut command = attempt.command(binary);
+            command.args(["sidecar", "--root"]).arg(attempt.home.join("local"));
+            return program::spawn(command, &attempt.name);
         }
-        _ => Err(Error::new(Code::Unsupported, "only the local machine can be reached")),
-    }
+        Route::Openssh(target) => openssh::open_shell(target, attempt).await?,
+        Route::Russh(_) => return Err(Error::new(Code::Unsupported, "the built-in ssh client is not built yet")),
+        Route::Via { via } => {
+            let (program, args) = via.split_first().ok_or_else(|| Error::new(Code::Usage, "--via needs a command"))?;
+            let mut command = attempt.command(program);
+            command.args(args).arg("sh");
+            program::spawn(command, &attempt.name)?
+        }
+    };
+    bootstrap::start_sidecar(shell, attempt).await
+}
+
+pub fn has_ssh_program(env: &Env) -> bool {
+    env.get("PATH").is_some_and(|path| std::env::split_paths(path).any(|dir| files::is_executable(&dir.join("ssh"))))
 }

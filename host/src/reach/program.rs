@@ -3,37 +3,68 @@
 use std::process::{Command, Stdio};
 
 use drover_protocol::{Code, Error, Result};
-use drover_system::process;
-use tokio::io::{AsyncRead, AsyncReadExt};
+use drover_system::process::{self, Group, Signal};
+use tokio::process::{Child, ChildStderr, ChildStdin, ChildStdout};
 
 use super::Connection;
+use super::last_words::LastWords;
 
-const KEPT_STDERR_BYTES: usize = 2 << 10;
-
-pub fn spawn(mut command: Command, machine: &str) -> Result<Connection> {
-    let program = command.get_program().to_string_lossy().into_owned();
-    process::detach(command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()));
-    let mut child = tokio::process::Command::from(command)
-        .kill_on_drop(true)
-        .spawn()
-        .map_err(|cause| Error::new(Code::Unreachable, format!("can't run {program}: {cause}")))?;
-    let (Some(writer), Some(reader), Some(stderr)) = (child.stdin.take(), child.stdout.take(), child.stderr.take())
-    else {
-        unreachable!("all three were piped")
-    };
-    let (pid, last_words, machine) = (child.id(), tokio::spawn(end_of(stderr)), machine.to_owned());
-    let ended = Box::pin(async move {
-        let status = child.wait().await.map_or_else(|cause| cause.to_string(), |status| status.to_string());
-        let last_words = last_words.await.unwrap_or_default();
-        Error::new(Code::Unreachable, format!("the link to {machine} ended ({status})\n{last_words}").trim_end())
-    });
-    Ok(Connection { reader: Box::new(reader), writer: Box::new(writer), pid, ended })
+/// A child that ends, with those it started, when this is dropped or the host dies.
+pub struct Program {
+    child: Child,
+    group: Option<Group>,
 }
 
-async fn end_of(mut stream: impl AsyncRead + Unpin) -> String {
-    let mut kept = Vec::new();
-    while stream.read_buf(&mut kept).await.is_ok_and(|read| read > 0) {
-        kept.drain(..kept.len().saturating_sub(KEPT_STDERR_BYTES));
+impl Program {
+    pub fn start(mut command: Command) -> Result<(Self, ChildStdin, ChildStdout, ChildStderr)> {
+        let program = command.get_program().to_string_lossy().into_owned();
+        process::detach(command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()));
+        process::end_with_parent(&mut command);
+        let mut child = tokio::process::Command::from(command).kill_on_drop(true).spawn().map_err(|cause| {
+            Error::new(Code::Unreachable, format!("can't run {program}: {cause}"))
+                .hint("check that it is installed, and on PATH")
+        })?;
+        let (Some(stdin), Some(stdout), Some(stderr)) = (child.stdin.take(), child.stdout.take(), child.stderr.take())
+        else {
+            unreachable!("all three were piped")
+        };
+        Ok((Self { group: child.id().map(Group::led_by), child }, stdin, stdout, stderr))
     }
-    String::from_utf8_lossy(&kept).into_owned()
+
+    pub fn pid(&self) -> Option<u32> {
+        self.child.id()
+    }
+
+    /// How it ended, in words.
+    pub async fn wait(&mut self) -> String {
+        let status = self.child.wait().await;
+        self.end_group();
+        status.map_or_else(|cause| cause.to_string(), |status| status.to_string())
+    }
+
+    /// Only once, since the id of a group that has emptied may be given out again.
+    fn end_group(&mut self) {
+        if let Some(group) = self.group.take() {
+            group.signal(Signal::TERM);
+        }
+    }
+}
+
+impl Drop for Program {
+    fn drop(&mut self) {
+        self.end_group();
+    }
+}
+
+pub fn spawn(command: Command, machine: &str) -> Result<Connection> {
+    let (mut program, writer, reader, stderr) = Program::start(command)?;
+    let (pid, last_words, machine) = (program.pid(), LastWords::of(stderr), machine.to_owned());
+    let ended = Box::pin(async move {
+        let status = program.wait().await;
+        Error::new(
+            Code::Unreachable,
+            last_words.finish().await.under(&format!("the link to {machine} ended ({status})")),
+        )
+    });
+    Ok(Connection { reader: Box::new(reader), writer: Box::new(writer), pid, ended })
 }

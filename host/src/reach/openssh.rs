@@ -1,0 +1,234 @@
+//! The system's `ssh`, as a ControlMaster of our own, so that its prompts and notices reach the user.
+
+use std::collections::HashMap;
+use std::path::Path;
+use std::process::Command;
+use std::sync::Arc;
+use std::time::Duration;
+use std::{fs, io};
+
+use drover_protocol::host::{Progress, SshTarget};
+use drover_protocol::{Code, Error, Result};
+use drover_system::{files, process, socket};
+use openssh::{Session, Stdio};
+use tempfile::TempDir;
+use tokio::io::AsyncReadExt;
+use tokio::process::ChildStderr;
+use tokio::time::{Instant, timeout};
+
+use super::askpass::{Asker, Prompt, Prompts};
+use super::last_words::{LastWords, STRAGGLERS, Tail};
+use super::program::{self, Program};
+use super::sign_in::{self, Wait};
+use super::{Attempt, Connection};
+
+/// These undo what a config may say for the sake of interactive use.
+const OVERRIDES: [&str; 8] = [
+    "ClearAllForwardings=yes",
+    "ControlPersist=no",
+    "ForwardX11=no",
+    "LogLevel=INFO",
+    "PermitLocalCommand=no",
+    "RemoteCommand=none",
+    "RequestTTY=no",
+    "Tunnel=no",
+];
+
+/// Likewise, but an older ssh refuses them, so they are passed only if it lists them.
+const NEWER_OVERRIDES: [(&str, &str); 3] =
+    [("forkafterauthentication", "no"), ("sessiontype", "default"), ("stdinnull", "no")];
+
+/// Room for the folder's name, the socket's, and the 17 bytes that ssh adds while it sets it up.
+const SOCKET_NAME_LENGTH: usize = 44;
+
+/// What ssh says just before it ends belongs in the error, and is not also a notice.
+const NOTICE_DELAY: Duration = Duration::from_millis(150);
+
+struct Ssh<'a> {
+    target: &'a SshTarget,
+    attempt: &'a Attempt,
+    /// What the user's config comes to for this destination.
+    settings: HashMap<String, String>,
+}
+
+pub async fn open_shell(target: &SshTarget, attempt: &Attempt) -> Result<Connection> {
+    let mut ssh = Ssh { target, attempt, settings: HashMap::new() };
+    ssh.read_settings().await;
+    let dir = control_dir(&attempt.home).map_err(|cause| Error::io("make a folder for ssh's socket", cause))?;
+    let control = dir.path().join("ctl");
+    let batch: &[&str] = if attempt.user.can_answer() { &[] } else { &["-oBatchMode=yes"] };
+    let mut command = ssh.command(Some(&control), &[&["-N", "-oControlMaster=yes"], batch].concat());
+    // Before version 8.4, ssh uses askpass only where there is a display.
+    if !ssh.settings.contains_key("stdinnull") && !attempt.env.contains_key("DISPLAY") {
+        command.env("DISPLAY", "none");
+    }
+    // Also in batch mode, which a jump host's ssh doesn't inherit.
+    let prompts =
+        Prompts::of(&mut command, dir.path()).map_err(|cause| Error::io("listen for ssh's prompts", cause))?;
+    let (mut master, _, _, mut stderr) = Program::start(command)?;
+    ssh.log_in(&mut master, &mut stderr, &prompts, &control).await?;
+
+    let (pid, last_words, name) = (master.pid(), LastWords::of(stderr), attempt.name.clone());
+    let shell = timeout(attempt.patience(), ssh.run_sh(&control)).await;
+    let shell = shell.map_err(|_| Error::new(Code::Unreachable, format!("{name} doesn't start a shell")))??;
+    let ended = Box::pin(async move {
+        let _dir = dir;
+        let mut error = tokio::select! {
+            biased;
+            status = master.wait() => Error::new(Code::Unreachable, format!("the link to {name} ended ({status})")),
+            error = shell.ended => error,
+        };
+        drop(master);
+        error.message = last_words.finish().await.under(&error.message);
+        error
+    });
+    Ok(Connection { reader: shell.reader, writer: shell.writer, pid, ended })
+}
+
+impl Ssh<'_> {
+    fn command(&self, control: Option<&Path>, flags: &[&str]) -> Command {
+        let mut command = self.attempt.command("ssh");
+        command.args(self.target.ssh_config.iter().flat_map(|config| ["-F", config])).args(flags);
+        if let Some(control) = control {
+            command.arg("-S").arg(control.to_string_lossy().replace('%', "%%"));
+        }
+        command.args(OVERRIDES.map(|option| format!("-o{option}")));
+        let known = NEWER_OVERRIDES.iter().filter(|(name, _)| self.settings.contains_key(*name));
+        command.args(known.map(|(name, value)| format!("-o{name}={value}"))).arg("--").arg(&self.target.dest);
+        command
+    }
+
+    /// If this fails, so will the master, and say why.
+    async fn read_settings(&mut self) {
+        let Some(output) = process::output_within(self.command(None, &["-G"]), self.attempt.patience()).await else {
+            return;
+        };
+        let text = String::from_utf8_lossy(&output.stdout);
+        let pairs = text.lines().filter_map(|line| line.split_once(' '));
+        self.settings = pairs.map(|(name, value)| (name.to_owned(), value.to_owned())).collect();
+    }
+
+    /// The master makes its socket once the server has let it in.
+    async fn log_in(
+        &self,
+        master: &mut Program,
+        stderr: &mut ChildStderr,
+        prompts: &Prompts,
+        control: &Path,
+    ) -> Result<()> {
+        let connect_timeout = self.settings.get("connecttimeout").and_then(|seconds| seconds.parse().ok());
+        let mut wait = Wait::new(self.attempt, connect_timeout);
+        let (mut untold, mut heard_at, mut buffer) = (Tail::default(), Instant::now(), [0; 1 << 10]);
+        while !control.exists() {
+            tokio::select! {
+                Ok(read @ 1..) = stderr.read(&mut buffer) => {
+                    wait.hear(&buffer[..read]);
+                    untold.push(&buffer[..read]);
+                    heard_at = Instant::now();
+                }
+                asker = prompts.next() => {
+                    self.tell(&mut untold);
+                    tokio::select! {
+                        passed_on = self.pass_on(asker, &mut wait) => passed_on?,
+                        _ = master.wait() => {}
+                    }
+                }
+                _ = master.wait() => {
+                    let mut rest = Vec::new();
+                    let _ = timeout(STRAGGLERS, stderr.take(1 << 16).read_to_end(&mut rest)).await;
+                    wait.hear(&rest);
+                    return Err(self.failure(&wait.words));
+                }
+                () = tokio::time::sleep(Duration::from_millis(5)) => {}
+            }
+            if heard_at.elapsed() > NOTICE_DELAY {
+                self.tell(&mut untold);
+            }
+            wait.check()?;
+        }
+        self.tell(&mut untold);
+        Ok(())
+    }
+
+    fn tell(&self, untold: &mut Tail) {
+        let text = std::mem::take(untold).text();
+        if !text.is_empty() {
+            self.attempt.user.tell(Progress::Notice { text });
+        }
+    }
+
+    async fn pass_on(&self, mut asker: Asker, wait: &mut Wait<'_>) -> Result<()> {
+        match asker.prompt().await {
+            Some(Prompt::Question { text, secret }) => {
+                // Left to itself, ssh would take no answer for an empty password, and try that.
+                let answer = self.attempt.user.ask(text.clone(), secret).await;
+                asker.answer(&answer.ok_or_else(|| sign_in::needed(&self.attempt.name, &text))?).await;
+                wait.restart();
+            }
+            Some(Prompt::Notice(text)) => {
+                wait.hear(format!("{text}\n").as_bytes());
+                wait.await_user();
+                self.attempt.user.tell(Progress::Notice { text });
+            }
+            None => {}
+        }
+        Ok(())
+    }
+
+    fn failure(&self, words: &Tail) -> Error {
+        let (name, text) = (&self.attempt.name, words.text());
+        let says = |phrases: &[&str]| phrases.iter().any(|phrase| text.contains(phrase));
+        if says(&["IDENTIFICATION HAS CHANGED", "has changed and you have requested", "REVOKED HOST KEY"]) {
+            let facts = text
+                .lines()
+                .filter(|line| ["SHA256:", "Offending", "ssh-keygen"].iter().any(|fact| line.contains(fact)));
+            sign_in::host_key_changed(name, &facts.map(str::trim).collect::<Vec<_>>().join("\n"))
+        } else if says(&["Host key verification failed"]) {
+            sign_in::needed(name, &format!("its host key is not known yet\n{text}"))
+        } else if says(&["Permission denied (", "Too many authentication failures"]) {
+            sign_in::refused(name, &text)
+        } else {
+            let config = self.target.ssh_config.iter().flat_map(|config| ["-F", config]);
+            let check = shlex::try_join(config.chain([self.target.dest.as_str()])).unwrap_or_default();
+            Error::new(Code::Unreachable, words.under(&format!("can't reach {name}")))
+                .hint(format!("check that `ssh {check}` works"))
+        }
+    }
+
+    async fn run_sh(&self, control: &Path) -> Result<Connection> {
+        let name = self.attempt.name.clone();
+        // The library can't ask for these two, but a second ssh can, through the same master.
+        if self.settings.get("forwardagent").is_some_and(|agent| agent != "no") || self.settings.contains_key("setenv")
+        {
+            let mut command = self.command(Some(control), &["-oControlMaster=no", "-oProxyCommand=false"]);
+            command.arg("sh");
+            return program::spawn(command, &name);
+        }
+        let mut command = Arc::new(Session::resume_mux(control.into(), None)).arc_raw_command("sh");
+        let spawned = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().await;
+        let mut sh = spawned
+            .map_err(|cause| Error::new(Code::Unreachable, format!("can't start a shell on {name}: {cause}")))?;
+        let (Some(writer), Some(reader), Some(stderr)) = (sh.stdin().take(), sh.stdout().take(), sh.stderr().take())
+        else {
+            unreachable!("all three were piped")
+        };
+        let last_words = LastWords::of(stderr);
+        let ended = Box::pin(async move {
+            let status = sh.wait().await.map(|status| format!(" ({status})")).unwrap_or_default();
+            Error::new(Code::Unreachable, last_words.finish().await.under(&format!("the link to {name} ended{status}")))
+        });
+        Ok(Connection { reader: Box::new(reader), writer: Box::new(writer), pid: None, ended })
+    }
+}
+
+/// Also removes those that a killed host left.
+fn control_dir(home: &Path) -> io::Result<TempDir> {
+    let sockets = socket::dir_for(home, SOCKET_NAME_LENGTH)?;
+    for name in files::names_in(&sockets) {
+        let owner = name.strip_prefix("ssh-").and_then(|rest| rest.split('-').next()?.parse().ok());
+        if owner.is_some_and(|owner| !process::exists(owner)) {
+            let _ = fs::remove_dir_all(sockets.join(name));
+        }
+    }
+    tempfile::Builder::new().prefix(&format!("ssh-{}-", std::process::id())).tempdir_in(sockets)
+}
