@@ -43,6 +43,7 @@ commands! {
 /// What the host sends besides replies and events.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(tag = "type", rename_all = "snake_case")]
+#[allow(clippy::large_enum_variant, reason = "a note is read or written once, and never stored")]
 pub enum HostNote {
     /// The first line.
     Hello {
@@ -81,6 +82,7 @@ pub struct Snapshot {
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(tag = "change", rename_all = "snake_case")]
+#[allow(clippy::large_enum_variant, reason = "nearly every change is the large one")]
 pub enum Change {
     Session {
         session: SessionView,
@@ -291,6 +293,9 @@ pub struct Send {
     /// Steer the running turn.
     #[serde(default)]
     pub now: bool,
+    /// Reply only once the machine has the prompt, however long it waits in the outbox.
+    #[serde(default)]
+    pub until_delivered: bool,
     #[serde(default)]
     pub caller_env: Option<Env>,
 }
@@ -351,10 +356,13 @@ pub struct Caller {
     pub caller_env: Option<Env>,
 }
 
-/// Opens a new link, with this host's sidecar. Sends `progress`.
+/// Brings the link up now, if it is not. Sends `progress`.
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct ConnectMachine {
     pub name: String,
+    /// Replace a link that is up, too, and so its sidecar.
+    #[serde(default)]
+    pub fresh: bool,
     #[serde(flatten)]
     pub caller: Caller,
 }

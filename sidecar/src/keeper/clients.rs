@@ -25,11 +25,13 @@ pub enum KeeperNote {
     Later,
 }
 
+type Incoming = (Client, Request);
+
 pub struct Clients {
     listener: UnixListener,
     status: watch::Sender<Option<Error>>,
     replies: HashMap<Client, mpsc::UnboundedSender<Reply>>,
-    requests: (mpsc::Sender<(Client, Request)>, mpsc::Receiver<(Client, Request)>),
+    requests: (mpsc::Sender<Incoming>, mpsc::Receiver<Incoming>),
     connections: JoinSet<Client>,
     accepted: Client,
 }
@@ -41,7 +43,7 @@ impl Clients {
     }
 
     /// Safe to cancel.
-    pub async fn next_request(&mut self) -> (Client, Request) {
+    pub async fn next_request(&mut self) -> Incoming {
         loop {
             tokio::select! {
                 stream = socket::accept(&self.listener) => {
@@ -81,7 +83,7 @@ impl Clients {
 async fn serve(
     client: Client,
     stream: UnixStream,
-    requests: mpsc::Sender<(Client, Request)>,
+    requests: mpsc::Sender<Incoming>,
     mut replies: mpsc::UnboundedReceiver<Reply>,
     mut status: watch::Receiver<Option<Error>>,
 ) -> Client {

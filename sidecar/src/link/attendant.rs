@@ -38,6 +38,7 @@ pub enum Order {
 
 pub enum News {
     Announced { from: Position, last_seq: u64, summary: Option<Box<Summary>> },
+    Unreadable(Error),
     Grew,
     Trouble(Option<Error>),
     Reply(Reply),
@@ -186,7 +187,12 @@ impl Attendant {
             let summary = if host_is_current { None } else { Some(Box::new(files.summary()?)) };
             std::io::Result::Ok(News::Announced { from, last_seq, summary })
         });
-        self.tell(read.await.ok().and_then(Result::ok).unwrap_or(News::Gone)).await;
+        match read.await.map_err(std::io::Error::other).flatten() {
+            Ok(announced) => self.tell(announced).await,
+            Err(_) if !self.files.exists() => self.tell(News::Gone).await,
+            // The host may hold the only sound copy, so it must not be told that the session is gone.
+            Err(cause) => self.tell(News::Unreadable(Error::io("read the session's journal", cause))).await,
+        }
     }
 
     /// A keeper takes each id once, so a command is simply sent again if its keeper dies over it.

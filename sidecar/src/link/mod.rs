@@ -270,6 +270,10 @@ impl Sidecar {
                 self.relay.begin(session_id, from.offset);
                 self.announced(session_id, Some(last_seq));
             }
+            News::Unreadable(error) => {
+                self.announced(session_id, None);
+                self.pass_on(session_id, News::Trouble(Some(error)));
+            }
             News::Grew => self.relay.grew(session_id),
             News::Trouble(error) => {
                 self.link.send(REPLIES, &SidecarNote::Trouble { session_id: session_id.to_owned(), error })

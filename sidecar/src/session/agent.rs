@@ -37,11 +37,17 @@ pub(super) enum Phase {
 /// What follows when the processes are gone.
 pub(super) enum Ending {
     /// The open turn, if there is one, gets this result.
-    Turn(TurnResult),
+    Turn(Box<TurnResult>),
     /// The handshake never ended. The agent's stderr may say why.
     Silence,
     /// Another process takes the turn.
     Retry,
+}
+
+impl Ending {
+    pub fn interrupted() -> Self {
+        Self::Turn(TurnResult::interrupted().into())
+    }
 }
 
 impl Session {
@@ -108,7 +114,7 @@ impl Session {
         let hint = cause.hint.clone().unwrap_or_else(|| self.hint_after_death(agent.was_ready));
         let result = match agent.phase {
             Phase::Ending(Ending::Retry) => None,
-            Phase::Ending(Ending::Turn(result)) => Some(result),
+            Phase::Ending(Ending::Turn(result)) => Some(*result),
             Phase::Ending(Ending::Silence) => {
                 let stderr = cause.message.split_once('\n').map_or("", |(_, stderr)| stderr);
                 let message =
@@ -158,11 +164,11 @@ impl Session {
             self.end_agent(Ending::Silence);
         } else if agent.interrupted {
             self.scribe.write(Body::notice("the agent ignored the interrupt, so it is being ended"));
-            self.end_agent(Ending::Turn(TurnResult::interrupted()));
+            self.end_agent(Ending::interrupted());
         } else if agent.in_background || has_work_running() {
             agent.deadline = Some(now.saturating_add(agent.idle_limit.max(100)));
         } else {
-            self.end_agent(Ending::Turn(TurnResult::interrupted()));
+            self.end_agent(Ending::interrupted());
         }
     }
 
@@ -200,7 +206,9 @@ impl Session {
                 Output::Ask { .. } if agent.interrupted => {}
                 Output::Ask { key, request } => {
                     let ask_id = self.new_id();
-                    self.agent.iter_mut().for_each(|agent| drop(agent.ask_keys.insert(ask_id.clone(), key)));
+                    if let Some(agent) = &mut self.agent {
+                        agent.ask_keys.insert(ask_id.clone(), key);
+                    }
                     self.scribe.write(Body::System(System::Ask(Ask { ask_id, request })));
                     self.announce();
                 }
@@ -222,7 +230,7 @@ impl Session {
                         .write(Body::notice("the agent no longer has this conversation, so it starts a new one"));
                     self.end_agent(Ending::Retry);
                 }
-                Output::Failed(error) => self.end_agent(Ending::Turn(TurnResult::failed(error))),
+                Output::Failed(error) => self.end_agent(Ending::Turn(TurnResult::failed(error).into())),
                 Output::Ready(_) | Output::TurnBegan | Output::TurnEnded(_) | Output::ConversationLost => {}
             }
         }

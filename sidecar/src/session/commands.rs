@@ -9,7 +9,7 @@ use drover_protocol::agent::Flag;
 use drover_protocol::ask::already_answered;
 use drover_protocol::command::{Reply, Request};
 use drover_protocol::content::Block;
-use drover_protocol::event::{Body, Hold, System, TurnResult};
+use drover_protocol::event::{Body, Hold, System};
 use drover_protocol::sidecar::{Answer, Env, Prompt, Recorded, SidecarCommand, Words};
 use drover_protocol::{Code, Error, Millis, Result};
 
@@ -57,7 +57,7 @@ impl Session {
             SidecarCommand::Stop(_) => {
                 self.set_hold(Some(Hold::Stopped), Some(id.clone()));
                 self.interrupt_turn();
-                self.end_agent(Ending::Turn(TurnResult::interrupted()));
+                self.end_agent(Ending::interrupted());
                 if let Some(agent) = &mut self.agent {
                     agent.stopped_by.push(id);
                 }
