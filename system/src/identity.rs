@@ -17,6 +17,10 @@ pub fn home() -> PathBuf {
     variable_or_passwd("HOME", 5).unwrap_or_else(|| "/".to_owned()).into()
 }
 
+pub fn user() -> Option<String> {
+    variable_or_passwd("USER", 0)
+}
+
 pub fn shell() -> PathBuf {
     variable_or_passwd("SHELL", 6).unwrap_or_else(|| "/bin/sh".to_owned()).into()
 }

@@ -5,17 +5,19 @@ use std::io::{self, BufRead, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
 
-use drover_protocol::json;
+use drover_protocol::{Result, json};
 use drover_system::{process, socket};
 use serde::{Deserialize, Serialize};
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 use tokio::net::{UnixListener, UnixStream};
 
+use super::sign_in::Dialog;
+
 const PROGRAM: &str = "drover-askpass";
 const SOCKET: &str = "prompts";
 
 #[derive(Serialize, Deserialize)]
-pub(super) enum Prompt {
+enum Prompt {
     /// It takes no answer, like the request to touch a security key.
     Notice(String),
     Question {
@@ -69,13 +71,18 @@ impl Prompts {
 }
 
 impl Asker {
-    pub async fn prompt(&mut self) -> Option<Prompt> {
+    /// Fails if there is no answer, which ssh would take for an empty password, and try.
+    pub async fn pass_on(mut self, dialog: &Dialog) -> Result<()> {
         let mut line = Vec::new();
-        self.0.read_until(b'\n', &mut line).await.ok()?;
-        json::parse(&line).ok()
-    }
-
-    pub async fn answer(mut self, answer: &str) {
-        let _ = self.0.write_all(format!("{answer}\n").as_bytes()).await;
+        let _ = self.0.read_until(b'\n', &mut line).await;
+        match json::parse(&line) {
+            Ok(Prompt::Question { text, secret }) => {
+                let answer = dialog.ask(&text, secret).await?;
+                let _ = self.0.write_all(format!("{answer}\n").as_bytes()).await;
+            }
+            Ok(Prompt::Notice(text)) => dialog.announce(&text),
+            Err(_) => {}
+        }
+        Ok(())
     }
 }

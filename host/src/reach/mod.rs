@@ -2,6 +2,8 @@
 
 pub mod askpass;
 mod bootstrap;
+mod builtin;
+mod download;
 mod last_words;
 mod openssh;
 mod program;
@@ -52,6 +54,11 @@ impl Attempt {
         Duration::from_secs(seconds.filter(|&seconds| seconds > 0).unwrap_or(30).into())
     }
 
+    /// The ssh config's `ConnectTimeout` may ask for more.
+    fn patience_with(&self, connect_timeout: Option<u32>) -> Duration {
+        self.patience().max(Duration::from_secs(connect_timeout.unwrap_or(0).into()))
+    }
+
     fn command(&self, program: impl AsRef<OsStr>) -> Command {
         let mut command = Command::new(program);
         command.env_clear().envs(&self.env);
@@ -69,7 +76,7 @@ pub async fn connect(attempt: &Attempt) -> Result<Connection> {
             return program::spawn(command, &attempt.name);
         }
         Route::Openssh(target) => openssh::open_shell(target, attempt).await?,
-        Route::Russh(_) => return Err(Error::new(Code::Unsupported, "the built-in ssh client is not built yet")),
+        Route::Russh(target) => builtin::open_shell(target, attempt).await?,
         Route::Via { via } => {
             let (program, args) = via.split_first().ok_or_else(|| Error::new(Code::Usage, "--via needs a command"))?;
             let mut command = attempt.command(program);

@@ -16,10 +16,10 @@ use tokio::io::AsyncReadExt;
 use tokio::process::ChildStderr;
 use tokio::time::{Instant, timeout};
 
-use super::askpass::{Asker, Prompt, Prompts};
+use super::askpass::Prompts;
 use super::last_words::{LastWords, STRAGGLERS, Tail};
 use super::program::{self, Program};
-use super::sign_in::{self, Wait};
+use super::sign_in::{self, Dialog};
 use super::{Attempt, Connection};
 
 /// These undo what a config may say for the sake of interactive use.
@@ -108,7 +108,6 @@ impl Ssh<'_> {
         self.settings = pairs.map(|(name, value)| (name.to_owned(), value.to_owned())).collect();
     }
 
-    /// The master makes its socket once the server has let it in.
     async fn log_in(
         &self,
         master: &mut Program,
@@ -117,34 +116,37 @@ impl Ssh<'_> {
         control: &Path,
     ) -> Result<()> {
         let connect_timeout = self.settings.get("connecttimeout").and_then(|seconds| seconds.parse().ok());
-        let mut wait = Wait::new(self.attempt, connect_timeout);
+        let dialog = Dialog::new(&self.attempt.name, &self.attempt.user, self.attempt.patience_with(connect_timeout));
+        let mut runs_out = std::pin::pin!(dialog.runs_out());
         let (mut untold, mut heard_at, mut buffer) = (Tail::default(), Instant::now(), [0; 1 << 10]);
+        // The master makes its socket once the server has let it in.
         while !control.exists() {
             tokio::select! {
+                biased;
+                error = &mut runs_out => return Err(error),
                 Ok(read @ 1..) = stderr.read(&mut buffer) => {
-                    wait.hear(&buffer[..read]);
+                    dialog.hear(&buffer[..read]);
                     untold.push(&buffer[..read]);
                     heard_at = Instant::now();
                 }
                 asker = prompts.next() => {
                     self.tell(&mut untold);
                     tokio::select! {
-                        passed_on = self.pass_on(asker, &mut wait) => passed_on?,
+                        passed_on = asker.pass_on(&dialog) => passed_on?,
                         _ = master.wait() => {}
                     }
                 }
                 _ = master.wait() => {
                     let mut rest = Vec::new();
                     let _ = timeout(STRAGGLERS, stderr.take(1 << 16).read_to_end(&mut rest)).await;
-                    wait.hear(&rest);
-                    return Err(self.failure(&wait.words));
+                    dialog.hear(&rest);
+                    return Err(self.failure(&dialog.words()));
                 }
                 () = tokio::time::sleep(Duration::from_millis(5)) => {}
             }
             if heard_at.elapsed() > NOTICE_DELAY {
                 self.tell(&mut untold);
             }
-            wait.check()?;
         }
         self.tell(&mut untold);
         Ok(())
@@ -157,24 +159,6 @@ impl Ssh<'_> {
         }
     }
 
-    async fn pass_on(&self, mut asker: Asker, wait: &mut Wait<'_>) -> Result<()> {
-        match asker.prompt().await {
-            Some(Prompt::Question { text, secret }) => {
-                // Left to itself, ssh would take no answer for an empty password, and try that.
-                let answer = self.attempt.user.ask(text.clone(), secret).await;
-                asker.answer(&answer.ok_or_else(|| sign_in::needed(&self.attempt.name, &text))?).await;
-                wait.restart();
-            }
-            Some(Prompt::Notice(text)) => {
-                wait.hear(format!("{text}\n").as_bytes());
-                wait.await_user();
-                self.attempt.user.tell(Progress::Notice { text });
-            }
-            None => {}
-        }
-        Ok(())
-    }
-
     fn failure(&self, words: &Tail) -> Error {
         let (name, text) = (&self.attempt.name, words.text());
         let says = |phrases: &[&str]| phrases.iter().any(|phrase| text.contains(phrase));
@@ -185,7 +169,7 @@ impl Ssh<'_> {
             sign_in::host_key_changed(name, &facts.map(str::trim).collect::<Vec<_>>().join("\n"))
         } else if says(&["Host key verification failed"]) {
             sign_in::needed(name, &format!("its host key is not known yet\n{text}"))
-        } else if says(&["Permission denied (", "Too many authentication failures"]) {
+        } else if says(&["Permission denied (", sign_in::TOO_MANY_TRIES]) {
             sign_in::refused(name, &text)
         } else {
             let config = self.target.ssh_config.iter().flat_map(|config| ["-F", config]);

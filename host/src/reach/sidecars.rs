@@ -7,6 +7,7 @@ use drover_system::{hash, process};
 use tokio::sync::OnceCell;
 
 use super::Attempt;
+use super::download::{self, URL_VARIABLE};
 
 /// With the names that Rust gives to systems and processors.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -68,21 +69,25 @@ impl Sidecar {
 pub struct Stock {
     sidecars: Vec<Sidecar>,
     beside_host: PathBuf,
+    /// Downloads are kept for one build of the host, since the next may need a newer sidecar.
+    cache: PathBuf,
 }
 
 impl Stock {
-    pub async fn take(_attempt: &Attempt) -> Result<Self> {
+    pub async fn take(attempt: &Attempt) -> Result<Self> {
         static OWN_HASH: OnceCell<String> = OnceCell::const_new();
         let path = process::own_binary().map_err(|cause| Error::io("find drover's own binary", cause))?;
         let hashed = async || Sidecar::at(path.clone(), Platform::own()).await.map(|own| own.hash);
         let own = Sidecar { hash: OWN_HASH.get_or_try_init(hashed).await?.clone(), platform: Platform::own(), path };
         let beside_host = std::env::current_exe().unwrap_or_default().with_file_name("");
+        let cache = attempt.home.join("sidecars").join(&own.hash[..16]);
         let mut sidecars = found_in(&beside_host).await?;
         // A box that has the host's own binary must not go on using it once there is a static one.
         if !sidecars.iter().any(|sidecar| sidecar.platform == own.platform) {
             sidecars.push(own);
         }
-        Ok(Self { sidecars, beside_host })
+        sidecars.extend(found_in(&cache).await?);
+        Ok(Self { sidecars, beside_host, cache })
     }
 
     pub fn all(&self) -> &[Sidecar] {
@@ -95,6 +100,15 @@ impl Stock {
         if let Some(sidecar) = self.sidecars.iter().find(|sidecar| may_fit(sidecar)) {
             return Ok(sidecar.clone());
         }
+        let url = attempt.env.get(URL_VARIABLE).filter(|url| !url.is_empty());
+        let (file, cache) = (platform.file_name(), &self.cache);
+        if let Some(url) = url.filter(|_| Platform::with_static_builds().contains(platform)) {
+            download::fetch(url, &file, &self.beside_host, cache, attempt).await?;
+            let sidecar = Sidecar::at(cache.join(file), platform.clone()).await?;
+            if may_fit(&sidecar) {
+                return Ok(sidecar);
+            }
+        }
         Err(self.lack(platform, &attempt.name))
     }
 
@@ -103,7 +117,7 @@ impl Stock {
         let hint = if Platform::with_static_builds().contains(platform) {
             format!(
                 "run scripts/build-sidecars in drover's source and copy target/sidecars/{file} into {folder}, \
-                 or set DROVER_SIDECAR_URL to where those files are served"
+                 or set {URL_VARIABLE} to where those files are served"
             )
         } else {
             "drover's sidecar runs on x86_64 and aarch64 Linux, and on machines like this one".to_owned()

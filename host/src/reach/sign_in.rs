@@ -1,60 +1,89 @@
 //! The wait for an ssh login, which is bounded unless it is the user who is waited for.
 
+use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use drover_protocol::{Code, Error};
+use drover_protocol::host::Progress;
+use drover_protocol::{Code, Error, Result};
 use tokio::time::Instant;
 
-use super::Attempt;
+use super::User;
 use super::last_words::Tail;
 
 /// A banner can look like a sign-in notice, but the login goes on behind it.
 const NOTICE_GRACE: Duration = Duration::from_secs(10);
 
-pub struct Wait<'a> {
-    attempt: &'a Attempt,
+pub const TOO_MANY_TRIES: &str = "Too many authentication failures";
+
+/// What passes between an ssh login and the user.
+pub struct Dialog {
+    pub name: String,
+    pub user: User,
     patience: Duration,
-    since: Instant,
-    /// What ssh and the server have said.
-    pub words: Tail,
-    awaits_user: bool,
+    state: Mutex<State>,
 }
 
-impl<'a> Wait<'a> {
-    /// `connect_timeout` is that of the user's ssh config, in seconds.
-    pub fn new(attempt: &'a Attempt, connect_timeout: Option<u32>) -> Self {
-        let patience = attempt.patience().max(Duration::from_secs(connect_timeout.unwrap_or(0).into()));
-        Self { attempt, patience, since: Instant::now(), words: Tail::default(), awaits_user: false }
+struct State {
+    /// None while a question is open.
+    since: Option<Instant>,
+    words: Tail,
+    has_notice: bool,
+}
+
+impl Dialog {
+    pub fn new(name: &str, user: &User, patience: Duration) -> Self {
+        let state = State { since: Some(Instant::now()), words: Tail::default(), has_notice: false };
+        Self { name: name.to_owned(), user: user.clone(), patience, state: Mutex::new(state) }
     }
 
-    pub fn hear(&mut self, words: &[u8]) {
-        self.words.push(words);
-        if !self.awaits_user && is_sign_in_notice(&self.words.text()) {
-            self.await_user();
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// What ssh and the server have said.
+    pub fn words(&self) -> Tail {
+        self.state().words.clone()
+    }
+
+    pub fn hear(&self, words: &[u8]) {
+        let mut state = self.state();
+        state.words.push(words);
+        if !state.has_notice && is_sign_in_notice(&state.words.text()) {
+            state.has_notice = true;
+            state.since = state.since.map(|_| Instant::now());
         }
     }
 
-    pub fn await_user(&mut self) {
-        self.awaits_user = true;
-        self.restart();
+    /// Hears `text`, and shows it.
+    pub fn announce(&self, text: &str) {
+        let text = text.trim().replace('\r', "");
+        if !text.is_empty() {
+            self.hear(format!("{text}\n").as_bytes());
+            self.user.tell(Progress::Notice { text });
+        }
     }
 
-    /// The time that the user took doesn't count.
-    pub fn restart(&mut self) {
-        self.since = Instant::now();
+    pub async fn ask(&self, text: &str, secret: bool) -> Result<String> {
+        self.state().since = None;
+        let answer = self.user.ask(text.to_owned(), secret).await;
+        self.state().since = Some(Instant::now());
+        answer.ok_or_else(|| needed(&self.name, text))
     }
 
-    pub fn check(&self) -> Result<(), Error> {
-        let waited = self.since.elapsed();
-        if self.awaits_user {
-            let is_in_vain = !self.attempt.user.is_watching() && waited > NOTICE_GRACE.min(self.patience);
-            return if is_in_vain { Err(needed(&self.attempt.name, &self.words.text())) } else { Ok(()) };
+    /// Resolves when it is no use to wait on.
+    pub async fn runs_out(&self) -> Error {
+        loop {
+            tokio::time::sleep(Duration::from_millis(100)).await;
+            let state = self.state();
+            let waited = state.since.map_or(Duration::ZERO, |since| since.elapsed());
+            if state.has_notice && !self.user.is_watching() && waited > NOTICE_GRACE.min(self.patience) {
+                return needed(&self.name, &state.words.text());
+            }
+            if !state.has_notice && waited > self.patience {
+                let cause = format!("can't reach {}: no answer in {} s", self.name, self.patience.as_secs());
+                return Error::new(Code::Unreachable, state.words.under(&cause)).hint("check that the machine is up");
+            }
         }
-        if waited < self.patience {
-            return Ok(());
-        }
-        let cause = format!("can't reach {}: no answer in {} s", self.attempt.name, self.patience.as_secs());
-        Err(Error::new(Code::Unreachable, self.words.under(&cause)).hint("check that the machine is up"))
     }
 }
 
