@@ -95,8 +95,9 @@ fn is_sign_in_notice(text: &str) -> bool {
 }
 
 pub fn needed(name: &str, detail: &str) -> Error {
-    Error::new(Code::NeedsSignIn, format!("{name} needs you to sign in\n{detail}").trim_end())
-        .hint(format!("run `drover machine upgrade {name}` in a terminal, or load your key with ssh-add"))
+    Error::new(Code::NeedsSignIn, format!("{name} needs you to sign in\n{detail}").trim_end()).hint(format!(
+        "in a terminal, run this again or `drover doctor --on {name}`; a key in ssh-agent needs no answer"
+    ))
 }
 
 pub fn refused(name: &str, detail: &str) -> Error {

@@ -186,7 +186,7 @@ Host *
         ("db", "deploy db.example.com 2200"),
         ("me@web2", "me web2.example.com 2200"),
         ("ssh://me@web2:99", "me web2.example.com 99"),
-        ("ssh://[::1]:99", "fallback ::1 99"),
+        ("me@::1", "me ::1 2022"),
         ("included", "first included 2022"),
         ("gate", "fallback gate 2022"),
     ];
