@@ -1,9 +1,25 @@
-#[allow(dead_code, unused_imports)]
-mod reach;
+//! `drover`: the command line, the host behind it, and the sidecar that it puts on a box.
 
-fn main() -> std::process::ExitCode {
+mod cli;
+mod client;
+mod console;
+mod daemon;
+mod home;
+mod reach;
+mod show;
+mod station;
+mod store;
+
+use std::ffi::OsString;
+use std::process::ExitCode;
+
+fn main() -> ExitCode {
     if let Some(code) = reach::askpass::run_if_asked() {
         return code;
     }
-    drover_sidecar::main(&std::env::args_os().skip(2).collect::<Vec<_>>())
+    let args: Vec<OsString> = std::env::args_os().collect();
+    match args.split_at_checked(2) {
+        Some(([_, role], rest)) if role == "sidecar" => drover_sidecar::main(rest),
+        _ => cli::main(&args),
+    }
 }

@@ -1,0 +1,221 @@
+//! The command line: a file for each command.
+
+mod agent;
+mod agents;
+mod answer;
+mod api;
+mod asks;
+mod attach;
+mod control;
+mod demo;
+mod doctor;
+mod log;
+mod ls;
+mod machine;
+mod prompt;
+mod run;
+mod send;
+mod shutdown;
+mod turn;
+mod wait;
+
+use std::ffi::OsString;
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+use drover_protocol::host::Caller;
+use drover_protocol::{Code, Error, Result};
+use drover_system::identity;
+use serde::Serialize;
+
+use crate::client::Client;
+use crate::console::{self, Keyboard};
+use crate::home::Home;
+use crate::show::style::{PLAIN, paint};
+use crate::{daemon, show};
+
+/// Run coding agents on your laptop and on any box you can ssh to.
+#[derive(Parser)]
+#[command(name = "drover", version, after_help = "Start with: drover demo")]
+struct Cli {
+    /// Print one JSON object a line, and nothing else, on stdout
+    #[arg(long, global = true)]
+    json: bool,
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Watch two fake agents work, with no account
+    Demo,
+    /// Start a session, and stream its first turn or chat
+    Run(run::Args),
+    /// Give a session its next prompt
+    Send(send::Args),
+    /// Show a session's recent transcript, then chat
+    Attach(attach::Args),
+    /// Print a session's events
+    Log(log::Args),
+    /// Wait until sessions are idle, or one needs you
+    Wait(wait::Args),
+    /// List the sessions on every machine
+    Ls,
+    /// List what agents are asking
+    Asks,
+    /// Allow what an agent asks to do
+    Allow(answer::Allow),
+    /// Refuse what an agent asks to do
+    Deny(answer::Deny),
+    /// Answer an agent's question
+    Answer(answer::Answer),
+    /// End the running turn, and hold the queue until the next send or resume
+    Interrupt(control::Args),
+    /// Let the running turn finish, and hold the queue until resume
+    Pause(control::Args),
+    /// Let a held queue go on
+    Resume(control::Args),
+    /// End a session's processes; a later send resumes the conversation
+    Stop(control::Args),
+    /// End a session's processes, and delete its journal
+    Rm(control::Args),
+    /// Add, list and remove machines
+    #[command(subcommand)]
+    Machine(machine::Command),
+    /// List the agents on each machine, with what they can do
+    Agents(agents::Args),
+    /// Add and remove agents of your own
+    #[command(subcommand)]
+    Agent(agent::Command),
+    /// Check each step from ssh to sign-in, and name the fix
+    Doctor(doctor::Args),
+    /// End the host; agents go on
+    Shutdown(shutdown::Args),
+    /// Speak the host's commands and deltas on stdio, as NDJSON
+    Api,
+    /// Speak the sidecar protocol on stdio
+    Sidecar,
+    #[command(hide = true)]
+    Host,
+}
+
+/// What every command has to work with.
+pub struct Context {
+    pub client: Client,
+    pub json: bool,
+}
+
+/// A command's exit code, when it has said all that there is to say.
+pub type Exit = Result<u8>;
+
+impl Context {
+    /// Prints `value` as JSON, or `words` for people.
+    fn done(&self, value: &impl Serialize, words: &str) -> Exit {
+        if self.json {
+            console::print_json(value);
+        } else {
+            console::print(&(paint(PLAIN, words) + "\n"));
+        }
+        Ok(0)
+    }
+
+    /// Prints each item as JSON, or all of them as a table, or says what to do about having none.
+    fn list<T: Serialize>(&self, items: &[T], table: impl FnOnce(&[T]) -> String, if_none: &str) -> Exit {
+        match items {
+            _ if self.json => items.iter().for_each(console::print_json),
+            [] => console::remark(if_none),
+            _ => console::print(&table(items)),
+        }
+        Ok(0)
+    }
+}
+
+fn caller() -> Caller {
+    Caller { interactive: Keyboard::is_at_hand(), caller_env: Some(identity::env()) }
+}
+
+/// Splits a CMD by shell quoting rules. No shell ever sees it.
+fn split_command(flag: &str, command: &str) -> Result<Vec<String>> {
+    let unsplit = || Error::new(Code::Usage, format!("the command after {flag} has an open quote")).hint("close it");
+    let mut words = shlex::split(command).ok_or_else(unsplit)?;
+    // The host has no working folder of the caller's.
+    if let Some(program) = words.first_mut().filter(|program| program.starts_with("./") || program.starts_with("../")) {
+        *program = absolute(program.as_ref())?;
+    }
+    Ok(words)
+}
+
+fn absolute(path: &std::path::Path) -> Result<String> {
+    let whole = std::path::absolute(path).map_err(|cause| Error::io(format!("find {}", path.display()), cause))?;
+    let not_text =
+        |_| Error::new(Code::Usage, format!("{} is not UTF-8", path.display())).hint("rename it, or link to it");
+    whole.into_os_string().into_string().map_err(not_text)
+}
+
+pub fn main(args: &[OsString]) -> ExitCode {
+    let cli = match Cli::try_parse_from(args) {
+        Ok(cli) => cli,
+        Err(error) if error.use_stderr() && args.iter().take_while(|&arg| arg != "--").any(|arg| arg == "--json") => {
+            let text = error.render().to_string();
+            let cause = text.split("\n\n").next().unwrap_or_default().trim_start_matches("error: ");
+            return fail(&Error::new(Code::Usage, cause).hint("drover help lists the commands"), true);
+        }
+        Err(error) => error.exit(),
+    };
+    let json = cli.json;
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+    let exit = runtime.map_err(|cause| Error::io("start", cause)).and_then(|runtime| {
+        let exit = runtime.block_on(carry_out(cli));
+        // A thread may be stuck in a read of stdin.
+        runtime.shutdown_background();
+        exit
+    });
+    exit.map_or_else(|error| fail(&error, json), ExitCode::from)
+}
+
+fn fail(error: &Error, json: bool) -> ExitCode {
+    if json {
+        let Error { code, message, hint } = error;
+        console::print_json(
+            &serde_json::json!({"error": {"code": code, "message": message, "hint": hint.as_deref().unwrap_or_default()}}),
+        );
+    } else {
+        console::eprint(&show::error(error));
+    }
+    error.code.exit_code().into()
+}
+
+async fn carry_out(Cli { json, command }: Cli) -> Exit {
+    if matches!(command, Command::Demo) {
+        return demo::run(json).await;
+    }
+    let context = &mut Context { client: Client::new(Home::from_env()?), json };
+    match command {
+        Command::Run(args) => run::run(context, args).await,
+        Command::Send(args) => send::run(context, args).await,
+        Command::Attach(args) => attach::run(context, args).await,
+        Command::Log(args) => log::run(context, args).await,
+        Command::Wait(args) => wait::run(context, args).await,
+        Command::Ls => ls::run(context).await,
+        Command::Asks => asks::run(context).await,
+        Command::Allow(args) => answer::run(context, args.into()).await,
+        Command::Deny(args) => answer::run(context, args.into()).await,
+        Command::Answer(args) => answer::run(context, args.into()).await,
+        Command::Interrupt(args) => control::interrupt(context, args).await,
+        Command::Pause(args) => control::pause(context, args).await,
+        Command::Resume(args) => control::resume(context, args).await,
+        Command::Stop(args) => control::stop(context, args).await,
+        Command::Rm(args) => control::remove(context, args).await,
+        Command::Machine(command) => machine::run(context, command).await,
+        Command::Agents(args) => agents::run(context, args).await,
+        Command::Agent(command) => agent::run(context, command).await,
+        Command::Doctor(args) => doctor::run(context, args).await,
+        Command::Shutdown(args) => shutdown::run(context, args).await,
+        Command::Api => api::run(context).await,
+        Command::Host => {
+            daemon::run(context.client.home.clone()).await;
+            Ok(0)
+        }
+        Command::Sidecar | Command::Demo => Err(Error::new(Code::Usage, "sidecar takes no options before it")),
+    }
+}

@@ -1,0 +1,75 @@
+//! The command line's end of a connection to the host.
+
+mod feed;
+mod launch;
+
+use drover_protocol::command::Command;
+use drover_protocol::frame::Frame;
+use drover_protocol::host::{HostNote, TellSsh};
+use drover_protocol::limits::MAX_LINE_BYTES;
+use drover_protocol::{Code, Error, Result};
+use drover_system::clock;
+use drover_system::duplex::Duplex;
+
+pub use self::feed::{Feed, Item};
+pub use self::launch::{connect, connect_if_running};
+use crate::console::Reporter;
+use crate::home::Home;
+
+/// A host that dies this often over one command is dying of it.
+const ATTEMPTS: usize = 8;
+
+pub struct Client {
+    pub home: Home,
+    link: Option<Duplex>,
+}
+
+pub fn shut_down() -> Error {
+    Error::new(Code::HostDown, "the host was shut down").hint("any drover command starts it again")
+}
+
+impl Client {
+    /// It connects, and starts the host, with its first command.
+    pub fn new(home: Home) -> Self {
+        Self { home, link: None }
+    }
+
+    pub async fn call<C: Command>(&mut self, command: &C) -> Result<C::Output> {
+        self.call_as(&clock::new_id(), command).await
+    }
+
+    /// If the host dies meanwhile, the next one gets the command under the same id.
+    pub async fn call_as<C: Command>(&mut self, id: &str, command: &C) -> Result<C::Output> {
+        let (line, mut reporter) = (command.line(id), Reporter::default());
+        if line.len() > MAX_LINE_BYTES - 4096 {
+            let message = format!("the prompt and its attachments come to more than {} MiB", MAX_LINE_BYTES >> 20);
+            return Err(Error::new(Code::TooLarge, message).hint("send fewer at a time"));
+        }
+        let mut deaths = 0;
+        while deaths < ATTEMPTS {
+            let mut link = match self.link.take() {
+                Some(link) => link,
+                None => connect(&self.home, deaths > 0).await?.link,
+            };
+            let began = clock::now();
+            link.mux.send("", line.clone());
+            while let Some(frame) = link.next::<HostNote>().await {
+                match frame {
+                    Frame::Reply(reply) if reply.id.as_deref().is_none_or(|replied| replied == id) => {
+                        self.link = Some(link);
+                        return reply.into_result();
+                    }
+                    Frame::Note(HostNote::Progress { progress, .. }) => {
+                        if let Some((question_id, text)) = reporter.report(progress).await? {
+                            link.mux.send("", TellSsh { question_id, text }.line(&clock::new_id()));
+                        }
+                    }
+                    Frame::Note(HostNote::Bye) => return Err(shut_down()),
+                    _ => {}
+                }
+            }
+            deaths = if clock::now() > began + 1_000 { 1 } else { deaths + 1 };
+        }
+        Err(Error::new(Code::HostDown, "the host keeps dying").hint(format!("see {}", self.home.log().display())))
+    }
+}

@@ -1,0 +1,82 @@
+//! Single keys and plain lines from the terminal. Output works as usual meanwhile.
+
+use std::io::IsTerminal;
+
+use rustix::fs::{Mode, OFlags};
+use rustix::termios::{self, LocalModes, OptionalActions, QueueSelector, SpecialCodeIndex, Termios};
+use tokio::net::unix::pipe::Receiver;
+
+pub const CONTROL_C: u8 = 3;
+
+/// Puts the terminal back as it was when dropped.
+pub struct Keyboard {
+    /// Polled as if it were a pipe.
+    terminal: Receiver,
+    original: Termios,
+}
+
+impl Keyboard {
+    /// A background job has a terminal too, but is stopped if it touches it.
+    pub fn is_at_hand() -> bool {
+        std::io::stderr().is_terminal() && Self::open().is_some()
+    }
+
+    pub fn open() -> Option<Self> {
+        let flags = OFlags::RDWR | OFlags::NONBLOCK | OFlags::NOCTTY | OFlags::CLOEXEC;
+        let terminal = rustix::fs::open("/dev/tty", flags, Mode::empty()).ok()?;
+        termios::tcgetpgrp(&terminal).ok().filter(|&group| group == rustix::process::getpgrp())?;
+        Some(Self {
+            original: termios::tcgetattr(&terminal).ok()?,
+            terminal: Receiver::from_owned_fd_unchecked(terminal).ok()?,
+        })
+    }
+
+    /// From here on, Ctrl-C is a key like any other.
+    fn set(&self, on: LocalModes) {
+        let mut modes = self.original.clone();
+        modes.local_modes = (modes.local_modes - LocalModes::ICANON - LocalModes::ECHO - LocalModes::ISIG) | on;
+        if on.contains(LocalModes::ICANON) {
+            modes.special_codes[SpecialCodeIndex::VEOL] = CONTROL_C;
+        } else {
+            (modes.special_codes[SpecialCodeIndex::VMIN], modes.special_codes[SpecialCodeIndex::VTIME]) = (1, 0);
+        }
+        let _ = termios::tcsetattr(&self.terminal, OptionalActions::Now, &modes);
+    }
+
+    /// What was typed before the question can't be meant as its answer.
+    pub fn expect_keys(&self) {
+        self.set(LocalModes::empty());
+        let _ = termios::tcflush(&self.terminal, QueueSelector::IFlush);
+    }
+
+    pub fn expect_line(&self, is_secret: bool) {
+        self.set(LocalModes::ICANON | if is_secret { LocalModes::ECHONL } else { LocalModes::ECHO });
+    }
+
+    /// Typing shows nothing, and is left for whoever reads next. Ctrl-C is a signal.
+    pub fn expect_typing(&self) {
+        self.set(LocalModes::ISIG);
+    }
+
+    pub async fn typing_began(&self) {
+        let _ = self.terminal.readable().await;
+    }
+
+    /// The keys or the line that came next. Empty at the end of input. Safe to cancel.
+    pub async fn read(&self) -> Vec<u8> {
+        let mut typed = [0; 4096];
+        while self.terminal.readable().await.is_ok() {
+            match self.terminal.try_read(&mut typed) {
+                Err(cause) if cause.kind() == std::io::ErrorKind::WouldBlock => {}
+                read => return typed[..read.unwrap_or(0)].to_vec(),
+            }
+        }
+        Vec::new()
+    }
+}
+
+impl Drop for Keyboard {
+    fn drop(&mut self) {
+        let _ = termios::tcsetattr(&self.terminal, OptionalActions::Now, &self.original);
+    }
+}

@@ -1,0 +1,58 @@
+//! The user's terminal: what is written to it, and what is typed at it.
+
+mod asking;
+mod audience;
+mod editor;
+mod keyboard;
+mod reporter;
+
+use std::io::{IsTerminal, Write};
+
+use drover_protocol::json;
+use serde::Serialize;
+
+pub use self::asking::Asking;
+pub use self::audience::{Audience, Input, Seat};
+pub use self::keyboard::Keyboard;
+pub use self::reporter::Reporter;
+use crate::show::style::{DIM, paint};
+use crate::show::text;
+
+/// Writes styled text to stdout.
+pub fn print(styled: &str) {
+    let mut stdout = anstream::stdout().lock();
+    or_exit(stdout.write_all(styled.as_bytes()).and_then(|()| stdout.flush()));
+}
+
+/// Writes styled text to stderr.
+pub fn eprint(styled: &str) {
+    let _ = anstream::stderr().lock().write_all(styled.as_bytes());
+}
+
+/// A remark that is no part of a command's output.
+pub fn remark(text: &str) {
+    eprint(&(paint(DIM, text) + "\n"));
+}
+
+pub fn print_json(value: &impl Serialize) {
+    print_json_lines(&json::line(value));
+}
+
+pub fn print_json_lines(lines: &[u8]) {
+    static IS_TERMINAL: std::sync::LazyLock<bool> = std::sync::LazyLock::new(|| std::io::stdout().is_terminal());
+    let inert = IS_TERMINAL.then(|| text::inert_json(&String::from_utf8_lossy(lines)));
+    or_exit(std::io::stdout().lock().write_all(inert.as_ref().map_or(lines, String::as_bytes)));
+}
+
+/// With nowhere to write, there is nothing left to do. Sessions go on regardless.
+fn or_exit(written: std::io::Result<()>) {
+    const AS_IF_BY_SIGPIPE: i32 = 141;
+    match written {
+        Ok(()) => {}
+        Err(cause) if cause.kind() == std::io::ErrorKind::BrokenPipe => std::process::exit(AS_IF_BY_SIGPIPE),
+        Err(cause) => {
+            eprint(&format!("error: can't write the output: {cause}\n"));
+            std::process::exit(1);
+        }
+    }
+}

@@ -1,0 +1,121 @@
+//! One client's connection. Each command runs as a task, and waits if the client reads slowly.
+
+use std::sync::Arc;
+
+use drover_protocol::command::Reply;
+use drover_protocol::frame::{Frame, NoNote};
+use drover_protocol::host::{HostNote, Progress};
+use drover_protocol::{Code, Error, PROTOCOL_VERSION, Result, json};
+use drover_system::clock;
+use drover_system::duplex::Duplex;
+use serde::Serialize;
+use tokio::io::AsyncWriteExt;
+use tokio::net::UnixStream;
+use tokio::sync::{Semaphore, mpsc, watch};
+
+use super::commands::{self, Questions};
+use super::{Ending, Host};
+
+/// Past this many commands at once, a connection's next one is refused.
+const COMMANDS_AT_ONCE: usize = 1024;
+
+/// A command in progress, and the way back to its client.
+pub struct Call {
+    pub id: String,
+    pub questions: Questions,
+    output: mpsc::Sender<Vec<u8>>,
+    input_ended: watch::Receiver<bool>,
+}
+
+impl Call {
+    /// An id that no other client's command has, and that a repeat shares if the client's is a ULID.
+    pub fn lasting_id(&self) -> String {
+        if clock::is_id(&self.id) { self.id.clone() } else { clock::new_id() }
+    }
+
+    pub async fn send_lines(&self, lines: Vec<u8>) -> Result<()> {
+        self.output.send(lines).await.map_err(|_| Error::new(Code::Interrupted, "the client has left"))
+    }
+
+    pub async fn send(&self, message: &impl Serialize) -> Result<()> {
+        self.send_lines(json::line(message)).await
+    }
+
+    pub async fn progress(&self, progress: Progress) {
+        let _ = self.send(&HostNote::Progress { id: self.id.clone(), progress }).await;
+    }
+
+    pub async fn client_left(&self) {
+        self.output.closed().await;
+    }
+
+    /// Ends a command that would go on for ever.
+    pub async fn input_ended(&self) {
+        let _ = self.input_ended.clone().wait_for(|&ended| ended).await;
+    }
+}
+
+pub async fn serve(host: Arc<Host>, stream: UnixStream) {
+    let (reader, mut writer) = stream.into_split();
+    let (output, mut lines) = mpsc::channel::<Vec<u8>>(4);
+    let version = env!("CARGO_PKG_VERSION").to_owned();
+    let hello =
+        HostNote::Hello { protocol: PROTOCOL_VERSION, version, pid: std::process::id(), built_at: host.built_at };
+    let mut ending = host.ending.subscribe();
+    let write = async {
+        writer.write_all(&json::line(&hello)).await?;
+        loop {
+            tokio::select! {
+                biased;
+                line = lines.recv() => match line {
+                    Some(line) => writer.write_all(&line).await?,
+                    None => return Ok(()),
+                },
+                _ = ending.changed() => break,
+            }
+        }
+        if *ending.borrow() == Some(Ending::Shutdown) {
+            writer.write_all(&json::line(&HostNote::Bye)).await?;
+        }
+        // The connection ends with the process, which is how a client knows that it has.
+        writer.forget();
+        std::io::Result::Ok(())
+    };
+    let read = async {
+        read_commands(&host, Duplex::new(Box::new(reader), Box::new(tokio::io::sink())), output).await;
+        std::future::pending::<()>().await;
+    };
+    tokio::select! {
+        _ = write => {}
+        () = read => {}
+    }
+}
+
+async fn read_commands(host: &Arc<Host>, mut input: Duplex, output: mpsc::Sender<Vec<u8>>) {
+    let (ended, input_ended) = watch::channel(false);
+    let (room, questions) = (Arc::new(Semaphore::new(COMMANDS_AT_ONCE)), Questions::default());
+    while let Some(frame) = input.next::<NoNote>().await {
+        let refusal = match (frame, Arc::clone(&room).try_acquire_owned()) {
+            (Frame::Request(request), Ok(place)) => {
+                let (id, questions, input_ended) = (request.id.clone(), questions.clone(), input_ended.clone());
+                let (host, call) = (Arc::clone(host), Call { id, questions, output: output.clone(), input_ended });
+                tokio::spawn(async move {
+                    commands::carry_out(&host, &call, request).await;
+                    drop(place);
+                });
+                // Commands that need no waiting then take effect in the order that they came.
+                tokio::task::yield_now().await;
+                continue;
+            }
+            (Frame::Request(request), Err(_)) => {
+                let error =
+                    Error::new(Code::TooLarge, format!("{COMMANDS_AT_ONCE} commands are running on this connection"));
+                Reply::refusal(Some(request.id), error.hint("wait for their replies"))
+            }
+            (Frame::Unreadable(refusal), _) => refusal,
+            _ => Reply::refusal(None, Error::new(Code::BadRequest, "that line has no \"command\"")),
+        };
+        let _ = output.send(json::line(&refusal)).await;
+    }
+    ended.send_replace(true);
+}

@@ -1,0 +1,122 @@
+//! Adding, connecting and forgetting machines.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use drover_protocol::command::Done;
+use drover_protocol::host::{
+    AddMachine, Caller, ConnectMachine, LOCAL, MachineView, Progress, RemoveMachine, Route, TellSsh,
+};
+use drover_protocol::{Code, Error, Result};
+use drover_system::clock;
+use tokio::sync::oneshot;
+
+use super::{Call, Host};
+use crate::daemon::lookup::check_name;
+use crate::reach::{ToUser, User};
+use crate::store::KnownMachine;
+
+/// What ssh has asked a connection's client, and waits to hear.
+#[derive(Clone, Default)]
+pub struct Questions(Arc<Mutex<HashMap<String, Answerer>>>);
+
+type Answerer = oneshot::Sender<Option<String>>;
+
+impl Questions {
+    fn open(&self, answerer: Answerer) -> String {
+        let id = clock::new_id();
+        self.0.lock().unwrap_or_else(PoisonError::into_inner).insert(id.clone(), answerer);
+        id
+    }
+
+    pub fn answer(&self, tell: TellSsh) -> Result<Done> {
+        let answerer = self.0.lock().unwrap_or_else(PoisonError::into_inner).remove(&tell.question_id);
+        let _ = answerer.ok_or_else(|| Error::new(Code::AlreadyAnswered, "ssh has no such question"))?.send(tell.text);
+        Ok(Done {})
+    }
+}
+
+pub async fn add(host: &Arc<Host>, call: &Call, AddMachine { name, route, caller }: AddMachine) -> Result<MachineView> {
+    check_name("a machine", &name)?;
+    match &route {
+        Route::Local => return Err(Error::new(Code::Usage, "the local machine is there already")),
+        Route::Via { via } if via.is_empty() => {
+            return Err(Error::new(Code::Usage, "--via needs a command").hint("such as: docker exec -i box"));
+        }
+        _ => {}
+    }
+    {
+        let mut state = host.lock();
+        match state.machines.get(&name) {
+            None => state.add(host, KnownMachine { name: name.clone(), route, sidecar: None })?.is_on_trial = true,
+            Some(machine) if machine.known.route == route => {}
+            Some(_) => {
+                return Err(Error::new(Code::AlreadyExists, format!("a machine is called {name} already"))
+                    .hint(format!("pick another name, or first run drover machine rm {name}")));
+            }
+        }
+    }
+    bring_up(host, call, &name, false, caller).await
+}
+
+pub async fn connect(host: &Host, call: &Call, connect: ConnectMachine) -> Result<MachineView> {
+    host.lock().machine(&connect.name)?;
+    bring_up(host, call, &connect.name, connect.fresh, connect.caller).await
+}
+
+/// Has the machine's task try now with the caller at hand, and passes on what it tells and asks.
+async fn bring_up(host: &Host, call: &Call, name: &str, fresh: bool, caller: Caller) -> Result<MachineView> {
+    let gone = || Error::new(Code::UnknownMachine, format!("{name} was removed"));
+    let ((user, mut messages), (told, mut outcome)) = (User::new(caller.interactive), oneshot::channel());
+    {
+        let mut state = host.lock();
+        let machine = state.machines.get_mut(name).ok_or_else(gone)?;
+        machine.env = caller.caller_env.filter(|_| name != LOCAL).or(machine.env.take());
+        if machine.station.link.is_up() && !fresh {
+            return Ok(machine.view());
+        }
+        // A try that someone else waits for serves this caller too.
+        machine.waiting.retain(|waiting| !waiting.is_closed());
+        if machine.waiting.is_empty() {
+            machine.summons = Some(user);
+        }
+        machine.waiting.push(told);
+        machine.wake.notify_one();
+    }
+    let mut asked = Vec::new();
+    let outcome = loop {
+        tokio::select! {
+            biased;
+            Some(message) = messages.recv() => call.progress(match message {
+                ToUser::Progress(progress) => progress,
+                ToUser::Question { text, secret, answer } => {
+                    let question_id = call.questions.open(answer);
+                    asked.push(question_id.clone());
+                    Progress::Question { question_id, text, secret }
+                }
+            }).await,
+            outcome = &mut outcome => break outcome.unwrap_or_else(|_| Err(gone())),
+            () = call.input_ended(), if !asked.is_empty() => {
+                asked.drain(..).for_each(|question_id| drop(call.questions.answer(TellSsh { question_id, text: None })));
+            }
+            () = call.client_left() => break Err(Error::new(Code::Interrupted, "the client has left")),
+        }
+    };
+    asked.into_iter().for_each(|question_id| drop(call.questions.answer(TellSsh { question_id, text: None })));
+    outcome.and_then(|()| Ok(host.lock().machine(name)?.view()))
+}
+
+pub fn remove(host: &Host, RemoveMachine { name, force }: &RemoveMachine) -> Result<Done> {
+    if name == LOCAL {
+        return Err(Error::new(Code::Usage, "the local machine can't be removed").hint("drover rm removes a session"));
+    }
+    let mut state = host.lock();
+    let waiting = state.machine(name)?.station.parcels().iter().filter(|parcel| parcel.letter.is_some()).count();
+    if waiting > 0 && !force {
+        return Err(Error::new(Code::InUse, format!("the outbox still holds {waiting} for {name}"))
+            .hint("wait for its link; or add --force, and they go out if you add the machine again"));
+    }
+    state.store.forget_machine(name)?;
+    state.drop_machine(name);
+    Ok(Done {})
+}

@@ -1,0 +1,102 @@
+//! What the host does for each command.
+
+mod agents;
+mod doctor;
+mod log;
+mod machines;
+mod sessions;
+mod subscribe;
+
+use std::sync::Arc;
+
+use drover_protocol::command::{Command, Done, Reply, Request};
+use drover_protocol::host::{HostCommand, Shutdown};
+use drover_protocol::{Code, Error, Result, json, sidecar};
+use drover_system::clock;
+use serde_json::Value;
+
+pub use self::machines::Questions;
+use super::client::Call;
+use super::{Ending, Host};
+use crate::station::{Delivery, Parcel};
+
+pub async fn carry_out(host: &Arc<Host>, call: &Call, request: Request) {
+    let command = HostCommand::parse(&request);
+    let ending = match &command {
+        Ok(HostCommand::Shutdown(Shutdown { upgrade: true, .. })) => Some(Ending::Handover),
+        Ok(HostCommand::Shutdown(_)) => Some(Ending::Shutdown),
+        _ => None,
+    };
+    let outcome = match command {
+        Ok(command) => dispatch(host, call, command, request).await,
+        Err(error) => Err(error),
+    };
+    let ending = ending.filter(|_| outcome.is_ok());
+    let _ = call.send(&Reply::new(&call.id, outcome)).await;
+    ending.into_iter().for_each(|ending| host.end(ending));
+}
+
+async fn dispatch(host: &Arc<Host>, call: &Call, command: HostCommand, request: Request) -> Result<Value> {
+    use HostCommand as C;
+    fn value(outcome: Result<impl serde::Serialize>) -> Result<Value> {
+        outcome.map(|output| json::to_value(&output))
+    }
+    let unknown = request.unknown();
+    drop(request);
+    match command {
+        C::List(_) => value(Ok(subscribe::list(host).await)),
+        C::Subscribe(subscribe) => value(subscribe::subscribe(host, call, subscribe).await),
+        C::Find(find) => value(host.session(&find.session).await),
+        C::Log(log) => value(log::log(host, call, log).await),
+        C::Run(run) => value(sessions::run(host, call, run).await),
+        C::Send(send) => value(sessions::send(host, call, send).await),
+        C::Answer(answer) => value(sessions::answer(host, call, answer).await),
+        C::Interrupt(interrupt) => value(sessions::interrupt(host, call, &interrupt.session).await),
+        C::Pause(pause) => value(sessions::pause(host, call, &pause.session).await),
+        C::Resume(resume) => value(sessions::resume(host, call, resume).await),
+        C::Stop(stop) => value(sessions::stop(host, &call.lasting_id(), &stop.session).await),
+        C::Remove(remove) => value(sessions::remove(host, call, &remove.session).await),
+        C::AddMachine(add) => value(machines::add(host, call, add).await),
+        C::ConnectMachine(connect) => value(machines::connect(host, call, connect).await),
+        C::RemoveMachine(remove) => value(machines::remove(host, &remove)),
+        C::TellSsh(tell) => value(call.questions.answer(tell)),
+        C::Agents(agents) => value(agents::list(host, agents).await),
+        C::AddAgent(add) => value(agents::add(host, add)),
+        C::RemoveAgent(remove) => value(agents::remove(host, &remove.name)),
+        C::Doctor(doctor) => value(doctor::doctor(host, call, doctor).await),
+        C::Shutdown(Shutdown { all: true, .. }) => value(sessions::stop_all(host).await),
+        C::Shutdown(_) => value(Ok(Done {})),
+        _ => Err(unknown),
+    }
+}
+
+impl Host {
+    /// Posts a parcel, and waits for its end, or for the outbox if that `may_shelve` it.
+    async fn deliver(&self, machine: &str, parcel: Parcel, may_shelve: bool) -> Result<Option<Value>> {
+        let mut deliveries = self.lock().post(machine, parcel)?;
+        loop {
+            match deliveries.recv().await {
+                Some(Delivery::Shelved) if may_shelve => return Ok(None),
+                Some(Delivery::Shelved) => {}
+                Some(Delivery::Done(outcome)) => return outcome.map(Some),
+                None => return Err(Error::new(Code::UnknownMachine, format!("{machine} was removed"))),
+            }
+        }
+    }
+
+    /// Has a machine carry out a command on a session.
+    async fn command<C: Command>(&self, machine: &str, id: &str, session_id: &str, command: &C) -> Result<C::Output> {
+        let value = self.deliver(machine, Parcel::command(id, session_id, command), false).await?;
+        Reply::new(id, Ok(value)).into_result()
+    }
+
+    /// Asks a machine something that changes nothing.
+    async fn query<C: Command>(&self, machine: &str, command: &C) -> Result<C::Output> {
+        self.command(machine, &clock::new_id(), "", command).await
+    }
+}
+
+/// A caller's environment is for its own machine only.
+fn env_for(machine: &str, caller_env: Option<sidecar::Env>) -> Option<sidecar::Env> {
+    caller_env.filter(|_| machine == drover_protocol::host::LOCAL)
+}

@@ -1,0 +1,155 @@
+//! The commands that change a session.
+
+use drover_capabilities::builtin;
+use drover_protocol::ask::already_answered;
+use drover_protocol::command::{Command, Done};
+use drover_protocol::event::State;
+use drover_protocol::host::{Answer, LOCAL, Link, Receipt, Resume, Run, Send, SessionView};
+use drover_protocol::{Code, Error, Result, json, sidecar};
+use drover_system::clock;
+use futures_util::future::join_all;
+
+use super::{Call, Host, agents, env_for};
+use crate::station::Parcel;
+
+pub async fn run(host: &Host, call: &Call, run: Run) -> Result<Receipt> {
+    let (id, machine) = (call.lasting_id(), run.machine.unwrap_or_else(|| LOCAL.to_owned()));
+    run.prompt.iter().try_for_each(sidecar::Words::check)?;
+    host.settle(Some(&machine)).await;
+    let (name, manifest) = {
+        let mut state = host.lock();
+        state.machine(&machine)?;
+        let manifest = agents::manifest(&state.store, &run.agent)?;
+        let earlier = state.view(&id).map(|session| session.name).or_else(|| state.starting.get(&id).cloned());
+        let name = earlier.map_or_else(|| state.name_for(&run.agent, run.name.as_deref()), Ok)?;
+        state.starting.insert(id.clone(), name.clone());
+        (name, (!builtin().contains(&manifest)).then(|| json::to_value(&manifest)))
+    };
+    let start = sidecar::Start {
+        session_id: id.clone(),
+        name,
+        agent: run.agent,
+        manifest,
+        launch: run.launch,
+        prompt: run.prompt,
+        caller_env: env_for(&machine, run.caller_env),
+    };
+    let started = host.command(&machine, &id, &id, &start).await;
+    host.lock().starting.remove(&id);
+    started.map_err(|error| naming(&machine, error))?;
+    Ok(Receipt { session_id: id.clone(), command_id: id, in_outbox: false })
+}
+
+/// A sidecar doesn't know what the user calls its machine.
+fn naming(machine: &str, error: Error) -> Error {
+    if machine == LOCAL || !matches!(error.code, Code::NotInstalled | Code::NoSuchDir) {
+        return error;
+    }
+    let (cause, detail) = error.message.split_at(error.message.find('\n').unwrap_or(error.message.len()));
+    Error { message: format!("{cause} on {machine}{detail}"), ..error }
+}
+
+pub async fn send(host: &Host, call: &Call, send: Send) -> Result<Receipt> {
+    send.words.check()?;
+    let (id, session) = (call.lasting_id(), known(host, &send.session).await?);
+    let caller_env = env_for(&session.machine, send.caller_env);
+    let prompt = sidecar::Prompt { session_id: session.id.clone(), words: send.words, now: send.now, caller_env };
+    let delivered = host.deliver(&session.machine, Parcel::prompt(&id, prompt), !send.until_delivered).await?;
+    Ok(Receipt { session_id: session.id, command_id: id, in_outbox: delivered.is_none() })
+}
+
+/// Waits for links only if it has to, so that prompts keep the order that they came in.
+async fn known(host: &Host, typed: &str) -> Result<SessionView> {
+    let found = host.lock().find(typed);
+    if found.is_ok() { found } else { host.session(typed).await }
+}
+
+pub async fn answer(host: &Host, call: &Call, answer: Answer) -> Result<Receipt> {
+    let command_id = call.lasting_id();
+    if host.lock().find_ask(&answer.ask)?.is_none() {
+        host.settle(None).await;
+    }
+    let (machine, answer) = {
+        let state = host.lock();
+        let Some((session_id, ask)) = state.find_ask(&answer.ask)? else {
+            return match state.store.resolved_ask(&answer.ask.to_uppercase())?.filter(|_| !answer.ask.is_empty()) {
+                Some(ask) if ask.command_id.as_ref() == Some(&command_id) => {
+                    Ok(Receipt { session_id: ask.session_id, command_id, in_outbox: false })
+                }
+                Some(_) => Err(already_answered()),
+                None => {
+                    Err(Error::new(Code::UnknownAsk, format!("\"{}\" has no open ask, and is not one", answer.ask))
+                        .hint("drover asks lists them"))
+                }
+            };
+        };
+        let station = state.station_of(&session_id).ok_or_else(already_answered)?;
+        if station.answer_under_way(&ask.ask_id).is_some_and(|first| first != command_id) {
+            return Err(already_answered());
+        }
+        (
+            station.name.clone(),
+            sidecar::Answer { decision: ask.accept(answer.decision)?, session_id, ask_id: ask.ask_id },
+        )
+    };
+    let delivered = host.deliver(&machine, Parcel::answer(&command_id, &answer), true).await?;
+    Ok(Receipt { session_id: answer.session_id, command_id, in_outbox: delivered.is_none() })
+}
+
+async fn control<C: Command>(
+    host: &Host,
+    id: &str,
+    typed: &str,
+    command: impl FnOnce(&SessionView) -> C,
+) -> Result<SessionView> {
+    let session = known(host, typed).await?;
+    host.command(&session.machine, id, &session.id, &command(&session)).await?;
+    Ok(host.lock().view(&session.id).unwrap_or(session))
+}
+
+pub async fn interrupt(host: &Host, call: &Call, typed: &str) -> Result<SessionView> {
+    let interrupt = |session: &SessionView| sidecar::Interrupt { session_id: session.id.clone() };
+    let interrupted = control(host, &call.lasting_id(), typed, interrupt).await?;
+    let mut tip = host.lock().follow(&interrupted.id);
+    loop {
+        let session = host.lock().find(&interrupted.id)?;
+        let is_running = matches!(session.state, State::Working | State::NeedsYou) && session.turn == interrupted.turn;
+        if !is_running || session.link == Link::Down || session.trouble.is_some() || tip.changed().await.is_err() {
+            return Ok(session);
+        }
+    }
+}
+
+pub async fn pause(host: &Host, call: &Call, typed: &str) -> Result<SessionView> {
+    control(host, &call.lasting_id(), typed, |session| sidecar::Pause { session_id: session.id.clone() }).await
+}
+
+pub async fn resume(host: &Host, call: &Call, resume: Resume) -> Result<SessionView> {
+    let command = |session: &SessionView| sidecar::Resume {
+        session_id: session.id.clone(),
+        caller_env: env_for(&session.machine, resume.caller_env),
+    };
+    control(host, &call.lasting_id(), &resume.session, command).await
+}
+
+pub async fn stop(host: &Host, id: &str, typed: &str) -> Result<SessionView> {
+    control(host, id, typed, |session| sidecar::Stop { session_id: session.id.clone() }).await
+}
+
+pub async fn remove(host: &Host, call: &Call, typed: &str) -> Result<Done> {
+    control(host, &call.lasting_id(), typed, |session| sidecar::Remove { session_id: session.id.clone() }).await?;
+    Ok(Done {})
+}
+
+/// Stops all that it can reach, and fails if that was not all.
+pub async fn stop_all(host: &Host) -> Result<Done> {
+    host.settle(None).await;
+    let mut sessions = host.lock().snapshot().sessions;
+    sessions.retain(|session| session.state != State::Done || session.queued > 0 && session.link == Link::Up);
+    let stops = sessions.iter().map(|session| async {
+        let error = stop(host, &clock::new_id(), &session.id).await.err()?;
+        Some(Error { message: format!("can't stop {}, so the host stays: {error}", session.name), ..error })
+    });
+    let failure = join_all(stops).await.into_iter().flatten().next();
+    failure.map_or(Ok(Done {}), |error| Err(error.hint("try again when it can be reached, or leave --all out")))
+}

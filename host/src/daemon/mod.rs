@@ -1,0 +1,138 @@
+//! The host: one process per home, started on demand. It gives stations their sockets and clock.
+
+mod client;
+mod commands;
+mod link;
+mod lookup;
+mod state;
+
+use std::io::Write;
+use std::os::unix::fs::MetadataExt;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use drover_protocol::command::{Done, Reply};
+use drover_protocol::host::{LOCAL, Route};
+use drover_protocol::{Error, Millis, Result, json};
+use drover_system::{clock, files, process, socket};
+use tokio::net::UnixListener;
+use tokio::signal::unix::{SignalKind, signal};
+use tokio::sync::watch;
+use tokio::task::JoinSet;
+
+use self::state::State;
+use crate::home::Home;
+use crate::store::{KnownMachine, Store};
+
+/// How long a command that reads waits for a link that is coming up.
+const SETTLE_MS: Millis = 2_000;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum Ending {
+    /// Clients leave too.
+    Shutdown,
+    /// Clients carry on with the next host.
+    Handover,
+}
+
+pub struct Host {
+    home: Home,
+    built_at: Millis,
+    state: Mutex<State>,
+    ending: watch::Sender<Option<Ending>>,
+}
+
+/// When this process's binary was written.
+pub fn built_at() -> Millis {
+    process::own_binary().and_then(|binary| binary.metadata()?.modified()).map_or(0, clock::millis)
+}
+
+/// Prints one reply that says whether a host now serves this home, and then serves it.
+pub async fn run(home: Home) {
+    let opened = open(home).await;
+    let greeting = Reply::new("", opened.as_ref().map(|_| Done {}).map_err(Clone::clone));
+    let _ = std::io::stdout().write_all(&json::line(&greeting));
+    if let Ok(Some((host, listener, lock))) = opened {
+        host.serve(listener, &lock).await;
+        // The lock goes with the process, after the database is closed.
+        std::mem::forget(lock);
+    }
+}
+
+/// None if another host has the home.
+async fn open(home: Home) -> Result<Option<(Arc<Host>, UnixListener, std::fs::File)>> {
+    let failed = |cause| Error::io("start the host", cause);
+    let lock = loop {
+        match files::try_lock(&home.lock()).map_err(failed)? {
+            Some(lock) => break lock,
+            None if socket::connect(&home.socket).await.is_ok() => return Ok(None),
+            // The other host is on its way in or out.
+            None => tokio::time::sleep(Duration::from_millis(5)).await,
+        }
+    };
+    process::raise_file_limit();
+    let store = Store::open(&home.dir)?;
+    let machines = store.machines()?;
+    let (state, ending) = (Mutex::new(State::new(store)), watch::Sender::new(None));
+    let host = Arc::new(Host { home, built_at: built_at(), state, ending });
+    let local = KnownMachine { name: LOCAL.to_owned(), route: Route::Local, sidecar: None };
+    for machine in machines.into_iter().chain([local]) {
+        host.lock().add(&host, machine)?;
+    }
+    let listener = socket::listen(&host.home.socket).map_err(failed)?;
+    Ok(Some((host, listener, lock)))
+}
+
+impl Host {
+    fn lock(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    async fn serve(self: Arc<Self>, listener: UnixListener, lock: &std::fs::File) {
+        let (mut clients, mut ending) = (JoinSet::new(), self.ending.subscribe());
+        let mut terminated = signal(SignalKind::terminate()).ok();
+        let mut look_around = tokio::time::interval(Duration::from_secs(5));
+        loop {
+            tokio::select! {
+                stream = socket::accept(&listener) => drop(clients.spawn(client::serve(Arc::clone(&self), stream))),
+                Some(_) = clients.join_next() => {}
+                _ = ending.changed() => break,
+                _ = clock::maybe(terminated.as_mut().map(|signal| signal.recv())) => self.end(Ending::Shutdown),
+                // No client can find a host whose files were deleted, and the next one needs the lock.
+                _ = look_around.tick() => if !self.home.socket.exists() || lock.metadata().is_ok_and(|lock| lock.nlink() == 0) {
+                    self.end(Ending::Handover);
+                },
+            }
+        }
+        drop(listener);
+        let links: Vec<_> = self.lock().machines.values().map(|machine| machine.task.clone()).collect();
+        links.iter().for_each(tokio::task::AbortHandle::abort);
+        let _ = tokio::time::timeout(Duration::from_secs(1), clients.join_all()).await;
+    }
+
+    fn end(&self, ending: Ending) {
+        self.ending.send_replace(Some(ending));
+    }
+
+    /// Gives links that are coming up a moment, so that what is read next is fresh. A link that
+    /// keeps failing is not waited for.
+    async fn settle(&self, machine: Option<&str>) {
+        let (mut changes, began) = (self.lock().link_changes.subscribe(), clock::now());
+        loop {
+            let now = clock::now();
+            let until = {
+                let state = self.lock();
+                let machines = state.machines.iter().filter(|(name, _)| machine.is_none_or(|wanted| wanted == *name));
+                let kept = machines.filter(|(_, machine)| !machine.is_on_trial);
+                kept.filter_map(|(_, machine)| machine.station.link.hopeful_since(now)).max()
+            };
+            let Some(until) = until.map(|since| since.min(began) + SETTLE_MS).filter(|&until| until > now) else {
+                return;
+            };
+            tokio::select! {
+                _ = changes.changed() => {}
+                () = clock::sleep_until(Some(until)) => return,
+            }
+        }
+    }
+}

@@ -1,0 +1,220 @@
+//! All that the host holds, and how a station's news reaches those who wait for it.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
+
+use drover_protocol::host::{Change, MachineView, SessionView, Snapshot};
+use drover_protocol::mux::Mux;
+use drover_protocol::sidecar::Env;
+use drover_protocol::{Code, Error, Result};
+use drover_system::clock;
+use tokio::sync::{Notify, broadcast, mpsc, oneshot, watch};
+use tokio::task::AbortHandle;
+
+use super::{Host, link};
+use crate::reach::User;
+use crate::station::{Delivery, Letter, News, Parcel, Station};
+use crate::store::{KnownMachine, Store};
+
+/// A subscriber that falls this far behind gets a new snapshot instead.
+const DELTA_BACKLOG: usize = 1024;
+
+pub struct Machine {
+    pub known: KnownMachine,
+    pub station: Station,
+    /// It is being added, and is kept only if it answers.
+    pub is_on_trial: bool,
+    /// For the link's program: that of the last command that asked for the link.
+    pub env: Option<Env>,
+    /// Someone wants a new try now.
+    pub summons: Option<User>,
+    /// Told how the next try ends.
+    pub waiting: Vec<oneshot::Sender<Result<()>>>,
+    pub link_pid: Option<u32>,
+    pub wake: Arc<Notify>,
+    pub task: AbortHandle,
+    published: Option<MachineView>,
+}
+
+impl Machine {
+    pub fn view(&self) -> MachineView {
+        let (KnownMachine { name, route, sidecar }, link) = (self.known.clone(), &self.station.link);
+        let error = link.error().map(|_| self.station.unreachable());
+        MachineView { name, route, link: link.link(), status: link.status(), error, link_pid: self.link_pid, sidecar }
+    }
+}
+
+/// What those who follow a session wait on. It changes whenever there is more to read.
+#[derive(Debug, Default)]
+pub struct Tip {
+    /// The events after each of these were lost at some time, and their numbers used again.
+    pub cuts: Vec<u64>,
+}
+
+pub struct State {
+    pub store: Store,
+    pub machines: BTreeMap<String, Machine>,
+    /// The machine of each session.
+    pub owners: HashMap<String, String>,
+    /// The names of sessions that are being started, by id.
+    pub starting: HashMap<String, String>,
+    pub changes: broadcast::Sender<Arc<Change>>,
+    pub link_changes: watch::Sender<()>,
+    tips: HashMap<String, watch::Sender<Tip>>,
+    senders: HashMap<String, Vec<mpsc::UnboundedSender<Delivery>>>,
+    /// Letters in the outbox whose session the host doesn't know yet.
+    strays: Vec<Letter>,
+}
+
+impl State {
+    pub fn new(store: Store) -> Self {
+        Self {
+            strays: store.outbox.letters(),
+            store,
+            machines: BTreeMap::new(),
+            owners: HashMap::new(),
+            starting: HashMap::new(),
+            changes: broadcast::Sender::new(DELTA_BACKLOG),
+            link_changes: watch::Sender::new(()),
+            tips: HashMap::new(),
+            senders: HashMap::new(),
+        }
+    }
+
+    /// Takes a machine on with what is stored of it, and starts its link.
+    pub fn add(&mut self, host: &Arc<Host>, known: KnownMachine) -> Result<&mut Machine> {
+        let (name, wake) = (known.name.clone(), Arc::new(Notify::new()));
+        let mut station = Station::new(&name);
+        for (summary, received) in self.store.sessions_on(&name)? {
+            self.owners.insert(summary.id.clone(), name.clone());
+            station.mirror.restore(summary, received);
+        }
+        take_up_strays(&mut self.strays, &mut station);
+        let task = tokio::spawn(link::drive(Arc::clone(host), name.clone(), Arc::clone(&wake))).abort_handle();
+        let machine = Machine {
+            known,
+            station,
+            is_on_trial: false,
+            env: None,
+            summons: None,
+            waiting: Vec::new(),
+            link_pid: None,
+            wake,
+            task,
+            published: None,
+        };
+        Ok(self.machines.entry(name).insert_entry(machine).into_mut())
+    }
+
+    /// Ends a machine's link, and tells everyone that it and its sessions are gone.
+    pub fn drop_machine(&mut self, name: &str) {
+        let Some(machine) = self.machines.remove(name) else { return };
+        machine.task.abort();
+        for parcel in machine.station.parcels() {
+            self.senders.remove(&parcel.id);
+            self.strays.extend(parcel.letter.clone().filter(|_| parcel.is_shelved));
+        }
+        machine.station.mirror.sessions.into_keys().for_each(|id| self.publish_session(name, id));
+        if machine.published.is_some() {
+            self.publish(Change::MachineRemoved { name: name.to_owned() });
+        }
+    }
+
+    pub fn view(&self, session_id: &str) -> Option<SessionView> {
+        self.station_of(session_id)?.view(session_id)
+    }
+
+    pub fn station_of(&self, session_id: &str) -> Option<&Station> {
+        Some(&self.machines.get(self.owners.get(session_id)?)?.station)
+    }
+
+    pub fn snapshot(&self) -> Snapshot {
+        let machines = self.machines.values().filter(|machine| !machine.is_on_trial).map(Machine::view).collect();
+        let mut sessions: Vec<SessionView> = self.owners.keys().filter_map(|id| self.view(id)).collect();
+        sessions.sort_by(|one, other| one.id.cmp(&other.id));
+        Snapshot { rev: 0, machines, sessions }
+    }
+
+    /// It closes when the session is removed.
+    pub fn follow(&mut self, session_id: &str) -> watch::Receiver<Tip> {
+        self.tips.entry(session_id.to_owned()).or_default().subscribe()
+    }
+
+    pub fn post(&mut self, machine: &str, parcel: Parcel) -> Result<mpsc::UnboundedReceiver<Delivery>> {
+        let (sender, deliveries) = mpsc::unbounded_channel();
+        let (id, machine) = (parcel.id.clone(), self.machine(machine)?);
+        machine.station.post(clock::now(), parcel);
+        machine.wake.notify_one();
+        self.senders.entry(id).or_default().push(sender);
+        Ok(deliveries)
+    }
+
+    pub fn machine(&mut self, name: &str) -> Result<&mut Machine> {
+        self.machines.get_mut(name).filter(|machine| !machine.is_on_trial).ok_or_else(|| {
+            Error::new(Code::UnknownMachine, format!("no machine is called \"{name}\""))
+                .hint("drover machine ls lists them, and drover machine add NAME DEST adds one")
+        })
+    }
+
+    /// Lets a machine's station do what is due, and passes its news on.
+    pub fn advance(&mut self, name: &str, mux: Option<&mut Mux>) {
+        let Some(machine) = self.machines.get_mut(name) else { return };
+        take_up_strays(&mut self.strays, &mut machine.station);
+        let news = machine.station.advance(clock::now(), &mut self.store, mux);
+        if machine.station.link.is_up() {
+            machine.waiting.drain(..).for_each(|waiting| drop(waiting.send(Ok(()))));
+        }
+        let view = machine.view();
+        if !machine.is_on_trial && machine.published.as_ref() != Some(&view) {
+            machine.published = Some(view.clone());
+            self.publish(Change::Machine { machine: view });
+            self.link_changes.send_replace(());
+        }
+        news.into_iter().for_each(|news| self.pass_on(name, news));
+    }
+
+    fn pass_on(&mut self, machine: &str, news: News) {
+        match news {
+            News::Changed(session_id) => self.publish_session(machine, session_id),
+            News::Grew(session_id) => self.nudge(&session_id, None),
+            News::Cut(session_id, after) => self.nudge(&session_id, Some(after)),
+            News::Delivery(id, delivery) => {
+                self.senders.get(&id).into_iter().flatten().for_each(|sender| drop(sender.send(delivery.clone())));
+                if delivery != Delivery::Shelved {
+                    self.senders.remove(&id);
+                }
+            }
+        }
+    }
+
+    fn nudge(&self, session_id: &str, cut: Option<u64>) {
+        if let Some(tip) = self.tips.get(session_id) {
+            tip.send_modify(|tip| tip.cuts.extend(cut));
+        }
+    }
+
+    fn publish_session(&mut self, machine: &str, session_id: String) {
+        match self.machines.get(machine).and_then(|machine| machine.station.view(&session_id)) {
+            Some(session) => {
+                self.nudge(&session_id, None);
+                self.owners.insert(session_id, machine.to_owned());
+                self.publish(Change::Session { session });
+            }
+            None => {
+                self.owners.remove(&session_id);
+                self.tips.remove(&session_id);
+                self.publish(Change::SessionRemoved { session_id });
+            }
+        }
+    }
+
+    fn publish(&self, change: Change) {
+        let _ = self.changes.send(Arc::new(change));
+    }
+}
+
+fn take_up_strays(strays: &mut Vec<Letter>, station: &mut Station) {
+    let found: Vec<Letter> =
+        strays.extract_if(.., |letter| station.mirror.sessions.contains_key(&letter.session_id)).collect();
+    found.into_iter().for_each(|letter| station.post(clock::now(), Parcel::from_outbox(letter)));
+}

@@ -1,0 +1,54 @@
+//! Where a host keeps its state.
+//!
+//! ```text
+//! DROVER_HOME/host.db     machines, agents, and the mirror of every journal
+//!             outbox/     prompts and answers that wait for their machine
+//!             local/      the local machine's sessions
+//!             host.lock   held by the running host
+//!             host.log    the host's stderr
+//! ```
+
+use std::path::PathBuf;
+
+use drover_protocol::{Code, Error, Result};
+use drover_system::{files, socket};
+use etcetera::BaseStrategy;
+
+const SOCKET: &str = "host.sock";
+
+#[derive(Debug, Clone)]
+pub struct Home {
+    pub dir: PathBuf,
+    pub socket: PathBuf,
+}
+
+impl Home {
+    pub fn from_env() -> Result<Self> {
+        let named = std::env::var_os("DROVER_HOME").filter(|dir| !dir.is_empty()).map(PathBuf::from);
+        let default = || Some(etcetera::base_strategy::Xdg::new().ok()?.state_dir()?.join("drover"));
+        let nowhere = || Error::new(Code::Io, "can't find a home folder").hint("set DROVER_HOME");
+        Self::at(named.or_else(default).ok_or_else(nowhere)?)
+    }
+
+    pub fn at(dir: PathBuf) -> Result<Self> {
+        let open = || {
+            files::private_dir(&dir)?;
+            std::io::Result::Ok(Self {
+                dir: dir.canonicalize()?,
+                socket: socket::dir_for(&dir, SOCKET.len())?.join(SOCKET),
+            })
+        };
+        open().map_err(|cause| {
+            Error::io(format!("keep drover's state in {}", dir.display()), cause)
+                .hint("set DROVER_HOME to a folder of yours")
+        })
+    }
+
+    pub fn lock(&self) -> PathBuf {
+        self.dir.join("host.lock")
+    }
+
+    pub fn log(&self) -> PathBuf {
+        self.dir.join("host.log")
+    }
+}

@@ -1,0 +1,148 @@
+//! The host's copy of one machine's journals.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use drover_protocol::event::{Body, System};
+use drover_protocol::frame::RawEvent;
+use drover_protocol::sidecar::Cursor;
+use drover_protocol::summary::Summary;
+use drover_protocol::{Code, Error};
+
+use super::News;
+use super::storage::{Storage, Stored, Write};
+
+/// Reading any one event costs at most this much besides.
+const BATCH_BYTES: usize = 128 << 10;
+
+#[derive(Debug, Clone, Default)]
+pub struct Mirrored {
+    /// Ahead of the events while they page in.
+    pub summary: Summary,
+    pub received: Cursor,
+    /// As the machine reports it.
+    pub trouble: Option<Error>,
+    /// The machine no longer has the session.
+    pub is_missing: bool,
+}
+
+#[derive(Debug, Default)]
+pub struct Mirror {
+    pub sessions: BTreeMap<String, Mirrored>,
+    /// Why the last write failed.
+    pub trouble: Option<Error>,
+    unwritten: Vec<Write>,
+    unwritten_summaries: BTreeSet<String>,
+    /// Sessions that look different since the last commit.
+    changed: BTreeSet<String>,
+}
+
+impl Mirror {
+    pub fn restore(&mut self, mut summary: Summary, received: Cursor) {
+        // Streamed text doesn't rewrite the summary.
+        if received.seq > summary.last_seq {
+            summary.skip(received.seq, received.at.unwrap_or(summary.updated_at));
+        }
+        self.sessions.insert(summary.id.clone(), Mirrored { summary, received, ..Mirrored::default() });
+    }
+
+    pub fn last_seq(&self, session_id: &str) -> Option<u64> {
+        self.sessions.get(session_id).map(|session| session.summary.last_seq)
+    }
+
+    /// Changes what is shown of a session, but not what is stored.
+    pub fn update(&mut self, session_id: &str, change: impl FnOnce(&mut Mirrored)) {
+        if let Some(session) = self.sessions.get_mut(session_id) {
+            change(session);
+            self.changed.insert(session_id.to_owned());
+        }
+    }
+
+    pub fn touch_all(&mut self) {
+        self.changed.extend(self.sessions.keys().cloned());
+    }
+
+    pub fn announce(&mut self, summary: Summary, after: u64) {
+        let session_id = summary.id.clone();
+        let session = self.sessions.entry(session_id.clone()).or_default();
+        (session.summary, session.is_missing) = (summary, false);
+        if after < session.received.seq {
+            session.received = Cursor { seq: after, at: None };
+            self.unwritten.push(Write { session_id: session_id.clone(), change: Stored::Cut { after } });
+        }
+        self.unwritten_summaries.insert(session_id.clone());
+        self.changed.insert(session_id);
+    }
+
+    pub fn append(&mut self, raw: RawEvent) {
+        let Some(session) = self.sessions.get_mut(&raw.session_id) else { return };
+        if raw.seq != session.received.seq + 1 {
+            let message = format!("the session's journal is damaged after event {}", session.received.seq);
+            let damage = Error::new(Code::Io, message).hint("the next prompt sets the damaged part aside");
+            return self.update(&raw.session_id, |session| session.trouble = Some(damage));
+        }
+        let (last, is_new) = (Cursor { seq: raw.seq, at: Some(raw.at) }, raw.seq > session.summary.last_seq);
+        session.received = last;
+        let event = if raw.is_stream { None } else { raw.parse().ok() };
+        match &event {
+            Some(event) if is_new => {
+                session.summary.apply(event);
+                self.unwritten_summaries.insert(raw.session_id.clone());
+                self.changed.insert(raw.session_id.clone());
+            }
+            None if is_new => session.summary.skip(raw.seq, raw.at),
+            _ => {}
+        }
+        if let Some(Body::System(System::AskResolved { ask_id, command_id, .. })) = event.map(|event| event.body) {
+            let change = Stored::AskResolved { ask_id, command_id };
+            self.unwritten.push(Write { session_id: raw.session_id.clone(), change });
+        }
+        match self.unwritten.last_mut() {
+            Some(Write { session_id, change: Stored::Events { last: end, lines, .. } })
+                if *session_id == raw.session_id && lines.len() < BATCH_BYTES =>
+            {
+                lines.extend(raw.line);
+                *end = last;
+            }
+            _ => {
+                let change = Stored::Events { first_seq: raw.seq, last, lines: raw.line };
+                self.unwritten.push(Write { session_id: raw.session_id, change });
+            }
+        }
+    }
+
+    pub fn remove(&mut self, session_id: &str) {
+        if self.sessions.remove(session_id).is_some() {
+            self.unwritten.retain(|write| write.session_id != session_id);
+            self.unwritten_summaries.remove(session_id);
+            self.unwritten.push(Write { session_id: session_id.to_owned(), change: Stored::Removed });
+            self.changed.insert(session_id.to_owned());
+        }
+    }
+
+    /// Writes what has come in. What can't be written is kept for the next try.
+    pub fn commit(&mut self, machine: &str, storage: &mut impl Storage, news: &mut Vec<News>) {
+        let without_summaries = self.unwritten.len();
+        for id in &self.unwritten_summaries {
+            let summary = self.sessions.get(id).map(|session| Stored::Summary(Box::new(session.summary.clone())));
+            self.unwritten.extend(summary.map(|change| Write { session_id: id.clone(), change }));
+        }
+        let trouble = if self.unwritten.is_empty() { None } else { storage.write(machine, &self.unwritten).err() };
+        self.unwritten.truncate(without_summaries);
+        if trouble.is_none() {
+            self.unwritten_summaries.clear();
+            news.extend(self.unwritten.drain(..).filter_map(|Write { session_id, change }| match change {
+                Stored::Events { .. } => Some(News::Grew(session_id)),
+                Stored::Cut { after } => Some(News::Cut(session_id, after)),
+                _ => None,
+            }));
+        }
+        if self.trouble != trouble {
+            self.trouble = trouble;
+            self.touch_all();
+        }
+    }
+
+    pub fn take_changed(&mut self) -> BTreeSet<String> {
+        std::mem::take(&mut self.changed)
+    }
+}

@@ -1,0 +1,58 @@
+//! What a station needs of the disk.
+
+use drover_protocol::sidecar::Cursor;
+use drover_protocol::summary::Summary;
+use drover_protocol::{Millis, Result};
+use serde::{Deserialize, Serialize};
+
+pub trait Storage {
+    /// Makes all of these changes, or none.
+    fn write(&mut self, machine: &str, writes: &[Write]) -> Result<()>;
+
+    /// Puts a letter in the outbox, durably.
+    fn shelve(&mut self, letter: &Letter) -> Result<()>;
+
+    fn discard(&mut self, letter_id: &str);
+
+    /// Takes a letter out of the outbox but keeps its text. Returns where.
+    fn set_aside(&mut self, letter_id: &str) -> String;
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Write {
+    pub session_id: String,
+    pub change: Stored,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum Stored {
+    Summary(Box<Summary>),
+    /// Journal lines, as the keeper wrote them.
+    Events {
+        first_seq: u64,
+        last: Cursor,
+        lines: Vec<u8>,
+    },
+    /// The journal lost its events after this one.
+    Cut {
+        after: u64,
+    },
+    AskResolved {
+        ask_id: String,
+        command_id: Option<String>,
+    },
+    Removed,
+}
+
+/// A prompt or an answer that waits for its machine.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Letter {
+    pub id: String,
+    pub session_id: String,
+    /// Letters go out in the order of this, which is about when they were written.
+    pub order: Millis,
+    /// Set on an answer.
+    pub ask_id: Option<String>,
+    /// The command's line.
+    pub line: String,
+}

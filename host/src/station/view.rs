@@ -1,0 +1,54 @@
+//! A session as clients see it: the mirror, with the commands that are still on their way.
+
+use drover_protocol::event::State;
+use drover_protocol::host::SessionView;
+use drover_protocol::{Code, Error};
+
+use super::Station;
+
+impl Station {
+    pub fn view(&self, session_id: &str) -> Option<SessionView> {
+        let session = self.mirror.sessions.get(session_id)?;
+        let summary = session.summary.clone();
+        let parcels = || self.parcels().iter().filter(|parcel| parcel.session_id == session_id);
+        let on_their_way = parcels().filter(|parcel| parcel.is_prompt() && !summary.queue.contains(&parcel.id)).count();
+        let mut asks = summary.asks.clone();
+        asks.retain(|ask| !session.is_missing && self.answer_under_way(&ask.ask_id).is_none());
+        let state = match summary.state() {
+            _ if session.is_missing => State::Done,
+            State::NeedsYou if asks.is_empty() => State::Working,
+            state => state,
+        };
+        let missing = session.is_missing.then(|| {
+            Error::new(Code::UnknownSession, format!("{} no longer has this session", self.name))
+                .hint(format!("its log is still here; drover rm {} forgets it", summary.name))
+        });
+        Some(SessionView {
+            id: summary.id,
+            name: summary.name,
+            agent: summary.agent,
+            machine: self.name.clone(),
+            state,
+            dir: summary.dir,
+            link: self.link.link(),
+            queued: summary.queue.len() + on_their_way,
+            outbox: parcels().filter(|parcel| parcel.is_shelved).count(),
+            asks,
+            mode: summary.mode,
+            model: summary.model,
+            native_id: summary.native_id,
+            turn: summary.turn,
+            last_outcome: summary.last_outcome,
+            last_seq: summary.last_seq,
+            created_at: summary.created_at,
+            updated_at: summary.updated_at,
+            trouble: session.trouble.clone().or(missing).or_else(|| self.mirror.trouble.clone()),
+        })
+    }
+
+    /// The id of the command that is taking an answer to this ask.
+    pub fn answer_under_way(&self, ask_id: &str) -> Option<&str> {
+        let letters = self.parcels().iter().filter_map(|parcel| parcel.letter.as_ref());
+        letters.into_iter().find(|letter| letter.ask_id.as_deref() == Some(ask_id)).map(|letter| letter.id.as_str())
+    }
+}

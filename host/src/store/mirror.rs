@@ -1,0 +1,159 @@
+//! The mirrored journals.
+
+use drover_protocol::Result;
+use drover_protocol::frame::{Frame, NoNote};
+use drover_protocol::sidecar::Cursor;
+use drover_protocol::summary::Summary;
+use rusqlite::{Connection, OptionalExtension, params};
+
+use super::{Store, from_json, to_json};
+use crate::station::{Stored, Write};
+
+/// About how much one read of events gives.
+const PAGE_BYTES: usize = 64 << 10;
+
+pub struct ResolvedAsk {
+    pub session_id: String,
+    pub command_id: Option<String>,
+}
+
+impl Store {
+    /// Each with the last of its events that is stored.
+    pub fn sessions_on(&self, machine: &str) -> Result<Vec<(Summary, Cursor)>> {
+        self.read(|db| {
+            let mut query = db.prepare_cached(
+                "SELECT summary, last_seq, last_at FROM sessions LEFT JOIN events ON session_id = id
+                    AND last_seq = (SELECT max(last_seq) FROM events WHERE session_id = id)
+                 WHERE machine = ?",
+            )?;
+            let rows = query.query_map([machine], |row| {
+                let cursor = Cursor { seq: row.get::<_, Option<u64>>(1)?.unwrap_or(0), at: row.get(2)? };
+                Ok((from_json(&row.get::<_, String>(0)?)?, cursor))
+            })?;
+            rows.collect()
+        })
+    }
+
+    /// The next lines after the event `after`, up to the event `until`, with the `seq` of the last.
+    pub fn events(&self, session_id: &str, mut after: u64, until: u64) -> Result<(Vec<u8>, u64)> {
+        self.read(|db| {
+            let mut query = db.prepare_cached(
+                "SELECT first_seq, lines FROM events WHERE session_id = ? AND last_seq > ? ORDER BY last_seq",
+            )?;
+            let (mut rows, mut page) = (query.query(params![session_id, after.min(i64::MAX as u64)])?, Vec::new());
+            while page.len() < PAGE_BYTES
+                && after < until
+                && let Some(row) = rows.next()?
+            {
+                let lines = row.get_ref(1)?.as_blob()?.split_inclusive(|&byte| byte == b'\n');
+                for (line, seq) in lines.zip(row.get::<_, u64>(0)?..) {
+                    if seq > after && seq <= until {
+                        page.extend_from_slice(line);
+                        after = seq;
+                    }
+                }
+            }
+            Ok((page, after))
+        })
+    }
+
+    /// An ask that is over, by its id or the start of it.
+    pub fn resolved_ask(&self, prefix: &str) -> Result<Option<ResolvedAsk>> {
+        self.read(|db| {
+            let query = "SELECT session_id, command_id FROM resolved_asks WHERE ask_id >= ?1 AND ask_id < ?1 || '~'";
+            db.query_row(query, [prefix], |row| Ok(ResolvedAsk { session_id: row.get(0)?, command_id: row.get(1)? }))
+                .optional()
+        })
+    }
+}
+
+pub fn apply(db: &Connection, machine: &str, Write { session_id, change }: &Write) -> rusqlite::Result<()> {
+    match change {
+        Stored::Summary(summary) => {
+            let mut upsert = db.prepare_cached("INSERT OR REPLACE INTO sessions VALUES (?, ?, ?)")?;
+            upsert.execute([session_id, machine, &to_json(summary)]).map(drop)
+        }
+        Stored::Events { first_seq, last, lines } => insert_events(db, session_id, *first_seq, *last, lines),
+        Stored::Cut { after } => cut(db, session_id, *after),
+        Stored::AskResolved { ask_id, command_id } => {
+            let mut upsert = db.prepare_cached("INSERT OR REPLACE INTO resolved_asks VALUES (?, ?, ?)")?;
+            upsert.execute(params![session_id, ask_id, command_id]).map(drop)
+        }
+        Stored::Removed => remove(db, session_id),
+    }
+}
+
+fn insert_events(
+    db: &Connection,
+    session_id: &str,
+    first_seq: u64,
+    last: Cursor,
+    lines: &[u8],
+) -> rusqlite::Result<()> {
+    // A time that SQLite can't hold is nonsense, and must not keep the events out.
+    let at = last.at.and_then(|at| i64::try_from(at).ok());
+    let mut insert = db.prepare_cached("INSERT INTO events VALUES (?, ?, ?, ?, ?)")?;
+    insert.execute(params![session_id, first_seq, last.seq, at, lines]).map(drop)
+}
+
+fn cut(db: &Connection, session_id: &str, after: u64) -> rusqlite::Result<()> {
+    let across = "SELECT first_seq, lines FROM events WHERE session_id = ?1 AND first_seq <= ?2 AND last_seq > ?2";
+    let across: Option<(u64, Vec<u8>)> =
+        db.query_row(across, params![session_id, after], |row| Ok((row.get(0)?, row.get(1)?))).optional()?;
+    db.execute("DELETE FROM events WHERE session_id = ? AND last_seq > ?", params![session_id, after])?;
+    let Some((first_seq, lines)) = across else { return Ok(()) };
+    let kept: Vec<&[u8]> =
+        lines.split_inclusive(|&byte| byte == b'\n').take((after - first_seq + 1) as usize).collect();
+    let at = match kept.last().map(|line| Frame::<NoNote>::parse(line.trim_ascii_end())) {
+        Some(Frame::Event(event)) => Some(event.at),
+        _ => None,
+    };
+    insert_events(db, session_id, first_seq, Cursor { seq: after, at }, &kept.concat())
+}
+
+pub fn remove(db: &Connection, session_id: &str) -> rusqlite::Result<()> {
+    db.execute("DELETE FROM events WHERE session_id = ?", [session_id])?;
+    db.execute("DELETE FROM resolved_asks WHERE session_id = ?", [session_id])?;
+    db.execute("DELETE FROM sessions WHERE id = ?", [session_id])?;
+    // Each step gives a page back to the disk.
+    db.prepare("PRAGMA incremental_vacuum")?.query_map([], |_| Ok(()))?.collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use drover_protocol::json;
+    use proptest::prelude::*;
+    use serde_json::json;
+
+    use super::*;
+    use crate::station::Storage;
+
+    fn lines(seqs: impl Iterator<Item = u64>) -> Vec<u8> {
+        seqs.flat_map(|seq| json::line(&json!({"type": "x", "session_id": "s", "seq": seq, "at": seq * 10}))).collect()
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { cases: 32, rng_seed: prop::test_runner::RngSeed::Fixed(1), ..Default::default() })]
+
+        #[test]
+        fn any_range_reads_back_however_it_was_batched_and_cut(
+            batches in prop::collection::vec(1_u64..6, 1..6), cut in 1_u64..25, after in 0_u64..20, until in 0_u64..30,
+        ) {
+            let home = tempfile::tempdir().unwrap();
+            let (mut changes, mut end) = (vec![Stored::Summary(Box::default())], 0);
+            for size in batches {
+                let last = Cursor { seq: end + size, at: Some((end + size) * 10) };
+                changes.push(Stored::Events { first_seq: end + 1, last, lines: lines(end + 1..=last.seq) });
+                end = last.seq;
+            }
+            changes.push(Stored::Cut { after: cut });
+            let writes: Vec<Write> = changes.into_iter().map(|change| Write { session_id: "s".into(), change }).collect();
+            Store::open(home.path()).unwrap().write("box", &writes).unwrap();
+
+            let (store, end) = (Store::open(home.path()).unwrap(), end.min(cut));
+            prop_assert_eq!(store.sessions_on("box").unwrap()[0].1, Cursor { seq: end, at: Some(end * 10) });
+            let last = end.min(until).max(after);
+            prop_assert_eq!(store.events("s", after, until).unwrap(), (lines(after + 1..=last), last));
+        }
+    }
+}

@@ -1,0 +1,66 @@
+//! What the user has set up: machines and agents.
+
+use drover_capabilities::Manifest;
+use drover_protocol::Result;
+use drover_protocol::host::{Route, SidecarView};
+use rusqlite::{Connection, params};
+
+use super::{Store, from_json, mirror, to_json};
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct KnownMachine {
+    pub name: String,
+    pub route: Route,
+    pub sidecar: Option<SidecarView>,
+}
+
+impl Store {
+    pub fn machines(&self) -> Result<Vec<KnownMachine>> {
+        self.read(|db| {
+            let mut query = db.prepare("SELECT name, route, sidecar FROM machines")?;
+            let rows = query.query_map([], |row| {
+                let sidecar = row.get::<_, Option<String>>(2)?.and_then(|sidecar| from_json(&sidecar).ok());
+                Ok(KnownMachine { name: row.get(0)?, route: from_json(&row.get::<_, String>(1)?)?, sidecar })
+            })?;
+            rows.collect()
+        })
+    }
+
+    pub fn save_machine(&mut self, machine: &KnownMachine) -> Result<()> {
+        let values = params![machine.name, to_json(&machine.route), machine.sidecar.as_ref().map(to_json)];
+        self.durably(|db| db.execute("INSERT OR REPLACE INTO machines VALUES (?, ?, ?)", values).map(drop))
+    }
+
+    pub fn forget_machine(&mut self, name: &str) -> Result<()> {
+        self.durably(|db| {
+            let mut query = db.prepare("SELECT id FROM sessions WHERE machine = ?")?;
+            let sessions: Vec<String> = query.query_map([name], |row| row.get(0))?.collect::<Result<_, _>>()?;
+            sessions.iter().try_for_each(|id| mirror::remove(db, id))?;
+            db.execute("DELETE FROM machines WHERE name = ?", [name]).map(drop)
+        })
+    }
+
+    /// The user's own agents.
+    pub fn agents(&self) -> Result<Vec<Manifest>> {
+        self.read(|db| {
+            let mut query = db.prepare_cached("SELECT manifest FROM agents ORDER BY name")?;
+            query.query_map([], |row| from_json(&row.get::<_, String>(0)?))?.collect()
+        })
+    }
+
+    pub fn save_agent(&mut self, manifest: &Manifest) -> Result<()> {
+        let values = [&manifest.name, &to_json(manifest)];
+        self.durably(|db| db.execute("INSERT OR REPLACE INTO agents VALUES (?, ?)", values).map(drop))
+    }
+
+    pub fn forget_agent(&mut self, name: &str) -> Result<()> {
+        self.durably(|db| db.execute("DELETE FROM agents WHERE name = ?", [name]).map(drop))
+    }
+
+    /// For what no journal could give again.
+    fn durably(&mut self, changes: impl FnOnce(&Connection) -> rusqlite::Result<()>) -> Result<()> {
+        self.read(|db| db.pragma_update(None, "synchronous", "FULL"))?;
+        let done = self.transact(changes);
+        self.read(|db| db.pragma_update(None, "synchronous", "NORMAL")).and(done)
+    }
+}
