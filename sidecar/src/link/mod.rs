@@ -119,6 +119,7 @@ impl Sidecar {
                         return;
                     }
                     self.link.mux.send_now(&json::line(&Control::Heartbeat));
+                    login::mend_ssh_agent(&self.context.store.sockets);
                 }
             }
         }

@@ -12,6 +12,7 @@ use drover_system::process::{self, Group, Signal};
 use tokio::io::AsyncReadExt;
 
 const MARKER: &str = "drover-env ";
+const AGENT_LINK: &str = "ssh-agent";
 const PATIENCE: Duration = Duration::from_secs(8);
 
 /// Means the same to sh, fish and csh, whatever the binary's path holds.
@@ -83,8 +84,21 @@ async fn ask(shell: &Path, args: &[&str]) -> Option<Env> {
 /// Each connection has its own agent socket. Sessions get a link that follows the latest.
 fn steady_ssh_agent(env: &mut Env, forwarded: Option<&String>, sockets: &Path) {
     let Some(forwarded) = forwarded.filter(|&forwarded| env.get("SSH_AUTH_SOCK") == Some(forwarded)) else { return };
-    let (link, draft) = (sockets.join("ssh-agent"), sockets.join(format!("ssh-agent.{}", std::process::id())));
-    if std::os::unix::fs::symlink(forwarded, &draft).and_then(|()| std::fs::rename(&draft, &link)).is_ok() {
-        env.insert("SSH_AUTH_SOCK".to_owned(), link.to_string_lossy().into_owned());
+    if point_agent_link(forwarded.as_ref(), sockets).is_ok() {
+        env.insert("SSH_AUTH_SOCK".to_owned(), sockets.join(AGENT_LINK).to_string_lossy().into_owned());
     }
+}
+
+/// The latest connection may have been another host's, and have ended before this one.
+pub fn mend_ssh_agent(sockets: &Path) {
+    let link = sockets.join(AGENT_LINK);
+    if let Some(forwarded) = std::env::var_os("SSH_AUTH_SOCK").filter(|_| link.is_symlink() && !link.exists()) {
+        let _ = point_agent_link(forwarded.as_ref(), sockets);
+    }
+}
+
+fn point_agent_link(forwarded: &Path, sockets: &Path) -> std::io::Result<()> {
+    let draft = sockets.join(format!("{AGENT_LINK}.{}", std::process::id()));
+    std::os::unix::fs::symlink(forwarded, &draft)?;
+    std::fs::rename(&draft, sockets.join(AGENT_LINK))
 }
