@@ -65,7 +65,7 @@ impl Dialog {
 
     pub async fn ask(&self, text: &str, secret: bool) -> Result<String> {
         self.state().since = None;
-        let answer = self.user.ask(text.to_owned(), secret).await;
+        let answer = self.user.ask(format!("{text} "), secret).await;
         self.state().since = Some(Instant::now());
         answer.ok_or_else(|| needed(&self.name, text))
     }
@@ -95,9 +95,8 @@ fn is_sign_in_notice(text: &str) -> bool {
 }
 
 pub fn needed(name: &str, detail: &str) -> Error {
-    Error::new(Code::NeedsSignIn, format!("{name} needs you to sign in\n{detail}").trim_end()).hint(format!(
-        "in a terminal, run this again or `drover doctor --on {name}`; a key in ssh-agent needs no answer"
-    ))
+    Error::new(Code::NeedsSignIn, format!("{name} needs you to sign in\n{detail}").trim_end())
+        .hint(format!("in a terminal, run this again or `drover machine connect {name}`"))
 }
 
 pub fn refused(name: &str, detail: &str) -> Error {
