@@ -55,12 +55,7 @@ pub(super) struct Asker(BufReader<UnixStream>);
 impl Prompts {
     /// Has `ssh` send its prompts here. `dir` is private to it.
     pub fn of(ssh: &mut Command, dir: &Path) -> io::Result<Self> {
-        let mut binary = process::own_binary()?;
-        // To ssh, "self" would be ssh.
-        if let Ok(rest) = binary.strip_prefix("/proc/self") {
-            binary = Path::new("/proc").join(std::process::id().to_string()).join(rest);
-        }
-        std::os::unix::fs::symlink(binary, dir.join(PROGRAM))?;
+        std::os::unix::fs::symlink(process::own_binary()?, dir.join(PROGRAM))?;
         ssh.env("SSH_ASKPASS", dir.join(PROGRAM)).env("SSH_ASKPASS_REQUIRE", "force");
         socket::listen(&dir.join(SOCKET)).map(Self)
     }

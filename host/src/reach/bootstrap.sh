@@ -6,9 +6,9 @@
 
   # The words of the program that failed go first, as lines of their own.
   fail() {
+    [ -z "$part" ] || rm -f "$part"
     printf '\n%s\n' "$2"
     say "$1"
-    [ -z "$part" ] || rm -f "$part"
     exit 1
   }
 

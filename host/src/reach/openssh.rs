@@ -100,7 +100,8 @@ impl Ssh<'_> {
 
     /// If this fails, so will the master, and say why.
     async fn read_settings(&mut self) {
-        let Some(output) = process::output_within(self.command(None, &["-G"]), self.attempt.patience()).await else {
+        let Some(output) = process::output_within(self.command(None, &["-G", "-N"]), self.attempt.patience()).await
+        else {
             return;
         };
         let text = String::from_utf8_lossy(&output.stdout);

@@ -24,7 +24,11 @@ pub(crate) fn is_network_disk(path: &Path) -> bool {
 }
 
 pub(crate) fn adopt_orphans() -> io::Result<()> {
-    Ok(rustix::process::set_child_subreaper(Some(rustix::process::getpid()))?)
+    match rustix::process::set_child_subreaper(Some(rustix::process::getpid())) {
+        // An emulator such as qemu-user lacks it. Orphans are still found by their marker.
+        Err(rustix::io::Errno::INVAL) => Ok(()),
+        outcome => Ok(outcome?),
+    }
 }
 
 pub(crate) fn end_with_parent() -> io::Result<()> {
@@ -40,7 +44,9 @@ pub(crate) fn own_binary() -> io::Result<PathBuf> {
     };
     let is_same =
         |path: &PathBuf| fs::metadata(path).is_ok_and(|at| (at.dev(), at.ino()) == (running.dev(), running.ino()));
-    Ok(std::env::current_exe().ok().filter(is_same).unwrap_or_else(|| link.to_owned()))
+    // To a shell or an ssh that is given the path, "self" would be that program.
+    let by_pid = || Ok(fs::canonicalize("/proc/self")?.join("exe"));
+    std::env::current_exe().ok().filter(is_same).map_or_else(by_pid, Ok)
 }
 
 /// In the hundredths of a second that `/proc` counts in.
