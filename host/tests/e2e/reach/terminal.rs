@@ -1,0 +1,60 @@
+//! A user who answers a command's questions at a terminal.
+
+use std::io::{Read, Write};
+use std::process::{Child, Command, Stdio};
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
+use std::time::Duration;
+
+use crate::rig::Rig;
+
+pub struct Terminal {
+    script: Child,
+    coming: Receiver<Vec<u8>>,
+    screen: String,
+    read_up_to: usize,
+}
+
+impl Terminal {
+    pub fn run(rig: &Rig, args: &[impl AsRef<str>]) -> Self {
+        let line = shlex::try_join(rig.binary.to_str().into_iter().chain(args.iter().map(AsRef::as_ref))).unwrap();
+        let mut command = Command::new("script");
+        command.args(["-qec", &line, "/dev/null"]).env_clear().envs(&rig.env);
+        let mut script = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+        let (mut stdout, (sender, coming)) = (script.stdout.take().unwrap(), mpsc::channel());
+        std::thread::spawn(move || {
+            let mut buffer = [0; 4096];
+            while let Ok(read @ 1..) = stdout.read(&mut buffer) {
+                let _ = sender.send(buffer[..read].to_vec());
+            }
+        });
+        Self { script, coming, screen: String::new(), read_up_to: 0 }
+    }
+
+    fn read_more(&mut self) -> bool {
+        let more = self.coming.recv_timeout(Duration::from_secs(120));
+        assert_ne!(more, Err(RecvTimeoutError::Timeout), "nothing more came after:\n{}", self.screen);
+        more.map(|bytes| self.screen += &String::from_utf8_lossy(&bytes)).is_ok()
+    }
+
+    pub fn see(mut self, text: &str) -> Self {
+        while !self.screen[self.read_up_to..].contains(text) {
+            assert!(self.read_more(), "no {text:?} in:\n{}", self.screen);
+        }
+        self.read_up_to = self.screen.len();
+        self
+    }
+
+    pub fn answer(self, question: &str, answer: &str) -> Self {
+        let mut terminal = self.see(question);
+        writeln!(terminal.script.stdin.as_mut().unwrap(), "{answer}").unwrap();
+        terminal
+    }
+
+    /// Returns all that was on the screen.
+    #[track_caller]
+    pub fn exits(mut self, code: i32) -> String {
+        while self.read_more() {}
+        assert_eq!(self.script.wait().unwrap().code(), Some(code), "{}", self.screen);
+        self.screen
+    }
+}
