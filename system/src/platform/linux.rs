@@ -39,7 +39,8 @@ pub(crate) fn end_with_parent() -> io::Result<()> {
 /// link still leads to this same binary.
 pub(crate) fn own_binary() -> io::Result<PathBuf> {
     let link = Path::new("/proc/self/exe");
-    let Ok(running) = fs::metadata(link) else {
+    // Under qemu-user, only opening the link leads to this binary and not to the emulator.
+    let Ok(running) = fs::File::open(link).and_then(|file| file.metadata()).or_else(|_| fs::metadata(link)) else {
         return std::path::absolute(std::env::args_os().next().unwrap_or_default());
     };
     let is_same =
