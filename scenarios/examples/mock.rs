@@ -1,7 +1,7 @@
 //! Serves a scenario as a mock model, for watching a real agent by hand.
 //!
 //! `cargo run --example mock -- scenarios/files/say.toml claude /var/tmp/home` prints the exports
-//! to paste into another shell, and serves until it is killed.
+//! to paste into another shell, and serves until it is killed. `GET /requests` shows what the agent sent.
 
 use std::error::Error;
 use std::process::ExitCode;

@@ -66,6 +66,24 @@ pub struct Recording {
     pub entries: Vec<Entry>,
 }
 
+impl Header {
+    pub fn settings(self) -> Option<Settings> {
+        let manifest = drover_capabilities::builtin().iter().find(|it| it.name == self.agent)?.clone();
+        Some(Settings {
+            mode: manifest.mode(self.mode.as_deref().unwrap_or("ask")).ok()?.clone(),
+            manifest,
+            dir: self.dir.unwrap_or_else(|| "/project".into()),
+            model: self.model,
+            effort: self.effort,
+            resume: self.resume,
+            fresh_uuid: self.fresh_uuid,
+            env: self.env,
+            scenario: None,
+            earlier_turns: self.earlier_turns,
+        })
+    }
+}
+
 impl Recording {
     pub fn all() -> Vec<Self> {
         let list = |folder: &Path| fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
@@ -89,20 +107,7 @@ impl Recording {
     }
 
     pub fn translator(&self) -> Translator {
-        let header = self.header.clone();
-        let manifest = drover_capabilities::builtin().iter().find(|it| it.name == header.agent).unwrap().clone();
-        Translator::new(Settings {
-            mode: manifest.mode(header.mode.as_deref().unwrap_or("ask")).unwrap().clone(),
-            manifest,
-            dir: header.dir.unwrap_or_else(|| "/project".into()),
-            model: header.model,
-            effort: header.effort,
-            resume: header.resume,
-            fresh_uuid: header.fresh_uuid,
-            env: header.env,
-            scenario: None,
-            earlier_turns: header.earlier_turns,
-        })
+        Translator::new(self.header.clone().settings().unwrap())
     }
 
     /// What the translator puts out at the start (`None`), and after each entry.

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use axum::extract::{DefaultBodyLimit, Path, State};
 use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
-use axum::routing::post;
+use axum::routing::{get, post};
 use axum::{Json, Router};
 use drover_protocol::limits::MAX_LINE_BYTES;
 use drover_protocol::scenario::Scenario;
@@ -82,6 +82,7 @@ pub fn router(stage: Arc<Stage>) -> Router {
         .route("/v1/responses", post(model_call::<Responses>))
         .route("/v1/chat/completions", post(model_call::<Chat>))
         .route("/{version}/models/{call}", post(gemini_call))
+        .route("/requests", get(async |State(stage): State<Arc<Stage>>| Json(stage.requests().clone())))
         .layer(DefaultBodyLimit::max(2 * MAX_LINE_BYTES))
         .with_state(stage)
 }
