@@ -15,6 +15,8 @@ pub struct AcpQuirks {
     pub tool_name_in_id: Option<String>,
     /// A permission request may come before the call's input, which then follows unprompted.
     pub input_follows_ask: bool,
+    /// A prompt that comes mid-turn joins the running turn.
+    pub prompt_steers: bool,
     /// A chunk of text that starts with this reports a change of mode, and is not the model's.
     pub mode_marker: Option<String>,
     pub rules: Option<Rules>,

@@ -6,4 +6,4 @@ mod manifest;
 
 pub use acp::{AcpQuirks, Rules};
 pub use catalog::{builtin, require};
-pub use manifest::{Access, Binary, Launch, MANIFEST_VERSION, Manifest, Mode, SignIn, Wire};
+pub use manifest::{Access, Binary, History, Launch, MANIFEST_VERSION, Manifest, Mode, SignIn, Wire};

@@ -30,6 +30,8 @@ pub struct Manifest {
     pub sign_in: SignIn,
     #[serde(default)]
     pub acp: AcpQuirks,
+    #[serde(default)]
+    pub history: History,
     #[serde(rename = "mode")]
     pub modes: Vec<Mode>,
     pub capabilities: Capabilities,
@@ -78,6 +80,25 @@ pub struct SignIn {
     pub command: Option<String>,
     /// Text that the agent prints outside its wire when it waits for someone to sign in.
     pub prompts: Vec<String>,
+}
+
+/// The conversations that the agent keeps.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct History {
+    /// The agent's own command that goes on with the conversation `{id}`, to show to the user.
+    pub resume_command: Vec<String>,
+    /// Where the wire lists none: its files of JSON lines, one to a conversation. The first pattern
+    /// whose `$VARIABLE` is set counts.
+    pub files: Vec<String>,
+    /// JSON pointers into those lines. The first line that has each one decides.
+    pub id_at: String,
+    pub dir_at: String,
+    pub title_at: Vec<String>,
+    /// Where no line names the folder: a file that does, relative to the conversation's own.
+    pub dir_file: Option<String>,
+    /// Text that starts with one of these was neither typed by the user nor said by the model.
+    pub noise: Vec<String>,
 }
 
 /// The four portable modes.
@@ -137,7 +158,8 @@ impl Manifest {
 
     fn plain_acp() -> Self {
         let mut capabilities = Capabilities::default();
-        for flag in [Flag::Structured, Flag::CanAsk, Flag::CanResume, Flag::AcceptsImages] {
+        let offered = [Flag::TakesEffort, Flag::ListsModels, Flag::HasSlashCommands, Flag::TakesMcpServers, Flag::CanAdopt];
+        for flag in [Flag::Structured, Flag::CanAsk, Flag::CanResume, Flag::AcceptsImages].into_iter().chain(offered) {
             capabilities.set(flag, true);
         }
         Self {
@@ -150,6 +172,7 @@ impl Manifest {
             launch: Launch::default(),
             sign_in: SignIn::default(),
             acp: AcpQuirks::default(),
+            history: History::default(),
             modes: Access::ALL.map(|access| Mode { access, native: None, description: String::new() }).into(),
             capabilities,
         }

@@ -19,10 +19,17 @@ pub enum Flag {
     CanSwitchAccounts,
     HasPlanLimits,
     ListsModels,
+    HasSlashCommands,
+    AsksQuestions,
+    ProposesPlans,
+    KeepsTodos,
+    LinksSubagents,
+    TakesMcpServers,
+    CanAdopt,
 }
 
 impl Flag {
-    pub const ALL: [Self; 11] = [
+    pub const ALL: [Self; 18] = [
         Self::Structured,
         Self::CanAsk,
         Self::CanResume,
@@ -34,6 +41,13 @@ impl Flag {
         Self::CanSwitchAccounts,
         Self::HasPlanLimits,
         Self::ListsModels,
+        Self::HasSlashCommands,
+        Self::AsksQuestions,
+        Self::ProposesPlans,
+        Self::KeepsTodos,
+        Self::LinksSubagents,
+        Self::TakesMcpServers,
+        Self::CanAdopt,
     ];
 
     pub fn name(self) -> &'static str {
@@ -49,6 +63,13 @@ impl Flag {
             Self::CanSwitchAccounts => "can_switch_accounts",
             Self::HasPlanLimits => "has_plan_limits",
             Self::ListsModels => "lists_models",
+            Self::HasSlashCommands => "has_slash_commands",
+            Self::AsksQuestions => "asks_questions",
+            Self::ProposesPlans => "proposes_plans",
+            Self::KeepsTodos => "keeps_todos",
+            Self::LinksSubagents => "links_subagents",
+            Self::TakesMcpServers => "takes_mcp_servers",
+            Self::CanAdopt => "can_adopt",
         }
     }
 }

@@ -7,6 +7,7 @@ use serde_json::Value;
 use crate::agent::Capabilities;
 use crate::ask::{Ask, Decision};
 use crate::content::{Block, Message, Role, StreamEvent, Usage};
+use crate::conversation::{Bookmark, Choices};
 use crate::{Code, Error, Extra, Millis};
 
 /// One line of a journal.
@@ -106,6 +107,9 @@ pub struct TurnResult {
     pub total_cost_usd: Option<f64>,
     #[serde(default)]
     pub duration_ms: u64,
+    /// What `branch` and `rewind` go by.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub bookmark: Option<Box<Bookmark>>,
 }
 
 impl TurnResult {
@@ -119,6 +123,7 @@ impl TurnResult {
             usage: None,
             total_cost_usd: None,
             duration_ms: 0,
+            bookmark: None,
         }
     }
 
@@ -214,6 +219,34 @@ pub enum System {
         /// The command that answered it.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         command_id: Option<String>,
+    },
+    /// They hold from the next turn on.
+    Changed {
+        #[serde(flatten)]
+        choices: Choices,
+        /// Absent where approving a plan changed the mode.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        command_id: Option<String>,
+    },
+    /// The conversation goes on from the end of `to_turn`. The turns since stay in the journal.
+    Rewound {
+        to_turn: u64,
+        /// The files were put back too.
+        files: bool,
+        command_id: String,
+    },
+    /// The turns before this event are copies of another session's.
+    Branched {
+        from_session: String,
+    },
+    /// The turns before this event were held outside drover.
+    Adopted {
+        native_id: String,
+    },
+    /// A line on the agent's own wire, while `dump_wire` is on.
+    Wire {
+        to_agent: bool,
+        line: Value,
     },
     /// Plan limits, as the agent reports them.
     Limits {

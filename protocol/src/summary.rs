@@ -74,6 +74,13 @@ impl Summary {
                 self.mode.clone_from(mode);
                 self.native_id = Some(native_id.clone());
             }
+            Body::System(System::Changed { choices, .. }) => {
+                self.model = choices.model.clone().or(self.model.take());
+                self.mode = choices.mode.clone().unwrap_or(std::mem::take(&mut self.mode));
+            }
+            // The agent makes its copy of the conversation with the next prompt.
+            Body::System(System::Rewound { .. } | System::Branched { .. }) => self.native_id = None,
+            Body::System(System::Adopted { native_id }) => self.native_id = Some(native_id.clone()),
             Body::System(System::State { hold, .. }) => self.hold = *hold,
             Body::System(System::Queued { prompt_id, .. }) => self.queue.push(prompt_id.clone()),
             Body::System(System::Ask(ask)) => self.asks.push(ask.clone()),

@@ -30,6 +30,11 @@ pub fn of_start(agent: &Manifest, why: &str) -> Error {
         .hint(format!("check that {name} works by itself in that folder"))
 }
 
+pub fn of_transport(agent: &Manifest, server: &str) -> Error {
+    Error::new(Code::Unsupported, format!("{} can't reach the MCP server {server} by that transport", agent.name))
+        .hint("give the server a command, or a URL of another type")
+}
+
 /// A failed model call. Where the wire gives no HTTP status, the wording decides.
 pub fn of_model(agent: &Manifest, status: Option<u64>, message: &str) -> Error {
     let lowercase = message.to_lowercase();

@@ -3,6 +3,7 @@
 use drover_capabilities::Access;
 use drover_protocol::ask::{AskRequest, Decision};
 use drover_protocol::content::{Block, Usage};
+use drover_protocol::conversation::Bookmark;
 use drover_protocol::event::{Body, TurnResult};
 use drover_protocol::scenario::Scenario;
 use drover_protocol::{Code, Error, json};
@@ -54,11 +55,19 @@ pub(crate) struct Fake {
     settings: Settings,
     streaming: Streaming,
     asks: u64,
+    conversation: String,
+    is_ready: bool,
 }
 
 impl Fake {
     pub(crate) fn new(settings: Settings) -> Self {
-        Self { settings, streaming: Streaming::default(), asks: 0 }
+        let conversation = settings.resume.clone().unwrap_or_else(|| settings.fresh_uuid.clone());
+        Self { settings, streaming: Streaming::default(), asks: 0, conversation, is_ready: false }
+    }
+
+    fn ready(&self) -> Output {
+        let model = self.settings.model.clone().or_else(|| Some("scripted".to_owned()));
+        Output::Ready(Ready { native_id: self.conversation.clone(), model, ..Ready::default() })
     }
 
     fn event(&mut self, body: Body, out: &mut Vec<Output>) {
@@ -68,7 +77,9 @@ impl Fake {
 
     fn end_turn(&mut self, result: impl FnOnce(String) -> TurnResult, out: &mut Vec<Output>) {
         let text = self.streaming.end_turn(out);
-        out.push(Output::TurnEnded(result(text)));
+        // It remembers nothing, so any place will do.
+        let bookmark = Bookmark { native_id: self.conversation.clone(), end: String::new(), files_before: None };
+        out.push(Output::TurnEnded(TurnResult { bookmark: Some(bookmark.into()), ..result(text) }));
     }
 }
 
@@ -91,7 +102,7 @@ impl Provider for Fake {
 
     fn start(&mut self, out: &mut Vec<Output>) {
         let setup = ToAgent::Setup {
-            conversation: self.settings.resume.clone().unwrap_or_else(|| self.settings.fresh_uuid.clone()),
+            conversation: self.conversation.clone(),
             access: self.settings.mode.access,
             scenario: self.settings.scenario.take(),
             earlier_turns: self.settings.earlier_turns,
@@ -105,8 +116,8 @@ impl Provider for Fake {
         };
         match known {
             FromAgent::Ready { conversation } => {
-                let model = self.settings.model.clone().or_else(|| Some("scripted".to_owned()));
-                out.push(Output::Ready(Ready { native_id: conversation, model, ..Ready::default() }));
+                self.conversation = conversation;
+                out.extend((!std::mem::replace(&mut self.is_ready, true)).then(|| self.ready()));
             }
             FromAgent::Text(chunk) => self.streaming.chunk(Voice::Text, chunk, out),
             FromAgent::Thinking(chunk) => self.streaming.chunk(Voice::Thinking, chunk, out),
@@ -129,6 +140,11 @@ impl Provider for Fake {
                 self.end_turn(|_| TurnResult::failed(Error::new(Code::ModelError, message)), out)
             }
         }
+    }
+
+    fn choose(&mut self, model: Option<String>, _effort: Option<String>, out: &mut Vec<Output>) {
+        self.settings.model = model;
+        out.push(self.ready());
     }
 
     fn prompt(&mut self, prompt: Prompt, out: &mut Vec<Output>) {

@@ -4,8 +4,10 @@
 mod acp;
 mod claude;
 mod codex;
+pub mod dump;
 mod failure;
 pub mod fake;
+pub mod history;
 mod provider;
 #[cfg(test)]
 mod rig;
@@ -14,5 +16,5 @@ mod streaming;
 mod tools;
 mod translator;
 
-pub use provider::{Output, Prompt, Provider, Ready, Settings, Spawn};
+pub use provider::{Errand, Found, Output, Prompt, Provider, Ready, Settings, Spawn};
 pub use translator::Translator;

@@ -6,10 +6,14 @@ use drover_capabilities::{Manifest, Mode};
 use drover_protocol::agent::Flag;
 use drover_protocol::ask::{AskRequest, Decision};
 use drover_protocol::content::Block;
+use drover_protocol::conversation::{Bookmark, Conversation, Model};
 use drover_protocol::event::{Body, TurnResult};
+use drover_protocol::mcp::McpServers;
 use drover_protocol::scenario::Scenario;
 use drover_protocol::{Error, Extra};
 use serde_json::Value;
+
+use crate::history::PastTurn;
 
 /// What one agent process is started with.
 #[derive(Debug, Clone)]
@@ -22,6 +26,11 @@ pub struct Settings {
     pub effort: Option<String>,
     /// The native conversation to go on with.
     pub resume: Option<String>,
+    /// Go on with a copy of a conversation instead, cut off here.
+    pub fork: Option<Bookmark>,
+    /// With their variables filled in.
+    pub mcp_servers: McpServers,
+    pub errand: Option<Errand>,
     /// A fresh UUID, for a wire on which the client names the conversation.
     pub fresh_uuid: String,
     /// The environment that the agent will inherit.
@@ -29,6 +38,39 @@ pub struct Settings {
     pub scenario: Option<Scenario>,
     /// How many turns the conversation has had.
     pub earlier_turns: u64,
+}
+
+impl Settings {
+    /// For a new conversation, with the agent's own defaults.
+    pub fn new(manifest: Manifest, mode: Mode, dir: String) -> Self {
+        let (model, effort, resume, fork, errand, scenario) = Default::default();
+        let (mcp_servers, fresh_uuid, env, earlier_turns) = Default::default();
+        Self { manifest, dir, mode, model, effort, resume, fork, mcp_servers, errand, fresh_uuid, env, scenario, earlier_turns }
+    }
+}
+
+/// The one job of a process that takes no prompt. It ends with [`Output::Found`].
+#[derive(Debug, Clone, PartialEq, Eq, serde::Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Errand {
+    Models,
+    /// This one ends with a `commands` event, if the agent has any.
+    Commands,
+    /// Only for an agent whose manifest names no history files.
+    Conversations,
+    /// Of the conversation to resume.
+    History,
+    /// Puts back the files that a bookmark of the conversation to resume names.
+    RestoreFiles(String),
+}
+
+#[derive(Debug, Clone, PartialEq, serde::Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Found {
+    Models(Vec<Model>),
+    Conversations(Vec<Conversation>),
+    History(Vec<PastTurn>),
+    FilesRestored,
 }
 
 /// What a wire adds to the manifest's launch tokens.
@@ -61,7 +103,7 @@ pub struct Ready {
 pub enum Output {
     /// A line for the agent's stdin.
     Write(Value),
-    /// The handshake is over, and a prompt may come. Once per process.
+    /// The handshake is over, and a prompt may come. Once per process, and once for each change of model.
     Ready(Ready),
     /// An event for the journal. Prompts, asks, results and states are the keeper's to write.
     Event(Body),
@@ -73,6 +115,9 @@ pub enum Output {
     TurnBegan,
     /// The keeper sets the duration, cancels open asks, and closes tool calls that have no result.
     TurnEnded(TurnResult),
+    /// The user has approved a plan, and the agent goes on in the `ask` mode.
+    LeftPlan,
+    Found(Found),
     /// Whether the agent has work running between turns.
     Background(bool),
     /// The conversation to resume is gone. The keeper starts a new one, and tells the user.
@@ -100,6 +145,9 @@ pub trait Provider {
     fn stray_line(&mut self, line: String, out: &mut Vec<Output>) {
         out.push(Output::Event(Body::notice(line)));
     }
+
+    /// Between turns: switches the model and the effort, and then says [`Output::Ready`] again.
+    fn choose(&mut self, model: Option<String>, effort: Option<String>, out: &mut Vec<Output>);
 
     fn prompt(&mut self, prompt: Prompt, out: &mut Vec<Output>);
 

@@ -8,18 +8,8 @@ use serde_json::{Value, json};
 use crate::{Output, Prompt, Provider, Settings, Translator};
 
 pub fn settings(manifest: Manifest, mode: &str) -> Settings {
-    Settings {
-        mode: manifest.mode(mode).unwrap().clone(),
-        manifest,
-        dir: "/project".into(),
-        model: None,
-        effort: None,
-        resume: None,
-        fresh_uuid: String::new(),
-        env: [("HOME".into(), "/home".into())].into(),
-        scenario: None,
-        earlier_turns: 0,
-    }
+    let mode = manifest.mode(mode).unwrap().clone();
+    Settings { env: [("HOME".into(), "/home".into())].into(), ..Settings::new(manifest, mode, "/project".into()) }
 }
 
 pub fn builtin(agent: &str) -> Manifest {

@@ -73,6 +73,8 @@ impl ToolCall {
 #[derive(Debug, Default)]
 pub struct Calls {
     tool_name_in_id: Option<String>,
+    /// The names of the MCP servers that we handed over.
+    mcp_servers: Vec<String>,
     open: BTreeMap<String, ToolCall>,
     /// Calls of this turn that have had their result.
     ended: BTreeSet<String>,
@@ -84,8 +86,8 @@ pub struct Calls {
 }
 
 impl Calls {
-    pub fn new(tool_name_in_id: Option<String>) -> Self {
-        Self { tool_name_in_id, ..Self::default() }
+    pub fn new(tool_name_in_id: Option<String>, mcp_servers: Vec<String>) -> Self {
+        Self { tool_name_in_id, mcp_servers, ..Self::default() }
     }
 
     pub fn unique_id(&mut self, id: &str) -> String {
@@ -97,7 +99,7 @@ impl Calls {
     fn entry(&mut self, id: &str, first: &Value) -> &mut ToolCall {
         let call = self.open.remove(id).unwrap_or_else(|| {
             let name_in_id = self.tool_name_in_id.as_deref().and_then(|mark| Some(id.rsplit_once(mark)?.0));
-            let description = Description::new(first, name_in_id);
+            let description = Description::new(first, name_in_id, &self.mcp_servers);
             let (tools, content, raw_output) = Default::default();
             ToolCall {
                 id: self.unique_id(id),

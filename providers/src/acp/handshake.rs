@@ -1,12 +1,15 @@
 //! From `initialize` to an open session, with a login where the agent wants one.
 
+use drover_protocol::agent::Flag;
 use drover_protocol::event::Body;
+use drover_protocol::mcp::{McpServer, Transport};
+use drover_protocol::sidecar::Env;
 use serde_json::{Value, json};
 
 use super::setup::Setting;
 use super::{Acp, Call};
 use crate::rpc::{Refusal, list, text};
-use crate::{Output, Settings, failure};
+use crate::{Errand, Output, Settings, failure};
 
 const VERSION: u64 = 1;
 const AUTH_REQUIRED: i64 = -32000;
@@ -16,6 +19,9 @@ const AUTH_REQUIRED: i64 = -32000;
 pub struct Offer {
     pub resume_method: Option<&'static str>,
     pub takes_images: bool,
+    pub lists: bool,
+    pub replays: bool,
+    mcp_transports: Value,
     /// Taken when it is tried.
     auth_method: Option<String>,
 }
@@ -55,6 +61,16 @@ fn auth_method(methods: &[Value], settings: &Settings) -> Option<String> {
     keyed.min_by_key(|id| !is_set(&id.to_uppercase().replace('-', "_"))).map(str::to_owned)
 }
 
+fn mcp_server(name: &str, server: &McpServer, offered: &Value) -> Option<Value> {
+    let pairs = |map: &Env| map.iter().map(|(name, value)| json!({"name": name, "value": value})).collect::<Value>();
+    let transport = json!(server.transport());
+    if server.transport() == Transport::Stdio {
+        return Some(json!({"name": name, "command": server.command, "args": server.args, "env": pairs(&server.env)}));
+    }
+    (offered[text(&transport)] == true)
+        .then(|| json!({"type": transport, "name": name, "url": server.url, "headers": pairs(&server.headers)}))
+}
+
 impl Acp {
     pub(super) fn initialize(&mut self, out: &mut Vec<Output>) {
         let params = json!({
@@ -79,13 +95,29 @@ impl Acp {
         self.offer = Offer {
             resume_method: resumes.or((can["loadSession"] == true).then_some("session/load")),
             takes_images: can["promptCapabilities"]["image"] == true,
+            lists: can["sessionCapabilities"]["list"].is_object(),
+            replays: can["loadSession"] == true,
+            mcp_transports: can["mcpCapabilities"].clone(),
             auth_method: auth_method(list(&reply["authMethods"]), &self.settings),
         };
+        match self.settings.errand {
+            Some(Errand::Conversations) if self.offer.lists => return self.list_sessions(Vec::new(), &Value::Null, out),
+            Some(Errand::History) if self.offer.replays => self.offer.resume_method = Some("session/load"),
+            Some(Errand::Conversations | Errand::History) => return self.lack(Flag::CanAdopt, "hand over a conversation", out),
+            _ => {}
+        }
         self.open_session(out);
     }
 
     fn open_session(&mut self, out: &mut Vec<Output>) {
-        let mut params = json!({"cwd": self.settings.dir, "mcpServers": []});
+        let mut servers = Vec::new();
+        for (name, server) in &self.settings.mcp_servers {
+            let Some(server) = mcp_server(name, server, &self.offer.mcp_transports) else {
+                return out.push(Output::Failed(failure::of_transport(&self.settings.manifest, name)));
+            };
+            servers.push(server);
+        }
+        let mut params = json!({"cwd": self.settings.dir, "mcpServers": servers});
         match (&self.settings.resume, self.offer.resume_method) {
             (None, _) => self.rpc.call(Call::OpenSession, "session/new", params, out),
             (Some(_), None) => out.push(Output::ConversationLost),
@@ -104,7 +136,11 @@ impl Acp {
                 };
                 self.session.id = id.to_owned();
                 self.session.learn(&reply);
-                self.set_from(Some(Setting::Model), out);
+                match self.settings.errand {
+                    Some(Errand::Models) => self.report_models(out),
+                    Some(Errand::History) => self.report_history(out),
+                    _ => self.set_from(Some(Setting::Model), out),
+                }
             }
             // Only on demand: `authenticate` may replace the login that the user chose.
             Err(refusal) if refusal.code == AUTH_REQUIRED => match self.offer.auth_method.take() {
@@ -127,7 +163,7 @@ impl Acp {
         }
     }
 
-    fn fail_to_start(&self, why: &str, out: &mut Vec<Output>) {
+    pub(super) fn fail_to_start(&self, why: &str, out: &mut Vec<Output>) {
         out.push(Output::Failed(failure::of_start(&self.settings.manifest, why)));
     }
 }

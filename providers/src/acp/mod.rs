@@ -5,6 +5,7 @@
 //! a megabyte to the sidecar, and silently drop the values that they don't know.
 
 mod calls;
+mod errands;
 mod handshake;
 mod naming;
 mod permissions;
@@ -17,9 +18,11 @@ mod updates;
 
 use drover_capabilities::Access;
 use drover_protocol::ask::Decision;
+use drover_protocol::conversation::Conversation;
 use drover_protocol::event::Body;
 use serde_json::Value;
 
+use crate::history::PastTurn;
 use crate::rpc::{self, Incoming, Rpc, text};
 use crate::streaming::Streaming;
 use crate::{Output, Prompt, Provider, Settings, Spawn, failure};
@@ -29,6 +32,8 @@ enum Call {
     Initialize,
     Authenticate,
     OpenSession,
+    /// With the sessions of the pages before.
+    ListSessions(Vec<Conversation>),
     Set(setup::Setting),
     Prompt,
 }
@@ -59,6 +64,8 @@ pub(crate) struct Acp {
     calls: calls::Calls,
     permissions: permissions::Permissions,
     meter: turn::Meter,
+    /// The turns replayed so far, on an errand for them.
+    past: Vec<PastTurn>,
 }
 
 impl Acp {
@@ -72,9 +79,10 @@ impl Acp {
             session: setup::Session::default(),
             streaming: Streaming::default(),
             message_id: Value::Null,
-            calls: calls::Calls::new(settings.manifest.acp.tool_name_in_id.clone()),
+            calls: calls::Calls::new(settings.manifest.acp.tool_name_in_id.clone(), settings.mcp_servers.keys().cloned().collect()),
             permissions: permissions::Permissions::default(),
             meter: turn::Meter::new(settings.resume.is_some()),
+            past: Vec::new(),
             settings,
         }
     }
@@ -111,6 +119,7 @@ impl Provider for Acp {
                 Call::Initialize => self.initialized(reply, out),
                 Call::Authenticate => self.authenticated(reply, out),
                 Call::OpenSession => self.session_opened(reply, out),
+                Call::ListSessions(found) => self.sessions_listed(found, reply, out),
                 Call::Set(setting) => self.was_set(setting, reply, out),
                 Call::Prompt => self.end_turn(reply, out),
             },
@@ -124,6 +133,20 @@ impl Provider for Acp {
         } else {
             Output::Event(Body::notice(line))
         });
+    }
+
+    fn choose(&mut self, model: Option<String>, effort: Option<String>, out: &mut Vec<Output>) {
+        (self.settings.model, self.settings.effort) = (model, effort);
+        self.phase = Phase::Starting;
+        self.set_from(Some(setup::Setting::Model), out);
+    }
+
+    fn steer(&mut self, prompt: Prompt, out: &mut Vec<Output>) -> bool {
+        let joins = self.settings.manifest.acp.prompt_steers && self.phase == Phase::InTurn { interrupted: false };
+        if joins {
+            self.send_prompt(prompt, out);
+        }
+        joins
     }
 
     fn prompt(&mut self, prompt: Prompt, out: &mut Vec<Output>) {

@@ -50,7 +50,7 @@ pub struct Description {
 }
 
 impl Description {
-    pub fn new(first: &Value, name_in_id: Option<&str>) -> Self {
+    pub fn new(first: &Value, name_in_id: Option<&str>, mcp_servers: &[String]) -> Self {
         let title = text(&first["title"]);
         // Agents that send no name mostly give it as the first title.
         let is_word =
@@ -58,7 +58,13 @@ impl Description {
         let name = first["name"].as_str().or(name_in_id).or(is_word.then_some(title));
         let name = name.or(first["kind"].as_str()).unwrap_or("other");
         let kind = if name == "exit_plan_mode" { Kind::SwitchMode } else { Kind::Other };
-        Self { name: name.to_owned(), kind, ..Self::default() }
+        let of_server = |server: &String| {
+            let tool = [name, name.trim_start_matches("mcp_")].into_iter().find_map(|it| it.strip_prefix(server))?;
+            Some(format!("mcp__{server}__{}", tool.strip_prefix('_')?))
+        };
+        // Of `a` and `a_b`, the longer name comes last and wins.
+        let name = mcp_servers.iter().rev().find_map(of_server).unwrap_or_else(|| name.to_owned());
+        Self { name, kind, ..Self::default() }
     }
 
     pub fn update(&mut self, update: &Value) {

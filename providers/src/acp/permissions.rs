@@ -135,6 +135,7 @@ impl Acp {
                 request.allow(out);
                 if request.kind == Kind::SwitchMode && self.access == Access::Plan {
                     self.access = Access::Ask;
+                    out.push(Output::LeftPlan);
                 } else if *always {
                     self.permissions.always.insert(request.like);
                 }

@@ -2,6 +2,7 @@
 
 use drover_capabilities::Access;
 use drover_protocol::agent::Flag;
+use drover_protocol::conversation::Model;
 use drover_protocol::event::Body;
 use drover_protocol::{Code, Error};
 use serde_json::{Value, json};
@@ -44,23 +45,26 @@ struct Choice {
     config_id: Option<String>,
     current: String,
     values: Vec<String>,
+    /// What the agent says of each value.
+    entries: Vec<Value>,
 }
 
 impl Choice {
     fn of_option(options: &Value, category: &str) -> Option<Self> {
         let option = list(options).iter().find(|option| option["category"] == category)?;
         let grouped = list(&option["options"]).iter().flat_map(|group| list(&group["options"]));
-        let values = list(&option["options"]).iter().chain(grouped).filter_map(|entry| entry["value"].as_str());
+        let entries = list(&option["options"]).iter().chain(grouped).filter(|entry| entry["value"].is_string());
         Some(Self {
             config_id: Some(option["id"].as_str()?.to_owned()),
             current: text(&option["currentValue"]).to_owned(),
-            values: values.map(str::to_owned).collect(),
+            values: entries.clone().map(|entry| text(&entry["value"]).to_owned()).collect(),
+            entries: entries.cloned().collect(),
         })
     }
 
     fn of_list(current: &Value, available: &Value, key: &str) -> Option<Self> {
         let values = list(available).iter().map(|entry| text(&entry[key]).to_owned()).collect();
-        Some(Self { config_id: None, current: current.as_str()?.to_owned(), values })
+        Some(Self { config_id: None, current: current.as_str()?.to_owned(), values, entries: list(available).to_vec() })
     }
 }
 
@@ -69,6 +73,8 @@ pub struct Session {
     pub id: String,
     /// By [`Setting`].
     choices: [Option<Choice>; 3],
+    /// The mode is set once. The agent may leave it by itself, as when a plan is approved.
+    has_mode: bool,
 }
 
 impl Session {
@@ -87,6 +93,20 @@ impl Session {
         }
     }
 
+    pub fn models(&self) -> Option<Vec<Model>> {
+        let choice = self.choice(Setting::Model)?;
+        // The agent names only the efforts of the model in use.
+        let efforts = self.choice(Setting::Effort).map(|efforts| efforts.values.clone());
+        let model = |(id, entry): (&String, &Value)| Model {
+            id: id.clone(),
+            name: text(&entry["name"]).into(),
+            description: text(&entry["description"]).into(),
+            efforts: efforts.clone().filter(|_| *id == choice.current).unwrap_or_default(),
+            is_default: *id == choice.current,
+        };
+        Some(choice.values.iter().zip(&choice.entries).map(model).collect())
+    }
+
     fn choice(&self, setting: Setting) -> Option<&Choice> {
         self.choices[setting as usize].as_ref()
     }
@@ -97,6 +117,7 @@ impl Acp {
         match setting {
             Setting::Model => self.settings.model.as_deref(),
             Setting::Effort => self.settings.effort.as_deref(),
+            Setting::Mode if self.session.has_mode => None,
             // Without a native name we need the mode that asks, since we answer by ourselves.
             Setting::Mode => self.settings.mode.native.as_deref().or_else(|| {
                 let usual: &[&str] = if self.access == Access::Plan { &["plan", "default"] } else { &["default"] };
@@ -108,7 +129,10 @@ impl Acp {
 
     /// Sets the first setting from `next` on that needs it. With none left, the session is ready.
     pub(super) fn set_from(&mut self, next: Option<Setting>, out: &mut Vec<Output>) {
-        let Some(setting) = next else { return out.push(Output::Ready(self.ready())) };
+        let Some(setting) = next else {
+            self.session.has_mode = true;
+            return out.push(Output::Ready(self.ready()));
+        };
         let Some(value) = self.wanted(setting) else { return self.set_from(setting.next(), out) };
         let Some(choice) = self.session.choice(setting) else {
             return self.refused(setting, "it offers no such choice", out);
@@ -130,6 +154,10 @@ impl Acp {
     pub(super) fn was_set(&mut self, setting: Setting, reply: Result<Value, Refusal>, out: &mut Vec<Output>) {
         match reply {
             Ok(reply) => {
+                let value = self.wanted(setting).unwrap_or_default().to_owned();
+                if let Some(choice) = &mut self.session.choices[setting as usize] {
+                    choice.current = value;
+                }
                 self.session.learn(&reply);
                 self.set_from(setting.next(), out);
             }
@@ -165,8 +193,11 @@ impl Acp {
         let has = [
             (Flag::CanResume, self.offer.resume_method.is_some()),
             (Flag::AcceptsImages, self.offer.takes_images),
-            (Flag::TakesEffort, self.session.choice(Setting::Effort).is_some()),
-            (Flag::CanSteer, false),
+            // Another model may take an effort, where this one takes none.
+            (Flag::TakesEffort, [Setting::Effort, Setting::Model].iter().any(|it| self.session.choice(*it).is_some())),
+            (Flag::ListsModels, self.session.choice(Setting::Model).is_some()),
+            (Flag::CanAdopt, self.offer.replays && (self.offer.lists || !self.settings.manifest.history.files.is_empty())),
+            (Flag::CanSteer, self.settings.manifest.acp.prompt_steers),
         ];
         let lacking = has.into_iter().filter(|&(flag, has)| !has && self.settings.manifest.capabilities.has(flag));
         Ready {

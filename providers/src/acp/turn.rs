@@ -101,6 +101,10 @@ impl Acp {
         self.phase = Phase::InTurn { interrupted: false };
         self.meter.cost_before_turn = self.meter.cost;
         self.calls.start_turn();
+        self.send_prompt(prompt, out);
+    }
+
+    pub(super) fn send_prompt(&mut self, prompt: Prompt, out: &mut Vec<Output>) {
         let mut params = json!({"sessionId": self.session.id});
         params["prompt"] = prompt.content.into_iter().filter_map(content).collect();
         self.rpc.call(Call::Prompt, "session/prompt", params, out);
@@ -115,6 +119,10 @@ impl Acp {
     }
 
     pub(super) fn end_turn(&mut self, reply: Result<Value, Refusal>, out: &mut Vec<Output>) {
+        // Each prompt that joined the turn gets a reply, and the last one counts.
+        if self.rpc.awaits(|call| matches!(call, Call::Prompt)) {
+            return out.extend(reply.err().map(|refusal| Output::Event(Body::notice(describe(&refusal)))));
+        }
         let was_interrupted = self.phase == Phase::InTurn { interrupted: true };
         self.phase = Phase::BetweenTurns;
         let final_text = self.streaming.end_turn(out);

@@ -8,19 +8,22 @@ use super::naming::Kind;
 use super::{Acp, Phase};
 use crate::rpc::{take, take_text, text};
 use crate::streaming::Voice;
-use crate::{Output, tools};
+use crate::{Errand, Output, tools};
 
 impl Acp {
     pub(super) fn update(&mut self, mut message: Value, out: &mut Vec<Output>) {
         let is_ours = self.phase == Phase::Starting || message["params"]["sessionId"] == self.session.id;
         let update = message.get_mut("params").and_then(|params| params.get_mut("update"));
+        if self.settings.errand == Some(Errand::History) {
+            return update.into_iter().for_each(|update| self.replayed(update));
+        }
         if update.filter(|_| is_ours).and_then(|update| self.translate(update, out)).is_none() {
             out.push(Output::Event(Body::unknown(message)));
         }
     }
 
     /// `None` if something in the update has no translation. It is then left whole.
-    fn translate(&mut self, update: &mut Value, out: &mut Vec<Output>) -> Option<()> {
+    pub(super) fn translate(&mut self, update: &mut Value, out: &mut Vec<Output>) -> Option<()> {
         match (text(&update["sessionUpdate"]), self.phase) {
             ("agent_message_chunk", Phase::InTurn { .. }) => self.chunk(Voice::Text, update, out),
             ("agent_thought_chunk", Phase::InTurn { .. }) => self.chunk(Voice::Thinking, update, out),

@@ -10,7 +10,11 @@ use crate::Output;
 #[derive(Debug, Clone, Copy)]
 pub enum Purpose {
     Initialize,
+    McpServers,
+    Model,
+    Effort,
     Settings,
+    RestoreFiles,
     /// Holding the plan mode to reading.
     Confine,
     /// Only a failure is of interest.

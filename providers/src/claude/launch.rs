@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use drover_capabilities::Access;
+use drover_protocol::conversation::Bookmark;
 use drover_protocol::event::{Body, SlashCommand, System};
 use drover_protocol::{Code, Error};
 use serde::Deserialize;
@@ -42,13 +43,22 @@ impl Launch {
         &self.settings
     }
 
+    pub fn native_id(&self) -> &str {
+        &self.process.native_id
+    }
+
+    pub fn choose(&mut self, model: Option<String>, effort: Option<String>) {
+        (self.settings.model, self.settings.effort) = (model, effort);
+        self.process.extra.remove("effort");
+    }
+
     pub fn is_ready(&self) -> bool {
         self.is_ready
     }
 
     /// Values are joined to their flags, so that none can pass for a flag itself.
     pub fn spawn(&self) -> Spawn {
-        let Settings { mode, model, effort, resume, .. } = &self.settings;
+        let Settings { mode, model, effort, resume, fork, .. } = &self.settings;
         let permission_mode = match (mode.access, mode.native.as_deref()) {
             // `bypassPermissions` exits as root, so we answer the asks ourselves.
             (Access::Full, _) | (Access::Ask | Access::Edit, None) => "default",
@@ -62,9 +72,13 @@ impl Launch {
         args.push(format!("--permission-mode={permission_mode}"));
         args.push(format!("--settings={overrides}"));
         args.push(format!("--{conversation}={}", self.process.native_id));
+        if let Some(Bookmark { native_id, end, .. }) = fork {
+            args.extend([format!("--resume={native_id}"), "--fork-session".into(), format!("--resume-session-at={end}")]);
+        }
         args.extend(model.iter().map(|model| format!("--model={model}")));
         args.extend(effort.iter().map(|effort| format!("--effort={effort}")));
-        Spawn { args, env: [("CLAUDE_CODE_EMIT_SESSION_STATE_EVENTS".into(), "1".into())].into() }
+        let switches = ["CLAUDE_CODE_EMIT_SESSION_STATE_EVENTS", "CLAUDE_CODE_ENABLE_SDK_FILE_CHECKPOINTING"];
+        Spawn { args, env: switches.map(|name| (name.into(), "1".into())).into() }
     }
 
     /// The response to `initialize`.

@@ -1,8 +1,10 @@
 //! Claude Code's stream-json. Its messages are already in our shape; the work is in turns and asks.
 
 mod control;
+mod handshake;
 mod launch;
 mod permissions;
+mod record;
 mod status;
 mod transcript;
 mod turn;
@@ -16,10 +18,11 @@ use serde_json::{Value, json};
 use self::control::{Control, Purpose};
 use self::launch::Launch;
 use self::permissions::{Permissions, Settled};
+pub(crate) use self::record::past_turns;
 use self::status::Status;
 use self::transcript::Transcript;
 use self::turn::Turn;
-use self::wire::{Activity, Incoming, Lifecycle, Report, Request, Response};
+use self::wire::{Activity, Incoming, Lifecycle, Report, Request};
 use crate::{Output, Prompt, Provider, Settings, Spawn};
 
 pub(crate) struct Claude {
@@ -48,6 +51,9 @@ impl Claude {
 
     /// Returns `None` for a message that has no translation.
     fn translate(&mut self, message: &Value, out: &mut Vec<Output>) -> Option<()> {
+        if let Some(turn) = &mut self.turn {
+            turn.follow(message);
+        }
         match Incoming::deserialize(message).ok()? {
             Incoming::StreamEvent(streamed) => self.transcript.stream(streamed, out),
             Incoming::Assistant(said) => match (&mut self.turn, said.api_error()) {
@@ -102,28 +108,6 @@ impl Claude {
         Some(())
     }
 
-    fn response(&mut self, response: Response, out: &mut Vec<Output>) -> Option<()> {
-        match (self.control.settle(&response.request_id)?, response.error) {
-            (Purpose::Initialize | Purpose::Confine, Some(error)) => out.push(launch::failure(&error)),
-            (Purpose::Initialize, None) => {
-                self.launch.initialized(&response.response);
-                self.control.send(Purpose::Settings, json!({"subtype": "get_settings"}), out);
-            }
-            // An older version lacks this request, and goes on without what it tells.
-            (Purpose::Settings, _) => {
-                self.launch.configured(&response.response);
-                match self.permissions.confinement(&response.response) {
-                    Some(request) => self.control.send(Purpose::Confine, request, out),
-                    None => self.launch.announce(out),
-                }
-            }
-            (Purpose::Confine, None) => self.launch.announce(out),
-            (Purpose::Order, Some(error)) => out.push(Output::Event(Body::notice(error))),
-            (Purpose::Order, None) => {}
-        }
-        Some(())
-    }
-
     fn begin_turn(&mut self, out: &mut Vec<Output>) {
         if self.turn.is_none() && self.launch.is_ready() {
             self.turn = Some(Turn::default());
@@ -137,7 +121,7 @@ impl Claude {
         if let Some(turn) = self.turn.take_if(|turn| !turn.awaits_a_prompt()) {
             self.transcript.end_turn(out);
             self.permissions.abandon(out);
-            out.push(Output::TurnEnded(turn.finish()));
+            out.push(Output::TurnEnded(turn.finish(self.launch.native_id())));
         }
     }
 }
@@ -154,6 +138,15 @@ impl Provider for Claude {
     fn receive(&mut self, message: Value, out: &mut Vec<Output>) {
         if self.translate(&message, out).is_none() {
             out.push(Output::Event(Body::unknown(message)));
+        }
+    }
+
+    fn choose(&mut self, model: Option<String>, effort: Option<String>, out: &mut Vec<Output>) {
+        let is_new = model != self.launch.settings().model;
+        self.launch.choose(model.clone(), effort);
+        match model.filter(|_| is_new) {
+            Some(model) => self.set_model(&model, out),
+            None => self.set_effort(out),
         }
     }
 
@@ -175,6 +168,7 @@ impl Provider for Claude {
     fn answer(&mut self, key: u64, decision: &Decision, out: &mut Vec<Output>) {
         if let Settled::LeftPlan(request) = self.permissions.answer(key, decision, out) {
             self.control.send(Purpose::Order, request, out);
+            out.push(Output::LeftPlan);
         }
     }
 

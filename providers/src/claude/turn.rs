@@ -4,11 +4,14 @@ use std::collections::BTreeSet;
 
 use drover_capabilities::Manifest;
 use drover_protocol::content::{Block, Usage};
+use drover_protocol::conversation::Bookmark;
 use drover_protocol::event::{Body, TurnResult};
 use drover_protocol::{Code, Error};
+use serde_json::Value;
 
 use super::wire::{AssistantSaid, ModelUsage, Outcome};
 use crate::Output;
+use crate::rpc::{list, text};
 
 #[derive(Debug, Default)]
 pub struct Turn {
@@ -19,6 +22,10 @@ pub struct Turn {
     latest: Option<TurnResult>,
     usage: Option<Usage>,
     cost_usd: Option<f64>,
+    /// Claude keeps the files as they were at each prompt.
+    first_prompt: Option<String>,
+    used_a_tool: bool,
+    last_message: Option<String>,
 }
 
 /// A failed model call. Claude words it as the assistant's message, and again in the `result`.
@@ -30,7 +37,19 @@ pub struct ApiError {
 
 impl Turn {
     pub fn sent(&mut self, uuid: String) {
+        self.first_prompt.get_or_insert_with(|| uuid.clone());
         self.waiting.insert(uuid);
+    }
+
+    /// Notes how far Claude's own record has come. That holds no message that Claude words itself.
+    pub fn follow(&mut self, message: &Value) {
+        let is_recorded = matches!(text(&message["type"]), "user" | "assistant")
+            && message["parent_tool_use_id"].is_null()
+            && message["message"]["model"] != "<synthetic>";
+        if is_recorded && let Some(uuid) = message["uuid"].as_str() {
+            self.last_message = Some(uuid.to_owned());
+            self.used_a_tool |= list(&message["message"]["content"]).iter().any(|block| block["type"] == "tool_use");
+        }
     }
 
     pub fn taken(&mut self, uuid: &str) {
@@ -113,7 +132,9 @@ impl Turn {
         }
     }
 
-    pub fn finish(self) -> TurnResult {
+    pub fn finish(self, native_id: &str) -> TurnResult {
+        let files_before = self.first_prompt.filter(|_| self.used_a_tool);
+        let bookmark = self.last_message.map(|end| Bookmark { native_id: native_id.into(), end, files_before }.into());
         let result = match self.latest {
             Some(failed) if failed.is_error => failed,
             _ if self.is_interrupted => TurnResult::interrupted(),
@@ -123,7 +144,7 @@ impl Turn {
                 None => TurnResult::success(""),
             },
         };
-        TurnResult { usage: self.usage, total_cost_usd: self.cost_usd, ..result }
+        TurnResult { usage: self.usage, total_cost_usd: self.cost_usd, bookmark, ..result }
     }
 }
 

@@ -76,9 +76,24 @@ struct Open {
 pub struct Asks {
     last_key: u64,
     open: BTreeMap<u64, Open>,
+    /// The key of the ask to approve a plan, which is no request of Codex's.
+    about_plan: Option<u64>,
 }
 
 impl Asks {
+    pub fn open_about_plan(&mut self) -> u64 {
+        self.last_key += 1;
+        *self.about_plan.insert(self.last_key)
+    }
+
+    pub fn is_about_plan(&self, key: u64) -> bool {
+        self.about_plan == Some(key)
+    }
+
+    pub fn awaits_plan_approval(&self) -> bool {
+        self.about_plan.is_some()
+    }
+
     pub fn answer(&mut self, key: u64, decision: &Decision, out: &mut Vec<Output>) {
         if let Some(open) = self.open.remove(&key) {
             rpc::reply(&open.request_id, open.shape.reply(decision), out);
@@ -86,6 +101,7 @@ impl Asks {
     }
 
     pub fn cancel_all(&mut self, items: &mut Items, out: &mut Vec<Output>) {
+        self.about_plan = None;
         for open in std::mem::take(&mut self.open).into_values() {
             rpc::reply(&open.request_id, open.shape.reply(&Decision::Cancelled), out);
             if let Some(id) = &open.tool_use_id {

@@ -1,8 +1,11 @@
 //! Codex, through `codex app-server`: JSON-RPC on stdio, and one thread to a process.
 
 mod asks;
+mod commands;
+mod errands;
 mod items;
 mod notifications;
+mod plan;
 #[cfg(test)]
 mod tests;
 mod thread;
@@ -24,6 +27,10 @@ enum Call {
     Initialize,
     ReadAccount,
     OpenThread,
+    /// A page of an errand's list, with the items of the pages before.
+    Page(Vec<Value>),
+    /// With the prompt that may name one, unless it is an errand.
+    ListSkills(Option<Vec<Value>>),
     StartTurn,
     /// With its input, to send again if the turn won't take it.
     Steer(Vec<Value>),
@@ -82,6 +89,8 @@ impl Provider for Codex {
                 Call::Initialize => self.initialized(reply, out),
                 Call::ReadAccount => self.account_read(reply, out),
                 Call::OpenThread => self.thread_opened(reply, out),
+                Call::Page(items) => self.page_read(items, reply, out),
+                Call::ListSkills(input) => self.skills_listed(input, &reply.unwrap_or_default(), out),
                 Call::StartTurn => self.turn_accepted(reply, out),
                 Call::Steer(input) => self.steered(input, reply.is_ok(), out),
                 Call::ListCommands(items) => self.end_commands(&items, &reply.unwrap_or_default(), out),
@@ -91,8 +100,16 @@ impl Provider for Codex {
         }
     }
 
+    /// Each turn names them.
+    fn choose(&mut self, model: Option<String>, effort: Option<String>, out: &mut Vec<Output>) {
+        self.thread.model = model.or(self.thread.model.take());
+        self.thread.effort = effort.or(self.thread.effort.take());
+        out.push(self.thread.ready());
+    }
+
     fn prompt(&mut self, prompt: Prompt, out: &mut Vec<Output>) {
-        self.start_turn(turn::input(prompt), out);
+        self.turn = Some(turn::Turn::default());
+        self.start_prompt(turn::input(prompt), out);
     }
 
     fn steer(&mut self, prompt: Prompt, out: &mut Vec<Output>) -> bool {
@@ -100,6 +117,9 @@ impl Provider for Codex {
     }
 
     fn answer(&mut self, key: u64, decision: &Decision, out: &mut Vec<Output>) {
+        if self.asks.is_about_plan(key) {
+            return self.answer_plan(decision, out);
+        }
         // An approval has no room for a reason, so the model gets it as a message.
         if let Decision::Deny { reason: Some(reason) } = decision {
             self.steer_turn(vec![turn::text_input(reason)], out);
@@ -110,6 +130,7 @@ impl Provider for Codex {
     fn interrupt(&mut self, out: &mut Vec<Output>) {
         self.interrupt_turn(out);
         self.asks.cancel_all(&mut self.items, out);
+        self.settle_turn(out);
     }
 
     fn close(&mut self, out: &mut Vec<Output>) {

@@ -101,7 +101,7 @@ impl Codex {
         Some(())
     }
 
-    fn item(&mut self, params: &Value, is_complete: bool, is_ours: bool, out: &mut Vec<Output>) -> Option<()> {
+    pub(super) fn item(&mut self, params: &Value, is_complete: bool, is_ours: bool, out: &mut Vec<Output>) -> Option<()> {
         let item = &params["item"];
         let (voice, parts): (_, Vec<_>) = match item["type"].as_str()? {
             // The keeper has journalled the prompt.
@@ -117,6 +117,9 @@ impl Codex {
             _ => return self.tool_item(params, is_complete, is_ours, out),
         };
         let whole = parts.join("\n\n");
+        if let Some(turn) = self.turn.as_mut().filter(|_| is_ours && is_complete && item["type"] == "plan") {
+            turn.plan = Some(whole.clone());
+        }
         if is_ours {
             if is_complete && !self.items.was_streamed(text(&item["id"])) {
                 self.streaming.chunk(voice, whole, out);

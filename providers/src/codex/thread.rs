@@ -1,6 +1,7 @@
 //! The handshake: from `initialize` to a thread that takes prompts.
 
 use drover_capabilities::Access;
+use drover_protocol::mcp::Transport;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -13,6 +14,14 @@ pub struct Thread {
     pub id: String,
     pub model: Option<String>,
     pub effort: Option<String>,
+    /// The thread was opened with the policy of the plan mode, which no longer holds.
+    pub has_left_plan: bool,
+}
+
+impl Thread {
+    pub fn ready(&self) -> Output {
+        Output::Ready(Ready { native_id: self.id.clone(), model: self.model.clone(), ..Ready::default() })
+    }
 }
 
 #[derive(Deserialize)]
@@ -53,6 +62,9 @@ impl Codex {
             return self.fail_to_start(&refusal.message, out);
         }
         rpc::notify("initialized", json!({}), out);
+        if self.settings.errand.is_some() {
+            return self.read_page(Vec::new(), &Value::Null, out);
+        }
         self.rpc.call(Call::ReadAccount, "account/read", json!({}), out);
     }
 
@@ -70,29 +82,42 @@ impl Codex {
             "approvalsReviewer": "user",
             "sandbox": sandbox,
         });
-        let Some(thread) = &self.settings.resume else {
-            return self.rpc.call(Call::OpenThread, "thread/start", params, out);
+        for (name, server) in &self.settings.mcp_servers {
+            params["config"][format!("mcp_servers.{name}")] = match server.transport() {
+                Transport::Stdio => json!({"command": server.command, "args": server.args, "env": server.env}),
+                Transport::Http => json!({"url": server.url, "http_headers": server.headers}),
+                Transport::Sse => return out.push(Output::Failed(failure::of_transport(&self.settings.manifest, name))),
+            };
+        }
+        let (method, thread) = match (&self.settings.fork, &self.settings.resume) {
+            (Some(bookmark), _) => {
+                params["lastTurnId"] = json!(bookmark.end);
+                ("thread/fork", &bookmark.native_id)
+            }
+            (None, Some(thread)) => ("thread/resume", thread),
+            (None, None) => return self.rpc.call(Call::OpenThread, "thread/start", params, out),
         };
         params["threadId"] = json!(thread);
         params["excludeTurns"] = json!(true);
-        self.rpc.call(Call::OpenThread, "thread/resume", params, out);
+        self.rpc.call(Call::OpenThread, method, params, out);
     }
 
     pub(super) fn thread_opened(&mut self, reply: Result<Value, Refusal>, out: &mut Vec<Output>) {
         let is_gone = |why: &str| ["no rollout found", "thread not found"].iter().any(|words| why.contains(words));
+        let goes_on = self.settings.resume.is_some() || self.settings.fork.is_some();
         let opened = reply.map_err(|refusal| refusal.message);
         match opened.and_then(|reply| Opened::deserialize(reply).map_err(|cause| cause.to_string())) {
             Ok(Opened { thread, model, reasoning_effort }) => {
                 let effort = self.settings.effort.clone().or(reasoning_effort);
-                self.thread = Thread { id: thread.id.clone(), model: model.clone(), effort };
-                out.push(Output::Ready(Ready { native_id: thread.id, model, ..Ready::default() }));
+                self.thread = Thread { id: thread.id, model, effort, has_left_plan: false };
+                out.push(self.thread.ready());
             }
-            Err(why) if self.settings.resume.is_some() && is_gone(&why) => out.push(Output::ConversationLost),
+            Err(why) if goes_on && is_gone(&why) => out.push(Output::ConversationLost),
             Err(why) => self.fail_to_start(&why, out),
         }
     }
 
-    fn fail_to_start(&self, why: &str, out: &mut Vec<Output>) {
+    pub(super) fn fail_to_start(&self, why: &str, out: &mut Vec<Output>) {
         out.push(Output::Failed(failure::of_start(&self.settings.manifest, why)));
     }
 }

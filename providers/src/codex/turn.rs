@@ -2,6 +2,7 @@
 
 use drover_capabilities::{Access, Manifest};
 use drover_protocol::content::{Block, ImageSource};
+use drover_protocol::conversation::Bookmark;
 use drover_protocol::event::{Body, Outcome, TurnResult};
 use drover_protocol::{Code, Error};
 use serde_json::{Value, json};
@@ -17,8 +18,10 @@ pub struct Turn {
     interrupted: bool,
     /// Steering that came too late for Codex's turn. It gets a turn of its own within ours.
     unheard: Vec<Value>,
-    /// Codex's turn is over, and ours waits for the reply to a steer.
-    ended: Option<TurnResult>,
+    /// Codex's turn is over, and ours waits for the reply to a steer or for the approval of a plan.
+    pub ended: Option<TurnResult>,
+    /// The plan that Codex has proposed.
+    pub plan: Option<String>,
 }
 
 pub fn text_input(text: &str) -> Value {
@@ -53,7 +56,8 @@ fn error(agent: &Manifest, error: &Value) -> Error {
 
 impl Codex {
     pub(super) fn start_turn(&mut self, input: Vec<Value>, out: &mut Vec<Output>) {
-        self.turn = Some(Turn::default());
+        let interrupted = self.turn.as_ref().is_some_and(|turn| turn.interrupted);
+        self.turn = Some(Turn { interrupted, ..Turn::default() });
         let mut params = json!({"threadId": self.thread.id, "effort": self.thread.effort});
         params["input"] = input.into();
         // Named in every mode, since a resumed thread may have been left in another.
@@ -62,6 +66,9 @@ impl Codex {
                 "mode": if self.settings.mode.access == Access::Plan { "plan" } else { "default" },
                 "settings": {"model": model, "reasoning_effort": self.thread.effort},
             });
+        }
+        if std::mem::take(&mut self.thread.has_left_plan) {
+            (params["approvalPolicy"], params["sandboxPolicy"]) = (json!("untrusted"), json!({"type": "workspaceWrite"}));
         }
         self.rpc.call(Call::StartTurn, "turn/start", params, out);
     }
@@ -102,7 +109,7 @@ impl Codex {
     pub(super) fn interrupt_turn(&mut self, out: &mut Vec<Output>) {
         let Some(turn) = &mut self.turn else { return };
         turn.interrupted = true;
-        if let Some(id) = &turn.id {
+        if let Some(id) = turn.id.as_ref().filter(|_| turn.ended.is_none()) {
             self.rpc.call(Call::Interrupt, "turn/interrupt", json!({"threadId": self.thread.id, "turnId": id}), out);
         }
     }
@@ -123,22 +130,31 @@ impl Codex {
         // An interrupted message gets no `item/completed`.
         let final_text = self.streaming.end_turn(out);
         let status = text(&completed["status"]);
-        turn.ended = Some(match status {
+        let result = match status {
             "interrupted" => TurnResult::interrupted(),
             _ if status == "failed" || !completed["error"].is_null() => {
                 TurnResult::failed(error(&self.settings.manifest, &completed["error"]))
             }
             _ => TurnResult::success(final_text),
-        });
+        };
+        let bookmark = |end: &str| Bookmark { native_id: self.thread.id.clone(), end: end.into(), files_before: None };
+        turn.ended = Some(TurnResult { bookmark: completed["id"].as_str().map(|id| bookmark(id).into()), ..result });
         matches!(status, "completed" | "interrupted" | "failed")
     }
 
     /// Ends our turn if Codex's has ended and nothing that the user said is left over.
     pub(super) fn settle_turn(&mut self, out: &mut Vec<Output>) {
-        if self.rpc.awaits(|call| matches!(call, Call::Steer(_))) {
+        if self.rpc.awaits(|call| matches!(call, Call::Steer(_))) || self.asks.awaits_plan_approval() {
             return;
         }
-        let Some(Turn { ended: Some(result), unheard, interrupted, .. }) =
+        if let Some(Turn { ended: Some(result), interrupted: false, unheard, plan, .. }) = &mut self.turn
+            && result.subtype == Outcome::Success
+            && unheard.is_empty()
+            && let Some(plan) = plan.take().filter(|_| self.settings.mode.access == Access::Plan)
+        {
+            return self.propose(&plan, out);
+        }
+        let Some(Turn { ended: Some(mut result), unheard, interrupted, .. }) =
             self.turn.take_if(|turn| turn.ended.is_some())
         else {
             return;
@@ -150,6 +166,9 @@ impl Codex {
             out.push(Output::Event(Body::notice("the turn ended before the agent took your last message")));
         }
         self.asks.cancel_all(&mut self.items, out);
+        if interrupted && !result.is_error {
+            result = TurnResult { bookmark: result.bookmark, ..TurnResult::interrupted() };
+        }
         let was_interrupted = result.subtype == Outcome::Interrupted;
         let running: Vec<_> = self.items.running_commands().map(str::to_owned).collect();
         if was_interrupted && !running.is_empty() {

@@ -40,6 +40,10 @@ fn check(recording: &Recording) {
             Some(Entry::Answer { key, decision }) => {
                 writeln!(snapshot, "> answer {key} {}", json::to_value(decision)).unwrap();
             }
+            Some(Entry::Choose { model, effort }) => {
+                is_ready = false;
+                writeln!(snapshot, "\n> choose {model:?} {effort:?}").unwrap();
+            }
             Some(Entry::Interrupt {}) => snapshot.push_str("> interrupt\n"),
             Some(Entry::Close {}) => snapshot.push_str("\n> close\n"),
         }

@@ -10,8 +10,10 @@ use std::path::Path;
 
 use drover_protocol::ask::Decision;
 use drover_protocol::content::Block;
+use drover_protocol::conversation::Bookmark;
 use drover_protocol::json;
-use drover_providers::{Output, Prompt, Settings, Translator};
+use drover_protocol::mcp::McpServers;
+use drover_providers::{Errand, Output, Prompt, Settings, Translator};
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -26,6 +28,9 @@ pub struct Header {
     pub model: Option<String>,
     pub effort: Option<String>,
     pub resume: Option<String>,
+    pub fork: Option<Bookmark>,
+    pub mcp_servers: McpServers,
+    pub errand: Option<Errand>,
     pub fresh_uuid: String,
     pub env: BTreeMap<String, String>,
     pub earlier_turns: u64,
@@ -54,6 +59,10 @@ pub enum Entry {
         #[serde(flatten)]
         decision: Decision,
     },
+    Choose {
+        model: Option<String>,
+        effort: Option<String>,
+    },
     Interrupt {},
     Close {},
 }
@@ -69,18 +78,10 @@ pub struct Recording {
 impl Header {
     pub fn settings(self) -> Option<Settings> {
         let manifest = drover_capabilities::builtin().iter().find(|it| it.name == self.agent)?.clone();
-        Some(Settings {
-            mode: manifest.mode(self.mode.as_deref().unwrap_or("ask")).ok()?.clone(),
-            manifest,
-            dir: self.dir.unwrap_or_else(|| "/project".into()),
-            model: self.model,
-            effort: self.effort,
-            resume: self.resume,
-            fresh_uuid: self.fresh_uuid,
-            env: self.env,
-            scenario: None,
-            earlier_turns: self.earlier_turns,
-        })
+        let mode = manifest.mode(self.mode.as_deref().unwrap_or("ask")).ok()?.clone();
+        let Self { model, effort, resume, fork, mcp_servers, errand, fresh_uuid, env, earlier_turns, .. } = self;
+        let plain = Settings::new(manifest, mode, self.dir.unwrap_or_else(|| "/project".into()));
+        Some(Settings { model, effort, resume, fork, mcp_servers, errand, fresh_uuid, env, earlier_turns, ..plain })
     }
 }
 
@@ -130,6 +131,7 @@ impl Entry {
             Self::Prompt { uuid, content } => translator.prompt(Prompt { uuid, content }, &mut out),
             Self::Steer { uuid, content } => drop(translator.steer(Prompt { uuid, content }, &mut out)),
             Self::Answer { key, decision } => translator.answer(key, &decision, &mut out),
+            Self::Choose { model, effort } => translator.choose(model, effort, &mut out),
             Self::Interrupt {} => translator.interrupt(&mut out),
             Self::Close {} => translator.close(&mut out),
         }
@@ -151,6 +153,8 @@ pub fn describe(output: &Output) -> (&'static str, Value) {
         Output::AskWithdrawn { key } => ("ask withdrawn", json!(key)),
         Output::TurnBegan => ("turn began", Value::Null),
         Output::TurnEnded(result) => ("turn ended", json!(result)),
+        Output::LeftPlan => ("left plan", Value::Null),
+        Output::Found(found) => ("found", json!(found)),
         Output::Background(is_running) => ("background", json!(is_running)),
         Output::ConversationLost => ("conversation lost", Value::Null),
         Output::Failed(error) => ("failed", json!(error)),
