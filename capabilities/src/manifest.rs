@@ -158,7 +158,8 @@ impl Manifest {
 
     fn plain_acp() -> Self {
         let mut capabilities = Capabilities::default();
-        let offered = [Flag::TakesEffort, Flag::ListsModels, Flag::HasSlashCommands, Flag::TakesMcpServers, Flag::CanAdopt];
+        let offered =
+            [Flag::TakesEffort, Flag::ListsModels, Flag::HasSlashCommands, Flag::TakesMcpServers, Flag::CanAdopt];
         for flag in [Flag::Structured, Flag::CanAsk, Flag::CanResume, Flag::AcceptsImages].into_iter().chain(offered) {
             capabilities.set(flag, true);
         }

@@ -69,6 +69,17 @@ pub enum Step {
         text: String,
         options: Vec<String>,
     },
+    /// Set the to-do list.
+    Todo(Vec<String>),
+    /// Real agents only: propose this plan, in the plan mode. The steps after it follow its approval.
+    Plan(String),
+    /// Real agents only: have a subagent play the turn with this prompt.
+    Delegate(String),
+    /// Real agents only: call a tool of an MCP server, with no input.
+    Mcp {
+        server: String,
+        tool: String,
+    },
     /// The model's API fails with this message.
     Fail(String),
     /// Go quiet until interrupted.

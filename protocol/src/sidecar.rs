@@ -9,7 +9,10 @@ use serde_json::Value;
 use crate::agent::AgentInfo;
 use crate::ask::Decision;
 use crate::command::{Done, commands};
+use crate::conversation::{Choices, Conversation, Model};
+use crate::event::SlashCommand;
 use crate::limits::MAX_ATTACHMENT_BYTES;
+use crate::mcp::McpServers;
 use crate::scenario::Scenario;
 use crate::summary::Summary;
 use crate::{Code, Error, Millis, Result};
@@ -37,6 +40,14 @@ commands! {
         "resume" => Resume -> Recorded,
         "stop" => Stop -> Recorded,
         "remove" => Remove -> Done,
+        "set" => Set -> Recorded,
+        "rewind" => Rewind -> Recorded,
+        "branch" => Branch -> Recorded,
+        "adopt" => Adopt -> Recorded,
+        "models" => Models -> Vec<Model>,
+        "slash_commands" => SlashCommands -> Vec<SlashCommand>,
+        "conversations" => Conversations -> Vec<Conversation>,
+        "project_mcp" => ProjectMcp -> McpServers,
     }
 }
 
@@ -178,6 +189,10 @@ pub struct Launch {
     pub env: Env,
     /// For the fake agent.
     pub scenario: Option<Scenario>,
+    /// Besides those of the project.
+    pub mcp_servers: McpServers,
+    /// Journal every line to and from the agent.
+    pub dump_wire: bool,
 }
 
 /// Makes a session.
@@ -294,6 +309,81 @@ pub struct Stop {
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Remove {
     pub session_id: String,
+}
+
+/// Changes a session's choices, from its next turn on.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Set {
+    pub session_id: String,
+    #[serde(flatten)]
+    pub choices: Choices,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub account: Option<String>,
+}
+
+/// Takes the conversation back to the end of a turn, or with 0 to its start.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Rewind {
+    pub session_id: String,
+    pub turn: u64,
+    /// Also put back the files that the agent has edited since.
+    #[serde(default)]
+    pub files: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub caller_env: Option<Env>,
+}
+
+/// Makes a session that holds another's turns up to `turn`, or up to the last that has ended.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Branch {
+    pub session_id: String,
+    pub name: String,
+    pub from_session: String,
+    #[serde(default)]
+    pub turn: Option<u64>,
+}
+
+/// An agent, as a session would start it.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Subject {
+    pub agent: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub manifest: Option<Value>,
+    #[serde(flatten)]
+    pub launch: Launch,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub caller_env: Option<Env>,
+}
+
+/// Makes a session of a conversation that the agent has on record, in that conversation's folder.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Adopt {
+    pub session_id: String,
+    pub name: String,
+    /// Or a unique prefix of one.
+    pub native_id: String,
+    #[serde(flatten)]
+    pub subject: Subject,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Models(pub Subject);
+
+/// With the agent's skills.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct SlashCommands(pub Subject);
+
+/// Those that no session holds, the latest first.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Conversations(pub Subject);
+
+/// Gives the MCP servers that a new session in this folder gets.
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct ProjectMcp {
+    pub dir: Option<String>,
+    /// First replaces those of the folder, which also hold below it.
+    pub servers: Option<McpServers>,
 }
 
 /// The command is on disk, and the events up to `seq` show it.

@@ -143,7 +143,7 @@ impl Provider for Fake {
     }
 
     fn choose(&mut self, model: Option<String>, _effort: Option<String>, out: &mut Vec<Output>) {
-        self.settings.model = model;
+        self.settings.model = model.or(self.settings.model.take());
         out.push(self.ready());
     }
 

@@ -45,7 +45,21 @@ impl Settings {
     pub fn new(manifest: Manifest, mode: Mode, dir: String) -> Self {
         let (model, effort, resume, fork, errand, scenario) = Default::default();
         let (mcp_servers, fresh_uuid, env, earlier_turns) = Default::default();
-        Self { manifest, dir, mode, model, effort, resume, fork, mcp_servers, errand, fresh_uuid, env, scenario, earlier_turns }
+        Self {
+            manifest,
+            dir,
+            mode,
+            model,
+            effort,
+            resume,
+            fork,
+            mcp_servers,
+            errand,
+            fresh_uuid,
+            env,
+            scenario,
+            earlier_turns,
+        }
     }
 }
 
@@ -108,9 +122,14 @@ pub enum Output {
     /// An event for the journal. Prompts, asks, results and states are the keeper's to write.
     Event(Body),
     /// `key` comes back with the answer, and is unique within the process.
-    Ask { key: u64, request: AskRequest },
+    Ask {
+        key: u64,
+        request: AskRequest,
+    },
     /// The agent no longer waits for this answer.
-    AskWithdrawn { key: u64 },
+    AskWithdrawn {
+        key: u64,
+    },
     /// The agent went to work with no prompt, as when a background task has finished.
     TurnBegan,
     /// The keeper sets the duration, cancels open asks, and closes tool calls that have no result.
@@ -128,7 +147,7 @@ pub enum Output {
 
 /// One agent process's wire. The keeper prompts only after [`Output::Ready`] and between turns,
 /// and steers, answers and interrupts only within a turn.
-pub trait Provider {
+pub trait Provider: Send {
     /// Called before [`Self::spawn`]. `read` gives the text of a config file of the agent's, by its
     /// absolute path.
     fn read_config(&mut self, _read: &dyn Fn(&str) -> Option<String>) {}
@@ -146,7 +165,7 @@ pub trait Provider {
         out.push(Output::Event(Body::notice(line)));
     }
 
-    /// Between turns: switches the model and the effort, and then says [`Output::Ready`] again.
+    /// Between turns: switches the model or the effort that is given, and then says [`Output::Ready`] again.
     fn choose(&mut self, model: Option<String>, effort: Option<String>, out: &mut Vec<Output>);
 
     fn prompt(&mut self, prompt: Prompt, out: &mut Vec<Output>);

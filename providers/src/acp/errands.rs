@@ -30,7 +30,12 @@ impl Acp {
         self.rpc.call(Call::ListSessions(found), "session/list", params, out);
     }
 
-    pub(super) fn sessions_listed(&mut self, mut found: Vec<Conversation>, reply: Result<Value, Refusal>, out: &mut Vec<Output>) {
+    pub(super) fn sessions_listed(
+        &mut self,
+        mut found: Vec<Conversation>,
+        reply: Result<Value, Refusal>,
+        out: &mut Vec<Output>,
+    ) {
         let page = match reply {
             Ok(page) => page,
             Err(refusal) => return self.fail_to_start(&describe(&refusal), out),

@@ -101,9 +101,13 @@ impl Acp {
             auth_method: auth_method(list(&reply["authMethods"]), &self.settings),
         };
         match self.settings.errand {
-            Some(Errand::Conversations) if self.offer.lists => return self.list_sessions(Vec::new(), &Value::Null, out),
+            Some(Errand::Conversations) if self.offer.lists => {
+                return self.list_sessions(Vec::new(), &Value::Null, out);
+            }
             Some(Errand::History) if self.offer.replays => self.offer.resume_method = Some("session/load"),
-            Some(Errand::Conversations | Errand::History) => return self.lack(Flag::CanAdopt, "hand over a conversation", out),
+            Some(Errand::Conversations | Errand::History) => {
+                return self.lack(Flag::CanAdopt, "hand over a conversation", out);
+            }
             _ => {}
         }
         self.open_session(out);

@@ -79,7 +79,10 @@ impl Acp {
             session: setup::Session::default(),
             streaming: Streaming::default(),
             message_id: Value::Null,
-            calls: calls::Calls::new(settings.manifest.acp.tool_name_in_id.clone(), settings.mcp_servers.keys().cloned().collect()),
+            calls: calls::Calls::new(
+                settings.manifest.acp.tool_name_in_id.clone(),
+                settings.mcp_servers.keys().cloned().collect(),
+            ),
             permissions: permissions::Permissions::default(),
             meter: turn::Meter::new(settings.resume.is_some()),
             past: Vec::new(),
@@ -136,7 +139,8 @@ impl Provider for Acp {
     }
 
     fn choose(&mut self, model: Option<String>, effort: Option<String>, out: &mut Vec<Output>) {
-        (self.settings.model, self.settings.effort) = (model, effort);
+        self.settings.model = model.or(self.settings.model.take());
+        self.settings.effort = effort.or(self.settings.effort.take());
         self.phase = Phase::Starting;
         self.set_from(Some(setup::Setting::Model), out);
     }

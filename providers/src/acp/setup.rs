@@ -196,7 +196,10 @@ impl Acp {
             // Another model may take an effort, where this one takes none.
             (Flag::TakesEffort, [Setting::Effort, Setting::Model].iter().any(|it| self.session.choice(*it).is_some())),
             (Flag::ListsModels, self.session.choice(Setting::Model).is_some()),
-            (Flag::CanAdopt, self.offer.replays && (self.offer.lists || !self.settings.manifest.history.files.is_empty())),
+            (
+                Flag::CanAdopt,
+                self.offer.replays && (self.offer.lists || !self.settings.manifest.history.files.is_empty()),
+            ),
             (Flag::CanSteer, self.settings.manifest.acp.prompt_steers),
         ];
         let lacking = has.into_iter().filter(|&(flag, has)| !has && self.settings.manifest.capabilities.has(flag));

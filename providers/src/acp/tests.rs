@@ -196,7 +196,9 @@ fn only_a_login_without_a_browser_is_tried_and_only_once() {
 #[test]
 fn the_handshake_narrows_the_flags() {
     let outputs = initialized(stranger("ask"), json!({})).reply("session/new", "result", json!({"sessionId": "s"}));
-    assert!(matches!(&outputs[..], [Output::Ready(ready)] if ready.lacks == [Flag::CanResume, Flag::AcceptsImages, Flag::TakesEffort, Flag::ListsModels, Flag::CanAdopt]));
+    assert!(
+        matches!(&outputs[..], [Output::Ready(ready)] if ready.lacks == [Flag::CanResume, Flag::AcceptsImages, Flag::TakesEffort, Flag::ListsModels, Flag::CanAdopt])
+    );
 }
 
 #[test]

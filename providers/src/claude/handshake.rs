@@ -49,7 +49,9 @@ impl Claude {
         self.launch.initialized(answer);
         let settings = self.launch.settings();
         match &settings.errand {
-            Some(Errand::Models) => out.push(Output::Found(Found::Models(list(&answer["models"]).iter().map(model).collect()))),
+            Some(Errand::Models) => {
+                out.push(Output::Found(Found::Models(list(&answer["models"]).iter().map(model).collect())))
+            }
             Some(Errand::RestoreFiles(prompt)) => {
                 let request = json!({"subtype": "rewind_files", "user_message_id": prompt});
                 self.control.send(Purpose::RestoreFiles, request, out);

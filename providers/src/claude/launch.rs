@@ -48,7 +48,8 @@ impl Launch {
     }
 
     pub fn choose(&mut self, model: Option<String>, effort: Option<String>) {
-        (self.settings.model, self.settings.effort) = (model, effort);
+        self.process.model = model.or(self.process.model.take());
+        self.settings.effort = effort.or(self.settings.effort.take());
         self.process.extra.remove("effort");
     }
 
@@ -73,7 +74,11 @@ impl Launch {
         args.push(format!("--settings={overrides}"));
         args.push(format!("--{conversation}={}", self.process.native_id));
         if let Some(Bookmark { native_id, end, .. }) = fork {
-            args.extend([format!("--resume={native_id}"), "--fork-session".into(), format!("--resume-session-at={end}")]);
+            args.extend([
+                format!("--resume={native_id}"),
+                "--fork-session".into(),
+                format!("--resume-session-at={end}"),
+            ]);
         }
         args.extend(model.iter().map(|model| format!("--model={model}")));
         args.extend(effort.iter().map(|effort| format!("--effort={effort}")));

@@ -142,9 +142,8 @@ impl Provider for Claude {
     }
 
     fn choose(&mut self, model: Option<String>, effort: Option<String>, out: &mut Vec<Output>) {
-        let is_new = model != self.launch.settings().model;
         self.launch.choose(model.clone(), effort);
-        match model.filter(|_| is_new) {
+        match model {
             Some(model) => self.set_model(&model, out),
             None => self.set_effort(out),
         }

@@ -101,7 +101,11 @@ mod tests {
         ];
         let turns = past_turns(&rig::builtin("claude").history, lines.into_iter());
         let outline = |turn: &PastTurn| {
-            json!([json::to_value(&turn.prompt)[0]["text"], turn.events.len(), turn.result.bookmark.as_ref().unwrap().end])
+            json!([
+                json::to_value(&turn.prompt)[0]["text"],
+                turn.events.len(),
+                turn.result.bookmark.as_ref().unwrap().end
+            ])
         };
         assert_eq!(turns.iter().map(outline).collect::<Value>(), json!([["first", 4, "5"], ["/model x", 0, "9"]]));
     }

@@ -34,7 +34,8 @@ impl Codex {
     pub(super) fn skills_listed(&mut self, input: Option<Vec<Value>>, reply: &Value, out: &mut Vec<Output>) {
         let mut skills = list(&reply["data"][0]["skills"]).iter().filter(|skill| skill["enabled"] != false);
         let Some(mut input) = input else {
-            let command = |name: &str, description: &str| SlashCommand { name: name.into(), description: description.into() };
+            let command =
+                |name: &str, description: &str| SlashCommand { name: name.into(), description: description.into() };
             let mut commands = vec![command(COMPACT, "Summarize the conversation, to free up context")];
             commands.extend(skills.map(|skill| command(text(&skill["name"]), text(&skill["description"]))));
             return out.push(Output::Event(Body::System(System::Commands { commands })));

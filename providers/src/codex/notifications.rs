@@ -101,7 +101,13 @@ impl Codex {
         Some(())
     }
 
-    pub(super) fn item(&mut self, params: &Value, is_complete: bool, is_ours: bool, out: &mut Vec<Output>) -> Option<()> {
+    pub(super) fn item(
+        &mut self,
+        params: &Value,
+        is_complete: bool,
+        is_ours: bool,
+        out: &mut Vec<Output>,
+    ) -> Option<()> {
         let item = &params["item"];
         let (voice, parts): (_, Vec<_>) = match item["type"].as_str()? {
             // The keeper has journalled the prompt.

@@ -86,7 +86,9 @@ impl Codex {
             params["config"][format!("mcp_servers.{name}")] = match server.transport() {
                 Transport::Stdio => json!({"command": server.command, "args": server.args, "env": server.env}),
                 Transport::Http => json!({"url": server.url, "http_headers": server.headers}),
-                Transport::Sse => return out.push(Output::Failed(failure::of_transport(&self.settings.manifest, name))),
+                Transport::Sse => {
+                    return out.push(Output::Failed(failure::of_transport(&self.settings.manifest, name)));
+                }
             };
         }
         let (method, thread) = match (&self.settings.fork, &self.settings.resume) {

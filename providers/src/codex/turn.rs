@@ -68,7 +68,8 @@ impl Codex {
             });
         }
         if std::mem::take(&mut self.thread.has_left_plan) {
-            (params["approvalPolicy"], params["sandboxPolicy"]) = (json!("untrusted"), json!({"type": "workspaceWrite"}));
+            (params["approvalPolicy"], params["sandboxPolicy"]) =
+                (json!("untrusted"), json!({"type": "workspaceWrite"}));
         }
         self.rpc.call(Call::StartTurn, "turn/start", params, out);
     }

@@ -29,7 +29,7 @@ impl Api for Anthropic {
                 _ => entries.extend(texts(content).into_iter().map(Entry::System)),
             }
         }
-        Conversation { entries, tools: names(items(&request["tools"])) }
+        Conversation { entries, tools: names(items(&request["tools"])), subagent: None }
     }
 
     fn body(reply: &Reply, request: &Value) -> Vec<Value> {

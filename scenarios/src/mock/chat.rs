@@ -20,7 +20,11 @@ impl Api for Chat {
                 _ => entries.extend(texts(&message["content"]).into_iter().map(Entry::System)),
             }
         }
-        Conversation { entries, tools: names(items(&request["tools"]).iter().map(|tool| &tool["function"])) }
+        Conversation {
+            entries,
+            tools: names(items(&request["tools"]).iter().map(|tool| &tool["function"])),
+            subagent: None,
+        }
     }
 
     fn body(reply: &Reply, _request: &Value) -> Vec<Value> {

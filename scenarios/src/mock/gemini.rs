@@ -11,7 +11,8 @@ pub struct Gemini;
 
 impl Api for Gemini {
     fn read(request: &Value) -> Conversation {
-        let mut entries = Vec::new();
+        let mut entries: Vec<_> =
+            texts(&request["systemInstruction"]["parts"]).into_iter().map(Entry::System).collect();
         for content in items(&request["contents"]) {
             if content["role"] == "model" {
                 entries.push(Entry::Model);
@@ -22,7 +23,7 @@ impl Api for Gemini {
             entries.extend(texts(&content["parts"]).into_iter().map(Entry::User));
         }
         let tools = items(&request["tools"]).iter().flat_map(|group| items(&group["functionDeclarations"]));
-        Conversation { entries, tools: names(tools) }
+        Conversation { entries, tools: names(tools), subagent: None }
     }
 
     fn body(reply: &Reply, _request: &Value) -> Vec<Value> {

@@ -3,6 +3,7 @@
 mod anthropic;
 mod chat;
 mod gemini;
+mod mcp;
 mod responses;
 mod script;
 mod server;
@@ -21,6 +22,10 @@ use std::thread::JoinHandle;
 use drover_protocol::scenario::Scenario;
 use serde_json::Value;
 use tokio::sync::oneshot;
+
+/// A PNG of one pixel, in base64.
+pub const PIXEL: &str =
+    "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg==";
 
 /// The input tokens that every model call reports.
 pub const INPUT_TOKENS: u64 = 100;

@@ -12,16 +12,24 @@ pub struct Responses;
 
 impl Api for Responses {
     fn read(request: &Value) -> Conversation {
-        let mut entries = Vec::new();
+        let (mut entries, mut subagent) = (Vec::new(), None);
         for item in items(&request["input"]) {
             match (item["type"].as_str(), item["role"].as_str()) {
-                (Some("function_call_output"), _) => entries.push(Entry::ToolResult),
+                (Some("function_call_output"), _) => {
+                    let output: Value = item["output"].as_str().and_then(|it| it.parse().ok()).unwrap_or_default();
+                    subagent = output["agent_id"].as_str().map(str::to_owned).or(subagent);
+                    entries.push(Entry::ToolResult);
+                }
+                // Codex has no tool for a plan, so its approval comes as a prompt.
+                (_, Some("user")) if texts(&item["content"]) == ["Implement the plan."] => {
+                    entries.push(Entry::ToolResult)
+                }
                 (Some("function_call"), _) | (_, Some("assistant")) => entries.push(Entry::Model),
                 (_, Some("user")) => entries.extend(texts(&item["content"]).into_iter().map(Entry::User)),
                 _ => entries.extend(texts(&item["content"]).into_iter().map(Entry::System)),
             }
         }
-        Conversation { entries, tools: names(items(&request["tools"])) }
+        Conversation { entries, tools: names(items(&request["tools"])), subagent }
     }
 
     fn body(reply: &Reply, request: &Value) -> Vec<Value> {
@@ -60,7 +68,7 @@ impl Api for Responses {
                         "type": "function_call", "id": id, "call_id": format!("call_{}", reply.id),
                         "name": call.name, "arguments": call.input.to_string(),
                     });
-                    if let Some(namespace) = namespace_of(call.name, request) {
+                    if let Some(namespace) = namespace_of(&call.name, request) {
                         item["namespace"] = namespace.clone();
                     }
                     emit("output_item.added", json!({"item": item}));

@@ -18,6 +18,8 @@ pub struct Conversation {
     pub entries: Vec<Entry>,
     /// The names of the tools on offer.
     pub tools: Vec<String>,
+    /// The id of the subagent that was started last, where the model has to wait for it by name.
+    pub subagent: Option<String>,
 }
 
 #[derive(Debug, PartialEq, Eq)]
@@ -68,11 +70,20 @@ impl Conversation {
     }
 
     /// The agent's folder, as it last told the model.
-    fn dir(&self) -> Option<&str> {
+    pub fn dir(&self) -> Option<&str> {
         self.entries.iter().rev().find_map(|entry| {
             let (Entry::System(text) | Entry::User(text)) = entry else { return None };
             let labels = ["Primary working directory: ", "Working directory: "];
             labels.iter().find_map(|label| text.split_once(label))?.1.lines().next()
+        })
+    }
+
+    /// Where the agent has told the model to write its plan: a file, or a folder.
+    pub fn plan_place(&self) -> Option<&str> {
+        self.entries.iter().rev().find_map(|entry| {
+            let (Entry::System(text) | Entry::User(text)) = entry else { return None };
+            let mut words = text.split([' ', '\n', '`']).map(|word| word.trim_end_matches(['.', ',']));
+            words.find(|word| word.starts_with('/') && word.contains("/plans/"))
         })
     }
 }
@@ -97,18 +108,24 @@ pub fn play(scenario: &Scenario, conversation: &Conversation, id: usize) -> Resu
     let (turn, since) = place(scenario, &conversation.entries)
         .ok_or_else(|| Failure::new("no turn of the scenario has this prompt"))?;
     let mut reply = Reply { id, parts: Vec::new(), hangs: false };
-    for step in remaining(turn, since) {
+    let results = since.iter().filter(|entry| **entry == Entry::ToolResult).count();
+    let has_spoken =
+        since.iter().rfind(|entry| matches!(entry, Entry::Model | Entry::ToolResult)) == Some(&Entry::Model);
+    let mut passed = 0;
+    for step in turn.steps.iter().filter(|_| !has_spoken) {
+        let calls = calls_of(step, conversation)?;
+        passed += calls.len();
         match step {
+            _ if passed < results => {}
+            _ if passed > results => {
+                reply.parts.extend(calls.into_iter().nth_back(passed - results - 1));
+                return Ok(reply);
+            }
+            _ if !calls.is_empty() => {}
             Step::Think(text) => reply.parts.push(Part::Think(text.clone())),
             Step::Say(text) => reply.parts.push(Part::Say(text.clone())),
             Step::Fail(message) => return Err(Failure::new(message)),
             Step::Hang { stubborn: false } => return Ok(Reply { hangs: true, ..reply }),
-            _ if is_tool_call(step) => {
-                let call = Toolset::offered(&conversation.tools).and_then(|set| set.call(step, conversation.dir()));
-                let unknown = || format!("the mock knows none of these tools: {}", conversation.tools.join(", "));
-                reply.parts.push(Part::Call(call.ok_or_else(|| Failure::new(unknown()))?));
-                return Ok(reply);
-            }
             _ => return Err(Failure::new(format!("only the fake agent can play this step: {step:?}"))),
         }
     }
@@ -144,17 +161,10 @@ fn end_of(prompt: &str, text: &str) -> Option<usize> {
     })
 }
 
-fn remaining<'a>(turn: &'a Turn, since: &[Entry]) -> &'a [Step] {
-    let latest = since.iter().rfind(|entry| matches!(entry, Entry::Model | Entry::ToolResult));
-    if latest == Some(&Entry::Model) {
-        return &[];
-    }
-    let results = since.iter().filter(|entry| **entry == Entry::ToolResult).count();
-    turn.steps.split_inclusive(is_tool_call).nth(results).unwrap_or_default()
-}
-
-fn is_tool_call(step: &Step) -> bool {
-    matches!(step, Step::Run(_) | Step::Read(_) | Step::Write { .. } | Step::Edit { .. } | Step::Question { .. })
+/// The parts of a step that each end a reply, and get a result.
+fn calls_of(step: &Step, conversation: &Conversation) -> Result<Vec<Part>, Failure> {
+    let unknown = || Failure::new(format!("the mock knows none of these tools: {}", conversation.tools.join(", ")));
+    Ok(Toolset::offered(&conversation.tools).ok_or_else(unknown)?.calls(step, conversation))
 }
 
 /// `text` cut at spaces.

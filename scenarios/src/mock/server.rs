@@ -13,12 +13,12 @@ use drover_protocol::scenario::Scenario;
 use futures_util::{StreamExt, stream};
 use serde_json::{Value, json};
 
-use super::INPUT_TOKENS;
 use super::anthropic::Anthropic;
 use super::chat::Chat;
 use super::gemini::Gemini;
 use super::responses::Responses;
 use super::script::{self, Conversation, Failure, Reply};
+use super::{INPUT_TOKENS, mcp};
 
 /// One vendor's wording of requests and replies.
 pub trait Api {
@@ -82,6 +82,7 @@ pub fn router(stage: Arc<Stage>) -> Router {
         .route("/v1/responses", post(model_call::<Responses>))
         .route("/v1/chat/completions", post(model_call::<Chat>))
         .route("/{version}/models/{call}", post(gemini_call))
+        .route("/mcp", post(mcp::serve))
         .route("/requests", get(async |State(stage): State<Arc<Stage>>| Json(stage.requests().clone())))
         .layer(DefaultBodyLimit::max(2 * MAX_LINE_BYTES))
         .with_state(stage)
@@ -94,8 +95,12 @@ async fn model_call<A: Api>(State(stage): State<Arc<Stage>>, Json(request): Json
 async fn gemini_call(
     State(stage): State<Arc<Stage>>,
     Path((_version, call)): Path<(String, String)>,
-    Json(request): Json<Value>,
+    Json(mut request): Json<Value>,
 ) -> Response {
+    // The other APIs name the model in the body.
+    if let Some(fields) = request.as_object_mut() {
+        fields.insert("model".into(), call.split(':').next().into());
+    }
     match call.rsplit(':').next() {
         Some("streamGenerateContent") => stage.answer::<Gemini>(&request, true),
         Some("generateContent") => stage.answer::<Gemini>(&request, false),

@@ -14,6 +14,7 @@ turn = [
   { prompt = "again", steps = [{ say = "second" }] },
   { prompt = "wait", steps = [{ say = "stalling" }, { hang = {} }] },
   { prompt = "limit", steps = [{ fail = "429 slow down" }] },
+  { prompt = "plan", steps = [{ plan = "p" }, { say = "approved" }] },
   { prompt = "crash", steps = [{ crash = "x" }] },
 ]
 "#;
@@ -34,11 +35,17 @@ fn a_conversation_finds_its_place_in_the_scenario() {
         (vec![user("again"), Model, user("again")], "second"),
         (vec![user("limit\nagain")], "first"),
         (vec![user("wait"), Model, user("a task has finished")], "Done."),
+        (
+            vec![System("in /h/plans/a.md.".into()), user("plan")],
+            r#"Write {"file_path":"/h/plans/a.md","content":"p"}"#,
+        ),
+        (vec![user("plan"), Model, ToolResult], "ExitPlanMode {}"),
+        (vec![user("plan"), Model, ToolResult, Model, ToolResult], "approved"),
         (vec![user("this")], "no turn of the scenario has this prompt"),
         (vec![user("crash")], r#"only the fake agent can play this step: Crash("x")"#),
     ];
     for (entries, expected) in cases {
-        let conversation = Conversation { entries, tools: vec!["Read".into()] };
+        let conversation = Conversation { entries, tools: vec!["Read".into()], subagent: None };
         let word = |part| match part {
             Part::Think(text) | Part::Say(text) => text,
             Part::Call(call) => format!("{} {}", call.name, call.input),
@@ -83,7 +90,7 @@ fn requests(prompt: &str) -> [(&'static str, Value, &'static str); 4] {
         ),
         (
             "/v1beta/models/m:streamGenerateContent",
-            json!({"contents": contents, "tools": [{"functionDeclarations": [{"name": "read_file"}]}]}),
+            json!({"model": "m", "contents": contents, "tools": [{"functionDeclarations": [{"name": "read_file"}]}]}),
             "run_shell_command",
         ),
     ]

@@ -5,9 +5,11 @@ use std::path::Path;
 use drover_protocol::scenario::Step;
 use serde_json::{Value, json};
 
+use super::script::{Conversation, Part};
+
 #[derive(Debug, PartialEq)]
 pub struct Call {
-    pub name: &'static str,
+    pub name: String,
     pub input: Value,
 }
 
@@ -32,10 +34,50 @@ impl Toolset {
         })
     }
 
+    /// None for a step that uses no tool.
+    pub fn calls(self, step: &Step, conversation: &Conversation) -> Vec<Part> {
+        let call = |name: &str, input| Part::Call(Call { name: name.to_owned(), input });
+        let place = conversation.plan_place().unwrap_or_default();
+        match (self, step) {
+            (Self::Claude, Step::Plan(plan)) => {
+                vec![call("Write", json!({"file_path": place, "content": plan})), call("ExitPlanMode", json!({}))]
+            }
+            (Self::Codex, Step::Plan(plan)) => vec![Part::Say(format!("<proposed_plan>\n{plan}\n</proposed_plan>"))],
+            (Self::OpenCode, Step::Plan(plan)) => vec![Part::Say(plan.clone())],
+            (Self::Gemini, Step::Plan(plan)) => vec![
+                call("write_file", json!({"file_path": format!("{place}plan.md"), "content": plan})),
+                call("exit_plan_mode", json!({"plan_filename": "plan.md"})),
+            ],
+
+            (Self::Claude | Self::OpenCode, Step::Delegate(prompt)) => {
+                let mut input = json!({"description": "Help", "prompt": prompt, "subagent_type": "general"});
+                if matches!(self, Self::OpenCode) {
+                    return vec![call("task", input)];
+                }
+                (input["subagent_type"], input["run_in_background"]) = (json!("general-purpose"), json!(false));
+                vec![call("Agent", input)]
+            }
+            (Self::Codex, Step::Delegate(prompt)) => vec![
+                call("spawn_agent", json!({"message": prompt})),
+                call("wait_agent", json!({"targets": [conversation.subagent]})),
+            ],
+            (Self::Gemini, Step::Delegate(prompt)) => {
+                vec![call("invoke_agent", json!({"agent_name": "generalist", "prompt": prompt}))]
+            }
+
+            (Self::Claude, Step::Mcp { server, tool }) => vec![call(&format!("mcp__{server}__{tool}"), json!({}))],
+            (Self::Codex, Step::Mcp { tool, .. }) => vec![call(tool, json!({}))],
+            (Self::OpenCode, Step::Mcp { server, tool }) => vec![call(&format!("{server}_{tool}"), json!({}))],
+            (Self::Gemini, Step::Mcp { server, tool }) => vec![call(&format!("mcp_{server}_{tool}"), json!({}))],
+
+            _ => self.call(step, conversation.dir()).map(|(name, input)| call(name, input)).into_iter().collect(),
+        }
+    }
+
     /// Paths are made absolute where the agent has named its folder.
-    pub fn call(self, step: &Step, dir: Option<&str>) -> Option<Call> {
+    fn call(self, step: &Step, dir: Option<&str>) -> Option<(&'static str, Value)> {
         let file = |path: &str| Path::new(dir.unwrap_or_default()).join(path).to_string_lossy().into_owned();
-        let (name, input) = match (self, step) {
+        Some(match (self, step) {
             (Self::Claude, Step::Run(command)) => ("Bash", json!({"command": command})),
             (Self::Claude, Step::Read(path)) => ("Read", json!({"file_path": file(path)})),
             (Self::Claude, Step::Write { path, content }) => {
@@ -46,6 +88,7 @@ impl Toolset {
             }
 
             (Self::Codex, Step::Run(command)) => ("exec_command", json!({"cmd": command})),
+            (Self::Codex, Step::Read(path)) if path.ends_with(".png") => ("view_image", json!({"path": path})),
             (Self::Codex, Step::Read(path)) => {
                 ("exec_command", json!({"cmd": format!("cat {}", shlex::try_quote(path).ok()?)}))
             }
@@ -76,9 +119,27 @@ impl Toolset {
             ),
 
             (_, Step::Question { text, options }) => self.question(text, options),
+            (_, Step::Todo(items)) => self.todo(items),
             _ => return None,
-        };
-        Some(Call { name, input })
+        })
+    }
+
+    fn todo(self, items: &[String]) -> (&'static str, Value) {
+        let list = |item: fn(&str) -> Value| items.iter().map(|text| item(text)).collect::<Value>();
+        match self {
+            Self::Claude => (
+                "TodoWrite",
+                json!({"todos": list(|it| json!({"content": it, "activeForm": it, "status": "pending"}))}),
+            ),
+            Self::Codex => ("update_plan", json!({"plan": list(|it| json!({"step": it, "status": "pending"}))})),
+            Self::OpenCode => (
+                "todowrite",
+                json!({"todos": list(|it| json!({"content": it, "priority": "low", "status": "pending"}))}),
+            ),
+            Self::Gemini => {
+                ("write_todos", json!({"todos": list(|it| json!({"description": it, "status": "pending"}))}))
+            }
+        }
     }
 
     fn question(self, text: &str, options: &[String]) -> (&'static str, Value) {

@@ -100,6 +100,14 @@ impl Player {
             Step::Count { to } => self.stream(FromAgent::Text, (1..=*to).map(|number| format!("{number} "))).await?,
             Step::Pace(millis) => self.pace = Duration::from_millis(*millis),
             Step::Question { text, options } => self.question(text, options).await?,
+            Step::Todo(items) => {
+                let todos: Vec<_> = items.iter().map(|item| json!({"content": item, "status": "pending"})).collect();
+                let id = self.begin_tool("TodoWrite", &json!({"todos": todos}));
+                self.end_tool(id, Ok("Updated the list".into()));
+            }
+            Step::Plan(_) | Step::Delegate(_) | Step::Mcp { .. } => {
+                return Err(Halt::Failed(format!("only a real agent can play this step: {step:?}")));
+            }
             Step::Fail(message) => return Err(Halt::Failed(message.clone())),
             Step::Hang { stubborn: false } => self.unless_halted(pending::<()>()).await?,
             Step::Hang { stubborn: true } => {

@@ -21,6 +21,7 @@ use tokio::signal::unix::{SignalKind, signal};
 use self::agent_process::{AgentProcess, Happening};
 use self::clients::Clients;
 use self::disk::Disk;
+use crate::machine::detect;
 use crate::session::{Client, Effect, Session, Surroundings};
 use crate::store::SessionFiles;
 
@@ -81,6 +82,7 @@ impl Keeper {
         let surroundings = Surroundings {
             inherited_env: identity::env(),
             attachments_dir: files.dir.join("attachments"),
+            read_config: detect::read_config,
             random: Box::new(clock::random),
         };
         let session = Session::open(stored, surroundings, clock::now());

@@ -1,7 +1,10 @@
 //! The sidecar: the far end of one link. It holds no state of its own, so it may die at any time.
 
+mod adoption;
 mod attendant;
 mod context;
+mod errand;
+mod inquiry;
 mod peers;
 pub mod relay;
 mod start;
@@ -19,7 +22,7 @@ use drover_protocol::mux::{Control, WINDOW};
 use drover_protocol::sidecar::{self as wire, Cursor, HEARTBEAT_MS, Hello, Recorded, SidecarCommand, SidecarNote};
 use drover_protocol::{Code, Error, PROTOCOL_VERSION, Result, json};
 use drover_system::duplex::{Duplex, Pumped};
-use drover_system::{identity, process};
+use drover_system::{clock, identity, process};
 use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 use tokio::time::{Instant, MissedTickBehavior};
@@ -29,6 +32,7 @@ use self::context::Context;
 use self::peers::Peers;
 use self::relay::Relay;
 use crate::machine::{binaries, detect, inspect, login};
+use crate::session::Origin;
 use crate::store::{SessionFiles, Store};
 
 /// A host that has been silent for this long has long since opened another link.
@@ -65,6 +69,7 @@ pub async fn serve(root: &Path, as_login: bool) -> Result<()> {
         attendants: HashMap::new(),
         news_sender,
         errands: JoinSet::new(),
+        births: JoinSet::new(),
         unanswered: 0,
         watch: None,
     };
@@ -81,6 +86,8 @@ struct Sidecar {
     news_sender: mpsc::Sender<(String, News)>,
     /// Commands that concern no keeper, and take a while.
     errands: JoinSet<Reply>,
+    /// The same, for those that make a session.
+    births: JoinSet<Reply>,
     /// Commands that are with attendants.
     unanswered: usize,
     watch: Option<Watch>,
@@ -113,6 +120,11 @@ impl Sidecar {
                 },
                 Some((session_id, news)) = news.recv() => self.pass_on(&session_id, news),
                 Some(Ok(reply)) = self.errands.join_next() => self.link.send(reply.id.as_deref().unwrap_or(REPLIES), &reply),
+                Some(Ok(reply)) = self.births.join_next() => {
+                    self.peers.nudge();
+                    self.look_again();
+                    self.link.send(REPLIES, &reply);
+                }
                 () = self.peers.nudged() => self.look_again(),
                 _ = heartbeat.tick(), if self.watch.as_ref().is_some_and(|watch| watch.has_heartbeat) => {
                     if heard_at.elapsed() > ABANDONED {
@@ -127,7 +139,10 @@ impl Sidecar {
     }
 
     fn owes_replies(&self) -> bool {
-        self.unanswered > 0 || !self.errands.is_empty() || self.watch.as_ref().is_some_and(|watch| watch.id.is_some())
+        self.unanswered > 0
+            || !self.errands.is_empty()
+            || !self.births.is_empty()
+            || self.watch.as_ref().is_some_and(|watch| watch.id.is_some())
     }
 
     fn read_commands(&mut self) {
@@ -177,8 +192,19 @@ impl Sidecar {
             | SidecarCommand::Pause(wire::Pause { session_id })
             | SidecarCommand::Resume(wire::Resume { session_id, .. })
             | SidecarCommand::Stop(wire::Stop { session_id })
+            | SidecarCommand::Set(wire::Set { session_id, .. })
+            | SidecarCommand::Rewind(wire::Rewind { session_id, .. })
             | SidecarCommand::Remove(wire::Remove { session_id }) => session_id,
-            _ => return Err(request.unknown()),
+            command @ (SidecarCommand::Adopt(_) | SidecarCommand::Branch(_)) => {
+                self.births
+                    .spawn(async move { Reply::new(&id, inquiry::carry_out(command, &request, &context).await) });
+                return Ok(());
+            }
+            command => {
+                self.errands
+                    .spawn(async move { Reply::new(&id, inquiry::carry_out(command, &request, &context).await) });
+                return Ok(());
+            }
         };
         self.forward(&session_id, request)
     }
@@ -211,7 +237,7 @@ impl Sidecar {
     fn start(&mut self, id: &str, start: wire::Start) -> Result<()> {
         let files = self.context.store.files(&start.session_id)?;
         if !files.exists() {
-            files.create(start::config_for(&start, &self.context.env)?)?;
+            files.create(Origin::empty(start::config_for(&start, &self.context)?, clock::now()))?;
             self.peers.nudge();
         }
         let wire::Start { session_id, prompt, caller_env, .. } = start;

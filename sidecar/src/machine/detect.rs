@@ -80,7 +80,7 @@ fn not_installed(manifest: &Manifest) -> Error {
 }
 
 /// The paths that a manifest's pattern stands for, the highest version first where it has a `*`.
-fn expand(pattern: &str, env: &Env) -> Vec<PathBuf> {
+pub fn expand(pattern: &str, env: &Env) -> Vec<PathBuf> {
     let home = || env.get("HOME").map_or_else(identity::home, PathBuf::from);
     let mut paths = vec![home()];
     for (index, part) in pattern.split('/').enumerate() {
@@ -102,6 +102,11 @@ fn matching(folder: &Path, start: &str, end: &str) -> Vec<PathBuf> {
         name.split(|c: char| !c.is_ascii_digit()).filter_map(|digits| digits.parse().ok()).collect::<Vec<u64>>()
     });
     names.iter().rev().map(|name| folder.join(name)).collect()
+}
+
+/// A pipe in its place would never end.
+pub fn read_config(path: &str) -> Option<String> {
+    Path::new(path).is_file().then(|| std::fs::read_to_string(path).ok())?
 }
 
 fn signed_in(manifest: &Manifest, env: &Env) -> Option<bool> {

@@ -2,16 +2,16 @@
 
 use std::collections::HashMap;
 
-use drover_protocol::agent::Flag;
 use drover_protocol::ask::{Ask, Decision};
+use drover_protocol::conversation::Choices;
 use drover_protocol::event::{Body, Hold, Outcome, System, TurnResult};
 use drover_protocol::{Code, Error, Millis, json};
-use drover_providers::{Output, Ready, Settings, Translator};
+use drover_providers::{Output, Ready, Translator, dump};
 
-use super::{Effect, Session, config};
+use super::{Effect, Session};
 
 /// How long an agent may take over its handshake.
-const START_MS: Millis = 60_000;
+pub(super) const START_MS: Millis = 60_000;
 
 pub(super) struct Agent {
     pub translator: Translator,
@@ -25,7 +25,11 @@ pub(super) struct Agent {
     pub ask_keys: HashMap<String, u64>,
     /// The `stop` commands that wait for its end.
     pub stopped_by: Vec<String>,
-    was_ready: bool,
+    /// What the user has set since it started.
+    pub unapplied: Choices,
+    /// It restores files for a rewind, and takes no prompt.
+    pub is_errand: bool,
+    pub was_ready: bool,
 }
 
 pub(super) enum Phase {
@@ -51,49 +55,12 @@ impl Ending {
 }
 
 impl Session {
-    pub(super) fn start_agent(&mut self) {
-        let mode = match self.config.manifest.mode(&self.config.mode) {
-            Ok(mode) => mode.clone(),
-            Err(error) => return self.end_turn(TurnResult::failed(error)),
-        };
-        let mut resume = self.summary().native_id.clone();
-        if !self.config.manifest.capabilities.has(Flag::CanResume) && resume.take().is_some() {
-            self.scribe
-                .write(Body::notice("this agent can't resume (can_resume is off), so it starts a new conversation"));
-        }
-        let mut env = self.agent_env();
-        let translator = Translator::new(Settings {
-            fresh_uuid: self.new_uuid(),
-            manifest: self.config.manifest.clone(),
-            dir: self.config.dir.clone(),
-            mode,
-            model: self.config.model.clone(),
-            effort: self.config.effort.clone(),
-            resume,
-            env: env.clone(),
-            scenario: self.config.scenario.clone(),
-            earlier_turns: self.summary().turn - 1,
-        });
-        let spawn = translator.spawn();
-        env.extend(spawn.env);
-        self.agent = Some(Agent {
-            translator,
-            phase: Phase::Starting,
-            deadline: Some(self.scribe.now + START_MS),
-            idle_limit: config::idle_limit(&env),
-            interrupted: false,
-            in_background: false,
-            ask_keys: HashMap::new(),
-            stopped_by: Vec::new(),
-            was_ready: false,
-        });
-        self.then(Effect::Spawn { args: [self.config.manifest.launch.args.clone(), spawn.args].concat(), env });
-        self.tell_agent(|agent, out| agent.translator.start(out));
-    }
-
     /// A line from the agent's stdout, or the news that one was past the limit.
     pub fn agent_line(&mut self, now: Millis, line: Result<&[u8], Error>) {
         self.scribe.now = now;
+        if let (true, Ok(line)) = (self.dumps_wire(), &line) {
+            self.scribe.write(Body::System(System::Wire { to_agent: false, line: dump::line(line) }));
+        }
         self.tell_agent(|agent, out| match line {
             _ if matches!(agent.phase, Phase::Ending(_)) => {}
             Ok(line) => agent.translator.line(line, out),
@@ -125,6 +92,7 @@ impl Session {
             Phase::Starting | Phase::Ready => Some(TurnResult::failed(cause.hint(hint))),
         };
         match result {
+            Some(result) if agent.is_errand => self.give_up_rewinding(&result),
             Some(result) if self.summary().in_turn => {
                 // The prompts behind this one would only fail in the same way.
                 if result.is_error && !agent.was_ready && self.summary().hold.is_none() {
@@ -136,7 +104,7 @@ impl Session {
             _ => {}
         }
         self.cancel_asks();
-        self.close_tools(false, Outcome::Interrupted);
+        self.scribe.close_tools(false, Outcome::Interrupted);
         self.advance();
         for (client, id) in std::mem::take(&mut self.stopping) {
             self.acknowledge(client, &id);
@@ -199,8 +167,26 @@ impl Session {
             let in_turn = self.summary().in_turn;
             let Some(agent) = &mut self.agent else { return };
             match output {
-                Output::Write(message) => self.then(Effect::Write(json::line(&message))),
-                Output::Event(body) => self.scribe.write(body),
+                Output::Write(message) => {
+                    let line = json::line(&message);
+                    if self.dumps_wire() {
+                        self.scribe.write(Body::System(System::Wire { to_agent: true, line: dump::line(&line) }));
+                    }
+                    self.then(Effect::Write(line));
+                }
+                Output::Event(mut body) => {
+                    // The translator knows only the mode that it was started in.
+                    if let Body::System(System::Init { mode, .. }) = &mut body {
+                        self.mode().clone_into(mode);
+                    }
+                    self.scribe.write(body);
+                }
+                Output::LeftPlan => self.left_plan(),
+                Output::Found(_) => self.end_agent(Ending::Retry),
+                Output::ConversationLost if agent.is_errand => {
+                    let error = Error::new(Code::AgentError, "the agent no longer has the files of those turns");
+                    self.end_agent(Ending::Turn(TurnResult::failed(error.hint("rewind without --files")).into()));
+                }
                 Output::Ready(ready) if matches!(agent.phase, Phase::Starting) => self.agent_ready(ready),
                 // The interrupt that is on its way settles it.
                 Output::Ask { .. } if agent.interrupted => {}
@@ -225,7 +211,7 @@ impl Session {
                 }
                 Output::TurnEnded(result) if in_turn => self.end_turn(result),
                 Output::Background(running) => agent.in_background = running,
-                Output::ConversationLost if self.scribe.ledger.summary.native_id.take().is_some() => {
+                Output::ConversationLost if self.scribe.ledger.forget_conversation() => {
                     self.scribe
                         .write(Body::notice("the agent no longer has this conversation, so it starts a new one"));
                     self.end_agent(Ending::Retry);
@@ -248,7 +234,7 @@ impl Session {
         self.scribe.write(Body::System(System::Init {
             agent: self.config.manifest.name.clone(),
             model: ready.model,
-            mode: self.config.mode.clone(),
+            mode: self.mode().to_owned(),
             flags: self.config.manifest.capabilities.complete(),
             native_id: ready.native_id,
             extra: ready.extra,

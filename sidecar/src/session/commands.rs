@@ -26,7 +26,10 @@ impl Session {
         match outcome {
             Err(error) => self.then(Effect::Reply(client, Reply::refusal(Some(id.clone()), error))),
             Ok(()) if self.is_being_stopped(id) => self.stopping.push((client, id.clone())),
-            Ok(()) => self.acknowledge(client, id),
+            Ok(()) => match self.rewinding.as_mut().filter(|rewinding| rewinding.command_id == *id) {
+                Some(rewinding) => rewinding.clients.push(client),
+                None => self.acknowledge(client, id),
+            },
         }
     }
 
@@ -61,6 +64,11 @@ impl Session {
                 if let Some(agent) = &mut self.agent {
                     agent.stopped_by.push(id);
                 }
+            }
+            SidecarCommand::Set(set) => self.set(id, set)?,
+            SidecarCommand::Rewind(mut rewind) => {
+                self.note_caller(rewind.caller_env.take());
+                self.rewind(id, rewind)?;
             }
             _ => return Err(request.unknown()),
         }

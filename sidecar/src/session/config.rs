@@ -3,6 +3,7 @@
 use drover_capabilities::Manifest;
 use drover_protocol::Millis;
 use drover_protocol::mask::{Masker, is_secret_name};
+use drover_protocol::mcp::McpServers;
 use drover_protocol::scenario::Scenario;
 use drover_protocol::sidecar::Env;
 use drover_system::process::SESSION_MARKER;
@@ -24,6 +25,11 @@ pub struct Config {
     /// For a local session, the environment of the command that started it.
     pub caller: Option<CallerEnv>,
     pub scenario: Option<Scenario>,
+    /// With their variables not yet filled in.
+    #[serde(default)]
+    pub mcp_servers: McpServers,
+    #[serde(default)]
+    pub dump_wire: bool,
 }
 
 /// An environment without its secrets, which may be an agent's login and so are never stored.

@@ -4,9 +4,12 @@ use std::collections::BTreeMap;
 
 use drover_protocol::Millis;
 use drover_protocol::content::Block;
+use drover_protocol::conversation::Choices;
 use drover_protocol::event::{Body, Event, State, System};
 use drover_protocol::summary::Summary;
 use serde::{Deserialize, Serialize};
+
+use super::lineage::Lineage;
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -20,14 +23,23 @@ pub struct Ledger {
     pub turn_began_at: Millis,
     /// The state in the latest `state` event.
     pub announced: State,
+    /// What has been set since the session was made.
+    pub choices: Choices,
+    pub lineage: Lineage,
 }
 
 impl Ledger {
+    /// Returns whether there was one to go on with.
+    pub fn forget_conversation(&mut self) -> bool {
+        self.summary.native_id.take().is_some() | self.lineage.fork.take().is_some()
+    }
+
     pub fn apply(&mut self, event: &Event) {
         if event.turn.is_some() && !self.summary.in_turn {
             self.turn_began_at = event.at;
         }
         self.summary.apply(event);
+        self.lineage.apply(event);
         let command_id = match &event.body {
             Body::Assistant { message, parent_tool_use_id } => {
                 for block in &message.content {
@@ -51,6 +63,11 @@ impl Ledger {
             }
             Body::System(System::Queued { prompt_id, .. }) => Some(prompt_id),
             Body::System(System::AskResolved { command_id, .. }) => command_id.as_ref(),
+            Body::System(System::Changed { choices, command_id }) => {
+                self.choices = choices.clone().over(std::mem::take(&mut self.choices));
+                command_id.as_ref()
+            }
+            Body::System(System::Rewound { command_id, .. }) => Some(command_id),
             _ => None,
         };
         if let Some(id) = command_id {

@@ -1,10 +1,15 @@
 //! A keeper's logic, without I/O: commands, the agent's lines and the time go in; effects come out.
 
 mod agent;
+mod choices;
 mod commands;
 mod config;
 mod effect;
+mod launch;
 mod ledger;
+mod lineage;
+mod origin;
+mod rewind;
 mod scribe;
 #[cfg(test)]
 mod tests;
@@ -15,13 +20,16 @@ use std::path::PathBuf;
 
 pub use config::{CallerEnv, Config};
 use drover_protocol::event::{Body, Hold, System, TurnResult};
+use drover_protocol::mask::is_secret_name;
 use drover_protocol::sidecar::Env;
 use drover_protocol::summary::Summary;
-use drover_protocol::{Code, Error, Millis};
+use drover_protocol::{Code, Error, Millis, mcp};
 pub use effect::{Client, Effect, Waiting};
 pub use ledger::Ledger;
+pub use origin::{Origin, first_line};
 
 use self::agent::Agent;
+use self::rewind::Rewinding;
 use self::scribe::Scribe;
 
 /// The version of the journal's format, in its first event.
@@ -40,6 +48,8 @@ pub struct Stored {
 pub struct Surroundings {
     pub inherited_env: Env,
     pub attachments_dir: PathBuf,
+    /// Gives the text of one of the agent's config files.
+    pub read_config: fn(&str) -> Option<String>,
     /// Gives eighty random bits.
     pub random: Box<dyn FnMut() -> u128>,
 }
@@ -55,20 +65,8 @@ pub struct Session {
     undelivered: Option<Waiting>,
     /// `stop` commands, which are answered when the processes are gone.
     stopping: Vec<(Client, String)>,
+    rewinding: Option<Rewinding>,
     effects: Vec<Effect>,
-}
-
-/// The first line of a new session's journal.
-pub fn first_line(config: &Config, now: Millis) -> Vec<u8> {
-    let mut scribe = Scribe::new(config.session_id.clone(), Ledger::default(), now);
-    scribe.write(Body::System(System::Created {
-        version: JOURNAL_VERSION,
-        name: config.name.clone(),
-        agent: config.manifest.name.clone(),
-        dir: config.dir.clone(),
-        mode: config.mode.clone(),
-    }));
-    scribe.take()
 }
 
 impl Session {
@@ -86,6 +84,7 @@ impl Session {
             agent: None,
             undelivered: None,
             stopping: Vec::new(),
+            rewinding: None,
             effects: Vec::new(),
         };
         session.learn_secrets();
@@ -157,6 +156,13 @@ impl Session {
     fn learn_secrets(&mut self) {
         let env = self.agent_env();
         self.scribe.masker.learn_env(&env);
+        for server in mcp::expand(&self.config.mcp_servers, &env).unwrap_or_default().values() {
+            self.scribe.masker.learn_env(&server.env);
+            let is_secret =
+                |name: &str| is_secret_name(&name.replace('-', "_")) || name.eq_ignore_ascii_case("authorization");
+            let secrets = server.headers.iter().filter(|(name, _)| is_secret(name));
+            secrets.filter_map(|(_, value)| value.rsplit(' ').next()).for_each(|token| self.scribe.masker.learn(token));
+        }
     }
 
     fn hint_to_go_on(&self) -> String {
@@ -168,8 +174,11 @@ impl Session {
     }
 
     fn new_uuid(&mut self) -> String {
-        let bits = (self.surroundings.random)() << 64 ^ (self.surroundings.random)();
-        let hex = format!("{bits:032x}");
-        format!("{}-{}-4{}-a{}-{}", &hex[..8], &hex[8..12], &hex[13..16], &hex[17..20], &hex[20..])
+        uuid((self.surroundings.random)() << 64 ^ (self.surroundings.random)())
     }
+}
+
+pub fn uuid(random_bits: u128) -> String {
+    let hex = format!("{random_bits:032x}");
+    format!("{}-{}-4{}-a{}-{}", &hex[..8], &hex[8..12], &hex[13..16], &hex[17..20], &hex[20..])
 }

@@ -1,7 +1,7 @@
 //! Turns event bodies into journal lines: merged, masked, numbered and within the line limit.
 
-use drover_protocol::content::{Delta, StreamEvent};
-use drover_protocol::event::{Body, Event};
+use drover_protocol::content::{Block, Delta, Message, Role, StreamEvent};
+use drover_protocol::event::{Body, Event, Outcome};
 use drover_protocol::limits::MAX_LINE_BYTES;
 use drover_protocol::mask::{Masker, StreamMask};
 use drover_protocol::mux::CHUNK_BYTES;
@@ -55,6 +55,20 @@ impl Scribe {
             _ => self.release(|_| false),
         }
         self.append(body);
+    }
+
+    /// Gives a result to each tool call that has none.
+    pub fn close_tools(&mut self, spare_subagents: bool, outcome: Outcome) {
+        let reason = match outcome {
+            Outcome::Interrupted => "Interrupted.",
+            Outcome::Success | Outcome::Error => "The turn ended before this tool gave a result.",
+        };
+        for (id, parent_tool_use_id) in self.ledger.open_tools.clone() {
+            if !spare_subagents || parent_tool_use_id.is_none() {
+                let message = Message::new(Role::User, vec![Block::tool_result(id, reason.into(), true)]);
+                self.write(Body::User { message, parent_tool_use_id, prompt_id: None, tool_use_result: None });
+            }
+        }
     }
 
     /// The lines written since the last call.

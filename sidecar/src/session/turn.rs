@@ -17,6 +17,8 @@ const INTERRUPT_MS: Millis = 5_000;
 impl Session {
     /// Starts whatever can start now, and says what the state has become.
     pub(super) fn advance(&mut self) {
+        self.go_on_rewinding();
+        self.restart_for_mode();
         loop {
             if self.undelivered.is_some() {
                 self.deliver();
@@ -37,7 +39,7 @@ impl Session {
 
     pub(super) fn may_begin_turn(&self) -> bool {
         let is_ending = self.agent.as_ref().is_some_and(|agent| matches!(agent.phase, Phase::Ending(_)));
-        !self.summary().in_turn && self.summary().hold.is_none() && !is_ending
+        !self.summary().in_turn && self.summary().hold.is_none() && !is_ending && self.rewinding.is_none()
     }
 
     /// The prompt's event is on disk before any agent sees it, so it can never run twice.
@@ -62,6 +64,9 @@ impl Session {
             None => return self.start_agent(),
             Some(Phase::Starting | Phase::Ending(_)) => return,
             Some(Phase::Ready) => {}
+        }
+        if self.apply_choices() {
+            return;
         }
         let Some(Waiting { content, .. }) = self.undelivered.take() else { return };
         if content.iter().any(|block| matches!(block, Block::Image { .. }))
@@ -130,7 +135,7 @@ impl Session {
         if !goes_on {
             self.cancel_asks();
         }
-        self.close_tools(goes_on, result.subtype);
+        self.scribe.close_tools(goes_on, result.subtype);
         result.duration_ms = self.scribe.now.saturating_sub(self.scribe.ledger.turn_began_at);
         self.scribe.write(Body::Result(result));
         let now = self.scribe.now;
@@ -141,18 +146,5 @@ impl Session {
         // With the state in the same write, whoever has seen the result also finds the session idle.
         self.announce();
         self.then(Effect::Sync);
-    }
-
-    pub(super) fn close_tools(&mut self, spare_subagents: bool, outcome: Outcome) {
-        let reason = match outcome {
-            Outcome::Interrupted => "Interrupted.",
-            Outcome::Success | Outcome::Error => "The turn ended before this tool gave a result.",
-        };
-        for (id, parent_tool_use_id) in self.scribe.ledger.open_tools.clone() {
-            if !spare_subagents || parent_tool_use_id.is_none() {
-                let message = Message::new(Role::User, vec![Block::tool_result(id, reason.into(), true)]);
-                self.scribe.write(Body::User { message, parent_tool_use_id, prompt_id: None, tool_use_result: None });
-            }
-        }
     }
 }

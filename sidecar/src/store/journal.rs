@@ -3,6 +3,7 @@
 
 use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
 
+use drover_protocol::event::Event;
 use drover_protocol::frame::{Frame, NoNote, RawEvent};
 use drover_protocol::limits::MAX_LINE_BYTES;
 use drover_protocol::mux::CHUNK_BYTES;
@@ -47,6 +48,12 @@ impl<F: Read + Seek> Journal<F> {
             Frame::Event(event) => Some((event, line.len() as u64)),
             _ => None,
         }))
+    }
+
+    /// The events from the start, without those that only stream text.
+    pub fn events(mut self) -> impl Iterator<Item = io::Result<Event>> {
+        let raw = std::iter::from_fn(move || self.next_event().transpose());
+        raw.filter_map(|read| read.map(|(raw, _)| (!raw.is_stream).then(|| raw.parse().ok())?).transpose())
     }
 
     /// The place after the last event that a host with this cursor is sure to hold, by bisection.

@@ -5,10 +5,12 @@
 //!                  private.ndjson   launch settings and queued prompts
 //!                  lock             held by the keeper; at rest, it holds the journal's length
 //!                  attachments/
+//! ROOT/mcp.json                     the MCP servers of each project
 //! ```
 
 pub mod journal;
 pub mod private;
+pub mod project_mcp;
 
 use std::fs::{self, File};
 use std::io::{self, Write};
@@ -20,7 +22,7 @@ use drover_system::{clock, files, socket};
 
 use self::journal::Journal;
 use self::private::Private;
-use crate::session::{self, Config, Ledger, Stored};
+use crate::session::{Ledger, Origin, Stored};
 
 /// A ULID and an extension.
 const SOCKET_NAME_BYTES: usize = 32;
@@ -85,14 +87,13 @@ impl SessionFiles {
     }
 
     /// The session appears whole or not at all.
-    pub fn create(&self, config: Config) -> Result<()> {
+    pub fn create(&self, Origin { config, journal }: Origin) -> Result<()> {
         let draft = Self { dir: self.dir.with_extension(format!("{}.new", std::process::id())), ..self.clone() };
-        let first_line = session::first_line(&config, clock::now());
         let private = private::encode(Stored { config, ledger: Ledger::default(), waiting: Vec::new() }, 0);
         let create = || {
             files::private_dir(&draft.dir)?;
-            files::open_private(&draft.lock())?.write_all(first_line.len().to_string().as_bytes())?;
-            for (path, content) in [(draft.journal(), &first_line), (draft.private(), &private)] {
+            files::open_private(&draft.lock())?.write_all(journal.len().to_string().as_bytes())?;
+            for (path, content) in [(draft.journal(), &journal), (draft.private(), &private)] {
                 let mut file = files::open_private(&path)?;
                 file.write_all(content)?;
                 file.sync_data()?;

@@ -1,0 +1,130 @@
+//! Finds the conversations that an agent has on record, and reads one.
+
+use std::collections::{HashMap, HashSet};
+use std::fs::File;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use drover_capabilities::History;
+use drover_protocol::agent::Flag;
+use drover_protocol::conversation::Conversation;
+use drover_protocol::lines::LineSplitter;
+use drover_protocol::mask::Masker;
+use drover_protocol::sidecar::{Adopt, Env, Launch, Subject};
+use drover_protocol::{Code, Error, Result, json};
+use drover_providers::{Errand, Found, Output, history};
+use drover_system::clock;
+use serde_json::Value;
+
+use super::Context;
+use super::errand::Visit;
+use crate::machine::detect;
+use crate::session::{Config, Origin};
+use crate::store::Store;
+
+const ACTION: &str = "hand over a conversation";
+const LONGEST_TITLE: usize = 200;
+
+pub async fn list(subject: Subject, context: &Context) -> Result<Vec<Conversation>> {
+    let visit = Visit::new(subject, context, Flag::CanAdopt, ACTION)?;
+    let (holders, mut masker) = (holders(&context.store), Masker::default());
+    masker.learn_env(&visit.env);
+    let free = on_record(&visit).await?.into_iter().filter(|(found, _)| !holders.contains_key(&found.native_id));
+    let shown = |found: Conversation| Conversation {
+        title: masker.mask(&found.title).chars().take(LONGEST_TITLE).collect(),
+        ..found
+    };
+    Ok(free.map(|(found, _)| shown(found)).collect())
+}
+
+pub async fn adopt(Adopt { session_id, name, native_id, subject }: Adopt, context: &Context) -> Result<Origin> {
+    let agent = subject.agent.clone();
+    let mut found = on_record(&Visit::new(subject.clone(), context, Flag::CanAdopt, ACTION)?).await?;
+    found.retain(|(found, _)| found.native_id.starts_with(&native_id));
+    let listing = format!("drover adopt {agent} lists them");
+    if found.len() > 1 {
+        return Err(
+            Error::new(Code::Ambiguous, format!("\"{native_id}\" fits more than one conversation")).hint(listing)
+        );
+    }
+    let unknown =
+        || Error::new(Code::UnknownSession, format!("{agent} has no conversation \"{native_id}\"")).hint(listing);
+    let (Conversation { native_id, dir, .. }, file) = found.pop().ok_or_else(unknown)?;
+    if let Some(holder) = holders(&context.store).get(&native_id) {
+        return Err(Error::new(Code::AlreadyExists, format!("{holder} holds that conversation already"))
+            .hint(format!("drover attach {holder}")));
+    }
+    let launch = Launch { dir: Some(dir), ..subject.launch.clone() };
+    let visit = Visit::new(Subject { launch, ..subject }, context, Flag::CanAdopt, ACTION)?;
+    let turns = match file.and_then(|file| history::read(&visit.config.manifest, lines_of(&file)?)) {
+        Some(turns) => turns,
+        None => match visit.run(Errand::History, Some(native_id.clone())).await? {
+            Output::Found(Found::History(turns)) => turns,
+            _ => return Err(visit.failure("could not open that conversation")),
+        },
+    };
+    let config = Config { session_id, name, ..visit.config };
+    Ok(Origin::adoption(config, &visit.env, native_id, turns, clock::now()))
+}
+
+/// The name of the session that has used each conversation.
+fn holders(store: &Store) -> HashMap<String, String> {
+    let sessions = store.session_ids().into_iter().filter_map(|id| store.files(&id).ok()?.load().ok());
+    let held = sessions.flat_map(|private| {
+        let name = private.stored.config.name;
+        private.stored.ledger.lineage.native_ids.into_iter().map(move |id| (id, name.clone()))
+    });
+    held.collect()
+}
+
+/// The latest first, each with its file where the manifest names those.
+async fn on_record(visit: &Visit) -> Result<Vec<(Conversation, Option<PathBuf>)>> {
+    let (history, env) = (visit.config.manifest.history.clone(), visit.env.clone());
+    let mut found = if history.files.is_empty() {
+        let Output::Found(Found::Conversations(found)) = visit.run(Errand::Conversations, None).await? else {
+            return Err(visit.failure("listed no conversations"));
+        };
+        found.into_iter().map(|found| (found, None)).collect()
+    } else {
+        let reading = tokio::task::spawn_blocking(move || in_files(&history, &env));
+        reading.await.map_err(|cause| Error::io("read the agent's conversations", cause))?
+    };
+    found.sort_by_key(|(found, _)| std::cmp::Reverse(found.updated_at));
+    let mut seen = HashSet::new();
+    found.retain(|(found, _)| seen.insert(found.native_id.clone()));
+    Ok(found)
+}
+
+fn in_files(history: &History, env: &Env) -> Vec<(Conversation, Option<PathBuf>)> {
+    let is_set = |pattern: &&String| {
+        pattern.strip_prefix('$').is_none_or(|rest| rest.split('/').next().is_some_and(|name| env.contains_key(name)))
+    };
+    let files = history.files.iter().find(is_set).map(|pattern| detect::expand(pattern, env)).unwrap_or_default();
+    let describe = |file: PathBuf| {
+        let mut found = history::describe(history, lines_of(&file)?)?;
+        found.updated_at = file.metadata().and_then(|file| file.modified()).ok().map(clock::millis);
+        if let Some(dir_file) = &history.dir_file {
+            found.dir = std::fs::read_to_string(file.parent()?.join(dir_file)).ok()?.trim_end_matches('\n').into();
+        }
+        Some((found, Some(file)))
+    };
+    files.into_iter().filter_map(describe).collect()
+}
+
+/// The file's lines of JSON, read as they are wanted.
+fn lines_of(path: &Path) -> Option<impl Iterator<Item = Value> + use<>> {
+    let (mut file, mut lines) = (Some(File::open(path).ok()?), LineSplitter::default());
+    Some(std::iter::from_fn(move || {
+        loop {
+            match lines.next_line().map(|line| json::parse_outside(line?)) {
+                Some(Ok(value)) => return Some(value),
+                Some(Err(_)) => {}
+                None if file.as_ref()?.take(64 << 10).read_to_end(lines.input()).is_ok_and(|read| read > 0) => {}
+                None => {
+                    file = None;
+                    lines.finish();
+                }
+            }
+        }
+    }))
+}

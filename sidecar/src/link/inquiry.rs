@@ -1,0 +1,64 @@
+//! The commands that question an agent, or make a session out of another conversation.
+
+use drover_protocol::agent::Flag;
+use drover_protocol::command::Request;
+use drover_protocol::mcp::McpServers;
+use drover_protocol::sidecar::{Branch, ProjectMcp, Recorded, SidecarCommand};
+use drover_protocol::{Error, Result, json};
+use drover_system::clock;
+use serde_json::Value;
+
+use super::errand::Visit;
+use super::{Context, adoption, start};
+use crate::session::Origin;
+use crate::store::{SessionFiles, Store};
+
+/// Any other command is unknown.
+pub async fn carry_out(command: SidecarCommand, request: &Request, context: &Context) -> Result<Value> {
+    let store = &context.store;
+    Ok(match command {
+        SidecarCommand::Models(asked) => {
+            json::to_value(&Visit::new(asked.0, context, Flag::ListsModels, "list its models")?.models().await?)
+        }
+        SidecarCommand::SlashCommands(asked) => {
+            let visit = Visit::new(asked.0, context, Flag::HasSlashCommands, "list slash commands")?;
+            json::to_value(&visit.slash_commands().await?)
+        }
+        SidecarCommand::Conversations(asked) => json::to_value(&adoption::list(asked.0, context).await?),
+        SidecarCommand::ProjectMcp(project) => json::to_value(&project_mcp(project, store)?),
+        SidecarCommand::Adopt(adopt) => {
+            create(store.files(&adopt.session_id)?, adoption::adopt(adopt, context)).await?
+        }
+        SidecarCommand::Branch(branch) => create(store.files(&branch.session_id)?, branch_off(branch, store)).await?,
+        _ => return Err(request.unknown()),
+    })
+}
+
+/// A command that comes again finds its session made.
+async fn create(files: SessionFiles, origin: impl Future<Output = Result<Origin>>) -> Result<Value> {
+    if !files.exists() {
+        files.create(origin.await?)?;
+    }
+    let end = files.read_journal().and_then(|mut journal| journal.end());
+    Ok(json::to_value(&Recorded { seq: end.map_err(|cause| Error::io("read the journal", cause))?.seq }))
+}
+
+async fn branch_off(branch: Branch, store: &Store) -> Result<Origin> {
+    let source = store.files(&branch.from_session)?;
+    let copy = move || {
+        if !source.exists() {
+            return Err(source.unknown());
+        }
+        let stored = source.load()?.stored;
+        let events = source.read_journal().and_then(|journal| journal.events().collect::<std::io::Result<Vec<_>>>());
+        let events = events.map_err(|cause| Error::io("read the journal", cause))?;
+        Origin::branch(branch, stored, events.into_iter(), clock::now())
+    };
+    tokio::task::spawn_blocking(copy).await.map_err(|cause| Error::io("copy the journal", cause))?
+}
+
+fn project_mcp(ProjectMcp { dir, servers }: ProjectMcp, store: &Store) -> Result<McpServers> {
+    let dir = start::folder(dir)?;
+    servers.into_iter().try_for_each(|servers| store.set_mcp_servers(&dir, servers))?;
+    store.mcp_servers_for(&dir)
+}

@@ -1,0 +1,71 @@
+//! `set`: the model, the effort and the mode of the turns to come.
+
+use drover_capabilities::{Access, require};
+use drover_protocol::Result;
+use drover_protocol::agent::Flag;
+use drover_protocol::conversation::Choices;
+use drover_protocol::event::{Body, System};
+use drover_protocol::sidecar::Set;
+
+use super::Session;
+use super::agent::{Ending, Phase, START_MS};
+
+impl Session {
+    pub(super) fn mode(&self) -> &str {
+        self.scribe.ledger.choices.mode.as_ref().unwrap_or(&self.config.mode)
+    }
+
+    pub(super) fn dumps_wire(&self) -> bool {
+        self.scribe.ledger.choices.dump_wire.unwrap_or(self.config.dump_wire)
+    }
+
+    pub(super) fn set(&mut self, command_id: String, Set { choices, account, .. }: Set) -> Result<()> {
+        let manifest = &self.config.manifest;
+        if account.is_some() {
+            require(manifest, Flag::CanSwitchAccounts, "switch accounts")?;
+        }
+        choices.check()?;
+        if choices.effort.is_some() {
+            require(manifest, Flag::TakesEffort, "take an effort")?;
+        }
+        if let Some(mode) = &choices.mode {
+            manifest.mode(mode)?;
+            if self.agent.is_some() {
+                require(manifest, Flag::CanResume, "restart in another mode")?;
+            }
+        }
+        if let Some(agent) = &mut self.agent {
+            agent.unapplied = choices.clone().over(std::mem::take(&mut agent.unapplied));
+        }
+        self.scribe.write(Body::System(System::Changed { choices, command_id: Some(command_id) }));
+        Ok(())
+    }
+
+    /// A mode that the user has set meanwhile stays.
+    pub(super) fn left_plan(&mut self) {
+        if self.config.manifest.mode(self.mode()).is_ok_and(|mode| mode.access == Access::Plan) {
+            let choices = Choices { mode: Some(Access::Ask.name().to_owned()), ..Choices::default() };
+            self.scribe.write(Body::System(System::Changed { choices, command_id: None }));
+        }
+    }
+
+    /// A new mode gets a new process, so that nothing which the old one allowed outlives it.
+    pub(super) fn restart_for_mode(&mut self) {
+        let is_at_work = self.summary().in_turn && self.undelivered.is_none();
+        if !is_at_work && self.agent.as_ref().is_some_and(|agent| agent.unapplied.mode.is_some() && !agent.is_errand) {
+            self.end_agent(Ending::Retry);
+        }
+    }
+
+    /// Returns whether a ready agent first has to take a new model or effort.
+    pub(super) fn apply_choices(&mut self) -> bool {
+        let Some(agent) = &mut self.agent else { return false };
+        let (model, effort) = (agent.unapplied.model.take(), agent.unapplied.effort.take());
+        if model.is_none() && effort.is_none() {
+            return false;
+        }
+        (agent.phase, agent.deadline) = (Phase::Starting, Some(self.scribe.now + START_MS));
+        self.tell_agent(|agent, out| agent.translator.choose(model, effort, out));
+        !self.agent.as_ref().is_some_and(|agent| matches!(agent.phase, Phase::Ready))
+    }
+}

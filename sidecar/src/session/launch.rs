@@ -1,0 +1,68 @@
+//! Starts an agent's process.
+
+use std::collections::HashMap;
+
+use drover_protocol::agent::Flag;
+use drover_protocol::conversation::Choices;
+use drover_protocol::event::{Body, TurnResult};
+use drover_protocol::{Result, mcp};
+use drover_providers::{Settings, Translator};
+
+use super::agent::{Agent, Phase, START_MS};
+use super::{Effect, Session, config};
+
+impl Session {
+    /// For a new conversation.
+    pub(super) fn settings(&mut self) -> Result<Settings> {
+        let (fresh_uuid, env) = (self.new_uuid(), self.agent_env());
+        let (config, chosen) = (&self.config, &self.scribe.ledger.choices);
+        let mode = config.manifest.mode(self.mode())?.clone();
+        Ok(Settings {
+            model: chosen.model.clone().or_else(|| config.model.clone()),
+            effort: chosen.effort.clone().or_else(|| config.effort.clone()),
+            mcp_servers: mcp::expand(&config.mcp_servers, &env)?,
+            fresh_uuid,
+            env,
+            scenario: config.scenario.clone(),
+            earlier_turns: self.summary().turn.saturating_sub(1),
+            ..Settings::new(config.manifest.clone(), mode, config.dir.clone())
+        })
+    }
+
+    pub(super) fn start_agent(&mut self) {
+        let settings = match self.settings() {
+            Ok(settings) => settings,
+            Err(error) => return self.end_turn(TurnResult::failed(error)),
+        };
+        let fork = self.scribe.ledger.lineage.fork.clone();
+        let mut resume = self.summary().native_id.clone().filter(|_| fork.is_none());
+        if !self.config.manifest.capabilities.has(Flag::CanResume) && resume.take().is_some() {
+            self.scribe
+                .write(Body::notice("this agent can't resume (can_resume is off), so it starts a new conversation"));
+        }
+        self.spawn(Settings { resume, fork, ..settings });
+    }
+
+    pub(super) fn spawn(&mut self, settings: Settings) {
+        let (mut env, is_errand) = (settings.env.clone(), settings.errand.is_some());
+        let mut translator = Translator::new(settings);
+        translator.read_config(&self.surroundings.read_config);
+        let spawn = translator.spawn();
+        env.extend(spawn.env);
+        self.agent = Some(Agent {
+            translator,
+            phase: Phase::Starting,
+            deadline: Some(self.scribe.now + START_MS),
+            idle_limit: config::idle_limit(&env),
+            interrupted: false,
+            in_background: false,
+            ask_keys: HashMap::new(),
+            stopped_by: Vec::new(),
+            unapplied: Choices::default(),
+            is_errand,
+            was_ready: false,
+        });
+        self.then(Effect::Spawn { args: [self.config.manifest.launch.args.clone(), spawn.args].concat(), env });
+        self.tell_agent(|agent, out| agent.translator.start(out));
+    }
+}

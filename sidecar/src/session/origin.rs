@@ -1,0 +1,93 @@
+//! The journal that a new session starts with: empty, a branch of another, or an adopted conversation.
+
+use drover_capabilities::require;
+use drover_protocol::agent::Flag;
+use drover_protocol::content::{Message, Role};
+use drover_protocol::event::{Body, Event, System};
+use drover_protocol::sidecar::{Branch, Env};
+use drover_protocol::{Millis, Result};
+use drover_providers::history::PastTurn;
+
+use super::rewind::check_turn;
+use super::scribe::Scribe;
+use super::{Config, JOURNAL_VERSION, Ledger, Stored};
+
+pub struct Origin {
+    pub config: Config,
+    pub journal: Vec<u8>,
+}
+
+fn begin(config: &Config, now: Millis) -> Scribe {
+    let mut scribe = Scribe::new(config.session_id.clone(), Ledger::default(), now);
+    scribe.write(Body::System(System::Created {
+        version: JOURNAL_VERSION,
+        name: config.name.clone(),
+        agent: config.manifest.name.clone(),
+        dir: config.dir.clone(),
+        mode: config.mode.clone(),
+    }));
+    scribe
+}
+
+/// The first line of a new session's journal.
+pub fn first_line(config: &Config, now: Millis) -> Vec<u8> {
+    begin(config, now).take()
+}
+
+impl Origin {
+    pub fn empty(config: Config, now: Millis) -> Self {
+        Self { journal: first_line(&config, now), config }
+    }
+
+    fn of(config: Config, mut scribe: Scribe) -> Self {
+        Self { config, journal: scribe.take() }
+    }
+
+    /// `events` are those of the source's journal.
+    pub fn branch(branch: Branch, source: Stored, events: impl Iterator<Item = Event>, now: Millis) -> Result<Self> {
+        let Stored { config, ledger, .. } = source;
+        require(&config.manifest, Flag::CanBranch, "branch")?;
+        let last = branch.turn.unwrap_or(ledger.summary.turn - u64::from(ledger.summary.in_turn));
+        check_turn(&ledger.summary, last)?;
+        let config = Config { session_id: branch.session_id, name: branch.name, ..config };
+        let mut scribe = begin(&config, now);
+        for Event { mut body, turn, .. } in events {
+            let copied = &scribe.ledger.summary;
+            if copied.turn == last && !copied.in_turn && branch.turn.is_some() || turn.is_some_and(|turn| turn > last) {
+                break;
+            }
+            if turn.is_some() && !copied.in_turn {
+                scribe.open_turn();
+            }
+            match &mut body {
+                // What a turn cost counts in one session only.
+                Body::Result(result) => (result.usage, result.total_cost_usd) = (None, None),
+                Body::User { .. } | Body::Assistant { .. } => {}
+                Body::System(System::Init { .. } | System::Rewound { .. } | System::Adopted { .. }) => {}
+                _ => continue,
+            }
+            scribe.write(body);
+        }
+        scribe.write(Body::System(System::Branched { from_session: branch.from_session }));
+        if ledger.choices != Default::default() {
+            scribe.write(Body::System(System::Changed { choices: ledger.choices, command_id: None }));
+        }
+        Ok(Self::of(config, scribe))
+    }
+
+    /// `env` is the agent's, whose secrets the turns may hold.
+    pub fn adoption(config: Config, env: &Env, native_id: String, turns: Vec<PastTurn>, now: Millis) -> Self {
+        let mut scribe = begin(&config, now);
+        scribe.masker.learn_env(env);
+        for (number, PastTurn { prompt, events, result }) in (1..).zip(turns) {
+            scribe.open_turn();
+            let (message, prompt_id) = (Message::new(Role::User, prompt), Some(format!("{native_id}/{number}")));
+            scribe.write(Body::User { message, parent_tool_use_id: None, prompt_id, tool_use_result: None });
+            events.into_iter().for_each(|event| scribe.write(event));
+            scribe.close_tools(false, result.subtype);
+            scribe.write(Body::Result(result));
+        }
+        scribe.write(Body::System(System::Adopted { native_id }));
+        Self::of(config, scribe)
+    }
+}

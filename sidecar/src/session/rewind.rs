@@ -1,0 +1,78 @@
+//! `rewind`. Files are put back by the agent, in processes that take no prompt.
+
+use drover_capabilities::require;
+use drover_protocol::agent::Flag;
+use drover_protocol::command::Reply;
+use drover_protocol::conversation::Bookmark;
+use drover_protocol::event::{Body, System, TurnResult};
+use drover_protocol::sidecar::Rewind;
+use drover_protocol::summary::Summary;
+use drover_protocol::{Code, Error, Result};
+use drover_providers::{Errand, Settings};
+
+use super::agent::Ending;
+use super::{Client, Effect, Session};
+
+/// It is recorded only at its end. After a crash the command comes again, and starts over.
+pub(super) struct Rewinding {
+    pub command_id: String,
+    pub clients: Vec<Client>,
+    to_turn: u64,
+    files: bool,
+    changes: Vec<Bookmark>,
+}
+
+/// Refuses a turn that has not ended.
+pub(super) fn check_turn(summary: &Summary, turn: u64) -> Result<()> {
+    let ended = summary.turn - u64::from(summary.in_turn);
+    if turn <= ended {
+        return Ok(());
+    }
+    let hint = if ended == 0 { "none has ended yet".to_owned() } else { format!("name one from 1 to {ended}") };
+    Err(Error::new(Code::Usage, format!("{} has not ended a turn {turn}", summary.name)).hint(hint))
+}
+
+impl Session {
+    pub(super) fn rewind(&mut self, command_id: String, Rewind { turn, files, .. }: Rewind) -> Result<()> {
+        if self.rewinding.as_ref().is_some_and(|rewinding| rewinding.command_id == command_id) {
+            return Ok(());
+        }
+        if files {
+            require(&self.config.manifest, Flag::RestoresFiles, "restore files")?;
+        }
+        require(&self.config.manifest, Flag::CanBranch, "rewind")?;
+        if self.summary().in_turn || self.rewinding.is_some() {
+            let name = &self.config.name;
+            return Err(Error::new(Code::InUse, format!("{name} is at work"))
+                .hint(format!("wait for it, or end its turn: drover interrupt {name}")));
+        }
+        check_turn(self.summary(), turn)?;
+        let changes = if files { self.scribe.ledger.lineage.file_changes_since(turn) } else { Vec::new() };
+        self.rewinding = Some(Rewinding { command_id, clients: Vec::new(), to_turn: turn, files, changes });
+        self.end_agent(Ending::Retry);
+        Ok(())
+    }
+
+    /// Takes the next step, once the process of the last one is gone.
+    pub(super) fn go_on_rewinding(&mut self) {
+        let Some(rewinding) = self.rewinding.as_mut().filter(|_| self.agent.is_none()) else { return };
+        if let Some(Bookmark { native_id, files_before, .. }) = rewinding.changes.pop() {
+            let errand = files_before.map(Errand::RestoreFiles);
+            return match self.settings() {
+                Ok(settings) => self.spawn(Settings { resume: Some(native_id), errand, ..settings }),
+                Err(error) => self.give_up_rewinding(&TurnResult::failed(error)),
+            };
+        }
+        let Some(Rewinding { command_id, clients, to_turn, files, .. }) = self.rewinding.take() else { return };
+        self.scribe.write(Body::System(System::Rewound { to_turn, files, command_id: command_id.clone() }));
+        clients.into_iter().for_each(|client| self.acknowledge(client, &command_id));
+    }
+
+    pub(super) fn give_up_rewinding(&mut self, why: &TurnResult) {
+        let Some(Rewinding { command_id, clients, .. }) = self.rewinding.take() else { return };
+        let error = why.error().unwrap_or_else(|| Error::new(Code::Interrupted, "the session was stopped meanwhile"));
+        for client in clients {
+            self.then(Effect::Reply(client, Reply::refusal(Some(command_id.clone()), error.clone())));
+        }
+    }
+}
