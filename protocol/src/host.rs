@@ -6,7 +6,9 @@ use serde::{Deserialize, Serialize};
 use crate::agent::AgentInfo;
 use crate::ask::{Ask, Decision};
 use crate::command::{Done, commands};
-use crate::event::{Outcome, State};
+use crate::conversation::{Choices, Conversation, Model};
+use crate::event::{Outcome, SlashCommand, State};
+use crate::mcp::McpServers;
 use crate::sidecar::{Check, Env, Launch, Machine, Words};
 use crate::{Error, Millis};
 
@@ -28,6 +30,15 @@ commands! {
         "resume" => Resume -> SessionView,
         "stop" => Stop -> SessionView,
         "remove" => Remove -> Done,
+        "set" => Set -> SessionView,
+        "rewind" => Rewind -> SessionView,
+        "branch" => Branch -> SessionView,
+        "adopt" => Adopt -> SessionView,
+        "release" => Release -> Released,
+        "models" => Models -> Vec<Model>,
+        "slash_commands" => SlashCommands -> Vec<SlashCommand>,
+        "conversations" => Conversations -> Vec<Conversation>,
+        "project_mcp" => ProjectMcp -> McpServers,
         "add_machine" => AddMachine -> MachineView,
         "connect_machine" => ConnectMachine -> MachineView,
         "remove_machine" => RemoveMachine -> Done,
@@ -334,6 +345,96 @@ pub struct Stop {
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Remove {
     pub session: String,
+}
+
+/// Changes a session's choices, from its next turn on.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Set {
+    pub session: String,
+    #[serde(flatten)]
+    pub choices: Choices,
+    #[serde(default)]
+    pub account: Option<String>,
+}
+
+/// Takes the conversation back to the end of a turn, or with 0 to its start.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Rewind {
+    pub session: String,
+    pub turn: u64,
+    /// Also put back the files that the agent has edited since.
+    #[serde(default)]
+    pub files: bool,
+    #[serde(default)]
+    pub caller_env: Option<Env>,
+}
+
+/// Makes a session that holds another's turns up to `turn`, or up to the last that has ended.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Branch {
+    pub session: String,
+    #[serde(default)]
+    pub turn: Option<u64>,
+    #[serde(default)]
+    pub name: Option<String>,
+}
+
+/// An agent on a machine, as a session would start it.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Subject {
+    pub agent: String,
+    #[serde(default)]
+    pub machine: Option<String>,
+    #[serde(flatten)]
+    pub launch: Launch,
+    #[serde(default)]
+    pub caller_env: Option<Env>,
+}
+
+/// Makes a session of a conversation that was begun outside drover.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Adopt {
+    /// Or a unique prefix of one.
+    pub native_id: String,
+    #[serde(default)]
+    pub name: Option<String>,
+    #[serde(flatten)]
+    pub subject: Subject,
+}
+
+/// Stops a session, so that the agent's own program can go on with it.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Release {
+    pub session: String,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Released {
+    pub machine: String,
+    pub dir: String,
+    /// The program and its arguments, to run in `dir`.
+    pub command: Vec<String>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Models(pub Subject);
+
+/// With the agent's skills.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct SlashCommands(pub Subject);
+
+/// Those that no session holds, the latest first.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Conversations(pub Subject);
+
+/// Gives the MCP servers that a new session in this folder gets.
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct ProjectMcp {
+    pub machine: Option<String>,
+    pub dir: Option<String>,
+    /// First replaces those of the folder, which also hold below it.
+    pub servers: Option<McpServers>,
 }
 
 /// Connects, installs the sidecar, and only then keeps the machine. Sends `progress`.

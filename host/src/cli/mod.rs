@@ -1,23 +1,31 @@
 //! The command line: a file for each command.
 
+mod adopt;
 mod agent;
 mod agents;
 mod answer;
 mod api;
 mod asks;
 mod attach;
+mod branch;
 mod control;
 mod demo;
 mod doctor;
 mod log;
 mod ls;
 mod machine;
+mod mcp;
+mod place;
 mod prompt;
+mod release;
+mod rewind;
 mod run;
 mod send;
+mod set;
 mod shutdown;
 mod turn;
 mod wait;
+mod wire;
 
 use std::ffi::OsString;
 use std::process::ExitCode;
@@ -79,12 +87,26 @@ enum Command {
     Stop(control::Args),
     /// End a session's processes, and delete its journal
     Rm(control::Args),
+    /// Change a session's model, effort or mode
+    Set(set::Args),
+    /// Start a new session that holds another's turns up to a point
+    Branch(branch::Args),
+    /// Take a session back to the end of a turn
+    Rewind(rewind::Args),
+    /// List the conversations begun outside drover, or take one over
+    Adopt(adopt::Args),
+    /// Stop a session, and print the agent's own command that goes on with it
+    Release(release::Args),
+    /// List or set the MCP servers that sessions in a folder get
+    Mcp(mcp::Args),
+    /// Print the lines to and from a session's agent, with secrets masked
+    Wire(wire::Args),
     /// Add, list and remove machines
     #[command(subcommand)]
     Machine(machine::Command),
     /// List the agents on each machine, with what they can do
     Agents(agents::Args),
-    /// Add and remove agents of your own
+    /// List what an agent offers, or add and remove agents of your own
     #[command(subcommand)]
     Agent(agent::Command),
     /// Check each step from ssh to sign-in, and name the fix
@@ -206,6 +228,13 @@ async fn carry_out(Cli { json, command }: Cli) -> Exit {
         Command::Resume(args) => control::resume(context, args).await,
         Command::Stop(args) => control::stop(context, args).await,
         Command::Rm(args) => control::remove(context, args).await,
+        Command::Set(args) => set::run(context, args).await,
+        Command::Branch(args) => branch::run(context, args).await,
+        Command::Rewind(args) => rewind::run(context, args).await,
+        Command::Adopt(args) => adopt::run(context, args).await,
+        Command::Release(args) => release::run(context, args).await,
+        Command::Mcp(args) => mcp::run(context, args).await,
+        Command::Wire(args) => wire::run(context, args).await,
         Command::Machine(command) => machine::run(context, command).await,
         Command::Agents(args) => agents::run(context, args).await,
         Command::Agent(command) => agent::run(context, command).await,

@@ -1,13 +1,14 @@
 use std::path::{Path, PathBuf};
 
-use drover_protocol::host::{ConnectMachine, Find, LOCAL, Run};
+use drover_protocol::host::{Find, Run, Subject};
 use drover_protocol::limits::MAX_TOML_BYTES;
 use drover_protocol::scenario::Scenario;
 use drover_protocol::sidecar::Launch;
-use drover_protocol::{Code, Error, Result};
+use drover_protocol::{Code, Error};
 use drover_system::identity;
 
-use super::{Context, Exit, absolute, attach, caller, prompt, turn};
+use super::place::Place;
+use super::{Context, Exit, attach, mcp, prompt, turn};
 use crate::console;
 
 #[derive(clap::Args)]
@@ -16,12 +17,8 @@ pub struct Args {
     agent: String,
     /// `-` reads it from stdin; without one, a chat opens
     prompt: Option<String>,
-    /// The machine to run on
-    #[arg(long, value_name = "MACHINE", default_value = LOCAL)]
-    on: String,
-    /// The folder to work in [default: this one; on a box, its home]
-    #[arg(long)]
-    dir: Option<PathBuf>,
+    #[command(flatten)]
+    place: Place,
     /// [default: the agent's name and a number]
     #[arg(long)]
     name: Option<String>,
@@ -37,9 +34,12 @@ pub struct Args {
     /// Send an image or a file with the prompt
     #[arg(long, value_name = "FILE", requires = "prompt")]
     attach: Vec<PathBuf>,
-    /// Add to the agent's environment
-    #[arg(long, value_name = "K=V", value_parser = variable)]
-    env: Vec<(String, String)>,
+    /// Give the agent the MCP servers in this file, which is like .mcp.json
+    #[arg(long, value_name = "FILE")]
+    mcp_config: Option<PathBuf>,
+    /// Keep every line to and from the agent, for `drover wire`
+    #[arg(long)]
+    dump_wire: bool,
     /// The scenario for the fake agent to play
     #[arg(long, value_name = "FILE")]
     scenario: Option<PathBuf>,
@@ -48,37 +48,16 @@ pub struct Args {
     detach: bool,
 }
 
-fn variable(text: &str) -> Result<(String, String), &'static str> {
-    let (name, value) = text.split_once('=').filter(|(name, _)| !name.is_empty()).ok_or("write it as NAME=VALUE")?;
-    Ok((name.to_owned(), value.to_owned()))
-}
-
 pub async fn run(context: &mut Context, args: Args) -> Exit {
-    let is_local = args.on == LOCAL;
-    let dir = match args.dir {
-        dir if is_local => Some(absolute(dir.as_deref().unwrap_or(Path::new(".")))?),
-        dir => dir.map(|dir| dir.to_string_lossy().into_owned()),
-    };
     let read_scenario =
         |path: PathBuf| Scenario::parse(&path.display().to_string(), &prompt::read_file(&path, MAX_TOML_BYTES)?);
-    let run = Run {
-        agent: args.agent,
-        machine: Some(args.on.clone()),
-        name: args.name,
-        launch: Launch {
-            dir,
-            mode: args.mode,
-            model: args.model,
-            effort: args.effort,
-            env: args.env.into_iter().collect(),
-            scenario: args.scenario.map(read_scenario).transpose()?,
-        },
-        prompt: args.prompt.map(|text| prompt::words(text, &args.attach)).transpose()?,
-        caller_env: is_local.then(identity::env),
-    };
-    if !is_local {
-        context.client.call(&ConnectMachine { name: args.on, fresh: false, caller: caller() }).await?;
-    }
+    let scenario = args.scenario.map(read_scenario).transpose()?;
+    let mcp_servers = args.mcp_config.as_deref().map(mcp::read).transpose()?.unwrap_or_default();
+    let prompt = args.prompt.map(|text| prompt::words(text, &args.attach)).transpose()?;
+    let Subject { agent, machine, launch, caller_env } = args.place.reach(context, args.agent).await?;
+    let Args { name, mode, model, effort, dump_wire, .. } = args;
+    let launch = Launch { mode, model, effort, scenario, mcp_servers, dump_wire, ..launch };
+    let run = Run { agent, machine, name, launch, prompt, caller_env };
     let receipt = context.client.call(&run).await.map_err(|error| with_tilde_hint(error, &run))?;
     let session = context.client.call(&Find { session: receipt.session_id.clone() }).await?;
     if args.detach {

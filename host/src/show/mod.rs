@@ -7,6 +7,7 @@ pub mod tool;
 mod transcript;
 
 use drover_protocol::Error;
+use drover_protocol::conversation::Choices;
 use serde::Serialize;
 
 use self::style::{BAD, DIM, paint};
@@ -22,4 +23,16 @@ pub fn error(error: &Error) -> String {
 /// The name that a variant has on the wire.
 pub fn word(variant: &impl Serialize) -> String {
     drover_protocol::json::to_value(variant).as_str().unwrap_or_default().to_owned()
+}
+
+pub fn choices(Choices { model, effort, mode, dump_wire }: &Choices) -> String {
+    let dump = dump_wire.map(|is_on| if is_on { "on" } else { "off" });
+    let named =
+        [("model", model.as_deref()), ("effort", effort.as_deref()), ("mode", mode.as_deref()), ("wire dump", dump)];
+    named.iter().filter_map(|(name, value)| Some(format!("{name} {}", (*value)?))).collect::<Vec<_>>().join(", ")
+}
+
+pub fn rewound(to_turn: u64, files: bool) -> String {
+    let place = if to_turn == 0 { "its start".to_owned() } else { format!("the end of turn {to_turn}") };
+    format!("went back to {place}{}", if files { ", with its files" } else { "" })
 }

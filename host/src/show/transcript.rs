@@ -120,6 +120,12 @@ impl Transcript {
         match system {
             System::Notice { text } => aside(DIM, &format!("· {}", clip(text, 1000))),
             System::Queued { text, .. } => aside(DIM, &format!("· queued: {}", clip(text, 100))),
+            System::Changed { choices, .. } => aside(DIM, &format!("· {}", super::choices(choices))),
+            System::Rewound { to_turn, files, .. } => {
+                aside(ATTENTION, &format!("· {}", super::rewound(*to_turn, *files)))
+            }
+            System::Branched { from_session } => aside(DIM, &format!("· branched here from {from_session}")),
+            System::Adopted { .. } => aside(DIM, "· adopted here"),
             System::AskResolved { decision, .. } => match decision {
                 Decision::Allow { always: false } => aside(DIM, "  allowed"),
                 Decision::Allow { always: true } => aside(DIM, "  allowed, from now on"),

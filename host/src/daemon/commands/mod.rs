@@ -1,6 +1,7 @@
 //! What the host does for each command.
 
 mod agents;
+mod conversations;
 mod doctor;
 mod log;
 mod machines;
@@ -56,6 +57,15 @@ async fn dispatch(host: &Arc<Host>, call: &Call, command: HostCommand, request: 
         C::Resume(resume) => value(sessions::resume(host, call, resume).await),
         C::Stop(stop) => value(sessions::stop(host, &call.lasting_id(), &stop.session).await),
         C::Remove(remove) => value(sessions::remove(host, call, &remove.session).await),
+        C::Set(set) => value(conversations::set(host, call, set).await),
+        C::Rewind(rewind) => value(conversations::rewind(host, call, rewind).await),
+        C::Branch(branch) => value(conversations::branch(host, call, branch).await),
+        C::Adopt(adopt) => value(conversations::adopt(host, call, adopt).await),
+        C::Release(release) => value(conversations::release(host, call, release).await),
+        C::Models(asked) => value(conversations::ask(host, asked.0, sidecar::Models).await),
+        C::SlashCommands(asked) => value(conversations::ask(host, asked.0, sidecar::SlashCommands).await),
+        C::Conversations(asked) => value(conversations::ask(host, asked.0, sidecar::Conversations).await),
+        C::ProjectMcp(project) => value(conversations::project_mcp(host, project).await),
         C::AddMachine(add) => value(machines::add(host, call, add).await),
         C::ConnectMachine(connect) => value(machines::connect(host, call, connect).await),
         C::RemoveMachine(remove) => value(machines::remove(host, &remove)),

@@ -4,7 +4,7 @@ use drover_capabilities::builtin;
 use drover_protocol::ask::already_answered;
 use drover_protocol::command::{Command, Done};
 use drover_protocol::event::State;
-use drover_protocol::host::{Answer, LOCAL, Link, Receipt, Resume, Run, Send, SessionView};
+use drover_protocol::host::{Answer, LOCAL, Link, Receipt, Resume, Run, Send, SessionView, Subject};
 use drover_protocol::{Code, Error, Result, json, sidecar};
 use drover_system::clock;
 use futures_util::future::join_all;
@@ -13,35 +13,53 @@ use super::{Call, Host, agents, env_for};
 use crate::station::Parcel;
 
 pub async fn run(host: &Host, call: &Call, run: Run) -> Result<Receipt> {
-    let (id, machine) = (call.lasting_id(), run.machine.unwrap_or_else(|| LOCAL.to_owned()));
+    let (id, agent) = (call.lasting_id(), run.agent);
     run.prompt.iter().try_for_each(sidecar::Words::check)?;
-    host.settle(Some(&machine)).await;
-    let (name, manifest) = {
-        let mut state = host.lock();
-        state.machine(&machine)?;
-        let manifest = agents::manifest(&state.store, &run.agent)?;
-        let earlier = state.view(&id).map(|session| session.name).or_else(|| state.starting.get(&id).cloned());
-        let name = earlier.map_or_else(|| state.name_for(&run.agent, run.name.as_deref()), Ok)?;
-        state.starting.insert(id.clone(), name.clone());
-        (name, (!builtin().contains(&manifest)).then(|| json::to_value(&manifest)))
-    };
-    let start = sidecar::Start {
-        session_id: id.clone(),
-        name,
-        agent: run.agent,
-        manifest,
-        launch: run.launch,
-        prompt: run.prompt,
-        caller_env: env_for(&machine, run.caller_env),
-    };
-    let started = host.command(&machine, &id, &id, &start).await;
-    host.lock().starting.remove(&id);
-    started.map_err(|error| naming(&machine, error))?;
+    let subject =
+        Subject { agent: agent.clone(), machine: run.machine, launch: run.launch, caller_env: run.caller_env };
+    let (machine, sidecar::Subject { manifest, launch, caller_env, .. }) = for_sidecar(host, subject).await?;
+    let (session_id, prompt) = (id.clone(), run.prompt);
+    let start = |name| sidecar::Start { session_id, name, agent: agent.clone(), manifest, launch, prompt, caller_env };
+    create(host, &machine, &id, &agent, run.name, start).await?;
     Ok(Receipt { session_id: id.clone(), command_id: id, in_outbox: false })
 }
 
+/// The machine, and the agent as that machine needs to hear of it.
+pub async fn for_sidecar(host: &Host, subject: Subject) -> Result<(String, sidecar::Subject)> {
+    let Subject { agent, machine, launch, caller_env } = subject;
+    let machine = machine.unwrap_or_else(|| LOCAL.to_owned());
+    host.settle(Some(&machine)).await;
+    let mut state = host.lock();
+    state.machine(&machine)?;
+    let manifest = agents::manifest(&state.store, &agent)?;
+    let manifest = (!builtin().contains(&manifest)).then(|| json::to_value(&manifest));
+    let caller_env = env_for(&machine, caller_env);
+    Ok((machine, sidecar::Subject { agent, manifest, launch, caller_env }))
+}
+
+/// Has a machine make the session `id`, under a name that no other can take meanwhile.
+pub async fn create<C: Command>(
+    host: &Host,
+    machine: &str,
+    id: &str,
+    agent: &str,
+    wanted_name: Option<String>,
+    command: impl FnOnce(String) -> C,
+) -> Result<()> {
+    let name = {
+        let mut state = host.lock();
+        let earlier = state.view(id).map(|session| session.name).or_else(|| state.starting.get(id).cloned());
+        let name = earlier.map_or_else(|| state.name_for(agent, wanted_name.as_deref()), Ok)?;
+        state.starting.insert(id.to_owned(), name.clone());
+        name
+    };
+    let made = host.command(machine, id, id, &command(name)).await.map(drop);
+    host.lock().starting.remove(id);
+    made.map_err(|error| naming(machine, error))
+}
+
 /// A sidecar doesn't know what the user calls its machine.
-fn naming(machine: &str, error: Error) -> Error {
+pub fn naming(machine: &str, error: Error) -> Error {
     if machine == LOCAL || !matches!(error.code, Code::NotInstalled | Code::NoSuchDir) {
         return error;
     }
@@ -59,7 +77,7 @@ pub async fn send(host: &Host, call: &Call, send: Send) -> Result<Receipt> {
 }
 
 /// Waits for links only if it has to, so that prompts keep the order that they came in.
-async fn known(host: &Host, typed: &str) -> Result<SessionView> {
+pub async fn known(host: &Host, typed: &str) -> Result<SessionView> {
     let found = host.lock().find(typed);
     if found.is_ok() { found } else { host.session(typed).await }
 }
@@ -96,7 +114,7 @@ pub async fn answer(host: &Host, call: &Call, answer: Answer) -> Result<Receipt>
     Ok(Receipt { session_id: answer.session_id, command_id, in_outbox: delivered.is_none() })
 }
 
-async fn control<C: Command>(
+pub async fn control<C: Command>(
     host: &Host,
     id: &str,
     typed: &str,

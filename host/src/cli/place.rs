@@ -1,0 +1,58 @@
+//! Where a command finds its agent: a machine, a folder and an environment.
+
+use std::path::{Path, PathBuf};
+
+use drover_protocol::Result;
+use drover_protocol::host::{ConnectMachine, LOCAL, Subject};
+use drover_protocol::sidecar::Launch;
+use drover_system::identity;
+
+use super::{Context, absolute, caller};
+
+#[derive(clap::Args)]
+pub struct Folder {
+    /// The machine to run on
+    #[arg(long, value_name = "MACHINE", default_value = LOCAL)]
+    pub on: String,
+    /// The folder to work in [default: this one; on a box, its home]
+    #[arg(long)]
+    dir: Option<PathBuf>,
+}
+
+#[derive(clap::Args)]
+pub struct Place {
+    #[command(flatten)]
+    folder: Folder,
+    /// Add to the agent's environment
+    #[arg(long, value_name = "K=V", value_parser = variable)]
+    env: Vec<(String, String)>,
+}
+
+fn variable(text: &str) -> Result<(String, String), &'static str> {
+    let (name, value) = text.split_once('=').filter(|(name, _)| !name.is_empty()).ok_or("write it as NAME=VALUE")?;
+    Ok((name.to_owned(), value.to_owned()))
+}
+
+impl Folder {
+    /// Connects to the machine, and gives the folder as that machine should hear it.
+    pub async fn reach(&self, context: &mut Context) -> Result<Option<String>> {
+        if self.on == LOCAL {
+            return absolute(self.dir.as_deref().unwrap_or(Path::new("."))).map(Some);
+        }
+        context.client.call(&ConnectMachine { name: self.on.clone(), fresh: false, caller: caller() }).await?;
+        Ok(self.dir.as_ref().map(|dir| dir.to_string_lossy().into_owned()))
+    }
+}
+
+impl Place {
+    pub async fn reach(self, context: &mut Context, agent: String) -> Result<Subject> {
+        let (dir, env) = (self.folder.reach(context).await?, self.env.into_iter().collect());
+        let caller_env = (self.folder.on == LOCAL).then(identity::env);
+        Ok(Subject {
+            agent,
+            machine: Some(self.folder.on),
+            launch: Launch { dir, env, ..Launch::default() },
+            caller_env,
+        })
+    }
+}

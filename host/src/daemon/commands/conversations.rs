@@ -1,0 +1,63 @@
+//! The commands that question an agent, or move a session's conversation.
+
+use drover_protocol::command::Command;
+use drover_protocol::host::{Adopt, Branch, LOCAL, ProjectMcp, Release, Released, Rewind, SessionView, Set, Subject};
+use drover_protocol::mcp::McpServers;
+use drover_protocol::{Code, Error, Result, sidecar};
+
+use super::sessions::{self, control, for_sidecar, known, naming};
+use super::{Call, Host, agents, env_for};
+
+pub async fn set(host: &Host, call: &Call, Set { session, choices, account }: Set) -> Result<SessionView> {
+    let set = |session: &SessionView| sidecar::Set { session_id: session.id.clone(), choices, account };
+    control(host, &call.lasting_id(), &session, set).await
+}
+
+pub async fn rewind(host: &Host, call: &Call, rewind: Rewind) -> Result<SessionView> {
+    let Rewind { session, turn, files, caller_env } = rewind;
+    let rewind = |session: &SessionView| {
+        let caller_env = env_for(&session.machine, caller_env);
+        sidecar::Rewind { session_id: session.id.clone(), turn, files, caller_env }
+    };
+    control(host, &call.lasting_id(), &session, rewind).await
+}
+
+pub async fn branch(host: &Host, call: &Call, Branch { session, turn, name }: Branch) -> Result<SessionView> {
+    let (id, source) = (call.lasting_id(), known(host, &session).await?);
+    let branch = |name| sidecar::Branch { session_id: id.clone(), name, from_session: source.id.clone(), turn };
+    sessions::create(host, &source.machine, &id, &source.agent, name, branch).await?;
+    host.lock().find(&id)
+}
+
+pub async fn adopt(host: &Host, call: &Call, Adopt { native_id, name, subject }: Adopt) -> Result<SessionView> {
+    let (id, agent) = (call.lasting_id(), subject.agent.clone());
+    let (machine, subject) = for_sidecar(host, subject).await?;
+    let adopt = |name| sidecar::Adopt { session_id: id.clone(), name, native_id, subject };
+    sessions::create(host, &machine, &id, &agent, name, adopt).await?;
+    host.lock().find(&id)
+}
+
+pub async fn release(host: &Host, call: &Call, Release { session }: Release) -> Result<Released> {
+    let SessionView { id, name, agent, machine, dir, native_id, .. } = host.session(&session).await?;
+    let template = agents::manifest(&host.lock().store, &agent)?.history.resume_command;
+    if template.is_empty() {
+        let message = format!("{agent} has no command of its own that goes on with a conversation");
+        return Err(Error::new(Code::Unsupported, message).hint(format!("drover attach {name}")));
+    }
+    let native_id = native_id.ok_or_else(|| {
+        Error::new(Code::Usage, format!("{agent} holds no conversation of {name} yet")).hint("send it a prompt first")
+    })?;
+    sessions::stop(host, &call.lasting_id(), &id).await?;
+    Ok(Released { machine, dir, command: template.iter().map(|word| word.replace("{id}", &native_id)).collect() })
+}
+
+/// Has a machine put a question to an agent.
+pub async fn ask<C: Command>(host: &Host, subject: Subject, question: fn(sidecar::Subject) -> C) -> Result<C::Output> {
+    let (machine, subject) = for_sidecar(host, subject).await?;
+    host.query(&machine, &question(subject)).await.map_err(|error| naming(&machine, error))
+}
+
+pub async fn project_mcp(host: &Host, ProjectMcp { machine, dir, servers }: ProjectMcp) -> Result<McpServers> {
+    let machine = machine.unwrap_or_else(|| LOCAL.to_owned());
+    host.query(&machine, &sidecar::ProjectMcp { dir, servers }).await.map_err(|error| naming(&machine, error))
+}
