@@ -80,6 +80,10 @@ impl<N: DeserializeOwned> Frame<N> {
         if !line.trim_ascii_start().starts_with(b"{") {
             return Err(bad("it is not a JSON object"));
         }
+        // The parser checks neither in the fields that it skips, and the line may be relayed as it is.
+        if str::from_utf8(line).is_err() || memchr::memchr(b'\n', line).is_some() {
+            return Err(bad("it is not one line of text"));
+        }
         let head: Head = json::parse(line)?;
         let whole = || [line, b"\n"].concat();
         if let Some(command) = head.command {
@@ -133,6 +137,14 @@ mod tests {
             let Frame::<NoNote>::Unreadable(reply) = Frame::parse(line) else { panic!("read {line:?}") };
             assert_eq!((reply.id.as_deref(), reply.error.unwrap().code), (id, Code::BadRequest));
         }
+    }
+
+    #[test]
+    fn what_is_relayed_is_one_line_of_text() {
+        let event = |field: &[u8]| [br#"{"type":"x","session_id":"s","seq":1,"a":"#, field, b"}"].concat();
+        let Frame::<NoNote>::Event(repaired) = Frame::parse(&event(b"\"\xff\"")) else { panic!("not read") };
+        assert!(str::from_utf8(&repaired.line).unwrap().contains('\u{fffd}'));
+        assert!(matches!(Frame::<NoNote>::parse(&event(b"\n{}\n")), Frame::Unreadable(_)));
     }
 
     #[test]

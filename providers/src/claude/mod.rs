@@ -99,7 +99,8 @@ impl Claude {
     }
 
     fn request(&mut self, id: Value, request: &Value, out: &mut Vec<Output>) -> Option<()> {
-        let Ok(Request::CanUseTool(request)) = Request::deserialize(request) else {
+        // Before the handshake is over there is no turn that an ask could belong to.
+        let (Ok(Request::CanUseTool(request)), true) = (Request::deserialize(request), self.launch.is_ready()) else {
             out.push(control::refuse(&id, "drover doesn't handle this request"));
             return None;
         };

@@ -13,7 +13,7 @@ use drover_capabilities::Wire;
 use drover_protocol::ask::{Ask, Decision};
 use drover_protocol::event::{Body, System};
 use drover_protocol::json;
-use drover_providers::{Output, Translator};
+use drover_providers::{Output, Translator, dump};
 use recording::{Entry, Header};
 use serde_json::Value;
 
@@ -57,6 +57,7 @@ struct Keeper {
 #[derive(Default)]
 struct State {
     is_ready: bool,
+    was_ready: bool,
     in_turn: bool,
     has_ended: bool,
     last_key: u64,
@@ -68,6 +69,7 @@ struct State {
 
 impl Keeper {
     fn hear(&mut self, line: &[u8]) {
+        dump::line(line);
         let message = json::parse_outside::<Value>(line).unwrap_or_default();
         self.state.requests += usize::from(match self.wire {
             Wire::Claude => message["type"] == "control_request" && message.get("request_id").is_some(),
@@ -82,6 +84,7 @@ impl Keeper {
         let state = &mut self.state;
         match &mut command {
             Entry::Prompt { .. } if state.is_ready && !state.in_turn => state.in_turn = true,
+            Entry::Choose { .. } if state.is_ready && !state.in_turn => (state.is_ready, state.was_ready) = (false, true),
             Entry::Steer { .. } | Entry::Interrupt {} if state.in_turn => {}
             Entry::Answer { key, decision } => {
                 let Some(Ok(accepted)) = state.asks.get(key).map(|ask| ask.accept(decision.clone())) else { return };
@@ -134,7 +137,8 @@ impl Keeper {
             }
             Output::Ready(_) => assert!(!std::mem::replace(&mut state.is_ready, true), "ready twice"),
             Output::TurnBegan => {
-                assert!(state.is_ready && !std::mem::replace(&mut state.in_turn, true), "a turn out of place");
+                let is_up = state.is_ready || state.was_ready;
+                assert!(is_up && !std::mem::replace(&mut state.in_turn, true), "a turn out of place");
             }
             Output::TurnEnded(result) => {
                 assert!(std::mem::take(&mut state.in_turn), "a turn ended twice");
@@ -150,7 +154,7 @@ impl Keeper {
                 assert!(state.asks.remove(&key).is_some(), "withdrew an ask that is not open");
                 state.withdrawn += 1;
             }
-            Output::Failed(_) | Output::ConversationLost => state.has_ended = true,
+            Output::Failed(_) | Output::Found(_) | Output::ConversationLost => state.has_ended = true,
             _ => {}
         }
     }

@@ -3,12 +3,13 @@
 use fastrand::Rng;
 use serde_json::{Value, json};
 
-const COMMANDS: [&str; 6] = [
+const COMMANDS: [&str; 7] = [
     r#"{"prompt":{"uuid":"p","content":[{"type":"text","text":"go"}]}}"#,
     r#"{"steer":{"uuid":"s","content":[{"type":"text","text":"also"}]}}"#,
     r#"{"answer":{"key":1,"decision":"allow","always":true}}"#,
     r#"{"answer":{"key":2,"decision":"deny","reason":"no"}}"#,
     r#"{"answer":{"key":1,"decision":"answer","text":"a\nb"}}"#,
+    r#"{"choose":{"model":"m","effort":"high"}}"#,
     r#"{"interrupt":{}}"#,
 ];
 

@@ -1,0 +1,46 @@
+use serde_json::json;
+
+use super::bench::{Bench, assert_holds};
+
+pub fn hold_a_command_until_the_mode_changes(bench: &Bench) {
+    let mut running = bench.rig.spawn(&["send", "s", "Touch a file.", "--json"]);
+    let ask = running.until(|event| event["subtype"] == "ask");
+    assert_eq!((&ask["input"]["command"], bench.read("touched")), (&json!("touch touched"), None));
+    bench.run(&["set", "s", "--mode", "full"]).ok();
+    bench.run(&["allow", "s"]).ok();
+    bench.attend(running);
+    assert!(bench.read("touched").is_some());
+
+    let turn = bench.send("s", &["Touch another."]);
+    assert!(turn.asks().is_empty() && bench.read("another").is_some(), "{turn}");
+    assert_eq!(bench.heard_of(["Touch a file."]), [true]);
+    assert_eq!(bench.run(&["set", "s", "--mode", "ask"]).ok().json()[0]["mode"], "ask");
+}
+
+/// In the plan mode, since some agents ask only there.
+pub fn question(bench: &Bench) {
+    let turn = bench.start("asking", &["Ask me.", "--mode", "plan"]);
+    let asked: Vec<_> = turn.asks().iter().map(|ask| json!([ask["kind"], ask["options"]])).collect();
+    assert_eq!(asked, [json!(["question", ["Red", "Teal"]])], "{turn}");
+    let mentions = |option| bench.heard().to_string().matches(option).count();
+    assert!(mentions("Teal") > mentions("Red\\\"") + mentions("\"Red\""), "{turn}");
+}
+
+pub fn no_question(bench: &Bench) {
+    let turn = bench.send("s", &["Ask me."]);
+    assert!(turn.asks().is_empty(), "{turn}");
+}
+
+pub fn plan(bench: &Bench) {
+    let turn = bench.start("planning", &["Make a plan.", "--mode", "plan"]);
+    let [plan, write] = turn.asks()[..] else { panic!("{turn}") };
+    assert_eq!([&plan["kind"], &write["tool_name"]], ["plan", "Write"]);
+    assert_holds(&plan["input"]["plan"], "Paint the barn.");
+    assert_eq!(bench.read("barn.txt").as_deref(), Some("red\n"));
+    assert_eq!(bench.rig.session("planning")["mode"], "ask");
+}
+
+pub fn no_plan(bench: &Bench) {
+    let turn = bench.start("planning", &["Make a plan.", "--mode", "plan"]);
+    assert!(turn.asks().is_empty() && turn.result()["result"] == "Paint the barn.", "{turn}");
+}

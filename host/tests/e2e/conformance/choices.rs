@@ -1,0 +1,53 @@
+use drover_protocol::agent::Flag;
+use serde_json::Value;
+
+use super::bench::Bench;
+
+fn effort_heard(bench: &Bench) -> Value {
+    let heard = bench.heard();
+    let places = ["/output_config/effort", "/reasoning/effort", "/reasoning_effort"];
+    places.iter().find_map(|place| heard.pointer(place)).cloned().unwrap_or_default()
+}
+
+pub fn effort(bench: &Bench) {
+    bench.run(&["set", "s", "--effort", "high"]).ok();
+    bench.send("s", &["Say more."]);
+    assert_eq!(effort_heard(bench), "high");
+    bench.run(&["set", "s", "--effort", "low"]).ok();
+    bench.send("s", &["Say more."]);
+    assert_eq!(effort_heard(bench), "low");
+}
+
+pub fn no_effort(bench: &Bench) {
+    bench.refuses(Flag::TakesEffort, bench.run(&["set", "s", "--effort", "high"]));
+    bench.refuses(Flag::TakesEffort, bench.run_there(&["run", bench.agent, "Say hello.", "--effort", "high"]));
+}
+
+/// The last of the listed models, taken mid-session and kept over a restart.
+pub fn model(bench: &Bench) {
+    let models = bench.run_there(&["agent", "models", bench.agent]).ok().json();
+    assert!(models.len() > 1, "{models:?}");
+    let id = models.last().unwrap()["id"].as_str().unwrap();
+    bench.start("switching", &["Say hello."]);
+    let before = bench.heard()["model"].clone();
+    bench.run(&["set", "switching", "--model", id]).ok();
+    for _ in 0..2 {
+        bench.send("switching", &["Say more."]);
+        let (heard, family) = (bench.heard()["model"].clone(), id.rsplit('/').next().unwrap());
+        assert!(heard != before && heard.as_str().unwrap().contains(family), "{id}: from {before} to {heard}");
+        assert_eq!(bench.heard_of(["Say hello.", "Say more."]), [true, true]);
+        bench.run(&["stop", "switching"]).ok();
+    }
+}
+
+pub fn no_models(bench: &Bench) {
+    bench.refuses(Flag::ListsModels, bench.run_there(&["agent", "models", bench.agent]));
+}
+
+pub fn no_account(bench: &Bench) {
+    bench.refuses(Flag::CanSwitchAccounts, bench.run(&["set", "s", "--account", "other"]));
+}
+
+pub fn no_limits(bench: &Bench) {
+    assert!(bench.rig.journal("s").iter().all(|event| event["subtype"] != "limits"));
+}

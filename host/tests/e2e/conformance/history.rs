@@ -1,0 +1,115 @@
+use std::fs;
+use std::path::Path;
+use std::process::{Command, Stdio};
+
+use drover_protocol::agent::Flag;
+use serde_json::{Value, json};
+
+use super::bench::{Bench, Turn};
+use crate::rig::{Running, repository};
+
+const FIRST: &str = "Write the first.";
+const SECOND: &str = "Write the second.";
+
+pub fn resumes(bench: &Bench) {
+    bench.run(&["stop", "s"]).ok();
+    bench.send("s", &["Say more."]);
+    assert_eq!(bench.heard_of(["Say hello.", "Say more."]), [true, true]);
+}
+
+fn prompts(bench: &Bench, name: &str) -> Value {
+    let prompts = bench.rig.journal(name).into_iter().filter(|event| event["prompt_id"].is_string());
+    prompts.map(|event| event["message"]["content"][0]["text"].clone()).collect()
+}
+
+pub fn branches_and_rewinds(bench: &Bench) {
+    bench.start("trunk", &[FIRST]);
+    bench.send("trunk", &[SECOND]);
+    bench.run(&["branch", "trunk", "--turn", "1", "--name", "twig"]).ok();
+    for _ in 0..2 {
+        bench.send("twig", &["Say more."]);
+        assert_eq!(bench.heard_of([FIRST, SECOND]), [true, false]);
+        bench.run(&["stop", "twig"]).ok();
+    }
+    assert_eq!(prompts(bench, "twig"), json!([FIRST, "Say more.", "Say more."]));
+    bench.send("trunk", &["Say hello."]);
+    assert_eq!(bench.heard_of([FIRST, SECOND, "Say more."]), [true, true, false]);
+
+    bench.run(&["rewind", "trunk", "--turn", "1"]).ok();
+    bench.send("trunk", &["Say more."]);
+    assert_eq!(bench.heard_of([FIRST, SECOND, "Say hello."]), [true, false, false]);
+    assert!(bench.read("second.txt").is_some());
+    // A rewind can itself be taken back.
+    bench.run(&["rewind", "trunk", "--turn", "2"]).ok();
+    bench.send("trunk", &["Say hello."]);
+    assert_eq!(bench.heard_of([FIRST, SECOND, "Say more."]), [true, true, false]);
+    ["first.txt", "second.txt"].iter().for_each(|file| fs::remove_file(bench.rig.project().join(file)).unwrap());
+}
+
+pub fn does_not_branch(bench: &Bench) {
+    bench.refuses(Flag::CanBranch, bench.run(&["branch", "s", "--turn", "1"]));
+    bench.refuses(Flag::CanBranch, bench.run(&["rewind", "s", "--turn", "1"]));
+}
+
+/// Also across a rewind that left the files alone.
+pub fn restores_files(bench: &Bench) {
+    let files = || ["first.txt", "second.txt"].map(|file| bench.read(file).unwrap_or_default());
+    bench.start("undoing", &[FIRST]);
+    bench.send("undoing", &[SECOND]);
+    bench.run(&["rewind", "undoing", "--turn", "1"]).ok();
+    bench.send("undoing", &["Change the first."]);
+    assert_eq!(files(), ["uno\n", "two\n"]);
+    bench.run(&["rewind", "undoing", "--turn", "1", "--files"]).ok();
+    assert_eq!(files(), ["one\n", ""]);
+    bench.run(&["rewind", "undoing", "--turn", "0", "--files"]).ok();
+    assert_eq!(files(), ["", ""]);
+    bench.send("undoing", &["Say hello."]);
+    assert_eq!(bench.heard_of([FIRST]), [false]);
+}
+
+pub fn restores_no_files(bench: &Bench) {
+    bench.refuses(Flag::RestoresFiles, bench.run(&["rewind", "s", "--turn", "1", "--files"]));
+}
+
+/// Runs the agent's own program for one prompt, with `args` as it would take them in a terminal.
+fn by_hand(bench: &Bench, dir: &Path, args: &[&str], prompt: &str) {
+    let words = match bench.agent {
+        "codex" => [&["exec", "--skip-git-repo-check"], args, &[prompt]].concat(),
+        "opencode" => [&["run"], args, &[prompt]].concat(),
+        _ => [args, &["-p", prompt]].concat(),
+    };
+    let mut command = Command::new(repository().join("target/agents/node_modules/.bin").join(bench.agent));
+    command.args(words).current_dir(dir).stdin(Stdio::null()).env_clear().envs(&bench.rig.env);
+    command.envs(bench.mock.configure(bench.agent, &bench.home()).unwrap());
+    command.env("HOME", bench.home()).env("PATH", std::env::var("PATH").unwrap());
+    Running::start(command).finish().ok();
+}
+
+pub fn is_adopted_and_released(bench: &Bench) {
+    let dir = bench.rig.path("elsewhere");
+    bench.write("../elsewhere/note.txt", "three goats\n");
+    by_hand(bench, &dir, &[], "Read the note.");
+    let listed = bench.run_there(&["adopt", bench.agent]).ok().json();
+    let [outside] = &listed[..] else { panic!("{listed:?}") };
+    assert!(outside["dir"] == json!(dir) && outside["updated_at"].is_u64(), "{outside}");
+    let id = outside["native_id"].as_str().unwrap();
+
+    let session = bench.run_there(&["adopt", bench.agent, id, "--name", "stray"]).ok().json().remove(0);
+    let past = Turn(bench.rig.journal("stray"));
+    eprintln!("{past}");
+    assert_eq!((&session["dir"], &session["turn"]), (&json!(dir), &json!(1)), "{past}");
+    assert!(prompts(bench, "stray")[0].as_str().unwrap().contains("Read the note."), "{past}");
+    assert!(past.calls().len() == 1 && past.result()["result"] == "It counts sheep.", "{past}");
+    bench.send("stray", &["Say hello."]);
+    assert_eq!(bench.heard_of(["three goats"]), [true]);
+
+    let released = bench.run(&["release", "stray"]).ok().json().remove(0);
+    let command: Vec<_> = released["command"].as_array().unwrap().iter().filter_map(Value::as_str).collect();
+    assert_eq!((command[0], &released["dir"]), (bench.agent, &json!(dir)));
+    by_hand(bench, &dir, &command[1..], "Say more.");
+    assert_eq!(bench.heard_of(["three goats", "Say hello.", "Say more."]), [true; 3]);
+}
+
+pub fn is_not_adopted(bench: &Bench) {
+    bench.refuses(Flag::CanAdopt, bench.run_there(&["adopt", bench.agent]));
+}

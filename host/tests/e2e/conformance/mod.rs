@@ -1,0 +1,95 @@
+//! Each flag of each agent, put to the test: one that is on works on the real program, and one that
+//! is off is refused.
+
+mod asks;
+mod bench;
+mod choices;
+mod history;
+mod prompts;
+mod tools;
+
+use drover_capabilities::builtin;
+use drover_protocol::agent::Flag;
+
+use self::bench::Bench;
+
+type Case = fn(&Bench);
+
+/// A manifest that gives a flag a value without a case here fails the suite.
+fn case(flag: Flag, is_on: bool) -> Option<Case> {
+    let (on, off): (Option<Case>, Option<Case>) = match flag {
+        Flag::Structured => (Some(tools::come_in_one_shape), None),
+        Flag::CanAsk => (Some(asks::hold_a_command_until_the_mode_changes), None),
+        Flag::CanResume => (Some(history::resumes), None),
+        Flag::CanSteer => (Some(prompts::steer), Some(prompts::do_not_steer)),
+        Flag::AcceptsImages => (Some(prompts::carry_attachments), None),
+        Flag::TakesEffort => (Some(choices::effort), Some(choices::no_effort)),
+        Flag::CanBranch => (Some(history::branches_and_rewinds), Some(history::does_not_branch)),
+        Flag::RestoresFiles => (Some(history::restores_files), Some(history::restores_no_files)),
+        Flag::CanSwitchAccounts => (None, Some(choices::no_account)),
+        Flag::HasPlanLimits => (None, Some(choices::no_limits)),
+        Flag::ListsModels => (Some(choices::model), Some(choices::no_models)),
+        Flag::HasSlashCommands => (Some(prompts::run_slash_commands), Some(prompts::have_no_slash_commands)),
+        Flag::AsksQuestions => (Some(asks::question), Some(asks::no_question)),
+        Flag::ProposesPlans => (Some(asks::plan), Some(asks::no_plan)),
+        Flag::KeepsTodos => (Some(tools::keep_todos), Some(tools::keep_no_todos)),
+        Flag::LinksSubagents => (Some(tools::link_subagents), Some(tools::link_no_subagents)),
+        Flag::TakesMcpServers => (Some(tools::of_mcp_servers), Some(tools::of_no_mcp_servers)),
+        Flag::CanAdopt => (Some(history::is_adopted_and_released), Some(history::is_not_adopted)),
+    };
+    if is_on { on } else { off }
+}
+
+#[test]
+fn every_flag_of_every_agent_has_a_case_and_every_agent_is_run() {
+    for agent in builtin() {
+        assert!(agent.is_bundled() || AGENTS.contains(&agent.name.as_str()), "{} is not run", agent.name);
+        for flag in Flag::ALL {
+            assert!(case(flag, agent.capabilities.has(flag)).is_some(), "{}: {}", agent.name, flag.name());
+        }
+    }
+}
+
+#[test]
+fn the_fake_agent_refuses_the_commands_that_it_lacks() {
+    use Flag::*;
+    let flags = [TakesEffort, RestoresFiles, CanSwitchAccounts, ListsModels, HasSlashCommands, TakesMcpServers, CanAdopt];
+    conform("fake", "local", &flags);
+}
+
+/// `DROVER_TEST_FLAGS` names the only flags to try.
+fn conform(agent: &'static str, place: &str, flags: &[Flag]) {
+    let manifest = builtin().iter().find(|manifest| manifest.name == agent).unwrap();
+    let only = std::env::var("DROVER_TEST_FLAGS").ok();
+    let bench = Bench::new(agent, place);
+    let is_wanted = |flag: &&Flag| only.as_ref().is_none_or(|only| only.contains(flag.name()));
+    for &flag in flags.iter().filter(is_wanted) {
+        eprintln!("{agent}: {}", flag.name());
+        case(flag, manifest.capabilities.has(flag)).unwrap()(&bench);
+    }
+    for session in bench.rig.sessions() {
+        bench.rig.journal(session["name"].as_str().unwrap());
+    }
+}
+
+macro_rules! agents {
+    ($($agent:ident)*) => {
+        const AGENTS: &[&str] = &[$(stringify!($agent)),*];
+
+        $(mod $agent {
+            #[test]
+            #[ignore = "needs the pinned agents"]
+            fn local() {
+                super::conform(stringify!($agent), "local", &super::Flag::ALL);
+            }
+
+            #[test]
+            #[ignore = "needs sshd and the pinned agents"]
+            fn over_ssh() {
+                super::conform(stringify!($agent), "openssh", &super::Flag::ALL);
+            }
+        })*
+    };
+}
+
+agents!(claude codex opencode gemini);

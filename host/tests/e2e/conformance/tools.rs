@@ -1,0 +1,88 @@
+use drover_protocol::agent::Flag;
+use drover_scenarios::mock::PIXEL;
+use serde_json::{Value, json};
+
+use super::bench::{Bench, Turn, assert_holds};
+
+const SECRET: &str = "opensesame-for-the-server";
+
+/// Claude's names and inputs, with the output, the diff, the failure and the usage.
+pub fn come_in_one_shape(bench: &Bench) {
+    let turn = bench.send("s", &["Use your tools."]);
+    eprintln!("{turn}");
+    let [(read, _), (edit, _), (look, _), (run, failure)] = turn.calls()[..] else { panic!("{turn}") };
+    assert_eq!([read, edit, look, run].map(|call| &call["name"]), ["Read", "Edit", "Read", "Bash"], "{turn}");
+    assert_holds(&read["input"]["file_path"], "note.txt");
+    assert_holds(&edit["input"]["old_string"], "seven sheep");
+    assert_holds(&edit["input"]["new_string"], "nine sheep");
+    assert_holds(&look["input"]["file_path"], "dot.png");
+    assert_eq!(run["input"]["command"], "echo bleat; exit 3");
+    assert_holds(&failure["message"], "bleat");
+    assert!(turn.result()["usage"]["output_tokens"].as_u64() >= Some(20), "{turn}");
+
+    let wire = bench.rig.run(&["wire", "s"]).ok().stdout;
+    let has_line = |arrow, part| wire.lines().any(|line| line.starts_with(arrow) && line.contains(part));
+    assert!(has_line("> {", "Use your tools.") && has_line("< {", "bleat"), "{wire}");
+}
+
+pub fn keep_todos(bench: &Bench) {
+    let turn = bench.send("s", &["Make a list."]);
+    let [(call, result)] = turn.calls()[..] else { panic!("{turn}") };
+    let todos = &call["input"]["todos"];
+    assert_eq!([&call["name"], &todos[1]["content"], &todos[1]["status"]], ["TodoWrite", "Mend the fence", "pending"], "{turn}");
+    assert_eq!(result["message"]["content"][0]["is_error"], false, "{turn}");
+}
+
+pub fn keep_no_todos(bench: &Bench) {
+    let turn = bench.send("s", &["Make a list."]);
+    assert!(turn.calls().iter().all(|(call, _)| call["name"] != "TodoWrite"), "{turn}");
+}
+
+/// The turn, and the events in it that are linked to the call that started the subagent.
+fn delegate(bench: &Bench) -> (Turn, Value) {
+    let turn = bench.start("delegating", &["Get help.", "--mode", "full"]);
+    eprintln!("{turn}");
+    let call = turn.calls()[0].0;
+    assert!(call["name"] == "Task" || call["name"] == "Agent", "{turn}");
+    let linked = turn.0.iter().filter(|event| event["parent_tool_use_id"] == call["id"]).cloned().collect();
+    (turn, linked)
+}
+
+pub fn link_subagents(bench: &Bench) {
+    let (turn, linked) = delegate(bench);
+    assert_holds(&linked, "note.txt");
+    assert_eq!(turn.result()["result"], "Helped.");
+}
+
+pub fn link_no_subagents(bench: &Bench) {
+    let (turn, linked) = delegate(bench);
+    assert_eq!((linked, &turn.result()["result"]), (json!([]), &json!("Helped.")));
+}
+
+/// A program that the project has, and a URL that the session has.
+pub fn of_mcp_servers(bench: &Bench) {
+    bench.write("count.sh", include_str!("count.sh"));
+    let script = bench.rig.project().join("count.sh");
+    let near = json!({"command": "sh", "args": [script], "env": {"FLOCK": "${FLOCK}", "GATE_TOKEN": SECRET}});
+    let far = json!({"url": format!("{}/mcp", bench.mock.url()), "headers": {"x-colour": "teal", "Authorization": SECRET}});
+    bench.write("project.json", json!({"mcpServers": {"near": near}}).to_string());
+    bench.write("session.json", json!({"mcpServers": {"far": far}}).to_string());
+    bench.run_there(&["mcp", "project.json"]).ok();
+    let options = ["Use my tools.", "--mcp-config", "session.json", "--env", "FLOCK=eleven", "--dump-wire"];
+    let turn = bench.start("serving", &options);
+    eprintln!("{turn}");
+    assert_eq!(bench.run_there(&["mcp", "--clear"]).ok().stdout, "");
+
+    let [(count, _), (paint, _)] = turn.calls()[..] else { panic!("{turn}") };
+    assert_eq!([&count["name"], &paint["name"]], ["mcp__near__count", "mcp__far__paint"], "{turn}");
+    assert_eq!(turn.asks().len(), 2, "{turn}");
+    assert_eq!(bench.heard_of(["counted eleven", "painted teal"]), [true, true], "{turn}");
+    assert_holds(turn.calls()[1].1, PIXEL);
+    let journal = Value::from(bench.rig.journal("serving")).to_string();
+    assert!(journal.contains("GATE_TOKEN") && !journal.contains(SECRET));
+}
+
+pub fn of_no_mcp_servers(bench: &Bench) {
+    bench.write("session.json", r#"{"mcpServers": {"near": {"command": "true"}}}"#);
+    bench.refuses(Flag::TakesMcpServers, bench.run_there(&["run", bench.agent, "Say hello.", "--mcp-config", "session.json"]));
+}
