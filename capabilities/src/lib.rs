@@ -3,6 +3,8 @@
 mod acp;
 mod catalog;
 mod manifest;
+#[cfg(test)]
+mod matrix;
 
 pub use acp::{AcpQuirks, Rules};
 pub use catalog::{builtin, require};

@@ -23,13 +23,15 @@ pub enum Flag {
     AsksQuestions,
     ProposesPlans,
     KeepsTodos,
+    ReportsExitCodes,
+    ShowsToolImages,
     LinksSubagents,
     TakesMcpServers,
     CanAdopt,
 }
 
 impl Flag {
-    pub const ALL: [Self; 18] = [
+    pub const ALL: [Self; 20] = [
         Self::Structured,
         Self::CanAsk,
         Self::CanResume,
@@ -45,6 +47,8 @@ impl Flag {
         Self::AsksQuestions,
         Self::ProposesPlans,
         Self::KeepsTodos,
+        Self::ReportsExitCodes,
+        Self::ShowsToolImages,
         Self::LinksSubagents,
         Self::TakesMcpServers,
         Self::CanAdopt,
@@ -67,6 +71,8 @@ impl Flag {
             Self::AsksQuestions => "asks_questions",
             Self::ProposesPlans => "proposes_plans",
             Self::KeepsTodos => "keeps_todos",
+            Self::ReportsExitCodes => "reports_exit_codes",
+            Self::ShowsToolImages => "shows_tool_images",
             Self::LinksSubagents => "links_subagents",
             Self::TakesMcpServers => "takes_mcp_servers",
             Self::CanAdopt => "can_adopt",

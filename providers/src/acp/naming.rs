@@ -153,6 +153,7 @@ impl Description {
             Kind::SwitchMode => ("ExitPlanMode", "plan", format!("{title}\n{}", self.explanation).trim().to_owned()),
             Kind::Think | Kind::Other if input["todos"].is_array() => return vec![Tool::new("TodoWrite", input)],
             Kind::Think | Kind::Other if input["subagent_type"].is_string() => return vec![Tool::new("Task", input)],
+            _ if name == "invoke_agent" => return vec![Tool { name: "Task".into(), ..self.under_own_name() }],
             _ => return vec![self.under_own_name()],
         };
         if !input[key].is_string() {

@@ -9,6 +9,7 @@ use drover_protocol::event::Body;
 use serde::Deserialize;
 use serde_json::Value;
 
+use super::transcript::with_exit_code;
 use crate::Output;
 use crate::history::{PastTurn, is_noise};
 use crate::rpc::{take, text};
@@ -30,7 +31,7 @@ pub fn past_turns(history: &History, lines: impl Iterator<Item = Value>) -> Vec<
             Some(Body::Assistant { message: Message::new(Role::Assistant, content), parent_tool_use_id: None })
         } else if is_result {
             let (message, details) = (Message::new(Role::User, content), take(&mut entry, "toolUseResult"));
-            let tool_use_result = (!details.is_null()).then_some(details);
+            let tool_use_result = (!details.is_null()).then(|| with_exit_code(details));
             Some(Body::User { message, parent_tool_use_id: None, prompt_id: None, tool_use_result })
         } else {
             turns.push(PastTurn::new(content));

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use drover_protocol::content::{Block, Delta, Message, Role, StreamEvent, ToolOutput, Usage};
 use drover_protocol::event::{Body, System};
 use serde::Deserialize;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::wire::{AssistantSaid, Outcome, Streamed, UserSaid};
 use crate::Output;
@@ -104,7 +104,7 @@ impl Transcript {
                 return None;
             }
         }
-        let message = Message::new(Role::User, content);
+        let (message, tool_use_result) = (Message::new(Role::User, content), tool_use_result.map(with_exit_code));
         out.push(Output::Event(Body::User { message, parent_tool_use_id, prompt_id: None, tool_use_result }));
         Some(())
     }
@@ -131,6 +131,15 @@ impl Transcript {
         let (model, used_tokens) = self.latest_call.take()?;
         let max_tokens = outcome.model_usage.get(&model).and_then(|usage| usage.context_window);
         Some(Body::System(System::Context { used_tokens, max_tokens }))
+    }
+}
+
+/// Claude gives the exit code of a failed command only in words.
+pub fn with_exit_code(details: Value) -> Value {
+    let words = details.as_str().and_then(|error| error.strip_prefix("Error: Exit code ")?.lines().next());
+    match words.and_then(|code| code.parse::<i64>().ok()) {
+        Some(code) => json!({"exit_code": code, "error": details}),
+        None => details,
     }
 }
 

@@ -21,9 +21,9 @@ pub fn hold_a_command_until_the_mode_changes(bench: &Bench) {
 pub fn question(bench: &Bench) {
     let turn = bench.start("asking", &["Ask me.", "--mode", "plan"]);
     let asked: Vec<_> = turn.asks().iter().map(|ask| json!([ask["kind"], ask["options"]])).collect();
-    assert_eq!(asked, [json!(["question", ["Red", "Teal"]])], "{turn}");
+    assert_eq!(asked, [json!(["question", ["Ochre", "Teal"]])], "{turn}");
     let mentions = |option| bench.heard().to_string().matches(option).count();
-    assert!(mentions("Teal") > mentions("Red\\\"") + mentions("\"Red\""), "{turn}");
+    assert!(mentions("Teal") > mentions("Ochre"), "{turn}");
 }
 
 pub fn no_question(bench: &Bench) {

@@ -1,5 +1,6 @@
 //! One agent on one machine. Cases share the session `s` where they can, since agents are slow to start.
 
+use std::cell::OnceCell;
 use std::fs;
 use std::path::PathBuf;
 
@@ -16,6 +17,9 @@ pub struct Bench {
     pub agent: &'static str,
     pub rig: Rig,
     pub mock: MockModel,
+    /// The turns that several cases look at.
+    pub own_tools: OnceCell<Turn>,
+    pub mcp_tools: OnceCell<Turn>,
 }
 
 /// The events of one turn.
@@ -25,7 +29,7 @@ impl Bench {
     pub fn new(agent: &'static str, place: &str) -> Self {
         let scenario = Scenario::parse("scenario.toml", include_bytes!("scenario.toml")).unwrap();
         let (rig, mock) = Rig::with_agent(agent, place, scenario);
-        let bench = Self { agent, rig, mock };
+        let bench = Self { agent, rig, mock, own_tools: OnceCell::new(), mcp_tools: OnceCell::new() };
         bench.write("note.txt", "seven sheep\n");
         bench.write("dot.png", BASE64_STANDARD.decode(PIXEL).unwrap());
         bench.start("s", &["Say hello.", "--dump-wire"]);

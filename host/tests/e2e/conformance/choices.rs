@@ -28,16 +28,20 @@ pub fn model(bench: &Bench) {
     let models = bench.run_there(&["agent", "models", bench.agent]).ok().json();
     assert!(models.len() > 1, "{models:?}");
     let id = models.last().unwrap()["id"].as_str().unwrap();
-    bench.start("switching", &["Say hello."]);
-    let before = bench.heard()["model"].clone();
-    bench.run(&["set", "switching", "--model", id]).ok();
-    for _ in 0..2 {
-        bench.send("switching", &["Say more."]);
+    bench.send("s", &["Say hello."]);
+    let (before, own_name) = (bench.heard()["model"].clone(), bench.rig.session("s")["model"].clone());
+    bench.run(&["set", "s", "--model", id]).ok();
+    for is_restarted in [false, true] {
+        if is_restarted {
+            bench.run(&["stop", "s"]).ok();
+        }
+        bench.send("s", &["Say more."]);
         let (heard, family) = (bench.heard()["model"].clone(), id.rsplit('/').next().unwrap());
         assert!(heard != before && heard.as_str().unwrap().contains(family), "{id}: from {before} to {heard}");
-        assert_eq!(bench.heard_of(["Say hello.", "Say more."]), [true, true]);
-        bench.run(&["stop", "switching"]).ok();
     }
+    bench.run(&["set", "s", "--model", own_name.as_str().unwrap()]).ok();
+    bench.send("s", &["Say hello."]);
+    assert_eq!((&bench.heard()["model"], bench.heard_of(["Say more."])), (&before, [true]));
 }
 
 pub fn no_models(bench: &Bench) {

@@ -75,7 +75,7 @@ pub fn restores_no_files(bench: &Bench) {
 fn by_hand(bench: &Bench, dir: &Path, args: &[&str], prompt: &str) {
     let words = match bench.agent {
         "codex" => [&["exec", "--skip-git-repo-check"], args, &[prompt]].concat(),
-        "opencode" => [&["run"], args, &[prompt]].concat(),
+        "opencode" => [&["run"], args, &prompt.split(' ').collect::<Vec<_>>()].concat(),
         _ => [args, &["-p", prompt]].concat(),
     };
     let mut command = Command::new(repository().join("target/agents/node_modules/.bin").join(bench.agent));
@@ -96,9 +96,8 @@ pub fn is_adopted_and_released(bench: &Bench) {
 
     let session = bench.run_there(&["adopt", bench.agent, id, "--name", "stray"]).ok().json().remove(0);
     let past = Turn(bench.rig.journal("stray"));
-    eprintln!("{past}");
     assert_eq!((&session["dir"], &session["turn"]), (&json!(dir), &json!(1)), "{past}");
-    assert!(prompts(bench, "stray")[0].as_str().unwrap().contains("Read the note."), "{past}");
+    assert_eq!(prompts(bench, "stray"), json!(["Read the note."]));
     assert!(past.calls().len() == 1 && past.result()["result"] == "It counts sheep.", "{past}");
     bench.send("stray", &["Say hello."]);
     assert_eq!(bench.heard_of(["three goats"]), [true]);

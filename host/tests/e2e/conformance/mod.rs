@@ -8,6 +8,8 @@ mod history;
 mod prompts;
 mod tools;
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
 use drover_capabilities::builtin;
 use drover_protocol::agent::Flag;
 
@@ -33,6 +35,8 @@ fn case(flag: Flag, is_on: bool) -> Option<Case> {
         Flag::AsksQuestions => (Some(asks::question), Some(asks::no_question)),
         Flag::ProposesPlans => (Some(asks::plan), Some(asks::no_plan)),
         Flag::KeepsTodos => (Some(tools::keep_todos), Some(tools::keep_no_todos)),
+        Flag::ReportsExitCodes => (Some(tools::report_exit_codes), Some(tools::report_no_exit_codes)),
+        Flag::ShowsToolImages => (Some(tools::show_images), Some(tools::show_no_images)),
         Flag::LinksSubagents => (Some(tools::link_subagents), Some(tools::link_no_subagents)),
         Flag::TakesMcpServers => (Some(tools::of_mcp_servers), Some(tools::of_no_mcp_servers)),
         Flag::CanAdopt => (Some(history::is_adopted_and_released), Some(history::is_not_adopted)),
@@ -63,10 +67,13 @@ fn conform(agent: &'static str, place: &str, flags: &[Flag]) {
     let only = std::env::var("DROVER_TEST_FLAGS").ok();
     let bench = Bench::new(agent, place);
     let is_wanted = |flag: &&Flag| only.as_ref().is_none_or(|only| only.contains(flag.name()));
-    for &flag in flags.iter().filter(is_wanted) {
+    let fails = |flag: &&Flag| {
         eprintln!("{agent}: {}", flag.name());
-        case(flag, manifest.capabilities.has(flag)).unwrap()(&bench);
-    }
+        let case = case(**flag, manifest.capabilities.has(**flag)).unwrap();
+        catch_unwind(AssertUnwindSafe(|| case(&bench))).inspect_err(|_| drop(bench.run(&["stop", "s"]))).is_err()
+    };
+    let failed: Vec<_> = flags.iter().filter(is_wanted).filter(fails).collect();
+    assert!(failed.is_empty(), "{failed:?}");
     for session in bench.rig.sessions() {
         bench.rig.journal(session["name"].as_str().unwrap());
     }

@@ -6,10 +6,13 @@ use super::bench::{Bench, Turn, assert_holds};
 
 const SECRET: &str = "opensesame-for-the-server";
 
+fn own_tools(bench: &Bench) -> &Turn {
+    bench.own_tools.get_or_init(|| bench.send("s", &["Use your tools."]))
+}
+
 /// Claude's names and inputs, with the output, the diff, the failure and the usage.
 pub fn come_in_one_shape(bench: &Bench) {
-    let turn = bench.send("s", &["Use your tools."]);
-    eprintln!("{turn}");
+    let turn = own_tools(bench);
     let [(read, _), (edit, _), (look, _), (run, failure)] = turn.calls()[..] else { panic!("{turn}") };
     assert_eq!([read, edit, look, run].map(|call| &call["name"]), ["Read", "Edit", "Read", "Bash"], "{turn}");
     assert_holds(&read["input"]["file_path"], "note.txt");
@@ -23,6 +26,24 @@ pub fn come_in_one_shape(bench: &Bench) {
     let wire = bench.rig.run(&["wire", "s"]).ok().stdout;
     let has_line = |arrow, part| wire.lines().any(|line| line.starts_with(arrow) && line.contains(part));
     assert!(has_line("> {", "Use your tools.") && has_line("< {", "bleat"), "{wire}");
+}
+
+pub fn report_exit_codes(bench: &Bench) {
+    let failure = own_tools(bench).calls()[3].1;
+    let told = json!([failure["tool_use_result"]["exit_code"], failure["message"]["content"][0]["is_error"]]);
+    assert_eq!(told, json!([3, true]), "{failure}");
+}
+
+pub fn report_no_exit_codes(bench: &Bench) {
+    assert_eq!(own_tools(bench).calls()[3].1["tool_use_result"]["exit_code"], Value::Null);
+}
+
+pub fn show_images(bench: &Bench) {
+    assert_holds(&mcp_tools(bench).calls()[1].1["message"], PIXEL);
+}
+
+pub fn show_no_images(bench: &Bench) {
+    assert!(!mcp_tools(bench).calls()[1].1.to_string().contains(PIXEL));
 }
 
 pub fn keep_todos(bench: &Bench) {
@@ -41,7 +62,6 @@ pub fn keep_no_todos(bench: &Bench) {
 /// The turn, and the events in it that are linked to the call that started the subagent.
 fn delegate(bench: &Bench) -> (Turn, Value) {
     let turn = bench.start("delegating", &["Get help.", "--mode", "full"]);
-    eprintln!("{turn}");
     let call = turn.calls()[0].0;
     assert!(call["name"] == "Task" || call["name"] == "Agent", "{turn}");
     let linked = turn.0.iter().filter(|event| event["parent_tool_use_id"] == call["id"]).cloned().collect();
@@ -60,7 +80,8 @@ pub fn link_no_subagents(bench: &Bench) {
 }
 
 /// A program that the project has, and a URL that the session has.
-pub fn of_mcp_servers(bench: &Bench) {
+fn mcp_tools(bench: &Bench) -> &Turn {
+    bench.mcp_tools.get_or_init(|| {
     bench.write("count.sh", include_str!("count.sh"));
     let script = bench.rig.project().join("count.sh");
     let near = json!({"command": "sh", "args": [script], "env": {"FLOCK": "${FLOCK}", "GATE_TOKEN": SECRET}});
@@ -70,14 +91,18 @@ pub fn of_mcp_servers(bench: &Bench) {
     bench.run_there(&["mcp", "project.json"]).ok();
     let options = ["Use my tools.", "--mcp-config", "session.json", "--env", "FLOCK=eleven", "--dump-wire"];
     let turn = bench.start("serving", &options);
-    eprintln!("{turn}");
     assert_eq!(bench.run_there(&["mcp", "--clear"]).ok().stdout, "");
+    turn
+    })
+}
 
-    let [(count, _), (paint, _)] = turn.calls()[..] else { panic!("{turn}") };
+pub fn of_mcp_servers(bench: &Bench) {
+    let turn = mcp_tools(bench);
+    let [(count, counted), (paint, painted)] = turn.calls()[..] else { panic!("{turn}") };
     assert_eq!([&count["name"], &paint["name"]], ["mcp__near__count", "mcp__far__paint"], "{turn}");
     assert_eq!(turn.asks().len(), 2, "{turn}");
-    assert_eq!(bench.heard_of(["counted eleven", "painted teal"]), [true, true], "{turn}");
-    assert_holds(turn.calls()[1].1, PIXEL);
+    assert_holds(counted, "counted eleven");
+    assert_holds(painted, "painted teal");
     let journal = Value::from(bench.rig.journal("serving")).to_string();
     assert!(journal.contains("GATE_TOKEN") && !journal.contains(SECRET));
 }
