@@ -97,7 +97,7 @@ pub struct History {
     pub title_at: Vec<String>,
     /// Where no line names the folder: a file that does, relative to the conversation's own.
     pub dir_file: Option<String>,
-    /// Text that starts with one of these was neither typed by the user nor said by the model.
+    /// A message or a title that starts with one of these is neither the user's nor the model's.
     pub noise: Vec<String>,
 }
 

@@ -56,7 +56,10 @@ fn a_branch_holds_the_turns_up_to_its_own_and_no_cost() {
     assert_eq!(json!([branch["name"], branch["mode"], branch["state"]]), json!(["fake-1", "edit", "idle"]));
     rig.run(&["rm", "s"]).ok();
     rig.run(&["send", "fake-1", "onward"]).ok();
-    assert_eq!(column(&rig, "fake-1", "success", "result"), json!(["You said: turn 1", "You said: turn 2", "You said: onward"]));
+    assert_eq!(
+        column(&rig, "fake-1", "success", "result"),
+        json!(["You said: turn 1", "You said: turn 2", "You said: onward"])
+    );
     assert_eq!(rig.results("fake-1").iter().filter(|result| result["usage"].is_object()).count(), 1);
 }
 
@@ -100,13 +103,17 @@ fn bad_input_names_its_cause() {
 #[test]
 fn a_folder_has_the_mcp_servers_of_those_above_it() {
     let rig = Rig::new();
-    for (dir, servers) in [(".", json!({"a": {"command": "far"}, "b": {"url": "u"}})), ("in", json!({"a": {"command": "near"}}))] {
+    for (dir, servers) in
+        [(".", json!({"a": {"command": "far"}, "b": {"url": "u"}})), ("in", json!({"a": {"command": "near"}}))]
+    {
         fs::create_dir_all(rig.project().join(dir)).unwrap();
         fs::write(rig.project().join("mcp.json"), json!({"mcpServers": servers}).to_string()).unwrap();
         rig.run(&["mcp", "mcp.json", "--dir", dir]).ok();
     }
     fs::create_dir(rig.project().join("inn")).unwrap();
-    let servers = |dir| rig.run(&["mcp", "--dir", dir, "--json"]).ok().json().iter().map(|it| it["server"].clone()).collect::<Value>();
+    let servers = |dir| {
+        rig.run(&["mcp", "--dir", dir, "--json"]).ok().json().iter().map(|it| it["server"].clone()).collect::<Value>()
+    };
     assert_eq!([servers("in"), servers("inn"), servers("..")], [json!(["near", "u"]), json!(["far", "u"]), json!([])]);
 }
 

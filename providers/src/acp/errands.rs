@@ -40,7 +40,8 @@ impl Acp {
             Ok(page) => page,
             Err(refusal) => return self.fail_to_start(&describe(&refusal), out),
         };
-        found.extend(list(&page["sessions"]).iter().map(|session| Conversation {
+        let is_used = |session: &&Value| !is_noise(&self.settings.manifest.history, text(&session["title"]));
+        found.extend(list(&page["sessions"]).iter().filter(is_used).map(|session| Conversation {
             native_id: text(&session["sessionId"]).into(),
             dir: text(&session["cwd"]).into(),
             title: text(&session["title"]).into(),

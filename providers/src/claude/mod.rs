@@ -185,3 +185,13 @@ impl Provider for Claude {
         self.control.send(Purpose::Order, json!({"subtype": "end_session"}), out);
     }
 }
+
+#[test]
+fn a_request_before_the_handshake_is_over_is_refused() {
+    use crate::rig::{self, Rig};
+    let mut rig = Rig::start(rig::settings(rig::builtin("claude"), "ask"));
+    let request = json!({"subtype": "can_use_tool", "tool_name": "Bash", "input": {}});
+    let request = json!({"type": "control_request", "request_id": "r", "request": request});
+    assert_eq!(rig.hear(request.clone()), [Output::Event(Body::unknown(request))]);
+    assert_eq!(rig.last_written()["response"]["subtype"], "error");
+}

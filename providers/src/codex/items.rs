@@ -224,7 +224,10 @@ fn ending(item: &Value, streamed_output: String) -> Ending {
         ),
         "collabAgentToolCall" => {
             let states = item["agentsStates"].as_object().into_iter().flatten();
-            (tools::output(states.filter_map(|(_, state)| state["message"].as_str()).map(Block::text).collect()), item.clone())
+            (
+                tools::output(states.filter_map(|(_, state)| state["message"].as_str()).map(Block::text).collect()),
+                item.clone(),
+            )
         }
         "webSearch" => ("".into(), pick(&["action", "results"])),
         _ => ("".into(), item.clone()),

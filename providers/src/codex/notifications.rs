@@ -68,7 +68,7 @@ impl Codex {
             "item/commandExecution/outputDelta" => self.items.add_output(&items::id(params), params["delta"].as_str()?),
             "item/reasoning/summaryPartAdded" if is_ours && params["summaryIndex"] != 0 => self.streaming.finish(out),
             "turn/started" | "turn/completed" if !is_ours => params["turn"]["error"].is_null().then_some(())?,
-            "turn/started" => self.turn_started(params["turn"]["id"].as_str()?, out),
+            "turn/started" if self.thread.is_open => self.turn_started(params["turn"]["id"].as_str()?, out),
             "turn/completed" => self.turn_completed(&params["turn"], out).then_some(())?,
             "turn/plan/updated" if is_ours => self.plan(params, out)?,
             "thread/tokenUsage/updated" => {

@@ -50,6 +50,43 @@ fn what_we_do_not_know_passes_through_and_a_request_is_refused() {
 }
 
 #[test]
+fn no_turn_begins_before_the_thread_is_open() {
+    let early = json!({"method": "turn/started", "params": {"turn": {"id": "t"}}});
+    let outputs = Rig::start(rig::settings(rig::builtin("codex"), "ask")).hear(early.clone());
+    assert_eq!(outputs, [Output::Event(Body::unknown(early))]);
+}
+
+#[test]
+fn a_plan_holds_the_turn_until_the_user_has_decided() {
+    let deny = |reason: Option<&str>| Some(Decision::Deny { reason: reason.map(Into::into) });
+    // The decision or an interrupt; then how our turn ends, or the mode of Codex's next.
+    let cases = [
+        (Some(Decision::Allow { always: false }), "default"),
+        (deny(Some("shorter")), "plan"),
+        (deny(None), "success"),
+        (None, "interrupted"),
+    ];
+    for (decision, expected) in cases {
+        let mut rig = Rig::start(rig::settings(rig::builtin("codex"), "plan"));
+        rig.reply("initialize", "result", json!({}));
+        rig.reply("account/read", "result", json!({}));
+        rig.reply("thread/start", "result", json!({"thread": {"id": "th"}, "model": "m"}));
+        rig.act(|codex, out| codex.prompt(rig::prompt("go"), out));
+        rig.hear(json!({"method": "item/completed", "params": {"item": {"type": "plan", "text": "p"}}}));
+        assert!(matches!(rig.hear(turn("completed", "completed"))[..], [Output::Ask { key: 1, .. }]));
+        let outputs = rig.act(|codex, out| match &decision {
+            Some(decision) => codex.answer(1, decision, out),
+            None => codex.interrupt(out),
+        });
+        let outcome = match outputs.last() {
+            Some(Output::TurnEnded(result)) => json!(result.subtype),
+            _ => rig.last_written()["params"]["collaborationMode"]["mode"].clone(),
+        };
+        assert_eq!(outcome, expected);
+    }
+}
+
+#[test]
 fn requests_that_share_an_id_are_separate_asks_each_answered_once() {
     let mut rig = working("ask");
     for command in ["one", "two"] {

@@ -12,6 +12,7 @@ use crate::{Output, Ready, failure};
 #[derive(Debug, Default)]
 pub struct Thread {
     pub id: String,
+    pub is_open: bool,
     pub model: Option<String>,
     pub effort: Option<String>,
     /// The thread was opened with the policy of the plan mode, which no longer holds.
@@ -111,7 +112,7 @@ impl Codex {
         match opened.and_then(|reply| Opened::deserialize(reply).map_err(|cause| cause.to_string())) {
             Ok(Opened { thread, model, reasoning_effort }) => {
                 let effort = self.settings.effort.clone().or(reasoning_effort);
-                self.thread = Thread { id: thread.id, model, effort, has_left_plan: false };
+                self.thread = Thread { id: thread.id, is_open: true, model, effort, has_left_plan: false };
                 out.push(self.thread.ready());
             }
             Err(why) if goes_on && is_gone(&why) => out.push(Output::ConversationLost),

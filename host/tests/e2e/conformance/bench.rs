@@ -73,7 +73,8 @@ impl Bench {
         while let Some(line) = running.next_line() {
             let event: Value = serde_json::from_str(&line).unwrap();
             if event["subtype"] == "ask" {
-                let answer = if event["kind"] == "question" { event["options"].as_array().unwrap().last() } else { None };
+                let answer =
+                    if event["kind"] == "question" { event["options"].as_array().unwrap().last() } else { None };
                 let answer = answer.map_or("allow", |option| option.as_str().unwrap());
                 self.run(&["answer", event["ask_id"].as_str().unwrap(), answer]).ok();
             }
@@ -113,7 +114,8 @@ impl Turn {
 
     /// Each `tool_use` block of the agent's own, with the event that holds its result.
     pub fn calls(&self) -> Vec<(&Value, &Value)> {
-        let is_own = |(event, block): &(&Value, &Value)| block["type"] == "tool_use" && event["parent_tool_use_id"].is_null();
+        let is_own =
+            |(event, block): &(&Value, &Value)| block["type"] == "tool_use" && event["parent_tool_use_id"].is_null();
         let result_of = |call: &Value| self.blocks().find(|(_, block)| block["tool_use_id"] == call["id"]).unwrap().0;
         self.blocks().filter(is_own).map(|(_, call)| (call, result_of(call))).collect()
     }

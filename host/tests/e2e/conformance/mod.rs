@@ -57,7 +57,8 @@ fn every_flag_of_every_agent_has_a_case_and_every_agent_is_run() {
 #[test]
 fn the_fake_agent_refuses_the_commands_that_it_lacks() {
     use Flag::*;
-    let flags = [TakesEffort, RestoresFiles, CanSwitchAccounts, ListsModels, HasSlashCommands, TakesMcpServers, CanAdopt];
+    let flags =
+        [TakesEffort, RestoresFiles, CanSwitchAccounts, ListsModels, HasSlashCommands, TakesMcpServers, CanAdopt];
     conform("fake", "local", &flags);
 }
 

@@ -50,7 +50,11 @@ pub fn keep_todos(bench: &Bench) {
     let turn = bench.send("s", &["Make a list."]);
     let [(call, result)] = turn.calls()[..] else { panic!("{turn}") };
     let todos = &call["input"]["todos"];
-    assert_eq!([&call["name"], &todos[1]["content"], &todos[1]["status"]], ["TodoWrite", "Mend the fence", "pending"], "{turn}");
+    assert_eq!(
+        [&call["name"], &todos[1]["content"], &todos[1]["status"]],
+        ["TodoWrite", "Mend the fence", "pending"],
+        "{turn}"
+    );
     assert_eq!(result["message"]["content"][0]["is_error"], false, "{turn}");
 }
 
@@ -109,5 +113,8 @@ pub fn of_mcp_servers(bench: &Bench) {
 
 pub fn of_no_mcp_servers(bench: &Bench) {
     bench.write("session.json", r#"{"mcpServers": {"near": {"command": "true"}}}"#);
-    bench.refuses(Flag::TakesMcpServers, bench.run_there(&["run", bench.agent, "Say hello.", "--mcp-config", "session.json"]));
+    bench.refuses(
+        Flag::TakesMcpServers,
+        bench.run_there(&["run", bench.agent, "Say hello.", "--mcp-config", "session.json"]),
+    );
 }
