@@ -1,4 +1,5 @@
-//! Mock model APIs, and a runner that plays one scenario on any agent.
+//! What scenarios are played with: mock model APIs, a real sshd, and the checks of the outcome.
 
+pub mod check;
 pub mod mock;
 pub mod sshd;

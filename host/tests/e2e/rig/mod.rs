@@ -1,0 +1,273 @@
+//! A scratch user with a scratch box, who runs the real `drover` binary.
+
+mod processes;
+mod running;
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use drover_protocol::event::Event;
+use drover_protocol::scenario::Scenario;
+use drover_scenarios::check;
+use drover_scenarios::mock::MockModel;
+use drover_scenarios::sshd::Sshd;
+pub use processes::{Process, kill};
+pub use running::{Finished, Running};
+use serde_json::Value;
+use tempfile::TempDir;
+
+/// Every process that comes of a rig has this variable, set to the rig's folder.
+const MARKER: &str = "DROVER_TEST_RIG";
+
+pub struct Rig {
+    /// Of every command. A box starts with a copy.
+    pub env: BTreeMap<String, String>,
+    pub binary: PathBuf,
+    /// Where sessions go unless a test says otherwise: `local`, until there is a box.
+    pub machine: &'static str,
+    sshd: Option<Sshd>,
+    scratch: TempDir,
+}
+
+pub fn repository() -> &'static Path {
+    Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap()
+}
+
+impl Rig {
+    /// `DROVER_TEST_BINARY` names an installed binary to test instead of the one just built.
+    pub fn new() -> Self {
+        // Codex refuses a home under /tmp.
+        let scratch = tempfile::Builder::new().prefix("drover-").tempdir_in("/var/tmp").unwrap();
+        let at = |name: &str| scratch.path().join(name).to_str().unwrap().to_owned();
+        ["home", "project"].into_iter().for_each(|name| fs::create_dir(at(name)).unwrap());
+        let env = [
+            ("HOME", at("home")),
+            ("DROVER_HOME", at("state")),
+            ("PATH", "/usr/bin:/bin".to_owned()),
+            (MARKER, at("")),
+        ];
+        let binary = std::env::var_os("DROVER_TEST_BINARY").unwrap_or_else(|| env!("CARGO_BIN_EXE_drover").into());
+        let env = env.map(|(name, value)| (name.to_owned(), value)).into();
+        Self { env, binary: binary.into(), machine: "local", sshd: None, scratch }
+    }
+
+    /// A rig whose sessions run `local`ly, or on a box that is reached by `openssh`, `russh` or `via`.
+    pub fn on(place: &str) -> Self {
+        Self::new().with(place)
+    }
+
+    pub fn with(mut self, place: &str) -> Self {
+        if place != "local" {
+            self.start_box();
+            self.add_box(place).ok();
+            self.machine = "box";
+        }
+        self
+    }
+
+    /// A rig with a real agent that plays `scenario`, there and only there.
+    pub fn with_agent(agent: &str, place: &str, scenario: Scenario) -> (Self, MockModel) {
+        let (mut rig, mock) = (Self::new(), MockModel::start(scenario).unwrap());
+        let plain = rig.env.clone();
+        let home = rig.path(if place == "local" { "home" } else { "box/home" });
+        rig.env.extend(mock.configure(agent, &home).unwrap());
+        let agents = repository().join("target/agents/node_modules/.bin");
+        assert!(agent == "fake" || agents.join(agent).exists(), "{agent} is missing; run scripts/install-agents");
+        rig.env.insert("PATH".to_owned(), format!("{}:{}", agents.display(), std::env::var("PATH").unwrap()));
+        if place != "local" {
+            rig.start_box();
+            rig.env = plain;
+            rig.add_box(place).ok();
+            rig.machine = "box";
+        }
+        (rig, mock)
+    }
+
+    pub fn start_box(&mut self) -> &Sshd {
+        let mut env = self.env.clone();
+        env.remove("DROVER_HOME");
+        self.sshd.insert(Sshd::start(&self.path("box"), &env).unwrap())
+    }
+
+    pub fn add_box(&self, transport: &str) -> Finished {
+        let config = self.sshd().ssh_config().to_str().unwrap().to_owned();
+        match transport {
+            "via" => self.run(&["machine", "add", "box", "--via", &format!("ssh -F {config} {}", Sshd::DEST)]),
+            _ => self.run(&["machine", "add", "box", Sshd::DEST, "--ssh-config", &config, "--transport", transport]),
+        }
+    }
+
+    pub fn sshd(&self) -> &Sshd {
+        self.sshd.as_ref().expect("this rig has no box")
+    }
+
+    pub fn path(&self, relative: &str) -> PathBuf {
+        self.scratch.path().join(relative)
+    }
+
+    /// The folder that commands are run in, and that sessions work in.
+    pub fn project(&self) -> PathBuf {
+        self.path("project")
+    }
+
+    pub fn command(&self, args: &[&str]) -> Command {
+        let mut command = Command::new(&self.binary);
+        command.args(args).env_clear().envs(&self.env).current_dir(self.project()).stdin(Stdio::null());
+        command
+    }
+
+    pub fn spawn(&self, args: &[&str]) -> Running {
+        Running::start(self.command(args))
+    }
+
+    pub fn run(&self, args: &[&str]) -> Finished {
+        self.spawn(args).finish()
+    }
+
+    /// The arguments of a `run` of `agent` on this rig's machine, with `more` behind them.
+    pub fn run_args(&self, agent: &str, name: &str, more: &[&str]) -> Vec<String> {
+        let project = self.project();
+        let args = ["run", agent, "--name", name, "--on", self.machine, "--dir", project.to_str().unwrap()];
+        args.iter().chain(more).map(|&arg| arg.to_owned()).collect()
+    }
+
+    pub fn spawn_agent(&self, agent: &str, name: &str, more: &[&str]) -> Running {
+        self.spawn(&self.run_args(agent, name, more).iter().map(String::as_str).collect::<Vec<_>>())
+    }
+
+    /// Writes a scenario with a turn for each list of steps, and returns its path.
+    pub fn scenario(&self, name: &str, turns: &[&str]) -> String {
+        let turns: String = turns.iter().map(|steps| format!("[[turn]]\nsteps = [{steps}]\n")).collect();
+        let path = self.path(&format!("{name}.toml"));
+        fs::write(&path, format!("version = 1\n{turns}")).unwrap();
+        path.to_str().unwrap().to_owned()
+    }
+
+    /// Starts the fake agent on its first turn, and returns the session's id.
+    pub fn start_fake(&self, name: &str, mode: &str, turns: &[&str]) -> String {
+        let scenario = self.scenario(name, turns);
+        let started = self.spawn_agent("fake", name, &["go", "--mode", mode, "--scenario", &scenario, "--detach"]);
+        started.finish().ok().stdout.trim().to_owned()
+    }
+
+    pub fn sessions(&self) -> Vec<Value> {
+        self.run(&["ls", "--json"]).ok().json()
+    }
+
+    pub fn session(&self, name: &str) -> Value {
+        self.sessions().into_iter().find(|session| session["name"] == name).expect("no such session")
+    }
+
+    /// Waits until the session or the machine with this name looks like that, and returns its view.
+    pub fn wait_until(&self, name: &str, is_so: impl Fn(&Value) -> bool) -> Value {
+        let mut api = self.api();
+        api.write(r#"{"id":"1","command":"subscribe"}"#);
+        loop {
+            let note = api.next_json();
+            let lists = ["sessions", "machines"].map(|list| note[list].as_array());
+            let mut views = lists.into_iter().flatten().flatten().chain([&note["session"], &note["machine"]]);
+            if let Some(view) = views.find(|view| view["name"] == name && is_so(view)) {
+                return view.clone();
+            }
+        }
+    }
+
+    pub fn wait_for_state(&self, name: &str, state: &str) -> Value {
+        self.wait_until(name, |session| session["state"] == state && session["link"] == "up")
+    }
+
+    pub fn api(&self) -> Running {
+        let mut command = self.command(&["api"]);
+        command.stdin(Stdio::piped());
+        Running::start(command)
+    }
+
+    /// The whole journal as the host has it, which must be in shape and between turns.
+    pub fn journal(&self, name: &str) -> Vec<Value> {
+        let log = self.run(&["log", name, "--json"]).ok();
+        assert_eq!(check::shape(&log.events()), [""; 0], "{}", log.stdout);
+        log.json()
+    }
+
+    /// The `result` events of the whole journal.
+    pub fn results(&self, name: &str) -> Vec<Value> {
+        self.journal(name).into_iter().filter(|event| event["type"] == "result").collect()
+    }
+
+    /// The folder that the machine keeps a session in.
+    pub fn session_dir(&self, id: &str) -> PathBuf {
+        let roots = fs::read_dir(self.path("box/home/.drover")).into_iter().flatten().map(|root| root.unwrap().path());
+        let mut dirs = roots.chain([self.path("state/local")]).map(|root| root.join("sessions").join(id));
+        dirs.find(|dir| dir.exists()).expect("no machine has that session")
+    }
+
+    /// Every living process that came of this rig.
+    pub fn processes(&self) -> Vec<Process> {
+        processes::with_variable(&format!("{MARKER}={}", self.env[MARKER]))
+    }
+
+    /// Those whose arguments begin with these, after the program's name.
+    pub fn processes_run_as(&self, args: &[&str]) -> Vec<Process> {
+        self.processes().into_iter().filter(|process| process.args.iter().skip(1).take(args.len()).eq(args)).collect()
+    }
+
+    /// A session's keeper, its agent, and all that the agent has started.
+    pub fn processes_of(&self, session_id: &str) -> Vec<Process> {
+        self.processes().into_iter().filter(|process| process.belongs_to(session_id)).collect()
+    }
+
+    pub fn kill_host(&self) {
+        kill(&self.processes_run_as(&["host"]));
+    }
+}
+
+impl Drop for Rig {
+    fn drop(&mut self) {
+        if std::thread::panicking() {
+            eprintln!("host.log: {}", fs::read_to_string(self.path("state/host.log")).unwrap_or_default());
+        }
+        self.sshd = None;
+        while let left = self.processes()
+            && !left.is_empty()
+        {
+            kill(&left);
+        }
+    }
+}
+
+pub fn events_in(lines: &str) -> Vec<Event> {
+    lines
+        .lines()
+        .map(|line| drover_protocol::json::parse(line.as_bytes()).unwrap_or_else(|error| panic!("{error}: {line}")))
+        .collect()
+}
+
+/// A step that keeps a turn going until a test [`open`]s the gate with this name.
+pub fn gate(name: &str) -> String {
+    format!(r#"{{ run = "mkfifo -m 600 {name}.new && mv {name}.new {name} && cat {name}" }}"#)
+}
+
+/// Waits until the agent is at the gate, and lets it through. No link is needed for it.
+pub fn open(rig: &Rig, gate: &str) {
+    let path = rig.project().join(gate);
+    wait_for_file(&path);
+    fs::write(&path, "").unwrap();
+}
+
+pub fn wait_for_file(path: &Path) {
+    wait_on_files(path.parent().unwrap(), || path.exists());
+}
+
+/// Asks `is_so` again whenever something in `dir` changes.
+pub fn wait_on_files(dir: &Path, is_so: impl Fn() -> bool) {
+    use rustix::fs::inotify::{self, CreateFlags, WatchFlags};
+    let watcher = inotify::init(CreateFlags::CLOEXEC).unwrap();
+    let changes = WatchFlags::CREATE | WatchFlags::MODIFY | WatchFlags::MOVED_TO | WatchFlags::DELETE;
+    inotify::add_watch(&watcher, dir, changes).unwrap();
+    while !is_so() {
+        assert!(processes::is_readable_in_time(&watcher), "nothing more happened in {}", dir.display());
+        rustix::io::read(&watcher, &mut [0; 4096]).unwrap();
+    }
+}

@@ -1,0 +1,63 @@
+//! The processes that a test started, found by a variable in their environment.
+
+use std::fs;
+use std::os::fd::{AsFd, OwnedFd};
+
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::process::{Pid, PidfdFlags, Signal, pidfd_open, pidfd_send_signal};
+
+use super::running::PATIENCE;
+
+#[derive(Debug)]
+pub struct Process {
+    pub pid: u32,
+    pub args: Vec<String>,
+    env: Vec<String>,
+    /// Stays with this very process, whoever gets its id later.
+    handle: OwnedFd,
+}
+
+fn words(pid: u32, file: &str) -> Vec<String> {
+    let bytes = fs::read(format!("/proc/{pid}/{file}")).unwrap_or_default();
+    String::from_utf8_lossy(&bytes).split_terminator('\0').map(str::to_owned).collect()
+}
+
+pub fn with_variable(entry: &str) -> Vec<Process> {
+    let pids = fs::read_dir("/proc").unwrap().filter_map(|entry| entry.ok()?.file_name().to_str()?.parse::<u32>().ok());
+    let process = |pid: u32| {
+        let handle = pidfd_open(Pid::from_raw(pid.try_into().ok()?)?, PidfdFlags::empty()).ok()?;
+        let env = Some(words(pid, "environ")).filter(|env| env.iter().any(|found| found == entry))?;
+        Some(Process { pid, args: words(pid, "cmdline"), env, handle })
+    };
+    pids.filter_map(process).collect()
+}
+
+impl Process {
+    pub fn belongs_to(&self, session_id: &str) -> bool {
+        self.env.contains(&format!("DROVER_SESSION={session_id}")) || self.is_keeper_of(session_id)
+    }
+
+    pub fn is_keeper_of(&self, session_id: &str) -> bool {
+        self.args.get(2).is_some_and(|role| role == "keeper") && self.args.last().is_some_and(|id| id == session_id)
+    }
+
+    pub fn signal(&self, signal: Signal) {
+        let _ = pidfd_send_signal(&self.handle, signal);
+    }
+
+    pub fn wait_for_end(&self) {
+        assert!(is_readable_in_time(&self.handle), "still there: {:?}", self.args);
+    }
+}
+
+/// `kill -9`, and waits until they are gone.
+pub fn kill<'a>(processes: impl IntoIterator<Item = &'a Process>) {
+    let processes: Vec<&Process> = processes.into_iter().collect();
+    processes.iter().for_each(|process| process.signal(Signal::KILL));
+    processes.into_iter().for_each(Process::wait_for_end);
+}
+
+pub fn is_readable_in_time(file: &impl AsFd) -> bool {
+    let patience = Timespec::try_from(PATIENCE).unwrap();
+    rustix::io::retry_on_intr(|| poll(&mut [PollFd::new(file, PollFlags::IN)], Some(&patience))).unwrap() > 0
+}
