@@ -17,6 +17,8 @@ mod machine;
 mod mcp;
 mod place;
 mod prompt;
+#[cfg(test)]
+mod reference;
 mod release;
 mod rewind;
 mod run;

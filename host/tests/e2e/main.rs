@@ -1,6 +1,16 @@
 //! The `drover` binary, run as users run it. Tests that need something installed are ignored, and
 //! `scripts/test` runs them too. Those named `full_…` are for `.ci/full`.
 
-#[allow(dead_code, unused_imports)]
+mod bad_input;
+mod conformance;
+mod conversations;
+mod faults;
+mod limits;
+mod reach;
 mod rig;
 mod scenarios;
+mod sessions;
+mod streams;
+mod terminal;
+mod wires;
+mod workspace;

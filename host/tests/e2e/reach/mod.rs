@@ -20,7 +20,6 @@ mod login_shell;
 mod platforms;
 mod sign_in;
 mod ssh_config;
-mod terminal;
 
 use std::fs;
 use std::os::unix::fs::PermissionsExt;

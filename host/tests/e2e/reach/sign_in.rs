@@ -3,8 +3,8 @@
 use drover_scenarios::sshd::new_key;
 
 use super::gatehouse::{Gatehouse, NOTICE, Proof, SECRET};
-use super::terminal::Terminal;
 use super::*;
+use crate::rig::Terminal;
 
 fn keygen(args: &[&str], file: &Path) {
     let output = Command::new("ssh-keygen").args(args).arg("-f").arg(file).output().unwrap();

@@ -1,7 +1,9 @@
 //! A scratch user with a scratch box, who runs the real `drover` binary.
 
+mod gates;
 mod processes;
 mod running;
+mod terminal;
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -13,10 +15,12 @@ use drover_protocol::scenario::Scenario;
 use drover_scenarios::check;
 use drover_scenarios::mock::MockModel;
 use drover_scenarios::sshd::Sshd;
+pub use gates::{gate, open, wait_for_file, wait_for_results, wait_on_files};
 pub use processes::{Process, kill};
 pub use running::{Finished, Running};
 use serde_json::Value;
 use tempfile::TempDir;
+pub use terminal::Terminal;
 
 /// Every process that comes of a rig has this variable, set to the rig's folder.
 const MARKER: &str = "DROVER_TEST_RIG";
@@ -79,10 +83,22 @@ impl Rig {
         if place != "local" {
             rig.start_box();
             rig.env = plain;
+            rig.spare_the_upload();
             rig.add_box(place).ok();
             rig.machine = "box";
         }
         (rig, mock)
+    }
+
+    /// A debug build takes seconds to upload, and the tests of reaching a box cover that.
+    fn spare_the_upload(&self) {
+        if std::env::var_os("DROVER_TEST_BINARY").is_none() {
+            let folder = self.path("box/home/.drover/bin").join(drover_system::hash::of_file(&self.binary).unwrap());
+            fs::create_dir_all(&folder).unwrap();
+            assert!(
+                Command::new("cp").arg(&self.binary).arg(folder.join("drover-sidecar")).status().unwrap().success()
+            );
+        }
     }
 
     pub fn start_box(&mut self) -> &Sshd {
@@ -115,6 +131,18 @@ impl Rig {
     pub fn command(&self, args: &[&str]) -> Command {
         let mut command = Command::new(&self.binary);
         command.args(args).env_clear().envs(&self.env).current_dir(self.project()).stdin(Stdio::null());
+        command
+    }
+
+    /// A command that a shell starts after running `prelude`, perhaps inside `wrapper`.
+    pub fn command_after(&self, wrapper: &[&str], prelude: &str, args: &[&str]) -> Command {
+        let mut command = Command::new("env");
+        command
+            .args(wrapper)
+            .args(["sh", "-c", &format!("{prelude} && exec \"$@\""), "sh"])
+            .arg(&self.binary)
+            .args(args);
+        command.env_clear().envs(&self.env).current_dir(self.project()).stdin(Stdio::null());
         command
     }
 
@@ -218,6 +246,32 @@ impl Rig {
         self.processes().into_iter().filter(|process| process.belongs_to(session_id)).collect()
     }
 
+    pub fn keeper_of(&self, session_id: &str) -> Process {
+        self.processes().into_iter().find(|process| process.is_keeper_of(session_id)).expect("no keeper")
+    }
+
+    /// Ends the links to the box, and lets no new one in until [`Self::reconnect`].
+    pub fn cut_off(&self) {
+        self.sshd().refuse();
+        self.sshd().cut();
+        self.wait_until("box", |machine| machine["link"] == "down");
+    }
+
+    pub fn reconnect(&self) {
+        self.sshd().admit();
+        self.run(&["machine", "connect", "box"]).ok();
+    }
+
+    /// Kills every process at one stroke: none gets to see another's end.
+    pub fn power_off(&self) {
+        while let left = self.processes()
+            && !left.is_empty()
+        {
+            left.iter().for_each(|process| process.signal(rustix::process::Signal::STOP));
+            kill(&left);
+        }
+    }
+
     pub fn kill_host(&self) {
         kill(&self.processes_run_as(&["host"]));
     }
@@ -229,12 +283,19 @@ impl Drop for Rig {
             eprintln!("host.log: {}", fs::read_to_string(self.path("state/host.log")).unwrap_or_default());
         }
         self.sshd = None;
-        while let left = self.processes()
-            && !left.is_empty()
-        {
-            kill(&left);
-        }
+        self.power_off();
     }
+}
+
+/// The text of each prompt that began a turn or steered one.
+pub fn prompts_in(journal: &[Value]) -> Vec<&str> {
+    let prompts = journal.iter().filter(|event| event["type"] == "user" && event["prompt_id"].is_string());
+    prompts.map(|event| event["message"]["content"][0]["text"].as_str().unwrap()).collect()
+}
+
+/// All that was streamed as text.
+pub fn text_in(journal: &[Value]) -> String {
+    journal.iter().filter_map(|event| event["event"]["delta"]["text"].as_str()).collect()
 }
 
 pub fn events_in(lines: &str) -> Vec<Event> {
@@ -242,32 +303,4 @@ pub fn events_in(lines: &str) -> Vec<Event> {
         .lines()
         .map(|line| drover_protocol::json::parse(line.as_bytes()).unwrap_or_else(|error| panic!("{error}: {line}")))
         .collect()
-}
-
-/// A step that keeps a turn going until a test [`open`]s the gate with this name.
-pub fn gate(name: &str) -> String {
-    format!(r#"{{ run = "mkfifo -m 600 {name}.new && mv {name}.new {name} && cat {name}" }}"#)
-}
-
-/// Waits until the agent is at the gate, and lets it through. No link is needed for it.
-pub fn open(rig: &Rig, gate: &str) {
-    let path = rig.project().join(gate);
-    wait_for_file(&path);
-    fs::write(&path, "").unwrap();
-}
-
-pub fn wait_for_file(path: &Path) {
-    wait_on_files(path.parent().unwrap(), || path.exists());
-}
-
-/// Asks `is_so` again whenever something in `dir` changes.
-pub fn wait_on_files(dir: &Path, is_so: impl Fn() -> bool) {
-    use rustix::fs::inotify::{self, CreateFlags, WatchFlags};
-    let watcher = inotify::init(CreateFlags::CLOEXEC).unwrap();
-    let changes = WatchFlags::CREATE | WatchFlags::MODIFY | WatchFlags::MOVED_TO | WatchFlags::DELETE;
-    inotify::add_watch(&watcher, dir, changes).unwrap();
-    while !is_so() {
-        assert!(processes::is_readable_in_time(&watcher), "nothing more happened in {}", dir.display());
-        rustix::io::read(&watcher, &mut [0; 4096]).unwrap();
-    }
 }

@@ -5,7 +5,7 @@ use std::process::{Child, Command, Stdio};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::time::Duration;
 
-use crate::rig::Rig;
+use super::Rig;
 
 pub struct Terminal {
     script: Child,
@@ -16,9 +16,15 @@ pub struct Terminal {
 
 impl Terminal {
     pub fn run(rig: &Rig, args: &[impl AsRef<str>]) -> Self {
-        let line = shlex::try_join(rig.binary.to_str().into_iter().chain(args.iter().map(AsRef::as_ref))).unwrap();
+        let words = rig.binary.to_str().into_iter().chain(args.iter().map(AsRef::as_ref));
+        let line = format!("stty cols 100 rows 30; exec {}", shlex::try_join(words).unwrap());
         let mut command = Command::new("script");
-        command.args(["-qec", &line, "/dev/null"]).env_clear().envs(&rig.env);
+        command
+            .args(["-qec", &line, "/dev/null"])
+            .env_clear()
+            .envs(&rig.env)
+            .env("TERM", "xterm")
+            .current_dir(rig.project());
         let mut script = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
         let (mut stdout, (sender, coming)) = (script.stdout.take().unwrap(), mpsc::channel());
         std::thread::spawn(move || {
@@ -40,14 +46,17 @@ impl Terminal {
         while !self.screen[self.read_up_to..].contains(text) {
             assert!(self.read_more(), "no {text:?} in:\n{}", self.screen);
         }
-        self.read_up_to = self.screen.len();
+        self.read_up_to += self.screen[self.read_up_to..].find(text).unwrap() + text.len();
         self
     }
 
     pub fn answer(self, question: &str, answer: &str) -> Self {
-        let mut terminal = self.see(question);
-        writeln!(terminal.script.stdin.as_mut().unwrap(), "{answer}").unwrap();
-        terminal
+        self.see(question).press(&format!("{answer}\n"))
+    }
+
+    pub fn press(mut self, keys: &str) -> Self {
+        self.script.stdin.as_mut().unwrap().write_all(keys.as_bytes()).unwrap();
+        self
     }
 
     /// Returns all that was on the screen.

@@ -1,0 +1,63 @@
+//! Keeps the generated pages current: the command line's reference, and the JSON Schema.
+
+use clap::CommandFactory;
+use drover_protocol::command::Reply;
+use drover_protocol::event::Event;
+use drover_protocol::host::{HostCommand, HostNote};
+use drover_protocol::mux::Control;
+use drover_protocol::sidecar::{SidecarCommand, SidecarNote};
+use serde_json::json;
+
+fn keep_current(page: &str, current: &str) {
+    let path = format!("{}/../docs/{page}", env!("CARGO_MANIFEST_DIR"));
+    if std::env::var_os("DROVER_UPDATE_DOCS").is_some() {
+        return std::fs::write(path, current).unwrap();
+    }
+    let is_current = std::fs::read_to_string(path).is_ok_and(|found| found == current);
+    assert!(is_current, "docs/{page} is stale; run DROVER_UPDATE_DOCS=1 cargo test --bin drover reference");
+}
+
+fn describe(command: &mut clap::Command, page: &mut String) {
+    if !command.has_subcommands() {
+        let (name, about) = (command.get_bin_name().unwrap().to_owned(), command.get_about().unwrap().to_string());
+        let help = command.clone().term_width(110).help_template("{usage}\n\n{all-args}").render_help().to_string();
+        let is_own = |line: &&str| {
+            !["--json", "-h, --help", "Arguments:", "Options:"].iter().any(|start| line.trim().starts_with(start))
+        };
+        let lines: Vec<&str> = help.lines().filter(is_own).map(str::trim_end).filter(|line| !line.is_empty()).collect();
+        *page += &format!("\n## {name}\n\n{about}.\n\n```text\n{}\n```\n", lines.join("\n"));
+    }
+    let listed = command.get_subcommands_mut().filter(|command| !command.is_hide_set() && command.get_name() != "help");
+    listed.for_each(|command| describe(command, page));
+}
+
+#[test]
+fn the_reference_is_current() {
+    let (mut command, mut page) = (
+        super::Cli::command(),
+        "# Commands\n\nGenerated from `drover help`. Every command takes `--json`.\n".to_owned(),
+    );
+    command.build();
+    describe(&mut command, &mut page);
+    keep_current("commands.md", &page);
+}
+
+#[test]
+fn the_schema_is_current() {
+    let generator = &mut schemars::SchemaGenerator::default();
+    let schema = json!({
+        "$schema": "https://json-schema.org/draft/2020-12/schema",
+        "title": "A line that drover sends",
+        "anyOf": [
+            generator.subschema_for::<Event>(),
+            generator.subschema_for::<Reply>(),
+            generator.subschema_for::<HostNote>(),
+            generator.subschema_for::<SidecarNote>(),
+            generator.subschema_for::<Control>(),
+        ],
+        "x-host-commands": HostCommand::schemas(generator),
+        "x-sidecar-commands": SidecarCommand::schemas(generator),
+        "$defs": generator.definitions(),
+    });
+    keep_current("schema.json", &format!("{schema:#}\n"));
+}

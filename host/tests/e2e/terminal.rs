@@ -1,0 +1,65 @@
+//! What a user sees and types at a terminal.
+
+use crate::rig::{Rig, Terminal, gate, open, prompts_in};
+
+const STEPS: &str = r#"{ think = "Hm." }, { say = "Two changes.\u001b[2J" }, { write = { path = "list", content = "ewe\nram\n" } },
+    { edit = { path = "list", old = "ram", new = "goat" } }, { run = "seq 20\nexit 3" }, { say = "Done." }"#;
+
+#[test]
+fn the_transcript_reads_well() {
+    let rig = Rig::new();
+    rig.start_fake("s", "full", &[STEPS, r#"{ fail = "out to pasture" }"#]);
+    rig.run(&["wait", "s"]).ok();
+    rig.run(&["send", "s", "more"]).exits(1);
+    let log = rig.run(&["log", "s"]).ok().stdout;
+    let timeless = |line: &str| {
+        line.split(" · ")
+            .enumerate()
+            .filter(|(index, _)| *index != 1)
+            .map(|(_, part)| part)
+            .collect::<Vec<_>>()
+            .join(" · ")
+    };
+    insta::assert_snapshot!(log.lines().map(timeless).collect::<Vec<_>>().join("\n"));
+}
+
+#[test]
+#[ignore = "needs util-linux's script"]
+fn asks_are_answered_with_one_key_and_agent_text_stays_text() {
+    let rig = Rig::new();
+    let terminal = Terminal::run(&rig, &["run", "fake", "go", "--scenario", &rig.scenario("s", &[STEPS])]);
+    let terminal = terminal.see("Allow this?").press("y").see("\x1b[31m- ram").see("Allow this?").press("n");
+    let screen = terminal.see("exit 3").see("Allow this?").press("r").answer("reason:", "too loud").exits(0);
+    assert!(screen.contains("Denied: too loud") && screen.contains("␛[2J") && !screen.contains("\x1b[2J"), "{screen}");
+    assert_eq!(std::fs::read_to_string(rig.project().join("list")).unwrap(), "ewe\nram\n");
+}
+
+#[test]
+#[ignore = "needs util-linux's script"]
+fn control_c_interrupts_the_turn() {
+    let rig = Rig::new();
+    for (name, steps, cue) in
+        [("a", "{ say = 'begun' }, { hang = {} }", "begun"), ("b", "{ run = 'true' }", "Allow this?")]
+    {
+        let terminal =
+            Terminal::run(&rig, &["run", "fake", "go", "--name", name, "--scenario", &rig.scenario(name, &[steps])]);
+        terminal.see(cue).press("\x03").see("interrupted").exits(130);
+        assert_eq!(rig.session(name)["state"], "idle");
+    }
+}
+
+#[test]
+#[ignore = "needs util-linux's script"]
+fn a_chat_takes_prompts_at_any_time_and_attach_goes_on_with_it() {
+    let rig = Rig::new();
+    let chat = Terminal::run(&rig, &["run", "fake", "--name", "s", "--scenario", &rig.scenario("s", &[&gate("g")])]);
+    let chat = chat.see("› ").press("one\r").see("Allow this?").press("y").see("allowed");
+    let chat = chat.press("t").see("› ").press("wo\r").see("queued: two");
+    open(&rig, "g");
+    chat.see("said: ").see("✓ done").see("› ").press("\x04").exits(0);
+
+    let chat = Terminal::run(&rig, &["attach", "s"]).see("› two").see("✓ done").see("› ");
+    rig.run(&["send", "s", "three"]).ok();
+    chat.see("› three").see("✓ done").press("\x04").exits(0);
+    assert_eq!(prompts_in(&rig.journal("s")), ["one", "two", "three"]);
+}
