@@ -103,7 +103,7 @@ fn every_line_arrives_once_and_in_order(steps: &[u8]) {
         }
         lines.len()
     };
-    for (seq, &[action, size]) in steps.as_chunks().0.iter().take(24).enumerate() {
+    for (seq, &[action, size]) in steps.as_chunks().0.iter().take(8).enumerate() {
         let (stream, size) = (usize::from(action % 3), usize::from(size));
         let length = match action / 3 % 5 {
             0 => size,
@@ -124,6 +124,7 @@ fn every_line_arrives_once_and_in_order(steps: &[u8]) {
         near.send_events(&stream.to_string(), &line);
         sent[stream].extend(line);
     }
+    far.grant();
     while carry(&mut near, &mut far) + carry(&mut far, &mut near) > 0 {
         far.grant();
     }

@@ -179,6 +179,11 @@ impl Acp {
             out.push(Output::Event(Body::notice(notice)));
             return self.set_from(setting.next(), out);
         }
+        // An effort that was set for one model must not rule out another.
+        if setting == Setting::Effort && choice.is_none() && self.session.choice(Setting::Model).is_some() {
+            out.push(Output::Event(Body::notice(format!("the effort \"{value}\" was not taken; this model has none"))));
+            return self.set_from(setting.next(), out);
+        }
         let error = match choice {
             Some(choice) => {
                 let some: Vec<_> = choice.values.iter().take(12).map(String::as_str).collect();

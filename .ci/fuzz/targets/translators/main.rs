@@ -84,7 +84,9 @@ impl Keeper {
         let state = &mut self.state;
         match &mut command {
             Entry::Prompt { .. } if state.is_ready && !state.in_turn => state.in_turn = true,
-            Entry::Choose { .. } if state.is_ready && !state.in_turn => (state.is_ready, state.was_ready) = (false, true),
+            Entry::Choose { .. } if state.is_ready && !state.in_turn => {
+                (state.is_ready, state.was_ready) = (false, true)
+            }
             Entry::Steer { .. } | Entry::Interrupt {} if state.in_turn => {}
             Entry::Answer { key, decision } => {
                 let Some(Ok(accepted)) = state.asks.get(key).map(|ask| ask.accept(decision.clone())) else { return };
@@ -124,7 +126,8 @@ impl Keeper {
                 let is_reply = line["type"] == "control_response" || line.get("result").or(line.get("error")).is_some();
                 state.replies += usize::from(is_reply);
                 assert!(state.replies <= state.requests, "a request got two replies");
-                let allows = line["response"]["response"]["behavior"] == "allow" || line["result"]["decision"] == "accept";
+                let allows =
+                    line["response"]["response"]["behavior"] == "allow" || line["result"]["decision"] == "accept";
                 assert!(self.may_allow || !allows, "allowed without the user");
             }
             Output::Event(body) => {
