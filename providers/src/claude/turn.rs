@@ -69,6 +69,8 @@ impl Turn {
     }
 
     pub fn api_error(&mut self, error: ApiError, out: &mut Vec<Output>) {
+        // The prompt is on record, though nothing answers it.
+        self.last_message = self.last_message.take().or_else(|| self.first_prompt.clone());
         out.extend(self.api_error.replace(error).map(|earlier| notice(earlier.text)));
     }
 

@@ -40,7 +40,7 @@ pub async fn list(subject: Subject, context: &Context) -> Result<Vec<Conversatio
 pub async fn adopt(Adopt { session_id, name, native_id, subject }: Adopt, context: &Context) -> Result<Origin> {
     let agent = subject.agent.clone();
     let mut found = on_record(&Visit::new(subject.clone(), context, Flag::CanAdopt, ACTION)?).await?;
-    found.retain(|(found, _)| found.native_id.starts_with(&native_id));
+    found.retain(|(found, _)| !native_id.is_empty() && found.native_id.starts_with(&native_id));
     let listing = format!("drover adopt {agent} lists them");
     if found.len() > 1 {
         return Err(

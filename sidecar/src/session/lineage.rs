@@ -15,6 +15,8 @@ pub struct Lineage {
     /// Where to cut the copy. It stays until the copy has something of its own, since an agent may
     /// store it no sooner.
     pub fork: Option<Bookmark>,
+    /// How many turns were held outside drover, where nothing kept their files.
+    pub adopted_turns: u64,
     /// Where the conversation stood at the end of each turn.
     ends: BTreeMap<u64, Bookmark>,
     latest: Option<Bookmark>,
@@ -22,6 +24,9 @@ pub struct Lineage {
 
 impl Lineage {
     pub fn apply(&mut self, event: &Event) {
+        if let Body::System(System::Adopted { .. }) = event.body {
+            self.adopted_turns = self.ends.last_key_value().map_or(0, |(turn, _)| *turn);
+        }
         match &event.body {
             Body::System(System::Init { native_id, .. } | System::Adopted { native_id })
                 if self.native_ids.last() != Some(native_id) =>
@@ -45,7 +50,10 @@ impl Lineage {
                 self.latest = self.ends.get(to_turn).cloned();
                 self.fork.clone_from(&self.latest);
             }
-            Body::System(System::Branched { .. }) => self.fork.clone_from(&self.latest),
+            Body::System(System::Branched { .. }) => {
+                self.fork.clone_from(&self.latest);
+                self.native_ids.clear();
+            }
             _ => {}
         }
     }

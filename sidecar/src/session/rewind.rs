@@ -47,6 +47,11 @@ impl Session {
                 .hint(format!("wait for it, or end its turn: drover interrupt {name}")));
         }
         check_turn(self.summary(), turn)?;
+        let adopted = self.scribe.ledger.lineage.adopted_turns;
+        if files && turn < adopted {
+            return Err(Error::new(Code::Usage, "the files were not kept before the session was adopted")
+                .hint(format!("name turn {adopted} or a later one, or leave --files out")));
+        }
         let changes = if files { self.scribe.ledger.lineage.file_changes_since(turn) } else { Vec::new() };
         self.rewinding = Some(Rewinding { command_id, clients: Vec::new(), to_turn: turn, files, changes });
         self.end_agent(Ending::Retry);

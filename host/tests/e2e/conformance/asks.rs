@@ -1,3 +1,4 @@
+use drover_capabilities::Access;
 use serde_json::json;
 
 use super::bench::{Bench, assert_holds};
@@ -6,7 +7,9 @@ pub fn hold_a_command_until_the_mode_changes(bench: &Bench) {
     let mut running = bench.rig.spawn(&["send", "s", "Touch a file.", "--json"]);
     let ask = running.until(|event| event["subtype"] == "ask");
     assert_eq!((&ask["input"]["command"], bench.read("touched")), (&json!("touch touched"), None));
-    bench.run(&["set", "s", "--mode", "full"]).ok();
+    // By the agent's own name for it, where it has one.
+    let is_full = |name: &&String| bench.manifest().mode(name).is_ok_and(|mode| mode.access == Access::Full);
+    bench.run(&["set", "s", "--mode", bench.manifest().mode_names().iter().rfind(is_full).unwrap()]).ok();
     bench.run(&["allow", "s"]).ok();
     bench.attend(running);
     assert!(bench.read("touched").is_some());

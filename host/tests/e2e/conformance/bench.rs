@@ -6,6 +6,7 @@ use std::path::PathBuf;
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
+use drover_capabilities::{Manifest, builtin};
 use drover_protocol::agent::Flag;
 use drover_protocol::scenario::Scenario;
 use drover_scenarios::mock::{MockModel, PIXEL};
@@ -32,8 +33,14 @@ impl Bench {
         let bench = Self { agent, rig, mock, own_tools: OnceCell::new(), mcp_tools: OnceCell::new() };
         bench.write("note.txt", "seven sheep\n");
         bench.write("dot.png", BASE64_STANDARD.decode(PIXEL).unwrap());
-        bench.start("s", &["Say hello.", "--dump-wire"]);
+        let effort: &[&str] =
+            if bench.manifest().capabilities.has(Flag::TakesEffort) { &["--effort", "high"] } else { &[] };
+        bench.start("s", &[&["Say hello.", "--dump-wire"], effort].concat());
         bench
+    }
+
+    pub fn manifest(&self) -> &'static Manifest {
+        builtin().iter().find(|manifest| manifest.name == self.agent).unwrap()
     }
 
     /// The agent's home folder.

@@ -3,19 +3,16 @@ use serde_json::Value;
 
 use super::bench::Bench;
 
-fn effort_heard(bench: &Bench) -> Value {
-    let heard = bench.heard();
+fn effort_in(heard: &Value) -> Value {
     let places = ["/output_config/effort", "/reasoning/effort", "/reasoning_effort"];
     places.iter().find_map(|place| heard.pointer(place)).cloned().unwrap_or_default()
 }
 
 pub fn effort(bench: &Bench) {
-    bench.run(&["set", "s", "--effort", "high"]).ok();
-    bench.send("s", &["Say more."]);
-    assert_eq!(effort_heard(bench), "high");
+    assert_eq!(effort_in(&bench.mock.requests()[0]), "high");
     bench.run(&["set", "s", "--effort", "low"]).ok();
     bench.send("s", &["Say more."]);
-    assert_eq!(effort_heard(bench), "low");
+    assert_eq!(effort_in(&bench.heard()), "low");
 }
 
 pub fn no_effort(bench: &Bench) {

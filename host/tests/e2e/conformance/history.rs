@@ -99,6 +99,7 @@ pub fn is_adopted_and_released(bench: &Bench) {
     assert_eq!((&session["dir"], &session["turn"]), (&json!(dir), &json!(1)), "{past}");
     assert_eq!(prompts(bench, "stray"), json!(["Read the note."]));
     assert!(past.calls().len() == 1 && past.result()["result"] == "It counts sheep.", "{past}");
+    assert_ne!(bench.run(&["rewind", "stray", "--turn", "0", "--files"]).code, Some(0));
     bench.send("stray", &["Say hello."]);
     assert_eq!(bench.heard_of(["three goats"]), [true]);
 

@@ -64,13 +64,12 @@ fn the_fake_agent_refuses_the_commands_that_it_lacks() {
 
 /// `DROVER_TEST_FLAGS` names the only flags to try.
 fn conform(agent: &'static str, place: &str, flags: &[Flag]) {
-    let manifest = builtin().iter().find(|manifest| manifest.name == agent).unwrap();
     let only = std::env::var("DROVER_TEST_FLAGS").ok();
     let bench = Bench::new(agent, place);
     let is_wanted = |flag: &&Flag| only.as_ref().is_none_or(|only| only.contains(flag.name()));
     let fails = |flag: &&Flag| {
         eprintln!("{agent}: {}", flag.name());
-        let case = case(**flag, manifest.capabilities.has(**flag)).unwrap();
+        let case = case(**flag, bench.manifest().capabilities.has(**flag)).unwrap();
         catch_unwind(AssertUnwindSafe(|| case(&bench))).inspect_err(|_| drop(bench.run(&["stop", "s"]))).is_err()
     };
     let failed: Vec<_> = flags.iter().filter(is_wanted).filter(fails).collect();
