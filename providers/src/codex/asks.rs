@@ -81,9 +81,14 @@ pub struct Asks {
 }
 
 impl Asks {
-    pub fn open_about_plan(&mut self) -> u64 {
+    pub fn new_key(&mut self) -> u64 {
         self.last_key += 1;
-        *self.about_plan.insert(self.last_key)
+        self.last_key
+    }
+
+    pub fn open_about_plan(&mut self) -> u64 {
+        let key = self.new_key();
+        *self.about_plan.insert(key)
     }
 
     pub fn is_about_plan(&self, key: u64) -> bool {
@@ -133,10 +138,10 @@ impl Codex {
             return rpc::reply(&request["id"], shape.reply(&decision), out);
         }
         self.streaming.finish(out);
-        self.asks.last_key += 1;
+        let key = self.asks.new_key();
         let open = Open { request_id: request["id"].clone(), shape, tool_use_id: ask.tool_use_id.clone() };
-        self.asks.open.insert(self.asks.last_key, open);
-        out.push(Output::Ask { key: self.asks.last_key, request: ask });
+        self.asks.open.insert(key, open);
+        out.push(Output::Ask { key, request: ask });
     }
 
     /// The answer, where the user needn't or can't give it.
@@ -224,7 +229,7 @@ fn permission(tool: Tool, tool_use_id: Option<String>, always: bool) -> AskReque
     AskRequest::permission(tool.name, tool.input, tool_use_id, always)
 }
 
-fn question(questions: Vec<Value>) -> AskRequest {
+pub fn question(questions: Vec<Value>) -> AskRequest {
     let offered = questions.first().map_or(&[][..], |first| list(&first["options"]));
     AskRequest {
         kind: AskKind::Question,

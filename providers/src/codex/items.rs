@@ -161,6 +161,11 @@ fn translate(item: &Value) -> Option<Vec<Tool>> {
         "collabAgentToolCall" => {
             Tool::new(item["tool"].as_str()?, json!({"prompt": item["prompt"], "agents": item["receiverThreadIds"]}))
         }
+        "subAgentActivity" if item["kind"] == "started" => {
+            Tool::new("Task", json!({"description": item["agentPath"], "model": item["model"]}))
+        }
+        "subAgentActivity" => Tool::new("subagent", json!({"description": item["agentPath"], "action": item["kind"]})),
+        "sleep" => Tool::new("sleep", json!({"duration_ms": item["durationMs"]})),
         "webSearch" if item["action"]["url"].is_string() => {
             Tool::new("WebFetch", json!({"url": item["action"]["url"], "prompt": item["action"]["pattern"]}))
         }

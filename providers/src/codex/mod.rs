@@ -6,6 +6,7 @@ mod errands;
 mod items;
 mod notifications;
 mod plan;
+mod questions;
 #[cfg(test)]
 mod tests;
 mod thread;
@@ -120,6 +121,7 @@ impl Provider for Codex {
         if self.asks.is_about_plan(key) {
             return self.answer_plan(decision, out);
         }
+        self.answer_in_passing(key, decision, out);
         // An approval has no room for a reason, so the model gets it as a message.
         if let Decision::Deny { reason: Some(reason) } = decision {
             self.steer_turn(vec![turn::text_input(reason)], out);

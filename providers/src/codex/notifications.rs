@@ -112,6 +112,8 @@ impl Codex {
         let (voice, parts): (_, Vec<_>) = match item["type"].as_str()? {
             // The keeper has journalled the prompt.
             "userMessage" => return Some(()),
+            // The subagent's own last message says more.
+            "subAgentActivity" if item["kind"] == "completed" => return Some(()),
             "contextCompaction" => {
                 out.extend(is_complete.then(|| Output::Event(Body::notice("the conversation was compacted"))));
                 return Some(());
@@ -135,7 +137,10 @@ impl Codex {
             let block = if voice == Voice::Text { Block::text(whole) } else { Block::thinking(whole) };
             out.push(Output::Event(Body::assistant(block)));
         }
-        (!is_complete || ["questions", "memoryCitation"].iter().all(|key| item[key].is_null())).then_some(())
+        if is_complete && item["questions"].is_array() {
+            self.ask_in_passing(list(&item["questions"]), out);
+        }
+        (!is_complete || item["memoryCitation"].is_null()).then_some(())
     }
 
     fn tool_item(&mut self, params: &Value, is_complete: bool, is_ours: bool, out: &mut Vec<Output>) -> Option<()> {
@@ -146,6 +151,9 @@ impl Codex {
         if item["tool"] == "spawnAgent" {
             self.parents
                 .extend(list(&item["receiverThreadIds"]).iter().map(|thread| (text(thread).into(), id.clone())));
+        }
+        if let (Some(thread), true) = (item["agentThreadId"].as_str(), item["kind"] == "started") {
+            self.parents.insert(thread.to_owned(), id.clone());
         }
         match (self.turn.is_some(), is_complete) {
             (true, false) => self.items.start(&id, item, out),

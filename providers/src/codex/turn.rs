@@ -1,5 +1,7 @@
 //! A turn: its start, steering, interrupt and end.
 
+use std::collections::BTreeMap;
+
 use drover_capabilities::{Access, Manifest};
 use drover_protocol::content::{Block, ImageSource};
 use drover_protocol::conversation::Bookmark;
@@ -22,6 +24,8 @@ pub struct Turn {
     pub ended: Option<TurnResult>,
     /// The plan that Codex has proposed.
     pub plan: Option<String>,
+    /// The titles of the questions that it has asked in passing, by the key of their ask.
+    pub questions: BTreeMap<u64, Vec<String>>,
 }
 
 pub fn text_input(text: &str) -> Value {
@@ -56,8 +60,8 @@ fn error(agent: &Manifest, error: &Value) -> Error {
 
 impl Codex {
     pub(super) fn start_turn(&mut self, input: Vec<Value>, out: &mut Vec<Output>) {
-        let interrupted = self.turn.as_ref().is_some_and(|turn| turn.interrupted);
-        self.turn = Some(Turn { interrupted, ..Turn::default() });
+        let Turn { interrupted, questions, .. } = self.turn.take().unwrap_or_default();
+        self.turn = Some(Turn { interrupted, questions, ..Turn::default() });
         let mut params = json!({"threadId": self.thread.id, "effort": self.thread.effort});
         params["input"] = input.into();
         // Named in every mode, since a resumed thread may have been left in another.
@@ -155,13 +159,14 @@ impl Codex {
         {
             return self.propose(&plan, out);
         }
-        let Some(Turn { ended: Some(mut result), unheard, interrupted, .. }) =
+        let Some(Turn { ended: Some(mut result), unheard, interrupted, questions, .. }) =
             self.turn.take_if(|turn| turn.ended.is_some())
         else {
             return;
         };
         if !unheard.is_empty() {
             if !interrupted && !result.is_error {
+                self.turn = Some(Turn { questions, ..Turn::default() });
                 return self.start_turn(unheard, out);
             }
             out.push(Output::Event(Body::notice("the turn ended before the agent took your last message")));

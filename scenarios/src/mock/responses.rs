@@ -15,7 +15,7 @@ impl Api for Responses {
         let (mut entries, mut subagent) = (Vec::new(), None);
         for item in items(&request["input"]) {
             match (item["type"].as_str(), item["role"].as_str()) {
-                (Some("function_call_output"), _) => {
+                (Some("function_call_output" | "custom_tool_call_output"), _) => {
                     let output: Value = item["output"].as_str().and_then(|it| it.parse().ok()).unwrap_or_default();
                     subagent = output["agent_id"].as_str().map(str::to_owned).or(subagent);
                     entries.push(Entry::ToolResult);
@@ -24,12 +24,21 @@ impl Api for Responses {
                 (_, Some("user")) if texts(&item["content"]) == ["Implement the plan."] => {
                     entries.push(Entry::ToolResult)
                 }
-                (Some("function_call"), _) | (_, Some("assistant")) => entries.push(Entry::Model),
+                (Some("function_call" | "custom_tool_call"), _) | (_, Some("assistant")) => entries.push(Entry::Model),
+                // A subagent's task.
+                (Some("agent_message"), _) => {
+                    entries
+                        .extend(item["content"][1]["encrypted_content"].as_str().map(|task| Entry::User(task.into())));
+                }
                 (_, Some("user")) => entries.extend(texts(&item["content"]).into_iter().map(Entry::User)),
                 _ => entries.extend(texts(&item["content"]).into_iter().map(Entry::System)),
             }
         }
-        Conversation { entries, tools: names(items(&request["tools"])), subagent }
+        Conversation {
+            entries,
+            tools: names(groups(request).flat_map(|group| items(&group["tools"]).iter().chain([group]))),
+            subagent,
+        }
     }
 
     fn body(reply: &Reply, request: &Value) -> Vec<Value> {
@@ -68,6 +77,9 @@ impl Api for Responses {
                         "type": "function_call", "id": id, "call_id": format!("call_{}", reply.id),
                         "name": call.name, "arguments": call.input.to_string(),
                     });
+                    if call.input.is_string() {
+                        (item["type"], item["input"]) = ("custom_tool_call".into(), call.input.clone());
+                    }
                     if let Some(namespace) = namespace_of(&call.name, request) {
                         item["namespace"] = namespace.clone();
                     }
@@ -93,7 +105,12 @@ impl Api for Responses {
     }
 }
 
+/// The tools and their namespaces, which newer models get as a part of the input.
+fn groups(request: &Value) -> impl Iterator<Item = &Value> {
+    items(&request["input"]).iter().chain([request]).flat_map(|holder| items(&holder["tools"]))
+}
+
 fn namespace_of<'a>(tool: &str, request: &'a Value) -> Option<&'a Value> {
     let holds_it = |group: &&Value| items(&group["tools"]).iter().any(|inner| inner["name"] == tool);
-    items(&request["tools"]).iter().find(holds_it).map(|group| &group["name"])
+    groups(request).find(holds_it).map(|group| &group["name"])
 }

@@ -17,6 +17,8 @@ pub struct Call {
 pub enum Toolset {
     Claude,
     Codex,
+    /// What Codex gives the models that it knows: most tools are called from a script.
+    CodexScript,
     OpenCode,
     Gemini,
 }
@@ -28,6 +30,7 @@ impl Toolset {
         tools.iter().find_map(|tool| match tool.as_str() {
             "Read" => Some(Self::Claude),
             "exec_command" => Some(Self::Codex),
+            "exec" => Some(Self::CodexScript),
             "read" => Some(Self::OpenCode),
             "read_file" => Some(Self::Gemini),
             _ => None,
@@ -39,6 +42,28 @@ impl Toolset {
         let call = |name: &str, input| Part::Call(Call { name: name.to_owned(), input });
         let place = conversation.plan_place().unwrap_or_default();
         match (self, step) {
+            (Self::CodexScript, Step::Delegate(prompt)) => vec![
+                call("spawn_agent", json!({"task_name": "helper", "message": prompt, "fork_turns": "none"})),
+                call("wait_agent", json!({})),
+            ],
+            // The answer ends the sleep.
+            (Self::CodexScript, Step::Question { text, options }) => vec![
+                call("request_user_input_async", json!({"questions": [{"title": text, "options": options}]})),
+                call("sleep", json!({"duration_ms": 600_000})),
+            ],
+            (Self::CodexScript, Step::Mcp { server, tool }) => {
+                vec![call("exec", format!("text(await tools.mcp__{server}__{tool}({{}}))").into())]
+            }
+            (Self::CodexScript, _) => {
+                let in_script = |part| match part {
+                    Part::Call(Call { name, input }) => {
+                        call("exec", format!("text(await tools.{name}({input}))").into())
+                    }
+                    said => said,
+                };
+                Self::Codex.calls(step, conversation).into_iter().map(in_script).collect()
+            }
+
             (Self::Claude, Step::Plan(plan)) => {
                 vec![call("Write", json!({"file_path": place, "content": plan})), call("ExitPlanMode", json!({}))]
             }
@@ -131,7 +156,9 @@ impl Toolset {
                 "TodoWrite",
                 json!({"todos": list(|it| json!({"content": it, "activeForm": it, "status": "pending"}))}),
             ),
-            Self::Codex => ("update_plan", json!({"plan": list(|it| json!({"step": it, "status": "pending"}))})),
+            Self::Codex | Self::CodexScript => {
+                ("update_plan", json!({"plan": list(|it| json!({"step": it, "status": "pending"}))}))
+            }
             Self::OpenCode => (
                 "todowrite",
                 json!({"todos": list(|it| json!({"content": it, "priority": "low", "status": "pending"}))}),
@@ -147,7 +174,7 @@ impl Toolset {
         let mut question = json!({"question": text, "header": "Question", "options": options});
         let (name, field, value) = match self {
             Self::Claude => ("AskUserQuestion", "multiSelect", json!(false)),
-            Self::Codex => ("request_user_input", "id", json!("question")),
+            Self::Codex | Self::CodexScript => ("request_user_input", "id", json!("question")),
             Self::OpenCode => ("question", "multiple", json!(false)),
             Self::Gemini => ("ask_user", "type", json!("choice")),
         };

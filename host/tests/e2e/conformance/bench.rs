@@ -18,6 +18,8 @@ pub struct Bench {
     pub agent: &'static str,
     pub rig: Rig,
     pub mock: MockModel,
+    /// What every session is started with.
+    options: &'static [&'static str],
     /// The turns that several cases look at.
     pub own_tools: OnceCell<Turn>,
     pub mcp_tools: OnceCell<Turn>,
@@ -27,10 +29,10 @@ pub struct Bench {
 pub struct Turn(pub Vec<Value>);
 
 impl Bench {
-    pub fn new(agent: &'static str, place: &str) -> Self {
+    pub fn new(agent: &'static str, place: &str, options: &'static [&'static str]) -> Self {
         let scenario = Scenario::parse("scenario.toml", include_bytes!("scenario.toml")).unwrap();
         let (rig, mock) = Rig::with_agent(agent, place, scenario);
-        let bench = Self { agent, rig, mock, own_tools: OnceCell::new(), mcp_tools: OnceCell::new() };
+        let bench = Self { agent, rig, mock, options, own_tools: OnceCell::new(), mcp_tools: OnceCell::new() };
         bench.write("note.txt", "seven sheep\n");
         bench.write("dot.png", BASE64_STANDARD.decode(PIXEL).unwrap());
         let effort: &[&str] =
@@ -68,7 +70,7 @@ impl Bench {
     }
 
     pub fn start(&self, name: &str, more: &[&str]) -> Turn {
-        self.attend(self.rig.spawn_agent(self.agent, name, &[more, &["--json"]].concat()))
+        self.attend(self.rig.spawn_agent(self.agent, name, &[more, self.options, &["--json"]].concat()))
     }
 
     pub fn send(&self, name: &str, more: &[&str]) -> Turn {

@@ -59,16 +59,25 @@ fn the_fake_agent_refuses_the_commands_that_it_lacks() {
     use Flag::*;
     let flags =
         [TakesEffort, RestoresFiles, CanSwitchAccounts, ListsModels, HasSlashCommands, TakesMcpServers, CanAdopt];
-    conform("fake", "local", &flags);
+    conform(Bench::new("fake", "local", &[]), &flags);
+}
+
+/// It gives a model that it knows other tools than it gives the mock's.
+#[test]
+#[ignore = "needs the pinned agents"]
+fn codex_with_its_default_model() {
+    use Flag::*;
+    let flags =
+        [Structured, CanAsk, CanSteer, AsksQuestions, ProposesPlans, KeepsTodos, LinksSubagents, TakesMcpServers];
+    conform(Bench::new("codex", "local", &["--model", "gpt-6.3-astra"]), &flags);
 }
 
 /// `DROVER_TEST_FLAGS` names the only flags to try.
-fn conform(agent: &'static str, place: &str, flags: &[Flag]) {
+fn conform(bench: Bench, flags: &[Flag]) {
     let only = std::env::var("DROVER_TEST_FLAGS").ok();
-    let bench = Bench::new(agent, place);
     let is_wanted = |flag: &&Flag| only.as_ref().is_none_or(|only| only.contains(flag.name()));
     let fails = |flag: &&Flag| {
-        eprintln!("{agent}: {}", flag.name());
+        eprintln!("{}: {}", bench.agent, flag.name());
         let case = case(**flag, bench.manifest().capabilities.has(**flag)).unwrap();
         catch_unwind(AssertUnwindSafe(|| case(&bench))).inspect_err(|_| drop(bench.run(&["stop", "s"]))).is_err()
     };
@@ -87,13 +96,13 @@ macro_rules! agents {
             #[test]
             #[ignore = "needs the pinned agents"]
             fn local() {
-                super::conform(stringify!($agent), "local", &super::Flag::ALL);
+                super::conform(super::Bench::new(stringify!($agent), "local", &[]), &super::Flag::ALL);
             }
 
             #[test]
             #[ignore = "needs sshd and the pinned agents"]
             fn over_ssh() {
-                super::conform(stringify!($agent), "openssh", &super::Flag::ALL);
+                super::conform(super::Bench::new(stringify!($agent), "openssh", &[]), &super::Flag::ALL);
             }
         })*
     };
