@@ -1,6 +1,6 @@
 //! The wire between a host and a sidecar. A sidecar passes session commands on to their keeper.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -111,6 +111,8 @@ pub struct Cursor {
 pub struct Watch {
     /// By session id. Any other session is relayed from its start.
     pub after: BTreeMap<String, Cursor>,
+    /// These are announced even if their journal ends at the cursor.
+    pub announce: BTreeSet<String>,
     /// Switches on chunks, credit and heartbeats.
     pub window: Option<usize>,
 }

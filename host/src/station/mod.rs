@@ -4,10 +4,12 @@
 mod courier;
 mod link_state;
 mod mirror;
+#[cfg(test)]
+mod simulation;
 mod storage;
 mod view;
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use drover_protocol::command::{Command, Reply, Request};
 use drover_protocol::frame::Frame;
@@ -43,6 +45,8 @@ pub enum News {
 struct RollCall {
     /// The cursors that `watch` named.
     known: BTreeMap<String, u64>,
+    /// The sessions that `watch` asked to have announced in any case.
+    awaited: BTreeSet<String>,
     /// The reply to `watch`, which may overtake the announcements.
     listed: Option<BTreeMap<String, u64>>,
     announced: HashSet<String>,
@@ -78,10 +82,13 @@ impl Station {
         let after: BTreeMap<_, _> =
             self.mirror.sessions.iter().map(|(id, session)| (id.clone(), session.received)).collect();
         let known = after.iter().map(|(id, cursor)| (id.clone(), cursor.seq)).collect();
-        self.roll_call = Some(RollCall { known, ..RollCall::default() });
+        // A summary that is ahead of its events may tell of some that a power cut has since taken.
+        let ahead = self.mirror.sessions.iter().filter(|(_, session)| session.summary.last_seq > session.received.seq);
+        let announce: BTreeSet<_> = ahead.map(|(id, _)| id.clone()).collect();
+        self.roll_call = Some(RollCall { known, awaited: announce.clone(), ..RollCall::default() });
         self.mirror.sessions.values_mut().for_each(|session| session.trouble = None);
         mux.open_window(hello.window);
-        mux.send("", Watch { after, window: Some(WINDOW) }.line(WATCH_ID));
+        mux.send("", Watch { after, announce, window: Some(WINDOW) }.line(WATCH_ID));
     }
 
     /// `is_foreign` says whether a session is another machine's, which this one can't speak for.
@@ -118,7 +125,9 @@ impl Station {
 
     fn finish_roll_call(&mut self, now: Millis) {
         let is_complete = |call: &mut RollCall| {
-            let is_heard = |(id, seq): (&String, &u64)| call.announced.contains(id) || call.known.get(id) == Some(seq);
+            let is_heard = |(id, seq): (&String, &u64)| {
+                call.announced.contains(id) || call.known.get(id) == Some(seq) && !call.awaited.contains(id)
+            };
             call.listed.as_ref().is_some_and(|listed| listed.iter().all(is_heard))
         };
         let Some(RollCall { known, listed: Some(listed), .. }) = self.roll_call.take_if(is_complete) else { return };

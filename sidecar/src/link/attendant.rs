@@ -22,7 +22,7 @@ use tokio::time::timeout;
 use super::Context;
 use crate::keeper::KeeperNote;
 use crate::store::SessionFiles;
-use crate::store::journal::Position;
+use crate::store::journal::{CatchUp, Position};
 
 /// How long a keeper may take to come up, or to leave.
 const KEEPER_PATIENCE: Duration = Duration::from_secs(10);
@@ -31,7 +31,10 @@ const ATTEMPTS: usize = 5;
 pub enum Order {
     Command(Request),
     /// Say where a host with this cursor has to go on from.
-    Announce(Cursor),
+    Announce {
+        cursor: Cursor,
+        wants_summary: bool,
+    },
     /// Another sidecar may have changed something.
     Look,
 }
@@ -80,7 +83,7 @@ impl Attendant {
                         let reply = self.command(&request).await.unwrap_or_else(|error| Reply::refusal(Some(request.id), error));
                         self.tell(News::Reply(reply)).await;
                     }
-                    Some(Order::Announce(cursor)) => self.announce(cursor).await,
+                    Some(Order::Announce { cursor, wants_summary }) => self.announce(cursor, wants_summary).await,
                     Some(Order::Look) => self.look().await,
                     None => return,
                 },
@@ -177,14 +180,12 @@ impl Attendant {
         Ok(stdin)
     }
 
-    async fn announce(&mut self, cursor: Cursor) {
+    async fn announce(&mut self, cursor: Cursor, wants_summary: bool) {
         self.look().await;
         let files = self.files.clone();
         let read = tokio::task::spawn_blocking(move || {
-            let mut journal = files.read_journal()?;
-            let (from, last_seq) = (journal.find(cursor)?, journal.end()?.seq);
-            let host_is_current = from.seq == cursor.seq && last_seq == cursor.seq;
-            let summary = if host_is_current { None } else { Some(Box::new(files.summary()?)) };
+            let CatchUp { from, last_seq, has_news } = files.read_journal()?.catch_up(cursor)?;
+            let summary = if has_news || wants_summary { Some(Box::new(files.summary()?)) } else { None };
             std::io::Result::Ok(News::Announced { from, last_seq, summary })
         });
         match read.await.map_err(std::io::Error::other).flatten() {

@@ -227,7 +227,7 @@ impl Sidecar {
         let attendant = self.attendants.entry(files.id.clone()).or_insert_with(|| {
             let attendant = Attendant::spawn(files, Arc::clone(&self.context), self.news_sender.clone());
             if self.watch.is_some() {
-                let _ = attendant.send(Order::Announce(Cursor::default()));
+                let _ = attendant.send(Order::Announce { cursor: Cursor::default(), wants_summary: true });
             }
             attendant
         });
@@ -259,7 +259,8 @@ impl Sidecar {
         let unannounced: HashSet<String> = self.context.store.session_ids().into_iter().collect();
         for session_id in &unannounced {
             let cursor = watch.after.get(session_id).copied().unwrap_or_default();
-            self.order(self.context.store.files(session_id)?, Order::Announce(cursor));
+            let order = Order::Announce { cursor, wants_summary: watch.announce.contains(session_id) };
+            self.order(self.context.store.files(session_id)?, order);
         }
         self.watch =
             Some(Watch { has_heartbeat: watch.window.is_some(), id: Some(id), unannounced, sessions: BTreeMap::new() });

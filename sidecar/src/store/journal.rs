@@ -19,6 +19,14 @@ pub struct Position {
     pub seq: u64,
 }
 
+/// How a host's copy stands to the journal.
+pub struct CatchUp {
+    pub from: Position,
+    pub last_seq: u64,
+    /// The host lacks events, or holds some that the journal has lost.
+    pub has_news: bool,
+}
+
 pub struct Journal<F>(BufReader<F>);
 
 impl<F: Read + Seek> Journal<F> {
@@ -75,6 +83,11 @@ impl<F: Read + Seek> Journal<F> {
 
     pub fn end(&mut self) -> io::Result<Position> {
         self.find(Cursor { seq: u64::MAX, at: None })
+    }
+
+    pub fn catch_up(&mut self, cursor: Cursor) -> io::Result<CatchUp> {
+        let (from, last_seq) = (self.find(cursor)?, self.end()?.seq);
+        Ok(CatchUp { from, last_seq, has_news: from.seq != cursor.seq || last_seq != cursor.seq })
     }
 
     /// Folds the events from `offset` on into `ledger`. Returns where the sound part ends.

@@ -67,6 +67,17 @@ fn events_that_a_power_cut_took_from_the_journal_leave_the_mirror_too() {
 }
 
 #[test]
+fn a_summary_that_told_of_events_which_a_power_cut_took_is_put_right() {
+    let rig = Rig::new();
+    rig.run(&["run", "fake", "hi", "--name", "s"]).ok();
+    let stopped = rig.run(&["stop", "s", "--json"]).ok().json().remove(0);
+    rig.power_off();
+    let ahead = "UPDATE sessions SET summary = json_set(summary, '$.last_seq', 99, '$.in_turn', json('true'))";
+    assert_eq!(rusqlite::Connection::open(rig.path("state/host.db")).unwrap().execute(ahead, []), Ok(1));
+    assert_eq!(rig.wait_until("s", |session| session["link"] == "up"), stopped);
+}
+
+#[test]
 fn a_session_that_its_machine_lost_keeps_its_log() {
     let rig = Rig::new();
     let id = rig.start_fake("s", "ask", &[]);

@@ -1,0 +1,133 @@
+//! What must hold once the faults have stopped and all is quiet.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use drover_protocol::content::{Delta, StreamEvent};
+use drover_protocol::event::{Body, Event, Outcome, State, System};
+use drover_protocol::host::{Link, SessionView};
+use drover_protocol::summary::Summary;
+use drover_protocol::{Code, json};
+use drover_scenarios::check;
+
+use super::agent::speech;
+use super::keeper::Seat;
+use super::user::{User, Wish};
+use super::world::World;
+use crate::station::Delivery;
+
+struct Turn<'a> {
+    prompt_id: &'a str,
+    streamed: String,
+    has_asked: bool,
+    outcome: Option<Outcome>,
+}
+
+impl World {
+    pub fn judge(&self) {
+        let rows = self.laptop.memory.rows();
+        assert_eq!(self.laptop.memory.outbox, BTreeMap::new(), "letters are left in the outbox");
+        for (seat, user) in self.seats.iter().zip(&self.users) {
+            let row = &rows[seat.id.as_str()];
+            let text = String::from_utf8_lossy;
+            let held = row.lines.concat();
+            assert!(held == seat.journal, "the host holds\n{}\nand the journal\n{}", text(&held), text(&seat.journal));
+            let events: Vec<Event> = row.lines.iter().map(|line| json::parse(line).unwrap()).collect();
+            let mut truth = Summary::default();
+            events.iter().for_each(|event| truth.apply(event));
+            assert_eq!(row.summary, Some(&truth), "the stored summary is wrong");
+            check_view(&self.laptop.views[&seat.id], &truth);
+            assert_eq!(check::shape(&events), [""; 0], "{}", text(&held));
+            assert!(user.prompts_left == 0 && !user.is_waiting(), "the user is stuck: {:?}", user.calls);
+            check_prompts(&turns_in(&events), seat, user);
+            check_answers(&events, seat, user);
+            check_conversation(&events, seat);
+        }
+    }
+}
+
+fn check_view(view: &SessionView, truth: &Summary) {
+    let shown = (view.state, view.link, view.queued, view.outbox, view.asks.len(), &view.trouble);
+    assert_eq!(shown, (State::Idle, Link::Up, 0, 0, 0, &None), "{view:#?}");
+    let shown = (view.state, view.turn, view.last_seq, view.last_outcome);
+    assert_eq!(shown, (truth.state(), truth.turn, truth.last_seq, truth.last_outcome), "the view is stale");
+}
+
+fn turns_in(events: &[Event]) -> Vec<Turn<'_>> {
+    let mut turns = Vec::new();
+    for event in events {
+        match (&event.body, turns.last_mut()) {
+            (Body::User { prompt_id: Some(prompt_id), .. }, _) => {
+                turns.push(Turn { prompt_id, streamed: String::new(), has_asked: false, outcome: None });
+            }
+            (Body::StreamEvent { event: StreamEvent::ContentBlockDelta { delta, .. }, .. }, Some(turn)) => {
+                let Delta::Text { text } = delta else { panic!("no agent streamed {delta:?}") };
+                turn.streamed += text;
+            }
+            (Body::System(System::Ask(_)), Some(turn)) => turn.has_asked = true,
+            (Body::Result(result), Some(turn)) => {
+                let is_a_death = matches!(result.error_code, None | Some(Code::KeeperDied | Code::AgentDied));
+                assert!(is_a_death, "a turn failed of itself: {result:?}");
+                turn.outcome = Some(result.subtype);
+            }
+            _ => {}
+        }
+    }
+    turns
+}
+
+fn check_prompts(turns: &[Turn], seat: &Seat, user: &User) {
+    let text_of = |id: &str| match user.calls.iter().find(|call| call.id == id).map(|call| &call.wish) {
+        Some(Wish::Prompt(text)) => text,
+        _ => panic!("nobody sent the prompt {id}"),
+    };
+    let prompts = user.calls.iter().filter(|call| matches!(call.wish, Wish::Prompt(_)));
+    let acknowledged = prompts.filter(|call| !matches!(call.outcome, Some(Delivery::Done(Err(_)))));
+    let acknowledged: Vec<&str> = acknowledged.map(|call| call.id.as_str()).collect();
+    let begun: Vec<&str> = turns.iter().map(|turn| turn.prompt_id).filter(|id| acknowledged.contains(id)).collect();
+    assert_eq!(begun, acknowledged, "the prompts that were begun are not those that were acknowledged");
+
+    let mut heard = seat.heard.prompts.iter().peekable();
+    for turn in turns {
+        let text = text_of(turn.prompt_id);
+        let (was_heard, speech) = (heard.next_if_eq(&text).is_some(), speech(text).concat());
+        let is_whole = was_heard && (turn.has_asked || turn.streamed == speech);
+        assert!(speech.starts_with(&turn.streamed), "{} streamed {:?}", turn.prompt_id, turn.streamed);
+        assert!(is_whole || turn.outcome != Some(Outcome::Success), "{} succeeded, but is not whole", turn.prompt_id);
+    }
+    assert_eq!(heard.next(), None, "an agent got a prompt twice, or out of turn");
+    let failed = turns.iter().filter(|turn| turn.outcome == Some(Outcome::Error)).count();
+    assert!(failed <= seat.deaths, "{failed} turns failed, of {} deaths", seat.deaths);
+}
+
+fn check_answers(events: &[Event], seat: &Seat, user: &User) {
+    let mut winners = Vec::new();
+    for event in events {
+        if let Body::System(System::AskResolved { ask_id, command_id: Some(id), .. }) = &event.body {
+            assert_eq!(*id, seat.answers[ask_id][0], "a later answer won");
+            winners.push(id);
+        }
+    }
+    let mut rest = winners.iter();
+    let is_in_order = seat.heard.answers.iter().all(|heard| rest.any(|winner| *winner == heard));
+    assert!(is_in_order, "agents heard {:?}, and the journal has {winners:?}", seat.heard.answers);
+    for call in &user.calls {
+        let Wish::Answer { ask_id } = &call.wish else { continue };
+        let is_true = match call.outcome.as_ref().unwrap() {
+            Delivery::Done(Ok(_)) => winners.contains(&&call.id),
+            Delivery::Done(Err(error)) => error.code == Code::DiskFull || !winners.contains(&&call.id),
+            Delivery::Shelved => seat.answers.get(ask_id).is_some_and(|answers| answers.contains(&call.id)),
+        };
+        assert!(is_true, "the user was misled: {call:?}");
+    }
+}
+
+/// Once an agent has named its conversation, every later one goes on with that.
+fn check_conversation(events: &[Event], seat: &Seat) {
+    let named = events.iter().filter_map(|event| match &event.body {
+        Body::System(System::Init { native_id, .. }) => Some(native_id),
+        _ => None,
+    });
+    let named: BTreeSet<&String> = named.collect();
+    let mut later = seat.heard.conversations.iter().skip_while(|id| !named.contains(id));
+    assert!(named.len() <= 1 && later.all(|id| named.contains(id)), "the conversation was not resumed");
+}
