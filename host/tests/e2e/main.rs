@@ -5,6 +5,7 @@ mod bad_input;
 mod conformance;
 mod conversations;
 mod faults;
+mod formats;
 mod limits;
 mod reach;
 mod rig;

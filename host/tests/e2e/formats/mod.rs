@@ -1,0 +1,83 @@
+//! What earlier releases stored. A sample is never edited: a new version gets a folder of its own.
+//!
+//! `v1` has a host with one machine and one agent of the user's. The machine's session has had one
+//! turn and is paused, with a second prompt in its queue and a third in the host's outbox.
+
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+use drover_capabilities::Manifest;
+use serde_json::{Value, json};
+
+use crate::rig::{Rig, prompts_in, repository};
+
+const SESSION: &str = "01MAPV85AJ0NAC4EEYXX3E77HA";
+
+/// What `DROVER_MACHINE_ID=sample` comes to.
+const MACHINE_ID: &str = "af2bdbe1aa9b";
+
+fn sample(name: &str) -> PathBuf {
+    repository().join("host/tests/e2e/formats/v1").join(name)
+}
+
+fn copy_folder(from: &Path, to: &Path) {
+    fs::create_dir_all(to).unwrap();
+    for file in fs::read_dir(from).unwrap().map(Result::unwrap) {
+        fs::copy(file.path(), to.join(file.file_name())).unwrap();
+    }
+}
+
+#[test]
+fn a_host_and_a_session_of_version_1_open_whole_and_go_on() {
+    let mut rig = Rig::new();
+    rig.env.insert("PATH".into(), format!("{}:/usr/bin:/bin", rig.project().display()));
+    copy_folder(&sample("outbox"), &rig.path("state/outbox"));
+    copy_folder(&sample("session"), &rig.path(&format!("box/home/.drover/{MACHINE_ID}/sessions/{SESSION}")));
+    let dump = fs::read_to_string(sample("host.sql")).unwrap();
+    rusqlite::Connection::open(rig.path("state/host.db")).unwrap().execute_batch(&dump).unwrap();
+
+    // The box can't be reached yet, so all of this is from the host's own files.
+    let (old_journal, view) = (fs::read_to_string(sample("session/journal.ndjson")).unwrap(), rig.session("old"));
+    let shown = ["id", "machine", "link", "state", "turn", "queued", "outbox"].map(|field| &view[field]);
+    assert_eq!(json!(shown), json!([SESSION, "box", "down", "paused", 1, 2, 1]));
+    assert_eq!(rig.run(&["log", "old", "--json"]).ok().stdout, old_journal);
+    assert!(rig.run(&["log", "old"]).ok().stdout.contains("echo baa"));
+    rig.run(&["deny", "01MAPV85GGJDK9ZRM56V4GM6DZ", "--json"]).fails(1, "already_answered");
+    assert!(rig.run(&["run", "collie", "hi", "--json"]).fails(1, "not_installed").contains("collie"));
+
+    let (way_in, home) = (rig.project().join("enter-the-box"), rig.path("box/home"));
+    fs::write(&way_in, format!("#!/bin/sh\nHOME='{}' DROVER_MACHINE_ID=sample exec \"$@\"\n", home.display())).unwrap();
+    fs::set_permissions(&way_in, fs::Permissions::from_mode(0o755)).unwrap();
+    rig.run(&["machine", "connect", "box"]).ok();
+    rig.run(&["resume", "old"]).ok();
+    rig.wait_for_state("old", "needs_you");
+    rig.run(&["allow", "old"]).ok();
+    rig.run(&["wait", "old"]).ok();
+
+    let journal = rig.journal("old");
+    assert!(rig.run(&["log", "old", "--json"]).ok().stdout.starts_with(&old_journal));
+    assert_eq!(prompts_in(&journal), ["one", "two", "three"]);
+    assert!(rig.results("old").iter().map(|result| &result["result"]).eq(["First.", "1 2 Second.", "Third."]));
+    assert!(journal.iter().any(|event| event["message"]["content"][0]["content"] == "merino"), "--env was forgotten");
+    let conversations: Vec<&Value> = journal.iter().filter_map(|event| event.get("native_id")).collect();
+    assert_eq!(conversations, [&view["native_id"]; 2]);
+}
+
+#[test]
+fn a_scenario_of_version_1_plays() {
+    let (rig, scenario) = (Rig::new(), sample("scenario.toml"));
+    let args = ["run", "fake", "one", "--mode", "full", "--scenario", scenario.to_str().unwrap(), "--json"];
+    assert!(rig.run(&args).ok().json().iter().any(|event| event["result"] == "First."));
+}
+
+#[test]
+fn a_manifest_of_version_1_keeps_every_value() {
+    let text = fs::read_to_string(sample("manifest.toml")).unwrap();
+    let read = json!(Manifest::parse("manifest.toml", text.as_bytes()).unwrap());
+    // Unknown fields are passed over, so a field that was renamed would go in silence.
+    for value in text.split('"').skip(1).step_by(2) {
+        assert!(read.to_string().contains(&json!(value).to_string()), "{value} is gone from {read}");
+    }
+    assert_eq!([&read["acp"]["prompt_steers"], &read["capabilities"]["can_ask"]], [true; 2]);
+}
