@@ -1,5 +1,6 @@
-//! One fault at a time, at a chosen moment.
+//! One fault at a time at a chosen moment, and in `chaos` many at random.
 
+mod chaos;
 mod disk;
 mod host;
 mod link;

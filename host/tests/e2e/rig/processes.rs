@@ -34,7 +34,11 @@ pub fn with_variable(entry: &str) -> Vec<Process> {
 
 impl Process {
     pub fn belongs_to(&self, session_id: &str) -> bool {
-        self.env.contains(&format!("DROVER_SESSION={session_id}")) || self.is_keeper_of(session_id)
+        self.has_variable(&format!("DROVER_SESSION={session_id}")) || self.is_keeper_of(session_id)
+    }
+
+    pub fn has_variable(&self, entry: &str) -> bool {
+        self.env.iter().any(|found| found == entry)
     }
 
     pub fn is_keeper_of(&self, session_id: &str) -> bool {
@@ -45,8 +49,12 @@ impl Process {
         let _ = pidfd_send_signal(&self.handle, signal);
     }
 
+    pub fn ends_in_time(&self) -> bool {
+        is_readable_in_time(&self.handle)
+    }
+
     pub fn wait_for_end(&self) {
-        assert!(is_readable_in_time(&self.handle), "still there: {:?}", self.args);
+        assert!(self.ends_in_time(), "still there: {:?}", self.args);
     }
 }
 

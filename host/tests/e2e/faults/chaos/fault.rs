@@ -1,0 +1,133 @@
+//! The faults. Each waits until it has something to strike, so none is counted that did nothing.
+
+use std::time::Duration;
+
+use fastrand::Rng;
+use rustix::process::Signal;
+use serde_json::Value;
+
+use super::user::User;
+use crate::rig::{Process, Rig, kill};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Fault {
+    CutLink,
+    SilentLink,
+    Outage,
+    LaptopSleep,
+    KillSsh,
+    KillSidecar,
+    KillHost,
+    KillHostSshAndSidecar,
+    KillKeeper,
+    KillAgent,
+}
+
+/// How often each comes in fifty. A silent link takes long to notice, so it is rare.
+const DECK: [(Fault, usize); 10] = [
+    (Fault::CutLink, 8),
+    (Fault::SilentLink, 1),
+    (Fault::Outage, 3),
+    (Fault::LaptopSleep, 3),
+    (Fault::KillSsh, 8),
+    (Fault::KillSidecar, 8),
+    (Fault::KillHost, 9),
+    (Fault::KillHostSshAndSidecar, 4),
+    (Fault::KillKeeper, 3),
+    (Fault::KillAgent, 3),
+];
+
+impl Fault {
+    pub fn deal(count: usize, rng: &mut Rng) -> Vec<Self> {
+        let shuffled = || {
+            let mut deck: Vec<Self> = DECK.iter().flat_map(|&(fault, times)| vec![fault; times]).collect();
+            rng.shuffle(&mut deck);
+            deck
+        };
+        std::iter::repeat_with(shuffled).flatten().take(count).collect()
+    }
+}
+
+pub struct Striker<'a> {
+    rig: &'a Rig,
+    rng: Rng,
+    /// The sidecar of the last link that was struck, which the host may still show as up.
+    past_sidecar: Value,
+}
+
+impl<'a> Striker<'a> {
+    pub fn new(rig: &'a Rig, rng: Rng) -> Self {
+        Self { rig, rng, past_sidecar: Value::Null }
+    }
+
+    /// Strikes while the user's commands are under way, and returns when they have ended.
+    pub fn strike(&mut self, fault: Fault, user: &mut User) {
+        let (rig, sshd) = (self.rig, self.rig.sshd());
+        user.begin_commands();
+        let (ssh, sidecar) = self.live_link();
+        let hosts = rig.processes_run_as(&["host"]);
+        self.let_a_moment_pass();
+        match fault {
+            Fault::CutLink => sshd.cut(),
+            Fault::Outage => rig.cut_off(),
+            Fault::SilentLink => sshd.stall(),
+            Fault::LaptopSleep => {
+                hosts.iter().for_each(|host| host.signal(Signal::STOP));
+                self.let_a_moment_pass();
+                sshd.cut();
+                self.let_a_moment_pass();
+                hosts.iter().for_each(|host| host.signal(Signal::CONT));
+            }
+            Fault::KillSsh => kill([&ssh]),
+            Fault::KillSidecar => kill([&sidecar]),
+            Fault::KillHost => kill(&hosts),
+            Fault::KillHostSshAndSidecar => kill(hosts.iter().chain([&ssh, &sidecar])),
+            Fault::KillKeeper => self.kill_in_a_session(user, Process::is_keeper_of),
+            Fault::KillAgent => self.kill_in_a_session(user, is_agent_of),
+        }
+        if !matches!(fault, Fault::KillKeeper | Fault::KillAgent) {
+            self.past_sidecar = sidecar.pid.into();
+        }
+        user.finish_commands();
+        if fault == Fault::Outage {
+            // The outbox has to outlast its host.
+            user.begin_commands();
+            user.finish_commands();
+            rig.kill_host();
+            sshd.admit();
+        }
+    }
+
+    /// Picks the moment of a fault: often at once, which is in the middle of a catch-up.
+    fn let_a_moment_pass(&mut self) {
+        let longest = [1, 50, 500][self.rng.usize(..3)];
+        std::thread::sleep(Duration::from_millis(self.rng.u64(..longest)));
+    }
+
+    /// The ssh and the sidecar of a link that is up.
+    fn live_link(&mut self) -> (Process, Process) {
+        loop {
+            let is_new = |machine: &Value| machine["link"] == "up" && machine["sidecar"]["pid"] != self.past_sidecar;
+            let link = self.rig.wait_until("box", is_new);
+            let process = |pid: &Value| self.rig.processes().into_iter().find(|process| *pid == process.pid);
+            match process(&link["link_pid"]).zip(process(&link["sidecar"]["pid"])) {
+                Some(ends) => return ends,
+                None => self.past_sidecar = link["sidecar"]["pid"].clone(),
+            }
+        }
+    }
+
+    fn kill_in_a_session(&mut self, user: &mut User, is_it: fn(&Process, &str) -> bool) {
+        let processes = self.rig.processes();
+        let mut targets: Vec<_> = (user.sessions.iter_mut())
+            .filter_map(|session| Some((processes.iter().find(|process| is_it(process, &session.id))?, session)))
+            .collect();
+        let (process, session) = targets.swap_remove(self.rng.usize(..targets.len()));
+        kill([process]);
+        session.deaths += 1;
+    }
+}
+
+pub fn is_agent_of(process: &Process, session_id: &str) -> bool {
+    process.belongs_to(session_id) && process.args.get(2).is_some_and(|role| role == "fake-agent")
+}
