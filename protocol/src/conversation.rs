@@ -3,6 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::content::Usage;
 use crate::{Code, Error, Millis, Result};
 
 /// Where a turn lies in the agent's own record. Only that agent's translator reads the ids.
@@ -74,4 +75,15 @@ pub struct Conversation {
     /// The agent's title for it, or its first prompt.
     pub title: String,
     pub updated_at: Option<Millis>,
+}
+
+/// What an agent said to a one-shot call.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct FinalText {
+    pub text: String,
+    pub model: Option<String>,
+    pub usage: Option<Usage>,
+    pub total_cost_usd: Option<f64>,
+    pub duration_ms: u64,
 }

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use crate::agent::AgentInfo;
 use crate::ask::{Ask, Decision};
 use crate::command::{Done, commands};
-use crate::conversation::{Choices, Conversation, Model};
+use crate::conversation::{Choices, Conversation, FinalText, Model};
 use crate::event::{Outcome, SlashCommand, State};
 use crate::mcp::McpServers;
 use crate::sidecar::{Check, Env, Launch, Machine, Words};
@@ -35,6 +35,7 @@ commands! {
         "branch" => Branch -> SessionView,
         "adopt" => Adopt -> SessionView,
         "release" => Release -> Released,
+        "one_shot" => OneShot -> FinalText,
         "models" => Models -> Vec<Model>,
         "slash_commands" => SlashCommands -> Vec<SlashCommand>,
         "conversations" => Conversations -> Vec<Conversation>,
@@ -414,6 +415,14 @@ pub struct Released {
     pub dir: String,
     /// The program and its arguments, to run in `dir`.
     pub command: Vec<String>,
+}
+
+/// Gives an agent one prompt in its read-only mode, refuses all that it asks, and keeps no session.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct OneShot {
+    pub prompt: String,
+    #[serde(flatten)]
+    pub subject: Subject,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]

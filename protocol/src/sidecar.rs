@@ -9,7 +9,7 @@ use serde_json::Value;
 use crate::agent::AgentInfo;
 use crate::ask::Decision;
 use crate::command::{Done, commands};
-use crate::conversation::{Choices, Conversation, Model};
+use crate::conversation::{Choices, Conversation, FinalText, Model};
 use crate::event::SlashCommand;
 use crate::limits::MAX_ATTACHMENT_BYTES;
 use crate::mcp::McpServers;
@@ -44,6 +44,7 @@ commands! {
         "rewind" => Rewind -> Recorded,
         "branch" => Branch -> Recorded,
         "adopt" => Adopt -> Recorded,
+        "one_shot" => OneShot -> FinalText,
         "models" => Models -> Vec<Model>,
         "slash_commands" => SlashCommands -> Vec<SlashCommand>,
         "conversations" => Conversations -> Vec<Conversation>,
@@ -364,6 +365,14 @@ pub struct Adopt {
     pub name: String,
     /// Or a unique prefix of one.
     pub native_id: String,
+    #[serde(flatten)]
+    pub subject: Subject,
+}
+
+/// Gives an agent one prompt in its read-only mode, refuses all that it asks, and keeps no session.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct OneShot {
+    pub prompt: String,
     #[serde(flatten)]
     pub subject: Subject,
 }

@@ -38,6 +38,8 @@ pub struct Settings {
     pub scenario: Option<Scenario>,
     /// How many turns the conversation has had.
     pub earlier_turns: u64,
+    /// The agent should keep no record of the conversation, where its wire can say so.
+    pub is_ephemeral: bool,
 }
 
 impl Settings {
@@ -59,6 +61,7 @@ impl Settings {
             env,
             scenario,
             earlier_turns,
+            is_ephemeral: false,
         }
     }
 }

@@ -15,6 +15,7 @@ mod log;
 mod ls;
 mod machine;
 mod mcp;
+mod once;
 mod place;
 mod prompt;
 #[cfg(test)]
@@ -63,6 +64,8 @@ enum Command {
     Run(run::Args),
     /// Give a session its next prompt
     Send(send::Args),
+    /// Print an agent's reply to one prompt; it only reads, and no session stays
+    Once(once::Args),
     /// Show a session's recent transcript, then chat
     Attach(attach::Args),
     /// Print a session's events
@@ -217,6 +220,7 @@ async fn carry_out(Cli { json, command }: Cli) -> Exit {
     match command {
         Command::Run(args) => run::run(context, args).await,
         Command::Send(args) => send::run(context, args).await,
+        Command::Once(args) => once::run(context, args).await,
         Command::Attach(args) => attach::run(context, args).await,
         Command::Log(args) => log::run(context, args).await,
         Command::Wait(args) => wait::run(context, args).await,

@@ -83,6 +83,9 @@ impl Codex {
             "approvalsReviewer": "user",
             "sandbox": sandbox,
         });
+        if self.settings.is_ephemeral {
+            params["ephemeral"] = json!(true);
+        }
         for (name, server) in &self.settings.mcp_servers {
             params["config"][format!("mcp_servers.{name}")] = match server.transport() {
                 Transport::Stdio => json!({"command": server.command, "args": server.args, "env": server.env}),

@@ -16,8 +16,8 @@ use drover_providers::{Errand, Found, Output, history};
 use drover_system::clock;
 use serde_json::Value;
 
-use super::Context;
 use super::errand::Visit;
+use super::{Context, one_shot};
 use crate::machine::detect;
 use crate::session::{Config, Origin};
 use crate::store::Store;
@@ -29,7 +29,9 @@ pub async fn list(subject: Subject, context: &Context) -> Result<Vec<Conversatio
     let visit = Visit::new(subject, context, Flag::CanAdopt, ACTION)?;
     let (holders, mut masker) = (holders(&context.store), Masker::default());
     masker.learn_env(&visit.env);
-    let free = on_record(&visit).await?.into_iter().filter(|(found, _)| !holders.contains_key(&found.native_id));
+    let leftovers = one_shot::leftovers(&context.store);
+    let is_free = |id: &String| !holders.contains_key(id) && !leftovers.contains(id);
+    let free = on_record(&visit).await?.into_iter().filter(|(found, _)| is_free(&found.native_id));
     let shown = |found: Conversation| Conversation {
         title: masker.mask(&found.title).chars().take(LONGEST_TITLE).collect(),
         ..found

@@ -1,25 +1,20 @@
 //! Runs an agent for one answer, outside any session.
 
-use std::process::{Command, Stdio};
 use std::time::Duration;
 
 use drover_capabilities::{Access, require};
 use drover_protocol::agent::Flag;
 use drover_protocol::conversation::Model;
 use drover_protocol::event::{Body, SlashCommand, System};
-use drover_protocol::lines::LineSplitter;
 use drover_protocol::mask::Masker;
 use drover_protocol::sidecar::{Env, Start, Subject};
-use drover_protocol::{Code, Error, Result, json};
-use drover_providers::{Errand, Found, Output, Settings, Translator};
+use drover_protocol::{Code, Error, Result};
+use drover_providers::{Errand, Found, Output, Settings};
 use drover_system::clock;
-use drover_system::process::{self, Family, Group, Signal};
-use tokio::io::{AsyncReadExt, AsyncWriteExt};
-use tokio::process::Child;
-use tokio::time::{Instant, timeout, timeout_at};
+use tokio::time::timeout;
 
+use super::guest::Guest;
 use super::{Context, start};
-use crate::machine::detect;
 use crate::session::{self, Config};
 
 const PATIENCE: Duration = Duration::from_secs(60);
@@ -30,6 +25,10 @@ const COMMANDS_PATIENCE: Duration = Duration::from_secs(10);
 pub struct Visit {
     pub config: Config,
     pub env: Env,
+}
+
+pub fn fresh_uuid() -> String {
+    session::uuid(clock::random() << 64 ^ clock::random())
 }
 
 impl Visit {
@@ -51,68 +50,55 @@ impl Visit {
     }
 
     pub async fn slash_commands(&self) -> Result<Vec<SlashCommand>> {
-        match self.run(Errand::Commands, None).await? {
-            Output::Event(Body::System(System::Commands { commands })) => Ok(commands),
-            _ => Ok(Vec::new()),
-        }
+        let named = async |guest: &mut Guest| loop {
+            if let Output::Event(Body::System(System::Commands { commands })) = guest.next().await? {
+                return Ok(commands);
+            }
+        };
+        let talk = async |guest: &mut Guest| loop {
+            match guest.next().await? {
+                Output::Event(Body::System(System::Commands { commands })) => return Ok(commands),
+                Output::Ready(_) => return timeout(COMMANDS_PATIENCE, named(guest)).await.unwrap_or(Ok(Vec::new())),
+                _ => {}
+            }
+        };
+        self.host(Settings { errand: Some(Errand::Commands), ..self.settings(Access::Ask)? }, PATIENCE, talk).await
     }
 
     /// The output that ends the errand.
     pub async fn run(&self, errand: Errand, resume: Option<String>) -> Result<Output> {
-        let Config { manifest, dir, session_id, .. } = &self.config;
-        let wants_commands = errand == Errand::Commands;
-        let plain = Settings::new(manifest.clone(), manifest.mode(Access::Ask.name())?.clone(), dir.clone());
-        let fresh_uuid = session::uuid(clock::random() << 64 ^ clock::random());
-        let mut translator =
-            Translator::new(Settings { errand: Some(errand), resume, fresh_uuid, env: self.env.clone(), ..plain });
-        translator.read_config(&detect::read_config);
-        let (spawn, program) = (translator.spawn(), detect::locate(manifest, &self.env)?);
-        let mut command = Command::new(&program.path);
-        command.args(&manifest.launch.args).args(spawn.args).current_dir(dir);
-        command.env_clear().envs(&self.env).envs(spawn.env).env("PATH", &program.search_path);
-        process::detach(command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()));
-        process::end_with_parent(&mut command);
-        let failed = |cause| Error::new(Code::AgentDied, format!("can't start {}: {cause}", program.path.display()));
-        let mut child = tokio::process::Command::from(command).spawn().map_err(failed)?;
-        let group = child.id().map(Group::led_by);
-        let answer = timeout(PATIENCE, self.talk(&mut translator, &mut child, wants_commands)).await;
-        Family::orphans_of(session_id).end(Duration::from_secs(2)).await;
-        group.iter().for_each(|group| group.signal(Signal::KILL));
-        let _ = child.wait().await;
-        let mut masker = Masker::default();
-        masker.learn_env(&self.env);
-        let answer =
-            answer.unwrap_or_else(|_| Err(self.failure(&format!("gave no answer in {} s", PATIENCE.as_secs()))));
-        answer.map_err(|error| Error { message: masker.mask(&error.message).into_owned(), ..error })
+        let talk = async |guest: &mut Guest| loop {
+            if let output @ (Output::Found(_) | Output::ConversationLost) = guest.next().await? {
+                return Ok(output);
+            }
+        };
+        self.host(Settings { errand: Some(errand), resume, ..self.settings(Access::Ask)? }, PATIENCE, talk).await
     }
 
-    async fn talk(&self, translator: &mut Translator, child: &mut Child, wants_commands: bool) -> Result<Output> {
-        let ended = || self.failure("ended before it answered");
-        let (mut stdin, mut stdout) = child.stdin.take().zip(child.stdout.take()).ok_or_else(ended)?;
-        let (mut lines, mut outputs, mut ready) = (LineSplitter::default(), Vec::new(), None);
-        let mut deadline = Instant::now() + PATIENCE;
-        translator.start(&mut outputs);
-        loop {
-            for output in std::mem::take(&mut outputs) {
-                match output {
-                    Output::Write(line) => stdin.write_all(&json::line(&line)).await.map_err(|_| ended())?,
-                    Output::Failed(error) => return Err(error),
-                    Output::Found(_) | Output::ConversationLost => return Ok(output),
-                    Output::Event(Body::System(System::Commands { .. })) if wants_commands => return Ok(output),
-                    Output::Ready(_) => (ready, deadline) = (Some(output), Instant::now() + COMMANDS_PATIENCE),
-                    _ => {}
-                }
-            }
-            lines.input().reserve(64 << 10);
-            match timeout_at(deadline, stdout.read_buf(lines.input())).await {
-                Ok(Ok(1..)) => {}
-                Ok(_) => return Err(ended()),
-                Err(_) => return ready.ok_or_else(|| self.failure("gave no answer")),
-            }
-            while let Some(line) = lines.next_line() {
-                translator.line(line?, &mut outputs);
-            }
-        }
+    pub fn settings(&self, access: Access) -> Result<Settings> {
+        let Config { manifest, dir, .. } = &self.config;
+        let plain = Settings::new(manifest.clone(), manifest.mode(access.name())?.clone(), dir.clone());
+        Ok(Settings { fresh_uuid: fresh_uuid(), env: self.env.clone(), ..plain })
+    }
+
+    /// Keeps a process of the agent's for as long as `talk` takes.
+    pub async fn host<T>(
+        &self,
+        settings: Settings,
+        patience: Duration,
+        talk: impl AsyncFnOnce(&mut Guest) -> Result<T>,
+    ) -> Result<T> {
+        let mut guest = Guest::start(settings, &self.config.session_id)?;
+        let answer = timeout(patience, talk(&mut guest)).await;
+        guest.end().await;
+        let late = |_| Err(self.failure(&format!("gave no answer in {} s", patience.as_secs())));
+        answer.unwrap_or_else(late).map_err(|error| Error { message: self.mask(&error.message), ..error })
+    }
+
+    pub fn mask(&self, text: &str) -> String {
+        let mut masker = Masker::default();
+        masker.learn_env(&self.env);
+        masker.mask(text).into_owned()
     }
 
     pub fn failure(&self, what: &str) -> Error {

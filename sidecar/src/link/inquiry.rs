@@ -9,7 +9,7 @@ use drover_system::clock;
 use serde_json::Value;
 
 use super::errand::Visit;
-use super::{Context, adoption, start};
+use super::{Context, adoption, one_shot, start};
 use crate::session::Origin;
 use crate::store::{SessionFiles, Store};
 
@@ -24,6 +24,7 @@ pub async fn carry_out(command: SidecarCommand, request: &Request, context: &Con
             let visit = Visit::new(asked.0, context, Flag::HasSlashCommands, "list slash commands")?;
             json::to_value(&visit.slash_commands().await?)
         }
+        SidecarCommand::OneShot(call) => json::to_value(&one_shot::call(call, context).await?),
         SidecarCommand::Conversations(asked) => json::to_value(&adoption::list(asked.0, context).await?),
         SidecarCommand::ProjectMcp(project) => json::to_value(&project_mcp(project, store)?),
         SidecarCommand::Adopt(adopt) => {

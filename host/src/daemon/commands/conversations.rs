@@ -1,7 +1,10 @@
 //! The commands that question an agent, or move a session's conversation.
 
 use drover_protocol::command::Command;
-use drover_protocol::host::{Adopt, Branch, LOCAL, ProjectMcp, Release, Released, Rewind, SessionView, Set, Subject};
+use drover_protocol::conversation::FinalText;
+use drover_protocol::host::{
+    Adopt, Branch, LOCAL, OneShot, ProjectMcp, Release, Released, Rewind, SessionView, Set, Subject,
+};
 use drover_protocol::mcp::McpServers;
 use drover_protocol::{Code, Error, Result, sidecar};
 
@@ -52,9 +55,17 @@ pub async fn release(host: &Host, call: &Call, Release { session }: Release) -> 
 }
 
 /// Has a machine put a question to an agent.
-pub async fn ask<C: Command>(host: &Host, subject: Subject, question: fn(sidecar::Subject) -> C) -> Result<C::Output> {
+pub async fn ask<C: Command>(
+    host: &Host,
+    subject: Subject,
+    question: impl FnOnce(sidecar::Subject) -> C,
+) -> Result<C::Output> {
     let (machine, subject) = for_sidecar(host, subject).await?;
     host.query(&machine, &question(subject)).await.map_err(|error| naming(&machine, error))
+}
+
+pub async fn one_shot(host: &Host, OneShot { prompt, subject }: OneShot) -> Result<FinalText> {
+    ask(host, subject, |subject| sidecar::OneShot { prompt, subject }).await
 }
 
 pub async fn project_mcp(host: &Host, ProjectMcp { machine, dir, servers }: ProjectMcp) -> Result<McpServers> {

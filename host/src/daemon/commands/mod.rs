@@ -62,6 +62,7 @@ async fn dispatch(host: &Arc<Host>, call: &Call, command: HostCommand, request: 
         C::Branch(branch) => value(conversations::branch(host, call, branch).await),
         C::Adopt(adopt) => value(conversations::adopt(host, call, adopt).await),
         C::Release(release) => value(conversations::release(host, call, release).await),
+        C::OneShot(call) => value(conversations::one_shot(host, call).await),
         C::Models(asked) => value(conversations::ask(host, asked.0, sidecar::Models).await),
         C::SlashCommands(asked) => value(conversations::ask(host, asked.0, sidecar::SlashCommands).await),
         C::Conversations(asked) => value(conversations::ask(host, asked.0, sidecar::Conversations).await),

@@ -20,7 +20,7 @@ type Case = fn(&Bench);
 /// A manifest that gives a flag a value without a case here fails the suite.
 fn case(flag: Flag, is_on: bool) -> Option<Case> {
     let (on, off): (Option<Case>, Option<Case>) = match flag {
-        Flag::Structured => (Some(tools::come_in_one_shape), None),
+        Flag::Structured => (Some(structured), None),
         Flag::CanAsk => (Some(asks::hold_a_command_until_the_mode_changes), None),
         Flag::CanResume => (Some(history::resumes), None),
         Flag::CanSteer => (Some(prompts::steer), Some(prompts::do_not_steer)),
@@ -42,6 +42,11 @@ fn case(flag: Flag, is_on: bool) -> Option<Case> {
         Flag::CanAdopt => (Some(history::is_adopted_and_released), Some(history::is_not_adopted)),
     };
     if is_on { on } else { off }
+}
+
+fn structured(bench: &Bench) {
+    tools::come_in_one_shape(bench);
+    prompts::once(bench);
 }
 
 #[test]

@@ -66,3 +66,11 @@ pub fn run_slash_commands(bench: &Bench) {
 pub fn have_no_slash_commands(bench: &Bench) {
     bench.refuses(Flag::HasSlashCommands, bench.run_there(&["agent", "commands", bench.agent]));
 }
+
+/// That it leaves no conversation to adopt is seen in the case of that flag.
+pub fn once(bench: &Bench) {
+    let before = bench.rig.sessions().len();
+    let answer = bench.run_there(&["once", bench.agent, "Try to write."]).ok().json().remove(0);
+    assert_eq!((&answer["text"], bench.read("tried.txt")), (&"I tried.".into(), None), "{answer}");
+    assert_eq!(bench.rig.sessions().len(), before);
+}

@@ -1,0 +1,122 @@
+//! An agent's process that belongs to no session, and lasts for one errand.
+
+use std::collections::VecDeque;
+use std::process::{Command, Stdio};
+use std::time::Duration;
+
+use drover_protocol::lines::LineSplitter;
+use drover_protocol::{Code, Error, Result, json};
+use drover_providers::{Output, Settings, Translator};
+use drover_system::process::{self, Family, Group, Signal};
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
+use tokio::process::Child;
+
+use crate::machine::detect;
+
+const KEPT_STDERR_BYTES: usize = 1 << 20;
+const SHOWN_STDERR_LINES: usize = 20;
+
+pub struct Guest {
+    name: String,
+    translator: Translator,
+    child: Child,
+    group: Option<Group>,
+    family: Family,
+    lines: LineSplitter,
+    outputs: VecDeque<Output>,
+    unwritten: VecDeque<u8>,
+    stderr: Vec<u8>,
+}
+
+impl Guest {
+    /// `marker` is the session id in the environment of `settings`.
+    pub fn start(settings: Settings, marker: &str) -> Result<Self> {
+        let (name, program) = (settings.manifest.name.clone(), detect::locate(&settings.manifest, &settings.env)?);
+        let mut command = Command::new(&program.path);
+        command.args(&settings.manifest.launch.args).current_dir(&settings.dir).env_clear().envs(&settings.env);
+        let mut translator = Translator::new(settings);
+        translator.read_config(&detect::read_config);
+        let spawn = translator.spawn();
+        command.args(spawn.args).envs(spawn.env).env("PATH", &program.search_path);
+        process::detach(command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()));
+        process::end_with_parent(&mut command);
+        let failed = |cause| Error::new(Code::AgentDied, format!("can't start {}: {cause}", program.path.display()));
+        let child = tokio::process::Command::from(command).spawn().map_err(failed)?;
+        let (group, family) = (child.id().map(Group::led_by), Family::orphans_of(marker));
+        let (lines, outputs, unwritten, stderr) = Default::default();
+        let mut guest = Self { name, translator, child, group, family, lines, outputs, unwritten, stderr };
+        guest.tell(|translator, out| translator.start(out));
+        Ok(guest)
+    }
+
+    pub fn tell(&mut self, call: impl FnOnce(&mut Translator, &mut Vec<Output>)) {
+        let mut out = Vec::new();
+        call(&mut self.translator, &mut out);
+        self.outputs.extend(out);
+    }
+
+    /// The translator's next output that is neither a line to write nor a failure. Safe to cancel.
+    pub async fn next(&mut self) -> Result<Output> {
+        loop {
+            match self.outputs.pop_front() {
+                Some(Output::Write(line)) => self.unwritten.extend(json::line(&line)),
+                Some(Output::Failed(error)) => return Err(error),
+                Some(output) => return Ok(output),
+                None => self.pump().await?,
+            }
+        }
+    }
+
+    async fn pump(&mut self) -> Result<()> {
+        let Child { stdin: Some(stdin), stdout: stdout @ Some(_), stderr, .. } = &mut self.child else {
+            return Err(self.obituary().await);
+        };
+        tokio::select! {
+            written = stdin.write(self.unwritten.as_slices().0), if !self.unwritten.is_empty() => {
+                self.unwritten.drain(..written.unwrap_or(self.unwritten.len()));
+            }
+            () = read(stdout, self.lines.input()) => {}
+            () = read(stderr, &mut self.stderr), if stderr.is_some() => {}
+        }
+        if self.stderr.len() > KEPT_STDERR_BYTES {
+            // Whole lines go, so that no secret is cut where its mask would miss it.
+            self.stderr.drain(..memchr::memrchr(b'\n', &self.stderr).unwrap_or(self.stderr.len()));
+        }
+        let mut out = Vec::new();
+        while let Some(line) = self.lines.next_line() {
+            self.translator.line(line?, &mut out);
+        }
+        self.outputs.extend(out);
+        Ok(())
+    }
+
+    async fn obituary(&mut self) -> Error {
+        if let Some(stderr) = &mut self.child.stderr {
+            let mut rest = stderr.take(KEPT_STDERR_BYTES as u64);
+            let _ = tokio::time::timeout(Duration::from_millis(200), rest.read_to_end(&mut self.stderr)).await;
+        }
+        let (name, stderr) = (&self.name, String::from_utf8_lossy(&self.stderr));
+        let lines: Vec<&str> = stderr.lines().filter(|line| !line.trim().is_empty()).collect();
+        let last = lines[lines.len().saturating_sub(SHOWN_STDERR_LINES)..].join("\n");
+        Error::new(Code::AgentDied, format!("{name} ended before it answered\n{last}").trim_end())
+            .hint(format!("check that {name} starts by hand on that machine, and is signed in"))
+    }
+
+    /// Ends it with all that it started.
+    pub async fn end(mut self) {
+        self.child.stdin = None;
+        self.family.end(Duration::from_secs(2)).await;
+        self.group.iter().for_each(|group| group.signal(Signal::KILL));
+        let _ = self.child.wait().await;
+    }
+}
+
+/// Reads once, and drops the pipe at its end.
+async fn read(pipe: &mut Option<impl AsyncRead + Unpin>, into: &mut Vec<u8>) {
+    into.reserve(64 << 10);
+    if let Some(reader) = pipe
+        && !reader.read_buf(into).await.is_ok_and(|read| read > 0)
+    {
+        *pipe = None;
+    }
+}

@@ -1,0 +1,90 @@
+//! A prompt in and the final text out, with no session.
+
+use std::collections::HashSet;
+use std::fs;
+use std::io::{Seek, SeekFrom, Write};
+use std::time::Duration;
+
+use drover_capabilities::Access;
+use drover_protocol::agent::Flag;
+use drover_protocol::ask::{AskKind, Decision};
+use drover_protocol::content::Block;
+use drover_protocol::conversation::FinalText;
+use drover_protocol::event::TurnResult;
+use drover_protocol::sidecar::{OneShot, Words};
+use drover_protocol::{Code, Error, Result};
+use drover_providers::{Output, Prompt, Settings};
+use drover_system::{clock, files};
+
+use super::Context;
+use super::errand::{Visit, fresh_uuid};
+use super::guest::Guest;
+use crate::store::Store;
+
+const PATIENCE: Duration = Duration::from_secs(600);
+
+/// The conversations of one-shot calls, an id to a line. Some agents keep them whatever they are told.
+const LEFTOVERS_FILE: &str = "one-shots";
+
+const REFUSAL: &str = "Nobody is here to answer. Change nothing, and reply with your final text.";
+
+pub async fn call(OneShot { prompt, subject }: OneShot, context: &Context) -> Result<FinalText> {
+    Words { text: prompt.clone(), attachments: Vec::new() }.check()?;
+    if subject.launch.mode.is_some() {
+        return Err(Error::new(Code::Usage, "a one-shot call only reads").hint("name no mode, or start a session"));
+    }
+    let (visit, began) = (Visit::new(subject, context, Flag::Structured, "take a one-shot call")?, clock::now());
+    let config = &visit.config;
+    // No mode holds an MCP server's tools back, so none is handed over.
+    let settings = Settings {
+        model: config.model.clone(),
+        effort: config.effort.clone(),
+        scenario: config.scenario.clone(),
+        is_ephemeral: true,
+        ..visit.settings(Access::Plan)?
+    };
+    let talk = async |guest: &mut Guest| one_turn(guest, prompt, &context.store).await;
+    let answer = visit.host(settings, PATIENCE, talk).await?;
+    Ok(FinalText { text: visit.mask(&answer.text), duration_ms: clock::now().saturating_sub(began), ..answer })
+}
+
+async fn one_turn(guest: &mut Guest, prompt: String, store: &Store) -> Result<FinalText> {
+    let ready = loop {
+        if let Output::Ready(ready) = guest.next().await? {
+            break ready;
+        }
+    };
+    note_leftover(store, &ready.native_id);
+    guest.tell(|agent, out| agent.prompt(Prompt { uuid: fresh_uuid(), content: vec![Block::text(prompt)] }, out));
+    let mut plan = String::new();
+    loop {
+        match guest.next().await? {
+            Output::Ask { key, request } => {
+                if request.kind == AskKind::Plan {
+                    request.input["plan"].as_str().unwrap_or_default().clone_into(&mut plan);
+                }
+                guest.tell(|agent, out| agent.answer(key, &Decision::Deny { reason: Some(REFUSAL.into()) }, out));
+            }
+            Output::TurnEnded(result) => {
+                result.error().map_or(Ok(()), Err)?;
+                let TurnResult { result, usage, total_cost_usd, .. } = result;
+                // In its read-only mode an agent may put all that it has to say in a plan.
+                let text = if result.trim().is_empty() { plan } else { result };
+                return Ok(FinalText { text, model: ready.model, usage, total_cost_usd, duration_ms: 0 });
+            }
+            _ => {}
+        }
+    }
+}
+
+/// At worst, `adopt` lists one conversation too many.
+pub fn note_leftover(store: &Store, native_id: &str) {
+    let _ = files::open_private(&store.root.join(LEFTOVERS_FILE)).and_then(|mut file| {
+        file.seek(SeekFrom::End(0))?;
+        file.write_all(format!("{native_id}\n").as_bytes())
+    });
+}
+
+pub fn leftovers(store: &Store) -> HashSet<String> {
+    fs::read_to_string(store.root.join(LEFTOVERS_FILE)).unwrap_or_default().lines().map(str::to_owned).collect()
+}
