@@ -43,10 +43,10 @@ fn nothing_is_lost_repeated_or_orphaned() {
     }
     let has_settled = user.see_the_work_through();
 
-    let mut tally = Tally::default();
-    user.sessions.iter().for_each(|session| tally.add_session(&rig, session));
-    if has_settled {
-        tally.add_follower(&rig, &user.sessions[0], &mut follower);
+    let (mut tally, logs) = (Tally::default(), user.read_logs());
+    user.sessions.iter().zip(&logs).for_each(|(session, log)| tally.add_session(&rig, session, log));
+    if tally.is_clean() {
+        tally.add_follower(&logs[0], &mut follower);
     }
     drop(follower);
     tally.add_orphans(&rig, &user.sessions);

@@ -90,22 +90,24 @@ impl Tally {
         if sent.clone().eq(arrived.clone()) {
             return;
         }
-        let mut surplus = HashMap::<&str, isize>::new();
-        sent.clone().for_each(|item| *surplus.entry(item).or_default() -= 1);
-        arrived.clone().for_each(|item| *surplus.entry(item).or_default() += 1);
-        self.lost += surplus.values().map(|count| count.min(&0).unsigned_abs()).sum::<usize>();
-        self.repeated += surplus.values().map(|count| count.max(&0).unsigned_abs()).sum::<usize>();
+        let mut counts = HashMap::<&str, (usize, usize)>::new();
+        sent.clone().for_each(|item| counts.entry(item).or_default().0 += 1);
+        arrived.clone().for_each(|item| counts.entry(item).or_default().1 += 1);
+        for (sent, arrived) in counts.into_values() {
+            self.lost += sent.saturating_sub(arrived);
+            self.repeated += arrived.saturating_sub(sent.max(1));
+        }
         let same = sent.clone().zip(arrived.clone()).take_while(|(sent, arrived)| sent == arrived).count();
         let [sent, arrived] = [sent.clone().nth(same), arrived.clone().nth(same)].map(|item| item.unwrap_or("nothing"));
         self.findings.push(format!("{place}: {what} differ after {same}: sent {sent:.200}, arrived {arrived:.200}"));
     }
 
-    pub fn add_session(&mut self, rig: &Rig, session: &Session) {
-        let (name, log) = (&session.name, mirrored_log(rig, session));
+    pub fn add_session(&mut self, rig: &Rig, session: &Session, log: &str) {
+        let name = &session.name;
         let journal = fs::read_to_string(rig.session_dir(&session.id).join("journal.ndjson")).unwrap();
         self.compare("events", name, &journal.lines().collect::<Vec<_>>(), &log.lines().collect::<Vec<_>>());
-        self.findings.extend(check::shape(&events_in(&log)).iter().map(|problem| format!("{name}: {problem}")));
-        let events = parse(&log);
+        self.findings.extend(check::shape(&events_in(log)).iter().map(|problem| format!("{name}: {problem}")));
+        let events = parse(log);
         self.compare("prompts", name, &session.prompts, &prompts_in(&events));
         self.add_answers(session, &events);
 
@@ -144,12 +146,12 @@ impl Tally {
     }
 
     /// A `log --follow` that has run through all the faults.
-    pub fn add_follower(&mut self, rig: &Rig, session: &Session, follower: &mut Running) {
-        let (log, mut printed) = (mirrored_log(rig, session), Vec::<String>::new());
+    pub fn add_follower(&mut self, log: &str, follower: &mut Running) {
+        let mut printed = Vec::<String>::new();
         while printed.last().map(String::as_str) != log.lines().last() {
             printed.push(follower.next_line().expect("the follower gave up"));
         }
-        self.compare("followed events", &session.name, &log.lines().collect::<Vec<_>>(), &printed);
+        self.compare("followed events", "the follower", &log.lines().collect::<Vec<_>>(), &printed);
     }
 
     /// Looks twice: while the sessions are idle, and after all has been told to stop.
@@ -182,10 +184,6 @@ impl Tally {
     pub fn findings(&self) -> String {
         self.findings[..self.findings.len().min(40)].join("\n")
     }
-}
-
-fn mirrored_log(rig: &Rig, session: &Session) -> String {
-    rig.run(&["log", &session.name, "--json"]).ok().stdout
 }
 
 impl fmt::Display for Tally {

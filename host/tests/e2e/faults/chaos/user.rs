@@ -38,9 +38,10 @@ pub struct User<'a> {
     running: Vec<(usize, Sent, Running)>,
 }
 
-fn turn(rng: &mut Rng) -> String {
+fn turn(nth: usize, rng: &mut Rng) -> String {
     let count = |rng: &mut Rng| format!("{{ count = {{ to = {} }} }}", rng.u32(5..40));
     let middle = match rng.u8(..16) {
+        _ if nth == 0 => DAEMON,
         0 => DAEMON,
         // More than a chunk, so a link can end in the middle of an event.
         1 => "{ run = 'seq 20000' }",
@@ -55,7 +56,7 @@ impl<'a> User<'a> {
         let mut start = |number| {
             // With room to spare. Past its script an agent only echoes.
             let turns: Vec<String> =
-                (0..faults * PROMPTS_AT_A_TIME * 3 / SESSIONS / 2 + 5).map(|_| turn(&mut rng)).collect();
+                (0..faults * PROMPTS_AT_A_TIME * 3 / SESSIONS / 2 + 5).map(|nth| turn(nth, &mut rng)).collect();
             let name = format!("s{number:02}");
             let scenario = rig.scenario(&name, &turns.iter().map(String::as_str).collect::<Vec<_>>());
             let (wire_log, prompt) = (rig.path(&format!("{name}.wire")), format!("{name}/0"));
@@ -104,6 +105,15 @@ impl<'a> User<'a> {
                 Sent::Answer { ask_id, text } => session.answers.push((ask_id, text)),
             }
         }
+    }
+
+    /// Each session's events as the host gives them, or as many as it gives in a minute.
+    pub fn read_logs(&self) -> Vec<String> {
+        let log = |session: &Session| {
+            Running::start(self.rig.command_after(&["timeout", "60"], "true", &["log", &session.name, "--json"]))
+        };
+        let readers: Vec<_> = self.sessions.iter().map(log).collect();
+        readers.into_iter().map(|reader| reader.finish().stdout).collect()
     }
 
     /// Answers until every queue is empty. Returns false if the work is stuck.
