@@ -7,7 +7,7 @@ use drover_protocol::{Code, Error, Result};
 
 use crate::Manifest;
 
-const SOURCES: [&str; 5] = [
+pub(crate) const SOURCES: [&str; 5] = [
     include_str!("../manifests/claude.toml"),
     include_str!("../manifests/codex.toml"),
     include_str!("../manifests/opencode.toml"),

@@ -5,7 +5,10 @@ mod catalog;
 mod manifest;
 #[cfg(test)]
 mod matrix;
+mod written;
 
 pub use acp::{AcpQuirks, Rules};
 pub use catalog::{builtin, require};
-pub use manifest::{Access, Binary, History, Launch, MANIFEST_VERSION, Manifest, Mode, SignIn, Wire};
+pub use manifest::{
+    Access, Binary, Fallback, History, Isolation, Launch, MANIFEST_VERSION, Manifest, Mode, Package, SignIn, Wire,
+};

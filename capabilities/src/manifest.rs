@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use drover_protocol::agent::{Capabilities, Flag};
+use drover_protocol::agent::{Capabilities, Flag, ModeInfo};
 use drover_protocol::{Code, Error, Result, toml_file};
 use serde::{Deserialize, Serialize};
 
@@ -11,17 +11,25 @@ use crate::{AcpQuirks, builtin};
 pub const MANIFEST_VERSION: u32 = 1;
 
 /// A manifest travels to sidecars of other versions, so unknown fields are no error here.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Manifest {
     pub version: u32,
+    #[serde(default)]
     pub name: String,
+    #[serde(default)]
     pub wire: Wire,
     /// The version of the real program that tests prove the flags against.
     #[serde(default)]
     pub verified_against: Option<String>,
-    /// A shell command that installs the agent, to show to the user.
+    /// What `agent install` installs.
+    #[serde(default)]
+    pub package: Option<Package>,
+    /// Where there is no package: a shell command that installs the agent, to show to the user.
     #[serde(default)]
     pub install: Option<String>,
+    /// The folder that it reads the user's skills from.
+    #[serde(default)]
+    pub skills: Option<String>,
     #[serde(default)]
     pub binary: Binary,
     #[serde(default)]
@@ -29,20 +37,59 @@ pub struct Manifest {
     #[serde(default)]
     pub sign_in: SignIn,
     #[serde(default)]
+    pub account: Isolation,
+    #[serde(default)]
     pub acp: AcpQuirks,
     #[serde(default)]
     pub history: History,
+    #[serde(default, rename = "mode")]
+    pub modes: Vec<Mode>,
+    #[serde(default)]
+    pub capabilities: Capabilities,
+    #[serde(default)]
+    pub fallback: Option<Fallback>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Package {
+    pub npm: String,
+    pub version: String,
+}
+
+/// Another wire, for the versions of the agent that lack the first.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Fallback {
+    /// A word that the help of the other versions has.
+    pub unless_help_has: String,
+    pub wire: Wire,
     #[serde(rename = "mode")]
     pub modes: Vec<Mode>,
     pub capabilities: Capabilities,
 }
 
+/// How one account is kept apart from another.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Isolation {
+    /// It is set to the account's folder.
+    pub variable: String,
+    /// What the variable stands for when it is unset. The paths below are relative to either.
+    pub home: String,
+    /// What every account links to, such as settings. `.` is everything.
+    pub shared: Vec<String>,
+    /// What is left out of that.
+    pub private: Vec<String>,
+    /// The files of the conversation `{id}`, which go along to another account. Each part may hold one `*`.
+    pub conversation: Vec<String>,
+}
+
 /// The translator that an agent needs.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Wire {
     Claude,
     Codex,
+    #[default]
     Acp,
     /// Played by the sidecar's own binary.
     Fake,
@@ -57,6 +104,12 @@ pub struct Binary {
     pub folders: Vec<String>,
     /// Arguments that make it print its version.
     pub version_args: Vec<String>,
+    /// Arguments that make it print its help.
+    pub help_args: Vec<String>,
+    /// A program whose version and help both lack this text is another of the same name.
+    pub marker: Option<String>,
+    /// Flags that are off unless its help has this word.
+    pub help_has: BTreeMap<String, String>,
 }
 
 /// Tokens, never a shell string.
@@ -76,8 +129,12 @@ pub struct SignIn {
     /// May start with `~` or `$VARIABLE`.
     pub files: Vec<String>,
     pub env: Vec<String>,
-    /// The agent's own command for signing in, to show to the user.
+    /// The arguments that make it sign in at a terminal.
+    pub args: Option<Vec<String>>,
+    /// Where there are none: a command that does, to show to the user.
     pub command: Option<String>,
+    /// Those to use instead where the user can't see the machine's browser.
+    pub remote_args: Option<Vec<String>>,
     /// Text that the agent prints outside its wire when it waits for someone to sign in.
     pub prompts: Vec<String>,
 }
@@ -126,6 +183,17 @@ impl Access {
             Self::Full => "full",
         }
     }
+
+    /// The mode as it is on an agent that asks, where drover answers what the mode has decided.
+    pub(crate) fn plain_mode(self) -> Mode {
+        let description = match self {
+            Self::Ask => "You get all that the agent asks.",
+            Self::Edit => "Edits in the session's folder are allowed; you get its other asks.",
+            Self::Plan => "Edits and commands are refused when the agent asks.",
+            Self::Full => "All that the agent asks is allowed.",
+        };
+        Mode { access: self, native: None, description: description.to_owned(), args: Vec::new() }
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -137,6 +205,9 @@ pub struct Mode {
     pub native: Option<String>,
     #[serde(default)]
     pub description: String,
+    /// Added to the command line.
+    #[serde(default)]
+    pub args: Vec<String>,
 }
 
 impl Manifest {
@@ -148,15 +219,15 @@ impl Manifest {
     /// that a built-in manifest describes gets that one's quirks, without which its modes wouldn't hold.
     pub fn acp(name: &str, program: &str, args: &[String]) -> Self {
         let file_name = program.rsplit('/').next().unwrap_or(program);
-        let is_same = |known: &&Self| known.wire == Wire::Acp && known.binary.names.iter().any(|own| own == file_name);
-        let mut manifest = builtin().iter().find(is_same).cloned().unwrap_or_else(Self::plain_acp);
-        name.clone_into(&mut manifest.name);
-        manifest.binary.names = vec![program.to_owned()];
-        manifest.launch.args = args.to_vec();
-        manifest
+        let is_same =
+            |known: &&Self| known.wire == Wire::Acp && known.binary.names.first().is_some_and(|own| own == file_name);
+        let known = builtin().iter().find(is_same).cloned().unwrap_or_else(Self::plain_acp);
+        let binary = Binary { names: vec![program.to_owned()], marker: None, ..known.binary };
+        let launch = Launch { args: args.to_vec(), ..known.launch };
+        Self { name: name.to_owned(), verified_against: None, fallback: None, binary, launch, ..known }
     }
 
-    fn plain_acp() -> Self {
+    pub(crate) fn plain_acp() -> Self {
         let mut capabilities = Capabilities::default();
         let offered =
             [Flag::TakesEffort, Flag::ListsModels, Flag::HasSlashCommands, Flag::TakesMcpServers, Flag::CanAdopt];
@@ -165,18 +236,50 @@ impl Manifest {
         }
         Self {
             version: MANIFEST_VERSION,
-            name: String::new(),
-            wire: Wire::Acp,
-            verified_against: None,
-            install: None,
-            binary: Binary::default(),
-            launch: Launch::default(),
-            sign_in: SignIn::default(),
-            acp: AcpQuirks::default(),
-            history: History::default(),
-            modes: Access::ALL.map(|access| Mode { access, native: None, description: String::new() }).into(),
+            modes: Access::ALL.map(Access::plain_mode).into(),
             capabilities,
+            ..Self::default()
         }
+    }
+
+    /// Whether its program has to be run before it is known which one to start, or how.
+    pub fn needs_probe(&self) -> bool {
+        self.binary.marker.is_some() || self.fallback.is_some()
+    }
+
+    /// The manifest for the version that prints this help.
+    #[must_use]
+    pub fn narrowed_by(mut self, help: &str) -> Self {
+        let words = || help.split(|letter: char| !letter.is_alphanumeric() && !"-_".contains(letter));
+        let lacks = |word: &str| !words().any(|found| found.eq_ignore_ascii_case(word));
+        if let Some(Fallback { wire, modes, capabilities, .. }) =
+            self.fallback.take().filter(|it| lacks(&it.unless_help_has))
+        {
+            (self.wire, self.modes, self.capabilities, self.launch.args) = (wire, modes, capabilities, Vec::new());
+        }
+        for flag in Flag::ALL {
+            if self.binary.help_has.get(flag.name()).is_some_and(|word| lacks(word)) {
+                self.capabilities.set(flag, false);
+            }
+        }
+        self
+    }
+
+    pub fn install_hint(&self) -> String {
+        match (&self.package, &self.install) {
+            (Some(_), _) => format!("drover agent install {}", self.name),
+            (None, Some(command)) => format!("run there: {command}"),
+            (None, None) => format!("install it there, or name its path: drover agent locate {} PATH", self.name),
+        }
+    }
+
+    pub fn mode_help(&self) -> Vec<ModeInfo> {
+        let info = |mode: &Mode| {
+            let mut names = self.mode_names();
+            names.retain(|name| self.mode(name).is_ok_and(|named| named == mode));
+            ModeInfo { names, description: mode.description.clone() }
+        };
+        self.modes.iter().map(info).collect()
     }
 
     /// The mode with this portable name, else with this native one.

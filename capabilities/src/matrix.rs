@@ -15,7 +15,7 @@ fn meaning(flag: Flag) -> &'static str {
         Flag::CanBranch => "`branch` and `rewind`",
         Flag::RestoresFiles => "`rewind --files`",
         Flag::CanSwitchAccounts => "`set --account`",
-        Flag::HasPlanLimits => "plan limits, with their reset times",
+        Flag::HasPlanLimits => "plan limits in `limits`, and `--on-limit wait`",
         Flag::ListsModels => "`agent models`",
         Flag::HasSlashCommands => "`agent commands`, and prompts like `/name`",
         Flag::AsksQuestions => "asks of the kind `question`",
@@ -26,6 +26,8 @@ fn meaning(flag: Flag) -> &'static str {
         Flag::LinksSubagents => "a subagent's work has `parent_tool_use_id`",
         Flag::TakesMcpServers => "`--mcp-config` and `mcp`",
         Flag::CanAdopt => "`adopt`",
+        Flag::HasAccounts => "`account add` and `--account`",
+        Flag::ReadsSkills => "`skill add`",
     }
 }
 
@@ -43,10 +45,8 @@ pub fn matrix() -> String {
     }
     text += "\n| agent | `--mode` | what it does |\n| --- | --- | --- |\n";
     for agent in agents {
-        for mode in &agent.modes {
-            let mut names = agent.mode_names();
-            names.retain(|name| agent.mode(name).is_ok_and(|named| named == mode));
-            text += &format!("| {} | `{}` | {} |\n", agent.name, names.join("`, `"), mode.description);
+        for mode in agent.mode_help() {
+            text += &format!("| {} | `{}` | {} |\n", agent.name, mode.names.join("`, `"), mode.description);
         }
     }
     text

@@ -28,10 +28,12 @@ pub enum Flag {
     LinksSubagents,
     TakesMcpServers,
     CanAdopt,
+    HasAccounts,
+    ReadsSkills,
 }
 
 impl Flag {
-    pub const ALL: [Self; 20] = [
+    pub const ALL: [Self; 22] = [
         Self::Structured,
         Self::CanAsk,
         Self::CanResume,
@@ -52,6 +54,8 @@ impl Flag {
         Self::LinksSubagents,
         Self::TakesMcpServers,
         Self::CanAdopt,
+        Self::HasAccounts,
+        Self::ReadsSkills,
     ];
 
     pub fn name(self) -> &'static str {
@@ -76,6 +80,8 @@ impl Flag {
             Self::LinksSubagents => "links_subagents",
             Self::TakesMcpServers => "takes_mcp_servers",
             Self::CanAdopt => "can_adopt",
+            Self::HasAccounts => "has_accounts",
+            Self::ReadsSkills => "reads_skills",
         }
     }
 }
@@ -123,7 +129,16 @@ pub struct AgentInfo {
     pub capabilities: Capabilities,
     /// Every name that `--mode` takes.
     pub modes: Vec<String>,
+    #[serde(default)]
+    pub mode_help: Vec<ModeInfo>,
     /// No test has proven the flags against the real program.
     #[serde(default)]
     pub unverified: bool,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct ModeInfo {
+    /// Those that `--mode` takes for it.
+    pub names: Vec<String>,
+    pub description: String,
 }

@@ -50,10 +50,9 @@ macro_rules! commands {
 
             /// Each command's name, with the schemas of its input and its output.
             pub fn schemas(generator: &mut schemars::SchemaGenerator) -> serde_json::Value {
-                serde_json::json!({$($name: {
-                    "input": generator.subschema_for::<$input>(),
-                    "output": generator.subschema_for::<$output>(),
-                },)*})
+                let schemas = [$(($name, generator.subschema_for::<$input>(), generator.subschema_for::<$output>()),)*];
+                let entry = |(name, input, output)| (name, serde_json::json!({"input": input, "output": output}));
+                schemas.into_iter().map(entry).collect()
             }
         }
     };

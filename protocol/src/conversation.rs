@@ -27,6 +27,11 @@ pub struct Choices {
     pub effort: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub mode: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub account: Option<String>,
+    /// What to do when a plan limit is hit: accounts to go on under, `wait`, or `fail`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub on_limit: Option<Vec<String>>,
     /// Journal every line to and from the agent.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub dump_wire: Option<bool>,
@@ -39,6 +44,8 @@ impl Choices {
             model: self.model.or(earlier.model),
             effort: self.effort.or(earlier.effort),
             mode: self.mode.or(earlier.mode),
+            account: self.account.or(earlier.account),
+            on_limit: self.on_limit.or(earlier.on_limit),
             dump_wire: self.dump_wire.or(earlier.dump_wire),
         }
     }
@@ -50,7 +57,7 @@ impl Choices {
             None if *self == Self::default() => "there is nothing to set".to_owned(),
             None => return Ok(()),
         };
-        Err(Error::new(Code::Usage, problem).hint("name a --model, an --effort or a --mode"))
+        Err(Error::new(Code::Usage, problem).hint("name a --model, an --effort, a --mode or an --account"))
     }
 }
 

@@ -25,6 +25,7 @@ pub enum Code {
     UnknownAgent,
     UnknownAsk,
     UnknownMode,
+    UnknownAccount,
     /// A prefix fits more than one session or ask.
     Ambiguous,
     AlreadyExists,

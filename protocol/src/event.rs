@@ -185,6 +185,9 @@ pub enum System {
         agent: String,
         dir: String,
         mode: String,
+        /// Absent for the agent's own login.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        account: Option<String>,
     },
     /// An agent process is up.
     Init {

@@ -3,12 +3,16 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::account::{Account, Meter};
 use crate::agent::AgentInfo;
 use crate::ask::{Ask, Decision};
 use crate::command::{Done, commands};
 use crate::conversation::{Choices, Conversation, FinalText, Model};
 use crate::event::{Outcome, SlashCommand, State};
 use crate::mcp::McpServers;
+use crate::setup::{
+    Chore, Findings, Profile, ProgramChange, Skill, SkillChange, TerminalOutput, TerminalSize, TerminalStep,
+};
 use crate::sidecar::{Check, Env, Launch, Machine, Words};
 use crate::{Error, Millis};
 
@@ -47,6 +51,19 @@ commands! {
         "agents" => Agents -> Vec<AgentView>,
         "add_agent" => AddAgent -> Done,
         "remove_agent" => RemoveAgent -> Done,
+        "accounts" => Accounts -> Vec<AccountView>,
+        "add_account" => AddAccount -> Account,
+        "remove_account" => RemoveAccount -> Done,
+        "limits" => Limits -> Vec<LimitsView>,
+        "probe" => Probe -> Findings,
+        "recipe" => Recipe -> Vec<String>,
+        "change_program" => ChangeProgram -> AgentInfo,
+        "open_terminal" => OpenTerminal -> Done,
+        "terminal" => Terminal -> TerminalOutput,
+        "skills" => Skills -> Vec<Skill>,
+        "profiles" => Profiles -> Vec<Profile>,
+        "save_profile" => SaveProfile -> Done,
+        "remove_profile" => RemoveProfile -> Done,
         "doctor" => Doctor -> Vec<Check>,
         "shutdown" => Shutdown -> Done,
     }
@@ -162,6 +179,9 @@ pub struct SessionView {
     pub mode: String,
     pub model: Option<String>,
     pub native_id: Option<String>,
+    /// Absent for the agent's own login.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub account: Option<String>,
     pub turn: u64,
     pub last_outcome: Option<Outcome>,
     /// Streamed text moves this on without a delta.
@@ -354,8 +374,6 @@ pub struct Set {
     pub session: String,
     #[serde(flatten)]
     pub choices: Choices,
-    #[serde(default)]
-    pub account: Option<String>,
 }
 
 /// Takes the conversation back to the end of a turn, or with 0 to its start.
@@ -497,19 +515,111 @@ pub struct TellSsh {
 #[serde(default)]
 pub struct Agents {
     pub machine: Option<String>,
+    /// The name of the only agent to look at.
+    pub only: Option<String>,
     pub caller_env: Option<Env>,
 }
 
-/// Defines an agent that speaks ACP, for every machine.
+/// Defines an agent, for every machine.
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct AddAgent {
     pub name: String,
-    /// The program and its arguments.
+    /// A program that speaks ACP, and its arguments.
+    #[serde(default)]
     pub acp: Vec<String>,
+    /// Or a manifest.
+    #[serde(default)]
+    pub manifest: Option<serde_json::Value>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct RemoveAgent {
+    pub name: String,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Accounts(pub Agents);
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct AccountView {
+    pub machine: String,
+    #[serde(flatten)]
+    pub account: Account,
+}
+
+/// Every account that is signed in or has been used, from the mirror where a link is down.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Limits(pub Agents);
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct LimitsView {
+    pub machine: String,
+    pub agent: String,
+    pub account: String,
+    #[serde(flatten)]
+    pub meter: Meter,
+}
+
+/// Makes the folder of the subject's account. It has no login yet.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct AddAccount(pub Subject);
+
+/// Deletes the folder of the subject's account, with its login and its conversations.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct RemoveAccount(pub Subject);
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Probe(pub Subject);
+
+/// The steps that an install would take.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Recipe(pub Subject);
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct ChangeProgram {
+    #[serde(flatten)]
+    pub change: ProgramChange,
+    #[serde(flatten)]
+    pub subject: Subject,
+}
+
+/// Starts a chore in a terminal, which lasts no longer than the link.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct OpenTerminal {
+    /// A ULID.
+    pub terminal_id: String,
+    pub chore: Chore,
+    pub size: TerminalSize,
+    #[serde(flatten)]
+    pub subject: Subject,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Terminal {
+    #[serde(default)]
+    pub machine: Option<String>,
+    pub terminal_id: String,
+    #[serde(flatten)]
+    pub step: TerminalStep,
+}
+
+/// Gives the skills that drover has put where a machine's agents read them, after any change.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Skills {
+    #[serde(default)]
+    pub edit: Option<SkillChange>,
+    #[serde(flatten)]
+    pub agents: Agents,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Profiles {}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct SaveProfile(pub Profile);
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct RemoveProfile {
     pub name: String,
 }
 

@@ -3,6 +3,7 @@
 //! The protocol only grows. Unknown fields are kept, unknown commands are refused, and nothing
 //! changes its meaning, because a running keeper may be older or newer than its host.
 
+pub mod account;
 pub mod agent;
 pub mod ask;
 pub mod command;
@@ -19,6 +20,7 @@ pub mod mask;
 pub mod mcp;
 pub mod mux;
 pub mod scenario;
+pub mod setup;
 pub mod sidecar;
 pub mod summary;
 pub mod toml_file;

@@ -41,6 +41,10 @@ pub enum Transport {
 }
 
 impl McpServer {
+    pub fn program(command: String, args: Vec<String>) -> Self {
+        Self { command, args, ..Self::default() }
+    }
+
     pub fn transport(&self) -> Transport {
         self.transport.unwrap_or(if self.url.is_empty() { Transport::Stdio } else { Transport::Http })
     }

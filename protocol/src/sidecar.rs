@@ -6,6 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::account::Account;
 use crate::agent::AgentInfo;
 use crate::ask::Decision;
 use crate::command::{Done, commands};
@@ -14,6 +15,7 @@ use crate::event::SlashCommand;
 use crate::limits::MAX_ATTACHMENT_BYTES;
 use crate::mcp::McpServers;
 use crate::scenario::Scenario;
+use crate::setup::{Chore, Findings, ProgramChange, Skill, SkillChange, TerminalOutput, TerminalSize, TerminalStep};
 use crate::summary::Summary;
 use crate::{Code, Error, Millis, Result};
 
@@ -49,6 +51,15 @@ commands! {
         "slash_commands" => SlashCommands -> Vec<SlashCommand>,
         "conversations" => Conversations -> Vec<Conversation>,
         "project_mcp" => ProjectMcp -> McpServers,
+        "accounts" => Accounts -> Vec<Account>,
+        "add_account" => AddAccount -> Account,
+        "remove_account" => RemoveAccount -> Done,
+        "probe" => Probe -> Findings,
+        "recipe" => Recipe -> Vec<String>,
+        "change_program" => ChangeProgram -> AgentInfo,
+        "open_terminal" => OpenTerminal -> Done,
+        "terminal" => Terminal -> TerminalOutput,
+        "skills" => Skills -> Vec<Skill>,
     }
 }
 
@@ -141,6 +152,8 @@ pub struct Lines {
 #[serde(default)]
 pub struct Agents {
     pub manifests: Vec<Value>,
+    /// The name of the only one to find.
+    pub only: Option<String>,
     pub caller_env: Option<Env>,
 }
 
@@ -188,6 +201,13 @@ pub struct Launch {
     pub mode: Option<String>,
     pub model: Option<String>,
     pub effort: Option<String>,
+    pub account: Option<String>,
+    /// What to do when a plan limit is hit: accounts to go on under, `wait`, or `fail`.
+    pub on_limit: Vec<String>,
+    /// Added to the agent's command line.
+    pub args: Vec<String>,
+    /// The agent is ended when it holds more than this, with all that it has started.
+    pub memory_mib: Option<u64>,
     /// Added to the agent's environment.
     pub env: Env,
     /// For the fake agent.
@@ -320,8 +340,6 @@ pub struct Set {
     pub session_id: String,
     #[serde(flatten)]
     pub choices: Choices,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub account: Option<String>,
 }
 
 /// Takes the conversation back to the end of a turn, or with 0 to its start.
@@ -395,6 +413,60 @@ pub struct ProjectMcp {
     pub dir: Option<String>,
     /// First replaces those of the folder, which also hold below it.
     pub servers: Option<McpServers>,
+}
+
+/// Those of the installed agents.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Accounts(pub Agents);
+
+/// Makes the folder of the subject's account. It has no login yet.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct AddAccount(pub Subject);
+
+/// Deletes the folder of the subject's account, with its login and its conversations.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct RemoveAccount(pub Subject);
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Probe(pub Subject);
+
+/// The steps that an install would take.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Recipe(pub Subject);
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct ChangeProgram {
+    #[serde(flatten)]
+    pub change: ProgramChange,
+    #[serde(flatten)]
+    pub subject: Subject,
+}
+
+/// Starts a chore in a terminal, which lasts no longer than the link.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct OpenTerminal {
+    /// A ULID.
+    pub terminal_id: String,
+    pub chore: Chore,
+    pub size: TerminalSize,
+    #[serde(flatten)]
+    pub subject: Subject,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Terminal {
+    pub terminal_id: String,
+    #[serde(flatten)]
+    pub step: TerminalStep,
+}
+
+/// Gives the skills that drover has put where the installed agents read them, after any change.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Skills {
+    #[serde(default)]
+    pub edit: Option<SkillChange>,
+    #[serde(flatten)]
+    pub agents: Agents,
 }
 
 /// The command is on disk, and the events up to `seq` show it.

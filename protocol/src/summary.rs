@@ -1,9 +1,12 @@
 //! The session machine: what a session is and does now, as a fold over its events.
 
+use std::collections::BTreeMap;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::Millis;
+use crate::account::{DEFAULT_ACCOUNT, Meter};
 use crate::ask::Ask;
 use crate::event::{Body, Event, Hold, Outcome, State, System};
 
@@ -17,6 +20,11 @@ pub struct Summary {
     pub mode: String,
     pub model: Option<String>,
     pub native_id: Option<String>,
+    pub account: Option<String>,
+    /// That of the agent's process, which a running turn keeps.
+    pub billed_account: Option<String>,
+    /// By account.
+    pub meters: BTreeMap<String, Meter>,
     pub hold: Option<Hold>,
     /// The ids of the prompts that wait, oldest first.
     pub queue: Vec<String>,
@@ -49,6 +57,16 @@ impl Summary {
         self.updated_at = at;
     }
 
+    pub fn billed_account(&self) -> &str {
+        self.billed_account.as_deref().unwrap_or(DEFAULT_ACCOUNT)
+    }
+
+    fn bill(&mut self, used: &Meter) {
+        if *used != Meter::default() {
+            self.meters.entry(self.billed_account().to_owned()).or_default().add(used);
+        }
+    }
+
     pub fn apply(&mut self, event: &Event) {
         self.skip(event.seq, event.at);
         if let Some(turn) = event.turn {
@@ -60,8 +78,10 @@ impl Summary {
             Body::Result(result) => {
                 self.in_turn = false;
                 self.last_outcome = Some(result.subtype);
+                self.bill(&Meter::of_turn(result));
             }
-            Body::System(System::Created { name, agent, dir, mode, .. }) => {
+            Body::System(System::Created { name, agent, dir, mode, account, .. }) => {
+                self.account.clone_from(account);
                 self.id.clone_from(&event.session_id);
                 self.name.clone_from(name);
                 self.agent.clone_from(agent);
@@ -72,10 +92,16 @@ impl Summary {
             Body::System(System::Init { model, mode, native_id, .. }) => {
                 self.model.clone_from(model);
                 self.mode.clone_from(mode);
-                self.native_id = Some(native_id.clone());
+                // Some agents name a new conversation only once it has a prompt.
+                self.native_id = Some(native_id.clone()).filter(|id| !id.is_empty());
+                self.billed_account.clone_from(&self.account);
+            }
+            Body::System(System::Limits { windows, .. }) if !windows.is_empty() => {
+                self.bill(&Meter { windows: windows.clone(), reported_at: Some(event.at), ..Meter::default() });
             }
             Body::System(System::Changed { choices, .. }) => {
                 self.model = choices.model.clone().or(self.model.take());
+                self.account = choices.account.clone().or(self.account.take());
                 self.mode = choices.mode.clone().unwrap_or(std::mem::take(&mut self.mode));
             }
             // The agent makes its copy of the conversation with the next prompt.

@@ -2,6 +2,7 @@
 
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
+use toml::de::{DeTable, DeValue};
 
 use crate::limits::MAX_TOML_BYTES;
 use crate::{Code, Error, Result};
@@ -19,8 +20,7 @@ pub fn parse<T: DeserializeOwned>(file: &str, bytes: &[u8], version: u32) -> Res
     }
     let text = std::str::from_utf8(bytes)
         .map_err(|_| Error::new(Code::BadFile, format!("{file} is not UTF-8 text")).hint("save it as UTF-8"))?;
-    // TOML keeps a CR inside a multi-line string, where it would change a script's meaning.
-    let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
+    let text = tidy(text);
     match deserialize::<Versioned>(file, &text)?.version {
         Some(found) if (1..=version).contains(&found) => deserialize(file, &text),
         Some(found) if found > version => {
@@ -30,6 +30,32 @@ pub fn parse<T: DeserializeOwned>(file: &str, bytes: &[u8], version: u32) -> Res
         _ => Err(Error::new(Code::BadFile, format!("{file} doesn't say its version"))
             .hint(format!("make its first line: version = {version}"))),
     }
+}
+
+/// TOML keeps a CR inside a multi-line string, where it would change a script's meaning.
+fn tidy(text: &str) -> String {
+    text.trim_start_matches('\u{feff}').replace("\r\n", "\n")
+}
+
+/// The JSON pointer of each key in a file that parses, with its line, in the file's order.
+pub fn keys(bytes: &[u8]) -> Vec<(String, usize)> {
+    fn walk(pointer: &str, value: &DeValue, found: &mut Vec<(String, usize)>) {
+        for (index, item) in value.as_array().into_iter().flatten().enumerate() {
+            walk(&format!("{pointer}/{index}"), item.get_ref(), found);
+        }
+        for (key, field) in value.as_table().into_iter().flatten() {
+            let pointer = format!("{pointer}/{}", key.get_ref().replace('~', "~0").replace('/', "~1"));
+            found.push((pointer.clone(), key.span().start));
+            walk(&pointer, field.get_ref(), found);
+        }
+    }
+    let (text, mut found) = (tidy(&String::from_utf8_lossy(bytes)), Vec::new());
+    if let Ok(table) = DeTable::parse(&text) {
+        walk("", &DeValue::Table(table.into_inner()), &mut found);
+    }
+    found.sort_by_key(|(_, offset)| *offset);
+    let breaks: Vec<usize> = memchr::memchr_iter(b'\n', text.as_bytes()).collect();
+    found.into_iter().map(|(pointer, offset)| (pointer, breaks.partition_point(|&at| at < offset) + 1)).collect()
 }
 
 fn deserialize<T: DeserializeOwned>(file: &str, text: &str) -> Result<T> {

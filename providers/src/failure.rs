@@ -17,9 +17,10 @@ const RATE_LIMITED: [&str; 5] = ["rate limit", "rate_limit", "usage limit", "too
 
 pub fn signed_out(agent: &Manifest, detail: &str) -> Error {
     let message = format!("{} is not signed in\n{detail}", agent.name);
-    let hint = match &agent.sign_in.command {
-        Some(command) => format!("run `{command}` on that machine"),
-        None => format!("sign in with {}'s own command on that machine", agent.name),
+    let hint = match (&agent.sign_in.args, &agent.sign_in.command) {
+        (Some(_), _) => format!("drover agent login {}, with the session's --on and --account", agent.name),
+        (None, Some(command)) => format!("run `{command}` on that machine"),
+        (None, None) => format!("sign in with {}'s own command on that machine", agent.name),
     };
     Error::new(Code::SignedOut, message.trim_end()).hint(hint)
 }

@@ -64,6 +64,11 @@ impl Settings {
             is_ephemeral: false,
         }
     }
+
+    /// What goes on the command line before [`Spawn::args`].
+    pub fn manifest_args(&self) -> Vec<String> {
+        [&self.manifest.launch.args[..], &self.mode.args].concat()
+    }
 }
 
 /// The one job of a process that takes no prompt. It ends with [`Output::Found`].

@@ -48,6 +48,7 @@ fn run(args: &[OsString]) -> Result<()> {
         ["--root", _] => block_on(link::serve(Path::new(&args[1]), false))?,
         ["keeper", _, id] => block_on(keeper::run(Store::open(&PathBuf::from(&args[1]))?.files(id)?)),
         ["fake-agent"] => block_on(fake_agent::run()),
+        ["mcp-probe", _] => link::probe::serve_mcp(args[1].as_ref()).map_err(|cause| Error::io("serve MCP", cause)),
         ["print-env"] => {
             machine::login::print_env();
             Ok(())

@@ -7,4 +7,5 @@ pub mod hash;
 pub mod identity;
 mod platform;
 pub mod process;
+pub mod pty;
 pub mod socket;

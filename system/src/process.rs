@@ -134,6 +134,10 @@ impl Family {
         self.members().iter().any(|member| member.started > moment.0)
     }
 
+    pub fn memory_mib(&self) -> u64 {
+        self.members().iter().filter_map(|member| platform::memory_kib(member.pid)).sum::<u64>() >> 10
+    }
+
     /// Terminates them all, kills those that are left after `grace`, and returns when none is.
     pub async fn end(&self, grace: Duration) {
         const GIVE_UP: Duration = Duration::from_secs(3);

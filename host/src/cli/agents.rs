@@ -1,6 +1,7 @@
-use drover_protocol::host::{AgentView, Agents, Link, List};
-use drover_system::identity;
+use anstyle::Style;
+use drover_protocol::host::{AgentView, Link, List};
 
+use super::place::agents_on;
 use super::{Context, Exit};
 use crate::console;
 use crate::show::style::{ATTENTION, BOLD, DIM, PLAIN};
@@ -14,26 +15,31 @@ pub struct Args {
 }
 
 pub async fn run(context: &mut Context, Args { on }: Args) -> Exit {
-    let agents = context.client.call(&Agents { machine: on.clone(), caller_env: Some(identity::env()) }).await?;
+    let agents = context.client.call(&agents_on(on.clone(), None)).await?;
     context.list(&agents, agents_table, "no machine can be reached")?;
-    if on.is_none() {
-        for machine in context.client.call(&List {}).await?.machines.iter().filter(|machine| machine.link == Link::Down)
-        {
-            console::remark(&format!("{} is left out, since its link is down", machine.name));
-        }
+    if on.is_some() { Ok(0) } else { name_the_missing(context).await }
+}
+
+pub async fn name_the_missing(context: &mut Context) -> Exit {
+    for machine in context.client.call(&List {}).await?.machines.iter().filter(|machine| machine.link == Link::Down) {
+        console::remark(&format!("{} is left out, since its link is down", machine.name));
     }
     Ok(0)
+}
+
+pub fn signed_in_cell(signed_in: Option<bool>) -> (Style, &'static str) {
+    match signed_in {
+        Some(true) => (PLAIN, "yes"),
+        Some(false) => (ATTENTION, "no"),
+        None => (DIM, "-"),
+    }
 }
 
 fn agents_table(agents: &[AgentView]) -> String {
     let row = |AgentView { machine, info }: &AgentView| {
         let version =
             if info.installed { (PLAIN, info.version.as_deref().unwrap_or("found")) } else { (DIM, "not installed") };
-        let signed_in = match info.signed_in.filter(|_| info.installed) {
-            Some(true) => (PLAIN, "yes"),
-            Some(false) => (ATTENTION, "no"),
-            None => (DIM, "-"),
-        };
+        let signed_in = signed_in_cell(info.signed_in.filter(|_| info.installed));
         let flags = info.capabilities.iter().filter(|(_, on)| *on).map(|(flag, _)| flag);
         let flags: Vec<&str> = info.unverified.then_some("(unverified)").into_iter().chain(flags).collect();
         [(BOLD, info.agent.as_str()), (PLAIN, machine), version, signed_in, (DIM, &flags.join(" "))]

@@ -1,5 +1,6 @@
 //! The command line: a file for each command.
 
+mod account;
 mod adopt;
 mod agent;
 mod agents;
@@ -11,12 +12,14 @@ mod branch;
 mod control;
 mod demo;
 mod doctor;
+mod limits;
 mod log;
 mod ls;
 mod machine;
 mod mcp;
 mod once;
 mod place;
+mod profile;
 mod prompt;
 #[cfg(test)]
 mod reference;
@@ -26,6 +29,7 @@ mod run;
 mod send;
 mod set;
 mod shutdown;
+mod skill;
 mod turn;
 mod wait;
 mod wire;
@@ -92,7 +96,7 @@ enum Command {
     Stop(control::Args),
     /// End a session's processes, and delete its journal
     Rm(control::Args),
-    /// Change a session's model, effort or mode
+    /// Change a session's model, effort, mode or account
     Set(set::Args),
     /// Start a new session that holds another's turns up to a point
     Branch(branch::Args),
@@ -111,9 +115,20 @@ enum Command {
     Machine(machine::Command),
     /// List the agents on each machine, with what they can do
     Agents(agents::Args),
-    /// List what an agent offers, or add and remove agents of your own
+    /// Install, sign in, test and question an agent, or add one of your own
     #[command(subcommand)]
     Agent(agent::Command),
+    /// Keep several logins of one agent apart
+    #[command(subcommand)]
+    Account(account::Command),
+    /// Show the plan limits and the spend of every account on every machine
+    Limits,
+    /// Save an agent with its settings under a name
+    #[command(subcommand)]
+    Profile(profile::Command),
+    /// Put a skill where a machine's agents read it
+    #[command(subcommand)]
+    Skill(skill::Command),
     /// Check each step from ssh to sign-in, and name the fix
     Doctor(doctor::Args),
     /// End the host; agents go on
@@ -244,6 +259,10 @@ async fn carry_out(Cli { json, command }: Cli) -> Exit {
         Command::Machine(command) => machine::run(context, command).await,
         Command::Agents(args) => agents::run(context, args).await,
         Command::Agent(command) => agent::run(context, command).await,
+        Command::Account(command) => account::run(context, command).await,
+        Command::Limits => limits::run(context).await,
+        Command::Profile(command) => profile::run(context, command).await,
+        Command::Skill(command) => skill::run(context, command).await,
         Command::Doctor(args) => doctor::run(context, args).await,
         Command::Shutdown(args) => shutdown::run(context, args).await,
         Command::Api => api::run(context).await,

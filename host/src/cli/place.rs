@@ -3,11 +3,18 @@
 use std::path::{Path, PathBuf};
 
 use drover_protocol::Result;
-use drover_protocol::host::{ConnectMachine, LOCAL, Subject};
+use drover_protocol::host::{Agents, ConnectMachine, LOCAL, Subject};
 use drover_protocol::sidecar::Launch;
 use drover_system::identity;
 
 use super::{Context, absolute, caller};
+
+#[derive(clap::Args)]
+pub struct Machine {
+    /// The machine to do it on
+    #[arg(long, value_name = "MACHINE", default_value = LOCAL)]
+    pub on: String,
+}
 
 #[derive(clap::Args)]
 pub struct Folder {
@@ -23,6 +30,9 @@ pub struct Folder {
 pub struct Place {
     #[command(flatten)]
     folder: Folder,
+    /// One that `drover account ls` lists [default: the agent's own login]
+    #[arg(long)]
+    account: Option<String>,
     /// Add to the agent's environment
     #[arg(long, value_name = "K=V", value_parser = variable)]
     env: Vec<(String, String)>,
@@ -31,6 +41,23 @@ pub struct Place {
 fn variable(text: &str) -> Result<(String, String), &'static str> {
     let (name, value) = text.split_once('=').filter(|(name, _)| !name.is_empty()).ok_or("write it as NAME=VALUE")?;
     Ok((name.to_owned(), value.to_owned()))
+}
+
+impl Machine {
+    pub async fn reach(&self, context: &mut Context, agent: String, account: Option<String>) -> Result<Subject> {
+        let folder = Folder { on: self.on.clone(), dir: None };
+        Place { folder, account, env: Vec::new() }.reach(context, agent).await
+    }
+
+    /// For the end of a command that the user is to type.
+    pub fn flag(&self) -> String {
+        if self.on == LOCAL { String::new() } else { format!(" --on {}", self.on) }
+    }
+}
+
+/// The agents of one machine, or of all.
+pub fn agents_on(machine: Option<String>, only: Option<String>) -> Agents {
+    Agents { machine, only, caller_env: Some(identity::env()) }
 }
 
 impl Folder {
@@ -51,7 +78,7 @@ impl Place {
         Ok(Subject {
             agent,
             machine: Some(self.folder.on),
-            launch: Launch { dir, env, ..Launch::default() },
+            launch: Launch { dir, env, account: self.account, ..Launch::default() },
             caller_env,
         })
     }

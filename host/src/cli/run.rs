@@ -3,18 +3,20 @@ use std::path::{Path, PathBuf};
 use drover_protocol::host::{Find, Run, Subject};
 use drover_protocol::limits::MAX_TOML_BYTES;
 use drover_protocol::scenario::Scenario;
+use drover_protocol::setup::DEFAULT_PROFILE;
 use drover_protocol::sidecar::Launch;
 use drover_protocol::{Code, Error};
 use drover_system::identity;
 
 use super::place::Place;
+use super::profile::Process;
 use super::{Context, Exit, attach, mcp, prompt, turn};
 use crate::console;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// One that `drover agents` lists
-    agent: String,
+    /// One that `drover agents` lists, or a profile [default: the one of `drover agent default`]
+    agent: Option<String>,
     /// `-` reads it from stdin; without one, a chat opens
     prompt: Option<String>,
     #[command(flatten)]
@@ -31,8 +33,13 @@ pub struct Args {
     /// How hard the model thinks, as the agent names it
     #[arg(long)]
     effort: Option<String>,
+    /// When a plan limit is hit: accounts to go on under, and wait, such as work,wait [default: fail]
+    #[arg(long, value_name = "STEPS", value_delimiter = ',')]
+    on_limit: Vec<String>,
+    #[command(flatten)]
+    process: Process,
     /// Send an image or a file with the prompt
-    #[arg(long, value_name = "FILE", requires = "prompt")]
+    #[arg(long, value_name = "FILE")]
     attach: Vec<PathBuf>,
     /// Give the agent the MCP servers in this file, which is like .mcp.json
     #[arg(long, value_name = "FILE")]
@@ -53,10 +60,30 @@ pub async fn run(context: &mut Context, args: Args) -> Exit {
         |path: PathBuf| Scenario::parse(&path.display().to_string(), &prompt::read_file(&path, MAX_TOML_BYTES)?);
     let scenario = args.scenario.map(read_scenario).transpose()?;
     let mcp_servers = args.mcp_config.as_deref().map(mcp::read).transpose()?.unwrap_or_default();
-    let prompt = args.prompt.map(|text| prompt::words(text, &args.attach)).transpose()?;
-    let Subject { agent, machine, launch, caller_env } = args.place.reach(context, args.agent).await?;
-    let Args { name, mode, model, effort, dump_wire, .. } = args;
-    let launch = Launch { mode, model, effort, scenario, mcp_servers, dump_wire, ..launch };
+    let (agent, prompt) = match (args.agent, args.prompt) {
+        // No name has a space in it.
+        (Some(words), None) if words == "-" || words.contains(char::is_whitespace) => (None, Some(words)),
+        both => both,
+    };
+    if prompt.is_none() && !args.attach.is_empty() {
+        return Err(Error::new(Code::Usage, "--attach needs a prompt").hint("say what the agent should do with it"));
+    }
+    let agent = agent.unwrap_or_else(|| DEFAULT_PROFILE.to_owned());
+    let prompt = prompt.map(|text| prompt::words(text, &args.attach)).transpose()?;
+    let Subject { agent, machine, launch, caller_env } = args.place.reach(context, agent).await?;
+    let Args { name, mode, model, effort, on_limit, process: Process { arg, memory }, dump_wire, .. } = args;
+    let launch = Launch {
+        mode,
+        model,
+        effort,
+        on_limit,
+        args: arg,
+        memory_mib: memory,
+        scenario,
+        mcp_servers,
+        dump_wire,
+        ..launch
+    };
     let run = Run { agent, machine, name, launch, prompt, caller_env };
     let receipt = context.client.call(&run).await.map_err(|error| with_tilde_hint(error, &run))?;
     let session = context.client.call(&Find { session: receipt.session_id.clone() }).await?;

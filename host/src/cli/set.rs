@@ -21,14 +21,18 @@ pub struct Args {
     /// Go on under another account, where the agent can
     #[arg(long)]
     account: Option<String>,
+    /// When a plan limit is hit: accounts to go on under, wait, or fail
+    #[arg(long, value_name = "STEPS", value_delimiter = ',')]
+    on_limit: Option<Vec<String>>,
     /// Keep every line to and from the agent, for `drover wire`
     #[arg(long, value_name = "BOOL", num_args = 0..=1, default_missing_value = "true")]
     dump_wire: Option<bool>,
 }
 
-pub async fn run(context: &mut Context, Args { session, model, effort, mode, account, dump_wire }: Args) -> Exit {
-    let choices = Choices { model, effort, mode, dump_wire };
-    let session = context.client.call(&Set { session, choices: choices.clone(), account }).await?;
+pub async fn run(context: &mut Context, args: Args) -> Exit {
+    let Args { session, model, effort, mode, account, on_limit, dump_wire } = args;
+    let choices = Choices { model, effort, mode, account, on_limit, dump_wire };
+    let session = context.client.call(&Set { session, choices: choices.clone() }).await?;
     let when =
         if matches!(session.state, State::Working | State::NeedsYou) { ", once this turn has ended" } else { "" };
     context.done(&session, &format!("{}: {}{when}", session.name, show::choices(&choices)))

@@ -58,6 +58,13 @@ impl Keyboard {
         self.set(LocalModes::ISIG);
     }
 
+    /// Every key and every byte of output goes as it is, for a program in another terminal.
+    pub fn pass_through(&self) {
+        let mut modes = self.original.clone();
+        modes.make_raw();
+        let _ = termios::tcsetattr(&self.terminal, OptionalActions::Now, &modes);
+    }
+
     pub async fn typing_began(&self) {
         let _ = self.terminal.readable().await;
     }

@@ -25,11 +25,18 @@ pub fn word(variant: &impl Serialize) -> String {
     drover_protocol::json::to_value(variant).as_str().unwrap_or_default().to_owned()
 }
 
-pub fn choices(Choices { model, effort, mode, dump_wire }: &Choices) -> String {
-    let dump = dump_wire.map(|is_on| if is_on { "on" } else { "off" });
-    let named =
-        [("model", model.as_deref()), ("effort", effort.as_deref()), ("mode", mode.as_deref()), ("wire dump", dump)];
-    named.iter().filter_map(|(name, value)| Some(format!("{name} {}", (*value)?))).collect::<Vec<_>>().join(", ")
+pub fn choices(Choices { model, effort, mode, account, on_limit, dump_wire }: &Choices) -> String {
+    let dump = dump_wire.map(|is_on| if is_on { "on" } else { "off" }.to_owned());
+    let on_limit = on_limit.as_ref().map(|steps| steps.join(","));
+    let named = [
+        ("model", model),
+        ("effort", effort),
+        ("mode", mode),
+        ("account", account),
+        ("on a limit", &on_limit),
+        ("wire dump", &dump),
+    ];
+    named.iter().filter_map(|(name, value)| Some(format!("{name} {}", value.as_ref()?))).collect::<Vec<_>>().join(", ")
 }
 
 pub fn rewound(to_turn: u64, files: bool) -> String {

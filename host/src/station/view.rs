@@ -37,6 +37,7 @@ impl Station {
             mode: summary.mode,
             model: summary.model,
             native_id: summary.native_id,
+            account: summary.account,
             turn: summary.turn,
             last_outcome: summary.last_outcome,
             last_seq: summary.last_seq,

@@ -17,7 +17,7 @@ pub use self::settings::KnownMachine;
 use crate::station::{Letter, Storage, Write};
 
 /// The database's version is the number of these that it has been through. Only ever add one.
-const MIGRATIONS: [&str; 1] = [include_str!("schema.sql")];
+const MIGRATIONS: [&str; 2] = [include_str!("schema.sql"), include_str!("profiles.sql")];
 
 pub struct Store {
     db: Connection,

@@ -1,8 +1,9 @@
-//! What the user has set up: machines and agents.
+//! What the user has set up: machines, agents and profiles.
 
 use drover_capabilities::Manifest;
 use drover_protocol::Result;
 use drover_protocol::host::{Route, SidecarView};
+use drover_protocol::setup::Profile;
 use rusqlite::{Connection, params};
 
 use super::{Store, from_json, mirror, to_json};
@@ -55,6 +56,22 @@ impl Store {
 
     pub fn forget_agent(&mut self, name: &str) -> Result<()> {
         self.durably(|db| db.execute("DELETE FROM agents WHERE name = ?", [name]).map(drop))
+    }
+
+    pub fn profiles(&self) -> Result<Vec<Profile>> {
+        self.read(|db| {
+            let mut query = db.prepare_cached("SELECT profile FROM profiles ORDER BY name")?;
+            query.query_map([], |row| from_json(&row.get::<_, String>(0)?))?.collect()
+        })
+    }
+
+    pub fn save_profile(&mut self, profile: &Profile) -> Result<()> {
+        let values = [&profile.name, &to_json(profile)];
+        self.durably(|db| db.execute("INSERT OR REPLACE INTO profiles VALUES (?, ?)", values).map(drop))
+    }
+
+    pub fn forget_profile(&mut self, name: &str) -> Result<()> {
+        self.durably(|db| db.execute("DELETE FROM profiles WHERE name = ?", [name]).map(drop))
     }
 
     /// For what no journal could give again.

@@ -92,7 +92,7 @@ fn bad_input_names_its_cause() {
         (&["rewind", "s", "--turn", "18446744073709551615"], 2, "usage", "from 1 to 1"),
         (&["release", "s"], 1, "unsupported", "no command of its own"),
         (&["mcp", "bad.json"], 1, "bad_file", "has no command"),
-        (&["agent", "models", "claude"], 1, "not_installed", "npm install"),
+        (&["agent", "models", "claude"], 1, "not_installed", "drover agent install claude"),
     ];
     for (args, exit, code, part) in cases {
         let said = rig.run(&[args, &["--json"]].concat()).fails(exit, code);

@@ -11,6 +11,7 @@ mod reach;
 mod rig;
 mod scenarios;
 mod sessions;
+mod setup;
 mod streams;
 mod terminal;
 mod wires;

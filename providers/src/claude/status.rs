@@ -69,5 +69,9 @@ pub fn limits(info: Value) -> Body {
     if let Some(name) = info["rateLimitType"].as_str().filter(|name| windows.iter().all(|it| it.name != *name)) {
         windows.push(window(name, &info));
     }
+    let is_hit = |window: &&mut LimitWindow| info["status"] == "rejected" && info["rateLimitType"] == *window.name;
+    if let Some(hit) = windows.iter_mut().find(is_hit) {
+        hit.used_percent = Some(hit.used_percent.unwrap_or_default().max(100.0));
+    }
     Body::System(System::Limits { windows, original: info })
 }

@@ -10,8 +10,8 @@ use drover_protocol::{Code, Error};
 use serde_json::Value;
 
 use super::wire::{AssistantSaid, ModelUsage, Outcome};
-use crate::Output;
 use crate::rpc::{list, text};
+use crate::{Output, failure};
 
 #[derive(Debug, Default)]
 pub struct Turn {
@@ -174,10 +174,7 @@ fn classify(outcome: &Outcome, api_error: Option<&str>, manifest: &Manifest) -> 
     let error = |code| Error::new(code, outcome.complaint());
     match (api_error, outcome.api_error_status, outcome.terminal_reason.as_deref()) {
         (Some("authentication_failed" | "oauth_org_not_allowed" | "cloud_credential_error"), ..)
-        | (_, Some(401), _) => {
-            let command = manifest.sign_in.command.as_deref().unwrap_or("claude auth login");
-            error(Code::SignedOut).hint(format!("run `{command}` on that machine"))
-        }
+        | (_, Some(401), _) => Error { message: outcome.complaint(), ..failure::signed_out(manifest, "") },
         (Some("rate_limit"), ..) | (_, Some(429), _) => {
             error(Code::RateLimited).hint("send the prompt again once the limit has reset")
         }

@@ -4,6 +4,7 @@ mod anthropic;
 mod chat;
 mod gemini;
 mod mcp;
+mod plan;
 mod responses;
 mod script;
 mod server;
@@ -18,8 +19,10 @@ use std::net::{Ipv4Addr, TcpListener};
 use std::path::Path;
 use std::sync::Arc;
 use std::thread::JoinHandle;
+use std::time::Duration;
 
 use drover_protocol::scenario::Scenario;
+pub use plan::{PLAN_KEY, USED_PERCENT};
 use serde_json::Value;
 use tokio::sync::oneshot;
 
@@ -68,6 +71,21 @@ impl MockModel {
     /// The bodies of the conversation's requests so far, without side calls such as titles.
     pub fn requests(&self) -> Vec<Value> {
         self.stage.requests().clone()
+    }
+
+    /// The key that each of those requests came with.
+    pub fn keys(&self) -> Vec<String> {
+        self.stage.plans().keys.clone()
+    }
+
+    /// Refuses the next request with this key, as a plan does that is used up.
+    pub fn use_up(&self, key: &str, resets_in: Duration) {
+        self.stage.plans().used_up.insert(key.to_owned(), resets_in);
+    }
+
+    /// Writes into an account's folder what the agent's own login would leave there.
+    pub fn sign_in(&self, agent: &str, folder: &Path, key: &str) -> io::Result<()> {
+        setup::sign_in(agent, folder, key)
     }
 
     /// Writes the agent's config under `home`, and returns what it needs in its environment, besides

@@ -4,7 +4,7 @@ use std::convert::Infallible;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use axum::extract::{DefaultBodyLimit, Path, State};
-use axum::http::{StatusCode, header};
+use axum::http::{HeaderMap, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
 use axum::{Json, Router};
@@ -16,6 +16,7 @@ use serde_json::{Value, json};
 use super::anthropic::Anthropic;
 use super::chat::Chat;
 use super::gemini::Gemini;
+use super::plan::{self, Plans};
 use super::responses::Responses;
 use super::script::{self, Conversation, Failure, Reply};
 use super::{INPUT_TOKENS, mcp};
@@ -44,26 +45,34 @@ pub trait Api {
 pub struct Stage {
     scenario: Scenario,
     requests: Mutex<Vec<Value>>,
+    plans: Mutex<Plans>,
 }
 
 impl Stage {
     pub fn new(scenario: Scenario) -> Self {
-        Self { scenario, requests: Mutex::default() }
+        Self { scenario, requests: Mutex::default(), plans: Mutex::default() }
     }
 
     pub fn requests(&self) -> MutexGuard<'_, Vec<Value>> {
         self.requests.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    fn answer<A: Api>(&self, request: &Value, streamed: bool) -> Response {
+    pub fn plans(&self) -> MutexGuard<'_, Plans> {
+        self.plans.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn answer<A: Api>(&self, headers: &HeaderMap, request: &Value, streamed: bool) -> Response {
         let conversation = A::read(request);
-        let played = if conversation.is_side_call() {
-            Ok(Reply::aside())
-        } else {
-            let mut requests = self.requests();
-            requests.push(request.clone());
-            script::play(&self.scenario, &conversation, requests.len())
-        };
+        if conversation.is_side_call() {
+            return Self::word::<A>(Ok(Reply::aside()), request, streamed);
+        }
+        let mut requests = self.requests();
+        requests.push(request.clone());
+        let play = || Self::word::<A>(script::play(&self.scenario, &conversation, requests.len()), request, streamed);
+        self.plans().charge(plan::key_in(headers), play)
+    }
+
+    fn word<A: Api>(played: Result<Reply, Failure>, request: &Value, streamed: bool) -> Response {
         match played {
             Ok(reply) if streamed => events::<A>(&reply, request),
             Ok(reply) => match A::whole(&reply, request) {
@@ -88,13 +97,18 @@ pub fn router(stage: Arc<Stage>) -> Router {
         .with_state(stage)
 }
 
-async fn model_call<A: Api>(State(stage): State<Arc<Stage>>, Json(request): Json<Value>) -> Response {
-    stage.answer::<A>(&request, request["stream"] == true)
+async fn model_call<A: Api>(
+    State(stage): State<Arc<Stage>>,
+    headers: HeaderMap,
+    Json(request): Json<Value>,
+) -> Response {
+    stage.answer::<A>(&headers, &request, request["stream"] == true)
 }
 
 async fn gemini_call(
     State(stage): State<Arc<Stage>>,
     Path((_version, call)): Path<(String, String)>,
+    headers: HeaderMap,
     Json(mut request): Json<Value>,
 ) -> Response {
     // The other APIs name the model in the body.
@@ -102,8 +116,8 @@ async fn gemini_call(
         fields.insert("model".into(), call.split(':').next().into());
     }
     match call.rsplit(':').next() {
-        Some("streamGenerateContent") => stage.answer::<Gemini>(&request, true),
-        Some("generateContent") => stage.answer::<Gemini>(&request, false),
+        Some("streamGenerateContent") => stage.answer::<Gemini>(&headers, &request, true),
+        Some("generateContent") => stage.answer::<Gemini>(&headers, &request, false),
         Some("countTokens") => Json(json!({"totalTokens": INPUT_TOKENS})).into_response(),
         _ => StatusCode::NOT_FOUND.into_response(),
     }

@@ -17,19 +17,33 @@ struct Setups {
 struct Setup {
     env: BTreeMap<String, String>,
     files: BTreeMap<String, String>,
+    login: BTreeMap<String, String>,
+}
+
+fn setup_of(agent: &str) -> io::Result<Setup> {
+    let mut setups: Setups =
+        toml_file::parse("setup.toml", include_bytes!("setup.toml"), 1).map_err(io::Error::other)?;
+    setups.agent.remove(agent).ok_or_else(|| {
+        let known = setups.agent.into_keys().collect::<Vec<_>>().join(", ");
+        let message = format!("the mock model can't drive \"{agent}\"; use one of: {known}");
+        io::Error::new(io::ErrorKind::InvalidInput, message)
+    })
+}
+
+fn write(folder: &Path, files: &BTreeMap<String, String>, blank: &str, value: &str) -> io::Result<()> {
+    files.iter().try_for_each(|(path, content)| {
+        let path = folder.join(path);
+        fs::create_dir_all(path.parent().unwrap_or(folder))?;
+        fs::write(path, content.replace(blank, value))
+    })
 }
 
 pub fn configure(agent: &str, home: &Path, url: &str) -> io::Result<BTreeMap<String, String>> {
-    let setups: Setups = toml_file::parse("setup.toml", include_bytes!("setup.toml"), 1).map_err(io::Error::other)?;
-    let Some(setup) = setups.agent.get(agent) else {
-        let known = setups.agent.into_keys().collect::<Vec<_>>().join(", ");
-        let message = format!("the mock model can't drive \"{agent}\"; use one of: {known}");
-        return Err(io::Error::new(io::ErrorKind::InvalidInput, message));
-    };
-    for (path, content) in &setup.files {
-        let path = home.join(path);
-        fs::create_dir_all(path.parent().unwrap_or(home))?;
-        fs::write(path, content.replace("$URL", url))?;
-    }
+    let setup = setup_of(agent)?;
+    write(home, &setup.files, "$URL", url)?;
     Ok(setup.env.iter().map(|(name, value)| (name.clone(), value.replace("$URL", url))).collect())
+}
+
+pub fn sign_in(agent: &str, folder: &Path, key: &str) -> io::Result<()> {
+    write(folder, &setup_of(agent)?.login, "$KEY", key)
 }

@@ -15,6 +15,7 @@ use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 use tokio::process::{ChildStderr, ChildStdin, ChildStdout};
 use tokio::time::{Instant, sleep_until};
 
+use super::memory::MemoryCap;
 use crate::machine::detect;
 use crate::session::Config;
 
@@ -55,13 +56,14 @@ pub struct AgentProcess {
     stdout: Option<ChildStdout>,
     stderr: Option<ChildStderr>,
     stderr_tail: Vec<u8>,
+    memory: MemoryCap,
 }
 
 impl AgentProcess {
     pub fn spawn(config: &Config, args: &[String], env: &Env) -> Result<Self> {
         let name = config.manifest.name.clone();
         detect::check_dir(config.dir.as_ref())?;
-        let program = detect::locate(&config.manifest, env)?;
+        let program = detect::locate(&config.manifest, env, &config.root)?;
         let mut command = Command::new(&program.path);
         command.args(args).current_dir(&config.dir).env_clear().envs(env).env("PATH", &program.search_path);
         process::detach(command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()));
@@ -83,6 +85,7 @@ impl AgentProcess {
             stdout: child.stdout.take().map(ChildStdout::from_std).transpose().map_err(failed)?,
             stderr: child.stderr.take().map(ChildStderr::from_std).transpose().map_err(failed)?,
             stderr_tail: Vec::new(),
+            memory: MemoryCap::new(config.memory_mib),
         })
     }
 
@@ -140,7 +143,7 @@ impl AgentProcess {
             let is_drained = self.stdout.is_none() && self.stderr.is_none();
             let life = async {
                 match &mut self.life {
-                    Life::Running => pending().await,
+                    Life::Running => self.memory.until_passed(&self.family).await,
                     Life::Leaving { until } => sleep_until(*until).await,
                     Life::Sweeping(sweep) => sweep.await,
                     Life::Draining if !may_read => pending().await,
@@ -191,6 +194,7 @@ impl AgentProcess {
             self.reaped(pid, status);
         }
         let how = match self.status.map(|status| (status.code(), status.signal())) {
+            _ if self.memory.is_passed => "was ended, since it went past its memory cap".to_owned(),
             Some((Some(code), _)) => format!("exited with status {code}"),
             Some((_, Some(signal))) => format!("was killed by signal {signal}"),
             _ => "ended".to_owned(),

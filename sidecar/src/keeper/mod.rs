@@ -4,6 +4,7 @@
 mod agent_process;
 mod clients;
 mod disk;
+mod memory;
 
 use std::collections::VecDeque;
 use std::io::{self, Write};
@@ -21,7 +22,7 @@ use tokio::signal::unix::{SignalKind, signal};
 use self::agent_process::{AgentProcess, Happening};
 use self::clients::Clients;
 use self::disk::Disk;
-use crate::machine::detect;
+use crate::machine::{accounts, detect};
 use crate::session::{Client, Effect, Session, Surroundings};
 use crate::store::SessionFiles;
 
@@ -238,7 +239,9 @@ impl Keeper {
                 path.parent().map_or(Ok(()), files::private_dir)?;
                 files::replace(path, content)?;
             }
-            Effect::Spawn { args, env } => match AgentProcess::spawn(self.session.config(), args, env) {
+            Effect::Spawn { args, env } => match accounts::prepare_for(&self.session)
+                .and_then(|()| AgentProcess::spawn(self.session.config(), args, env))
+            {
                 Ok(agent) => self.agent = Some(agent),
                 Err(cause) => self.session.agent_gone(clock::now(), cause),
             },

@@ -6,6 +6,7 @@ use std::process::Command;
 use drover_protocol::sidecar::Env;
 use tokio::sync::OnceCell;
 
+use super::terminals::Terminals;
 use crate::machine::logout::Logout;
 use crate::store::Store;
 
@@ -13,12 +14,13 @@ pub struct Context {
     pub store: Store,
     /// What keepers, and so agents, inherit.
     pub env: Env,
+    pub terminals: Terminals,
     logout: OnceCell<Logout>,
 }
 
 impl Context {
     pub fn new(store: Store, env: Env) -> Self {
-        Self { store, env, logout: OnceCell::new() }
+        Self { store, env, terminals: Terminals::default(), logout: OnceCell::new() }
     }
 
     pub async fn logout(&self) -> Logout {

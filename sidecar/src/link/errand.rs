@@ -15,9 +15,10 @@ use tokio::time::timeout;
 
 use super::guest::Guest;
 use super::{Context, start};
+use crate::machine::accounts;
 use crate::session::{self, Config};
 
-const PATIENCE: Duration = Duration::from_secs(60);
+pub const PATIENCE: Duration = Duration::from_secs(60);
 
 /// An agent that has slash commands names them unasked, soon after its handshake.
 const COMMANDS_PATIENCE: Duration = Duration::from_secs(10);
@@ -39,6 +40,8 @@ impl Visit {
         let start = Start { session_id, name, agent, manifest, launch, prompt: None, caller_env };
         let config = start::config_for(&start, context)?;
         require(&config.manifest, flag, action)?;
+        let own_env = config.env_under(None, &context.env, start.caller_env.as_ref());
+        accounts::prepare(&config, config.account.as_deref(), &own_env, &[])?;
         Ok(Self { env: config.agent_env(&context.env, start.caller_env.as_ref()), config })
     }
 
@@ -88,7 +91,7 @@ impl Visit {
         patience: Duration,
         talk: impl AsyncFnOnce(&mut Guest) -> Result<T>,
     ) -> Result<T> {
-        let mut guest = Guest::start(settings, &self.config.session_id)?;
+        let mut guest = Guest::start(settings, &self.config)?;
         let answer = timeout(patience, talk(&mut guest)).await;
         guest.end().await;
         let late = |_| Err(self.failure(&format!("gave no answer in {} s", patience.as_secs())));

@@ -1,7 +1,7 @@
 //! An agent's process that belongs to no session, and lasts for one errand.
 
 use std::collections::VecDeque;
-use std::process::{Command, Stdio};
+use std::process::Stdio;
 use std::time::Duration;
 
 use drover_protocol::lines::LineSplitter;
@@ -12,6 +12,7 @@ use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 use tokio::process::Child;
 
 use crate::machine::detect;
+use crate::session::Config;
 
 const KEPT_STDERR_BYTES: usize = 1 << 20;
 const SHOWN_STDERR_LINES: usize = 20;
@@ -29,20 +30,20 @@ pub struct Guest {
 }
 
 impl Guest {
-    /// `marker` is the session id in the environment of `settings`.
-    pub fn start(settings: Settings, marker: &str) -> Result<Self> {
-        let (name, program) = (settings.manifest.name.clone(), detect::locate(&settings.manifest, &settings.env)?);
-        let mut command = Command::new(&program.path);
-        command.args(&settings.manifest.launch.args).current_dir(&settings.dir).env_clear().envs(&settings.env);
+    pub fn start(settings: Settings, config: &Config) -> Result<Self> {
+        let (name, program) =
+            (settings.manifest.name.clone(), detect::locate(&settings.manifest, &settings.env, &config.root)?);
+        let mut command = program.command(&settings.env);
+        command.args(settings.manifest_args()).current_dir(&settings.dir);
         let mut translator = Translator::new(settings);
         translator.read_config(&detect::read_config);
         let spawn = translator.spawn();
-        command.args(spawn.args).envs(spawn.env).env("PATH", &program.search_path);
+        command.args(spawn.args).envs(spawn.env);
         process::detach(command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()));
         process::end_with_parent(&mut command);
         let failed = |cause| Error::new(Code::AgentDied, format!("can't start {}: {cause}", program.path.display()));
         let child = tokio::process::Command::from(command).spawn().map_err(failed)?;
-        let (group, family) = (child.id().map(Group::led_by), Family::orphans_of(marker));
+        let (group, family) = (child.id().map(Group::led_by), Family::orphans_of(&config.session_id));
         let (lines, outputs, unwritten, stderr) = Default::default();
         let mut guest = Self { name, translator, child, group, family, lines, outputs, unwritten, stderr };
         guest.tell(|translator, out| translator.start(out));

@@ -9,11 +9,10 @@ use drover_system::clock;
 use serde_json::Value;
 
 use super::errand::Visit;
-use super::{Context, adoption, one_shot, start};
+use super::{Context, adoption, one_shot, setup, start};
 use crate::session::Origin;
 use crate::store::{SessionFiles, Store};
 
-/// Any other command is unknown.
 pub async fn carry_out(command: SidecarCommand, request: &Request, context: &Context) -> Result<Value> {
     let store = &context.store;
     Ok(match command {
@@ -31,7 +30,7 @@ pub async fn carry_out(command: SidecarCommand, request: &Request, context: &Con
             create(store.files(&adopt.session_id)?, adoption::adopt(adopt, context)).await?
         }
         SidecarCommand::Branch(branch) => create(store.files(&branch.session_id)?, branch_off(branch, store)).await?,
-        _ => return Err(request.unknown()),
+        command => setup::carry_out(command, request, context).await?,
     })
 }
 

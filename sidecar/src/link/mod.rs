@@ -8,8 +8,11 @@ mod guest;
 mod inquiry;
 mod one_shot;
 mod peers;
+pub mod probe;
 pub mod relay;
+mod setup;
 mod start;
+mod terminals;
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::Path;
@@ -175,8 +178,7 @@ impl Sidecar {
                 return Ok(());
             }
             SidecarCommand::Agents(agents) => {
-                let own: Result<Vec<_>> = agents.manifests.iter().map(start::read_manifest).collect();
-                let manifests = [builtin(), &own?].concat();
+                let manifests = start::manifests_for(&agents)?;
                 self.errands.spawn(async move {
                     let env = agents.caller_env.as_ref().unwrap_or(&context.env);
                     Reply::new(&id, Ok(detect::probe(&manifests, env, &context.store.root).await))

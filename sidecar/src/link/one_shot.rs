@@ -6,13 +6,13 @@ use std::io::{Seek, SeekFrom, Write};
 use std::time::Duration;
 
 use drover_capabilities::Access;
+use drover_protocol::Result;
 use drover_protocol::agent::Flag;
 use drover_protocol::ask::{AskKind, Decision};
 use drover_protocol::content::Block;
 use drover_protocol::conversation::FinalText;
 use drover_protocol::event::TurnResult;
 use drover_protocol::sidecar::{OneShot, Words};
-use drover_protocol::{Code, Error, Result};
 use drover_providers::{Output, Prompt, Settings};
 use drover_system::{clock, files};
 
@@ -30,9 +30,6 @@ const REFUSAL: &str = "Nobody is here to answer. Change nothing, and reply with 
 
 pub async fn call(OneShot { prompt, subject }: OneShot, context: &Context) -> Result<FinalText> {
     Words { text: prompt.clone(), attachments: Vec::new() }.check()?;
-    if subject.launch.mode.is_some() {
-        return Err(Error::new(Code::Usage, "a one-shot call only reads").hint("name no mode, or start a session"));
-    }
     let (visit, began) = (Visit::new(subject, context, Flag::Structured, "take a one-shot call")?, clock::now());
     let config = &visit.config;
     // No mode holds an MCP server's tools back, so none is handed over.

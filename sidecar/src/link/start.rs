@@ -2,9 +2,9 @@
 
 use drover_capabilities::{Manifest, builtin, require};
 use drover_protocol::agent::Flag;
-use drover_protocol::sidecar::Start;
+use drover_protocol::sidecar::{Agents, Env, Start, Subject};
 use drover_protocol::{Code, Error, Result, mcp};
-use drover_system::identity;
+use drover_system::{clock, identity};
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -17,14 +17,47 @@ pub fn read_manifest(manifest: &Value) -> Result<Manifest> {
         .map_err(|cause| Error::new(Code::BadRequest, format!("can't read the manifest: {cause}")))
 }
 
-pub fn config_for(start: &Start, context: &Context) -> Result<Config> {
-    let manifest = match &start.manifest {
-        Some(manifest) => read_manifest(manifest)?,
-        None => builtin().iter().find(|manifest| manifest.name == start.agent).cloned().ok_or_else(|| {
-            Error::new(Code::UnknownAgent, format!("no agent is called \"{}\"", start.agent))
-                .hint("drover agents lists them")
-        })?,
+/// The built-in agents and the user's own, or the only one that is asked for.
+pub fn manifests_for(agents: &Agents) -> Result<Vec<Manifest>> {
+    let own: Result<Vec<_>> = agents.manifests.iter().map(read_manifest).collect();
+    let mut all = [builtin(), &own?].concat();
+    all.retain(|manifest| agents.only.as_ref().is_none_or(|only| *only == manifest.name));
+    Ok(all)
+}
+
+fn manifest_of(agent: &str, own: Option<&Value>) -> Result<Manifest> {
+    let unknown =
+        || Error::new(Code::UnknownAgent, format!("no agent is called \"{agent}\"")).hint("drover agents lists them");
+    own.map_or_else(
+        || builtin().iter().find(|manifest| manifest.name == agent).cloned().ok_or_else(unknown),
+        read_manifest,
+    )
+}
+
+/// An agent that need not be installed, with its environment under its own login.
+pub fn outline(subject: &Subject, context: &Context) -> Result<(Config, Env)> {
+    let config = Config {
+        session_id: clock::new_id(),
+        manifest: manifest_of(&subject.agent, subject.manifest.as_ref())?,
+        dir: folder(None)?,
+        env: subject.launch.env.clone(),
+        root: context.store.root.clone(),
+        ..Config::default()
     };
+    let env = config.agent_env(subject.caller_env.as_ref().unwrap_or(&context.env), None);
+    Ok((config, env))
+}
+
+pub fn config_for(start: &Start, context: &Context) -> Result<Config> {
+    let mut manifest = manifest_of(&start.agent, start.manifest.as_ref())?;
+    let root = context.store.root.clone();
+    let mut own_env = start.caller_env.as_ref().unwrap_or(&context.env).clone();
+    own_env.extend(start.launch.env.clone());
+    let program = detect::locate(&manifest, &own_env, &root);
+    if let Ok(program) = &program {
+        manifest = program.narrow(manifest);
+    }
+    manifest.launch.args.extend(start.launch.args.clone());
     let launch = start.launch.clone();
     let mode = launch.mode.unwrap_or_else(|| "ask".to_owned());
     manifest.mode(&mode)?;
@@ -64,9 +97,15 @@ pub fn config_for(start: &Start, context: &Context) -> Result<Config> {
         scenario: launch.scenario,
         mcp_servers,
         dump_wire: launch.dump_wire,
+        account: launch.account,
+        on_limit: launch.on_limit,
+        memory_mib: launch.memory_mib,
+        root,
     };
     let env = config.agent_env(&context.env, start.caller_env.as_ref());
-    detect::locate(&config.manifest, &env)?;
+    program?;
+    config.account.iter().try_for_each(|account| config.check_account(account, detect::read_config))?;
+    config.check_on_limit(&config.on_limit, detect::read_config)?;
     mcp::expand(&config.mcp_servers, &env)?;
     Ok(config)
 }

@@ -1,33 +1,76 @@
 //! Finds agents' programs, their versions, and signs of a login.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use drover_capabilities::Manifest;
 use drover_protocol::agent::AgentInfo;
 use drover_protocol::sidecar::Env;
 use drover_protocol::{Code, Error, Result, json};
 use drover_system::{clock, files, identity, process};
+use serde::{Deserialize, Serialize};
 use tokio::task::JoinSet;
 
-const VERSION_PATIENCE: Duration = Duration::from_secs(20);
+use super::programs;
 
-/// Versions by [`Program::fingerprint`]. It is a cache: one that can't be read is made anew.
-const VERSIONS_FILE: &str = "versions.json";
+/// For all the programs of one agent together.
+const PROBE_PATIENCE: Duration = Duration::from_secs(30);
+const KEPT_OUTPUT_CHARS: usize = 64 << 10;
+
+/// By [`fingerprint`]. It is a cache: one that can't be read is made anew.
+const PROBES_FILE: &str = "probes.json";
+
+type Probes = BTreeMap<String, Printed>;
+
+#[derive(Clone, Serialize, Deserialize)]
+struct Printed {
+    version: String,
+    help: String,
+}
+
+impl Printed {
+    fn is_of(&self, manifest: &Manifest) -> bool {
+        manifest.binary.marker.as_ref().is_none_or(|marker| self.version.contains(marker) || self.help.contains(marker))
+    }
+}
 
 pub struct Program {
     pub path: PathBuf,
     /// The `PATH` to run it with.
     pub search_path: String,
+    /// Unknown until it has been probed.
+    printed: Option<Printed>,
 }
 
 impl Program {
-    fn fingerprint(&self) -> String {
-        let file = self.path.metadata().and_then(|file| Ok((file.len(), clock::millis(file.modified()?))));
-        format!("{} {:?}", self.path.display(), file.unwrap_or_default())
+    pub fn command(&self, env: &Env) -> Command {
+        let mut command = Command::new(&self.path);
+        command.env_clear().envs(env).env("PATH", &self.search_path);
+        command
     }
+
+    pub fn version(&self) -> Option<String> {
+        version_in(&self.printed.as_ref()?.version)
+    }
+
+    /// The manifest as it holds for this version.
+    pub fn narrow(&self, manifest: Manifest) -> Manifest {
+        match self.printed.as_ref().filter(|printed| !printed.help.is_empty()) {
+            Some(printed) => manifest.narrowed_by(&printed.help),
+            None => manifest,
+        }
+    }
+}
+
+fn file_print(path: &Path) -> String {
+    let file = path.metadata().and_then(|file| Ok((file.len(), clock::millis(file.modified()?)))).unwrap_or_default();
+    format!("{} {file:?}", path.display())
+}
+
+fn fingerprint(path: &Path, manifest: &Manifest) -> String {
+    format!("{} {:?}", file_print(path), [&manifest.binary.version_args, &manifest.binary.help_args])
 }
 
 /// The folder's real path.
@@ -42,57 +85,73 @@ pub fn check_dir(dir: &Path) -> Result<String> {
         .hint("make that folder, or name another with --dir"))
 }
 
-pub fn locate(manifest: &Manifest, env: &Env) -> Result<Program> {
-    let search_path = env.get("PATH").map_or("/usr/local/bin:/usr/bin:/bin", String::as_str);
+/// The first program that is not known to be another of the same name. `root` is the machine's state folder.
+pub fn locate(manifest: &Manifest, env: &Env, root: &Path) -> Result<Program> {
     if manifest.is_bundled() {
         let path = process::own_binary().map_err(|cause| Error::io("find drover's own binary", cause))?;
-        return Ok(Program { path, search_path: search_path.to_owned() });
+        return Ok(Program { path, search_path: search_path(env).to_owned(), printed: None });
     }
-    // A relative entry would pick a program out of the project that the agent works on.
-    let on_path: Vec<PathBuf> = std::env::split_paths(search_path).filter(|folder| folder.is_absolute()).collect();
-    let folders =
-        [on_path.clone(), manifest.binary.folders.iter().flat_map(|folder| expand(folder, env)).collect()].concat();
-    let candidates = |name: &String| match name.contains('/') {
+    let (probes, mut others) = (read_probes(root), String::new());
+    for path in candidates(manifest, env, root) {
+        let printed = probes.get(&fingerprint(&path, manifest)).cloned();
+        if printed.as_ref().is_none_or(|printed| printed.is_of(manifest)) {
+            return Ok(Program { printed, ..program_at(path, env) });
+        }
+        others += &format!("\n{} is another program", path.display());
+    }
+    let places = [&["the PATH".to_owned()], &manifest.binary.folders[..]].concat();
+    let (name, programs) = (&manifest.name, manifest.binary.names.join(" or "));
+    let message = format!("{name} is not installed\nlooked for {programs} in: {}{others}", places.join(", "));
+    Err(Error::new(Code::NotInstalled, message).hint(manifest.install_hint()))
+}
+
+fn search_path(env: &Env) -> &str {
+    env.get("PATH").map_or("/usr/local/bin:/usr/bin:/bin", String::as_str)
+}
+
+/// A relative entry would pick a program out of the project that the agent works on.
+pub fn on_path(env: &Env) -> Vec<PathBuf> {
+    std::env::split_paths(search_path(env)).filter(|folder| folder.is_absolute()).collect()
+}
+
+/// What the user has located comes first, then what drover has installed.
+fn candidates(manifest: &Manifest, env: &Env, root: &Path) -> Vec<PathBuf> {
+    let vendors = manifest.binary.folders.iter().flat_map(|folder| expand(folder, env)).collect();
+    let folders = [vec![programs::installed_bin(manifest, root)], on_path(env), vendors].concat();
+    let named = |name: &String| match name.contains('/') {
         true => expand(name, env),
         false => folders.iter().map(|folder| folder.join(name)).collect(),
     };
-    let Some(path) = manifest.binary.names.iter().flat_map(candidates).find(|path| files::is_executable(path)) else {
-        return Err(not_installed(manifest));
-    };
-    // A script that npm installed needs the `node` beside it, not the first one on the PATH.
-    let folder = path
-        .parent()
-        .filter(|folder| folder.join("node").exists() && on_path.first().is_none_or(|first| first != folder));
-    let search_path =
-        folder.map_or_else(|| search_path.to_owned(), |folder| format!("{}:{search_path}", folder.display()));
-    Ok(Program { path, search_path })
+    let all = programs::located(manifest, root).into_iter().chain(manifest.binary.names.iter().flat_map(named));
+    let mut seen = HashSet::new();
+    all.filter(|path| files::is_executable(path) && seen.insert(path.clone())).collect()
 }
 
-fn not_installed(manifest: &Manifest) -> Error {
-    let places = [&["the PATH".to_owned()], &manifest.binary.folders[..]].concat();
-    let (name, programs) = (&manifest.name, manifest.binary.names.join(" or "));
-    let message = format!("{name} is not installed\nlooked for {programs} in: {}", places.join(", "));
-    let hint = manifest
-        .install
-        .as_ref()
-        .map_or("install it on that machine".to_owned(), |install| format!("run there: {install}"));
-    Error::new(Code::NotInstalled, message).hint(hint)
+fn program_at(path: PathBuf, env: &Env) -> Program {
+    // A script that npm installed needs the `node` beside it, not the first one on the PATH.
+    let is_first = |folder: &Path| on_path(env).first().is_some_and(|first| first == folder);
+    let folder = path.parent().filter(|folder| folder.join("node").exists() && !is_first(folder));
+    let search_path = folder.map(|folder| format!("{}:", folder.display())).unwrap_or_default() + search_path(env);
+    Program { path, search_path, printed: None }
 }
 
 /// The paths that a manifest's pattern stands for, the highest version first where it has a `*`.
 pub fn expand(pattern: &str, env: &Env) -> Vec<PathBuf> {
     let home = || env.get("HOME").map_or_else(identity::home, PathBuf::from);
-    let mut paths = vec![home()];
-    for (index, part) in pattern.split('/').enumerate() {
-        paths = match (index, part.strip_prefix('$'), part.split_once('*')) {
-            (0, ..) if part.is_empty() => vec!["/".into()],
-            (0, ..) if part == "~" => paths,
-            (0, Some(variable), _) => env.get(variable).map(PathBuf::from).into_iter().collect(),
-            (.., Some((start, end))) => paths.iter().flat_map(|path| matching(path, start, end)).collect(),
-            _ => paths.iter().map(|path| path.join(part)).collect(),
-        };
+    let (first, rest) = pattern.split_once('/').unwrap_or((pattern, ""));
+    match (first, first.strip_prefix('$')) {
+        ("", _) => expand_in("/".into(), rest),
+        ("~", _) => expand_in(home(), rest),
+        (_, Some(variable)) => env.get(variable).map(|folder| expand_in(folder.into(), rest)).unwrap_or_default(),
+        _ => expand_in(home(), pattern),
     }
-    paths
+}
+
+pub fn expand_in(folder: PathBuf, pattern: &str) -> Vec<PathBuf> {
+    pattern.split_terminator('/').fold(vec![folder], |paths, part| match part.split_once('*') {
+        Some((start, end)) => paths.iter().flat_map(|path| matching(path, start, end)).collect(),
+        None => paths.iter().map(|path| path.join(part)).collect(),
+    })
 }
 
 fn matching(folder: &Path, start: &str, end: &str) -> Vec<PathBuf> {
@@ -109,61 +168,83 @@ pub fn read_config(path: &str) -> Option<String> {
     Path::new(path).is_file().then(|| std::fs::read_to_string(path).ok())?
 }
 
-fn signed_in(manifest: &Manifest, env: &Env) -> Option<bool> {
-    let signs = &manifest.sign_in;
-    let has_file = signs.files.iter().flat_map(|file| expand(file, env)).any(|file| file.exists());
+pub fn signed_in(manifest: &Manifest, env: &Env) -> Option<bool> {
+    let (signs, variable) = (&manifest.sign_in, &manifest.account.variable);
+    let in_account = |file: &&String| env.contains_key(variable) && file.starts_with(&format!("${variable}/"));
+    let is_redirected = signs.files.iter().any(|file| in_account(&file));
+    let files = signs.files.iter().filter(|file| !is_redirected || in_account(file));
+    let has_file = files.flat_map(|file| expand(file, env)).any(|file| file.exists());
     let has_variable = signs.env.iter().any(|name| env.get(name).is_some_and(|value| !value.is_empty()));
-    let can_tell = manifest.is_bundled() || !signs.files.is_empty() || !signs.env.is_empty();
-    can_tell.then_some(manifest.is_bundled() || has_file || has_variable)
+    // Without a file to go by, a missing key says nothing.
+    (manifest.is_bundled() || has_file || has_variable).then_some(true).or((!signs.files.is_empty()).then_some(false))
 }
 
-fn read_versions(root: &Path) -> BTreeMap<String, String> {
-    json::parse(&std::fs::read(root.join(VERSIONS_FILE)).unwrap_or_default()).unwrap_or_default()
+fn read_probes(root: &Path) -> Probes {
+    json::parse(&std::fs::read(root.join(PROBES_FILE)).unwrap_or_default()).unwrap_or_default()
 }
 
 /// What can be told without running anything.
 pub fn known(manifests: &[Manifest], env: &Env, root: &Path) -> Vec<AgentInfo> {
-    describe(manifests, env, &read_versions(root))
+    manifests.iter().map(|manifest| describe(manifest.clone(), env, root)).collect()
 }
 
-fn describe(manifests: &[Manifest], env: &Env, versions: &BTreeMap<String, String>) -> Vec<AgentInfo> {
-    let info = |manifest: &Manifest| {
-        let program = locate(manifest, env).ok();
-        let probed = || versions.get(&program.as_ref()?.fingerprint()).cloned();
-        AgentInfo {
-            agent: manifest.name.clone(),
-            installed: program.is_some(),
-            version: if manifest.is_bundled() { Some(env!("CARGO_PKG_VERSION").to_owned()) } else { probed() },
-            path: program.map(|program| program.path.to_string_lossy().into_owned()),
-            signed_in: signed_in(manifest, env),
-            capabilities: manifest.capabilities.complete(),
-            modes: manifest.mode_names(),
-            unverified: manifest.verified_against.is_none() && !manifest.is_bundled(),
-        }
-    };
-    manifests.iter().map(info).collect()
+pub fn describe(mut manifest: Manifest, env: &Env, root: &Path) -> AgentInfo {
+    let program = locate(&manifest, env, root).ok();
+    if let Some(program) = &program {
+        manifest = program.narrow(manifest);
+    }
+    let own_version = manifest.is_bundled().then(|| env!("CARGO_PKG_VERSION").to_owned());
+    AgentInfo {
+        agent: manifest.name.clone(),
+        installed: program.is_some(),
+        version: own_version.or_else(|| program.as_ref()?.version()),
+        path: program.map(|program| program.path.to_string_lossy().into_owned()),
+        signed_in: signed_in(&manifest, env),
+        capabilities: manifest.capabilities.complete(),
+        modes: manifest.mode_names(),
+        mode_help: manifest.mode_help(),
+        unverified: manifest.verified_against.is_none() && !manifest.is_bundled(),
+    }
 }
 
-/// Also asks each program whose version is not yet known, all at once.
+/// Also runs each agent's program that is new, all at once.
 pub async fn probe(manifests: &[Manifest], env: &Env, root: &Path) -> Vec<AgentInfo> {
-    let (mut versions, mut probes) = (read_versions(root), JoinSet::new());
-    for manifest in manifests.iter().filter(|manifest| !manifest.binary.version_args.is_empty()) {
-        let Some(program) = locate(manifest, env).ok().filter(|found| !versions.contains_key(&found.fingerprint()))
-        else {
-            continue;
+    let mut probing = JoinSet::new();
+    for manifest in manifests.iter().filter(|manifest| !manifest.is_bundled()) {
+        probing.spawn(probe_one(manifest.clone(), env.clone(), root.to_owned()));
+    }
+    probing.join_all().await;
+    known(manifests, env, root)
+}
+
+/// Goes on to the next program for as long as they turn out to be others of the same name.
+async fn probe_one(manifest: Manifest, env: Env, root: PathBuf) -> Option<()> {
+    let deadline = Instant::now() + PROBE_PATIENCE;
+    while let Some(program) = locate(&manifest, &env, &root).ok().filter(|program| program.printed.is_none()) {
+        let print = async |args: &[String]| {
+            if args.is_empty() {
+                return Some((true, String::new()));
+            }
+            let mut command = program.command(&env);
+            command.args(args).envs(&manifest.launch.env);
+            let output = process::output_within(command, deadline.checked_duration_since(Instant::now())?).await?;
+            let text = String::from_utf8_lossy(&[output.stdout, output.stderr].concat())
+                .chars()
+                .take(KEPT_OUTPUT_CHARS)
+                .collect();
+            Some((output.status.success(), text))
         };
-        let mut command = Command::new(&program.path);
-        command.args(&manifest.binary.version_args).env_clear().envs(env).env("PATH", &program.search_path);
-        probes.spawn(async move {
-            let output = process::output_within(command, VERSION_PATIENCE).await?;
-            Some((program.fingerprint(), version_in(&String::from_utf8_lossy(&output.stdout))?))
+        let (version, help) = tokio::join!(print(&manifest.binary.version_args), print(&manifest.binary.help_args));
+        // One that fails, as for want of its `node`, may work the next time.
+        let ((true, version), (_, help)) = (version?, help?) else { return None };
+        let mut probes = read_probes(&root);
+        probes.retain(|key, _| {
+            !key.starts_with(&format!("{} (", program.path.display())) || key.starts_with(&file_print(&program.path))
         });
+        probes.insert(fingerprint(&program.path, &manifest), Printed { version, help });
+        files::replace(&root.join(PROBES_FILE), &json::line(&probes)).ok()?;
     }
-    if !probes.is_empty() {
-        versions.extend(probes.join_all().await.into_iter().flatten());
-        let _ = files::replace(&root.join(VERSIONS_FILE), &json::line(&versions));
-    }
-    describe(manifests, env, &versions)
+    Some(())
 }
 
 fn version_in(output: &str) -> Option<String> {
@@ -193,10 +274,10 @@ mod tests {
         }
         let mut manifest = Manifest::acp("mine", "mine", &[]);
         let env = Env::from([("HOME".into(), home.path().display().to_string()), ("PATH".into(), "/usr/bin".into())]);
-        assert_eq!(locate(&manifest, &env).err().unwrap().code, Code::NotInstalled);
+        assert_eq!(locate(&manifest, &env, home.path()).err().unwrap().code, Code::NotInstalled);
 
         manifest.binary.folders = vec!["$UNSET/bin".into(), "~/.nvm/versions/node/*/bin".into()];
-        let program = locate(&manifest, &env).unwrap();
+        let program = locate(&manifest, &env, home.path()).unwrap();
         let newest = home.path().join(".nvm/versions/node/v20.2.0/bin");
         assert_eq!(program.path, newest.join("mine"));
         assert_eq!(program.search_path, format!("{}:/usr/bin", newest.display()));

@@ -1,7 +1,10 @@
 //! What the sidecar finds out about the machine that it runs on.
 
+pub mod accounts;
 pub mod binaries;
 pub mod detect;
 pub mod inspect;
 pub mod login;
 pub mod logout;
+pub mod programs;
+pub mod skills;

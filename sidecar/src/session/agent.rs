@@ -120,12 +120,15 @@ impl Session {
 
     /// When [`Self::tick`] is next due.
     pub fn deadline(&self) -> Option<Millis> {
-        self.agent.as_ref()?.deadline
+        self.agent.as_ref().map_or(self.detour.until, |agent| agent.deadline)
     }
 
     /// `has_work_running` says whether a process that a tool started is still there.
     pub fn tick(&mut self, now: Millis, has_work_running: impl FnOnce() -> bool) {
         self.scribe.now = now;
+        if self.detour.until.take_if(|until| *until <= now).is_some() {
+            return self.advance();
+        }
         let is_due = |agent: &&mut Agent| agent.deadline.is_some_and(|deadline| deadline <= now);
         let Some(agent) = self.agent.as_mut().filter(is_due) else { return };
         if matches!(agent.phase, Phase::Starting) {
@@ -209,7 +212,11 @@ impl Session {
                     self.scribe.open_turn();
                     self.scribe.write(Body::notice("the agent went on by itself"));
                 }
-                Output::TurnEnded(result) if in_turn => self.end_turn(result),
+                Output::TurnEnded(result) if in_turn => {
+                    if !self.outlast_limit(&result) {
+                        self.end_turn(result);
+                    }
+                }
                 Output::Background(running) => agent.in_background = running,
                 Output::ConversationLost if self.scribe.ledger.forget_conversation() => {
                     self.scribe

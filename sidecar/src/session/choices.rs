@@ -1,4 +1,4 @@
-//! `set`: the model, the effort and the mode of the turns to come.
+//! `set`: the model, the effort, the mode and the account of the turns to come.
 
 use drover_capabilities::{Access, require};
 use drover_protocol::Result;
@@ -19,11 +19,13 @@ impl Session {
         self.scribe.ledger.choices.dump_wire.unwrap_or(self.config.dump_wire)
     }
 
-    pub(super) fn set(&mut self, command_id: String, Set { choices, account, .. }: Set) -> Result<()> {
+    pub(super) fn set(&mut self, command_id: String, Set { choices, .. }: Set) -> Result<()> {
         let manifest = &self.config.manifest;
-        if account.is_some() {
+        if let Some(account) = &choices.account {
             require(manifest, Flag::CanSwitchAccounts, "switch accounts")?;
+            self.config.check_account(account, self.surroundings.read_config)?;
         }
+        self.config.check_on_limit(choices.on_limit.as_deref().unwrap_or_default(), self.surroundings.read_config)?;
         choices.check()?;
         if choices.effort.is_some() {
             require(manifest, Flag::TakesEffort, "take an effort")?;
@@ -37,8 +39,17 @@ impl Session {
         if let Some(agent) = &mut self.agent {
             agent.unapplied = choices.clone().over(std::mem::take(&mut agent.unapplied));
         }
+        if choices.account.is_some() {
+            self.detour.until = None;
+        }
         self.scribe.write(Body::System(System::Changed { choices, command_id: Some(command_id) }));
         Ok(())
+    }
+
+    /// The conversations that the session may need, and that another account may hold.
+    pub fn roaming_conversations(&self) -> Vec<String> {
+        let ledger = &self.scribe.ledger;
+        if ledger.choices.account.is_some() { ledger.lineage.conversations() } else { Vec::new() }
     }
 
     /// A mode that the user has set meanwhile stays.
@@ -49,10 +60,11 @@ impl Session {
         }
     }
 
-    /// A new mode gets a new process, so that nothing which the old one allowed outlives it.
+    /// A new mode or account gets a new process, so that nothing which the old one allowed outlives it.
     pub(super) fn restart_for_mode(&mut self) {
         let is_at_work = self.summary().in_turn && self.undelivered.is_none();
-        if !is_at_work && self.agent.as_ref().is_some_and(|agent| agent.unapplied.mode.is_some() && !agent.is_errand) {
+        let needs_restart = |unapplied: &Choices| unapplied.mode.is_some() || unapplied.account.is_some();
+        if !is_at_work && self.agent.as_ref().is_some_and(|agent| needs_restart(&agent.unapplied) && !agent.is_errand) {
             self.end_agent(Ending::Retry);
         }
     }

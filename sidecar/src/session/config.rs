@@ -1,17 +1,24 @@
 //! A session's launch settings, and the environment that they give its agent.
 
-use drover_capabilities::Manifest;
-use drover_protocol::Millis;
+use std::path::PathBuf;
+
+use drover_capabilities::{Manifest, require};
+use drover_protocol::account::{DEFAULT_ACCOUNT, FAIL, WAIT, check_folder_name};
+use drover_protocol::agent::Flag;
 use drover_protocol::mask::{Masker, is_secret_name};
 use drover_protocol::mcp::McpServers;
 use drover_protocol::scenario::Scenario;
 use drover_protocol::sidecar::Env;
+use drover_protocol::{Code, Error, Millis, Result};
 use drover_system::process::SESSION_MARKER;
 use serde::{Deserialize, Serialize};
 
 const DEFAULT_IDLE_MS: Millis = 30 * 60 * 1000;
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+/// An account exists once its folder holds this file.
+pub const ACCOUNT_MARK: &str = ".drover-account";
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Config {
     pub session_id: String,
     pub name: String,
@@ -30,6 +37,20 @@ pub struct Config {
     pub mcp_servers: McpServers,
     #[serde(default)]
     pub dump_wire: bool,
+    #[serde(default)]
+    pub account: Option<String>,
+    #[serde(default)]
+    pub on_limit: Vec<String>,
+    #[serde(default)]
+    pub memory_mib: Option<u64>,
+    /// The machine's state folder, where its accounts and programs are.
+    #[serde(skip)]
+    pub root: PathBuf,
+}
+
+/// An agent's name may hold `/` and `.`, which mean something in a path.
+pub fn folder_name(agent: &str) -> String {
+    agent.replace('/', "%2F").replace('.', "%2E")
 }
 
 /// An environment without its secrets, which may be an agent's login and so are never stored.
@@ -57,6 +78,10 @@ impl CallerEnv {
 impl Config {
     /// `inherited` is the keeper's own environment, and `latest_caller` that of the latest prompt.
     pub fn agent_env(&self, inherited: &Env, latest_caller: Option<&Env>) -> Env {
+        self.env_under(self.account.as_deref(), inherited, latest_caller)
+    }
+
+    pub fn env_under(&self, account: Option<&str>, inherited: &Env, latest_caller: Option<&Env>) -> Env {
         let mut env = match &self.caller {
             Some(CallerEnv { kept, withheld }) => {
                 let secrets = inherited.iter().filter(|(name, _)| withheld.contains(name));
@@ -67,10 +92,46 @@ impl Config {
         env.extend(latest_caller.cloned().unwrap_or_default());
         env.retain(|name, _| !self.manifest.launch.strip_env.contains(name));
         env.extend(self.manifest.launch.env.clone());
+        let folder = account.and_then(|account| self.account_folder(account));
+        // A key in the environment would outrank the account's login.
+        env.retain(|name, _| folder.is_none() || !self.manifest.sign_in.env.contains(name));
         env.extend(self.env.clone());
+        env.extend(
+            folder.map(|folder| (self.manifest.account.variable.clone(), folder.to_string_lossy().into_owned())),
+        );
         env.insert("PWD".to_owned(), self.dir.clone());
         env.insert(SESSION_MARKER.to_owned(), self.session_id.clone());
         env
+    }
+
+    pub fn accounts_dir(&self) -> PathBuf {
+        self.root.join("accounts").join(folder_name(&self.manifest.name))
+    }
+
+    /// None for the agent's own login.
+    pub fn account_folder(&self, account: &str) -> Option<PathBuf> {
+        (account != DEFAULT_ACCOUNT).then(|| self.accounts_dir().join(account))
+    }
+
+    /// `read` gives the text of a file.
+    pub fn check_account(&self, account: &str, read: fn(&str) -> Option<String>) -> Result<()> {
+        let Some(folder) = self.account_folder(account) else { return Ok(()) };
+        require(&self.manifest, Flag::HasAccounts, "keep accounts apart")?;
+        check_folder_name("an account", account)?;
+        let agent = &self.manifest.name;
+        read(&folder.join(ACCOUNT_MARK).to_string_lossy()).map(drop).ok_or_else(|| {
+            Error::new(Code::UnknownAccount, format!("{agent} has no account \"{account}\""))
+                .hint(format!("drover account add {agent} {account}"))
+        })
+    }
+
+    pub fn check_on_limit(&self, steps: &[String], read: fn(&str) -> Option<String>) -> Result<()> {
+        steps.iter().try_for_each(|step| match step.as_str() {
+            FAIL => Ok(()),
+            WAIT => require(&self.manifest, Flag::HasPlanLimits, "tell when a limit resets"),
+            account => require(&self.manifest, Flag::CanSwitchAccounts, "switch accounts")
+                .and_then(|()| self.check_account(account, read)),
+        })
     }
 }
 

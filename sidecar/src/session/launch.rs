@@ -45,6 +45,7 @@ impl Session {
 
     pub(super) fn spawn(&mut self, settings: Settings) {
         let (mut env, is_errand) = (settings.env.clone(), settings.errand.is_some());
+        let args = settings.manifest_args();
         let mut translator = Translator::new(settings);
         translator.read_config(&self.surroundings.read_config);
         let spawn = translator.spawn();
@@ -62,7 +63,7 @@ impl Session {
             is_errand,
             was_ready: false,
         });
-        self.then(Effect::Spawn { args: [self.config.manifest.launch.args.clone(), spawn.args].concat(), env });
+        self.then(Effect::Spawn { args: [args, spawn.args].concat(), env });
         self.tell_agent(|agent, out| agent.translator.start(out));
     }
 }

@@ -1,7 +1,7 @@
 //! Where each turn lies in the agent's own conversations. A branch or a rewind never changes one of
 //! those: the agent goes on with a copy that is cut off at a bookmark.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use drover_protocol::conversation::Bookmark;
 use drover_protocol::event::{Body, Event, System};
@@ -56,6 +56,13 @@ impl Lineage {
             }
             _ => {}
         }
+    }
+
+    /// Every conversation that the session may go on with, copy or restore files from.
+    pub fn conversations(&self) -> Vec<String> {
+        let marked = self.ends.values().map(|bookmark| &bookmark.native_id);
+        let all: BTreeSet<&String> = self.native_ids.iter().chain(marked).collect();
+        all.into_iter().cloned().collect()
     }
 
     /// The first change of files in each conversation since `turn`. They are undone last to first.

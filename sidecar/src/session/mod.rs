@@ -7,6 +7,7 @@ mod config;
 mod effect;
 mod launch;
 mod ledger;
+mod limit;
 mod lineage;
 mod origin;
 mod rewind;
@@ -18,7 +19,7 @@ mod turn;
 use std::collections::HashMap;
 use std::path::PathBuf;
 
-pub use config::{CallerEnv, Config};
+pub use config::{ACCOUNT_MARK, CallerEnv, Config, folder_name};
 use drover_protocol::event::{Body, Hold, System, TurnResult};
 use drover_protocol::mask::is_secret_name;
 use drover_protocol::sidecar::Env;
@@ -29,6 +30,7 @@ pub use ledger::Ledger;
 pub use origin::{Origin, first_line};
 
 use self::agent::Agent;
+use self::limit::Detour;
 use self::rewind::Rewinding;
 use self::scribe::Scribe;
 
@@ -66,6 +68,7 @@ pub struct Session {
     /// `stop` commands, which are answered when the processes are gone.
     stopping: Vec<(Client, String)>,
     rewinding: Option<Rewinding>,
+    detour: Detour,
     effects: Vec<Effect>,
 }
 
@@ -85,6 +88,7 @@ impl Session {
             undelivered: None,
             stopping: Vec::new(),
             rewinding: None,
+            detour: Detour::default(),
             effects: Vec::new(),
         };
         session.learn_secrets();
@@ -150,11 +154,15 @@ impl Session {
     }
 
     fn agent_env(&self) -> Env {
-        self.config.agent_env(&self.surroundings.inherited_env, self.latest_caller_env.as_ref())
+        self.env_under(self.summary().account.as_deref())
+    }
+
+    pub fn env_under(&self, account: Option<&str>) -> Env {
+        self.config.env_under(account, &self.surroundings.inherited_env, self.latest_caller_env.as_ref())
     }
 
     fn learn_secrets(&mut self) {
-        let env = self.agent_env();
+        let env = self.env_under(None);
         self.scribe.masker.learn_env(&env);
         for server in mcp::expand(&self.config.mcp_servers, &env).unwrap_or_default().values() {
             self.scribe.masker.learn_env(&server.env);

@@ -25,6 +25,7 @@ fn begin(config: &Config, now: Millis) -> Scribe {
         agent: config.manifest.name.clone(),
         dir: config.dir.clone(),
         mode: config.mode.clone(),
+        account: config.account.clone(),
     }));
     scribe
 }

@@ -61,6 +61,7 @@ impl Session {
 
     fn deliver(&mut self) {
         match self.agent.as_ref().map(|agent| &agent.phase) {
+            None if self.detour.until.is_some() => return,
             None => return self.start_agent(),
             Some(Phase::Starting | Phase::Ending(_)) => return,
             Some(Phase::Ready) => {}
@@ -129,6 +130,7 @@ impl Session {
     /// Closes what the turn left open, and writes its `result`.
     pub(super) fn end_turn(&mut self, mut result: TurnResult) {
         self.undelivered = None;
+        std::mem::take(&mut self.detour).add_to(&mut result);
         // Work in the background outlives the turn, and so may its asks and its subagents' tools.
         let goes_on =
             result.subtype == Outcome::Success && self.agent.as_ref().is_some_and(|agent| agent.in_background);

@@ -6,6 +6,8 @@
 //!                  lock             held by the keeper; at rest, it holds the journal's length
 //!                  attachments/
 //! ROOT/mcp.json                     the MCP servers of each project
+//! ROOT/accounts/AGENT/NAME/         an account's own files, its login among them
+//! ROOT/programs/AGENT/              what `agent install` and `agent locate` have left
 //! ```
 
 pub mod journal;
@@ -130,6 +132,7 @@ impl SessionFiles {
     pub fn load(&self) -> Result<Private> {
         let unreadable = |cause| Error::io(format!("read {}", self.dir.display()), cause);
         let mut private = private::decode(&fs::read(self.private()).map_err(unreadable)?)?;
+        private.stored.config.root = self.dir.ancestors().nth(2).unwrap_or(&self.dir).to_owned();
         let mut journal = self.read_journal().map_err(unreadable)?;
         if fs::metadata(self.journal()).map_err(unreadable)?.len() < private.journal_offset {
             (private.stored.ledger, private.journal_offset) = (Ledger::default(), 0);

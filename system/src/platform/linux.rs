@@ -77,3 +77,9 @@ pub(crate) fn has_in_env(pid: u32, entry: &str) -> bool {
     fs::read(format!("/proc/{pid}/environ"))
         .is_ok_and(|env| env.split(|&byte| byte == 0).any(|found| found == entry.as_bytes()))
 }
+
+/// Without the files that it maps, which other processes share.
+pub(crate) fn memory_kib(pid: u32) -> Option<u64> {
+    let status = fs::read(format!("/proc/{pid}/status")).ok()?;
+    String::from_utf8_lossy(&status).split_once("\nRssAnon:")?.1.split_whitespace().next()?.parse().ok()
+}

@@ -41,6 +41,10 @@ pub(crate) fn has_in_env(pid: u32, entry: &str) -> bool {
     ps(&["-Eww", "-o", "command=", "-p", &pid.to_string()]).1.split_ascii_whitespace().any(|word| word == entry)
 }
 
+pub(crate) fn memory_kib(pid: u32) -> Option<u64> {
+    ps(&["-o", "rss=", "-p", &pid.to_string()]).1.trim().parse().ok()
+}
+
 fn ps(args: &[&str]) -> (u32, String) {
     let run = Command::new("ps").args(args).stdout(Stdio::piped()).spawn().and_then(|child| {
         let pid = child.id();

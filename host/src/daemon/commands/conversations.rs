@@ -3,16 +3,16 @@
 use drover_protocol::command::Command;
 use drover_protocol::conversation::FinalText;
 use drover_protocol::host::{
-    Adopt, Branch, LOCAL, OneShot, ProjectMcp, Release, Released, Rewind, SessionView, Set, Subject,
+    Adopt, Agents, Branch, LOCAL, OneShot, ProjectMcp, Release, Released, Rewind, SessionView, Set, Subject,
 };
 use drover_protocol::mcp::McpServers;
 use drover_protocol::{Code, Error, Result, sidecar};
 
 use super::sessions::{self, control, for_sidecar, known, naming};
-use super::{Call, Host, agents, env_for};
+use super::{Call, Host, accounts, agents, env_for};
 
-pub async fn set(host: &Host, call: &Call, Set { session, choices, account }: Set) -> Result<SessionView> {
-    let set = |session: &SessionView| sidecar::Set { session_id: session.id.clone(), choices, account };
+pub async fn set(host: &Host, call: &Call, Set { session, choices }: Set) -> Result<SessionView> {
+    let set = |session: &SessionView| sidecar::Set { session_id: session.id.clone(), choices };
     control(host, &call.lasting_id(), &session, set).await
 }
 
@@ -33,15 +33,15 @@ pub async fn branch(host: &Host, call: &Call, Branch { session, turn, name }: Br
 }
 
 pub async fn adopt(host: &Host, call: &Call, Adopt { native_id, name, subject }: Adopt) -> Result<SessionView> {
-    let (id, agent) = (call.lasting_id(), subject.agent.clone());
     let (machine, subject) = for_sidecar(host, subject).await?;
+    let (id, agent) = (call.lasting_id(), subject.agent.clone());
     let adopt = |name| sidecar::Adopt { session_id: id.clone(), name, native_id, subject };
     sessions::create(host, &machine, &id, &agent, name, adopt).await?;
     host.lock().find(&id)
 }
 
 pub async fn release(host: &Host, call: &Call, Release { session }: Release) -> Result<Released> {
-    let SessionView { id, name, agent, machine, dir, native_id, .. } = host.session(&session).await?;
+    let SessionView { id, name, agent, machine, dir, native_id, account, .. } = host.session(&session).await?;
     let template = agents::manifest(&host.lock().store, &agent)?.history.resume_command;
     if template.is_empty() {
         let message = format!("{agent} has no command of its own that goes on with a conversation");
@@ -50,8 +50,15 @@ pub async fn release(host: &Host, call: &Call, Release { session }: Release) -> 
     let native_id = native_id.ok_or_else(|| {
         Error::new(Code::Usage, format!("{agent} holds no conversation of {name} yet")).hint("send it a prompt first")
     })?;
+    let mut command: Vec<String> = template.iter().map(|word| word.replace("{id}", &native_id)).collect();
+    if let Some(account) = account {
+        let listed =
+            accounts::list(host, Agents { machine: Some(machine.clone()), only: Some(agent), caller_env: None });
+        let env = listed.await?.into_iter().filter(|it| it.account.account == account).flat_map(|it| it.account.env);
+        command.splice(..0, env.flat_map(|(name, value)| ["env".to_owned(), format!("{name}={value}")]));
+    }
     sessions::stop(host, &call.lasting_id(), &id).await?;
-    Ok(Released { machine, dir, command: template.iter().map(|word| word.replace("{id}", &native_id)).collect() })
+    Ok(Released { machine, dir, command })
 }
 
 /// Has a machine put a question to an agent.

@@ -1,6 +1,6 @@
 //! Checks each step from the link to the agents' sign-in, and names the fix.
 
-use drover_protocol::host::{AgentView, ConnectMachine, Doctor, LOCAL, MachineView};
+use drover_protocol::host::{AgentView, Agents, ConnectMachine, Doctor, LOCAL, MachineView};
 use drover_protocol::sidecar::{Check, Inspect};
 use drover_protocol::{Code, Error, Result};
 
@@ -16,7 +16,7 @@ pub async fn doctor(host: &Host, call: &Call, Doctor { machine, caller }: Doctor
             Err(error) => return Ok(not_reached(error)),
         };
     checks.extend(host.query(&name, &Inspect {}).await?);
-    let found = agents::on(host, &name, caller_env).await?;
+    let found = agents::list(host, Agents { machine: Some(name.clone()), only: None, caller_env }).await?;
     let state = host.lock();
     checks.extend(
         state
@@ -55,20 +55,17 @@ fn failed(check: &str, error: Error) -> Check {
     Check::failed(check, error.message, fix.unwrap_or_else(|| "check that you can reach it by hand".to_owned()))
 }
 
-fn check_agent(AgentView { info, .. }: &AgentView, manifest: &drover_capabilities::Manifest) -> Option<Check> {
-    let run_there = |command: &Option<String>, otherwise: &str| {
-        command.as_ref().map_or_else(|| otherwise.to_owned(), |command| format!("run there: {command}"))
-    };
+fn check_agent(AgentView { info, machine }: &AgentView, manifest: &drover_capabilities::Manifest) -> Option<Check> {
+    let there =
+        |fix: String| if machine != LOCAL && fix.contains("drover ") { format!("{fix} --on {machine}") } else { fix };
     let found = format!("{} at {}", info.version.as_deref().unwrap_or("found"), info.path.as_deref().unwrap_or("?"));
     Some(match info.signed_in {
         _ if manifest.is_bundled() => return None,
-        _ if !info.installed => {
-            Check::warning(&info.agent, "not installed", run_there(&manifest.install, "put it on the PATH there"))
-        }
+        _ if !info.installed => Check::warning(&info.agent, "not installed", there(manifest.install_hint())),
         Some(false) => Check::warning(
             &info.agent,
             format!("{found}; no login found"),
-            run_there(&manifest.sign_in.command, "sign in there"),
+            there(format!("drover agent login {}", info.agent)),
         ),
         Some(true) => Check::ok(&info.agent, format!("{found}; signed in")),
         None => Check::ok(&info.agent, found),

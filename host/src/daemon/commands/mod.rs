@@ -1,10 +1,12 @@
 //! What the host does for each command.
 
+mod accounts;
 mod agents;
 mod conversations;
 mod doctor;
 mod log;
 mod machines;
+mod profiles;
 mod sessions;
 mod subscribe;
 
@@ -74,6 +76,19 @@ async fn dispatch(host: &Arc<Host>, call: &Call, command: HostCommand, request: 
         C::Agents(agents) => value(agents::list(host, agents).await),
         C::AddAgent(add) => value(agents::add(host, add)),
         C::RemoveAgent(remove) => value(agents::remove(host, &remove.name)),
+        C::Accounts(asked) => value(accounts::list(host, asked.0).await),
+        C::AddAccount(asked) => value(conversations::ask(host, asked.0, sidecar::AddAccount).await),
+        C::RemoveAccount(asked) => value(conversations::ask(host, asked.0, sidecar::RemoveAccount).await),
+        C::Limits(asked) => value(accounts::limits(host, asked.0).await),
+        C::Probe(asked) => value(conversations::ask(host, asked.0, sidecar::Probe).await),
+        C::Recipe(asked) => value(conversations::ask(host, asked.0, sidecar::Recipe).await),
+        C::ChangeProgram(change) => value(agents::change_program(host, change).await),
+        C::OpenTerminal(open) => value(agents::open_terminal(host, open).await),
+        C::Terminal(terminal) => value(agents::terminal(host, terminal).await),
+        C::Skills(skills) => value(agents::skills(host, skills).await),
+        C::Profiles(_) => value(host.lock().store.profiles()),
+        C::SaveProfile(save) => value(profiles::save(host, &save.0)),
+        C::RemoveProfile(remove) => value(profiles::remove(host, &remove.name)),
         C::Doctor(doctor) => value(doctor::doctor(host, call, doctor).await),
         C::Shutdown(Shutdown { all: true, .. }) => value(sessions::stop_all(host).await),
         C::Shutdown(_) => value(Ok(Done {})),

@@ -4,20 +4,19 @@ use drover_capabilities::builtin;
 use drover_protocol::ask::already_answered;
 use drover_protocol::command::{Command, Done};
 use drover_protocol::event::State;
-use drover_protocol::host::{Answer, LOCAL, Link, Receipt, Resume, Run, Send, SessionView, Subject};
+use drover_protocol::host::{Agents, Answer, LOCAL, Link, Receipt, Resume, Run, Send, SessionView, Subject};
 use drover_protocol::{Code, Error, Result, json, sidecar};
 use drover_system::clock;
 use futures_util::future::join_all;
 
-use super::{Call, Host, agents, env_for};
+use super::{Call, Host, agents, env_for, profiles};
 use crate::station::Parcel;
 
 pub async fn run(host: &Host, call: &Call, run: Run) -> Result<Receipt> {
-    let (id, agent) = (call.lasting_id(), run.agent);
+    let id = call.lasting_id();
     run.prompt.iter().try_for_each(sidecar::Words::check)?;
-    let subject =
-        Subject { agent: agent.clone(), machine: run.machine, launch: run.launch, caller_env: run.caller_env };
-    let (machine, sidecar::Subject { manifest, launch, caller_env, .. }) = for_sidecar(host, subject).await?;
+    let subject = Subject { agent: run.agent, machine: run.machine, launch: run.launch, caller_env: run.caller_env };
+    let (machine, sidecar::Subject { agent, manifest, launch, caller_env }) = for_sidecar(host, subject).await?;
     let (session_id, prompt) = (id.clone(), run.prompt);
     let start = |name| sidecar::Start { session_id, name, agent: agent.clone(), manifest, launch, prompt, caller_env };
     create(host, &machine, &id, &agent, run.name, start).await?;
@@ -29,9 +28,13 @@ pub async fn for_sidecar(host: &Host, subject: Subject) -> Result<(String, sidec
     let Subject { agent, machine, launch, caller_env } = subject;
     let machine = machine.unwrap_or_else(|| LOCAL.to_owned());
     host.settle(Some(&machine)).await;
-    let mut state = host.lock();
-    state.machine(&machine)?;
-    let manifest = agents::manifest(&state.store, &agent)?;
+    host.lock().machine(&machine)?;
+    let (agent, launch) = profiles::resolve(&host.lock().store, agent, launch)?;
+    let manifest = agents::manifest(&host.lock().store, &agent)?;
+    if manifest.needs_probe() {
+        let caller_env = caller_env.clone();
+        agents::list(host, Agents { machine: Some(machine.clone()), only: Some(agent.clone()), caller_env }).await?;
+    }
     let manifest = (!builtin().contains(&manifest)).then(|| json::to_value(&manifest));
     let caller_env = env_for(&machine, caller_env);
     Ok((machine, sidecar::Subject { agent, manifest, launch, caller_env }))
@@ -60,11 +63,12 @@ pub async fn create<C: Command>(
 
 /// A sidecar doesn't know what the user calls its machine.
 pub fn naming(machine: &str, error: Error) -> Error {
-    if machine == LOCAL || !matches!(error.code, Code::NotInstalled | Code::NoSuchDir) {
+    if machine == LOCAL || !matches!(error.code, Code::NotInstalled | Code::NoSuchDir | Code::UnknownAccount) {
         return error;
     }
     let (cause, detail) = error.message.split_at(error.message.find('\n').unwrap_or(error.message.len()));
-    Error { message: format!("{cause} on {machine}{detail}"), ..error }
+    let hint = error.hint.map(|hint| if hint.contains("drover ") { format!("{hint} --on {machine}") } else { hint });
+    Error { code: error.code, message: format!("{cause} on {machine}{detail}"), hint }
 }
 
 pub async fn send(host: &Host, call: &Call, send: Send) -> Result<Receipt> {

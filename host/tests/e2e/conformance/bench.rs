@@ -35,6 +35,13 @@ impl Bench {
         let bench = Self { agent, rig, mock, options, own_tools: OnceCell::new(), mcp_tools: OnceCell::new() };
         bench.write("note.txt", "seven sheep\n");
         bench.write("dot.png", BASE64_STANDARD.decode(PIXEL).unwrap());
+        bench.write(
+            "../shearing/SKILL.md",
+            "---\nname: shearing\ndescription: Takes the wool off\n---\nBegin at the belly.\n",
+        );
+        if bench.manifest().capabilities.has(Flag::ReadsSkills) {
+            bench.add_skill().ok();
+        }
         let effort: &[&str] =
             if bench.manifest().capabilities.has(Flag::TakesEffort) { &["--effort", "high"] } else { &[] };
         bench.start("s", &[&["Say hello.", "--dump-wire"], effort].concat());
@@ -67,6 +74,10 @@ impl Bench {
     /// Runs a command that takes `--on` and `--dir`.
     pub fn run_there(&self, args: &[&str]) -> Finished {
         self.run(&[args, &["--on", self.rig.machine, "--dir", self.rig.project().to_str().unwrap()]].concat())
+    }
+
+    pub fn add_skill(&self) -> Finished {
+        self.run(&["skill", "add", "../shearing", "--agent", self.agent, "--on", self.rig.machine])
     }
 
     pub fn start(&self, name: &str, more: &[&str]) -> Turn {

@@ -44,11 +44,3 @@ pub fn model(bench: &Bench) {
 pub fn no_models(bench: &Bench) {
     bench.refuses(Flag::ListsModels, bench.run_there(&["agent", "models", bench.agent]));
 }
-
-pub fn no_account(bench: &Bench) {
-    bench.refuses(Flag::CanSwitchAccounts, bench.run(&["set", "s", "--account", "other"]));
-}
-
-pub fn no_limits(bench: &Bench) {
-    assert!(bench.rig.journal("s").iter().all(|event| event["subtype"] != "limits"));
-}

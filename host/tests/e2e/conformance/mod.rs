@@ -1,6 +1,7 @@
 //! Each flag of each agent, put to the test: one that is on works on the real program, and one that
 //! is off is refused.
 
+mod accounts;
 mod asks;
 mod bench;
 mod choices;
@@ -28,8 +29,8 @@ fn case(flag: Flag, is_on: bool) -> Option<Case> {
         Flag::TakesEffort => (Some(choices::effort), Some(choices::no_effort)),
         Flag::CanBranch => (Some(history::branches_and_rewinds), Some(history::does_not_branch)),
         Flag::RestoresFiles => (Some(history::restores_files), Some(history::restores_no_files)),
-        Flag::CanSwitchAccounts => (None, Some(choices::no_account)),
-        Flag::HasPlanLimits => (None, Some(choices::no_limits)),
+        Flag::CanSwitchAccounts => (Some(accounts::switch), Some(accounts::do_not_switch)),
+        Flag::HasPlanLimits => (Some(accounts::have_limits), Some(accounts::have_no_limits)),
         Flag::ListsModels => (Some(choices::model), Some(choices::no_models)),
         Flag::HasSlashCommands => (Some(prompts::run_slash_commands), Some(prompts::have_no_slash_commands)),
         Flag::AsksQuestions => (Some(asks::question), Some(asks::no_question)),
@@ -40,6 +41,8 @@ fn case(flag: Flag, is_on: bool) -> Option<Case> {
         Flag::LinksSubagents => (Some(tools::link_subagents), Some(tools::link_no_subagents)),
         Flag::TakesMcpServers => (Some(tools::of_mcp_servers), Some(tools::of_no_mcp_servers)),
         Flag::CanAdopt => (Some(history::is_adopted_and_released), Some(history::is_not_adopted)),
+        Flag::HasAccounts => (Some(accounts::run_side_by_side), Some(accounts::are_not_kept)),
+        Flag::ReadsSkills => (Some(prompts::know_of_a_skill), Some(prompts::know_of_no_skill)),
     };
     if is_on { on } else { off }
 }
@@ -64,7 +67,7 @@ fn the_fake_agent_refuses_the_commands_that_it_lacks() {
     use Flag::*;
     let flags =
         [TakesEffort, RestoresFiles, CanSwitchAccounts, ListsModels, HasSlashCommands, TakesMcpServers, CanAdopt];
-    conform(Bench::new("fake", "local", &[]), &flags);
+    conform(Bench::new("fake", "local", &[]), &[&flags[..], &[HasAccounts, HasPlanLimits, ReadsSkills]].concat());
 }
 
 /// It gives a model that it knows other tools than it gives the mock's.

@@ -74,3 +74,11 @@ pub fn once(bench: &Bench) {
     assert_eq!((&answer["text"], bench.read("tried.txt")), (&"I tried.".into(), None), "{answer}");
     assert_eq!(bench.rig.sessions().len(), before);
 }
+
+pub fn know_of_a_skill(bench: &Bench) {
+    assert!(bench.mock.requests()[0].to_string().contains("shearing"));
+}
+
+pub fn know_of_no_skill(bench: &Bench) {
+    bench.refuses(Flag::ReadsSkills, bench.add_skill());
+}

@@ -128,6 +128,15 @@ impl Rig {
         self.path("project")
     }
 
+    pub fn put_program(&self, relative: &str, script: &str) -> PathBuf {
+        let path = self.path(relative);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        // Another test's child could inherit a file that is open for writing here, and make it busy.
+        let write = r#"printf %s "$1" >"$0" && chmod +x "$0""#;
+        assert!(Command::new("sh").args(["-c", write]).arg(&path).arg(script).status().unwrap().success());
+        path
+    }
+
     pub fn command(&self, args: &[&str]) -> Command {
         let mut command = Command::new(&self.binary);
         command.args(args).env_clear().envs(&self.env).current_dir(self.project()).stdin(Stdio::null());

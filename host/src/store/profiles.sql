@@ -1,0 +1,4 @@
+CREATE TABLE profiles (
+    name    TEXT PRIMARY KEY,
+    profile TEXT NOT NULL
+) STRICT;

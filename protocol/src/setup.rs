@@ -1,0 +1,139 @@
+//! Setting an agent up on a machine: installing, signing in, probing, skills and profiles.
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::agent::{Capabilities, ModeInfo};
+use crate::conversation::Model;
+use crate::sidecar::Launch;
+
+/// The profile that stands for the default agent.
+pub const DEFAULT_PROFILE: &str = "default";
+
+/// An agent with settings, under a name that goes wherever an agent's does.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Profile {
+    pub name: String,
+    /// That of the default profile may be another profile.
+    pub agent: String,
+    pub mode: Option<String>,
+    pub model: Option<String>,
+    pub effort: Option<String>,
+    pub account: Option<String>,
+    pub args: Vec<String>,
+    pub memory_mib: Option<u64>,
+}
+
+impl Profile {
+    /// What `launch` names counts first.
+    pub fn fill_in(self, launch: Launch) -> Launch {
+        Launch {
+            mode: launch.mode.or(self.mode),
+            model: launch.model.or(self.model),
+            effort: launch.effort.or(self.effort),
+            account: launch.account.or(self.account),
+            args: [self.args, launch.args].concat(),
+            memory_mib: launch.memory_mib.or(self.memory_mib),
+            ..launch
+        }
+    }
+}
+
+/// What an agent says of itself when it is started. It costs no model call.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Findings {
+    pub path: String,
+    pub version: Option<String>,
+    pub models: Vec<Model>,
+    pub modes: Vec<ModeInfo>,
+    /// As its help and its handshake narrow them.
+    pub capabilities: Capabilities,
+    pub mcp: McpSighting,
+}
+
+/// How far the agent got with a test server. False means "not observed": it may wait for a prompt.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct McpSighting {
+    pub handed_over: bool,
+    pub initialized: bool,
+    pub listed: bool,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(tag = "change", rename_all = "snake_case")]
+pub enum ProgramChange {
+    /// Use the program at this path, which may start with `~`.
+    Locate { path: String },
+    /// Take back every `locate` and `install`.
+    Forget,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Chore {
+    Install,
+    Login,
+    /// For a machine whose browser the user doesn't see.
+    RemoteLogin,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct TerminalSize {
+    pub columns: u16,
+    pub rows: u16,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(tag = "step", rename_all = "snake_case")]
+pub enum TerminalStep {
+    /// Waits a few seconds for output. A terminal that nobody reads for a minute is closed.
+    Read,
+    /// In base64.
+    Type {
+        keys: String,
+    },
+    Resize {
+        size: TerminalSize,
+    },
+    /// Replies when its processes are gone.
+    Close,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct TerminalOutput {
+    /// In base64.
+    pub output: String,
+    /// Set once the program has ended, and all its output has been read.
+    pub exit_code: Option<i32>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(tag = "change", rename_all = "snake_case")]
+pub enum SkillChange {
+    /// By path within the skill's folder.
+    Add {
+        name: String,
+        files: BTreeMap<String, SkillFile>,
+    },
+    Remove {
+        name: String,
+    },
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct SkillFile {
+    /// Base64.
+    pub data: String,
+    pub is_executable: bool,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Skill {
+    pub name: String,
+    pub agent: String,
+    pub dir: String,
+}

@@ -1,0 +1,116 @@
+//! Chores that the user follows at a terminal. Each ends with this sidecar, or when nobody reads it.
+
+use std::collections::{HashMap, VecDeque};
+use std::os::unix::process::ExitStatusExt;
+use std::process::Command;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use drover_protocol::command::Done;
+use drover_protocol::setup::{TerminalOutput, TerminalSize, TerminalStep};
+use drover_protocol::sidecar::Terminal;
+use drover_protocol::{Code, Error, Result};
+use drover_system::process::{self, Family};
+use drover_system::pty::Pty;
+use tokio::process::Child;
+use tokio::sync::{mpsc, oneshot};
+use tokio::time::{Instant, sleep_until, timeout};
+
+/// A sidecar answers every command before it leaves, so no read waits long.
+const READ_PATIENCE: Duration = Duration::from_secs(3);
+const ABANDONED: Duration = Duration::from_secs(60);
+
+type Order = (TerminalStep, oneshot::Sender<TerminalOutput>);
+
+#[derive(Default)]
+pub struct Terminals(Mutex<HashMap<String, mpsc::UnboundedSender<Order>>>);
+
+impl Terminals {
+    fn lock(&self) -> MutexGuard<'_, HashMap<String, mpsc::UnboundedSender<Order>>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// `marker` is the session id in the command's environment.
+    pub fn open(&self, id: String, mut command: Command, size: TerminalSize, marker: &str) -> Result<Done> {
+        let mut open = self.lock();
+        open.retain(|_, orders| !orders.is_closed());
+        if open.contains_key(&id) {
+            return Ok(Done {});
+        }
+        let pty = Pty::attach(&mut command, size).map_err(|cause| Error::io("open a terminal", cause))?;
+        process::end_with_parent(&mut command);
+        let child =
+            tokio::process::Command::from(command).spawn().map_err(|cause| Error::io("start the program", cause))?;
+        let (sender, orders) = mpsc::unbounded_channel();
+        tokio::spawn(attend(pty, child, Family::orphans_of(marker), orders));
+        open.insert(id, sender);
+        Ok(Done {})
+    }
+
+    pub async fn step(&self, Terminal { terminal_id, step }: Terminal) -> Result<TerminalOutput> {
+        let (reply, replied) = oneshot::channel();
+        if let Some(orders) = self.lock().get(&terminal_id) {
+            let _ = orders.send((step, reply));
+        } else {
+            drop(reply);
+        }
+        let gone = |_| {
+            Error::new(Code::Interrupted, "the terminal has closed, as it does when the link drops")
+                .hint("run the command again")
+        };
+        replied.await.map_err(gone)
+    }
+}
+
+async fn attend(pty: Pty, mut child: Child, family: Family, mut orders: mpsc::UnboundedReceiver<Order>) {
+    let (mut buffer, mut keys, mut reader) = (vec![0; 32 << 10], VecDeque::new(), None);
+    let (mut due, mut is_open, mut exit_code) = (Instant::now() + ABANDONED, true, None);
+    let last_word = loop {
+        let output = tokio::select! {
+            biased;
+            order = orders.recv() => {
+                let Some((step, reply)) = order else { break None };
+                match step {
+                    TerminalStep::Read => {
+                        (reader, due) = (Some(reply), Instant::now() + READ_PATIENCE);
+                        continue;
+                    }
+                    TerminalStep::Close => break Some(reply),
+                    TerminalStep::Type { keys: typed } => keys.extend(BASE64_STANDARD.decode(typed).unwrap_or_default()),
+                    TerminalStep::Resize { size } => drop(pty.resize(size)),
+                }
+                let _ = reply.send(TerminalOutput::default());
+                continue;
+            }
+            typed = pty.write(keys.as_slices().0), if !keys.is_empty() => {
+                keys.drain(..typed.unwrap_or(keys.len()));
+                continue;
+            }
+            read = pty.read(&mut buffer), if reader.is_some() && is_open => {
+                is_open = read.as_ref().is_ok_and(|&read| read > 0);
+                &buffer[..read.unwrap_or(0)]
+            }
+            status = child.wait(), if exit_code.is_none() => {
+                exit_code = Some(status.ok().and_then(|it| it.code().or_else(|| Some(128 + it.signal()?))).unwrap_or(1));
+                continue;
+            }
+            // A browser that a login has started may keep the terminal open.
+            () = tokio::time::sleep(Duration::from_millis(100)), if reader.is_some() && exit_code.is_some() => break reader,
+            () = sleep_until(due) => &[][..],
+        };
+        let Some(reader) = reader.take() else { break None };
+        let _ = reader.send(TerminalOutput { output: BASE64_STANDARD.encode(output), exit_code: None });
+        due = Instant::now() + ABANDONED;
+    };
+    drop(pty);
+    if exit_code.is_none() {
+        // The hang-up gives it the time to tidy up.
+        let _ = timeout(Duration::from_secs(5), child.wait()).await;
+        family.end(Duration::from_secs(2)).await;
+    }
+    if let Some(reply) = last_word {
+        let _ = reply.send(TerminalOutput { output: String::new(), exit_code });
+    }
+}

@@ -1,0 +1,118 @@
+//! A turn that hits a plan limit stays open where the user has opted in, and goes on under another
+//! account or after the reset.
+
+use drover_protocol::account::{FAIL, Meter, WAIT};
+use drover_protocol::content::{Block, Usage};
+use drover_protocol::conversation::Choices;
+use drover_protocol::event::{Body, Outcome, System, TurnResult};
+use drover_protocol::{Code, Millis};
+
+use super::agent::Ending;
+use super::{Session, Waiting};
+
+/// The agent has the turn's prompt already, and must not get it twice.
+const GO_ON: &str = "A usage limit cut you off. Go on from where you were.";
+
+/// An agent that is refused this often in one turn, after each reset, will not get through.
+const MOST_WAITS: u32 = 12;
+
+/// What the running turn has been through.
+#[derive(Debug, Default)]
+pub(super) struct Detour {
+    /// No agent starts before this.
+    pub until: Option<Millis>,
+    /// The accounts that have hit their limit since the last wait, with their reset where it is known.
+    spent: Vec<(String, Option<Millis>)>,
+    waits: u32,
+    parts: Vec<TurnResult>,
+}
+
+impl Detour {
+    /// Counts what the turn used before each limit.
+    pub fn add_to(self, result: &mut TurnResult) {
+        for part in self.parts {
+            result.total_cost_usd = result.total_cost_usd.into_iter().chain(part.total_cost_usd).reduce(|a, b| a + b);
+            result.bookmark = result.bookmark.take().or_else(|| part.bookmark.clone());
+            if let (Some(bookmark), Some(earlier)) = (&mut result.bookmark, part.bookmark) {
+                bookmark.files_before = earlier.files_before.or(bookmark.files_before.take());
+            }
+            let Some(used) = part.usage else { continue };
+            let Usage { input_tokens, output_tokens, cache_read_input_tokens, cache_creation_input_tokens, .. } =
+                result.usage.get_or_insert_default();
+            *input_tokens = input_tokens.saturating_add(used.input_tokens);
+            *output_tokens = output_tokens.saturating_add(used.output_tokens);
+            *cache_read_input_tokens = cache_read_input_tokens.saturating_add(used.cache_read_input_tokens);
+            *cache_creation_input_tokens = cache_creation_input_tokens.saturating_add(used.cache_creation_input_tokens);
+        }
+    }
+
+    /// The account to go on under, and the reset to wait for first.
+    fn next(&mut self, steps: &[String]) -> Option<(String, Option<Millis>)> {
+        let is_fresh = |step: &&String| *step != WAIT && self.spent.iter().all(|(spent, _)| spent != *step);
+        let steps = steps.split(|step| step == FAIL).next().unwrap_or_default();
+        if let Some(account) = steps.iter().find(is_fresh) {
+            return Some((account.clone(), None));
+        }
+        if !steps.iter().any(|step| step == WAIT) || self.waits == MOST_WAITS {
+            return None;
+        }
+        self.waits += 1;
+        self.spent.drain(..).filter(|(_, reset)| reset.is_some()).min_by_key(|(_, reset)| *reset)
+    }
+}
+
+impl Session {
+    /// Returns whether the turn goes on in spite of this result.
+    pub(super) fn outlast_limit(&mut self, result: &TurnResult) -> bool {
+        if result.error_code != Some(Code::RateLimited) || self.agent.as_ref().is_none_or(|agent| agent.interrupted) {
+            return false;
+        }
+        let (ledger, now) = (&self.scribe.ledger, self.scribe.now);
+        let billed = ledger.summary.billed_account().to_owned();
+        self.detour.spent.push((billed.clone(), ledger.summary.meters.get(&billed).and_then(Meter::blocked_until)));
+        let Some((account, reset)) =
+            self.detour.next(ledger.choices.on_limit.as_ref().unwrap_or(&self.config.on_limit))
+        else {
+            return false;
+        };
+        // The vendor's clock is not ours, and a reset that didn't help is given longer.
+        self.detour.until = reset.map(|reset| reset.max(now).saturating_add(250 << (2 * self.detour.waits.min(5))));
+        let when = self.detour.until.map(|until| format!(" in {} min", (until - now).div_ceil(60_000)));
+        let (cause, when) = (result.result.lines().next().unwrap_or_default(), when.unwrap_or_default());
+        self.scribe.write(Body::notice(format!("{cause}\nthe turn goes on{when} under the account {account}")));
+        if account != billed {
+            let choices = Choices { account: Some(account), ..Choices::default() };
+            self.scribe.write(Body::System(System::Changed { choices, command_id: None }));
+        }
+        self.scribe.close_tools(false, Outcome::Error);
+        self.detour.parts.insert(0, result.clone());
+        self.undelivered = Some(Waiting { id: String::new(), content: vec![Block::text(GO_ON)] });
+        self.end_agent(Ending::Retry);
+        true
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn accounts_are_tried_in_order_and_then_the_first_reset_is_waited_for() {
+        let cases = [
+            ("", &[("a", Some(5))][..], None),
+            ("wait", &[("a", Some(5))], Some(("a", Some(5)))),
+            ("wait", &[("a", None)], None),
+            ("a b c", &[("a", None)], Some(("b", None))),
+            ("a b", &[("a", Some(5)), ("b", Some(3))], None),
+            ("wait b", &[("a", Some(5))], Some(("b", None))),
+            ("b c wait", &[("a", Some(5)), ("b", Some(3)), ("c", None)], Some(("b", Some(3)))),
+            ("fail b", &[("a", Some(5))], None),
+        ];
+        for (steps, spent, expected) in cases {
+            let spent = spent.iter().map(|(account, reset)| (account.to_string(), *reset)).collect();
+            let next = Detour { spent, ..Detour::default() }
+                .next(&steps.split_whitespace().map(str::to_owned).collect::<Vec<_>>());
+            assert_eq!(next.as_ref().map(|(account, reset)| (account.as_str(), *reset)), expected, "{steps}");
+        }
+    }
+}
