@@ -19,6 +19,12 @@ pub struct AcpQuirks {
     pub prompt_steers: bool,
     /// A chunk of text that starts with this reports a change of mode, and is not the model's.
     pub mode_marker: Option<String>,
+    /// A turn whose last chunk of text starts with this has failed, whatever the agent replies.
+    pub error_marker: Option<String>,
+    /// The usage in a prompt's reply is that of all the turns of the process.
+    pub usage_adds_up: bool,
+    /// A permission request with `questions` in its input takes `answers` in its reply.
+    pub questions_as_permissions: bool,
     pub rules: Option<Rules>,
 }
 

@@ -7,11 +7,15 @@ use drover_protocol::{Code, Error, Result};
 
 use crate::Manifest;
 
-pub(crate) const SOURCES: [&str; 5] = [
+pub(crate) const SOURCES: [&str; 9] = [
     include_str!("../manifests/claude.toml"),
     include_str!("../manifests/codex.toml"),
     include_str!("../manifests/opencode.toml"),
     include_str!("../manifests/gemini.toml"),
+    include_str!("../manifests/qwen.toml"),
+    include_str!("../manifests/copilot.toml"),
+    include_str!("../manifests/cursor.toml"),
+    include_str!("../manifests/antigravity.toml"),
     include_str!("../manifests/fake.toml"),
 ];
 

@@ -91,6 +91,10 @@ pub enum Wire {
     Codex,
     #[default]
     Acp,
+    /// The stream-json of `agy`.
+    Antigravity,
+    /// Cursor's print mode.
+    CursorPrint,
     /// Played by the sidecar's own binary.
     Fake,
 }

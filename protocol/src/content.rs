@@ -168,3 +168,17 @@ pub struct Usage {
     #[serde(flatten)]
     pub extra: Extra,
 }
+
+impl Usage {
+    pub fn add(&mut self, more: &Self) {
+        self.input_tokens = self.input_tokens.saturating_add(more.input_tokens);
+        self.output_tokens = self.output_tokens.saturating_add(more.output_tokens);
+        self.cache_read_input_tokens = self.cache_read_input_tokens.saturating_add(more.cache_read_input_tokens);
+        self.cache_creation_input_tokens =
+            self.cache_creation_input_tokens.saturating_add(more.cache_creation_input_tokens);
+        for (name, count) in more.extra.iter().filter_map(|(name, count)| Some((name, count.as_u64()?))) {
+            let so_far = self.extra.get(name).and_then(|count| count.as_u64()).unwrap_or(0);
+            self.extra.insert(name.clone(), so_far.saturating_add(count).into());
+        }
+    }
+}

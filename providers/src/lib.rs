@@ -7,6 +7,7 @@ mod codex;
 pub mod dump;
 mod failure;
 pub mod fake;
+mod headless;
 pub mod history;
 mod provider;
 #[cfg(test)]

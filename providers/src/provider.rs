@@ -125,6 +125,10 @@ pub struct Ready {
 pub enum Output {
     /// A line for the agent's stdin.
     Write(Value),
+    /// Plain text for the agent's stdin, which is then closed.
+    WriteLast(String),
+    /// This process takes nothing more. The keeper ends it, and starts another for the next prompt.
+    Spent,
     /// The handshake is over, and a prompt may come. Once per process, and once for each change of model.
     Ready(Ready),
     /// An event for the journal. Prompts, asks, results and states are the keeper's to write.

@@ -7,6 +7,7 @@ use drover_protocol::event::Body;
 use drover_protocol::{Code, json};
 use serde_json::Value;
 
+use crate::headless::{Antigravity, Cursor, Headless};
 use crate::{Output, Provider, Settings, acp, claude, codex, fake};
 
 pub struct Translator(Box<dyn Provider>);
@@ -17,6 +18,8 @@ impl Translator {
             Wire::Claude => Box::new(claude::Claude::new(settings)),
             Wire::Codex => Box::new(codex::Codex::new(settings)),
             Wire::Acp => Box::new(acp::Acp::new(settings)),
+            Wire::Antigravity => Box::new(Headless::<Antigravity>::new(settings)),
+            Wire::CursorPrint => Box::new(Headless::<Cursor>::new(settings)),
             Wire::Fake => Box::new(fake::Fake::new(settings)),
         })
     }

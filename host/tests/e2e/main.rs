@@ -12,6 +12,7 @@ mod rig;
 mod scenarios;
 mod sessions;
 mod setup;
+mod stand_ins;
 mod streams;
 mod terminal;
 mod wires;

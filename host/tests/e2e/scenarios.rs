@@ -109,4 +109,6 @@ matrix! {
     opencode_over_ssh: "opencode" "openssh",
     gemini_local: "gemini" "local",
     gemini_over_ssh: "gemini" "openssh",
+    full_qwen_local: "qwen" "local",
+    full_copilot_local: "copilot" "local",
 }

@@ -73,7 +73,7 @@ fn neither_the_host_nor_the_sidecar_knows_an_agent_by_name() {
         let may_start_fake = ["demo", "simulation"].iter().any(|part| path.to_string_lossy().contains(part));
         let found = names.iter().find(|&name| text.contains(name) && !(may_start_fake && name == "\"fake\""));
         assert!(
-            found.is_none() && !text.contains("Wire::Cl") && !text.contains("Wire::Co") && !text.contains("Wire::Acp"),
+            found.is_none() && ["Wire::A", "Wire::C"].iter().all(|wire| !text.contains(wire)),
             "{}: {found:?}",
             path.display()
         );

@@ -42,12 +42,16 @@ impl ToolCall {
         let mut blocks: Vec<_> = self.content.iter().filter_map(block).collect();
         let raw = &self.raw_output;
         if blocks.is_empty() {
-            let printed = [raw, &raw["output"], &raw["stdout"], &raw["stderr"], &raw["error"]];
+            let printed =
+                [raw, &raw["output"], &raw["stdout"], &raw["stderr"], &raw["error"], &raw["content"], &raw["message"]];
             blocks.extend(printed.into_iter().map(text).filter(|words| !words.is_empty()).map(Block::text));
         }
+        blocks.extend(list(&raw["contents"]).iter().filter(|entry| entry["type"] == "image").map(tools::block));
         blocks.extend(remark.map(Block::text));
         let exit_code =
-            [&raw["exit_code"], &raw["exitCode"], &raw["metadata"]["exit"]].into_iter().find_map(Value::as_i64);
+            [&raw["exit_code"], &raw["exitCode"], &raw["metadata"]["exit"], &raw["contents"][0]["exitCode"]]
+                .into_iter()
+                .find_map(Value::as_i64);
         let details = [
             ("exit_code", exit_code.into()),
             ("diffs", self.description.diffs.into()),

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::setup::Setting;
 use super::{Acp, Call};
-use crate::rpc::{Refusal, list, text};
+use crate::rpc::{METHOD_NOT_FOUND, Refusal, list, text};
 use crate::{Errand, Output, Settings, failure};
 
 const VERSION: u64 = 1;
@@ -151,6 +151,16 @@ impl Acp {
                 Some(method) => self.rpc.call(Call::Authenticate, "authenticate", json!({"methodId": method}), out),
                 None => out.push(Output::Failed(failure::signed_out(&self.settings.manifest, &describe(&refusal)))),
             },
+            // It has offered a method that it lacks.
+            Err(refusal)
+                if refusal.code == METHOD_NOT_FOUND
+                    && self.offer.replays
+                    && self.offer.resume_method == Some("session/resume")
+                    && self.settings.resume.is_some() =>
+            {
+                self.offer.resume_method = Some("session/load");
+                self.open_session(out);
+            }
             // Agents have no common way to say that a session is gone.
             Err(refusal) if self.settings.resume.is_some() => {
                 out.push(Output::Event(Body::notice(format!("can't resume: {}", describe(&refusal)))));

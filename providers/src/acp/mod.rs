@@ -61,6 +61,8 @@ pub(crate) struct Acp {
     streaming: Streaming,
     /// The message that the last chunk belonged to, where the agent says.
     message_id: Value,
+    /// What the last chunk reported, where the agent gives its errors as text.
+    said_error: Option<String>,
     calls: calls::Calls,
     permissions: permissions::Permissions,
     meter: turn::Meter,
@@ -79,6 +81,7 @@ impl Acp {
             session: setup::Session::default(),
             streaming: Streaming::default(),
             message_id: Value::Null,
+            said_error: None,
             calls: calls::Calls::new(
                 settings.manifest.acp.tool_name_in_id.clone(),
                 settings.mcp_servers.keys().cloned().collect(),

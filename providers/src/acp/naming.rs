@@ -55,7 +55,8 @@ impl Description {
         // Agents that send no name mostly give it as the first title.
         let is_word =
             !title.is_empty() && title.chars().all(|letter| letter.is_ascii_alphanumeric() || "_-".contains(letter));
-        let name = first["name"].as_str().or(name_in_id).or(is_word.then_some(title));
+        let name =
+            first["name"].as_str().or(first["_meta"]["toolName"].as_str()).or(name_in_id).or(is_word.then_some(title));
         let name = name.or(first["kind"].as_str()).unwrap_or("other");
         let kind = if name == "exit_plan_mode" { Kind::SwitchMode } else { Kind::Other };
         let of_server = |server: &String| {
@@ -152,7 +153,10 @@ impl Description {
             }
             Kind::SwitchMode => ("ExitPlanMode", "plan", format!("{title}\n{}", self.explanation).trim().to_owned()),
             Kind::Think | Kind::Other if input["todos"].is_array() => return vec![Tool::new("TodoWrite", input)],
-            Kind::Think | Kind::Other if input["subagent_type"].is_string() => return vec![Tool::new("Task", input)],
+            Kind::Think | Kind::Other if input["subagent_type"].is_string() || input["agent_type"].is_string() => {
+                return vec![Tool::new("Task", input)];
+            }
+            Kind::Think if input["questions"].is_array() => return vec![Tool::new("AskUserQuestion", input)],
             _ if name == "invoke_agent" => return vec![Tool { name: "Task".into(), ..self.under_own_name() }],
             _ => return vec![self.under_own_name()],
         };

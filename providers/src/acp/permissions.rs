@@ -35,13 +35,16 @@ struct Request {
 
 impl Request {
     /// Picks the first option of the first of these kinds that is on offer. With none, it cancels.
-    fn reply(&self, kinds: &[&str], out: &mut Vec<Output>) {
+    fn outcome(&self, kinds: &[&str]) -> Value {
         let option = kinds.iter().find_map(|kind| list(&self.options).iter().find(|option| option["kind"] == *kind));
-        let outcome = match option {
+        match option {
             Some(option) => json!({"outcome": "selected", "optionId": option["optionId"]}),
             None => json!({"outcome": "cancelled"}),
-        };
-        rpc::reply(&self.id, json!({"outcome": outcome}), out);
+        }
+    }
+
+    fn reply(&self, kinds: &[&str], out: &mut Vec<Output>) {
+        rpc::reply(&self.id, json!({"outcome": self.outcome(kinds)}), out);
     }
 
     fn allow(&self, out: &mut Vec<Output>) {
@@ -108,6 +111,12 @@ impl Acp {
         if is_plan {
             ask.kind = AskKind::Plan;
         }
+        let is_question = self.settings.manifest.acp.questions_as_permissions && ask.input["questions"].is_array();
+        if is_question {
+            let labels =
+                list(&ask.input["questions"][0]["options"]).iter().map(|option| text(&option["label"]).to_owned());
+            (ask.kind, ask.options) = (AskKind::Question, labels.collect());
+        }
         let request = Request {
             id: request["id"].clone(),
             call: call_id.to_owned(),
@@ -116,8 +125,10 @@ impl Acp {
             like,
         };
         match self.access {
-            Access::Full => request.allow(out),
-            Access::Plan if !only_looks && !is_plan => self.deny(&request, "Not allowed: the mode is plan", out),
+            Access::Full if !is_question => request.allow(out),
+            Access::Plan if !only_looks && !is_plan && !is_question => {
+                self.deny(&request, "Not allowed: the mode is plan", out)
+            }
             Access::Edit if request.like == Like::EditsInProject => request.allow(out),
             _ if self.permissions.always.contains(&request.like) => request.allow(out),
             _ => {
@@ -139,6 +150,10 @@ impl Acp {
                 } else if *always {
                     self.permissions.always.insert(request.like);
                 }
+            }
+            Decision::Answer { text } => {
+                let answers: Value = text.lines().enumerate().map(|(index, line)| (index.to_string(), line)).collect();
+                rpc::reply(&request.id, json!({"outcome": request.outcome(&["allow_once"]), "answers": answers}), out);
             }
             Decision::Deny { reason: Some(_) } => {
                 self.deny(&request, "Not allowed", out);

@@ -18,11 +18,22 @@ pub struct Meter {
     cost_before_turn: Option<f64>,
     is_priced: bool,
     context: Option<System>,
+    /// Of this turn's model calls, where the agent reports each by itself.
+    of_calls: Option<Usage>,
+    /// The last running total, where the agent reports those.
+    total: Usage,
 }
 
 impl Meter {
     pub fn new(is_resumed: bool) -> Self {
-        Self { cost: (!is_resumed).then_some(0.0), cost_before_turn: None, is_priced: false, context: None }
+        Self {
+            cost: (!is_resumed).then_some(0.0),
+            cost_before_turn: None,
+            is_priced: false,
+            context: None,
+            of_calls: None,
+            total: Usage::default(),
+        }
     }
 
     /// A `usage_update`: the context's fill, and the session's cost so far.
@@ -38,6 +49,25 @@ impl Meter {
             self.is_priced = true;
         }
         Some(())
+    }
+
+    pub fn count_call(&mut self, usage: &Value) {
+        if let Ok(tokens) = Tokens::deserialize(usage) {
+            self.of_calls.get_or_insert_default().add(&tokens.into());
+        }
+    }
+
+    fn since_last(&mut self, total: Usage) -> Usage {
+        let before = std::mem::replace(&mut self.total, total.clone());
+        Usage {
+            input_tokens: total.input_tokens.saturating_sub(before.input_tokens),
+            output_tokens: total.output_tokens.saturating_sub(before.output_tokens),
+            cache_read_input_tokens: total.cache_read_input_tokens.saturating_sub(before.cache_read_input_tokens),
+            cache_creation_input_tokens: total
+                .cache_creation_input_tokens
+                .saturating_sub(before.cache_creation_input_tokens),
+            ..Usage::default()
+        }
     }
 
     fn turn_cost(&self) -> Option<f64> {
@@ -129,10 +159,14 @@ impl Acp {
         self.permissions.cancel_all(out);
         self.calls.end_turn(out);
         let usage = reply.as_ref().ok().and_then(|reply| Tokens::deserialize(&reply["usage"]).ok()).map(Usage::from);
+        let usage = usage
+            .map(|usage| if self.settings.manifest.acp.usage_adds_up { self.meter.since_last(usage) } else { usage });
+        let usage = usage.or(self.meter.of_calls.take());
+        let said_error = self.said_error.take().map(|said| failure::of_model(&self.settings.manifest, None, &said));
         let result = match reply {
             // Cut short, agents also answer with `end_turn`, or with the error of an aborted request.
             _ if was_interrupted => TurnResult::interrupted(),
-            Ok(reply) => stopped(reply, final_text, out),
+            Ok(reply) => said_error.map_or_else(|| stopped(reply, final_text, out), TurnResult::failed),
             Err(refusal) => TurnResult::failed(self.error(&refusal)),
         };
         out.push(Output::TurnEnded(TurnResult { usage, total_cost_usd: self.meter.turn_cost(), ..result }));

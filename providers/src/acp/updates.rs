@@ -56,11 +56,14 @@ impl Acp {
             return Some(());
         }
         let chunk = take_text(update.get_mut("content")?, "text")?;
+        self.meter.count_call(&update["_meta"]["usage"]);
         if let Some(mode) = self.settings.manifest.acp.mode_marker.as_deref().and_then(|mark| chunk.strip_prefix(mark))
         {
             out.push(mode_changed(mode));
             return Some(());
         }
+        let marker = self.settings.manifest.acp.error_marker.as_deref();
+        self.said_error = marker.and_then(|mark| chunk.strip_prefix(mark)).map(str::to_owned);
         if update["messageId"] != self.message_id {
             self.message_id = take(update, "messageId");
             self.streaming.finish(out);

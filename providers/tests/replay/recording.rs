@@ -144,6 +144,8 @@ pub fn describe(output: &Output) -> (&'static str, Value) {
     use serde_json::json;
     match output {
         Output::Write(line) => ("write", line.clone()),
+        Output::WriteLast(text) => ("write last", json!(text)),
+        Output::Spent => ("spent", Value::Null),
         Output::Ready(ready) => {
             let lacks: Vec<_> = ready.lacks.iter().map(|flag| flag.name()).collect();
             ("ready", json!({"native_id": ready.native_id, "model": ready.model, "lacks": lacks, "extra": ready.extra}))

@@ -73,7 +73,12 @@ impl Conversation {
     pub fn dir(&self) -> Option<&str> {
         self.entries.iter().rev().find_map(|entry| {
             let (Entry::System(text) | Entry::User(text)) = entry else { return None };
-            let labels = ["Primary working directory: ", "Working directory: "];
+            let labels = [
+                "Primary working directory: ",
+                "Working directory: ",
+                "Current working directory: ",
+                "working in the directory: ",
+            ];
             labels.iter().find_map(|label| text.split_once(label))?.1.lines().next()
         })
     }

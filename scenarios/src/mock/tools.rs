@@ -21,6 +21,8 @@ pub enum Toolset {
     CodexScript,
     OpenCode,
     Gemini,
+    Qwen,
+    Copilot,
 }
 
 impl Toolset {
@@ -32,6 +34,8 @@ impl Toolset {
             "exec_command" => Some(Self::Codex),
             "exec" => Some(Self::CodexScript),
             "read" => Some(Self::OpenCode),
+            "view" => Some(Self::Copilot),
+            "read_file" if tools.iter().any(|tool| tool == "tool_search") => Some(Self::Qwen),
             "read_file" => Some(Self::Gemini),
             _ => None,
         })
@@ -68,7 +72,7 @@ impl Toolset {
                 vec![call("Write", json!({"file_path": place, "content": plan})), call("ExitPlanMode", json!({}))]
             }
             (Self::Codex, Step::Plan(plan)) => vec![Part::Say(format!("<proposed_plan>\n{plan}\n</proposed_plan>"))],
-            (Self::OpenCode, Step::Plan(plan)) => vec![Part::Say(plan.clone())],
+            (Self::OpenCode | Self::Qwen | Self::Copilot, Step::Plan(plan)) => vec![Part::Say(plan.clone())],
             (Self::Gemini, Step::Plan(plan)) => vec![
                 call("write_file", json!({"file_path": format!("{place}plan.md"), "content": plan})),
                 call("exit_plan_mode", json!({"plan_filename": "plan.md"})),
@@ -90,7 +94,21 @@ impl Toolset {
                 vec![call("invoke_agent", json!({"agent_name": "generalist", "prompt": prompt}))]
             }
 
-            (Self::Claude, Step::Mcp { server, tool }) => vec![call(&format!("mcp__{server}__{tool}"), json!({}))],
+            (Self::Qwen, Step::Delegate(prompt)) => {
+                vec![call(
+                    "agent",
+                    json!({"description": "Help", "prompt": prompt, "subagent_type": "general-purpose"}),
+                )]
+            }
+            (Self::Copilot, Step::Delegate(prompt)) => {
+                let input = json!({"name": "helper", "description": "Help", "prompt": prompt, "agent_type": "general-purpose", "mode": "sync"});
+                vec![call("task", input)]
+            }
+
+            (Self::Copilot, Step::Mcp { server, tool }) => vec![call(&format!("{server}-{tool}"), json!({}))],
+            (Self::Claude | Self::Qwen, Step::Mcp { server, tool }) => {
+                vec![call(&format!("mcp__{server}__{tool}"), json!({}))]
+            }
             (Self::Codex, Step::Mcp { tool, .. }) => vec![call(tool, json!({}))],
             (Self::OpenCode, Step::Mcp { server, tool }) => vec![call(&format!("{server}_{tool}"), json!({}))],
             (Self::Gemini, Step::Mcp { server, tool }) => vec![call(&format!("mcp_{server}_{tool}"), json!({}))],
@@ -133,15 +151,28 @@ impl Toolset {
                 ("edit", json!({"filePath": file(path), "oldString": old, "newString": new}))
             }
 
-            (Self::Gemini, Step::Run(command)) => ("run_shell_command", json!({"command": command})),
-            (Self::Gemini, Step::Read(path)) => ("read_file", json!({"file_path": file(path)})),
-            (Self::Gemini, Step::Write { path, content }) => {
+            (Self::Gemini | Self::Qwen, Step::Run(command)) => ("run_shell_command", json!({"command": command})),
+            (Self::Gemini | Self::Qwen, Step::Read(path)) => ("read_file", json!({"file_path": file(path)})),
+            (Self::Gemini | Self::Qwen, Step::Write { path, content }) => {
                 ("write_file", json!({"file_path": file(path), "content": content}))
             }
             (Self::Gemini, Step::Edit { path, old, new }) => (
                 "replace",
                 json!({"file_path": file(path), "instruction": "Edit it.", "old_string": old, "new_string": new}),
             ),
+
+            (Self::Qwen, Step::Edit { path, old, new }) => {
+                ("edit", json!({"file_path": file(path), "old_string": old, "new_string": new}))
+            }
+
+            (Self::Copilot, Step::Run(command)) => ("bash", json!({"command": command, "description": "Run it"})),
+            (Self::Copilot, Step::Read(path)) => ("view", json!({"path": file(path)})),
+            (Self::Copilot, Step::Write { path, content }) => {
+                ("create", json!({"path": file(path), "file_text": content}))
+            }
+            (Self::Copilot, Step::Edit { path, old, new }) => {
+                ("edit", json!({"path": file(path), "old_str": old, "new_str": new}))
+            }
 
             (_, Step::Question { text, options }) => self.question(text, options),
             (_, Step::Todo(items)) => self.todo(items),
@@ -163,7 +194,10 @@ impl Toolset {
                 "todowrite",
                 json!({"todos": list(|it| json!({"content": it, "priority": "low", "status": "pending"}))}),
             ),
-            Self::Gemini => {
+            Self::Qwen => {
+                ("todo_write", json!({"todos": list(|it| json!({"id": it, "content": it, "status": "pending"}))}))
+            }
+            Self::Gemini | Self::Copilot => {
                 ("write_todos", json!({"todos": list(|it| json!({"description": it, "status": "pending"}))}))
             }
         }
@@ -176,7 +210,8 @@ impl Toolset {
             Self::Claude => ("AskUserQuestion", "multiSelect", json!(false)),
             Self::Codex | Self::CodexScript => ("request_user_input", "id", json!("question")),
             Self::OpenCode => ("question", "multiple", json!(false)),
-            Self::Gemini => ("ask_user", "type", json!("choice")),
+            Self::Qwen => ("ask_user_question", "multiSelect", json!(false)),
+            Self::Gemini | Self::Copilot => ("ask_user", "type", json!("choice")),
         };
         question[field] = value;
         (name, json!({"questions": [question]}))

@@ -53,6 +53,7 @@ pub struct AgentProcess {
     life: Life,
     stdin: Option<ChildStdin>,
     unwritten: VecDeque<u8>,
+    has_all_input: bool,
     stdout: Option<ChildStdout>,
     stderr: Option<ChildStderr>,
     stderr_tail: Vec<u8>,
@@ -82,6 +83,7 @@ impl AgentProcess {
             life: Life::Running,
             stdin: child.stdin.take().map(ChildStdin::from_std).transpose().map_err(failed)?,
             unwritten: VecDeque::new(),
+            has_all_input: false,
             stdout: child.stdout.take().map(ChildStdout::from_std).transpose().map_err(failed)?,
             stderr: child.stderr.take().map(ChildStderr::from_std).transpose().map_err(failed)?,
             stderr_tail: Vec::new(),
@@ -91,6 +93,7 @@ impl AgentProcess {
 
     pub fn write(&mut self, line: &[u8]) {
         self.unwritten.extend(line);
+        self.has_all_input |= line.is_empty();
     }
 
     pub fn settle(&mut self) {
@@ -137,7 +140,7 @@ impl AgentProcess {
     /// pipe, which holds the agent back. Safe to cancel.
     pub async fn next(&mut self, may_read: bool) -> Happening {
         loop {
-            if self.unwritten.is_empty() && !matches!(self.life, Life::Running) {
+            if self.unwritten.is_empty() && (self.has_all_input || !matches!(self.life, Life::Running)) {
                 self.stdin = None;
             }
             let is_drained = self.stdout.is_none() && self.stderr.is_none();

@@ -7,6 +7,7 @@ use std::time::Duration;
 use drover_protocol::lines::LineSplitter;
 use drover_protocol::{Code, Error, Result, json};
 use drover_providers::{Output, Settings, Translator};
+use drover_system::clock::maybe;
 use drover_system::process::{self, Family, Group, Signal};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 use tokio::process::Child;
@@ -26,6 +27,7 @@ pub struct Guest {
     lines: LineSplitter,
     outputs: VecDeque<Output>,
     unwritten: VecDeque<u8>,
+    has_all_input: bool,
     stderr: Vec<u8>,
 }
 
@@ -44,8 +46,9 @@ impl Guest {
         let failed = |cause| Error::new(Code::AgentDied, format!("can't start {}: {cause}", program.path.display()));
         let child = tokio::process::Command::from(command).spawn().map_err(failed)?;
         let (group, family) = (child.id().map(Group::led_by), Family::orphans_of(&config.session_id));
-        let (lines, outputs, unwritten, stderr) = Default::default();
-        let mut guest = Self { name, translator, child, group, family, lines, outputs, unwritten, stderr };
+        let (lines, outputs, unwritten, has_all_input, stderr) = Default::default();
+        let mut guest =
+            Self { name, translator, child, group, family, lines, outputs, unwritten, has_all_input, stderr };
         guest.tell(|translator, out| translator.start(out));
         Ok(guest)
     }
@@ -61,6 +64,10 @@ impl Guest {
         loop {
             match self.outputs.pop_front() {
                 Some(Output::Write(line)) => self.unwritten.extend(json::line(&line)),
+                Some(Output::WriteLast(text)) => {
+                    self.unwritten.extend(text.into_bytes());
+                    self.has_all_input = true;
+                }
                 Some(Output::Failed(error)) => return Err(error),
                 Some(output) => return Ok(output),
                 None => self.pump().await?,
@@ -69,11 +76,12 @@ impl Guest {
     }
 
     async fn pump(&mut self) -> Result<()> {
-        let Child { stdin: Some(stdin), stdout: stdout @ Some(_), stderr, .. } = &mut self.child else {
+        self.child.stdin.take_if(|_| self.has_all_input && self.unwritten.is_empty());
+        let Child { stdin, stdout: stdout @ Some(_), stderr, .. } = &mut self.child else {
             return Err(self.obituary().await);
         };
         tokio::select! {
-            written = stdin.write(self.unwritten.as_slices().0), if !self.unwritten.is_empty() => {
+            Some(written) = maybe(stdin.as_mut().map(|stdin| stdin.write(self.unwritten.as_slices().0))), if !self.unwritten.is_empty() => {
                 self.unwritten.drain(..written.unwrap_or(self.unwritten.len()));
             }
             () = read(stdout, self.lines.input()) => {}

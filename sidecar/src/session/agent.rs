@@ -177,6 +177,15 @@ impl Session {
                     }
                     self.then(Effect::Write(line));
                 }
+                Output::WriteLast(text) => {
+                    if self.dumps_wire() {
+                        self.scribe
+                            .write(Body::System(System::Wire { to_agent: true, line: dump::line(text.as_bytes()) }));
+                    }
+                    [text.into_bytes(), Vec::new()].into_iter().for_each(|bytes| self.then(Effect::Write(bytes)));
+                }
+                Output::Spent if agent.interrupted => self.end_agent(Ending::interrupted()),
+                Output::Spent => self.end_agent(Ending::Retry),
                 Output::Event(mut body) => {
                     // The translator knows only the mode that it was started in.
                     if let Body::System(System::Init { mode, .. }) = &mut body {

@@ -31,7 +31,7 @@ pub enum Effect {
     },
     /// The agent is ready: whatever process starts from now on is its work, not its start-up.
     Settled,
-    /// Write this to the agent's stdin.
+    /// Write this to the agent's stdin. With nothing to write, close that.
     Write(Vec<u8>),
     /// End the agent and all that it started, then call `agent_gone`.
     End,

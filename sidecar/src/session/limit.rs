@@ -2,7 +2,7 @@
 //! account or after the reset.
 
 use drover_protocol::account::{FAIL, Meter, WAIT};
-use drover_protocol::content::{Block, Usage};
+use drover_protocol::content::Block;
 use drover_protocol::conversation::Choices;
 use drover_protocol::event::{Body, Outcome, System, TurnResult};
 use drover_protocol::{Code, Millis};
@@ -36,13 +36,7 @@ impl Detour {
             if let (Some(bookmark), Some(earlier)) = (&mut result.bookmark, part.bookmark) {
                 bookmark.files_before = earlier.files_before.or(bookmark.files_before.take());
             }
-            let Some(used) = part.usage else { continue };
-            let Usage { input_tokens, output_tokens, cache_read_input_tokens, cache_creation_input_tokens, .. } =
-                result.usage.get_or_insert_default();
-            *input_tokens = input_tokens.saturating_add(used.input_tokens);
-            *output_tokens = output_tokens.saturating_add(used.output_tokens);
-            *cache_read_input_tokens = cache_read_input_tokens.saturating_add(used.cache_read_input_tokens);
-            *cache_creation_input_tokens = cache_creation_input_tokens.saturating_add(used.cache_creation_input_tokens);
+            part.usage.iter().for_each(|used| result.usage.get_or_insert_default().add(used));
         }
     }
 

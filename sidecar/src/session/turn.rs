@@ -60,13 +60,10 @@ impl Session {
     }
 
     fn deliver(&mut self) {
-        match self.agent.as_ref().map(|agent| &agent.phase) {
-            None if self.detour.until.is_some() => return,
-            None => return self.start_agent(),
-            Some(Phase::Starting | Phase::Ending(_)) => return,
-            Some(Phase::Ready) => {}
+        if self.agent.is_none() && self.detour.until.is_none() {
+            self.start_agent();
         }
-        if self.apply_choices() {
+        if !self.agent.as_ref().is_some_and(|agent| matches!(agent.phase, Phase::Ready)) || self.apply_choices() {
             return;
         }
         let Some(Waiting { content, .. }) = self.undelivered.take() else { return };

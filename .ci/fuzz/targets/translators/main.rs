@@ -157,7 +157,7 @@ impl Keeper {
                 assert!(state.asks.remove(&key).is_some(), "withdrew an ask that is not open");
                 state.withdrawn += 1;
             }
-            Output::Failed(_) | Output::Found(_) | Output::ConversationLost => state.has_ended = true,
+            Output::Spent | Output::Failed(_) | Output::Found(_) | Output::ConversationLost => state.has_ended = true,
             _ => {}
         }
     }

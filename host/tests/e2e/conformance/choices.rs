@@ -33,7 +33,8 @@ pub fn model(bench: &Bench) {
             bench.run(&["stop", "s"]).ok();
         }
         bench.send("s", &["Say more."]);
-        let (heard, family) = (bench.heard()["model"].clone(), id.rsplit('/').next().unwrap());
+        let (heard, family) =
+            (bench.heard()["model"].clone(), id.split('(').next().unwrap().rsplit('/').next().unwrap());
         assert!(heard != before && heard.as_str().unwrap().contains(family), "{id}: from {before} to {heard}");
     }
     bench.run(&["set", "s", "--model", own_name.as_str().unwrap()]).ok();

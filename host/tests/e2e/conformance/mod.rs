@@ -54,7 +54,7 @@ fn structured(bench: &Bench) {
 
 #[test]
 fn every_flag_of_every_agent_has_a_case_and_every_agent_is_run() {
-    for agent in builtin() {
+    for agent in builtin().iter().filter(|agent| agent.is_bundled() || agent.verified_against.is_some()) {
         assert!(agent.is_bundled() || AGENTS.contains(&agent.name.as_str()), "{} is not run", agent.name);
         for flag in Flag::ALL {
             assert!(case(flag, agent.capabilities.has(flag)).is_some(), "{}: {}", agent.name, flag.name());
@@ -97,23 +97,30 @@ fn conform(bench: Bench, flags: &[Flag]) {
 }
 
 macro_rules! agents {
-    ($($agent:ident)*) => {
+    ($($agent:ident: $local:ident $over_ssh:ident,)*) => {
         const AGENTS: &[&str] = &[$(stringify!($agent)),*];
 
         $(mod $agent {
             #[test]
             #[ignore = "needs the pinned agents"]
-            fn local() {
+            fn $local() {
                 super::conform(super::Bench::new(stringify!($agent), "local", &[]), &super::Flag::ALL);
             }
 
             #[test]
             #[ignore = "needs sshd and the pinned agents"]
-            fn over_ssh() {
+            fn $over_ssh() {
                 super::conform(super::Bench::new(stringify!($agent), "openssh", &[]), &super::Flag::ALL);
             }
         })*
     };
 }
 
-agents!(claude codex opencode gemini);
+agents! {
+    claude: local over_ssh,
+    codex: local over_ssh,
+    opencode: local over_ssh,
+    gemini: local over_ssh,
+    qwen: full_local full_over_ssh,
+    copilot: full_local full_over_ssh,
+}

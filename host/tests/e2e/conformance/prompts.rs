@@ -47,6 +47,8 @@ pub fn run_slash_commands(bench: &Bench) {
         "claude" => (Some(".claude/skills/greet/SKILL.md"), Some(("compact", "compacted the conversation"))),
         "codex" => (Some(".agents/skills/greet/SKILL.md"), Some(("compact", "was compacted"))),
         "opencode" => (Some(".opencode/command/greet.md"), None),
+        "copilot" => (None, Some(("cwd", "project"))),
+        "qwen" => (None, Some(("status", "Qwen Code"))),
         _ => (None, Some(("about", "Version"))),
     };
     own.inspect(|path| bench.write(path, "---\nname: greet\ndescription: Greets\n---\nGreet the flock.\n"));

@@ -21,7 +21,8 @@ pub fn come_in_one_shape(bench: &Bench) {
     assert_holds(&look["input"]["file_path"], "dot.png");
     assert_eq!(run["input"]["command"], "echo bleat; exit 3");
     assert_holds(&failure["message"], "bleat");
-    assert!(turn.result()["usage"]["output_tokens"].as_u64() >= Some(20), "{turn}");
+    // Five model calls, and none of the turn before.
+    assert!(turn.result()["usage"]["output_tokens"].as_u64().is_some_and(|used| (20..=100).contains(&used)), "{turn}");
 
     let wire = bench.rig.run(&["wire", "s"]).ok().stdout;
     let has_line = |arrow, part| wire.lines().any(|line| line.starts_with(arrow) && line.contains(part));
@@ -38,12 +39,18 @@ pub fn report_no_exit_codes(bench: &Bench) {
     assert_eq!(own_tools(bench).calls()[3].1["tool_use_result"]["exit_code"], Value::Null);
 }
 
+/// The result of a tool that gives an image.
+fn picture(bench: &Bench) -> &Value {
+    let takes_servers = bench.manifest().capabilities.has(Flag::TakesMcpServers);
+    if takes_servers { mcp_tools(bench).calls()[1].1 } else { own_tools(bench).calls()[2].1 }
+}
+
 pub fn show_images(bench: &Bench) {
-    assert_holds(&mcp_tools(bench).calls()[1].1["message"], PIXEL);
+    assert_holds(&picture(bench)["message"], PIXEL);
 }
 
 pub fn show_no_images(bench: &Bench) {
-    assert!(!mcp_tools(bench).calls()[1].1.to_string().contains(PIXEL));
+    assert!(!picture(bench).to_string().contains(PIXEL));
 }
 
 pub fn keep_todos(bench: &Bench) {
@@ -66,8 +73,8 @@ pub fn keep_no_todos(bench: &Bench) {
 /// The turn, and the events in it that are linked to the call that started the subagent.
 fn delegate(bench: &Bench) -> (Turn, Value) {
     let turn = bench.start("delegating", &["Get help.", "--mode", "full"]);
-    let call = turn.calls()[0].0;
-    assert!(call["name"] == "Task" || call["name"] == "Agent", "{turn}");
+    let found = turn.calls().into_iter().find(|(call, _)| call["name"] == "Task" || call["name"] == "Agent");
+    let (call, _) = found.unwrap_or_else(|| panic!("{turn}"));
     let linked = turn.0.iter().filter(|event| event["parent_tool_use_id"] == call["id"]).cloned().collect();
     (turn, linked)
 }
@@ -103,7 +110,9 @@ fn mcp_tools(bench: &Bench) -> &Turn {
 pub fn of_mcp_servers(bench: &Bench) {
     let turn = mcp_tools(bench);
     let [(count, counted), (paint, painted)] = turn.calls()[..] else { panic!("{turn}") };
-    assert_eq!([&count["name"], &paint["name"]], ["mcp__near__count", "mcp__far__paint"], "{turn}");
+    // Qwen Code asks about an MCP tool without naming it.
+    let names = if bench.agent == "qwen" { ["other"; 2] } else { ["mcp__near__count", "mcp__far__paint"] };
+    assert_eq!([&count["name"], &paint["name"]], names, "{turn}");
     assert_eq!(turn.asks().len(), 2, "{turn}");
     assert_holds(counted, "counted eleven");
     assert_holds(painted, "painted teal");
