@@ -5,6 +5,7 @@ mod catalog;
 mod manifest;
 #[cfg(test)]
 mod matrix;
+mod portable;
 mod written;
 
 pub use acp::{AcpQuirks, Rules};

@@ -79,7 +79,8 @@ pub struct Isolation {
     pub shared: Vec<String>,
     /// What is left out of that.
     pub private: Vec<String>,
-    /// The files of the conversation `{id}`, which go along to another account. Each part may hold one `*`.
+    /// The files of the conversation `{id}`, which go along to another account or machine. Each part may hold one
+    /// `*`. A part that is `{dir}` is the session's folder, with `-` for all but ASCII letters and digits.
     pub conversation: Vec<String>,
 }
 

@@ -28,6 +28,7 @@ fn meaning(flag: Flag) -> &'static str {
         Flag::CanAdopt => "`adopt`",
         Flag::HasAccounts => "`account add` and `--account`",
         Flag::ReadsSkills => "`skill add`",
+        Flag::CanMove => "`move`",
     }
 }
 

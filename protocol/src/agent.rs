@@ -30,10 +30,11 @@ pub enum Flag {
     CanAdopt,
     HasAccounts,
     ReadsSkills,
+    CanMove,
 }
 
 impl Flag {
-    pub const ALL: [Self; 22] = [
+    pub const ALL: [Self; 23] = [
         Self::Structured,
         Self::CanAsk,
         Self::CanResume,
@@ -56,6 +57,7 @@ impl Flag {
         Self::CanAdopt,
         Self::HasAccounts,
         Self::ReadsSkills,
+        Self::CanMove,
     ];
 
     pub fn name(self) -> &'static str {
@@ -82,6 +84,7 @@ impl Flag {
             Self::CanAdopt => "can_adopt",
             Self::HasAccounts => "has_accounts",
             Self::ReadsSkills => "reads_skills",
+            Self::CanMove => "can_move",
         }
     }
 }

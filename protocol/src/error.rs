@@ -55,6 +55,19 @@ pub enum Code {
     NoSidecar,
     /// The sidecar could not be put on the box.
     InstallFailed,
+    /// The folder is in no git repository, or that has no commit or no base.
+    NoRepo,
+    /// The session has no lane.
+    NoLane,
+    /// The project's file has commands that the user has not trusted.
+    Untrusted,
+    /// Two changes to the same place can't both be kept.
+    Conflict,
+    /// One of the project's commands failed.
+    CheckFailed,
+    GitFailed,
+    /// The session is sealed for a move.
+    Moving,
     DiskFull,
     NeedsYou,
     Timeout,

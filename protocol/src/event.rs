@@ -8,6 +8,7 @@ use crate::agent::Capabilities;
 use crate::ask::{Ask, Decision};
 use crate::content::{Block, Message, Role, StreamEvent, Usage};
 use crate::conversation::{Bookmark, Choices};
+use crate::lane::{Departure, Lane};
 use crate::{Code, Error, Extra, Millis};
 
 /// One line of a journal.
@@ -245,6 +246,41 @@ pub enum System {
     /// The turns before this event were held outside drover.
     Adopted {
         native_id: String,
+    },
+    /// The session's worktree, whenever that or its list of files has changed.
+    Lane(Lane),
+    /// What this turn changed on disk.
+    Checkpoint {
+        files: Vec<String>,
+    },
+    /// A turn's change of files was taken back, or with `redo` made again.
+    Undone {
+        of_turn: u64,
+        redo: bool,
+        files: Vec<String>,
+        command_id: String,
+    },
+    /// The agent reads this before its next prompt. It replaces an unread note on its topic.
+    Note {
+        topic: String,
+        text: String,
+    },
+    /// The unread notes went to the agent with this turn's prompt.
+    NotesRead,
+    /// The session goes on from another's turns, of which its agent has only a digest.
+    Handoff {
+        from_session: String,
+        from_agent: String,
+    },
+    Sealed(Departure),
+    /// The move was given up.
+    Unsealed,
+    /// The session is on another machine from here on.
+    Moved {
+        move_id: String,
+        from: String,
+        to: String,
+        dir: String,
     },
     /// A line on the agent's own wire, while `dump_wire` is on.
     Wire {

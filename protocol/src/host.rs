@@ -1,14 +1,18 @@
 //! The wire between a client and the host: named commands in; a snapshot, then numbered deltas out.
 
+mod lanes;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+pub use self::lanes::*;
 use crate::account::{Account, Meter};
 use crate::agent::AgentInfo;
 use crate::ask::{Ask, Decision};
 use crate::command::{Done, commands};
 use crate::conversation::{Choices, Conversation, FinalText, Model};
 use crate::event::{Outcome, SlashCommand, State};
+use crate::lane::{Lane, Overlap, Patch};
 use crate::mcp::McpServers;
 use crate::setup::{
     Chore, Findings, Profile, ProgramChange, Skill, SkillChange, TerminalOutput, TerminalSize, TerminalStep,
@@ -44,6 +48,15 @@ commands! {
         "slash_commands" => SlashCommands -> Vec<SlashCommand>,
         "conversations" => Conversations -> Vec<Conversation>,
         "project_mcp" => ProjectMcp -> McpServers,
+        "trust" => Trust -> Trusted,
+        "diff" => Diff -> Patch,
+        "undo" => Undo -> Undone,
+        "sync" => SyncLane -> Synced,
+        "land" => Land -> Landed,
+        "publish" => Publish -> Published,
+        "move" => Move -> SessionView,
+        "handoff" => Handoff -> Receipt,
+        "forward" => Forward -> Done,
         "add_machine" => AddMachine -> MachineView,
         "connect_machine" => ConnectMachine -> MachineView,
         "remove_machine" => RemoveMachine -> Done,
@@ -144,7 +157,11 @@ pub enum Progress {
     Notice {
         text: String,
     },
-    /// ssh waits for the answer, which `tell_ssh` brings.
+    /// Connections are taken at this address from now on.
+    Listening {
+        address: String,
+    },
+    /// The command waits for the answer, which `tell_ssh` brings.
     Question {
         question_id: String,
         text: String,
@@ -191,6 +208,13 @@ pub struct SessionView {
     /// What keeps the session from going on, such as a full disk.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub trouble: Option<Error>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub lane: Option<Lane>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub overlaps: Vec<Overlap>,
+    /// The machine of a move that has not ended.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub moving_to: Option<String>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -312,6 +336,8 @@ pub struct Run {
     pub launch: Launch,
     #[serde(default)]
     pub prompt: Option<Words>,
+    #[serde(default)]
+    pub lane: Option<NewLane>,
     /// The environment for a local agent. It never goes to another machine.
     #[serde(default)]
     pub caller_env: Option<Env>,
@@ -366,6 +392,9 @@ pub struct Stop {
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Remove {
     pub session: String,
+    /// Even if its lane holds work that has not landed or been pushed.
+    #[serde(default)]
+    pub force: bool,
 }
 
 /// Changes a session's choices, from its next turn on.

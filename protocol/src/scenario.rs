@@ -8,6 +8,10 @@ use crate::{Result, toml_file};
 
 pub const SCENARIO_VERSION: u32 = 1;
 
+/// What drover has to tell an agent stands between these, in front of a prompt.
+pub const NOTES_START: &str = "<drover>";
+pub const NOTES_END: &str = "</drover>";
+
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Scenario {
@@ -136,6 +140,8 @@ impl Scenario {
     /// The turn to play for the conversation's `nth` prompt, counted from 0: the one whose
     /// `prompt` is exactly this text, else the `nth`.
     pub fn turn_for(&self, prompt: &str, nth: usize) -> Option<&Turn> {
+        let notes = prompt.strip_prefix(NOTES_START).and_then(|rest| rest.split_once(NOTES_END));
+        let prompt = notes.map_or(prompt, |(_, prompt)| prompt.trim_start());
         let fits = |turn: &&Turn| turn.prompt == prompt;
         let in_order = self.turns.get(nth);
         in_order.filter(fits).or_else(|| self.turns.iter().find(fits)).or(in_order)

@@ -1,17 +1,21 @@
 //! The wire between a host and a sidecar. A sidecar passes session commands on to their keeper.
 
+mod lanes;
+
 use std::collections::{BTreeMap, BTreeSet};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+pub use self::lanes::*;
 use crate::account::Account;
 use crate::agent::AgentInfo;
 use crate::ask::Decision;
 use crate::command::{Done, commands};
 use crate::conversation::{Choices, Conversation, FinalText, Model};
 use crate::event::SlashCommand;
+use crate::lane::Patch;
 use crate::limits::MAX_ATTACHMENT_BYTES;
 use crate::mcp::McpServers;
 use crate::scenario::Scenario;
@@ -60,12 +64,40 @@ commands! {
         "open_terminal" => OpenTerminal -> Done,
         "terminal" => Terminal -> TerminalOutput,
         "skills" => Skills -> Vec<Skill>,
+        "survey" => Survey -> Checkout,
+        "open_repo" => OpenRepo -> Holdings,
+        "pack_commit" => PackCommit -> Packed,
+        "read_cargo" => ReadCargo -> Bytes,
+        "write_cargo" => WriteCargo -> Done,
+        "drop_cargo" => DropCargo -> Done,
+        "start_lane" => StartLane -> Recorded,
+        "diff" => Diff -> Patch,
+        "undo" => Undo -> Recorded,
+        "tell" => Tell -> Recorded,
+        "commit_lane" => CommitLane -> LaneHead,
+        "merge_base" => MergeBase -> LaneHead,
+        "check_lane" => CheckLane -> Done,
+        "advance" => Advance -> Option<String>,
+        "propose" => Propose -> String,
+        "mark_kept" => MarkKept -> Done,
+        "handoff" => Handoff -> Recorded,
+        "seal" => Seal -> Recorded,
+        "unseal" => Unseal -> Recorded,
+        "pack_session" => PackSession -> Packed,
+        "arrive" => Arrive -> Recorded,
+        "close_move" => CloseMove -> bool,
+        "depart" => Depart -> Done,
+        "open_port" => OpenPort -> Done,
+        "read_port" => ReadPort -> Bytes,
+        "write_port" => WritePort -> Done,
+        "close_port" => ClosePort -> Done,
     }
 }
 
 /// What a sidecar sends besides replies and events.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(tag = "type", rename_all = "snake_case")]
+#[allow(clippy::large_enum_variant, reason = "a note is read or written once, and never stored")]
 pub enum SidecarNote {
     /// The first line.
     Hello(Hello),
@@ -332,6 +364,9 @@ pub struct Stop {
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Remove {
     pub session_id: String,
+    /// Even if its lane holds work that is nowhere else.
+    #[serde(default)]
+    pub force: bool,
 }
 
 /// Changes a session's choices, from its next turn on.

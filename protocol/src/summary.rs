@@ -9,6 +9,7 @@ use crate::Millis;
 use crate::account::{DEFAULT_ACCOUNT, Meter};
 use crate::ask::Ask;
 use crate::event::{Body, Event, Hold, Outcome, State, System};
+use crate::lane::{Departure, Lane};
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
@@ -36,6 +37,12 @@ pub struct Summary {
     pub last_seq: u64,
     pub created_at: Millis,
     pub updated_at: Millis,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub lane: Option<Lane>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub departure: Option<Departure>,
+    /// How often it has moved. Of two copies, the one with the higher epoch is the session.
+    pub epoch: u64,
 }
 
 impl Summary {
@@ -107,6 +114,13 @@ impl Summary {
             // The agent makes its copy of the conversation with the next prompt.
             Body::System(System::Rewound { .. } | System::Branched { .. }) => self.native_id = None,
             Body::System(System::Adopted { native_id }) => self.native_id = Some(native_id.clone()),
+            Body::System(System::Lane(lane)) => self.lane = Some(lane.clone()),
+            Body::System(System::Sealed(departure)) => self.departure = Some(departure.clone()),
+            Body::System(System::Unsealed) => self.departure = None,
+            Body::System(System::Moved { dir, .. }) => {
+                (self.departure, self.lane, self.epoch) = (None, None, self.epoch + 1);
+                self.dir.clone_from(dir);
+            }
             Body::System(System::State { hold, .. }) => self.hold = *hold,
             Body::System(System::Queued { prompt_id, .. }) => self.queue.push(prompt_id.clone()),
             Body::System(System::Ask(ask)) => self.asks.push(ask.clone()),

@@ -34,7 +34,7 @@ pub fn parse<T: DeserializeOwned>(file: &str, bytes: &[u8], version: u32) -> Res
 
 /// TOML keeps a CR inside a multi-line string, where it would change a script's meaning.
 fn tidy(text: &str) -> String {
-    text.trim_start_matches('\u{feff}').replace("\r\n", "\n")
+    text.trim_start_matches('\u{feff}').trim_end_matches('\r').replace("\r\n", "\n")
 }
 
 /// The JSON pointer of each key in a file that parses, with its line, in the file's order.

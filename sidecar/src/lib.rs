@@ -2,7 +2,9 @@
 //! end of a link, the keeper of a session, and the fake agent.
 
 mod fake_agent;
+mod git;
 mod keeper;
+mod lane;
 mod link;
 mod machine;
 pub mod session;

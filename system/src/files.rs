@@ -69,3 +69,35 @@ pub fn free_bytes(path: &Path) -> io::Result<u64> {
     let disk = rustix::fs::statvfs(path)?;
     Ok(disk.f_bavail.saturating_mul(disk.f_frsize))
 }
+
+/// A new private folder that goes when this does.
+#[derive(Debug)]
+pub struct Scratch(std::path::PathBuf);
+
+impl Scratch {
+    pub fn new(parent: &Path) -> io::Result<Self> {
+        let dir = parent.join(crate::clock::new_id() + ".tmp");
+        private_dir(&dir).map(|()| Self(dir))
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.0
+    }
+}
+
+impl Drop for Scratch {
+    fn drop(&mut self) {
+        let _ = fs::remove_dir_all(&self.0);
+    }
+}
+
+/// Waits for the exclusive `flock` on `path`.
+pub fn lock(path: &Path) -> io::Result<File> {
+    let file = open_private(path)?;
+    file.lock().map(|()| file)
+}
+
+/// Makes all that has been written to the disk that holds `path` last through a power cut.
+pub fn sync_disk(path: &Path) -> io::Result<()> {
+    crate::platform::sync_disk(&File::open(path)?)
+}

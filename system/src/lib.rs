@@ -5,6 +5,7 @@ pub mod duplex;
 pub mod files;
 pub mod hash;
 pub mod identity;
+pub mod job;
 mod platform;
 pub mod process;
 pub mod pty;

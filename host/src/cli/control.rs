@@ -14,6 +14,15 @@ pub struct Args {
     session: String,
 }
 
+#[derive(clap::Args)]
+pub struct RemoveArgs {
+    /// A name, an id or a unique prefix
+    session: String,
+    /// Even if its lane holds work that has not landed or been pushed
+    #[arg(long, short)]
+    force: bool,
+}
+
 async fn control(context: &mut Context, command: impl Command<Output = SessionView>) -> Exit {
     let session = context.client.call(&command).await?;
     let queued = if session.queued > 0 { format!(", with {} queued", session.queued) } else { String::new() };
@@ -36,10 +45,10 @@ pub async fn stop(context: &mut Context, Args { session }: Args) -> Exit {
     control(context, Stop { session }).await
 }
 
-pub async fn remove(context: &mut Context, Args { session }: Args) -> Exit {
+pub async fn remove(context: &mut Context, RemoveArgs { session, force }: RemoveArgs) -> Exit {
     // By id, so that a repeat after a dead host can't mean another session.
     let session = context.client.call(&Find { session }).await?;
-    match context.client.call(&Remove { session: session.id.clone() }).await {
+    match context.client.call(&Remove { session: session.id.clone(), force }).await {
         Ok(_) | Err(Error { code: Code::UnknownSession, .. }) => {
             context.done(&session, &format!("removed {}", session.name))
         }

@@ -1,15 +1,22 @@
 use drover_protocol::event::State;
 use drover_protocol::host::{Link, List, SessionView};
+use drover_protocol::lane::name_some;
 
 use super::{Context, Exit};
 use crate::console;
-use crate::show::style::{ACTIVE, ATTENTION, BAD, BOLD, DIM, PLAIN};
+use crate::show::style::{ACTIVE, ATTENTION, BAD, BOLD, DIM, PLAIN, paint};
 use crate::show::{self, table, word};
 
 pub async fn run(context: &mut Context) -> Exit {
     let sessions = context.client.call(&List {}).await?.sessions;
     context.list(&sessions, sessions_table, "no sessions; drover run AGENT PROMPT starts one")?;
     for session in sessions.iter().filter(|_| !context.json) {
+        for other in session.overlaps.iter().filter(|other| other.session_id > session.id) {
+            let words =
+                format!("overlap: {} and {} both change {}", session.name, other.name, name_some(&other.files, 5));
+            console::print(&(paint(ATTENTION, &words) + "\n"));
+        }
+        session.moving_to.iter().for_each(|to| console::remark(&format!("{} is being moved to {to}", session.name)));
         if let Some(trouble) = session.trouble.clone() {
             console::eprint(&show::error(&drover_protocol::Error {
                 message: format!("{}: {trouble}", session.name),

@@ -11,16 +11,22 @@ mod attach;
 mod branch;
 mod control;
 mod demo;
+mod diff;
 mod doctor;
+mod forward;
+mod handoff;
+mod land;
 mod limits;
 mod log;
 mod ls;
 mod machine;
 mod mcp;
+mod moving;
 mod once;
 mod place;
 mod profile;
 mod prompt;
+mod publish;
 #[cfg(test)]
 mod reference;
 mod release;
@@ -30,7 +36,9 @@ mod send;
 mod set;
 mod shutdown;
 mod skill;
+mod trust;
 mod turn;
+mod undo;
 mod wait;
 mod wire;
 
@@ -61,6 +69,7 @@ struct Cli {
 }
 
 #[derive(Subcommand)]
+#[allow(clippy::large_enum_variant, reason = "there is one for the whole process")]
 enum Command {
     /// Watch two fake agents work, with no account
     Demo,
@@ -94,8 +103,8 @@ enum Command {
     Resume(control::Args),
     /// End a session's processes; a later send resumes the conversation
     Stop(control::Args),
-    /// End a session's processes, and delete its journal
-    Rm(control::Args),
+    /// End a session's processes, and delete its journal and its lane
+    Rm(control::RemoveArgs),
     /// Change a session's model, effort, mode or account
     Set(set::Args),
     /// Start a new session that holds another's turns up to a point
@@ -110,6 +119,24 @@ enum Command {
     Mcp(mcp::Args),
     /// Print the lines to and from a session's agent, with secrets masked
     Wire(wire::Args),
+    /// Show what a session, or one of its turns, has changed
+    Diff(diff::Args),
+    /// Take back the changes that a turn made to files
+    Undo(undo::Args),
+    /// Merge the base into a lane
+    Sync(land::SyncArgs),
+    /// Check a lane, and merge it into its base
+    Land(land::LandArgs),
+    /// Commit and push a lane, and open a pull request
+    Publish(publish::Args),
+    /// Take a session to another machine, with its files and its conversation
+    Move(moving::Args),
+    /// Let another agent go on in a session's folder, from a digest of its turns
+    Handoff(handoff::Args),
+    /// Reach a port of a session's machine on a local one
+    Forward(forward::Args),
+    /// Let the commands in a project's .drover/project.toml run
+    Trust(trust::Args),
     /// Add, list and remove machines
     #[command(subcommand)]
     Machine(machine::Command),
@@ -256,6 +283,15 @@ async fn carry_out(Cli { json, command }: Cli) -> Exit {
         Command::Release(args) => release::run(context, args).await,
         Command::Mcp(args) => mcp::run(context, args).await,
         Command::Wire(args) => wire::run(context, args).await,
+        Command::Diff(args) => diff::run(context, args).await,
+        Command::Undo(args) => undo::run(context, args).await,
+        Command::Sync(args) => land::sync(context, args).await,
+        Command::Land(args) => land::land(context, args).await,
+        Command::Publish(args) => publish::run(context, args).await,
+        Command::Move(args) => moving::run(context, args).await,
+        Command::Handoff(args) => handoff::run(context, args).await,
+        Command::Forward(args) => forward::run(context, args).await,
+        Command::Trust(args) => trust::run(context, args).await,
         Command::Machine(command) => machine::run(context, command).await,
         Command::Agents(args) => agents::run(context, args).await,
         Command::Agent(command) => agent::run(context, command).await,

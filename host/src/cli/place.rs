@@ -60,13 +60,18 @@ pub fn agents_on(machine: Option<String>, only: Option<String>) -> Agents {
     Agents { machine, only, caller_env: Some(identity::env()) }
 }
 
+/// With the caller at hand for what ssh asks.
+pub async fn connect(context: &mut Context, machine: &str) -> Result<()> {
+    context.client.call(&ConnectMachine { name: machine.to_owned(), fresh: false, caller: caller() }).await.map(drop)
+}
+
 impl Folder {
     /// Connects to the machine, and gives the folder as that machine should hear it.
     pub async fn reach(&self, context: &mut Context) -> Result<Option<String>> {
         if self.on == LOCAL {
             return absolute(self.dir.as_deref().unwrap_or(Path::new("."))).map(Some);
         }
-        context.client.call(&ConnectMachine { name: self.on.clone(), fresh: false, caller: caller() }).await?;
+        connect(context, &self.on).await?;
         Ok(self.dir.as_ref().map(|dir| dir.to_string_lossy().into_owned()))
     }
 }

@@ -1,6 +1,6 @@
 use std::path::{Path, PathBuf};
 
-use drover_protocol::host::{Find, Run, Subject};
+use drover_protocol::host::{Find, NewLane, Receipt, Run, Subject};
 use drover_protocol::limits::MAX_TOML_BYTES;
 use drover_protocol::scenario::Scenario;
 use drover_protocol::setup::DEFAULT_PROFILE;
@@ -10,8 +10,8 @@ use drover_system::identity;
 
 use super::place::Place;
 use super::profile::Process;
-use super::{Context, Exit, attach, mcp, prompt, turn};
-use crate::console;
+use super::{Context, Exit, absolute, attach, mcp, prompt, turn};
+use crate::console::{self, Keyboard};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -38,6 +38,12 @@ pub struct Args {
     on_limit: Vec<String>,
     #[command(flatten)]
     process: Process,
+    /// Work in a new git worktree, on a branch of its own; a box without --dir is sent this repository
+    #[arg(long)]
+    lane: bool,
+    /// The branch that the lane starts from and lands in [default: the project's, else the current one]
+    #[arg(long, value_name = "BRANCH", requires = "lane")]
+    base: Option<String>,
     /// Send an image or a file with the prompt
     #[arg(long, value_name = "FILE")]
     attach: Vec<PathBuf>,
@@ -84,10 +90,17 @@ pub async fn run(context: &mut Context, args: Args) -> Exit {
         dump_wire,
         ..launch
     };
-    let run = Run { agent, machine, name, launch, prompt, caller_env };
+    let (send_from, interactive) = (absolute(Path::new(".")).ok(), Keyboard::is_at_hand());
+    let lane = args.lane.then_some(NewLane { base: args.base, send_from, interactive });
+    let run = Run { agent, machine, name, launch, prompt, lane, caller_env };
     let receipt = context.client.call(&run).await.map_err(|error| with_tilde_hint(error, &run))?;
+    go_on(context, receipt, run.prompt.is_some(), args.detach).await
+}
+
+/// Names a session that has just been made, and then follows its first turn or chats.
+pub async fn go_on(context: &mut Context, receipt: Receipt, has_prompt: bool, detach: bool) -> Exit {
     let session = context.client.call(&Find { session: receipt.session_id.clone() }).await?;
-    if args.detach {
+    if detach {
         let mut answer = drover_protocol::json::to_value(&session);
         answer["session_id"] = session.id.clone().into();
         return context.done(&answer, &session.id);
@@ -95,9 +108,10 @@ pub async fn run(context: &mut Context, args: Args) -> Exit {
     if !context.json {
         console::remark(&format!("{} · {}:{} · {} mode", session.name, session.machine, session.dir, session.mode));
     }
-    match run.prompt {
-        Some(_) => turn::follow_first(context, session, receipt.command_id).await,
-        None => attach::chat(context, session).await,
+    if has_prompt {
+        turn::follow_first(context, session, receipt.command_id).await
+    } else {
+        attach::chat(context, session).await
     }
 }
 

@@ -24,6 +24,14 @@ pub fn print(styled: &str) {
     or_exit(stdout.write_all(styled.as_bytes()).and_then(|()| stdout.flush()));
 }
 
+/// For text that a program may want byte for byte. A terminal gets it `styled`, and so inert.
+pub fn print_unless_piped(text: &str, styled: fn(&str) -> String) {
+    if std::io::stdout().is_terminal() {
+        return print(&styled(text));
+    }
+    or_exit(std::io::stdout().lock().write_all(text.as_bytes()));
+}
+
 /// Writes styled text to stderr.
 pub fn eprint(styled: &str) {
     let _ = anstream::stderr().lock().write_all(styled.as_bytes());

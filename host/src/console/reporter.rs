@@ -29,7 +29,7 @@ impl Reporter {
             Progress::Question { question_id, text, secret } => {
                 return Ok(Some((question_id, ask(&text, secret).await?)));
             }
-            Progress::Later => {}
+            Progress::Listening { .. } | Progress::Later => {}
         }
         Ok(None)
     }

@@ -92,8 +92,10 @@ impl Driver {
         let Some(duplex) = &mut self.duplex else { return Ok(()) };
         let (mut state, now, name) = (self.host.lock(), clock::now(), &self.name);
         while let Some(frame) = duplex.take::<SidecarNote>() {
-            if let Frame::Note(SidecarNote::Hello(hello)) = &frame {
-                welcome(&mut state, name, hello)?;
+            match &frame {
+                Frame::Note(SidecarNote::Hello(hello)) => welcome(&mut state, name, hello)?,
+                Frame::Note(SidecarNote::Session { summary, .. }) => state.follow_move(name, summary),
+                _ => {}
             }
             let State { machines, owners, .. } = &mut *state;
             let Some(machine) = machines.get_mut(name) else { break };

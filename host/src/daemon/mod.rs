@@ -4,6 +4,7 @@ mod client;
 mod commands;
 mod link;
 mod lookup;
+mod overlaps;
 mod state;
 
 use std::io::Write;
@@ -39,6 +40,7 @@ pub struct Host {
     home: Home,
     built_at: Millis,
     state: Mutex<State>,
+    moves: commands::Turnstiles,
     ending: watch::Sender<Option<Ending>>,
 }
 
@@ -74,7 +76,8 @@ async fn open(home: Home) -> Result<Option<(Arc<Host>, UnixListener, std::fs::Fi
     let store = Store::open(&home.dir)?;
     let machines = store.machines()?;
     let (state, ending) = (Mutex::new(State::new(store)), watch::Sender::new(None));
-    let host = Arc::new(Host { home, built_at: built_at(), state, ending });
+    let host = Arc::new(Host { home, built_at: built_at(), state, moves: commands::Turnstiles::default(), ending });
+    tokio::spawn(commands::finish_moves(Arc::clone(&host)));
     let local = KnownMachine { name: LOCAL.to_owned(), route: Route::Local, sidecar: None };
     for machine in machines.into_iter().chain([local]) {
         host.lock().add(&host, machine)?;

@@ -3,14 +3,17 @@
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
-use drover_protocol::host::{Change, MachineView, SessionView, Snapshot};
+use drover_protocol::event;
+use drover_protocol::host::{Change, Link, MachineView, SessionView, Snapshot};
 use drover_protocol::mux::Mux;
-use drover_protocol::sidecar::Env;
+use drover_protocol::sidecar::{Depart, Env, Tell};
+use drover_protocol::summary::Summary;
 use drover_protocol::{Code, Error, Result};
 use drover_system::clock;
 use tokio::sync::{Notify, broadcast, mpsc, oneshot, watch};
 use tokio::task::AbortHandle;
 
+use super::overlaps::{self, Overlaps};
 use super::{Host, link};
 use crate::reach::User;
 use crate::station::{Delivery, Letter, News, Parcel, Station};
@@ -61,6 +64,9 @@ pub struct State {
     pub changes: broadcast::Sender<Arc<Change>>,
     pub link_changes: watch::Sender<()>,
     tips: HashMap<String, watch::Sender<Tip>>,
+    overlaps: Overlaps,
+    /// What each agent was last told of its overlaps.
+    told: HashMap<String, String>,
     senders: HashMap<String, Vec<mpsc::UnboundedSender<Delivery>>>,
     /// Letters in the outbox whose session the host doesn't know yet.
     strays: Vec<Letter>,
@@ -77,6 +83,8 @@ impl State {
             changes: broadcast::Sender::new(DELTA_BACKLOG),
             link_changes: watch::Sender::new(()),
             tips: HashMap::new(),
+            overlaps: Overlaps::default(),
+            told: HashMap::new(),
             senders: HashMap::new(),
         }
     }
@@ -86,8 +94,10 @@ impl State {
         let (name, wake) = (known.name.clone(), Arc::new(Notify::new()));
         let mut station = Station::new(&name);
         for (summary, received) in self.store.sessions_on(&name)? {
-            self.owners.insert(summary.id.clone(), name.clone());
+            let id = summary.id.clone();
             station.mirror.restore(summary, received);
+            self.overlaps.update(&id, station.view(&id).as_ref());
+            self.owners.insert(id, name.clone());
         }
         take_up_strays(&mut self.strays, &mut station);
         let task = tokio::spawn(link::drive(Arc::clone(host), name.clone(), Arc::clone(&wake))).abort_handle();
@@ -121,7 +131,8 @@ impl State {
     }
 
     pub fn view(&self, session_id: &str) -> Option<SessionView> {
-        self.station_of(session_id)?.view(session_id)
+        let session = self.station_of(session_id)?.view(session_id)?;
+        Some(SessionView { overlaps: self.overlaps.of(session_id), ..session })
     }
 
     pub fn station_of(&self, session_id: &str) -> Option<&Station> {
@@ -193,18 +204,57 @@ impl State {
         }
     }
 
+    /// A machine has announced a session that another one holds. That counts only as the end of a
+    /// move to it, or as the copy that a move left behind.
+    pub fn follow_move(&mut self, machine: &str, announced: &Summary) {
+        let id = &announced.id;
+        let Some(owner) = self.owners.get(id).filter(|owner| *owner != machine).cloned() else { return };
+        let Some(source) = self.machines.get_mut(&owner).map(|source| &mut source.station.mirror) else { return };
+        let Some(held) = source.sessions.get(id).map(|session| &session.summary) else { return };
+        let has_come = announced.epoch > held.epoch && held.departure.as_ref().is_some_and(|it| it.to == machine);
+        let (stale_on, epoch) = if has_come { (owner.as_str(), announced.epoch) } else { (machine, held.epoch) };
+        if has_come {
+            let session = source.give_up(id);
+            session
+                .zip(self.machines.get_mut(machine))
+                .into_iter()
+                .for_each(|(session, to)| to.station.mirror.take_in(session));
+            self.owners.insert(id.clone(), machine.to_owned());
+        } else if announced.epoch >= epoch {
+            return;
+        }
+        let _ = self.post(stale_on, Parcel::command(&clock::new_id(), "", &Depart { session_id: id.clone(), epoch }));
+    }
+
     fn publish_session(&mut self, machine: &str, session_id: String) {
-        match self.machines.get(machine).and_then(|machine| machine.station.view(&session_id)) {
-            Some(session) => {
-                self.nudge(&session_id, None);
-                self.owners.insert(session_id, machine.to_owned());
-                self.publish(Change::Session { session });
-            }
-            None => {
-                self.owners.remove(&session_id);
-                self.tips.remove(&session_id);
-                self.publish(Change::SessionRemoved { session_id });
-            }
+        let session = self.machines.get(machine).and_then(|machine| machine.station.view(&session_id));
+        let others = self.overlaps.update(&session_id, session.as_ref());
+        if session.is_some() {
+            self.nudge(&session_id, None);
+            self.owners.insert(session_id.clone(), machine.to_owned());
+        } else {
+            self.owners.remove(&session_id);
+            self.tips.remove(&session_id);
+            self.told.remove(&session_id);
+            self.publish(Change::SessionRemoved { session_id: session_id.clone() });
+        }
+        for session in [session_id].iter().chain(&others).filter_map(|id| self.view(id)).collect::<Vec<_>>() {
+            self.tell_of_overlaps(&session);
+            self.publish(Change::Session { session });
+        }
+    }
+
+    /// A keeper drops a note that it has already, so after any doubt it is simply sent again.
+    fn tell_of_overlaps(&mut self, session: &SessionView) {
+        if session.link == Link::Down || session.moving_to.is_some() {
+            self.told.get_mut(&session.id).into_iter().for_each(|told| *told = "?".to_owned());
+        } else if let text = overlaps::note(&session.overlaps)
+            && session.state != event::State::Done
+            && self.told.get(&session.id).map_or("", String::as_str) != text
+        {
+            self.told.insert(session.id.clone(), text.clone());
+            let tell = Tell { session_id: session.id.clone(), topic: "overlaps".to_owned(), text };
+            let _ = self.post(&session.machine, Parcel::command(&clock::new_id(), &session.id, &tell));
         }
     }
 

@@ -8,9 +8,10 @@ mod transcript;
 
 use drover_protocol::Error;
 use drover_protocol::conversation::Choices;
+use drover_protocol::lane::name_some;
 use serde::Serialize;
 
-use self::style::{BAD, DIM, paint};
+use self::style::{ACTIVE, BAD, BOLD, DIM, GOOD, PLAIN, paint};
 pub use self::table::table;
 pub use self::transcript::Transcript;
 
@@ -42,4 +43,27 @@ pub fn choices(Choices { model, effort, mode, account, on_limit, dump_wire }: &C
 pub fn rewound(to_turn: u64, files: bool) -> String {
     let place = if to_turn == 0 { "its start".to_owned() } else { format!("the end of turn {to_turn}") };
     format!("went back to {place}{}", if files { ", with its files" } else { "" })
+}
+
+pub fn undone(turn: u64, redo: bool, files: &[String]) -> String {
+    match files {
+        [] => format!("no file had to change for turn {turn}"),
+        _ => format!("{} turn {turn}: {}", if redo { "brought back" } else { "undid" }, name_some(files, 10)),
+    }
+}
+
+pub fn patch(patch: &str) -> String {
+    let mut in_hunk = false;
+    let line = |line: &str| {
+        in_hunk = line.starts_with("@@") || in_hunk && !line.starts_with("diff ");
+        let style = match line.as_bytes().first() {
+            _ if !in_hunk => BOLD,
+            Some(b'@') => ACTIVE,
+            Some(b'+') => GOOD,
+            Some(b'-') => BAD,
+            _ => PLAIN,
+        };
+        paint(style, line) + "\n"
+    };
+    patch.lines().map(line).collect()
 }

@@ -6,6 +6,7 @@ use anstyle::Style;
 use drover_protocol::ask::{Ask, AskKind, Decision};
 use drover_protocol::content::{Block, Delta, StreamEvent};
 use drover_protocol::event::{Body, Outcome, System, TurnResult};
+use drover_protocol::lane::name_some;
 
 use super::style::{ATTENTION, BAD, BOLD, DIM, GOOD, PLAIN, paint};
 use super::text::{clip, count, duration};
@@ -126,6 +127,21 @@ impl Transcript {
             }
             System::Branched { from_session } => aside(DIM, &format!("· branched here from {from_session}")),
             System::Adopted { .. } => aside(DIM, "· adopted here"),
+            System::Checkpoint { files } if !files.is_empty() => {
+                aside(DIM, &format!("· changed {}", name_some(files, 5)))
+            }
+            System::Undone { of_turn, redo, files, .. } => {
+                aside(ATTENTION, &format!("· {}", super::undone(*of_turn, *redo, files)))
+            }
+            System::Note { topic, text } if !text.is_empty() => aside(DIM, &format!("· a note for the agent: {topic}")),
+            System::Handoff { from_agent, .. } => aside(
+                ATTENTION,
+                &format!("· handoff from {from_agent}: this agent has a digest of those turns, not the conversation"),
+            ),
+            System::Moved { from, to, dir, .. } => {
+                self.dir.clone_from(dir);
+                aside(ATTENTION, &format!("· moved from {from} to {to}"))
+            }
             System::AskResolved { decision, .. } => match decision {
                 Decision::Allow { always: false } => aside(DIM, "  allowed"),
                 Decision::Allow { always: true } => aside(DIM, "  allowed, from now on"),

@@ -23,6 +23,9 @@ pub struct Mirrored {
     pub trouble: Option<Error>,
     /// The machine no longer has the session.
     pub is_missing: bool,
+    /// It has just moved here. Its journal comes from the start, and the events up to this one are held.
+    arriving_after: Option<u64>,
+    repeats_until: u64,
 }
 
 #[derive(Debug, Default)]
@@ -65,7 +68,8 @@ impl Mirror {
         let session_id = summary.id.clone();
         let session = self.sessions.entry(session_id.clone()).or_default();
         (session.summary, session.is_missing) = (summary, false);
-        if after < session.received.seq {
+        session.repeats_until = session.arriving_after.take().unwrap_or(0);
+        if after.max(session.repeats_until) < session.received.seq {
             session.received = Cursor { seq: after, at: None };
             self.unwritten.push(Write { session_id: session_id.clone(), change: Stored::Cut { after } });
         }
@@ -74,7 +78,9 @@ impl Mirror {
     }
 
     pub fn append(&mut self, raw: RawEvent) {
-        let Some(session) = self.sessions.get_mut(&raw.session_id) else { return };
+        let Some(session) = self.sessions.get_mut(&raw.session_id).filter(|it| raw.seq > it.repeats_until) else {
+            return;
+        };
         if raw.seq != session.received.seq + 1 {
             let message = format!("the session's journal is damaged after event {}", session.received.seq);
             let damage = Error::new(Code::Io, message).hint("the next prompt sets the damaged part aside");
@@ -108,6 +114,18 @@ impl Mirror {
                 self.unwritten.push(Write { session_id: raw.session_id, change });
             }
         }
+    }
+
+    /// Lets another machine's mirror have a session, with all that is stored of it.
+    pub fn give_up(&mut self, session_id: &str) -> Option<Mirrored> {
+        self.unwritten_summaries.remove(session_id);
+        self.changed.remove(session_id);
+        self.sessions.remove(session_id)
+    }
+
+    pub fn take_in(&mut self, session: Mirrored) {
+        let session = Mirrored { arriving_after: Some(session.received.seq), trouble: None, ..session };
+        self.sessions.insert(session.summary.id.clone(), session);
     }
 
     pub fn remove(&mut self, session_id: &str) {

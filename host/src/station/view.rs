@@ -44,6 +44,9 @@ impl Station {
             created_at: summary.created_at,
             updated_at: summary.updated_at,
             trouble: session.trouble.clone().or(missing).or_else(|| self.mirror.trouble.clone()),
+            lane: summary.lane,
+            overlaps: Vec::new(),
+            moving_to: summary.departure.map(|departure| departure.to),
         })
     }
 

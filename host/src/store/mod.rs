@@ -1,5 +1,6 @@
 //! The host's files: an SQLite database, and the outbox.
 
+mod consents;
 mod mirror;
 mod outbox;
 mod settings;
@@ -12,6 +13,8 @@ use rusqlite::{Connection, ErrorCode};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+pub use self::consents::Consent;
+use self::consents::Consents;
 use self::outbox::Outbox;
 pub use self::settings::KnownMachine;
 use crate::station::{Letter, Storage, Write};
@@ -23,6 +26,7 @@ pub struct Store {
     db: Connection,
     path: PathBuf,
     pub outbox: Outbox,
+    pub consents: Consents,
 }
 
 impl Store {
@@ -40,7 +44,7 @@ impl Store {
                 format!("{} has version {version}, and this drover reads up to {}", path.display(), MIGRATIONS.len());
             return Err(Error::new(Code::NewerFormat, message).hint("upgrade drover"));
         }
-        Ok(Self { db, path, outbox: Outbox::open(home.join("outbox"))? })
+        Ok(Self { db, path, outbox: Outbox::open(home.join("outbox"))?, consents: Consents(home.join("consents")) })
     }
 
     fn read<T>(&self, query: impl FnOnce(&Connection) -> rusqlite::Result<T>) -> Result<T> {

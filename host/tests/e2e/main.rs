@@ -6,6 +6,7 @@ mod conformance;
 mod conversations;
 mod faults;
 mod formats;
+mod lanes;
 mod limits;
 mod reach;
 mod rig;

@@ -80,11 +80,14 @@ impl Keeper {
         let children = signal(SignalKind::child()).map_err(failed)?;
         let (disk, stored) = Disk::open(files.clone(), lock)?;
         let clients = Clients::new(socket::listen(&files.socket).map_err(failed)?);
+        let env = stored.config.agent_env(&identity::env(), None);
+        let checkpoints = crate::lane::checkpoints(&files, &stored.ledger.summary, &env);
         let surroundings = Surroundings {
             inherited_env: identity::env(),
             attachments_dir: files.dir.join("attachments"),
             read_config: detect::read_config,
             random: Box::new(clock::random),
+            worktree: Some(Box::new(checkpoints)),
         };
         let session = Session::open(stored, surroundings, clock::now());
         let backlog = VecDeque::new();

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use drover_protocol::command::{Command, Done, Reply, Request};
 use drover_protocol::frame::Frame;
-use drover_protocol::sidecar::{Cursor, Remove, Stop};
+use drover_protocol::sidecar::{Cursor, Depart, Remove, Stop};
 use drover_protocol::summary::Summary;
 use drover_protocol::{Code, Error, Millis, Result, json};
 use drover_system::clock::{self, maybe};
@@ -21,6 +21,7 @@ use tokio::time::timeout;
 
 use super::Context;
 use crate::keeper::KeeperNote;
+use crate::lane;
 use crate::store::SessionFiles;
 use crate::store::journal::{CatchUp, Position};
 
@@ -198,8 +199,10 @@ impl Attendant {
 
     /// A keeper takes each id once, so a command is simply sent again if its keeper dies over it.
     async fn command(&mut self, request: &Request) -> Result<Reply> {
-        if request.command == Remove::NAME {
-            return self.remove(request).await;
+        match request.command.as_str() {
+            Remove::NAME => return self.remove(request).await,
+            Depart::NAME => return self.depart(request).await,
+            _ => {}
         }
         let mut failure = Error::new(Code::KeeperDied, "the session's keeper keeps dying");
         for _ in 0..ATTEMPTS {
@@ -238,9 +241,27 @@ impl Attendant {
         }
     }
 
+    async fn depart(&mut self, request: &Request) -> Result<Reply> {
+        let Depart { session_id, epoch } = request.input()?;
+        if self.files.summary().is_ok_and(|summary| summary.departure.is_none() || summary.epoch >= epoch) {
+            return Err(Error::new(Code::AlreadyExists, "the machine has that session already")
+                .hint("if two names lead to this machine, remove one"));
+        }
+        self.remove(&Request::new(&request.id, &Remove { session_id, force: true })).await
+    }
+
+    async fn check_removal(&self, request: &Request) -> Result<()> {
+        if request.input::<Remove>()?.force {
+            return Ok(());
+        }
+        let files = self.files.clone();
+        lane::aside(&self.context, move |yard| yard.check_removal(&files)).await
+    }
+
     /// Needs no free space and no sound files, since it is the cure for both.
     async fn remove(&mut self, request: &Request) -> Result<Reply> {
         let failed = |cause| Error::io("remove the session", cause);
+        self.check_removal(request).await?;
         let deadline = clock::now() + KEEPER_PATIENCE.as_millis() as Millis;
         while self.files.exists() {
             if self.keeper.is_some() || self.connect().await {
@@ -249,6 +270,10 @@ impl Attendant {
             }
             if let Some(_lock) = files::try_lock(&self.files.lock()).map_err(failed)? {
                 Family::orphans_of(&self.files.id).end(Duration::from_secs(1)).await;
+                // The agent may have done more until it was ended.
+                self.check_removal(request).await?;
+                let files = self.files.clone();
+                lane::aside(&self.context, move |yard| yard.clear_away(&files)).await.ok();
                 self.files.delete().map_err(failed)?;
             } else if clock::now() > deadline {
                 return Err(Error::new(Code::InUse, "the session's keeper doesn't leave").hint("try again"));

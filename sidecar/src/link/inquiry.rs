@@ -1,19 +1,22 @@
 //! The commands that question an agent, or make a session out of another conversation.
 
+use std::sync::Arc;
+
 use drover_protocol::agent::Flag;
 use drover_protocol::command::Request;
 use drover_protocol::mcp::McpServers;
-use drover_protocol::sidecar::{Branch, ProjectMcp, Recorded, SidecarCommand};
+use drover_protocol::sidecar::{Branch, Handoff, Launch, ProjectMcp, Recorded, SidecarCommand};
 use drover_protocol::{Error, Result, json};
 use drover_system::clock;
 use serde_json::Value;
 
 use super::errand::Visit;
 use super::{Context, adoption, one_shot, setup, start};
-use crate::session::Origin;
+use crate::lane;
+use crate::session::{Origin, Stored};
 use crate::store::{SessionFiles, Store};
 
-pub async fn carry_out(command: SidecarCommand, request: &Request, context: &Context) -> Result<Value> {
+pub async fn carry_out(command: SidecarCommand, request: &Request, context: &Arc<Context>) -> Result<Value> {
     let store = &context.store;
     Ok(match command {
         SidecarCommand::Models(asked) => {
@@ -30,6 +33,10 @@ pub async fn carry_out(command: SidecarCommand, request: &Request, context: &Con
             create(store.files(&adopt.session_id)?, adoption::adopt(adopt, context)).await?
         }
         SidecarCommand::Branch(branch) => create(store.files(&branch.session_id)?, branch_off(branch, store)).await?,
+        SidecarCommand::Handoff(handoff) => {
+            create(store.files(&handoff.start.session_id)?, hand_off(handoff, Arc::clone(context))).await?
+        }
+        command if lane::is_for_a_yard(&command) => lane::aside(context, move |yard| yard.carry_out(command)).await?,
         command => setup::carry_out(command, request, context).await?,
     })
 }
@@ -55,6 +62,21 @@ async fn branch_off(branch: Branch, store: &Store) -> Result<Origin> {
         Origin::branch(branch, stored, events.into_iter(), clock::now())
     };
     tokio::task::spawn_blocking(copy).await.map_err(|cause| Error::io("copy the journal", cause))?
+}
+
+async fn hand_off(Handoff { from_session, mut start }: Handoff, context: Arc<Context>) -> Result<Origin> {
+    let digest = move || {
+        let source = context.store.files(&from_session)?;
+        let Stored { config: earlier, ledger, .. } = source.load()?.stored;
+        start.launch = Launch { dir: Some(earlier.dir), env: earlier.env, ..start.launch };
+        let mut config = start::config_for(&start, &context)?;
+        if config.manifest.capabilities.has(Flag::TakesMcpServers) {
+            config.mcp_servers.extend(earlier.mcp_servers);
+        }
+        let events = source.read_journal().map_err(|cause| Error::io("read the journal", cause))?.events();
+        Ok(Origin::handoff(config, ledger.summary, events.map_while(std::io::Result::ok), clock::now()))
+    };
+    tokio::task::spawn_blocking(digest).await.map_err(|cause| Error::io("read the journal", cause))?
 }
 
 fn project_mcp(ProjectMcp { dir, servers }: ProjectMcp, store: &Store) -> Result<McpServers> {

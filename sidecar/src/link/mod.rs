@@ -8,10 +8,11 @@ mod guest;
 mod inquiry;
 mod one_shot;
 mod peers;
+mod ports;
 pub mod probe;
 pub mod relay;
 mod setup;
-mod start;
+pub mod start;
 mod terminals;
 
 use std::collections::{BTreeMap, HashMap, HashSet};
@@ -33,8 +34,9 @@ use tokio::task::JoinSet;
 use tokio::time::{Instant, MissedTickBehavior};
 
 use self::attendant::{Attendant, News, Order};
-use self::context::Context;
+pub use self::context::Context;
 use self::peers::Peers;
+use self::ports::Ports;
 use self::relay::Relay;
 use crate::machine::{binaries, detect, inspect, login};
 use crate::session::Origin;
@@ -75,6 +77,8 @@ pub async fn serve(root: &Path, as_login: bool) -> Result<()> {
         news_sender,
         errands: JoinSet::new(),
         births: JoinSet::new(),
+        ports: Ports::default(),
+        port_calls: JoinSet::new(),
         unanswered: 0,
         watch: None,
     };
@@ -93,6 +97,9 @@ struct Sidecar {
     errands: JoinSet<Reply>,
     /// The same, for those that make a session.
     births: JoinSet<Reply>,
+    ports: Ports,
+    /// These may wait for ever, so they are not owed a reply once the link has ended.
+    port_calls: JoinSet<Reply>,
     /// Commands that are with attendants.
     unanswered: usize,
     watch: Option<Watch>,
@@ -125,6 +132,7 @@ impl Sidecar {
                 },
                 Some((session_id, news)) = news.recv() => self.pass_on(&session_id, news),
                 Some(Ok(reply)) = self.errands.join_next() => self.link.send(reply.id.as_deref().unwrap_or(REPLIES), &reply),
+                Some(Ok(reply)) = self.port_calls.join_next() => self.link.send(reply.id.as_deref().unwrap_or(REPLIES), &reply),
                 Some(Ok(reply)) = self.births.join_next() => {
                     self.peers.nudge();
                     self.look_again();
@@ -198,8 +206,25 @@ impl Sidecar {
             | SidecarCommand::Stop(wire::Stop { session_id })
             | SidecarCommand::Set(wire::Set { session_id, .. })
             | SidecarCommand::Rewind(wire::Rewind { session_id, .. })
-            | SidecarCommand::Remove(wire::Remove { session_id }) => session_id,
-            command @ (SidecarCommand::Adopt(_) | SidecarCommand::Branch(_)) => {
+            | SidecarCommand::Undo(wire::Undo { session_id, .. })
+            | SidecarCommand::Tell(wire::Tell { session_id, .. })
+            | SidecarCommand::Seal(wire::Seal { session_id, .. })
+            | SidecarCommand::Unseal(wire::Unseal { session_id, .. })
+            | SidecarCommand::Depart(wire::Depart { session_id, .. })
+            | SidecarCommand::Remove(wire::Remove { session_id, .. }) => session_id,
+            command @ (SidecarCommand::OpenPort(_)
+            | SidecarCommand::ReadPort(_)
+            | SidecarCommand::WritePort(_)
+            | SidecarCommand::ClosePort(_)) => {
+                let call = self.ports.clone().carry_out(command);
+                self.port_calls.spawn(async move { Reply::new(&id, call.await) });
+                return Ok(());
+            }
+            command @ (SidecarCommand::Adopt(_)
+            | SidecarCommand::Branch(_)
+            | SidecarCommand::StartLane(_)
+            | SidecarCommand::Handoff(_)
+            | SidecarCommand::Arrive(_)) => {
                 self.births
                     .spawn(async move { Reply::new(&id, inquiry::carry_out(command, &request, &context).await) });
                 return Ok(());
@@ -218,7 +243,7 @@ impl Sidecar {
         if files.exists() {
             self.unanswered += 1;
             self.order(files, Order::Command(request));
-        } else if request.command == wire::Remove::NAME {
+        } else if [wire::Remove::NAME, wire::Depart::NAME].contains(&request.command.as_str()) {
             self.link.send(REPLIES, &Reply::new(&request.id, Ok(Done {})));
         } else {
             return Err(files.unknown());

@@ -25,7 +25,7 @@ pub fn manifests_for(agents: &Agents) -> Result<Vec<Manifest>> {
     Ok(all)
 }
 
-fn manifest_of(agent: &str, own: Option<&Value>) -> Result<Manifest> {
+pub fn manifest_of(agent: &str, own: Option<&Value>) -> Result<Manifest> {
     let unknown =
         || Error::new(Code::UnknownAgent, format!("no agent is called \"{agent}\"")).hint("drover agents lists them");
     own.map_or_else(

@@ -220,6 +220,7 @@ impl Session {
                     agent.deadline = None;
                     self.scribe.open_turn();
                     self.scribe.write(Body::notice("the agent went on by itself"));
+                    self.checkpoint_before();
                 }
                 Output::TurnEnded(result) if in_turn => {
                     if !self.outlast_limit(&result) {

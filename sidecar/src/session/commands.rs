@@ -16,6 +16,9 @@ use drover_protocol::{Code, Error, Millis, Result};
 use super::agent::Ending;
 use super::{Client, Effect, Session, Waiting};
 
+/// Starts the block that says where an attachment is.
+pub(super) const ATTACHED: &str = "Attached file: ";
+
 impl Session {
     /// A command whose id has taken effect before is answered again, and does nothing.
     pub fn command(&mut self, now: Millis, client: Client, request: &Request) {
@@ -26,9 +29,10 @@ impl Session {
         match outcome {
             Err(error) => self.then(Effect::Reply(client, Reply::refusal(Some(id.clone()), error))),
             Ok(()) if self.is_being_stopped(id) => self.stopping.push((client, id.clone())),
-            Ok(()) => match self.rewinding.as_mut().filter(|rewinding| rewinding.command_id == *id) {
-                Some(rewinding) => rewinding.clients.push(client),
-                None => self.acknowledge(client, id),
+            Ok(()) => match (&mut self.rewinding, &mut self.sealing) {
+                (Some(rewinding), _) if rewinding.command_id == *id => rewinding.clients.push(client),
+                (_, Some(sealing)) => sealing.waiting.push((client, id.clone())),
+                _ => self.acknowledge(client, id),
             },
         }
     }
@@ -45,7 +49,14 @@ impl Session {
 
     fn carry_out(&mut self, request: &Request) -> Result<()> {
         let (id, hold) = (request.id.clone(), self.summary().hold);
-        match SidecarCommand::parse(request)? {
+        let command = SidecarCommand::parse(request)?;
+        match command {
+            // It has no process left, and its journal must stay as it was packed.
+            SidecarCommand::Stop(_) if self.departure().is_some() => return Ok(()),
+            SidecarCommand::Seal(_) | SidecarCommand::Unseal(_) => {}
+            _ => self.require_unsealed()?,
+        }
+        match command {
             SidecarCommand::Prompt(prompt) => self.prompt(id, prompt)?,
             SidecarCommand::Answer(answer) => self.answer(id, answer)?,
             SidecarCommand::Interrupt(_) => {
@@ -70,6 +81,15 @@ impl Session {
                 self.note_caller(rewind.caller_env.take());
                 self.rewind(id, rewind)?;
             }
+            SidecarCommand::Undo(undo) => self.undo(id, undo)?,
+            SidecarCommand::Tell(tell) => {
+                self.note(tell.topic, tell.text);
+                if !self.summary().in_turn {
+                    self.count_lane_files();
+                }
+            }
+            SidecarCommand::Seal(seal) => self.seal(seal.departure)?,
+            SidecarCommand::Unseal(unseal) => self.unseal(&unseal.move_id),
             _ => return Err(request.unknown()),
         }
         self.advance();
@@ -127,7 +147,7 @@ impl Session {
                 name.filter(|_| !attachment.name.contains('\0')).ok_or_else(|| bad("has no usable file name"))?;
             let folder = self.new_id();
             let path = self.surroundings.attachments_dir.join(folder).join(name);
-            content.push(Block::text(format!("Attached file: {}", path.display())));
+            content.push(Block::text(format!("{ATTACHED}{}", path.display())));
             files.push(Effect::Save { path, content: bytes });
         }
         files.into_iter().for_each(|file| self.then(file));

@@ -10,6 +10,8 @@ use drover_protocol::summary::Summary;
 use serde::{Deserialize, Serialize};
 
 use super::lineage::Lineage;
+use super::notes::Notes;
+use super::worktree::Changes;
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -26,6 +28,8 @@ pub struct Ledger {
     /// What has been set since the session was made.
     pub choices: Choices,
     pub lineage: Lineage,
+    pub changes: Changes,
+    pub notes: Notes,
 }
 
 impl Ledger {
@@ -40,6 +44,8 @@ impl Ledger {
         }
         self.summary.apply(event);
         self.lineage.apply(event);
+        self.changes.apply(event);
+        self.notes.apply(event);
         let command_id = match &event.body {
             Body::Assistant { message, parent_tool_use_id } => {
                 for block in &message.content {
@@ -67,7 +73,8 @@ impl Ledger {
                 self.choices = choices.clone().over(std::mem::take(&mut self.choices));
                 command_id.as_ref()
             }
-            Body::System(System::Rewound { command_id, .. }) => Some(command_id),
+            Body::System(System::Rewound { command_id, .. } | System::Undone { command_id, .. }) => Some(command_id),
+            Body::System(System::Moved { move_id, .. }) => Some(move_id),
             _ => None,
         };
         if let Some(id) = command_id {

@@ -15,7 +15,7 @@ pub struct Lineage {
     /// Where to cut the copy. It stays until the copy has something of its own, since an agent may
     /// store it no sooner.
     pub fork: Option<Bookmark>,
-    /// How many turns were held outside drover, where nothing kept their files.
+    /// How many turns were held outside drover or on another machine, so that the agent lacks their files.
     pub adopted_turns: u64,
     /// Where the conversation stood at the end of each turn.
     ends: BTreeMap<u64, Bookmark>,
@@ -24,7 +24,7 @@ pub struct Lineage {
 
 impl Lineage {
     pub fn apply(&mut self, event: &Event) {
-        if let Body::System(System::Adopted { .. }) = event.body {
+        if let Body::System(System::Adopted { .. } | System::Moved { .. }) = event.body {
             self.adopted_turns = self.ends.last_key_value().map_or(0, |(turn, _)| *turn);
         }
         match &event.body {

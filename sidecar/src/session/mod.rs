@@ -4,17 +4,21 @@ mod agent;
 mod choices;
 mod commands;
 mod config;
+mod digest;
 mod effect;
 mod launch;
 mod ledger;
 mod limit;
 mod lineage;
+mod moving;
+mod notes;
 mod origin;
 mod rewind;
 mod scribe;
 #[cfg(test)]
 mod tests;
 mod turn;
+mod worktree;
 
 use std::collections::HashMap;
 use std::path::PathBuf;
@@ -27,10 +31,13 @@ use drover_protocol::summary::Summary;
 use drover_protocol::{Code, Error, Millis, mcp};
 pub use effect::{Client, Effect, Waiting};
 pub use ledger::Ledger;
+pub use moving::Arrival;
 pub use origin::{Origin, first_line};
+pub use worktree::Worktree;
 
 use self::agent::Agent;
 use self::limit::Detour;
+use self::moving::Sealing;
 use self::rewind::Rewinding;
 use self::scribe::Scribe;
 
@@ -54,6 +61,8 @@ pub struct Surroundings {
     pub read_config: fn(&str) -> Option<String>,
     /// Gives eighty random bits.
     pub random: Box<dyn FnMut() -> u128>,
+    /// Without it, turns have no checkpoints.
+    pub worktree: Option<Box<dyn Worktree>>,
 }
 
 pub struct Session {
@@ -69,6 +78,7 @@ pub struct Session {
     stopping: Vec<(Client, String)>,
     rewinding: Option<Rewinding>,
     detour: Detour,
+    sealing: Option<Sealing>,
     effects: Vec<Effect>,
 }
 
@@ -89,6 +99,7 @@ impl Session {
             stopping: Vec::new(),
             rewinding: None,
             detour: Detour::default(),
+            sealing: None,
             effects: Vec::new(),
         };
         session.learn_secrets();
@@ -171,6 +182,15 @@ impl Session {
             let secrets = server.headers.iter().filter(|(name, _)| is_secret(name));
             secrets.filter_map(|(_, value)| value.rsplit(' ').next()).for_each(|token| self.scribe.masker.learn(token));
         }
+    }
+
+    fn require_rest(&self) -> drover_protocol::Result<()> {
+        if !self.summary().in_turn && self.rewinding.is_none() {
+            return Ok(());
+        }
+        let name = &self.config.name;
+        Err(Error::new(Code::InUse, format!("{name} is at work"))
+            .hint(format!("wait for it, or end its turn: drover interrupt {name}")))
     }
 
     fn hint_to_go_on(&self) -> String {

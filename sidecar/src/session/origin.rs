@@ -1,16 +1,19 @@
-//! The journal that a new session starts with: empty, a branch of another, or an adopted conversation.
+//! The journal that a new session starts with: empty, in a lane, a branch of another, a handoff, or
+//! an adopted conversation.
 
 use drover_capabilities::require;
 use drover_protocol::agent::Flag;
 use drover_protocol::content::{Message, Role};
 use drover_protocol::event::{Body, Event, System};
+use drover_protocol::lane::Lane;
 use drover_protocol::sidecar::{Branch, Env};
+use drover_protocol::summary::Summary;
 use drover_protocol::{Millis, Result};
 use drover_providers::history::PastTurn;
 
 use super::rewind::check_turn;
 use super::scribe::Scribe;
-use super::{Config, JOURNAL_VERSION, Ledger, Stored};
+use super::{Config, JOURNAL_VERSION, Ledger, Stored, digest};
 
 pub struct Origin {
     pub config: Config,
@@ -40,6 +43,21 @@ impl Origin {
         Self { journal: first_line(&config, now), config }
     }
 
+    pub fn in_lane(config: Config, lane: Lane, now: Millis) -> Self {
+        let mut scribe = begin(&config, now);
+        scribe.write(Body::System(System::Lane(lane)));
+        Self::of(config, scribe)
+    }
+
+    /// `events` are those of the source's journal.
+    pub fn handoff(config: Config, source: Summary, events: impl Iterator<Item = Event>, now: Millis) -> Self {
+        let (mut scribe, text) = (begin(&config, now), digest::digest(&source.agent, events));
+        source.lane.into_iter().for_each(|lane| scribe.write(Body::System(System::Lane(lane))));
+        scribe.write(Body::System(System::Handoff { from_session: source.id, from_agent: source.agent }));
+        scribe.write(Body::System(System::Note { topic: digest::TOPIC.to_owned(), text }));
+        Self::of(config, scribe)
+    }
+
     fn of(config: Config, mut scribe: Scribe) -> Self {
         Self { config, journal: scribe.take() }
     }
@@ -65,11 +83,13 @@ impl Origin {
                 Body::Result(result) => (result.usage, result.total_cost_usd) = (None, None),
                 Body::User { .. } | Body::Assistant { .. } => {}
                 Body::System(System::Init { .. } | System::Rewound { .. } | System::Adopted { .. }) => {}
+                Body::System(System::Handoff { .. }) => {}
                 _ => continue,
             }
             scribe.write(body);
         }
         scribe.write(Body::System(System::Branched { from_session: branch.from_session }));
+        ledger.summary.lane.into_iter().for_each(|lane| scribe.write(Body::System(System::Lane(lane))));
         if ledger.choices != Default::default() {
             scribe.write(Body::System(System::Changed { choices: ledger.choices, command_id: None }));
         }

@@ -41,15 +41,11 @@ impl Session {
             require(&self.config.manifest, Flag::RestoresFiles, "restore files")?;
         }
         require(&self.config.manifest, Flag::CanBranch, "rewind")?;
-        if self.summary().in_turn || self.rewinding.is_some() {
-            let name = &self.config.name;
-            return Err(Error::new(Code::InUse, format!("{name} is at work"))
-                .hint(format!("wait for it, or end its turn: drover interrupt {name}")));
-        }
+        self.require_rest()?;
         check_turn(self.summary(), turn)?;
         let adopted = self.scribe.ledger.lineage.adopted_turns;
         if files && turn < adopted {
-            return Err(Error::new(Code::Usage, "the files were not kept before the session was adopted")
+            return Err(Error::new(Code::Usage, "the agent has no files from before the session was adopted or moved")
                 .hint(format!("name turn {adopted} or a later one, or leave --files out")));
         }
         let changes = if files { self.scribe.ledger.lineage.file_changes_since(turn) } else { Vec::new() };

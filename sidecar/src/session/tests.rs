@@ -30,6 +30,7 @@ fn open(journal: &[u8], waiting: Vec<Waiting>, now: Millis) -> Session {
     let (mut ledger, mut counter) = (Ledger::default(), 0);
     Journal::new(Cursor::new(journal)).replay(0, &mut ledger).unwrap();
     let surroundings = Surroundings {
+        worktree: None,
         inherited_env: Default::default(),
         attachments_dir: Default::default(),
         read_config: |_| None,

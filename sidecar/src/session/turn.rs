@@ -18,6 +18,7 @@ impl Session {
     /// Starts whatever can start now, and says what the state has become.
     pub(super) fn advance(&mut self) {
         self.go_on_rewinding();
+        self.finish_sealing();
         self.restart_for_mode();
         loop {
             if self.undelivered.is_some() {
@@ -39,7 +40,8 @@ impl Session {
 
     pub(super) fn may_begin_turn(&self) -> bool {
         let is_ending = self.agent.as_ref().is_some_and(|agent| matches!(agent.phase, Phase::Ending(_)));
-        !self.summary().in_turn && self.summary().hold.is_none() && !is_ending && self.rewinding.is_none()
+        let is_busy = self.summary().in_turn || is_ending || self.rewinding.is_some();
+        !is_busy && self.summary().hold.is_none() && self.departure().is_none()
     }
 
     /// The prompt's event is on disk before any agent sees it, so it can never run twice.
@@ -72,7 +74,8 @@ impl Session {
         {
             return self.end_turn(TurnResult::failed(error));
         }
-        let prompt = Prompt { uuid: self.new_uuid(), content };
+        self.checkpoint_before();
+        let prompt = Prompt { uuid: self.new_uuid(), content: self.with_notes(content) };
         self.then(Effect::Sync);
         self.tell_agent(|agent, out| {
             agent.deadline = None;
@@ -135,6 +138,7 @@ impl Session {
             self.cancel_asks();
         }
         self.scribe.close_tools(goes_on, result.subtype);
+        self.checkpoint_after();
         result.duration_ms = self.scribe.now.saturating_sub(self.scribe.ledger.turn_began_at);
         self.scribe.write(Body::Result(result));
         let now = self.scribe.now;

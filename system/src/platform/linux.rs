@@ -83,3 +83,7 @@ pub(crate) fn memory_kib(pid: u32) -> Option<u64> {
     let status = fs::read(format!("/proc/{pid}/status")).ok()?;
     String::from_utf8_lossy(&status).split_once("\nRssAnon:")?.1.split_whitespace().next()?.parse().ok()
 }
+
+pub fn sync_disk(file: &std::fs::File) -> io::Result<()> {
+    Ok(rustix::fs::syncfs(file)?)
+}

@@ -52,3 +52,8 @@ fn ps(args: &[&str]) -> (u32, String) {
     });
     run.unwrap_or_default()
 }
+
+pub fn sync_disk(_file: &std::fs::File) -> io::Result<()> {
+    rustix::fs::sync();
+    Ok(())
+}

@@ -88,8 +88,15 @@ impl Demo<'_> {
         let prompt = scenario.turns.first().map(|turn| Words { text: turn.prompt.clone(), attachments: Vec::new() });
         let (name, dir) = (Some(scenario.name.clone()), Some(dir.to_string_lossy().into_owned()));
         let launch = Launch { dir, mode: Some(mode.to_owned()), scenario: Some(scenario), ..Launch::default() };
-        let run =
-            Run { agent: "fake".to_owned(), machine: Some(machine.to_owned()), name, launch, prompt, caller_env: None };
+        let run = Run {
+            agent: "fake".to_owned(),
+            machine: Some(machine.to_owned()),
+            name,
+            launch,
+            prompt,
+            lane: None,
+            caller_env: None,
+        };
         let session = self.context.client.call(&run).await?.session_id;
         self.context.client.call(&Find { session }).await
     }

@@ -16,7 +16,7 @@ use crate::daemon::lookup::check_name;
 use crate::reach::{ToUser, User};
 use crate::store::KnownMachine;
 
-/// What ssh has asked a connection's client, and waits to hear.
+/// What ssh or the host has asked a connection's client, and waits to hear.
 #[derive(Clone, Default)]
 pub struct Questions(Arc<Mutex<HashMap<String, Answerer>>>);
 
@@ -33,6 +33,18 @@ impl Questions {
         let answerer = self.0.lock().unwrap_or_else(PoisonError::into_inner).remove(&tell.question_id);
         let _ = answerer.ok_or_else(|| Error::new(Code::AlreadyAnswered, "ssh has no such question"))?.send(tell.text);
         Ok(Done {})
+    }
+}
+
+impl Call {
+    /// None if the client declines or leaves.
+    pub(super) async fn ask(&self, text: String) -> Option<String> {
+        let (answerer, answer) = oneshot::channel();
+        self.progress(Progress::Question { question_id: self.questions.open(answerer), text, secret: false }).await;
+        tokio::select! {
+            answer = answer => answer.ok().flatten(),
+            () = self.input_ended() => None,
+        }
     }
 }
 

@@ -4,6 +4,7 @@ mod accounts;
 mod agents;
 mod conversations;
 mod doctor;
+mod lanes;
 mod log;
 mod machines;
 mod profiles;
@@ -18,6 +19,7 @@ use drover_protocol::{Code, Error, Result, json, sidecar};
 use drover_system::clock;
 use serde_json::Value;
 
+pub use self::lanes::{Turnstiles, finish_moves};
 pub use self::machines::Questions;
 use super::client::Call;
 use super::{Ending, Host};
@@ -51,14 +53,17 @@ async fn dispatch(host: &Arc<Host>, call: &Call, command: HostCommand, request: 
         C::Subscribe(subscribe) => value(subscribe::subscribe(host, call, subscribe).await),
         C::Find(find) => value(host.session(&find.session).await),
         C::Log(log) => value(log::log(host, call, log).await),
-        C::Run(run) => value(sessions::run(host, call, run).await),
+        C::Run(mut run) => match run.lane.take() {
+            Some(lane) => value(lanes::run(host, call, run, lane).await),
+            None => value(sessions::run(host, call, run).await),
+        },
         C::Send(send) => value(sessions::send(host, call, send).await),
         C::Answer(answer) => value(sessions::answer(host, call, answer).await),
         C::Interrupt(interrupt) => value(sessions::interrupt(host, call, &interrupt.session).await),
         C::Pause(pause) => value(sessions::pause(host, call, &pause.session).await),
         C::Resume(resume) => value(sessions::resume(host, call, resume).await),
         C::Stop(stop) => value(sessions::stop(host, &call.lasting_id(), &stop.session).await),
-        C::Remove(remove) => value(sessions::remove(host, call, &remove.session).await),
+        C::Remove(remove) => value(sessions::remove(host, call, remove).await),
         C::Set(set) => value(conversations::set(host, call, set).await),
         C::Rewind(rewind) => value(conversations::rewind(host, call, rewind).await),
         C::Branch(branch) => value(conversations::branch(host, call, branch).await),
@@ -69,6 +74,15 @@ async fn dispatch(host: &Arc<Host>, call: &Call, command: HostCommand, request: 
         C::SlashCommands(asked) => value(conversations::ask(host, asked.0, sidecar::SlashCommands).await),
         C::Conversations(asked) => value(conversations::ask(host, asked.0, sidecar::Conversations).await),
         C::ProjectMcp(project) => value(conversations::project_mcp(host, project).await),
+        C::Trust(trust) => value(lanes::trust(host, trust).await),
+        C::Diff(diff) => value(lanes::diff(host, diff).await),
+        C::Undo(undo) => value(lanes::undo(host, call, undo).await),
+        C::SyncLane(sync) => value(lanes::sync(host, call, sync).await),
+        C::Land(land) => value(lanes::land(host, call, land).await),
+        C::Publish(publish) => value(lanes::publish(host, call, publish).await),
+        C::Move(wanted) => value(lanes::move_session(host, call, wanted).await),
+        C::Handoff(handoff) => value(lanes::handoff(host, call, handoff).await),
+        C::Forward(forward) => value(lanes::forward(host, call, forward).await),
         C::AddMachine(add) => value(machines::add(host, call, add).await),
         C::ConnectMachine(connect) => value(machines::connect(host, call, connect).await),
         C::RemoveMachine(remove) => value(machines::remove(host, &remove)),

@@ -4,7 +4,7 @@ use drover_capabilities::builtin;
 use drover_protocol::ask::already_answered;
 use drover_protocol::command::{Command, Done};
 use drover_protocol::event::State;
-use drover_protocol::host::{Agents, Answer, LOCAL, Link, Receipt, Resume, Run, Send, SessionView, Subject};
+use drover_protocol::host::{Agents, Answer, LOCAL, Link, Receipt, Remove, Resume, Run, Send, SessionView, Subject};
 use drover_protocol::{Code, Error, Result, json, sidecar};
 use drover_system::clock;
 use futures_util::future::join_all;
@@ -73,7 +73,14 @@ pub fn naming(machine: &str, error: Error) -> Error {
 
 pub async fn send(host: &Host, call: &Call, send: Send) -> Result<Receipt> {
     send.words.check()?;
-    let (id, session) = (call.lasting_id(), known(host, &send.session).await?);
+    let (id, mut session) = (call.lasting_id(), known(host, &send.session).await?);
+    // A prompt follows a session that is on its way to another machine.
+    if let turnstile = host.moves.of(&session.id)
+        && turnstile.try_lock().is_err()
+    {
+        drop(turnstile.lock().await);
+        session = host.lock().find(&session.id)?;
+    }
     let caller_env = env_for(&session.machine, send.caller_env);
     let prompt = sidecar::Prompt { session_id: session.id.clone(), words: send.words, now: send.now, caller_env };
     let delivered = host.deliver(&session.machine, Parcel::prompt(&id, prompt), !send.until_delivered).await?;
@@ -158,8 +165,9 @@ pub async fn stop(host: &Host, id: &str, typed: &str) -> Result<SessionView> {
     control(host, id, typed, |session| sidecar::Stop { session_id: session.id.clone() }).await
 }
 
-pub async fn remove(host: &Host, call: &Call, typed: &str) -> Result<Done> {
-    control(host, &call.lasting_id(), typed, |session| sidecar::Remove { session_id: session.id.clone() }).await?;
+pub async fn remove(host: &Host, call: &Call, Remove { session, force }: Remove) -> Result<Done> {
+    control(host, &call.lasting_id(), &session, |session| sidecar::Remove { session_id: session.id.clone(), force })
+        .await?;
     Ok(Done {})
 }
 

@@ -134,6 +134,7 @@ impl Seat {
             self.journal.truncate(length);
             self.synced = self.synced.min(length);
             let surroundings = Surroundings {
+                worktree: None,
                 inherited_env: Default::default(),
                 attachments_dir: Default::default(),
                 read_config: |_| None,

@@ -6,7 +6,7 @@ use drover_protocol::agent::Flag;
 use serde_json::{Value, json};
 
 use super::bench::{Bench, Turn};
-use crate::rig::{Running, repository};
+use crate::rig::{Rig, Running, repository};
 
 const FIRST: &str = "Write the first.";
 const SECOND: &str = "Write the second.";
@@ -112,4 +112,20 @@ pub fn is_adopted_and_released(bench: &Bench) {
 
 pub fn is_not_adopted(bench: &Bench) {
     bench.refuses(Flag::CanAdopt, bench.run_there(&["adopt", bench.agent]));
+}
+
+/// The other machine has its own home, so the model hears the earlier turns only if they travel.
+pub fn moves(bench: &Bench) {
+    let rig = Rig::with_agents(&[bench.agent], &bench.mock);
+    let (from, to) = if bench.rig.machine == "local" { ("local", "box") } else { ("box", "local") };
+    rig.run(&["run", bench.agent, "Say hello.", "--name", "s", "--on", from]).ok();
+    rig.run(&["move", "s", "--to", to, "--dir", rig.path("home").to_str().unwrap()]).ok();
+    rig.run(&["send", "s", "Say more."]).ok();
+    assert_eq!(bench.heard_of(["Say hello.", "Say more."]), [true, true]);
+}
+
+pub fn does_not_move(bench: &Bench) {
+    let rig = Rig::with_agents(&[bench.agent], &bench.mock);
+    rig.run(&["run", bench.agent, "--name", "s", "--detach"]).ok();
+    bench.refuses(Flag::CanMove, rig.run(&["move", "s", "--to", "box", "--json"]));
 }

@@ -43,6 +43,7 @@ fn case(flag: Flag, is_on: bool) -> Option<Case> {
         Flag::CanAdopt => (Some(history::is_adopted_and_released), Some(history::is_not_adopted)),
         Flag::HasAccounts => (Some(accounts::run_side_by_side), Some(accounts::are_not_kept)),
         Flag::ReadsSkills => (Some(prompts::know_of_a_skill), Some(prompts::know_of_no_skill)),
+        Flag::CanMove => (Some(history::moves), Some(history::does_not_move)),
     };
     if is_on { on } else { off }
 }

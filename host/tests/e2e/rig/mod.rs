@@ -65,6 +65,7 @@ impl Rig {
     pub fn with(mut self, place: &str) -> Self {
         if place != "local" {
             self.start_box();
+            self.spare_the_upload();
             self.add_box(place).ok();
             self.machine = "box";
         }
@@ -88,6 +89,20 @@ impl Rig {
             rig.machine = "box";
         }
         (rig, mock)
+    }
+
+    /// A rig with a box, and real agents both there and locally.
+    pub fn with_agents(agents: &[&str], mock: &MockModel) -> Self {
+        let mut rig = Self::new();
+        for (agent, home) in agents.iter().flat_map(|agent| [(agent, "home"), (agent, "box/home")]) {
+            rig.env.extend(mock.configure(agent, &rig.path(home)).unwrap());
+        }
+        let installed = repository().join("target/agents/node_modules/.bin");
+        rig.env.insert("PATH".to_owned(), format!("{}:{}", installed.display(), std::env::var("PATH").unwrap()));
+        rig.start_box();
+        rig.spare_the_upload();
+        rig.add_box("openssh").ok();
+        rig
     }
 
     /// A debug build takes seconds to upload, and the tests of reaching a box cover that.

@@ -1,0 +1,27 @@
+use drover_protocol::host::Diff;
+
+use super::{Context, Exit};
+use crate::{console, show};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// A name, an id or a unique prefix
+    session: String,
+    /// Only what this turn changed [default: a lane against its base, else all since the first turn]
+    #[arg(long, value_name = "N")]
+    turn: Option<u64>,
+    /// List only the files
+    #[arg(long)]
+    name_only: bool,
+}
+
+pub async fn run(context: &mut Context, Args { session, turn, name_only }: Args) -> Exit {
+    let patch = context.client.call(&Diff { session, turn }).await?;
+    match () {
+        () if context.json => console::print_json(&patch),
+        () if patch.files.is_empty() => console::remark("no file has changed"),
+        () if name_only => return context.done(&patch, &patch.files.join("\n")),
+        () => console::print_unless_piped(&patch.patch, show::patch),
+    }
+    Ok(0)
+}

@@ -1,0 +1,80 @@
+//! `sync` and `land`.
+
+use std::path::PathBuf;
+
+use drover_protocol::command::Command;
+use drover_protocol::host::{Find, LOCAL, Land, SyncLane};
+use drover_protocol::lane::name_some;
+use drover_protocol::sidecar::Words;
+use drover_protocol::{Code, Error, Result};
+
+use super::{Context, Exit, absolute, caller, send, turn};
+
+#[derive(clap::Args)]
+pub struct SyncArgs {
+    /// A name, an id or a unique prefix
+    session: String,
+    /// For the commit of what is not committed yet [default: the names of the files]
+    #[arg(long, short)]
+    message: Option<String>,
+    /// Hand a conflict to the agent, and go on when it has settled that
+    #[arg(long)]
+    settle: bool,
+}
+
+#[derive(clap::Args)]
+pub struct LandArgs {
+    #[command(flatten)]
+    sync: SyncArgs,
+    /// Land in this local checkout, instead of the one that the lane came from
+    #[arg(long, value_name = "DIR")]
+    into: Option<PathBuf>,
+    /// Leave the project's checks out
+    #[arg(long)]
+    no_checks: bool,
+}
+
+impl SyncArgs {
+    fn command(&self) -> SyncLane {
+        SyncLane { session: self.session.clone(), message: self.message.clone(), caller: caller() }
+    }
+
+    async fn settling<C: Command>(&self, context: &mut Context, command: &C) -> Result<C::Output> {
+        let conflict = match context.client.call(command).await {
+            Err(conflict @ Error { code: Code::Conflict, .. }) if self.settle => conflict,
+            outcome => return outcome,
+        };
+        let text = format!(
+            "A merge is under way in your folder: {conflict}. Edit those files so that they keep what both sides \
+             meant, with no conflict marker left. Don't commit, and don't abort the merge.\nSettle the conflicts now."
+        );
+        let session = context.client.call(&Find { session: self.session.clone() }).await?;
+        let prompt = send::command(&session.id, Words { text, attachments: Vec::new() });
+        if turn::send_and_follow(context, session, prompt).await? != 0 {
+            return Err(conflict);
+        }
+        context.client.call(command).await
+    }
+}
+
+pub async fn sync(context: &mut Context, args: SyncArgs) -> Exit {
+    let synced = args.settling(context, &args.command()).await?;
+    let words = match &synced.files[..] {
+        [] => format!("{} has all of {}", args.session, synced.base),
+        files => format!("merged {} into {}: {}", synced.base, args.session, name_some(files, 10)),
+    };
+    context.done(&synced, &words)
+}
+
+pub async fn land(context: &mut Context, LandArgs { sync, into, no_checks }: LandArgs) -> Exit {
+    let land = Land { sync: sync.command(), into: into.as_deref().map(absolute).transpose()?, skip_checks: no_checks };
+    let landed = sync.settling(context, &land).await?;
+    let machine = if landed.machine == LOCAL { String::new() } else { format!("{}:", landed.machine) };
+    let words = match &landed.commit {
+        Some(commit) => {
+            format!("landed {} in {} of {machine}{}, at {commit:.12}", sync.session, landed.base, landed.dir)
+        }
+        None => format!("{} has nothing that {} lacks", sync.session, landed.base),
+    };
+    context.done(&landed, &words)
+}

@@ -1,0 +1,26 @@
+use drover_protocol::host::Trust;
+use drover_protocol::project::PROJECT_FILE;
+
+use super::place::Folder;
+use super::{Context, Exit};
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    folder: Folder,
+    /// Take the trust back
+    #[arg(long)]
+    revoke: bool,
+}
+
+pub async fn run(context: &mut Context, Args { folder, revoke }: Args) -> Exit {
+    let dir = folder.reach(context).await?;
+    let trusted = context.client.call(&Trust { machine: Some(folder.on), dir, revoke }).await?;
+    let (dir, project) = (&trusted.dir, &trusted.project);
+    let words = match () {
+        () if !project.needs_trust() => format!("{dir} has no {PROJECT_FILE} that needs trust"),
+        () if revoke => format!("the project in {dir} is no longer trusted"),
+        () => format!("the project in {dir} may now do this:\n  {}", project.describe().replace('\n', "\n  ")),
+    };
+    context.done(&trusted, &words)
+}

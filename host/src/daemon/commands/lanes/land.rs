@@ -1,0 +1,172 @@
+//! `sync` and `land`. A conflict is met in the lane, so the base only ever moves forward to a
+//! commit that has passed the checks.
+
+use drover_protocol::host::{LOCAL, Land, Landed, SessionView, SyncLane, Synced};
+use drover_protocol::lane::{Home, Lane, name_some};
+use drover_protocol::sidecar::{
+    Advance, CheckLane, Checkout, CommitLane, Env, LaneHead, MarkKept, MergeBase, OpenRepo, Survey, Tell,
+};
+use drover_protocol::{Code, Error, Result};
+use drover_system::clock;
+
+use super::freight::{self, Cargo, Shipment};
+use super::{Call, Host, lane_at_rest, step, trust};
+use crate::daemon::commands::env_for;
+use crate::daemon::commands::sessions::naming;
+
+/// A base that moves this often while the checks run is given up on.
+const TRIES: usize = 5;
+
+/// A lane and its home, for the length of one command.
+pub(super) struct Errand<'a> {
+    pub host: &'a Host,
+    pub call: &'a Call,
+    pub session: SessionView,
+    pub lane: Lane,
+    pub caller_env: Option<Env>,
+}
+
+pub async fn sync(host: &Host, call: &Call, sync: SyncLane) -> Result<Synced> {
+    let errand = Errand::new(host, call, &sync.session, None, sync.caller.caller_env).await?;
+    let head = errand.merge(&errand.survey().await?, sync.message).await?;
+    Ok(Synced { base: errand.lane.base, commit: head.commit, files: head.merged })
+}
+
+pub async fn land(host: &Host, call: &Call, Land { sync, into, skip_checks }: Land) -> Result<Landed> {
+    let errand = Errand::new(host, call, &sync.session, into, sync.caller.caller_env).await?;
+    let (SessionView { id, name, machine, .. }, Lane { home, base, .. }) = (&errand.session, &errand.lane);
+    let landed = |commit| Landed { machine: home.machine.clone(), dir: home.dir.clone(), base: base.clone(), commit };
+    for _ in 0..TRIES {
+        // The checks are the home's, so that no agent can loosen them in its lane.
+        let checkout = errand.survey().await?;
+        let checks = checkout.project.script(if skip_checks { &[] } else { &checkout.project.checks });
+        if !checks.commands.is_empty() {
+            trust::require(host, call, &home.machine, &checkout, sync.caller.interactive).await?;
+        }
+        let head = errand.merge(&checkout, sync.message.clone()).await?;
+        if !head.is_ahead {
+            return Ok(landed(None));
+        }
+        if !checks.commands.is_empty() {
+            step(call, format!("checking {name}: {}", checks.commands.join("; "))).await;
+            host.query(machine, &CheckLane { session_id: id.clone(), checks, caller_env: errand.env_on(machine) })
+                .await?;
+        }
+        let (advance, _cargo) = errand.bring_home(&head.commit).await?;
+        if let Some(commit) = host.query(&home.machine, &advance).await? {
+            // It has landed, whatever comes of these. The next sync does the same for the lane.
+            let _ =
+                host.query(machine, &MarkKept { session_id: id.clone(), commit: head.commit, has_landed: true }).await;
+            errand.tell("land", format!("Your work so far was committed, and has landed in {base} as {commit}.")).await;
+            return Ok(landed(Some(commit)));
+        }
+    }
+    Err(Error::new(Code::InUse, format!("{base} moved {TRIES} times while {name} was being checked"))
+        .hint("land it again"))
+}
+
+impl<'a> Errand<'a> {
+    pub async fn new(
+        host: &'a Host,
+        call: &'a Call,
+        typed: &str,
+        into: Option<String>,
+        caller_env: Option<Env>,
+    ) -> Result<Self> {
+        let (session, mut lane) = lane_at_rest(host, typed).await?;
+        match into {
+            Some(dir) => lane.home = Home { machine: LOCAL.to_owned(), dir },
+            None => freight::require_exchange(host, &lane.home, &session.machine)?,
+        }
+        Ok(Self { host, call, session, lane, caller_env })
+    }
+
+    pub fn env_on(&self, machine: &str) -> Option<Env> {
+        env_for(machine, self.caller_env.clone())
+    }
+
+    pub async fn survey(&self) -> Result<Checkout> {
+        let Lane { home, base, project_id, .. } = &self.lane;
+        let survey = Survey { dir: Some(home.dir.clone()), base: Some(base.clone()) };
+        self.host.settle(Some(&home.machine)).await;
+        let checkout = self.host.query(&home.machine, &survey).await.map_err(|error| naming(&home.machine, error))?;
+        // Opening it tells a clone that is shallow or has been deepened from another project.
+        if checkout.project_id != *project_id {
+            self.host
+                .query(&home.machine, &OpenRepo { project_id: project_id.clone(), dir: Some(home.dir.clone()) })
+                .await?;
+        }
+        Ok(checkout)
+    }
+
+    /// Sends `commit` from one repository to the other, if they are two.
+    async fn ship(&self, from: &Home, to: &Home, commit: &str) -> Result<Option<Cargo<'a>>> {
+        if from == to {
+            return Ok(None);
+        }
+        let open = OpenRepo { project_id: self.lane.project_id.clone(), dir: Some(to.dir.clone()) };
+        let holdings = self.host.query(&to.machine, &open).await?;
+        freight::ship(self.host, self.call, Shipment { from, commit, to: &to.machine, holdings, with_included: false })
+            .await
+    }
+
+    fn own_repo(&self) -> Home {
+        Home { machine: self.session.machine.clone(), dir: self.lane.repo.clone() }
+    }
+
+    pub async fn bring_home(&self, commit: &str) -> Result<(Advance, Option<Cargo<'a>>)> {
+        let Lane { home, base, branch, .. } = self.lane.clone();
+        let (cargo, caller_env) = (self.ship(&self.own_repo(), &home, commit).await?, self.env_on(&home.machine));
+        Ok((
+            Advance {
+                dir: home.dir,
+                base,
+                commit: commit.to_owned(),
+                branch,
+                cargo: freight::id_of(&cargo),
+                caller_env,
+            },
+            cargo,
+        ))
+    }
+
+    pub fn commit(&self, message: Option<String>) -> CommitLane {
+        CommitLane { session_id: self.session.id.clone(), message, caller_env: self.env_on(&self.session.machine) }
+    }
+
+    async fn merge(&self, checkout: &Checkout, message: Option<String>) -> Result<LaneHead> {
+        let cargo = self.ship(&self.lane.home, &self.own_repo(), &checkout.tip).await?;
+        let merge =
+            MergeBase { commit: self.commit(message), tip: checkout.tip.clone(), cargo: freight::id_of(&cargo) };
+        let head = self.host.query(&self.session.machine, &merge).await?;
+        if !head.merged.is_empty() {
+            let text = format!(
+                "{} was merged into your branch, and changed: {}.",
+                self.lane.base,
+                name_some(&head.merged, 30)
+            );
+            self.tell("sync", text).await;
+        }
+        self.refuse_conflicts(head)
+    }
+
+    pub fn refuse_conflicts(&self, head: LaneHead) -> Result<LaneHead> {
+        if head.conflicts.is_empty() {
+            return Ok(head);
+        }
+        let (name, Lane { base, root, .. }) = (&self.session.name, &self.lane);
+        Err(Error::new(
+            Code::Conflict,
+            format!("merging {base} into {name} met conflicts in: {}", name_some(&head.conflicts, 50)),
+        )
+        .hint(format!(
+            "{base} is untouched; add --settle to hand them to the agent, or settle them in {root} and try again"
+        )))
+    }
+
+    async fn tell(&self, topic: &str, text: String) {
+        let SessionView { id, machine, .. } = &self.session;
+        let tell = Tell { session_id: id.clone(), topic: topic.to_owned(), text };
+        let _ = self.host.command(machine, &clock::new_id(), id, &tell).await;
+    }
+}

@@ -1,0 +1,107 @@
+//! Lanes. The machines do the git work; the host decides the steps, and carries what goes between them.
+
+mod forward;
+mod freight;
+mod land;
+mod moving;
+mod publish;
+mod start;
+mod trust;
+
+use drover_protocol::event::{Body, Event, System};
+use drover_protocol::host::{Diff, Handoff, Progress, Receipt, SessionView, Subject, Undo, Undone};
+use drover_protocol::lane::{Lane, Patch};
+use drover_protocol::sidecar::{self, Launch};
+use drover_protocol::{Code, Error, Result, json};
+
+pub use self::forward::forward;
+pub use self::land::{land, sync};
+pub use self::moving::{Turnstiles, finish_moves, move_session};
+pub use self::publish::publish;
+pub use self::start::run;
+pub use self::trust::trust;
+use super::sessions::{self, known};
+use super::{Call, Host};
+use crate::station::Parcel;
+
+pub async fn diff(host: &Host, Diff { session, turn }: Diff) -> Result<Patch> {
+    let session = known(host, &session).await?;
+    host.query(&session.machine, &sidecar::Diff { session_id: session.id, turn }).await
+}
+
+pub async fn undo(host: &Host, call: &Call, Undo { session, turn, redo }: Undo) -> Result<Undone> {
+    let SessionView { id, machine, .. } = known(host, &session).await?;
+    let undo = sidecar::Undo { session_id: id.clone(), turn, redo };
+    let seq = host.command(&machine, &call.lasting_id(), &id, &undo).await?.seq;
+    let mut tip = host.lock().follow(&id);
+    loop {
+        let (line, _) = host.lock().store.events(&id, seq.saturating_sub(1), seq)?;
+        if let Ok(Event { body: Body::System(System::Undone { of_turn, redo, files, .. }), .. }) = json::parse(&line) {
+            return Ok(Undone { of_turn, redo, files });
+        }
+        if !line.is_empty() || tip.changed().await.is_err() {
+            return Err(Error::new(Code::BadRequest, format!("{machine} has not recorded the undo")));
+        }
+    }
+}
+
+pub async fn handoff(host: &Host, call: &Call, handoff: Handoff) -> Result<Receipt> {
+    let Handoff { session, agent, name, mode, model, prompt, caller_env } = handoff;
+    prompt.check()?;
+    let (id, source) = (call.lasting_id(), host.session(&session).await?);
+    require_rest(host, &source)?;
+    // A mode that is the old agent's own means nothing to the new one.
+    let is_portable = drover_capabilities::Access::ALL.iter().any(|access| access.name() == source.mode);
+    let launch = Launch { mode: mode.or(is_portable.then_some(source.mode)), model, ..Launch::default() };
+    let subject = Subject { agent, machine: Some(source.machine), launch, caller_env };
+    let (machine, sidecar::Subject { agent, manifest, launch, caller_env }) =
+        sessions::for_sidecar(host, subject).await?;
+    let first = sidecar::Prompt { session_id: id.clone(), words: prompt, now: false, caller_env: caller_env.clone() };
+    let start = |name| sidecar::Start {
+        session_id: id.clone(),
+        name,
+        agent: agent.clone(),
+        manifest,
+        launch,
+        prompt: None,
+        caller_env,
+    };
+    let handoff = |name| sidecar::Handoff { from_session: source.id.clone(), start: start(name) };
+    sessions::create(host, &machine, &id, &agent, name, handoff).await?;
+    sessions::stop(host, &id, &source.id).await?;
+    host.deliver(&machine, Parcel::prompt(&id, first), true).await?;
+    Ok(Receipt { session_id: id.clone(), command_id: id, in_outbox: false })
+}
+
+/// A session that has a lane and is between turns.
+async fn lane_at_rest(host: &Host, typed: &str) -> Result<(SessionView, Lane)> {
+    let session = host.session(typed).await?;
+    let lane = session.lane.clone().ok_or_else(|| {
+        Error::new(Code::NoLane, format!("{} has no lane", session.name))
+            .hint(format!("it works in {} itself; drover run --lane starts a session that has one", session.dir))
+    })?;
+    require_rest(host, &session)?;
+    Ok((session, lane))
+}
+
+/// Refuses while any session is at work in this one's lane.
+fn require_rest(host: &Host, session: &SessionView) -> Result<()> {
+    let state = host.lock();
+    let root = session.lane.as_ref().map(|lane| &lane.root);
+    let sessions = state.station_of(&session.id).into_iter().flat_map(|station| station.mirror.sessions.values());
+    let mut beside = sessions
+        .map(|other| &other.summary)
+        .filter(|other| other.id == session.id || root.is_some() && other.lane.as_ref().map(|lane| &lane.root) == root);
+    match beside.find(|other| other.in_turn || other.departure.is_some()) {
+        Some(busy) if busy.in_turn => Err(Error::new(Code::InUse, format!("{} is at work", busy.name))
+            .hint(format!("first let it finish: drover wait {}", busy.name))),
+        Some(busy) => {
+            Err(Error::new(Code::Moving, format!("{} is being moved", busy.name)).hint("try again when that has ended"))
+        }
+        None => Ok(()),
+    }
+}
+
+async fn step(call: &Call, text: String) {
+    call.progress(Progress::Step { text }).await;
+}

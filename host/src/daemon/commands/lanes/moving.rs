@@ -1,0 +1,232 @@
+//! `move`. The source is sealed first, and is unsealed only when the destination can no longer take
+//! the session. So whatever dies on the way, the session is whole, and live in at most one place.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, PoisonError, Weak};
+
+use drover_capabilities::{builtin, require};
+use drover_protocol::agent::Flag;
+use drover_protocol::event::Hold;
+use drover_protocol::host::{Change, Link, Move, SessionView};
+use drover_protocol::lane::{Departure, Home};
+use drover_protocol::sidecar::{
+    self, Arrive, CloseMove, Depart, Destination, LanePlan, OpenRepo, PackSession, Seal, Survey, Unseal,
+};
+use drover_protocol::summary::Summary;
+use drover_protocol::{Code, Error, Result, json};
+use drover_system::{clock, hash, identity};
+
+use super::freight::{self, Cargo};
+use super::{Call, Host, step, trust};
+use crate::daemon::commands::sessions::naming;
+use crate::daemon::commands::{agents, env_for};
+
+/// A lock for each session that this host is moving.
+#[derive(Default)]
+pub struct Turnstiles(Mutex<HashMap<String, Weak<tokio::sync::Mutex<()>>>>);
+
+impl Turnstiles {
+    pub fn of(&self, session_id: &str) -> Arc<tokio::sync::Mutex<()>> {
+        let mut all = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        all.retain(|_, turnstile| turnstile.strong_count() > 0);
+        let turnstile = all.get(session_id).and_then(Weak::upgrade).unwrap_or_default();
+        all.insert(session_id.to_owned(), Arc::downgrade(&turnstile));
+        turnstile
+    }
+}
+
+fn summary(host: &Host, session_id: &str) -> Result<(String, Summary)> {
+    let state = host.lock();
+    let found =
+        state.station_of(session_id).and_then(|station| Some((station, station.mirror.sessions.get(session_id)?)));
+    let (station, session) = found.ok_or_else(|| Error::new(Code::UnknownSession, "the session was removed"))?;
+    Ok((station.name.clone(), session.summary.clone()))
+}
+
+fn host_mark(host: &Host) -> String {
+    hash::of_bytes(format!("{} {}", identity::machine().id, host.home.dir.display()).as_bytes())[..16].to_owned()
+}
+
+pub async fn move_session(host: &Host, call: &Call, wanted: Move) -> Result<SessionView> {
+    let id = host.session(&wanted.session).await?.id;
+    host.lock().machine(&wanted.to)?;
+    host.settle(Some(&wanted.to)).await;
+    let turnstile = host.moves.of(&id);
+    {
+        let _alone = turnstile.lock().await;
+        conclude(host, &id, !wanted.force).await?;
+    }
+    let session = host.lock().find(&id)?;
+    if session.machine == wanted.to {
+        return Ok(session);
+    }
+    let (arrive, except) = prepare(host, call, &session, &wanted).await?;
+    let has_paused = see_turn_out(host, call, &session).await?;
+    let moved = {
+        let _alone = turnstile.lock().await;
+        travel(host, call, arrive, except).await
+    };
+    let machine = summary(host, &id)?.0;
+    if has_paused {
+        let resume =
+            sidecar::Resume { session_id: id.clone(), caller_env: env_for(&machine, wanted.caller.caller_env) };
+        let _ = host.command(&machine, &clock::new_id(), &id, &resume).await;
+    }
+    moved.and_then(|()| host.lock().find(&id))
+}
+
+/// All that can be refused before the session is touched. Also gives the commits that the destination has.
+async fn prepare(host: &Host, call: &Call, session: &SessionView, wanted: &Move) -> Result<(Arrive, Vec<String>)> {
+    let (SessionView { id, name, agent, machine, .. }, to) = (session, &wanted.to);
+    let manifest = agents::manifest(&host.lock().store, agent)?;
+    require(&manifest, Flag::CanMove, "take its conversation to another machine")?;
+    if session.outbox > 0 {
+        return Err(Error::new(Code::InUse, format!("the outbox still holds something for {name}"))
+            .hint(format!("wait until {machine} has it")));
+    }
+    let home = session
+        .lane
+        .as_ref()
+        .map_or_else(|| Home { machine: machine.clone(), dir: session.dir.clone() }, |lane| lane.home.clone());
+    freight::require_exchange(host, &home, machine)?;
+    let survey = Survey { dir: Some(home.dir.clone()), base: session.lane.as_ref().map(|lane| lane.base.clone()) };
+    let (place, except) = match (host.query(&home.machine, &survey).await, wanted.dir.clone()) {
+        (Err(Error { code: Code::NoRepo, .. }), Some(dir)) if session.lane.is_none() => {
+            (Destination::Folder(dir), Vec::new())
+        }
+        (Err(error @ Error { code: Code::NoRepo, .. }), None) if session.lane.is_none() => {
+            return Err(error.hint(format!(
+                "its files can't travel; name a folder on {to} with --dir, and the conversation goes there"
+            )));
+        }
+        (checkout, dir) => {
+            let checkout = checkout.map_err(|error| naming(&home.machine, error))?;
+            let home = Home { dir: checkout.root.clone(), ..home };
+            let setup = checkout.project.script(&checkout.project.setup);
+            if !setup.commands.is_empty() {
+                trust::require(host, call, &home.machine, &checkout, wanted.caller.interactive).await?;
+            }
+            let dir = dir.or((home.machine == *to).then(|| home.dir.clone()));
+            let open = OpenRepo { project_id: checkout.project_id.clone(), dir };
+            let holdings = host.query(to, &open).await.map_err(|error| naming(to, error))?;
+            freight::allow_exchange(host, &home, to)?;
+            (
+                Destination::Lane(LanePlan { repo: holdings.repo, home, checkout, cargo: None, setup }.into()),
+                holdings.commits,
+            )
+        }
+    };
+    // An earlier stay there may have left its sealed copy.
+    host.query(to, &Depart { session_id: id.clone(), epoch: summary(host, id)?.1.epoch }).await?;
+    let arrive = Arrive {
+        session_id: id.clone(),
+        move_id: clock::new_id(),
+        from: machine.clone(),
+        to: to.clone(),
+        place,
+        agent: agent.clone(),
+        manifest: (!builtin().contains(&manifest)).then(|| json::to_value(&manifest)),
+        caller_env: env_for(to, wanted.caller.caller_env.clone()),
+    };
+    Ok((arrive, except))
+}
+
+/// Holds the queue, and waits for the running turn. Returns whether the hold is ours to lift.
+async fn see_turn_out(host: &Host, call: &Call, SessionView { id, name, machine, .. }: &SessionView) -> Result<bool> {
+    let mut tip = host.lock().follow(id);
+    let before = summary(host, id)?.1;
+    let pauses = before.in_turn && before.hold != Some(Hold::Paused);
+    if pauses {
+        host.command(machine, &clock::new_id(), id, &sidecar::Pause { session_id: id.clone() }).await?;
+    }
+    if before.in_turn {
+        step(call, format!("waiting for the turn of {name} to end, and for your answer if it asks")).await;
+    }
+    while summary(host, id)?.1.in_turn && tip.changed().await.is_ok() {}
+    Ok(pauses)
+}
+
+async fn travel(host: &Host, call: &Call, arrive: Arrive, except: Vec<String>) -> Result<()> {
+    let Arrive { session_id: id, move_id, from, to, .. } = &arrive;
+    let departure = Departure { move_id: move_id.clone(), to: to.clone(), host: host_mark(host) };
+    let mut may_have_arrived = false;
+    let steps = async {
+        host.command(from, &clock::new_id(), id, &Seal { session_id: id.clone(), departure }).await?;
+        step(call, format!("packing it on {from}")).await;
+        let (cargo, with_worktree) = (Cargo::on(host, from, move_id), matches!(arrive.place, Destination::Lane(_)));
+        let packed = host
+            .query(from, &PackSession { session_id: id.clone(), move_id: move_id.clone(), except, with_worktree })
+            .await?;
+        step(call, format!("taking it to {to}")).await;
+        let _cargo = cargo.carry(call, packed, to).await?;
+        step(call, format!("unpacking it on {to}")).await;
+        may_have_arrived = true;
+        host.command(to, &clock::new_id(), id, &arrive).await.map_err(|error| naming(to, error))
+    };
+    let outcome = steps.await;
+    let concluded = conclude(host, id, may_have_arrived).await;
+    let (machine, Summary { epoch, .. }) = summary(host, id)?;
+    if machine != *to {
+        return concluded.and(outcome).map(drop);
+    }
+    step(call, format!("clearing it from {from}")).await;
+    if host.query(from, &Depart { session_id: id.clone(), epoch }).await.is_err() {
+        step(call, format!("a sealed copy stays on {from} until that can be reached")).await;
+    }
+    Ok(())
+}
+
+/// Ends a move that has begun: the session is either found at its destination, or unsealed.
+async fn conclude(host: &Host, session_id: &str, may_have_arrived: bool) -> Result<()> {
+    let (machine, Summary { name, departure: Some(Departure { move_id, to, .. }), .. }) = summary(host, session_id)?
+    else {
+        return Ok(());
+    };
+    let (close, mut tip) =
+        (CloseMove { session_id: session_id.to_owned(), move_id: move_id.clone() }, host.lock().follow(session_id));
+    let stays_sealed = |error: Error| {
+        Error { message: format!("{name} stays sealed until {to} says whether it has arrived\n{error}"), ..error }.hint(
+            format!("that happens by itself; if {to} is gone for good: drover move {name} --to {machine} --force"),
+        )
+    };
+    if !may_have_arrived || !host.query(&to, &close).await.map_err(stays_sealed)? {
+        let unseal = Unseal { session_id: session_id.to_owned(), move_id };
+        return host.command(&machine, &clock::new_id(), session_id, &unseal).await.map(drop);
+    }
+    // The destination's announcement makes it the owner.
+    let is_there = async {
+        while summary(host, session_id).is_ok_and(|(owner, _)| owner == machine) && tip.changed().await.is_ok() {}
+    };
+    let silent = |_| stays_sealed(Error::new(Code::Unreachable, format!("{to} has not announced it")));
+    tokio::time::timeout(std::time::Duration::from_secs(15), is_there).await.map_err(silent)
+}
+
+/// Concludes the moves that this host began and could not end, as soon as their machines are back.
+pub async fn finish_moves(host: Arc<Host>) {
+    let (mut changes, mark) = (host.lock().changes.subscribe(), host_mark(&host));
+    loop {
+        match changes.recv().await.as_deref() {
+            Ok(Change::Machine { machine }) if machine.link == Link::Up => {}
+            Ok(Change::Session { session }) if session.moving_to.is_some() => {}
+            Ok(_) => continue,
+            Err(_) => {}
+        }
+        let state = host.lock();
+        let is_up = |machine: &str| state.machines.get(machine).is_some_and(|machine| machine.station.link.is_up());
+        for session in state.summaries() {
+            let is_due = |departure: &Departure| departure.host == mark && is_up(&departure.to);
+            if session.departure.as_ref().is_some_and(is_due)
+                && state.owners.get(&session.id).is_some_and(|machine| is_up(machine))
+                && let Ok(alone) = host.moves.of(&session.id).try_lock_owned()
+            {
+                let (host, id) = (Arc::clone(&host), session.id.clone());
+                tokio::spawn(async move {
+                    if conclude(&host, &id, true).await.is_err() {
+                        tokio::time::sleep(std::time::Duration::from_secs(1)).await;
+                    }
+                    drop(alone);
+                });
+            }
+        }
+    }
+}

@@ -1,0 +1,65 @@
+//! `publish`. The push and the pull request come from the lane's home, so a box needs no access to the forge.
+
+use drover_protocol::host::{OneShot, Publish, Published, SessionView, Subject};
+use drover_protocol::lane::{Patch, name_some};
+use drover_protocol::sidecar::{Diff, Launch, MarkKept, Propose};
+use drover_protocol::{Code, Error, Result};
+
+use super::land::Errand;
+use super::{Call, Host, step};
+use crate::daemon::commands::conversations;
+
+const SHOWN_PATCH_BYTES: usize = 60 << 10;
+
+pub async fn publish(host: &Host, call: &Call, publish: Publish) -> Result<Published> {
+    let errand = Errand::new(host, call, &publish.session, None, publish.caller_env).await?;
+    let (SessionView { id, name, machine, .. }, lane) = (&errand.session, &errand.lane);
+    errand.survey().await?;
+    let patch = match host.query(machine, &Diff { session_id: id.clone(), turn: None }).await {
+        Err(Error { code: Code::TooLarge, .. }) => Patch { files: lane.files.clone(), patch: String::new() },
+        patch => patch?,
+    };
+    if patch.files.is_empty() {
+        return Err(Error::new(Code::Usage, format!("{name} has nothing that {} lacks", lane.base))
+            .hint(format!("drover send {name} PROMPT gives it work")));
+    }
+    let message = match publish.message.filter(|message| !message.trim().is_empty()) {
+        Some(message) => message,
+        None => draft(&errand, &patch).await,
+    };
+    let commit = errand.refuse_conflicts(host.query(machine, &errand.commit(Some(message.clone()))).await?)?.commit;
+    step(call, format!("pushing {}", lane.branch)).await;
+    let (work, _cargo) = errand.bring_home(&commit).await?;
+    let url = host.query(&lane.home.machine, &Propose { work, message, draft: publish.draft }).await?;
+    let _ = host.query(machine, &MarkKept { session_id: id.clone(), commit: commit.clone(), has_landed: false }).await;
+    Ok(Published { branch: lane.branch.clone(), commit, url })
+}
+
+/// The agent's words, or else the list of files.
+async fn draft(errand: &Errand<'_>, Patch { files, patch }: &Patch) -> String {
+    let SessionView { agent, machine, dir, account, .. } = errand.session.clone();
+    step(errand.call, format!("{agent} is drafting the message")).await;
+    let prompt = format!(
+        "Files: {}\n\n{}\n\nWrite a commit message for this change: a title of under 70 characters, a blank line, \
+         and a short body. Use no tools, and reply with the message alone.",
+        name_some(files, 100),
+        &patch[..patch.floor_char_boundary(SHOWN_PATCH_BYTES)]
+    );
+    let (launch, caller_env) = (Launch { dir: Some(dir), account, ..Launch::default() }, errand.caller_env.clone());
+    let subject = Subject { agent, machine: Some(machine), launch, caller_env };
+    let drafted = conversations::one_shot(errand.host, OneShot { subject, prompt }).await;
+    if let Err(error) = &drafted {
+        step(errand.call, format!("the message lists the files, since that failed: {error}")).await;
+    }
+    drafted.ok().and_then(|reply| message_in(&reply.text)).unwrap_or_else(|| {
+        let listed: String = files.iter().take(100).map(|file| format!("- {file}\n")).collect();
+        format!("Change {}\n\n{listed}", name_some(files, 3))
+    })
+}
+
+/// Models like to put it in a fence. A reply whose first line is no title is no message.
+fn message_in(reply: &str) -> Option<String> {
+    let lines: Vec<&str> = reply.lines().filter(|line| !line.starts_with("```")).collect();
+    let message = lines.join("\n").trim().to_owned();
+    (message.lines().next()?.chars().count() <= 120 && message.len() <= 8_000).then_some(message)
+}

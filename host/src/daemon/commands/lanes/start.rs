@@ -1,0 +1,76 @@
+//! `run --lane`.
+
+use drover_protocol::host::{LOCAL, NewLane, Receipt, Run, Subject};
+use drover_protocol::lane::Home;
+use drover_protocol::sidecar::{self, Checkout, LanePlan, OpenRepo, StartLane, Survey};
+use drover_protocol::{Code, Error, Result};
+
+use super::freight::{self, Shipment};
+use super::{Call, Host, step, trust};
+use crate::daemon::commands::sessions::{self, naming};
+use crate::station::Parcel;
+
+pub async fn run(host: &Host, call: &Call, run: Run, wanted: NewLane) -> Result<Receipt> {
+    let (id, Run { agent, machine, name, launch, prompt, caller_env, .. }) = (call.lasting_id(), run);
+    prompt.iter().try_for_each(sidecar::Words::check)?;
+    let subject = Subject { agent, machine, launch, caller_env };
+    let (machine, sidecar::Subject { agent, manifest, mut launch, caller_env }) =
+        sessions::for_sidecar(host, subject).await?;
+    if host.lock().view(&id).is_none() {
+        let (home, checkout) = find_home(host, &machine, launch.dir.clone(), &wanted).await?;
+        trust::require(host, call, &home.machine, &checkout, wanted.interactive).await?;
+        let defaults = checkout.project.defaults_for(&agent);
+        launch.mode = launch.mode.or(defaults.mode.map(|mode| mode.name().to_owned()));
+        (launch.model, launch.effort) = (launch.model.or(defaults.model), launch.effort.or(defaults.effort));
+
+        let (mut repo, mut cargo) = (home.dir.clone(), None);
+        if home.machine != machine {
+            step(call, format!("sending {} to {machine}", home.dir)).await;
+            freight::allow_exchange(host, &home, &machine)?;
+            let open = OpenRepo { project_id: checkout.project_id.clone(), dir: launch.dir.clone() };
+            let holdings = host.query(&machine, &open).await.map_err(|error| naming(&machine, error))?;
+            repo.clone_from(&holdings.repo);
+            let shipment = Shipment { from: &home, commit: &checkout.tip, to: &machine, holdings, with_included: true };
+            cargo = freight::ship(host, call, shipment).await?;
+        }
+        let setup = checkout.project.script(&checkout.project.setup);
+        if !setup.commands.is_empty() {
+            step(call, format!("setting the lane up: {}", setup.commands.join("; "))).await;
+        }
+        let plan = LanePlan { repo, home, checkout, cargo: freight::id_of(&cargo), setup };
+        let (session_id, caller_env) = (id.clone(), caller_env.clone());
+        let start = |name| sidecar::Start {
+            session_id,
+            name,
+            agent: agent.clone(),
+            manifest,
+            launch,
+            prompt: None,
+            caller_env,
+        };
+        sessions::create(host, &machine, &id, &agent, name, |name| StartLane { start: start(name), plan }).await?;
+    }
+    let mut in_outbox = false;
+    if let Some(words) = prompt {
+        let prompt = sidecar::Prompt { session_id: id.clone(), words, now: false, caller_env };
+        in_outbox = host.deliver(&machine, Parcel::prompt(&id, prompt), true).await?.is_none();
+    }
+    Ok(Receipt { session_id: id.clone(), command_id: id, in_outbox })
+}
+
+/// The machine's own checkout where `dir` names one, else the caller's.
+async fn find_home(host: &Host, machine: &str, dir: Option<String>, wanted: &NewLane) -> Result<(Home, Checkout)> {
+    let survey = async |machine: &str, dir| {
+        let checkout = host.query(machine, &Survey { dir, base: wanted.base.clone() }).await;
+        let checkout = checkout.map_err(|error| naming(machine, error))?;
+        Ok((Home { machine: machine.to_owned(), dir: checkout.root.clone() }, checkout))
+    };
+    let Some(own) = wanted.send_from.clone().filter(|_| machine != LOCAL) else { return survey(machine, dir).await };
+    if dir.is_none() {
+        return survey(LOCAL, Some(own)).await;
+    }
+    match survey(machine, dir).await {
+        Err(missing @ Error { code: Code::NoSuchDir, .. }) => survey(LOCAL, Some(own)).await.or(Err(missing)),
+        found => found,
+    }
+}

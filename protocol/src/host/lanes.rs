@@ -1,0 +1,162 @@
+//! The host's commands for lanes, and for work that goes between machines.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::Caller;
+use crate::project::Project;
+use crate::sidecar::{Env, Words};
+
+/// Makes `run` start the session in a worktree of its own.
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct NewLane {
+    /// Instead of the project's base.
+    pub base: Option<String>,
+    /// A folder on the host's machine, whose repository is sent to a machine that lacks it.
+    pub send_from: Option<String>,
+    /// The client answers `question` progress, so it can be asked to trust the project.
+    pub interactive: bool,
+}
+
+/// Lets a project's commands run, as its file has them now.
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Trust {
+    pub machine: Option<String>,
+    pub dir: Option<String>,
+    pub revoke: bool,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Trusted {
+    pub dir: String,
+    pub project: Project,
+}
+
+/// What one turn changed. Without a turn: a lane against its base, or a plain session since it began.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Diff {
+    pub session: String,
+    #[serde(default)]
+    pub turn: Option<u64>,
+}
+
+/// Takes back what a turn changed, and nothing else. Without a turn: the latest change, which may be an undo.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Undo {
+    pub session: String,
+    #[serde(default)]
+    pub turn: Option<u64>,
+    /// Take back the turn's undo instead.
+    #[serde(default)]
+    pub redo: bool,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Undone {
+    pub of_turn: u64,
+    pub redo: bool,
+    pub files: Vec<String>,
+}
+
+/// Commits a lane's work, and merges its base into it. Sends `progress`.
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+pub struct SyncLane {
+    pub session: String,
+    /// For the commit of what is not committed.
+    #[serde(default)]
+    pub message: Option<String>,
+    #[serde(flatten)]
+    pub caller: Caller,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Synced {
+    pub base: String,
+    pub commit: String,
+    pub files: Vec<String>,
+}
+
+/// Syncs a lane, runs the project's checks in it, and merges it into the base. Sends `progress`.
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+pub struct Land {
+    #[serde(flatten)]
+    pub sync: SyncLane,
+    /// A checkout on the host's machine, instead of the lane's home.
+    #[serde(default)]
+    pub into: Option<String>,
+    #[serde(default)]
+    pub skip_checks: bool,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Landed {
+    pub machine: String,
+    pub dir: String,
+    pub base: String,
+    /// The base's new commit. Null if the lane held nothing new.
+    pub commit: Option<String>,
+}
+
+/// Commits a lane, pushes it from its home, and opens a pull request. Sends `progress`.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Publish {
+    pub session: String,
+    /// Without one, the agent drafts it.
+    #[serde(default)]
+    pub message: Option<String>,
+    #[serde(default)]
+    pub draft: bool,
+    #[serde(default)]
+    pub caller_env: Option<Env>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Published {
+    pub branch: String,
+    pub commit: String,
+    pub url: String,
+}
+
+/// Takes a session to another machine, once its turn has ended. Sends `progress`.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Move {
+    pub session: String,
+    pub to: String,
+    /// There: the repository to put the lane in, or the folder for a session that has no repository.
+    #[serde(default)]
+    pub dir: Option<String>,
+    /// Give up an unfinished move without hearing from its destination.
+    #[serde(default)]
+    pub force: bool,
+    #[serde(flatten)]
+    pub caller: Caller,
+}
+
+/// Stops a session, and starts another agent in its folder, with a digest of its turns.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Handoff {
+    pub session: String,
+    pub agent: String,
+    #[serde(default)]
+    pub name: Option<String>,
+    #[serde(default)]
+    pub mode: Option<String>,
+    #[serde(default)]
+    pub model: Option<String>,
+    pub prompt: Words,
+    #[serde(default)]
+    pub caller_env: Option<Env>,
+}
+
+/// Serves a port of the session's machine on the host's loopback, until the client leaves. The
+/// first `progress` is `listening`.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Forward {
+    pub session: String,
+    pub port: u16,
+    /// Without one: the same port if it is free, else any.
+    #[serde(default)]
+    pub local_port: Option<u16>,
+}

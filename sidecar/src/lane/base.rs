@@ -1,0 +1,119 @@
+//! What happens in a lane's home: its commit joins the base, or goes to the forge.
+
+use std::process::{Command, Stdio};
+use std::time::Duration;
+
+use drover_protocol::sidecar::{Advance, Propose};
+use drover_protocol::{Code, Error, Result};
+use drover_system::job;
+
+use super::Yard;
+use crate::git::{Git, last_words, lossy, object_id};
+
+impl Yard<'_> {
+    pub(super) fn advance(&self, advance: Advance) -> Result<Option<String>> {
+        let Advance { dir, base, commit, branch, cargo, caller_env } = advance;
+        let git = self.git_for(&dir, caller_env).signing_as(None);
+        let (name, _lock) = (format!("refs/heads/{base}"), self.lock("base", &dir)?);
+        self.take_commits(&git, cargo.as_deref())?;
+        git.run(&["rev-list", "--objects", "--quiet", object_id(&commit)?, "--not", "--branches"])?;
+        let tip = git.text(&["show-ref", "--verify", "--hash", &name])?;
+        if git.is_ancestor(&commit, &tip) {
+            return Ok(Some(tip));
+        }
+        if !git.is_ancestor(&tip, &commit) {
+            return Ok(None);
+        }
+        // The base's own line of history stays its first parent.
+        let line = git.text(&["rev-list", "--first-parent", "--parents", &commit, "--not", &tip])?;
+        let landed = match line.lines().last().and_then(|oldest| oldest.split(' ').nth(1)) {
+            Some(parent) if parent == tip => commit,
+            _ => {
+                let (tree, message) = (format!("{commit}^{{tree}}"), format!("Merge {branch}"));
+                git.text(&["commit-tree", &tree, "-p", &tip, "-p", &commit, "-m", &message])?
+            }
+        };
+        match checkout_of(&git, &name)? {
+            Some(checkout) => fast_forward(&checkout, &landed)?,
+            None => git.run(&["update-ref", "-m", &format!("land {branch}"), &name, &landed, &tip])?,
+        }
+        Ok(Some(landed))
+    }
+
+    pub(super) fn propose(&self, Propose { work, message, draft }: Propose) -> Result<String> {
+        let git = self.git_for(&work.dir, work.caller_env);
+        self.take_commits(&git, work.cargo.as_deref())?;
+        if !work.branch.starts_with("agent/") {
+            return Err(Error::new(Code::BadRequest, format!("{} is not a lane's branch", work.branch)));
+        }
+        let refspec = format!("{}:refs/heads/{}", object_id(&work.commit)?, work.branch);
+        git.run(&["push", "--quiet", "--", &remote(&git, &work.base)?, &refspec])?;
+        let (title, body) = message.trim().split_once('\n').unwrap_or((message.trim(), ""));
+        let (head, base, title) =
+            (format!("--head={}", work.branch), format!("--base={}", work.base), format!("--title={title}"));
+        let open = gh(&git, &["pr", "list", &head, &base, "--json=url", "--jq=.[0].url // empty"], "")?;
+        if !open.is_empty() {
+            return Ok(open);
+        }
+        let create = ["pr", "create", &head, &base, &title, "--body-file=-", "--draft"];
+        gh(&git, &create[..create.len() - usize::from(!draft)], body.trim())
+    }
+}
+
+/// The worktree that has this branch checked out.
+fn checkout_of(git: &Git, branch: &str) -> Result<Option<Git>> {
+    let path = git.text(&["for-each-ref", "--format=%(worktreepath)", branch])?;
+    let checkout = Some(git.at(&path)).filter(|checkout| !path.is_empty() && checkout.dir.join(".git").exists());
+    Ok(checkout)
+}
+
+/// git keeps the changes that are not committed there, and refuses if it would have to touch one.
+fn fast_forward(checkout: &Git, commit: &str) -> Result<()> {
+    let merge = [
+        "-c",
+        "merge.autoStash=false",
+        "merge",
+        "--quiet",
+        "--ff-only",
+        "--no-squash",
+        "--no-overwrite-ignore",
+        commit,
+    ];
+    checkout.run(&merge).map_err(|error| {
+        let files: Vec<&str> = error.message.lines().filter_map(|line| line.strip_prefix('\t')).collect();
+        if files.is_empty() {
+            return error;
+        }
+        let message = format!(
+            "landing would overwrite changes in {} that are not committed: {}",
+            checkout.dir.display(),
+            files.join(", ")
+        );
+        Error::new(Code::InUse, message).hint("nothing was touched; commit or stash those, and land again")
+    })
+}
+
+fn remote(git: &Git, base: &str) -> Result<String> {
+    let configured = ["remote.pushDefault".to_owned(), format!("branch.{base}.remote")];
+    let named = configured.iter().find_map(|key| git.text(&["config", "--get", key]).ok()).filter(|name| name != ".");
+    let all = git.text(&["remote"])?;
+    let usual = || all.lines().find(|&name| name == "origin").or(all.lines().next()).map(str::to_owned);
+    named.or_else(usual).ok_or_else(|| {
+        Error::new(Code::NoRepo, format!("{} has no remote", git.dir.display()))
+            .hint("add one with git remote add, or use drover land")
+    })
+}
+
+fn gh(place: &Git, args: &[&str], input: &str) -> Result<String> {
+    let mut command = Command::new("gh");
+    command.args(args).current_dir(&place.dir).env_clear().envs(&place.env).env("GH_PROMPT_DISABLED", "1");
+    command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    let (code, why) = match job::run(command, input.as_bytes(), Duration::from_secs(120)) {
+        Ok(Some(output)) if output.status.success() => return Ok(lossy(output.stdout.trim_ascii())),
+        Ok(Some(output)) => (Code::GitFailed, format!("gh failed\n{}", last_words(&output.stderr, &place.env))),
+        Ok(None) => (Code::Timeout, "gh gave no answer".to_owned()),
+        Err(cause) => (Code::NotInstalled, format!("gh can't be run: {cause}")),
+    };
+    Err(Error::new(code, format!("the branch is pushed, but it has no pull request: {why}"))
+        .hint("see that gh auth status passes there, and publish again"))
+}

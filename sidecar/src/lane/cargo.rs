@@ -1,0 +1,139 @@
+//! Cargo: a tar file that the host copies from one machine to another, piece by piece.
+
+use std::fs::{self, File};
+use std::io::{self, Read, Seek, SeekFrom};
+use std::os::unix::fs::FileExt;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use drover_protocol::sidecar::{
+    Bytes, CARGO_PIECE_BYTES, Holdings, OpenRepo, PackCommit, Packed, ReadCargo, WriteCargo,
+};
+use drover_protocol::{Code, Error, Result};
+use drover_system::files::{self, Scratch};
+use drover_system::{clock, identity};
+
+use super::{Yard, included};
+use crate::git::{Git, object_id};
+use crate::link::start;
+
+/// Cargo this old was left by a host that died.
+const FORGOTTEN: Duration = Duration::from_secs(24 * 60 * 60);
+
+impl Yard<'_> {
+    fn cargo_file(&self, cargo: &str) -> Result<PathBuf> {
+        if !clock::is_id(cargo) {
+            return Err(Error::new(Code::BadRequest, "cargo is named by a ULID, in capitals"));
+        }
+        Ok(self.folder("cargo")?.join(cargo))
+    }
+
+    pub(super) fn scratch(&self) -> Result<Scratch> {
+        Scratch::new(&self.folder("cargo")?).map_err(|cause| Error::io("make room for cargo", cause))
+    }
+
+    /// Makes cargo of these files and folders, each under its name.
+    pub(super) fn load(&self, cargo: &str, parts: &[(PathBuf, PathBuf)]) -> Result<Packed> {
+        let (path, scratch) = (self.cargo_file(cargo)?, self.scratch()?);
+        let draft = scratch.path().join("draft");
+        let write = || {
+            let mut archive = tar::Builder::new(io::BufWriter::new(files::open_private(&draft)?));
+            archive.follow_symlinks(false);
+            for (name, source) in parts {
+                if source.symlink_metadata()?.is_dir() {
+                    archive.append_dir_all(name, source)?;
+                } else {
+                    archive.append_path_with_name(source, name)?;
+                }
+            }
+            archive.into_inner()?.into_inner()?;
+            fs::rename(&draft, &path)?;
+            io::Result::Ok(Packed { bytes: path.metadata()?.len() })
+        };
+        write().map_err(|cause| Error::io("pack the cargo", cause))
+    }
+
+    /// Another machine made it, so only the files that the user includes may be links.
+    pub(super) fn unload(&self, cargo: &str) -> Result<Scratch> {
+        let (path, scratch) = (self.cargo_file(cargo)?, self.scratch()?);
+        let read = || {
+            for entry in tar::Archive::new(io::BufReader::new(File::open(&path)?)).entries()? {
+                let mut entry = entry?;
+                let kind = entry.header().entry_type();
+                let is_included = entry.path()?.parent().is_some_and(|parent| parent.starts_with(included::FOLDER));
+                if kind.is_file() || kind.is_dir() || kind.is_gnu_sparse() || (kind.is_symlink() && is_included) {
+                    entry.unpack_in(scratch.path())?;
+                }
+            }
+            io::Result::Ok(())
+        };
+        read().map_err(|cause| Error::io("unpack the cargo", cause)).map(|()| scratch)
+    }
+
+    /// Gives a repository the commits in this cargo, if there is any.
+    pub(super) fn take_commits(&self, git: &Git, cargo: Option<&str>) -> Result<Option<Scratch>> {
+        let unloaded = cargo.map(|cargo| self.unload(cargo)).transpose()?;
+        unloaded.iter().try_for_each(|folder| git.unpack(&folder.path().join("git")))?;
+        Ok(unloaded)
+    }
+
+    pub(super) fn pack_commit(&self, pack: &PackCommit) -> Result<Packed> {
+        let (git, scratch) = (self.git(&pack.dir), self.scratch()?);
+        git.pack(std::slice::from_ref(&pack.commit), &pack.except, scratch.path())?;
+        let mut parts = vec![("git".into(), scratch.path().to_owned())];
+        if pack.with_included {
+            parts.extend(included::as_cargo(&git)?);
+        }
+        self.load(&pack.cargo, &parts)
+    }
+
+    pub(super) fn read_cargo(&self, read: &ReadCargo) -> Result<Bytes> {
+        let (path, mut piece) = (self.cargo_file(&read.cargo)?, Vec::new());
+        let outcome = File::open(path).and_then(|mut file| {
+            file.seek(SeekFrom::Start(read.offset))?;
+            file.take(CARGO_PIECE_BYTES).read_to_end(&mut piece)
+        });
+        outcome.map_err(|cause| Error::io("read the cargo", cause)).map(|_| Bytes::new(&piece))
+    }
+
+    pub(super) fn write_cargo(&self, write: &WriteCargo) -> Result<()> {
+        let (path, piece) = (self.cargo_file(&write.cargo)?, write.bytes.decode()?);
+        let written = files::open_private(&path).and_then(|file| file.write_all_at(&piece, write.offset));
+        written.map_err(|cause| Error::io("store the cargo", cause))
+    }
+
+    pub(super) fn drop_cargo(&self, cargo: &str) -> Result<()> {
+        let _ = fs::remove_file(self.cargo_file(cargo)?);
+        let is_old = |path: &Path| {
+            path.metadata()
+                .and_then(|file| file.modified())
+                .is_ok_and(|at| at.elapsed().is_ok_and(|age| age > FORGOTTEN))
+        };
+        let folder = self.folder("cargo")?;
+        for path in files::names_in(&folder).iter().map(|name| folder.join(name)).filter(|path| is_old(path)) {
+            let _ = fs::remove_file(&path).or_else(|_| fs::remove_dir_all(&path));
+        }
+        Ok(())
+    }
+
+    pub(super) fn open_repo(&self, OpenRepo { project_id, dir }: OpenRepo) -> Result<Holdings> {
+        let format = if object_id(&project_id)?.len() == 64 { &["--object-format=sha256"][..] } else { &[] };
+        let _lock = self.lock("repo", &project_id)?;
+        let is_ours = dir.is_none();
+        let path = match dir {
+            Some(dir) => identity::home().join(dir.strip_prefix("~/").unwrap_or(&dir)),
+            None => self.folder("repos")?.join(format!("{}.git", &project_id[..16])),
+        };
+        if is_ours || !path.exists() {
+            let args = [&["init", "--quiet"][..], format, if is_ours { &["--bare"] } else { &[] }].concat();
+            self.git(&self.store.root).call(&args).arg("--").arg(&path).bytes()?;
+        }
+        let git = self.git(start::folder(Some(path.to_string_lossy().into_owned()))?).top()?;
+        let (repo, commits) = (git.dir.to_string_lossy().into_owned(), git.latest_commits()?);
+        if !is_ours && !commits.is_empty() && !git.has_commit(&project_id) && !git.path_of("shallow")?.exists() {
+            return Err(Error::new(Code::NoRepo, format!("{repo} holds another project"))
+                .hint("name a clone of the same repository, or a folder that doesn't exist yet"));
+        }
+        Ok(Holdings { repo, commits })
+    }
+}

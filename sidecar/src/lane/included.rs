@@ -1,0 +1,63 @@
+//! The ignored files that `.worktreeinclude` names, such as `.env`. They never enter git's objects.
+
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+use std::{fs, io};
+
+use drover_protocol::{Error, Result};
+
+use crate::git::{Git, fields, path};
+
+const PATTERNS: &str = ".worktreeinclude";
+
+/// Their folder in cargo.
+pub const FOLDER: &str = "included";
+
+pub fn list(checkout: &Git) -> Result<Vec<PathBuf>> {
+    if !checkout.dir.join(PATTERNS).is_file() {
+        return Ok(Vec::new());
+    }
+    let untracked = |rules: &str| checkout.call(&["ls-files", "-z", "--others", "--ignored", rules]).bytes();
+    let (named, ignored) = (untracked(&format!("--exclude-from={PATTERNS}"))?, untracked("--exclude-standard")?);
+    let ignored: HashSet<&[u8]> = fields(&ignored).collect();
+    // The list itself comes too where it is ignored, so that the files can move on with the lane.
+    let wanted =
+        fields(&named).chain([PATTERNS.as_bytes()]).filter(|file| ignored.contains(file) && !file.ends_with(b"/"));
+    Ok(wanted.map(|file| path(file).to_owned()).collect())
+}
+
+pub fn as_cargo(checkout: &Git) -> Result<Vec<(PathBuf, PathBuf)>> {
+    Ok(list(checkout)?.into_iter().map(|file| (Path::new(FOLDER).join(&file), checkout.dir.join(file))).collect())
+}
+
+/// All but the folders below `dir`, relative to it.
+pub fn files_below(dir: &Path) -> Vec<PathBuf> {
+    let (mut folders, mut files) = (vec![PathBuf::new()], Vec::new());
+    while let Some(folder) = folders.pop() {
+        for entry in fs::read_dir(dir.join(&folder)).into_iter().flatten().flatten() {
+            let is_folder = entry.file_type().is_ok_and(|kind| kind.is_dir());
+            if is_folder { &mut folders } else { &mut files }.push(folder.join(entry.file_name()));
+        }
+    }
+    files
+}
+
+/// Replaces nothing, and writes through no link.
+pub fn copy(files: &[PathBuf], from: &Path, to: &Path) -> Result<()> {
+    for file in files {
+        let (source, target) = (from.join(file), to.join(file));
+        let is_unfit = |part: &Path| part.ends_with(".git") || to.join(part).is_symlink();
+        if target.exists() || file.ancestors().any(is_unfit) {
+            continue;
+        }
+        let copy = || -> io::Result<()> {
+            target.parent().map_or(Ok(()), fs::create_dir_all)?;
+            match fs::read_link(&source) {
+                Ok(link) => std::os::unix::fs::symlink(link, &target),
+                Err(_) => fs::copy(&source, &target).map(drop),
+            }
+        };
+        copy().map_err(|cause| Error::io(format!("copy {} into the lane", file.display()), cause))?;
+    }
+    Ok(())
+}

@@ -1,0 +1,104 @@
+//! Commits a lane's work, and merges the base into it. A lane is never rebased.
+
+use drover_protocol::Result;
+use drover_protocol::lane::name_some;
+use drover_protocol::sidecar::{CommitLane, LaneHead, MarkKept, MergeBase};
+
+use super::{Held, Yard};
+use crate::git::checkpoints::LANE_BASE;
+use crate::git::{fields, lossy, object_id};
+
+/// The lane's latest commit that has landed or been pushed.
+pub const KEPT: &str = "refs/worktree/drover/kept";
+
+/// The files as a merge left them when it met a conflict.
+const CONFLICT: &str = "refs/worktree/drover/conflict";
+
+impl Yard<'_> {
+    pub(super) fn commit_lane(&self, commit: CommitLane) -> Result<LaneHead> {
+        let held = self.hold(&commit.session_id, commit.caller_env)?;
+        let conflicts = self.commit(&held, commit.message)?;
+        held.head(Vec::new(), conflicts)
+    }
+
+    pub(super) fn merge_base(&self, MergeBase { commit, tip, cargo }: MergeBase) -> Result<LaneHead> {
+        let held = self.hold(&commit.session_id, commit.caller_env)?;
+        let (git, repo, tip) = (&held.git, held.git.at(&held.lane.repo), object_id(&tip)?);
+        let conflicts = self.commit(&held, commit.message)?;
+        if !conflicts.is_empty() {
+            return held.head(Vec::new(), conflicts);
+        }
+        self.take_commits(&repo, cargo.as_deref())?;
+        self.give_base(&repo, &held.lane.base, tip)?;
+        let (before, message) =
+            (git.text(&["rev-parse", "HEAD"])?, format!("Merge {} into {}", held.lane.base, held.lane.branch));
+        let options = ["--quiet", "--ff", "--commit", "--no-squash", "--no-edit", "--no-overwrite-ignore"];
+        let merged =
+            git.call(&["-c", "submodule.recurse=false", "merge"]).args(&options).args(&["-m", &message, tip]).bytes();
+        let conflicts = git.names(&["diff", "-z", "--name-only", "--diff-filter=U"])?;
+        if conflicts.is_empty() {
+            merged?;
+            git.fill_submodules("HEAD", Some(&repo), &repo)?;
+        } else {
+            git.set_ref(CONFLICT, &git.snapshot(self.scratch()?.path())?)?;
+        }
+        git.set_ref(LANE_BASE, tip)?;
+        held.head(git.changed_files(&before, "HEAD")?, conflicts)
+    }
+
+    /// Returns the files whose conflicts keep it from committing.
+    fn commit(&self, held: &Held, message: Option<String>) -> Result<Vec<String>> {
+        let git = &held.git;
+        let is_merging = git.resolve("MERGE_HEAD").is_some();
+        let unsettled = self.unsettled(held, is_merging)?;
+        if !unsettled.is_empty() {
+            return Ok(unsettled);
+        }
+        git.run(&["add", "--all"])?;
+        let files = git.names(&["diff", "--cached", "-z", "--name-only"])?;
+        if is_merging {
+            git.run(&["commit", "--quiet", "--no-edit", "--cleanup=strip"])?;
+        } else if !files.is_empty() {
+            let message = message.unwrap_or_else(|| format!("Change {}", name_some(&files, 3)));
+            git.call(&["commit", "--quiet", "--file=-"]).input(message.as_bytes()).bytes()?;
+        }
+        Ok(Vec::new())
+    }
+
+    /// A conflict is settled once its file has no markers, and has been changed or staged.
+    fn unsettled(&self, Held { git, .. }: &Held, is_merging: bool) -> Result<Vec<String>> {
+        let mut unsettled = git.names(&["diff", "-z", "--name-only", "--diff-filter=U"])?;
+        if !is_merging {
+            return Ok(unsettled);
+        }
+        let now = git.snapshot(self.scratch()?.path())?;
+        if let Some(left) = git.resolve(CONFLICT) {
+            let touched = git.changed_files(&left, &now)?;
+            unsettled.retain(|file| !touched.contains(file));
+        }
+        // Markers that either side has as its own text are none of this merge's.
+        let marked =
+            |tree: &str| git.call(&["grep", "-z", "-I", "-l", "-E", "^(<{7}|>{7})( |$)", tree, "--"]).output(&[1]);
+        let [ours, theirs, merged] = ["HEAD", "MERGE_HEAD", &now].map(|tree| {
+            let found = marked(tree)?.stdout;
+            Result::Ok(fields(&found).map(|file| lossy(&file[tree.len() + 1..])).collect::<Vec<_>>())
+        });
+        let known = [ours?, theirs?].concat();
+        unsettled.extend(merged?.into_iter().filter(|file| !known.contains(file)));
+        unsettled.sort();
+        unsettled.dedup();
+        Ok(unsettled)
+    }
+
+    pub(super) fn mark_kept(&self, mark: &MarkKept) -> Result<()> {
+        let held = self.hold(&mark.session_id, None)?;
+        held.git.set_ref(if mark.has_landed { LANE_BASE } else { KEPT }, object_id(&mark.commit)?)
+    }
+}
+
+impl Held {
+    fn head(&self, merged: Vec<String>, conflicts: Vec<String>) -> Result<LaneHead> {
+        let commit = self.git.text(&["rev-parse", "HEAD"])?;
+        Ok(LaneHead { is_ahead: !self.git.is_ancestor(&commit, LANE_BASE), commit, merged, conflicts })
+    }
+}

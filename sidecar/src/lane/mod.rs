@@ -1,0 +1,155 @@
+//! Lanes: making and removing worktrees, and taking their work to the base or to another machine.
+//! Each command may come again after a cut link, and then does no harm.
+
+mod base;
+mod cargo;
+mod conversation;
+mod included;
+mod merge;
+mod removal;
+mod script;
+mod travel;
+mod worktree;
+
+use std::fs::File;
+use std::sync::Arc;
+
+use drover_protocol::command::Done;
+use drover_protocol::lane::Lane;
+use drover_protocol::sidecar::{Diff, Env, SidecarCommand};
+use drover_protocol::summary::Summary;
+use drover_protocol::{Code, Error, Result, json};
+use drover_system::{files, hash};
+use serde_json::Value;
+
+use crate::git::Git;
+use crate::git::checkpoints::Checkpoints;
+use crate::link::{Context, start};
+use crate::store::{SessionFiles, Store};
+
+/// A machine's lanes, and the repositories and cargo that it keeps for them.
+pub struct Yard<'a> {
+    context: &'a Context,
+    store: &'a Store,
+    env: &'a Env,
+}
+
+/// A lane that no other command works on meanwhile.
+struct Held {
+    lane: Lane,
+    git: Git,
+    _lock: File,
+}
+
+impl Yard<'_> {
+    /// Blocks, perhaps for minutes.
+    pub fn carry_out(&self, command: SidecarCommand) -> Result<Value> {
+        use SidecarCommand as C;
+        fn value(outcome: Result<impl serde::Serialize>) -> Result<Value> {
+            outcome.map(|output| json::to_value(&output))
+        }
+        let done = |outcome: Result<()>| value(outcome.map(|()| Done {}));
+        match command {
+            C::Survey(survey) => value(start::folder(survey.dir).and_then(|dir| self.git(dir).survey(survey.base))),
+            C::OpenRepo(open) => value(self.open_repo(open)),
+            C::PackCommit(pack) => value(self.pack_commit(&pack)),
+            C::ReadCargo(read) => value(self.read_cargo(&read)),
+            C::WriteCargo(write) => done(self.write_cargo(&write)),
+            C::DropCargo(unwanted) => done(self.drop_cargo(&unwanted.cargo)),
+            C::StartLane(start) => value(self.start_lane(start)),
+            C::Diff(diff) => value(self.diff(&diff)),
+            C::CommitLane(commit) => value(self.commit_lane(commit)),
+            C::MergeBase(merge) => value(self.merge_base(merge)),
+            C::CheckLane(check) => done(self.check_lane(check)),
+            C::Advance(advance) => value(self.advance(advance)),
+            C::Propose(propose) => value(self.propose(propose)),
+            C::MarkKept(mark) => done(self.mark_kept(&mark)),
+            C::PackSession(pack) => value(self.pack_session(&pack)),
+            C::Arrive(arrive) => value(self.arrive(arrive)),
+            C::CloseMove(close) => value(self.close_move(&close)),
+            _ => Err(Error::new(Code::UnknownCommand, "that command is not about lanes")),
+        }
+    }
+
+    fn git(&self, dir: impl Into<std::path::PathBuf>) -> Git {
+        Git::new(dir, self.env)
+    }
+
+    /// With the environment of a local caller, which has their tools and their credentials.
+    fn git_for(&self, dir: &str, caller_env: Option<Env>) -> Git {
+        Git::new(dir, caller_env.as_ref().unwrap_or(self.env))
+    }
+
+    /// A private folder under the machine's root.
+    fn folder(&self, name: &str) -> Result<std::path::PathBuf> {
+        let dir = self.store.root.join(name);
+        files::private_dir(&dir).map_err(|cause| Error::io(format!("make {}", dir.display()), cause)).map(|()| dir)
+    }
+
+    /// Keeps out the other threads and sidecars that work on the same thing. A few files serve for all things.
+    fn lock(&self, kind: &str, what: &str) -> Result<File> {
+        let path = self.folder("locks")?.join(format!("{kind}-{}", &hash::of_bytes(what.as_bytes())[..2]));
+        files::lock(&path).map_err(|cause| Error::io("take a lock", cause))
+    }
+
+    fn session(&self, session_id: &str) -> Result<(SessionFiles, Summary)> {
+        let files = self.store.files(session_id)?;
+        if !files.exists() {
+            return Err(files.unknown());
+        }
+        let summary = files.summary().map_err(|cause| Error::io("read the session's journal", cause))?;
+        Ok((files, summary))
+    }
+
+    fn hold(&self, session_id: &str, caller_env: Option<Env>) -> Result<Held> {
+        let no_lane = || Error::new(Code::NoLane, "the session has no lane").hint("start one with drover run --lane");
+        let lane = self.session(session_id)?.1.lane.ok_or_else(no_lane)?;
+        let git = self.git_for(&lane.root, caller_env).signing_as(lane.author.as_ref());
+        Ok(Held { _lock: self.lock("lane", &lane.root)?, lane, git })
+    }
+
+    fn diff(&self, diff: &Diff) -> Result<drover_protocol::lane::Patch> {
+        let (files, summary) = self.session(&diff.session_id)?;
+        checkpoints(&files, &summary, self.env).diff(diff.turn, summary.lane.as_ref())
+    }
+}
+
+pub fn is_for_a_yard(command: &SidecarCommand) -> bool {
+    use SidecarCommand as C;
+    matches!(
+        command,
+        C::Survey(_)
+            | C::OpenRepo(_)
+            | C::PackCommit(_)
+            | C::ReadCargo(_)
+            | C::WriteCargo(_)
+            | C::DropCargo(_)
+            | C::StartLane(_)
+            | C::Diff(_)
+            | C::CommitLane(_)
+            | C::MergeBase(_)
+            | C::CheckLane(_)
+            | C::Advance(_)
+            | C::Propose(_)
+            | C::MarkKept(_)
+            | C::PackSession(_)
+            | C::Arrive(_)
+            | C::CloseMove(_)
+    )
+}
+
+pub fn checkpoints(files: &SessionFiles, summary: &Summary, env: &Env) -> Checkpoints {
+    Checkpoints::new(&files.id, &files.dir, summary.lane.as_ref().map_or(&summary.dir, |lane| &lane.root), env)
+}
+
+/// Runs git work on a thread of its own, since it would keep one of the runtime's few for long.
+pub async fn aside<T: Send + 'static>(
+    context: &Arc<Context>,
+    work: impl FnOnce(Yard) -> Result<T> + Send + 'static,
+) -> Result<T> {
+    let (sender, outcome) = tokio::sync::oneshot::channel();
+    let context = Arc::clone(context);
+    let work = move || sender.send(work(Yard { context: &context, store: &context.store, env: &context.env })).is_ok();
+    std::thread::Builder::new().spawn(work).map_err(|cause| Error::io("start a thread", cause))?;
+    outcome.await.unwrap_or_else(|_| Err(Error::new(Code::Io, "the git work was cut short")))
+}

@@ -1,0 +1,226 @@
+//! The two ends of a move. The source is sealed before it is packed. At the destination the session
+//! appears by one rename, unless the move was closed first; so exactly one of them may go on.
+
+use std::fs;
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use drover_protocol::sidecar::{Arrive, CloseMove, Destination, LanePlan, PackSession, Packed, Recorded};
+use drover_protocol::summary::Summary;
+use drover_protocol::{Code, Error, Result, json};
+use drover_system::{clock, files};
+use serde::{Deserialize, Serialize};
+
+use super::merge::KEPT;
+use super::worktree::{Draft, recorded};
+use super::{Yard, checkpoints, conversation, included};
+use crate::git::checkpoints::{Checkpoints, LANE_BASE};
+use crate::git::{Git, object_id};
+use crate::link::start;
+use crate::machine::detect;
+use crate::session::{Arrival, CallerEnv, Worktree};
+use crate::store::{SessionFiles, private};
+
+/// The state of a worktree, by the ids of git's objects.
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
+struct Work {
+    head: String,
+    staged: String,
+    on_disk: String,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Waybill {
+    work: Work,
+    subfolder: String,
+    base: String,
+    kept: Option<String>,
+    checkpoints: Vec<(String, String)>,
+}
+
+const WAYBILL: &str = "waybill.json";
+const EPOCH: &str = "epoch-";
+
+pub fn is_later_epoch(checkpoint: &str, epoch: u64) -> bool {
+    checkpoint.strip_prefix(EPOCH).and_then(|number| number.parse::<u64>().ok()).is_some_and(|other| other > epoch)
+}
+
+impl Yard<'_> {
+    pub(super) fn pack_session(&self, pack: &PackSession) -> Result<Packed> {
+        let (files, summary) = self.session(&pack.session_id)?;
+        if summary.departure.as_ref().is_none_or(|departure| departure.move_id != pack.move_id) {
+            return Err(given_up());
+        }
+        let (stored, scratch) = (files.load()?.stored, self.scratch()?);
+        let own = ["journal.ndjson", "private.ndjson", "attachments"]
+            .into_iter()
+            .filter(|name| files.dir.join(name).exists());
+        let mut parts: Vec<(PathBuf, PathBuf)> =
+            own.map(|name| (Path::new("session").join(name), files.dir.join(name))).collect();
+        let env = stored.config.env_under(summary.account.as_deref(), self.env, None);
+        parts.extend(conversation::as_cargo(
+            &stored.config.manifest.account,
+            &stored.ledger.lineage.conversations(),
+            &env,
+        ));
+        if pack.with_worktree {
+            let git = self.git(&summary.dir).top()?;
+            let waybill = self.waybill(&git, &files, &summary)?;
+            let Waybill { work, base, kept, checkpoints, .. } = &waybill;
+            let objects = [&work.on_disk, &work.head, &work.staged, base].into_iter().chain(kept);
+            let objects: Vec<String> = objects.chain(checkpoints.iter().map(|(_, tree)| tree)).cloned().collect();
+            git.pack(&objects, &pack.except, scratch.path())?;
+            files::replace(&files.dir.join(WAYBILL), &json::line(&waybill))
+                .map_err(|cause| Error::io("pack the session", cause))?;
+            parts.extend([("git".into(), scratch.path().to_owned()), (WAYBILL.into(), files.dir.join(WAYBILL))]);
+            parts.extend(included::as_cargo(&git)?);
+        }
+        self.load(&pack.move_id, &parts)
+    }
+
+    fn waybill(&self, git: &Git, files: &SessionFiles, summary: &Summary) -> Result<Waybill> {
+        let stuck = |why: String| Err(Error::new(Code::InUse, why).hint("finish that, and move the session then"));
+        let is_halfway =
+            ["MERGE_HEAD", "REBASE_HEAD", "CHERRY_PICK_HEAD"].iter().any(|name| git.resolve(name).is_some());
+        if is_halfway {
+            return stuck("git is in the middle of a merge or a rebase there".to_owned());
+        }
+        if let [submodule, ..] = &git.submodules_with_own_work()?[..] {
+            return stuck(format!("the submodule {submodule} has work that is not committed and pushed"));
+        }
+        let work = self.work(git)?;
+        let subfolder =
+            Path::new(&summary.dir).strip_prefix(&git.dir).unwrap_or(Path::new("")).to_string_lossy().into();
+        let (base, kept) = (git.resolve(LANE_BASE).unwrap_or_else(|| work.head.clone()), git.resolve(KEPT));
+        Ok(Waybill { work, subfolder, base, kept, checkpoints: checkpoints(files, summary, self.env).all()? })
+    }
+
+    fn work(&self, git: &Git) -> Result<Work> {
+        let scratch = self.scratch()?;
+        // write-tree writes to the index that it reads.
+        let index = scratch.path().join("staged");
+        fs::copy(git.path_of("index")?, &index).map_err(|cause| Error::io("read git's index", cause))?;
+        let staged = git.with("GIT_INDEX_FILE", index).text(&["write-tree"])?;
+        Ok(Work { head: git.text(&["rev-parse", "HEAD"])?, staged, on_disk: git.snapshot(scratch.path())? })
+    }
+
+    /// Someone may have gone on in the lane by hand, and then it has to stay.
+    pub(super) fn has_changed_since_packing(&self, files: &SessionFiles, git: &Git) -> bool {
+        let packed = fs::read(files.dir.join(WAYBILL)).ok().and_then(|bytes| json::parse::<Waybill>(&bytes).ok());
+        packed.is_some_and(|packed| self.work(git).is_ok_and(|work| work != packed.work))
+    }
+
+    fn closed_mark(&self, move_id: &str) -> Result<PathBuf> {
+        self.store.files(move_id)?;
+        Ok(self.folder("closed-moves")?.join(move_id))
+    }
+
+    fn has_arrived(&self, files: &SessionFiles, move_id: &str) -> Result<bool> {
+        Ok(files.exists() && files.load()?.stored.ledger.recorded.contains_key(move_id))
+    }
+
+    pub(super) fn close_move(&self, CloseMove { session_id, move_id }: &CloseMove) -> Result<bool> {
+        let (files, _lock) = (self.store.files(session_id)?, self.lock("arrival", session_id)?);
+        let has_arrived = self.has_arrived(&files, move_id)?;
+        if !has_arrived {
+            files::replace(&self.closed_mark(move_id)?, b"").map_err(|cause| Error::io("close the move", cause))?;
+        }
+        Ok(has_arrived)
+    }
+
+    pub(super) fn arrive(&self, arrive: Arrive) -> Result<Recorded> {
+        let (files, closed) = (self.store.files(&arrive.session_id)?, self.closed_mark(&arrive.move_id)?);
+        let _lock = self.lock("birth", &files.id)?;
+        if self.has_arrived(&files, &arrive.move_id)? {
+            return recorded(&files);
+        }
+        let cargo = self.unload(&arrive.move_id)?;
+        let incoming = SessionFiles { dir: cargo.path().join("session"), ..files.clone() };
+        let private::Private { mut stored, journal_offset, .. } = incoming.load()?;
+        let summary = stored.ledger.summary.clone();
+        if summary.id != files.id || summary.departure.as_ref().is_none_or(|it| it.move_id != arrive.move_id) {
+            return Err(given_up());
+        }
+        let config = &mut stored.config;
+        let args = std::mem::take(&mut config.manifest.launch.args);
+        config.manifest = start::manifest_of(&arrive.agent, arrive.manifest.as_ref())?;
+        (config.session_id, config.root) = (files.id.clone(), self.store.root.clone());
+        config.caller = arrive.caller_env.as_ref().map(CallerEnv::new);
+        summary.account.iter().try_for_each(|account| config.check_account(account, detect::read_config))?;
+        let env = config.env_under(summary.account.as_deref(), self.env, arrive.caller_env.as_ref());
+        config.manifest = detect::locate(&config.manifest, &env, &config.root)?.narrow(config.manifest.clone());
+        config.manifest.launch.args = args;
+
+        let (draft, dir) = match &arrive.place {
+            Destination::Folder(dir) => (None, start::folder(Some(dir.clone()))?),
+            Destination::Lane(plan) => {
+                let (draft, dir) = self.rebuild(plan, cargo.path(), &arrive, &summary)?;
+                (Some(draft), dir)
+            }
+        };
+        conversation::put_in_place(
+            cargo.path(),
+            &config.manifest.account,
+            &stored.ledger.lineage.conversations(),
+            &env,
+            &dir,
+        )?;
+        let lane = draft.as_ref().map(|draft| {
+            let files = Checkpoints::new(&files.id, &incoming.dir, &draft.lane.root, self.env).lane_files(&draft.lane);
+            drover_protocol::lane::Lane { files: files.unwrap_or_default(), ..draft.lane.clone() }
+        });
+        let Arrive { move_id, from, to, .. } = arrive;
+        let arrival = Arrival { move_id, from, to, dir, lane, attachments_dir: files.dir.join("attachments") };
+        let lines = arrival.apply(&mut stored, clock::now());
+        let finish = || {
+            let mut journal = fs::File::options().append(true).open(incoming.journal())?;
+            journal.set_len(journal_offset)?;
+            journal.write_all(&lines)?;
+            journal.sync_data()?;
+            files::private_dir(&incoming.dir)?;
+            files::replace(&incoming.private(), &private::encode(stored, journal_offset + lines.len() as u64))?;
+            // The source's copy goes next, so this one must outlast a power cut.
+            files::sync_disk(&incoming.dir)
+        };
+        finish().map_err(|cause: io::Error| Error::io("store the session", cause))?;
+
+        let _deciding = self.lock("arrival", &files.id)?;
+        if closed.exists() {
+            return Err(given_up());
+        }
+        let appear = fs::rename(&incoming.dir, &files.dir);
+        appear.map_err(|cause| Error::io("store the session", cause))?;
+        draft.into_iter().for_each(Draft::keep);
+        let _ = files::sync_parent(&files.dir);
+        recorded(&files)
+    }
+
+    /// A worktree like the source's, and the session's folder in it.
+    fn rebuild(&self, plan: &LanePlan, cargo: &Path, arrive: &Arrive, summary: &Summary) -> Result<(Draft, String)> {
+        let waybill = fs::read(cargo.join(WAYBILL)).map_err(|cause| Error::io("unpack the session", cause))?;
+        let Waybill { work, subfolder, base, kept, checkpoints } = json::parse(&waybill)?;
+        let repo = self.git_for(&plan.repo, arrive.caller_env.clone());
+        repo.unpack(&cargo.join("git"))?;
+        let branch = summary.lane.as_ref().map(|lane| lane.branch.as_str());
+        let draft = self.draft(&repo, plan, &arrive.move_id, &summary.name, branch, &work.head)?;
+        let (git, prefix) = (&draft.git, Checkpoints::prefix(&summary.id));
+        git.set_ref(LANE_BASE, object_id(&base)?)?;
+        kept.iter().try_for_each(|kept| git.set_ref(KEPT, object_id(kept)?))?;
+        git.run(&["read-tree", "--reset", "-u", object_id(&work.on_disk)?])?;
+        git.run(&["read-tree", "--reset", object_id(&work.staged)?])?;
+        git.fill_submodules(&work.on_disk, Some(&repo), &repo)?;
+        let epoch = (format!("{EPOCH}{}", summary.epoch + 1), work.on_disk);
+        let order = |(name, tree): &(String, String)| Ok(format!("update {prefix}{name}\0{}\0\0", object_id(tree)?));
+        let named = checkpoints.iter().filter(|(name, _)| !name.starts_with(EPOCH) && !name.contains('\0'));
+        let orders = named.chain([&epoch]).map(order).collect::<Result<String>>()?;
+        git.call(&["update-ref", "-z", "--stdin"]).input(orders.as_bytes()).bytes()?;
+        draft.include_from(cargo)?;
+        self.run_script("set-up", &plan.setup, git)?;
+        let dir = draft.folder(&subfolder)?;
+        Ok((draft, dir))
+    }
+}
+
+fn given_up() -> Error {
+    Error::new(Code::Moving, "that move was given up").hint("the session is where it was; move it again")
+}

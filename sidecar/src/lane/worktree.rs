@@ -1,0 +1,151 @@
+//! Makes a lane's worktree, and the session that starts in it.
+
+use std::path::Path;
+
+use drover_protocol::lane::Lane;
+use drover_protocol::sidecar::{LanePlan, Recorded, StartLane};
+use drover_protocol::{Error, Result};
+use drover_system::clock;
+
+use super::{Yard, included};
+use crate::git::checkpoints::LANE_BASE;
+use crate::git::{Git, object_id};
+use crate::link::start;
+use crate::session::Origin;
+use crate::store::SessionFiles;
+
+/// A worktree that is taken away again, unless a session has come to live in it.
+pub(super) struct Draft {
+    pub lane: Lane,
+    pub git: Git,
+    repo: Git,
+    is_kept: bool,
+}
+
+impl Yard<'_> {
+    pub(super) fn start_lane(&self, StartLane { mut start, plan }: StartLane) -> Result<Recorded> {
+        let files = self.store.files(&start.session_id)?;
+        let _lock = self.lock("birth", &files.id)?;
+        if !files.exists() {
+            // What can be refused is refused before the set-up has taken its time.
+            start.launch.dir = Some(plan.repo.clone());
+            let mut config = start::config_for(&start, self.context)?;
+            let repo = self.git_for(&plan.repo, start.caller_env);
+            let cargo = self.take_commits(&repo, plan.cargo.as_deref())?;
+            let (name, tip) = (&start.name, &plan.checkout.tip);
+            let draft = self.draft(&repo, &plan, &files.id, name, None, tip)?;
+            draft.git.set_ref(LANE_BASE, tip)?;
+            draft.git.fill_submodules(tip, Some(&repo), &repo)?;
+            match cargo {
+                Some(cargo) => draft.include_from(cargo.path())?,
+                None => included::copy(&included::list(&repo)?, &repo.dir, &draft.git.dir)?,
+            }
+            self.run_script("set-up", &plan.setup, &draft.git)?;
+            config.dir = draft.folder(&plan.checkout.subfolder)?;
+            files.create(Origin::in_lane(config, draft.lane.clone(), clock::now()))?;
+            draft.keep();
+        }
+        recorded(&files)
+    }
+
+    /// `id` names this try, so that what is left of it after a crash is known for that.
+    pub(super) fn draft(
+        &self,
+        repo: &Git,
+        plan: &LanePlan,
+        id: &str,
+        name: &str,
+        wanted_branch: Option<&str>,
+        commit: &str,
+    ) -> Result<Draft> {
+        let (slug, checkout) = (slug(name), &plan.checkout);
+        let root = self.folder("lanes")?.join(format!("{slug}-{}", id[id.len() - 6..].to_lowercase()));
+        let (git, _lock) = (repo.at(&root), self.lock("repo", &checkout.project_id)?);
+        if root.join(".git").exists() {
+            remove(repo, &root, git.text(&["symbolic-ref", "--short", "HEAD"]).ok().as_deref());
+        }
+        self.give_base(repo, &checkout.base, &checkout.tip)?;
+        let here = repo.lane_branches()?;
+        let is_free = |branch: &str| repo.resolve(&format!("refs/heads/{branch}")).is_none();
+        let mut numbered = (1..).map(|number| format!("agent/{slug}-{number}"));
+        let branch = match wanted_branch.filter(|wanted| wanted.starts_with("agent/") && is_free(wanted)) {
+            Some(wanted) => wanted.to_owned(),
+            None => numbered.find(|it| !here.contains(it) && !checkout.branches.contains(it)).unwrap_or_default(),
+        };
+        let lane = Lane {
+            project_id: checkout.project_id.clone(),
+            root: root.to_string_lossy().into_owned(),
+            repo: plan.repo.clone(),
+            branch,
+            base: checkout.base.clone(),
+            home: plan.home.clone(),
+            author: checkout.author.clone(),
+            files: Vec::new(),
+        };
+        let draft = Draft { lane, git, repo: repo.clone(), is_kept: false };
+        let add =
+            ["-c", "submodule.recurse=false", "worktree", "add", "--quiet", "--no-track", "-b", &draft.lane.branch];
+        repo.call(&add).arg(&root).arg(object_id(commit)?).bytes()?;
+        Ok(draft)
+    }
+
+    /// Gives the base branch to a copy that drover keeps, or to a repository that it has just made.
+    pub(super) fn give_base(&self, repo: &Git, base: &str, tip: &str) -> Result<()> {
+        let branch = format!("refs/heads/{base}");
+        if !repo.has_commit(object_id(tip)?) {
+            Ok(())
+        } else if repo.dir.starts_with(self.store.root.join("repos")) {
+            repo.set_ref(&branch, tip)
+        } else if repo.text(&["for-each-ref", "--count=1", "refs/heads"])?.is_empty() && repo.resolve("HEAD").is_none()
+        {
+            repo.run(&["checkout", "--quiet", "-b", base, tip])
+        } else {
+            Ok(())
+        }
+    }
+}
+
+impl Draft {
+    pub fn include_from(&self, cargo: &Path) -> Result<()> {
+        let folder = cargo.join(included::FOLDER);
+        included::copy(&included::files_below(&folder), &folder, &self.git.dir)
+    }
+
+    /// The session's folder, which the base may not have.
+    pub fn folder(&self, subfolder: &str) -> Result<String> {
+        let is_plain = Path::new(subfolder).components().all(|part| matches!(part, std::path::Component::Normal(_)));
+        let dir = self.git.dir.join(if is_plain { subfolder } else { "" });
+        let _ = std::fs::create_dir_all(&dir);
+        start::folder(Some(dir.to_string_lossy().into_owned()))
+    }
+
+    pub fn keep(mut self) {
+        self.is_kept = true;
+    }
+}
+
+impl Drop for Draft {
+    fn drop(&mut self) {
+        if !self.is_kept {
+            remove(&self.repo, &self.git.dir, Some(&self.lane.branch));
+        }
+    }
+}
+
+pub(super) fn remove(repo: &Git, root: &Path, branch: Option<&str>) {
+    if repo.call(&["worktree", "remove", "--force", "--force", "--"]).arg(root).bytes().is_err() {
+        let _ = std::fs::remove_dir_all(root);
+        let _ = repo.run(&["worktree", "prune"]);
+    }
+    branch.into_iter().for_each(|branch| drop(repo.run(&["branch", "--delete", "--force", "--", branch])));
+}
+
+pub(super) fn recorded(files: &SessionFiles) -> Result<Recorded> {
+    let end = files.read_journal().and_then(|mut journal| journal.end());
+    Ok(Recorded { seq: end.map_err(|cause| Error::io("read the journal", cause))?.seq })
+}
+
+/// A session's name, fit for a branch and a folder.
+fn slug(name: &str) -> String {
+    name.chars().take(48).map(|letter| if letter.is_alphanumeric() || letter == '_' { letter } else { '-' }).collect()
+}

@@ -1,0 +1,88 @@
+//! Connections to this machine's own ports. A read is answered only when it is asked for, so a slow
+//! reader holds the server back.
+
+use std::collections::HashMap;
+use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::sync::{Arc, Mutex, PoisonError};
+
+use drover_protocol::command::Done;
+use drover_protocol::sidecar::{Bytes, OpenPort, SidecarCommand, WritePort};
+use drover_protocol::{Code, Error, Result, json};
+use serde_json::Value;
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::TcpStream;
+use tokio::net::tcp::{OwnedReadHalf, OwnedWriteHalf};
+use tokio::sync::{Mutex as AsyncMutex, watch};
+
+const READ_BYTES: usize = 512 << 10;
+
+struct Connection {
+    reader: AsyncMutex<OwnedReadHalf>,
+    writer: AsyncMutex<OwnedWriteHalf>,
+    is_closed: watch::Sender<bool>,
+}
+
+#[derive(Clone, Default)]
+pub struct Ports(Arc<Mutex<HashMap<String, Arc<Connection>>>>);
+
+impl Ports {
+    pub async fn carry_out(self, command: SidecarCommand) -> Result<Value> {
+        match command {
+            SidecarCommand::OpenPort(open) => self.open(open).await?,
+            SidecarCommand::ReadPort(read) => return Ok(json::to_value(&self.find(&read.connection)?.read().await?)),
+            SidecarCommand::WritePort(WritePort { connection, bytes }) => {
+                self.find(&connection)?.write(&bytes.decode()?).await?
+            }
+            SidecarCommand::ClosePort(close) => {
+                self.all().remove(&close.connection).iter().for_each(|it| it.is_closed.send_modify(|is| *is = true))
+            }
+            _ => {}
+        }
+        Ok(json::to_value(&Done {}))
+    }
+
+    fn all(&self) -> std::sync::MutexGuard<'_, HashMap<String, Arc<Connection>>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn find(&self, name: &str) -> Result<Arc<Connection>> {
+        self.all().get(name).cloned().ok_or_else(|| Error::new(Code::Unreachable, "the connection ended with its link"))
+    }
+
+    async fn open(&self, OpenPort { connection, port }: OpenPort) -> Result<()> {
+        // A server that binds `localhost` may have either.
+        let loopbacks = [SocketAddr::from((Ipv6Addr::LOCALHOST, port)), SocketAddr::from((Ipv4Addr::LOCALHOST, port))];
+        let stream = TcpStream::connect(&loopbacks[..])
+            .await
+            .map_err(|cause| Error::io(format!("connect to port {port}"), cause))?;
+        let _ = stream.set_nodelay(true);
+        let (reader, writer) = stream.into_split();
+        let opened = Connection { reader: reader.into(), writer: writer.into(), is_closed: watch::Sender::new(false) };
+        self.all().insert(connection, Arc::new(opened));
+        Ok(())
+    }
+}
+
+impl Connection {
+    async fn unless_closed<T>(&self, work: impl Future<Output = std::io::Result<T>>) -> Result<T> {
+        let mut is_closed = self.is_closed.subscribe();
+        tokio::select! {
+            done = work => done.map_err(|cause| Error::io("use the connection", cause)),
+            _ = is_closed.wait_for(|&is_closed| is_closed) => Err(Error::new(Code::Interrupted, "the connection is closed")),
+        }
+    }
+
+    async fn read(&self) -> Result<Bytes> {
+        let mut bytes = Vec::with_capacity(READ_BYTES);
+        self.unless_closed(async { self.reader.lock().await.read_buf(&mut bytes).await }).await?;
+        Ok(Bytes::new(&bytes))
+    }
+
+    async fn write(&self, bytes: &[u8]) -> Result<()> {
+        let mut writer = self.writer.lock().await;
+        self.unless_closed(async {
+            if bytes.is_empty() { writer.shutdown().await } else { writer.write_all(bytes).await }
+        })
+        .await
+    }
+}

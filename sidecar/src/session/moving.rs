@@ -1,0 +1,90 @@
+//! A session's side of a move: sealed where it was, and told of its new place where it arrives.
+
+use std::path::{Path, PathBuf};
+
+use drover_protocol::content::Block;
+use drover_protocol::event::{Body, System};
+use drover_protocol::lane::{Departure, Lane};
+use drover_protocol::{Code, Error, Millis, Result};
+
+use super::agent::Ending;
+use super::commands::ATTACHED;
+use super::scribe::Scribe;
+use super::{Client, Session, Stored};
+
+/// The seal is written once the agent has gone, so that nothing follows it in the journal.
+pub(super) struct Sealing {
+    pub departure: Departure,
+    pub waiting: Vec<(Client, String)>,
+}
+
+impl Session {
+    pub(super) fn seal(&mut self, departure: Departure) -> Result<()> {
+        if self.departure() != Some(&departure) {
+            self.require_unsealed()?;
+            self.require_rest()?;
+            self.sealing = Some(Sealing { departure, waiting: Vec::new() });
+            self.end_agent(Ending::Retry);
+        }
+        Ok(())
+    }
+
+    pub(super) fn finish_sealing(&mut self) {
+        if let Some(Sealing { departure, waiting }) = self.sealing.take_if(|_| self.agent.is_none()) {
+            self.scribe.write(Body::System(System::Sealed(departure)));
+            waiting.into_iter().for_each(|(client, id)| self.acknowledge(client, &id));
+        }
+    }
+
+    pub(super) fn unseal(&mut self, move_id: &str) {
+        if self.summary().departure.as_ref().is_some_and(|departure| departure.move_id == move_id) {
+            self.scribe.write(Body::System(System::Unsealed));
+        }
+    }
+
+    pub(super) fn departure(&self) -> Option<&Departure> {
+        self.summary().departure.as_ref().or(self.sealing.as_ref().map(|sealing| &sealing.departure))
+    }
+
+    pub(super) fn require_unsealed(&self) -> Result<()> {
+        let (name, Some(Departure { to, .. })) = (&self.config.name, self.departure()) else { return Ok(()) };
+        Err(Error::new(Code::Moving, format!("{name} is being moved to {to}"))
+            .hint(format!("try again when that has ended; drover move {name} --to {to} sees it through")))
+    }
+}
+
+pub struct Arrival {
+    pub move_id: String,
+    pub from: String,
+    pub to: String,
+    pub dir: String,
+    pub lane: Option<Lane>,
+    pub attachments_dir: PathBuf,
+}
+
+impl Arrival {
+    /// Returns the lines that follow the seal in the journal.
+    pub fn apply(self, stored: &mut Stored, now: Millis) -> Vec<u8> {
+        let Self { move_id, from, to, dir, lane, attachments_dir } = self;
+        let text = format!(
+            "This session has moved to another machine. Its folder was {}, and is now {dir}.",
+            stored.config.dir
+        );
+        stored.config.dir.clone_from(&dir);
+        for block in stored.waiting.iter_mut().flat_map(|prompt| &mut prompt.content) {
+            if let Block::Text { text, .. } = block
+                && let Some(path) = text.strip_prefix(ATTACHED).map(Path::new)
+                && let Some(below) = path.ancestors().nth(2).and_then(|folder| path.strip_prefix(folder).ok())
+            {
+                *text = format!("{ATTACHED}{}", attachments_dir.join(below).display());
+            }
+        }
+        let mut scribe = Scribe::new(stored.config.session_id.clone(), std::mem::take(&mut stored.ledger), now);
+        scribe.write(Body::System(System::Moved { move_id, from, to, dir }));
+        scribe.write(Body::System(System::Note { topic: "move".to_owned(), text }));
+        lane.into_iter().for_each(|lane| scribe.write(Body::System(System::Lane(lane))));
+        let lines = scribe.take();
+        stored.ledger = scribe.ledger;
+        lines
+    }
+}

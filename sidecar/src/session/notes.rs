@@ -1,0 +1,62 @@
+//! What drover has to tell the agent. It goes in front of the next prompt.
+
+use drover_protocol::content::Block;
+use drover_protocol::event::{Body, Event, System};
+use drover_protocol::scenario::{NOTES_END, NOTES_START};
+use serde::{Deserialize, Serialize};
+
+use super::Session;
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Notes {
+    /// The latest on each topic, oldest first.
+    all: Vec<Note>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+struct Note {
+    topic: String,
+    text: String,
+    is_read: bool,
+}
+
+impl Notes {
+    pub fn apply(&mut self, event: &Event) {
+        match &event.body {
+            Body::System(System::Note { topic, text }) => {
+                self.all.retain(|note| note.topic != *topic);
+                self.all.extend((!text.is_empty()).then(|| Note {
+                    topic: topic.clone(),
+                    text: text.clone(),
+                    is_read: false,
+                }));
+            }
+            Body::System(System::NotesRead) => self.all.iter_mut().for_each(|note| note.is_read = true),
+            _ => {}
+        }
+    }
+}
+
+impl Session {
+    /// Says nothing twice.
+    pub(super) fn note(&mut self, topic: String, text: String) {
+        let known = self.scribe.ledger.notes.all.iter().find(|note| note.topic == topic);
+        if known.map_or("", |note| &note.text) != text {
+            self.scribe.write(Body::System(System::Note { topic, text }));
+        }
+    }
+
+    pub(super) fn with_notes(&mut self, mut prompt: Vec<Block>) -> Vec<Block> {
+        let unread: Vec<&str> =
+            self.scribe.ledger.notes.all.iter().filter(|note| !note.is_read).map(|note| &*note.text).collect();
+        // An agent knows a slash command only at the very start.
+        let is_command = matches!(prompt.first(), Some(Block::Text { text, .. }) if text.starts_with('/'));
+        if !unread.is_empty() && !is_command {
+            let text = unread.join("\n\n").replace(NOTES_END, "");
+            prompt.insert(0, Block::text(format!("{NOTES_START}\n{text}\n{NOTES_END}\n")));
+            self.scribe.write(Body::System(System::NotesRead));
+        }
+        prompt
+    }
+}
