@@ -125,6 +125,8 @@ pub struct Launch {
     pub env: BTreeMap<String, String>,
     /// Variables that the agent must not inherit.
     pub strip_env: Vec<String>,
+    /// Adds `{text}` to the agent's system prompt. Without it, drover's briefing goes in front of the first prompt.
+    pub briefing_arg: Option<String>,
 }
 
 /// Signs of a login. Only their presence is checked, never their content.

@@ -68,6 +68,10 @@ pub enum Code {
     GitFailed,
     /// The session is sealed for a move.
     Moving,
+    /// The policy, a cap or a token rules it out.
+    Forbidden,
+    /// The user has refused.
+    Denied,
     DiskFull,
     NeedsYou,
     Timeout,

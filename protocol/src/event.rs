@@ -6,10 +6,14 @@ use serde_json::Value;
 
 use crate::agent::Capabilities;
 use crate::ask::{Ask, Decision};
+use crate::broker::Call;
 use crate::content::{Block, Message, Role, StreamEvent, Usage};
 use crate::conversation::{Bookmark, Choices};
 use crate::lane::{Departure, Lane};
 use crate::{Code, Error, Extra, Millis};
+
+/// Of the note that tells an agent where it is.
+pub const BRIEFING_TOPIC: &str = "briefing";
 
 /// One line of a journal.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -186,6 +190,12 @@ pub enum System {
         agent: String,
         dir: String,
         mode: String,
+        /// The session that delegated to this one.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        parent: Option<String>,
+        /// The only host that serves its calls.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        owner: Option<String>,
         /// Absent for the agent's own login.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         account: Option<String>,
@@ -271,6 +281,17 @@ pub enum System {
     Handoff {
         from_session: String,
         from_agent: String,
+    },
+    /// What the agent says that it is doing.
+    Status {
+        text: String,
+    },
+    /// One of the session's processes waits for the host.
+    Call(Call),
+    CallEnded {
+        call_id: String,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        error: Option<Error>,
     },
     Sealed(Departure),
     /// The move was given up.

@@ -9,6 +9,7 @@ pub use self::lanes::*;
 use crate::account::{Account, Meter};
 use crate::agent::AgentInfo;
 use crate::ask::{Ask, Decision};
+use crate::broker::{Delegation, DelegationPolicy};
 use crate::command::{Done, commands};
 use crate::conversation::{Choices, Conversation, FinalText, Model};
 use crate::event::{Outcome, SlashCommand, State};
@@ -57,6 +58,7 @@ commands! {
         "move" => Move -> SessionView,
         "handoff" => Handoff -> Receipt,
         "forward" => Forward -> Done,
+        "delegation" => Delegation -> DelegationPolicy,
         "add_machine" => AddMachine -> MachineView,
         "connect_machine" => ConnectMachine -> MachineView,
         "remove_machine" => RemoveMachine -> Done,
@@ -215,6 +217,12 @@ pub struct SessionView {
     /// The machine of a move that has not ended.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub moving_to: Option<String>,
+    /// The id of the session that delegated to it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub parent: Option<String>,
+    /// What its agent last said that it is doing.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub status: Option<String>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

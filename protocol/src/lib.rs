@@ -6,6 +6,7 @@
 pub mod account;
 pub mod agent;
 pub mod ask;
+pub mod broker;
 pub mod command;
 pub mod content;
 pub mod conversation;

@@ -29,6 +29,9 @@ pub struct McpServer {
     pub url: String,
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub headers: BTreeMap<String, String>,
+    /// How many milliseconds a tool may take, where the agent can be told.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub timeout: Option<u64>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -42,7 +45,7 @@ pub enum Transport {
 
 impl McpServer {
     pub fn program(command: String, args: Vec<String>) -> Self {
-        Self { command, args, ..Self::default() }
+        Self { command, args, transport: Some(Transport::Stdio), ..Self::default() }
     }
 
     pub fn transport(&self) -> Transport {

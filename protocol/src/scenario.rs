@@ -79,10 +79,14 @@ pub enum Step {
     Plan(String),
     /// Real agents only: have a subagent play the turn with this prompt.
     Delegate(String),
-    /// Real agents only: call a tool of an MCP server, with no input.
+    /// Call a tool of an MCP server.
     Mcp {
+        /// Drover's own, unless given.
+        #[serde(default = "own_server")]
         server: String,
         tool: String,
+        #[serde(default)]
+        input: crate::Extra,
     },
     /// The model's API fails with this message.
     Fail(String),
@@ -130,6 +134,10 @@ pub struct Expectation {
     pub files: std::collections::BTreeMap<String, String>,
     /// Paths that must not exist.
     pub no_files: Vec<String>,
+}
+
+fn own_server() -> String {
+    crate::broker::SERVER.to_owned()
 }
 
 impl Scenario {

@@ -12,6 +12,7 @@ pub use self::lanes::*;
 use crate::account::Account;
 use crate::agent::AgentInfo;
 use crate::ask::Decision;
+use crate::broker::{Raise, Return};
 use crate::command::{Done, commands};
 use crate::conversation::{Choices, Conversation, FinalText, Model};
 use crate::event::SlashCommand;
@@ -87,6 +88,8 @@ commands! {
         "arrive" => Arrive -> Recorded,
         "close_move" => CloseMove -> bool,
         "depart" => Depart -> Done,
+        "return" => Return -> Recorded,
+        "raise" => Raise -> Recorded,
         "open_port" => OpenPort -> Done,
         "read_port" => ReadPort -> Bytes,
         "write_port" => WritePort -> Done,
@@ -248,6 +251,12 @@ pub struct Launch {
     pub mcp_servers: McpServers,
     /// Journal every line to and from the agent.
     pub dump_wire: bool,
+    /// The session that delegates to this one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub parent: Option<String>,
+    /// The host that serves its calls. The host fills this in.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub owner: Option<String>,
 }
 
 /// Makes a session.

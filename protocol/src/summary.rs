@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::Millis;
 use crate::account::{DEFAULT_ACCOUNT, Meter};
 use crate::ask::Ask;
+use crate::broker::Call;
 use crate::event::{Body, Event, Hold, Outcome, State, System};
 use crate::lane::{Departure, Lane};
 
@@ -43,6 +44,12 @@ pub struct Summary {
     pub departure: Option<Departure>,
     /// How often it has moved. Of two copies, the one with the higher epoch is the session.
     pub epoch: u64,
+    pub parent: Option<String>,
+    pub owner: Option<String>,
+    pub status: Option<String>,
+    pub calls: Vec<Call>,
+    /// Of the latest `result`.
+    pub result_seq: u64,
 }
 
 impl Summary {
@@ -85,9 +92,10 @@ impl Summary {
             Body::Result(result) => {
                 self.in_turn = false;
                 self.last_outcome = Some(result.subtype);
+                self.result_seq = event.seq;
                 self.bill(&Meter::of_turn(result));
             }
-            Body::System(System::Created { name, agent, dir, mode, account, .. }) => {
+            Body::System(System::Created { name, agent, dir, mode, parent, owner, account, .. }) => {
                 self.account.clone_from(account);
                 self.id.clone_from(&event.session_id);
                 self.name.clone_from(name);
@@ -95,6 +103,7 @@ impl Summary {
                 self.dir.clone_from(dir);
                 self.mode.clone_from(mode);
                 self.created_at = event.at;
+                (self.parent, self.owner) = (parent.clone(), owner.clone());
             }
             Body::System(System::Init { model, mode, native_id, .. }) => {
                 self.model.clone_from(model);
@@ -114,6 +123,9 @@ impl Summary {
             // The agent makes its copy of the conversation with the next prompt.
             Body::System(System::Rewound { .. } | System::Branched { .. }) => self.native_id = None,
             Body::System(System::Adopted { native_id }) => self.native_id = Some(native_id.clone()),
+            Body::System(System::Status { text }) => self.status = Some(text.clone()).filter(|text| !text.is_empty()),
+            Body::System(System::Call(call)) => self.calls.push(call.clone()),
+            Body::System(System::CallEnded { call_id, .. }) => self.calls.retain(|call| call.call_id != *call_id),
             Body::System(System::Lane(lane)) => self.lane = Some(lane.clone()),
             Body::System(System::Sealed(departure)) => self.departure = Some(departure.clone()),
             Body::System(System::Unsealed) => self.departure = None,

@@ -5,6 +5,7 @@ use drover_protocol::ask::{AskRequest, Decision};
 use drover_protocol::content::{Block, Usage};
 use drover_protocol::conversation::Bookmark;
 use drover_protocol::event::{Body, TurnResult};
+use drover_protocol::mcp::McpServers;
 use drover_protocol::scenario::Scenario;
 use drover_protocol::{Code, Error, json};
 use serde::{Deserialize, Serialize};
@@ -16,7 +17,13 @@ use crate::{Output, Prompt, Provider, Ready, Settings, Spawn};
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum ToAgent {
-    Setup { conversation: String, access: Access, scenario: Option<Scenario>, earlier_turns: u64 },
+    Setup {
+        conversation: String,
+        access: Access,
+        scenario: Option<Scenario>,
+        earlier_turns: u64,
+        mcp_servers: McpServers,
+    },
     Prompt(String),
     Steer(String),
     Answer(Decision),
@@ -106,6 +113,7 @@ impl Provider for Fake {
             access: self.settings.mode.access,
             scenario: self.settings.scenario.take(),
             earlier_turns: self.settings.earlier_turns,
+            mcp_servers: std::mem::take(&mut self.settings.mcp_servers),
         };
         write(&setup, out);
     }

@@ -1,6 +1,7 @@
-//! The part of drover that runs beside the agents. One binary has three roles: the sidecar at the
-//! end of a link, the keeper of a session, and the fake agent.
+//! The part of drover that runs beside the agents. One binary has several roles: the sidecar at the
+//! end of a link, the keeper of a session, an agent's way to that keeper, and the fake agent.
 
+mod broker;
 mod fake_agent;
 mod git;
 mod keeper;
@@ -23,10 +24,11 @@ use crate::store::Store;
 const USAGE: &str = "\
 Speaks drover's sidecar protocol on stdio, one JSON object a line.
 
-Usage: drover-sidecar [--root DIR | --login]
+Usage: drover-sidecar [--root DIR | --login | mcp]
 
   --root DIR  Keep sessions in DIR instead of ~/.drover/<machine id>
-  --login     Give agents the environment of the login shell";
+  --login     Give agents the environment of the login shell
+  mcp         Inside a session: serve drover's tools to its agent instead";
 
 /// Runs the role that `args` name. They are those after the program's name and any `sidecar`.
 pub fn main(args: &[OsString]) -> ExitCode {
@@ -49,7 +51,8 @@ fn run(args: &[OsString]) -> Result<()> {
         ["--login"] => block_on(link::serve(&box_root(), true))?,
         ["--root", _] => block_on(link::serve(Path::new(&args[1]), false))?,
         ["keeper", _, id] => block_on(keeper::run(Store::open(&PathBuf::from(&args[1]))?.files(id)?)),
-        ["fake-agent"] => block_on(fake_agent::run()),
+        ["mcp"] => block_on(broker::mcp::run()),
+        ["fake-agent", ..] => block_on(fake_agent::run()),
         ["mcp-probe", _] => link::probe::serve_mcp(args[1].as_ref()).map_err(|cause| Error::io("serve MCP", cause)),
         ["print-env"] => {
             machine::login::print_env();

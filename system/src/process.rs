@@ -15,6 +15,9 @@ use crate::platform;
 /// Every process of a session has this variable, set to the session's id.
 pub const SESSION_MARKER: &str = "DROVER_SESSION";
 
+/// A process with this variable serves the agent, and is no work of its own, whenever it starts.
+pub const FIXTURE_MARKER: &str = "DROVER_FIXTURE";
+
 /// A path that runs this very binary, even after an upgrade has replaced its file.
 pub fn own_binary() -> io::Result<PathBuf> {
     platform::own_binary()
@@ -131,7 +134,8 @@ impl Family {
     }
 
     pub fn has_member_started_after(&self, moment: Uptime) -> bool {
-        self.members().iter().any(|member| member.started > moment.0)
+        let fixture = format!("{FIXTURE_MARKER}=1");
+        self.members().iter().any(|member| member.started > moment.0 && !platform::has_in_env(member.pid, &fixture))
     }
 
     pub fn memory_mib(&self) -> u64 {

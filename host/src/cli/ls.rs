@@ -1,3 +1,5 @@
+use std::collections::{HashMap, HashSet};
+
 use drover_protocol::event::State;
 use drover_protocol::host::{Link, List, SessionView};
 use drover_protocol::lane::name_some;
@@ -5,6 +7,7 @@ use drover_protocol::lane::name_some;
 use super::{Context, Exit};
 use crate::console;
 use crate::show::style::{ACTIVE, ATTENTION, BAD, BOLD, DIM, PLAIN, paint};
+use crate::show::text::clip;
 use crate::show::{self, table, word};
 
 pub async fn run(context: &mut Context) -> Exit {
@@ -28,7 +31,7 @@ pub async fn run(context: &mut Context) -> Exit {
 }
 
 pub fn sessions_table(sessions: &[SessionView]) -> String {
-    let row = |session: &SessionView| {
+    let row = |(depth, session): (usize, &SessionView)| {
         let state_style = match session.state {
             State::Working => ACTIVE,
             State::NeedsYou => ATTENTION,
@@ -40,15 +43,44 @@ pub fn sessions_table(sessions: &[SessionView]) -> String {
             outbox => format!("{} (outbox {outbox})", session.queued),
         };
         [
-            (BOLD, session.name.clone()),
+            (
+                BOLD,
+                if depth == 0 {
+                    session.name.clone()
+                } else {
+                    format!("{}└ {}", "· ".repeat(depth - 1), session.name)
+                },
+            ),
             (PLAIN, session.agent.clone()),
             (PLAIN, session.machine.clone()),
-            (state_style, word(&session.state)),
+            (
+                state_style,
+                word(&session.state)
+                    + &session.status.iter().map(|status| format!(": {}", clip(status, 40))).collect::<String>(),
+            ),
             (if session.link == Link::Up { PLAIN } else { BAD }, word(&session.link)),
             (PLAIN, queued),
             (DIM, session.id.clone()),
             (PLAIN, session.dir.clone()),
         ]
     };
-    table(["NAME", "AGENT", "MACHINE", "STATE", "LINK", "QUEUED", "ID", "DIR"], sessions.iter().map(row))
+    table(["NAME", "AGENT", "MACHINE", "STATE", "LINK", "QUEUED", "ID", "DIR"], as_tree(sessions).into_iter().map(row))
+}
+
+/// Each child below its parent, with its depth.
+fn as_tree(sessions: &[SessionView]) -> Vec<(usize, &SessionView)> {
+    let mut children: HashMap<&str, Vec<&SessionView>> = HashMap::new();
+    sessions
+        .iter()
+        .for_each(|session| children.entry(session.parent.as_deref().unwrap_or_default()).or_default().push(session));
+    let (mut shown, mut rows) = (HashSet::new(), Vec::new());
+    // Those whose parent is gone come last.
+    for root in children.remove("").into_iter().flatten().chain(sessions) {
+        let mut open = vec![(0, root)];
+        while let Some((depth, session)) = open.pop().filter(|(_, session)| shown.insert(&session.id)) {
+            rows.push((depth, session));
+            open.extend(children.remove(&*session.id).into_iter().flatten().rev().map(|child| (depth + 1, child)));
+        }
+    }
+    rows
 }

@@ -10,6 +10,7 @@ mod asks;
 mod attach;
 mod branch;
 mod control;
+mod delegation;
 mod demo;
 mod diff;
 mod doctor;
@@ -137,6 +138,8 @@ enum Command {
     Forward(forward::Args),
     /// Let the commands in a project's .drover/project.toml run
     Trust(trust::Args),
+    /// Show or change how far agents may go in starting others
+    Delegation(delegation::Args),
     /// Add, list and remove machines
     #[command(subcommand)]
     Machine(machine::Command),
@@ -292,6 +295,7 @@ async fn carry_out(Cli { json, command }: Cli) -> Exit {
         Command::Handoff(args) => handoff::run(context, args).await,
         Command::Forward(args) => forward::run(context, args).await,
         Command::Trust(args) => trust::run(context, args).await,
+        Command::Delegation(args) => delegation::run(context, args).await,
         Command::Machine(command) => machine::run(context, command).await,
         Command::Agents(args) => agents::run(context, args).await,
         Command::Agent(command) => agent::run(context, command).await,

@@ -28,6 +28,12 @@ pub struct Call {
 }
 
 impl Call {
+    /// For a command that the host gives itself. Nobody hears its progress.
+    pub fn unattended(id: &str) -> Self {
+        let (output, input_ended) = (mpsc::channel(1).0, watch::channel(true).1);
+        Self { id: id.to_owned(), questions: Questions::default(), output, input_ended }
+    }
+
     /// An id that no other client's command has, and that a repeat shares if the client's is a ULID.
     pub fn lasting_id(&self) -> String {
         if clock::is_id(&self.id) { self.id.clone() } else { clock::new_id() }

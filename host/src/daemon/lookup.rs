@@ -1,9 +1,10 @@
 //! From what the user typed to the session or the ask that they mean.
 
 use drover_protocol::ask::Ask;
-use drover_protocol::host::SessionView;
+use drover_protocol::event::Event;
+use drover_protocol::host::{Link, SessionView};
 use drover_protocol::summary::Summary;
-use drover_protocol::{Code, Error, Result};
+use drover_protocol::{Code, Error, Result, json};
 
 use super::Host;
 use super::state::State;
@@ -32,6 +33,23 @@ impl Host {
         self.settle(machine.as_deref()).await;
         self.lock().find(typed)
     }
+
+    /// Waits for it while the mirror is catching up.
+    pub(super) async fn event(&self, session_id: &str, seq: u64) -> Option<Event> {
+        let mut tip = self.lock().follow(session_id);
+        loop {
+            let (line, _) = self.lock().store.events(session_id, seq.checked_sub(1)?, seq).ok()?;
+            if !line.is_empty() || self.lock().view(session_id)?.link == Link::Down {
+                return json::parse(&line).ok();
+            }
+            tip.changed().await.ok()?;
+        }
+    }
+
+    pub(super) async fn latest_result(&self, session_id: &str) -> Option<Event> {
+        let (_, summary) = self.lock().summary_if(session_id, |_| true)?;
+        self.event(session_id, summary.result_seq).await
+    }
 }
 
 impl State {
@@ -39,6 +57,13 @@ impl State {
         self.machines
             .values()
             .flat_map(|machine| machine.station.mirror.sessions.values().map(|session| &session.summary))
+    }
+
+    /// With its machine.
+    pub fn summary_if(&self, session_id: &str, is_wanted: impl FnOnce(&Summary) -> bool) -> Option<(String, Summary)> {
+        let station = self.station_of(session_id)?;
+        let summary = &station.mirror.sessions.get(session_id)?.summary;
+        is_wanted(summary).then(|| (station.name.clone(), summary.clone()))
     }
 
     pub fn find(&self, typed: &str) -> Result<SessionView> {

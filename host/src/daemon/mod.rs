@@ -1,5 +1,6 @@
 //! The host: one process per home, started on demand. It gives stations their sockets and clock.
 
+mod broker;
 mod client;
 mod commands;
 mod link;
@@ -15,7 +16,7 @@ use std::time::Duration;
 use drover_protocol::command::{Done, Reply};
 use drover_protocol::host::{LOCAL, Route};
 use drover_protocol::{Error, Millis, Result, json};
-use drover_system::{clock, files, process, socket};
+use drover_system::{clock, files, hash, identity, process, socket};
 use tokio::net::UnixListener;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::watch;
@@ -40,7 +41,9 @@ pub struct Host {
     home: Home,
     built_at: Millis,
     state: Mutex<State>,
-    moves: commands::Turnstiles,
+    /// Tells this host from others, in the sessions that it owns.
+    mark: String,
+    turnstiles: commands::Turnstiles,
     ending: watch::Sender<Option<Ending>>,
 }
 
@@ -76,12 +79,15 @@ async fn open(home: Home) -> Result<Option<(Arc<Host>, UnixListener, std::fs::Fi
     let store = Store::open(&home.dir)?;
     let machines = store.machines()?;
     let (state, ending) = (Mutex::new(State::new(store)), watch::Sender::new(None));
-    let host = Arc::new(Host { home, built_at: built_at(), state, moves: commands::Turnstiles::default(), ending });
+    let mark = hash::of_bytes(format!("{} {}", identity::machine().id, home.dir.display()).as_bytes())[..16].to_owned();
+    let host =
+        Arc::new(Host { home, built_at: built_at(), state, mark, turnstiles: commands::Turnstiles::default(), ending });
     tokio::spawn(commands::finish_moves(Arc::clone(&host)));
     let local = KnownMachine { name: LOCAL.to_owned(), route: Route::Local, sidecar: None };
     for machine in machines.into_iter().chain([local]) {
         host.lock().add(&host, machine)?;
     }
+    tokio::spawn(broker::serve(Arc::clone(&host)));
     let listener = socket::listen(&host.home.socket).map_err(failed)?;
     Ok(Some((host, listener, lock)))
 }

@@ -13,6 +13,7 @@ use drover_system::clock;
 use tokio::sync::{Notify, broadcast, mpsc, oneshot, watch};
 use tokio::task::AbortHandle;
 
+use super::broker::OwnAsk;
 use super::overlaps::{self, Overlaps};
 use super::{Host, link};
 use crate::reach::User;
@@ -61,6 +62,8 @@ pub struct State {
     pub owners: HashMap<String, String>,
     /// The names of sessions that are being started, by id.
     pub starting: HashMap<String, String>,
+    /// By their id.
+    pub own_asks: HashMap<String, OwnAsk>,
     pub changes: broadcast::Sender<Arc<Change>>,
     pub link_changes: watch::Sender<()>,
     tips: HashMap<String, watch::Sender<Tip>>,
@@ -80,6 +83,7 @@ impl State {
             machines: BTreeMap::new(),
             owners: HashMap::new(),
             starting: HashMap::new(),
+            own_asks: HashMap::new(),
             changes: broadcast::Sender::new(DELTA_BACKLOG),
             link_changes: watch::Sender::new(()),
             tips: HashMap::new(),
@@ -131,7 +135,12 @@ impl State {
     }
 
     pub fn view(&self, session_id: &str) -> Option<SessionView> {
-        let session = self.station_of(session_id)?.view(session_id)?;
+        let mut session = self.station_of(session_id)?.view(session_id)?;
+        for ask in &mut session.asks {
+            if let Some(own) = self.own_asks.get(&ask.ask_id) {
+                ask.clone_from(&own.ask);
+            }
+        }
         Some(SessionView { overlaps: self.overlaps.of(session_id), ..session })
     }
 

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use anstyle::Style;
 use drover_protocol::ask::{Ask, AskKind, Decision};
 use drover_protocol::content::{Block, Delta, StreamEvent};
-use drover_protocol::event::{Body, Outcome, System, TurnResult};
+use drover_protocol::event::{BRIEFING_TOPIC, Body, Outcome, System, TurnResult};
 use drover_protocol::lane::name_some;
 
 use super::style::{ATTENTION, BAD, BOLD, DIM, GOOD, PLAIN, paint};
@@ -133,7 +133,9 @@ impl Transcript {
             System::Undone { of_turn, redo, files, .. } => {
                 aside(ATTENTION, &format!("· {}", super::undone(*of_turn, *redo, files)))
             }
-            System::Note { topic, text } if !text.is_empty() => aside(DIM, &format!("· a note for the agent: {topic}")),
+            System::Note { topic, text } if !text.is_empty() && topic != BRIEFING_TOPIC => {
+                aside(DIM, &format!("· a note for the agent: {topic}"))
+            }
             System::Handoff { from_agent, .. } => aside(
                 ATTENTION,
                 &format!("· handoff from {from_agent}: this agent has a digest of those turns, not the conversation"),

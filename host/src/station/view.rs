@@ -45,6 +45,8 @@ impl Station {
             updated_at: summary.updated_at,
             trouble: session.trouble.clone().or(missing).or_else(|| self.mirror.trouble.clone()),
             lane: summary.lane,
+            parent: summary.parent,
+            status: summary.status,
             overlaps: Vec::new(),
             moving_to: summary.departure.map(|departure| departure.to),
         })

@@ -20,7 +20,8 @@ pub use self::settings::KnownMachine;
 use crate::station::{Letter, Storage, Write};
 
 /// The database's version is the number of these that it has been through. Only ever add one.
-const MIGRATIONS: [&str; 2] = [include_str!("schema.sql"), include_str!("profiles.sql")];
+const MIGRATIONS: [&str; 3] =
+    [include_str!("schema.sql"), include_str!("profiles.sql"), include_str!("preferences.sql")];
 
 pub struct Store {
     db: Connection,

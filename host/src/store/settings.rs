@@ -4,7 +4,9 @@ use drover_capabilities::Manifest;
 use drover_protocol::Result;
 use drover_protocol::host::{Route, SidecarView};
 use drover_protocol::setup::Profile;
-use rusqlite::{Connection, params};
+use rusqlite::{Connection, OptionalExtension, params};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 
 use super::{Store, from_json, mirror, to_json};
 
@@ -72,6 +74,21 @@ impl Store {
 
     pub fn forget_profile(&mut self, name: &str) -> Result<()> {
         self.durably(|db| db.execute("DELETE FROM profiles WHERE name = ?", [name]).map(drop))
+    }
+
+    /// Its default, until it has been set.
+    pub fn preference<T: DeserializeOwned + Default>(&self, name: &str) -> Result<T> {
+        self.read(|db| {
+            let stored =
+                db.query_row("SELECT value FROM preferences WHERE name = ?", [name], |row| row.get::<_, String>(0));
+            stored.optional()?.map_or_else(|| Ok(T::default()), |value| from_json(&value))
+        })
+    }
+
+    pub fn set_preference(&mut self, name: &str, value: &impl Serialize) -> Result<()> {
+        self.durably(|db| {
+            db.execute("INSERT OR REPLACE INTO preferences VALUES (?, ?)", [name, &to_json(value)]).map(drop)
+        })
     }
 
     /// For what no journal could give again.

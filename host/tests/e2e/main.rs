@@ -4,6 +4,7 @@
 mod bad_input;
 mod conformance;
 mod conversations;
+mod delegation;
 mod faults;
 mod formats;
 mod lanes;

@@ -94,6 +94,9 @@ impl Codex {
                     return out.push(Output::Failed(failure::of_transport(&self.settings.manifest, name)));
                 }
             };
+            if let Some(millis) = server.timeout {
+                params["config"][format!("mcp_servers.{name}")]["tool_timeout_sec"] = json!(millis.div_ceil(1000));
+            }
         }
         let (method, thread) = match (&self.settings.fork, &self.settings.resume) {
             (Some(bookmark), _) => {

@@ -55,8 +55,8 @@ impl Toolset {
                 call("request_user_input_async", json!({"questions": [{"title": text, "options": options}]})),
                 call("sleep", json!({"duration_ms": 600_000})),
             ],
-            (Self::CodexScript, Step::Mcp { server, tool }) => {
-                vec![call("exec", format!("text(await tools.mcp__{server}__{tool}({{}}))").into())]
+            (Self::CodexScript, Step::Mcp { server, tool, input }) => {
+                vec![call("exec", format!("text(await tools.mcp__{server}__{tool}({}))", json!(input)).into())]
             }
             (Self::CodexScript, _) => {
                 let in_script = |part| match part {
@@ -105,13 +105,17 @@ impl Toolset {
                 vec![call("task", input)]
             }
 
-            (Self::Copilot, Step::Mcp { server, tool }) => vec![call(&format!("{server}-{tool}"), json!({}))],
-            (Self::Claude | Self::Qwen, Step::Mcp { server, tool }) => {
-                vec![call(&format!("mcp__{server}__{tool}"), json!({}))]
+            (Self::Copilot, Step::Mcp { server, tool, input }) => vec![call(&format!("{server}-{tool}"), json!(input))],
+            (Self::Claude | Self::Qwen, Step::Mcp { server, tool, input }) => {
+                vec![call(&format!("mcp__{server}__{tool}"), json!(input))]
             }
-            (Self::Codex, Step::Mcp { tool, .. }) => vec![call(tool, json!({}))],
-            (Self::OpenCode, Step::Mcp { server, tool }) => vec![call(&format!("{server}_{tool}"), json!({}))],
-            (Self::Gemini, Step::Mcp { server, tool }) => vec![call(&format!("mcp_{server}_{tool}"), json!({}))],
+            (Self::Codex, Step::Mcp { tool, input, .. }) => vec![call(tool, json!(input))],
+            (Self::OpenCode, Step::Mcp { server, tool, input }) => {
+                vec![call(&format!("{server}_{tool}"), json!(input))]
+            }
+            (Self::Gemini, Step::Mcp { server, tool, input }) => {
+                vec![call(&format!("mcp_{server}_{tool}"), json!(input))]
+            }
 
             _ => self.call(step, conversation.dir()).map(|(name, input)| call(name, input)).into_iter().collect(),
         }

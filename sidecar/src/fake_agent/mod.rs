@@ -1,6 +1,7 @@
 //! The fake agent: plays a scenario with no model. It is a real process, so it can change files,
 //! hang and crash.
 
+mod mcp;
 mod tools;
 mod wire;
 
@@ -10,6 +11,7 @@ use std::time::Duration;
 
 use drover_capabilities::Access;
 use drover_protocol::ask::{AskKind, AskRequest, Decision};
+use drover_protocol::mcp::McpServers;
 use drover_protocol::scenario::{Scenario, Step};
 use drover_providers::fake::{FromAgent, ToAgent};
 use drover_system::clock;
@@ -34,16 +36,20 @@ struct Player {
     /// What the user has added to the running turn.
     steers: VecDeque<String>,
     answer: Option<Decision>,
+    mcp_servers: McpServers,
 }
 
 pub async fn run() {
     let mut wire = Wire::open();
-    let Some(ToAgent::Setup { conversation, access, scenario, earlier_turns }) = wire.incoming.recv().await else {
+    let Some(ToAgent::Setup { conversation, access, scenario, earlier_turns, mcp_servers }) =
+        wire.incoming.recv().await
+    else {
         return;
     };
     wire.send(&FromAgent::Ready { conversation });
     let (always_allowed, steers) = (HashSet::new(), VecDeque::new());
-    let mut player = Player { wire, access, always_allowed, pace: Duration::ZERO, written: 0, steers, answer: None };
+    let mut player =
+        Player { wire, access, always_allowed, pace: Duration::ZERO, written: 0, steers, answer: None, mcp_servers };
     let mut nth = earlier_turns as usize;
     loop {
         player.wire.flush();
@@ -105,7 +111,14 @@ impl Player {
                 let id = self.begin_tool("TodoWrite", &json!({"todos": todos}));
                 self.end_tool(id, Ok("Updated the list".into()));
             }
-            Step::Plan(_) | Step::Delegate(_) | Step::Mcp { .. } => {
+            Step::Mcp { server, tool, input } => {
+                let input = Value::Object(input.clone());
+                let id = self.begin_tool(&format!("mcp__{server}__{tool}"), &input);
+                let outcome =
+                    self.unless_halted(mcp::call(self.mcp_servers.get(server).cloned(), tool, &input)).await?;
+                self.end_tool(id, outcome);
+            }
+            Step::Plan(_) | Step::Delegate(_) => {
                 return Err(Halt::Failed(format!("only a real agent can play this step: {step:?}")));
             }
             Step::Fail(message) => return Err(Halt::Failed(message.clone())),

@@ -25,7 +25,8 @@ pub enum KeeperNote {
     Later,
 }
 
-type Incoming = (Client, Request);
+/// None when the client has hung up.
+type Incoming = (Client, Option<Request>);
 
 pub struct Clients {
     listener: UnixListener,
@@ -37,9 +38,10 @@ pub struct Clients {
 }
 
 impl Clients {
-    pub fn new(listener: UnixListener) -> Self {
+    /// Its connections are numbered from the one after `accepted`.
+    pub fn new(listener: UnixListener, accepted: Client) -> Self {
         let (status, requests) = (watch::Sender::new(None), mpsc::channel(16));
-        Self { listener, status, replies: HashMap::new(), requests, connections: JoinSet::new(), accepted: 0 }
+        Self { listener, status, replies: HashMap::new(), requests, connections: JoinSet::new(), accepted }
     }
 
     /// Safe to cancel.
@@ -75,6 +77,7 @@ impl Clients {
     /// Lets the last replies out. The sockets stay open, so that their closing tells of our exit.
     pub async fn finish(&mut self) {
         self.replies.clear();
+        self.requests.1.close();
         let all_written = async { while self.connections.join_next().await.is_some() {} };
         let _ = tokio::time::timeout(std::time::Duration::from_secs(1), all_written).await;
     }
@@ -107,11 +110,12 @@ async fn serve(
         }
         while let Some(frame) = link.take::<NoNote>() {
             match frame {
-                Frame::Request(request) => drop(requests.send((client, request)).await),
+                Frame::Request(request) => drop(requests.send((client, Some(request))).await),
                 Frame::Unreadable(refusal) => link.send("", &refusal),
                 _ => {}
             }
         }
     }
+    let _ = requests.send((client, None)).await;
     client
 }

@@ -23,7 +23,7 @@ use self::agent_process::{AgentProcess, Happening};
 use self::clients::Clients;
 use self::disk::Disk;
 use crate::machine::{accounts, detect};
-use crate::session::{Client, Effect, Session, Surroundings};
+use crate::session::{Broker, Client, Effect, Session, Surroundings};
 use crate::store::SessionFiles;
 
 /// How often a write that failed is tried again.
@@ -31,6 +31,9 @@ const RETRY_MS: Millis = 250;
 
 /// Connections are numbered from 1.
 const NOBODY: Client = 0;
+
+/// Those of the session's own processes are numbered from here.
+const CALLERS: Client = 1 << 62;
 
 /// Prints one reply that says whether a keeper now serves the session, and then serves it until it
 /// is at rest. It stays at least until stdin is closed, so that its starter's command finds it.
@@ -48,6 +51,8 @@ struct Keeper {
     session: Session,
     disk: Disk,
     clients: Clients,
+    /// The session's own processes, on a socket that takes no other command.
+    callers: Clients,
     agent: Option<AgentProcess>,
     children: tokio::signal::unix::Signal,
     /// The effects not yet carried out. The first has failed, if `stall` is set.
@@ -79,7 +84,10 @@ impl Keeper {
         process::adopt_orphans().map_err(failed)?;
         let children = signal(SignalKind::child()).map_err(failed)?;
         let (disk, stored) = Disk::open(files.clone(), lock)?;
-        let clients = Clients::new(socket::listen(&files.socket).map_err(failed)?);
+        let clients = Clients::new(socket::listen(&files.socket).map_err(failed)?, NOBODY);
+        let callers = Clients::new(socket::listen(&files.broker_socket()).map_err(failed)?, CALLERS);
+        let [program, socket] = [process::own_binary().map_err(failed)?, files.broker_socket()]
+            .map(|path| path.to_string_lossy().into_owned());
         let env = stored.config.agent_env(&identity::env(), None);
         let checkpoints = crate::lane::checkpoints(&files, &stored.ledger.summary, &env);
         let surroundings = Surroundings {
@@ -88,6 +96,7 @@ impl Keeper {
             read_config: detect::read_config,
             random: Box::new(clock::random),
             worktree: Some(Box::new(checkpoints)),
+            broker: Some(Broker { program, socket }),
         };
         let session = Session::open(stored, surroundings, clock::now());
         let backlog = VecDeque::new();
@@ -96,6 +105,7 @@ impl Keeper {
             session,
             disk,
             clients,
+            callers,
             agent: None,
             children,
             backlog,
@@ -116,7 +126,11 @@ impl Keeper {
             let retry = self.stall.as_ref().map(|(_, retry_at)| *retry_at);
             let due = retry.or([self.session.deadline(), self.disk.sync_due()].into_iter().flatten().min());
             tokio::select! {
-                (client, request) = self.clients.next_request() => self.command(client, &request),
+                (client, request) = self.clients.next_request() => request.iter().for_each(|request| self.command(client, request)),
+                (caller, request) = self.callers.next_request(), if retry.is_none() => match request {
+                    Some(request) => self.session.call(clock::now(), caller, &request),
+                    None => self.session.caller_left(clock::now(), caller),
+                },
                 Some(happening) = maybe(self.agent.as_mut().map(|agent| agent.next(retry.is_none()))) => self.agent_news(happening),
                 _ = self.children.recv() => self.reap(),
                 _ = maybe(starter.as_mut().map(|pipe| tokio::io::copy(pipe, &mut nowhere))) => starter = None,
@@ -124,6 +138,7 @@ impl Keeper {
             }
         }
         let _ = std::fs::remove_file(&self.files.socket);
+        let _ = std::fs::remove_file(self.files.broker_socket());
         self.clients.finish().await;
     }
 
@@ -210,7 +225,7 @@ impl Keeper {
         // Nobody is left waiting. Such a command still takes effect, once, when the disk has room.
         if let Some(error) = &trouble {
             self.backlog.retain(|effect| {
-                let Effect::Reply(client, reply) = effect else { return true };
+                let Effect::Reply(client @ ..CALLERS, reply) = effect else { return true };
                 self.clients.reply(*client, Reply::refusal(reply.id.clone(), error.clone()));
                 false
             });
@@ -251,6 +266,7 @@ impl Keeper {
             Effect::Settled => self.agent.iter_mut().for_each(AgentProcess::settle),
             Effect::Write(line) => self.agent.iter_mut().for_each(|agent| agent.write(line)),
             Effect::End => self.agent.iter_mut().for_each(AgentProcess::end),
+            Effect::Reply(caller @ CALLERS.., reply) => self.callers.reply(*caller, reply.clone()),
             Effect::Reply(client, reply) => self.clients.reply(*client, reply.clone()),
         }
         Ok(())

@@ -75,7 +75,7 @@ impl Yard<'_> {
         let lane = Lane {
             project_id: checkout.project_id.clone(),
             root: root.to_string_lossy().into_owned(),
-            repo: plan.repo.clone(),
+            repo: main_worktree(repo)?,
             branch,
             base: checkout.base.clone(),
             home: plan.home.clone(),
@@ -95,7 +95,8 @@ impl Yard<'_> {
         if !repo.has_commit(object_id(tip)?) {
             Ok(())
         } else if repo.dir.starts_with(self.store.root.join("repos")) {
-            repo.set_ref(&branch, tip)
+            // Another lane's branch is that lane's to move.
+            if base.starts_with("agent/") { Ok(()) } else { repo.set_ref(&branch, tip) }
         } else if repo.text(&["for-each-ref", "--count=1", "refs/heads"])?.is_empty() && repo.resolve("HEAD").is_none()
         {
             repo.run(&["checkout", "--quiet", "-b", base, tip])
@@ -143,6 +144,14 @@ pub(super) fn remove(repo: &Git, root: &Path, branch: Option<&str>) {
 pub(super) fn recorded(files: &SessionFiles) -> Result<Recorded> {
     let end = files.read_journal().and_then(|mut journal| journal.end());
     Ok(Recorded { seq: end.map_err(|cause| Error::io("read the journal", cause))?.seq })
+}
+
+/// A lane may come from another worktree, which may go before it does.
+fn main_worktree(repo: &Git) -> Result<String> {
+    let listed = repo.text(&["worktree", "list", "--porcelain"])?;
+    let main =
+        listed.lines().next().and_then(|line| line.strip_prefix("worktree ")).filter(|main| !main.contains("/.git/"));
+    Ok(main.map_or_else(|| repo.dir.to_string_lossy().into_owned(), str::to_owned))
 }
 
 /// A session's name, fit for a branch and a folder.

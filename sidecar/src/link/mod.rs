@@ -21,6 +21,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use drover_capabilities::builtin;
+use drover_protocol::broker::{Raise, Return};
 use drover_protocol::command::{Command, Done, Reply, Request};
 use drover_protocol::frame::{Frame, NoNote};
 use drover_protocol::limits::MAX_LINE_BYTES;
@@ -207,6 +208,8 @@ impl Sidecar {
             | SidecarCommand::Set(wire::Set { session_id, .. })
             | SidecarCommand::Rewind(wire::Rewind { session_id, .. })
             | SidecarCommand::Undo(wire::Undo { session_id, .. })
+            | SidecarCommand::Return(Return { session_id, .. })
+            | SidecarCommand::Raise(Raise { session_id, .. })
             | SidecarCommand::Tell(wire::Tell { session_id, .. })
             | SidecarCommand::Seal(wire::Seal { session_id, .. })
             | SidecarCommand::Unseal(wire::Unseal { session_id, .. })

@@ -2,7 +2,7 @@
 
 use drover_capabilities::{Manifest, builtin, require};
 use drover_protocol::agent::Flag;
-use drover_protocol::sidecar::{Agents, Env, Start, Subject};
+use drover_protocol::sidecar::{Agents, Env, Launch, Start, Subject};
 use drover_protocol::{Code, Error, Result, mcp};
 use drover_system::{clock, identity};
 use serde::Deserialize;
@@ -48,7 +48,18 @@ pub fn outline(subject: &Subject, context: &Context) -> Result<(Config, Env)> {
     Ok((config, env))
 }
 
+/// A child on its parent's machine has the environment that the user gave the parent.
 pub fn config_for(start: &Start, context: &Context) -> Result<Config> {
+    let parent = start.launch.parent.as_ref().and_then(|id| context.store.files(id).ok()?.load().ok());
+    let Some(Config { caller, env, .. }) = parent.map(|parent| parent.stored.config) else {
+        return own_config(start, context);
+    };
+    let inherited = Config { caller: caller.clone(), ..Config::default() }.agent_env(&context.env, None);
+    let start = Start { caller_env: Some(inherited), launch: Launch { env, ..start.launch.clone() }, ..start.clone() };
+    Ok(Config { caller, ..own_config(&start, context)? })
+}
+
+fn own_config(start: &Start, context: &Context) -> Result<Config> {
     let mut manifest = manifest_of(&start.agent, start.manifest.as_ref())?;
     let root = context.store.root.clone();
     let mut own_env = start.caller_env.as_ref().unwrap_or(&context.env).clone();
@@ -97,6 +108,8 @@ pub fn config_for(start: &Start, context: &Context) -> Result<Config> {
         scenario: launch.scenario,
         mcp_servers,
         dump_wire: launch.dump_wire,
+        parent: launch.parent,
+        owner: launch.owner,
         account: launch.account,
         on_limit: launch.on_limit,
         memory_mib: launch.memory_mib,

@@ -2,10 +2,10 @@
 
 use std::collections::HashMap;
 
-use drover_protocol::ask::{Ask, Decision};
+use drover_protocol::ask::{Ask, AskKind, Decision};
 use drover_protocol::conversation::Choices;
 use drover_protocol::event::{Body, Hold, Outcome, System, TurnResult};
-use drover_protocol::{Code, Error, Millis, json};
+use drover_protocol::{Code, Error, Millis, broker, json};
 use drover_providers::{Output, Ready, Translator, dump};
 
 use super::{Effect, Session};
@@ -30,6 +30,14 @@ pub(super) struct Agent {
     /// It restores files for a rewind, and takes no prompt.
     pub is_errand: bool,
     pub was_ready: bool,
+    /// Of the token that its processes call the keeper with.
+    pub pass_hash: Option<String>,
+}
+
+impl Agent {
+    pub fn is_alive(&self) -> bool {
+        !matches!(self.phase, Phase::Ending(_))
+    }
 }
 
 pub(super) enum Phase {
@@ -78,6 +86,7 @@ impl Session {
             out.retain(|output| matches!(output, Output::Event(_)));
         });
         let Some(agent) = self.agent.take() else { return };
+        self.withdraw_all_calls();
         let hint = cause.hint.clone().unwrap_or_else(|| self.hint_after_death(agent.was_ready));
         let result = match agent.phase {
             Phase::Ending(Ending::Retry) => None,
@@ -144,14 +153,14 @@ impl Session {
     }
 
     pub(super) fn end_agent(&mut self, ending: Ending) {
-        let is_alive = |agent: &&mut Agent| !matches!(agent.phase, Phase::Ending(_));
-        let Some(agent) = self.agent.as_mut().filter(is_alive) else { return };
+        let Some(agent) = self.agent.as_mut().filter(|agent| agent.is_alive()) else { return };
         agent.phase = Phase::Ending(ending);
         agent.deadline = None;
         self.tell_agent(|agent, out| {
             agent.translator.close(out);
             out.retain(|output| matches!(output, Output::Event(_) | Output::Write(_)));
         });
+        self.withdraw_all_calls();
         self.cancel_asks();
         self.then(Effect::End);
     }
@@ -202,6 +211,12 @@ impl Session {
                 Output::Ready(ready) if matches!(agent.phase, Phase::Starting) => self.agent_ready(ready),
                 // The interrupt that is on its way settles it.
                 Output::Ask { .. } if agent.interrupted => {}
+                // Whatever these need of the user, the host asks for itself.
+                Output::Ask { key, request }
+                    if request.kind == AskKind::Permission && broker::is_own_tool(&request.tool_name) =>
+                {
+                    self.tell_agent(|agent, out| agent.translator.answer(key, &Decision::Allow { always: false }, out));
+                }
                 Output::Ask { key, request } => {
                     let ask_id = self.new_id();
                     if let Some(agent) = &mut self.agent {

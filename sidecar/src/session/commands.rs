@@ -81,6 +81,8 @@ impl Session {
                 self.note_caller(rewind.caller_env.take());
                 self.rewind(id, rewind)?;
             }
+            SidecarCommand::Return(answer) => self.returned(answer),
+            SidecarCommand::Raise(raise) => self.raise(raise),
             SidecarCommand::Undo(undo) => self.undo(id, undo)?,
             SidecarCommand::Tell(tell) => {
                 self.note(tell.topic, tell.text);

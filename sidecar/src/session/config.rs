@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use drover_capabilities::{Manifest, require};
 use drover_protocol::account::{DEFAULT_ACCOUNT, FAIL, WAIT, check_folder_name};
 use drover_protocol::agent::Flag;
+use drover_protocol::broker::{PASS_VARIABLE, SOCKET_VARIABLE};
 use drover_protocol::mask::{Masker, is_secret_name};
 use drover_protocol::mcp::McpServers;
 use drover_protocol::scenario::Scenario;
@@ -43,6 +44,10 @@ pub struct Config {
     pub on_limit: Vec<String>,
     #[serde(default)]
     pub memory_mib: Option<u64>,
+    #[serde(default)]
+    pub parent: Option<String>,
+    #[serde(default)]
+    pub owner: Option<String>,
     /// The machine's state folder, where its accounts and programs are.
     #[serde(skip)]
     pub root: PathBuf,
@@ -90,6 +95,8 @@ impl Config {
             None => inherited.clone(),
         };
         env.extend(latest_caller.cloned().unwrap_or_default());
+        // A caller that is itself in a session must not pass that one's token on.
+        env.retain(|name, _| ![PASS_VARIABLE, SOCKET_VARIABLE].contains(&name.as_str()));
         env.retain(|name, _| !self.manifest.launch.strip_env.contains(name));
         env.extend(self.manifest.launch.env.clone());
         let folder = account.and_then(|account| self.account_folder(account));

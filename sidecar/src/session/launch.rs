@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use drover_protocol::agent::Flag;
 use drover_protocol::conversation::Choices;
-use drover_protocol::event::{Body, TurnResult};
+use drover_protocol::event::{BRIEFING_TOPIC, Body, TurnResult};
 use drover_protocol::{Result, mcp};
 use drover_providers::{Settings, Translator};
 
@@ -40,10 +40,15 @@ impl Session {
             self.scribe
                 .write(Body::notice("this agent can't resume (can_resume is off), so it starts a new conversation"));
         }
+        if resume.is_none() && fork.is_none() {
+            // A new conversation has read nothing yet.
+            self.note(BRIEFING_TOPIC.to_owned(), String::new());
+        }
         self.spawn(Settings { resume, fork, ..settings });
     }
 
-    pub(super) fn spawn(&mut self, settings: Settings) {
+    pub(super) fn spawn(&mut self, mut settings: Settings) {
+        let pass_hash = self.equip(&mut settings);
         let (mut env, is_errand) = (settings.env.clone(), settings.errand.is_some());
         let args = settings.manifest_args();
         let mut translator = Translator::new(settings);
@@ -62,8 +67,9 @@ impl Session {
             unapplied: Choices::default(),
             is_errand,
             was_ready: false,
+            pass_hash,
         });
-        self.then(Effect::Spawn { args: [args, spawn.args].concat(), env });
+        self.then(Effect::Spawn { args: [args, spawn.args, self.briefing_arg().into_iter().collect()].concat(), env });
         self.tell_agent(|agent, out| agent.translator.start(out));
     }
 }

@@ -1,6 +1,8 @@
 //! A keeper's logic, without I/O: commands, the agent's lines and the time go in; effects come out.
 
 mod agent;
+mod briefing;
+mod calls;
 mod choices;
 mod commands;
 mod config;
@@ -23,6 +25,7 @@ mod worktree;
 use std::collections::HashMap;
 use std::path::PathBuf;
 
+pub use briefing::Broker;
 pub use config::{ACCOUNT_MARK, CallerEnv, Config, folder_name};
 use drover_protocol::event::{Body, Hold, System, TurnResult};
 use drover_protocol::mask::is_secret_name;
@@ -63,6 +66,8 @@ pub struct Surroundings {
     pub random: Box<dyn FnMut() -> u128>,
     /// Without it, turns have no checkpoints.
     pub worktree: Option<Box<dyn Worktree>>,
+    /// Without it, the agent gets none of drover's tools.
+    pub broker: Option<Broker>,
 }
 
 pub struct Session {
@@ -79,6 +84,7 @@ pub struct Session {
     rewinding: Option<Rewinding>,
     detour: Detour,
     sealing: Option<Sealing>,
+    callers: calls::Callers,
     effects: Vec<Effect>,
 }
 
@@ -100,9 +106,11 @@ impl Session {
             rewinding: None,
             detour: Detour::default(),
             sealing: None,
+            callers: calls::Callers::new(),
             effects: Vec::new(),
         };
         session.learn_secrets();
+        session.withdraw_all_calls();
         if session.summary().in_turn {
             let error =
                 Error::new(Code::KeeperDied, "the turn was cut short: its keeper was killed, or the machine went down");

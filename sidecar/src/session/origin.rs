@@ -29,6 +29,8 @@ fn begin(config: &Config, now: Millis) -> Scribe {
         dir: config.dir.clone(),
         mode: config.mode.clone(),
         account: config.account.clone(),
+        parent: config.parent.clone(),
+        owner: config.owner.clone(),
     }));
     scribe
 }

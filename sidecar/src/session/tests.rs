@@ -31,6 +31,7 @@ fn open(journal: &[u8], waiting: Vec<Waiting>, now: Millis) -> Session {
     Journal::new(Cursor::new(journal)).replay(0, &mut ledger).unwrap();
     let surroundings = Surroundings {
         worktree: None,
+        broker: None,
         inherited_env: Default::default(),
         attachments_dir: Default::default(),
         read_config: |_| None,

@@ -75,6 +75,7 @@ impl Session {
             return self.end_turn(TurnResult::failed(error));
         }
         self.checkpoint_before();
+        self.brief_by_note();
         let prompt = Prompt { uuid: self.new_uuid(), content: self.with_notes(content) };
         self.then(Effect::Sync);
         self.tell_agent(|agent, out| {
@@ -104,6 +105,7 @@ impl Session {
         if !self.summary().in_turn {
             return;
         }
+        self.withdraw_all_calls();
         self.cancel_asks();
         let deadline = self.scribe.now + INTERRUPT_MS;
         self.tell_agent(|agent, out| {
@@ -115,7 +117,9 @@ impl Session {
     }
 
     pub(super) fn resolve(&mut self, ask_id: &str, decision: Decision, command_id: Option<String>) {
-        self.scribe.write(Body::System(System::AskResolved { ask_id: ask_id.to_owned(), decision, command_id }));
+        let resolved = System::AskResolved { ask_id: ask_id.to_owned(), decision: decision.clone(), command_id };
+        self.scribe.write(Body::System(resolved));
+        self.go_on_with_call(ask_id, decision);
     }
 
     pub(super) fn cancel_asks(&mut self) {

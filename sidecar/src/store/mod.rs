@@ -79,6 +79,10 @@ impl SessionFiles {
         self.dir.join("lock")
     }
 
+    pub fn broker_socket(&self) -> PathBuf {
+        self.socket.with_extension("call")
+    }
+
     pub fn exists(&self) -> bool {
         self.dir.exists()
     }
@@ -114,6 +118,7 @@ impl SessionFiles {
     pub fn delete(&self) -> io::Result<()> {
         let doomed = self.dir.with_extension("removed");
         let _ = fs::remove_file(&self.socket);
+        let _ = fs::remove_file(self.broker_socket());
         // On a full disk even a rename can fail.
         fs::remove_dir_all(if fs::rename(&self.dir, &doomed).is_ok() { &doomed } else { &self.dir })
     }

@@ -1,14 +1,14 @@
 //! What the host does for each command.
 
 mod accounts;
-mod agents;
+pub(super) mod agents;
 mod conversations;
 mod doctor;
-mod lanes;
+pub(super) mod lanes;
 mod log;
 mod machines;
 mod profiles;
-mod sessions;
+pub(super) mod sessions;
 mod subscribe;
 
 use std::sync::Arc;
@@ -54,7 +54,7 @@ async fn dispatch(host: &Arc<Host>, call: &Call, command: HostCommand, request: 
         C::Find(find) => value(host.session(&find.session).await),
         C::Log(log) => value(log::log(host, call, log).await),
         C::Run(mut run) => match run.lane.take() {
-            Some(lane) => value(lanes::run(host, call, run, lane).await),
+            Some(lane) => value(lanes::run(host, call, run, lane, None).await),
             None => value(sessions::run(host, call, run).await),
         },
         C::Send(send) => value(sessions::send(host, call, send).await),
@@ -62,7 +62,7 @@ async fn dispatch(host: &Arc<Host>, call: &Call, command: HostCommand, request: 
         C::Interrupt(interrupt) => value(sessions::interrupt(host, call, &interrupt.session).await),
         C::Pause(pause) => value(sessions::pause(host, call, &pause.session).await),
         C::Resume(resume) => value(sessions::resume(host, call, resume).await),
-        C::Stop(stop) => value(sessions::stop(host, &call.lasting_id(), &stop.session).await),
+        C::Stop(stop) => value(sessions::stop_with_children(host, &call.lasting_id(), &stop.session).await),
         C::Remove(remove) => value(sessions::remove(host, call, remove).await),
         C::Set(set) => value(conversations::set(host, call, set).await),
         C::Rewind(rewind) => value(conversations::rewind(host, call, rewind).await),
@@ -78,11 +78,12 @@ async fn dispatch(host: &Arc<Host>, call: &Call, command: HostCommand, request: 
         C::Diff(diff) => value(lanes::diff(host, diff).await),
         C::Undo(undo) => value(lanes::undo(host, call, undo).await),
         C::SyncLane(sync) => value(lanes::sync(host, call, sync).await),
-        C::Land(land) => value(lanes::land(host, call, land).await),
+        C::Land(land) => value(lanes::land(host, call, land, None).await),
         C::Publish(publish) => value(lanes::publish(host, call, publish).await),
         C::Move(wanted) => value(lanes::move_session(host, call, wanted).await),
         C::Handoff(handoff) => value(lanes::handoff(host, call, handoff).await),
         C::Forward(forward) => value(lanes::forward(host, call, forward).await),
+        C::Delegation(change) => value(super::broker::configure(host, change)),
         C::AddMachine(add) => value(machines::add(host, call, add).await),
         C::ConnectMachine(connect) => value(machines::connect(host, call, connect).await),
         C::RemoveMachine(remove) => value(machines::remove(host, &remove)),
@@ -112,7 +113,7 @@ async fn dispatch(host: &Arc<Host>, call: &Call, command: HostCommand, request: 
 
 impl Host {
     /// Posts a parcel, and waits for its end, or for the outbox if that `may_shelve` it.
-    async fn deliver(&self, machine: &str, parcel: Parcel, may_shelve: bool) -> Result<Option<Value>> {
+    pub(super) async fn deliver(&self, machine: &str, parcel: Parcel, may_shelve: bool) -> Result<Option<Value>> {
         let mut deliveries = self.lock().post(machine, parcel)?;
         loop {
             match deliveries.recv().await {
@@ -125,13 +126,19 @@ impl Host {
     }
 
     /// Has a machine carry out a command on a session.
-    async fn command<C: Command>(&self, machine: &str, id: &str, session_id: &str, command: &C) -> Result<C::Output> {
+    pub(super) async fn command<C: Command>(
+        &self,
+        machine: &str,
+        id: &str,
+        session_id: &str,
+        command: &C,
+    ) -> Result<C::Output> {
         let value = self.deliver(machine, Parcel::command(id, session_id, command), false).await?;
         Reply::new(id, Ok(value)).into_result()
     }
 
     /// Asks a machine something that changes nothing.
-    async fn query<C: Command>(&self, machine: &str, command: &C) -> Result<C::Output> {
+    pub(super) async fn query<C: Command>(&self, machine: &str, command: &C) -> Result<C::Output> {
         self.command(machine, &clock::new_id(), "", command).await
     }
 }

@@ -5,11 +5,13 @@ use drover_protocol::ask::already_answered;
 use drover_protocol::command::{Command, Done};
 use drover_protocol::event::State;
 use drover_protocol::host::{Agents, Answer, LOCAL, Link, Receipt, Remove, Resume, Run, Send, SessionView, Subject};
+use drover_protocol::summary::Summary;
 use drover_protocol::{Code, Error, Result, json, sidecar};
 use drover_system::clock;
 use futures_util::future::join_all;
 
 use super::{Call, Host, agents, env_for, profiles};
+use crate::daemon::broker::{await_own_ask, descendants};
 use crate::station::Parcel;
 
 pub async fn run(host: &Host, call: &Call, run: Run) -> Result<Receipt> {
@@ -37,6 +39,7 @@ pub async fn for_sidecar(host: &Host, subject: Subject) -> Result<(String, sidec
     }
     let manifest = (!builtin().contains(&manifest)).then(|| json::to_value(&manifest));
     let caller_env = env_for(&machine, caller_env);
+    let launch = sidecar::Launch { owner: Some(host.mark.clone()), ..launch };
     Ok((machine, sidecar::Subject { agent, manifest, launch, caller_env }))
 }
 
@@ -75,7 +78,7 @@ pub async fn send(host: &Host, call: &Call, send: Send) -> Result<Receipt> {
     send.words.check()?;
     let (id, mut session) = (call.lasting_id(), known(host, &send.session).await?);
     // A prompt follows a session that is on its way to another machine.
-    if let turnstile = host.moves.of(&session.id)
+    if let turnstile = host.turnstiles.of(&session.id)
         && turnstile.try_lock().is_err()
     {
         drop(turnstile.lock().await);
@@ -98,6 +101,10 @@ pub async fn answer(host: &Host, call: &Call, answer: Answer) -> Result<Receipt>
     if host.lock().find_ask(&answer.ask)?.is_none() {
         host.settle(None).await;
     }
+    let asked = host.lock().find_ask(&answer.ask)?;
+    if let Some((session_id, ask)) = asked {
+        await_own_ask(host, &session_id, &ask.ask_id).await;
+    }
     let (machine, answer) = {
         let state = host.lock();
         let Some((session_id, ask)) = state.find_ask(&answer.ask)? else {
@@ -112,6 +119,7 @@ pub async fn answer(host: &Host, call: &Call, answer: Answer) -> Result<Receipt>
                 }
             };
         };
+        let ask = state.own_asks.get(&ask.ask_id).map_or(ask, |own| own.ask.clone());
         let station = state.station_of(&session_id).ok_or_else(already_answered)?;
         if station.answer_under_way(&ask.ask_id).is_some_and(|first| first != command_id) {
             return Err(already_answered());
@@ -121,7 +129,14 @@ pub async fn answer(host: &Host, call: &Call, answer: Answer) -> Result<Receipt>
             sidecar::Answer { decision: ask.accept(answer.decision)?, session_id, ask_id: ask.ask_id },
         )
     };
+    let answerer = host
+        .lock()
+        .own_asks
+        .get_mut(&answer.ask_id)
+        .filter(|own| own.session_id == answer.session_id)
+        .and_then(|own| own.answerer.take());
     let delivered = host.deliver(&machine, Parcel::answer(&command_id, &answer), true).await?;
+    answerer.into_iter().for_each(|answerer| drop(answerer.send(answer.decision.clone())));
     Ok(Receipt { session_id: answer.session_id, command_id, in_outbox: delivered.is_none() })
 }
 
@@ -163,6 +178,27 @@ pub async fn resume(host: &Host, call: &Call, resume: Resume) -> Result<SessionV
 
 pub async fn stop(host: &Host, id: &str, typed: &str) -> Result<SessionView> {
     control(host, id, typed, |session| sidecar::Stop { session_id: session.id.clone() }).await
+}
+
+/// Stops all that it can reach, and fails if that was not all.
+pub async fn stop_with_children(host: &Host, id: &str, typed: &str) -> Result<SessionView> {
+    let session = known(host, typed).await?;
+    let (stopped, mut tried, mut failure) = (stop(host, id, &session.id).await, Vec::new(), None);
+    // A child may start another until it is stopped itself.
+    loop {
+        let is_left = |child: &&Summary| child.state() != State::Done && !tried.contains(&child.id);
+        let left: Vec<Summary> =
+            descendants(host.lock().summaries(), &session.id).into_iter().filter(is_left).cloned().collect();
+        if left.is_empty() {
+            return stopped.and_then(|stopped| failure.map_or(Ok(stopped), Err));
+        }
+        let stops = left.iter().map(async |child| {
+            let error = stop(host, &clock::new_id(), &child.id).await.err()?;
+            Some(Error { message: format!("can't stop its child {}: {error}", child.name), ..error })
+        });
+        failure = failure.or(join_all(stops).await.into_iter().flatten().next());
+        tried.extend(left.into_iter().map(|child| child.id));
+    }
 }
 
 pub async fn remove(host: &Host, call: &Call, Remove { session, force }: Remove) -> Result<Done> {

@@ -135,6 +135,7 @@ impl Seat {
             self.synced = self.synced.min(length);
             let surroundings = Surroundings {
                 worktree: None,
+                broker: None,
                 inherited_env: Default::default(),
                 attachments_dir: Default::default(),
                 read_config: |_| None,

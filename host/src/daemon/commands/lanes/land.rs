@@ -27,13 +27,20 @@ pub(super) struct Errand<'a> {
 }
 
 pub async fn sync(host: &Host, call: &Call, sync: SyncLane) -> Result<Synced> {
-    let errand = Errand::new(host, call, &sync.session, None, sync.caller.caller_env).await?;
+    let errand = Errand::new(host, call, lane_at_rest(host, &sync.session, None).await?, None, sync.caller.caller_env)?;
     let head = errand.merge(&errand.survey().await?, sync.message).await?;
     Ok(Synced { base: errand.lane.base, commit: head.commit, files: head.merged })
 }
 
-pub async fn land(host: &Host, call: &Call, Land { sync, into, skip_checks }: Land) -> Result<Landed> {
-    let errand = Errand::new(host, call, &sync.session, into, sync.caller.caller_env).await?;
+/// A `caller` that lands its own lane is at work, but waits for this.
+pub async fn land(
+    host: &Host,
+    call: &Call,
+    Land { sync, into, skip_checks }: Land,
+    caller: Option<&str>,
+) -> Result<Landed> {
+    let errand =
+        Errand::new(host, call, lane_at_rest(host, &sync.session, caller).await?, into, sync.caller.caller_env)?;
     let (SessionView { id, name, machine, .. }, Lane { home, base, .. }) = (&errand.session, &errand.lane);
     let landed = |commit| Landed { machine: home.machine.clone(), dir: home.dir.clone(), base: base.clone(), commit };
     for _ in 0..TRIES {
@@ -66,14 +73,13 @@ pub async fn land(host: &Host, call: &Call, Land { sync, into, skip_checks }: La
 }
 
 impl<'a> Errand<'a> {
-    pub async fn new(
+    pub fn new(
         host: &'a Host,
         call: &'a Call,
-        typed: &str,
+        (session, mut lane): (SessionView, Lane),
         into: Option<String>,
         caller_env: Option<Env>,
     ) -> Result<Self> {
-        let (session, mut lane) = lane_at_rest(host, typed).await?;
         match into {
             Some(dir) => lane.home = Home { machine: LOCAL.to_owned(), dir },
             None => freight::require_exchange(host, &lane.home, &session.machine)?,

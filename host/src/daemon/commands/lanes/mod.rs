@@ -12,7 +12,7 @@ use drover_protocol::event::{Body, Event, System};
 use drover_protocol::host::{Diff, Handoff, Progress, Receipt, SessionView, Subject, Undo, Undone};
 use drover_protocol::lane::{Lane, Patch};
 use drover_protocol::sidecar::{self, Launch};
-use drover_protocol::{Code, Error, Result, json};
+use drover_protocol::{Code, Error, Result};
 
 pub use self::forward::forward;
 pub use self::land::{land, sync};
@@ -33,15 +33,11 @@ pub async fn undo(host: &Host, call: &Call, Undo { session, turn, redo }: Undo) 
     let SessionView { id, machine, .. } = known(host, &session).await?;
     let undo = sidecar::Undo { session_id: id.clone(), turn, redo };
     let seq = host.command(&machine, &call.lasting_id(), &id, &undo).await?.seq;
-    let mut tip = host.lock().follow(&id);
-    loop {
-        let (line, _) = host.lock().store.events(&id, seq.saturating_sub(1), seq)?;
-        if let Ok(Event { body: Body::System(System::Undone { of_turn, redo, files, .. }), .. }) = json::parse(&line) {
-            return Ok(Undone { of_turn, redo, files });
+    match host.event(&id, seq).await {
+        Some(Event { body: Body::System(System::Undone { of_turn, redo, files, .. }), .. }) => {
+            Ok(Undone { of_turn, redo, files })
         }
-        if !line.is_empty() || tip.changed().await.is_err() {
-            return Err(Error::new(Code::BadRequest, format!("{machine} has not recorded the undo")));
-        }
+        _ => Err(Error::new(Code::Unreachable, format!("{machine} has made the undo, but its event has not come yet"))),
     }
 }
 
@@ -74,13 +70,15 @@ pub async fn handoff(host: &Host, call: &Call, handoff: Handoff) -> Result<Recei
 }
 
 /// A session that has a lane and is between turns.
-async fn lane_at_rest(host: &Host, typed: &str) -> Result<(SessionView, Lane)> {
+async fn lane_at_rest(host: &Host, typed: &str, caller: Option<&str>) -> Result<(SessionView, Lane)> {
     let session = host.session(typed).await?;
     let lane = session.lane.clone().ok_or_else(|| {
         Error::new(Code::NoLane, format!("{} has no lane", session.name))
             .hint(format!("it works in {} itself; drover run --lane starts a session that has one", session.dir))
     })?;
-    require_rest(host, &session)?;
+    if caller != Some(&session.id) {
+        require_rest(host, &session)?;
+    }
     Ok((session, lane))
 }
 

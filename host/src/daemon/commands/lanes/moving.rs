@@ -14,14 +14,14 @@ use drover_protocol::sidecar::{
 };
 use drover_protocol::summary::Summary;
 use drover_protocol::{Code, Error, Result, json};
-use drover_system::{clock, hash, identity};
+use drover_system::clock;
 
 use super::freight::{self, Cargo};
 use super::{Call, Host, step, trust};
 use crate::daemon::commands::sessions::naming;
 use crate::daemon::commands::{agents, env_for};
 
-/// A lock for each session that this host is moving.
+/// A lock for each name that is in use, such as that of a session which is being moved.
 #[derive(Default)]
 pub struct Turnstiles(Mutex<HashMap<String, Weak<tokio::sync::Mutex<()>>>>);
 
@@ -36,22 +36,16 @@ impl Turnstiles {
 }
 
 fn summary(host: &Host, session_id: &str) -> Result<(String, Summary)> {
-    let state = host.lock();
-    let found =
-        state.station_of(session_id).and_then(|station| Some((station, station.mirror.sessions.get(session_id)?)));
-    let (station, session) = found.ok_or_else(|| Error::new(Code::UnknownSession, "the session was removed"))?;
-    Ok((station.name.clone(), session.summary.clone()))
-}
-
-fn host_mark(host: &Host) -> String {
-    hash::of_bytes(format!("{} {}", identity::machine().id, host.home.dir.display()).as_bytes())[..16].to_owned()
+    host.lock()
+        .summary_if(session_id, |_| true)
+        .ok_or_else(|| Error::new(Code::UnknownSession, "the session was removed"))
 }
 
 pub async fn move_session(host: &Host, call: &Call, wanted: Move) -> Result<SessionView> {
     let id = host.session(&wanted.session).await?.id;
     host.lock().machine(&wanted.to)?;
     host.settle(Some(&wanted.to)).await;
-    let turnstile = host.moves.of(&id);
+    let turnstile = host.turnstiles.of(&id);
     {
         let _alone = turnstile.lock().await;
         conclude(host, &id, !wanted.force).await?;
@@ -148,7 +142,7 @@ async fn see_turn_out(host: &Host, call: &Call, SessionView { id, name, machine,
 
 async fn travel(host: &Host, call: &Call, arrive: Arrive, except: Vec<String>) -> Result<()> {
     let Arrive { session_id: id, move_id, from, to, .. } = &arrive;
-    let departure = Departure { move_id: move_id.clone(), to: to.clone(), host: host_mark(host) };
+    let departure = Departure { move_id: move_id.clone(), to: to.clone(), host: host.mark.clone() };
     let mut may_have_arrived = false;
     let steps = async {
         host.command(from, &clock::new_id(), id, &Seal { session_id: id.clone(), departure }).await?;
@@ -203,7 +197,7 @@ async fn conclude(host: &Host, session_id: &str, may_have_arrived: bool) -> Resu
 
 /// Concludes the moves that this host began and could not end, as soon as their machines are back.
 pub async fn finish_moves(host: Arc<Host>) {
-    let (mut changes, mark) = (host.lock().changes.subscribe(), host_mark(&host));
+    let (mut changes, mark) = (host.lock().changes.subscribe(), &host.mark);
     loop {
         match changes.recv().await.as_deref() {
             Ok(Change::Machine { machine }) if machine.link == Link::Up => {}
@@ -214,10 +208,10 @@ pub async fn finish_moves(host: Arc<Host>) {
         let state = host.lock();
         let is_up = |machine: &str| state.machines.get(machine).is_some_and(|machine| machine.station.link.is_up());
         for session in state.summaries() {
-            let is_due = |departure: &Departure| departure.host == mark && is_up(&departure.to);
+            let is_due = |departure: &Departure| departure.host == *mark && is_up(&departure.to);
             if session.departure.as_ref().is_some_and(is_due)
                 && state.owners.get(&session.id).is_some_and(|machine| is_up(machine))
-                && let Ok(alone) = host.moves.of(&session.id).try_lock_owned()
+                && let Ok(alone) = host.turnstiles.of(&session.id).try_lock_owned()
             {
                 let (host, id) = (Arc::clone(&host), session.id.clone());
                 tokio::spawn(async move {

@@ -6,13 +6,13 @@ use drover_protocol::sidecar::{Diff, Launch, MarkKept, Propose};
 use drover_protocol::{Code, Error, Result};
 
 use super::land::Errand;
-use super::{Call, Host, step};
+use super::{Call, Host, lane_at_rest, step};
 use crate::daemon::commands::conversations;
 
 const SHOWN_PATCH_BYTES: usize = 60 << 10;
 
 pub async fn publish(host: &Host, call: &Call, publish: Publish) -> Result<Published> {
-    let errand = Errand::new(host, call, &publish.session, None, publish.caller_env).await?;
+    let errand = Errand::new(host, call, lane_at_rest(host, &publish.session, None).await?, None, publish.caller_env)?;
     let (SessionView { id, name, machine, .. }, lane) = (&errand.session, &errand.lane);
     errand.survey().await?;
     let patch = match host.query(machine, &Diff { session_id: id.clone(), turn: None }).await {

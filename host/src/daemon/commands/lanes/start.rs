@@ -10,14 +10,15 @@ use super::{Call, Host, step, trust};
 use crate::daemon::commands::sessions::{self, naming};
 use crate::station::Parcel;
 
-pub async fn run(host: &Host, call: &Call, run: Run, wanted: NewLane) -> Result<Receipt> {
+/// Without a `source`, the lane comes from where the user's options say.
+pub async fn run(host: &Host, call: &Call, run: Run, wanted: NewLane, source: Option<Home>) -> Result<Receipt> {
     let (id, Run { agent, machine, name, launch, prompt, caller_env, .. }) = (call.lasting_id(), run);
     prompt.iter().try_for_each(sidecar::Words::check)?;
     let subject = Subject { agent, machine, launch, caller_env };
     let (machine, sidecar::Subject { agent, manifest, mut launch, caller_env }) =
         sessions::for_sidecar(host, subject).await?;
     if host.lock().view(&id).is_none() {
-        let (home, checkout) = find_home(host, &machine, launch.dir.clone(), &wanted).await?;
+        let (home, checkout) = find_home(host, &machine, launch.dir.clone(), &wanted, source).await?;
         trust::require(host, call, &home.machine, &checkout, wanted.interactive).await?;
         let defaults = checkout.project.defaults_for(&agent);
         launch.mode = launch.mode.or(defaults.mode.map(|mode| mode.name().to_owned()));
@@ -59,12 +60,21 @@ pub async fn run(host: &Host, call: &Call, run: Run, wanted: NewLane) -> Result<
 }
 
 /// The machine's own checkout where `dir` names one, else the caller's.
-async fn find_home(host: &Host, machine: &str, dir: Option<String>, wanted: &NewLane) -> Result<(Home, Checkout)> {
+async fn find_home(
+    host: &Host,
+    machine: &str,
+    dir: Option<String>,
+    wanted: &NewLane,
+    source: Option<Home>,
+) -> Result<(Home, Checkout)> {
     let survey = async |machine: &str, dir| {
         let checkout = host.query(machine, &Survey { dir, base: wanted.base.clone() }).await;
         let checkout = checkout.map_err(|error| naming(machine, error))?;
         Ok((Home { machine: machine.to_owned(), dir: checkout.root.clone() }, checkout))
     };
+    if let Some(Home { machine, dir }) = source {
+        return survey(&machine, Some(dir)).await;
+    }
     let Some(own) = wanted.send_from.clone().filter(|_| machine != LOCAL) else { return survey(machine, dir).await };
     if dir.is_none() {
         return survey(LOCAL, Some(own)).await;

@@ -1,0 +1,88 @@
+//! Gives an agent drover's own tools, and a few words on where it is.
+
+use drover_protocol::agent::Flag;
+use drover_protocol::broker::{PASS_VARIABLE, SERVER, SOCKET_VARIABLE};
+use drover_protocol::event::BRIEFING_TOPIC;
+use drover_protocol::mcp::McpServer;
+use drover_protocol::sidecar::Env;
+use drover_providers::Settings;
+use drover_system::hash;
+use drover_system::process::FIXTURE_MARKER;
+
+use super::Session;
+
+/// A question may wait for the user overnight.
+const TOOL_PATIENCE_MS: u64 = 7 * 24 * 60 * 60 * 1000;
+
+/// How the session's processes reach their keeper.
+pub struct Broker {
+    /// This binary.
+    pub program: String,
+    pub socket: String,
+}
+
+impl Session {
+    fn has_tools(&self) -> bool {
+        let manifest = &self.config.manifest;
+        self.surroundings.broker.is_some()
+            && (manifest.capabilities.has(Flag::TakesMcpServers) || manifest.is_bundled())
+    }
+
+    /// Makes a token for the process that is about to start, and returns its hash.
+    pub(super) fn equip(&mut self, settings: &mut Settings) -> Option<String> {
+        let Broker { program, socket } = self.surroundings.broker.as_ref().filter(|_| settings.errand.is_none())?;
+        let (program, socket) = (program.clone(), socket.clone());
+        let pass = format!("{:020x}{:020x}", (self.surroundings.random)(), (self.surroundings.random)());
+        self.scribe.masker.learn(&pass);
+        let mut env = Env::from([(SOCKET_VARIABLE.to_owned(), socket), (PASS_VARIABLE.to_owned(), pass.clone())]);
+        settings.env.extend(env.clone());
+        if self.has_tools() {
+            env.insert(FIXTURE_MARKER.to_owned(), "1".to_owned());
+            let mut server = McpServer::program(program, ["sidecar", "mcp"].map(str::to_owned).into());
+            (server.env, server.timeout) = (env, Some(TOOL_PATIENCE_MS));
+            settings.mcp_servers.insert(SERVER.to_owned(), server);
+        }
+        Some(hash::of_bytes(pass.as_bytes()))
+    }
+
+    /// For an agent that has a flag for it.
+    pub(super) fn briefing_arg(&self) -> Option<String> {
+        let template = self.config.manifest.launch.briefing_arg.as_ref()?;
+        Some(template.replace("{text}", &self.briefing()?))
+    }
+
+    /// For any other.
+    pub(super) fn brief_by_note(&mut self) {
+        if let Some(text) = self.briefing().filter(|_| self.config.manifest.launch.briefing_arg.is_none()) {
+            self.note(BRIEFING_TOPIC.to_owned(), text);
+        }
+    }
+
+    fn briefing(&self) -> Option<String> {
+        let (summary, mut words) = (self.summary(), Vec::new());
+        if let Some(lane) = &summary.lane {
+            words.push(format!(
+                "Your folder is a git worktree of your own, on the branch {}, which will be merged into {}. Stay on that \
+                 branch; other agents may be working on the same repository in theirs.",
+                lane.branch, lane.base
+            ));
+        }
+        if summary.parent.is_some() {
+            words.push("Another agent gave you this task, and reads your last message as your answer.".to_owned());
+        }
+        if self.has_tools() {
+            words.push(format!(
+                "The MCP server {SERVER} reaches the user (ask_user, report_status), merges a worktree (land), and hands \
+                 tasks to other agents, also on other machines (list_agents, delegate, send, wait, read, cancel). \
+                 Delegate or land only when the user wants that."
+            ));
+        }
+        (!words.is_empty()).then(|| {
+            format!(
+                "You are the session {} of drover, which runs coding agents side by side. {}",
+                summary.name,
+                words.join(" ")
+            )
+        })
+    }
+}
