@@ -50,10 +50,10 @@ impl Toolset {
                 call("spawn_agent", json!({"task_name": "helper", "message": prompt, "fork_turns": "none"})),
                 call("wait_agent", json!({})),
             ],
-            // The answer ends the sleep.
+            // The answer ends the sleep, unless it came before the sleep began.
             (Self::CodexScript, Step::Question { text, options }) => vec![
                 call("request_user_input_async", json!({"questions": [{"title": text, "options": options}]})),
-                call("sleep", json!({"duration_ms": 600_000})),
+                call("sleep", json!({"duration_ms": 15_000})),
             ],
             (Self::CodexScript, Step::Mcp { server, tool, input }) => {
                 vec![call("exec", format!("text(await tools.mcp__{server}__{tool}({}))", json!(input)).into())]
