@@ -7,7 +7,7 @@ use drover_protocol::{Code, Error, Result};
 
 use crate::Manifest;
 
-pub(crate) const SOURCES: [&str; 9] = [
+pub(crate) const SOURCES: [&str; 14] = [
     include_str!("../manifests/claude.toml"),
     include_str!("../manifests/codex.toml"),
     include_str!("../manifests/opencode.toml"),
@@ -16,6 +16,11 @@ pub(crate) const SOURCES: [&str; 9] = [
     include_str!("../manifests/copilot.toml"),
     include_str!("../manifests/cursor.toml"),
     include_str!("../manifests/antigravity.toml"),
+    include_str!("../manifests/hermes.toml"),
+    include_str!("../manifests/kimi.toml"),
+    include_str!("../manifests/kiro.toml"),
+    include_str!("../manifests/pi.toml"),
+    include_str!("../manifests/shell.toml"),
     include_str!("../manifests/fake.toml"),
 ];
 
@@ -55,7 +60,7 @@ mod tests {
     #[test]
     fn every_builtin_has_the_portable_modes_and_only_known_flags() {
         for manifest in builtin() {
-            for access in Access::ALL {
+            for access in Access::ALL.into_iter().filter(|access| !manifest.is_terminal() || *access == Access::Ask) {
                 assert_eq!(manifest.mode(access.name()).unwrap().access, access, "{}", manifest.name);
             }
             for (name, _) in manifest.capabilities.iter() {

@@ -6,6 +6,7 @@ mod manifest;
 #[cfg(test)]
 mod matrix;
 mod portable;
+mod terminal;
 mod written;
 
 pub use acp::{AcpQuirks, Rules};
@@ -13,3 +14,4 @@ pub use catalog::{builtin, require};
 pub use manifest::{
     Access, Binary, Fallback, History, Isolation, Launch, MANIFEST_VERSION, Manifest, Mode, Package, SignIn, Wire,
 };
+pub use terminal::{HookEvent, HookFormat, Hooks, MODEL, McpStrategy, OptOut, OwnFiles, Region, Rule, Store, Terminal};

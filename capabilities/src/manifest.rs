@@ -6,7 +6,7 @@ use drover_protocol::agent::{Capabilities, Flag, ModeInfo};
 use drover_protocol::{Code, Error, Result, toml_file};
 use serde::{Deserialize, Serialize};
 
-use crate::{AcpQuirks, builtin};
+use crate::{AcpQuirks, OwnFiles, Terminal, builtin};
 
 pub const MANIFEST_VERSION: u32 = 1;
 
@@ -48,6 +48,10 @@ pub struct Manifest {
     pub capabilities: Capabilities,
     #[serde(default)]
     pub fallback: Option<Fallback>,
+    #[serde(default)]
+    pub terminal: Terminal,
+    #[serde(default)]
+    pub sandbox: OwnFiles,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -96,6 +100,8 @@ pub enum Wire {
     Antigravity,
     /// Cursor's print mode.
     CursorPrint,
+    /// None: it is read off the screen.
+    Terminal,
     /// Played by the sidecar's own binary.
     Fake,
 }
@@ -219,7 +225,8 @@ pub struct Mode {
 
 impl Manifest {
     pub fn parse(file: &str, bytes: &[u8]) -> Result<Self> {
-        toml_file::parse(file, bytes, MANIFEST_VERSION)
+        let manifest: Self = toml_file::parse(file, bytes, MANIFEST_VERSION)?;
+        Ok(if manifest.is_terminal() { manifest.with_terminal_flags() } else { manifest })
     }
 
     /// The manifest of any program that speaks ACP. Its handshake narrows the flags. A program
@@ -231,7 +238,8 @@ impl Manifest {
         let known = builtin().iter().find(is_same).cloned().unwrap_or_else(Self::plain_acp);
         let binary = Binary { names: vec![program.to_owned()], marker: None, ..known.binary };
         let launch = Launch { args: args.to_vec(), ..known.launch };
-        Self { name: name.to_owned(), verified_against: None, fallback: None, binary, launch, ..known }
+        let terminal = Terminal { wire_needs: None, ..known.terminal };
+        Self { name: name.to_owned(), verified_against: None, fallback: None, binary, launch, terminal, ..known }
     }
 
     pub(crate) fn plain_acp() -> Self {
@@ -251,7 +259,7 @@ impl Manifest {
 
     /// Whether its program has to be run before it is known which one to start, or how.
     pub fn needs_probe(&self) -> bool {
-        self.binary.marker.is_some() || self.fallback.is_some()
+        self.binary.marker.is_some() || self.fallback.is_some() || self.terminal.wire_needs.is_some()
     }
 
     /// The manifest for the version that prints this help.
@@ -259,6 +267,9 @@ impl Manifest {
     pub fn narrowed_by(mut self, help: &str) -> Self {
         let words = || help.split(|letter: char| !letter.is_alphanumeric() && !"-_".contains(letter));
         let lacks = |word: &str| !words().any(|found| found.eq_ignore_ascii_case(word));
+        if !self.is_terminal() && self.terminal.wire_needs.as_deref().is_some_and(lacks) {
+            return self.too_old_for_its_wire();
+        }
         if let Some(Fallback { wire, modes, capabilities, .. }) =
             self.fallback.take().filter(|it| lacks(&it.unless_help_has))
         {

@@ -34,7 +34,7 @@ fn meaning(flag: Flag) -> &'static str {
 
 /// Markdown tables of the flags and the modes of the built-in agents.
 pub fn matrix() -> String {
-    let agents: Vec<_> = builtin().iter().filter(|agent| !agent.is_bundled()).collect();
+    let agents: Vec<_> = builtin().iter().filter(|agent| !agent.is_bundled() && !agent.is_terminal()).collect();
     let row = |first: &str, cell: &dyn Fn(&Manifest) -> String, last: &str| {
         format!("| {first} | {} | {last} |\n", agents.iter().map(|agent| cell(agent)).collect::<Vec<_>>().join(" | "))
     };

@@ -12,7 +12,9 @@ impl Manifest {
     pub fn written(file: &str, bytes: &[u8]) -> Result<Self> {
         let (mut manifest, keys) = (Self::parse(file, bytes)?, toml_file::keys(bytes));
         manifest.fill_in();
-        let Some((pointer, problem, fix)) = unknown_key(&manifest, &keys).or_else(|| manifest.mistake()) else {
+        let Some((pointer, problem, fix)) =
+            unknown_key(&manifest, &keys).or_else(|| manifest.mistake()).or_else(|| manifest.terminal.mistake())
+        else {
             return Ok(manifest);
         };
         // What is missing is placed at the table that it belongs in.
@@ -22,6 +24,9 @@ impl Manifest {
     }
 
     fn fill_in(&mut self) {
+        if self.is_terminal() {
+            return;
+        }
         let mut plain = Self::plain_acp();
         plain.modes.retain(|plain| self.modes.iter().all(|own| own.access != plain.access));
         for mode in self.modes.iter_mut().filter(|mode| mode.description.is_empty()) {

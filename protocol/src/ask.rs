@@ -72,12 +72,21 @@ pub enum Decision {
 }
 
 impl Ask {
+    /// Whether only someone at the agent's terminal can answer it.
+    pub fn is_for_the_terminal(&self) -> bool {
+        self.request.tool_name == crate::screen::DIALOG && self.request.options.is_empty()
+    }
+
     /// The decision as this ask can take it. The name of an option counts as that option.
     pub fn accept(&self, decision: Decision) -> Result<Decision> {
         let (id, options) = (&self.ask_id, &self.request.options);
         let is_question = self.request.kind == AskKind::Question;
         let misfit = |message: &str, hint: String| Err(Error::new(Code::BadRequest, message).hint(hint));
         match decision {
+            _ if self.is_for_the_terminal() => {
+                Err(Error::new(Code::Unsupported, "no keys are known for sure to answer that dialog")
+                    .hint("answer it at the terminal: drover attach SESSION"))
+            }
             Decision::Answer { text } if !is_question => match text.trim() {
                 "allow" | "always" => self.accept(Decision::Allow { always: text.trim() == "always" }),
                 "deny" => Ok(Decision::Deny { reason: None }),

@@ -72,6 +72,8 @@ pub enum Code {
     Forbidden,
     /// The user has refused.
     Denied,
+    /// The sandbox can't be set up, so the agent was not started.
+    NoSandbox,
     DiskFull,
     NeedsYou,
     Timeout,

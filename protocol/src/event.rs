@@ -199,6 +199,10 @@ pub enum System {
         /// Absent for the agent's own login.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         account: Option<String>,
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        terminal: bool,
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        sandboxed: bool,
     },
     /// An agent process is up.
     Init {

@@ -15,6 +15,7 @@ use crate::conversation::{Choices, Conversation, FinalText, Model};
 use crate::event::{Outcome, SlashCommand, State};
 use crate::lane::{Lane, Overlap, Patch};
 use crate::mcp::McpServers;
+use crate::screen::{Screen, ScreenOutput};
 use crate::setup::{
     Chore, Findings, Profile, ProgramChange, Skill, SkillChange, TerminalOutput, TerminalSize, TerminalStep,
 };
@@ -75,6 +76,8 @@ commands! {
         "change_program" => ChangeProgram -> AgentInfo,
         "open_terminal" => OpenTerminal -> Done,
         "terminal" => Terminal -> TerminalOutput,
+        "screen" => ViewScreen -> ScreenOutput,
+        "change_hooks" => ChangeHooks -> String,
         "skills" => Skills -> Vec<Skill>,
         "profiles" => Profiles -> Vec<Profile>,
         "save_profile" => SaveProfile -> Done,
@@ -83,6 +86,12 @@ commands! {
         "shutdown" => Shutdown -> Done,
     }
 }
+
+pub type ChangeHooks = crate::screen::ChangeHooks<Subject>;
+
+/// Its `session_id` may also be a name or a prefix.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct ViewScreen(pub Screen);
 
 /// What the host sends besides replies and events.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -223,6 +232,11 @@ pub struct SessionView {
     /// What its agent last said that it is doing.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub status: Option<String>,
+    /// Its agent runs in a terminal, and has no structured events.
+    #[serde(default)]
+    pub terminal: bool,
+    #[serde(default)]
+    pub sandboxed: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

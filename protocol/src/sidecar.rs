@@ -19,10 +19,14 @@ use crate::event::SlashCommand;
 use crate::lane::Patch;
 use crate::limits::MAX_ATTACHMENT_BYTES;
 use crate::mcp::McpServers;
+use crate::sandbox::Sandbox;
 use crate::scenario::Scenario;
+use crate::screen::{Screen, ScreenOutput};
 use crate::setup::{Chore, Findings, ProgramChange, Skill, SkillChange, TerminalOutput, TerminalSize, TerminalStep};
 use crate::summary::Summary;
 use crate::{Code, Error, Millis, Result};
+
+pub type ChangeHooks = crate::screen::ChangeHooks<Subject>;
 
 pub type Env = BTreeMap<String, String>;
 
@@ -64,6 +68,8 @@ commands! {
         "change_program" => ChangeProgram -> AgentInfo,
         "open_terminal" => OpenTerminal -> Done,
         "terminal" => Terminal -> TerminalOutput,
+        "screen" => Screen -> ScreenOutput,
+        "change_hooks" => ChangeHooks -> String,
         "skills" => Skills -> Vec<Skill>,
         "survey" => Survey -> Checkout,
         "open_repo" => OpenRepo -> Holdings,
@@ -251,6 +257,11 @@ pub struct Launch {
     pub mcp_servers: McpServers,
     /// Journal every line to and from the agent.
     pub dump_wire: bool,
+    /// Run the agent in its own terminal UI.
+    pub terminal: bool,
+    /// That of a terminal, until a viewer brings its own.
+    pub size: Option<TerminalSize>,
+    pub sandbox: Option<Sandbox>,
     /// The session that delegates to this one.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub parent: Option<String>,

@@ -50,6 +50,8 @@ pub struct Summary {
     pub calls: Vec<Call>,
     /// Of the latest `result`.
     pub result_seq: u64,
+    pub terminal: bool,
+    pub sandboxed: bool,
 }
 
 impl Summary {
@@ -95,7 +97,19 @@ impl Summary {
                 self.result_seq = event.seq;
                 self.bill(&Meter::of_turn(result));
             }
-            Body::System(System::Created { name, agent, dir, mode, parent, owner, account, .. }) => {
+            Body::System(System::Created {
+                name,
+                agent,
+                dir,
+                mode,
+                parent,
+                owner,
+                account,
+                terminal,
+                sandboxed,
+                ..
+            }) => {
+                (self.terminal, self.sandboxed) = (*terminal, *sandboxed);
                 self.account.clone_from(account);
                 self.id.clone_from(&event.session_id);
                 self.name.clone_from(name);

@@ -14,6 +14,7 @@ mod provider;
 mod rig;
 mod rpc;
 mod streaming;
+pub mod terminal;
 mod tools;
 mod translator;
 

@@ -164,6 +164,16 @@ pub trait Provider: Send {
     /// absolute path.
     fn read_config(&mut self, _read: &dyn Fn(&str) -> Option<String>) {}
 
+    /// Itself, where the agent has a screen instead of lines.
+    fn terminal(&mut self) -> Option<&mut crate::terminal::Terminal> {
+        None
+    }
+
+    /// When such a provider next has to be given the time.
+    fn deadline(&self) -> Option<drover_protocol::Millis> {
+        None
+    }
+
     fn spawn(&self) -> Spawn;
 
     /// The process is running: begin the handshake.

@@ -20,6 +20,7 @@ impl Translator {
             Wire::Acp => Box::new(acp::Acp::new(settings)),
             Wire::Antigravity => Box::new(Headless::<Antigravity>::new(settings)),
             Wire::CursorPrint => Box::new(Headless::<Cursor>::new(settings)),
+            Wire::Terminal => Box::new(crate::terminal::Terminal::new(settings)),
             Wire::Fake => Box::new(fake::Fake::new(settings)),
         })
     }

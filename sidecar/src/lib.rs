@@ -8,6 +8,7 @@ mod keeper;
 mod lane;
 mod link;
 mod machine;
+mod sandbox;
 pub mod session;
 pub mod store;
 
@@ -51,6 +52,8 @@ fn run(args: &[OsString]) -> Result<()> {
         ["--login"] => block_on(link::serve(&box_root(), true))?,
         ["--root", _] => block_on(link::serve(Path::new(&args[1]), false))?,
         ["keeper", _, id] => block_on(keeper::run(Store::open(&PathBuf::from(&args[1]))?.files(id)?)),
+        ["hook", event, ref more @ ..] => block_on(broker::hook::run(event, more)),
+        ["lead", _, ..] => Err(sandbox::lead(&args[1], &args[2..])),
         ["mcp"] => block_on(broker::mcp::run()),
         ["fake-agent", ..] => block_on(fake_agent::run()),
         ["mcp-probe", _] => link::probe::serve_mcp(args[1].as_ref()).map_err(|cause| Error::io("serve MCP", cause)),

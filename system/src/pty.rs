@@ -1,7 +1,7 @@
 //! A program in a terminal of our making.
 
 use std::io;
-use std::os::fd::OwnedFd;
+use std::os::fd::{BorrowedFd, OwnedFd};
 use std::os::unix::process::CommandExt;
 use std::process::Command;
 
@@ -17,20 +17,35 @@ use tokio::io::unix::AsyncFd;
 #[derive(Debug)]
 pub struct Pty(AsyncFd<OwnedFd>);
 
+/// Makes this process lead a new session in the terminal on its stdin.
+#[allow(unsafe_code)]
+pub fn take_over() -> io::Result<()> {
+    // SAFETY: Rust keeps stdin open. `io::stdin` may allocate, which is not safe between fork and exec.
+    let stdin = unsafe { BorrowedFd::borrow_raw(0) };
+    Ok(process::setsid().and_then(|_| process::ioctl_tiocsctty(stdin))?)
+}
+
 impl Pty {
     /// Makes a new terminal the stdio of `command`, which will lead a session of its own in it.
     /// The end of the output is seen only once `command` has been spawned and dropped.
     #[allow(unsafe_code)]
     pub fn attach(command: &mut Command, size: TerminalSize) -> io::Result<Self> {
+        let pty = Self::offer(command, size)?;
+        // SAFETY: these are two system calls, which may run between fork and exec.
+        unsafe { command.pre_exec(take_over) };
+        Ok(pty)
+    }
+
+    /// The same, for a command that leaves it to a later process to [`take_over`].
+    #[allow(unsafe_code)]
+    pub fn offer(command: &mut Command, size: TerminalSize) -> io::Result<Self> {
         let ours = pty::openpt(pty::OpenptFlags::RDWR | pty::OpenptFlags::NOCTTY)?;
         rustix::io::fcntl_setfd(&ours, FdFlags::CLOEXEC)?;
         pty::grantpt(&ours)?;
         pty::unlockpt(&ours)?;
         let flags = OFlags::RDWR | OFlags::NOCTTY | OFlags::CLOEXEC;
         let theirs = rustix::fs::open(pty::ptsname(&ours, Vec::new())?, flags, Mode::empty())?;
-        command.stdin(theirs.try_clone()?).stdout(theirs.try_clone()?).stderr(theirs.try_clone()?);
-        // SAFETY: these are two system calls, which may run between fork and exec.
-        unsafe { command.pre_exec(move || Ok(process::setsid().and_then(|_| process::ioctl_tiocsctty(&theirs))?)) };
+        command.stdin(theirs.try_clone()?).stdout(theirs.try_clone()?).stderr(theirs);
         rustix::io::ioctl_fionbio(&ours, true)?;
         // SAFETY: the descriptor is owned, so it stays open and the same.
         let pty = Self(unsafe { AsyncFd::register(ours) }?);

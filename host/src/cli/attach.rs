@@ -28,6 +28,9 @@ pub async fn run(context: &mut Context, args: Args) -> Exit {
 
 /// Without a terminal, each line of stdin is a prompt, and the chat ends when they have all run.
 pub async fn chat(context: &mut Context, session: SessionView) -> Exit {
+    if let Some(keyboard) = super::screen::keyboard_for(context, &session) {
+        return super::screen::attach(context, session, keyboard).await;
+    }
     let log = Log { session: session.id.clone(), after: 0, tail: Some(RECENT_EVENTS), follow: true };
     let mut feed = Feed::of_log(&context.client.home, log);
     let mut control_c = signal(SignalKind::interrupt()).map_err(|cause| Error::io("handle Ctrl-C", cause))?;

@@ -11,7 +11,7 @@ pub struct Args {
     /// Only the events after this one
     #[arg(long, value_name = "SEQ", default_value_t = 0)]
     after: u64,
-    /// Only the last N events
+    /// Only the last N events, or lines of a terminal
     #[arg(long, value_name = "N")]
     tail: Option<u64>,
     /// Go on with new events
@@ -21,6 +21,9 @@ pub struct Args {
 
 pub async fn run(context: &mut Context, Args { session, after, tail, follow }: Args) -> Exit {
     let session = context.client.call(&Find { session }).await?;
+    if !follow && after == 0 && super::screen::print_text(context, &session, tail).await {
+        return Ok(0);
+    }
     let mut feed = Feed::of_log(&context.client.home, Log { session: session.id.clone(), after, tail, follow });
     let mut audience = Audience::new(session, Seat::Log, context.json);
     loop {

@@ -33,6 +33,7 @@ mod reference;
 mod release;
 mod rewind;
 mod run;
+mod screen;
 mod send;
 mod set;
 mod shutdown;
@@ -80,10 +81,12 @@ enum Command {
     Send(send::Args),
     /// Print an agent's reply to one prompt; it only reads, and no session stays
     Once(once::Args),
-    /// Show a session's recent transcript, then chat
+    /// Show a session's recent transcript, then chat; or its terminal
     Attach(attach::Args),
-    /// Print a session's events
+    /// Print a session's events, or its terminal's text
     Log(log::Args),
+    /// Show which rule gives a terminal agent its state
+    Why(screen::WhyArgs),
     /// Wait until sessions are idle, or one needs you
     Wait(wait::Args),
     /// List the sessions on every machine
@@ -268,6 +271,7 @@ async fn carry_out(Cli { json, command }: Cli) -> Exit {
         Command::Once(args) => once::run(context, args).await,
         Command::Attach(args) => attach::run(context, args).await,
         Command::Log(args) => log::run(context, args).await,
+        Command::Why(args) => screen::why(context, args).await,
         Command::Wait(args) => wait::run(context, args).await,
         Command::Ls => ls::run(context).await,
         Command::Asks => asks::run(context).await,

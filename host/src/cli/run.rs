@@ -2,6 +2,7 @@ use std::path::{Path, PathBuf};
 
 use drover_protocol::host::{Find, NewLane, Receipt, Run, Subject};
 use drover_protocol::limits::MAX_TOML_BYTES;
+use drover_protocol::sandbox::Sandbox;
 use drover_protocol::scenario::Scenario;
 use drover_protocol::setup::DEFAULT_PROFILE;
 use drover_protocol::sidecar::Launch;
@@ -44,6 +45,18 @@ pub struct Args {
     /// The branch that the lane starts from and lands in [default: the project's, else the current one]
     #[arg(long, value_name = "BRANCH", requires = "lane")]
     base: Option<String>,
+    /// Run the agent in its own terminal UI
+    #[arg(long)]
+    terminal: bool,
+    /// Let the agent write only its folder and its own config, and hide the rest of the home
+    #[arg(long)]
+    sandbox: bool,
+    /// Let it read this too, a path on its machine
+    #[arg(long, value_name = "PATH", requires = "sandbox")]
+    sandbox_read: Vec<String>,
+    /// Let it write this too
+    #[arg(long, value_name = "PATH", requires = "sandbox")]
+    sandbox_write: Vec<String>,
     /// Send an image or a file with the prompt
     #[arg(long, value_name = "FILE")]
     attach: Vec<PathBuf>,
@@ -88,6 +101,9 @@ pub async fn run(context: &mut Context, args: Args) -> Exit {
         scenario,
         mcp_servers,
         dump_wire,
+        terminal: args.terminal,
+        size: super::screen::size(),
+        sandbox: args.sandbox.then_some(Sandbox { read: args.sandbox_read, write: args.sandbox_write }),
         ..launch
     };
     let (send_from, interactive) = (absolute(Path::new(".")).ok(), Keyboard::is_at_hand());
@@ -106,7 +122,12 @@ pub async fn go_on(context: &mut Context, receipt: Receipt, has_prompt: bool, de
         return context.done(&answer, &session.id);
     }
     if !context.json {
-        console::remark(&format!("{} · {}:{} · {} mode", session.name, session.machine, session.dir, session.mode));
+        let marks = [(session.terminal, " · in a terminal"), (session.sandboxed, " · sandboxed")];
+        let marks: String = marks.into_iter().filter_map(|(is_so, mark)| is_so.then_some(mark)).collect();
+        console::remark(&format!(
+            "{} · {}:{} · {} mode{marks}",
+            session.name, session.machine, session.dir, session.mode
+        ));
     }
     if has_prompt {
         turn::follow_first(context, session, receipt.command_id).await

@@ -45,6 +45,9 @@ impl Asking {
 
     pub fn prompt(&self) -> String {
         let choice = |key: &str, meaning: &str| format!("{} {}", paint(BOLD, key), paint(DIM, meaning));
+        if self.ask.is_for_the_terminal() {
+            return paint(ATTENTION, &format!("? {}", self.instructions())) + "\n";
+        }
         if self.wants_line {
             return paint(ATTENTION, if self.is_question() { "  your answer: " } else { "  reason: " });
         }
@@ -73,6 +76,9 @@ impl Asking {
 
     /// `typed` is one key, or a line if one is due.
     pub fn take(&mut self, typed: &str) -> Reaction {
+        if self.ask.is_for_the_terminal() {
+            return Reaction::Ignore;
+        }
         if std::mem::take(&mut self.wants_line) {
             let line = typed.trim().to_owned();
             return match self.is_question() {
@@ -109,6 +115,9 @@ impl Asking {
     /// For where nobody can type.
     pub fn instructions(&self) -> String {
         let id = &self.ask.ask_id;
+        if self.ask.is_for_the_terminal() {
+            return "the agent is waiting for you at its terminal, which drover attach shows".to_owned();
+        }
         if !self.is_question() {
             return format!(
                 "{} is waiting for you: drover allow {id}, or drover deny {id}",

@@ -5,6 +5,7 @@ mod table;
 pub mod text;
 pub mod tool;
 mod transcript;
+pub mod window;
 
 use drover_protocol::Error;
 use drover_protocol::conversation::Choices;

@@ -47,6 +47,8 @@ impl Station {
             lane: summary.lane,
             parent: summary.parent,
             status: summary.status,
+            terminal: summary.terminal,
+            sandboxed: summary.sandboxed,
             overlaps: Vec::new(),
             moving_to: summary.departure.map(|departure| departure.to),
         })

@@ -9,7 +9,7 @@ mod errands;
 mod handshake;
 mod naming;
 mod permissions;
-mod rules;
+pub(crate) mod rules;
 mod setup;
 #[cfg(test)]
 mod tests;

@@ -1,5 +1,6 @@
 //! The roles that run inside a session, and call its keeper.
 
+pub mod hook;
 pub mod mcp;
 
 use drover_protocol::broker::{CallTool, PASS_VARIABLE, SOCKET_VARIABLE};

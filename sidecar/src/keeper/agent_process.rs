@@ -4,25 +4,32 @@ use std::collections::VecDeque;
 use std::future::pending;
 use std::os::unix::process::ExitStatusExt;
 use std::pin::Pin;
-use std::process::{Command, ExitStatus, Stdio};
+use std::process::{ExitStatus, Stdio};
 use std::time::Duration;
 
+use drover_protocol::lane::Lane;
 use drover_protocol::lines::LineSplitter;
+use drover_protocol::setup::TerminalSize;
 use drover_protocol::sidecar::Env;
 use drover_protocol::{Code, Error, Result};
+use drover_system::clock::maybe;
 use drover_system::process::{self, Family, Group, Signal, Uptime};
+use drover_system::pty::Pty;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 use tokio::process::{ChildStderr, ChildStdin, ChildStdout};
 use tokio::time::{Instant, sleep_until};
 
 use super::memory::MemoryCap;
 use crate::machine::detect;
+use crate::sandbox;
 use crate::session::Config;
 
 /// How long an agent has to leave by itself once its stdin is closed.
 const GOODBYE: Duration = Duration::from_secs(1);
 /// How long processes have between SIGTERM and SIGKILL.
 const GRACE: Duration = Duration::from_secs(2);
+/// A program that reads no keys gets no more once so many wait.
+const UNREAD_KEYS_BYTES: usize = 64 << 20;
 const KEPT_STDERR_BYTES: usize = 16 << 10;
 const SHOWN_STDERR_LINES: usize = 20;
 
@@ -44,6 +51,10 @@ pub enum Happening {
 
 pub struct AgentProcess {
     pub lines: LineSplitter,
+    /// What it has drawn in its terminal, if it has that in place of pipes.
+    pub drawn: Vec<u8>,
+    pty: Option<Pty>,
+    has_closed_pty: bool,
     name: String,
     pid: u32,
     group: Group,
@@ -61,19 +72,32 @@ pub struct AgentProcess {
 }
 
 impl AgentProcess {
-    pub fn spawn(config: &Config, args: &[String], env: &Env) -> Result<Self> {
+    pub fn spawn(config: &Config, lane: Option<&Lane>, args: &[String], env: &Env) -> Result<Self> {
         let name = config.manifest.name.clone();
         detect::check_dir(config.dir.as_ref())?;
         let program = detect::locate(&config.manifest, env, &config.root)?;
-        let mut command = Command::new(&program.path);
-        command.args(args).current_dir(&config.dir).env_clear().envs(env).env("PATH", &program.search_path);
-        process::detach(command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()));
+        let mut command = sandbox::command(config, lane, &program, env)?;
+        command.args(args);
+        let size = config.size.filter(|_| config.manifest.is_terminal());
+        let open = if config.sandbox.is_some() { Pty::offer } else { Pty::attach };
+        let pty = size
+            .map(|size| open(&mut command, size))
+            .transpose()
+            .map_err(|cause| Error::io("open a terminal", cause))?;
+        if pty.is_none() {
+            process::detach(command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()));
+        } else if config.sandbox.is_some() {
+            process::detach(&mut command);
+        }
         process::end_with_parent(&mut command);
         let failed = |cause| Error::new(Code::AgentDied, format!("can't start {}: {cause}", program.path.display()));
         // The keeper reaps all its children itself, since orphans come to it as well.
         let mut child = command.spawn().map_err(failed)?;
         Ok(Self {
             lines: LineSplitter::default(),
+            drawn: Vec::new(),
+            pty,
+            has_closed_pty: false,
             name,
             pid: child.id(),
             group: Group::led_by(child.id()),
@@ -92,8 +116,20 @@ impl AgentProcess {
     }
 
     pub fn write(&mut self, line: &[u8]) {
-        self.unwritten.extend(line);
+        if self.pty.is_none() || self.unwritten.len() < UNREAD_KEYS_BYTES {
+            self.unwritten.extend(line);
+        }
         self.has_all_input |= line.is_empty();
+    }
+
+    pub fn resize(&self, size: TerminalSize) {
+        self.pty.iter().for_each(|pty| drop(pty.resize(size)));
+    }
+
+    /// How it has ended, unless that was with status 0.
+    pub fn failure(&mut self) -> Option<String> {
+        let obituary = self.obituary();
+        (self.memory.is_passed || !self.status.is_some_and(|status| status.success())).then_some(obituary.message)
     }
 
     pub fn settle(&mut self) {
@@ -106,6 +142,8 @@ impl AgentProcess {
 
     pub fn end(&mut self) {
         if matches!(self.life, Life::Running) {
+            // A hang-up is a terminal's goodbye.
+            self.pty = None;
             self.life = Life::Leaving { until: Instant::now() + GOODBYE };
         }
     }
@@ -143,7 +181,9 @@ impl AgentProcess {
             if self.unwritten.is_empty() && (self.has_all_input || !matches!(self.life, Life::Running)) {
                 self.stdin = None;
             }
-            let is_drained = self.stdout.is_none() && self.stderr.is_none();
+            let is_drained =
+                self.stdout.is_none() && self.stderr.is_none() && (self.pty.is_none() || self.has_closed_pty);
+            let mut drawn = [0; 8 << 10];
             let life = async {
                 match &mut self.life {
                     Life::Running => self.memory.until_passed(&self.family).await,
@@ -155,9 +195,10 @@ impl AgentProcess {
                 }
             };
             let write = async {
-                match self.stdin.as_mut().filter(|_| !self.unwritten.is_empty()) {
-                    Some(stdin) => stdin.write(self.unwritten.as_slices().0).await,
-                    None => pending().await,
+                match (&mut self.stdin, &self.pty, self.unwritten.as_slices().0) {
+                    (Some(stdin), _, bytes @ [_, ..]) => stdin.write(bytes).await,
+                    (_, Some(pty), keys @ [_, ..]) => pty.write(keys).await,
+                    _ => pending().await,
                 }
             };
             tokio::select! {
@@ -167,6 +208,13 @@ impl AgentProcess {
                         // An agent that can say no more is of no more use.
                         self.end();
                     }
+                    return Happening::Output;
+                }
+                Some(read) = maybe(self.pty.as_ref().map(|pty| pty.read(&mut drawn))), if may_read && !self.has_closed_pty => {
+                    let read = read.unwrap_or(0);
+                    self.drawn.extend(&drawn[..read]);
+                    // A hang-up now would race with its exit, and change its status.
+                    self.has_closed_pty = read == 0;
                     return Happening::Output;
                 }
                 _ = read(&mut self.stderr, &mut self.stderr_tail, 4 << 10) => self.trim_stderr(),

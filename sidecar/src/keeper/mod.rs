@@ -4,6 +4,7 @@
 mod agent_process;
 mod clients;
 mod disk;
+mod listing;
 mod memory;
 
 use std::collections::VecDeque;
@@ -12,12 +13,15 @@ use std::time::Duration;
 
 pub use clients::KeeperNote;
 use drover_protocol::command::{Command, Done, Reply, Request};
+use drover_protocol::sidecar::Env;
 use drover_protocol::sidecar::{Recorded, Remove, Stop};
 use drover_protocol::{Code, Error, Millis, Result, json};
+use drover_providers::terminal::Listed;
 use drover_system::clock::maybe;
 use drover_system::process::{self, Family};
 use drover_system::{clock, duplex, files, identity, socket};
 use tokio::signal::unix::{SignalKind, signal};
+use tokio::task::JoinSet;
 
 use self::agent_process::{AgentProcess, Happening};
 use self::clients::Clients;
@@ -54,6 +58,7 @@ struct Keeper {
     /// The session's own processes, on a socket that takes no other command.
     callers: Clients,
     agent: Option<AgentProcess>,
+    listings: JoinSet<Vec<Listed>>,
     children: tokio::signal::unix::Signal,
     /// The effects not yet carried out. The first has failed, if `stall` is set.
     backlog: VecDeque<Effect>,
@@ -81,6 +86,7 @@ impl Keeper {
         if !files.is_at_rest() {
             Family::orphans_of(&files.id).end(Duration::from_secs(1)).await;
         }
+        let _ = files.end_loan();
         process::adopt_orphans().map_err(failed)?;
         let children = signal(SignalKind::child()).map_err(failed)?;
         let (disk, stored) = Disk::open(files.clone(), lock)?;
@@ -107,6 +113,7 @@ impl Keeper {
             clients,
             callers,
             agent: None,
+            listings: JoinSet::new(),
             children,
             backlog,
             stall: None,
@@ -119,6 +126,9 @@ impl Keeper {
         let mut starter = duplex::stdin().ok();
         let mut nowhere = tokio::io::sink();
         loop {
+            if self.stall.is_none() {
+                self.session.tend_terminal(clock::now());
+            }
             self.carry_out();
             if self.may_leave(starter.is_some()) {
                 break;
@@ -132,6 +142,7 @@ impl Keeper {
                     None => self.session.caller_left(clock::now(), caller),
                 },
                 Some(happening) = maybe(self.agent.as_mut().map(|agent| agent.next(retry.is_none()))) => self.agent_news(happening),
+                Some(Ok(listed)) = self.listings.join_next() => self.session.conversations_listed(clock::now(), listed),
                 _ = self.children.recv() => self.reap(),
                 _ = maybe(starter.as_mut().map(|pipe| tokio::io::copy(pipe, &mut nowhere))) => starter = None,
                 () = clock::sleep_until(due) => self.tick(),
@@ -186,10 +197,31 @@ impl Keeper {
         while let Some(line) = self.agent.as_mut().and_then(|agent| agent.lines.next_line()) {
             self.session.agent_line(now, line);
         }
+        if let Some(drawn) =
+            self.agent.as_mut().map(|agent| std::mem::take(&mut agent.drawn)).filter(|it| !it.is_empty())
+        {
+            self.session.terminal_output(now, &drawn);
+        }
         if let Happening::Gone(cause) = happening {
+            self.session.terminal_exited(now, self.agent.as_mut().and_then(AgentProcess::failure));
+            self.end_loan();
             self.agent = None;
             self.session.agent_gone(now, cause);
         }
+    }
+
+    fn end_loan(&mut self) {
+        if let Err(error) = self.files.end_loan() {
+            self.session.warn(format!("drover's MCP servers could not be taken out again: {error}"));
+        }
+    }
+
+    fn list_conversations(&mut self, env: Env) {
+        let (config, lane, files) = (self.session.config(), self.session.summary().lane.as_ref(), self.files.clone());
+        let (listing, dir) = (config.manifest.terminal.store.clone().unwrap_or_default(), config.dir.clone());
+        let program = detect::locate(&config.manifest, &env, &config.root);
+        let command = program.and_then(|program| crate::sandbox::command(config, lane, &program, &env)).ok();
+        self.listings.spawn_blocking(move || listing::unclaimed(&listing, command, &dir, &env, &files));
     }
 
     fn reap(&mut self) {
@@ -257,14 +289,24 @@ impl Keeper {
                 path.parent().map_or(Ok(()), files::private_dir)?;
                 files::replace(path, content)?;
             }
-            Effect::Spawn { args, env } => match accounts::prepare_for(&self.session)
-                .and_then(|()| AgentProcess::spawn(self.session.config(), args, env))
-            {
+            Effect::Spawn { args, env } => match accounts::prepare_for(&self.session).and_then(|()| {
+                AgentProcess::spawn(self.session.config(), self.session.summary().lane.as_ref(), args, env)
+            }) {
                 Ok(agent) => self.agent = Some(agent),
-                Err(cause) => self.session.agent_gone(clock::now(), cause),
+                Err(cause) => {
+                    self.end_loan();
+                    self.session.agent_gone(clock::now(), cause);
+                }
             },
             Effect::Settled => self.agent.iter_mut().for_each(AgentProcess::settle),
             Effect::Write(line) => self.agent.iter_mut().for_each(|agent| agent.write(line)),
+            Effect::Resize(size) => self.agent.iter().for_each(|agent| agent.resize(*size)),
+            Effect::Lend(loan) => {
+                if let Err(error) = self.files.lend(loan, &self.session.config().dir, &self.session.env_under(None)) {
+                    self.session.warn(format!("the agent gets no MCP servers: {error}"));
+                }
+            }
+            Effect::List(env) => self.list_conversations(env.clone()),
             Effect::End => self.agent.iter_mut().for_each(AgentProcess::end),
             Effect::Reply(caller @ CALLERS.., reply) => self.callers.reply(*caller, reply.clone()),
             Effect::Reply(client, reply) => self.clients.reply(*client, reply.clone()),

@@ -5,6 +5,8 @@ use std::fs;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
+use drover_capabilities::require;
+use drover_protocol::agent::Flag;
 use drover_protocol::sidecar::{Arrive, CloseMove, Destination, LanePlan, PackSession, Packed, Recorded};
 use drover_protocol::summary::Summary;
 use drover_protocol::{Code, Error, Result, json};
@@ -149,6 +151,7 @@ impl Yard<'_> {
         summary.account.iter().try_for_each(|account| config.check_account(account, detect::read_config))?;
         let env = config.env_under(summary.account.as_deref(), self.env, arrive.caller_env.as_ref());
         config.manifest = detect::locate(&config.manifest, &env, &config.root)?.narrow(config.manifest.clone());
+        require(&config.manifest, Flag::Structured, "go on there without its wire")?;
         config.manifest.launch.args = args;
 
         let (draft, dir) = match &arrive.place {

@@ -40,6 +40,10 @@ impl Visit {
         let start = Start { session_id, name, agent, manifest, launch, prompt: None, caller_env };
         let config = start::config_for(&start, context)?;
         require(&config.manifest, flag, action)?;
+        require(&config.manifest, Flag::Structured, action)?;
+        if config.sandbox.is_some() {
+            return Err(Error::new(Code::Unsupported, "only a session runs in a sandbox").hint("use drover run"));
+        }
         let own_env = config.env_under(None, &context.env, start.caller_env.as_ref());
         accounts::prepare(&config, config.account.as_deref(), &own_env, &[])?;
         Ok(Self { env: config.agent_env(&context.env, start.caller_env.as_ref()), config })

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use drover_capabilities::require;
 use drover_protocol::agent::Flag;
 use drover_protocol::command::Request;
 use drover_protocol::mcp::McpServers;
@@ -11,7 +12,7 @@ use drover_system::clock;
 use serde_json::Value;
 
 use super::errand::Visit;
-use super::{Context, adoption, one_shot, setup, start};
+use super::{Context, adoption, one_shot, screens, setup, start};
 use crate::lane;
 use crate::session::{Origin, Stored};
 use crate::store::{SessionFiles, Store};
@@ -26,6 +27,7 @@ pub async fn carry_out(command: SidecarCommand, request: &Request, context: &Arc
             let visit = Visit::new(asked.0, context, Flag::HasSlashCommands, "list slash commands")?;
             json::to_value(&visit.slash_commands().await?)
         }
+        SidecarCommand::Screen(screen) => json::to_value(&screens::step(screen, request, store).await?),
         SidecarCommand::OneShot(call) => json::to_value(&one_shot::call(call, context).await?),
         SidecarCommand::Conversations(asked) => json::to_value(&adoption::list(asked.0, context).await?),
         SidecarCommand::ProjectMcp(project) => json::to_value(&project_mcp(project, store)?),
@@ -68,8 +70,14 @@ async fn hand_off(Handoff { from_session, mut start }: Handoff, context: Arc<Con
     let digest = move || {
         let source = context.store.files(&from_session)?;
         let Stored { config: earlier, ledger, .. } = source.load()?.stored;
-        start.launch = Launch { dir: Some(earlier.dir), env: earlier.env, ..start.launch };
+        start.launch = Launch { dir: Some(earlier.dir), env: earlier.env, sandbox: earlier.sandbox, ..start.launch };
         let mut config = start::config_for(&start, &context)?;
+        if earlier.manifest.is_terminal() {
+            require(&earlier.manifest, Flag::Structured, "give a digest of its turns")?;
+        }
+        if !config.manifest.terminal.reads_notes {
+            require(&config.manifest, Flag::Structured, "read a digest")?;
+        }
         if config.manifest.capabilities.has(Flag::TakesMcpServers) {
             config.mcp_servers.extend(earlier.mcp_servers);
         }

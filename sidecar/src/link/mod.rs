@@ -11,6 +11,7 @@ mod peers;
 mod ports;
 pub mod probe;
 pub mod relay;
+mod screens;
 mod setup;
 pub mod start;
 mod terminals;

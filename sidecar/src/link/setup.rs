@@ -10,7 +10,7 @@ use serde_json::Value;
 
 use super::{Context, probe, start};
 use crate::machine::programs::{self, Recipe};
-use crate::machine::{accounts, detect, skills};
+use crate::machine::{accounts, detect, hooks, skills};
 use crate::session::Config;
 
 /// Any other command is unknown.
@@ -39,6 +39,12 @@ pub async fn carry_out(command: SidecarCommand, request: &Request, context: &Con
                 ProgramChange::Forget => programs::forget(&manifest, root)?,
             }
             json::to_value(&detect::describe(manifest, &env, root))
+        }
+        SidecarCommand::ChangeHooks(asked) => {
+            let (config, env) = start::outline(&asked.subject, context)?;
+            let account = asked.subject.launch.account.as_deref();
+            account.iter().try_for_each(|account| config.check_account(account, detect::read_config))?;
+            json::to_value(&hooks::change(&config.manifest, &config.env_under(account, &env, None), asked.change)?)
         }
         SidecarCommand::OpenTerminal(open) => json::to_value(&open_terminal(open, context)?),
         SidecarCommand::Terminal(terminal) => json::to_value(&context.terminals.step(terminal).await?),

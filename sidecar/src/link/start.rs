@@ -68,7 +68,14 @@ fn own_config(start: &Start, context: &Context) -> Result<Config> {
     if let Ok(program) = &program {
         manifest = program.narrow(manifest);
     }
+    if start.launch.terminal {
+        manifest = manifest.in_terminal()?;
+    }
     manifest.launch.args.extend(start.launch.args.clone());
+    manifest.check_model(start.launch.model.as_deref())?;
+    if start.launch.dump_wire {
+        require(&manifest, Flag::Structured, "show a wire")?;
+    }
     let launch = start.launch.clone();
     let mode = launch.mode.unwrap_or_else(|| "ask".to_owned());
     manifest.mode(&mode)?;
@@ -113,10 +120,12 @@ fn own_config(start: &Start, context: &Context) -> Result<Config> {
         account: launch.account,
         on_limit: launch.on_limit,
         memory_mib: launch.memory_mib,
+        size: launch.size,
+        sandbox: launch.sandbox,
         root,
     };
     let env = config.agent_env(&context.env, start.caller_env.as_ref());
-    program?;
+    crate::sandbox::check(&config, &program?, &env)?;
     config.account.iter().try_for_each(|account| config.check_account(account, detect::read_config))?;
     config.check_on_limit(&config.on_limit, detect::read_config)?;
     mcp::expand(&config.mcp_servers, &env)?;

@@ -118,7 +118,7 @@ pub fn on_path(env: &Env) -> Vec<PathBuf> {
 fn candidates(manifest: &Manifest, env: &Env, root: &Path) -> Vec<PathBuf> {
     let vendors = manifest.binary.folders.iter().flat_map(|folder| expand(folder, env)).collect();
     let folders = [vec![programs::installed_bin(manifest, root)], on_path(env), vendors].concat();
-    let named = |name: &String| match name.contains('/') {
+    let named = |name: &String| match name.contains('/') || name.starts_with('$') {
         true => expand(name, env),
         false => folders.iter().map(|folder| folder.join(name)).collect(),
     };

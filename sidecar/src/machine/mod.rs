@@ -3,8 +3,10 @@
 pub mod accounts;
 pub mod binaries;
 pub mod detect;
+pub mod hooks;
 pub mod inspect;
 pub mod login;
 pub mod logout;
 pub mod programs;
+pub mod settings_file;
 pub mod skills;

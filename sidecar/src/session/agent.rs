@@ -129,7 +129,10 @@ impl Session {
 
     /// When [`Self::tick`] is next due.
     pub fn deadline(&self) -> Option<Millis> {
-        self.agent.as_ref().map_or(self.detour.until, |agent| agent.deadline)
+        // A terminal agent may wait on a dialog as it starts, and may hold half-typed input when idle.
+        let counts = |agent: &Agent| agent.interrupted || !self.config.manifest.is_terminal();
+        let own = self.agent.as_ref().map_or(self.detour.until, |agent| agent.deadline.filter(|_| counts(agent)));
+        own.into_iter().chain(self.terminal_deadline()).min()
     }
 
     /// `has_work_running` says whether a process that a tool started is still there.
@@ -137,6 +140,9 @@ impl Session {
         self.scribe.now = now;
         if self.detour.until.take_if(|until| *until <= now).is_some() {
             return self.advance();
+        }
+        if self.config.manifest.is_terminal() && !self.agent.as_ref().is_some_and(|agent| agent.interrupted) {
+            return;
         }
         let is_due = |agent: &&mut Agent| agent.deadline.is_some_and(|deadline| deadline <= now);
         let Some(agent) = self.agent.as_mut().filter(is_due) else { return };
@@ -234,7 +240,9 @@ impl Session {
                 Output::TurnBegan if !in_turn => {
                     agent.deadline = None;
                     self.scribe.open_turn();
-                    self.scribe.write(Body::notice("the agent went on by itself"));
+                    if !self.config.manifest.is_terminal() {
+                        self.scribe.write(Body::notice("the agent went on by itself"));
+                    }
                     self.checkpoint_before();
                 }
                 Output::TurnEnded(result) if in_turn => {

@@ -53,6 +53,10 @@ impl Session {
 
     /// For any other.
     pub(super) fn brief_by_note(&mut self) {
+        if self.config.manifest.is_terminal() {
+            // It would fill the user's screen.
+            return;
+        }
         if let Some(text) = self.briefing().filter(|_| self.config.manifest.launch.briefing_arg.is_none()) {
             self.note(BRIEFING_TOPIC.to_owned(), text);
         }

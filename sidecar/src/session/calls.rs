@@ -7,6 +7,7 @@ use drover_protocol::ask::{Ask, AskKind, AskRequest, Decision};
 use drover_protocol::broker::{BrokerCommand, Call, MAX_CALL_BYTES, MAX_OPEN_CALLS, Raise, Return, Tool};
 use drover_protocol::command::{Reply, Request};
 use drover_protocol::event::{Body, System};
+use drover_protocol::screen::HOOK_CALL;
 use drover_protocol::{Code, Error, Millis, Result};
 use drover_system::hash;
 use serde_json::{Value, json};
@@ -46,6 +47,10 @@ impl Session {
         let pass = self.agent.as_ref().filter(|agent| agent.is_alive()).and_then(|agent| agent.pass_hash.as_ref());
         if pass != Some(&hash::of_bytes(call.pass.as_bytes())) {
             return Err(Error::new(Code::Forbidden, "that token is not this session's, or its agent has ended"));
+        }
+        if call.tool == HOOK_CALL {
+            self.hook(&call.input);
+            return Ok(Some(json!({})));
         }
         let (call_id, mut caller) =
             (self.new_id(), Caller { client, request_id: request.id.clone(), ask_id: None, is_for_host: false });

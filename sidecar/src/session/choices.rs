@@ -27,6 +27,13 @@ impl Session {
         }
         self.config.check_on_limit(choices.on_limit.as_deref().unwrap_or_default(), self.surroundings.read_config)?;
         choices.check()?;
+        if choices.model.is_some() && manifest.is_terminal() {
+            manifest.check_model(choices.model.as_deref())?;
+            self.agent.iter().try_for_each(|_| require(manifest, Flag::CanResume, "restart with another model"))?;
+        }
+        if choices.dump_wire == Some(true) {
+            require(manifest, Flag::Structured, "show a wire")?;
+        }
         if choices.effort.is_some() {
             require(manifest, Flag::TakesEffort, "take an effort")?;
         }

@@ -7,9 +7,10 @@ use base64::prelude::BASE64_STANDARD;
 use drover_capabilities::require;
 use drover_protocol::agent::Flag;
 use drover_protocol::ask::already_answered;
-use drover_protocol::command::{Reply, Request};
+use drover_protocol::command::{Command, Reply, Request};
 use drover_protocol::content::Block;
 use drover_protocol::event::{Body, Hold, System};
+use drover_protocol::screen::Screen;
 use drover_protocol::sidecar::{Answer, Env, Prompt, Recorded, SidecarCommand, Words};
 use drover_protocol::{Code, Error, Millis, Result};
 
@@ -23,6 +24,9 @@ impl Session {
     /// A command whose id has taken effect before is answered again, and does nothing.
     pub fn command(&mut self, now: Millis, client: Client, request: &Request) {
         self.scribe.now = now;
+        if request.command == Screen::NAME {
+            return self.screen(client, request);
+        }
         let id = &request.id;
         let is_new = !self.scribe.ledger.recorded.contains_key(id);
         let outcome = if is_new { self.carry_out(request) } else { Ok(()) };
@@ -67,6 +71,7 @@ impl Session {
             SidecarCommand::Resume(resume) => {
                 self.note_caller(resume.caller_env);
                 self.set_hold(None, Some(id));
+                self.open_terminal();
             }
             SidecarCommand::Stop(_) => {
                 self.set_hold(Some(Hold::Stopped), Some(id.clone()));

@@ -8,7 +8,9 @@ use drover_protocol::agent::Flag;
 use drover_protocol::broker::{PASS_VARIABLE, SOCKET_VARIABLE};
 use drover_protocol::mask::{Masker, is_secret_name};
 use drover_protocol::mcp::McpServers;
+use drover_protocol::sandbox::Sandbox;
 use drover_protocol::scenario::Scenario;
+use drover_protocol::setup::TerminalSize;
 use drover_protocol::sidecar::Env;
 use drover_protocol::{Code, Error, Millis, Result};
 use drover_system::process::SESSION_MARKER;
@@ -48,6 +50,10 @@ pub struct Config {
     pub parent: Option<String>,
     #[serde(default)]
     pub owner: Option<String>,
+    #[serde(default)]
+    pub size: Option<TerminalSize>,
+    #[serde(default)]
+    pub sandbox: Option<Sandbox>,
     /// The machine's state folder, where its accounts and programs are.
     #[serde(skip)]
     pub root: PathBuf,

@@ -5,7 +5,9 @@ use std::path::PathBuf;
 
 use drover_protocol::command::Reply;
 use drover_protocol::content::Block;
+use drover_protocol::setup::TerminalSize;
 use drover_protocol::sidecar::Env;
+use drover_providers::terminal::Loan;
 use serde::{Deserialize, Serialize};
 
 /// Tells a keeper's connections apart.
@@ -33,6 +35,11 @@ pub enum Effect {
     Settled,
     /// Write this to the agent's stdin. With nothing to write, close that.
     Write(Vec<u8>),
+    Resize(TerminalSize),
+    /// Put these in the session's folder until the agent is gone.
+    Lend(Loan),
+    /// Read the agent's store with this environment, then call `conversations_listed`.
+    List(Env),
     /// End the agent and all that it started, then call `agent_gone`.
     End,
     Reply(Client, Reply),

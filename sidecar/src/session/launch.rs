@@ -32,6 +32,7 @@ impl Session {
     pub(super) fn start_agent(&mut self) {
         let settings = match self.settings() {
             Ok(settings) => settings,
+            Err(error) if !self.summary().in_turn => return self.warn(error.message),
             Err(error) => return self.end_turn(TurnResult::failed(error)),
         };
         let fork = self.scribe.ledger.lineage.fork.clone();
@@ -69,6 +70,7 @@ impl Session {
             was_ready: false,
             pass_hash,
         });
+        let args = self.arrange_terminal(&mut env).unwrap_or(args);
         self.then(Effect::Spawn { args: [args, spawn.args, self.briefing_arg().into_iter().collect()].concat(), env });
         self.tell_agent(|agent, out| agent.translator.start(out));
     }

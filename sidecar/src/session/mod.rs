@@ -17,6 +17,7 @@ mod notes;
 mod origin;
 mod rewind;
 mod scribe;
+mod terminal;
 #[cfg(test)]
 mod tests;
 mod turn;
@@ -36,6 +37,7 @@ pub use effect::{Client, Effect, Waiting};
 pub use ledger::Ledger;
 pub use moving::Arrival;
 pub use origin::{Origin, first_line};
+pub use terminal::{GIVEN_FOLDER, SCREEN_FILE};
 pub use worktree::Worktree;
 
 use self::agent::Agent;
@@ -85,6 +87,7 @@ pub struct Session {
     detour: Detour,
     sealing: Option<Sealing>,
     callers: calls::Callers,
+    viewers: terminal::Viewers,
     effects: Vec<Effect>,
 }
 
@@ -107,6 +110,7 @@ impl Session {
             detour: Detour::default(),
             sealing: None,
             callers: calls::Callers::new(),
+            viewers: terminal::Viewers::default(),
             effects: Vec::new(),
         };
         session.learn_secrets();
@@ -115,6 +119,10 @@ impl Session {
             let error =
                 Error::new(Code::KeeperDied, "the turn was cut short: its keeper was killed, or the machine went down");
             session.end_turn(TurnResult::failed(error.hint(session.hint_to_go_on())));
+        }
+        // The dialog was on the screen of a process that is gone.
+        if session.config.manifest.is_terminal() {
+            session.cancel_asks();
         }
         session.advance();
         session

@@ -52,7 +52,8 @@ impl Session {
             self.scribe.ledger.notes.all.iter().filter(|note| !note.is_read).map(|note| &*note.text).collect();
         // An agent knows a slash command only at the very start.
         let is_command = matches!(prompt.first(), Some(Block::Text { text, .. }) if text.starts_with('/'));
-        if !unread.is_empty() && !is_command {
+        let is_read = !self.config.manifest.is_terminal() || self.config.manifest.terminal.reads_notes;
+        if !unread.is_empty() && !is_command && is_read {
             let text = unread.join("\n\n").replace(NOTES_END, "");
             prompt.insert(0, Block::text(format!("{NOTES_START}\n{text}\n{NOTES_END}\n")));
             self.scribe.write(Body::System(System::NotesRead));

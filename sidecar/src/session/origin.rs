@@ -8,7 +8,7 @@ use drover_protocol::event::{Body, Event, System};
 use drover_protocol::lane::Lane;
 use drover_protocol::sidecar::{Branch, Env};
 use drover_protocol::summary::Summary;
-use drover_protocol::{Millis, Result};
+use drover_protocol::{Code, Error, Millis, Result};
 use drover_providers::history::PastTurn;
 
 use super::rewind::check_turn;
@@ -31,7 +31,15 @@ fn begin(config: &Config, now: Millis) -> Scribe {
         account: config.account.clone(),
         parent: config.parent.clone(),
         owner: config.owner.clone(),
+        terminal: config.manifest.is_terminal(),
+        sandboxed: config.sandbox.is_some(),
     }));
+    if config.manifest.terminal.is_fallback {
+        let agent = &config.manifest.name;
+        scribe.write(Body::notice(format!(
+            "this {agent} is too old for its structured wire, so it runs in its terminal"
+        )));
+    }
     scribe
 }
 
@@ -70,6 +78,13 @@ impl Origin {
         require(&config.manifest, Flag::CanBranch, "branch")?;
         let last = branch.turn.unwrap_or(ledger.summary.turn - u64::from(ledger.summary.in_turn));
         check_turn(&ledger.summary, last)?;
+        if last != ledger.summary.turn {
+            require(&config.manifest, Flag::Structured, "branch before its latest turn, or during one")?;
+        }
+        if config.manifest.is_terminal() && ledger.summary.native_id.is_none() {
+            let message = format!("no conversation is known for sure to be that of {}", config.name);
+            return Err(Error::new(Code::Unsupported, message).hint("send it a prompt first"));
+        }
         let config = Config { session_id: branch.session_id, name: branch.name, ..config };
         let mut scribe = begin(&config, now);
         for Event { mut body, turn, .. } in events {

@@ -41,6 +41,7 @@ impl Session {
             require(&self.config.manifest, Flag::RestoresFiles, "restore files")?;
         }
         require(&self.config.manifest, Flag::CanBranch, "rewind")?;
+        require(&self.config.manifest, Flag::Structured, "rewind")?;
         self.require_rest()?;
         check_turn(self.summary(), turn)?;
         let adopted = self.scribe.ledger.lineage.adopted_turns;

@@ -5,12 +5,16 @@
 //!                  private.ndjson   launch settings and queued prompts
 //!                  lock             held by the keeper; at rest, it holds the journal's length
 //!                  attachments/
+//!                  screen.txt       a terminal's text, masked
+//!                  given/           the files that a terminal agent is started with
+//!                  loan.json        what has to be put back in the session's folder
 //! ROOT/mcp.json                     the MCP servers of each project
 //! ROOT/accounts/AGENT/NAME/         an account's own files, its login among them
 //! ROOT/programs/AGENT/              what `agent install` and `agent locate` have left
 //! ```
 
 pub mod journal;
+mod loan;
 pub mod private;
 pub mod project_mcp;
 
@@ -116,6 +120,7 @@ impl SessionFiles {
 
     /// The caller holds the lock.
     pub fn delete(&self) -> io::Result<()> {
+        let _ = self.end_loan();
         let doomed = self.dir.with_extension("removed");
         let _ = fs::remove_file(&self.socket);
         let _ = fs::remove_file(self.broker_socket());

@@ -1,15 +1,17 @@
 mod chore;
+mod hooks;
 mod offers;
 mod setup;
 
 use std::path::PathBuf;
 
 use clap::Subcommand;
-use drover_capabilities::Manifest;
+use drover_capabilities::{Manifest, McpStrategy};
 use drover_protocol::host::{AddAgent, SaveProfile};
 use drover_protocol::json;
 use drover_protocol::limits::MAX_TOML_BYTES;
 use drover_protocol::setup::{DEFAULT_PROFILE, Profile};
+use drover_protocol::{Code, Error};
 
 use super::place::{Machine, Place};
 use super::{Context, Exit, prompt, split_command};
@@ -24,6 +26,12 @@ pub enum Command {
         /// The command that starts it speaking ACP on stdio
         #[arg(long, value_name = "CMD", group = "definition")]
         acp: Option<String>,
+        /// The command that starts it in a terminal; {{model}} stands for --model
+        #[arg(long, value_name = "CMD", group = "definition")]
+        terminal: Option<String>,
+        /// Whose way of taking MCP servers it has: claude, codex, gemini, cursor, pi or opencode
+        #[arg(long, value_name = "STRATEGY", requires = "terminal", conflicts_with_all = ["acp", "manifest"], value_parser = strategy)]
+        mcp: Option<McpStrategy>,
         /// A TOML file that describes it
         #[arg(long, value_name = "FILE", group = "definition")]
         manifest: Option<PathBuf>,
@@ -63,6 +71,8 @@ pub enum Command {
         #[command(flatten)]
         machine: Machine,
     },
+    /// Put drover's hooks in a terminal agent's own config, for its state and its conversation
+    Hooks(hooks::Args),
     /// Send an agent one message, and show its reply
     Test(Placed),
     /// Start an agent without a prompt, and show its models, modes and flags, and what it does with an MCP server
@@ -86,13 +96,23 @@ pub struct Placed {
     place: Place,
 }
 
+fn strategy(name: &str) -> Result<McpStrategy, serde_json::Error> {
+    serde_json::from_value(name.into())
+}
+
 pub async fn run(context: &mut Context, command: Command) -> Exit {
     match command {
-        Command::Add { name, acp, manifest } => {
+        Command::Add { name, acp, terminal, mcp, manifest } => {
             let read = |path: PathBuf| {
                 Manifest::written(&path.display().to_string(), &prompt::read_file(&path, MAX_TOML_BYTES)?)
             };
-            let manifest = manifest.map(read).transpose()?.as_ref().map(json::to_value);
+            let of_command = |command: String| match split_command("--terminal", &command)?.split_first() {
+                Some((program, args)) => Ok(Manifest::of_terminal(program, args, mcp)),
+                None => Err(Error::new(Code::Usage, "--terminal needs a command")
+                    .hint("such as: --terminal 'aider --model {{model}}'")),
+            };
+            let manifest =
+                manifest.map(read).or_else(|| terminal.map(of_command)).transpose()?.as_ref().map(json::to_value);
             let acp = split_command("--acp", &acp.unwrap_or_default())?;
             let done = context.client.call(&AddAgent { name: name.clone(), acp, manifest }).await?;
             context.done(&done, &format!("added {name}; drover run {name} PROMPT starts it"))
@@ -106,6 +126,7 @@ pub async fn run(context: &mut Context, command: Command) -> Exit {
         Command::Install { agent, machine, yes } => setup::install(context, agent, machine, yes).await,
         Command::Locate { agent, path, machine } => setup::locate(context, agent, path, machine).await,
         Command::Login { agent, account, machine } => setup::login(context, agent, account, machine).await,
+        Command::Hooks(args) => hooks::run(context, args).await,
         Command::Test(placed) => offers::test(context, placed).await,
         Command::Probe(placed) => offers::probe(context, placed).await,
         Command::Models(placed) => offers::models(context, placed).await,

@@ -132,6 +132,7 @@ impl Errand<'_> {
             model,
             scenario: self.call.scenario.clone().filter(|_| manifest.is_bundled()),
             parent: Some(self.caller.id.clone()),
+            sandbox: self.caller.sandboxed.then(Default::default),
             ..Launch::default()
         };
         let prompt = Some(Words { text: prompt, attachments: Vec::new() });
@@ -231,7 +232,7 @@ impl Errand<'_> {
         // A machine's word on its own mode opens no checkout on another one.
         match self.own_access()? {
             Access::Plan => return Err(Error::new(Code::Forbidden, "the mode plan changes nothing")),
-            Access::Full if lane.home.machine == self.machine => {}
+            Access::Full if lane.home.machine == self.machine && !self.caller.sandboxed => {}
             _ => {
                 let Home { machine, dir } = lane.home;
                 let input =

@@ -29,6 +29,8 @@ pub async fn branch(host: &Host, call: &Call, Branch { session, turn, name }: Br
     let (id, source) = (call.lasting_id(), known(host, &session).await?);
     let branch = |name| sidecar::Branch { session_id: id.clone(), name, from_session: source.id.clone(), turn };
     sessions::create(host, &source.machine, &id, &source.agent, name, branch).await?;
+    // A terminal agent copies the whole conversation, so it must before that goes on.
+    super::screens::open(host, &id, None).await?;
     host.lock().find(&id)
 }
 

@@ -8,6 +8,7 @@ pub(super) mod lanes;
 mod log;
 mod machines;
 mod profiles;
+mod screens;
 pub(super) mod sessions;
 mod subscribe;
 
@@ -100,6 +101,11 @@ async fn dispatch(host: &Arc<Host>, call: &Call, command: HostCommand, request: 
         C::ChangeProgram(change) => value(agents::change_program(host, change).await),
         C::OpenTerminal(open) => value(agents::open_terminal(host, open).await),
         C::Terminal(terminal) => value(agents::terminal(host, terminal).await),
+        C::ViewScreen(view) => value(screens::step(host, call, view.0).await),
+        C::ChangeHooks(hooks) => value(
+            conversations::ask(host, hooks.subject, |subject| sidecar::ChangeHooks { change: hooks.change, subject })
+                .await,
+        ),
         C::Skills(skills) => value(agents::skills(host, skills).await),
         C::Profiles(_) => value(host.lock().store.profiles()),
         C::SaveProfile(save) => value(profiles::save(host, &save.0)),

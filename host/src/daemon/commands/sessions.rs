@@ -20,8 +20,12 @@ pub async fn run(host: &Host, call: &Call, run: Run) -> Result<Receipt> {
     let subject = Subject { agent: run.agent, machine: run.machine, launch: run.launch, caller_env: run.caller_env };
     let (machine, sidecar::Subject { agent, manifest, launch, caller_env }) = for_sidecar(host, subject).await?;
     let (session_id, prompt) = (id.clone(), run.prompt);
+    let opening = prompt.is_none().then(|| caller_env.clone());
     let start = |name| sidecar::Start { session_id, name, agent: agent.clone(), manifest, launch, prompt, caller_env };
     create(host, &machine, &id, &agent, run.name, start).await?;
+    if let Some(caller_env) = opening {
+        super::screens::open(host, &id, caller_env).await?;
+    }
     Ok(Receipt { session_id: id.clone(), command_id: id, in_outbox: false })
 }
 

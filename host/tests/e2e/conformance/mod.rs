@@ -55,7 +55,9 @@ fn structured(bench: &Bench) {
 
 #[test]
 fn every_flag_of_every_agent_has_a_case_and_every_agent_is_run() {
-    for agent in builtin().iter().filter(|agent| agent.is_bundled() || agent.verified_against.is_some()) {
+    for agent in
+        builtin().iter().filter(|agent| agent.is_bundled() || agent.verified_against.is_some() && !agent.is_terminal())
+    {
         assert!(agent.is_bundled() || AGENTS.contains(&agent.name.as_str()), "{} is not run", agent.name);
         for flag in Flag::ALL {
             assert!(case(flag, agent.capabilities.has(flag)).is_some(), "{}: {}", agent.name, flag.name());

@@ -50,6 +50,18 @@ impl Terminal {
         self
     }
 
+    /// Waits until a terminal of this size looks like that, and returns it.
+    pub fn until_screen(&mut self, is_so: impl Fn(&vt100::Screen) -> bool) -> vt100::Screen {
+        loop {
+            let mut terminal = vt100::Parser::new(30.try_into().unwrap(), 100.try_into().unwrap(), 1000);
+            terminal.process(self.screen.as_bytes());
+            if is_so(terminal.screen()) {
+                return terminal.screen().clone();
+            }
+            assert!(self.read_more(), "it ended with:\n{}", terminal.screen().contents());
+        }
+    }
+
     pub fn answer(self, question: &str, answer: &str) -> Self {
         self.see(question).press(&format!("{answer}\n"))
     }

@@ -73,6 +73,7 @@ pub async fn move_session(host: &Host, call: &Call, wanted: Move) -> Result<Sess
 async fn prepare(host: &Host, call: &Call, session: &SessionView, wanted: &Move) -> Result<(Arrive, Vec<String>)> {
     let (SessionView { id, name, agent, machine, .. }, to) = (session, &wanted.to);
     let manifest = agents::manifest(&host.lock().store, agent)?;
+    let manifest = if session.terminal { manifest.in_terminal()? } else { manifest };
     require(&manifest, Flag::CanMove, "take its conversation to another machine")?;
     if session.outbox > 0 {
         return Err(Error::new(Code::InUse, format!("the outbox still holds something for {name}"))

@@ -55,6 +55,8 @@ pub async fn run(host: &Host, call: &Call, run: Run, wanted: NewLane, source: Op
     if let Some(words) = prompt {
         let prompt = sidecar::Prompt { session_id: id.clone(), words, now: false, caller_env };
         in_outbox = host.deliver(&machine, Parcel::prompt(&id, prompt), true).await?.is_none();
+    } else {
+        crate::daemon::commands::screens::open(host, &id, caller_env).await?;
     }
     Ok(Receipt { session_id: id.clone(), command_id: id, in_outbox })
 }

@@ -1,0 +1,186 @@
+//! `attach`, `log` and `why` for a session whose agent runs in a terminal.
+
+use std::cell::{Cell, RefCell};
+use std::io::{IsTerminal, Write};
+use std::time::Duration;
+
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use drover_protocol::event::State;
+use drover_protocol::host::{Find, Link, Resume, SessionView, ViewScreen};
+use drover_protocol::screen::{RuleOutcome, Screen, ScreenOutput, ScreenStep};
+use drover_protocol::setup::TerminalSize;
+use drover_protocol::{Code, Error, Result};
+use drover_system::identity;
+use tokio::signal::unix::{SignalKind, signal};
+use tokio::sync::mpsc;
+
+use super::{Context, Exit};
+use crate::client::Client;
+use crate::console::{self, Keyboard};
+use crate::show::style::{BOLD, DIM, PLAIN, paint};
+use crate::show::text::clip;
+use crate::show::window::Window;
+use crate::show::{table, word};
+
+/// Ctrl-]
+const DETACH: u8 = 0x1d;
+const RETRY: Duration = Duration::from_millis(300);
+
+#[derive(clap::Args)]
+pub struct WhyArgs {
+    /// A name, an id or a unique prefix
+    session: String,
+}
+
+/// That of the user's terminal.
+pub fn size() -> Option<TerminalSize> {
+    let found =
+        rustix::termios::tcgetwinsize(std::io::stdout()).ok().filter(|size| size.ws_col > 0 && size.ws_row > 0)?;
+    Some(TerminalSize { columns: found.ws_col, rows: found.ws_row })
+}
+
+async fn step(client: &mut Client, session: &SessionView, step: ScreenStep) -> Result<ScreenOutput> {
+    client.call(&ViewScreen(Screen { session_id: session.id.clone(), step })).await
+}
+
+fn write(codes: &str) {
+    let mut stdout = std::io::stdout().lock();
+    let _ = stdout.write_all(codes.as_bytes()).and_then(|()| stdout.flush());
+}
+
+/// The keyboard, if this session is to be shown as a terminal.
+pub fn keyboard_for(context: &Context, session: &SessionView) -> Option<Keyboard> {
+    let is_at_terminal = std::io::stdin().is_terminal() && std::io::stdout().is_terminal();
+    (session.terminal && !context.json && is_at_terminal).then(Keyboard::open)?
+}
+
+pub async fn attach(context: &mut Context, session: SessionView, keyboard: Keyboard) -> Exit {
+    let listen = |kind| signal(kind).map_err(|cause| Error::io("handle signals", cause));
+    let (mut resized, mut terminated) = (listen(SignalKind::window_change())?, listen(SignalKind::terminate())?);
+    let (client, name) = (&mut context.client, &session.name);
+    if session.link == Link::Up && !step(client, &session, ScreenStep::Explain).await?.is_live {
+        if session.state == State::Paused {
+            return Err(Error::new(Code::InUse, format!("{name} is paused, and its agent is not running"))
+                .hint(format!("drover resume {name}")));
+        }
+        client.call(&Resume { session: session.id.clone(), caller_env: Some(identity::env()) }).await?;
+    }
+    console::remark("Ctrl-] leaves the session running.");
+    keyboard.pass_through();
+    let window = RefCell::new(Window::new(size().unwrap_or(TerminalSize { columns: 80, rows: 24 })));
+    let (mut typist, (typed, mut untyped)) = (Client::new(client.home.clone()), mpsc::unbounded_channel());
+    let is_cut_off = Cell::new(false);
+    let _ = typed.send(Vec::new());
+    let showing = async {
+        let mut after = None;
+        loop {
+            match step(client, &session, ScreenStep::Watch { after }).await {
+                Ok(ScreenOutput { picture: Some(picture), .. }) => {
+                    if is_cut_off.replace(false) {
+                        let _ = typed.send(Vec::new());
+                    }
+                    write(&window.borrow_mut().draw(&picture));
+                    after = Some(picture.seen);
+                }
+                Ok(_) => return Ok(()),
+                Err(error)
+                    if error.code.exit_code() == Code::Unreachable.exit_code() || error.code == Code::DiskFull =>
+                {
+                    is_cut_off.set(true);
+                    write(&window.borrow_mut().banner(&format!(" Waiting, and taking no keys but Ctrl-]: {error} ")));
+                    tokio::time::sleep(RETRY).await;
+                }
+                Err(error) => return Err(error),
+            }
+        }
+    };
+    let typing = async {
+        while let Some(mut keys) = untyped.recv().await {
+            keys.extend(std::iter::from_fn(|| untyped.try_recv().ok()).flatten());
+            let is_last = keys.iter().position(|key| *key == DETACH).inspect(|at| keys.truncate(*at)).is_some();
+            // Keys that arrived much later would meet another screen.
+            if !is_cut_off.get() {
+                let _ =
+                    step(&mut typist, &session, ScreenStep::Type { keys: BASE64_STANDARD.encode(keys), size: size() })
+                        .await;
+            }
+            if is_last {
+                break;
+            }
+        }
+    };
+    let reading = async {
+        loop {
+            let keys = tokio::select! {
+                keys = keyboard.read() => if keys.is_empty() { vec![DETACH] } else { keys },
+                _ = terminated.recv() => vec![DETACH],
+                _ = resized.recv() => {
+                    size().into_iter().for_each(|size| window.borrow_mut().resize(size));
+                    Vec::new()
+                }
+            };
+            let is_last = keys.contains(&DETACH);
+            let _ = typed.send(keys);
+            if is_last {
+                // The keys before it get a moment to arrive.
+                return tokio::time::sleep(Duration::from_secs(1)).await;
+            }
+        }
+    };
+    let has_ended = tokio::select! {
+        shown = showing => shown.map(|()| true),
+        () = typing => Ok(false),
+        () = reading => Ok(false),
+    };
+    write(&window.borrow_mut().close());
+    drop(keyboard);
+    console::remark(&match has_ended? {
+        true => format!("{name} has ended; drover log {name} shows its last screen"),
+        false => format!("{name} goes on; drover attach {name} shows it again"),
+    });
+    Ok(0)
+}
+
+/// Returns false if the machine can't give it, so that the journal has to do.
+pub async fn print_text(context: &mut Context, session: &SessionView, tail: Option<u64>) -> bool {
+    if !session.terminal || context.json || session.link != Link::Up {
+        return false;
+    }
+    let Ok(ScreenOutput { text: Some(text), .. }) = step(&mut context.client, session, ScreenStep::Text).await else {
+        return false;
+    };
+    let skipped = tail.map_or(0, |tail| text.lines().count().saturating_sub(tail as usize));
+    console::print(&text.lines().skip(skipped).map(|line| paint(PLAIN, line) + "\n").collect::<String>());
+    true
+}
+
+pub async fn why(context: &mut Context, WhyArgs { session }: WhyArgs) -> Exit {
+    let session = context.client.call(&Find { session }).await?;
+    let reasons = step(&mut context.client, &session, ScreenStep::Explain).await?.reasons;
+    let (name, state) = (&session.name, word(&session.state));
+    let answer = serde_json::json!({"state": session.state, "rule": reasons.as_ref().map(|it| &it.rule), "rules": reasons.as_ref().map(|it| &it.rules)});
+    let Some(reasons) = reasons.filter(|_| !context.json) else {
+        return context.done(&answer, &format!("{name} is {state}: its agent is not running"));
+    };
+    let row = |RuleOutcome { id, state, priority, region, evidence }: RuleOutcome| {
+        let style = if id == reasons.rule {
+            BOLD
+        } else if evidence.is_some() {
+            PLAIN
+        } else {
+            DIM
+        };
+        let evidence = evidence.map_or_else(
+            || "–".to_owned(),
+            |text| clip(&text.split_whitespace().collect::<Vec<_>>().join(" "), 70).to_string(),
+        );
+        [id, word(&state), priority.to_string(), region, evidence].map(|cell| (style, cell))
+    };
+    console::print(
+        &(paint(PLAIN, &format!("{name} is {state}; the rule {} has the last word on its screen", reasons.rule))
+            + "\n\n"),
+    );
+    console::print(&table(["RULE", "STATE", "PRIORITY", "REGION", "MATCHED"], reasons.rules.iter().cloned().map(row)));
+    Ok(0)
+}

@@ -1,0 +1,184 @@
+//! The rules on screens that were captured from the real UIs, and turns in made-up time.
+
+use drover_protocol::content::Block;
+use drover_protocol::event::Outcome;
+use drover_protocol::mcp::McpServer;
+use serde_json::json;
+
+use super::*;
+
+fn captured(name: &str) -> String {
+    let path = format!("{}/src/terminal/screens/{name}.txt", env!("CARGO_MANIFEST_DIR"));
+    std::fs::read_to_string(path).unwrap()
+}
+
+fn settings(agent: &str) -> Settings {
+    let manifest = drover_capabilities::builtin().iter().find(|it| it.name == agent).unwrap().clone();
+    let manifest = manifest.in_terminal().unwrap();
+    Settings::new(manifest.clone(), manifest.mode("ask").unwrap().clone(), "/project".into())
+}
+
+struct Desk {
+    terminal: Terminal,
+    out: Vec<Output>,
+    typed: String,
+}
+
+impl Desk {
+    fn new(agent: &str, screen: &str) -> Self {
+        let mut terminal = Terminal::new(settings(agent));
+        terminal.launch(1_000_000, USUAL_SIZE, "/state");
+        let mut desk = Self { terminal, out: Vec::new(), typed: String::new() };
+        desk.show(screen, 1_000);
+        desk
+    }
+
+    fn show(&mut self, screen: &str, for_ms: Millis) {
+        self.terminal.output(format!("\x1b[H\x1b[2J{}", screen.trim_end().replace('\n', "\r\n")).as_bytes());
+        self.pass(for_ms);
+    }
+
+    /// Steps only at the deadlines, as a keeper does.
+    fn pass(&mut self, millis: Millis) {
+        let end = self.terminal.now + millis;
+        loop {
+            (0..2).for_each(|_| self.terminal.step(|_| true, &mut self.out));
+            for need in self.terminal.take_needs() {
+                if let Need::Type(keys) = need {
+                    self.typed += &String::from_utf8(keys).unwrap();
+                }
+            }
+            let Some(next) = self.terminal.deadline().filter(|next| *next <= end) else { break };
+            self.terminal.set_time(next);
+        }
+        self.terminal.set_time(end);
+    }
+
+    fn prompt(&mut self, text: &str) {
+        self.terminal.prompt(Prompt { uuid: String::new(), content: vec![Block::text(text)] }, &mut self.out);
+        self.pass(1);
+    }
+
+    fn hook(&mut self, event: &str, input: Value) {
+        self.terminal.hook(event, false, input.as_object().unwrap());
+        self.pass(1);
+    }
+
+    fn state(&self) -> Option<State> {
+        self.terminal.status.verdict(self.terminal.now).map(|verdict| verdict.state)
+    }
+
+    fn outcome(&self) -> Option<Outcome> {
+        self.out
+            .iter()
+            .find_map(|output| if let Output::TurnEnded(result) = output { Some(result.subtype) } else { None })
+    }
+}
+
+#[test]
+fn each_captured_screen_gets_its_state_without_its_title() {
+    let mut count = 0;
+    for file in std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/src/terminal/screens")).unwrap() {
+        let name = file.unwrap().path().file_stem().unwrap().to_str().unwrap().to_owned();
+        let (agent, screen) = name.split_once('-').unwrap();
+        let (state, rules): (_, &[&str]) = match screen {
+            "idle" | "quote" => (State::Idle, &["input-box"]),
+            "working" => (State::Working, &["interruptible", "spinner"]),
+            "ask" | "edit" => (State::NeedsYou, &["permission"]),
+            _ => (State::NeedsYou, &["dialog"]),
+        };
+        let desk = Desk::new(agent, &captured(&name));
+        let rule = desk.terminal.reasons().rule;
+        assert!(desk.state() == Some(state) && rules.contains(&rule.as_str()), "{name}: {rule}");
+        count += usize::from(screen == "quote" && captured(&name).contains("Do you want to proceed?"));
+    }
+    assert_eq!(count, 4);
+}
+
+#[test]
+fn a_prompt_on_the_screen_outranks_a_hook_once_it_is_confirmed() {
+    let mut desk = Desk::new("claude", "a screen that no rule knows");
+    desk.hook("PreToolUse", json!({"tool_name": "Bash"}));
+    desk.pass(10_000);
+    assert_eq!(desk.state(), Some(State::Working));
+    desk.show(&captured("claude-ask"), 100);
+    assert_eq!(desk.state(), None);
+    desk.pass(400);
+    assert_eq!(desk.state(), Some(State::NeedsYou));
+    desk.show("unknown again", 31_000);
+    assert_eq!(desk.state(), Some(State::Idle));
+    desk.hook("PreToolUse", json!({"tool_name": "AskUserQuestion"}));
+    assert_eq!(desk.state(), Some(State::NeedsYou));
+}
+
+#[test]
+fn no_key_goes_to_a_dialog_that_has_changed_or_that_a_viewer_has_touched() {
+    for (change, keys) in [("none", "1"), ("text", ""), ("touch", "\x1b[B")] {
+        let mut desk = Desk::new("claude", &captured("claude-ask"));
+        match change {
+            "text" => desk.terminal.output(b"\x1b[H\x1b[2J"),
+            "touch" => desk.terminal.view(keys.into(), None),
+            _ => {}
+        }
+        desk.terminal.answer(1, &Decision::Allow { always: false }, &mut desk.out);
+        desk.pass(1_000);
+        assert_eq!(desk.typed, keys, "{change}");
+    }
+}
+
+#[test]
+fn a_dropped_paste_is_made_again_and_a_prompt_that_is_never_taken_fails() {
+    let idle = captured("gemini-idle");
+    let mut desk = Desk::new("gemini", &idle);
+    desk.prompt("baa");
+    desk.show("Resuming session...", 1_000);
+    desk.show(&idle, 3_500);
+    assert_eq!(desk.typed, "baabaa");
+    desk.show(&idle.replace("Type your message", "baa"), 1_000);
+    assert_eq!((desk.typed.as_str(), desk.outcome()), ("baabaa\r", None));
+    desk.pass(31_000);
+    assert_eq!((desk.typed.as_str(), desk.outcome()), ("baabaa\r\r", Some(Outcome::Error)));
+}
+
+#[test]
+fn nothing_is_typed_into_a_screen_that_no_rule_knows() {
+    let mut desk = Desk::new("claude", &captured("claude-idle"));
+    desk.show("Pick a theme", 100);
+    desk.prompt("baa");
+    desk.pass(11_000);
+    assert!(
+        desk.typed.is_empty()
+            && matches!(desk.out.last(), Some(Output::Ask { request, .. }) if request.options.is_empty())
+    );
+}
+
+#[test]
+fn hooks_name_the_conversation_but_not_those_of_an_agent_inside_a_tool() {
+    let mut desk = Desk::new("claude", &captured("claude-idle"));
+    desk.prompt("baa");
+    desk.hook("UserPromptSubmit", json!({"session_id": "ours"}));
+    desk.hook("SessionStart", json!({"session_id": "nested"}));
+    assert_eq!(desk.terminal.identity.to_resume(), Some("ours"));
+}
+
+#[test]
+fn no_strategy_puts_a_secret_in_a_file_or_an_argument() {
+    for agent in ["claude", "codex", "gemini", "cursor", "pi", "opencode"] {
+        let servers = json!({
+            "local": {"command": "serve", "args": ["SECRET-1"], "env": {"KEY": "it's SECRET-2"}},
+            "remote": {"url": "https://example.com/mcp", "headers": {"Authorization": "SECRET-3"}},
+            "keyed": {"url": "https://example.com/?key=SECRET-4"},
+        });
+        let mcp_servers: std::collections::BTreeMap<String, McpServer> = serde_json::from_value(servers).unwrap();
+        let launch = Terminal::new(Settings { mcp_servers, ..settings(agent) }).launch(0, USUAL_SIZE, "/state");
+        let lent = launch.loan.iter().map(|loan| loan.add_to("").unwrap()).collect::<String>();
+        let shown =
+            format!("{:?} {:?} {lent} {:?}", launch.args, launch.files, launch.env.get("OPENCODE_CONFIG_CONTENT"));
+        assert!(
+            !shown.contains("SECRET") && shown.contains("DROVER_MCP_local") && shown.contains("DROVER_MCP_remote_0"),
+            "{shown}"
+        );
+        assert_eq!(launch.failures.len(), usize::from(["codex", "pi"].contains(&agent)), "{agent}");
+        assert_eq!(Loan::take_from(&jsonc::or_new(&lent, &Default::default())).unwrap(), "");
+    }
+}

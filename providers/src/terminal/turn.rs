@@ -1,0 +1,306 @@
+//! A turn at a terminal: a prompt is pasted once the UI takes one, then entered, and the turn ends
+//! when the UI is idle again. Work that a viewer starts is a turn too.
+
+use drover_protocol::content::Block;
+use drover_protocol::conversation::Bookmark;
+use drover_protocol::event::{Body, State, TurnResult};
+use drover_protocol::{Code, Error, Millis};
+
+use super::status::{QUIET_MS, Source, Verdict};
+use super::{Need, Terminal};
+use crate::{Output, Prompt};
+
+/// Some UIs swallow an Enter that follows a paste at once. It waits for the echo and this long
+/// more, or for the longest where there is no echo.
+const ENTER_MS: Millis = 300;
+const LATEST_ENTER_MS: Millis = 3_000;
+
+/// An agent whose work shows must show some this soon after a prompt.
+const UPTAKE_MS: Millis = 30_000;
+
+/// How long the end of a turn waits for the agent's store to name the conversation.
+const STORE_MS: Millis = 30_000;
+
+const SHOWN_BYTES: usize = 16 << 10;
+const LAST_LINES: usize = 20;
+
+enum Stage {
+    Waiting(String),
+    /// `unechoed` is the text with the input box as it was. A UI that is starting up may drop a paste.
+    Pasted {
+        at: Millis,
+        echoed_at: Option<Millis>,
+        unechoed: Option<(String, String)>,
+    },
+    Entered {
+        at: Millis,
+        has_changed: bool,
+        was_repeated: bool,
+    },
+    Listing {
+        until: Millis,
+    },
+}
+
+pub struct Turn {
+    stage: Stage,
+    began_at: Millis,
+    /// The screen before it, and how many rows had left that.
+    before: (String, u64),
+    /// It is for the UI, such as `/clear`, and need not set the model to work.
+    is_command: bool,
+    was_pasted: bool,
+    has_worked: bool,
+    pub has_hook: bool,
+    pub is_interrupted: bool,
+    reply: Option<String>,
+}
+
+impl Turn {
+    pub fn is_untyped(&self) -> bool {
+        matches!(self.stage, Stage::Waiting(_))
+    }
+
+    pub fn saw_change(&mut self, now: Millis) {
+        match &mut self.stage {
+            Stage::Pasted { echoed_at, .. } => drop(echoed_at.get_or_insert(now)),
+            Stage::Entered { has_changed, .. } => *has_changed = true,
+            _ => {}
+        }
+    }
+
+    pub fn hear(&mut self, state: State, reply: Option<String>) {
+        self.has_hook |= state != State::Idle;
+        self.has_worked |= self.has_hook;
+        self.reply = reply;
+    }
+
+    pub fn stop_waiting(&mut self) {
+        if let Stage::Listing { until } = &mut self.stage {
+            *until = 0;
+        }
+    }
+
+    pub fn moments(&self, changed_at: Millis) -> Vec<Millis> {
+        match self.stage {
+            Stage::Waiting(_) => Vec::new(),
+            Stage::Pasted { at, echoed_at, .. } => vec![
+                at + QUIET_MS,
+                self.began_at + UPTAKE_MS,
+                echoed_at.map_or(at + LATEST_ENTER_MS, |echo| echo + ENTER_MS),
+            ],
+            Stage::Entered { at, .. } => vec![at + QUIET_MS, changed_at + QUIET_MS / 3, at + UPTAKE_MS],
+            Stage::Listing { until } => vec![until],
+        }
+    }
+}
+
+/// Without control codes, which would be keys, or would end the paste.
+fn text_of(prompt: &Prompt) -> String {
+    let texts = prompt
+        .content
+        .iter()
+        .filter_map(|block| if let Block::Text { text, .. } = block { Some(text.trim_end()) } else { None });
+    let text = texts.collect::<Vec<_>>().join("\n").replace("\r\n", "\n");
+    text.chars().filter(|letter| !letter.is_control() || "\n\t".contains(*letter)).collect()
+}
+
+impl Terminal {
+    pub(super) fn begin_turn(&mut self, prompt: Option<&Prompt>) {
+        let (text, rows) = (prompt.map(text_of), self.emulator.seen().scrolled);
+        self.turn = Some(Turn {
+            began_at: if text.is_some() { self.now } else { self.now.saturating_sub(QUIET_MS) },
+            before: (self.emulator.text_since(rows), rows),
+            is_command: text.as_ref().is_none_or(|text| text.starts_with(['/', '!'])),
+            stage: text.map_or(Stage::Entered { at: self.now, has_changed: true, was_repeated: true }, Stage::Waiting),
+            was_pasted: false,
+            has_worked: false,
+            has_hook: false,
+            is_interrupted: false,
+            reply: None,
+        });
+    }
+
+    fn paste(&mut self, text: &str) {
+        let text = text.replace('\n', "\r");
+        self.press(&[if self.emulator.takes_paste() { format!("\x1b[200~{text}\x1b[201~") } else { text }]);
+    }
+
+    /// Never into a dialog, where the Enter would choose something.
+    pub(super) fn add_to_turn(&mut self, prompt: &Prompt) -> bool {
+        let verdict = self.status.verdict(self.now);
+        let is_safe =
+            !self.has_input_box() || verdict.is_some_and(|it| it.state == State::Working && it.source != Source::Floor);
+        let is_running =
+            |turn: &&mut Turn| is_safe && self.dialog.is_none() && matches!(turn.stage, Stage::Entered { .. });
+        let Some(turn) = self.turn.as_mut().filter(is_running) else { return false };
+        turn.stage = Stage::Pasted { at: self.now, echoed_at: None, unechoed: None };
+        self.paste(&text_of(prompt));
+        true
+    }
+
+    pub(super) fn interrupt_turn(&mut self, out: &mut Vec<Output>) {
+        let Some(turn) = &mut self.turn else { return };
+        turn.is_interrupted = true;
+        if matches!(turn.stage, Stage::Waiting(_) | Stage::Listing { .. }) {
+            return self.end_turn(out);
+        }
+        turn.stage = Stage::Entered { at: self.now, has_changed: false, was_repeated: true };
+        let own = self.settings.manifest.terminal.interrupt.clone();
+        self.status.forget_hook();
+        self.press(&if own.is_empty() { vec!["\x03".to_owned()] } else { own });
+    }
+
+    pub(super) fn follow_turn(&mut self, verdict: Option<Verdict>, out: &mut Vec<Output>) {
+        let (now, state, takes_input) = (self.now, verdict.map(|verdict| verdict.state), self.takes_input(verdict));
+        let input_box = self.status.input_box();
+        let shows_work = self.status.has_rule(|rule| rule.state == State::Working);
+        let is_told = verdict.is_some_and(|verdict| verdict.source != Source::Floor);
+        // Where a rule knows the look of work, a screen that merely moves is no sign of it.
+        let is_working = state == Some(State::Working) && (is_told || !shows_work);
+        if self.turn.is_none() && is_working {
+            self.begin_turn(None);
+            out.push(Output::TurnBegan);
+        }
+        let Some(turn) = &mut self.turn else { return };
+        if is_working && !turn.is_untyped() {
+            turn.has_worked = true;
+            turn.has_hook |= self.status.hook_says(now) == Some(State::Working);
+        }
+        if turn.has_worked {
+            self.identity.worked();
+        }
+        match &mut turn.stage {
+            Stage::Waiting(text) if takes_input && self.keys.is_empty() => {
+                let text = std::mem::take(text);
+                let unechoed = self.status.has_rule(|rule| rule.ready).then(|| (text.clone(), input_box));
+                turn.stage = Stage::Pasted { at: now, echoed_at: None, unechoed };
+                if !std::mem::replace(&mut turn.was_pasted, true) {
+                    turn.began_at = now;
+                }
+                if self.settings.manifest.terminal.clears.contains(&text) {
+                    self.identity.cleared();
+                } else if turn.is_command {
+                    self.identity.doubt();
+                }
+                self.paste(&text);
+            }
+            Stage::Pasted { at, echoed_at, unechoed } => {
+                let is_due = now >= echoed_at.map_or(*at + LATEST_ENTER_MS, |echo| echo + ENTER_MS);
+                let is_missing = takes_input && unechoed.as_ref().is_some_and(|(_, before)| *before == input_box);
+                let has_box = unechoed.is_some();
+                if is_missing && now >= turn.began_at + UPTAKE_MS {
+                    self.give_up(out);
+                } else if is_missing {
+                    // The UI has gone on drawing, so it is not merely slow.
+                    if echoed_at.is_some() && now >= self.status.changed_at.max(*at) + QUIET_MS {
+                        turn.stage = Stage::Waiting(unechoed.take().unwrap_or_default().0);
+                    }
+                } else if is_due
+                    && state != Some(State::NeedsYou)
+                    && (!has_box || state == Some(State::Idle) || (is_working && is_told))
+                {
+                    turn.stage = Stage::Entered { at: now, has_changed: false, was_repeated: false };
+                    self.enter();
+                }
+            }
+            Stage::Entered { at, has_changed, was_repeated } if state == Some(State::Idle) && self.keys.is_empty() => {
+                let has_settled = *has_changed && now >= self.status.changed_at + QUIET_MS / 3;
+                let is_over = match shows_work {
+                    true if turn.has_worked || turn.is_interrupted => true,
+                    true => turn.is_command && (has_settled || now >= *at + QUIET_MS),
+                    false => *has_changed || now >= *at + QUIET_MS,
+                };
+                if is_over {
+                    self.finish_turn(out);
+                } else if now >= *at + UPTAKE_MS {
+                    self.give_up(out);
+                } else if takes_input && now >= *at + QUIET_MS && !std::mem::replace(was_repeated, true) {
+                    self.enter();
+                }
+            }
+            Stage::Listing { until } if now >= *until => self.end_turn(out),
+            _ => {}
+        }
+    }
+
+    fn give_up(&mut self, out: &mut Vec<Output>) {
+        let message = format!("{} showed no sign of taking the prompt", self.settings.manifest.name);
+        let error = Error::new(Code::AgentError, message).hint("see its screen with drover attach");
+        self.turn = None;
+        out.push(Output::TurnEnded(TurnResult::failed(error)));
+    }
+
+    fn enter(&mut self) {
+        self.status.entered(self.now);
+        self.press(&["\r".to_owned()]);
+    }
+
+    fn finish_turn(&mut self, out: &mut Vec<Output>) {
+        let Some(turn) = &mut self.turn else { return };
+        if turn.has_worked && self.settings.manifest.terminal.store.is_some() && self.identity.needs_the_store() {
+            self.worked_from = turn.began_at;
+            self.needs.push(Need::List);
+            if !turn.is_interrupted {
+                return turn.stage = Stage::Listing { until: self.now + STORE_MS };
+            }
+        }
+        self.end_turn(out);
+    }
+
+    fn end_turn(&mut self, out: &mut Vec<Output>) {
+        self.status.forget_hook();
+        self.report_identity(out);
+        self.needs.push(Need::SaveText);
+        let result = self.result(out);
+        out.push(Output::TurnEnded(result));
+    }
+
+    /// The agent's last message where a hook has given it, else what is new on the screen.
+    fn result(&mut self, out: &mut Vec<Output>) -> TurnResult {
+        let Some(Turn { before: (before, rows), reply, is_interrupted, .. }) = self.turn.take() else {
+            return TurnResult::success("");
+        };
+        let text = reply.unwrap_or_else(|| {
+            let now = self.emulator.text_since(rows);
+            let same = now.lines().zip(before.lines()).take_while(|(new, old)| new == old).count();
+            let mut lines: Vec<&str> = now.lines().skip(same).collect();
+            lines.dedup_by(|line, earlier| line.is_empty() && earlier.is_empty());
+            lines.join("\n").trim_matches('\n').to_owned()
+        });
+        // Whole lines go, so that no secret is cut where its mask would miss it.
+        let text = match text.len().checked_sub(SHOWN_BYTES).map(|excess| text.ceil_char_boundary(excess)) {
+            Some(from) => format!("[the start is left out]\n{}", text[from..].split_once('\n').unwrap_or_default().1),
+            None => text,
+        };
+        out.extend((!text.is_empty()).then(|| Output::Event(Body::assistant(Block::text(text.clone())))));
+        let bookmark = self.identity.to_resume().map(|id| Bookmark {
+            native_id: id.to_owned(),
+            end: String::new(),
+            files_before: None,
+        });
+        let result = if is_interrupted { TurnResult::interrupted() } else { TurnResult::success(text) };
+        TurnResult { bookmark: bookmark.map(Box::new), ..result }
+    }
+
+    /// The program has ended by itself. `how` is the failure, if that was one. None if it has said
+    /// that it lacks the conversation to resume.
+    pub fn exited(
+        &mut self,
+        how: Option<String>,
+        has_prompt_waiting: bool,
+        out: &mut Vec<Output>,
+    ) -> Option<TurnResult> {
+        let (text, lost) = (self.emulator.text_since(0), self.settings.manifest.terminal.lost.as_ref());
+        let goes_on = self.settings.resume.is_some() || self.settings.fork.is_some();
+        if goes_on && !self.is_ready && lost.is_some_and(|lost| text.contains(lost)) {
+            return None;
+        }
+        let is_unread = has_prompt_waiting || self.turn.as_ref().is_some_and(Turn::is_untyped);
+        let unread = || format!("{} exited before it took the prompt", self.settings.manifest.name);
+        let Some(how) = how.or_else(|| is_unread.then(unread)) else { return Some(self.result(out)) };
+        let lines: Vec<&str> = text.lines().filter(|line| !line.is_empty()).collect();
+        let last = lines[lines.len().saturating_sub(LAST_LINES)..].join("\n");
+        Some(TurnResult::failed(Error::new(Code::AgentDied, format!("{how}\n{last}").trim_end())))
+    }
+}

@@ -1,0 +1,36 @@
+//! `drover-sidecar hook EVENT`: what a terminal agent's hooks run. It never fails and prints nothing,
+//! since an agent would take either for a verdict.
+
+use std::io::Read;
+use std::time::Duration;
+
+use drover_protocol::limits::MAX_LINE_BYTES;
+use drover_protocol::screen::HOOK_CALL;
+use drover_protocol::{Extra, json};
+use drover_providers::terminal::hooks::IDENTITY_ONLY;
+use serde_json::{Value, json};
+
+const PATIENCE: Duration = Duration::from_secs(3);
+const LONGEST_FIELD: usize = 16 << 10;
+
+pub async fn run(event: &str, more: &[&str]) {
+    let tell = async {
+        let reading = tokio::task::spawn_blocking(|| {
+            let mut bytes = Vec::new();
+            let _ = std::io::stdin().take(MAX_LINE_BYTES as u64).read_to_end(&mut bytes);
+            json::parse_outside::<Extra>(&bytes).unwrap_or_default()
+        });
+        let mut input = reading.await.unwrap_or_default();
+        // A tool's input and output may be large, and only their presence counts.
+        input
+            .values_mut()
+            .filter(|value| value.as_str().is_none_or(|text| text.len() > LONGEST_FIELD))
+            .for_each(|value| *value = Value::Null);
+        super::call(
+            HOOK_CALL,
+            json!({"event": event, "is_identity_only": more.contains(&IDENTITY_ONLY), "input": input}),
+        )
+        .await
+    };
+    let _ = tokio::time::timeout(PATIENCE, tell).await;
+}

@@ -1,0 +1,100 @@
+//! Runs an agent under bubblewrap, in a file system that holds only what `mounts` lists.
+
+mod mounts;
+mod repository;
+
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use drover_protocol::lane::Lane;
+use drover_protocol::sidecar::Env;
+use drover_protocol::{Code, Error, Result};
+use drover_system::{files, process, pty};
+use std::ffi::OsString;
+use std::io::IsTerminal;
+use std::os::unix::process::CommandExt;
+
+use self::mounts::{Access, Mounts};
+use crate::machine::detect::{self, Program};
+use crate::session::Config;
+
+/// The network stays, since the agent needs its model.
+const APART: &[&str] = &[
+    "--unshare-user",
+    "--unshare-pid",
+    "--unshare-ipc",
+    "--die-with-parent",
+    "--cap-drop",
+    "ALL",
+    "--dev",
+    "/dev",
+    "--proc",
+    "/proc",
+];
+
+/// A command for the agent's program, in its folder and with its environment, and in the session's
+/// sandbox if it has one.
+pub fn command(config: &Config, lane: Option<&Lane>, program: &Program, env: &Env) -> Result<Command> {
+    let mut command = match &config.sandbox {
+        Some(_) => {
+            let mut command = bubblewrap(config, &Mounts::for_session(config, lane, program, env)?, env)?;
+            if config.manifest.is_terminal() {
+                command.arg(process::own_binary().map_err(|cause| Error::io("find drover's own binary", cause))?);
+                command.args(["sidecar", "lead"]);
+            }
+            command.arg(&program.path);
+            command
+        }
+        None => Command::new(&program.path),
+    };
+    command.current_dir(&config.dir).env_clear().envs(env).env("PATH", &program.search_path);
+    Ok(command)
+}
+
+/// Runs inside the sandbox, and becomes the agent. The terminal is the agent's and not bubblewrap's,
+/// so that Ctrl-C and job control work as they do outside.
+pub fn lead(program: &OsString, args: &[OsString]) -> Error {
+    if std::io::stdin().is_terminal()
+        && let Err(cause) = pty::take_over()
+    {
+        return Error::io("take the terminal", cause);
+    }
+    Error::io(format!("start {}", program.display()), Command::new(program).args(args).exec())
+}
+
+/// Refuses a session whose sandbox can't be set up.
+pub fn check(config: &Config, program: &Program, env: &Env) -> Result<()> {
+    if config.sandbox.is_none() {
+        return Ok(());
+    }
+    let mut trial = bubblewrap(config, &Mounts::for_session(config, None, program, env)?, env)?;
+    let tried = trial.args(["/bin/sh", "-c", ":"]).env_clear().stdin(Stdio::null()).output();
+    let tried = tried.map_err(|cause| Error::io("start bubblewrap", cause))?;
+    if tried.status.success() {
+        return Ok(());
+    }
+    let message = format!("the sandbox can't be set up\n{}", String::from_utf8_lossy(&tried.stderr));
+    Err(Error::new(Code::NoSandbox, message.trim_end())
+        .hint("it needs unprivileged user namespaces; or add a container as a machine, with --via"))
+}
+
+fn bubblewrap(config: &Config, mounts: &Mounts, env: &Env) -> Result<Command> {
+    let candidates = detect::on_path(env).into_iter().map(|folder| folder.join("bwrap"));
+    let program: Option<PathBuf> =
+        candidates.filter(|path| files::is_executable(path)).find(|path| !mounts.is_writable(path));
+    let missing = || {
+        Error::new(Code::NoSandbox, "the sandbox needs bubblewrap, and bwrap is not on the PATH")
+            .hint("install it on that machine, as with: apt install bubblewrap")
+    };
+    let mut command = Command::new(program.ok_or_else(missing)?);
+    command.args(APART);
+    for (path, access) in mounts.in_order() {
+        match access {
+            Access::Empty => command.arg("--tmpfs").arg(path),
+            Access::Read => command.arg("--ro-bind-try").args([path, path]),
+            Access::Write => command.arg("--bind-try").args([path, path]),
+        };
+    }
+    command.args(["--remount-ro", "/", "--chdir"]).arg(Path::new(&config.dir)).arg("--");
+    Ok(command)
+}

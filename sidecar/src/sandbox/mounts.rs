@@ -1,0 +1,171 @@
+//! What a sandbox holds: the system and the agent's programs to read, and its folder and its own
+//! config to write.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use drover_protocol::broker::SOCKET_VARIABLE;
+use drover_protocol::lane::Lane;
+use drover_protocol::sidecar::Env;
+use drover_protocol::{Code, Error, Result};
+use drover_system::{files, identity, process};
+
+use super::repository;
+use crate::machine::detect::{self, Program};
+use crate::session::{Config, GIVEN_FOLDER};
+
+const SYSTEM: [&str; 11] =
+    ["/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/etc", "/opt", "/sys", "/nix", "/snap"];
+const GIT_SETTINGS: [&str; 3] = ["~/.gitconfig", "~/.config/git/config", "~/.config/git/ignore"];
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Access {
+    /// A folder of the sandbox's own, which is gone when it ends.
+    Empty,
+    Read,
+    Write,
+}
+
+pub struct Mounts {
+    /// A folder comes before what is in it.
+    all: BTreeMap<PathBuf, Access>,
+    /// The home and drover's state, which nothing may let in whole.
+    private: Vec<PathBuf>,
+}
+
+fn real(path: &Path) -> PathBuf {
+    path.canonicalize().unwrap_or_else(|_| path.to_owned())
+}
+
+impl Mounts {
+    pub fn for_session(config: &Config, lane: Option<&Lane>, program: &Program, env: &Env) -> Result<Self> {
+        let homes =
+            detect::expand("~", env).into_iter().chain([identity::home()]).filter(|home| home.parent().is_some());
+        let host = config.root.parent().filter(|above| above.join("host.db").exists() || above.ends_with(".drover"));
+        let private: Vec<PathBuf> =
+            homes.chain([host.unwrap_or(&config.root).to_owned()]).flat_map(|path| [real(&path), path]).collect();
+        let mut mounts = Self { all: SYSTEM.map(|path| (path.into(), Access::Read)).into(), private };
+        let scratch = ["/tmp", "/var/tmp", "/run"].map(PathBuf::from).into_iter().chain(detect::expand("$TMPDIR", env));
+        mounts.all.extend(scratch.chain(mounts.private.clone()).map(|path| (path, Access::Empty)));
+
+        let top = PathBuf::from(lane.map_or(&config.dir, |lane| &lane.root));
+        if mounts.would_expose(&top) {
+            let message =
+                format!("{} can't be a sandbox's folder, since it holds your home or drover's state", top.display());
+            return Err(Error::new(Code::NoSandbox, message).hint("name a project with --dir, or use --lane"));
+        }
+        mounts.all.insert(top.clone(), Access::Write);
+        mounts.add_own_files(config, env);
+        mounts.add_users_paths(config, env)?;
+        mounts.add_programs(program, env);
+        mounts.all.extend(repository::mounts(&top, lane));
+        mounts.add_keepers_files(config, env);
+        Ok(mounts)
+    }
+
+    pub fn in_order(&self) -> impl Iterator<Item = (&PathBuf, Access)> {
+        self.all.iter().map(|(path, access)| (path, *access))
+    }
+
+    fn access_to(&self, path: &Path) -> Option<Access> {
+        path.ancestors().find_map(|above| self.all.get(above).copied())
+    }
+
+    pub fn is_writable(&self, path: &Path) -> bool {
+        [path, &real(path)].into_iter().any(|path| self.access_to(path) == Some(Access::Write))
+    }
+
+    fn would_expose(&self, path: &Path) -> bool {
+        self.private.iter().any(|private| private.starts_with(real(path)))
+    }
+
+    /// What is in sight already is not mounted again: the agent may have made it a link to anywhere.
+    fn add(&mut self, path: PathBuf, access: Access) {
+        let has_it = self.access_to(&path).is_some_and(|known| known == access || known == Access::Write);
+        if !has_it && path.is_absolute() && path.exists() && !self.would_expose(&path) {
+            self.all.insert(path, access);
+        }
+    }
+
+    fn add_own_files(&mut self, config: &Config, env: &Env) {
+        let own = &config.manifest.sandbox;
+        let account = env.get(&config.manifest.account.variable).map(PathBuf::from);
+        account
+            .filter(|folder| folder.starts_with(config.accounts_dir()))
+            .into_iter()
+            .for_each(|folder| self.add(folder, Access::Write));
+        for pattern in &own.write {
+            for path in detect::expand(pattern, env) {
+                if pattern.ends_with('/') && !path.exists() {
+                    let _ = files::private_dir(&path);
+                }
+                self.add(path, Access::Write);
+            }
+        }
+        let read = own.read.iter().map(String::as_str).chain(config.manifest.skills.as_deref()).chain(GIT_SETTINGS);
+        read.flat_map(|pattern| detect::expand(pattern, env)).for_each(|path| self.add(path, Access::Read));
+    }
+
+    fn add_users_paths(&mut self, config: &Config, env: &Env) -> Result<()> {
+        let Some(sandbox) = &config.sandbox else { return Ok(()) };
+        for (patterns, access) in [(&sandbox.write, Access::Write), (&sandbox.read, Access::Read)] {
+            for pattern in patterns {
+                let paths = detect::expand(pattern, env);
+                let problem = match &paths {
+                    _ if !pattern.starts_with(['/', '~']) => "starts with neither / nor ~",
+                    paths if !paths.iter().any(|path| path.exists()) => "does not exist",
+                    paths if paths.iter().any(|path| self.would_expose(path)) => "holds your home or drover's state",
+                    _ => "",
+                };
+                if !problem.is_empty() {
+                    return Err(Error::new(
+                        Code::NoSandbox,
+                        format!("the sandbox can't let {pattern} in: it {problem}"),
+                    )
+                    .hint("name a file or a folder on the session's machine"));
+                }
+                paths.into_iter().for_each(|path| self.add(path, access));
+            }
+        }
+        Ok(())
+    }
+
+    /// The folders of the PATH with their libraries, and all of the package that the agent came in.
+    fn add_programs(&mut self, program: &Program, env: &Env) {
+        let package =
+            |path: &Path| path.ancestors().filter(|above| above.ends_with("node_modules")).last().map(Path::to_owned);
+        let mut wanted = vec![real("/etc/resolv.conf".as_ref())];
+        // A program that the agent could have replaced brings nothing in.
+        if self.access_to(&program.path) != Some(Access::Write) {
+            let target = real(&program.path);
+            wanted.extend(
+                [package(&program.path), package(&target), target.parent().map(Path::to_owned)].into_iter().flatten(),
+            );
+            wanted.extend([program.path.clone(), target]);
+        }
+        for folder in std::env::split_paths(&program.search_path)
+            .chain(detect::on_path(env))
+            .filter(|folder| folder.is_absolute())
+        {
+            let libraries = ["lib", "libexec"].map(|name| folder.with_file_name(name));
+            wanted.extend(libraries.into_iter().filter(|_| folder.ends_with("bin")).chain([folder.clone()]));
+        }
+        wanted.sort();
+        wanted.into_iter().for_each(|path| self.add(path, Access::Read));
+    }
+
+    fn add_keepers_files(&mut self, config: &Config, env: &Env) {
+        let session = config.root.join("sessions").join(&config.session_id);
+        for folder in [session.join("attachments"), session.join(GIVEN_FOLDER)] {
+            let _ = fs::create_dir(&folder);
+            self.add(folder, Access::Read);
+        }
+        let binary = process::own_binary().ok().filter(|path| !path.starts_with("/proc"));
+        env.get(SOCKET_VARIABLE)
+            .map(PathBuf::from)
+            .into_iter()
+            .chain(binary)
+            .for_each(|path| self.add(path, Access::Read));
+    }
+}
