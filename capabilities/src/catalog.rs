@@ -32,6 +32,11 @@ pub fn builtin() -> &'static [Manifest] {
     &PARSED
 }
 
+/// The agent that plays scenarios.
+pub fn bundled() -> &'static Manifest {
+    builtin().iter().find(|manifest| manifest.is_bundled()).expect("built-in manifests are tested")
+}
+
 /// Refuses what `flag` rules out for `agent`, and names the agents that have it.
 /// `action` completes "AGENT can't …".
 pub fn require(agent: &Manifest, flag: Flag, action: &str) -> Result<()> {

@@ -10,7 +10,7 @@ mod terminal;
 mod written;
 
 pub use acp::{AcpQuirks, Rules};
-pub use catalog::{builtin, require};
+pub use catalog::{builtin, bundled, require};
 pub use manifest::{
     Access, Binary, Fallback, History, Isolation, Launch, MANIFEST_VERSION, Manifest, Mode, Package, SignIn, Wire,
 };

@@ -321,6 +321,17 @@ impl Manifest {
         names
     }
 
+    /// The fake agent with another's modes and flags, except for those that need that agent's own files or program.
+    #[must_use]
+    pub fn like(mut self, other: &Self) -> Self {
+        for flag in Flag::ALL {
+            let can_play = self.capabilities.has(flag) || [Flag::TakesEffort, Flag::TakesMcpServers].contains(&flag);
+            self.capabilities.set(flag, can_play && other.capabilities.has(flag));
+        }
+        self.launch.briefing_arg.take_if(|_| other.launch.briefing_arg.is_none());
+        Self { modes: other.modes.iter().map(|mode| Mode { args: Vec::new(), ..mode.clone() }).collect(), ..self }
+    }
+
     /// Whether the agent is part of drover, and so needs no install and no login.
     pub fn is_bundled(&self) -> bool {
         self.wire == Wire::Fake

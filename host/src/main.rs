@@ -9,6 +9,7 @@ mod reach;
 mod show;
 mod station;
 mod store;
+mod workflow;
 
 use std::ffi::OsString;
 use std::process::ExitCode;

@@ -26,6 +26,7 @@ pub enum Code {
     UnknownAsk,
     UnknownMode,
     UnknownAccount,
+    UnknownRun,
     /// A prefix fits more than one session or ask.
     Ambiguous,
     AlreadyExists,
@@ -65,6 +66,8 @@ pub enum Code {
     Conflict,
     /// One of the project's commands failed.
     CheckFailed,
+    /// A step of a workflow failed.
+    StepFailed,
     GitFailed,
     /// The session is sealed for a move.
     Moving,

@@ -13,6 +13,7 @@ use crate::broker::{Delegation, DelegationPolicy};
 use crate::command::{Done, commands};
 use crate::conversation::{Choices, Conversation, FinalText, Model};
 use crate::event::{Outcome, SlashCommand, State};
+use crate::job::{Execute, JobOutcome};
 use crate::lane::{Lane, Overlap, Patch};
 use crate::mcp::McpServers;
 use crate::screen::{Screen, ScreenOutput};
@@ -20,6 +21,9 @@ use crate::setup::{
     Chore, Findings, Profile, ProgramChange, Skill, SkillChange, TerminalOutput, TerminalSize, TerminalStep,
 };
 use crate::sidecar::{Check, Env, Launch, Machine, Words};
+use crate::workflow::{
+    CancelWorkflow, CheckWorkflow, RemoveWorkflow, ResumeWorkflow, RunView, RunWorkflow, ShowWorkflow, Workflows,
+};
 use crate::{Error, Millis};
 
 /// The name of the machine that the host runs on.
@@ -59,7 +63,16 @@ commands! {
         "move" => Move -> SessionView,
         "handoff" => Handoff -> Receipt,
         "forward" => Forward -> Done,
+        "lend_port" => LendPort -> Done,
         "delegation" => Delegation -> DelegationPolicy,
+        "run_workflow" => RunWorkflow -> RunView,
+        "check_workflow" => CheckWorkflow -> RunView,
+        "workflows" => Workflows -> Vec<RunView>,
+        "show_workflow" => ShowWorkflow -> RunView,
+        "resume_workflow" => ResumeWorkflow -> RunView,
+        "cancel_workflow" => CancelWorkflow -> RunView,
+        "remove_workflow" => RemoveWorkflow -> Done,
+        "execute" => Execute -> JobOutcome,
         "add_machine" => AddMachine -> MachineView,
         "connect_machine" => ConnectMachine -> MachineView,
         "remove_machine" => RemoveMachine -> Done,
@@ -131,6 +144,8 @@ pub struct Snapshot {
     pub rev: u64,
     pub machines: Vec<MachineView>,
     pub sessions: Vec<SessionView>,
+    #[serde(default)]
+    pub workflows: Vec<RunView>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -142,6 +157,12 @@ pub enum Change {
     },
     SessionRemoved {
         session_id: String,
+    },
+    Workflow {
+        run: RunView,
+    },
+    WorkflowRemoved {
+        run_id: String,
     },
     Machine {
         machine: MachineView,

@@ -7,6 +7,7 @@ pub mod account;
 pub mod agent;
 pub mod ask;
 pub mod broker;
+pub mod caller_env;
 pub mod command;
 pub mod content;
 pub mod conversation;
@@ -14,6 +15,7 @@ pub mod error;
 pub mod event;
 pub mod frame;
 pub mod host;
+pub mod job;
 pub mod json;
 pub mod lane;
 pub mod limits;
@@ -29,6 +31,7 @@ pub mod setup;
 pub mod sidecar;
 pub mod summary;
 pub mod toml_file;
+pub mod workflow;
 
 pub use error::{Code, Error, Result};
 

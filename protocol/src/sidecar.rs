@@ -16,6 +16,7 @@ use crate::broker::{Raise, Return};
 use crate::command::{Done, commands};
 use crate::conversation::{Choices, Conversation, FinalText, Model};
 use crate::event::SlashCommand;
+use crate::job::{EndJob, JobOutcome, RunJob};
 use crate::lane::Patch;
 use crate::limits::MAX_ATTACHMENT_BYTES;
 use crate::mcp::McpServers;
@@ -71,6 +72,8 @@ commands! {
         "screen" => Screen -> ScreenOutput,
         "change_hooks" => ChangeHooks -> String,
         "skills" => Skills -> Vec<Skill>,
+        "run_job" => RunJob -> JobOutcome,
+        "end_job" => EndJob -> Done,
         "survey" => Survey -> Checkout,
         "open_repo" => OpenRepo -> Holdings,
         "pack_commit" => PackCommit -> Packed,
@@ -97,6 +100,8 @@ commands! {
         "return" => Return -> Recorded,
         "raise" => Raise -> Recorded,
         "open_port" => OpenPort -> Done,
+        "listen_port" => ListenPort -> u16,
+        "accept_port" => AcceptPort -> Done,
         "read_port" => ReadPort -> Bytes,
         "write_port" => WritePort -> Done,
         "close_port" => ClosePort -> Done,

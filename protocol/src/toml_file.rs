@@ -58,6 +58,20 @@ pub fn keys(bytes: &[u8]) -> Vec<(String, usize)> {
     found.into_iter().map(|(pointer, offset)| (pointer, breaks.partition_point(|&at| at < offset) + 1)).collect()
 }
 
+/// Puts the line of the key at `pointer` in front of an error, or that of the nearest key around it.
+pub fn locate(file: &str, bytes: &[u8], mut pointer: &str, error: Error) -> Error {
+    let keys = keys(bytes);
+    let line = loop {
+        let is_in_it =
+            |key: &str| key.strip_prefix(pointer).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'));
+        match (keys.iter().find(|(key, _)| is_in_it(key)), pointer.rsplit_once('/')) {
+            (None, Some((outer, _))) => pointer = outer,
+            (found, _) => break found.map_or(1, |(_, line)| *line),
+        }
+    };
+    Error { message: format!("{file}:{line}: {error}"), ..error }
+}
+
 fn deserialize<T: DeserializeOwned>(file: &str, text: &str) -> Result<T> {
     toml::from_str(text).map_err(|cause| {
         let before = &text.as_bytes()[..cause.span().map_or(0, |span| span.start.min(text.len()))];

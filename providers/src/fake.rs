@@ -1,12 +1,13 @@
 //! The wire of the fake agent, which plays a scenario as a real child process.
 
 use drover_capabilities::Access;
+use drover_protocol::agent::Capabilities;
 use drover_protocol::ask::{AskRequest, Decision};
 use drover_protocol::content::{Block, Usage};
 use drover_protocol::conversation::Bookmark;
 use drover_protocol::event::{Body, TurnResult};
 use drover_protocol::mcp::McpServers;
-use drover_protocol::scenario::Scenario;
+use drover_protocol::scenario::{Scenario, is_an_agents};
 use drover_protocol::{Code, Error, json};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -23,6 +24,8 @@ pub enum ToAgent {
         scenario: Option<Scenario>,
         earlier_turns: u64,
         mcp_servers: McpServers,
+        #[serde(default)]
+        flags: Capabilities,
     },
     Prompt(String),
     Steer(String),
@@ -49,6 +52,13 @@ pub enum FromAgent {
         is_error: bool,
     },
     Ask(AskRequest),
+    /// Passed on as it is.
+    Event(Box<Body>),
+    /// Replaces the count of words in this turn's result.
+    Spent {
+        usage: Usage,
+        cost_usd: Option<f64>,
+    },
     /// With the words read and written, which stand in for tokens.
     Done {
         read: u64,
@@ -64,12 +74,13 @@ pub(crate) struct Fake {
     asks: u64,
     conversation: String,
     is_ready: bool,
+    spent: Option<(Usage, Option<f64>)>,
 }
 
 impl Fake {
     pub(crate) fn new(settings: Settings) -> Self {
         let conversation = settings.resume.clone().unwrap_or_else(|| settings.fresh_uuid.clone());
-        Self { settings, streaming: Streaming::default(), asks: 0, conversation, is_ready: false }
+        Self { settings, streaming: Streaming::default(), asks: 0, conversation, is_ready: false, spent: None }
     }
 
     fn ready(&self) -> Output {
@@ -86,7 +97,11 @@ impl Fake {
         let text = self.streaming.end_turn(out);
         // It remembers nothing, so any place will do.
         let bookmark = Bookmark { native_id: self.conversation.clone(), end: String::new(), files_before: None };
-        out.push(Output::TurnEnded(TurnResult { bookmark: Some(bookmark.into()), ..result(text) }));
+        let mut result = TurnResult { bookmark: Some(bookmark.into()), ..result(text) };
+        if let Some((usage, cost)) = self.spent.take() {
+            (result.usage, result.total_cost_usd) = (Some(usage), cost);
+        }
+        out.push(Output::TurnEnded(result));
     }
 }
 
@@ -114,6 +129,7 @@ impl Provider for Fake {
             scenario: self.settings.scenario.take(),
             earlier_turns: self.settings.earlier_turns,
             mcp_servers: std::mem::take(&mut self.settings.mcp_servers),
+            flags: self.settings.manifest.capabilities.clone(),
         };
         write(&setup, out);
     }
@@ -139,13 +155,20 @@ impl Provider for Fake {
                 self.asks += 1;
                 out.push(Output::Ask { key: self.asks, request });
             }
+            FromAgent::Event(body) => match *body {
+                Body::Result(result) => self.end_turn(|_| result, out),
+                body if is_an_agents(&body) => self.event(body, out),
+                _ => out.push(Output::Event(Body::unknown(message))),
+            },
+            FromAgent::Spent { usage, cost_usd } => self.spent = Some((usage, cost_usd)),
             FromAgent::Done { read, written } => {
                 let usage = Some(Usage { input_tokens: read, output_tokens: written, ..Usage::default() });
                 self.end_turn(|text| TurnResult { usage, ..TurnResult::success(text) }, out);
             }
             FromAgent::Interrupted {} => self.end_turn(|_| TurnResult::interrupted(), out),
             FromAgent::Failed(message) => {
-                self.end_turn(|_| TurnResult::failed(Error::new(Code::ModelError, message)), out)
+                let code = if message.starts_with("429 ") { Code::RateLimited } else { Code::ModelError };
+                self.end_turn(|_| TurnResult::failed(Error::new(code, message)), out)
             }
         }
     }

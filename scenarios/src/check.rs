@@ -1,11 +1,9 @@
-//! Checks events against the event shape, and a turn against what its scenario expects.
+//! Checks events against the event shape.
 
 use std::collections::HashSet;
-use std::path::Path;
 
-use drover_protocol::content::{Block, ToolOutput};
-use drover_protocol::event::{Body, Event, Outcome, System};
-use drover_protocol::scenario::Expectation;
+use drover_protocol::content::Block;
+use drover_protocol::event::{Body, Event, System};
 
 /// What is wrong with a whole journal whose last turn has ended.
 pub fn shape(events: &[Event]) -> Vec<String> {
@@ -50,72 +48,10 @@ pub fn shape(events: &[Event]) -> Vec<String> {
     problems
 }
 
-/// Where one turn's events, and the files in `dir`, differ from what is expected.
-pub fn turn(expect: &Expectation, events: &[Event], dir: &Path) -> Vec<String> {
-    let (mut text, mut thinking, mut tools, mut tool_output) =
-        (String::new(), String::new(), Vec::new(), String::new());
-    let (mut outcome, mut asks) = (None, 0);
-    for event in events {
-        match &event.body {
-            Body::Result(result) => {
-                outcome = Some(result.subtype);
-                text += &result.result;
-            }
-            Body::System(System::Ask(_)) => asks += 1,
-            _ => {}
-        }
-        for block in blocks(event) {
-            match block {
-                Block::Text { text: more, .. } if matches!(event.body, Body::Assistant { .. }) => text += more,
-                Block::Thinking { thinking: more, .. } => thinking += more,
-                Block::ToolUse { name, .. } => tools.push(name.clone()),
-                Block::ToolResult { content, .. } => tool_output += &text_of(content),
-                _ => {}
-            }
-        }
-    }
-    let mut problems = Vec::new();
-    problems.extend(differs("the result", Some(&Some(expect.result.unwrap_or(Outcome::Success))), &outcome));
-    problems.extend(differs("the tools", expect.tools.as_ref(), &tools));
-    problems.extend(differs("the number of asks", expect.asks.as_ref(), &asks));
-    for (what, part, whole) in [
-        ("text", &expect.text, text),
-        ("thinking", &expect.thinking, thinking),
-        ("tool output", &expect.tool_output, tool_output),
-    ] {
-        problems.extend(
-            part.iter()
-                .filter(|&part| !whole.contains(part))
-                .map(|part| format!("the {what} lacks {part:?}: {whole:?}")),
-        );
-    }
-    for (path, content) in &expect.files {
-        problems.extend(differs(path, Some(&Some(content.clone())), &std::fs::read_to_string(dir.join(path)).ok()));
-    }
-    problems.extend(expect.no_files.iter().filter(|path| dir.join(path).exists()).map(|path| format!("{path} exists")));
-    problems
-}
-
-fn differs<T: PartialEq + std::fmt::Debug>(what: &str, expected: Option<&T>, found: &T) -> Option<String> {
-    expected
-        .filter(|&expected| expected != found)
-        .map(|expected| format!("{what}: expected {expected:?}, found {found:?}"))
-}
-
-fn blocks(event: &Event) -> &[Block] {
+pub(crate) fn blocks(event: &Event) -> &[Block] {
     match &event.body {
         Body::User { message, .. } | Body::Assistant { message, .. } => &message.content,
         _ => &[],
-    }
-}
-
-fn text_of(output: &ToolOutput) -> String {
-    match output {
-        ToolOutput::Text(text) => text.clone(),
-        ToolOutput::Blocks(blocks) => blocks
-            .iter()
-            .filter_map(|block| if let Block::Text { text, .. } = block { Some(text.as_str()) } else { None })
-            .collect(),
     }
 }
 
@@ -150,20 +86,5 @@ mod tests {
         for (bodies, problems) in cases {
             assert_eq!(shape(&journal(&bodies)), problems);
         }
-    }
-
-    #[test]
-    fn each_unmet_expectation_is_named() {
-        let expect = Expectation {
-            text: Some("sheep".into()),
-            asks: Some(1),
-            no_files: vec![".".into()],
-            ..Expectation::default()
-        };
-        let problems = turn(&expect, &journal(&[(Body::Result(TurnResult::success("goats")), 1)]), Path::new("."));
-        assert_eq!(
-            problems,
-            ["the number of asks: expected 1, found 0", r#"the text lacks "sheep": "goats""#, ". exists"]
-        );
     }
 }

@@ -4,6 +4,7 @@
 mod broker;
 mod fake_agent;
 mod git;
+mod job;
 mod keeper;
 mod lane;
 mod link;
@@ -54,6 +55,7 @@ fn run(args: &[OsString]) -> Result<()> {
         ["keeper", _, id] => block_on(keeper::run(Store::open(&PathBuf::from(&args[1]))?.files(id)?)),
         ["hook", event, ref more @ ..] => block_on(broker::hook::run(event, more)),
         ["lead", _, ..] => Err(sandbox::lead(&args[1], &args[2..])),
+        ["job", _] => block_on(job::attend(Path::new(&args[1]))),
         ["mcp"] => block_on(broker::mcp::run()),
         ["fake-agent", ..] => block_on(fake_agent::run()),
         ["mcp-probe", _] => link::probe::serve_mcp(args[1].as_ref()).map_err(|cause| Error::io("serve MCP", cause)),

@@ -1,9 +1,10 @@
 use drover_protocol::ask::{Ask, AskKind};
-use drover_protocol::host::{List, SessionView};
+use drover_protocol::host::{List, SessionView, Snapshot};
+use drover_protocol::workflow::{RunView, StepKind};
 use serde::Serialize;
 
 use super::{Context, Exit};
-use crate::console::Asking;
+use crate::console::{self, Asking};
 use crate::show::style::{BOLD, DIM, paint};
 use crate::show::tool::Call;
 
@@ -17,7 +18,11 @@ struct OpenAsk<'a> {
 }
 
 pub async fn run(context: &mut Context) -> Exit {
-    let sessions = context.client.call(&List {}).await?.sessions;
+    let Snapshot { sessions, workflows, .. } = context.client.call(&List {}).await?;
+    let has_gates = show_gates(context, &workflows);
+    if has_gates && sessions.iter().all(|session| session.asks.is_empty()) {
+        return Ok(0);
+    }
     let asks = sessions
         .iter()
         .flat_map(|session| session.asks.iter().map(move |ask| OpenAsk { ask, session_id: &session.id, session }));
@@ -33,4 +38,21 @@ fn describe(OpenAsk { ask, session, .. }: &OpenAsk) -> String {
         .then(|| Call::new(&ask.request.tool_name, &ask.request.input, &session.dir).whole());
     let how = paint(DIM, &Asking::new(Ask::clone(ask)).instructions());
     format!("{} on {}\n{}{how}\n", paint(BOLD, &session.name), paint(BOLD, &session.machine), call.unwrap_or_default())
+}
+
+/// False if no run waits at one.
+fn show_gates(context: &Context, runs: &[RunView]) -> bool {
+    let steps = runs.iter().flat_map(|run| run.steps.iter().map(move |step| (run, step)));
+    let gates: Vec<_> = steps.filter(|(_, step)| step.kind == StepKind::Gate && !step.asks.is_empty()).collect();
+    for (run, step) in &gates {
+        if context.json {
+            let mut ask = drover_protocol::json::to_value(&step.asks[0]);
+            (ask["session_id"], ask["run_id"]) = (serde_json::Value::Null, run.id.clone().into());
+            console::print_json(&ask);
+        } else {
+            let (name, label) = (paint(BOLD, &run.name), paint(BOLD, &step.label()));
+            console::print(&format!("{name} at {label}\n{}\n", crate::show::workflow::asks(step)));
+        }
+    }
+    !gates.is_empty()
 }

@@ -33,6 +33,7 @@ mod reference;
 mod release;
 mod rewind;
 mod run;
+mod scenario;
 mod screen;
 mod send;
 mod set;
@@ -43,6 +44,7 @@ mod turn;
 mod undo;
 mod wait;
 mod wire;
+mod workflow;
 
 use std::ffi::OsString;
 use std::process::ExitCode;
@@ -143,6 +145,12 @@ enum Command {
     Trust(trust::Args),
     /// Show or change how far agents may go in starting others
     Delegation(delegation::Args),
+    /// Run steps for agents, commands and you, from a file
+    #[command(subcommand)]
+    Workflow(workflow::Command),
+    /// Test agents and workflows with no model, or record a session
+    #[command(subcommand)]
+    Scenario(scenario::Command),
     /// Add, list and remove machines
     #[command(subcommand)]
     Machine(machine::Command),
@@ -300,6 +308,8 @@ async fn carry_out(Cli { json, command }: Cli) -> Exit {
         Command::Forward(args) => forward::run(context, args).await,
         Command::Trust(args) => trust::run(context, args).await,
         Command::Delegation(args) => delegation::run(context, args).await,
+        Command::Workflow(command) => workflow::run(context, command).await,
+        Command::Scenario(command) => scenario::run(context, command).await,
         Command::Machine(command) => machine::run(context, command).await,
         Command::Agents(args) => agents::run(context, args).await,
         Command::Agent(command) => agent::run(context, command).await,

@@ -5,7 +5,9 @@ use drover_protocol::command::Reply;
 use drover_protocol::event::Event;
 use drover_protocol::host::{HostCommand, HostNote};
 use drover_protocol::mux::Control;
+use drover_protocol::scenario::Scenario;
 use drover_protocol::sidecar::{SidecarCommand, SidecarNote};
+use drover_protocol::workflow::Workflow;
 use serde_json::json;
 
 fn keep_current(page: &str, current: &str) {
@@ -60,4 +62,10 @@ fn the_schema_is_current() {
         "$defs": generator.definitions(),
     });
     keep_current("schema.json", &format!("{schema:#}\n"));
+}
+
+#[test]
+fn the_schemas_of_the_file_formats_are_current() {
+    keep_current("scenario.schema.json", &format!("{:#}\n", schemars::schema_for!(Scenario).as_value()));
+    keep_current("workflow.schema.json", &format!("{:#}\n", schemars::schema_for!(Workflow).as_value()));
 }

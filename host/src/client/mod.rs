@@ -1,5 +1,6 @@
 //! The command line's end of a connection to the host.
 
+mod changes;
 mod feed;
 mod launch;
 
@@ -11,6 +12,7 @@ use drover_protocol::{Code, Error, Result};
 use drover_system::clock;
 use drover_system::duplex::Duplex;
 
+pub use self::changes::Changes;
 pub use self::feed::{Feed, Item};
 pub use self::launch::{connect, connect_if_running};
 use crate::console::Reporter;

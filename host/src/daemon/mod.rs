@@ -7,6 +7,7 @@ mod link;
 mod lookup;
 mod overlaps;
 mod state;
+mod workflows;
 
 use std::io::Write;
 use std::os::unix::fs::MetadataExt;
@@ -88,6 +89,7 @@ async fn open(home: Home) -> Result<Option<(Arc<Host>, UnixListener, std::fs::Fi
         host.lock().add(&host, machine)?;
     }
     tokio::spawn(broker::serve(Arc::clone(&host)));
+    workflows::pick_up(&host)?;
     let listener = socket::listen(&host.home.socket).map_err(failed)?;
     Ok(Some((host, listener, lock)))
 }

@@ -64,6 +64,7 @@ pub struct State {
     pub starting: HashMap<String, String>,
     /// By their id.
     pub own_asks: HashMap<String, OwnAsk>,
+    pub runs: super::workflows::Runs,
     pub changes: broadcast::Sender<Arc<Change>>,
     pub link_changes: watch::Sender<()>,
     tips: HashMap<String, watch::Sender<Tip>>,
@@ -84,6 +85,7 @@ impl State {
             owners: HashMap::new(),
             starting: HashMap::new(),
             own_asks: HashMap::new(),
+            runs: BTreeMap::new(),
             changes: broadcast::Sender::new(DELTA_BACKLOG),
             link_changes: watch::Sender::new(()),
             tips: HashMap::new(),
@@ -152,7 +154,7 @@ impl State {
         let machines = self.machines.values().filter(|machine| !machine.is_on_trial).map(Machine::view).collect();
         let mut sessions: Vec<SessionView> = self.owners.keys().filter_map(|id| self.view(id)).collect();
         sessions.sort_by(|one, other| one.id.cmp(&other.id));
-        Snapshot { rev: 0, machines, sessions }
+        Snapshot { rev: 0, machines, sessions, workflows: self.run_views() }
     }
 
     /// It closes when the session is removed.
@@ -267,7 +269,7 @@ impl State {
         }
     }
 
-    fn publish(&self, change: Change) {
+    pub(super) fn publish(&self, change: Change) {
         let _ = self.changes.send(Arc::new(change));
     }
 }

@@ -6,6 +6,7 @@ pub mod text;
 pub mod tool;
 mod transcript;
 pub mod window;
+pub mod workflow;
 
 use drover_protocol::Error;
 use drover_protocol::conversation::Choices;

@@ -4,6 +4,7 @@ mod consents;
 mod mirror;
 mod outbox;
 mod settings;
+mod workflows;
 
 use std::path::{Path, PathBuf};
 
@@ -20,8 +21,12 @@ pub use self::settings::KnownMachine;
 use crate::station::{Letter, Storage, Write};
 
 /// The database's version is the number of these that it has been through. Only ever add one.
-const MIGRATIONS: [&str; 3] =
-    [include_str!("schema.sql"), include_str!("profiles.sql"), include_str!("preferences.sql")];
+const MIGRATIONS: [&str; 4] = [
+    include_str!("schema.sql"),
+    include_str!("profiles.sql"),
+    include_str!("preferences.sql"),
+    include_str!("workflows.sql"),
+];
 
 pub struct Store {
     db: Connection,

@@ -92,7 +92,7 @@ impl Store {
     }
 
     /// For what no journal could give again.
-    fn durably(&mut self, changes: impl FnOnce(&Connection) -> rusqlite::Result<()>) -> Result<()> {
+    pub(super) fn durably(&mut self, changes: impl FnOnce(&Connection) -> rusqlite::Result<()>) -> Result<()> {
         self.read(|db| db.pragma_update(None, "synchronous", "FULL"))?;
         let done = self.transact(changes);
         self.read(|db| db.pragma_update(None, "synchronous", "NORMAL")).and(done)

@@ -204,5 +204,5 @@ fn any_acp_command_is_an_agent_on_every_machine() {
         .collect();
     assert_eq!(mine, [json!(["box", true, true]), json!(["local", false, true])]);
     let run = rig.spawn_agent("mine", "s", &[&scenario.turns[0].prompt, "--json"]).finish().ok();
-    assert_eq!(drover_scenarios::check::turn(&scenario.turns[0].expect, &run.events(), &rig.project()), [""; 0]);
+    assert_eq!(drover_scenarios::expect::turn(&scenario.turns[0].expect, &run.events(), Default::default()), []);
 }

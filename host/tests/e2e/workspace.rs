@@ -29,7 +29,7 @@ fn the_arrows_between_crates_point_one_way() {
         ("system", &["protocol"]),
         ("sidecar", &["capabilities", "protocol", "providers", "system"]),
         ("scenarios", &["protocol"]),
-        ("host", &["capabilities", "protocol", "sidecar", "system"]),
+        ("host", &["capabilities", "protocol", "scenarios", "sidecar", "system"]),
     ];
     for (name, allowed) in arrows {
         let manifest = fs::read_to_string(repository().join(name).join("Cargo.toml")).unwrap();
@@ -52,6 +52,7 @@ fn the_logic_does_no_io() {
         "sidecar/src/session",
         "host/src/station",
         "host/src/show",
+        "host/src/workflow",
     ] {
         for (path, text) in sources(&repository().join(dir))
             .into_iter()

@@ -160,3 +160,10 @@ pub struct Forward {
     #[serde(default)]
     pub local_port: Option<u16>,
 }
+
+/// Makes a port of the host's loopback reachable on a machine's. Sends `listening`, and lasts as long as its client.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct LendPort {
+    pub machine: String,
+    pub port: u16,
+}

@@ -277,6 +277,19 @@ pub struct OpenPort {
     pub port: u16,
 }
 
+/// Listens on a free port of the loopback, until `close_port` names the listener.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct ListenPort {
+    pub listener: String,
+}
+
+/// Replies when a connection has come, which then has this name.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct AcceptPort {
+    pub listener: String,
+    pub connection: String,
+}
+
 /// Replies when there are bytes, and with none at the end.
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct ReadPort {

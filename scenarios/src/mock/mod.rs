@@ -24,6 +24,7 @@ use std::time::Duration;
 use drover_protocol::scenario::Scenario;
 pub use plan::{PLAN_KEY, USED_PERCENT};
 use serde_json::Value;
+pub use setup::layout;
 use tokio::sync::oneshot;
 
 /// A PNG of one pixel, in base64.
@@ -41,6 +42,7 @@ pub const OUTPUT_TOKENS: u64 = 20;
 /// A request alone decides its answer, so one mock serves any number of sessions.
 pub struct MockModel {
     url: String,
+    port: u16,
     stage: Arc<server::Stage>,
     running: Option<(oneshot::Sender<()>, JoinHandle<()>)>,
 }
@@ -50,6 +52,7 @@ impl MockModel {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;
         listener.set_nonblocking(true)?;
         let url = format!("http://{}", listener.local_addr()?);
+        let port = listener.local_addr()?.port();
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
         let listener = {
             let _inside = runtime.enter();
@@ -60,7 +63,7 @@ impl MockModel {
         let (stop, stopped) = oneshot::channel();
         // Dropping the runtime also closes the streams that hang.
         let thread = std::thread::Builder::new().spawn(move || runtime.block_on(stopped).unwrap_or(()))?;
-        Ok(Self { url, stage, running: Some((stop, thread)) })
+        Ok(Self { url, port, stage, running: Some((stop, thread)) })
     }
 
     /// Such as `http://127.0.0.1:4321`.
@@ -71,6 +74,21 @@ impl MockModel {
     /// The bodies of the conversation's requests so far, without side calls such as titles.
     pub fn requests(&self) -> Vec<Value> {
         self.stage.requests().clone()
+    }
+
+    pub fn port(&self) -> u16 {
+        self.port
+    }
+
+    /// Whether the latest request held this text.
+    pub fn has_heard_last(&self, text: &str) -> bool {
+        let quoted = Value::from(text.trim()).to_string();
+        self.stage.requests().last().is_some_and(|request| request.to_string().contains(&quoted[1..quoted.len() - 1]))
+    }
+
+    /// Tells it how the user has answered an ask, for the `if` steps that follow. Each is decided once for all sessions.
+    pub fn note_answer(&self, answer: String) {
+        self.stage.script().1 = answer;
     }
 
     /// The key that each of those requests came with.

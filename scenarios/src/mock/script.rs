@@ -140,6 +140,20 @@ pub fn play(scenario: &Scenario, conversation: &Conversation, id: usize) -> Resu
     Ok(reply)
 }
 
+/// Puts in the place of each `if` that the conversation has come to the steps that `answer` picks.
+pub fn take_branches(scenario: &mut Scenario, conversation: &Conversation, answer: &str) {
+    let Some((turn, since)) = place(scenario, &conversation.entries) else { return };
+    let results = since.iter().filter(|entry| **entry == Entry::ToolResult).count();
+    let Some(index) = scenario.turns.iter().position(|other| std::ptr::eq(other, turn)) else { return };
+    let (steps, mut at, mut passed) = (&mut scenario.turns[index].steps, 0, 0);
+    while let Some(step) = steps.get(at).filter(|_| passed <= results) {
+        match step.branch(answer).map(<[_]>::to_vec) {
+            Some(branch) => drop(steps.splice(at..=at, branch)),
+            None => (at, passed) = (at + 1, passed + calls_of(step, conversation).map_or(0, |calls| calls.len())),
+        }
+    }
+}
+
 /// The turn that the latest prompt names, and the entries since. Turns with one prompt play in order.
 fn place<'a>(scenario: &'a Scenario, entries: &'a [Entry]) -> Option<(&'a Turn, &'a [Entry])> {
     let prompts = entries.iter().enumerate().filter_map(|(at, entry)| {

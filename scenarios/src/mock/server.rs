@@ -43,18 +43,23 @@ pub trait Api {
 }
 
 pub struct Stage {
-    scenario: Scenario,
+    /// With the user's latest answer.
+    script: Mutex<(Scenario, String)>,
     requests: Mutex<Vec<Value>>,
     plans: Mutex<Plans>,
 }
 
 impl Stage {
     pub fn new(scenario: Scenario) -> Self {
-        Self { scenario, requests: Mutex::default(), plans: Mutex::default() }
+        Self { script: Mutex::new((scenario, String::new())), requests: Mutex::default(), plans: Mutex::default() }
     }
 
     pub fn requests(&self) -> MutexGuard<'_, Vec<Value>> {
         self.requests.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn script(&self) -> MutexGuard<'_, (Scenario, String)> {
+        self.script.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     pub fn plans(&self) -> MutexGuard<'_, Plans> {
@@ -68,7 +73,9 @@ impl Stage {
         }
         let mut requests = self.requests();
         requests.push(request.clone());
-        let play = || Self::word::<A>(script::play(&self.scenario, &conversation, requests.len()), request, streamed);
+        let (scenario, answer) = &mut *self.script();
+        script::take_branches(scenario, &conversation, answer);
+        let play = || Self::word::<A>(script::play(scenario, &conversation, requests.len()), request, streamed);
         self.plans().charge(plan::key_in(headers), play)
     }
 

@@ -39,9 +39,18 @@ fn write(folder: &Path, files: &BTreeMap<String, String>, blank: &str, value: &s
 }
 
 pub fn configure(agent: &str, home: &Path, url: &str) -> io::Result<BTreeMap<String, String>> {
-    let setup = setup_of(agent)?;
-    write(home, &setup.files, "$URL", url)?;
-    Ok(setup.env.iter().map(|(name, value)| (name.clone(), value.replace("$URL", url))).collect())
+    let Setup { files, .. } = setup_of(agent)?;
+    write(home, &files, "$URL", url)?;
+    layout(agent, url).map(|(_, env)| env)
+}
+
+type Texts = BTreeMap<String, String>;
+
+/// The files under its home and the environment that point an agent at a mock, for a home on any machine.
+pub fn layout(agent: &str, url: &str) -> io::Result<(Texts, Texts)> {
+    let Setup { files, env, .. } = setup_of(agent)?;
+    let filled = |texts: Texts| texts.into_iter().map(|(name, text)| (name, text.replace("$URL", url))).collect();
+    Ok((filled(files), filled(env)))
 }
 
 pub fn sign_in(agent: &str, folder: &Path, key: &str) -> io::Result<()> {

@@ -10,9 +10,12 @@ use std::future::pending;
 use std::time::Duration;
 
 use drover_capabilities::Access;
+use drover_protocol::agent::{Capabilities, Flag};
 use drover_protocol::ask::{AskKind, AskRequest, Decision};
+use drover_protocol::content::{Block, Usage};
+use drover_protocol::event::{Body, System};
 use drover_protocol::mcp::McpServers;
-use drover_protocol::scenario::{Scenario, Step};
+use drover_protocol::scenario::{Scenario, Step, answer_of};
 use drover_providers::fake::{FromAgent, ToAgent};
 use drover_system::clock;
 use serde_json::{Value, json};
@@ -24,6 +27,8 @@ use self::wire::Wire;
 enum Halt {
     Interrupted,
     Failed(String),
+    /// A step has sent the result.
+    Ended(Box<Body>),
     StdinClosed,
 }
 
@@ -36,20 +41,33 @@ struct Player {
     /// What the user has added to the running turn.
     steers: VecDeque<String>,
     answer: Option<Decision>,
+    /// What `if` goes by.
+    last_answer: String,
     mcp_servers: McpServers,
+    flags: Capabilities,
 }
 
 pub async fn run() {
     let mut wire = Wire::open();
-    let Some(ToAgent::Setup { conversation, access, scenario, earlier_turns, mcp_servers }) =
+    let Some(ToAgent::Setup { conversation, access, scenario, earlier_turns, mcp_servers, flags }) =
         wire.incoming.recv().await
     else {
         return;
     };
     wire.send(&FromAgent::Ready { conversation });
     let (always_allowed, steers) = (HashSet::new(), VecDeque::new());
-    let mut player =
-        Player { wire, access, always_allowed, pace: Duration::ZERO, written: 0, steers, answer: None, mcp_servers };
+    let mut player = Player {
+        wire,
+        access,
+        always_allowed,
+        pace: Duration::ZERO,
+        written: 0,
+        steers,
+        answer: None,
+        last_answer: String::new(),
+        mcp_servers,
+        flags,
+    };
     let mut nth = earlier_turns as usize;
     loop {
         player.wire.flush();
@@ -67,6 +85,7 @@ pub async fn run() {
             Ok(()) => FromAgent::Done { read: prompt.split_whitespace().count() as u64, written: player.written },
             Err(Halt::Interrupted) => FromAgent::Interrupted {},
             Err(Halt::Failed(message)) => FromAgent::Failed(message),
+            Err(Halt::Ended(result)) => FromAgent::Event(result),
             Err(Halt::StdinClosed) => return,
         };
         player.wire.send(&ending);
@@ -118,6 +137,28 @@ impl Player {
                     self.unless_halted(mcp::call(self.mcp_servers.get(server).cloned(), tool, &input)).await?;
                 self.end_tool(id, outcome);
             }
+            Step::If { .. } => {
+                for step in step.branch(&self.last_answer).unwrap_or_default() {
+                    Box::pin(self.step(step)).await?;
+                }
+            }
+            Step::Image { media_type, data } => self.emit(Body::assistant(Block::image(media_type, data))).await?,
+            &Step::Usage { input_tokens, output_tokens, cost_usd } => {
+                self.wire.send(&FromAgent::Spent {
+                    usage: Usage { input_tokens, output_tokens, ..Usage::default() },
+                    cost_usd,
+                });
+            }
+            Step::Limits(windows) => {
+                self.emit(Body::System(System::Limits { windows: windows.clone(), original: Value::Null })).await?;
+            }
+            Step::Emit(event) => {
+                let body = drover_protocol::json::parse_outside(event.as_bytes());
+                self.emit(body.map_err(|error| Halt::Failed(error.message))?).await?;
+            }
+            // The file that a recorded edit was made in may not be here.
+            Step::Quietly(change) if self.access != Access::Plan => drop(tools::perform(change).await),
+            Step::Quietly(_) => {}
             Step::Plan(_) | Step::Delegate(_) => {
                 return Err(Halt::Failed(format!("only a real agent can play this step: {step:?}")));
             }
@@ -134,6 +175,15 @@ impl Player {
                 std::process::exit(1);
             }
             Step::Run(_) | Step::Read(_) | Step::Write { .. } | Step::Edit { .. } => self.use_tool(step).await?,
+        }
+        Ok(())
+    }
+
+    async fn emit(&mut self, body: Body) -> Result<(), Halt> {
+        match body {
+            Body::Result(_) => return Err(Halt::Ended(Box::new(body))),
+            Body::System(System::Ask(ask)) => drop(self.ask(ask.request).await?),
+            body => self.wire.send(&FromAgent::Event(Box::new(body))),
         }
         Ok(())
     }
@@ -170,6 +220,10 @@ impl Player {
         let id = self.begin_tool(name, &input);
         let decision = match tools::rule_for(step, self.access) {
             Rule::Refused => Decision::Deny { reason: Some("plan mode is read only".into()) },
+            Rule::Asks if !self.flags.has(Flag::CanAsk) => {
+                self.last_answer = "deny".to_owned();
+                Decision::Deny { reason: Some("this agent can't ask (can_ask is off)".into()) }
+            }
             Rule::Asks if !self.always_allowed.contains(name) => {
                 self.ask(AskRequest::permission(name, input, Some(id.clone()), true)).await?
             }
@@ -189,6 +243,9 @@ impl Player {
 
     async fn question(&mut self, text: &str, options: &[String]) -> Result<(), Halt> {
         const TOOL: &str = "AskUserQuestion";
+        if !self.flags.has(Flag::AsksQuestions) {
+            return Err(Halt::Failed("this agent can't ask a question: its flag asks_questions is off".to_owned()));
+        }
         let labels: Vec<Value> = options.iter().map(|label| json!({"label": label})).collect();
         let input = json!({"questions": [{"question": text, "options": labels}]});
         let id = self.begin_tool(TOOL, &input);
@@ -209,6 +266,7 @@ impl Player {
         self.wire.flush();
         loop {
             if let Some(decision) = self.answer.take() {
+                self.last_answer = answer_of(&decision);
                 return Ok(decision);
             }
             let message = self.wire.incoming.recv().await;

@@ -31,6 +31,7 @@ pub async fn carry_out(command: SidecarCommand, request: &Request, context: &Arc
         SidecarCommand::OneShot(call) => json::to_value(&one_shot::call(call, context).await?),
         SidecarCommand::Conversations(asked) => json::to_value(&adoption::list(asked.0, context).await?),
         SidecarCommand::ProjectMcp(project) => json::to_value(&project_mcp(project, store)?),
+        SidecarCommand::EndJob(end) => json::to_value(&crate::job::end(context, end).await?),
         SidecarCommand::Adopt(adopt) => {
             create(store.files(&adopt.session_id)?, adoption::adopt(adopt, context)).await?
         }

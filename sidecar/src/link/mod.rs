@@ -217,11 +217,17 @@ impl Sidecar {
             | SidecarCommand::Depart(wire::Depart { session_id, .. })
             | SidecarCommand::Remove(wire::Remove { session_id, .. }) => session_id,
             command @ (SidecarCommand::OpenPort(_)
+            | SidecarCommand::ListenPort(_)
+            | SidecarCommand::AcceptPort(_)
             | SidecarCommand::ReadPort(_)
             | SidecarCommand::WritePort(_)
             | SidecarCommand::ClosePort(_)) => {
                 let call = self.ports.clone().carry_out(command);
                 self.port_calls.spawn(async move { Reply::new(&id, call.await) });
+                return Ok(());
+            }
+            SidecarCommand::RunJob(run) => {
+                self.port_calls.spawn(async move { Reply::new(&id, crate::job::run(&context, run).await) });
                 return Ok(());
             }
             command @ (SidecarCommand::Adopt(_)

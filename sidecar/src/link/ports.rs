@@ -6,12 +6,12 @@ use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use drover_protocol::command::Done;
-use drover_protocol::sidecar::{Bytes, OpenPort, SidecarCommand, WritePort};
+use drover_protocol::sidecar::{AcceptPort, Bytes, OpenPort, SidecarCommand, WritePort};
 use drover_protocol::{Code, Error, Result, json};
 use serde_json::Value;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
-use tokio::net::TcpStream;
 use tokio::net::tcp::{OwnedReadHalf, OwnedWriteHalf};
+use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::{Mutex as AsyncMutex, watch};
 
 const READ_BYTES: usize = 512 << 10;
@@ -23,17 +23,23 @@ struct Connection {
 }
 
 #[derive(Clone, Default)]
-pub struct Ports(Arc<Mutex<HashMap<String, Arc<Connection>>>>);
+pub struct Ports(Arc<Mutex<HashMap<String, Arc<Connection>>>>, Arc<AsyncMutex<HashMap<String, Listener>>>);
+
+/// Dropping the sender ends the wait for a connection.
+type Listener = (Arc<TcpListener>, watch::Sender<()>);
 
 impl Ports {
     pub async fn carry_out(self, command: SidecarCommand) -> Result<Value> {
         match command {
             SidecarCommand::OpenPort(open) => self.open(open).await?,
+            SidecarCommand::ListenPort(listen) => return Ok(self.listen(listen.listener).await?.into()),
+            SidecarCommand::AcceptPort(accept) => self.accept(accept).await?,
             SidecarCommand::ReadPort(read) => return Ok(json::to_value(&self.find(&read.connection)?.read().await?)),
             SidecarCommand::WritePort(WritePort { connection, bytes }) => {
                 self.find(&connection)?.write(&bytes.decode()?).await?
             }
             SidecarCommand::ClosePort(close) => {
+                self.1.lock().await.remove(&close.connection);
                 self.all().remove(&close.connection).iter().for_each(|it| it.is_closed.send_modify(|is| *is = true))
             }
             _ => {}
@@ -55,11 +61,34 @@ impl Ports {
         let stream = TcpStream::connect(&loopbacks[..])
             .await
             .map_err(|cause| Error::io(format!("connect to port {port}"), cause))?;
+        self.keep(connection, stream);
+        Ok(())
+    }
+
+    async fn listen(&self, name: String) -> Result<u16> {
+        let failed = |cause| Error::io("listen on a port", cause);
+        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await.map_err(failed)?;
+        let port = listener.local_addr().map_err(failed)?.port();
+        self.1.lock().await.insert(name, (Arc::new(listener), watch::Sender::new(())));
+        Ok(port)
+    }
+
+    async fn accept(&self, AcceptPort { listener, connection }: AcceptPort) -> Result<()> {
+        let closed = || Error::new(Code::Unreachable, "the port was closed, or ended with its link");
+        let found = self.1.lock().await.get(&listener).map(|(it, is_open)| (Arc::clone(it), is_open.subscribe()));
+        let (listener, mut is_open) = found.ok_or_else(closed)?;
+        tokio::select! {
+            taken = listener.accept() => self.keep(connection, taken.map_err(|cause| Error::io("accept", cause))?.0),
+            _ = is_open.changed() => return Err(closed()),
+        }
+        Ok(())
+    }
+
+    fn keep(&self, connection: String, stream: TcpStream) {
         let _ = stream.set_nodelay(true);
         let (reader, writer) = stream.into_split();
         let opened = Connection { reader: reader.into(), writer: writer.into(), is_closed: watch::Sender::new(false) };
         self.all().insert(connection, Arc::new(opened));
-        Ok(())
     }
 }
 

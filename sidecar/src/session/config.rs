@@ -6,7 +6,7 @@ use drover_capabilities::{Manifest, require};
 use drover_protocol::account::{DEFAULT_ACCOUNT, FAIL, WAIT, check_folder_name};
 use drover_protocol::agent::Flag;
 use drover_protocol::broker::{PASS_VARIABLE, SOCKET_VARIABLE};
-use drover_protocol::mask::{Masker, is_secret_name};
+pub use drover_protocol::caller_env::CallerEnv;
 use drover_protocol::mcp::McpServers;
 use drover_protocol::sandbox::Sandbox;
 use drover_protocol::scenario::Scenario;
@@ -64,28 +64,6 @@ pub fn folder_name(agent: &str) -> String {
     agent.replace('/', "%2F").replace('.', "%2E")
 }
 
-/// An environment without its secrets, which may be an agent's login and so are never stored.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-pub struct CallerEnv {
-    kept: Env,
-    withheld: Vec<String>,
-}
-
-impl CallerEnv {
-    pub fn new(env: &Env) -> Self {
-        let (masker, mut stored) = (Masker::default(), Self::default());
-        for (name, value) in env {
-            let has_password = value.split_once("://").is_some_and(|(_, rest)| rest.contains('@'));
-            if is_secret_name(name) || has_password || masker.mask(value) != *value {
-                stored.withheld.push(name.clone());
-            } else {
-                stored.kept.insert(name.clone(), value.clone());
-            }
-        }
-        stored
-    }
-}
-
 impl Config {
     /// `inherited` is the keeper's own environment, and `latest_caller` that of the latest prompt.
     pub fn agent_env(&self, inherited: &Env, latest_caller: Option<&Env>) -> Env {
@@ -94,10 +72,7 @@ impl Config {
 
     pub fn env_under(&self, account: Option<&str>, inherited: &Env, latest_caller: Option<&Env>) -> Env {
         let mut env = match &self.caller {
-            Some(CallerEnv { kept, withheld }) => {
-                let secrets = inherited.iter().filter(|(name, _)| withheld.contains(name));
-                kept.iter().chain(secrets).map(|(name, value)| (name.clone(), value.clone())).collect()
-            }
+            Some(caller) => caller.restore(inherited),
             None => inherited.clone(),
         };
         env.extend(latest_caller.cloned().unwrap_or_default());

@@ -9,6 +9,7 @@
 //!                  given/           the files that a terminal agent is started with
 //!                  loan.json        what has to be put back in the session's folder
 //! ROOT/mcp.json                     the MCP servers of each project
+//! ROOT/jobs/ID/                     the outcome of a command, until the host has stored it
 //! ROOT/accounts/AGENT/NAME/         an account's own files, its login among them
 //! ROOT/programs/AGENT/              what `agent install` and `agent locate` have left
 //! ```

@@ -2,13 +2,14 @@
 
 use std::time::Duration;
 
-use drover_capabilities::{Access, require};
+use drover_capabilities::{Access, bundled, require};
 use drover_protocol::agent::Flag;
 use drover_protocol::ask::{AskRequest, Decision};
 use drover_protocol::broker::{Delegate, Delegation, DelegationPolicy};
 use drover_protocol::event::{Body, Event, State};
 use drover_protocol::host::{Agents, Diff, Land, Link, NewLane, Run, Send, SessionView, SyncLane};
 use drover_protocol::lane::Home;
+use drover_protocol::scenario::Scenario;
 use drover_protocol::sidecar::{Launch, Survey, Words};
 use drover_protocol::summary::Summary;
 use drover_protocol::{Code, Error, Result, json};
@@ -126,11 +127,16 @@ impl Errand<'_> {
                 !matches!(survey, Err(Error { code: Code::NoRepo | Code::NotInstalled, .. }))
             }
         };
+        // A scenario never starts a real agent: the fake one takes its part.
+        let is_scripted = agents::manifest(&self.host.lock().store, &self.caller.agent)?.is_bundled();
+        let scenario = self.call.scenario.clone().filter(|_| is_scripted || manifest.is_bundled());
+        let scenario = scenario.map(|it| Scenario { like: (!manifest.is_bundled()).then(|| agent.clone()), ..it });
+        let agent = if scenario.is_some() { bundled().name.clone() } else { agent };
         let launch = Launch {
             dir: (machine == self.machine && !has_lane).then(|| home.dir.clone()),
             mode: Some(access.name().to_owned()),
             model,
-            scenario: self.call.scenario.clone().filter(|_| manifest.is_bundled()),
+            scenario,
             parent: Some(self.caller.id.clone()),
             sandbox: self.caller.sandboxed.then(Default::default),
             ..Launch::default()

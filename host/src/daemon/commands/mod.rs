@@ -7,7 +7,7 @@ mod doctor;
 pub(super) mod lanes;
 mod log;
 mod machines;
-mod profiles;
+pub(super) mod profiles;
 mod screens;
 pub(super) mod sessions;
 mod subscribe;
@@ -23,7 +23,7 @@ use serde_json::Value;
 pub use self::lanes::{Turnstiles, finish_moves};
 pub use self::machines::Questions;
 use super::client::Call;
-use super::{Ending, Host};
+use super::{Ending, Host, workflows};
 use crate::station::{Delivery, Parcel};
 
 pub async fn carry_out(host: &Arc<Host>, call: &Call, request: Request) {
@@ -59,7 +59,10 @@ async fn dispatch(host: &Arc<Host>, call: &Call, command: HostCommand, request: 
             None => value(sessions::run(host, call, run).await),
         },
         C::Send(send) => value(sessions::send(host, call, send).await),
-        C::Answer(answer) => value(sessions::answer(host, call, answer).await),
+        C::Answer(answer) => match workflows::answer(host, call, &answer)? {
+            Some(receipt) => value(Ok(receipt)),
+            None => value(sessions::answer(host, call, answer).await),
+        },
         C::Interrupt(interrupt) => value(sessions::interrupt(host, call, &interrupt.session).await),
         C::Pause(pause) => value(sessions::pause(host, call, &pause.session).await),
         C::Resume(resume) => value(sessions::resume(host, call, resume).await),
@@ -84,7 +87,16 @@ async fn dispatch(host: &Arc<Host>, call: &Call, command: HostCommand, request: 
         C::Move(wanted) => value(lanes::move_session(host, call, wanted).await),
         C::Handoff(handoff) => value(lanes::handoff(host, call, handoff).await),
         C::Forward(forward) => value(lanes::forward(host, call, forward).await),
+        C::LendPort(lend) => value(lanes::lend_port(host, call, lend).await),
         C::Delegation(change) => value(super::broker::configure(host, change)),
+        C::RunWorkflow(wanted) => value(workflows::start(host, call, wanted).await),
+        C::CheckWorkflow(wanted) => value(workflows::check(host, wanted.0).await),
+        C::Workflows(_) => value(Ok(host.lock().run_views())),
+        C::ShowWorkflow(show) => value(workflows::show(host, &show.run)),
+        C::ResumeWorkflow(resume) => value(workflows::resume(host, resume)),
+        C::CancelWorkflow(cancel) => value(workflows::cancel(host, &cancel.run).await),
+        C::RemoveWorkflow(remove) => value(workflows::remove(host, &remove.run)),
+        C::Execute(execute) => value(workflows::execute(host, call, execute).await),
         C::AddMachine(add) => value(machines::add(host, call, add).await),
         C::ConnectMachine(connect) => value(machines::connect(host, call, connect).await),
         C::RemoveMachine(remove) => value(machines::remove(host, &remove)),
@@ -111,7 +123,10 @@ async fn dispatch(host: &Arc<Host>, call: &Call, command: HostCommand, request: 
         C::SaveProfile(save) => value(profiles::save(host, &save.0)),
         C::RemoveProfile(remove) => value(profiles::remove(host, &remove.name)),
         C::Doctor(doctor) => value(doctor::doctor(host, call, doctor).await),
-        C::Shutdown(Shutdown { all: true, .. }) => value(sessions::stop_all(host).await),
+        C::Shutdown(Shutdown { all: true, .. }) => {
+            workflows::cancel_all(host).await?;
+            value(sessions::stop_all(host).await)
+        }
         C::Shutdown(_) => value(Ok(Done {})),
         _ => Err(unknown),
     }
@@ -150,6 +165,6 @@ impl Host {
 }
 
 /// A caller's environment is for its own machine only.
-fn env_for(machine: &str, caller_env: Option<sidecar::Env>) -> Option<sidecar::Env> {
+pub(super) fn env_for(machine: &str, caller_env: Option<sidecar::Env>) -> Option<sidecar::Env> {
     caller_env.filter(|_| machine == drover_protocol::host::LOCAL)
 }

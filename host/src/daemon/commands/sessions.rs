@@ -36,7 +36,10 @@ pub async fn for_sidecar(host: &Host, subject: Subject) -> Result<(String, sidec
     host.settle(Some(&machine)).await;
     host.lock().machine(&machine)?;
     let (agent, launch) = profiles::resolve(&host.lock().store, agent, launch)?;
-    let manifest = agents::manifest(&host.lock().store, &agent)?;
+    let mut manifest = agents::manifest(&host.lock().store, &agent)?;
+    if let Some(other) = launch.scenario.as_ref().and_then(|it| it.like.as_ref()).filter(|_| manifest.is_bundled()) {
+        manifest = manifest.like(&agents::manifest(&host.lock().store, other)?);
+    }
     if manifest.needs_probe() {
         let caller_env = caller_env.clone();
         agents::list(host, Agents { machine: Some(machine.clone()), only: Some(agent.clone()), caller_env }).await?;

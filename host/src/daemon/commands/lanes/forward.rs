@@ -3,8 +3,8 @@
 use std::net::Ipv4Addr;
 
 use drover_protocol::command::Done;
-use drover_protocol::host::{Forward, LOCAL, Progress};
-use drover_protocol::sidecar::{Bytes, ClosePort, OpenPort, ReadPort, WritePort};
+use drover_protocol::host::{Forward, LOCAL, LendPort, Progress};
+use drover_protocol::sidecar::{AcceptPort, Bytes, ClosePort, ListenPort, OpenPort, ReadPort, WritePort};
 use drover_protocol::{Code, Error, Result};
 use drover_system::clock;
 use futures_util::StreamExt;
@@ -51,6 +51,32 @@ pub async fn forward(host: &Host, call: &Call, Forward { session, port, local_po
     }
 }
 
+/// The other way round.
+pub async fn lend_port(host: &Host, call: &Call, LendPort { machine, port }: LendPort) -> Result<Done> {
+    let far_end = || FarEnd { host, machine: machine.clone(), connection: clock::new_id() };
+    let listener = far_end();
+    let far_port = host.query(&machine, &ListenPort { listener: listener.connection.clone() }).await?;
+    call.progress(Progress::Listening { address: format!("{}:{far_port}", Ipv4Addr::LOCALHOST) }).await;
+    let mut connections = FuturesUnordered::new();
+    loop {
+        let far = far_end();
+        let accept = AcceptPort { listener: listener.connection.clone(), connection: far.connection.clone() };
+        let mut accepted = std::pin::pin!(host.query(&machine, &accept));
+        loop {
+            tokio::select! {
+                accepted = &mut accepted => break accepted?,
+                Some(()) = connections.next() => {}
+                () = call.input_ended() => return Ok(Done {}),
+            }
+        }
+        connections.push(async move {
+            if let Ok(stream) = TcpStream::connect((Ipv4Addr::LOCALHOST, port)).await {
+                join(far, stream).await;
+            }
+        });
+    }
+}
+
 /// Closes the far end, however the near one ends.
 struct FarEnd<'a> {
     host: &'a Host,
@@ -66,10 +92,15 @@ impl Drop for FarEnd<'_> {
 }
 
 /// Fails only if the connection can't be made.
-async fn carry(host: &Host, machine: String, port: u16, mut stream: TcpStream) -> Result<()> {
+async fn carry(host: &Host, machine: String, port: u16, stream: TcpStream) -> Result<()> {
     let far = FarEnd { host, machine, connection: clock::new_id() };
-    let (machine, connection) = (&far.machine, || far.connection.clone());
-    host.query(machine, &OpenPort { connection: connection(), port }).await?;
+    host.query(&far.machine, &OpenPort { connection: far.connection.clone(), port }).await?;
+    join(far, stream).await;
+    Ok(())
+}
+
+async fn join(far: FarEnd<'_>, mut stream: TcpStream) {
+    let (host, machine, connection) = (far.host, &far.machine, || far.connection.clone());
     let _ = stream.set_nodelay(true);
     let (mut reader, mut writer) = stream.split();
     let broken = |cause| Error::io("use the connection", cause);
@@ -92,5 +123,4 @@ async fn carry(host: &Host, machine: String, port: u16, mut stream: TcpStream) -
         }
     };
     let _ = tokio::try_join!(outward, inward);
-    Ok(())
 }

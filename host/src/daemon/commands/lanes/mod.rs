@@ -14,7 +14,7 @@ use drover_protocol::lane::{Lane, Patch};
 use drover_protocol::sidecar::{self, Launch};
 use drover_protocol::{Code, Error, Result};
 
-pub use self::forward::forward;
+pub use self::forward::{forward, lend_port};
 pub use self::land::{land, sync};
 pub use self::moving::{Turnstiles, finish_moves, move_session};
 pub use self::publish::publish;

@@ -1,0 +1,216 @@
+//! What a run wants done, and what it is told in return.
+
+use std::path::Path;
+
+use drover_protocol::Error;
+use drover_protocol::job::Job;
+use drover_protocol::sidecar::Launch;
+use drover_protocol::workflow::template::Reference;
+use drover_protocol::workflow::{StepKind, Texts};
+use drover_system::hash;
+use serde::{Deserialize, Serialize};
+
+use super::{At, Phase, Run, millis};
+
+/// It has the task in it, since the try that failed may have ended before the agent heard that.
+const RETRY_PROMPT: &str = "That has not worked yet:\n\n{{failure}}\n\nPlease go on. The task was:\n\n";
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Action {
+    pub id: String,
+    /// Empty until one has been picked.
+    pub machine: String,
+    pub deed: Deed,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum Deed {
+    /// Pick the least busy machine that has the agent.
+    Place {
+        pool: Vec<String>,
+        agent: Option<String>,
+    },
+    Open(Box<Opening>),
+    Prompt {
+        session_id: String,
+        text: String,
+        wants_diff: bool,
+    },
+    Job(Job),
+    Land {
+        session_id: String,
+        message: String,
+    },
+    Clear(Remains),
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Opening {
+    pub session_id: String,
+    pub name: String,
+    pub agent: String,
+    pub launch: Launch,
+    pub has_lane: bool,
+    /// The folder whose repository is sent to a machine that lacks it.
+    pub send_from: String,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Leftover {
+    pub(super) id: String,
+    pub(super) at: At,
+    pub(super) machine: String,
+    remains: Remains,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Remains {
+    Session(String),
+    Job { job_id: String, has_ended: bool },
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Product {
+    pub output: String,
+    pub stderr: String,
+    pub diff: String,
+    pub exit_code: Option<i32>,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum Report {
+    Placed(String),
+    Opened { dir: String },
+    Ended { product: Product, dir: Option<String>, failure: Option<Error> },
+}
+
+impl Run {
+    pub fn actions(&self) -> Vec<Action> {
+        let clear = |it: &Leftover| Action {
+            id: it.id.clone(),
+            machine: it.machine.clone(),
+            deed: Deed::Clear(it.remains.clone()),
+        };
+        // A try waits until the one before it has been stopped.
+        let is_free = |at: &At| self.leftovers.iter().all(|leftover| leftover.at != *at);
+        let action = |at| {
+            let machine = self.task(at).machine.clone().unwrap_or_default();
+            Action { id: self.action_id(at), machine, deed: self.deed(at) }
+        };
+        self.leftovers.iter().map(clear).chain(self.running().into_iter().filter(is_free).map(action)).collect()
+    }
+
+    /// The machine of each task that runs, with the session that it has or would have.
+    pub fn occupants(&self) -> Vec<(String, String)> {
+        let occupant = |at| Some((self.task(at).machine.clone()?, self.own_session(at)));
+        self.running().into_iter().filter_map(occupant).collect()
+    }
+
+    /// A ULID that is the same for every host.
+    fn id_for(&self, at: At, purpose: &str) -> String {
+        let digest = hash::of_bytes(format!("{} {} {} {purpose}", self.plan.id, at.0, at.1).as_bytes());
+        ulid::Ulid::from_parts(self.started_at, u128::from_str_radix(&digest[..20], 16).unwrap_or_default()).to_string()
+    }
+
+    pub(super) fn action_id(&self, at: At) -> String {
+        self.id_for(at, &format!("{} {}", self.task(at).serial, crate::show::word(&self.task(at).phase)))
+    }
+
+    pub(super) fn own_session(&self, at: At) -> String {
+        self.id_for(at, "session")
+    }
+
+    pub(super) fn session_name(&self, at: At) -> String {
+        let number = self.task(at).item.as_ref().map(|_| format!("-{}", at.1 + 1));
+        format!("{}-{}{}", self.plan.name, self.step(at).name, number.unwrap_or_default())
+    }
+
+    fn command(&self, at: At) -> Option<&Texts> {
+        match self.task(at).phase {
+            Phase::Work => self.step(at).run.as_ref(),
+            Phase::Check => self.step(at).until.as_ref(),
+            Phase::Place | Phase::Open => None,
+        }
+    }
+
+    fn deed(&self, at: At) -> Deed {
+        let (step, task) = (self.step(at), self.task(at));
+        let filled = |text: &Option<String>| text.as_ref().map(|text| self.fill(at, text));
+        if let Some(command) = self.command(at) {
+            let words = command.words().into_iter().flatten().map(|word| self.fill(at, &word)).collect();
+            let (dir, env, timeout_ms) = (self.folder(at), self.plan.env.clone(), millis(step.timeout_seconds));
+            return Deed::Job(Job { words, dir, env, timeout_ms, ..Job::default() });
+        }
+        match task.phase {
+            Phase::Place => {
+                let named = step.on.as_ref().filter(|_| !self.plan.stays_at_origin);
+                let pool = named.map(|on| on.entries(|text| self.fill(at, text)));
+                let agent = filled(&step.agent).filter(|_| self.plan.scenario.is_none());
+                Deed::Place { pool: pool.unwrap_or_else(|| vec![self.plan.origin.machine.clone()]), agent }
+            }
+            Phase::Open => {
+                let scenario = self.plan.scenario.as_ref().map(|it| it.for_step(&step.name, task.item.as_deref()));
+                let (mode, model, effort) = (filled(&step.mode), filled(&step.model), filled(&step.effort));
+                let (dir, env) = (self.folder(at), self.plan.env.clone());
+                Deed::Open(Box::new(Opening {
+                    session_id: self.own_session(at),
+                    name: self.session_name(at),
+                    agent: filled(&step.agent).unwrap_or_default(),
+                    launch: Launch { dir, mode, model, effort, env, scenario, ..Launch::default() },
+                    has_lane: step.lane,
+                    send_from: self.plan.origin.dir.clone(),
+                }))
+            }
+            _ if step.kind() == StepKind::Land => {
+                let message = format!("Land the work of {}", self.plan.name);
+                Deed::Land { session_id: task.session_id.clone().unwrap_or_default(), message }
+            }
+            _ => {
+                let prompt = filled(&step.prompt).unwrap_or_default();
+                let text = match task.error {
+                    Some(_) if task.tries > 1 => {
+                        filled(&step.retry_prompt).unwrap_or_else(|| self.fill(at, RETRY_PROMPT) + &prompt)
+                    }
+                    _ => prompt,
+                };
+                let diff = Reference::Step { name: &step.name, field: "diff" };
+                let wants_diff = self.plan.workflow.steps.iter().any(|it| it.references().any(|(_, it)| it == diff));
+                Deed::Prompt { session_id: self.own_session(at), text, wants_diff }
+            }
+        }
+    }
+
+    fn folder(&self, at: At) -> Option<String> {
+        let (task, origin) = (self.task(at), &self.plan.origin);
+        let named = task.dir.clone().or_else(|| self.step(at).dir.as_ref().map(|dir| self.fill(at, dir)));
+        match named {
+            _ if task.machine.as_ref() != Some(&origin.machine) => named,
+            Some(dir) if dir.starts_with('~') => Some(dir),
+            Some(dir) => Some(Path::new(&origin.dir).join(dir).to_string_lossy().into_owned()),
+            None => Some(origin.dir.clone()),
+        }
+    }
+
+    fn leave(&mut self, at: At, purpose: &str, remains: Remains) {
+        let id = self.id_for(at, &format!("{} {purpose}", self.action_id(at)));
+        if let Some(machine) = self.task(at).machine.clone()
+            && self.leftovers.iter().all(|known| known.remains != remains)
+        {
+            self.leftovers.push(Leftover { id, at, machine, remains });
+        }
+    }
+
+    pub(super) fn leave_job(&mut self, at: At, has_ended: bool) {
+        if self.command(at).is_some() {
+            self.leave(at, "end", Remains::Job { job_id: self.action_id(at), has_ended });
+        }
+    }
+
+    pub(super) fn leave_session(&mut self, at: At) {
+        if self.step(at).kind() == StepKind::Agent {
+            self.leave(at, "stop", Remains::Session(self.own_session(at)));
+        }
+    }
+}

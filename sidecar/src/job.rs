@@ -1,0 +1,136 @@
+//! Runs a command once, in a process that outlives the link. Each `run_job` starts such a process. The first to
+//! hold the job's lock runs the command, and the others read its outcome.
+
+use std::fs::{self, File};
+use std::io::{self, Read, Seek, SeekFrom, Write};
+use std::os::unix::process::ExitStatusExt;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::time::Duration;
+
+use drover_protocol::command::Done;
+use drover_protocol::job::{EndJob, Job, JobOutcome, KEPT_OUTPUT_BYTES, RunJob};
+use drover_protocol::mask::Masker;
+use drover_protocol::{Code, Error, Result, json};
+use drover_system::process::{self, Family, SESSION_MARKER};
+use drover_system::{clock, files, identity};
+use tokio::io::AsyncWriteExt;
+
+use crate::link::{Context, start};
+
+const GRACE: Duration = Duration::from_secs(2);
+
+fn failed(cause: io::Error) -> Error {
+    Error::io("keep track of the command", cause)
+}
+
+fn folder(context: &Context, job_id: &str) -> Result<PathBuf> {
+    if !clock::is_id(job_id) {
+        return Err(Error::new(Code::BadRequest, "a job's id is a ULID, in capitals"));
+    }
+    let folder = context.store.root.join("jobs").join(job_id);
+    files::private_dir(&folder).map(|()| folder).map_err(failed)
+}
+
+pub async fn run(context: &Context, run: RunJob) -> Result<JobOutcome> {
+    let mut command = context.lasting_command(process::own_binary().map_err(failed)?).await;
+    command.args(["sidecar", "job"]).arg(folder(context, &run.job_id)?).env_remove(SESSION_MARKER).current_dir("/");
+    process::detach(command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()));
+    let mut runner = tokio::process::Command::from(command).spawn().map_err(failed)?;
+    if let Some(mut stdin) = runner.stdin.take() {
+        stdin.write_all(&json::line(&run)).await.map_err(failed)?;
+    }
+    match json::parse(&runner.wait_with_output().await.map_err(failed)?.stdout) {
+        Ok(outcome) => outcome,
+        Err(_) => Err(give_up(&run.job_id).await),
+    }
+}
+
+pub async fn end(context: &Context, EndJob { job_id, forget }: EndJob) -> Result<Done> {
+    let folder = folder(context, &job_id)?;
+    if forget {
+        return fs::remove_dir_all(folder).map(|()| Done {}).map_err(failed);
+    }
+    let marked = File::create(folder.join("cancelled"));
+    Family::orphans_of(&job_id).end(GRACE).await;
+    marked.map(|_| Done {}).map_err(failed)
+}
+
+async fn give_up(job_id: &str) -> Error {
+    Family::orphans_of(job_id).end(GRACE).await;
+    Error::new(Code::KeeperDied, "the command was cut short: its machine went down, or its runner was killed")
+        .hint("see how far it came before you run it again")
+}
+
+/// The `job` role: the command comes on stdin, so that its environment is never on disk.
+pub async fn attend(folder: &Path) {
+    let outcome = outcome_of(folder).await;
+    let _ = io::stdout().write_all(&json::line(&outcome));
+}
+
+async fn outcome_of(folder: &Path) -> Result<JobOutcome> {
+    let RunJob { job_id, job } = json::parse(io::read_to_string(io::stdin()).map_err(failed)?.as_bytes())?;
+    let _lock = files::lock(&folder.join("lock")).map_err(failed)?;
+    let record = folder.join("outcome");
+    if let Ok(stored) = fs::read(&record) {
+        return match json::parse(&stored) {
+            Ok(outcome) => outcome,
+            Err(_) => Err(give_up(&job_id).await),
+        };
+    }
+    files::replace(&record, b"").and_then(|()| files::sync_parent(folder)).map_err(failed)?;
+    let outcome = perform(folder, &job_id, job).await;
+    let _ = files::replace(&record, &json::line(&outcome));
+    outcome
+}
+
+async fn perform(folder: &Path, job_id: &str, job: Job) -> Result<JobOutcome> {
+    let is_cancelled = || folder.join("cancelled").exists();
+    let (program, args) =
+        job.words.split_first().ok_or_else(|| Error::new(Code::BadRequest, "the job has no words"))?;
+    let (dir, mut env) = (start::folder(job.dir)?, job.caller_env.unwrap_or_else(identity::env));
+    env.extend(job.env);
+    // Files, since a pipe would stay open for as long as any daemon that the command starts.
+    let nameless = |name: &str| {
+        let file = files::open_private(&folder.join(name))?;
+        fs::remove_file(folder.join(name)).map(|()| file)
+    };
+    let streams = || {
+        let (mut stdin, stdout, stderr) = (nameless("in")?, nameless("out")?, nameless("err")?);
+        stdin.write_all(job.stdin.as_bytes()).and_then(|()| stdin.rewind())?;
+        let mut command = Command::new(program);
+        command.stdin(stdin).stdout(stdout.try_clone()?).stderr(stderr.try_clone()?);
+        io::Result::Ok((command, stdout, stderr))
+    };
+    let (mut command, stdout, stderr) = streams().map_err(failed)?;
+    command.args(args).current_dir(&dir).env_clear().envs(&env).env(SESSION_MARKER, job_id).env("PWD", &dir);
+    if is_cancelled() {
+        return Err(Error::new(Code::Interrupted, "the command was cancelled"));
+    }
+    let _ = process::adopt_orphans();
+    process::detach(&mut command);
+    let mut child = tokio::process::Command::from(command).kill_on_drop(true).spawn().map_err(|cause| {
+        Error::io(format!("run {program}"), cause).hint("check that it is on that machine's PATH, and its arguments")
+    })?;
+    // A cancel may have come too soon to find the process.
+    let limit = if is_cancelled() { Some(0) } else { job.timeout_ms };
+    let status = tokio::time::timeout(limit.map_or(Duration::MAX, Duration::from_millis), child.wait()).await;
+    Family::of_this_keeper(job_id).end(GRACE).await;
+    let status =
+        status.map_err(|_| Error::new(Code::Timeout, format!("{program} ran out of time")))?.map_err(failed)?;
+    let mut masker = Masker::default();
+    masker.learn_env(&env);
+    let ((stdout, is_cut), (stderr, _)) = (end_of(stdout, &masker)?, end_of(stderr, &masker)?);
+    let exit_code = status.code().unwrap_or_else(|| 128 + status.signal().unwrap_or_default());
+    Ok(JobOutcome { exit_code, stdout, stderr, is_cut, dir })
+}
+
+/// It is masked before it is cut, so that no secret is cut in two.
+fn end_of(mut stream: File, masker: &Masker) -> Result<(String, bool)> {
+    let (length, mut bytes) = (stream.metadata().map_err(failed)?.len(), Vec::new());
+    let start = SeekFrom::Start(length.saturating_sub(2 * KEPT_OUTPUT_BYTES));
+    stream.seek(start).and_then(|_| stream.read_to_end(&mut bytes)).map_err(failed)?;
+    let text = masker.mask(&String::from_utf8_lossy(&bytes)).into_owned();
+    let from = text.ceil_char_boundary(text.len().saturating_sub(KEPT_OUTPUT_BYTES as usize));
+    Ok((text[from..].to_owned(), from > 0 || length > bytes.len() as u64))
+}
