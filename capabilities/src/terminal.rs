@@ -33,6 +33,8 @@ pub struct Terminal {
     pub branch: Vec<String>,
     /// What it prints before it exits, when it has no such conversation.
     pub lost: Option<String>,
+    /// Text in the input box of a new conversation, where that also shows until a resumed one is open.
+    pub blank: Option<String>,
     /// Prompts that start a new conversation.
     pub clears: Vec<String>,
     /// The keys that end a turn, if that is not Ctrl-C.

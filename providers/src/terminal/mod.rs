@@ -234,6 +234,16 @@ impl Terminal {
         }
     }
 
+    fn is_resuming(&self) -> bool {
+        !self.is_ready && (self.settings.resume.is_some() || self.settings.fork.is_some())
+    }
+
+    /// A prompt would go to a new conversation, and not to the one that is still being opened.
+    fn is_loading(&self) -> bool {
+        let blank = self.settings.manifest.terminal.blank.as_ref().filter(|_| self.is_resuming());
+        blank.is_some_and(|blank| self.status.capture.lines.iter().rev().take(8).any(|line| line.contains(blank)))
+    }
+
     fn has_input_box(&self) -> bool {
         self.status.has_rule(|rule| rule.ready)
     }
@@ -241,8 +251,9 @@ impl Terminal {
     /// Nothing is typed into a screen that may be a dialog, so the user has to see to it.
     fn unless_held_up(&self, verdict: Verdict) -> Verdict {
         let is_awaited = !self.is_ready || self.turn.as_ref().is_some_and(Turn::is_untyped);
-        let is_unknown =
-            self.has_input_box() && self.status.rule(verdict.source).is_none() && !self.status.capture.lines.is_empty();
+        let is_unknown = self.has_input_box()
+            && (self.status.rule(verdict.source).is_none() || self.is_loading())
+            && !self.status.capture.lines.is_empty();
         let is_held_up = is_awaited && is_unknown && self.now >= self.status.changed_at + UNKNOWN_MS;
         if is_held_up { Verdict { state: State::NeedsYou, source: Source::Floor } } else { verdict }
     }
@@ -250,7 +261,7 @@ impl Terminal {
     fn takes_input(&self, verdict: Option<Verdict>) -> bool {
         let Some(Verdict { state, source }) = verdict else { return false };
         match self.has_input_box() {
-            true => self.status.rule(source).is_some_and(|rule| rule.ready),
+            true => self.status.rule(source).is_some_and(|rule| rule.ready) && !self.is_loading(),
             false => {
                 state == State::Idle
                     || (!self.is_ready && state == State::Working && self.now >= self.started_at + START_MS)

@@ -137,7 +137,18 @@ fn a_dropped_paste_is_made_again_and_a_prompt_that_is_never_taken_fails() {
     desk.show(&idle.replace("Type your message", "baa"), 1_000);
     assert_eq!((desk.typed.as_str(), desk.outcome()), ("baabaa\r", None));
     desk.pass(31_000);
-    assert_eq!((desk.typed.as_str(), desk.outcome()), ("baabaa\r\r", Some(Outcome::Error)));
+    assert_eq!((desk.typed.as_str(), desk.outcome()), ("baabaa\r", Some(Outcome::Error)));
+}
+
+#[test]
+fn the_screen_of_a_new_conversation_takes_no_prompt_while_another_is_being_resumed() {
+    let mut terminal = Terminal::new(Settings { resume: Some("ses_1".into()), ..settings("opencode") });
+    terminal.launch(0, USUAL_SIZE, "/state");
+    let mut desk = Desk { terminal, out: Vec::new(), typed: String::new() };
+    desk.show(&captured("opencode-idle"), 5_000);
+    assert_eq!(desk.out, []);
+    desk.show(&captured("opencode-quote"), 500);
+    assert!(matches!(&desk.out[..], [Output::Ready(ready)] if ready.native_id == "ses_1"));
 }
 
 #[test]

@@ -35,7 +35,6 @@ enum Stage {
     Entered {
         at: Millis,
         has_changed: bool,
-        was_repeated: bool,
     },
     Listing {
         until: Millis,
@@ -112,7 +111,7 @@ impl Terminal {
             began_at: if text.is_some() { self.now } else { self.now.saturating_sub(QUIET_MS) },
             before: (self.emulator.text_since(rows), rows),
             is_command: text.as_ref().is_none_or(|text| text.starts_with(['/', '!'])),
-            stage: text.map_or(Stage::Entered { at: self.now, has_changed: true, was_repeated: true }, Stage::Waiting),
+            stage: text.map_or(Stage::Entered { at: self.now, has_changed: true }, Stage::Waiting),
             was_pasted: false,
             has_worked: false,
             has_hook: false,
@@ -145,7 +144,7 @@ impl Terminal {
         if matches!(turn.stage, Stage::Waiting(_) | Stage::Listing { .. }) {
             return self.end_turn(out);
         }
-        turn.stage = Stage::Entered { at: self.now, has_changed: false, was_repeated: true };
+        turn.stage = Stage::Entered { at: self.now, has_changed: false };
         let own = self.settings.manifest.terminal.interrupt.clone();
         self.status.forget_hook();
         self.press(&if own.is_empty() { vec!["\x03".to_owned()] } else { own });
@@ -200,11 +199,11 @@ impl Terminal {
                     && state != Some(State::NeedsYou)
                     && (!has_box || state == Some(State::Idle) || (is_working && is_told))
                 {
-                    turn.stage = Stage::Entered { at: now, has_changed: false, was_repeated: false };
+                    turn.stage = Stage::Entered { at: now, has_changed: false };
                     self.enter();
                 }
             }
-            Stage::Entered { at, has_changed, was_repeated } if state == Some(State::Idle) && self.keys.is_empty() => {
+            Stage::Entered { at, has_changed } if state == Some(State::Idle) && self.keys.is_empty() => {
                 let has_settled = *has_changed && now >= self.status.changed_at + QUIET_MS / 3;
                 let is_over = match shows_work {
                     true if turn.has_worked || turn.is_interrupted => true,
@@ -215,8 +214,6 @@ impl Terminal {
                     self.finish_turn(out);
                 } else if now >= *at + UPTAKE_MS {
                     self.give_up(out);
-                } else if takes_input && now >= *at + QUIET_MS && !std::mem::replace(was_repeated, true) {
-                    self.enter();
                 }
             }
             Stage::Listing { until } if now >= *until => self.end_turn(out),
@@ -231,6 +228,7 @@ impl Terminal {
         out.push(Output::TurnEnded(TurnResult::failed(error)));
     }
 
+    /// Only once: a UI that is slow to clear its input box would run the prompt again.
     fn enter(&mut self) {
         self.status.entered(self.now);
         self.press(&["\r".to_owned()]);
@@ -292,8 +290,7 @@ impl Terminal {
         out: &mut Vec<Output>,
     ) -> Option<TurnResult> {
         let (text, lost) = (self.emulator.text_since(0), self.settings.manifest.terminal.lost.as_ref());
-        let goes_on = self.settings.resume.is_some() || self.settings.fork.is_some();
-        if goes_on && !self.is_ready && lost.is_some_and(|lost| text.contains(lost)) {
+        if self.is_resuming() && lost.is_some_and(|lost| text.contains(lost)) {
             return None;
         }
         let is_unread = has_prompt_waiting || self.turn.as_ref().is_some_and(Turn::is_untyped);

@@ -15,7 +15,9 @@ pub struct Desk(pub Rig, MockModel);
 impl Drop for Desk {
     fn drop(&mut self) {
         for name in ["s", "t"].into_iter().filter(|_| std::thread::panicking()) {
-            ["log", "why"].into_iter().for_each(|command| eprintln!("{}", self.0.run(&[command, name]).stdout));
+            for command in [&["log", name][..], &["why", name], &["log", name, "--json", "--tail", "12"]] {
+                eprintln!("{}", self.0.run(command).stdout);
+            }
         }
     }
 }
