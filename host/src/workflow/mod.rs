@@ -2,6 +2,8 @@
 //! at any time: an action keeps its id until it is reported, so a new host picks up where the last one ended.
 
 mod actions;
+#[cfg(test)]
+mod tests;
 mod values;
 mod view;
 
@@ -230,8 +232,9 @@ impl Run {
         self.task_mut(at).started_at = Some(now);
         if let Some(name) = self.step(at).host_step() {
             let others = self.counterparts(at, name);
-            let is_fit =
-                |other: &&Task| other.dir.is_some() && (others.len() == 1 || other.state == RunState::Succeeded);
+            // Of items that are not its own, only one that has succeeded will do.
+            let is_pick = |other: &Task| other.item.is_some() && other.item != self.task(at).item;
+            let is_fit = |other: &&Task| other.dir.is_some() && (!is_pick(other) || other.state == RunState::Succeeded);
             let Some(other) = others.iter().map(|&other| self.task(other)).find(is_fit).cloned() else {
                 let error = Error::new(Code::CheckFailed, format!("nothing of {name} has succeeded"));
                 return self.end(at, RunState::Failed, Some(error), now);

@@ -20,4 +20,5 @@ mod streams;
 mod terminal;
 mod terminals;
 mod wires;
+mod workflows;
 mod workspace;

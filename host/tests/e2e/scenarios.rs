@@ -1,87 +1,150 @@
-//! The same scenario files on every agent, locally and over a real sshd.
+//! `scenario run` and `scenario record`. The same files play on every agent, locally and over a real sshd.
 
-use std::collections::BTreeSet;
 use std::fs;
-use std::path::{Path, PathBuf};
 
-use drover_protocol::scenario::{Scenario, Turn, UserAction};
-use drover_scenarios::check;
+use drover_protocol::event::Event;
+use drover_protocol::scenario::Scenario;
+use drover_scenarios::record::join_deltas;
+use serde_json::Value;
 
-use crate::rig::{Rig, Running, events_in, repository};
-
-fn files() -> Vec<(PathBuf, Scenario)> {
-    let paths: BTreeSet<PathBuf> =
-        fs::read_dir(repository().join("scenarios/files")).unwrap().map(|file| file.unwrap().path()).collect();
-    paths.into_iter().map(|path| (path.clone(), Scenario::parse("", &fs::read(&path).unwrap()).unwrap())).collect()
-}
-
-fn contents(dir: &Path) -> BTreeSet<(PathBuf, Vec<u8>)> {
-    let paths = fs::read_dir(dir).unwrap().map(|file| file.unwrap().path());
-    paths.map(|path| (path.clone(), fs::read(path).unwrap_or_default())).collect()
-}
-
-/// Does what the turn's user does, and returns what went wrong.
-fn attend(rig: &Rig, turn: &Turn, mut running: Running, is_default_mode: bool) -> Vec<String> {
-    let (mut problems, mut action) = (Vec::new(), turn.user);
-    let mut untouched = is_default_mode.then(|| contents(&rig.project()));
-    while let Some(line) = running.next_line() {
-        let event: serde_json::Value = serde_json::from_str(&line).unwrap();
-        let ask = event["ask_id"].as_str().filter(|_| event["subtype"] == "ask");
-        if (ask.is_some() || event["type"] == "result")
-            && untouched.as_ref().is_some_and(|before| *before != contents(&rig.project()))
-        {
-            problems.push("the folder changed before anything was allowed".to_owned());
-        }
-        match (action, ask) {
-            (Some(UserAction::Interrupt), _) if ask.is_some() || event["event"]["delta"]["text"].is_string() => {
-                action = None;
-                rig.run(&["interrupt", "s"]).ok();
-            }
-            (Some(UserAction::Allow), Some(ask)) => {
-                untouched = None;
-                rig.run(&["allow", ask]).ok();
-            }
-            (_, Some(ask)) => drop(rig.run(&["deny", ask]).ok()),
-            _ => {}
-        }
-    }
-    let finished = running.finish();
-    problems.extend(check::turn(&turn.expect, &events_in(&finished.stdout), &rig.project()));
-    let exit = match finished.json().last().map(|last| last["subtype"].clone()) {
-        Some(subtype) if subtype == "success" => 0,
-        Some(subtype) if subtype == "interrupted" => 130,
-        _ => 1,
-    };
-    problems.extend((finished.code != Some(exit)).then(|| format!("it exited with {:?}", finished.code)));
-    problems
-}
-
-fn play(agent: &str, place: &str, path: &Path, scenario: Scenario) {
-    let (rig, mock) = Rig::with_agent(agent, place, scenario.clone());
-    let mut options = vec!["--json"];
-    options.extend(scenario.mode.iter().flat_map(|mode| ["--mode", mode]));
-    options.extend(["--scenario", path.to_str().unwrap()].into_iter().filter(|_| agent == "fake"));
-    for (index, turn) in scenario.turns.iter().enumerate() {
-        if turn.after_stop {
-            let stopped = rig.run(&["stop", "s", "--json"]).ok().json().remove(0);
-            assert_eq!(rig.processes_of(stopped["id"].as_str().unwrap()).len(), 0);
-        }
-        let running = match index {
-            0 => rig.spawn_agent(agent, "s", &[&[turn.prompt.as_str()], &options[..]].concat()),
-            _ => rig.spawn(&["send", "s", &turn.prompt, "--json"]),
-        };
-        let problems = attend(&rig, turn, running, scenario.mode.is_none());
-        assert_eq!(problems, [""; 0], "{}, turn {}:\n{}", scenario.name, index + 1, rig.run(&["log", "s"]).stdout);
-        // A resumed agent tells its model what was said before.
-        if let Some(request) = mock.requests().last().filter(|_| turn.after_stop) {
-            assert!(request.to_string().contains(&scenario.turns[0].prompt), "{request}");
-        }
-    }
-    assert_eq!(rig.results("s").len(), scenario.turns.len());
-}
+use crate::rig::{Finished, Rig, repository};
 
 fn play_all(agent: &str, place: &str) {
-    files().into_iter().for_each(|(path, scenario)| play(agent, place, &path, scenario));
+    // The user's own set-up leads to a model with nothing to say, which a scenario must not use.
+    let (rig, own_model) = Rig::with_agent(agent, place, Scenario::parse("", b"version = 1").unwrap());
+    let files = repository().join("scenarios/files");
+    let played = rig.run(&["scenario", "run", files.to_str().unwrap(), "--agent", agent, "--on", rig.machine]).ok();
+    let count = fs::read_dir(files).unwrap().count();
+    assert!(played.stdout.ends_with(&format!("{count} passed, 0 failed, 0 skipped\n")), "{}", played.stdout);
+    assert!(own_model.requests().is_empty() && rig.sessions().is_empty());
+}
+
+fn play(rig: &Rig, text: &str) -> Finished {
+    fs::write(rig.project().join("s.toml"), text).unwrap();
+    rig.run(&["scenario", "run", "s.toml", "--junit", "out.xml"])
+}
+
+#[test]
+fn a_wrong_expectation_says_where_however_the_file_was_saved() {
+    let (rig, clean) = (
+        Rig::new(),
+        r#"version = 1
+mode = "full"
+[[turn]]
+steps = [{ write = { path = "a", content = "ewe\nram\n" } }, { say = "<baa>" }]
+[turn.expect]
+text = "moo"
+files = { a = "ewe\ngoat\n" }
+events = [{ subtype = "ask" }]
+"#,
+    );
+    let said = play(&rig, clean).exits(1).stdout;
+    for part in ["s.toml:6: the text lacks", "s.toml:7: a differs", "-goat\n     +ram", "s.toml:8: no further event"] {
+        assert!(said.contains(part), "{said}");
+    }
+    let xml = fs::read_to_string(rig.project().join("out.xml")).unwrap();
+    assert!(xml.contains(r#"tests="1" failures="1""#) && xml.contains("&#60;baa&#62;"), "{xml}");
+    assert_eq!(play(&rig, &format!("\u{feff}{}\r\n\r\n", clean.replace('\n', "\r\n"))).exits(1).stdout, said);
+    let said = play(&rig, "version = 1\n[[turn]]\nsteps = [{ emit = '{}' }]").exits(1).stderr;
+    assert!(said.contains("s.toml:3: ") && said.contains("hint: "), "{said}");
+    let said = play(&rig, "version = 1\ntimeout_seconds = 2\n[[turn]]\nsteps = [{ hang = {} }]").exits(1).stdout;
+    assert!(said.contains("more than 2 s") && rig.sessions().is_empty(), "{said}");
+}
+
+#[test]
+fn the_fake_agent_reports_branches_delegates_and_wears_another_agents_flags() {
+    let rig = Rig::new();
+    play(
+        &rig,
+        r#"version = 1
+[[turn]]
+answers = ["south"]
+steps = [
+  { question = { text = "Which gate?", options = ["north", "south"] } },
+  { if = { answer = "north", then = [{ say = "Cold." }], else = [{ say = "Warm." }] } },
+  { image = { media_type = "image/png", data = "AAAA" } },
+  { limits = [{ name = "week", used_percent = 90 }] },
+  { usage = { input_tokens = 7, cost_usd = 0.5 } },
+  { fail = "429 used up" },
+]
+[turn.expect]
+result = "error"
+text = "Warm."
+events = [
+  { message = { content = [{ type = "image" }] } },
+  { windows = [{ used_percent = 90 }] },
+  { error_code = "rate_limited", total_cost_usd = 0.5, usage = { input_tokens = 7 } },
+]
+[[turn]]
+prompt = "Delegate."
+user = "allow"
+steps = [{ mcp = { tool = "delegate", input = { agent = "codex", prompt = "Help." } } }, { mcp = { tool = "wait" } }]
+expect = { files = { helped = "" } }
+[[turn]]
+prompt = "Help."
+user = "allow"
+steps = [{ run = "touch helped" }]
+"#,
+    )
+    .ok();
+    let scenario = "version = 1\nlike = 'antigravity'\n[[turn]]\nuser = 'allow'\nsteps = [{ run = 'touch a' }]";
+    play(&rig, &format!("{scenario}\nexpect = {{ asks = 0, no_files = ['a'], tool_output = 'can_ask' }}")).ok();
+    rig.run(&["run", "fake", "go", "--name", "s", "--scenario", "s.toml"]).ok();
+    assert!(rig.run(&["branch", "s", "--json"]).fails(1, "unsupported").contains("can_branch"));
+}
+
+fn without_ids_and_times(events: &[Event]) -> Vec<String> {
+    let bare = |event: &Event| {
+        let Value::Object(mut fields) = drover_protocol::json::to_value(&event.body) else { unreachable!() };
+        fields
+            .retain(|key, _| !["prompt_id", "ask_id", "command_id", "duration_ms", "bookmark"].contains(&key.as_str()));
+        (fields.get("subtype").is_none_or(|it| it != "init" && it != "created"))
+            .then(|| Value::from(fields).to_string())
+    };
+    join_deltas(events).iter().filter_map(bare).collect()
+}
+
+fn replays(agent: &str) {
+    let scenario = r#"version = 1
+[[turn]]
+prompt = "Write the list."
+steps = [{ think = "It's short." }, { write = { path = "list.txt", content = "ewe\n" } }, { say = "The list is written." }]
+[[turn]]
+prompt = "Use ghp_0123456789abcdefghijklmnopqrstuvwxyz"
+steps = [{ run = "touch gate" }, { say = "It is \"open\"." }]
+"#;
+    let (rig, _mock) = Rig::with_agent(agent, "local", Scenario::parse("", scenario.as_bytes()).unwrap());
+    let converse = |agent: &str, options: &[&str]| {
+        for (index, prompt) in
+            ["Write the list.", "Use ghp_0123456789abcdefghijklmnopqrstuvwxyz"].into_iter().enumerate()
+        {
+            let mut running = match index {
+                0 => rig.spawn_agent(agent, "s", &[&[prompt, "--json"], options].concat()),
+                _ => rig.spawn(&["send", "s", prompt, "--json"]),
+            };
+            rig.run(&["allow", running.until(|event| event["subtype"] == "ask")["ask_id"].as_str().unwrap()]).ok();
+            running.finish().ok();
+        }
+        fs::remove_file(rig.project().join("list.txt")).unwrap();
+        without_ids_and_times(&rig.run(&["log", "s", "--json"]).ok().events())
+    };
+    let real = converse(agent, &[]);
+    for (file, options) in [("exact.toml", &[][..]), ("plain.toml", &["--plain"])] {
+        let recording = rig.run(&[&["scenario", "record", "s"], options].concat()).ok().stdout;
+        assert!(!recording.contains("0123456789abcdefghijkl"), "{recording}");
+        fs::write(rig.project().join(file), recording).unwrap();
+        rig.run(&["scenario", "run", file]).ok();
+    }
+    rig.run(&["rm", "s"]).ok();
+    let replayed = converse("fake", &["--scenario", "exact.toml"]);
+    let changes = similar::TextDiff::from_lines(real.join("\n"), replayed.join("\n")).unified_diff().to_string();
+    assert!(real.len() > 20 && real == replayed, "{changes}");
+}
+
+#[test]
+#[ignore = "needs the pinned agents"]
+fn a_recorded_real_session_replays_to_the_same_events() {
+    ["claude", "codex"].into_iter().for_each(replays);
 }
 
 #[test]

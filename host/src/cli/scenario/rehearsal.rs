@@ -72,7 +72,8 @@ pub async fn play(
             }
         }
     }
-    let unplayed = (0..scenario.turns.len()).filter(|index| !played.contains(index));
+    let unplayed =
+        (0..scenario.turns.len()).filter(|&index| scenario.turns[index].step.is_some() && !played.contains(&index));
     findings.0.extend(unplayed.map(|index| (format!("/turn/{index}"), "no agent played this turn".to_owned())));
     Ok(())
 }

@@ -158,14 +158,15 @@ impl Stage {
         let asked = place::agents_on(Some(self.machine.clone()), Some(agent.to_owned()));
         let program = self.client.call(&asked).await?.into_iter().find_map(|found| found.info.path);
         self.write(&self.home(), &files).await?;
-        let manifest = builtin().iter().find(|manifest| manifest.name == agent).cloned().unwrap_or_default();
-        let family = |name: &str| name.split('_').next().unwrap_or_default().to_owned();
-        let known = own.keys().chain(&manifest.sign_in.env).map(|name| family(name));
-        let families: Vec<String> = known.chain([agent.to_uppercase()]).collect();
-        let related = self.machine_variables.iter().filter(|name| families.contains(&family(name)));
-        self.env.extend(related.map(|name| (name.clone(), String::new())));
-        if self.machine_variables.contains(&manifest.account.variable) {
-            self.env.insert(manifest.account.variable, manifest.account.home.replacen('~', &self.home(), 1));
+        // Those of the other agents go too, since it may delegate.
+        let family = |name: &str| name.split('_').next().unwrap_or_default().to_uppercase();
+        let known = builtin().iter().flat_map(|manifest| manifest.sign_in.env.iter().chain([&manifest.name]));
+        let families: Vec<String> = known.chain(own.keys()).map(|name| family(name)).collect();
+        let is_related = |name: &&String| name.contains('_') && families.contains(&family(name));
+        self.env.extend(self.machine_variables.iter().filter(is_related).map(|name| (name.clone(), String::new())));
+        for account in builtin().iter().map(|it| &it.account).filter(|it| self.machine_variables.contains(&it.variable))
+        {
+            self.env.insert(account.variable.clone(), account.home.replacen('~', &self.home(), 1));
         }
         // It may have been found under the real home.
         if let Some(folder) = program.as_deref().and_then(|program| Path::new(program).parent()) {

@@ -81,3 +81,9 @@ fn a_manifest_of_version_1_keeps_every_value() {
     }
     assert_eq!([&read["acp"]["prompt_steers"], &read["capabilities"]["can_ask"]], [true; 2]);
 }
+
+#[test]
+fn a_workflow_of_version_1_runs() {
+    let run = Rig::new().run(&["workflow", "run", sample("workflow.toml").to_str().unwrap(), "--json"]).ok();
+    assert_eq!(run.json().pop().unwrap()["steps"][2]["output"], "You said: Hello ewe\nYou said: Hello ram");
+}
