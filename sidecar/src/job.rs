@@ -49,7 +49,9 @@ pub async fn run(context: &Context, run: RunJob) -> Result<JobOutcome> {
 pub async fn end(context: &Context, EndJob { job_id, forget }: EndJob) -> Result<Done> {
     let folder = folder(context, &job_id)?;
     if forget {
-        return fs::remove_dir_all(folder).map(|()| Done {}).map_err(failed);
+        // A runner that still waits must find the outcome, or no folder at all.
+        let aside = folder.with_extension("gone");
+        return fs::rename(folder, &aside).and_then(|()| fs::remove_dir_all(aside)).map(|()| Done {}).map_err(failed);
     }
     let marked = File::create(folder.join("cancelled"));
     Family::orphans_of(&job_id).end(GRACE).await;

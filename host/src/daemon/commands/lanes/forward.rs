@@ -64,7 +64,10 @@ pub async fn lend_port(host: &Host, call: &Call, LendPort { machine, port }: Len
         let mut accepted = std::pin::pin!(host.query(&machine, &accept));
         loop {
             tokio::select! {
-                accepted = &mut accepted => break accepted?,
+                accepted = &mut accepted => {
+                    accepted?;
+                    break;
+                }
                 Some(()) = connections.next() => {}
                 () = call.input_ended() => return Ok(Done {}),
             }
