@@ -92,6 +92,12 @@ impl Status {
         }
     }
 
+    /// Confirmed or not: an Enter would choose something there.
+    pub fn may_show_dialog(&self, now: Millis) -> bool {
+        let unconfirmed = || self.matched.map(|(index, _)| self.rules[index].0.state);
+        self.verdict(now).map(|verdict| verdict.state).or_else(unconfirmed) == Some(State::NeedsYou)
+    }
+
     /// What the rule that sees the input box has matched.
     pub fn input_box(&self) -> String {
         let rule = self.matched.map(|(index, _)| &self.rules[index]).filter(|(rule, _)| rule.ready);

@@ -152,6 +152,17 @@ fn the_screen_of_a_new_conversation_takes_no_prompt_while_another_is_being_resum
 }
 
 #[test]
+fn a_prompt_for_the_running_turn_is_not_entered_into_a_dialog_that_opens_meanwhile() {
+    let mut desk = Desk::new("claude", &captured("claude-idle"));
+    desk.show(&captured("claude-working"), 100);
+    assert!(desk.terminal.steer(Prompt { uuid: String::new(), content: vec![Block::text("baa")] }, &mut desk.out));
+    desk.show(&captured("claude-ask"), 5_000);
+    assert_eq!(desk.typed, "baa");
+    desk.show(&captured("claude-working"), 100);
+    assert_eq!(desk.typed, "baa\r");
+}
+
+#[test]
 fn nothing_is_typed_into_a_screen_that_no_rule_knows() {
     let mut desk = Desk::new("claude", &captured("claude-idle"));
     desk.show("Pick a theme", 100);

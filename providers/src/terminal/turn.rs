@@ -130,8 +130,9 @@ impl Terminal {
         let verdict = self.status.verdict(self.now);
         let is_safe =
             !self.has_input_box() || verdict.is_some_and(|it| it.state == State::Working && it.source != Source::Floor);
-        let is_running =
-            |turn: &&mut Turn| is_safe && self.dialog.is_none() && matches!(turn.stage, Stage::Entered { .. });
+        let is_running = |turn: &&mut Turn| {
+            is_safe && !self.status.may_show_dialog(self.now) && matches!(turn.stage, Stage::Entered { .. })
+        };
         let Some(turn) = self.turn.as_mut().filter(is_running) else { return false };
         turn.stage = Stage::Pasted { at: self.now, echoed_at: None, unechoed: None };
         self.paste(&text_of(prompt));
@@ -187,7 +188,7 @@ impl Terminal {
             Stage::Pasted { at, echoed_at, unechoed } => {
                 let is_due = now >= echoed_at.map_or(*at + LATEST_ENTER_MS, |echo| echo + ENTER_MS);
                 let is_missing = takes_input && unechoed.as_ref().is_some_and(|(_, before)| *before == input_box);
-                let has_box = unechoed.is_some();
+                let has_box = self.status.has_rule(|rule| rule.ready);
                 if is_missing && now >= turn.began_at + UPTAKE_MS {
                     self.give_up(out);
                 } else if is_missing {
@@ -196,7 +197,7 @@ impl Terminal {
                         turn.stage = Stage::Waiting(unechoed.take().unwrap_or_default().0);
                     }
                 } else if is_due
-                    && state != Some(State::NeedsYou)
+                    && !self.status.may_show_dialog(now)
                     && (!has_box || state == Some(State::Idle) || (is_working && is_told))
                 {
                     turn.stage = Stage::Entered { at: now, has_changed: false };

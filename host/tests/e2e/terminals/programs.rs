@@ -74,6 +74,33 @@ fn an_agent_that_is_too_old_for_its_wire_runs_in_its_terminal_and_says_so() {
 }
 
 #[test]
+fn a_conversation_that_the_agent_has_lost_is_begun_anew() {
+    let rig = Rig::new();
+    let script = "#!/bin/sh\n[ $1 = new ] || [ -e $2 ] || { echo unheard of; exit 1; }\ntouch $2; printf '> '; read -r line; echo $1 busy; read -r line\n";
+    let rule = |id, state, matcher| {
+        format!("{{ id = '{id}', state = '{state}', priority = 60, region = 'bottom', matcher = '{matcher}' }}")
+    };
+    let manifest = format!(
+        "version = 1\nwire = 'terminal'\nbinary.names = [{:?}]\n[terminal]\nnew = ['new', '{{id}}']\nresume = ['old', '{{id}}']\nlost = 'unheard of'\nrule = [{}, {}]",
+        rig.put_program("bin/mine", &script),
+        rule("box", "idle", "^>$"),
+        rule("busy", "working", "busy$")
+    );
+    fs::write(rig.path("mine.toml"), manifest).unwrap();
+    rig.run(&["agent", "add", "mine", "--manifest", "../mine.toml"]).ok();
+    rig.run(&["run", "mine", "--name", "s", "--detach"]).ok();
+    rig.run(&["send", "s", "go", "--detach"]).ok();
+    let first =
+        rig.wait_until("s", |session| session["native_id"].is_string())["native_id"].as_str().unwrap().to_owned();
+    rig.run(&["stop", "s"]).ok();
+    assert!(rig.project().join(&first).exists());
+    fs::remove_file(rig.project().join(&first)).unwrap();
+    rig.run(&["send", "s", "go", "--detach"]).ok();
+    rig.wait_until("s", |session| session["native_id"].is_string() && session["native_id"] != first);
+    assert!(notices(&rig, "s").contains("no longer has this conversation") && screen(&rig, "s").contains("new busy"));
+}
+
+#[test]
 fn agents_that_no_test_has_run_are_unverified() {
     let agents = Rig::new().run(&["agents", "--json"]).ok().json();
     for name in ["cursor", "hermes", "kimi", "kiro", "pi"] {

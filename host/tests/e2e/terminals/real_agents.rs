@@ -87,6 +87,7 @@ fn keeps_its_claims(agent: &str, Desk(rig, mock): &Desk) {
     send(rig, "s", "Quote a prompt.");
     assert!(screen(rig, "s").contains("Permission required"));
     assert_eq!(states(rig), earlier + " working idle");
+    // For the tests of the rules, when an agent's UI has changed.
     if let Some(folder) = std::env::var_os("DROVER_CAPTURE_SCREENS") {
         fs::write(std::path::Path::new(&folder).join(format!("{agent}.txt")), screen(rig, "s")).unwrap();
     }
