@@ -265,7 +265,7 @@ pub struct Launch {
     /// Run the agent in its own terminal UI.
     pub terminal: bool,
     /// That of a terminal, until a viewer brings its own.
-    pub size: Option<TerminalSize>,
+    pub terminal_size: Option<TerminalSize>,
     pub sandbox: Option<Sandbox>,
     /// The session that delegates to this one.
     #[serde(skip_serializing_if = "Option::is_none")]

@@ -102,7 +102,7 @@ pub async fn run(context: &mut Context, args: Args) -> Exit {
         mcp_servers,
         dump_wire,
         terminal: args.terminal,
-        size: super::screen::size(),
+        terminal_size: super::screen::size(),
         sandbox: args.sandbox.then_some(Sandbox { read: args.sandbox_read, write: args.sandbox_write }),
         ..launch
     };

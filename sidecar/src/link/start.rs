@@ -120,7 +120,7 @@ fn own_config(start: &Start, context: &Context) -> Result<Config> {
         account: launch.account,
         on_limit: launch.on_limit,
         memory_mib: launch.memory_mib,
-        size: launch.size,
+        size: launch.terminal_size,
         sandbox: launch.sandbox,
         root,
     };
