@@ -136,8 +136,10 @@ fn a_dropped_paste_is_made_again_and_a_prompt_that_is_never_taken_fails() {
     assert_eq!(desk.typed, "baabaa");
     desk.show(&idle.replace("Type your message", "baa"), 1_000);
     assert_eq!((desk.typed.as_str(), desk.outcome()), ("baabaa\r", None));
-    desk.pass(31_000);
-    assert_eq!((desk.typed.as_str(), desk.outcome()), ("baabaa\r", Some(Outcome::Error)));
+    desk.pass(5_000);
+    assert_eq!(desk.typed, "baabaa\r");
+    desk.show(&format!("Resumed.\n{}", idle.replace("Type your message", "baa")), 31_000);
+    assert_eq!((desk.typed.as_str(), desk.outcome()), ("baabaa\r\r", Some(Outcome::Error)));
 }
 
 #[test]

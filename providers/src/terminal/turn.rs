@@ -49,6 +49,8 @@ pub struct Turn {
     /// It is for the UI, such as `/clear`, and need not set the model to work.
     is_command: bool,
     was_pasted: bool,
+    /// The input box with the prompt in it, until Enter has been pressed a second time.
+    filled_box: Option<String>,
     has_worked: bool,
     pub has_hook: bool,
     pub is_interrupted: bool,
@@ -113,6 +115,7 @@ impl Terminal {
             is_command: text.as_ref().is_none_or(|text| text.starts_with(['/', '!'])),
             stage: text.map_or(Stage::Entered { at: self.now, has_changed: true }, Stage::Waiting),
             was_pasted: false,
+            filled_box: None,
             has_worked: false,
             has_hook: false,
             is_interrupted: false,
@@ -201,6 +204,7 @@ impl Terminal {
                     && (!has_box || state == Some(State::Idle) || (is_working && is_told))
                 {
                     turn.stage = Stage::Entered { at: now, has_changed: false };
+                    turn.filled_box = takes_input.then_some(input_box);
                     self.enter();
                 }
             }
@@ -215,6 +219,12 @@ impl Terminal {
                     self.finish_turn(out);
                 } else if now >= *at + UPTAKE_MS {
                     self.give_up(out);
+                } else if *has_changed
+                    && now >= self.status.changed_at + QUIET_MS
+                    && turn.filled_box.take_if(|filled| *filled == input_box).is_some()
+                {
+                    // The UI has gone on drawing and has kept the prompt, so it dropped the key and is not merely slow.
+                    self.enter();
                 }
             }
             Stage::Listing { until } if now >= *until => self.end_turn(out),
@@ -229,7 +239,6 @@ impl Terminal {
         out.push(Output::TurnEnded(TurnResult::failed(error)));
     }
 
-    /// Only once: a UI that is slow to clear its input box would run the prompt again.
     fn enter(&mut self) {
         self.status.entered(self.now);
         self.press(&["\r".to_owned()]);
