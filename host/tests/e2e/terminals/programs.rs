@@ -23,7 +23,7 @@ fn a_shell_takes_prompts_and_outlives_the_host_and_leaves_its_screen_masked() {
         rig.run(&[command, &["--json"]].concat()).fails(1, "unsupported");
     }
 
-    let mut running = rig.spawn(&["send", "s", "touch began; while :; do echo $RANDOM; sleep 0.1; done", "--json"]);
+    let mut running = rig.spawn(&["send", "s", "sh -c 'touch began; while :; do date +%N; sleep 0.1; done'", "--json"]);
     running.until(|event| event["state"] == "working");
     wait_for_file(&rig.project().join("began"));
     rig.run(&["interrupt", "s"]).ok();
