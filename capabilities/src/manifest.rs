@@ -328,6 +328,7 @@ impl Manifest {
             let can_play = self.capabilities.has(flag) || [Flag::TakesEffort, Flag::TakesMcpServers].contains(&flag);
             self.capabilities.set(flag, can_play && other.capabilities.has(flag));
         }
+        self.capabilities.set(Flag::Structured, true);
         self.launch.briefing_arg.take_if(|_| other.launch.briefing_arg.is_none());
         Self { modes: other.modes.iter().map(|mode| Mode { args: Vec::new(), ..mode.clone() }).collect(), ..self }
     }

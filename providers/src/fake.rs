@@ -17,6 +17,7 @@ use crate::{Output, Prompt, Provider, Ready, Settings, Spawn};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
+#[allow(clippy::large_enum_variant, reason = "the large one is sent once")]
 pub enum ToAgent {
     Setup {
         conversation: String,

@@ -87,7 +87,7 @@ steps = [{ run = "touch helped" }]
 "#,
     )
     .ok();
-    let scenario = "version = 1\nlike = 'antigravity'\n[[turn]]\nuser = 'allow'\nsteps = [{ run = 'touch a' }]";
+    let scenario = "version = 1\nlike = 'antigravity'\nwithout = ['can_ask']\n[[turn]]\nuser = 'allow'\nsteps = [{ run = 'touch a' }]";
     play(&rig, &format!("{scenario}\nexpect = {{ asks = 0, no_files = ['a'], tool_output = 'can_ask' }}")).ok();
     rig.run(&["run", "fake", "go", "--name", "s", "--scenario", "s.toml"]).ok();
     assert!(rig.run(&["branch", "s", "--json"]).fails(1, "unsupported").contains("can_branch"));

@@ -9,6 +9,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub use self::workflow_test::{RunExpectation, WorkflowTest};
+use crate::agent::Flag;
 use crate::ask::{Ask, AskKind, Decision};
 use crate::event::{Body, LimitWindow, State, System};
 use crate::{Code, Error, Extra, Result, json, toml_file};
@@ -31,6 +32,9 @@ pub struct Scenario {
     /// The fake agent takes on the flags and modes of this one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub like: Option<String>,
+    /// The fake agent loses these flags.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub without: Vec<String>,
     /// What a runner puts in the scratch folder first.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub files: BTreeMap<String, String>,
@@ -298,6 +302,13 @@ impl Scenario {
         let is_outside = |path: &&String| path.starts_with('/') || path.split('/').any(|part| part == "..");
         if let Some(path) = self.files.keys().find(is_outside) {
             return Some(("/files".to_owned(), format!("{path} is outside the scratch folder"), "use a relative path"));
+        }
+        if let Some(name) = self.without.iter().find(|name| Flag::ALL.iter().all(|flag| flag.name() != *name)) {
+            return Some((
+                "/without".to_owned(),
+                format!("no flag is called {name:?}"),
+                "drover agents --json lists them",
+            ));
         }
         self.steps().find_map(|(at, step)| match step {
             Step::Emit(event) if !json::parse_outside(event.as_bytes()).is_ok_and(|body| is_an_agents(&body)) => {

@@ -40,7 +40,9 @@ struct Player {
     written: u64,
     /// What the user has added to the running turn.
     steers: VecDeque<String>,
-    answer: Option<Decision>,
+    answers: VecDeque<Decision>,
+    /// Those that were emitted, and whose answers no step has waited for yet.
+    open_asks: usize,
     /// What `if` goes by.
     last_answer: String,
     mcp_servers: McpServers,
@@ -63,7 +65,8 @@ pub async fn run() {
         pace: Duration::ZERO,
         written: 0,
         steers,
-        answer: None,
+        answers: VecDeque::new(),
+        open_asks: 0,
         last_answer: String::new(),
         mcp_servers,
         flags,
@@ -106,10 +109,12 @@ fn steps_for(scenario: Option<&Scenario>, prompt: &str, nth: usize) -> Vec<Step>
 
 impl Player {
     async fn play(&mut self, steps: &[Step]) -> Result<(), Halt> {
-        (self.pace, self.written) = (Duration::ZERO, 0);
+        (self.pace, self.written, self.open_asks) = (Duration::ZERO, 0, 0);
+        self.answers.clear();
         for step in steps {
             self.step(step).await?;
         }
+        self.await_answers(self.open_asks).await?;
         self.take_messages()?;
         while let Some(steer) = self.steers.pop_front() {
             self.stream(FromAgent::Text, [format!("\nYou added: {steer}")]).await?;
@@ -138,6 +143,7 @@ impl Player {
                 self.end_tool(id, outcome);
             }
             Step::If { .. } => {
+                self.await_answers(self.open_asks.min(1)).await?;
                 for step in step.branch(&self.last_answer).unwrap_or_default() {
                     Box::pin(self.step(step)).await?;
                 }
@@ -181,8 +187,15 @@ impl Player {
 
     async fn emit(&mut self, body: Body) -> Result<(), Halt> {
         match body {
-            Body::Result(_) => return Err(Halt::Ended(Box::new(body))),
-            Body::System(System::Ask(ask)) => drop(self.ask(ask.request).await?),
+            Body::Result(result) => {
+                self.await_answers(if result.is_error { 0 } else { self.open_asks }).await?;
+                return Err(Halt::Ended(Box::new(Body::Result(result))));
+            }
+            // A real agent may say more while it waits.
+            Body::System(System::Ask(ask)) => {
+                self.wire.send(&FromAgent::Ask(ask.request));
+                self.open_asks += 1;
+            }
             body => self.wire.send(&FromAgent::Event(Box::new(body))),
         }
         Ok(())
@@ -262,10 +275,23 @@ impl Player {
     }
 
     async fn ask(&mut self, request: AskRequest) -> Result<Decision, Halt> {
+        self.await_answers(self.open_asks).await?;
         self.wire.send(&FromAgent::Ask(request));
+        self.next_answer().await
+    }
+
+    async fn await_answers(&mut self, count: usize) -> Result<(), Halt> {
+        for _ in 0..count {
+            self.next_answer().await?;
+            self.open_asks -= 1;
+        }
+        Ok(())
+    }
+
+    async fn next_answer(&mut self) -> Result<Decision, Halt> {
         self.wire.flush();
         loop {
-            if let Some(decision) = self.answer.take() {
+            if let Some(decision) = self.answers.pop_front() {
                 self.last_answer = answer_of(&decision);
                 return Ok(decision);
             }
@@ -296,7 +322,7 @@ impl Player {
         match message.ok_or(Halt::StdinClosed)? {
             ToAgent::Interrupt => return Err(Halt::Interrupted),
             ToAgent::Steer(text) => self.steers.push_back(text),
-            ToAgent::Answer(decision) => self.answer = Some(decision),
+            ToAgent::Answer(decision) => self.answers.push_back(decision),
             ToAgent::Setup { .. } | ToAgent::Prompt(_) => {}
         }
         Ok(())

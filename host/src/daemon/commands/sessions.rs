@@ -40,6 +40,11 @@ pub async fn for_sidecar(host: &Host, subject: Subject) -> Result<(String, sidec
     if let Some(other) = launch.scenario.as_ref().and_then(|it| it.like.as_ref()).filter(|_| manifest.is_bundled()) {
         manifest = manifest.like(&agents::manifest(&host.lock().store, other)?);
     }
+    let lost = launch.scenario.as_ref().filter(|_| manifest.is_bundled()).map_or(&[][..], |it| &it.without);
+    for flag in drover_protocol::agent::Flag::ALL.into_iter().filter(|flag| lost.iter().any(|name| name == flag.name()))
+    {
+        manifest.capabilities.set(flag, false);
+    }
     if manifest.needs_probe() {
         let caller_env = caller_env.clone();
         agents::list(host, Agents { machine: Some(machine.clone()), only: Some(agent.clone()), caller_env }).await?;
