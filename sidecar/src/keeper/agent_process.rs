@@ -17,6 +17,7 @@ use drover_system::process::{self, Family, Group, Signal, Uptime};
 use drover_system::pty::Pty;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 use tokio::process::{ChildStderr, ChildStdin, ChildStdout};
+use tokio::signal::unix::{SignalKind, signal};
 use tokio::time::{Instant, sleep_until};
 
 use super::memory::MemoryCap;
@@ -79,6 +80,12 @@ impl AgentProcess {
         let mut command = sandbox::command(config, lane, &program, env)?;
         command.args(args);
         let size = config.size.filter(|_| config.manifest.is_terminal());
+        if size.is_some() {
+            // A host that was started in the background ignores these, and so would the agent. A handler is not inherited.
+            [SignalKind::interrupt(), SignalKind::quit(), SignalKind::hangup()]
+                .into_iter()
+                .for_each(|kind| drop(signal(kind)));
+        }
         let open = if config.sandbox.is_some() { Pty::offer } else { Pty::attach };
         let pty = size
             .map(|size| open(&mut command, size))

@@ -9,6 +9,8 @@ use crate::rig::{Rig, kill, wait_for_file};
 #[test]
 fn a_shell_takes_prompts_and_outlives_the_host_and_leaves_its_screen_masked() {
     let rig = Rig::new();
+    // The host inherits this from a script's background job.
+    assert!(rig.command_after(&[], "trap '' INT", &["ls"]).output().unwrap().status.success());
     let first = rig.spawn_agent("shell", "s", &["stty size; pen=north", "--json"]).finish().ok();
     assert!(first.json().pop().unwrap()["result"].as_str().unwrap().contains("40 120"));
     rig.kill_host();
