@@ -133,6 +133,8 @@ pub struct Launch {
     pub strip_env: Vec<String>,
     /// Adds `{text}` to the agent's system prompt. Without it, drover's briefing goes in front of the first prompt.
     pub briefing_arg: Option<String>,
+    /// Added while the session has shims, for an agent whose shell would lose them from the front of `PATH`.
+    pub shim_args: Vec<String>,
 }
 
 /// Signs of a login. Only their presence is checked, never their content.

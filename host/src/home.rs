@@ -4,6 +4,8 @@
 //! DROVER_HOME/host.db     machines, agents, and the mirror of every journal
 //!             outbox/     prompts and answers that wait for their machine
 //!             consents/   the projects that the user trusts, and where they may be sent
+//!             secrets/    the targets' credentials, only where there is no keyring
+//!             audit.head  the audit log's last hash
 //!             local/      the local machine's sessions
 //!             host.lock   held by the running host
 //!             host.log    the host's stderr

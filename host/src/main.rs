@@ -1,10 +1,14 @@
 //! `drover`: the command line, the host behind it, and the sidecar that it puts on a box.
 
+mod access;
 mod cli;
 mod client;
 mod console;
+mod credentials;
 mod daemon;
 mod home;
+mod http;
+mod pattern;
 mod reach;
 mod show;
 mod station;

@@ -5,6 +5,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use crate::access::{Scopes, Secret};
 use crate::ask::Ask;
 use crate::command::commands;
 use crate::scenario::Scenario;
@@ -60,6 +61,9 @@ pub struct Return {
     pub output: Value,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub error: Option<Error>,
+    /// To be masked in the journal from now on.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub secrets: Vec<Secret>,
 }
 
 /// Shows an ask that the host makes about a call. Only an answer that the host has taken itself counts there.
@@ -101,6 +105,34 @@ pub enum Tool {
     },
     Cancel {
         session: String,
+    },
+    RequestAccess {
+        target: String,
+        scopes: Scopes,
+        minutes: Option<f64>,
+        reason: String,
+    },
+    CheckGrant {
+        target: Option<String>,
+    },
+    GetCredential {
+        target: String,
+        reason: String,
+    },
+    /// This and the rest are the shims', and not listed.
+    Borrow {
+        tool: String,
+        args: Vec<String>,
+        target: Option<String>,
+    },
+    Sign {
+        loan_id: String,
+        message: String,
+    },
+    /// It is answered at once, and stays open until the host has heard it.
+    GiveBack {
+        loan_id: String,
+        exit_code: i32,
     },
 }
 

@@ -27,6 +27,8 @@ pub enum Code {
     UnknownMode,
     UnknownAccount,
     UnknownRun,
+    UnknownTarget,
+    UnknownGrant,
     /// A prefix fits more than one session or ask.
     Ambiguous,
     AlreadyExists,
@@ -77,6 +79,8 @@ pub enum Code {
     Denied,
     /// The sandbox can't be set up, so the agent was not started.
     NoSandbox,
+    /// A row of the audit log has been changed or removed.
+    AuditBroken,
     DiskFull,
     NeedsYou,
     Timeout,

@@ -4,6 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::access::GuardedTool;
 use crate::agent::Capabilities;
 use crate::ask::{Ask, Decision};
 use crate::broker::Call;
@@ -296,6 +297,10 @@ pub enum System {
         call_id: String,
         #[serde(default, skip_serializing_if = "Option::is_none")]
         error: Option<Error>,
+    },
+    /// The tools that have shims from here on.
+    Guarded {
+        tools: Vec<GuardedTool>,
     },
     Sealed(Departure),
     /// The move was given up.

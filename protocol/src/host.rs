@@ -6,6 +6,10 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub use self::lanes::*;
+use crate::access::{
+    AddTarget, AddedTarget, Audit, AuditHead, AuditRow, Grant, Grants, RemoveTarget, Revoke, Rule, Rules, Target,
+    Targets, Terms, VerifyAudit,
+};
 use crate::account::{Account, Meter};
 use crate::agent::AgentInfo;
 use crate::ask::{Ask, Decision};
@@ -73,6 +77,14 @@ commands! {
         "cancel_workflow" => CancelWorkflow -> RunView,
         "remove_workflow" => RemoveWorkflow -> Done,
         "execute" => Execute -> JobOutcome,
+        "add_target" => AddTarget -> AddedTarget,
+        "targets" => Targets -> Vec<Target>,
+        "remove_target" => RemoveTarget -> Done,
+        "rules" => Rules -> Vec<Rule>,
+        "grants" => Grants -> Vec<Grant>,
+        "revoke" => Revoke -> Grant,
+        "audit" => Audit -> Vec<AuditRow>,
+        "verify_audit" => VerifyAudit -> AuditHead,
         "add_machine" => AddMachine -> MachineView,
         "connect_machine" => ConnectMachine -> MachineView,
         "remove_machine" => RemoveMachine -> Done,
@@ -407,6 +419,9 @@ pub struct Answer {
     pub ask: String,
     #[serde(flatten)]
     pub decision: Decision,
+    /// For an ask of the kind `grant`.
+    #[serde(flatten)]
+    pub terms: Terms,
 }
 
 /// Replies when the turn has ended.

@@ -3,6 +3,7 @@
 //! The protocol only grows. Unknown fields are kept, unknown commands are refused, and nothing
 //! changes its meaning, because a running keeper may be older or newer than its host.
 
+pub mod access;
 pub mod account;
 pub mod agent;
 pub mod ask;

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::access::{Rule, Tightening};
 use crate::mask::Masker;
 use crate::{Code, Error, Result, toml_file};
 
@@ -32,6 +33,9 @@ pub struct Project {
     /// For new lanes, by agent. Those under `all` hold for every agent.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub defaults: BTreeMap<String, Defaults>,
+    /// These only tighten, so they need no trust.
+    #[serde(default, skip_serializing)]
+    pub access: Vec<Rule<Tightening>>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -111,11 +115,12 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_project_can_hold_neither_a_secret_nor_the_full_mode() {
+    fn a_project_can_hold_no_secret_and_loosen_little() {
         let token = format!("setup = ['GH_TOKEN=ghp_{} make']", "a1B2".repeat(9));
         let cases = [
             (token.as_str(), "p:2: this looks like a secret"),
             ("defaults.all.mode = 'full'", "p:2: unknown variant `full`"),
+            ("access = [{ verdict = 'allow' }]", "p:2: unknown variant `allow`"),
             ("check = []", "p:2: unknown field `check`"),
         ];
         for (line, part) in cases {

@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 pub use self::lanes::*;
+use crate::access::{Guard, GuardedTool, Identify, Identity};
 use crate::account::Account;
 use crate::agent::AgentInfo;
 use crate::ask::Decision;
@@ -99,6 +100,8 @@ commands! {
         "depart" => Depart -> Done,
         "return" => Return -> Recorded,
         "raise" => Raise -> Recorded,
+        "identify" => Identify -> Identity,
+        "guard" => Guard -> Recorded,
         "open_port" => OpenPort -> Done,
         "listen_port" => ListenPort -> u16,
         "accept_port" => AcceptPort -> Done,
@@ -273,6 +276,9 @@ pub struct Launch {
     /// The host that serves its calls. The host fills this in.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub owner: Option<String>,
+    /// The tools that get shims. The host fills this in.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub guarded: Vec<GuardedTool>,
 }
 
 /// Makes a session.

@@ -6,6 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::Millis;
+use crate::access::GuardedTool;
 use crate::account::{DEFAULT_ACCOUNT, Meter};
 use crate::ask::Ask;
 use crate::broker::Call;
@@ -52,6 +53,9 @@ pub struct Summary {
     pub result_seq: u64,
     pub terminal: bool,
     pub sandboxed: bool,
+    /// Of the latest event that shows it stopped.
+    pub stopped_seq: u64,
+    pub guarded: Vec<GuardedTool>,
 }
 
 impl Summary {
@@ -147,7 +151,13 @@ impl Summary {
                 (self.departure, self.lane, self.epoch) = (None, None, self.epoch + 1);
                 self.dir.clone_from(dir);
             }
-            Body::System(System::State { hold, .. }) => self.hold = *hold,
+            Body::System(System::Guarded { tools }) => self.guarded.clone_from(tools),
+            Body::System(System::State { hold, .. }) => {
+                self.hold = *hold;
+                if *hold == Some(Hold::Stopped) {
+                    self.stopped_seq = event.seq;
+                }
+            }
             Body::System(System::Queued { prompt_id, .. }) => self.queue.push(prompt_id.clone()),
             Body::System(System::Ask(ask)) => self.asks.push(ask.clone()),
             Body::System(System::AskResolved { ask_id, .. }) => self.asks.retain(|ask| ask.ask_id != *ask_id),

@@ -34,8 +34,14 @@ Usage: drover-sidecar [--root DIR | --login | mcp]
 
 /// Runs the role that `args` name. They are those after the program's name and any `sidecar`.
 pub fn main(args: &[OsString]) -> ExitCode {
-    match run(args) {
-        Ok(()) => ExitCode::SUCCESS,
+    let outcome = match args {
+        [role, tool, args @ ..] if role == "shim" => {
+            block_on(broker::shim::run(&tool.to_string_lossy(), args)).flatten()
+        }
+        _ => run(args).map(|()| 0),
+    };
+    match outcome {
+        Ok(code) => code.into(),
         Err(error) => {
             eprintln!("error: {error}");
             error.hint.iter().for_each(|hint| eprintln!("  hint: {hint}"));

@@ -62,6 +62,19 @@ pub fn exists(pid: u32) -> bool {
     pid.is_some_and(|pid| rustix::process::test_kill_process(pid) != Err(rustix::io::Errno::SRCH))
 }
 
+/// The sessions that a process runs in, by the markers of its ancestors. One that has dropped its own
+/// and left its parent has a keeper above it still.
+pub fn sessions_around(pid: u32) -> Vec<String> {
+    let line = std::iter::successors(Some(pid), |&pid| platform::parent_of(pid).filter(|&parent| parent > 1)).take(256);
+    let session = |pid| {
+        let words = platform::arguments_and_env(pid);
+        let marked = words.iter().find_map(|word| word.strip_prefix(SESSION_MARKER)?.strip_prefix('='));
+        let kept = words.get(4).filter(|_| words[1..3] == ["sidecar", "keeper"]);
+        kept.map(String::as_str).or(marked).map(str::to_owned)
+    };
+    line.filter_map(session).collect()
+}
+
 /// A process id that is safe to signal: not 0, 1, a negative number or our own.
 fn other_pid(pid: u32) -> Option<Pid> {
     i32::try_from(pid).ok().filter(|_| pid > 1 && pid != std::process::id()).and_then(Pid::from_raw)

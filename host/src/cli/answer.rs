@@ -1,9 +1,11 @@
 //! `allow`, `deny` and `answer`.
 
+use drover_protocol::access::{Scope, Terms};
 use drover_protocol::ask::Decision;
-use drover_protocol::host;
+use drover_protocol::{Millis, host};
 
-use super::{Context, Exit, send};
+use super::{Context, Exit, grant, send};
+use crate::console::Keyboard;
 
 #[derive(clap::Args)]
 pub struct Allow {
@@ -12,6 +14,12 @@ pub struct Allow {
     /// Also allow its like for the rest of this session
     #[arg(long)]
     always: bool,
+    /// For access: end the grant after so long, such as 90s or 15m
+    #[arg(long = "for", value_name = "DURATION", value_parser = parse_duration)]
+    for_ms: Option<Millis>,
+    /// For access: grant only these of read, write, deploy and delete
+    #[arg(long, value_parser = grant::parse_scope, value_delimiter = ',')]
+    scope: Vec<Scope>,
 }
 
 #[derive(clap::Args)]
@@ -30,21 +38,31 @@ pub struct Answer {
     text: String,
 }
 
+/// A bare number is of seconds, as with `wait --timeout`.
+fn parse_duration(text: &str) -> Result<Millis, &'static str> {
+    let duration = text.parse().map(jiff::SignedDuration::from_secs).or_else(|_| text.parse()).ok();
+    duration
+        .and_then(|it| Millis::try_from(it.as_millis()).ok())
+        .filter(|&millis| millis > 0)
+        .ok_or("write it like 90s, 15m or 1h")
+}
+
 impl From<Allow> for host::Answer {
-    fn from(Allow { ask, always }: Allow) -> Self {
-        Self { ask, decision: Decision::Allow { always } }
+    fn from(Allow { ask, always, for_ms, scope }: Allow) -> Self {
+        let terms = Terms { for_ms, scopes: scope.into_iter().collect(), interactive: Keyboard::is_at_hand() };
+        Self { ask, decision: Decision::Allow { always }, terms }
     }
 }
 
 impl From<Deny> for host::Answer {
     fn from(Deny { ask, reason }: Deny) -> Self {
-        Self { ask, decision: Decision::Deny { reason } }
+        Self { ask, decision: Decision::Deny { reason }, terms: Terms::default() }
     }
 }
 
 impl From<Answer> for host::Answer {
     fn from(Answer { ask, text }: Answer) -> Self {
-        Self { ask, decision: Decision::Answer { text } }
+        Self { ask, decision: Decision::Answer { text }, terms: Terms::default() }
     }
 }
 

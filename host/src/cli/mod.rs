@@ -8,6 +8,7 @@ mod answer;
 mod api;
 mod asks;
 mod attach;
+mod audit;
 mod branch;
 mod control;
 mod delegation;
@@ -15,6 +16,7 @@ mod demo;
 mod diff;
 mod doctor;
 mod forward;
+mod grant;
 mod handoff;
 mod land;
 mod limits;
@@ -32,6 +34,7 @@ mod publish;
 mod reference;
 mod release;
 mod rewind;
+mod rule;
 mod run;
 mod scenario;
 mod screen;
@@ -39,6 +42,7 @@ mod send;
 mod set;
 mod shutdown;
 mod skill;
+mod target;
 mod trust;
 mod turn;
 mod undo;
@@ -151,6 +155,17 @@ enum Command {
     /// Test agents and workflows with no model, or record a session
     #[command(subcommand)]
     Scenario(scenario::Command),
+    /// Keep the credentials that agents may borrow for gh, vercel, aws, gcloud, supabase and ssh
+    #[command(subcommand)]
+    Target(target::Command),
+    /// List and revoke the access that agents have been given
+    #[command(subcommand)]
+    Grant(grant::Command),
+    /// Say which requests for access need no ask, and which are refused
+    #[command(subcommand)]
+    Rule(rule::Command),
+    /// Print every request for access, decision and use
+    Audit(audit::Args),
     /// Add, list and remove machines
     #[command(subcommand)]
     Machine(machine::Command),
@@ -310,6 +325,10 @@ async fn carry_out(Cli { json, command }: Cli) -> Exit {
         Command::Delegation(args) => delegation::run(context, args).await,
         Command::Workflow(command) => workflow::run(context, command).await,
         Command::Scenario(command) => scenario::run(context, command).await,
+        Command::Target(command) => target::run(context, command).await,
+        Command::Grant(command) => grant::run(context, command).await,
+        Command::Rule(command) => rule::run(context, command).await,
+        Command::Audit(args) => audit::run(context, args).await,
         Command::Machine(command) => machine::run(context, command).await,
         Command::Agents(args) => agents::run(context, args).await,
         Command::Agent(command) => agent::run(context, command).await,

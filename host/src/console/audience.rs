@@ -4,6 +4,7 @@ use std::collections::HashSet;
 use std::io::IsTerminal;
 
 use drover_protocol::Error;
+use drover_protocol::access::Terms;
 use drover_protocol::event::Event;
 use drover_protocol::frame::RawEvent;
 use drover_protocol::host::{Answer, Link, SessionView};
@@ -232,7 +233,11 @@ impl Audience {
             }
             Reaction::Decide(decision) => {
                 self.keyboard = None;
-                Some(self.asking.take().map(|asking| Answer { ask: asking.ask.ask_id, decision }))
+                Some(self.asking.take().map(|asking| Answer {
+                    ask: asking.ask.ask_id,
+                    decision,
+                    terms: Terms { interactive: true, ..Terms::default() },
+                }))
             }
         }
     }

@@ -14,7 +14,7 @@ use serde::Serialize;
 pub use self::asking::Asking;
 pub use self::audience::{Audience, Input, Seat};
 pub use self::keyboard::Keyboard;
-pub use self::reporter::Reporter;
+pub use self::reporter::{Reporter, ask};
 use crate::show::style::{DIM, paint};
 use crate::show::text;
 

@@ -48,7 +48,7 @@ fn bar(text: &str, total: u64) -> ProgressBar {
     bar
 }
 
-async fn ask(question: &str, is_secret: bool) -> Result<Option<String>> {
+pub async fn ask(question: &str, is_secret: bool) -> Result<Option<String>> {
     let Some(keyboard) = Keyboard::open() else { return Ok(None) };
     keyboard.expect_line(is_secret);
     eprint(&paint(PLAIN, question));

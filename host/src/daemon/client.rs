@@ -23,6 +23,7 @@ const COMMANDS_AT_ONCE: usize = 1024;
 pub struct Call {
     pub id: String,
     pub questions: Questions,
+    pub client_pid: Option<u32>,
     output: mpsc::Sender<Vec<u8>>,
     input_ended: watch::Receiver<bool>,
 }
@@ -31,7 +32,7 @@ impl Call {
     /// For a command that the host gives itself. Nobody hears its progress.
     pub fn unattended(id: &str) -> Self {
         let (output, input_ended) = (mpsc::channel(1).0, watch::channel(true).1);
-        Self { id: id.to_owned(), questions: Questions::default(), output, input_ended }
+        Self { id: id.to_owned(), questions: Questions::default(), client_pid: None, output, input_ended }
     }
 
     /// An id that no other client's command has, and that a repeat shares if the client's is a ULID.
@@ -62,6 +63,7 @@ impl Call {
 }
 
 pub async fn serve(host: Arc<Host>, stream: UnixStream) {
+    let client_pid = stream.peer_cred().ok().and_then(|peer| peer.pid()).map(i32::cast_unsigned);
     let (reader, mut writer) = stream.into_split();
     let (output, mut lines) = mpsc::channel::<Vec<u8>>(4);
     let version = env!("CARGO_PKG_VERSION").to_owned();
@@ -88,7 +90,7 @@ pub async fn serve(host: Arc<Host>, stream: UnixStream) {
         std::io::Result::Ok(())
     };
     let read = async {
-        read_commands(&host, Duplex::new(Box::new(reader), Box::new(tokio::io::sink())), output).await;
+        read_commands(&host, Duplex::new(Box::new(reader), Box::new(tokio::io::sink())), output, client_pid).await;
         std::future::pending::<()>().await;
     };
     tokio::select! {
@@ -97,14 +99,15 @@ pub async fn serve(host: Arc<Host>, stream: UnixStream) {
     }
 }
 
-async fn read_commands(host: &Arc<Host>, mut input: Duplex, output: mpsc::Sender<Vec<u8>>) {
+async fn read_commands(host: &Arc<Host>, mut input: Duplex, output: mpsc::Sender<Vec<u8>>, client_pid: Option<u32>) {
     let (ended, input_ended) = watch::channel(false);
     let (room, questions) = (Arc::new(Semaphore::new(COMMANDS_AT_ONCE)), Questions::default());
     while let Some(frame) = input.next::<NoNote>().await {
         let refusal = match (frame, Arc::clone(&room).try_acquire_owned()) {
             (Frame::Request(request), Ok(place)) => {
                 let (id, questions, input_ended) = (request.id.clone(), questions.clone(), input_ended.clone());
-                let (host, call) = (Arc::clone(host), Call { id, questions, output: output.clone(), input_ended });
+                let (host, call) =
+                    (Arc::clone(host), Call { id, questions, client_pid, output: output.clone(), input_ended });
                 tokio::spawn(async move {
                     commands::carry_out(&host, &call, request).await;
                     drop(place);

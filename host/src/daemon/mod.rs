@@ -1,5 +1,6 @@
 //! The host: one process per home, started on demand. It gives stations their sockets and clock.
 
+mod access;
 mod broker;
 mod client;
 mod commands;
@@ -45,6 +46,7 @@ pub struct Host {
     /// Tells this host from others, in the sessions that it owns.
     mark: String,
     turnstiles: commands::Turnstiles,
+    grants_changed: watch::Sender<()>,
     ending: watch::Sender<Option<Ending>>,
 }
 
@@ -81,8 +83,15 @@ async fn open(home: Home) -> Result<Option<(Arc<Host>, UnixListener, std::fs::Fi
     let machines = store.machines()?;
     let (state, ending) = (Mutex::new(State::new(store)), watch::Sender::new(None));
     let mark = hash::of_bytes(format!("{} {}", identity::machine().id, home.dir.display()).as_bytes())[..16].to_owned();
-    let host =
-        Arc::new(Host { home, built_at: built_at(), state, mark, turnstiles: commands::Turnstiles::default(), ending });
+    let host = Arc::new(Host {
+        home,
+        built_at: built_at(),
+        state,
+        mark,
+        turnstiles: commands::Turnstiles::default(),
+        grants_changed: watch::Sender::new(()),
+        ending,
+    });
     tokio::spawn(commands::finish_moves(Arc::clone(&host)));
     let local = KnownMachine { name: LOCAL.to_owned(), route: Route::Local, sidecar: None };
     for machine in machines.into_iter().chain([local]) {
@@ -90,6 +99,7 @@ async fn open(home: Home) -> Result<Option<(Arc<Host>, UnixListener, std::fs::Fi
     }
     tokio::spawn(broker::serve(Arc::clone(&host)));
     workflows::pick_up(&host)?;
+    tokio::spawn(access::grants::watch(Arc::clone(&host)));
     let listener = socket::listen(&host.home.socket).map_err(failed)?;
     Ok(Some((host, listener, lock)))
 }

@@ -65,6 +65,8 @@ pub struct State {
     /// By their id.
     pub own_asks: HashMap<String, OwnAsk>,
     pub runs: super::workflows::Runs,
+    /// Ends of grants that their sessions have yet to hear of.
+    pub untold: Vec<Tell>,
     pub changes: broadcast::Sender<Arc<Change>>,
     pub link_changes: watch::Sender<()>,
     tips: HashMap<String, watch::Sender<Tip>>,
@@ -86,6 +88,7 @@ impl State {
             starting: HashMap::new(),
             own_asks: HashMap::new(),
             runs: BTreeMap::new(),
+            untold: Vec::new(),
             changes: broadcast::Sender::new(DELTA_BACKLOG),
             link_changes: watch::Sender::new(()),
             tips: HashMap::new(),

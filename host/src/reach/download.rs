@@ -53,15 +53,8 @@ fn save(cache: &Path, file: &str, binary: &[u8]) -> std::io::Result<()> {
 }
 
 async fn get(base: &str, file: &str, attempt: &Attempt) -> Result<Vec<u8>> {
-    // The address may hold a token, so it stays out of messages.
-    let failure = |cause: reqwest::Error| {
-        let cause = cause.without_url();
-        let chain = std::iter::successors(Some(&cause as &dyn std::error::Error), |cause| cause.source());
-        failed(file, &chain.map(ToString::to_string).collect::<Vec<_>>().join(": "))
-    };
-    #[allow(deprecated, reason = "the ssh client links ring already, and the other provider is a long C build")]
-    let _ = rustls::crypto::ring::default_provider().install_default();
-    let client = reqwest::Client::builder().connect_timeout(attempt.patience()).read_timeout(attempt.patience());
+    let failure = |cause| failed(file, &crate::http::describe(cause));
+    let client = crate::http::builder().connect_timeout(attempt.patience()).read_timeout(attempt.patience());
     let request = client.build().map_err(failure)?.get(format!("{}/{file}", base.trim().trim_end_matches('/')));
     let mut response = request.send().await.and_then(reqwest::Response::error_for_status).map_err(failure)?;
     let (total, mut body) = (response.content_length().filter(|_| file != CHECKSUMS), Vec::new());

@@ -1,5 +1,7 @@
 //! The host's files: an SQLite database, and the outbox.
 
+mod access;
+mod audit;
 mod consents;
 mod mirror;
 mod outbox;
@@ -14,6 +16,7 @@ use rusqlite::{Connection, ErrorCode};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+pub use self::audit::Entry;
 pub use self::consents::Consent;
 use self::consents::Consents;
 use self::outbox::Outbox;
@@ -21,11 +24,12 @@ pub use self::settings::KnownMachine;
 use crate::station::{Letter, Storage, Write};
 
 /// The database's version is the number of these that it has been through. Only ever add one.
-const MIGRATIONS: [&str; 4] = [
+const MIGRATIONS: [&str; 5] = [
     include_str!("schema.sql"),
     include_str!("profiles.sql"),
     include_str!("preferences.sql"),
     include_str!("workflows.sql"),
+    include_str!("access.sql"),
 ];
 
 pub struct Store {

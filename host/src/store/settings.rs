@@ -86,9 +86,7 @@ impl Store {
     }
 
     pub fn set_preference(&mut self, name: &str, value: &impl Serialize) -> Result<()> {
-        self.durably(|db| {
-            db.execute("INSERT OR REPLACE INTO preferences VALUES (?, ?)", [name, &to_json(value)]).map(drop)
-        })
+        self.durably(|db| write_preference(db, name, value))
     }
 
     /// For what no journal could give again.
@@ -97,4 +95,8 @@ impl Store {
         let done = self.transact(changes);
         self.read(|db| db.pragma_update(None, "synchronous", "NORMAL")).and(done)
     }
+}
+
+pub(super) fn write_preference(db: &Connection, name: &str, value: &impl Serialize) -> rusqlite::Result<()> {
+    db.execute("INSERT OR REPLACE INTO preferences VALUES (?, ?)", [name, &to_json(value)]).map(drop)
 }

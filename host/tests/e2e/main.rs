@@ -1,6 +1,7 @@
 //! The `drover` binary, run as users run it. Tests that need something installed are ignored, and
 //! `scripts/test` runs them too. Those named `full_…` are for `.ci/full`.
 
+mod access;
 mod bad_input;
 mod conformance;
 mod conversations;

@@ -51,6 +51,7 @@ fn the_logic_does_no_io() {
         "providers/src",
         "sidecar/src/session",
         "host/src/station",
+        "host/src/access",
         "host/src/show",
         "host/src/workflow",
     ] {

@@ -2,6 +2,8 @@
 
 pub mod hook;
 pub mod mcp;
+mod redactor;
+pub mod shim;
 
 use drover_protocol::broker::{CallTool, PASS_VARIABLE, SOCKET_VARIABLE};
 use drover_protocol::command::Command;

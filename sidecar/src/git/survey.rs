@@ -3,6 +3,7 @@
 use std::io::Read;
 use std::path::Path;
 
+use drover_protocol::access::{Identity, Rule};
 use drover_protocol::limits::MAX_TOML_BYTES;
 use drover_protocol::project::{PROJECT_FILE, Project};
 use drover_protocol::sidecar::Checkout;
@@ -28,6 +29,13 @@ impl Git {
 
     pub fn project_id(&self, commit: &str) -> Result<String> {
         self.text(&["rev-list", "--first-parent", "--max-parents=0", "--end-of-options", commit])
+    }
+
+    pub fn identify(&self) -> Identity {
+        let Ok(top) = self.top() else { return Identity::default() };
+        let rules = read_project(&top.dir).map_or_else(|_| vec![Rule::always_ask()], |project| project.access);
+        let project_id = top.project_id("HEAD").ok();
+        Identity { root: project_id.as_ref().map(|_| top.dir.to_string_lossy().into_owned()), project_id, rules }
     }
 
     pub fn survey(&self, base: Option<String>) -> Result<Checkout> {

@@ -7,6 +7,7 @@ use std::pin::Pin;
 use std::process::{ExitStatus, Stdio};
 use std::time::Duration;
 
+use drover_protocol::access::SHIMS_VARIABLE;
 use drover_protocol::lane::Lane;
 use drover_protocol::lines::LineSplitter;
 use drover_protocol::setup::TerminalSize;
@@ -76,7 +77,8 @@ impl AgentProcess {
     pub fn spawn(config: &Config, lane: Option<&Lane>, args: &[String], env: &Env) -> Result<Self> {
         let name = config.manifest.name.clone();
         detect::check_dir(config.dir.as_ref())?;
-        let program = detect::locate(&config.manifest, env, &config.root)?;
+        let mut program = detect::locate(&config.manifest, env, &config.root)?;
+        env.get(SHIMS_VARIABLE).iter().for_each(|shims| program.search_path.insert_str(0, &format!("{shims}:")));
         let mut command = sandbox::command(config, lane, &program, env)?;
         command.args(args);
         let size = config.size.filter(|_| config.manifest.is_terminal());

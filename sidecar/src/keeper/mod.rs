@@ -6,6 +6,7 @@ mod clients;
 mod disk;
 mod listing;
 mod memory;
+mod shims;
 
 use std::collections::VecDeque;
 use std::io::{self, Write};
@@ -26,6 +27,7 @@ use tokio::task::JoinSet;
 use self::agent_process::{AgentProcess, Happening};
 use self::clients::Clients;
 use self::disk::Disk;
+use self::shims::Shims;
 use crate::machine::{accounts, detect};
 use crate::session::{Broker, Client, Effect, Session, Surroundings};
 use crate::store::SessionFiles;
@@ -57,6 +59,7 @@ struct Keeper {
     clients: Clients,
     /// The session's own processes, on a socket that takes no other command.
     callers: Clients,
+    shims: Shims,
     agent: Option<AgentProcess>,
     listings: JoinSet<Vec<Listed>>,
     children: tokio::signal::unix::Signal,
@@ -96,13 +99,14 @@ impl Keeper {
             .map(|path| path.to_string_lossy().into_owned());
         let env = stored.config.agent_env(&identity::env(), None);
         let checkpoints = crate::lane::checkpoints(&files, &stored.ledger.summary, &env);
+        let shims = Shims::new(files.dir.join("shims"), program.clone());
         let surroundings = Surroundings {
             inherited_env: identity::env(),
             attachments_dir: files.dir.join("attachments"),
             read_config: detect::read_config,
             random: Box::new(clock::random),
             worktree: Some(Box::new(checkpoints)),
-            broker: Some(Broker { program, socket }),
+            broker: Some(Broker { program, socket, shims: shims.dir.to_string_lossy().into_owned() }),
         };
         let session = Session::open(stored, surroundings, clock::now());
         let backlog = VecDeque::new();
@@ -112,6 +116,7 @@ impl Keeper {
             disk,
             clients,
             callers,
+            shims,
             agent: None,
             listings: JoinSet::new(),
             children,
@@ -277,6 +282,7 @@ impl Keeper {
     }
 
     fn apply(&mut self, effect: &Effect) -> io::Result<()> {
+        self.shims.update(&self.session.summary().guarded)?;
         match effect {
             Effect::Journal(lines) => {
                 let appended = self.disk.append(lines);

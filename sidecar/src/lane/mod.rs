@@ -51,6 +51,7 @@ impl Yard<'_> {
         let done = |outcome: Result<()>| value(outcome.map(|()| Done {}));
         match command {
             C::Survey(survey) => value(start::folder(survey.dir).and_then(|dir| self.git(dir).survey(survey.base))),
+            C::Identify(identify) => value(start::folder(identify.dir).map(|dir| self.git(dir).identify())),
             C::OpenRepo(open) => value(self.open_repo(open)),
             C::PackCommit(pack) => value(self.pack_commit(&pack)),
             C::ReadCargo(read) => value(self.read_cargo(&read)),
@@ -119,6 +120,7 @@ pub fn is_for_a_yard(command: &SidecarCommand) -> bool {
     matches!(
         command,
         C::Survey(_)
+            | C::Identify(_)
             | C::OpenRepo(_)
             | C::PackCommit(_)
             | C::ReadCargo(_)

@@ -71,7 +71,13 @@ async fn hand_off(Handoff { from_session, mut start }: Handoff, context: Arc<Con
     let digest = move || {
         let source = context.store.files(&from_session)?;
         let Stored { config: earlier, ledger, .. } = source.load()?.stored;
-        start.launch = Launch { dir: Some(earlier.dir), env: earlier.env, sandbox: earlier.sandbox, ..start.launch };
+        start.launch = Launch {
+            dir: Some(earlier.dir),
+            env: earlier.env,
+            sandbox: earlier.sandbox,
+            guarded: ledger.summary.guarded.clone(),
+            ..start.launch
+        };
         let mut config = start::config_for(&start, &context)?;
         if earlier.manifest.is_terminal() {
             require(&earlier.manifest, Flag::Structured, "give a digest of its turns")?;

@@ -22,6 +22,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use drover_capabilities::builtin;
+use drover_protocol::access::Guard;
 use drover_protocol::broker::{Raise, Return};
 use drover_protocol::command::{Command, Done, Reply, Request};
 use drover_protocol::frame::{Frame, NoNote};
@@ -211,6 +212,7 @@ impl Sidecar {
             | SidecarCommand::Undo(wire::Undo { session_id, .. })
             | SidecarCommand::Return(Return { session_id, .. })
             | SidecarCommand::Raise(Raise { session_id, .. })
+            | SidecarCommand::Guard(Guard { session_id, .. })
             | SidecarCommand::Tell(wire::Tell { session_id, .. })
             | SidecarCommand::Seal(wire::Seal { session_id, .. })
             | SidecarCommand::Unseal(wire::Unseal { session_id, .. })

@@ -117,6 +117,7 @@ fn own_config(start: &Start, context: &Context) -> Result<Config> {
         dump_wire: launch.dump_wire,
         parent: launch.parent,
         owner: launch.owner,
+        guarded: launch.guarded,
         account: launch.account,
         on_limit: launch.on_limit,
         memory_mib: launch.memory_mib,

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use drover_protocol::access::SHIMS_VARIABLE;
 use drover_protocol::broker::SOCKET_VARIABLE;
 use drover_protocol::lane::Lane;
 use drover_protocol::sidecar::Env;
@@ -162,9 +163,9 @@ impl Mounts {
             self.add(folder, Access::Read);
         }
         let binary = process::own_binary().ok().filter(|path| !path.starts_with("/proc"));
-        env.get(SOCKET_VARIABLE)
-            .map(PathBuf::from)
+        [SOCKET_VARIABLE, SHIMS_VARIABLE]
             .into_iter()
+            .filter_map(|name| env.get(name).map(PathBuf::from))
             .chain(binary)
             .for_each(|path| self.add(path, Access::Read));
     }

@@ -30,6 +30,8 @@ pub(super) struct Agent {
     /// It restores files for a rewind, and takes no prompt.
     pub is_errand: bool,
     pub was_ready: bool,
+    /// It has variables that a new target takes away, or lacks some that it may have again.
+    pub has_stale_env: bool,
     /// Of the token that its processes call the keeper with.
     pub pass_hash: Option<String>,
 }
@@ -206,7 +208,8 @@ impl Session {
                     if let Body::System(System::Init { mode, .. }) = &mut body {
                         self.mode().clone_into(mode);
                     }
-                    self.scribe.write(body);
+                    let flags = self.bypasses_in(&body);
+                    [body].into_iter().chain(flags).for_each(|body| self.scribe.write(body));
                 }
                 Output::LeftPlan => self.left_plan(),
                 Output::Found(_) => self.end_agent(Ending::Retry),

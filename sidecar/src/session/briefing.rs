@@ -1,5 +1,6 @@
 //! Gives an agent drover's own tools, and a few words on where it is.
 
+use drover_protocol::access::SHIMS_VARIABLE;
 use drover_protocol::agent::Flag;
 use drover_protocol::broker::{PASS_VARIABLE, SERVER, SOCKET_VARIABLE};
 use drover_protocol::event::BRIEFING_TOPIC;
@@ -19,6 +20,7 @@ pub struct Broker {
     /// This binary.
     pub program: String,
     pub socket: String,
+    pub shims: String,
 }
 
 impl Session {
@@ -30,8 +32,12 @@ impl Session {
 
     /// Makes a token for the process that is about to start, and returns its hash.
     pub(super) fn equip(&mut self, settings: &mut Settings) -> Option<String> {
-        let Broker { program, socket } = self.surroundings.broker.as_ref().filter(|_| settings.errand.is_none())?;
+        let Broker { program, socket, shims } =
+            self.surroundings.broker.as_ref().filter(|_| settings.errand.is_none())?;
         let (program, socket) = (program.clone(), socket.clone());
+        let is_guarded = |name: &String| self.summary().guarded.iter().any(|tool| tool.variables.contains(name));
+        settings.env.retain(|name, _| !is_guarded(name));
+        settings.env.insert(SHIMS_VARIABLE.to_owned(), shims.clone());
         let pass = format!("{:020x}{:020x}", (self.surroundings.random)(), (self.surroundings.random)());
         self.scribe.masker.learn(&pass);
         let mut env = Env::from([(SOCKET_VARIABLE.to_owned(), socket), (PASS_VARIABLE.to_owned(), pass.clone())]);
@@ -79,6 +85,14 @@ impl Session {
                 "The MCP server {SERVER} reaches the user (ask_user, report_status), merges a worktree (land), and hands \
                  tasks to other agents, also on other machines (list_agents, delegate, send, wait, read, cancel). \
                  Delegate or land only when the user wants that."
+            ));
+        }
+        if !summary.guarded.is_empty() {
+            let tools: Vec<&str> = summary.guarded.iter().map(|it| it.tool.as_str()).collect();
+            words.push(format!(
+                "These tools get their credentials from drover as they run, and may wait for the user's consent: {}. Call \
+                 them by name, never by path, and don't sign in or look for their tokens.",
+                tools.join(", ")
             ));
         }
         (!words.is_empty()).then(|| {

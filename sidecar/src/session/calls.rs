@@ -38,7 +38,7 @@ impl Session {
 
     /// None if the answer comes later.
     fn open_call(&mut self, client: Client, request: &Request) -> Result<Option<Value>> {
-        if request.line.len() > MAX_CALL_BYTES || self.callers.len() == MAX_OPEN_CALLS {
+        if request.line.len() > MAX_CALL_BYTES || self.callers.len().max(self.summary().calls.len()) >= MAX_OPEN_CALLS {
             let message =
                 format!("a session may have {MAX_OPEN_CALLS} open calls, of {} KiB each", MAX_CALL_BYTES >> 10);
             return Err(Error::new(Code::TooLarge, message).hint("put long text in a file, and name that"));
@@ -80,6 +80,9 @@ impl Session {
                     scenario,
                 })));
                 self.then(Effect::Sync);
+                if matches!(tool, Tool::GiveBack { .. }) {
+                    return Ok(Some(Value::Null));
+                }
             }
         }
         self.callers.insert(call_id, caller);
@@ -95,7 +98,8 @@ impl Session {
     pub(super) fn withdraw_all_calls(&mut self) {
         self.withdraw_calls(|_| true);
         // Those of a keeper that died have no caller.
-        for Call { call_id, .. } in self.summary().calls.clone() {
+        let is_report = |call: &Call| matches!(Tool::parse(&call.tool, &call.input), Ok(Tool::GiveBack { .. }));
+        for Call { call_id, .. } in self.summary().calls.clone().into_iter().filter(|call| !is_report(call)) {
             self.scribe.write(Body::System(System::CallEnded { call_id, error: Some(withdrawn()) }));
         }
     }
@@ -117,9 +121,14 @@ impl Session {
         self.then(Effect::Reply(client, Reply::new(&request_id, outcome)));
     }
 
-    pub(super) fn returned(&mut self, Return { call_id, output, error, .. }: Return) {
-        if self.callers.get(&call_id).is_some_and(|caller| caller.is_for_host) {
-            self.end_call(&call_id, error.map_or(Ok(output), Err));
+    pub(super) fn returned(&mut self, Return { call_id, output, error, secrets, .. }: Return) {
+        secrets.iter().for_each(|secret| self.scribe.masker.learn(&secret.0));
+        match self.callers.get(&call_id) {
+            Some(caller) if caller.is_for_host => self.end_call(&call_id, error.map_or(Ok(output), Err)),
+            None if self.summary().calls.iter().any(|call| call.call_id == call_id) => {
+                self.scribe.write(Body::System(System::CallEnded { call_id, error }));
+            }
+            _ => {}
         }
     }
 

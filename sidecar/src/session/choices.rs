@@ -71,7 +71,12 @@ impl Session {
     pub(super) fn restart_for_mode(&mut self) {
         let is_at_work = self.summary().in_turn && self.undelivered.is_none();
         let needs_restart = |unapplied: &Choices| unapplied.mode.is_some() || unapplied.account.is_some();
-        if !is_at_work && self.agent.as_ref().is_some_and(|agent| needs_restart(&agent.unapplied) && !agent.is_errand) {
+        if !is_at_work
+            && self
+                .agent
+                .as_ref()
+                .is_some_and(|agent| (needs_restart(&agent.unapplied) || agent.has_stale_env) && !agent.is_errand)
+        {
             self.end_agent(Ending::Retry);
         }
     }

@@ -88,6 +88,7 @@ impl Session {
             }
             SidecarCommand::Return(answer) => self.returned(answer),
             SidecarCommand::Raise(raise) => self.raise(raise),
+            SidecarCommand::Guard(guard) => self.guard(guard.tools),
             SidecarCommand::Undo(undo) => self.undo(id, undo)?,
             SidecarCommand::Tell(tell) => {
                 self.note(tell.topic, tell.text);

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use drover_capabilities::{Manifest, require};
+use drover_protocol::access::{GuardedTool, SHIMS_VARIABLE};
 use drover_protocol::account::{DEFAULT_ACCOUNT, FAIL, WAIT, check_folder_name};
 use drover_protocol::agent::Flag;
 use drover_protocol::broker::{PASS_VARIABLE, SOCKET_VARIABLE};
@@ -54,6 +55,9 @@ pub struct Config {
     pub size: Option<TerminalSize>,
     #[serde(default)]
     pub sandbox: Option<Sandbox>,
+    /// As it began.
+    #[serde(default)]
+    pub guarded: Vec<GuardedTool>,
     /// The machine's state folder, where its accounts and programs are.
     #[serde(skip)]
     pub root: PathBuf,
@@ -77,7 +81,7 @@ impl Config {
         };
         env.extend(latest_caller.cloned().unwrap_or_default());
         // A caller that is itself in a session must not pass that one's token on.
-        env.retain(|name, _| ![PASS_VARIABLE, SOCKET_VARIABLE].contains(&name.as_str()));
+        env.retain(|name, _| ![PASS_VARIABLE, SOCKET_VARIABLE, SHIMS_VARIABLE].contains(&name.as_str()));
         env.retain(|name, _| !self.manifest.launch.strip_env.contains(name));
         env.extend(self.manifest.launch.env.clone());
         let folder = account.and_then(|account| self.account_folder(account));

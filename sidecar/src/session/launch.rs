@@ -51,7 +51,10 @@ impl Session {
     pub(super) fn spawn(&mut self, mut settings: Settings) {
         let pass_hash = self.equip(&mut settings);
         let (mut env, is_errand) = (settings.env.clone(), settings.errand.is_some());
-        let args = settings.manifest_args();
+        let mut args = settings.manifest_args();
+        if !self.summary().guarded.is_empty() {
+            args.extend(settings.manifest.launch.shim_args.clone());
+        }
         let mut translator = Translator::new(settings);
         translator.read_config(&self.surroundings.read_config);
         let spawn = translator.spawn();
@@ -68,6 +71,7 @@ impl Session {
             unapplied: Choices::default(),
             is_errand,
             was_ready: false,
+            has_stale_env: false,
             pass_hash,
         });
         let args = self.arrange_terminal(&mut env).unwrap_or(args);

@@ -8,6 +8,7 @@ mod commands;
 mod config;
 mod digest;
 mod effect;
+mod guards;
 mod launch;
 mod ledger;
 mod limit;

@@ -40,6 +40,9 @@ fn begin(config: &Config, now: Millis) -> Scribe {
             "this {agent} is too old for its structured wire, so it runs in its terminal"
         )));
     }
+    if !config.guarded.is_empty() {
+        scribe.write(Body::System(System::Guarded { tools: config.guarded.clone() }));
+    }
     scribe
 }
 
@@ -85,7 +88,12 @@ impl Origin {
             let message = format!("no conversation is known for sure to be that of {}", config.name);
             return Err(Error::new(Code::Unsupported, message).hint("send it a prompt first"));
         }
-        let config = Config { session_id: branch.session_id, name: branch.name, ..config };
+        let config = Config {
+            session_id: branch.session_id,
+            name: branch.name,
+            guarded: ledger.summary.guarded.clone(),
+            ..config
+        };
         let mut scribe = begin(&config, now);
         for Event { mut body, turn, .. } in events {
             let copied = &scribe.ledger.summary;

@@ -73,6 +73,15 @@ fn stat(pid: u32) -> Option<Living> {
     Some(Living { pid, parent: fields.get(1)?.parse().ok()?, started: fields.get(19)?.parse().ok()? })
 }
 
+pub(crate) fn parent_of(pid: u32) -> Option<u32> {
+    stat(pid).map(|process| process.parent)
+}
+
+pub(crate) fn arguments_and_env(pid: u32) -> Vec<String> {
+    let bytes = ["cmdline", "environ"].map(|file| fs::read(format!("/proc/{pid}/{file}")).unwrap_or_default()).concat();
+    bytes.split(|&byte| byte == 0).map(|word| String::from_utf8_lossy(word).into_owned()).collect()
+}
+
 pub(crate) fn has_in_env(pid: u32, entry: &str) -> bool {
     fs::read(format!("/proc/{pid}/environ"))
         .is_ok_and(|env| env.split(|&byte| byte == 0).any(|found| found == entry.as_bytes()))

@@ -37,8 +37,16 @@ pub(crate) fn living() -> Vec<Living> {
     table.lines().filter_map(row).collect()
 }
 
+pub(crate) fn parent_of(pid: u32) -> Option<u32> {
+    ps(&["-o", "ppid=", "-p", &pid.to_string()]).1.trim().parse().ok()
+}
+
+pub(crate) fn arguments_and_env(pid: u32) -> Vec<String> {
+    ps(&["-Eww", "-o", "command=", "-p", &pid.to_string()]).1.split_ascii_whitespace().map(str::to_owned).collect()
+}
+
 pub(crate) fn has_in_env(pid: u32, entry: &str) -> bool {
-    ps(&["-Eww", "-o", "command=", "-p", &pid.to_string()]).1.split_ascii_whitespace().any(|word| word == entry)
+    arguments_and_env(pid).iter().any(|word| word == entry)
 }
 
 pub(crate) fn memory_kib(pid: u32) -> Option<u64> {

@@ -123,7 +123,11 @@ impl Demo<'_> {
                     audience.remark(&format!("$ drover allow {}", audience.view.name));
                     self.context
                         .client
-                        .call(&Answer { ask: ask.ask_id, decision: Decision::Allow { always: false } })
+                        .call(&Answer {
+                            ask: ask.ask_id,
+                            decision: Decision::Allow { always: false },
+                            terms: Default::default(),
+                        })
                         .await?;
                 }
                 Body::Result(result) => return result.error().map_or(Ok(audience), Err),

@@ -18,6 +18,18 @@ pub struct OwnAsk {
     pub answerer: Option<oneshot::Sender<Decision>>,
 }
 
+/// Forgets an ask, however the wait for it ends.
+struct OnShow<'a> {
+    host: &'a Host,
+    ask_id: &'a str,
+}
+
+impl Drop for OnShow<'_> {
+    fn drop(&mut self) {
+        self.host.lock().own_asks.remove(self.ask_id);
+    }
+}
+
 /// A host that has just started takes a moment to come to an ask that the last one left on show.
 pub async fn await_own_ask(host: &Host, session_id: &str, ask_id: &str) {
     let is_it = |call: &Call| (0..8).any(|nth| derived_id(session_id, &call.call_id, &format!("ask {nth}")) == ask_id);
@@ -63,6 +75,7 @@ impl Errand<'_> {
             ask_id.clone(),
             OwnAsk { session_id: session_id.clone(), ask: ask.clone(), answerer: Some(answerer) },
         );
+        let _on_show = OnShow { host, ask_id: &ask_id };
         self.tell_keeper(&Raise { session_id: session_id.clone(), call_id, ask }).await;
         let is_untaken = || host.lock().own_asks.get(&ask_id).is_some_and(|own| own.answerer.is_some());
         let decision = tokio::select! {
@@ -70,7 +83,6 @@ impl Errand<'_> {
             taken = answer => Ok(taken.ok()),
             is_open = self.while_open(|| is_untaken() && is_resolved(&ask_id)) => if is_open { Ok(None) } else { Err(self.withdrawn().await) },
         };
-        host.lock().own_asks.remove(&ask_id);
         decision
     }
 }

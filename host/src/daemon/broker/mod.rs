@@ -4,15 +4,18 @@
 mod delegation;
 mod family;
 mod inbox;
+mod lending;
 
 use std::collections::HashSet;
 use std::sync::Arc;
 
+use drover_protocol::access::Loan;
 use drover_protocol::broker::{Call, Return, Tool};
 use drover_protocol::host::{Change, Link};
 use drover_protocol::summary::Summary;
 use drover_protocol::{Code, Error, Result};
 use drover_system::{clock, hash};
+use serde::Deserialize;
 use serde_json::Value;
 use tokio::task::JoinSet;
 
@@ -20,6 +23,8 @@ pub use self::delegation::configure;
 pub use self::family::descendants;
 pub use self::inbox::{OwnAsk, await_own_ask};
 use super::Host;
+
+const RETRY: std::time::Duration = std::time::Duration::from_secs(1);
 
 /// One call, with its session as that was when the call was taken up.
 pub struct Errand<'a> {
@@ -64,15 +69,31 @@ impl Errand<'_> {
     /// Returns once the call is no longer open.
     async fn serve(&self) {
         // The mirror may be stale until the link is up.
-        if !self.link_is_up().await {
-            return;
+        while self.link_is_up().await {
+            let outcome = self.carry_out().await;
+            if outcome.as_ref().is_err_and(|error| error.code == Code::Unreachable) && !self.is_linked() {
+                continue;
+            }
+            let (session_id, call_id) = (self.caller.id.clone(), self.call.call_id.clone());
+            let secrets =
+                outcome.as_ref().ok().and_then(|output| Loan::deserialize(output).ok()).unwrap_or_default().secrets;
+            let is_loan = !secrets.is_empty();
+            let answer = Return {
+                session_id,
+                call_id,
+                error: outcome.as_ref().err().cloned(),
+                output: outcome.unwrap_or_default(),
+                secrets,
+            };
+            if !is_loan {
+                self.tell_keeper(&answer).await;
+            } else if self.host.command(&self.machine, &clock::new_id(), &self.caller.id, &answer).await.is_err() {
+                // Its grant may have ended by the time that the link is back, so it is judged anew.
+                tokio::time::sleep(RETRY).await;
+                continue;
+            }
+            self.withdrawn().await;
         }
-        let outcome = self.carry_out().await;
-        let (session_id, call_id) = (self.caller.id.clone(), self.call.call_id.clone());
-        let answer =
-            Return { session_id, call_id, error: outcome.as_ref().err().cloned(), output: outcome.unwrap_or_default() };
-        self.tell_keeper(&answer).await;
-        self.withdrawn().await;
     }
 
     async fn carry_out(&self) -> Result<Value> {
@@ -84,6 +105,14 @@ impl Errand<'_> {
             Tool::Read { session } => self.read(&session).await,
             Tool::Cancel { session } => self.cancel(&session).await,
             Tool::Land { session, message } => self.land(session, message).await,
+            Tool::RequestAccess { target, scopes, minutes, reason } => {
+                self.request_access(&target, scopes, minutes, &reason).await
+            }
+            Tool::CheckGrant { target } => self.check_grant(target.as_deref()).await,
+            Tool::GetCredential { target, reason } => self.get_credential(&target, &reason).await,
+            Tool::Borrow { tool, args, target } => self.borrow(&tool, &args, target.as_deref()).await,
+            Tool::Sign { loan_id, message } => self.sign(&loan_id, &message).await,
+            Tool::GiveBack { loan_id, exit_code } => self.give_back(&loan_id, exit_code),
             Tool::AskUser { .. } | Tool::ReportStatus { .. } => {
                 Err(Error::new(Code::BadRequest, "that tool is the keeper's"))
             }
@@ -95,7 +124,7 @@ impl Errand<'_> {
         while self.link_is_up().await
             && self.host.command(&self.machine, &clock::new_id(), &self.caller.id, command).await.is_err()
         {
-            tokio::time::sleep(std::time::Duration::from_secs(1)).await;
+            tokio::time::sleep(RETRY).await;
         }
     }
 
@@ -106,7 +135,11 @@ impl Errand<'_> {
 
     /// Waits for that. False if the call ends first.
     async fn link_is_up(&self) -> bool {
-        self.while_open(|| self.host.lock().view(&self.caller.id).is_some_and(|caller| caller.link == Link::Up)).await
+        self.while_open(|| self.is_linked()).await
+    }
+
+    fn is_linked(&self) -> bool {
+        self.host.lock().view(&self.caller.id).is_some_and(|caller| caller.link == Link::Up)
     }
 
     async fn withdrawn(&self) -> Error {

@@ -38,9 +38,9 @@ impl Questions {
 
 impl Call {
     /// None if the client declines or leaves.
-    pub(super) async fn ask(&self, text: String) -> Option<String> {
+    pub async fn ask(&self, text: String, secret: bool) -> Option<String> {
         let (answerer, answer) = oneshot::channel();
-        self.progress(Progress::Question { question_id: self.questions.open(answerer), text, secret: false }).await;
+        self.progress(Progress::Question { question_id: self.questions.open(answerer), text, secret }).await;
         tokio::select! {
             answer = answer => answer.ok().flatten(),
             () = self.input_ended() => None,

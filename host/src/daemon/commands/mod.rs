@@ -14,16 +14,17 @@ mod subscribe;
 
 use std::sync::Arc;
 
+use drover_protocol::access::Grants;
 use drover_protocol::command::{Command, Done, Reply, Request};
 use drover_protocol::host::{HostCommand, Shutdown};
 use drover_protocol::{Code, Error, Result, json, sidecar};
-use drover_system::clock;
+use drover_system::{clock, process};
 use serde_json::Value;
 
 pub use self::lanes::{Turnstiles, finish_moves};
 pub use self::machines::Questions;
 use super::client::Call;
-use super::{Ending, Host, workflows};
+use super::{Ending, Host, access, workflows};
 use crate::station::{Delivery, Parcel};
 
 pub async fn carry_out(host: &Arc<Host>, call: &Call, request: Request) {
@@ -33,13 +34,33 @@ pub async fn carry_out(host: &Arc<Host>, call: &Call, request: Request) {
         Ok(HostCommand::Shutdown(_)) => Some(Ending::Shutdown),
         _ => None,
     };
-    let outcome = match command {
+    let outcome = match command.and_then(|command| refuse_to_agents(host, call, &command).map(|()| command)) {
         Ok(command) => dispatch(host, call, command, request).await,
         Err(error) => Err(error),
     };
     let ending = ending.filter(|_| outcome.is_ok());
     let _ = call.send(&Reply::new(&call.id, outcome)).await;
     ending.into_iter().for_each(|ending| host.end(ending));
+}
+
+/// A guard rail against an agent's mistake. It is no barrier to a hostile process of the same user.
+fn refuse_to_agents(host: &Host, call: &Call, command: &HostCommand) -> Result<()> {
+    use HostCommand as C;
+    let is_the_users = match command {
+        C::Answer(_) | C::Trust(_) | C::AddTarget(_) | C::RemoveTarget(_) | C::Delegation(_) => true,
+        C::Rules(change) => change.add.is_some() || change.remove.is_some(),
+        C::Set(set) => set.choices.mode.is_some(),
+        _ => false,
+    };
+    let around = call.client_pid.filter(|_| is_the_users).map(process::sessions_around).unwrap_or_default();
+    match around.iter().find_map(|id| host.lock().view(id)) {
+        Some(session) => Err(Error::new(
+            Code::Forbidden,
+            format!("that is for the user to decide, and this runs in the session {}", session.name),
+        )
+        .hint("run it in a terminal of your own")),
+        None => Ok(()),
+    }
 }
 
 async fn dispatch(host: &Arc<Host>, call: &Call, command: HostCommand, request: Request) -> Result<Value> {
@@ -97,6 +118,15 @@ async fn dispatch(host: &Arc<Host>, call: &Call, command: HostCommand, request: 
         C::CancelWorkflow(cancel) => value(workflows::cancel(host, &cancel.run).await),
         C::RemoveWorkflow(remove) => value(workflows::remove(host, &remove.run)),
         C::Execute(execute) => value(workflows::execute(host, call, execute).await),
+        C::AddTarget(add) => value(access::targets::add(host, add).await),
+        C::Targets(_) => value(host.lock().store.targets()),
+        C::RemoveTarget(remove) => value(access::targets::remove(host, &remove.name).await),
+        C::Rules(change) => value(access::rules(host, change)),
+        C::Grants(Grants { only_open: true }) => value(access::grants::end_those_due(host)),
+        C::Grants(_) => value(access::grants::end_those_due(host).and_then(|_| host.lock().store.grants())),
+        C::Revoke(revoke) => value(access::grants::revoke(host, &revoke.grant)),
+        C::Audit(audit) => value(host.lock().store.audit_rows(audit.after)),
+        C::VerifyAudit(_) => value(host.lock().store.verify_audit()),
         C::AddMachine(add) => value(machines::add(host, call, add).await),
         C::ConnectMachine(connect) => value(machines::connect(host, call, connect).await),
         C::RemoveMachine(remove) => value(machines::remove(host, &remove)),

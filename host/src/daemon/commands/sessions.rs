@@ -1,7 +1,7 @@
 //! The commands that change a session.
 
 use drover_capabilities::builtin;
-use drover_protocol::ask::already_answered;
+use drover_protocol::ask::{Decision, already_answered};
 use drover_protocol::command::{Command, Done};
 use drover_protocol::event::State;
 use drover_protocol::host::{Agents, Answer, LOCAL, Link, Receipt, Remove, Resume, Run, Send, SessionView, Subject};
@@ -11,6 +11,7 @@ use drover_system::clock;
 use futures_util::future::join_all;
 
 use super::{Call, Host, agents, env_for, profiles};
+use crate::daemon::access::{grants, targets};
 use crate::daemon::broker::{await_own_ask, descendants};
 use crate::station::Parcel;
 
@@ -18,7 +19,9 @@ pub async fn run(host: &Host, call: &Call, run: Run) -> Result<Receipt> {
     let id = call.lasting_id();
     run.prompt.iter().try_for_each(sidecar::Words::check)?;
     let subject = Subject { agent: run.agent, machine: run.machine, launch: run.launch, caller_env: run.caller_env };
-    let (machine, sidecar::Subject { agent, manifest, launch, caller_env }) = for_sidecar(host, subject).await?;
+    let (machine, sidecar::Subject { agent, manifest, mut launch, caller_env }) = for_sidecar(host, subject).await?;
+    launch.guarded =
+        targets::guarded_in(host, &machine, launch.dir.clone()).await.map_err(|error| naming(&machine, error))?;
     let (session_id, prompt) = (id.clone(), run.prompt);
     let opening = prompt.is_none().then(|| caller_env.clone());
     let start = |name| sidecar::Start { session_id, name, agent: agent.clone(), manifest, launch, prompt, caller_env };
@@ -96,6 +99,10 @@ pub async fn send(host: &Host, call: &Call, send: Send) -> Result<Receipt> {
         drop(turnstile.lock().await);
         session = host.lock().find(&session.id)?;
     }
+    // Its targets may have changed while it was stopped or out of reach.
+    if session.link == Link::Up && matches!(session.state, State::Done | State::Idle) && session.queued == 0 {
+        let _ = targets::guard(host, &session.id).await;
+    }
     let caller_env = env_for(&session.machine, send.caller_env);
     let prompt = sidecar::Prompt { session_id: session.id.clone(), words: send.words, now: send.now, caller_env };
     let delivered = host.deliver(&session.machine, Parcel::prompt(&id, prompt), !send.until_delivered).await?;
@@ -117,6 +124,7 @@ pub async fn answer(host: &Host, call: &Call, answer: Answer) -> Result<Receipt>
     if let Some((session_id, ask)) = asked {
         await_own_ask(host, &session_id, &ask.ask_id).await;
     }
+    let terms = answer.terms;
     let (machine, answer) = {
         let state = host.lock();
         let Some((session_id, ask)) = state.find_ask(&answer.ask)? else {
@@ -141,6 +149,20 @@ pub async fn answer(host: &Host, call: &Call, answer: Answer) -> Result<Receipt>
             sidecar::Answer { decision: ask.accept(answer.decision)?, session_id, ask_id: ask.ask_id },
         )
     };
+    let own = host
+        .lock()
+        .own_asks
+        .get(&answer.ask_id)
+        .filter(|own| own.session_id == answer.session_id)
+        .map(|own| own.ask.request.input.clone());
+    match (own.as_ref().and_then(|input| input["grant_id"].as_str()), &answer.decision) {
+        (Some(grant_id), Decision::Allow { .. }) => grants::allow(host, call, grant_id, terms).await?,
+        _ if terms.for_ms.is_some() || !terms.scopes.is_empty() => {
+            return Err(Error::new(Code::Usage, "that ask is not for a grant of this host's")
+                .hint("leave --for and --scope out"));
+        }
+        _ => {}
+    }
     let answerer = host
         .lock()
         .own_asks

@@ -7,7 +7,7 @@ use std::{fs, io};
 use drover_protocol::{Code, Error, Result};
 use drover_system::files;
 
-use super::pattern;
+use crate::pattern;
 
 const DEEPEST_INCLUDE: usize = 16;
 

@@ -11,8 +11,8 @@ use drover_protocol::{Code, Error, Result};
 use hmac::{Hmac, KeyInit, Mac};
 use russh::keys::{Algorithm, HashAlg, PublicKey, parse_public_key_base64};
 
-use super::pattern;
 use super::settings::{NewKey, Settings};
+use crate::pattern;
 use crate::reach::sign_in::{self, Dialog};
 
 struct Entry {

@@ -3,7 +3,6 @@
 mod auth;
 mod config;
 mod known_hosts;
-mod pattern;
 mod settings;
 mod shell;
 

@@ -7,6 +7,7 @@ use drover_protocol::{Code, Error, Result};
 
 use super::freight::{self, Shipment};
 use super::{Call, Host, step, trust};
+use crate::daemon::access::targets;
 use crate::daemon::commands::sessions::{self, naming};
 use crate::station::Parcel;
 
@@ -20,6 +21,7 @@ pub async fn run(host: &Host, call: &Call, run: Run, wanted: NewLane, source: Op
     if host.lock().view(&id).is_none() {
         let (home, checkout) = find_home(host, &machine, launch.dir.clone(), &wanted, source).await?;
         trust::require(host, call, &home.machine, &checkout, wanted.interactive).await?;
+        launch.guarded = targets::guarded_in_project(host, Some(&checkout.project_id))?;
         let defaults = checkout.project.defaults_for(&agent);
         launch.mode = launch.mode.or(defaults.mode.map(|mode| mode.name().to_owned()));
         (launch.model, launch.effort) = (launch.model.or(defaults.model), launch.effort.or(defaults.effort));

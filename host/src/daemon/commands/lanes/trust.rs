@@ -29,7 +29,7 @@ pub async fn require(host: &Host, call: &Call, machine: &str, checkout: &Checkou
     if interactive {
         let question =
             format!("The project in {root} wants this:\n  {}\nTrust it? [y/N] ", described.replace('\n', "\n  "));
-        if call.ask(question).await.is_some_and(|answer| matches!(answer.trim(), "y" | "Y" | "yes")) {
+        if call.ask(question, false).await.is_some_and(|answer| matches!(answer.trim(), "y" | "Y" | "yes")) {
             return host.lock().store.consents.give(&consent(checkout));
         }
     }

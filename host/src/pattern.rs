@@ -1,4 +1,4 @@
-//! The patterns of ssh's config and `known_hosts`: `*`, `?`, and `!` to rule out.
+//! Patterns as ssh has them: `*`, `?`, and `!` to rule out.
 
 pub fn fits_list<'a>(patterns: impl IntoIterator<Item = &'a str>, name: &str) -> bool {
     let mut fits_one = false;

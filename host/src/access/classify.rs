@@ -1,0 +1,209 @@
+//! What a command needs, by the tables in `tools.toml`.
+
+use std::collections::BTreeMap;
+use std::sync::LazyLock;
+
+use drover_protocol::access::{Scope, Scopes};
+use drover_protocol::{Code, Error, Result, toml_file};
+use serde::Deserialize;
+
+use crate::pattern;
+
+#[derive(Default, Deserialize)]
+struct Tables {
+    tool: BTreeMap<String, Table>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Table {
+    pub lends: Option<String>,
+    pub variables: Vec<String>,
+    valued: Vec<String>,
+    switches: Vec<String>,
+    verbs: String,
+    free: Vec<String>,
+    production: String,
+    rules: Vec<Rule>,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Rule {
+    #[serde(default)]
+    words: String,
+    verb: Option<String>,
+    flags: Option<String>,
+    needs: Needs,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Needs {
+    Read,
+    Write,
+    Deploy,
+    Delete,
+    All,
+}
+
+#[derive(Debug, Default, PartialEq, Eq)]
+pub struct Classified {
+    /// Empty if it runs without the credential.
+    pub scopes: Scopes,
+    pub is_for_production: bool,
+    /// The first word that is no flag's, such as ssh's destination.
+    pub subject: Option<String>,
+}
+
+static TABLES: LazyLock<Tables> =
+    LazyLock::new(|| toml_file::parse("tools.toml", include_bytes!("tools.toml"), 1).unwrap_or_default());
+
+pub fn table(tool: &str) -> Result<&'static Table> {
+    TABLES.tool.get(tool).ok_or_else(|| {
+        let known: Vec<&str> = TABLES.tool.keys().map(String::as_str).collect();
+        Error::new(Code::Usage, format!("drover has no shim for {tool:?}"))
+            .hint(format!("use one of: {}", known.join(", ")))
+    })
+}
+
+fn fits(alternatives: &str, word: &str) -> bool {
+    alternatives.split('|').any(|alternative| !alternative.is_empty() && pattern::fits(alternative, word))
+}
+
+#[derive(Default)]
+struct Parsed<'a> {
+    words: Vec<&'a str>,
+    /// So many words come before the first flag that might take one of them as its value.
+    sure: usize,
+    /// `NAME`, or `NAME=value` with the value in lower case.
+    flags: Vec<String>,
+}
+
+impl Table {
+    pub fn classify(&self, args: &[String]) -> Classified {
+        let is_line = |line: &String| {
+            let words: Vec<&str> = line.split_whitespace().collect();
+            words.len() == args.len()
+                && words.iter().zip(args).all(|(word, arg)| fits(word, arg) && (*word != "*" || !arg.starts_with('-')))
+        };
+        // After a flag, `--help` may be that flag's value. After ssh's destination it is the remote command's.
+        let wants_help = !self.rules.is_empty()
+            && args
+                .split_last()
+                .is_some_and(|(last, rest)| last == "--help" && rest.iter().all(|arg| !arg.starts_with('-')));
+        if wants_help || self.free.iter().any(is_line) {
+            return Classified::default();
+        }
+        let Parsed { words, sure, flags } = self.parse(args);
+        // An unknown flag can hide a command, and can't make one seem harmless.
+        let needs = self.rule_for(&words[..sure], &flags).unwrap_or(Needs::Write);
+        let later = (sure..words.len()).map(|skipped| [&words[..skipped], &words[skipped + 1..]].concat());
+        let hidden = later
+            .take(8)
+            .chain([words.clone()])
+            .filter_map(|words| self.rule_for(&words, &flags).filter(|_| needs != Needs::Read));
+        let scopes = match hidden.fold(needs, Needs::max) {
+            Needs::Read => [Scope::Read].into(),
+            Needs::Write => [Scope::Write].into(),
+            Needs::Deploy => [Scope::Deploy].into(),
+            Needs::Delete => [Scope::Delete].into(),
+            Needs::All => Scope::ALL.into(),
+        };
+        let is_for_production = flags.iter().any(|flag| fits(&self.production, flag));
+        Classified { scopes, is_for_production, subject: words.first().map(|&word| word.to_owned()) }
+    }
+
+    fn rule_for(&self, words: &[&str], flags: &[String]) -> Option<Needs> {
+        let verb = words.iter().find(|word| fits(&self.verbs, word));
+        let is_it = |rule: &&Rule| {
+            rule.words
+                .split_whitespace()
+                .enumerate()
+                .all(|(at, wanted)| words.get(at).is_some_and(|word| fits(wanted, word)))
+                && rule.verb.as_ref().is_none_or(|wanted| verb.is_some_and(|verb| fits(wanted, verb)))
+                && rule.flags.as_ref().is_none_or(|wanted| flags.iter().any(|flag| fits(wanted, flag)))
+        };
+        self.rules.iter().find(is_it).map(|rule| rule.needs)
+    }
+
+    fn parse<'a>(&self, args: &'a [String]) -> Parsed<'a> {
+        let (mut parsed, mut args, mut sure) = (Parsed::default(), args.iter().map(String::as_str), None);
+        while let Some(arg) = args.next() {
+            let mut flag = |name: String, attached: Option<&str>| {
+                let is_valued = self.valued.contains(&name);
+                if !is_valued && attached.is_none() && !self.switches.contains(&name) {
+                    sure.get_or_insert(parsed.words.len());
+                }
+                let value = if is_valued { attached.or_else(|| args.next()) } else { attached };
+                parsed.flags.extend(value.map(|value| format!("{name}={}", value.to_lowercase())));
+                parsed.flags.push(name);
+            };
+            match (arg.strip_prefix("--"), arg.strip_prefix('-')) {
+                (Some(""), _) => parsed.words.extend(args.by_ref()),
+                (Some(_), _) => match arg.split_once('=') {
+                    Some((name, value)) => flag(name.to_owned(), Some(value)),
+                    None => flag(arg.to_owned(), None),
+                },
+                (None, Some(letters)) if !letters.is_empty() => {
+                    for (at, letter) in letters.char_indices() {
+                        let (name, rest) = (format!("-{letter}"), &letters[at + letter.len_utf8()..]);
+                        let takes_the_rest = self.valued.contains(&name) && !rest.is_empty();
+                        flag(name, takes_the_rest.then(|| rest.trim_start_matches('=')));
+                        if takes_the_rest {
+                            break;
+                        }
+                    }
+                }
+                _ => parsed.words.push(arg),
+            }
+        }
+        Parsed { sure: sure.unwrap_or(parsed.words.len()), ..parsed }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    fn classify(line: &str) -> Classified {
+        let words = shlex::split(line).unwrap();
+        table(&words[0]).unwrap().classify(&words[1..])
+    }
+
+    #[test]
+    fn each_command_needs_what_it_does() {
+        let mut wrong = Vec::new();
+        for (needs, line) in include_str!("commands.txt").lines().filter_map(|line| line.split_once(' ')) {
+            let found = match classify(line.trim()).scopes {
+                scopes if scopes.len() == 4 => "all".to_owned(),
+                scopes if scopes.is_empty() => "free".to_owned(),
+                scopes => Scope::list(&scopes),
+            };
+            wrong.extend((found != needs).then(|| format!("{line}: {found}, not {needs}")));
+        }
+        assert!(wrong.is_empty(), "{wrong:#?}");
+    }
+
+    #[test]
+    fn production_and_the_destination_are_read_from_the_command() {
+        let for_production = ["vercel --prod", "vercel deploy --target Production", "vercel --target preview"];
+        assert_eq!(for_production.map(|line| classify(line).is_for_production), [true, true, false]);
+        assert_eq!(classify("ssh -vp 22 -oUser=a -i key me@web uptime").subject.unwrap(), "me@web");
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { cases: 256, rng_seed: prop::test_runner::RngSeed::Fixed(1), ..Default::default() })]
+
+        #[test]
+        fn no_flag_makes_a_delete_look_harmless(flag in "--?[a-zA-Zé=-]{1,6}", value in "list|view|--help", at in 0_usize..4) {
+            let mut args = ["repo", "delete", "farm/flock"].map(String::from).to_vec();
+            prop_assume!(flag != "--" && !flag.contains('='));
+            args.splice(at..at, [flag, value]);
+            let scopes = table("gh").unwrap().classify(&args).scopes;
+            prop_assert!(!scopes.is_empty() && scopes != [Scope::Read].into(), "{args:?}");
+        }
+    }
+}

@@ -1,0 +1,80 @@
+//! Secrets on the host: where they are kept, how a service checks or exchanges one, and who may release one.
+
+mod aws;
+pub mod ssh_agent;
+pub mod user_check;
+pub mod vault;
+
+use std::time::Duration;
+
+use drover_protocol::access::{Loan, Scopes, Secret, Target};
+use drover_protocol::{Code, Error, Result};
+use serde_json::Value;
+
+use crate::access::classify;
+
+const MOST_BYTES: usize = 64 << 10;
+
+/// Each token service's address, the call that names a token's owner, and where in its answer.
+const SERVICES: [(&str, &str, &str, &str); 4] = [
+    ("gh", "https://api.github.com", "/user", "/login"),
+    ("vercel", "https://api.vercel.com", "/v2/user", "/user/username"),
+    ("supabase", "https://api.supabase.com", "/v1/organizations", "/0/name"),
+    ("gcloud", "https://oauth2.googleapis.com", "/tokeninfo", "/email"),
+];
+
+/// The secret as it is kept: without what an editor or a shell has put around it.
+pub fn tidy(target: &Target, Secret(typed): &Secret) -> Result<Secret> {
+    let secret = Secret(typed.trim_start_matches('\u{feff}').trim().replace("\r\n", "\n"));
+    match &*target.tool {
+        _ if secret.0.len() > MOST_BYTES => {
+            Err(Error::new(Code::TooLarge, "the secret is larger than 64 KiB").hint("give only the token or the key"))
+        }
+        "ssh" => ssh_agent::read_key(&secret).map(drop),
+        "aws" => aws::Keys::parse(&secret).map(drop),
+        _ if secret.0.is_empty() || !secret.0.bytes().all(|byte| byte.is_ascii_graphic()) => {
+            Err(Error::new(Code::Usage, "the secret is not one word").hint("give only the token"))
+        }
+        _ => Ok(()),
+    }
+    .map(|()| secret)
+}
+
+/// Who the service takes it for. Fails with `forbidden` if the service refuses it.
+pub async fn check(target: &Target, secret: &Secret) -> Result<Option<String>> {
+    if target.tool == "aws" {
+        return aws::identity(target, secret).await;
+    }
+    let Some((_, usual, path, owner)) = SERVICES.iter().find(|(tool, ..)| *tool == target.tool) else {
+        return Ok(None);
+    };
+    let url = format!("{}{path}", target.api_url.as_deref().unwrap_or(usual).trim_end_matches('/'));
+    let answer: Value =
+        serde_json::from_str(&send(crate::http::client()?.get(url).bearer_auth(&secret.0)).await?).unwrap_or_default();
+    Ok(answer.pointer(owner).and_then(Value::as_str).map(str::to_owned))
+}
+
+/// What one command gets.
+pub async fn lend(target: &Target, secret: Secret, scopes: &Scopes) -> Result<Loan> {
+    match (&*target.tool, &classify::table(&target.tool)?.lends) {
+        ("aws", _) => aws::issue(target, &secret, scopes).await,
+        (_, Some(variable)) => {
+            Ok(Loan { env: [(variable.clone(), secret.0.clone())].into(), secrets: vec![secret], ..Loan::default() })
+        }
+        (_, None) => Ok(Loan { signs: true, ..Loan::default() }),
+    }
+}
+
+/// The body of a refusal is left out, since it may repeat the credential.
+async fn send(request: reqwest::RequestBuilder) -> Result<String> {
+    let unreachable =
+        |cause| Error::new(Code::Io, format!("the service can't be reached: {}", crate::http::describe(cause)));
+    let response = request.timeout(Duration::from_secs(15)).send().await.map_err(unreachable)?;
+    match response.status().as_u16() {
+        200..300 => response.text().await.map_err(unreachable),
+        400 | 401 | 403 => {
+            Err(Error::new(Code::Forbidden, format!("the service refuses the credential ({})", response.status())))
+        }
+        _ => Err(Error::new(Code::Io, format!("the service answered {}", response.status()))),
+    }
+}

@@ -1,0 +1,82 @@
+//! Keeps secrets in the OS keyring, or in 0600 files where there is none.
+
+use std::path::{Path, PathBuf};
+
+use drover_protocol::access::{Keeping, Secret};
+use drover_protocol::{Code, Error, Result};
+use drover_system::{files, hash};
+
+const SERVICE: &str = "drover";
+
+/// One secret's place.
+pub struct Slot {
+    account: String,
+    pub file: PathBuf,
+}
+
+impl Slot {
+    /// `mark` keeps the secrets of two homes apart in one keyring.
+    pub fn new(home: &Path, mark: &str, name: &str) -> Self {
+        let file = home.join("secrets").join(format!("1-{}", &hash::of_bytes(name.as_bytes())[..16]));
+        Self { account: format!("{name} ({mark})"), file }
+    }
+
+    /// Also gives why the keyring was not used.
+    pub async fn put(self, secret: Secret) -> Result<(Keeping, Option<String>)> {
+        aside(move || match self.entry().and_then(|entry| entry.set_password(&secret.0)) {
+            Ok(()) => Ok((Keeping::Keyring, None)),
+            Err(cause) => {
+                let written = self
+                    .file
+                    .parent()
+                    .map_or(Ok(()), files::private_dir)
+                    .and_then(|()| files::replace(&self.file, secret.0.as_bytes()));
+                written.map_err(|cause| Error::io("store the secret", cause))?;
+                let warning = format!(
+                    "no keyring can be used, so the secret is in {}, which only you can read ({cause})",
+                    self.file.display()
+                );
+                Ok((Keeping::File, Some(warning)))
+            }
+        })
+        .await
+    }
+
+    pub async fn get(self, kept_in: Keeping) -> Result<Secret> {
+        aside(move || match kept_in {
+            Keeping::File => {
+                std::fs::read_to_string(&self.file).map(Secret).map_err(|cause| Error::io("read the secret", cause))
+            }
+            Keeping::Keyring => {
+                self.entry().and_then(|entry| entry.get_password()).map(Secret).map_err(keyring_failure)
+            }
+        })
+        .await
+    }
+
+    pub async fn remove(self, kept_in: Keeping) -> Result<()> {
+        aside(move || match kept_in {
+            Keeping::File if !self.file.exists() => Ok(()),
+            Keeping::File => std::fs::remove_file(&self.file).map_err(|cause| Error::io("remove the secret", cause)),
+            Keeping::Keyring => match self.entry().and_then(|entry| entry.delete_credential()) {
+                Ok(()) | Err(keyring::Error::NoEntry) => Ok(()),
+                Err(cause) => Err(keyring_failure(cause)),
+            },
+        })
+        .await
+    }
+
+    fn entry(&self) -> keyring::Result<keyring::Entry> {
+        keyring::Entry::new(SERVICE, &self.account)
+    }
+}
+
+fn keyring_failure(cause: keyring::Error) -> Error {
+    Error::new(Code::Io, format!("can't use the keyring: {cause}"))
+        .hint("unlock it; if the host was started outside your desktop, run drover shutdown there")
+}
+
+/// A keyring may wait for the user to unlock it.
+async fn aside<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
+    tokio::task::spawn_blocking(work).await.map_err(|cause| Error::io("use the keyring", cause))?
+}

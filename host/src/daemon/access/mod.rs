@@ -1,0 +1,35 @@
+//! Access as the user deals with it: targets, rules and grants. What agents ask for is in `broker`.
+
+pub mod grants;
+pub mod targets;
+
+use drover_protocol::access::Rule;
+use drover_protocol::access::Rules;
+use drover_protocol::{Code, Error, Result, json};
+
+use super::Host;
+use crate::store::Entry;
+
+pub fn rules(host: &Host, Rules { add, remove }: Rules) -> Result<Vec<Rule>> {
+    let mut state = host.lock();
+    let mut rules = state.store.rules()?;
+    if let Some(number) = remove {
+        let unknown =
+            || Error::new(Code::Usage, format!("there is no rule {number}")).hint("drover rule ls lists them");
+        let removed = rules.remove(number.checked_sub(1).filter(|&at| at < rules.len()).ok_or_else(unknown)?);
+        state.store.set_rules(
+            &rules,
+            Entry { kind: "rule_removed", detail: &json::to_value(&removed).to_string(), ..Entry::default() },
+        )?;
+    }
+    if let Some(rule) = add.filter(|rule| !rules.contains(rule)) {
+        // A rule with a misspelt name would guard nothing.
+        rule.target.iter().try_for_each(|name| targets::find(&state.store, name).map(drop))?;
+        rule.machine.iter().try_for_each(|name| state.machine(name).map(drop))?;
+        rule.agent.iter().try_for_each(|name| super::commands::agents::manifest(&state.store, name).map(drop))?;
+        let detail = json::to_value(&rule).to_string();
+        rules.push(rule);
+        state.store.set_rules(&rules, Entry { kind: "rule_added", detail: &detail, ..Entry::default() })?;
+    }
+    Ok(rules)
+}

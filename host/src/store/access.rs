@@ -1,0 +1,77 @@
+//! Targets, rules, grants and loans. Each change is stored together with its audit row, or not at all.
+
+use drover_protocol::Result;
+use drover_protocol::access::{Grant, GrantState, Rule, Target};
+use rusqlite::{Connection, OptionalExtension, params};
+
+use super::audit::Entry;
+use super::settings::write_preference;
+use super::{Store, from_json, to_json};
+
+const TARGETS: &str = "targets";
+const RULES: &str = "rules";
+
+impl Store {
+    pub fn targets(&self) -> Result<Vec<Target>> {
+        self.preference(TARGETS)
+    }
+
+    /// Without a target, it removes the one that the entry names.
+    pub fn set_target(&mut self, target: Option<&Target>, entry: Entry) -> Result<()> {
+        let mut targets = self.targets()?;
+        targets.retain(|known| known.name != entry.target);
+        targets.extend(target.cloned());
+        self.audited(entry, |db| write_preference(db, TARGETS, &targets))
+    }
+
+    pub fn rules(&self) -> Result<Vec<Rule>> {
+        self.preference(RULES)
+    }
+
+    pub fn set_rules(&mut self, rules: &[Rule], entry: Entry) -> Result<()> {
+        self.audited(entry, |db| write_preference(db, RULES, &rules))
+    }
+
+    /// The latest 1,000, oldest first.
+    pub fn grants(&self) -> Result<Vec<Grant>> {
+        self.select_grants(
+            "SELECT body FROM (SELECT * FROM grants ORDER BY is_open DESC, id DESC LIMIT 1000) ORDER BY id",
+            [],
+        )
+    }
+
+    pub fn open_grants(&self) -> Result<Vec<Grant>> {
+        self.select_grants("SELECT body FROM grants WHERE is_open = 1 ORDER BY id", [])
+    }
+
+    pub fn grant(&self, id: &str) -> Result<Option<Grant>> {
+        Ok(self.select_grants("SELECT body FROM grants WHERE id = ?", [id])?.pop())
+    }
+
+    fn select_grants(&self, query: &str, values: impl rusqlite::Params) -> Result<Vec<Grant>> {
+        self.read(|db| {
+            db.prepare_cached(query)?.query_map(values, |row| from_json(&row.get::<_, String>(0)?))?.collect()
+        })
+    }
+
+    /// With the loan that it is used for, if it is.
+    pub fn save_grant(&mut self, grant: &Grant, loan_id: Option<&str>, entry: Entry) -> Result<()> {
+        let is_open = matches!(grant.state, GrantState::Requested | GrantState::Active);
+        self.audited(entry, |db: &Connection| {
+            db.execute("INSERT OR REPLACE INTO grants VALUES (?, ?, ?)", params![grant.id, is_open, to_json(grant)])?;
+            loan_id
+                .map_or(Ok(0), |id| db.execute("INSERT OR REPLACE INTO loans VALUES (?, ?)", [id, &grant.id]))
+                .map(drop)
+        })
+    }
+
+    pub fn grant_of_loan(&self, loan_id: &str) -> Result<Option<Grant>> {
+        let query = "SELECT grant_id FROM loans WHERE id = ?";
+        let id: Option<String> = self.read(|db| db.query_row(query, [loan_id], |row| row.get(0)).optional())?;
+        id.map_or(Ok(None), |id| self.grant(&id))
+    }
+
+    pub fn end_loan(&mut self, loan_id: &str, entry: Entry) -> Result<()> {
+        self.audited(entry, |db| db.execute("DELETE FROM loans WHERE id = ?", [loan_id]).map(drop))
+    }
+}

@@ -1,0 +1,48 @@
+//! The folder of a session's shims, which is first on its `PATH`.
+
+use std::os::unix::fs::PermissionsExt;
+use std::path::PathBuf;
+use std::{fs, io};
+
+use drover_protocol::access::{GuardedTool, WITH};
+use drover_system::files;
+
+pub struct Shims {
+    pub dir: PathBuf,
+    program: String,
+    /// None until this keeper has written them, since an earlier one's name its own binary.
+    written: Option<Vec<GuardedTool>>,
+}
+
+impl Shims {
+    pub fn new(dir: PathBuf, program: String) -> Self {
+        Self { dir, program, written: None }
+    }
+
+    pub fn update(&mut self, guarded: &[GuardedTool]) -> io::Result<()> {
+        if self.written.as_deref() == Some(guarded) {
+            return Ok(());
+        }
+        let mut tools: Vec<&str> = guarded
+            .iter()
+            .map(|it| &*it.tool)
+            .filter(|tool| tool.bytes().all(|byte| byte.is_ascii_alphanumeric()))
+            .collect();
+        tools.extend((!tools.is_empty()).then_some(WITH));
+        // A sandbox can be given only a folder that exists when it starts.
+        files::private_dir(&self.dir)?;
+        for stale in files::names_in(&self.dir).iter().filter(|name| !tools.contains(&name.as_str())) {
+            fs::remove_file(self.dir.join(stale))?;
+        }
+        let program = self.program.replace('\'', r"'\''");
+        for tool in tools {
+            files::replace(
+                &self.dir.join(tool),
+                format!("#!/bin/sh\nexec '{program}' sidecar shim {tool} \"$@\"\n").as_bytes(),
+            )?;
+            fs::set_permissions(self.dir.join(tool), fs::Permissions::from_mode(0o700))?;
+        }
+        self.written = Some(guarded.to_vec());
+        Ok(())
+    }
+}

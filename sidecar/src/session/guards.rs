@@ -1,0 +1,87 @@
+//! The tools that have shims in this session.
+
+use drover_protocol::access::GuardedTool;
+use drover_protocol::agent::Flag;
+use drover_protocol::content::Block;
+use drover_protocol::event::{Body, System};
+
+use super::Session;
+
+impl Session {
+    pub(super) fn guard(&mut self, tools: Vec<GuardedTool>) {
+        if tools == self.summary().guarded {
+            return;
+        }
+        // Only a new process has other variables or arguments.
+        let (env, changed) = (self.agent_env(), tools.iter().chain(&self.summary().guarded));
+        let matters = changed.flat_map(|tool| &tool.variables).any(|name| env.contains_key(name))
+            || !self.config.manifest.launch.shim_args.is_empty();
+        if let Some(agent) =
+            self.agent.as_mut().filter(|_| matters && self.config.manifest.capabilities.has(Flag::CanResume))
+        {
+            agent.has_stale_env = true;
+        }
+        self.scribe.write(Body::System(System::Guarded { tools }));
+    }
+
+    /// What to say of an event that calls a guarded tool by its path.
+    pub(super) fn bypasses_in(&self, event: &Body) -> Vec<Body> {
+        let (Body::Assistant { message, .. }, guarded @ [_, ..]) = (event, &self.summary().guarded[..]) else {
+            return Vec::new();
+        };
+        let commands = message.content.iter().filter_map(|block| {
+            if let Block::ToolUse { input, .. } = block { input["command"].as_str() } else { None }
+        });
+        let shims = self.surroundings.broker.as_ref().map_or("", |broker| &broker.shims);
+        let paths = commands
+            .flat_map(|command| called_by_path(command, guarded))
+            .filter(|path| shims.is_empty() || !path.starts_with(shims));
+        paths
+            .map(|path| {
+                Body::notice(format!(
+                    "the agent calls {path} by its path, which goes around drover's shim and its audit"
+                ))
+            })
+            .collect()
+    }
+}
+
+/// It reads the command as a person would skim it, so it is a flag and no barrier.
+fn called_by_path<'a>(command: &'a str, guarded: &[GuardedTool]) -> Vec<&'a str> {
+    const WRAPPERS: [&str; 12] =
+        ["env", "exec", "command", "sudo", "time", "nohup", "xargs", "then", "do", "if", "else", "!"];
+    let is_before = |word: &&str| {
+        word.is_empty()
+            || word.contains('=')
+            || word.starts_with('-')
+            || word.ends_with("sh") && !word.ends_with("ssh")
+            || WRAPPERS.contains(word)
+    };
+    let programs = command
+        .split([';', '&', '|', '(', '`', '{', '\n'])
+        .filter_map(|part| part.split([' ', '\t', '"', '\'', ')']).find(|word| !is_before(word)));
+    programs
+        .filter(|program| program.rsplit_once('/').is_some_and(|(_, name)| guarded.iter().any(|it| it.tool == name)))
+        .collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_path_in_the_place_of_a_program_is_flagged() {
+        let guarded = ["gh", "ssh"].map(|tool| GuardedTool { tool: tool.into(), variables: Vec::new() });
+        let cases = [
+            ("/usr/bin/gh pr list", Some("/usr/bin/gh")),
+            ("cd x && A=b env -i '/opt/gh' api", Some("/opt/gh")),
+            ("/bin/bash -lc \"echo $(./bin/ssh web)\"", Some("./bin/ssh")),
+            ("gh pr list", None),
+            ("ls /etc/ssh ~/.config/gh", None),
+            ("/usr/bin/aws s3 ls", None),
+        ];
+        for (command, path) in cases {
+            assert_eq!(called_by_path(command, &guarded).first().copied(), path, "{command}");
+        }
+    }
+}
