@@ -6,6 +6,7 @@ mod client;
 mod console;
 mod credentials;
 mod daemon;
+mod editor;
 mod home;
 mod http;
 mod pattern;
@@ -13,6 +14,7 @@ mod reach;
 mod show;
 mod station;
 mod store;
+mod web;
 mod workflow;
 
 use std::ffi::OsString;

@@ -273,6 +273,8 @@ pub struct Revoke {
 #[serde(default)]
 pub struct Audit {
     pub after: u64,
+    /// Start no earlier than so many rows from the end.
+    pub tail: Option<u64>,
 }
 
 /// Fails at the first row that has been changed, or is missing.

@@ -50,6 +50,28 @@ pub struct Meter {
     pub total_cost_usd: Option<f64>,
 }
 
+/// What an agent's turns that ended within one hour have used.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Spend {
+    /// The hour's start.
+    pub at: Millis,
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub agent: String,
+    pub tokens: u64,
+    pub usd: f64,
+}
+
+impl Spend {
+    pub fn add(&mut self, tokens: u64, usd: f64) {
+        (self.tokens, self.usd) = (self.tokens.saturating_add(tokens), self.usd + usd);
+    }
+}
+
+/// By hour and agent, for the last 30 days of each session that still exists.
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+pub struct UsageOverTime {}
+
 impl Meter {
     pub fn of_turn(result: &TurnResult) -> Self {
         let usage = result.usage.clone().unwrap_or_default();

@@ -1,4 +1,4 @@
-//! The one error type, with stable codes and their mapping to exit codes.
+//! The one error type, with stable codes and their mapping to exit codes and to HTTP.
 
 use std::fmt;
 
@@ -75,6 +75,8 @@ pub enum Code {
     Moving,
     /// The policy, a cap or a token rules it out.
     Forbidden,
+    /// An HTTP request lacks the token.
+    Unauthorized,
     /// The user has refused.
     Denied,
     /// The sandbox can't be set up, so the agent was not started.
@@ -96,6 +98,25 @@ pub enum Code {
 }
 
 impl Code {
+    pub fn http_status(&self) -> u16 {
+        use Code::*;
+        match self {
+            Usage | BadRequest | BadFile | UnknownMode | Ambiguous => 400,
+            Unauthorized => 401,
+            Forbidden | Denied | Untrusted => 403,
+            UnknownCommand | UnknownSession | UnknownMachine | UnknownAgent | UnknownAsk | UnknownAccount
+            | UnknownTarget | UnknownGrant => 404,
+            AlreadyExists | AlreadyAnswered | InUse | Conflict | Moving | NeedsYou | Interrupted => 409,
+            TooLarge => 413,
+            Unsupported | NotInstalled | SignedOut | NoSuchDir | NoRepo | NoLane | CheckFailed | NoSandbox => 422,
+            RateLimited => 429,
+            Unreachable | NeedsSignIn | HostKeyChanged | HostDown => 503,
+            Timeout => 504,
+            DiskFull => 507,
+            _ => 500,
+        }
+    }
+
     pub fn exit_code(&self) -> u8 {
         match self {
             Self::Usage => 2,

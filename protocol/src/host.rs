@@ -10,7 +10,7 @@ use crate::access::{
     AddTarget, AddedTarget, Audit, AuditHead, AuditRow, Grant, Grants, RemoveTarget, Revoke, Rule, Rules, Target,
     Targets, Terms, VerifyAudit,
 };
-use crate::account::{Account, Meter};
+use crate::account::{Account, Meter, Spend, UsageOverTime};
 use crate::agent::AgentInfo;
 use crate::ask::{Ask, Decision};
 use crate::broker::{Delegation, DelegationPolicy};
@@ -20,6 +20,7 @@ use crate::event::{Outcome, SlashCommand, State};
 use crate::job::{Execute, JobOutcome};
 use crate::lane::{Lane, Overlap, Patch};
 use crate::mcp::McpServers;
+use crate::notify::{AddChannel, Channel, Channels, RemoveChannel, TestChannel};
 use crate::screen::{Screen, ScreenOutput};
 use crate::setup::{
     Chore, Findings, Profile, ProgramChange, Skill, SkillChange, TerminalOutput, TerminalSize, TerminalStep,
@@ -85,6 +86,11 @@ commands! {
         "revoke" => Revoke -> Grant,
         "audit" => Audit -> Vec<AuditRow>,
         "verify_audit" => VerifyAudit -> AuditHead,
+        "usage" => UsageOverTime -> Vec<Spend>,
+        "add_channel" => AddChannel -> Channel,
+        "channels" => Channels -> Vec<Channel>,
+        "remove_channel" => RemoveChannel -> Done,
+        "test_channel" => TestChannel -> Done,
         "add_machine" => AddMachine -> MachineView,
         "connect_machine" => ConnectMachine -> MachineView,
         "remove_machine" => RemoveMachine -> Done,
@@ -239,6 +245,9 @@ pub struct SessionView {
     pub asks: Vec<Ask>,
     pub mode: String,
     pub model: Option<String>,
+    /// As it was last set.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub effort: Option<String>,
     pub native_id: Option<String>,
     /// Absent for the agent's own login.
     #[serde(default, skip_serializing_if = "Option::is_none")]

@@ -24,6 +24,7 @@ pub mod lines;
 pub mod mask;
 pub mod mcp;
 pub mod mux;
+pub mod notify;
 pub mod project;
 pub mod sandbox;
 pub mod scenario;

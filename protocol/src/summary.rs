@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::Millis;
 use crate::access::GuardedTool;
-use crate::account::{DEFAULT_ACCOUNT, Meter};
+use crate::account::{DEFAULT_ACCOUNT, Meter, Spend};
 use crate::ask::Ask;
 use crate::broker::Call;
 use crate::event::{Body, Event, Hold, Outcome, State, System};
@@ -51,6 +51,8 @@ pub struct Summary {
     pub calls: Vec<Call>,
     /// Of the latest `result`.
     pub result_seq: u64,
+    pub effort: Option<String>,
+    pub hourly: Vec<Spend>,
     pub terminal: bool,
     pub sandboxed: bool,
     /// Of the latest event that shows it stopped.
@@ -81,6 +83,16 @@ impl Summary {
         self.billed_account.as_deref().unwrap_or(DEFAULT_ACCOUNT)
     }
 
+    fn note_spend(&mut self, used: &Meter) {
+        const HOUR_MS: Millis = 60 * 60 * 1000;
+        let (at, tokens) = (self.updated_at / HOUR_MS * HOUR_MS, used.input_tokens.saturating_add(used.output_tokens));
+        if tokens > 0 && self.hourly.last().is_none_or(|last| last.at != at) {
+            self.hourly.retain(|earlier| at.saturating_sub(earlier.at) < 30 * 24 * HOUR_MS);
+            self.hourly.push(Spend { at, ..Spend::default() });
+        }
+        self.hourly.last_mut().into_iter().for_each(|last| last.add(tokens, used.total_cost_usd.unwrap_or(0.0)));
+    }
+
     fn bill(&mut self, used: &Meter) {
         if *used != Meter::default() {
             self.meters.entry(self.billed_account().to_owned()).or_default().add(used);
@@ -99,6 +111,7 @@ impl Summary {
                 self.in_turn = false;
                 self.last_outcome = Some(result.subtype);
                 self.result_seq = event.seq;
+                self.note_spend(&Meter::of_turn(result));
                 self.bill(&Meter::of_turn(result));
             }
             Body::System(System::Created {
@@ -135,6 +148,7 @@ impl Summary {
             }
             Body::System(System::Changed { choices, .. }) => {
                 self.model = choices.model.clone().or(self.model.take());
+                self.effort = choices.effort.clone().or(self.effort.take());
                 self.account = choices.account.clone().or(self.account.take());
                 self.mode = choices.mode.clone().unwrap_or(std::mem::take(&mut self.mode));
             }

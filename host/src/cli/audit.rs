@@ -22,7 +22,7 @@ pub async fn run(context: &mut Context, Args { command }: Args) -> Exit {
         return context.done(&head, &format!("all {} rows are sound; the last hash is {}", head.rows, head.hash));
     }
     let mut rows: Vec<AuditRow> = Vec::new();
-    while let more = context.client.call(&Audit { after: rows.last().map_or(0, |row| row.seq) }).await?
+    while let more = context.client.call(&Audit { after: rows.last().map_or(0, |row| row.seq), tail: None }).await?
         && !more.is_empty()
     {
         rows.extend(more);

@@ -1,6 +1,7 @@
 //! The command line: a file for each command.
 
 mod account;
+mod acp;
 mod adopt;
 mod agent;
 mod agents;
@@ -25,6 +26,7 @@ mod ls;
 mod machine;
 mod mcp;
 mod moving;
+mod notify;
 mod once;
 mod place;
 mod profile;
@@ -47,6 +49,7 @@ mod trust;
 mod turn;
 mod undo;
 mod wait;
+mod web;
 mod wire;
 mod workflow;
 
@@ -96,7 +99,7 @@ enum Command {
     /// Wait until sessions are idle, or one needs you
     Wait(wait::Args),
     /// List the sessions on every machine
-    Ls,
+    Ls(ls::Args),
     /// List what agents are asking
     Asks,
     /// Allow what an agent asks to do
@@ -189,6 +192,13 @@ enum Command {
     Doctor(doctor::Args),
     /// End the host; agents go on
     Shutdown(shutdown::Args),
+    /// Be told when a session needs you, finishes, fails or hits a limit
+    #[command(subcommand)]
+    Notify(notify::Command),
+    /// Serve the page and the HTTP API, and print their address
+    Web(web::Args),
+    /// Be an ACP agent on stdio, for an editor
+    Acp(acp::Args),
     /// Speak the host's commands and deltas on stdio, as NDJSON
     Api,
     /// Speak the sidecar protocol on stdio
@@ -296,7 +306,7 @@ async fn carry_out(Cli { json, command }: Cli) -> Exit {
         Command::Log(args) => log::run(context, args).await,
         Command::Why(args) => screen::why(context, args).await,
         Command::Wait(args) => wait::run(context, args).await,
-        Command::Ls => ls::run(context).await,
+        Command::Ls(args) => ls::run(context, args).await,
         Command::Asks => asks::run(context).await,
         Command::Allow(args) => answer::run(context, args.into()).await,
         Command::Deny(args) => answer::run(context, args.into()).await,
@@ -338,6 +348,9 @@ async fn carry_out(Cli { json, command }: Cli) -> Exit {
         Command::Skill(command) => skill::run(context, command).await,
         Command::Doctor(args) => doctor::run(context, args).await,
         Command::Shutdown(args) => shutdown::run(context, args).await,
+        Command::Notify(command) => notify::run(context, command).await,
+        Command::Web(args) => web::run(context, args).await,
+        Command::Acp(args) => acp::run(context, args).await,
         Command::Api => api::run(context).await,
         Command::Host => {
             daemon::run(context.client.home.clone()).await;

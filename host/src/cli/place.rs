@@ -77,14 +77,18 @@ impl Folder {
 }
 
 impl Place {
+    /// Without connecting, and with no folder unless one is named.
+    pub fn as_named(self, agent: String) -> Result<Subject> {
+        let Folder { on, dir } = self.folder;
+        let dir = dir
+            .map(|dir| if on == LOCAL { absolute(&dir) } else { Ok(dir.to_string_lossy().into_owned()) })
+            .transpose()?;
+        let launch = Launch { dir, env: self.env.into_iter().collect(), account: self.account, ..Launch::default() };
+        Ok(Subject { agent, caller_env: (on == LOCAL).then(identity::env), machine: Some(on), launch })
+    }
+
     pub async fn reach(self, context: &mut Context, agent: String) -> Result<Subject> {
-        let (dir, env) = (self.folder.reach(context).await?, self.env.into_iter().collect());
-        let caller_env = (self.folder.on == LOCAL).then(identity::env);
-        Ok(Subject {
-            agent,
-            machine: Some(self.folder.on),
-            launch: Launch { dir, env, account: self.account, ..Launch::default() },
-            caller_env,
-        })
+        let dir = self.folder.reach(context).await?;
+        self.as_named(agent).map(|subject| Subject { launch: Launch { dir, ..subject.launch }, ..subject })
     }
 }

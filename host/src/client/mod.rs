@@ -14,7 +14,7 @@ use drover_system::duplex::Duplex;
 
 pub use self::changes::Changes;
 pub use self::feed::{Feed, Item};
-pub use self::launch::{connect, connect_if_running};
+pub use self::launch::{Greeted, connect, connect_if_running};
 use crate::console::Reporter;
 use crate::home::Home;
 
@@ -24,6 +24,8 @@ const ATTEMPTS: usize = 8;
 pub struct Client {
     pub home: Home,
     link: Option<Duplex>,
+    /// It shows no progress.
+    is_quiet: bool,
 }
 
 pub fn shut_down() -> Error {
@@ -33,7 +35,12 @@ pub fn shut_down() -> Error {
 impl Client {
     /// It connects, and starts the host, with its first command.
     pub fn new(home: Home) -> Self {
-        Self { home, link: None }
+        Self { home, link: None, is_quiet: false }
+    }
+
+    /// For a face that is not the terminal.
+    pub fn quiet(home: Home) -> Self {
+        Self { is_quiet: true, ..Self::new(home) }
     }
 
     pub async fn call<C: Command>(&mut self, command: &C) -> Result<C::Output> {
@@ -42,7 +49,11 @@ impl Client {
 
     /// If the host dies meanwhile, the next one gets the command under the same id.
     pub async fn call_as<C: Command>(&mut self, id: &str, command: &C) -> Result<C::Output> {
-        let (line, mut reporter) = (command.line(id), Reporter::default());
+        self.call_line(id, command.line(id)).await
+    }
+
+    pub async fn call_line<T: serde::de::DeserializeOwned>(&mut self, id: &str, line: Vec<u8>) -> Result<T> {
+        let mut reporter = Reporter::default();
         if line.len() > MAX_LINE_BYTES - 4096 {
             let message = format!("the prompt and its attachments come to more than {} MiB", MAX_LINE_BYTES >> 20);
             return Err(Error::new(Code::TooLarge, message).hint("send fewer at a time"));
@@ -61,7 +72,7 @@ impl Client {
                         self.link = Some(link);
                         return reply.into_result();
                     }
-                    Frame::Note(HostNote::Progress { progress, .. }) => {
+                    Frame::Note(HostNote::Progress { progress, .. }) if !self.is_quiet => {
                         if let Some((question_id, text)) = reporter.report(progress).await? {
                             link.mux.send("", TellSsh { question_id, text }.line(&clock::new_id()));
                         }

@@ -32,6 +32,18 @@ pub fn print_unless_piped(text: &str, styled: fn(&str) -> String) {
     or_exit(std::io::stdout().lock().write_all(text.as_bytes()));
 }
 
+/// Shows styled lines in place of all that a terminal shows, as many as fit. Elsewhere they follow the last ones.
+pub fn fill_screen(styled: &str) {
+    let Ok(size) = rustix::termios::tcgetwinsize(std::io::stdout()) else { return print(&format!("{styled}\n")) };
+    let room = if size.ws_row > 1 { usize::from(size.ws_row) - 1 } else { usize::MAX };
+    let plain = anstream::AutoStream::choice(&std::io::stdout()) == anstream::ColorChoice::Never;
+    let text = if plain { anstream::adapter::strip_str(styled).to_string() } else { styled.to_owned() };
+    let rows: String = text.lines().take(room).map(|line| format!("\x1b[2K{line}\n")).collect();
+    // Home, no wrapping, the rows, and erase the rest.
+    let mut stdout = std::io::stdout().lock();
+    or_exit(write!(stdout, "\x1b[H\x1b[?7l{rows}\x1b[?7h\x1b[J").and_then(|()| stdout.flush()));
+}
+
 /// Writes styled text to stderr.
 pub fn eprint(styled: &str) {
     let _ = anstream::stderr().lock().write_all(styled.as_bytes());

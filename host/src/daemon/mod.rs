@@ -6,6 +6,7 @@ mod client;
 mod commands;
 mod link;
 mod lookup;
+mod notify;
 mod overlaps;
 mod state;
 mod workflows;
@@ -100,6 +101,7 @@ async fn open(home: Home) -> Result<Option<(Arc<Host>, UnixListener, std::fs::Fi
     tokio::spawn(broker::serve(Arc::clone(&host)));
     workflows::pick_up(&host)?;
     tokio::spawn(access::grants::watch(Arc::clone(&host)));
+    tokio::spawn(notify::watch(Arc::clone(&host)));
     let listener = socket::listen(&host.home.socket).map_err(failed)?;
     Ok(Some((host, listener, lock)))
 }

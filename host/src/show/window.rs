@@ -18,7 +18,7 @@ pub struct Window {
     has_begun: bool,
 }
 
-fn blank(TerminalSize { columns, rows }: TerminalSize) -> Parser {
+pub fn blank(TerminalSize { columns, rows }: TerminalSize) -> Parser {
     let count = |count: u16| NonZeroU16::new(count.clamp(2, 1000)).unwrap_or(NonZeroU16::MIN);
     Parser::new(count(rows), count(columns), 0)
 }

@@ -36,6 +36,7 @@ impl Station {
             asks,
             mode: summary.mode,
             model: summary.model,
+            effort: summary.effort,
             native_id: summary.native_id,
             account: summary.account,
             turn: summary.turn,

@@ -1,7 +1,7 @@
 //! The audit log. Each row holds the hash of the one before it. The last hash is also kept in a file
 //! beside the database, since a chain alone doesn't show that its end was cut off.
 
-use drover_protocol::access::{AuditHead, AuditRow, Grant};
+use drover_protocol::access::{Audit, AuditHead, AuditRow, Grant};
 use drover_protocol::mask::Masker;
 use drover_protocol::{Code, Error, Result, json};
 use drover_system::{clock, files, hash};
@@ -90,7 +90,11 @@ impl Store {
             .unwrap_or_default()
     }
 
-    pub fn audit_rows(&self, after: u64) -> Result<Vec<AuditRow>> {
+    pub fn audit_page(&self, Audit { after, tail }: Audit) -> Result<Vec<AuditRow>> {
+        self.audit_rows(after.max(tail.map_or(0, |tail| self.noted_head().rows.saturating_sub(tail))))
+    }
+
+    fn audit_rows(&self, after: u64) -> Result<Vec<AuditRow>> {
         self.read(|db| {
             let mut query = db.prepare_cached("SELECT * FROM audit WHERE seq > ? ORDER BY seq LIMIT 1000")?;
             let rows = query.query_map([after.min(i64::MAX as u64)], |row| {

@@ -4,6 +4,7 @@ mod access;
 mod audit;
 mod consents;
 mod mirror;
+mod notices;
 mod outbox;
 mod settings;
 mod workflows;
@@ -19,6 +20,7 @@ use serde::de::DeserializeOwned;
 pub use self::audit::Entry;
 pub use self::consents::Consent;
 use self::consents::Consents;
+pub use self::notices::Notice;
 use self::outbox::Outbox;
 pub use self::settings::KnownMachine;
 use crate::station::{Letter, Storage, Write};
@@ -30,6 +32,7 @@ const MIGRATIONS: [&str; 5] = [
     include_str!("preferences.sql"),
     include_str!("workflows.sql"),
     include_str!("access.sql"),
+    include_str!("notices.sql"),
 ];
 
 pub struct Store {

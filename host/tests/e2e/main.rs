@@ -6,6 +6,7 @@ mod bad_input;
 mod conformance;
 mod conversations;
 mod delegation;
+mod faces;
 mod faults;
 mod formats;
 mod lanes;

@@ -24,7 +24,7 @@ use serde_json::Value;
 pub use self::lanes::{Turnstiles, finish_moves};
 pub use self::machines::Questions;
 use super::client::Call;
-use super::{Ending, Host, access, workflows};
+use super::{Ending, Host, access, notify, workflows};
 use crate::station::{Delivery, Parcel};
 
 pub async fn carry_out(host: &Arc<Host>, call: &Call, request: Request) {
@@ -47,7 +47,7 @@ pub async fn carry_out(host: &Arc<Host>, call: &Call, request: Request) {
 fn refuse_to_agents(host: &Host, call: &Call, command: &HostCommand) -> Result<()> {
     use HostCommand as C;
     let is_the_users = match command {
-        C::Answer(_) | C::Trust(_) | C::AddTarget(_) | C::RemoveTarget(_) | C::Delegation(_) => true,
+        C::Answer(_) | C::Trust(_) | C::AddTarget(_) | C::RemoveTarget(_) | C::Delegation(_) | C::AddChannel(_) => true,
         C::Rules(change) => change.add.is_some() || change.remove.is_some(),
         C::Set(set) => set.choices.mode.is_some(),
         _ => false,
@@ -125,8 +125,13 @@ async fn dispatch(host: &Arc<Host>, call: &Call, command: HostCommand, request: 
         C::Grants(Grants { only_open: true }) => value(access::grants::end_those_due(host)),
         C::Grants(_) => value(access::grants::end_those_due(host).and_then(|_| host.lock().store.grants())),
         C::Revoke(revoke) => value(access::grants::revoke(host, &revoke.grant)),
-        C::Audit(audit) => value(host.lock().store.audit_rows(audit.after)),
+        C::Audit(audit) => value(host.lock().store.audit_page(audit)),
         C::VerifyAudit(_) => value(host.lock().store.verify_audit()),
+        C::UsageOverTime(_) => value(Ok(subscribe::usage(host).await)),
+        C::AddChannel(add) => value(notify::add(host, add).await),
+        C::Channels(_) => value(host.lock().store.channels()),
+        C::RemoveChannel(remove) => value(notify::remove(host, &remove.name).await),
+        C::TestChannel(test) => value(notify::test(host, &test.name).await),
         C::AddMachine(add) => value(machines::add(host, call, add).await),
         C::ConnectMachine(connect) => value(machines::connect(host, call, connect).await),
         C::RemoveMachine(remove) => value(machines::remove(host, &remove)),

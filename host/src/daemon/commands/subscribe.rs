@@ -1,6 +1,9 @@
 //! A snapshot, and then numbered deltas.
 
+use std::collections::BTreeMap;
+
 use drover_protocol::Result;
+use drover_protocol::account::Spend;
 use drover_protocol::command::Done;
 use drover_protocol::host::{Change, HostNote, Snapshot, Subscribe};
 
@@ -9,6 +12,17 @@ use super::{Call, Host};
 pub async fn list(host: &Host) -> Snapshot {
     host.settle(None).await;
     host.lock().snapshot()
+}
+
+pub async fn usage(host: &Host) -> Vec<Spend> {
+    host.settle(None).await;
+    let (state, mut hours) = (host.lock(), BTreeMap::<_, Spend>::new());
+    for (agent, spend) in
+        state.summaries().flat_map(|session| session.hourly.iter().map(|spend| (&session.agent, spend)))
+    {
+        hours.entry((spend.at, agent)).or_default().add(spend.tokens, spend.usd);
+    }
+    hours.into_iter().map(|((at, agent), spend)| Spend { at, agent: agent.clone(), ..spend }).collect()
 }
 
 pub async fn subscribe(host: &Host, call: &Call, Subscribe { only }: Subscribe) -> Result<Done> {

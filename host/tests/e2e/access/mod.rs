@@ -1,6 +1,6 @@
 //! Targets, shims and grants. No service is asked but a mock.
 
-mod credentials;
+pub mod credentials;
 mod grants;
 
 use std::os::unix::fs::PermissionsExt;

@@ -17,7 +17,7 @@ use drover_scenarios::mock::MockModel;
 use drover_scenarios::sshd::Sshd;
 pub use gates::{gate, open, wait_for_file, wait_for_results, wait_on_files};
 pub use processes::{Process, kill};
-pub use running::{Finished, Running};
+pub use running::{Finished, PATIENCE, Running};
 use serde_json::Value;
 use tempfile::TempDir;
 pub use terminal::Terminal;

@@ -1,0 +1,112 @@
+// One session: what it has done, and all that can be done with it.
+
+import { act, query, toast } from "../api.js";
+import { askCard } from "../ask.js";
+import { patchView } from "../diff.js";
+import { h, redraw } from "../dom.js";
+import { link } from "../markdown.js";
+import { agentsOn, asksOf, mirror } from "../mirror.js";
+import { button, empty, page, pill, plural, whenLoaded } from "../parts.js";
+import { todoList } from "../tools.js";
+import { facts, warnings } from "./board.js";
+import { choices } from "./choices.js";
+import { composer } from "./composer.js";
+import { conversation } from "./conversation.js";
+import { terminal } from "./terminal.js";
+
+/**
+ * @param {string} id
+ * @returns {View}
+ */
+export function sessionView(id) {
+  const talk = conversation(id);
+  /** @type {ReturnType<typeof query<Patch>> | undefined} */
+  let changes;
+  /** @type {ReturnType<typeof terminal> | undefined} */
+  let screen;
+  let [isAtEnd, busyWith, pullRequest] = [true, "", ""];
+
+  /**
+   * @param {string} command
+   * @param {string} question
+   * @param {(output: Json) => void} then
+   */
+  const slow = (command, question, then) => async () => {
+    if (!confirm(question)) return;
+    busyWith = command;
+    redraw();
+    const output = await act(command, { session: id });
+    busyWith = "";
+    if (output) then(output);
+    void changes?.refresh();
+  };
+
+  /** @param {Session} session */
+  function actions({ name, state, lane }) {
+    const isAtWork = state === "working" || state === "needs_you";
+    const whenFree = { disabled: isAtWork || Boolean(busyWith), title: isAtWork ? "Its turn has to end first" : undefined };
+    const toggleChanges = () => {
+      [changes, isAtEnd] = changes ? [undefined, true] : [query("diff", { session: id }), false];
+      redraw();
+    };
+    const land = slow("land", `Check ${name}, and merge it into ${lane?.base}?`, ({ base, commit }) => toast(commit ? `Landed in ${base}.` : `${base} has all of it already.`));
+    const publish = slow("publish", `Push ${lane?.branch}, and open a pull request?`, ({ url }) => (pullRequest = url));
+    return h("div.row", null,
+      pullRequest && link(pullRequest, "Pull request"),
+      button("Changes", toggleChanges, { "aria-pressed": String(Boolean(changes)) }),
+      lane && [button(busyWith === "land" ? "Landing…" : "Land", land, whenFree), button(busyWith === "publish" ? "Publishing…" : "Publish", publish, whenFree)],
+      isAtWork && button("Interrupt", () => act("interrupt", { session: id })),
+      state === "paused" && button("Resume", () => act("resume", { session: id })),
+      state === "done"
+        ? button("Remove", slow("remove", `Remove ${name} and its log?`, () => (location.hash = "#/sessions")))
+        : button("Stop", () => act("stop", { session: id })));
+  }
+
+  /** @param {Session} session */
+  function footer(session) {
+    const agent = agentsOn(session.machine, session.agent).value?.[0];
+    const { todos, queue } = talk.transcript();
+    const [open, isAtWork] = [todos.filter((todo) => todo.status !== "completed").length, ["working", "needs_you"].includes(session.state)];
+    const send = async (/** @type {Json} */ words, /** @type {boolean} */ now) => {
+      isAtEnd = true;
+      const receipt = await act("send", { session: id, ...words, now });
+      if (receipt?.in_outbox) toast("It waits in the outbox until the machine is back.");
+      return receipt;
+    };
+    const more = !session.terminal && choices(agent, session, (choice) => act("set", { session: id, ...choice }));
+    return h("div.dock", null,
+      open > 0 && h("details.tool", { key: "todos" }, h("summary", null, h("strong", null, "To do"), `${todos.length - open} of ${todos.length} done`), todoList(todos)),
+      session.queued > 0 &&
+        h("details.tool", { key: "queue", open: true },
+          h("summary", null, h("strong", null, "Queue"), plural(session.queued, "prompt"), session.outbox > 0 && `, ${session.outbox} in the outbox`),
+          h("ol", null, [...queue.values()].map((text) => h("li", null, text)))),
+      composer(id, { label: isAtWork ? "Queue" : "Send", flags: session.terminal ? { structured: false } : (agent?.capabilities ?? {}), maySteer: isAtWork, more, send }));
+  }
+
+  return {
+    get title() {
+      return mirror.sessions.get(id)?.name ?? "Session";
+    },
+    render() {
+      const session = mirror.sessions.get(id);
+      if (!session) return page("Session", empty("There is no such session", "It may have been removed."));
+      const onscroll = (/** @type {{ target: Element }} */ { target }) => (isAtEnd = !changes && target.scrollHeight - target.scrollTop - target.clientHeight < 40);
+      const shown = session.terminal ? (screen ??= terminal(id)).render() : talk.render(session, isAtEnd);
+      const body = changes ? whenLoaded(changes, patchView) : [shown, asksOf(session).map((open) => askCard(open, false))];
+      return h("div.session", { key: id },
+        h("header", null,
+          h("div.gap", null, h("div.row", null, h("h1", null, session.name), pill(session.state), h("span.quiet", null, session.status)), facts(session), warnings(session)),
+          actions(session)),
+        h("div.transcript", { key: changes ? "changes" : "talk", onscroll, tabindex: 0, role: "region", "aria-label": "Transcript" }, h("div.stack", { class: session.terminal && "is-wide" }, body)),
+        footer(session));
+    },
+    drawn() {
+      const transcript = document.querySelector(".transcript");
+      if (isAtEnd && transcript) transcript.scrollTop = transcript.scrollHeight;
+    },
+    leave() {
+      talk.stop();
+      screen?.stop();
+    },
+  };
+}

@@ -1,0 +1,63 @@
+//! What in a session is worth telling the user. Each cause has an id of its own.
+
+use drover_protocol::account::Meter;
+use drover_protocol::ask::{Ask, AskKind};
+use drover_protocol::event::{Body, Event, Outcome, State, System};
+use drover_protocol::notify::{Notification, Occasion};
+use drover_protocol::summary::Summary;
+use drover_protocol::{Code, Millis};
+
+use crate::show::text::{clip, inert};
+use crate::show::tool::Call;
+
+/// `events` are those since the last look, or the results among them.
+pub fn causes(machine: &str, session: &Summary, events: &[Event], now: Millis) -> Vec<Notification> {
+    let notification = |key: String, occasion, detail: &str| {
+        let what = match occasion {
+            Occasion::NeedsYou => "needs you",
+            Occasion::Finished => "has finished",
+            Occasion::Failed => "has failed",
+            Occasion::Limit => "has hit a limit",
+        };
+        let (session_id, name, detail) =
+            (session.id.clone(), clip(&inert(&session.name), 64), clip(&inert(detail), 300));
+        let (id, text) = (format!("{session_id}/{key}"), format!("{name} on {machine} {what}"));
+        Notification { id, occasion, text, detail, session_id, session: name, machine: machine.to_owned(), at: now }
+    };
+    // A turn that waits for the reset has no result yet, and one that fails over it is the same cause.
+    let reset =
+        session.meters.get(session.billed_account()).and_then(Meter::blocked_until).filter(|&reset| reset > now);
+    let limit = reset.map(|reset| format!("limit-{reset}"));
+    // The turns before a branch or an adoption are copies.
+    let own = events
+        .rsplit(|event| matches!(event.body, Body::System(System::Branched { .. } | System::Adopted { .. })))
+        .next()
+        .unwrap_or_default();
+    let results = own.iter().filter_map(|event| {
+        let (Body::Result(result), key) = (&event.body, event.seq.to_string()) else { return None };
+        // A child reports to its parent, and a queue is finished at its end.
+        let is_the_end =
+            session.parent.is_none() && event.seq == session.result_seq && session.state() != State::Working;
+        match (result.subtype, &result.error_code) {
+            (_, Some(Code::RateLimited)) => {
+                Some(notification(limit.clone().unwrap_or(key), Occasion::Limit, &result.result))
+            }
+            (Outcome::Error, _) => Some(notification(key, Occasion::Failed, &result.result)),
+            (Outcome::Success, _) if is_the_end => Some(notification(key, Occasion::Finished, &result.result)),
+            _ => None,
+        }
+    });
+    let waits = limit.clone().filter(|_| session.in_turn).map(|key| notification(key, Occasion::Limit, ""));
+    let asks = session
+        .asks
+        .iter()
+        .map(|ask| notification(ask.ask_id.clone(), Occasion::NeedsYou, &subject(ask, &session.dir)));
+    results.chain(waits).chain(asks).collect()
+}
+
+fn subject(Ask { request, .. }: &Ask, dir: &str) -> String {
+    match request.input["questions"][0]["question"].as_str().filter(|_| request.kind == AskKind::Question) {
+        Some(question) => question.to_owned(),
+        None => Call::new(&request.tool_name, &request.input, dir).headline(),
+    }
+}

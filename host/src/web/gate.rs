@@ -1,0 +1,92 @@
+//! Who is let in. The token is in the path or a header and never in a cookie, which a browser would also
+//! send to an agent's dev server on another local port.
+
+use axum::extract::{Request, State};
+use axum::http::{HeaderValue, header};
+use axum::middleware::Next;
+use axum::response::{IntoResponse, Redirect, Response};
+use drover_protocol::{Code, Error, Result};
+use drover_system::{clock, hash};
+
+use super::Refusal;
+
+const TOKEN_VARIABLE: &str = "DROVER_WEB_TOKEN";
+
+const HEADERS: [(&str, &str); 6] = [
+    (
+        "content-security-policy",
+        "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; connect-src 'self'; base-uri 'none'; \
+         form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'; trusted-types 'none'",
+    ),
+    ("referrer-policy", "no-referrer"),
+    ("x-content-type-options", "nosniff"),
+    ("cache-control", "no-store"),
+    ("cross-origin-opener-policy", "same-origin"),
+    ("cross-origin-resource-policy", "same-origin"),
+];
+
+#[derive(Clone)]
+pub struct Gate {
+    pub port: u16,
+    pub token: String,
+}
+
+impl Gate {
+    pub fn new(port: u16) -> Result<Self> {
+        let token = std::env::var(TOKEN_VARIABLE)
+            .unwrap_or_else(|_| format!("{:020x}{:020x}", clock::random(), clock::random()));
+        if token.len() < 20 || !token.bytes().all(|byte| byte.is_ascii_alphanumeric()) {
+            return Err(Error::new(Code::Usage, format!("{TOKEN_VARIABLE} needs 20 or more letters and digits"))
+                .hint("or unset it, for a random token"));
+        }
+        Ok(Self { port, token })
+    }
+
+    /// Comparing hashes takes a time that says nothing of the token.
+    fn is_token(&self, text: &str) -> bool {
+        hash::of_bytes(text.as_bytes()) == hash::of_bytes(self.token.as_bytes())
+    }
+
+    /// Gives the path and the query without the token.
+    fn admit(&self, request: &Request) -> Result<String> {
+        let header = |name| request.headers().get(name).map(|value: &HeaderValue| value.to_str().unwrap_or("?"));
+        // Any port will do, since a tunnel may lead here. Another name may be a site that has rebound itself.
+        let host = header(header::HOST).unwrap_or_default();
+        let name = host.rsplit_once(':').filter(|(_, port)| port.parse::<u16>().is_ok()).map_or(host, |(name, _)| name);
+        if !["127.0.0.1", "localhost", "[::1]"].contains(&name)
+            || header(header::ORIGIN).is_some_and(|origin| origin != format!("http://{host}"))
+        {
+            return Err(Error::new(Code::Forbidden, "that request is for another host, or from another origin")
+                .hint("use the address that drover web has printed"));
+        }
+        let whole = request.uri().path_and_query().map_or("/", |it| it.as_str());
+        let after_slash = whole.get(1..).unwrap_or_default();
+        match after_slash.split_at(after_slash.find(['/', '?']).unwrap_or(after_slash.len())) {
+            (first, rest) if self.is_token(first) => Ok(rest.to_owned()),
+            _ if header(header::AUTHORIZATION)
+                .and_then(|value| value.strip_prefix("Bearer "))
+                .is_some_and(|token| self.is_token(token)) =>
+            {
+                Ok(whole.to_owned())
+            }
+            _ => Err(Error::new(Code::Unauthorized, "that request has no token, or an old one")
+                .hint("use the address that drover web has printed")),
+        }
+    }
+}
+
+pub async fn check(State(gate): State<Gate>, mut request: Request, next: Next) -> Response {
+    let mut response = match gate.admit(&request).map(|path| path.starts_with('/').then(|| path.parse().ok()).flatten())
+    {
+        Ok(Some(uri)) => {
+            *request.uri_mut() = uri;
+            next.run(request).await
+        }
+        Ok(None) => Redirect::temporary(&format!("/{}/", gate.token)).into_response(),
+        Err(error) => Refusal(error).into_response(),
+    };
+    for (name, value) in HEADERS {
+        response.headers_mut().insert(name, HeaderValue::from_static(value));
+    }
+    response
+}

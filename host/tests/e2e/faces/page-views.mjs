@@ -1,0 +1,115 @@
+// Every view, on a host with a little of everything.
+
+import assert from "node:assert/strict";
+import { readFileSync, writeFileSync } from "node:fs";
+import { drover, finish, look, page, press, see, url } from "./browser.mjs";
+
+writeFileSync("../farm.toml", String.raw`version = 1
+[[turn]]
+prompt = "The retry test fails one run in ten. Find out why, and fix it."
+steps = [
+  { think = "A flaky test usually waits on time. I'll look at the list first." },
+  { todo = ["Find the race", "Fix it", "Run the test 100 times"] },
+  { run = "head -3 list" },
+  { edit = { path = "list", old = "2\n3\n", new = "2\nthree\n" } },
+  { say = "The test **slept** instead of waiting for the event. It now:\n\n1. subscribes first\n2. waits for ~ready~\n\n| runs | failures |\n|---|---|\n| before | 11 |\n| after | 0 |" },
+]
+[[turn]]
+prompt = "Add paging."
+steps = [{ edit = { path = "list", old = "19\n", new = "nineteen\n" } }, { run = "cargo test --workspace paging" }]
+[[turn]]
+prompt = "Choose."
+steps = [{ question = { text = "Which database should the importer use?", options = ["SQLite", "Postgres"] } }]
+[[turn]]
+prompt = "Ship."
+steps = [{ mcp = { tool = "request_access", input = { target = "github", scopes = ["deploy"], reason = "To run the release workflow" } } }]
+[[turn]]
+prompt = "Lead."
+steps = [
+  { mcp = { tool = "report_status", input = { status = "Waiting for two ports" } } },
+  { mcp = { tool = "delegate", input = { agent = "fake", name = "port-lexer", prompt = "Rest.", lane = false } } },
+  { mcp = { tool = "delegate", input = { agent = "fake", name = "port-parser", prompt = "Toil.", lane = false } } },
+  { hang = {} },
+]
+[[turn]]
+prompt = "Toil."
+steps = [{ hang = {} }]
+[[turn]]
+prompt = "Rest."
+`.replaceAll("~", "`"));
+const start = (name, prompt, ...more) => drover(["run", "fake", prompt, "--name", name, "--scenario", "../farm.toml", "--detach", ...more]);
+const go = (path) => page.goto(`${url}#/${path}`);
+
+drover(["target", "add", "github", "--tool", "gh", "--no-check", "--secret-stdin"], "not-a-real-token");
+const flaky = start("flaky-retry", "The retry test fails one run in ten. Find out why, and fix it.", "--on", "box", "--lane", "--mode", "full");
+drover(["wait", flaky]);
+start("paging", "Add paging.", "--lane", "--mode", "edit");
+start("importer", "Choose.", "--on", "box");
+start("release", "Ship.");
+start("rewrite", "Lead.", "--on", "box");
+drover(["stop", start("changelog", "Rest.")]);
+await go("");
+await Promise.all(["Overlaps paging", "port-parser", "Which database", "Access read, deploy", "Bash cargo test"].map(see));
+await look("board");
+
+await page.keyboard.press("i");
+await page.locator(".ask:focus").waitFor();
+await look("inbox");
+for (const [asker, key] of [["paging", "n"], ["importer", "2"], ["release", "y"]]) {
+  const order = await page.locator(".ask header a").allInnerTexts();
+  for (const step of order.findIndex((it) => it.startsWith(asker)) > 0 ? order.slice(0, order.findIndex((it) => it.startsWith(asker))).map(() => "j") : []) {
+    await page.keyboard.press(step);
+  }
+  await page.keyboard.press(key);
+  await page.getByRole("link", { name: asker }).waitFor({ state: "detached" });
+}
+await see("Nobody needs you");
+assert.match(drover(["log", "importer"]), /Postgres/);
+
+await go("access");
+await see("60 min left");
+await look("access");
+await press("Revoke");
+await see("the user revoked it");
+
+await go(`sessions/${flaky}`);
+await see("Turn 1 done");
+await look("session");
+await page.locator("input[type=file]").setInputFiles({ name: "trace.txt", mimeType: "text/plain", buffer: Buffer.from("baa") });
+await see("trace.txt");
+await page.getByLabel("Mode", { exact: false }).first().selectOption("edit");
+await see("mode: edit");
+await press("Send");
+await see(/Attached file: .*trace.txt/);
+await press("Interrupt");
+await press("Changes");
+await see("+three");
+await press("Land");
+await see("Landed in main.");
+assert.match(readFileSync("list", "utf8"), /three/);
+
+await go("machines");
+await page.getByText("What they can do").nth(1).waitFor();
+await page.getByText("What they can do").first().click();
+await look("machines");
+await go("usage");
+await see(/fake: \d/);
+await look("usage");
+
+await go(`sessions/${drover(["run", "shell", "--name", "console", "--on", "box", "--detach"])}`);
+await page.locator(".terminal").getByText(/[$#]/).first().click();
+await page.keyboard.type(String.raw`printf '\033[31m%s\033[m\n' $((6 * 7))sheep`);
+await page.keyboard.press("Enter");
+assert.equal(await page.getByText("42sheep").evaluate((it) => it.style.color), "rgb(240, 120, 112)");
+await look("terminal");
+
+// Each call is two events.
+writeFileSync("../long.toml", `version = 1\n[[turn]]\nsteps = [${'{ read = "README" },'.repeat(50_000)} { say = "The very end." }]`);
+const long = drover(["run", "fake", "go", "--scenario", "../long.toml", "--detach"]);
+drover(["wait", long]);
+await go(`sessions/${long}`);
+await see("The very end.");
+assert((await page.locator(".tool").count()) <= 250);
+await press("Show earlier");
+await page.locator(".tool").nth(1200).waitFor();
+await finish();

@@ -1,0 +1,29 @@
+//! The page in Chromium. `DROVER_SCREENSHOTS` names a folder that gets a picture of every view.
+
+use super::{node, serve};
+use crate::lanes::with_repo;
+use crate::rig::Rig;
+
+fn play(rig: Rig, script: &str) {
+    let (_web, url) = serve(&rig);
+    node(&rig, script, &[&url]).finish().ok();
+}
+
+#[test]
+#[ignore = "needs sshd, chromium and the web tools"]
+fn a_session_on_a_box_is_driven_from_the_page() {
+    let mock = {
+        let scenario = include_bytes!("page.toml");
+        drover_scenarios::mock::MockModel::start(
+            drover_protocol::scenario::Scenario::parse("page.toml", scenario).unwrap(),
+        )
+        .unwrap()
+    };
+    play(with_repo(Rig::with_agents(&["claude"], &mock)), "page-session.mjs");
+}
+
+#[test]
+#[ignore = "needs sshd, chromium and the web tools"]
+fn every_view_works_and_is_accessible_on_a_desk_and_on_a_phone() {
+    play(with_repo(Rig::on("openssh")), "page-views.mjs");
+}
