@@ -55,7 +55,7 @@ export function detailOf(name, input) {
   if (name === "TodoWrite") return todoList(input?.todos);
   if (name === "Bash") return output(text(input?.command));
   if (text(input?.plan)) return h("div.prose", null, markdown(input.plan));
-  if (["Access", "Land", "Delegate", "Gate", "Terminal"].includes(name) && text(input?.description)) return output(text(input?.description).split("\n").slice(1).join("\n"));
+  if (["Access", "Land", "Delegate", "Approve", "Terminal"].includes(name) && text(input?.description)) return output(text(input?.description).split("\n").slice(1).join("\n"));
   return Object.keys(input ?? {}).length > 0 && output(JSON.stringify(input, null, 2));
 }
 

@@ -105,10 +105,11 @@ impl Code {
             Unauthorized => 401,
             Forbidden | Denied | Untrusted => 403,
             UnknownCommand | UnknownSession | UnknownMachine | UnknownAgent | UnknownAsk | UnknownAccount
-            | UnknownTarget | UnknownGrant => 404,
+            | UnknownRun | UnknownTarget | UnknownGrant => 404,
             AlreadyExists | AlreadyAnswered | InUse | Conflict | Moving | NeedsYou | Interrupted => 409,
             TooLarge => 413,
-            Unsupported | NotInstalled | SignedOut | NoSuchDir | NoRepo | NoLane | CheckFailed | NoSandbox => 422,
+            Unsupported | NotInstalled | SignedOut | NoSuchDir | NoRepo | NoLane | CheckFailed | StepFailed
+            | NoSandbox => 422,
             RateLimited => 429,
             Unreachable | NeedsSignIn | HostKeyChanged | HostDown => 503,
             Timeout => 504,

@@ -22,7 +22,7 @@ pub enum ToAgent {
     Setup {
         conversation: String,
         access: Access,
-        scenario: Option<Scenario>,
+        scenario: Option<Box<Scenario>>,
         earlier_turns: u64,
         mcp_servers: McpServers,
         #[serde(default)]
@@ -127,7 +127,7 @@ impl Provider for Fake {
         let setup = ToAgent::Setup {
             conversation: self.conversation.clone(),
             access: self.settings.mode.access,
-            scenario: self.settings.scenario.take(),
+            scenario: self.settings.scenario.take().map(Box::new),
             earlier_turns: self.settings.earlier_turns,
             mcp_servers: std::mem::take(&mut self.settings.mcp_servers),
             flags: self.settings.manifest.capabilities.clone(),

@@ -9,7 +9,7 @@ import { ago, button, empty, page, pill, span, table, trouble } from "../parts.j
 const [WIDTH, HEIGHT, ACROSS, DOWN] = [168, 60, 212, 74];
 
 /** @param {Step} step */
-const label = ({ name, item }) => (item === null ? name : `${name}: ${item}`);
+const label = ({ name, item }) => (item === null ? name : `${name}[${item}]`);
 
 /** @param {Step[]} steps Each comes after those that it needs, and stands one column to their right. */
 function layOut(steps) {

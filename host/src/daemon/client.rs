@@ -86,7 +86,7 @@ pub async fn serve(host: Arc<Host>, stream: UnixStream) {
             writer.write_all(&json::line(&HostNote::Bye)).await?;
         }
         // The connection ends with the process, which is how a client knows that it has.
-        writer.forget();
+        std::mem::forget(writer);
         std::io::Result::Ok(())
     };
     let read = async {

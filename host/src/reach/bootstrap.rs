@@ -57,6 +57,9 @@ pub async fn start_sidecar(shell: Connection, attempt: &Attempt) -> Result<Conne
             .unwrap_or_else(|_| Error::new(Code::Unreachable, format!("the shell on {name} hung up"))),
     };
     error.message = reports.noise.under(&error.message);
+    if error.code == Code::Unreachable && error.hint.is_none() {
+        error = error.hint(format!("check that you get a shell on {name} in the same way without drover"));
+    }
     Err(error)
 }
 

@@ -26,7 +26,7 @@ pub use self::settings::KnownMachine;
 use crate::station::{Letter, Storage, Write};
 
 /// The database's version is the number of these that it has been through. Only ever add one.
-const MIGRATIONS: [&str; 5] = [
+const MIGRATIONS: [&str; 6] = [
     include_str!("schema.sql"),
     include_str!("profiles.sql"),
     include_str!("preferences.sql"),

@@ -84,7 +84,7 @@ pub async fn run() {
             Some(_) => continue,
             None => return,
         };
-        let ending = match player.play(&steps_for(scenario.as_ref(), &prompt, nth)).await {
+        let ending = match player.play(&steps_for(scenario.as_deref(), &prompt, nth)).await {
             Ok(()) => FromAgent::Done { read: prompt.split_whitespace().count() as u64, written: player.written },
             Err(Halt::Interrupted) => FromAgent::Interrupted {},
             Err(Halt::Failed(message)) => FromAgent::Failed(message),

@@ -78,7 +78,7 @@ pub async fn play(
 
 /// An ask that has gone meanwhile needs no answer.
 pub async fn answer(stage: &mut Stage, ask: &Ask, decision: Decision) -> Result<()> {
-    match stage.client.call(&Answer { ask: ask.ask_id.clone(), decision }).await {
+    match stage.client.call(&Answer { ask: ask.ask_id.clone(), decision, terms: Default::default() }).await {
         Err(error) if !matches!(error.code, Code::AlreadyAnswered | Code::UnknownAsk) => Err(error),
         _ => Ok(()),
     }

@@ -103,6 +103,23 @@ await page.keyboard.press("Enter");
 assert.equal(await page.getByText("42sheep").evaluate((it) => it.style.color), "rgb(240, 120, 112)");
 await look("terminal");
 
+writeFileSync("../ship.toml", `version = 1
+name = "ship"
+step = [
+  { name = "build", run = "echo built" },
+  { name = "test", needs = ["build"], for_each = ["unit", "browser"], run = "true" },
+  { name = "sign-off", needs = ["test"], approve = "Ship it today?" },
+  { name = "announce", needs = ["sign-off"], run = "echo shipped to the flock" },
+]
+`);
+drover(["workflow", "run", "../ship.toml", "--detach"]);
+await go("workflows");
+await page.getByRole("link", { name: "ship" }).click();
+await see("Ship it today?");
+await look("workflow");
+await press("Allow");
+await see("shipped to the flock");
+
 // Each call is two events.
 writeFileSync("../long.toml", `version = 1\n[[turn]]\nsteps = [${'{ read = "README" },'.repeat(50_000)} { say = "The very end." }]`);
 const long = drover(["run", "fake", "go", "--scenario", "../long.toml", "--detach"]);
