@@ -54,6 +54,8 @@ impl Session {
         let mut args = settings.manifest_args();
         if !self.summary().guarded.is_empty() {
             args.extend(settings.manifest.launch.shim_args.clone());
+            // At the top level under sshd, `bash -c` reads .bashrc, which may put a real tool before its shim.
+            env.entry("SHLVL".to_owned()).or_insert_with(|| "1".to_owned());
         }
         let mut translator = Translator::new(settings);
         translator.read_config(&self.surroundings.read_config);

@@ -16,7 +16,10 @@ steps = [
 ]
 [[turn]]
 prompt = "Add paging."
-steps = [{ edit = { path = "list", old = "19\n", new = "nineteen\n" } }, { run = "cargo test --workspace paging" }]
+steps = [{ edit = { path = "list", old = "19\n", new = "nineteen\n" } }]
+[[turn]]
+prompt = "Test it."
+steps = [{ run = "cargo test --workspace paging" }]
 [[turn]]
 prompt = "Choose."
 steps = [{ question = { text = "Which database should the importer use?", options = ["SQLite", "Postgres"] } }]
@@ -43,7 +46,8 @@ const go = (path) => page.goto(`${url}#/${path}`);
 drover(["target", "add", "github", "--tool", "gh", "--no-check", "--secret-stdin"], "not-a-real-token");
 const flaky = start("flaky-retry", "The retry test fails one run in ten. Find out why, and fix it.", "--on", "box", "--lane", "--mode", "full");
 drover(["wait", flaky]);
-start("paging", "Add paging.", "--lane", "--mode", "edit");
+drover(["wait", start("paging", "Add paging.", "--lane", "--mode", "edit")]);
+drover(["send", "paging", "Test it.", "--detach"]);
 start("importer", "Choose.", "--on", "box");
 start("release", "Ship.");
 start("rewrite", "Lead.", "--on", "box");
