@@ -41,7 +41,7 @@ export function access() {
   const section = (title, answer, heads, row, ifNone, more) =>
     h("section.card", { key: title },
       h("header.row", null, h("h2.gap", null, title), more),
-      whenLoaded(answer, (all) => (all.length > 0 ? table(title, heads, all.toReversed().slice(0, SHOWN_ROWS).map(row)) : ifNone)));
+      whenLoaded(answer, (all) => (all.length > 0 ? h("div.records", null, table(title, heads, all.toReversed().slice(0, SHOWN_ROWS).map(row))) : ifNone)));
   const render = () =>
     page("Access", h("div.stack", null,
       section("Targets", targets, ["Name", "Tool", "Environment", "Kept in", "Project"], targetRow, empty("No targets", "Add one with ", h("code", null, "drover target add"), ".")),

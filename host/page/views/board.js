@@ -14,7 +14,7 @@ export function facts({ agent, machine, link, lane, queued, moving_to: movingTo 
   return h("p.facts", null,
     h("span", null, agent),
     h("span", null, machine),
-    lane && h("span", { title: `lands in ${lane.base}` }, h("code", null, lane.branch), lane.files.length > 0 && ` ${plural(lane.files.length, "file")}`),
+    lane && h("span", { title: `lands in ${lane.base}` }, h("code", null, lane.branch), lane.files.length > 0 && ` · ${plural(lane.files.length, "file")}`),
     queued > 0 && h("span", null, `${queued} queued`),
     link === "down" && pill("failed", "link down"),
     movingTo && pill("working", `moving to ${movingTo}`));

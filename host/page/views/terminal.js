@@ -72,7 +72,7 @@ export function terminal(id) {
     const [first, height] = [screen?.rows[0], screen?.rows.length];
     if (!room || !rows || !first || !height) return;
     const width = first.reduce((sum, { text }) => sum + text.length, 0);
-    const size = { columns: Math.floor(((room.clientWidth - 64) * width) / rows.scrollWidth), rows: Math.floor(((room.clientHeight - 110) * height) / rows.scrollHeight) };
+    const size = { columns: Math.floor(((room.clientWidth - 64) * width) / rows.scrollWidth), rows: Math.floor(((room.clientHeight - 130) * height) / rows.scrollHeight) };
     void act("screen", { session_id: id, step: "type", size });
   }
 

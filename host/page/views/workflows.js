@@ -6,7 +6,7 @@ import { h, redraw } from "../dom.js";
 import { asksOf, gatesOf, mirror } from "../mirror.js";
 import { ago, button, empty, page, pill, span, table, trouble } from "../parts.js";
 
-const [WIDTH, HEIGHT, ACROSS, DOWN] = [168, 60, 212, 74];
+const [WIDTH, HEIGHT, ACROSS, DOWN] = [196, 60, 236, 74];
 
 /** @param {Step} step */
 const label = ({ name, item }) => (item === null ? name : `${name}[${item}]`);

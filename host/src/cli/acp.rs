@@ -21,7 +21,7 @@ pub struct Args {
 
 pub async fn run(context: &mut Context, Args { agent, place, mode, model }: Args) -> Exit {
     // A machine that is down is the error of a request, which the editor shows, and not of the start.
-    let mut subject: Subject = place.as_named(agent)?;
+    let mut subject: Subject = place.into_subject_named(agent)?;
     (subject.launch.mode, subject.launch.model) = (mode, model);
     editor::serve(context.client.home.clone(), subject).await;
     Ok(0)

@@ -78,7 +78,7 @@ impl Folder {
 
 impl Place {
     /// Without connecting, and with no folder unless one is named.
-    pub fn as_named(self, agent: String) -> Result<Subject> {
+    pub fn into_subject_named(self, agent: String) -> Result<Subject> {
         let Folder { on, dir } = self.folder;
         let dir = dir
             .map(|dir| if on == LOCAL { absolute(&dir) } else { Ok(dir.to_string_lossy().into_owned()) })
@@ -89,6 +89,6 @@ impl Place {
 
     pub async fn reach(self, context: &mut Context, agent: String) -> Result<Subject> {
         let dir = self.folder.reach(context).await?;
-        self.as_named(agent).map(|subject| Subject { launch: Launch { dir, ..subject.launch }, ..subject })
+        self.into_subject_named(agent).map(|subject| Subject { launch: Launch { dir, ..subject.launch }, ..subject })
     }
 }

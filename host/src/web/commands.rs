@@ -6,7 +6,7 @@ use axum::extract::{Path, State};
 use axum::http::{HeaderMap, StatusCode};
 use axum::response::Response;
 use drover_protocol::command::Command;
-use drover_protocol::host::{Forward, Log, Subscribe, TellSsh};
+use drover_protocol::host::{Forward, LendPort, Log, Subscribe, TellSsh};
 use drover_protocol::limits::MAX_LINE_BYTES;
 use drover_protocol::{Code, Error, Extra, json};
 use drover_system::{clock, hash, identity};
@@ -15,7 +15,7 @@ use super::{Refusal, Shared, bad_request, json_response};
 use crate::client::Client;
 
 /// These stream, or belong to a connection.
-pub const LEFT_OUT: [&str; 4] = [Subscribe::NAME, Log::NAME, Forward::NAME, TellSsh::NAME];
+pub const LEFT_OUT: [&str; 5] = [Subscribe::NAME, Log::NAME, Forward::NAME, LendPort::NAME, TellSsh::NAME];
 
 pub async fn carry_out(
     State(shared): State<Shared>,

@@ -84,7 +84,7 @@ fn a_conversation_that_the_agent_has_lost_is_begun_anew() {
     };
     let manifest = format!(
         "version = 1\nwire = 'terminal'\nbinary.names = [{:?}]\n[terminal]\nnew = ['new', '{{id}}']\nresume = ['old', '{{id}}']\nlost = 'unheard of'\nrule = [{}, {}]",
-        rig.put_program("bin/mine", &script),
+        rig.put_program("bin/mine", script),
         rule("box", "idle", "^>$"),
         rule("busy", "working", "busy$")
     );
