@@ -80,16 +80,24 @@ fn other_pid(pid: u32) -> Option<Pid> {
     i32::try_from(pid).ok().filter(|_| pid > 1 && pid != std::process::id()).and_then(Pid::from_raw)
 }
 
+/// None also for a group whose leader is outside the sandbox. It reads as 0 there, which rustix can't represent.
+#[allow(unsafe_code)]
+fn group_of(pid: Pid) -> Option<Pid> {
+    // SAFETY: `getpgid` touches no memory.
+    Pid::from_raw(unsafe { libc::getpgid(pid.as_raw_pid()) }.max(0))
+}
+
+pub fn own_group() -> Option<Pid> {
+    group_of(rustix::process::getpid())
+}
+
 /// The process group of a child that [`detach`] made its leader.
 #[derive(Debug, Clone, Copy)]
 pub struct Group(Option<Pid>);
 
 impl Group {
     pub fn led_by(child: u32) -> Self {
-        Self(
-            other_pid(child)
-                .filter(|&pid| pid != rustix::process::getpgrp() && rustix::process::getpgid(Some(pid)) == Ok(pid)),
-        )
+        Self(other_pid(child).filter(|&pid| Some(pid) != own_group() && group_of(pid) == Some(pid)))
     }
 
     pub fn signal(self, signal: Signal) {
@@ -201,7 +209,7 @@ mod tests {
 
     #[test]
     fn only_a_group_of_our_making_is_signalled() {
-        let own_group = rustix::process::getpgrp().as_raw_nonzero().get().cast_unsigned();
+        let own_group = own_group().unwrap().as_raw_nonzero().get().cast_unsigned();
         for pid in [0, 1, u32::MAX, std::process::id(), own_group] {
             assert!(Group::led_by(pid).0.is_none(), "{pid}");
         }

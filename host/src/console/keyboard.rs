@@ -24,7 +24,7 @@ impl Keyboard {
     pub fn open() -> Option<Self> {
         let flags = OFlags::RDWR | OFlags::NONBLOCK | OFlags::NOCTTY | OFlags::CLOEXEC;
         let terminal = rustix::fs::open("/dev/tty", flags, Mode::empty()).ok()?;
-        termios::tcgetpgrp(&terminal).ok().filter(|&group| group == rustix::process::getpgrp())?;
+        termios::tcgetpgrp(&terminal).ok().filter(|&group| Some(group) == drover_system::process::own_group())?;
         Some(Self {
             original: termios::tcgetattr(&terminal).ok()?,
             terminal: Receiver::from_owned_fd_unchecked(terminal).ok()?,
