@@ -28,6 +28,7 @@ mod mcp;
 mod moving;
 mod notify;
 mod once;
+mod packaging;
 mod place;
 mod profile;
 mod prompt;
@@ -199,10 +200,14 @@ enum Command {
     Web(web::Args),
     /// Be an ACP agent on stdio, for an editor
     Acp(acp::Args),
+    /// Print a script that completes drover's commands in a shell
+    Completions(packaging::Completions),
     /// Speak the host's commands and deltas on stdio, as NDJSON
     Api,
     /// Speak the sidecar protocol on stdio
     Sidecar,
+    #[command(hide = true)]
+    ManPages(packaging::ManPages),
     #[command(hide = true)]
     Host,
 }
@@ -356,6 +361,8 @@ async fn carry_out(Cli { json, command }: Cli) -> Exit {
             daemon::run(context.client.home.clone()).await;
             Ok(0)
         }
+        Command::Completions(args) => packaging::completions(args),
+        Command::ManPages(args) => packaging::man_pages(args),
         Command::Sidecar | Command::Demo => Err(Error::new(Code::Usage, "sidecar takes no options before it")),
     }
 }

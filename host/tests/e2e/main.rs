@@ -11,6 +11,7 @@ mod faults;
 mod formats;
 mod lanes;
 mod limits;
+mod packaging;
 mod reach;
 mod rig;
 mod sandbox;

@@ -4,13 +4,16 @@
 //! turn and is paused, with a second prompt in its queue and a third in the host's outbox.
 
 use std::fs;
+use std::mem::discriminant;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
+use std::process::Stdio;
 
 use drover_capabilities::Manifest;
+use drover_protocol::project::Project;
 use serde_json::{Value, json};
 
-use crate::rig::{Rig, prompts_in, repository};
+use crate::rig::{Rig, Running, prompts_in, repository};
 
 const SESSION: &str = "01MAPV85AJ0NAC4EEYXX3E77HA";
 
@@ -86,4 +89,53 @@ fn a_manifest_of_version_1_keeps_every_value() {
 fn a_workflow_of_version_1_runs() {
     let run = Rig::new().run(&["workflow", "run", sample("workflow.toml").to_str().unwrap(), "--json"]).ok();
     assert_eq!(run.json().pop().unwrap()["steps"][2]["output"], "You said: Hello ewe\nYou said: Hello ram");
+}
+
+#[test]
+fn a_project_file_of_version_1_keeps_every_value() {
+    let project = Project::parse("project.toml", &fs::read(sample("project.toml")).unwrap()).unwrap();
+    assert_eq!(
+        json!([project.base, project.setup, project.checks, project.timeout_seconds, project.defaults_for("fake")]),
+        json!(["trunk", ["echo fence > gate"], ["test -s gate"], 600, {"mode": "edit", "model": "merino", "effort": "high"}])
+    );
+    let rule = json!(project.access[0]);
+    assert_eq!(json!([rule["verdict"], rule["target"], rule["scopes"]]), json!(["deny", "hub", ["delete"]]));
+}
+
+/// Whether `new` has every field of `old`, with the same type.
+fn has_fields_of(new: &Value, old: &Value) -> bool {
+    match (new, old) {
+        (_, Value::Null) => true,
+        (Value::Object(_), Value::Object(old)) => old.iter().all(|(key, old)| has_fields_of(&new[key], old)),
+        (Value::Array(new), Value::Array(old)) => old.iter().all(|old| new.iter().any(|new| has_fields_of(new, old))),
+        _ => discriminant(new) == discriminant(old),
+    }
+}
+
+#[test]
+fn a_sidecar_still_holds_a_conversation_of_version_1() {
+    let rig = Rig::new();
+    let mut command = rig.command(&["sidecar"]);
+    command.stdin(Stdio::piped());
+    let (mut sidecar, mut unmatched, mut ask_id) = (Running::start(command), Vec::<Value>::new(), String::new());
+    for line in fs::read_to_string(sample("sidecar.transcript")).unwrap().lines() {
+        if let Some(command) = line.strip_prefix("> ") {
+            sidecar.write(&command.replace("ASK", &ask_id));
+            continue;
+        }
+        // A reply and its events come in either order, and a later release may send more lines.
+        let old: Value = serde_json::from_str(&line[2..]).unwrap();
+        let kind = |it: &Value| json!([it["type"], it["subtype"], it["id"], it["state"], it["event"]["type"]]);
+        let new = loop {
+            match unmatched.iter().position(|new| kind(new) == kind(&old)) {
+                Some(index) => break unmatched.remove(index),
+                None => unmatched.push(sidecar.next_json()),
+            }
+        };
+        assert!(has_fields_of(&new, &old) && new["ok"] == old["ok"] && new["result"] == old["result"], "{old}\n{new}");
+        if let Some(id) = new["ask_id"].as_str() {
+            id.clone_into(&mut ask_id);
+        }
+    }
+    sidecar.finish().ok();
 }
