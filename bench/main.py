@@ -1,0 +1,171 @@
+"""Prints the tables of docs/performance.md. Usage: main.py DROVER SANDBOX_AGENT [PART]..."""
+
+import os
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from collections.abc import Callable
+from pathlib import Path
+from statistics import median
+
+import box
+import processes
+import subjects
+from subjects import Drover, Subject
+
+DROVER, PEER = (Path(path).resolve() for path in sys.argv[1:3])
+FLOOD, PACED, ROUND_TRIP_MS = 200_000, 1000, 150
+
+
+def row(measure: str, *cells: float | str) -> None:
+    shown = (cell if isinstance(cell, str) else f"{cell:,.0f}" if cell >= 100 else f"{cell:.3g}" for cell in cells)
+    print(f"| {measure} | {' | '.join(shown)} |", flush=True)
+
+
+def head(*columns: str) -> None:
+    print()
+    row("measure", *columns)
+    print("|---" * (len(columns) + 1) + "|")
+
+
+def flood(subject: Subject, count: int) -> tuple[float, float]:
+    """The percentage that arrived, and the chunks each second."""
+    reading = subject.turn(f"flood {count}")
+    chunks = reading.chunks()
+    if isinstance(subject, Drover) and [number for _, number in chunks] != list(range(count)):
+        sys.exit(f"drover lost or reordered text: {len(chunks)} of {count} chunks arrived")
+    return 100 * len(chunks) / count, len(chunks) / (chunks[-1][0] - reading.began) * 1e9
+
+
+def add_box(drover: Drover, folder: Path, round_trip_ms: int = 0) -> float:
+    return drover.ms("machine", "add", "box", "box", "--ssh-config", box.ssh_config(folder, round_trip_ms))
+
+
+def side_by_side(scratch: Path) -> None:
+    with (
+        subjects.peer(PEER, scratch / "peer") as peer,
+        subjects.drover(DROVER, scratch / "here") as local,
+        subjects.drover(DROVER, scratch / "laptop", "box") as remote,
+    ):
+        add_box(remote, scratch / "box")
+        everyone: list[Subject] = [subjects.Pipe(), peer, local, remote]
+        head("bare pipe", "sandbox-agent", "drover", "drover over sshd")
+        for subject in everyone:
+            subject.start("word 1")
+        shares, rates = zip(*(flood(subject, FLOOD) for subject in everyone), strict=True)
+        row(f"flood of {FLOOD:,} chunks: % that arrives", *shares)
+        row("chunks each second", *rates)
+        homes = [local.home, scratch / "box"]
+        for role in ["sidecar", "keeper"]:
+            row(f"peak MB of the {role}", "", "", *(processes.peak_mb(processes.under(it, role)) for it in homes))
+        hosts = [[peer.pid], processes.under(local.home, "host"), processes.under(remote.home, "host")]
+        row("peak MB of the server or host", "", *map(processes.peak_mb, hosts))
+        row("chunks each second, at ten times the size", "", "", *(flood(it, FLOOD * 10)[1] for it in [local, remote]))
+
+        def first_token(act: Callable[[Subject], float]) -> list[float]:
+            return [median(act(subject) for _ in range(15)) for subject in everyone]
+
+        row("first token, new session, ms", *first_token(lambda it: it.start("word 1").first_token_ms()))
+        row("first token, running session, ms", *first_token(lambda it: it.turn("word 1").first_token_ms()))
+        by_api = (median(turn.first_token_ms() for turn in it.api_turns("word 1", 15)) for it in [local, remote])
+        row("the same through `drover api`", "", "", *by_api)
+        medians, tails = zip(*(it.turn(f"pace {PACED}").delay_us(0.5, 0.99) for it in everyone), strict=True)
+        row("delay of a chunk, median, µs", *medians)
+        row("delay of a chunk, 99th percentile, µs", *tails)
+        row("the same beside a flood on the link", "", "", *map(delay_beside_a_flood, [local, remote]))
+        uploaded = max(path.stat().st_size for path in scratch.glob("box/home/.drover/**/drover*") if path.is_file())
+        row("MB put on the box", "", PEER.stat().st_size / 1e6, "", uploaded / 1e6)
+
+
+def delay_beside_a_flood(drover: Drover) -> float:
+    quiet, is_done = drover.session, threading.Event()
+    drover.start("word 1")
+
+    def keep_flooding() -> None:
+        while not is_done.is_set():
+            command = [drover.binary, "send", drover.session, f"flood {FLOOD}", "--json"]
+            subprocess.run(command, env=drover.env, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL, check=True)
+
+    flooder = threading.Thread(target=keep_flooding)
+    flooder.start()
+    try:
+        return drover.run("send", quiet, f"pace {PACED}").delay_us(0.99)[0]
+    finally:
+        is_done.set()
+        flooder.join()
+
+
+def many_sessions(scratch: Path) -> None:
+    with subjects.drover(DROVER, scratch / "laptop") as drover:
+        head("drover")
+        machines = [f"m{number}" for number in range(20)]
+
+        def start(count: int) -> None:
+            for machine in machines:
+                for number in range(count):
+                    drover.run("run", "fake", "hi", "--on", machine, "--name", f"{machine}-{count}-{number}")
+                    if count > 5:
+                        drover.run("stop", f"{machine}-{count}-{number}")
+
+        drover.start("word 1")
+        row("`ls` with one session, ms", median(drover.ms("ls") for _ in range(15)))
+        drover.run("rm", drover.session)
+        for machine in machines:
+            (home := scratch / "boxes" / machine).mkdir(parents=True)
+            drover.run("machine", "add", machine, "--via", f"env HOME={home} DROVER_MACHINE_ID={machine}")
+        start(5)
+        roles = {"host": drover.home, "sidecar": scratch / "boxes", "keeper": scratch / "boxes"}
+        pids = {role: processes.under(home, role) for role, home in roles.items()}
+        time.sleep(2)
+        before = {role: processes.wake_ups(pids[role]) for role in roles}
+        time.sleep(12)
+        for role, those in pids.items():
+            each_minute = (processes.wake_ups(those) - before[role]) * 5 / len(those)
+            row(f"100 idle sessions: wake-ups a minute of one {role}", each_minute)
+            row("its private MB", processes.private_mb(those) / len(those))
+        start(45)
+        row("`ls` with 1,000 sessions on 20 links, ms", median(drover.ms("ls", "--all") for _ in range(15)))
+        row("peak MB of the host", processes.peak_mb(pids["host"]))
+        drover.run("shutdown")
+        row("a new host has all 20 links up, ms", sum(drover.ms("machine", "connect", it) for it in machines))
+
+
+def slow_link(scratch: Path) -> None:
+    head(f"round trips of {ROUND_TRIP_MS} ms")
+
+    def trips(measure: str, ms: float) -> None:
+        row(measure, ms / ROUND_TRIP_MS)
+
+    began = time.monotonic()
+    subprocess.run(["ssh", "-F", box.ssh_config(scratch / "box", ROUND_TRIP_MS), "box", "true"], check=True)
+    trips("`ssh box true`, for comparison", (time.monotonic() - began) * 1000)
+    with subjects.drover(DROVER, scratch / "laptop", "box") as drover:
+        trips("first contact, with the upload", add_box(drover, scratch / "box", ROUND_TRIP_MS))
+        trips("first token, new session", median(drover.start("word 1").first_token_ms() for _ in range(5)))
+        trips("first token, running session", median(drover.turn("word 1").first_token_ms() for _ in range(5)))
+        for _ in range(45):
+            drover.start("word 1", "--detach")
+        drover.run("shutdown")
+        trips("reconnect with 50 sessions", drover.ms("machine", "connect", "box"))
+    for events, tail in [(100, ["--tail", "20"]), (1_000_000, ["--tail", "20"]), (100_000, [])]:
+        folder = scratch / str(events)
+        with subjects.drover(DROVER, folder / "near", "box") as near:
+            add_box(near, folder / "box")
+            # Each call is two events.
+            near.start(f"calls {events // 2}", "--detach")
+            near.run("wait", near.session)
+        with subjects.drover(DROVER, folder / "far", "box") as far:
+            add_box(far, folder / "box", ROUND_TRIP_MS)
+            trips(f"{'tail' if tail else 'catch-up'} of {events:,} events", far.ms("log", near.session, *tail))
+
+
+PARTS = {"peer": side_by_side, "many": many_sessions, "slow": slow_link}
+if unknown := set(sys.argv[3:]) - set(PARTS):
+    sys.exit(f"there is no part called {unknown.pop()}; name any of {', '.join(PARTS)}")
+for part in sys.argv[3:] or PARTS:
+    # Not /tmp, which may be in memory: a journal's sync is part of the cost.
+    with tempfile.TemporaryDirectory(prefix="bench-", dir="/var/tmp") as name:
+        os.chdir(name)
+        PARTS[part](Path(name))
