@@ -38,7 +38,7 @@ fn an_agent_that_only_an_interactive_shell_finds_starts_with_its_node() {
     let rig = rig_with_shell("/bin/bash");
     let (home, started) = (rig.sshd().home(), rig.project().join("started"));
     let bin = home.join("elsewhere/node/v22/bin");
-    write_script(&bin.join("node"), &format!("echo \"$0 $2\" >>{started:?}; echo 9.9.9"));
+    write_script(&bin.join("node"), &format!("echo \"$0 $2\" >>{started:?}; echo 9.9.9; echo --acp"));
     write_script(&bin.join("gemini"), "");
     fs::write(bin.join("gemini"), "#!/usr/bin/env node\n").unwrap();
     fs::write(home.join(".bashrc"), format!("case $- in *i*) ;; *) return ;; esac\nPATH={bin:?}:$PATH")).unwrap();
