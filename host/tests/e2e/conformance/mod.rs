@@ -122,8 +122,8 @@ macro_rules! agents {
 agents! {
     claude: local over_ssh,
     codex: local over_ssh,
-    opencode: local over_ssh,
-    gemini: local over_ssh,
+    opencode: full_local full_over_ssh,
+    gemini: full_local full_over_ssh,
     qwen: full_local full_over_ssh,
     copilot: full_local full_over_ssh,
 }

@@ -142,7 +142,7 @@ fn claude() {
 
 #[test]
 #[ignore = "needs the agents and script"]
-fn gemini() {
+fn full_gemini() {
     let desk = goes_through_its_states("gemini", "local");
     keeps_its_claims("gemini", &desk);
     let rig = &desk.0;
@@ -156,7 +156,7 @@ fn gemini() {
 
 #[test]
 #[ignore = "needs the agents and script"]
-fn opencode() {
+fn full_opencode() {
     keeps_its_claims("opencode", &goes_through_its_states("opencode", "local"));
 }
 
