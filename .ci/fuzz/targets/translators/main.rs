@@ -74,7 +74,7 @@ impl Keeper {
         self.state.requests += usize::from(match self.wire {
             Wire::Claude => message["type"] == "control_request" && message.get("request_id").is_some(),
             Wire::Codex | Wire::Acp => message["method"].is_string() && !message["id"].is_null(),
-            Wire::Fake => false,
+            Wire::Antigravity | Wire::CursorPrint | Wire::Terminal | Wire::Fake => false,
         });
         let outputs = self.call(|translator, out| translator.line(line, out));
         assert!(message.is_object() || line.trim_ascii().is_empty() || outputs > 0, "a stray line was dropped");
