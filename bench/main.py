@@ -126,7 +126,7 @@ def many_sessions(scratch: Path) -> None:
             row(f"100 idle sessions: wake-ups a minute of one {role}", each_minute)
             row("its private MB", processes.private_mb(those) / len(those))
         start(45)
-        row("`ls` with 1,000 sessions on 20 links, ms", median(drover.ms("ls", "--all") for _ in range(15)))
+        row("`ls` with 1,000 sessions on 20 links, ms", median(drover.ms("ls") for _ in range(15)))
         row("peak MB of the host", processes.peak_mb(pids["host"]))
         drover.run("shutdown")
         row("a new host has all 20 links up, ms", sum(drover.ms("machine", "connect", it) for it in machines))
