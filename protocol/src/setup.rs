@@ -1,4 +1,5 @@
 //! Setting an agent up on a machine: installing, signing in, probing, skills and profiles.
+//! A command that is the same on both wires takes that wire's `Subject` as `S`.
 
 use std::collections::BTreeMap;
 
@@ -71,6 +72,14 @@ pub enum ProgramChange {
     Forget,
 }
 
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct ChangeProgram<S> {
+    #[serde(flatten)]
+    pub change: ProgramChange,
+    #[serde(flatten)]
+    pub subject: S,
+}
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Chore {
@@ -78,6 +87,17 @@ pub enum Chore {
     Login,
     /// For a machine whose browser the user doesn't see.
     RemoteLogin,
+}
+
+/// Starts a chore in a terminal, which lasts no longer than the link.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct OpenTerminal<S> {
+    /// A ULID.
+    pub terminal_id: String,
+    pub chore: Chore,
+    pub size: TerminalSize,
+    #[serde(flatten)]
+    pub subject: S,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

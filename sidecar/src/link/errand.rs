@@ -35,9 +35,7 @@ pub fn fresh_uuid() -> String {
 impl Visit {
     /// `action` completes "AGENT can't …", for an agent that lacks `flag`.
     pub fn new(subject: Subject, context: &Context, flag: Flag, action: &str) -> Result<Self> {
-        let Subject { agent, manifest, launch, caller_env } = subject;
-        let (session_id, name) = (clock::new_id(), String::new());
-        let start = Start { session_id, name, agent, manifest, launch, prompt: None, caller_env };
+        let start = Start::new(&clock::new_id(), String::new(), subject);
         let config = start::config_for(&start, context)?;
         require(&config.manifest, flag, action)?;
         require(&config.manifest, Flag::Structured, action)?;

@@ -19,14 +19,13 @@ pub async fn run(host: &Host, call: &Call, run: Run) -> Result<Receipt> {
     let id = call.lasting_id();
     run.prompt.iter().try_for_each(sidecar::Words::check)?;
     let subject = Subject { agent: run.agent, machine: run.machine, launch: run.launch, caller_env: run.caller_env };
-    let (machine, sidecar::Subject { agent, manifest, mut launch, caller_env }) = for_sidecar(host, subject).await?;
-    launch.guarded =
-        targets::guarded_in(host, &machine, launch.dir.clone()).await.map_err(|error| naming(&machine, error))?;
-    let (session_id, prompt) = (id.clone(), run.prompt);
-    let opening = prompt.is_none().then(|| caller_env.clone());
-    let start = |name| sidecar::Start { session_id, name, agent: agent.clone(), manifest, launch, prompt, caller_env };
+    let (machine, mut subject) = for_sidecar(host, subject).await?;
+    let guarded = targets::guarded_in(host, &machine, subject.launch.dir.clone()).await;
+    subject.launch.guarded = guarded.map_err(|error| naming(&machine, error))?;
+    let (agent, caller_env, has_prompt) = (subject.agent.clone(), subject.caller_env.clone(), run.prompt.is_some());
+    let start = |name| sidecar::Start { prompt: run.prompt, ..sidecar::Start::new(&id, name, subject) };
     create(host, &machine, &id, &agent, run.name, start).await?;
-    if let Some(caller_env) = opening {
+    if !has_prompt {
         super::screens::open(host, &id, caller_env).await?;
     }
     Ok(Receipt { session_id: id.clone(), command_id: id, in_outbox: false })

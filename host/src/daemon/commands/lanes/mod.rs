@@ -11,7 +11,7 @@ mod trust;
 use drover_protocol::event::{Body, Event, System};
 use drover_protocol::host::{Diff, Handoff, Progress, Receipt, SessionView, Subject, Undo, Undone};
 use drover_protocol::lane::{Lane, Patch};
-use drover_protocol::sidecar::{self, Launch};
+use drover_protocol::sidecar::{self, Launch, Start};
 use drover_protocol::{Code, Error, Result};
 
 pub use self::forward::{forward, lend_port};
@@ -50,19 +50,10 @@ pub async fn handoff(host: &Host, call: &Call, handoff: Handoff) -> Result<Recei
     let is_portable = drover_capabilities::Access::ALL.iter().any(|access| access.name() == source.mode);
     let launch = Launch { mode: mode.or(is_portable.then_some(source.mode)), model, ..Launch::default() };
     let subject = Subject { agent, machine: Some(source.machine), launch, caller_env };
-    let (machine, sidecar::Subject { agent, manifest, launch, caller_env }) =
-        sessions::for_sidecar(host, subject).await?;
-    let first = sidecar::Prompt { session_id: id.clone(), words: prompt, now: false, caller_env: caller_env.clone() };
-    let start = |name| sidecar::Start {
-        session_id: id.clone(),
-        name,
-        agent: agent.clone(),
-        manifest,
-        launch,
-        prompt: None,
-        caller_env,
-    };
-    let handoff = |name| sidecar::Handoff { from_session: source.id.clone(), start: start(name) };
+    let (machine, subject) = sessions::for_sidecar(host, subject).await?;
+    let (agent, caller_env) = (subject.agent.clone(), subject.caller_env.clone());
+    let first = sidecar::Prompt { session_id: id.clone(), words: prompt, now: false, caller_env };
+    let handoff = |name| sidecar::Handoff { from_session: source.id.clone(), start: Start::new(&id, name, subject) };
     sessions::create(host, &machine, &id, &agent, name, handoff).await?;
     sessions::stop(host, &id, &source.id).await?;
     host.deliver(&machine, Parcel::prompt(&id, first), true).await?;

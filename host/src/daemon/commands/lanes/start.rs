@@ -2,12 +2,13 @@
 
 use drover_protocol::host::{LOCAL, NewLane, Receipt, Run, Subject};
 use drover_protocol::lane::Home;
-use drover_protocol::sidecar::{self, Checkout, LanePlan, OpenRepo, StartLane, Survey};
+use drover_protocol::sidecar::{self, Checkout, LanePlan, OpenRepo, Start, StartLane, Survey};
 use drover_protocol::{Code, Error, Result};
 
 use super::freight::{self, Shipment};
 use super::{Call, Host, step, trust};
 use crate::daemon::access::targets;
+use crate::daemon::commands::screens;
 use crate::daemon::commands::sessions::{self, naming};
 use crate::station::Parcel;
 
@@ -16,15 +17,17 @@ pub async fn run(host: &Host, call: &Call, run: Run, wanted: NewLane, source: Op
     let (id, Run { agent, machine, name, launch, prompt, caller_env, .. }) = (call.lasting_id(), run);
     prompt.iter().try_for_each(sidecar::Words::check)?;
     let subject = Subject { agent, machine, launch, caller_env };
-    let (machine, sidecar::Subject { agent, manifest, mut launch, caller_env }) =
-        sessions::for_sidecar(host, subject).await?;
+    let (machine, mut subject) = sessions::for_sidecar(host, subject).await?;
+    let (agent, caller_env) = (subject.agent.clone(), subject.caller_env.clone());
     if host.lock().view(&id).is_none() {
+        let launch = &mut subject.launch;
         let (home, checkout) = find_home(host, &machine, launch.dir.clone(), &wanted, source).await?;
         trust::require(host, call, &home.machine, &checkout, wanted.interactive).await?;
         launch.guarded = targets::guarded_in_project(host, Some(&checkout.project_id))?;
         let defaults = checkout.project.defaults_for(&agent);
-        launch.mode = launch.mode.or(defaults.mode.map(|mode| mode.name().to_owned()));
-        (launch.model, launch.effort) = (launch.model.or(defaults.model), launch.effort.or(defaults.effort));
+        launch.mode = launch.mode.take().or(defaults.mode.map(|mode| mode.name().to_owned()));
+        launch.model = launch.model.take().or(defaults.model);
+        launch.effort = launch.effort.take().or(defaults.effort);
 
         let (mut repo, mut cargo) = (home.dir.clone(), None);
         if home.machine != machine {
@@ -41,24 +44,15 @@ pub async fn run(host: &Host, call: &Call, run: Run, wanted: NewLane, source: Op
             step(call, format!("setting the lane up: {}", setup.commands.join("; "))).await;
         }
         let plan = LanePlan { repo, home, checkout, cargo: freight::id_of(&cargo), setup };
-        let (session_id, caller_env) = (id.clone(), caller_env.clone());
-        let start = |name| sidecar::Start {
-            session_id,
-            name,
-            agent: agent.clone(),
-            manifest,
-            launch,
-            prompt: None,
-            caller_env,
-        };
-        sessions::create(host, &machine, &id, &agent, name, |name| StartLane { start: start(name), plan }).await?;
+        let start = |name| StartLane { start: Start::new(&id, name, subject), plan };
+        sessions::create(host, &machine, &id, &agent, name, start).await?;
     }
     let mut in_outbox = false;
     if let Some(words) = prompt {
         let prompt = sidecar::Prompt { session_id: id.clone(), words, now: false, caller_env };
         in_outbox = host.deliver(&machine, Parcel::prompt(&id, prompt), true).await?.is_none();
     } else {
-        crate::daemon::commands::screens::open(host, &id, caller_env).await?;
+        screens::open(host, &id, caller_env).await?;
     }
     Ok(Receipt { session_id: id.clone(), command_id: id, in_outbox })
 }
