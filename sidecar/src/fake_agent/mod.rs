@@ -1,26 +1,23 @@
 //! The fake agent: plays a scenario with no model. It is a real process, so it can change files,
 //! hang and crash.
 
+mod listening;
 mod mcp;
+mod steps;
 mod tools;
 mod wire;
 
 use std::collections::{HashSet, VecDeque};
-use std::future::pending;
 use std::time::Duration;
 
 use drover_capabilities::Access;
-use drover_protocol::agent::{Capabilities, Flag};
-use drover_protocol::ask::{AskKind, AskRequest, Decision};
-use drover_protocol::content::{Block, Usage};
-use drover_protocol::event::{Body, System};
+use drover_protocol::agent::Capabilities;
+use drover_protocol::ask::Decision;
+use drover_protocol::event::Body;
 use drover_protocol::mcp::McpServers;
-use drover_protocol::scenario::{Scenario, Step, answer_of};
+use drover_protocol::scenario::{Scenario, Step};
 use drover_providers::fake::{FromAgent, ToAgent};
-use drover_system::clock;
-use serde_json::{Value, json};
 
-use self::tools::Rule;
 use self::wire::Wire;
 
 /// Why a turn ends before its last step.
@@ -57,14 +54,14 @@ pub async fn run() {
         return;
     };
     wire.send(&FromAgent::Ready { conversation });
-    let (always_allowed, steers) = (HashSet::new(), VecDeque::new());
+
     let mut player = Player {
         wire,
         access,
-        always_allowed,
+        always_allowed: HashSet::new(),
         pace: Duration::ZERO,
         written: 0,
-        steers,
+        steers: VecDeque::new(),
         answers: VecDeque::new(),
         open_asks: 0,
         last_answer: String::new(),
@@ -104,227 +101,5 @@ fn steps_for(scenario: Option<&Scenario>, prompt: &str, nth: usize) -> Vec<Step>
             Step::Think("No script covers this, so I'll echo it.".into()),
             Step::Say(format!("You said: {prompt}")),
         ],
-    }
-}
-
-impl Player {
-    async fn play(&mut self, steps: &[Step]) -> Result<(), Halt> {
-        (self.pace, self.written, self.open_asks) = (Duration::ZERO, 0, 0);
-        self.answers.clear();
-        for step in steps {
-            self.step(step).await?;
-        }
-        self.await_answers(self.open_asks).await?;
-        self.take_messages()?;
-        while let Some(steer) = self.steers.pop_front() {
-            self.stream(FromAgent::Text, [format!("\nYou added: {steer}")]).await?;
-        }
-        Ok(())
-    }
-
-    async fn step(&mut self, step: &Step) -> Result<(), Halt> {
-        let words = |text: &str| text.split_inclusive(' ').map(str::to_owned).collect::<Vec<_>>();
-        match step {
-            Step::Think(text) => self.stream(FromAgent::Thinking, words(text)).await?,
-            Step::Say(text) => self.stream(FromAgent::Text, words(text)).await?,
-            Step::Count { to } => self.stream(FromAgent::Text, (1..=*to).map(|number| format!("{number} "))).await?,
-            Step::Pace(millis) => self.pace = Duration::from_millis(*millis),
-            Step::Question { text, options } => self.question(text, options).await?,
-            Step::Todo(items) => {
-                let todos: Vec<_> = items.iter().map(|item| json!({"content": item, "status": "pending"})).collect();
-                let id = self.begin_tool("TodoWrite", &json!({"todos": todos}));
-                self.end_tool(id, Ok("Updated the list".into()));
-            }
-            Step::Mcp { server, tool, input } => {
-                let input = Value::Object(input.clone());
-                let id = self.begin_tool(&format!("mcp__{server}__{tool}"), &input);
-                let outcome =
-                    self.unless_halted(mcp::call(self.mcp_servers.get(server).cloned(), tool, &input)).await?;
-                self.end_tool(id, outcome);
-            }
-            Step::If { .. } => {
-                self.await_answers(self.open_asks.min(1)).await?;
-                for step in step.branch(&self.last_answer).unwrap_or_default() {
-                    Box::pin(self.step(step)).await?;
-                }
-            }
-            Step::Image { media_type, data } => self.emit(Body::assistant(Block::image(media_type, data))).await?,
-            &Step::Usage { input_tokens, output_tokens, cost_usd } => {
-                self.wire.send(&FromAgent::Spent {
-                    usage: Usage { input_tokens, output_tokens, ..Usage::default() },
-                    cost_usd,
-                });
-            }
-            Step::Limits(windows) => {
-                self.emit(Body::System(System::Limits { windows: windows.clone(), original: Value::Null })).await?;
-            }
-            Step::Emit(event) => {
-                let body = drover_protocol::json::parse_outside(event.as_bytes());
-                self.emit(body.map_err(|error| Halt::Failed(error.message))?).await?;
-            }
-            // The file that a recorded edit was made in may not be here.
-            Step::Quietly(change) if self.access != Access::Plan => drop(tools::perform(change).await),
-            Step::Quietly(_) => {}
-            Step::Plan(_) | Step::Delegate(_) => {
-                return Err(Halt::Failed(format!("only a real agent can play this step: {step:?}")));
-            }
-            Step::Fail(message) => return Err(Halt::Failed(message.clone())),
-            Step::Hang { stubborn: false } => self.unless_halted(pending::<()>()).await?,
-            Step::Hang { stubborn: true } => {
-                self.wire.flush();
-                pending::<()>().await;
-            }
-            Step::Print(line) => self.wire.print(format!("{line}\n").as_bytes()),
-            Step::Crash(last_words) => {
-                self.wire.flush();
-                eprintln!("{last_words}");
-                std::process::exit(1);
-            }
-            Step::Run(_) | Step::Read(_) | Step::Write { .. } | Step::Edit { .. } => self.use_tool(step).await?,
-        }
-        Ok(())
-    }
-
-    async fn emit(&mut self, body: Body) -> Result<(), Halt> {
-        match body {
-            Body::Result(result) => {
-                self.await_answers(if result.is_error { 0 } else { self.open_asks }).await?;
-                return Err(Halt::Ended(Box::new(Body::Result(result))));
-            }
-            // A real agent may say more while it waits.
-            Body::System(System::Ask(ask)) => {
-                self.wire.send(&FromAgent::Ask(ask.request));
-                self.open_asks += 1;
-            }
-            body => self.wire.send(&FromAgent::Event(Box::new(body))),
-        }
-        Ok(())
-    }
-
-    async fn stream(
-        &mut self,
-        voice: fn(String) -> FromAgent,
-        chunks: impl IntoIterator<Item = String>,
-    ) -> Result<(), Halt> {
-        for chunk in chunks {
-            self.take_messages()?;
-            self.wire.send(&voice(chunk));
-            self.written += 1;
-            if !self.pace.is_zero() {
-                self.unless_halted(tokio::time::sleep(self.pace)).await?;
-            }
-        }
-        Ok(())
-    }
-
-    fn begin_tool(&mut self, name: &str, input: &Value) -> String {
-        let id = format!("tool_{}", clock::new_id());
-        self.wire.send(&FromAgent::ToolUse { id: id.clone(), name: name.to_owned(), input: input.clone() });
-        id
-    }
-
-    fn end_tool(&mut self, id: String, outcome: Result<String, String>) {
-        let is_error = outcome.is_err();
-        self.wire.send(&FromAgent::ToolResult { id, output: outcome.unwrap_or_else(|error| error), is_error });
-    }
-
-    async fn use_tool(&mut self, step: &Step) -> Result<(), Halt> {
-        let Some((name, input)) = tools::call_of(step) else { return Ok(()) };
-        let id = self.begin_tool(name, &input);
-        let decision = match tools::rule_for(step, self.access) {
-            Rule::Refused => Decision::Deny { reason: Some("plan mode is read only".into()) },
-            Rule::Asks if !self.flags.has(Flag::CanAsk) => {
-                self.last_answer = "deny".to_owned();
-                Decision::Deny { reason: Some("this agent can't ask (can_ask is off)".into()) }
-            }
-            Rule::Asks if !self.always_allowed.contains(name) => {
-                self.ask(AskRequest::permission(name, input, Some(id.clone()), true)).await?
-            }
-            Rule::Asks | Rule::Allowed => Decision::Allow { always: false },
-        };
-        self.always_allowed.extend((decision == Decision::Allow { always: true }).then_some(name));
-        let outcome = match decision {
-            Decision::Allow { .. } => {
-                self.unless_halted(tools::perform(step)).await?.map_err(|cause| cause.to_string())
-            }
-            Decision::Deny { reason: Some(reason) } => Err(format!("Denied: {reason}")),
-            _ => Err("Denied.".to_owned()),
-        };
-        self.end_tool(id, outcome);
-        Ok(())
-    }
-
-    async fn question(&mut self, text: &str, options: &[String]) -> Result<(), Halt> {
-        const TOOL: &str = "AskUserQuestion";
-        if !self.flags.has(Flag::AsksQuestions) {
-            return Err(Halt::Failed("this agent can't ask a question: its flag asks_questions is off".to_owned()));
-        }
-        let labels: Vec<Value> = options.iter().map(|label| json!({"label": label})).collect();
-        let input = json!({"questions": [{"question": text, "options": labels}]});
-        let id = self.begin_tool(TOOL, &input);
-        let (tool_name, tool_use_id) = (TOOL.to_owned(), Some(id.clone()));
-        let outcome = match self
-            .ask(AskRequest { kind: AskKind::Question, tool_name, input, options: options.to_vec(), tool_use_id })
-            .await?
-        {
-            Decision::Answer { text } => Ok(text),
-            _ => Err("The user didn't answer.".to_owned()),
-        };
-        self.end_tool(id, outcome);
-        Ok(())
-    }
-
-    async fn ask(&mut self, request: AskRequest) -> Result<Decision, Halt> {
-        self.await_answers(self.open_asks).await?;
-        self.wire.send(&FromAgent::Ask(request));
-        self.next_answer().await
-    }
-
-    async fn await_answers(&mut self, count: usize) -> Result<(), Halt> {
-        for _ in 0..count {
-            self.next_answer().await?;
-            self.open_asks -= 1;
-        }
-        Ok(())
-    }
-
-    async fn next_answer(&mut self) -> Result<Decision, Halt> {
-        self.wire.flush();
-        loop {
-            if let Some(decision) = self.answers.pop_front() {
-                self.last_answer = answer_of(&decision);
-                return Ok(decision);
-            }
-            let message = self.wire.incoming.recv().await;
-            self.note(message)?;
-        }
-    }
-
-    async fn unless_halted<T>(&mut self, work: impl Future<Output = T>) -> Result<T, Halt> {
-        self.wire.flush();
-        let mut work = std::pin::pin!(work);
-        loop {
-            tokio::select! {
-                done = &mut work => return Ok(done),
-                message = self.wire.incoming.recv() => self.note(message)?,
-            }
-        }
-    }
-
-    fn take_messages(&mut self) -> Result<(), Halt> {
-        while let Ok(message) = self.wire.incoming.try_recv() {
-            self.note(Some(message))?;
-        }
-        Ok(())
-    }
-
-    fn note(&mut self, message: Option<ToAgent>) -> Result<(), Halt> {
-        match message.ok_or(Halt::StdinClosed)? {
-            ToAgent::Interrupt => return Err(Halt::Interrupted),
-            ToAgent::Steer(text) => self.steers.push_back(text),
-            ToAgent::Answer(decision) => self.answers.push_back(decision),
-            ToAgent::Setup { .. } | ToAgent::Prompt(_) => {}
-        }
-        Ok(())
     }
 }

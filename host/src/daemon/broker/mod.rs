@@ -3,8 +3,10 @@
 
 mod delegation;
 mod family;
+mod granting;
 mod inbox;
 mod lending;
+mod setting;
 
 use std::collections::HashSet;
 use std::sync::Arc;

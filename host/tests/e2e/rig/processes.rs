@@ -7,6 +7,7 @@ use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::process::{Pid, PidfdFlags, Signal, pidfd_open, pidfd_send_signal};
 
 use super::running::PATIENCE;
+use super::{MARKER, Rig};
 
 #[derive(Debug)]
 pub struct Process {
@@ -22,7 +23,7 @@ fn words(pid: u32, file: &str) -> Vec<String> {
     String::from_utf8_lossy(&bytes).split_terminator('\0').map(str::to_owned).collect()
 }
 
-pub fn with_variable(entry: &str) -> Vec<Process> {
+fn with_variable(entry: &str) -> Vec<Process> {
     let pids = fs::read_dir("/proc").unwrap().filter_map(|entry| entry.ok()?.file_name().to_str()?.parse::<u32>().ok());
     let process = |pid: u32| {
         let handle = pidfd_open(Pid::from_raw(pid.try_into().ok()?)?, PidfdFlags::empty()).ok()?;
@@ -68,4 +69,39 @@ pub fn kill<'a>(processes: impl IntoIterator<Item = &'a Process>) {
 pub fn is_readable_in_time(file: &impl AsFd) -> bool {
     let patience = Timespec::try_from(PATIENCE).unwrap();
     rustix::io::retry_on_intr(|| poll(&mut [PollFd::new(file, PollFlags::IN)], Some(&patience))).unwrap() > 0
+}
+
+impl Rig {
+    /// Every living process that came of this rig.
+    pub fn processes(&self) -> Vec<Process> {
+        with_variable(&format!("{MARKER}={}", self.env[MARKER]))
+    }
+
+    /// Those whose arguments begin with these, after the program's name.
+    pub fn processes_run_as(&self, args: &[&str]) -> Vec<Process> {
+        self.processes().into_iter().filter(|process| process.args.iter().skip(1).take(args.len()).eq(args)).collect()
+    }
+
+    /// A session's keeper, its agent, and all that the agent has started.
+    pub fn processes_of(&self, session_id: &str) -> Vec<Process> {
+        self.processes().into_iter().filter(|process| process.belongs_to(session_id)).collect()
+    }
+
+    pub fn keeper_of(&self, session_id: &str) -> Process {
+        self.processes().into_iter().find(|process| process.is_keeper_of(session_id)).expect("no keeper")
+    }
+
+    /// Kills every process at one stroke: none gets to see another's end.
+    pub fn power_off(&self) {
+        while let left = self.processes()
+            && !left.is_empty()
+        {
+            left.iter().for_each(|process| process.signal(Signal::STOP));
+            kill(&left);
+        }
+    }
+
+    pub fn kill_host(&self) {
+        kill(&self.processes_run_as(&["host"]));
+    }
 }

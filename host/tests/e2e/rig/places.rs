@@ -1,0 +1,107 @@
+//! Where a rig's sessions run: its box, and the real agents.
+
+use std::fs;
+use std::process::Command;
+
+use drover_protocol::scenario::Scenario;
+use drover_scenarios::mock::MockModel;
+use drover_scenarios::sshd::Sshd;
+
+use super::{Finished, Rig, repository};
+
+impl Rig {
+    /// A rig whose sessions run `local`ly, or on a box that is reached by `openssh`, `russh` or `via`.
+    pub fn on(place: &str) -> Self {
+        Self::new().with(place)
+    }
+
+    pub fn with(mut self, place: &str) -> Self {
+        if place != "local" {
+            self.start_box();
+            self.join_box(place);
+            self.machine = "box";
+        }
+        self
+    }
+
+    /// A rig with a real agent that plays `scenario`, there and only there.
+    pub fn with_agent(agent: &str, place: &str, scenario: Scenario) -> (Self, MockModel) {
+        let (mut rig, mock) = (Self::new(), MockModel::start(scenario).unwrap());
+        let plain = rig.env.clone();
+        let home = rig.path(if place == "local" { "home" } else { "box/home" });
+        rig.env.extend(mock.configure(agent, &home).unwrap());
+        rig.put_on_path(&[agent]);
+        if place != "local" {
+            rig.start_box();
+            rig.env = plain;
+            rig.join_box(place);
+            rig.machine = "box";
+        }
+        (rig, mock)
+    }
+
+    /// A rig with a box, and real agents both there and locally.
+    pub fn with_agents(agents: &[&str], mock: &MockModel) -> Self {
+        let mut rig = Self::new();
+        for (agent, home) in agents.iter().flat_map(|agent| [(agent, "home"), (agent, "box/home")]) {
+            rig.env.extend(mock.configure(agent, &rig.path(home)).unwrap());
+        }
+        rig.put_on_path(agents);
+        rig.start_box();
+        rig.join_box("openssh");
+        rig
+    }
+
+    fn put_on_path(&mut self, agents: &[&str]) {
+        let installed = repository().join("target/agents/node_modules/.bin");
+        for &agent in agents {
+            assert!(
+                agent == "fake" || installed.join(agent).exists(),
+                "{agent} is missing; run scripts/install-agents"
+            );
+        }
+        self.env.insert("PATH".to_owned(), format!("{}:{}", installed.display(), std::env::var("PATH").unwrap()));
+    }
+
+    /// Adds the box with the sidecar in place: a debug build takes seconds to upload, and other tests cover that.
+    fn join_box(&self, transport: &str) {
+        if std::env::var_os("DROVER_TEST_BINARY").is_none() {
+            let folder = self.path("box/home/.drover/bin").join(drover_system::hash::of_file(&self.binary).unwrap());
+            fs::create_dir_all(&folder).unwrap();
+            assert!(
+                Command::new("cp").arg(&self.binary).arg(folder.join("drover-sidecar")).status().unwrap().success()
+            );
+        }
+        self.add_box(transport).ok();
+    }
+
+    pub fn start_box(&mut self) -> &Sshd {
+        let mut env = self.env.clone();
+        env.remove("DROVER_HOME");
+        self.sshd.insert(Sshd::start(&self.path("box"), &env).unwrap())
+    }
+
+    pub fn add_box(&self, transport: &str) -> Finished {
+        let config = self.sshd().ssh_config().to_str().unwrap().to_owned();
+        match transport {
+            "via" => self.run(&["machine", "add", "box", "--via", &format!("ssh -F {config} {}", Sshd::DEST)]),
+            _ => self.run(&["machine", "add", "box", Sshd::DEST, "--ssh-config", &config, "--transport", transport]),
+        }
+    }
+
+    pub fn sshd(&self) -> &Sshd {
+        self.sshd.as_ref().expect("this rig has no box")
+    }
+
+    /// Ends the links to the box, and lets no new one in until [`Self::reconnect`].
+    pub fn cut_off(&self) {
+        self.sshd().refuse();
+        self.sshd().cut();
+        self.wait_until("box", |machine| machine["link"] == "down");
+    }
+
+    pub fn reconnect(&self) {
+        self.sshd().admit();
+        self.run(&["machine", "connect", "box"]).ok();
+    }
+}
