@@ -90,7 +90,9 @@ impl Summary {
             self.hourly.retain(|earlier| at.saturating_sub(earlier.at) < 30 * 24 * HOUR_MS);
             self.hourly.push(Spend { at, ..Spend::default() });
         }
-        self.hourly.last_mut().into_iter().for_each(|last| last.add(tokens, used.total_cost_usd.unwrap_or(0.0)));
+        if let Some(last) = self.hourly.last_mut() {
+            last.add(tokens, used.total_cost_usd.unwrap_or(0.0));
+        }
     }
 
     fn bill(&mut self, used: &Meter) {

@@ -142,7 +142,9 @@ impl Provider for Fake {
         match known {
             FromAgent::Ready { conversation } => {
                 self.conversation = conversation;
-                out.extend((!std::mem::replace(&mut self.is_ready, true)).then(|| self.ready()));
+                if !std::mem::replace(&mut self.is_ready, true) {
+                    out.push(self.ready());
+                }
             }
             FromAgent::Text(chunk) => self.streaming.chunk(Voice::Text, chunk, out),
             FromAgent::Thinking(chunk) => self.streaming.chunk(Voice::Thinking, chunk, out),

@@ -42,7 +42,9 @@ pub fn shape(events: &[Event]) -> Vec<String> {
             }
         }
     }
-    problems.extend(in_turn.then(|| format!("turn {turn} has no result")));
+    if in_turn {
+        problems.push(format!("turn {turn} has no result"));
+    }
     problems.extend(open_tools.iter().map(|id| format!("tool_use {id} has no tool_result")));
     problems.extend(open_asks.iter().map(|id| format!("ask {id} is not resolved")));
     problems

@@ -69,7 +69,9 @@ pub fn turn(expect: &Expectation, events: &[Event], state: State) -> Vec<Problem
         match &event.body {
             Body::Result(result) => {
                 outcome = Some(result.subtype);
-                error.extend(result.is_error.then(|| format!("\n{}", result.result)));
+                if result.is_error {
+                    error += &format!("\n{}", result.result);
+                }
                 if !text.ends_with(&result.result) {
                     text += &result.result;
                 }

@@ -152,7 +152,9 @@ impl Sshd {
 
     /// The live connections carry nothing from now on, not even a hang-up. New ones work.
     pub fn stall(&self) {
-        lock(&self.network).wires.iter().for_each(|wire| wire.is_stalled.store(true, Ordering::SeqCst));
+        for wire in &lock(&self.network).wires {
+            wire.is_stalled.store(true, Ordering::SeqCst);
+        }
     }
 }
 

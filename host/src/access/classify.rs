@@ -182,7 +182,9 @@ mod tests {
                 scopes if scopes.is_empty() => "free".to_owned(),
                 scopes => Scope::list(&scopes),
             };
-            wrong.extend((found != needs).then(|| format!("{line}: {found}, not {needs}")));
+            if found != needs {
+                wrong.push(format!("{line}: {found}, not {needs}"));
+            }
         }
         assert!(wrong.is_empty(), "{wrong:#?}");
     }

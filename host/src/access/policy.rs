@@ -94,7 +94,9 @@ mod tests {
     fn rules<V: serde::de::DeserializeOwned>(text: &str) -> Vec<Rule<V>> {
         let rule = |rule: &str| {
             let mut fields = json!({"verdict": rule.split(' ').next(), "scopes": scopes(rule)});
-            rule.split(' ').filter_map(|word| word.split_once('=')).for_each(|(key, value)| fields[key] = value.into());
+            for (key, value) in rule.split(' ').filter_map(|word| word.split_once('=')) {
+                fields[key] = value.into();
+            }
             serde_json::from_value(fields).unwrap()
         };
         text.split(", ").filter(|rule| !rule.is_empty()).map(rule).collect()

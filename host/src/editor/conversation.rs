@@ -36,9 +36,13 @@ pub struct Conversation {
 
 impl Conversation {
     pub async fn open(editor: &Rc<Editor>, name: &str, session: &SessionView) -> Result<Rc<Self>> {
-        let (prompts, asks, following) = Default::default();
-        let conversation =
-            Rc::new(Self { session_id: session.id.clone(), name: name.to_owned(), prompts, asks, following });
+        let conversation = Rc::new(Self {
+            session_id: session.id.clone(),
+            name: name.to_owned(),
+            prompts: RefCell::default(),
+            asks: RefCell::default(),
+            following: Cell::default(),
+        });
         let (caught_up, history) = oneshot::channel();
         let task = spawn_local(Rc::clone(&conversation).follow(Rc::clone(editor), session.clone(), caught_up));
         conversation.following.set(Some(task.abort_handle()));
@@ -49,7 +53,9 @@ impl Conversation {
     }
 
     pub fn close(&self) {
-        self.following.take().iter().for_each(AbortHandle::abort);
+        if let Some(following) = self.following.take() {
+            following.abort();
+        }
     }
 
     async fn follow(self: Rc<Self>, editor: Rc<Editor>, mut session: SessionView, caught_up: oneshot::Sender<()>) {
@@ -60,20 +66,15 @@ impl Conversation {
             match feed.next().await {
                 Ok(Item::Event(raw)) => {
                     seen = raw.seq;
-                    raw.parse()
-                        .into_iter()
-                        .for_each(|event| self.event(&editor, &event.body, seen <= history_end, &mut updates));
+                    if let Ok(event) = raw.parse() {
+                        self.event(&editor, &event.body, seen <= history_end, &mut updates);
+                    }
                 }
                 Ok(Item::View(view)) => {
                     if view.link != session.link && !self.prompts.borrow().is_empty() {
                         let how = if view.link == Link::Up { "is back" } else { "is down; the turn goes on there" };
-                        update(
-                            &self.name,
-                            &updates::chunk(
-                                "agent_thought_chunk",
-                                &format!("\n[The link to {} {how}.]\n", view.machine),
-                            ),
-                        );
+                        let text = format!("\n[The link to {} {how}.]\n", view.machine);
+                        update(&self.name, &updates::chunk("agent_thought_chunk", &text));
                     }
                     session = *view;
                 }
@@ -83,11 +84,10 @@ impl Conversation {
                     feed = Feed::after(&editor.home, &self.session_id, seen);
                 }
                 Err(error) => {
-                    return self
-                        .prompts
-                        .take()
-                        .into_iter()
-                        .for_each(|prompt| drop(prompt.ended.send(Err(error.clone()))));
+                    for prompt in self.prompts.take() {
+                        let _ = prompt.ended.send(Err(error.clone()));
+                    }
+                    return;
                 }
             }
             if let Some(caught_up) = caught_up.take_if(|_| seen >= history_end || session.link == Link::Down) {
@@ -95,7 +95,9 @@ impl Conversation {
             }
             // The view has the host's own words for an ask. It is shown once its tool call has been.
             if caught_up.is_none() && seen >= session.last_seq {
-                session.asks.iter().for_each(|ask| self.ask(&editor, ask));
+                for ask in &session.asks {
+                    self.ask(&editor, ask);
+                }
             }
         }
     }
@@ -114,12 +116,13 @@ impl Conversation {
             }
             _ => {}
         }
-        updates.of(body, is_history).iter().for_each(|change| update(&self.name, change));
+        for change in &updates.of(body, is_history) {
+            update(&self.name, change);
+        }
         if let Body::Result(result) = body {
-            self.prompts
-                .borrow_mut()
-                .extract_if(.., |prompt| prompt.has_begun)
-                .for_each(|prompt| drop(prompt.ended.send(Ok(result.clone()))));
+            for prompt in self.prompts.borrow_mut().extract_if(.., |prompt| prompt.has_begun) {
+                let _ = prompt.ended.send(Ok(result.clone()));
+            }
         }
     }
 
@@ -145,13 +148,8 @@ impl Conversation {
                 editor.client().call(&Answer { ask: ask.clone(), decision, terms: Default::default() }).await
                 && error.code != Code::AlreadyAnswered
             {
-                update(
-                    &name,
-                    &updates::chunk(
-                        "agent_message_chunk",
-                        &format!("\n[{error}. In a terminal: drover allow {ask}]\n"),
-                    ),
-                );
+                let text = format!("\n[{error}. In a terminal: drover allow {ask}]\n");
+                update(&name, &updates::chunk("agent_message_chunk", &text));
             }
         });
     }

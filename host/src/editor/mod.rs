@@ -70,7 +70,10 @@ impl Editor {
     fn receive(self: &Rc<Self>, message: Value) {
         if !message["method"].is_string() {
             let awaited = message["id"].as_u64().and_then(|id| self.awaited.borrow_mut().remove(&id));
-            return awaited.into_iter().for_each(|awaited| drop(awaited.send(message["result"].clone())));
+            if let Some(awaited) = awaited {
+                let _ = awaited.send(message["result"].clone());
+            }
+            return;
         }
         let editor = Rc::clone(self);
         spawn_local(async move {

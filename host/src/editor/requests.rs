@@ -77,8 +77,8 @@ impl Editor {
 
     async fn start(self: &Rc<Self>, params: &Value) -> Result<Value> {
         let Subject { agent, machine, mut launch, caller_env } = self.subject.clone();
-        (launch.dir, launch.mcp_servers) =
-            (self.dir(params), mcp_servers(&params["mcpServers"], self.machine() == LOCAL));
+        launch.dir = self.dir(params);
+        launch.mcp_servers = mcp_servers(&params["mcpServers"], self.machine() == LOCAL);
         if !launch.mcp_servers.is_empty()
             && self
                 .about(&agent, self.machine())
@@ -87,11 +87,8 @@ impl Editor {
         {
             launch.mcp_servers.clear();
         }
-        let id = self
-            .client()
-            .call(&Run { agent, machine, name: None, launch, prompt: None, lane: None, caller_env })
-            .await?
-            .session_id;
+        let run = Run { agent, machine, name: None, launch, prompt: None, lane: None, caller_env };
+        let id = self.client().call(&run).await?.session_id;
         let mut opened = self.open(&id, &self.client().call(&Find { session: id.clone() }).await?).await?;
         opened["sessionId"] = id.into();
         Ok(opened)
@@ -100,11 +97,9 @@ impl Editor {
     /// Returns when the editor has been sent all that has happened so far.
     async fn open(self: &Rc<Self>, name: &str, session: &SessionView) -> Result<Value> {
         let conversation = Conversation::open(self, name, session).await?;
-        self.conversations
-            .borrow_mut()
-            .insert(name.to_owned(), conversation)
-            .iter()
-            .for_each(|earlier| earlier.close());
+        if let Some(earlier) = self.conversations.borrow_mut().insert(name.to_owned(), conversation) {
+            earlier.close();
+        }
         let Some(info) = self.about(&session.agent, &session.machine).await else { return Ok(json!({})) };
         let names = info.mode_help.iter().filter_map(|mode| {
             Some((mode.names.iter().find(|name| **name == session.mode).or(mode.names.first())?, &mode.description))
@@ -141,12 +136,10 @@ fn mcp_servers(offered: &Value, is_local: bool) -> McpServers {
 
 fn words(blocks: &Value) -> Words {
     let (mut texts, mut attachments) = (Vec::new(), Vec::new());
+    let file =
+        |name: &str, data: &Value| Attachment { name: name.to_owned(), image_type: None, data: text(data).to_owned() };
     for block in list(blocks) {
-        let (resource, file) = (&block["resource"], |name: &str, data: &Value| Attachment {
-            name: name.to_owned(),
-            image_type: None,
-            data: text(data).to_owned(),
-        });
+        let resource = &block["resource"];
         match text(&block["type"]) {
             "text" => texts.push(text(&block["text"]).to_owned()),
             "image" => attachments.push(Attachment {

@@ -87,17 +87,14 @@ impl Updates {
         let (kind, whole) = match block {
             Block::ToolUse { id, name, input, .. } if name == "TodoWrite" => {
                 self.quiet.insert(format!("plan {id}"));
-                let status = |todo: &Value| {
-                    ["in_progress", "completed"].into_iter().find(|known| todo["status"] == *known).unwrap_or("pending")
-                };
-                let entry = |todo: &Value| json!({"content": text(&todo["content"]), "priority": "medium", "status": status(todo)});
-                return Some(
-                    json!({"sessionUpdate": "plan", "entries": list(&input["todos"]).iter().map(entry).collect::<Value>()}),
-                );
+                let entries: Value = list(&input["todos"]).iter().map(plan_entry).collect();
+                return Some(json!({"sessionUpdate": "plan", "entries": entries}));
             }
             Block::ToolUse { id, name, input, .. } => {
                 let mut call = tool_call(id, name, input, &self.dir);
-                self.quiet.extend((call["kind"] == "edit").then(|| id.clone()));
+                if call["kind"] == "edit" {
+                    self.quiet.insert(id.clone());
+                }
                 (call["sessionUpdate"], call["status"]) = ("tool_call".into(), "in_progress".into());
                 return Some(call);
             }
@@ -111,7 +108,8 @@ impl Updates {
 
     fn result(&mut self, block: &Block) -> Option<Value> {
         let Block::ToolResult { tool_use_id: id, content: output, is_error, .. } = block else { return None };
-        let mut update = json!({"sessionUpdate": "tool_call_update", "toolCallId": id, "status": if *is_error { "failed" } else { "completed" }});
+        let status = if *is_error { "failed" } else { "completed" };
+        let mut update = json!({"sessionUpdate": "tool_call_update", "toolCallId": id, "status": status});
         if !self.quiet.remove(id) || *is_error {
             let blocks = match output {
                 ToolOutput::Text(text) => &[Block::text(text.clone())][..],
@@ -125,6 +123,11 @@ impl Updates {
         }
         (!self.quiet.remove(&format!("plan {id}"))).then_some(update)
     }
+}
+
+fn plan_entry(todo: &Value) -> Value {
+    let status = ["in_progress", "completed"].into_iter().find(|known| todo["status"] == *known).unwrap_or("pending");
+    json!({"content": text(&todo["content"]), "priority": "medium", "status": status})
 }
 
 fn content(block: &Block) -> Option<Value> {
@@ -149,13 +152,8 @@ fn tool_call(id: &str, name: &str, input: &Value, dir: &str) -> Value {
         "WebFetch" | "WebSearch" => ("fetch", Vec::new()),
         _ => {
             let words = ["plan", "description"].iter().find_map(|key| input[key].as_str());
-            (
-                if name == "Bash" { "execute" } else { "other" },
-                words
-                    .map(|words| json!({"type": "content", "content": {"type": "text", "text": words}}))
-                    .into_iter()
-                    .collect(),
-            )
+            let content = words.map(|words| json!({"type": "content", "content": {"type": "text", "text": words}}));
+            (if name == "Bash" { "execute" } else { "other" }, content.into_iter().collect())
         }
     };
     let locations: Vec<Value> = path.map(|path| json!({"path": path})).into_iter().collect();
@@ -172,9 +170,9 @@ pub fn permission(session_id: &str, Ask { ask_id, request }: &Ask) -> Value {
         options.extend(request.options.iter().map(|label| option(&format!("{ANSWER}{label}"), label, "allow_once")));
     } else {
         options.push(option("allow", "Allow", "allow_once"));
-        options.extend(
-            request.options.iter().any(|it| it == "always").then(|| option("always", "Always allow", "allow_always")),
-        );
+        if request.options.iter().any(|it| it == "always") {
+            options.push(option("always", "Always allow", "allow_always"));
+        }
     }
     options.push(option("deny", "Deny", "reject_once"));
     json!({"sessionId": session_id, "toolCall": call, "options": options})

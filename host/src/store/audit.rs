@@ -160,12 +160,14 @@ mod tests {
         for (tampering, verdict) in cases {
             let home = tempfile::tempdir().unwrap();
             let mut store = Store::open(home.path()).unwrap();
-            (0..4).for_each(|_| store.audit(Entry::default()).unwrap());
+            for _ in 0..4 {
+                store.audit(Entry::default()).unwrap();
+            }
             assert!(store.db.execute(tampering, []).unwrap_err().to_string().contains("append-only"));
             assert_eq!(store.verify_audit().unwrap().rows, 4);
-            ["updated", "deleted", "replaced"]
-                .iter()
-                .for_each(|it| store.db.execute_batch(&format!("DROP TRIGGER audit_is_not_{it}")).unwrap());
+            for it in ["updated", "deleted", "replaced"] {
+                store.db.execute_batch(&format!("DROP TRIGGER audit_is_not_{it}")).unwrap();
+            }
             store.db.execute(tampering, []).unwrap();
             assert_eq!(store.verify_audit().unwrap_err().message, verdict);
             store.audit(Entry::default()).unwrap();

@@ -38,11 +38,9 @@ pub async fn carry_out(
     // A local agent gets the environment of `drover web`. Nobody is at hand for a question.
     input.entry("caller_env").or_insert_with(|| json::to_value(&identity::env()));
     input.remove("interactive");
-    input
-        .get_mut("lane")
-        .and_then(|lane| lane.as_object_mut())
-        .into_iter()
-        .for_each(|lane| drop(lane.remove("interactive")));
+    if let Some(lane) = input.get_mut("lane").and_then(|lane| lane.as_object_mut()) {
+        lane.remove("interactive");
+    }
     input.extend([("id".to_owned(), id.clone().into()), ("command".to_owned(), command.into())]);
     let output: serde_json::Value = Client::quiet(shared.home).call_line(&id, json::line(&input)).await?;
     Ok(json_response(StatusCode::OK, &output))

@@ -50,10 +50,12 @@ pub async fn stream(State(shared): State<Shared>, Path(session): Path<String>) -
                 after = Some(picture.seen);
             }
             let screen = mirror.screen();
-            let (application_cursor, bracketed_paste) = (screen.application_cursor(), screen.bracketed_paste());
-            let line = json::line(
-                &json!({"rows": rows(screen), "is_live": output.is_live, "application_cursor": application_cursor, "bracketed_paste": bracketed_paste}),
-            );
+            let line = json::line(&json!({
+                "rows": rows(screen),
+                "is_live": output.is_live,
+                "application_cursor": screen.application_cursor(),
+                "bracketed_paste": screen.bracketed_paste(),
+            }));
             if line != sent {
                 events.send(after.map_or(0, |seen| seen.version), &line).await?;
                 sent = line;
@@ -86,10 +88,8 @@ fn rows(screen: &vt100::Screen) -> Vec<Vec<Span>> {
                 ("r", is_reversed),
             ];
             let looks = looks.iter().filter(|(_, is_on)| *is_on).map(|(name, _)| *name).collect::<Vec<_>>().join(" ");
-            let (style, text) = (
-                Style { fore: colour(cell.fgcolor()), back: colour(cell.bgcolor()), looks },
-                if cell.has_contents() { cell.contents() } else { " " },
-            );
+            let style = Style { fore: colour(cell.fgcolor()), back: colour(cell.bgcolor()), looks };
+            let text = if cell.has_contents() { cell.contents() } else { " " };
             match spans.last_mut().filter(|last| last.style == style) {
                 Some(last) => last.text += text,
                 None => spans.push(Span { text: text.to_owned(), style }),

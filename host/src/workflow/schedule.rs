@@ -24,7 +24,9 @@ impl Run {
     /// For a host that has just started.
     pub fn pick_up(&mut self, now: Millis) {
         let deadlines = self.tasks.iter_mut().flatten().map(|task| &mut task.deadline).chain([&mut self.deadline]);
-        deadlines.flatten().for_each(|deadline| *deadline = (*deadline).max(now + CATCH_UP_MS));
+        for deadline in deadlines.flatten() {
+            *deadline = (*deadline).max(now + CATCH_UP_MS);
+        }
     }
 
     /// Ends what is late, and starts what can start.

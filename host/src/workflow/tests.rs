@@ -1,5 +1,6 @@
 use std::collections::HashSet;
 
+use drover_protocol::ask::Decision;
 use drover_protocol::host::SessionView;
 use proptest::prelude::*;
 
@@ -45,7 +46,9 @@ fn settle(run: &mut Run) -> String {
     for _ in 0..100 {
         let done = run.actions().into_iter().find_map(|action| Some((perform(&action.deed)?, action.id)));
         let now = if done.is_some() { 0 } else { run.next_deadline().unwrap_or(0) };
-        done.into_iter().for_each(|(report, id)| run.report(&id, Ok(report), now));
+        if let Some((report, id)) = done {
+            run.report(&id, Ok(report), now);
+        }
         run.advance(now);
     }
     let view = run.view(&Nowhere, true);

@@ -9,7 +9,9 @@ use crate::rig::{Rig, gate, open, wait_for_file};
 fn after_turns(count: usize) -> Rig {
     let rig = Rig::new();
     rig.spawn_agent("fake", "s", &["turn 1"]).finish().ok();
-    (2..=count).for_each(|turn| drop(rig.run(&["send", "s", &format!("turn {turn}")]).ok()));
+    for turn in 2..=count {
+        rig.run(&["send", "s", &format!("turn {turn}")]).ok();
+    }
     rig
 }
 

@@ -20,6 +20,29 @@ fn the_demo_shows_an_ask_and_a_cut_link_and_leaves_nothing() {
 }
 
 #[test]
+fn the_exit_code_of_run_says_how_its_turn_ended() {
+    let rig = Rig::new();
+    let cases = [
+        ("said", r#"{ say = "baa" }"#, 0, "success"),
+        ("tool-failed", r#"{ run = "false" }"#, 0, "success"),
+        ("failed", r#"{ fail = "no hay" }"#, 1, "error"),
+        ("limited", r#"{ fail = "429 no more hay" }"#, 1, "error"),
+        ("crashed", r#"{ crash = "wolf" }"#, 1, "error"),
+        ("interrupted", HANG, 130, "interrupted"),
+    ];
+    for (name, steps, code, outcome) in cases {
+        let scenario = rig.scenario(name, &[steps]);
+        let mut run = rig.spawn_agent("fake", name, &["go", "--mode", "full", "--scenario", &scenario, "--json"]);
+        if steps == HANG {
+            run.until(|event| event["type"] == "stream_event");
+            rig.run(&["interrupt", name]).ok();
+        }
+        run.finish().exits(code);
+        assert_eq!(rig.session(name)["last_outcome"], outcome, "{name}");
+    }
+}
+
+#[test]
 fn prompts_sent_mid_turn_run_in_order_and_send_shows_only_its_own_turn() {
     let rig = Rig::new();
     rig.start_fake("s", "full", &[&gate("g")]);

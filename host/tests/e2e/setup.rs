@@ -177,7 +177,9 @@ fn a_profile_and_the_default_stand_for_an_agent_with_its_settings() {
         (&["agent", "add", "quick", "--acp", "x"], 1, "already_exists"),
         (&["profile", "rm", "quick"], 1, "in_use"),
     ];
-    refusals.into_iter().for_each(|(args, exit, code)| drop(run(&rig, args).fails(exit, code)));
+    for (args, exit, code) in refusals {
+        run(&rig, args).fails(exit, code);
+    }
 
     run(&rig, &["agent", "add", "mine", "--acp", "sh -c 'echo \"got $0\" >&2'"]).ok();
     run(&rig, &["profile", "add", "flagged", "mine", "--arg", "--quiet"]).ok();

@@ -7,7 +7,7 @@ use serde_json::Value;
 use crate::rig::{Rig, text_in};
 
 /// Runs a turn in which these bytes appear on the agent's stdout.
-pub fn turn_with(rig: &Rig, bytes: &[u8]) -> Vec<Value> {
+fn turn_with(rig: &Rig, bytes: &[u8]) -> Vec<Value> {
     fs::write(rig.project().join("raw"), bytes).unwrap();
     rig.start_fake("s", "full", &[r#"{ run = "cat raw > /proc/$PPID/fd/1" }"#]);
     rig.run(&["wait", "s"]).ok();

@@ -32,7 +32,9 @@ fn timeout(seconds: Option<f64>) -> Checked {
 }
 
 pub fn whole(workflow: &Workflow) -> Checked {
-    workflow.name.iter().try_for_each(|own| name("/name", own))?;
+    if let Some(own) = &workflow.name {
+        name("/name", own)?;
+    }
     workflow.inputs.keys().try_for_each(|input| name(&format!("/inputs/{input}"), input))?;
     timeout(workflow.timeout_seconds)?;
     demand(workflow.concurrency != Some(0), "/concurrency", "no step could ever run", "make it 1 or more")?;
@@ -97,7 +99,9 @@ fn earlier<'a>(pointer: &str, name: &str, above: &'a [WorkflowStep]) -> Result<&
 fn links(step: &WorkflowStep, above: &[WorkflowStep]) -> Checked {
     let is_new = above.iter().all(|other| other.name != step.name);
     demand(is_new, "/name", format!("two steps are called {}", step.name), "rename one")?;
-    step.needs.iter().try_for_each(|name| earlier("/needs", name, above).map(drop))?;
+    for name in &step.needs {
+        earlier("/needs", name, above)?;
+    }
     if let Some(name) = &step.within {
         let has_folder = matches!(earlier("/in", name, above)?.kind(), StepKind::Agent | StepKind::Command);
         demand(has_folder, "/in", format!("{name} has no folder"), "name a step with agent or run")?;

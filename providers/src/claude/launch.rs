@@ -80,7 +80,9 @@ impl Launch {
                 format!("--resume-session-at={end}"),
             ]);
         }
-        args.extend(self.settings.is_ephemeral.then(|| "--no-session-persistence".to_owned()));
+        if self.settings.is_ephemeral {
+            args.push("--no-session-persistence".to_owned());
+        }
         args.extend(model.iter().map(|model| format!("--model={model}")));
         args.extend(effort.iter().map(|effort| format!("--effort={effort}")));
         let switches = ["CLAUDE_CODE_EMIT_SESSION_STATE_EVENTS", "CLAUDE_CODE_ENABLE_SDK_FILE_CHECKPOINTING"];

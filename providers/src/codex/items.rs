@@ -104,7 +104,9 @@ impl Items {
         let (command, code) = (plain_command(text(&item["command"])), &item["exitCode"]);
         let notice = format!("`{command}` ended with exit code {code}\n{}", text(&item["aggregatedOutput"]));
         out.push(Output::Event(Body::notice(notice.trim_end())));
-        out.extend(self.background.is_empty().then_some(Output::Background(false)));
+        if self.background.is_empty() {
+            out.push(Output::Background(false));
+        }
         Some(())
     }
 
@@ -134,7 +136,9 @@ impl Items {
             Ending { output: output.into(), ..Ending::default() }.report(&id, open.tools.len(), out);
             self.background.insert(id);
         }
-        out.extend((was_idle && !self.background.is_empty()).then_some(Output::Background(true)));
+        if was_idle && !self.background.is_empty() {
+            out.push(Output::Background(true));
+        }
     }
 }
 

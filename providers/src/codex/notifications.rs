@@ -115,7 +115,9 @@ impl Codex {
             // The subagent's own last message says more.
             "subAgentActivity" if item["kind"] == "completed" => return Some(()),
             "contextCompaction" => {
-                out.extend(is_complete.then(|| Output::Event(Body::notice("the conversation was compacted"))));
+                if is_complete {
+                    out.push(Output::Event(Body::notice("the conversation was compacted")));
+                }
                 return Some(());
             }
             "agentMessage" | "plan" => (Voice::Text, vec![item["text"].as_str()?]),

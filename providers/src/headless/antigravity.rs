@@ -49,7 +49,9 @@ impl Antigravity {
         let (state, info) = (text(&step["state"]), &step["tool_info"]);
         if let Some(used) = counts(&step["usage"]).filter(|_| state != "ACTIVE") {
             let sums = self.of_steps.get_or_insert_default();
-            sums.iter_mut().zip(used).for_each(|(sum, more)| *sum = sum.saturating_add(more));
+            for (sum, more) in sums.iter_mut().zip(used) {
+                *sum = sum.saturating_add(more);
+            }
         }
         match text(&step["step_type"]) {
             "user_input" => {}

@@ -214,7 +214,9 @@ mod tests {
             let (mut emulator, mut viewer, mut seen) = (Emulator::new(1, SMALL), Emulator::new(2, SMALL), None);
             for (piece, size) in steps {
                 emulator.feed(piece.as_bytes());
-                size.into_iter().for_each(|(columns, rows)| emulator.resize(TerminalSize { columns, rows }));
+                if let Some((columns, rows)) = size {
+                    emulator.resize(TerminalSize { columns, rows });
+                }
                 let picture = emulator.picture(seen);
                 if picture.is_whole {
                     viewer = Emulator::new(2, picture.size);

@@ -148,7 +148,9 @@ pub fn append(text: &str, path: &[&str], key: Option<&str>, value: &str) -> Resu
 pub fn remove(text: &str, is_ours: &dyn Fn(&[String], &Value) -> bool) -> Result<String, String> {
     let mut text = text.to_owned();
     while let Some(Cut { ranges, .. }) = find_cut(&text, &read(&text)?, &mut Vec::new(), is_ours) {
-        ranges.into_iter().for_each(|range| text.replace_range(range, ""));
+        for range in ranges {
+            text.replace_range(range, "");
+        }
     }
     Ok(text)
 }

@@ -126,7 +126,9 @@ impl Terminal {
 
     pub fn output(&mut self, bytes: &[u8]) {
         let answers = self.emulator.feed(bytes);
-        self.needs.extend((!answers.is_empty()).then(|| Need::Type(answers.into_bytes())));
+        if !answers.is_empty() {
+            self.needs.push(Need::Type(answers.into_bytes()));
+        }
         self.capture_at.get_or_insert(self.now + CAPTURE_MS);
     }
 
@@ -151,7 +153,9 @@ impl Terminal {
             false => self.status.expect_echo(self.now),
         }
         self.identity.doubt();
-        self.dialog.iter_mut().for_each(Dialog::touch);
+        if let Some(dialog) = &mut self.dialog {
+            dialog.touch();
+        }
         self.needs.push(Need::Type(keys));
     }
 
@@ -176,12 +180,16 @@ impl Terminal {
         }
         let reply = hooks.reply_field.as_deref().and_then(text).map(str::to_owned);
         self.status.hear(self.now, state, event);
-        self.turn.iter_mut().for_each(|turn| turn.hear(state, reply.clone()));
+        if let Some(turn) = &mut self.turn {
+            turn.hear(state, reply);
+        }
     }
 
     pub fn listed(&mut self, conversations: Vec<Listed>) {
         self.identity.settle(conversations, self.started_at, self.worked_from);
-        self.turn.iter_mut().for_each(Turn::stop_waiting);
+        if let Some(turn) = &mut self.turn {
+            turn.stop_waiting();
+        }
     }
 
     pub fn reasons(&self) -> Reasons {
@@ -227,10 +235,12 @@ impl Terminal {
 
     fn capture(&mut self) {
         let rows = self.emulator.seen().scrolled;
-        if self.status.look(self.now, self.emulator.capture(), std::mem::replace(&mut self.captured_rows, rows) != rows)
-        {
+        let has_scrolled = std::mem::replace(&mut self.captured_rows, rows) != rows;
+        if self.status.look(self.now, self.emulator.capture(), has_scrolled) {
             self.save_at.get_or_insert(self.now + QUIET_MS);
-            self.turn.iter_mut().for_each(|turn| turn.saw_change(self.now));
+            if let Some(turn) = &mut self.turn {
+                turn.saw_change(self.now);
+            }
         }
     }
 

@@ -12,7 +12,7 @@ use super::emulator::Capture;
 pub const QUIET_MS: Millis = 3_000;
 
 /// How long after the first capture a second one confirms a weak rule.
-pub const CONFIRM_MS: Millis = 400;
+const CONFIRM_MS: Millis = 400;
 
 /// No hook tells of an interrupt, so `working` lapses on a screen that stands still.
 const HOOK_LAPSES_MS: Millis = 30_000;
@@ -112,7 +112,9 @@ impl Status {
     pub fn entered(&mut self, now: Millis) {
         (self.stirred_at, self.changed_at, self.echoes_until) = (now.saturating_sub(CONFIRM_MS), now, 0);
         self.hook.take_if(|(state, ..)| *state != State::Working);
-        self.matched.iter_mut().for_each(|(_, since)| *since = now);
+        if let Some((_, since)) = &mut self.matched {
+            *since = now;
+        }
     }
 
     pub fn hear(&mut self, now: Millis, state: State, event: &str) {

@@ -42,7 +42,9 @@ impl Desk {
     fn pass(&mut self, millis: Millis) {
         let end = self.terminal.now + millis;
         loop {
-            (0..2).for_each(|_| self.terminal.step(|_| true, &mut self.out));
+            for _ in 0..2 {
+                self.terminal.step(|_| true, &mut self.out);
+            }
             for need in self.terminal.take_needs() {
                 if let Need::Type(keys) = need {
                     self.typed += &String::from_utf8(keys).unwrap();

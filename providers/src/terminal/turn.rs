@@ -281,7 +281,9 @@ impl Terminal {
             Some(from) => format!("[the start is left out]\n{}", text[from..].split_once('\n').unwrap_or_default().1),
             None => text,
         };
-        out.extend((!text.is_empty()).then(|| Output::Event(Body::assistant(Block::text(text.clone())))));
+        if !text.is_empty() {
+            out.push(Output::Event(Body::assistant(Block::text(text.clone()))));
+        }
         let bookmark = self.identity.to_resume().map(|id| Bookmark {
             native_id: id.to_owned(),
             end: String::new(),

@@ -22,10 +22,9 @@ pub async fn run(event: &str, more: &[&str]) {
         });
         let mut input = reading.await.unwrap_or_default();
         // A tool's input and output may be large, and only their presence counts.
-        input
-            .values_mut()
-            .filter(|value| value.as_str().is_none_or(|text| text.len() > LONGEST_FIELD))
-            .for_each(|value| *value = Value::Null);
+        for value in input.values_mut().filter(|value| value.as_str().is_none_or(|text| text.len() > LONGEST_FIELD)) {
+            *value = Value::Null;
+        }
         super::call(
             HOOK_CALL,
             json!({"event": event, "is_identity_only": more.contains(&IDENTITY_ONLY), "input": input}),

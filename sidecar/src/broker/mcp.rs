@@ -39,7 +39,9 @@ pub async fn run() {
             let (id, params) = (&message["id"], &message["params"]);
             match message["method"].as_str() {
                 Some("notifications/cancelled") => {
-                    open.remove(&params["requestId"].to_string()).iter().for_each(AbortHandle::abort)
+                    if let Some(call) = open.remove(&params["requestId"].to_string()) {
+                        call.abort();
+                    }
                 }
                 None => {}
                 Some(_) if id.is_null() => {}
@@ -71,9 +73,8 @@ async fn call(id: Value, params: Value) {
             Err(_) if token.is_null() => {}
             Err(_) => {
                 progress += 1;
-                send(
-                    json!({"method": "notifications/progress", "params": {"progressToken": token, "progress": progress}}),
-                );
+                let params = json!({"progressToken": token, "progress": progress});
+                send(json!({"method": "notifications/progress", "params": params}));
             }
         }
     };

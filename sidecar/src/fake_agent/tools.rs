@@ -69,7 +69,9 @@ struct Running(Option<Group>);
 
 impl Drop for Running {
     fn drop(&mut self) {
-        self.0.iter().for_each(|group| group.signal(Signal::KILL));
+        if let Some(group) = &self.0 {
+            group.signal(Signal::KILL);
+        }
     }
 }
 

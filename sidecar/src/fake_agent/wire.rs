@@ -26,7 +26,9 @@ impl Wire {
             let mut log = open_log();
             for line in io::stdin().lock().split(b'\n').map_while(Result::ok) {
                 let Ok(message) = json::parse::<ToAgent>(&line) else { continue };
-                log.iter_mut().for_each(|log| drop(log.write_all(&json::line(&message))));
+                if let Some(log) = &mut log {
+                    let _ = log.write_all(&json::line(&message));
+                }
                 let _ = sender.send(message);
             }
         });
@@ -35,7 +37,9 @@ impl Wire {
 
     pub fn send(&mut self, message: &FromAgent) {
         let line = json::line(message);
-        self.log.iter_mut().for_each(|log| drop(log.write_all(&line)));
+        if let Some(log) = &mut self.log {
+            let _ = log.write_all(&line);
+        }
         self.print(&line);
     }
 

@@ -44,7 +44,9 @@ impl Git {
                 // It is on disk but out of the snapshot's sight, as an ignored file is.
                 Some(Some(wanted)) if current.is_none() && self.is_file(&file) => {
                     let found = self.call(&["hash-object", "--"]).arg(&file).text().ok();
-                    clashes.extend((found != Some(wanted.id)).then_some(file));
+                    if found != Some(wanted.id) {
+                        clashes.push(file);
+                    }
                 }
                 Some(wanted) => drop(plan.insert(file, wanted)),
                 None => clashes.push(file),
@@ -164,7 +166,9 @@ impl Git {
         let git = self.with("GIT_INDEX_FILE", scratch.join(drover_system::clock::new_id()));
         git.call(&["-c", "core.hooksPath=/dev/null", "update-index", "-z", "--index-info"]).input(&listed).bytes()?;
         git.run(&["checkout-index", "--all", "--force"])?;
-        permissions.into_iter().for_each(|(file, found)| drop(fs::set_permissions(self.dir.join(file), found)));
+        for (file, found) in permissions {
+            let _ = fs::set_permissions(self.dir.join(file), found);
+        }
         Ok(())
     }
 }

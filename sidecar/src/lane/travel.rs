@@ -148,7 +148,9 @@ impl Yard<'_> {
         config.manifest = start::manifest_of(&arrive.agent, arrive.manifest.as_ref())?;
         (config.session_id, config.root) = (files.id.clone(), self.store.root.clone());
         config.caller = arrive.caller_env.as_ref().map(CallerEnv::new);
-        summary.account.iter().try_for_each(|account| config.check_account(account, detect::read_config))?;
+        if let Some(account) = &summary.account {
+            config.check_account(account, detect::read_config)?;
+        }
         let env = config.env_under(summary.account.as_deref(), self.env, arrive.caller_env.as_ref());
         config.manifest = detect::locate(&config.manifest, &env, &config.root)?.narrow(config.manifest.clone());
         require(&config.manifest, Flag::Structured, "go on there without its wire")?;
@@ -193,7 +195,9 @@ impl Yard<'_> {
         }
         let appear = fs::rename(&incoming.dir, &files.dir);
         appear.map_err(|cause| Error::io("store the session", cause))?;
-        draft.into_iter().for_each(Draft::keep);
+        if let Some(draft) = draft {
+            draft.keep();
+        }
         let _ = files::sync_parent(&files.dir);
         recorded(&files)
     }
@@ -208,7 +212,9 @@ impl Yard<'_> {
         let draft = self.draft(&repo, plan, &arrive.move_id, &summary.name, branch, &work.head)?;
         let (git, prefix) = (&draft.git, Checkpoints::prefix(&summary.id));
         git.set_ref(LANE_BASE, object_id(&base)?)?;
-        kept.iter().try_for_each(|kept| git.set_ref(KEPT, object_id(kept)?))?;
+        if let Some(kept) = &kept {
+            git.set_ref(KEPT, object_id(kept)?)?;
+        }
         git.run(&["read-tree", "--reset", "-u", object_id(&work.on_disk)?])?;
         git.run(&["read-tree", "--reset", object_id(&work.staged)?])?;
         git.fill_submodules(&work.on_disk, Some(&repo), &repo)?;

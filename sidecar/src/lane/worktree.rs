@@ -138,7 +138,9 @@ pub(super) fn remove(repo: &Git, root: &Path, branch: Option<&str>) {
         let _ = std::fs::remove_dir_all(root);
         let _ = repo.run(&["worktree", "prune"]);
     }
-    branch.into_iter().for_each(|branch| drop(repo.run(&["branch", "--delete", "--force", "--", branch])));
+    if let Some(branch) = branch {
+        let _ = repo.run(&["branch", "--delete", "--force", "--", branch]);
+    }
 }
 
 pub(super) fn recorded(files: &SessionFiles) -> Result<Recorded> {

@@ -115,7 +115,9 @@ impl Guest {
     pub async fn end(mut self) {
         self.child.stdin = None;
         self.family.end(Duration::from_secs(2)).await;
-        self.group.iter().for_each(|group| group.signal(Signal::KILL));
+        if let Some(group) = &self.group {
+            group.signal(Signal::KILL);
+        }
         let _ = self.child.wait().await;
     }
 }

@@ -96,6 +96,8 @@ async fn hand_off(Handoff { from_session, mut start }: Handoff, context: Arc<Con
 
 fn project_mcp(ProjectMcp { dir, servers }: ProjectMcp, store: &Store) -> Result<McpServers> {
     let dir = start::folder(dir)?;
-    servers.into_iter().try_for_each(|servers| store.set_mcp_servers(&dir, servers))?;
+    if let Some(servers) = servers {
+        store.set_mcp_servers(&dir, servers)?;
+    }
     store.mcp_servers_for(&dir)
 }

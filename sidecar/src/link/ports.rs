@@ -23,7 +23,10 @@ struct Connection {
 }
 
 #[derive(Clone, Default)]
-pub struct Ports(Arc<Mutex<HashMap<String, Arc<Connection>>>>, Arc<AsyncMutex<HashMap<String, Listener>>>);
+pub struct Ports {
+    connections: Arc<Mutex<HashMap<String, Arc<Connection>>>>,
+    listeners: Arc<AsyncMutex<HashMap<String, Listener>>>,
+}
 
 /// Dropping the sender ends the wait for a connection.
 type Listener = (Arc<TcpListener>, watch::Sender<()>);
@@ -39,8 +42,10 @@ impl Ports {
                 self.find(&connection)?.write(&bytes.decode()?).await?
             }
             SidecarCommand::ClosePort(close) => {
-                self.1.lock().await.remove(&close.connection);
-                self.all().remove(&close.connection).iter().for_each(|it| it.is_closed.send_modify(|is| *is = true))
+                self.listeners.lock().await.remove(&close.connection);
+                if let Some(connection) = self.all().remove(&close.connection) {
+                    connection.is_closed.send_replace(true);
+                }
             }
             _ => {}
         }
@@ -48,7 +53,7 @@ impl Ports {
     }
 
     fn all(&self) -> std::sync::MutexGuard<'_, HashMap<String, Arc<Connection>>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.connections.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     fn find(&self, name: &str) -> Result<Arc<Connection>> {
@@ -69,13 +74,14 @@ impl Ports {
         let failed = |cause| Error::io("listen on a port", cause);
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await.map_err(failed)?;
         let port = listener.local_addr().map_err(failed)?.port();
-        self.1.lock().await.insert(name, (Arc::new(listener), watch::Sender::new(())));
+        self.listeners.lock().await.insert(name, (Arc::new(listener), watch::Sender::new(())));
         Ok(port)
     }
 
     async fn accept(&self, AcceptPort { listener, connection }: AcceptPort) -> Result<()> {
         let closed = || Error::new(Code::Unreachable, "the port was closed, or ended with its link");
-        let found = self.1.lock().await.get(&listener).map(|(it, is_open)| (Arc::clone(it), is_open.subscribe()));
+        let found =
+            self.listeners.lock().await.get(&listener).map(|(it, is_open)| (Arc::clone(it), is_open.subscribe()));
         let (listener, mut is_open) = found.ok_or_else(closed)?;
         tokio::select! {
             taken = listener.accept() => self.keep(connection, taken.map_err(|cause| Error::io("accept", cause))?.0),

@@ -61,7 +61,9 @@ pub async fn probe(subject: Subject, context: &Context) -> Result<Findings> {
     let _ = std::fs::remove_file(address);
     let (ready, mut capabilities) = (ready?, manifest.capabilities.complete());
     one_shot::note_leftover(&context.store, &ready.native_id);
-    ready.lacks.into_iter().for_each(|flag| capabilities.set(flag, false));
+    for flag in ready.lacks {
+        capabilities.set(flag, false);
+    }
     let models = if capabilities.has(Flag::ListsModels) { visit.models().await? } else { Vec::new() };
     let path = program.path.to_string_lossy().into_owned();
     Ok(Findings { path, version: program.version(), models, modes: manifest.mode_help(), capabilities, mcp })

@@ -43,7 +43,9 @@ pub async fn carry_out(command: SidecarCommand, request: &Request, context: &Con
         SidecarCommand::ChangeHooks(asked) => {
             let (config, env) = start::outline(&asked.subject, context)?;
             let account = asked.subject.launch.account.as_deref();
-            account.iter().try_for_each(|account| config.check_account(account, detect::read_config))?;
+            if let Some(account) = &account {
+                config.check_account(account, detect::read_config)?;
+            }
             json::to_value(&hooks::change(&config.manifest, &config.env_under(account, &env, None), asked.change)?)
         }
         SidecarCommand::OpenTerminal(open) => json::to_value(&open_terminal(open, context)?),

@@ -12,7 +12,7 @@ use super::Context;
 use crate::machine::detect;
 use crate::session::{CallerEnv, Config};
 
-pub fn read_manifest(manifest: &Value) -> Result<Manifest> {
+fn read_manifest(manifest: &Value) -> Result<Manifest> {
     Manifest::deserialize(manifest)
         .map_err(|cause| Error::new(Code::BadRequest, format!("can't read the manifest: {cause}")))
 }
@@ -127,7 +127,9 @@ fn own_config(start: &Start, context: &Context) -> Result<Config> {
     };
     let env = config.agent_env(&context.env, start.caller_env.as_ref());
     crate::sandbox::check(&config, &program?, &env)?;
-    config.account.iter().try_for_each(|account| config.check_account(account, detect::read_config))?;
+    if let Some(account) = &config.account {
+        config.check_account(account, detect::read_config)?;
+    }
     config.check_on_limit(&config.on_limit, detect::read_config)?;
     mcp::expand(&config.mcp_servers, &env)?;
     Ok(config)

@@ -35,7 +35,9 @@ pub async fn env(sockets: &Path) -> Env {
         }
     }
     let search_path = folders.join(":");
-    env.extend((!search_path.is_empty()).then(|| ("PATH".to_owned(), search_path)));
+    if !search_path.is_empty() {
+        env.insert("PATH".to_owned(), search_path);
+    }
     steady_ssh_agent(&mut env, own.get("SSH_AUTH_SOCK"), sockets);
     env
 }

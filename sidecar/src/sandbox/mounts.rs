@@ -92,10 +92,9 @@ impl Mounts {
     fn add_own_files(&mut self, config: &Config, env: &Env) {
         let own = &config.manifest.sandbox;
         let account = env.get(&config.manifest.account.variable).map(PathBuf::from);
-        account
-            .filter(|folder| folder.starts_with(config.accounts_dir()))
-            .into_iter()
-            .for_each(|folder| self.add(folder, Access::Write));
+        if let Some(folder) = account.filter(|folder| folder.starts_with(config.accounts_dir())) {
+            self.add(folder, Access::Write);
+        }
         for pattern in &own.write {
             for path in detect::expand(pattern, env) {
                 if pattern.ends_with('/') && !path.exists() {
@@ -105,7 +104,9 @@ impl Mounts {
             }
         }
         let read = own.read.iter().map(String::as_str).chain(config.manifest.skills.as_deref()).chain(GIT_SETTINGS);
-        read.flat_map(|pattern| detect::expand(pattern, env)).for_each(|path| self.add(path, Access::Read));
+        for path in read.flat_map(|pattern| detect::expand(pattern, env)) {
+            self.add(path, Access::Read);
+        }
     }
 
     fn add_users_paths(&mut self, config: &Config, env: &Env) -> Result<()> {
@@ -126,7 +127,9 @@ impl Mounts {
                     )
                     .hint("name a file or a folder on the session's machine"));
                 }
-                paths.into_iter().for_each(|path| self.add(path, access));
+                for path in paths {
+                    self.add(path, access);
+                }
             }
         }
         Ok(())
@@ -153,7 +156,9 @@ impl Mounts {
             wanted.extend(libraries.into_iter().filter(|_| folder.ends_with("bin")).chain([folder.clone()]));
         }
         wanted.sort();
-        wanted.into_iter().for_each(|path| self.add(path, Access::Read));
+        for path in wanted {
+            self.add(path, Access::Read);
+        }
     }
 
     fn add_keepers_files(&mut self, config: &Config, env: &Env) {
@@ -163,10 +168,9 @@ impl Mounts {
             self.add(folder, Access::Read);
         }
         let binary = process::own_binary().ok().filter(|path| !path.starts_with("/proc"));
-        [SOCKET_VARIABLE, SHIMS_VARIABLE]
-            .into_iter()
-            .filter_map(|name| env.get(name).map(PathBuf::from))
-            .chain(binary)
-            .for_each(|path| self.add(path, Access::Read));
+        let named = [SOCKET_VARIABLE, SHIMS_VARIABLE].into_iter().filter_map(|name| env.get(name).map(PathBuf::from));
+        for path in named.chain(binary) {
+            self.add(path, Access::Read);
+        }
     }
 }

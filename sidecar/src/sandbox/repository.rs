@@ -41,7 +41,9 @@ fn of_worktree(git_file: PathBuf, entry: &Path, common: &Path, lane: Option<&Lan
         Path::new("refs/heads").join(lane.and_then(|lane| Path::new(&lane.branch).parent()).unwrap_or("".as_ref()));
     let written =
         [common.join("objects"), common.join(&branches), common.join("logs").join(&branches), entry.to_owned()];
-    written.iter().for_each(|folder| drop(fs::create_dir_all(folder)));
+    for folder in &written {
+        let _ = fs::create_dir_all(folder);
+    }
     let _ = fs::File::create_new(entry.join("config.worktree"));
     let fixed = ["commondir", "gitdir", "config.worktree", "modules"].map(|name| entry.join(name));
     let read = fixed.into_iter().chain([git_file, common.to_owned(), common.join("objects/info")]);

@@ -108,12 +108,16 @@ impl Session {
         let mut gone: Vec<String> =
             self.callers.iter().filter(|(_, caller)| is_gone(caller)).map(|(id, _)| id.clone()).collect();
         gone.sort();
-        gone.iter().for_each(|call_id| self.end_call(call_id, Err(withdrawn())));
+        for call_id in &gone {
+            self.end_call(call_id, Err(withdrawn()));
+        }
     }
 
     fn end_call(&mut self, call_id: &str, outcome: Result<Value>) {
         let Some(Caller { client, request_id, ask_id, is_for_host }) = self.callers.remove(call_id) else { return };
-        ask_id.iter().for_each(|ask_id| self.resolve(ask_id, Decision::Cancelled, None));
+        if let Some(ask_id) = &ask_id {
+            self.resolve(ask_id, Decision::Cancelled, None);
+        }
         if is_for_host {
             let (call_id, error) = (call_id.to_owned(), outcome.as_ref().err().cloned());
             self.scribe.write(Body::System(System::CallEnded { call_id, error }));
@@ -122,7 +126,9 @@ impl Session {
     }
 
     pub(super) fn returned(&mut self, Return { call_id, output, error, secrets, .. }: Return) {
-        secrets.iter().for_each(|secret| self.scribe.masker.learn(&secret.0));
+        for secret in &secrets {
+            self.scribe.masker.learn(&secret.0);
+        }
         match self.callers.get(&call_id) {
             Some(caller) if caller.is_for_host => self.end_call(&call_id, error.map_or(Ok(output), Err)),
             None if self.summary().calls.iter().any(|call| call.call_id == call_id) => {
@@ -135,8 +141,9 @@ impl Session {
     pub(super) fn raise(&mut self, Raise { call_id, ask, .. }: Raise) {
         let is_new = |caller: &&mut Caller| caller.is_for_host && caller.ask_id.as_ref() != Some(&ask.ask_id);
         let Some(caller) = self.callers.get_mut(&call_id).filter(is_new) else { return };
-        let earlier = caller.ask_id.replace(ask.ask_id.clone());
-        earlier.iter().for_each(|ask_id| self.resolve(ask_id, Decision::Cancelled, None));
+        if let Some(earlier) = caller.ask_id.replace(ask.ask_id.clone()) {
+            self.resolve(&earlier, Decision::Cancelled, None);
+        }
         self.scribe.write(Body::System(System::Ask(ask)));
     }
 

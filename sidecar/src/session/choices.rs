@@ -29,7 +29,9 @@ impl Session {
         choices.check()?;
         if choices.model.is_some() && manifest.is_terminal() {
             manifest.check_model(choices.model.as_deref())?;
-            self.agent.iter().try_for_each(|_| require(manifest, Flag::CanResume, "restart with another model"))?;
+            if self.agent.is_some() {
+                require(manifest, Flag::CanResume, "restart with another model")?;
+            }
         }
         if choices.dump_wire == Some(true) {
             require(manifest, Flag::Structured, "show a wire")?;

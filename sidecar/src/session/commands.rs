@@ -158,7 +158,9 @@ impl Session {
             content.push(Block::text(format!("{ATTACHED}{}", path.display())));
             files.push(Effect::Save { path, content: bytes });
         }
-        files.into_iter().for_each(|file| self.then(file));
+        for file in files {
+            self.then(file);
+        }
         Ok(content)
     }
 

@@ -63,7 +63,9 @@ pub fn digest(agent: &str, events: impl Iterator<Item = Event>) -> String {
     let fits = |text: &&String| room.checked_sub(text.len()).map(|left| room = left).is_some();
     let mut latest: Vec<&str> = turns.values().rev().take_while(fits).map(String::as_str).collect();
     let gap = format!("\n({} turns are left out here.)\n", turns.len() - latest.len());
-    latest.extend((latest.len() < turns.len()).then_some(gap.as_str()));
+    if latest.len() < turns.len() {
+        latest.push(gap.as_str());
+    }
     latest.reverse();
     format!(
         "You take over from another agent, {agent}, in its folder and with its changes. This is a digest of its \

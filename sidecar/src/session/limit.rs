@@ -36,7 +36,9 @@ impl Detour {
             if let (Some(bookmark), Some(earlier)) = (&mut result.bookmark, part.bookmark) {
                 bookmark.files_before = earlier.files_before.or(bookmark.files_before.take());
             }
-            part.usage.iter().for_each(|used| result.usage.get_or_insert_default().add(used));
+            if let Some(used) = &part.usage {
+                result.usage.get_or_insert_default().add(used);
+            }
         }
     }
 

@@ -32,7 +32,9 @@ impl Session {
     pub(super) fn finish_sealing(&mut self) {
         if let Some(Sealing { departure, waiting }) = self.sealing.take_if(|_| self.agent.is_none()) {
             self.scribe.write(Body::System(System::Sealed(departure)));
-            waiting.into_iter().for_each(|(client, id)| self.acknowledge(client, &id));
+            for (client, id) in waiting {
+                self.acknowledge(client, &id);
+            }
         }
     }
 
@@ -82,7 +84,9 @@ impl Arrival {
         let mut scribe = Scribe::new(stored.config.session_id.clone(), std::mem::take(&mut stored.ledger), now);
         scribe.write(Body::System(System::Moved { move_id, from, to, dir }));
         scribe.write(Body::System(System::Note { topic: "move".to_owned(), text }));
-        lane.into_iter().for_each(|lane| scribe.write(Body::System(System::Lane(lane))));
+        if let Some(lane) = lane {
+            scribe.write(Body::System(System::Lane(lane)));
+        }
         let lines = scribe.take();
         stored.ledger = scribe.ledger;
         lines

@@ -26,11 +26,9 @@ impl Notes {
         match &event.body {
             Body::System(System::Note { topic, text }) => {
                 self.all.retain(|note| note.topic != *topic);
-                self.all.extend((!text.is_empty()).then(|| Note {
-                    topic: topic.clone(),
-                    text: text.clone(),
-                    is_read: false,
-                }));
+                if !text.is_empty() {
+                    self.all.push(Note { topic: topic.clone(), text: text.clone(), is_read: false });
+                }
             }
             Body::System(System::NotesRead) => self.all.iter_mut().for_each(|note| note.is_read = true),
             _ => {}

@@ -65,7 +65,9 @@ impl Origin {
     /// `events` are those of the source's journal.
     pub fn handoff(config: Config, source: Summary, events: impl Iterator<Item = Event>, now: Millis) -> Self {
         let (mut scribe, text) = (begin(&config, now), digest::digest(&source.agent, events));
-        source.lane.into_iter().for_each(|lane| scribe.write(Body::System(System::Lane(lane))));
+        if let Some(lane) = source.lane {
+            scribe.write(Body::System(System::Lane(lane)));
+        }
         scribe.write(Body::System(System::Handoff { from_session: source.id, from_agent: source.agent }));
         scribe.write(Body::System(System::Note { topic: digest::TOPIC.to_owned(), text }));
         Self::of(config, scribe)
@@ -114,7 +116,9 @@ impl Origin {
             scribe.write(body);
         }
         scribe.write(Body::System(System::Branched { from_session: branch.from_session }));
-        ledger.summary.lane.into_iter().for_each(|lane| scribe.write(Body::System(System::Lane(lane))));
+        if let Some(lane) = ledger.summary.lane {
+            scribe.write(Body::System(System::Lane(lane)));
+        }
         if ledger.choices != Default::default() {
             scribe.write(Body::System(System::Changed { choices: ledger.choices, command_id: None }));
         }
@@ -129,7 +133,9 @@ impl Origin {
             scribe.open_turn();
             let (message, prompt_id) = (Message::new(Role::User, prompt), Some(format!("{native_id}/{number}")));
             scribe.write(Body::User { message, parent_tool_use_id: None, prompt_id, tool_use_result: None });
-            events.into_iter().for_each(|event| scribe.write(event));
+            for event in events {
+                scribe.write(event);
+            }
             scribe.close_tools(false, result.subtype);
             scribe.write(Body::Result(result));
         }

@@ -67,7 +67,9 @@ impl Session {
         }
         let Some(Rewinding { command_id, clients, to_turn, files, .. }) = self.rewinding.take() else { return };
         self.scribe.write(Body::System(System::Rewound { to_turn, files, command_id: command_id.clone() }));
-        clients.into_iter().for_each(|client| self.acknowledge(client, &command_id));
+        for client in clients {
+            self.acknowledge(client, &command_id);
+        }
     }
 
     pub(super) fn give_up_rewinding(&mut self, why: &TurnResult) {

@@ -75,11 +75,15 @@ impl Session {
                 "no conversation is known for sure to be this session's, so the agent starts a new one".to_owned(),
             );
         }
-        launch.failures.into_iter().for_each(|failure| self.warn(failure));
+        for failure in launch.failures {
+            self.warn(failure);
+        }
         for (path, content) in launch.files {
             self.then(Effect::Save { path: path.into(), content: content.into_bytes() });
         }
-        launch.loan.into_iter().for_each(|loan| self.then(Effect::Lend(loan)));
+        if let Some(loan) = launch.loan {
+            self.then(Effect::Lend(loan));
+        }
         Some(launch.args)
     }
 
@@ -89,13 +93,17 @@ impl Session {
 
     pub fn terminal_output(&mut self, now: Millis, bytes: &[u8]) {
         self.scribe.now = now;
-        self.terminal().into_iter().for_each(|terminal| terminal.output(bytes));
+        if let Some(terminal) = self.terminal() {
+            terminal.output(bytes);
+        }
     }
 
     /// The agent's conversations in the session's folder that no other session holds.
     pub fn conversations_listed(&mut self, now: Millis, listed: Vec<Listed>) {
         self.scribe.now = now;
-        self.terminal().into_iter().for_each(|terminal| terminal.listed(listed.clone()));
+        if let Some(terminal) = self.terminal() {
+            terminal.listed(listed);
+        }
     }
 
     /// The program has ended, whether or not it was asked to. `failure` says how, unless it went well.
@@ -141,7 +149,9 @@ impl Session {
             let alive = self.agent.as_ref().filter(|agent| agent.is_alive());
             let Some(open) = alive.map(|agent| agent.ask_keys.values().copied().collect::<Vec<_>>()) else { break };
             let mut out = Vec::new();
-            self.terminal().into_iter().for_each(|terminal| terminal.step(|key| open.contains(&key), &mut out));
+            if let Some(terminal) = self.terminal() {
+                terminal.step(|key| open.contains(&key), &mut out);
+            }
             self.absorb(out);
             self.advance();
         }
@@ -211,7 +221,9 @@ impl Session {
                     .iter_mut()
                     .flat_map(|reasons| &mut reasons.rules)
                     .flat_map(|rule| &mut rule.evidence);
-                evidence.for_each(|text| *text = self.scribe.masker.mask(text).into_owned());
+                for text in evidence {
+                    *text = self.scribe.masker.mask(text).into_owned();
+                }
             }
         }
         Ok(Some(output))

@@ -38,8 +38,11 @@ impl Changes {
             Body::System(System::Checkpoint { files }) if !files.is_empty() => self.latest = event.turn,
             Body::System(System::Undone { of_turn, redo, .. }) => {
                 self.latest = Some(*of_turn);
-                self.undone.retain(|turn| turn != of_turn);
-                self.undone.extend((!redo).then_some(of_turn));
+                if *redo {
+                    self.undone.remove(of_turn);
+                } else {
+                    self.undone.insert(*of_turn);
+                }
             }
             _ => {}
         }

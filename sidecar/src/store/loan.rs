@@ -68,7 +68,9 @@ impl SessionFiles {
         let mut outcome = Ok(());
         if self.sharer(&file).is_none() && file.exists() {
             outcome = settings_file::edit(&file, Loan::take_from);
-            file.parent().filter(|_| made_folder).into_iter().for_each(|folder| drop(fs::remove_dir(folder)));
+            if let Some(folder) = file.parent().filter(|_| made_folder) {
+                let _ = fs::remove_dir(folder);
+            }
         }
         if let Some((path, lines)) = exclude {
             let without = |text: &str| {

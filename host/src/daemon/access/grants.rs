@@ -64,7 +64,7 @@ pub fn revoke(host: &Host, typed: &str) -> Result<Grant> {
     }
 }
 
-pub fn has_outlived_its_session(state: &State, grant: &Grant) -> bool {
+fn has_outlived_its_session(state: &State, grant: &Grant) -> bool {
     let session = state
         .station_of(&grant.session_id)
         .and_then(|station| Some((station, station.mirror.sessions.get(&grant.session_id)?)));
@@ -77,12 +77,8 @@ pub fn end_those_due(host: &Host) -> Result<Vec<Grant>> {
     let mut open = host.lock().store.open_grants()?;
     for grant in &mut open {
         let has_outlived = has_outlived_its_session(&host.lock(), grant);
-        *grant = advance(
-            host,
-            &grant.id,
-            if has_outlived { Happening::Revoke("its session ended") } else { Happening::Tick },
-            None,
-        )?;
+        let happening = if has_outlived { Happening::Revoke("its session ended") } else { Happening::Tick };
+        *grant = advance(host, &grant.id, happening, None)?;
     }
     open.retain(|grant| matches!(grant.state, GrantState::Requested | GrantState::Active));
     Ok(open)

@@ -24,9 +24,15 @@ pub fn rules(host: &Host, Rules { add, remove }: Rules) -> Result<Vec<Rule>> {
     }
     if let Some(rule) = add.filter(|rule| !rules.contains(rule)) {
         // A rule with a misspelt name would guard nothing.
-        rule.target.iter().try_for_each(|name| targets::find(&state.store, name).map(drop))?;
-        rule.machine.iter().try_for_each(|name| state.machine(name).map(drop))?;
-        rule.agent.iter().try_for_each(|name| super::commands::agents::manifest(&state.store, name).map(drop))?;
+        if let Some(name) = &rule.target {
+            targets::find(&state.store, name)?;
+        }
+        if let Some(name) = &rule.machine {
+            state.machine(name)?;
+        }
+        if let Some(name) = &rule.agent {
+            super::commands::agents::manifest(&state.store, name)?;
+        }
         let detail = json::to_value(&rule).to_string();
         rules.push(rule);
         state.store.set_rules(&rules, Entry { kind: "rule_added", detail: &detail, ..Entry::default() })?;

@@ -66,13 +66,14 @@ fn check(target: &Target) -> Result<()> {
         url.scheme() == "https"
             || url.scheme() == "http" && matches!(url.host_str(), Some("localhost" | "127.0.0.1" | "[::1]"))
     };
-    let problem = match () {
-        () if target.role_arn.is_some() && target.tool != "aws" => "--role-arn is only for aws",
-        () if !target.hosts.is_empty() && target.tool != "ssh" => "--host is only for ssh",
-        () if target.api_url.as_ref().is_some_and(|url| !url.parse().is_ok_and(is_safe)) => {
-            "--api-url needs an https address, or one on this machine"
-        }
-        () => return Ok(()),
+    let problem = if target.role_arn.is_some() && target.tool != "aws" {
+        "--role-arn is only for aws"
+    } else if !target.hosts.is_empty() && target.tool != "ssh" {
+        "--host is only for ssh"
+    } else if target.api_url.as_ref().is_some_and(|url| !url.parse().is_ok_and(is_safe)) {
+        "--api-url needs an https address, or one on this machine"
+    } else {
+        return Ok(());
     };
     Err(Error::new(Code::Usage, problem).hint("drover target add --help lists the options"))
 }

@@ -31,7 +31,9 @@ pub fn configure(host: &Host, change: Delegation) -> Result<DelegationPolicy> {
     let mut routes = old.routes.clone();
     routes.retain(|route| ![&change.allow, &change.revoke].iter().any(|named| named.as_ref() == Some(route)));
     if let Some(route) = change.allow {
-        [&route.0, &route.1].into_iter().try_for_each(|machine| state.machine(machine).map(drop))?;
+        for machine in [&route.0, &route.1] {
+            state.machine(machine)?;
+        }
         routes.push(route);
     }
     if change.usd.is_some_and(|usd| !usd.is_finite() || usd < 0.0) {
@@ -85,8 +87,10 @@ impl Errand<'_> {
     pub(super) async fn list_agents(&self) -> Result<Value> {
         let (family, policy) = self.with_family(|family, policy| {
             let members = [family.root].into_iter().chain(family.below_root.iter().copied());
-            let parent = |member: &Summary| members.clone().find(|it| Some(&it.id) == member.parent.as_ref()).map(|it| &it.name);
-            let brief = |it: &Summary| json!({"session": it.name, "agent": it.agent, "parent": parent(it), "state": it.state(), "status": it.status});
+            let brief = |it: &Summary| {
+let parent = members.clone().find(|other| Some(&other.id) == it.parent.as_ref()).map(|it| &it.name);
+json!({"session": it.name, "agent": it.agent, "parent": parent, "state": it.state(), "status": it.status})
+};
             Ok((members.clone().map(brief).collect::<Vec<_>>(), policy.clone()))
         })?;
         let reachable: Vec<String> =
@@ -97,7 +101,8 @@ impl Errand<'_> {
                 .iter()
                 .flatten()
                 .filter(|agent| agent.info.installed && agent.info.capabilities.has(Flag::Structured));
-            json!({"machine": machine, "reachable": found.is_ok(), "agents": ready.map(|agent| &agent.info.agent).collect::<Vec<_>>()})
+            let names: Vec<&String> = ready.map(|agent| &agent.info.agent).collect();
+            json!({"machine": machine, "reachable": found.is_ok(), "agents": names})
         };
         let machines = futures_util::future::join_all(reachable.into_iter().map(on)).await;
         Ok(json!({"you": self.caller.name, "your_machine": self.machine, "machines": machines, "family": family}))
@@ -142,10 +147,8 @@ impl Errand<'_> {
             ..Launch::default()
         };
         let prompt = Some(Words { text: prompt, attachments: Vec::new() });
-        let (run, call) = (
-            Run { agent, machine: Some(machine), name, launch, prompt, lane: None, caller_env: None },
-            Call::unattended(&id),
-        );
+        let run = Run { agent, machine: Some(machine), name, launch, prompt, lane: None, caller_env: None };
+        let call = Call::unattended(&id);
         // Calls that are made at once each count the others' children.
         let root = self.with_family(|family, _| Ok(family.root.id.clone()))?;
         let _alone = self.host.turnstiles.of(&format!("children of {root}")).lock_owned().await;
@@ -160,9 +163,8 @@ impl Errand<'_> {
             sessions::stop(self.host, &self.own_id("stop"), &id).await?;
         }
         let child = self.host.lock().find(&id)?;
-        Ok(
-            json!({"session": child.name, "machine": child.machine, "mode": child.mode, "branch": child.lane.map(|lane| lane.branch)}),
-        )
+        let branch = child.lane.map(|lane| lane.branch);
+        Ok(json!({"session": child.name, "machine": child.machine, "mode": child.mode, "branch": branch}))
     }
 
     async fn ask_for_route(&self, machine: &str) -> Result<()> {
@@ -173,13 +175,10 @@ impl Errand<'_> {
         let [agent, prompt] = ["agent", "prompt"].map(|key| self.call.input[key].as_str().unwrap_or_default());
         let mode = self.call.input["mode"].as_str().unwrap_or(&self.caller.mode);
         let input = json!({"description": format!("start {agent} on {machine}, in the mode {mode}\n{prompt}")});
-        if let Decision::Allow { always: true, .. } =
-            self.ask(AskRequest::permission("Delegate", input, None, true)).await?
-        {
-            configure(
-                self.host,
-                Delegation { allow: Some((self.machine.clone(), machine.to_owned())), ..Delegation::default() },
-            )?;
+        let decision = self.ask(AskRequest::permission("Delegate", input, None, true)).await?;
+        if let Decision::Allow { always: true } = decision {
+            let route = (self.machine.clone(), machine.to_owned());
+            configure(self.host, Delegation { allow: Some(route), ..Delegation::default() })?;
         }
         Ok(())
     }
@@ -215,13 +214,14 @@ impl Errand<'_> {
         let mut report =
             json!({"session": child.name, "state": child.state, "link": child.link, "status": child.status});
         if let Some(Event { body: Body::Result(result), .. }) = self.host.latest_result(&child.id).await {
-            (report["outcome"], report["answer"]) = (json::to_value(&result.subtype), shortened(&result.result).into());
+            report["outcome"] = json::to_value(&result.subtype);
+            report["answer"] = lanes::shortened(&result.result, SHOWN_BYTES).into();
         }
         if child.link == Link::Up
             && let Ok(patch) = lanes::diff(self.host, Diff { session: child.id, turn: None }).await
         {
-            (report["files"], report["diff"]) =
-                (patch.files.into_iter().take(200).collect(), shortened(&patch.patch).into());
+            report["files"] = patch.files.into_iter().take(200).collect();
+            report["diff"] = lanes::shortened(&patch.patch, SHOWN_BYTES).into();
         }
         Ok(report)
     }
@@ -255,12 +255,5 @@ impl Errand<'_> {
             _ => error,
         };
         landed.map(|landed| json::to_value(&landed)).map_err(for_agent)
-    }
-}
-
-fn shortened(text: &str) -> String {
-    match text.len().saturating_sub(SHOWN_BYTES) {
-        0 => text.to_owned(),
-        more => format!("{}\n[{more} more bytes]", &text[..text.floor_char_boundary(SHOWN_BYTES)]),
     }
 }

@@ -14,7 +14,9 @@ pub async fn list(host: &Host, asked: Agents) -> Result<Vec<AccountView>> {
 }
 
 pub async fn limits(host: &Host, asked: Agents) -> Result<Vec<LimitsView>> {
-    asked.machine.iter().try_for_each(|machine| host.lock().machine(machine).map(drop))?;
+    if let Some(machine) = &asked.machine {
+        host.lock().machine(machine)?;
+    }
     let mut meters = BTreeMap::<(String, String, String), Meter>::new();
     for AccountView { machine, account } in list(host, Agents { machine: None, ..asked.clone() }).await? {
         if account.signed_in == Some(true) || account.account != DEFAULT_ACCOUNT {

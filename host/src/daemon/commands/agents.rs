@@ -33,7 +33,9 @@ pub async fn survey<T, C: Command<Output = Vec<T>>>(
 ) -> Result<Vec<(String, T)>> {
     let Agents { machine, only, caller_env } = agents;
     let manifests: Vec<_> = host.lock().store.agents()?.iter().map(json::to_value).collect();
-    only.iter().try_for_each(|only| manifest(&host.lock().store, only).map(drop))?;
+    if let Some(only) = &only {
+        manifest(&host.lock().store, only)?;
+    }
     let on = async |machine: String| {
         let (manifests, only) = (manifests.clone(), only.clone());
         let question = question(sidecar::Agents { manifests, only, caller_env: env_for(&machine, caller_env.clone()) });

@@ -34,6 +34,13 @@ impl Questions {
         let _ = answerer.ok_or_else(|| Error::new(Code::AlreadyAnswered, "ssh has no such question"))?.send(tell.text);
         Ok(Done {})
     }
+
+    /// Those of them that are still open.
+    fn decline(&self, ids: Vec<String>) {
+        for question_id in ids {
+            let _ = self.answer(TellSsh { question_id, text: None });
+        }
+    }
 }
 
 impl Call {
@@ -109,12 +116,12 @@ async fn bring_up(host: &Host, call: &Call, name: &str, fresh: bool, caller: Cal
             }).await,
             outcome = &mut outcome => break outcome.unwrap_or_else(|_| Err(gone())),
             () = call.input_ended(), if !asked.is_empty() => {
-                asked.drain(..).for_each(|question_id| drop(call.questions.answer(TellSsh { question_id, text: None })));
+                call.questions.decline(std::mem::take(&mut asked));
             }
             () = call.client_left() => break Err(Error::new(Code::Interrupted, "the client has left")),
         }
     };
-    asked.into_iter().for_each(|question_id| drop(call.questions.answer(TellSsh { question_id, text: None })));
+    call.questions.decline(asked);
     outcome.and_then(|()| Ok(host.lock().machine(name)?.view()))
 }
 

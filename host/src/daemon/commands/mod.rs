@@ -40,7 +40,9 @@ pub async fn carry_out(host: &Arc<Host>, call: &Call, request: Request) {
     };
     let ending = ending.filter(|_| outcome.is_ok());
     let _ = call.send(&Reply::new(&call.id, outcome)).await;
-    ending.into_iter().for_each(|ending| host.end(ending));
+    if let Some(ending) = ending {
+        host.end(ending);
+    }
 }
 
 /// A guard rail against an agent's mistake. It is no barrier to a hostile process of the same user.

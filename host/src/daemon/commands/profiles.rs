@@ -35,7 +35,9 @@ pub fn save(host: &Host, profile: &Profile) -> Result<Done> {
         false => profile.agent.clone(),
     };
     let manifest = agents::manifest(store, &agent)?;
-    profile.mode.iter().try_for_each(|mode| manifest.mode(mode).map(drop))?;
+    if let Some(mode) = &profile.mode {
+        manifest.mode(mode)?;
+    }
     store.save_profile(profile).map(|()| Done {})
 }
 

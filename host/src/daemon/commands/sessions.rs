@@ -1,6 +1,7 @@
 //! The commands that change a session.
 
 use drover_capabilities::builtin;
+use drover_protocol::agent::Flag;
 use drover_protocol::ask::{Decision, already_answered};
 use drover_protocol::command::{Command, Done};
 use drover_protocol::event::State;
@@ -17,7 +18,9 @@ use crate::station::Parcel;
 
 pub async fn run(host: &Host, call: &Call, run: Run) -> Result<Receipt> {
     let id = call.lasting_id();
-    run.prompt.iter().try_for_each(sidecar::Words::check)?;
+    if let Some(words) = &run.prompt {
+        words.check()?;
+    }
     let subject = Subject { agent: run.agent, machine: run.machine, launch: run.launch, caller_env: run.caller_env };
     let (machine, mut subject) = for_sidecar(host, subject).await?;
     let guarded = targets::guarded_in(host, &machine, subject.launch.dir.clone()).await;
@@ -39,13 +42,15 @@ pub async fn for_sidecar(host: &Host, subject: Subject) -> Result<(String, sidec
     host.lock().machine(&machine)?;
     let (agent, launch) = profiles::resolve(&host.lock().store, agent, launch)?;
     let mut manifest = agents::manifest(&host.lock().store, &agent)?;
-    if let Some(other) = launch.scenario.as_ref().and_then(|it| it.like.as_ref()).filter(|_| manifest.is_bundled()) {
-        manifest = manifest.like(&agents::manifest(&host.lock().store, other)?);
-    }
-    let lost = launch.scenario.as_ref().filter(|_| manifest.is_bundled()).map_or(&[][..], |it| &it.without);
-    for flag in drover_protocol::agent::Flag::ALL.into_iter().filter(|flag| lost.iter().any(|name| name == flag.name()))
+    if let Some(scenario) = &launch.scenario
+        && manifest.is_bundled()
     {
-        manifest.capabilities.set(flag, false);
+        if let Some(other) = &scenario.like {
+            manifest = manifest.like(&agents::manifest(&host.lock().store, other)?);
+        }
+        for flag in Flag::ALL.into_iter().filter(|flag| scenario.without.iter().any(|name| name == flag.name())) {
+            manifest.capabilities.set(flag, false);
+        }
     }
     if manifest.needs_probe() {
         let caller_env = caller_env.clone();
@@ -169,7 +174,9 @@ pub async fn answer(host: &Host, call: &Call, answer: Answer) -> Result<Receipt>
         .filter(|own| own.session_id == answer.session_id)
         .and_then(|own| own.answerer.take());
     let delivered = host.deliver(&machine, Parcel::answer(&command_id, &answer), true).await?;
-    answerer.into_iter().for_each(|answerer| drop(answerer.send(answer.decision.clone())));
+    if let Some(answerer) = answerer {
+        let _ = answerer.send(answer.decision.clone());
+    }
     Ok(Receipt { session_id: answer.session_id, command_id, in_outbox: delivered.is_none() })
 }
 

@@ -61,3 +61,49 @@ fn subject(Ask { request, .. }: &Ask, dir: &str) -> String {
         None => Call::new(&request.tool_name, &request.input, dir).headline(),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use drover_protocol::Error;
+    use drover_protocol::event::{LimitWindow, TurnResult};
+
+    use super::*;
+
+    const NOW: Millis = 1_000;
+
+    /// The id and the occasion of each cause, after these events of a running turn.
+    fn causes_after(bodies: Vec<Body>) -> Vec<(String, Occasion)> {
+        let event = |(seq, body)| Event { body, session_id: "s".into(), seq, at: NOW, turn: Some(1) };
+        let events: Vec<Event> = (1..).zip(bodies).map(event).collect();
+        let mut session = Summary { id: "s".into(), ..Summary::default() };
+        for event in &events {
+            session.apply(event);
+        }
+        causes("box", &session, &events, NOW).into_iter().map(|cause| (cause.id, cause.occasion)).collect()
+    }
+
+    fn limits(used_percent: f64, resets_at: Millis) -> Body {
+        let window = LimitWindow { name: "week".into(), used_percent: Some(used_percent), resets_at: Some(resets_at) };
+        Body::System(System::Limits { windows: vec![window], original: serde_json::Value::Null })
+    }
+
+    fn failure(code: Code) -> Body {
+        Body::Result(TurnResult::failed(Error::new(code, "no more hay")))
+    }
+
+    #[test]
+    fn a_limit_is_one_cause_whether_the_turn_waits_or_fails() {
+        let table = [
+            (vec![limits(100.0, 5_000)], Some(("s/limit-5000", Occasion::Limit))),
+            (vec![limits(100.0, 5_000), failure(Code::RateLimited)], Some(("s/limit-5000", Occasion::Limit))),
+            (vec![failure(Code::RateLimited)], Some(("s/1", Occasion::Limit))),
+            (vec![limits(100.0, 5_000), failure(Code::AgentDied)], Some(("s/2", Occasion::Failed))),
+            (vec![limits(99.0, 5_000)], None),
+            (vec![limits(100.0, NOW)], None),
+        ];
+        for (bodies, expected) in table {
+            let expected = expected.map(|(id, occasion)| (id.to_owned(), occasion));
+            assert_eq!(causes_after(bodies.clone()), expected.as_slice(), "{bodies:?}");
+        }
+    }
+}

@@ -39,7 +39,8 @@ fn find(host: &Host, name: &str) -> Result<Channel> {
 
 fn change(host: &Host, edit: impl FnOnce(&mut Vec<Channel>)) -> Result<()> {
     let store = &mut host.lock().store;
-    let (old, mut channels) = (store.channels()?, store.channels()?);
+    let old = store.channels()?;
+    let mut channels = old.clone();
     edit(&mut channels);
     if channels == old { Ok(()) } else { store.set_channels(&channels) }
 }
@@ -85,10 +86,16 @@ pub async fn remove(host: &Host, name: &str) -> Result<Done> {
 }
 
 pub async fn test(host: &Host, name: &str) -> Result<Done> {
-    let (session_id, session, detail) = Default::default();
-    let (id, text, machine) = (clock::new_id(), "drover can reach you here".to_owned(), LOCAL.to_owned());
-    let notification =
-        Notification { id, occasion: Occasion::Finished, text, detail, session_id, session, machine, at: clock::now() };
+    let notification = Notification {
+        id: clock::new_id(),
+        occasion: Occasion::Finished,
+        text: "drover can reach you here".to_owned(),
+        detail: String::new(),
+        session_id: String::new(),
+        session: String::new(),
+        machine: LOCAL.to_owned(),
+        at: clock::now(),
+    };
     delivery::deliver(host, &find(host, name)?, &notification).await.map(|()| Done {})
 }
 
@@ -175,7 +182,10 @@ async fn try_once(host: Arc<Host>, channel: Channel, notice: Notice) -> String {
         .lock()
         .store
         .tried(&notice, again_at().filter(|_| failure.as_ref().is_some_and(|error| error.code != Code::Forbidden)));
-    let note = |known: &mut Channel| known.last_error = failure.as_ref().map(|error| error.message.clone());
-    let _ = change(&host, |channels| channels.iter_mut().filter(|known| known.name == channel.name).for_each(note));
+    let _ = change(&host, |channels| {
+        if let Some(known) = channels.iter_mut().find(|known| known.name == channel.name) {
+            known.last_error = failure.map(|error| error.message);
+        }
+    });
     channel.name
 }

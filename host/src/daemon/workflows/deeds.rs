@@ -127,7 +127,9 @@ async fn open(host: &Host, machine: String, opening: Opening, caller_env: Option
         if launch.scenario.is_some() {
             let (worn, filled) = profiles::resolve(&host.lock().store, agent, launch)?;
             (agent, launch) = (bundled().name.clone(), Launch { account: None, on_limit: Vec::new(), ..filled });
-            launch.scenario.iter_mut().for_each(|scenario| scenario.like = Some(worn.clone()));
+            if let Some(scenario) = &mut launch.scenario {
+                scenario.like = Some(worn.clone());
+            }
         }
         let run = Run { agent, machine: Some(machine), name: Some(name), launch, prompt: None, lane: None, caller_env };
         let (call, lane) =
@@ -166,9 +168,7 @@ async fn answer_of(host: &Host, session_id: String, wants_diff: bool) -> Result<
         product.output = result.result;
         if wants_diff {
             let patch = lanes::diff(host, Diff { session: session_id, turn: None }).await?.patch;
-            let kept = &patch[..patch.floor_char_boundary(KEPT_DIFF_BYTES)];
-            let more = Some(patch.len() - kept.len()).filter(|&more| more > 0);
-            product.diff = kept.to_owned() + &more.map(|more| format!("\n[{more} more bytes]")).unwrap_or_default();
+            product.diff = lanes::shortened(&patch, KEPT_DIFF_BYTES);
         }
     }
     Ok(Report::Ended { product, dir, failure })

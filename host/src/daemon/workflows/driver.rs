@@ -44,7 +44,9 @@ pub async fn drive(host: Arc<Host>, id: String, wake: Arc<Notify>) {
             (entry.run.actions(), entry.run.next_deadline(), entry.caller_env.clone())
         };
         let is_wanted = |action_id: &String| actions.iter().any(|action| action.id == *action_id);
-        under_way.extract_if(|action_id, _| !is_wanted(action_id)).for_each(|(_, task)| task.abort());
+        for (_, task) in under_way.extract_if(|action_id, _| !is_wanted(action_id)) {
+            task.abort();
+        }
         for action in actions {
             under_way.entry(action.id.clone()).or_insert_with(|| {
                 let (host, caller_env) = (Arc::clone(&host), caller_env.clone());

@@ -145,7 +145,9 @@ pub async fn start(host: &Arc<Host>, call: &Call, wanted: RunWorkflow) -> Result
         state.take_on(host, run, caller_env);
         let ended = state.runs.iter().rev().filter(|(_, entry)| entry.run.is_at_rest());
         let old: Vec<String> = ended.skip(KEPT_RUNS).map(|(id, _)| id.clone()).collect();
-        old.iter().for_each(|id| drop(state.forget_run(id)));
+        for id in &old {
+            let _ = state.forget_run(id);
+        }
     }
     show(host, &id)
 }

@@ -90,24 +90,24 @@ fn demands(host: &Host, plan: &Plan, step: &WorkflowStep) -> Result<Vec<Demand>,
         if pool.is_empty() {
             return Err(("on", Error::new(Code::UnknownMachine, "the pool is empty").hint("name a machine")));
         }
-        pool.iter().try_for_each(|machine| state.machine(machine).map(drop)).map_err(|error| ("on", error))?;
+        for machine in &pool {
+            state.machine(machine).map_err(|error| ("on", error))?;
+        }
         let Some(agent) = &step.agent else { continue };
         let launch = Launch { mode: step.mode.as_ref().map(|mode| fill(mode, item)), ..Launch::default() };
         let (agent, launch) = profiles::resolve(&state.store, fill(agent, item), launch).map_err(|it| ("agent", it))?;
         let manifest = agents::manifest(&state.store, &agent).map_err(|error| ("agent", error))?;
-        for (key, is_needed, flag, action) in [
-            ("agent", true, Flag::Structured, "take a step"),
-            ("effort", step.effort.is_some(), Flag::TakesEffort, "take an effort"),
-            (
-                "tries",
-                step.most_tries() > 1 && step.timeout_seconds.is_some(),
-                Flag::CanResume,
-                "go on after a timeout",
-            ),
-        ] {
-            is_needed.then(|| require(&manifest, flag, action)).transpose().map_err(|error| (key, error))?;
+        let needs = |key, flag, action| require(&manifest, flag, action).map_err(|error| (key, error));
+        needs("agent", Flag::Structured, "take a step")?;
+        if step.effort.is_some() {
+            needs("effort", Flag::TakesEffort, "take an effort")?;
         }
-        launch.mode.iter().try_for_each(|mode| manifest.mode(mode).map(drop)).map_err(|error| ("mode", error))?;
+        if step.most_tries() > 1 && step.timeout_seconds.is_some() {
+            needs("tries", Flag::CanResume, "go on after a timeout")?;
+        }
+        if let Some(mode) = &launch.mode {
+            manifest.mode(mode).map_err(|error| ("mode", error))?;
+        }
         // A step that works in another's folder can be on any machine of that one's pool.
         let mut owner = step;
         while let Some(other) = owner.within.as_ref().and_then(|name| plan.workflow.position(name)) {

@@ -85,7 +85,9 @@ impl Options {
                 "host" => applies = pattern::fits_list(words(value).iter().map(String::as_str), &self.alias),
                 "match" => {
                     let verdict = self.matches(&words(value));
-                    self.skipped.extend(verdict.is_none().then_some(place));
+                    if verdict.is_none() {
+                        self.skipped.push(place);
+                    }
                     applies = verdict == Some(true);
                 }
                 _ if !applies => {}

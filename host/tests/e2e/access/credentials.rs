@@ -49,7 +49,9 @@ fn a_token_is_checked_and_without_a_keyring_kept_in_a_private_file() {
     assert!(add("down", TOKEN).ok().stderr.contains("is not checked"));
     add("hub", TOKEN).fails(1, "already_exists");
     add("two", "two words").fails(2, "usage");
-    ["hub", "down"].iter().for_each(|name| drop(rig.run(&["target", "rm", name]).ok()));
+    for name in ["hub", "down"] {
+        rig.run(&["target", "rm", name]).ok();
+    }
     assert_eq!(sh(&rig, rig.path("state/secrets"), "ls"), "");
 }
 

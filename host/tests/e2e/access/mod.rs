@@ -63,7 +63,9 @@ fn open_ask(rig: &Rig) -> Value {
 fn audit(rig: &Rig) -> String {
     let mut log = rig.spawn(&["log", "s", "--follow", "--json"]);
     let calls = rig.run(&["log", "s", "--json"]).ok().stdout.matches(r#""subtype":"call""#).count();
-    (0..calls).for_each(|_| drop(log.until(|event| event["subtype"] == "call_ended")));
+    for _ in 0..calls {
+        log.until(|event| event["subtype"] == "call_ended");
+    }
     rig.run(&["audit", "verify"]).ok();
     rig.run(&["audit", "--json"])
         .ok()

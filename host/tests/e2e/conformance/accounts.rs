@@ -42,7 +42,9 @@ pub fn run_side_by_side(bench: &Bench) {
     let (names, before) = (["ewe", "ram"], bench.mock.keys().len());
     let folders = names.map(|name| sign_in(bench, name));
     let start = |name| bench.rig.spawn_agent(bench.agent, name, &["Say hello.", "--account", name, "--json"]);
-    names.map(start).into_iter().for_each(|running| drop(bench.attend(running)));
+    for running in names.map(start) {
+        bench.attend(running);
+    }
     let mut keys = bench.mock.keys().split_off(before);
     keys.sort();
     assert_eq!(keys, names.map(key));

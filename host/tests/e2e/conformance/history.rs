@@ -43,7 +43,9 @@ pub fn branches_and_rewinds(bench: &Bench) {
     bench.run(&["rewind", "trunk", "--turn", "2"]).ok();
     bench.send("trunk", &["Say hello."]);
     assert_eq!(bench.heard_of([FIRST, SECOND, "Say more."]), [true, true, false]);
-    ["first.txt", "second.txt"].iter().for_each(|file| fs::remove_file(bench.rig.project().join(file)).unwrap());
+    for file in ["first.txt", "second.txt"] {
+        fs::remove_file(bench.rig.project().join(file)).unwrap();
+    }
 }
 
 pub fn does_not_branch(bench: &Bench) {

@@ -33,7 +33,9 @@ fn a_child_works_in_a_lane_of_its_own_which_lands_in_its_parents() {
     );
     assert_eq!(at_home(&rig, "cat wool"), "soft");
     assert!(dir_of(&rig, "kid") != dir_of(&rig, "boss") && rig.run(&["ls"]).ok().stdout.contains("\n└ kid "));
-    ["boss", "kid"].iter().for_each(|name| drop(rig.run(&["rm", name]).ok()));
+    for name in ["boss", "kid"] {
+        rig.run(&["rm", name]).ok();
+    }
 }
 
 #[test]
@@ -42,7 +44,9 @@ fn a_childs_ask_goes_to_the_user_and_its_mode_is_no_looser() {
     let (loose, brief) = (delegate("wild", "run", r#", mode = "edit""#), tool("wait", "timeout_seconds = 0"));
     let steps = [&*loose, &delegate("kid", "run", ""), &brief, WAIT];
     let mut boss = start(&rig, &[], &[("go", &steps), ("run", &[r#"{ run = "touch ran" }"#])]);
-    (0..4).for_each(|_| drop(boss.until(|event| event["subtype"] == "call")));
+    for _ in 0..4 {
+        boss.until(|event| event["subtype"] == "call");
+    }
     assert_eq!(rig.wait_for_state("kid", "needs_you")["mode"], "ask");
     assert_eq!(json!([rig.session("boss")["state"], rig.project().join("ran").exists()]), json!(["working", false]));
     rig.run(&["allow", "kid"]).ok();

@@ -36,7 +36,9 @@ fn twenty_commands_racing_get_one_host() {
 
     rig.kill_host();
     let racers: Vec<_> = (0..20).map(|_| rig.spawn(&["run", "fake", "--detach"])).collect();
-    racers.into_iter().for_each(|run| drop(run.finish().ok()));
+    for run in racers {
+        run.finish().ok();
+    }
     assert_eq!(rig.sessions().iter().map(|session| session["name"].to_string()).collect::<BTreeSet<_>>().len(), 20);
 }
 
@@ -47,8 +49,12 @@ fn a_lost_or_damaged_database_is_filled_again_from_the_journals() {
     let journal = rig.journal("s");
     for damage in [None, Some("not a database, and long enough to show it")] {
         rig.kill_host();
-        ["host.db", "host.db-wal"].iter().for_each(|file| fs::remove_file(rig.path("state").join(file)).unwrap());
-        damage.iter().for_each(|damage| fs::write(rig.path("state/host.db"), damage.repeat(99)).unwrap());
+        for file in ["host.db", "host.db-wal"] {
+            fs::remove_file(rig.path("state").join(file)).unwrap();
+        }
+        if let Some(damage) = &damage {
+            fs::write(rig.path("state/host.db"), damage.repeat(99)).unwrap();
+        }
         rig.wait_for_state("s", "idle");
         assert_eq!(rig.journal("s"), journal);
     }

@@ -62,7 +62,9 @@ fn prompts_and_answers_wait_in_the_outbox_and_take_effect_once() {
         .collect();
     for _ in 0..2 {
         rig.kill_host();
-        letters.iter().for_each(|(content, path)| fs::write(path, content).unwrap());
+        for (content, path) in &letters {
+            fs::write(path, content).unwrap();
+        }
         let session = rig.session("s");
         assert_eq!(json!([session["link"], session["queued"], session["outbox"]]), json!(["down", 2, 3]));
         rig.reconnect();

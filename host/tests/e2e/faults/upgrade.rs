@@ -50,7 +50,9 @@ fn turns_finish_on_their_old_binary_which_then_goes() {
     ["here", "there"].iter().for_each(|gate| open(&rig, gate));
     queued.finish().ok();
     rig.run(&["send", "here", "two"]).ok();
-    ["here", "there"].iter().for_each(|name| assert_eq!(prompts_in(&rig.journal(name)), ["go", "two"]));
+    for name in ["here", "there"] {
+        assert_eq!(prompts_in(&rig.journal(name)), ["go", "two"]);
+    }
     rig.run(&["stop", "there"]).ok();
     wait_on_files(&shelf, || installed() == 1);
     rig.run(&["send", "there", "three"]).ok();

@@ -42,7 +42,9 @@ fn all_of_a_session_goes_to_a_box_and_back_under_one_id() {
     let (journal, said) = (rig.journal("s"), rig.results("s").pop().unwrap()["result"].as_str().unwrap().to_owned());
     assert_eq!(prompts_in(&journal), ["go", "queued"]);
     assert!(said.contains("has moved") && Path::new(said.rsplit("Attached file: ").next().unwrap()).exists(), "{said}");
-    journal.iter().for_each(|event| assert_eq!(follower.next_json(), *event));
+    for event in &journal {
+        assert_eq!(follower.next_json(), *event);
+    }
     rig.run(&["undo", "s", "--turn", "1"]).ok();
     assert_eq!(sh(&rig, dir_of(&rig, "s"), "ls"), "README\nlist");
 }

@@ -40,7 +40,9 @@ fn three_work_on_one_repository_and_all_land() {
     assert_eq!(at_home(&rig, "git status -s; cat guide; head -2 list"), "shear\nDolly\n2");
     rig.run(&["land", "three", "--settle"]).ok();
     assert_eq!(at_home(&rig, "git status -s; head -3 list"), "Molly\nDolly\n2");
-    ["one", "heir", "two", "three"].iter().for_each(|name| drop(rig.run(&["rm", name]).ok()));
+    for name in ["one", "heir", "two", "three"] {
+        rig.run(&["rm", name]).ok();
+    }
 }
 
 /// `victims` die at each step of further moves.

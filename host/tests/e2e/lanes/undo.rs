@@ -65,7 +65,9 @@ fn a_checkpoint_reads_only_the_files_that_have_changed() {
          echo u > untracked.big; touch -d '1 hour ago' untracked.big; rm ~/read",
     );
     run_with(&rig, "s", &[], &["true", "echo x > 7.big; touch -d '1 minute ago' 7.big", "true"]).ok();
-    (0..2).for_each(|_| drop(rig.run(&["send", "s", "more"]).ok()));
+    for _ in 0..2 {
+        rig.run(&["send", "s", "more"]).ok();
+    }
     assert_eq!(at_home(&rig, "cat ~/read"), "untracked.big\n7.big");
 }
 

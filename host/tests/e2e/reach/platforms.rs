@@ -74,7 +74,9 @@ fn a_download_is_used_only_if_its_hash_is_right() {
     fs::remove_file(pinned).unwrap();
     add().ok();
     assert_eq!(files::names_in(&rig.path("home/.drover/bin")), [&right[..64]]);
-    ["served", "home/.drover/bin"].iter().for_each(|dir| fs::remove_dir_all(rig.path(dir)).unwrap());
+    for dir in ["served", "home/.drover/bin"] {
+        fs::remove_dir_all(rig.path(dir)).unwrap();
+    }
     rig.run(&["machine", "upgrade", "box"]).ok();
     assert_eq!(output_there(&rig, "echo from the cache"), "from the cache");
 }

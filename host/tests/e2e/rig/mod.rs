@@ -44,7 +44,9 @@ impl Rig {
         // Codex refuses a home under /tmp.
         let scratch = tempfile::Builder::new().prefix("drover-").tempdir_in("/var/tmp").unwrap();
         let at = |name: &str| scratch.path().join(name).to_str().unwrap().to_owned();
-        ["home", "project"].into_iter().for_each(|name| fs::create_dir(at(name)).unwrap());
+        for name in ["home", "project"] {
+            fs::create_dir(at(name)).unwrap();
+        }
         let env = [
             ("HOME", at("home")),
             ("DROVER_HOME", at("state")),

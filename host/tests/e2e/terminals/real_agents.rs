@@ -167,7 +167,9 @@ fn codex_takes_every_typed_prompt_once_its_folder_is_trusted() {
     let Desk(rig, mock) = &desk;
     crate::lanes::at_home(rig, "git init -q");
     start(rig, "codex", "s", &["Say hello."]);
-    (0..4).for_each(|_| drop(rig.run(&["send", "s", "Say hello.", "--detach"]).ok()));
+    for _ in 0..4 {
+        rig.run(&["send", "s", "Say hello.", "--detach"]).ok();
+    }
     rig.run(&["wait", "s"]).exits(3);
     rig.run(&["allow", "s", "--json"]).fails(1, "unsupported");
     Terminal::run(rig, &["attach", "s"]).see("Trust").press("\r\x1d").exits(0);

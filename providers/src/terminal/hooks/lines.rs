@@ -154,11 +154,9 @@ pub fn remove_from_toml(text: &str) -> String {
         }
     }
     if !lines.all.iter().any(|line| is_head(line)) {
-        lines
-            .all
-            .iter_mut()
-            .filter(|line| line.starts_with(SET_ASIDE))
-            .for_each(|line| drop(line.drain(..SET_ASIDE.len())));
+        for line in lines.all.iter_mut().filter(|line| line.starts_with(SET_ASIDE)) {
+            line.replace_range(..SET_ASIDE.len(), "");
+        }
     }
     lines.text()
 }

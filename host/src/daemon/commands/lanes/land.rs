@@ -87,7 +87,7 @@ impl<'a> Errand<'a> {
         Ok(Self { host, call, session, lane, caller_env })
     }
 
-    pub fn env_on(&self, machine: &str) -> Option<Env> {
+    fn env_on(&self, machine: &str) -> Option<Env> {
         env_for(machine, self.caller_env.clone())
     }
 

@@ -29,6 +29,14 @@ pub async fn diff(host: &Host, Diff { session, turn }: Diff) -> Result<Patch> {
     host.query(&session.machine, &sidecar::Diff { session_id: session.id, turn }).await
 }
 
+/// The start of a diff or an answer that an agent is to read, and how much is left out.
+pub fn shortened(text: &str, most_bytes: usize) -> String {
+    match text.split_at(text.floor_char_boundary(most_bytes)) {
+        (kept, "") => kept.to_owned(),
+        (kept, rest) => format!("{kept}\n[{} more bytes]", rest.len()),
+    }
+}
+
 pub async fn undo(host: &Host, call: &Call, Undo { session, turn, redo }: Undo) -> Result<Undone> {
     let SessionView { id, machine, .. } = known(host, &session).await?;
     let undo = sidecar::Undo { session_id: id.clone(), turn, redo };
@@ -93,4 +101,14 @@ fn require_rest(host: &Host, session: &SessionView) -> Result<()> {
 
 async fn step(call: &Call, text: String) {
     call.progress(Progress::Step { text }).await;
+}
+
+#[cfg(test)]
+mod tests {
+    use super::shortened;
+
+    #[test]
+    fn a_shortened_text_counts_the_letter_that_did_not_fit() {
+        assert_eq!([shortened("wool", 4), shortened("bää", 2)], ["wool", "b\n[4 more bytes]"]);
+    }
 }

@@ -15,7 +15,9 @@ use crate::station::Parcel;
 /// Without a `source`, the lane comes from where the user's options say.
 pub async fn run(host: &Host, call: &Call, run: Run, wanted: NewLane, source: Option<Home>) -> Result<Receipt> {
     let (id, Run { agent, machine, name, launch, prompt, caller_env, .. }) = (call.lasting_id(), run);
-    prompt.iter().try_for_each(sidecar::Words::check)?;
+    if let Some(words) = &prompt {
+        words.check()?;
+    }
     let subject = Subject { agent, machine, launch, caller_env };
     let (machine, mut subject) = sessions::for_sidecar(host, subject).await?;
     let (agent, caller_env) = (subject.agent.clone(), subject.caller_env.clone());

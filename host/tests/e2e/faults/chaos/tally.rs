@@ -167,7 +167,9 @@ impl Tally {
             processes.iter().filter(|process| !is_accounted_for(process)).for_each(|process| self.orphan(process));
         }
         let shutdown = rig.run(&["shutdown", "--all"]);
-        self.findings.extend((shutdown.code != Some(0)).then_some(shutdown.stderr));
+        if shutdown.code != Some(0) {
+            self.findings.push(shutdown.stderr);
+        }
         // The sidecar of a silent link stays for a minute.
         rig.processes().iter().filter(|process| !process.ends_in_time()).for_each(|process| self.orphan(process));
     }
