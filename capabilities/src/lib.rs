@@ -5,13 +5,13 @@ mod catalog;
 mod manifest;
 #[cfg(test)]
 mod matrix;
+mod mode;
 mod portable;
 mod terminal;
 mod written;
 
 pub use acp::{AcpQuirks, Rules};
 pub use catalog::{builtin, bundled, require};
-pub use manifest::{
-    Access, Binary, Fallback, History, Isolation, Launch, MANIFEST_VERSION, Manifest, Mode, Package, SignIn, Wire,
-};
+pub use manifest::{Binary, Fallback, History, Isolation, Launch, MANIFEST_VERSION, Manifest, Package, SignIn, Wire};
+pub use mode::{Access, Mode};
 pub use terminal::{HookEvent, HookFormat, Hooks, MODEL, McpStrategy, OptOut, OwnFiles, Region, Rule, Store, Terminal};

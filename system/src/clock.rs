@@ -5,6 +5,8 @@ use std::time::{Duration, SystemTime};
 use drover_protocol::Millis;
 use ulid::Ulid;
 
+use crate::hash;
+
 pub fn now() -> Millis {
     millis(SystemTime::now())
 }
@@ -23,6 +25,12 @@ pub async fn sleep_until(deadline: Option<Millis>) {
 
 pub fn new_id() -> String {
     Ulid::generate().to_string()
+}
+
+/// A ULID that is the same whenever it is made of these two.
+pub fn derived_id(at: Millis, seed: &str) -> String {
+    let digest = hash::of_bytes(seed.as_bytes());
+    Ulid::from_parts(at, u128::from_str_radix(&digest[..20], 16).unwrap_or_default()).to_string()
 }
 
 /// Whether `text` is a ULID as we write them, and so is safe as a file name.

@@ -2,11 +2,11 @@
 
 use drover_protocol::Result;
 use drover_protocol::access::{Grant, GrantState, Rule, Target};
-use rusqlite::{Connection, OptionalExtension, params};
+use rusqlite::{Connection, params};
 
 use super::audit::Entry;
 use super::settings::write_preference;
-use super::{Store, from_json, to_json};
+use super::{Store, to_json};
 
 const TARGETS: &str = "targets";
 const RULES: &str = "rules";
@@ -34,24 +34,18 @@ impl Store {
 
     /// The latest 1,000, oldest first.
     pub fn grants(&self) -> Result<Vec<Grant>> {
-        self.select_grants(
+        self.select_json(
             "SELECT body FROM (SELECT * FROM grants ORDER BY is_open DESC, id DESC LIMIT 1000) ORDER BY id",
             [],
         )
     }
 
     pub fn open_grants(&self) -> Result<Vec<Grant>> {
-        self.select_grants("SELECT body FROM grants WHERE is_open = 1 ORDER BY id", [])
+        self.select_json("SELECT body FROM grants WHERE is_open = 1 ORDER BY id", [])
     }
 
     pub fn grant(&self, id: &str) -> Result<Option<Grant>> {
-        Ok(self.select_grants("SELECT body FROM grants WHERE id = ?", [id])?.pop())
-    }
-
-    fn select_grants(&self, query: &str, values: impl rusqlite::Params) -> Result<Vec<Grant>> {
-        self.read(|db| {
-            db.prepare_cached(query)?.query_map(values, |row| from_json(&row.get::<_, String>(0)?))?.collect()
-        })
+        Ok(self.select_json("SELECT body FROM grants WHERE id = ?", [id])?.pop())
     }
 
     /// With the loan that it is used for, if it is.
@@ -59,16 +53,16 @@ impl Store {
         let is_open = matches!(grant.state, GrantState::Requested | GrantState::Active);
         self.audited(entry, |db: &Connection| {
             db.execute("INSERT OR REPLACE INTO grants VALUES (?, ?, ?)", params![grant.id, is_open, to_json(grant)])?;
-            loan_id
-                .map_or(Ok(0), |id| db.execute("INSERT OR REPLACE INTO loans VALUES (?, ?)", [id, &grant.id]))
-                .map(drop)
+            if let Some(loan_id) = loan_id {
+                db.execute("INSERT OR REPLACE INTO loans VALUES (?, ?)", [loan_id, &grant.id])?;
+            }
+            Ok(())
         })
     }
 
     pub fn grant_of_loan(&self, loan_id: &str) -> Result<Option<Grant>> {
-        let query = "SELECT grant_id FROM loans WHERE id = ?";
-        let id: Option<String> = self.read(|db| db.query_row(query, [loan_id], |row| row.get(0)).optional())?;
-        id.map_or(Ok(None), |id| self.grant(&id))
+        let query = "SELECT body FROM grants JOIN loans ON grant_id = grants.id WHERE loans.id = ?";
+        Ok(self.select_json(query, [loan_id])?.pop())
     }
 
     pub fn end_loan(&mut self, loan_id: &str, entry: Entry) -> Result<()> {

@@ -4,7 +4,7 @@ use drover_capabilities::Manifest;
 use drover_protocol::Result;
 use drover_protocol::host::{Route, SidecarView};
 use drover_protocol::setup::Profile;
-use rusqlite::{Connection, OptionalExtension, params};
+use rusqlite::{Connection, Params, params};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -45,10 +45,7 @@ impl Store {
 
     /// The user's own agents.
     pub fn agents(&self) -> Result<Vec<Manifest>> {
-        self.read(|db| {
-            let mut query = db.prepare_cached("SELECT manifest FROM agents ORDER BY name")?;
-            query.query_map([], |row| from_json(&row.get::<_, String>(0)?))?.collect()
-        })
+        self.select_json("SELECT manifest FROM agents ORDER BY name", [])
     }
 
     pub fn save_agent(&mut self, manifest: &Manifest) -> Result<()> {
@@ -61,10 +58,7 @@ impl Store {
     }
 
     pub fn profiles(&self) -> Result<Vec<Profile>> {
-        self.read(|db| {
-            let mut query = db.prepare_cached("SELECT profile FROM profiles ORDER BY name")?;
-            query.query_map([], |row| from_json(&row.get::<_, String>(0)?))?.collect()
-        })
+        self.select_json("SELECT profile FROM profiles ORDER BY name", [])
     }
 
     pub fn save_profile(&mut self, profile: &Profile) -> Result<()> {
@@ -78,15 +72,18 @@ impl Store {
 
     /// Its default, until it has been set.
     pub fn preference<T: DeserializeOwned + Default>(&self, name: &str) -> Result<T> {
-        self.read(|db| {
-            let stored =
-                db.query_row("SELECT value FROM preferences WHERE name = ?", [name], |row| row.get::<_, String>(0));
-            stored.optional()?.map_or_else(|| Ok(T::default()), |value| from_json(&value))
-        })
+        Ok(self.select_json("SELECT value FROM preferences WHERE name = ?", [name])?.pop().unwrap_or_default())
     }
 
     pub fn set_preference(&mut self, name: &str, value: &impl Serialize) -> Result<()> {
         self.durably(|db| write_preference(db, name, value))
+    }
+
+    /// For a query whose one column is JSON.
+    pub(super) fn select_json<T: DeserializeOwned>(&self, query: &str, values: impl Params) -> Result<Vec<T>> {
+        self.read(|db| {
+            db.prepare_cached(query)?.query_map(values, |row| from_json(&row.get::<_, String>(0)?))?.collect()
+        })
     }
 
     /// For what no journal could give again.

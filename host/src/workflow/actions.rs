@@ -7,7 +7,7 @@ use drover_protocol::job::Job;
 use drover_protocol::sidecar::Launch;
 use drover_protocol::workflow::template::Reference;
 use drover_protocol::workflow::{StepKind, Texts};
-use drover_system::hash;
+use drover_system::clock;
 use serde::{Deserialize, Serialize};
 
 use super::{At, Phase, Run, millis};
@@ -110,8 +110,7 @@ impl Run {
 
     /// A ULID that is the same for every host.
     fn id_for(&self, at: At, purpose: &str) -> String {
-        let digest = hash::of_bytes(format!("{} {} {} {purpose}", self.plan.id, at.0, at.1).as_bytes());
-        ulid::Ulid::from_parts(self.started_at, u128::from_str_radix(&digest[..20], 16).unwrap_or_default()).to_string()
+        clock::derived_id(self.started_at, &format!("{} {} {} {purpose}", self.plan.id, at.0, at.1))
     }
 
     pub(super) fn action_id(&self, at: At) -> String {

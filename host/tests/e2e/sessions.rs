@@ -1,11 +1,10 @@
 //! The session commands, on the fake agent.
 
 use std::fs;
-use std::process::Stdio;
 
 use serde_json::json;
 
-use crate::rig::{Rig, Running, gate, open, prompts_in, text_in, wait_for_file};
+use crate::rig::{Rig, gate, open, prompts_in, text_in, wait_for_file};
 
 const HANG: &str = r#"{ say = "begun" }, { hang = {} }"#;
 
@@ -203,9 +202,7 @@ fn two_homes_do_not_see_each_others_sessions() {
 fn prompts_come_from_stdin_as_people_save_them() {
     let rig = Rig::new();
     for (name, args, prompts) in [("a", &["-"][..], &["one\n\ntwo"][..]), ("b", &[], &["one", "two"])] {
-        let mut command = rig.command(&[&["run", "fake", "--name", name], args].concat());
-        command.stdin(Stdio::piped());
-        let mut run = Running::start(command);
+        let mut run = rig.spawn_piped(&[&["run", "fake", "--name", name], args].concat());
         run.write("\u{feff}one\r\n\r\ntwo\r");
         assert!(run.finish().ok().stdout.contains("two\n✓ done"));
         assert_eq!(prompts_in(&rig.journal(name)), prompts);

@@ -1,18 +1,14 @@
 //! `drover sidecar` and `drover api`, spoken by hand.
 
-use std::process::Stdio;
-
 use drover_system::clock::new_id;
 use serde_json::json;
 
-use crate::rig::{Rig, Running, prompts_in};
+use crate::rig::{Rig, prompts_in};
 
 #[test]
 fn a_sidecar_greets_first_and_answers_every_line() {
     let rig = Rig::new();
-    let mut command = rig.command(&["sidecar"]);
-    command.stdin(Stdio::piped());
-    let mut sidecar = Running::start(command);
+    let mut sidecar = rig.spawn_piped(&["sidecar"]);
     let hello = sidecar.next_json();
     assert_eq!((&hello["type"], &hello["protocol"]), (&json!("hello"), &json!(1)));
     assert!(

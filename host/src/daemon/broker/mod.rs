@@ -16,7 +16,7 @@ use drover_protocol::broker::{Call, Return, Tool};
 use drover_protocol::host::{Change, Link};
 use drover_protocol::summary::Summary;
 use drover_protocol::{Code, Error, Result};
-use drover_system::{clock, hash};
+use drover_system::clock;
 use serde::Deserialize;
 use serde_json::Value;
 use tokio::task::JoinSet;
@@ -167,7 +167,6 @@ impl Errand<'_> {
 }
 
 fn derived_id(session_id: &str, call_id: &str, purpose: &str) -> String {
-    let digest = hash::of_bytes(format!("{session_id} {call_id} {purpose}").as_bytes());
     let time = ulid::Ulid::from_string(call_id).map_or(0, |id| id.timestamp_ms());
-    ulid::Ulid::from_parts(time, u128::from_str_radix(&digest[..20], 16).unwrap_or_default()).to_string()
+    clock::derived_id(time, &format!("{session_id} {call_id} {purpose}"))
 }

@@ -2,6 +2,7 @@
 
 mod accounts;
 pub(super) mod agents;
+mod answer;
 mod conversations;
 mod doctor;
 pub(super) mod lanes;
@@ -11,6 +12,7 @@ pub(super) mod profiles;
 mod screens;
 pub(super) mod sessions;
 mod subscribe;
+mod turnstiles;
 
 use std::sync::Arc;
 
@@ -21,8 +23,9 @@ use drover_protocol::{Code, Error, Result, json, sidecar};
 use drover_system::{clock, process};
 use serde_json::Value;
 
-pub use self::lanes::{Turnstiles, finish_moves};
+pub use self::lanes::finish_moves;
 pub use self::machines::Questions;
+pub use self::turnstiles::Turnstiles;
 use super::client::Call;
 use super::{Ending, Host, access, notify, workflows};
 use crate::station::{Delivery, Parcel};
@@ -84,7 +87,7 @@ async fn dispatch(host: &Arc<Host>, call: &Call, command: HostCommand, request: 
         C::Send(send) => value(sessions::send(host, call, send).await),
         C::Answer(answer) => match workflows::answer(host, call, &answer)? {
             Some(receipt) => value(Ok(receipt)),
-            None => value(sessions::answer(host, call, answer).await),
+            None => value(answer::answer(host, call, answer).await),
         },
         C::Interrupt(interrupt) => value(sessions::interrupt(host, call, &interrupt.session).await),
         C::Pause(pause) => value(sessions::pause(host, call, &pause.session).await),

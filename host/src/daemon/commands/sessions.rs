@@ -2,18 +2,17 @@
 
 use drover_capabilities::builtin;
 use drover_protocol::agent::Flag;
-use drover_protocol::ask::{Decision, already_answered};
 use drover_protocol::command::{Command, Done};
 use drover_protocol::event::State;
-use drover_protocol::host::{Agents, Answer, LOCAL, Link, Receipt, Remove, Resume, Run, Send, SessionView, Subject};
+use drover_protocol::host::{Agents, LOCAL, Link, Receipt, Remove, Resume, Run, Send, SessionView, Subject};
 use drover_protocol::summary::Summary;
 use drover_protocol::{Code, Error, Result, json, sidecar};
 use drover_system::clock;
 use futures_util::future::join_all;
 
 use super::{Call, Host, agents, env_for, profiles};
-use crate::daemon::access::{grants, targets};
-use crate::daemon::broker::{await_own_ask, descendants};
+use crate::daemon::access::targets;
+use crate::daemon::broker::descendants;
 use crate::station::Parcel;
 
 pub async fn run(host: &Host, call: &Call, run: Run) -> Result<Receipt> {
@@ -117,67 +116,6 @@ pub async fn send(host: &Host, call: &Call, send: Send) -> Result<Receipt> {
 pub async fn known(host: &Host, typed: &str) -> Result<SessionView> {
     let found = host.lock().find(typed);
     if found.is_ok() { found } else { host.session(typed).await }
-}
-
-pub async fn answer(host: &Host, call: &Call, answer: Answer) -> Result<Receipt> {
-    let command_id = call.lasting_id();
-    if host.lock().find_ask(&answer.ask)?.is_none() {
-        host.settle(None).await;
-    }
-    let asked = host.lock().find_ask(&answer.ask)?;
-    if let Some((session_id, ask)) = asked {
-        await_own_ask(host, &session_id, &ask.ask_id).await;
-    }
-    let terms = answer.terms;
-    let (machine, answer) = {
-        let state = host.lock();
-        let Some((session_id, ask)) = state.find_ask(&answer.ask)? else {
-            return match state.store.resolved_ask(&answer.ask.to_uppercase())?.filter(|_| !answer.ask.is_empty()) {
-                Some(ask) if ask.command_id.as_ref() == Some(&command_id) => {
-                    Ok(Receipt { session_id: ask.session_id, command_id, in_outbox: false })
-                }
-                Some(_) => Err(already_answered()),
-                None => {
-                    Err(Error::new(Code::UnknownAsk, format!("\"{}\" has no open ask, and is not one", answer.ask))
-                        .hint("drover asks lists them"))
-                }
-            };
-        };
-        let ask = state.own_asks.get(&ask.ask_id).map_or(ask, |own| own.ask.clone());
-        let station = state.station_of(&session_id).ok_or_else(already_answered)?;
-        if station.answer_under_way(&ask.ask_id).is_some_and(|first| first != command_id) {
-            return Err(already_answered());
-        }
-        (
-            station.name.clone(),
-            sidecar::Answer { decision: ask.accept(answer.decision)?, session_id, ask_id: ask.ask_id },
-        )
-    };
-    let own = host
-        .lock()
-        .own_asks
-        .get(&answer.ask_id)
-        .filter(|own| own.session_id == answer.session_id)
-        .map(|own| own.ask.request.input.clone());
-    match (own.as_ref().and_then(|input| input["grant_id"].as_str()), &answer.decision) {
-        (Some(grant_id), Decision::Allow { .. }) => grants::allow(host, call, grant_id, terms).await?,
-        _ if terms.for_ms.is_some() || !terms.scopes.is_empty() => {
-            return Err(Error::new(Code::Usage, "that ask is not for a grant of this host's")
-                .hint("leave --for and --scope out"));
-        }
-        _ => {}
-    }
-    let answerer = host
-        .lock()
-        .own_asks
-        .get_mut(&answer.ask_id)
-        .filter(|own| own.session_id == answer.session_id)
-        .and_then(|own| own.answerer.take());
-    let delivered = host.deliver(&machine, Parcel::answer(&command_id, &answer), true).await?;
-    if let Some(answerer) = answerer {
-        let _ = answerer.send(answer.decision.clone());
-    }
-    Ok(Receipt { session_id: answer.session_id, command_id, in_outbox: delivered.is_none() })
 }
 
 pub async fn control<C: Command>(

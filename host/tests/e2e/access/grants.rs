@@ -1,7 +1,7 @@
 use super::*;
 use crate::delegation::{outputs, tool};
 use crate::lanes::set_project;
-use crate::rig::{Terminal, gate, open, wait_for_file, wait_on_files};
+use crate::rig::{Running, Terminal, gate, open, wait_for_file, wait_on_files};
 
 fn with_target(more: &[&str]) -> Rig {
     let rig = with_stand_in("gh");

@@ -4,7 +4,6 @@ pub mod credentials;
 mod grants;
 
 use std::os::unix::fs::PermissionsExt;
-use std::process::Stdio;
 
 use drover_protocol::scenario::Scenario;
 use drover_scenarios::forge::MockForge;
@@ -12,15 +11,13 @@ use drover_scenarios::mock::MockModel;
 use serde_json::{Value, json};
 
 use crate::lanes::{at_home, sh, with_repo};
-use crate::rig::{Finished, Rig, Running};
+use crate::rig::{Finished, Rig};
 
 /// It is shaped like no known secret, so only a mask that was told of it hides it.
 const TOKEN: &str = "seven-sheep-in-a-pen";
 
 fn add_target(rig: &Rig, args: &[&str], secret: &str) -> Finished {
-    let mut command = rig.command(&[&["target", "add", "--secret-stdin", "--json"], args].concat());
-    command.stdin(Stdio::piped());
-    let mut adding = Running::start(command);
+    let mut adding = rig.spawn_piped(&[&["target", "add", "--secret-stdin", "--json"], args].concat());
     adding.write(secret);
     adding.finish()
 }

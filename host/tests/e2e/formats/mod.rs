@@ -7,13 +7,12 @@ use std::fs;
 use std::mem::discriminant;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
-use std::process::Stdio;
 
 use drover_capabilities::Manifest;
 use drover_protocol::project::Project;
 use serde_json::{Value, json};
 
-use crate::rig::{Rig, Running, prompts_in, repository};
+use crate::rig::{Rig, prompts_in, repository};
 
 const SESSION: &str = "01MAPV85AJ0NAC4EEYXX3E77HA";
 
@@ -115,9 +114,8 @@ fn has_fields_of(new: &Value, old: &Value) -> bool {
 #[test]
 fn a_sidecar_still_holds_a_conversation_of_version_1() {
     let rig = Rig::new();
-    let mut command = rig.command(&["sidecar"]);
-    command.stdin(Stdio::piped());
-    let (mut sidecar, mut unmatched, mut ask_id) = (Running::start(command), Vec::<Value>::new(), String::new());
+    let mut sidecar = rig.spawn_piped(&["sidecar"]);
+    let (mut unmatched, mut ask_id) = (Vec::<Value>::new(), String::new());
     for line in fs::read_to_string(sample("sidecar.transcript")).unwrap().lines() {
         if let Some(command) = line.strip_prefix("> ") {
             sidecar.write(&command.replace("ASK", &ask_id));

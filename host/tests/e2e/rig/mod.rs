@@ -98,6 +98,13 @@ impl Rig {
         Running::start(self.command(args))
     }
 
+    /// With a stdin that the test writes to.
+    pub fn spawn_piped(&self, args: &[&str]) -> Running {
+        let mut command = self.command(args);
+        command.stdin(Stdio::piped());
+        Running::start(command)
+    }
+
     pub fn run(&self, args: &[&str]) -> Finished {
         self.spawn(args).finish()
     }

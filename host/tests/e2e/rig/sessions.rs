@@ -2,7 +2,6 @@
 
 use std::fs;
 use std::path::PathBuf;
-use std::process::Stdio;
 
 use drover_protocol::event::Event;
 use drover_scenarios::check;
@@ -60,9 +59,7 @@ impl Rig {
     }
 
     pub fn api(&self) -> Running {
-        let mut command = self.command(&["api"]);
-        command.stdin(Stdio::piped());
-        Running::start(command)
+        self.spawn_piped(&["api"])
     }
 
     /// The whole journal as the host has it, which must be in shape and between turns.

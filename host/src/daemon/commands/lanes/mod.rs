@@ -16,7 +16,7 @@ use drover_protocol::{Code, Error, Result};
 
 pub use self::forward::{forward, lend_port};
 pub use self::land::{land, sync};
-pub use self::moving::{Turnstiles, finish_moves, move_session};
+pub use self::moving::{finish_moves, move_session};
 pub use self::publish::publish;
 pub use self::start::run;
 pub use self::trust::trust;

@@ -1,8 +1,7 @@
 //! `move`. The source is sealed first, and is unsealed only when the destination can no longer take
 //! the session. So whatever dies on the way, the session is whole, and live in at most one place.
 
-use std::collections::HashMap;
-use std::sync::{Arc, Mutex, PoisonError, Weak};
+use std::sync::Arc;
 
 use drover_capabilities::{builtin, require};
 use drover_protocol::agent::Flag;
@@ -20,20 +19,6 @@ use super::freight::{self, Cargo};
 use super::{Call, Host, step, trust};
 use crate::daemon::commands::sessions::naming;
 use crate::daemon::commands::{agents, env_for};
-
-/// A lock for each name that is in use, such as that of a session which is being moved.
-#[derive(Default)]
-pub struct Turnstiles(Mutex<HashMap<String, Weak<tokio::sync::Mutex<()>>>>);
-
-impl Turnstiles {
-    pub fn of(&self, session_id: &str) -> Arc<tokio::sync::Mutex<()>> {
-        let mut all = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        all.retain(|_, turnstile| turnstile.strong_count() > 0);
-        let turnstile = all.get(session_id).and_then(Weak::upgrade).unwrap_or_default();
-        all.insert(session_id.to_owned(), Arc::downgrade(&turnstile));
-        turnstile
-    }
-}
 
 fn summary(host: &Host, session_id: &str) -> Result<(String, Summary)> {
     host.lock()
