@@ -14,6 +14,8 @@ import { composer } from "./composer.js";
 import { conversation } from "./conversation.js";
 import { terminal } from "./terminal.js";
 
+const hasTurn = (/** @type {Session} */ { state }) => state === "working" || state === "needs_you";
+
 /**
  * @param {string} id
  * @returns {View}
@@ -42,8 +44,8 @@ export function sessionView(id) {
   };
 
   /** @param {Session} session */
-  function actions({ name, state, lane }) {
-    const isAtWork = state === "working" || state === "needs_you";
+  function actions(session) {
+    const [{ name, state, lane }, isAtWork] = [session, hasTurn(session)];
     const whenFree = { disabled: isAtWork || Boolean(busyWith), title: isAtWork ? "Its turn has to end first" : undefined };
     const toggleChanges = () => {
       [changes, isAtEnd] = changes ? [undefined, true] : [query("diff", { session: id }), false];
@@ -66,7 +68,7 @@ export function sessionView(id) {
   function footer(session) {
     const agent = agentsOn(session.machine, session.agent).value?.[0];
     const { todos, queue } = talk.transcript();
-    const [open, isAtWork] = [todos.filter((todo) => todo.status !== "completed").length, ["working", "needs_you"].includes(session.state)];
+    const [open, isAtWork] = [todos.filter((todo) => todo.status !== "completed").length, hasTurn(session)];
     const send = async (/** @type {Json} */ words, /** @type {boolean} */ now) => {
       isAtEnd = true;
       const receipt = await act("send", { session: id, ...words, now });
@@ -97,12 +99,13 @@ export function sessionView(id) {
         h("header", null,
           h("div.gap", null, h("div.row", null, h("h1", null, session.name), pill(session.state), h("span.quiet", null, session.status)), facts(session), warnings(session)),
           actions(session)),
-        h("div.transcript", { key: changes ? "changes" : "talk", onscroll, tabindex: 0, role: "region", "aria-label": "Transcript" }, h("div.stack", { class: session.terminal && "is-wide" }, body)),
+        h("div.transcript", { key: changes ? "changes" : "talk", onscroll, tabindex: 0, role: "region", "aria-label": "Transcript" }, h("div.stack", { class: session.terminal && !changes && "is-wide" }, body)),
         footer(session));
     },
     drawn() {
       const transcript = document.querySelector(".transcript");
       if (isAtEnd && transcript) transcript.scrollTop = transcript.scrollHeight;
+      screen?.drawn();
     },
     leave() {
       talk.stop();

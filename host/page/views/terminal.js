@@ -32,8 +32,9 @@ function styled({ text, fore, back, looks }) {
 export function terminal(id) {
   /** @type {Screenful | undefined} */
   let screen;
+  let isFresh = false;
   const stream = listen(() => `api/sessions/${id}/screen`, (/** @type {Screenful} */ latest) => {
-    screen = latest;
+    [screen, isFresh] = [latest, true];
     redraw();
   });
 
@@ -76,8 +77,18 @@ export function terminal(id) {
     void act("screen", { session_id: id, step: "type", size });
   }
 
+  /** Where the window has no room for every row, the last one in use comes into view. */
+  function drawn() {
+    const box = document.querySelector(".terminal");
+    if (!isFresh || !box || !screen) return;
+    const used = screen.rows.findLastIndex((row) => row.some(({ text, looks }) => looks.includes("r") || text.trim())) + 1;
+    box.scrollTop = (box.scrollHeight * (used + 1)) / screen.rows.length - box.clientHeight;
+    isFresh = false;
+  }
+
   return {
     stop: stream.stop,
+    drawn,
     render: () => [
       h("div.terminal", { onclick },
         h("textarea.unseen", { "aria-label": "The terminal's keyboard. Shift and Escape leave it.", autocapitalize: "off", onkeydown, oninput, oncompositionend: oninput }),

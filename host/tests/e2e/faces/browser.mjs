@@ -24,6 +24,14 @@ page.on("request", (request) => request.url().startsWith(url) || request.url().s
 export const see = (text) => page.getByText(text).first().waitFor();
 export const press = (name) => page.getByRole("button", { name, exact: true }).first().click();
 
+/** Runs in the page. */
+function hiddenParts() {
+  const [toast, header, dock, terminal, room] = [".toast", "main header", ".dock", ".terminal", ".transcript"].map((it) => document.querySelector(it)?.getBoundingClientRect());
+  const isCovered = toast && [header, dock].some((it) => it && it.top < toast.bottom - 1 && toast.top < it.bottom - 1);
+  const isCutOff = terminal && (terminal.top < room.top || terminal.bottom > room.bottom);
+  return [isCovered && "a toast covers the header or the composer", isCutOff && "the terminal is cut off"].filter(Boolean);
+}
+
 /** Checks the view as it stands: wide and light, then narrow and dark. */
 export async function look(name) {
   await page.evaluate(axe);
@@ -35,6 +43,7 @@ export async function look(name) {
     if (await page.evaluate(() => [...document.querySelectorAll("html, main, .transcript")].some((it) => it.scrollWidth > it.clientWidth))) {
       problems.push(`${name} on a ${kind} scrolls sideways`);
     }
+    problems.push(...(await page.evaluate(hiddenParts)).map((what) => `${name} on a ${kind}: ${what}`));
     if (process.env.DROVER_SCREENSHOTS) await page.screenshot({ path: `${process.env.DROVER_SCREENSHOTS}/${name}-${kind}.png`, caret: "initial" });
   }
 }

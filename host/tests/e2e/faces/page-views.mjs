@@ -90,6 +90,7 @@ await press("Changes");
 await see("+three");
 await press("Land");
 await see("Landed in main.");
+await look("landed");
 assert.match(readFileSync("list", "utf8"), /three/);
 
 await go("machines");
@@ -105,6 +106,10 @@ await page.locator(".terminal").getByText(/[$#]/).first().click();
 await page.keyboard.type(String.raw`printf '\033[31m%s\033[m\n' $((6 * 7))sheep`);
 await page.keyboard.press("Enter");
 assert.equal(await page.getByText("42sheep").evaluate((it) => it.style.color), "rgb(240, 120, 112)");
+await page.keyboard.type("seq 200; echo $((6 * 8))goats\n");
+await see("48goats");
+const [line, box] = await Promise.all([page.getByText("48goats"), page.locator(".terminal")].map((it) => it.boundingBox()));
+assert(line.y + line.height <= box.y + box.height, "the latest line is out of view");
 await look("terminal");
 
 writeFileSync("../ship.toml", `version = 1

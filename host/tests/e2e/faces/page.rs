@@ -1,5 +1,8 @@
 //! The page in Chromium. `DROVER_SCREENSHOTS` names a folder that gets a picture of every view.
 
+use drover_protocol::scenario::Scenario;
+use drover_scenarios::mock::MockModel;
+
 use super::{node, serve};
 use crate::lanes::with_repo;
 use crate::rig::Rig;
@@ -12,13 +15,7 @@ fn play(rig: Rig, script: &str) {
 #[test]
 #[ignore = "needs sshd, chromium and the web tools"]
 fn a_session_on_a_box_is_driven_from_the_page() {
-    let mock = {
-        let scenario = include_bytes!("page.toml");
-        drover_scenarios::mock::MockModel::start(
-            drover_protocol::scenario::Scenario::parse("page.toml", scenario).unwrap(),
-        )
-        .unwrap()
-    };
+    let mock = MockModel::start(Scenario::parse("page.toml", include_bytes!("page.toml")).unwrap()).unwrap();
     play(with_repo(Rig::with_agents(&["claude"], &mock)), "page-session.mjs");
 }
 
