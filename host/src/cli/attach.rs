@@ -3,14 +3,14 @@ use std::io::BufRead;
 use drover_protocol::event::{Body, State, System};
 use drover_protocol::host::{Find, Link, Log, SessionView};
 use drover_protocol::sidecar::Words;
-use drover_protocol::{Code, Error, Result};
+use drover_protocol::{Code, Result};
 use drover_system::clock;
-use tokio::signal::unix::{SignalKind, signal};
+use tokio::signal::unix::SignalKind;
 use tokio::sync::mpsc;
 
 use super::{Context, Exit, send, turn};
 use crate::client::{Feed, Item};
-use crate::console::{Audience, Input, Seat};
+use crate::console::{Audience, Input, Seat, listen};
 use crate::show;
 
 const RECENT_EVENTS: u64 = 1_000;
@@ -33,7 +33,7 @@ pub async fn chat(context: &mut Context, session: SessionView) -> Exit {
     }
     let log = Log { session: session.id.clone(), after: 0, tail: Some(RECENT_EVENTS), follow: true };
     let mut feed = Feed::of_log(&context.client.home, log);
-    let mut control_c = signal(SignalKind::interrupt()).map_err(|cause| Error::io("handle Ctrl-C", cause))?;
+    let mut control_c = listen(SignalKind::interrupt())?;
     let mut chat = Chat {
         history_ends: session.last_seq,
         audience: Audience::new(session, Seat::Chat, context.json),

@@ -1,8 +1,6 @@
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use drover_protocol::Result;
 use drover_protocol::host::ProjectMcp;
-use drover_protocol::limits::MAX_TOML_BYTES;
 use drover_protocol::mcp::{self, McpServers};
 use serde::Serialize;
 
@@ -29,12 +27,9 @@ struct Listed {
     server: String,
 }
 
-pub fn read(path: &Path) -> Result<McpServers> {
-    mcp::parse(&path.display().to_string(), &prompt::read_file(path, MAX_TOML_BYTES)?)
-}
-
 pub async fn run(context: &mut Context, Args { file, clear, folder }: Args) -> Exit {
-    let servers = file.as_deref().map(read).transpose()?.or_else(|| clear.then(McpServers::new));
+    let servers =
+        file.map(|path| prompt::parse_file(&path, mcp::parse)).transpose()?.or_else(|| clear.then(McpServers::new));
     let project = ProjectMcp { dir: folder.reach(context).await?, machine: Some(folder.on), servers };
     let servers = context.client.call(&project).await?.into_iter();
     let listed: Vec<_> = servers.map(|(name, it)| Listed { name, server: it.command + &it.url }).collect();

@@ -2,9 +2,9 @@
 
 use std::path::PathBuf;
 
-use drover_protocol::host::{LOCAL, Move};
+use drover_protocol::host::Move;
 
-use super::{Context, Exit, absolute, caller, place};
+use super::{Context, Exit, caller, place};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -23,8 +23,7 @@ pub struct Args {
 
 pub async fn run(context: &mut Context, Args { session, to, dir, force }: Args) -> Exit {
     place::connect(context, &to).await?;
-    let dir =
-        dir.map(|dir| if to == LOCAL { absolute(&dir) } else { Ok(dir.to_string_lossy().into_owned()) }).transpose()?;
+    let dir = dir.map(|dir| place::path_on(&to, &dir)).transpose()?;
     let session = context.client.call(&Move { session, to, dir, force, caller: caller() }).await?;
     context.done(&session, &format!("{} is on {}, in {}", session.name, session.machine, session.dir))
 }

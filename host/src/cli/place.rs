@@ -65,30 +65,40 @@ pub async fn connect(context: &mut Context, machine: &str) -> Result<()> {
     context.client.call(&ConnectMachine { name: machine.to_owned(), fresh: false, caller: caller() }).await.map(drop)
 }
 
+/// A path as `machine` should hear it. The host has no working folder of the caller's, and a box starts from its home.
+pub fn path_on(machine: &str, path: &Path) -> Result<String> {
+    if machine == LOCAL { absolute(path) } else { Ok(path.to_string_lossy().into_owned()) }
+}
+
 impl Folder {
+    fn named(&self) -> Result<Option<String>> {
+        self.dir.as_deref().map(|dir| path_on(&self.on, dir)).transpose()
+    }
+
     /// Connects to the machine, and gives the folder as that machine should hear it.
     pub async fn reach(&self, context: &mut Context) -> Result<Option<String>> {
-        if self.on == LOCAL {
-            return absolute(self.dir.as_deref().unwrap_or(Path::new("."))).map(Some);
+        if self.on != LOCAL {
+            connect(context, &self.on).await?;
+        } else if self.dir.is_none() {
+            return absolute(Path::new(".")).map(Some);
         }
-        connect(context, &self.on).await?;
-        Ok(self.dir.as_ref().map(|dir| dir.to_string_lossy().into_owned()))
+        self.named()
     }
 }
 
 impl Place {
     /// Without connecting, and with no folder unless one is named.
     pub fn into_subject_named(self, agent: String) -> Result<Subject> {
-        let Folder { on, dir } = self.folder;
-        let dir = dir
-            .map(|dir| if on == LOCAL { absolute(&dir) } else { Ok(dir.to_string_lossy().into_owned()) })
-            .transpose()?;
-        let launch = Launch { dir, env: self.env.into_iter().collect(), account: self.account, ..Launch::default() };
-        Ok(Subject { agent, caller_env: (on == LOCAL).then(identity::env), machine: Some(on), launch })
+        self.folder.named().map(|dir| self.into_subject(agent, dir))
     }
 
     pub async fn reach(self, context: &mut Context, agent: String) -> Result<Subject> {
-        let dir = self.folder.reach(context).await?;
-        self.into_subject_named(agent).map(|subject| Subject { launch: Launch { dir, ..subject.launch }, ..subject })
+        self.folder.reach(context).await.map(|dir| self.into_subject(agent, dir))
+    }
+
+    fn into_subject(self, agent: String, dir: Option<String>) -> Subject {
+        let Self { folder: Folder { on, .. }, account, env } = self;
+        let launch = Launch { dir, env: env.into_iter().collect(), account, ..Launch::default() };
+        Subject { agent, caller_env: (on == LOCAL).then(identity::env), machine: Some(on), launch }
     }
 }

@@ -1,11 +1,11 @@
-//! A prompt and its attachments, from the command line.
+//! What a command reads for the user: a prompt, its attachments, and the files that flags name.
 
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
-use drover_protocol::limits::{MAX_ATTACHMENT_BYTES, MAX_LINE_BYTES};
+use drover_protocol::limits::{MAX_ATTACHMENT_BYTES, MAX_LINE_BYTES, MAX_TOML_BYTES};
 use drover_protocol::sidecar::{Attachment, Words};
 use drover_protocol::{Code, Error, Result};
 
@@ -49,6 +49,11 @@ pub fn read_file(path: &Path, limit: usize) -> Result<Vec<u8>> {
     std::fs::File::open(path).and_then(|file| read_up_to(file, limit)).map_err(|cause| {
         Error::new(Code::BadFile, format!("can't read {}: {cause}", path.display())).hint("name a file on this machine")
     })
+}
+
+/// `parse` is given the file's name, for its errors.
+pub fn parse_file<T>(path: &Path, parse: impl FnOnce(&str, &[u8]) -> Result<T>) -> Result<T> {
+    parse(&path.display().to_string(), &read_file(path, MAX_TOML_BYTES)?)
 }
 
 fn attachment(path: &Path) -> Result<Attachment> {

@@ -1,17 +1,16 @@
 use std::path::{Path, PathBuf};
 
 use drover_protocol::host::{Find, NewLane, Receipt, Run, Subject};
-use drover_protocol::limits::MAX_TOML_BYTES;
 use drover_protocol::sandbox::Sandbox;
 use drover_protocol::scenario::Scenario;
 use drover_protocol::setup::DEFAULT_PROFILE;
 use drover_protocol::sidecar::Launch;
-use drover_protocol::{Code, Error};
+use drover_protocol::{Code, Error, mcp};
 use drover_system::identity;
 
 use super::place::Place;
 use super::profile::Process;
-use super::{Context, Exit, absolute, attach, mcp, prompt, turn};
+use super::{Context, Exit, absolute, attach, prompt, turn};
 use crate::console::{self, Keyboard};
 
 #[derive(clap::Args)]
@@ -75,10 +74,9 @@ pub struct Args {
 }
 
 pub async fn run(context: &mut Context, args: Args) -> Exit {
-    let read_scenario =
-        |path: PathBuf| Scenario::parse(&path.display().to_string(), &prompt::read_file(&path, MAX_TOML_BYTES)?);
-    let scenario = args.scenario.map(read_scenario).transpose()?;
-    let mcp_servers = args.mcp_config.as_deref().map(mcp::read).transpose()?.unwrap_or_default();
+    let scenario = args.scenario.map(|path| prompt::parse_file(&path, Scenario::parse)).transpose()?;
+    let mcp_servers =
+        args.mcp_config.map(|path| prompt::parse_file(&path, mcp::parse)).transpose()?.unwrap_or_default();
     let (agent, prompt) = match (args.agent, args.prompt) {
         // No name has a space in it.
         (Some(words), None) if words == "-" || words.contains(char::is_whitespace) => (None, Some(words)),
@@ -102,7 +100,7 @@ pub async fn run(context: &mut Context, args: Args) -> Exit {
         mcp_servers,
         dump_wire,
         terminal: args.terminal,
-        terminal_size: super::screen::size(),
+        terminal_size: console::size_of(std::io::stdout()),
         sandbox: args.sandbox.then_some(Sandbox { read: args.sandbox_read, write: args.sandbox_write }),
         ..launch
     };

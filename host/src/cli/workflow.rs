@@ -5,7 +5,6 @@ use std::path::{Path, PathBuf};
 
 use drover_protocol::host::LOCAL;
 use drover_protocol::lane::Home;
-use drover_protocol::limits::MAX_TOML_BYTES;
 use drover_protocol::scenario::Scenario;
 use drover_protocol::workflow::{
     CancelWorkflow, CheckWorkflow, Inputs, RemoveWorkflow, ResumeWorkflow, RunState, RunView, RunWorkflow,
@@ -62,9 +61,10 @@ pub struct Source {
 
 /// For a run from `origin`, with no inputs yet.
 pub fn read(path: &Path, origin: Home) -> Result<RunWorkflow> {
-    let (file, bytes) = (path.display().to_string(), prompt::read_file(path, MAX_TOML_BYTES)?);
-    Workflow::parse(&file, &bytes)?;
-    let (text, caller_env) = (String::from_utf8_lossy(&bytes).into_owned(), Some(identity::env()));
+    let (file, text) = prompt::parse_file(path, |file, bytes| {
+        Workflow::parse(file, bytes).map(|_| (file.to_owned(), String::from_utf8_lossy(bytes).into_owned()))
+    })?;
+    let caller_env = Some(identity::env());
     let (inputs, env) = Default::default();
     Ok(RunWorkflow { file, text, inputs, origin, scenario: None, stays_at_origin: false, env, caller_env })
 }
@@ -72,13 +72,12 @@ pub fn read(path: &Path, origin: Home) -> Result<RunWorkflow> {
 impl Source {
     fn read(self) -> Result<RunWorkflow> {
         let wanted = read(&self.file, Home { machine: LOCAL.to_owned(), dir: absolute(Path::new("."))? })?;
-        let read_scenario =
-            |path: PathBuf| Scenario::parse(&path.display().to_string(), &prompt::read_file(&path, MAX_TOML_BYTES)?);
+        let scenario = self.scenario.map(|path| prompt::parse_file(&path, Scenario::parse)).transpose()?;
         let mut inputs = Inputs::new();
         for (name, value) in self.input {
             inputs.entry(name).and_modify(|lines| lines.extend(["\n", &value])).or_insert(value);
         }
-        Ok(RunWorkflow { inputs, scenario: self.scenario.map(read_scenario).transpose()?, ..wanted })
+        Ok(RunWorkflow { inputs, scenario, ..wanted })
     }
 }
 

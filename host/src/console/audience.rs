@@ -86,11 +86,15 @@ impl Audience {
         }
     }
 
+    fn end_line(&mut self) {
+        let line_break = self.transcript.as_mut().map_or("", Transcript::line_break);
+        self.print(line_break);
+    }
+
     /// Says something that is no part of the transcript.
     pub fn tell(&mut self, styled: &str) {
         if self.editor.is_some() || (std::io::stdout().is_terminal() && std::io::stderr().is_terminal()) {
-            let line_break = self.transcript.as_mut().map_or("", Transcript::line_break);
-            self.print(line_break);
+            self.end_line();
         }
         match &mut self.editor {
             Some(editor) => editor.print(styled),
@@ -162,8 +166,7 @@ impl Audience {
     /// Opens a chat's editor. While the agent works, typing does that.
     pub fn open_editor(&mut self) {
         if self.can_type && self.editor.is_none() && self.asking.is_none() {
-            let line_break = self.transcript.as_mut().map_or("", Transcript::line_break);
-            self.print(line_break);
+            self.end_line();
             self.keyboard = None;
             self.editor = Editor::open(&self.history);
             self.can_type = self.editor.is_some();
@@ -246,7 +249,6 @@ impl Audience {
 impl Drop for Audience {
     fn drop(&mut self) {
         self.close_editor();
-        let line_break = self.transcript.as_mut().map_or("", Transcript::line_break);
-        self.print(line_break);
+        self.end_line();
     }
 }

@@ -22,10 +22,7 @@ impl Editor {
     pub fn print(&mut self, styled: &str) {
         self.unfinished += styled;
         let Some(end) = self.unfinished.rfind('\n') else { return };
-        let mut lines: String = self.unfinished.drain(..=end).collect();
-        if anstream::AutoStream::choice(&std::io::stdout()) == anstream::ColorChoice::Never {
-            lines = anstream::adapter::strip_str(&lines).to_string();
-        }
+        let lines = super::in_wanted_colours(self.unfinished.drain(..=end).as_str());
         let _ = self.above.write_all(lines.as_bytes());
         // That erases the prompt, and this draws it again.
         let _ = self.readline.flush().and_then(|()| self.readline.update_prompt("› "));

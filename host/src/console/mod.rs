@@ -7,9 +7,12 @@ mod keyboard;
 mod reporter;
 
 use std::io::{IsTerminal, Write};
+use std::os::fd::AsFd;
 
-use drover_protocol::json;
+use drover_protocol::setup::TerminalSize;
+use drover_protocol::{Error, Result, json};
 use serde::Serialize;
+use tokio::signal::unix::{Signal, SignalKind, signal};
 
 pub use self::asking::Asking;
 pub use self::audience::{Audience, Input, Seat};
@@ -17,6 +20,24 @@ pub use self::keyboard::Keyboard;
 pub use self::reporter::{Reporter, ask};
 use crate::show::style::{DIM, paint};
 use crate::show::text;
+
+/// None where that is no terminal, or one that doesn't know its size.
+pub fn size_of(stream: impl AsFd) -> Option<TerminalSize> {
+    let found = rustix::termios::tcgetwinsize(stream).ok().filter(|size| size.ws_col > 0 && size.ws_row > 0)?;
+    Some(TerminalSize { columns: found.ws_col, rows: found.ws_row })
+}
+
+pub fn listen(kind: SignalKind) -> Result<Signal> {
+    signal(kind).map_err(|cause| Error::io("handle signals", cause))
+}
+
+/// For text that goes to stdout by another way than `print`.
+fn in_wanted_colours(styled: &str) -> String {
+    match anstream::AutoStream::choice(&std::io::stdout()) {
+        anstream::ColorChoice::Never => anstream::adapter::strip_str(styled).to_string(),
+        _ => styled.to_owned(),
+    }
+}
 
 /// Writes styled text to stdout.
 pub fn print(styled: &str) {
@@ -36,9 +57,7 @@ pub fn print_unless_piped(text: &str, styled: fn(&str) -> String) {
 pub fn fill_screen(styled: &str) {
     let Ok(size) = rustix::termios::tcgetwinsize(std::io::stdout()) else { return print(&format!("{styled}\n")) };
     let room = if size.ws_row > 1 { usize::from(size.ws_row) - 1 } else { usize::MAX };
-    let plain = anstream::AutoStream::choice(&std::io::stdout()) == anstream::ColorChoice::Never;
-    let text = if plain { anstream::adapter::strip_str(styled).to_string() } else { styled.to_owned() };
-    let rows: String = text.lines().take(room).map(|line| format!("\x1b[2K{line}\n")).collect();
+    let rows: String = in_wanted_colours(styled).lines().take(room).map(|line| format!("\x1b[2K{line}\n")).collect();
     // Home, no wrapping, the rows, and erase the rest.
     let mut stdout = std::io::stdout().lock();
     or_exit(write!(stdout, "\x1b[H\x1b[?7l{rows}\x1b[?7h\x1b[J").and_then(|()| stdout.flush()));

@@ -10,26 +10,21 @@ use drover_protocol::setup::{Chore, TerminalSize, TerminalStep};
 use drover_protocol::{Code, Error, Result};
 use drover_system::clock;
 use tokio::io::AsyncReadExt;
-use tokio::signal::unix::{SignalKind, signal};
+use tokio::signal::unix::SignalKind;
 
 use crate::cli::Context;
 use crate::client::Client;
-use crate::console::Keyboard;
+use crate::console::{self, Keyboard, listen};
 
 const END_OF_INPUT: u8 = 4;
 const INTERRUPTED: i32 = 130;
 
 fn size() -> TerminalSize {
-    let found = rustix::termios::tcgetwinsize(std::io::stderr()).ok().filter(|size| size.ws_col > 0);
-    found.map_or(TerminalSize { columns: 200, rows: 50 }, |size| TerminalSize {
-        columns: size.ws_col,
-        rows: size.ws_row,
-    })
+    console::size_of(std::io::stderr()).unwrap_or(TerminalSize { columns: 200, rows: 50 })
 }
 
 /// Returns the program's exit code.
 pub async fn attend(context: &mut Context, chore: Chore, subject: Subject) -> Result<i32> {
-    let listen = |kind| signal(kind).map_err(|cause| Error::io("handle signals", cause));
     let (mut control_c, mut resized) = (listen(SignalKind::interrupt())?, listen(SignalKind::window_change())?);
     let (machine, terminal_id) = (subject.machine.clone(), clock::new_id());
     let order = |step| Terminal { machine: machine.clone(), terminal_id: terminal_id.clone(), step };

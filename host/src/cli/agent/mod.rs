@@ -9,7 +9,6 @@ use clap::Subcommand;
 use drover_capabilities::{Manifest, McpStrategy};
 use drover_protocol::host::{AddAgent, SaveProfile};
 use drover_protocol::json;
-use drover_protocol::limits::MAX_TOML_BYTES;
 use drover_protocol::setup::{DEFAULT_PROFILE, Profile};
 use drover_protocol::{Code, Error};
 
@@ -103,9 +102,7 @@ fn strategy(name: &str) -> Result<McpStrategy, serde_json::Error> {
 pub async fn run(context: &mut Context, command: Command) -> Exit {
     match command {
         Command::Add { name, acp, terminal, mcp, manifest } => {
-            let read = |path: PathBuf| {
-                Manifest::written(&path.display().to_string(), &prompt::read_file(&path, MAX_TOML_BYTES)?)
-            };
+            let read = |path: PathBuf| prompt::parse_file(&path, Manifest::written);
             let of_command = |command: String| match split_command("--terminal", &command)?.split_first() {
                 Some((program, args)) => Ok(Manifest::of_terminal(program, args, mcp)),
                 None => Err(Error::new(Code::Usage, "--terminal needs a command")

@@ -10,8 +10,8 @@ use drover_protocol::setup::{Chore, ProgramChange};
 use drover_protocol::{Code, Error, Result};
 
 use super::chore;
-use crate::cli::place::{Machine, agents_on};
-use crate::cli::{Context, Exit, absolute};
+use crate::cli::place::{Machine, agents_on, path_on};
+use crate::cli::{Context, Exit};
 use crate::console::{self, Keyboard};
 use crate::show::style::{PLAIN, paint};
 
@@ -47,12 +47,11 @@ pub async fn install(context: &mut Context, agent: String, machine: Machine, yes
 }
 
 async fn confirm() -> Result<()> {
-    let Some(keyboard) = Keyboard::open().filter(|_| Keyboard::is_at_hand()) else {
+    if !Keyboard::is_at_hand() {
         return Err(Error::new(Code::Usage, "there is no terminal to ask at").hint("add --yes to go ahead"));
-    };
-    keyboard.expect_line(false);
-    console::eprint("go ahead? [y/N] ");
-    let is_yes = matches!(keyboard.read().await.to_ascii_lowercase().trim_ascii(), b"y" | b"yes");
+    }
+    let typed = console::ask("go ahead? [y/N] ", false).await?.unwrap_or_default();
+    let is_yes = matches!(typed.to_lowercase().trim(), "y" | "yes");
     is_yes.then_some(()).ok_or_else(|| Error::new(Code::Interrupted, "nothing was installed"))
 }
 
@@ -72,8 +71,7 @@ pub async fn locate(context: &mut Context, agent: String, path: Option<PathBuf>,
         let info = look_up(context, agent, &machine).await?;
         return context.done(&info, &whereabouts(&info)).map(|_| (!info.installed).into());
     };
-    let path =
-        if machine.on == LOCAL && !path.starts_with("~") { absolute(&path)? } else { path.display().to_string() };
+    let path = if path.starts_with("~") { path.display().to_string() } else { path_on(&machine.on, &path)? };
     let info = context.client.call(&ChangeProgram { change: ProgramChange::Locate { path }, subject }).await?;
     context.done(&info, &whereabouts(&info))
 }

@@ -12,10 +12,11 @@ use drover_protocol::scenario::Scenario;
 use drover_protocol::sidecar::{Launch, Words};
 use drover_protocol::{Code, Error, Result};
 
-use super::{Context, Exit, ls, shutdown};
+use super::{Context, Exit, shutdown};
 use crate::client::{Client, Feed, Item};
 use crate::console::{self, Audience, Seat};
 use crate::home::Home;
+use crate::show::sessions::board;
 use crate::show::style::{ACTIVE, paint};
 
 const BOX: &str = "demo-box";
@@ -103,7 +104,7 @@ impl Demo<'_> {
 
     async fn list(&mut self) -> Result<()> {
         let sessions = self.context.client.call(&List {}).await?.sessions;
-        self.context.list(&sessions, ls::sessions_table, "").map(drop)
+        self.context.list(&sessions, board, "").map(drop)
     }
 
     /// Shows a turn and allows its asks. With a `plug`, cuts the link early in the streamed text.

@@ -1,5 +1,6 @@
 //! `scenario run` and `scenario record`.
 
+mod recording;
 mod rehearsal;
 mod stage;
 mod turns;
@@ -8,15 +9,13 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use drover_capabilities::bundled;
-use drover_protocol::host::{Find, LOCAL, Log};
+use drover_protocol::host::{LOCAL, Log};
 use drover_protocol::limits::MAX_TOML_BYTES;
-use drover_protocol::mask::Masker;
 use drover_protocol::scenario::Scenario;
 use drover_protocol::{Code, Error, Result, toml_file};
 use drover_scenarios::expect::Problem;
 use drover_scenarios::junit::{self, Case, Verdict};
-use drover_scenarios::record::{self, Detail};
-use drover_system::{clock, files, identity};
+use drover_system::{clock, files};
 
 use self::stage::Stage;
 use super::{Context, Exit, place, prompt};
@@ -66,7 +65,7 @@ impl Findings {
 pub async fn run(context: &mut Context, command: Command) -> Exit {
     let (paths, agent, machine, report) = match command {
         Command::Run { paths, agent, machine, junit } => (paths, agent, machine.on, junit),
-        Command::Record { session, plain } => return print_recording(context, session, plain).await,
+        Command::Record { session, plain } => return recording::print(context, session, plain).await,
     };
     let (agent, mut found, mut cases) = (agent.unwrap_or_else(|| bundled().name.clone()), Vec::new(), Vec::new());
     paths.iter().for_each(|path| find(path, &mut found));
@@ -203,24 +202,4 @@ async fn journal(home: &Home, session_id: &str) -> Result<Vec<drover_protocol::e
             Item::End => return Ok(events),
         }
     }
-}
-
-async fn print_recording(context: &mut Context, session: String, plain: bool) -> Exit {
-    let (session, mut masker) = (context.client.call(&Find { session }).await?, Masker::default());
-    if session.last_outcome.is_none() {
-        let error = Error::new(Code::Usage, format!("no turn of {} has ended yet", session.name));
-        return Err(error.hint(format!("drover wait {}", session.name)));
-    }
-    masker.learn_env(&identity::env());
-    let events = journal(&context.client.home, &session.id).await?;
-    let scenario = record::record(&events, if plain { Detail::Plain } else { Detail::Exact }, &masker);
-    if scenario.len() > MAX_TOML_BYTES {
-        let error = Error::new(Code::TooLarge, format!("a scenario holds {} MiB at most", MAX_TOML_BYTES >> 20));
-        return Err(error.hint("try --plain, or record a branch with fewer turns"));
-    }
-    match context.json {
-        true => console::print_json(&serde_json::json!({"scenario": scenario})),
-        false => console::print_unless_piped(&scenario, |text| paint(PLAIN, text)),
-    }
-    Ok(0)
 }

@@ -1,4 +1,6 @@
-//! `attach`, `log` and `why` for a session whose agent runs in a terminal.
+//! `attach` and `log` for a session whose agent runs in a terminal.
+
+mod why;
 
 use std::cell::{Cell, RefCell};
 use std::io::{IsTerminal, Write};
@@ -7,37 +9,27 @@ use std::time::Duration;
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use drover_protocol::event::State;
-use drover_protocol::host::{Find, Link, Resume, SessionView, ViewScreen};
-use drover_protocol::screen::{RuleOutcome, Screen, ScreenOutput, ScreenStep};
+use drover_protocol::host::{Link, Resume, SessionView, ViewScreen};
+use drover_protocol::screen::{Screen, ScreenOutput, ScreenStep};
 use drover_protocol::setup::TerminalSize;
 use drover_protocol::{Code, Error, Result};
 use drover_system::identity;
-use tokio::signal::unix::{SignalKind, signal};
+use tokio::signal::unix::SignalKind;
 use tokio::sync::mpsc;
 
+pub use self::why::{WhyArgs, why};
 use super::{Context, Exit};
 use crate::client::Client;
-use crate::console::{self, Keyboard};
-use crate::show::style::{BOLD, DIM, PLAIN, paint};
-use crate::show::text::clip;
+use crate::console::{self, Keyboard, listen};
+use crate::show::style::{PLAIN, paint};
 use crate::show::window::Window;
-use crate::show::{table, word};
 
 /// Ctrl-]
 const DETACH: u8 = 0x1d;
 const RETRY: Duration = Duration::from_millis(300);
 
-#[derive(clap::Args)]
-pub struct WhyArgs {
-    /// A name, an id or a unique prefix
-    session: String,
-}
-
-/// That of the user's terminal.
-pub fn size() -> Option<TerminalSize> {
-    let found =
-        rustix::termios::tcgetwinsize(std::io::stdout()).ok().filter(|size| size.ws_col > 0 && size.ws_row > 0)?;
-    Some(TerminalSize { columns: found.ws_col, rows: found.ws_row })
+fn size() -> Option<TerminalSize> {
+    console::size_of(std::io::stdout())
 }
 
 async fn step(client: &mut Client, session: &SessionView, step: ScreenStep) -> Result<ScreenOutput> {
@@ -56,7 +48,6 @@ pub fn keyboard_for(context: &Context, session: &SessionView) -> Option<Keyboard
 }
 
 pub async fn attach(context: &mut Context, session: SessionView, keyboard: Keyboard) -> Exit {
-    let listen = |kind| signal(kind).map_err(|cause| Error::io("handle signals", cause));
     let (mut resized, mut terminated) = (listen(SignalKind::window_change())?, listen(SignalKind::terminate())?);
     let (client, name) = (&mut context.client, &session.name);
     if session.link == Link::Up && !step(client, &session, ScreenStep::Explain).await?.is_live {
@@ -153,34 +144,4 @@ pub async fn print_text(context: &mut Context, session: &SessionView, tail: Opti
     let skipped = tail.map_or(0, |tail| text.lines().count().saturating_sub(tail as usize));
     console::print(&text.lines().skip(skipped).map(|line| paint(PLAIN, line) + "\n").collect::<String>());
     true
-}
-
-pub async fn why(context: &mut Context, WhyArgs { session }: WhyArgs) -> Exit {
-    let session = context.client.call(&Find { session }).await?;
-    let reasons = step(&mut context.client, &session, ScreenStep::Explain).await?.reasons;
-    let (name, state) = (&session.name, word(&session.state));
-    let answer = serde_json::json!({"state": session.state, "rule": reasons.as_ref().map(|it| &it.rule), "rules": reasons.as_ref().map(|it| &it.rules)});
-    let Some(reasons) = reasons.filter(|_| !context.json) else {
-        return context.done(&answer, &format!("{name} is {state}: its agent is not running"));
-    };
-    let row = |RuleOutcome { id, state, priority, region, evidence }: RuleOutcome| {
-        let style = if id == reasons.rule {
-            BOLD
-        } else if evidence.is_some() {
-            PLAIN
-        } else {
-            DIM
-        };
-        let evidence = evidence.map_or_else(
-            || "–".to_owned(),
-            |text| clip(&text.split_whitespace().collect::<Vec<_>>().join(" "), 70).to_string(),
-        );
-        [id, word(&state), priority.to_string(), region, evidence].map(|cell| (style, cell))
-    };
-    console::print(
-        &(paint(PLAIN, &format!("{name} is {state}; the rule {} has the last word on its screen", reasons.rule))
-            + "\n\n"),
-    );
-    console::print(&table(["RULE", "STATE", "PRIORITY", "REGION", "MATCHED"], reasons.rules.iter().cloned().map(row)));
-    Ok(0)
 }
