@@ -5,6 +5,7 @@
 //! which the peer gives back with `credit` lines. An event's stream is its session.
 
 use std::collections::{BTreeMap, HashMap, VecDeque};
+use std::io::{Cursor, Read, Take};
 
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
@@ -14,8 +15,15 @@ use crate::frame::Frame;
 use crate::limits::MAX_LINE_BYTES;
 use crate::{Code, Error, json};
 
-/// How many bytes of one stream may be under way.
-pub const WINDOW: usize = 1 << 20;
+/// How many bytes of one stream may be under way. It is more than ssh's own window, so that catching up
+/// is as fast as ssh.
+pub const WINDOW: usize = 4 << 20;
+
+/// A stream keeps to this while others are sending, since they have to queue behind it. No window is narrower.
+const SHARED_WINDOW: usize = 1 << 20;
+
+/// Credit is given back in amounts of at least this.
+const CREDIT_BYTES: usize = SHARED_WINDOW / 4;
 
 /// A stream's turn, and the longest line that travels whole.
 pub const CHUNK_BYTES: usize = 32 << 10;
@@ -50,7 +58,42 @@ enum Line<N> {
 #[derive(Debug)]
 enum Item {
     Whole { lines: Vec<u8>, spends_credit: bool },
-    Long { line: String, sent: usize },
+    Long(LongLine),
+}
+
+/// A line that is read as it is sent.
+struct LongLine {
+    length: usize,
+    unread: Take<Box<dyn Read + Send + Sync>>,
+    /// The start of a character that the last chunk had no room for.
+    carried: Vec<u8>,
+}
+
+impl std::fmt::Debug for LongLine {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        write!(formatter, "{} of {} bytes to go", self.unread.limit(), self.length)
+    }
+}
+
+impl LongLine {
+    fn has_begun(&self) -> bool {
+        self.unread.limit() < self.length as u64
+    }
+
+    /// The next chunk, and whether it is the last. A line that can't be read ends early, and the peer refuses it.
+    fn next_chunk(&mut self) -> (String, bool) {
+        let mut bytes = std::mem::take(&mut self.carried);
+        bytes.reserve(CHUNK_BYTES);
+        let read = (&mut self.unread).take(CHUNK_BYTES as u64).read_to_end(&mut bytes).unwrap_or(0);
+        let is_last = read < CHUNK_BYTES || self.unread.limit() == 0;
+        let text = String::from_utf8(bytes).unwrap_or_else(|broken| {
+            let mut bytes = broken.into_bytes();
+            let unfinished = bytes.utf8_chunks().last().filter(|_| !is_last).map_or(0, |end| end.invalid().len());
+            self.carried = bytes.split_off(bytes.len() - unfinished);
+            String::from_utf8_lossy(&bytes).into_owned()
+        });
+        (text, is_last)
+    }
 }
 
 #[derive(Debug, Default)]
@@ -66,6 +109,8 @@ pub struct Mux {
     streams: HashMap<String, Stream>,
     /// The streams with something queued, next turn first.
     turns: VecDeque<String>,
+    /// The stream that had the last turn, and how much it has sent since another had one.
+    solo: (String, usize),
     queued_bytes: usize,
     long_bytes_begun: usize,
     partial: HashMap<String, String>,
@@ -77,7 +122,7 @@ pub struct Mux {
 impl Mux {
     /// The peer understands chunks and gives credit.
     pub fn open_window(&mut self, window: usize) {
-        self.window = Some(window.max(WINDOW));
+        self.window = Some(window.max(SHARED_WINDOW));
     }
 
     /// Sends a short line ahead of every stream.
@@ -101,16 +146,32 @@ impl Mux {
         }
     }
 
-    fn enqueue(&mut self, name: &str, mut lines: Vec<u8>, is_event: bool) {
-        let item = if self.window.is_some() && lines.len() > CHUNK_BYTES {
-            lines.pop();
-            let line = String::from_utf8(lines).unwrap_or_else(|bad| String::from_utf8_lossy(bad.as_bytes()).into());
-            self.queued_bytes += line.len();
-            Item::Long { line, sent: 0 }
-        } else {
-            self.queued_bytes += lines.len();
-            Item::Whole { lines, spends_credit: is_event && self.window.is_some() }
-        };
+    /// Queues one long line, which comes without its newline.
+    pub fn send_long(&mut self, stream: &str, mut line: Take<impl Read + Send + Sync + 'static>) {
+        if self.window.is_none() {
+            let mut whole = Vec::new();
+            let _ = line.read_to_end(&mut whole);
+            whole.push(b'\n');
+            return self.enqueue(stream, whole, false);
+        }
+        let (length, source) = (line.limit(), Box::new(line.into_inner()) as Box<dyn Read + Send + Sync>);
+        self.queued_bytes += length as usize;
+        self.push(
+            stream,
+            Item::Long(LongLine { length: length as usize, unread: source.take(length), carried: Vec::new() }),
+        );
+    }
+
+    fn enqueue(&mut self, name: &str, lines: Vec<u8>, is_event: bool) {
+        if self.window.is_some() && lines.len() > CHUNK_BYTES {
+            let length = lines.len() as u64 - 1;
+            return self.send_long(name, Cursor::new(lines).take(length));
+        }
+        self.queued_bytes += lines.len();
+        self.push(name, Item::Whole { lines, spends_credit: is_event && self.window.is_some() });
+    }
+
+    fn push(&mut self, name: &str, item: Item) {
         let stream = self.streams.entry(name.to_owned()).or_default();
         if stream.queue.is_empty() {
             self.turns.push_back(name.to_owned());
@@ -133,7 +194,13 @@ impl Mux {
         let mut blocked = 0;
         while blocked < self.turns.len() && out.len() < 2 * CHUNK_BYTES {
             let Some(name) = self.turns.pop_front() else { break };
+            let before = out.len();
             blocked = if self.take_turn(&name, out) { 0 } else { blocked + 1 };
+            if self.solo.0 == name {
+                self.solo.1 = self.solo.1.saturating_add(out.len() - before);
+            } else if blocked == 0 {
+                self.solo = (name.clone(), out.len() - before);
+            }
             if self.is_drained(&name) {
                 self.forget_if_settled(&name);
             } else {
@@ -144,30 +211,30 @@ impl Mux {
 
     fn take_turn(&mut self, name: &str, out: &mut Vec<u8>) -> bool {
         let Some(stream) = self.streams.get_mut(name) else { return false };
-        let has_credit = self.window.is_none_or(|window| stream.unacknowledged < window);
+        let sent_alone = if self.solo.0 == name { self.solo.1 } else { 0 };
+        let allowed = self.window.map(|window| window.min(SHARED_WINDOW.max(sent_alone / 2)));
+        let has_credit = allowed.is_none_or(|allowed| stream.unacknowledged < allowed);
         match stream.queue.front_mut() {
             Some(Item::Whole { lines, spends_credit }) if has_credit || !*spends_credit => {
                 stream.unacknowledged += if *spends_credit { lines.len() } else { 0 };
                 self.queued_bytes -= lines.len();
                 out.append(lines);
             }
-            Some(Item::Long { line, sent }) if has_credit => {
-                if *sent == 0 {
-                    if self.long_bytes_begun > 0 && self.long_bytes_begun + line.len() > LONG_LINE_BUDGET {
+            Some(Item::Long(line)) if has_credit => {
+                if !line.has_begun() {
+                    if self.long_bytes_begun > 0 && self.long_bytes_begun + line.length > LONG_LINE_BUDGET {
                         return false;
                     }
-                    self.long_bytes_begun += line.len();
+                    self.long_bytes_begun += line.length;
                 }
-                let end = line.floor_char_boundary(*sent + CHUNK_BYTES);
-                let (data, last) = (line[*sent..end].to_owned(), end == line.len());
+                let (data, last) = line.next_chunk();
                 stream.unacknowledged += data.len();
-                *sent = end;
                 out.append(&mut json::line(&Control::Chunk { stream: name.to_owned(), data, last }));
                 if !last {
                     return true;
                 }
-                self.long_bytes_begun -= line.len();
-                self.queued_bytes -= line.len();
+                self.long_bytes_begun -= line.length;
+                self.queued_bytes -= line.length;
             }
             _ => return false,
         }
@@ -234,7 +301,7 @@ impl Mux {
             Some(owed) => *owed += bytes,
             None => drop(self.owed.insert(stream.to_owned(), bytes)),
         }
-        if settle || (before < WINDOW / 4 && before + bytes >= WINDOW / 4) {
+        if settle || (before < CREDIT_BYTES && before + bytes >= CREDIT_BYTES) {
             self.owed_now.push(stream.to_owned());
         }
     }
@@ -290,7 +357,7 @@ mod tests {
     #[test]
     fn a_stream_without_credit_waits_while_the_others_go_on() {
         let (mut near, mut far) = pair();
-        let long = event("loud", 1, 3 * WINDOW / 2);
+        let long = event("loud", 1, 3 * SHARED_WINDOW / 2);
         near.send_events("loud", &long);
         near.send_events("quiet", &event("quiet", 1, 8));
         let sessions = |events: Vec<RawEvent>| events.into_iter().map(|event| event.session_id).collect::<Vec<_>>();
@@ -300,6 +367,23 @@ mod tests {
         far.grant();
         carry(&mut far, &mut near);
         assert_eq!(carry(&mut near, &mut far)[0].line, long);
+    }
+
+    #[test]
+    fn a_stream_widens_to_the_window_while_it_is_alone() {
+        let (mut near, mut far) = pair();
+        let mebibyte = event("loud", 1, 800).repeat(1000);
+        let mut round = |quiet_sends: bool| {
+            (0..5).for_each(|_| near.send_events("loud", &mebibyte));
+            if quiet_sends {
+                near.send_events("quiet", &event("quiet", 1, 8));
+            }
+            let bytes: usize = carry(&mut near, &mut far).iter().map(|event| event.line.len()).sum();
+            far.grant();
+            carry(&mut far, &mut near);
+            (bytes + SHARED_WINDOW / 2) / SHARED_WINDOW
+        };
+        assert_eq!([false, false, false, false, false, true].map(&mut round), [1, 1, 2, 4, 4, 1]);
     }
 
     #[test]
@@ -315,7 +399,7 @@ mod tests {
 
         #[test]
         fn every_line_arrives_once_and_in_its_streams_order(
-            sends in prop::collection::vec((0_usize..3, prop_oneof![0_usize..200, 32_600_usize..32_900, 0..WINDOW]), 1..20),
+            sends in prop::collection::vec((0_usize..3, prop_oneof![0_usize..200, 32_600_usize..32_900, 0..SHARED_WINDOW]), 1..20),
         ) {
             let (mut near, mut far) = pair();
             let (mut sent, mut received) = ([const { Vec::new() }; 3], [const { Vec::new() }; 3]);

@@ -133,6 +133,9 @@ pub enum Output {
     Ready(Ready),
     /// An event for the journal. Prompts, asks, results and states are the keeper's to write.
     Event(Body),
+    /// In place of an `assistant` event whose text is too long to hold. The keeper fills the empty block with
+    /// the text that was just streamed, and also the empty `result` of a turn that succeeds with no later text.
+    Streamed(Block),
     /// `key` comes back with the answer, and is unique within the process.
     Ask {
         key: u64,

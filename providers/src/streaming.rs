@@ -21,10 +21,14 @@ impl Voice {
     }
 }
 
+/// A longer block is not held in memory: see [`Output::Streamed`].
+const HELD_BYTES: usize = 256 << 10;
+
 /// Each run of chunks in one voice becomes a message with one block.
 #[derive(Debug, Default)]
 pub struct Streaming {
-    open: Option<(Voice, String)>,
+    /// With its text so far, unless that is too long to hold.
+    open: Option<(Voice, Option<String>)>,
     last_text: String,
 }
 
@@ -40,9 +44,13 @@ impl Streaming {
             let start = json!({"type": "message_start", "message": {"role": "assistant", "content": []}});
             emit(StreamEvent::Other(start), out);
             emit(StreamEvent::ContentBlockStart { index: 0, content_block: voice.block(String::new()) }, out);
-            (voice, String::new())
+            (voice, Some(String::new()))
         });
-        whole.push_str(&chunk);
+        // A first chunk is in memory already, however long it is.
+        whole.take_if(|text| !text.is_empty() && text.len() + chunk.len() > HELD_BYTES);
+        if let Some(text) = whole {
+            text.push_str(&chunk);
+        }
         let delta = match voice {
             Voice::Text => Delta::Text { text: chunk },
             Voice::Thinking => Delta::Thinking { thinking: chunk },
@@ -54,11 +62,14 @@ impl Streaming {
     pub fn finish(&mut self, out: &mut Vec<Output>) {
         let Some((voice, whole)) = self.open.take() else { return };
         if voice == Voice::Text {
-            self.last_text.clone_from(&whole);
+            self.last_text = whole.clone().unwrap_or_default();
         }
         emit(StreamEvent::ContentBlockStop { index: 0 }, out);
         emit(StreamEvent::Other(json!({"type": "message_stop"})), out);
-        out.push(Output::Event(Body::assistant(voice.block(whole))));
+        out.push(match whole {
+            Some(text) => Output::Event(Body::assistant(voice.block(text))),
+            None => Output::Streamed(voice.block(String::new())),
+        });
     }
 
     /// Completes the open block, and hands over the turn's final text.

@@ -108,7 +108,7 @@ fn every_line_arrives_once_and_in_order(steps: &[u8]) {
         let length = match action / 3 % 5 {
             0 => size,
             1 => CHUNK_BYTES - size,
-            2 if size == 255 => WINDOW,
+            2 if size == 255 => WINDOW / 4,
             2 | 3 => {
                 carry(&mut near, &mut far);
                 continue;

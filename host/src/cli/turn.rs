@@ -18,7 +18,9 @@ use crate::show;
 /// A new session is shown from its first event.
 pub async fn follow_first(context: &mut Context, session: SessionView, prompt_id: String) -> Exit {
     let audience = Audience::new(session, Seat::Turn, context.json);
-    Turn { audience, prompt_id, has_begun: true, is_ending: false }.follow(context, std::future::pending()).await
+    Turn { audience, prompt_id, is_json: context.json, has_begun: true, is_ending: false }
+        .follow(context, std::future::pending())
+        .await
 }
 
 pub async fn send_and_follow(context: &mut Context, session: SessionView, send: Send) -> Exit {
@@ -36,12 +38,15 @@ pub async fn send_and_follow(context: &mut Context, session: SessionView, send: 
             Err(refusal) => refusal,
         }
     };
-    Turn { audience, prompt_id: prompt_id.clone(), has_begun: false, is_ending: false }.follow(context, refused).await
+    Turn { audience, prompt_id: prompt_id.clone(), is_json: context.json, has_begun: false, is_ending: false }
+        .follow(context, refused)
+        .await
 }
 
 struct Turn {
     audience: Audience,
     prompt_id: String,
+    is_json: bool,
     has_begun: bool,
     /// The user has pressed Ctrl-C once.
     is_ending: bool,
@@ -94,7 +99,7 @@ impl Turn {
 
     fn event(&mut self, raw: &RawEvent) -> Option<TurnResult> {
         self.audience.seen = raw.seq;
-        let event = raw.parse().ok();
+        let event = if raw.is_stream && self.is_json { None } else { raw.parse().ok() };
         match event.as_ref().map(|event| &event.body) {
             Some(Body::User { prompt_id: Some(id), .. }) if *id == self.prompt_id => self.has_begun = true,
             Some(Body::System(System::Queued { prompt_id, .. })) if *prompt_id == self.prompt_id => {

@@ -38,7 +38,7 @@ impl Host {
     pub(super) async fn event(&self, session_id: &str, seq: u64) -> Option<Event> {
         let mut tip = self.lock().follow(session_id);
         loop {
-            let (line, _) = self.lock().store.events(session_id, seq.checked_sub(1)?, seq).ok()?;
+            let (line, _) = self.lock().events(session_id, seq.checked_sub(1)?, seq).ok()?;
             if !line.is_empty() || self.lock().view(session_id)?.link == Link::Down {
                 return json::parse(&line).ok();
             }

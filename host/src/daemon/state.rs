@@ -17,7 +17,7 @@ use super::broker::OwnAsk;
 use super::overlaps::{self, Overlaps};
 use super::{Host, link};
 use crate::reach::User;
-use crate::station::{Delivery, Letter, News, Parcel, Station};
+use crate::station::{Delivery, Letter, News, Parcel, Station, copy_events};
 use crate::store::{KnownMachine, Store};
 
 /// A subscriber that falls this far behind gets a new snapshot instead.
@@ -158,6 +158,18 @@ impl State {
         let mut sessions: Vec<SessionView> = self.owners.keys().filter_map(|id| self.view(id)).collect();
         sessions.sort_by(|one, other| one.id.cmp(&other.id));
         Snapshot { rev: 0, machines, sessions, workflows: self.run_views() }
+    }
+
+    /// The next lines after the event `after`, up to the event `until`, with the `seq` of the last.
+    pub fn events(&self, session_id: &str, after: u64, until: u64) -> Result<(Vec<u8>, u64)> {
+        let Some(station) = self.station_of(session_id) else { return self.store.events(session_id, after, until) };
+        let mut runs = station.mirror.lingering(session_id).peekable();
+        if runs.peek().is_none_or(|(first_seq, _)| *first_seq > after.saturating_add(1)) {
+            return self.store.events(session_id, after, until);
+        }
+        let mut page = Vec::new();
+        let last = runs.fold(after, |after, (first_seq, lines)| copy_events(first_seq, lines, after, until, &mut page));
+        Ok((page, last))
     }
 
     /// It closes when the session is removed.

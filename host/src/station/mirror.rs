@@ -6,13 +6,16 @@ use drover_protocol::event::{Body, System};
 use drover_protocol::frame::RawEvent;
 use drover_protocol::sidecar::Cursor;
 use drover_protocol::summary::Summary;
-use drover_protocol::{Code, Error};
+use drover_protocol::{Code, Error, Millis};
 
 use super::News;
 use super::storage::{Storage, Stored, Write};
 
 /// Reading any one event costs at most this much besides.
 const BATCH_BYTES: usize = 128 << 10;
+
+/// Streamed text is shown at once, and stored within this time. If the host dies first, the journal gives it again.
+const LINGER_MS: Millis = 100;
 
 #[derive(Debug, Clone, Default)]
 pub struct Mirrored {
@@ -35,6 +38,12 @@ pub struct Mirror {
     pub trouble: Option<Error>,
     unwritten: Vec<Write>,
     unwritten_summaries: BTreeSet<String>,
+    /// The bytes of streamed text among the unwritten, and whether there is any other event.
+    streamed_bytes: usize,
+    has_other_events: bool,
+    /// When the streamed text has to be stored.
+    pub write_due: Option<Millis>,
+    grown: BTreeSet<String>,
     /// Sessions that look different since the last commit.
     changed: BTreeSet<String>,
 }
@@ -88,6 +97,11 @@ impl Mirror {
         }
         let (last, is_new) = (Cursor { seq: raw.seq, at: Some(raw.at) }, raw.seq > session.summary.last_seq);
         session.received = last;
+        self.streamed_bytes += if raw.is_stream { raw.line.len() } else { 0 };
+        self.has_other_events |= !raw.is_stream;
+        if raw.is_stream && !self.grown.contains(&raw.session_id) {
+            self.grown.insert(raw.session_id.clone());
+        }
         let event = if raw.is_stream { None } else { raw.parse().ok() };
         match &event {
             Some(event) if is_new => {
@@ -137,8 +151,33 @@ impl Mirror {
         }
     }
 
+    /// The lines of a session's events that are not stored yet, each run with the `seq` of its first.
+    pub fn lingering<'a>(&'a self, session_id: &'a str) -> impl Iterator<Item = (u64, &'a [u8])> {
+        self.unwritten.iter().filter_map(move |write| match &write.change {
+            Stored::Events { first_seq, lines, .. } if write.session_id == session_id && self.write_due.is_some() => {
+                Some((*first_seq, lines.as_slice()))
+            }
+            _ => None,
+        })
+    }
+
+    fn may_linger(&self, now: Millis) -> bool {
+        let is_events = |write: &Write| matches!(write.change, Stored::Events { .. });
+        let is_only_text =
+            !self.has_other_events && self.unwritten_summaries.is_empty() && self.unwritten.iter().all(is_events);
+        // A wait that has grown means that the clock was set back.
+        let has_time = self.write_due.is_none_or(|due| now < due && due <= now + LINGER_MS);
+        is_only_text && has_time && self.trouble.is_none() && (1..BATCH_BYTES).contains(&self.streamed_bytes)
+    }
+
     /// Writes what has come in. What can't be written is kept for the next try.
-    pub fn commit(&mut self, machine: &str, storage: &mut impl Storage, news: &mut Vec<News>) {
+    pub fn commit(&mut self, now: Millis, machine: &str, storage: &mut impl Storage, news: &mut Vec<News>) {
+        let grown = std::mem::take(&mut self.grown);
+        if self.may_linger(now) {
+            self.write_due.get_or_insert(now + LINGER_MS);
+            return news.extend(grown.into_iter().map(News::Grew));
+        }
+        (self.write_due, self.streamed_bytes, self.has_other_events) = (None, 0, false);
         let without_summaries = self.unwritten.len();
         for id in &self.unwritten_summaries {
             let summary = self.sessions.get(id).map(|session| Stored::Summary(Box::new(session.summary.clone())));

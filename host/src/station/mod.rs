@@ -22,7 +22,7 @@ use self::courier::Courier;
 pub use self::courier::{Delivery, Parcel};
 use self::link_state::LinkState;
 use self::mirror::Mirror;
-pub use self::storage::{Letter, Storage, Stored, Write};
+pub use self::storage::{Letter, Storage, Stored, Write, copy_events};
 
 /// How soon a write that failed is tried again.
 const WRITE_RETRY_MS: Millis = 250;
@@ -33,7 +33,7 @@ const WATCH_ID: &str = "watch";
 pub enum News {
     /// The session looks different, or is gone.
     Changed(String),
-    /// More of the session's events are stored.
+    /// More of the session's events can be read.
     Grew(String),
     /// The session's events after this one are no longer stored.
     Cut(String, u64),
@@ -152,10 +152,10 @@ impl Station {
     /// Does all that is due. Call it after each of the above, and at the [`Self::deadline`].
     pub fn advance(&mut self, now: Millis, storage: &mut impl Storage, mux: Option<&mut Mux>) -> Vec<News> {
         self.finish_roll_call(now);
-        self.mirror.commit(&self.name, storage, &mut self.news);
+        self.mirror.commit(now, &self.name, storage, &mut self.news);
         let unreachable = (!self.link.is_up()).then(|| self.unreachable());
         self.courier.settle(now, unreachable.as_ref(), &mut self.mirror, storage, &mut self.news);
-        self.mirror.commit(&self.name, storage, &mut self.news);
+        self.mirror.commit(now, &self.name, storage, &mut self.news);
         if let Some(mux) = mux {
             // Without credit the machine sends no more, and its journals hold the rest.
             if self.mirror.trouble.is_none() {
@@ -175,7 +175,10 @@ impl Station {
 
     pub fn deadline(&self, now: Millis) -> Option<Millis> {
         let write_retry = self.mirror.trouble.as_ref().map(|_| now + WRITE_RETRY_MS);
-        [self.link.deadline(), self.courier.deadline(now, self.link.is_up()), write_retry].into_iter().flatten().min()
+        [self.link.deadline(), self.courier.deadline(now, self.link.is_up()), write_retry, self.mirror.write_due]
+            .into_iter()
+            .flatten()
+            .min()
     }
 
     pub fn unreachable(&self) -> Error {

@@ -56,3 +56,17 @@ pub struct Letter {
     /// The command's line.
     pub line: String,
 }
+
+/// Adds to `page` the events after `after` and up to `until`, from a run of lines that starts at `first_seq`.
+/// Returns the `seq` that the page now ends with.
+pub fn copy_events(first_seq: u64, lines: &[u8], mut after: u64, until: u64, page: &mut Vec<u8>) -> u64 {
+    let mut start = 0;
+    for (newline, seq) in memchr::memchr_iter(b'\n', lines).zip(first_seq..=until) {
+        if seq > after {
+            page.extend_from_slice(&lines[start..=newline]);
+            after = seq;
+        }
+        start = newline + 1;
+    }
+    after
+}

@@ -7,7 +7,7 @@ use drover_protocol::summary::Summary;
 use rusqlite::{Connection, OptionalExtension, params};
 
 use super::{Store, from_json, to_json};
-use crate::station::{Stored, Write};
+use crate::station::{Stored, Write, copy_events};
 
 /// About how much one read of events gives.
 const PAGE_BYTES: usize = 64 << 10;
@@ -45,13 +45,7 @@ impl Store {
                 && after < until
                 && let Some(row) = rows.next()?
             {
-                let lines = row.get_ref(1)?.as_blob()?.split_inclusive(|&byte| byte == b'\n');
-                for (line, seq) in lines.zip(row.get::<_, u64>(0)?..) {
-                    if seq > after && seq <= until {
-                        page.extend_from_slice(line);
-                        after = seq;
-                    }
-                }
+                after = copy_events(row.get(0)?, row.get_ref(1)?.as_blob()?, after, until, &mut page);
             }
             Ok((page, after))
         })

@@ -2,7 +2,8 @@
 
 use std::fs;
 
-use serde_json::Value;
+use drover_protocol::json::line;
+use serde_json::{Value, json};
 
 use crate::rig::{Rig, text_in};
 
@@ -31,7 +32,7 @@ fn odd_text_arrives_whole_and_odd_lines_pass_through() {
 #[test]
 fn a_ten_megabyte_line_arrives_whole() {
     let text = "éwe \"".repeat(10_000_000 / 6);
-    let journal = turn_with(&Rig::new(), &drover_protocol::json::line(&serde_json::json!({"thinking": text})));
+    let journal = turn_with(&Rig::new(), &line(&json!({"thinking": text})));
     assert!(journal.iter().any(|event| event["message"]["content"][0]["thinking"] == text));
 }
 
@@ -46,4 +47,32 @@ fn a_secret_is_masked_even_when_it_comes_in_parts() {
         !log.contains("abcdefgh") && !log.contains("stuvwxyz") && text_in(&rig.journal("s")).ends_with(" done"),
         "{log}"
     );
+}
+
+#[test]
+fn long_streamed_text_is_repeated_whole_and_masked() {
+    let chunk = "éwe \"\n".repeat(40);
+    let (secret, chunks) = (["sk-ant-api03-abcdefgh", "ijklmnopqrstuvwxyz "], vec![chunk.as_str(); 2000]);
+    let lines = |voice: &str| {
+        let parts = chunks.iter().chain(&secret).chain(&chunks);
+        parts.flat_map(|part| line(&json!({voice: part}))).collect::<Vec<u8>>()
+    };
+    let journal = turn_with(&Rig::new(), &[lines("thinking"), lines("text")].concat());
+    let whole = format!("{0}[masked] {0}", chunks.concat());
+    let has_block = |field: &str| journal.iter().any(|event| event["message"]["content"][0][field] == whole);
+    assert!(has_block("thinking") && has_block("text"));
+    assert!(journal.iter().any(|event| event["result"] == whole));
+}
+
+#[test]
+fn streamed_text_past_the_line_limit_is_cut_only_where_it_is_repeated() {
+    let (rig, mebibytes) = (Rig::new(), 65);
+    let chunk = line(&json!({"text": "x ".repeat(1 << 19)}));
+    fs::write(rig.project().join("raw"), chunk.repeat(mebibytes)).unwrap();
+    let scenario = rig.scenario("s", &[r#"{ run = "cat raw > /proc/$PPID/fd/1" }"#]);
+    let events = rig.run(&["run", "fake", "go", "--mode", "full", "--scenario", &scenario, "--json"]).ok().json();
+    let streamed = events.iter().filter_map(|event| event["event"]["delta"]["text"].as_str());
+    assert_eq!(streamed.map(str::len).sum::<usize>(), mebibytes << 20);
+    let result = events.last().unwrap()["result"].as_str().unwrap();
+    assert!(result.len() > 62 << 20 && result.ends_with("x \n[cut: the event was past the line limit]"));
 }

@@ -151,6 +151,7 @@ pub fn describe(output: &Output) -> (&'static str, Value) {
             ("ready", json!({"native_id": ready.native_id, "model": ready.model, "lacks": lacks, "extra": ready.extra}))
         }
         Output::Event(body) => ("event", json!(body)),
+        Output::Streamed(block) => ("streamed", json!(block)),
         Output::Ask { key, request } => ("ask", json!([key, request])),
         Output::AskWithdrawn { key } => ("ask withdrawn", json!(key)),
         Output::TurnBegan => ("turn began", Value::Null),

@@ -2,6 +2,7 @@
 
 use std::fs::File;
 use std::io;
+use std::ops::Range;
 use std::os::unix::fs::FileExt;
 
 use drover_protocol::{Error, Millis, Result, json};
@@ -15,6 +16,8 @@ const SYNC_WITHIN_MS: Millis = 1_000;
 
 /// After so much new journal, a snapshot is worth its cost.
 const SNAPSHOT_EVERY_BYTES: u64 = 1 << 20;
+
+const COPY_BYTES: u64 = 64 << 10;
 
 struct Appending {
     file: File,
@@ -43,6 +46,8 @@ pub struct Disk {
     files: SessionFiles,
     lock: File,
     journal: Appending,
+    /// The journal's length when it was opened.
+    inherited: u64,
     private: Appending,
     sync_due: Option<Millis>,
     snapshot_offset: u64,
@@ -63,12 +68,36 @@ impl Disk {
         let (snapshot_offset, holds_prompts) = (journal.length, !loaded.stored.waiting.is_empty());
         // The last keeper may have died between a write and its sync.
         let sync_due = Some(clock::now() + SYNC_WITHIN_MS);
-        Ok((Self { files, lock, journal, private, sync_due, snapshot_offset, holds_prompts }, loaded.stored))
+        Ok((
+            Self { files, lock, inherited: journal.length, journal, private, sync_due, snapshot_offset, holds_prompts },
+            loaded.stored,
+        ))
     }
 
     pub fn append(&mut self, lines: &[u8]) -> io::Result<()> {
         self.sync_due.get_or_insert_with(|| clock::now() + SYNC_WITHIN_MS);
         self.journal.append(lines)
+    }
+
+    /// Appends copies of parts of what this keeper has written.
+    pub fn repeat(&mut self, spans: &[Range<u64>]) -> io::Result<()> {
+        let (file, mut end, mut copied) = (&self.journal.file, self.journal.length, Vec::new());
+        let pieces = spans.iter().flat_map(|span| {
+            span.clone().step_by(COPY_BYTES as usize).map(|start| (start, (span.end - start).min(COPY_BYTES)))
+        });
+        let mut pieces = pieces.peekable();
+        while let Some((start, length)) = pieces.next() {
+            let held = copied.len();
+            copied.resize(held + length as usize, 0);
+            file.read_exact_at(&mut copied[held..], self.inherited + start)?;
+            if copied.len() as u64 >= COPY_BYTES || pieces.peek().is_none() {
+                file.write_all_at(&copied, end)?;
+                end += copied.len() as u64;
+                copied.clear();
+            }
+        }
+        self.journal.length = end;
+        Ok(())
     }
 
     pub fn sync_due(&self) -> Option<Millis> {

@@ -289,6 +289,7 @@ impl Keeper {
                 self.clients.journal_grew();
                 appended?;
             }
+            Effect::Repeat(spans) => self.disk.repeat(spans)?,
             Effect::Sync => self.disk.sync()?,
             Effect::Keep(prompt) => self.disk.keep(prompt)?,
             Effect::Save { path, content } => {

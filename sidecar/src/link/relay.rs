@@ -6,7 +6,7 @@ use std::io::{self, Read, Seek};
 use drover_protocol::limits::MAX_LINE_BYTES;
 use drover_protocol::mux::Mux;
 
-use crate::store::journal::Journal;
+use crate::store::journal::{Journal, Unsent};
 
 #[derive(Debug, Default)]
 pub struct Relay {
@@ -33,17 +33,29 @@ impl Relay {
     }
 
     /// Gives each stream that has run dry its next lines.
-    pub fn fill<F: Read + Seek>(&mut self, mux: &mut Mux, open: impl Fn(&str) -> io::Result<Journal<F>>) {
+    pub fn fill<F>(&mut self, mux: &mut Mux, open: impl Fn(&str) -> io::Result<Journal<F>>)
+    where
+        F: Read + Seek + Send + Sync + 'static,
+    {
         self.behind.retain(|id| {
             let Some(offset) = self.offsets.get_mut(id) else { return false };
             if !mux.is_drained(id) || mux.queued_bytes() > MAX_LINE_BYTES {
                 return true;
             }
-            // A journal that can't be read now is tried again when it next grows.
-            let lines = open(id).and_then(|mut journal| journal.lines_at(*offset)).unwrap_or_default();
-            *offset += lines.len() as u64;
-            mux.send_events(id, &lines);
-            !lines.is_empty()
+            match open(id).and_then(|journal| journal.unsent_at(*offset)) {
+                Ok(Unsent::Lines { lines, are_all }) => {
+                    *offset += lines.len() as u64;
+                    mux.send_events(id, &lines);
+                    !are_all
+                }
+                Ok(Unsent::Long(line)) => {
+                    *offset += line.limit() + 1;
+                    mux.send_long(id, line);
+                    true
+                }
+                // It is tried again when it next grows.
+                Err(_) => false,
+            }
         });
     }
 }

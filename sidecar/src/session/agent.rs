@@ -211,6 +211,7 @@ impl Session {
                     let flags = self.bypasses_in(&body);
                     [body].into_iter().chain(flags).for_each(|body| self.scribe.write(body));
                 }
+                Output::Streamed(block) => self.scribe.write_streamed(block),
                 Output::LeftPlan => self.left_plan(),
                 Output::Found(_) => self.end_agent(Ending::Retry),
                 Output::ConversationLost if agent.is_errand => {

@@ -1,6 +1,7 @@
 //! What a session wants done. Effects are carried out in order, and none before those ahead of it
 //! have succeeded: that order is what makes a crash at any point harmless.
 
+use std::ops::Range;
 use std::path::PathBuf;
 
 use drover_protocol::command::Reply;
@@ -15,8 +16,10 @@ pub type Client = u64;
 
 #[derive(Debug, Clone, PartialEq)]
 pub enum Effect {
-    /// Append these lines to the journal.
+    /// Append these lines to the journal. A `Repeat` may follow in the middle of the last one.
     Journal(Vec<u8>),
+    /// Append again these bytes of the journal, which are counted from its end when the session was opened.
+    Repeat(Vec<Range<u64>>),
     /// Make the journal last through a power cut.
     Sync,
     /// Store a queued prompt in the private file, durably.

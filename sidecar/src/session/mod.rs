@@ -7,6 +7,7 @@ mod choices;
 mod commands;
 mod config;
 mod digest;
+mod echo;
 mod effect;
 mod guards;
 mod launch;
@@ -154,10 +155,7 @@ impl Session {
     }
 
     fn flush(&mut self) {
-        let lines = self.scribe.take();
-        if !lines.is_empty() {
-            self.effects.push(Effect::Journal(lines));
-        }
+        self.effects.append(&mut self.scribe.take_effects());
     }
 
     /// Queues an effect behind the events written so far.

@@ -8,7 +8,10 @@ use drover_protocol::mux::CHUNK_BYTES;
 use drover_protocol::{Millis, json};
 use serde_json::Value;
 
-use super::Ledger;
+use super::echo::{self, Echo};
+use super::{Effect, Ledger};
+
+const CUT: &str = "\n[cut: the event was past the line limit]";
 
 /// A content block that is being streamed.
 struct OpenBlock {
@@ -26,13 +29,33 @@ pub struct Scribe {
     session_id: String,
     turn: Option<u64>,
     blocks: Vec<OpenBlock>,
+    /// The text of the agent's latest block.
+    streamed: Echo,
+    /// The turn's latest text, if only the journal holds it.
+    final_text: Option<Echo>,
+    /// How many bytes have been written, those that are yet to be taken too.
+    length: u64,
+    /// These come before `lines`.
+    repeats: Vec<Effect>,
     lines: Vec<u8>,
 }
 
 impl Scribe {
     pub fn new(session_id: String, ledger: Ledger, now: Millis) -> Self {
         let turn = ledger.summary.in_turn.then_some(ledger.summary.turn);
-        Self { ledger, masker: Masker::default(), now, session_id, turn, blocks: Vec::new(), lines: Vec::new() }
+        Self {
+            ledger,
+            masker: Masker::default(),
+            now,
+            session_id,
+            turn,
+            blocks: Vec::new(),
+            streamed: Echo::default(),
+            final_text: None,
+            length: 0,
+            repeats: Vec::new(),
+            lines: Vec::new(),
+        }
     }
 
     /// The events from here to the next `result` belong to a new turn.
@@ -54,7 +77,33 @@ impl Scribe {
             Body::Result(_) => self.release(|_| true),
             _ => self.release(|_| false),
         }
+        match &body {
+            Body::StreamEvent { event: StreamEvent::ContentBlockStart { .. }, parent_tool_use_id: None } => {
+                self.streamed = Echo::default();
+            }
+            Body::Assistant { message, parent_tool_use_id: None }
+                if message.content.iter().any(|block| matches!(block, Block::Text { .. })) =>
+            {
+                self.final_text = None;
+            }
+            Body::Result(result) => {
+                let lacks_text = result.subtype == Outcome::Success && result.result.is_empty();
+                if let Some(text) = self.final_text.take().filter(|_| lacks_text) {
+                    return self.append_around(body, "result", text);
+                }
+            }
+            _ => {}
+        }
         self.append(body);
+    }
+
+    /// Writes an `assistant` event in which the empty `block` has the text that was just streamed.
+    pub fn write_streamed(&mut self, block: Block) {
+        let (text, is_thinking) = (std::mem::take(&mut self.streamed), matches!(block, Block::Thinking { .. }));
+        if !is_thinking {
+            self.final_text = Some(text.clone());
+        }
+        self.append_around(Body::assistant(block), if is_thinking { "thinking" } else { "text" }, text);
     }
 
     /// Gives a result to each tool call that has none.
@@ -71,7 +120,14 @@ impl Scribe {
         }
     }
 
-    /// The lines written since the last call.
+    /// What has been written since the last call. It ends with a whole line.
+    pub fn take_effects(&mut self) -> Vec<Effect> {
+        let (lines, mut effects) = (self.take(), std::mem::take(&mut self.repeats));
+        effects.extend((!lines.is_empty()).then_some(Effect::Journal(lines)));
+        effects
+    }
+
+    /// The same, where no agent has streamed anything.
     pub fn take(&mut self) -> Vec<u8> {
         self.release(|_| false);
         std::mem::take(&mut self.lines)
@@ -116,6 +172,40 @@ impl Scribe {
     }
 
     fn append(&mut self, body: Body) {
+        let (event, line) = self.number(body);
+        if let Body::StreamEvent { event: StreamEvent::ContentBlockDelta { delta, .. }, parent_tool_use_id: None } =
+            &event.body
+        {
+            match delta {
+                Delta::Text { text } => self.streamed.add(self.length, &line, "text", text),
+                Delta::Thinking { thinking } => self.streamed.add(self.length, &line, "thinking", thinking),
+                Delta::InputJson { .. } | Delta::Other(_) => {}
+            }
+        }
+        self.put(line);
+    }
+
+    /// Appends an event with `text` in its empty `field`. That was masked as it streamed.
+    fn append_around(&mut self, body: Body, field: &str, text: Echo) {
+        let (_, mut head) = self.number(body);
+        let Some(inside) = echo::inside_of(field, &head) else { return self.put(head) };
+        let tail = head.split_off(inside);
+        self.put(head);
+        self.length += text.spans.iter().map(|span| span.end - span.start).sum::<u64>();
+        self.repeats.extend([Effect::Journal(std::mem::take(&mut self.lines)), Effect::Repeat(text.spans)]);
+        if text.is_cut {
+            self.put(CUT.replace('\n', "\\n").into_bytes());
+        }
+        self.put(tail);
+    }
+
+    fn put(&mut self, mut bytes: Vec<u8>) {
+        self.length += bytes.len() as u64;
+        self.lines.append(&mut bytes);
+    }
+
+    /// The next event, and its line.
+    fn number(&mut self, body: Body) -> (Event, Vec<u8>) {
         let summary = &self.ledger.summary;
         let mut event = Event {
             body,
@@ -135,7 +225,7 @@ impl Scribe {
             self.turn = None;
         }
         self.ledger.apply(&event);
-        self.lines.append(&mut line);
+        (event, line)
     }
 
     fn clean(&self, body: &Body, line_length: usize) -> Body {
@@ -158,7 +248,7 @@ fn shorten(value: &mut Value, keep: usize) {
     match value {
         Value::String(text) if text.len() > keep => {
             text.truncate(text.floor_char_boundary(keep));
-            text.push_str("\n[cut: the event was past the line limit]");
+            text.push_str(CUT);
         }
         Value::Array(items) => items.iter_mut().for_each(|item| shorten(item, keep)),
         Value::Object(fields) => fields.values_mut().for_each(|field| shorten(field, keep)),

@@ -27,6 +27,14 @@ pub struct CatchUp {
     pub has_news: bool,
 }
 
+/// What a relay sends next.
+pub enum Unsent<F> {
+    /// About a chunk of whole lines, or none. With `are_all`, they reach the journal's end.
+    Lines { lines: Vec<u8>, are_all: bool },
+    /// One line that is longer than a chunk. It is read as it is sent, and comes without its newline.
+    Long(io::Take<F>),
+}
+
 pub struct Journal<F>(BufReader<F>);
 
 impl<F: Read + Seek> Journal<F> {
@@ -42,6 +50,25 @@ impl<F: Read + Seek> Journal<F> {
             Some(newline) => Ok(buffered[..=newline].to_vec()),
             None => Ok(self.next_line()?.unwrap_or_default()),
         }
+    }
+
+    pub fn unsent_at(mut self, offset: u64) -> io::Result<Unsent<F>> {
+        self.0.seek(SeekFrom::Start(offset))?;
+        let buffered = self.0.fill_buf()?;
+        let (end, are_all) =
+            (memchr::memrchr(b'\n', buffered).map(|newline| newline + 1), buffered.len() < CHUNK_BYTES);
+        if end.is_some() || are_all {
+            return Ok(Unsent::Lines { lines: buffered[..end.unwrap_or(0)].to_vec(), are_all });
+        }
+        let length = (&mut self.0).take(MAX_LINE_BYTES as u64 + 1).skip_until(b'\n')? as u64 - 1;
+        let (mut file, mut last) = (self.0.into_inner(), [0]);
+        file.seek(SeekFrom::Start(offset + length))?;
+        file.read_exact(&mut last)?;
+        if last != *b"\n" {
+            return Ok(Unsent::Lines { lines: Vec::new(), are_all: true });
+        }
+        file.seek(SeekFrom::Start(offset))?;
+        Ok(Unsent::Long(file.take(length)))
     }
 
     fn next_line(&mut self) -> io::Result<Option<Vec<u8>>> {
@@ -127,11 +154,11 @@ mod tests {
             sizes in prop::collection::vec(prop_oneof![9 => 0_usize..100, 1 => 30_000_usize..70_000], 0..20),
             seq in 0_u64..25,
             at in prop::option::of(0_u64..250),
-            torn in 0_usize..50,
+            torn in prop_oneof![0_usize..50, 32_700_usize..40_000],
         ) {
             let lines: Vec<Vec<u8>> = (1..).zip(&sizes).map(|(seq, &size)| line(seq, size)).collect();
             let sound = lines.concat();
-            let mut journal = Journal::new(io::Cursor::new([&sound[..], &line(99, 50)[..torn]].concat()));
+            let mut journal = Journal::new(io::Cursor::new([&sound[..], &line(99, 40_000)[..torn]].concat()));
 
             let held = seq.min(at.map_or(u64::MAX, |at| at / 10)).min(lines.len() as u64);
             let mut position = journal.find(Cursor { seq, at }).unwrap();
@@ -142,6 +169,20 @@ mod tests {
                 rest.extend(more);
             }
             prop_assert!(rest == lines[held as usize..].concat());
+
+            let mut sent = Vec::new();
+            loop {
+                match Journal::new(journal.0.get_ref().clone()).unsent_at(sent.len() as u64).unwrap() {
+                    Unsent::Long(line) => drop(line.chain(&b"\n"[..]).read_to_end(&mut sent).unwrap()),
+                    Unsent::Lines { lines, are_all } => {
+                        sent.extend(lines);
+                        if are_all {
+                            break;
+                        }
+                    }
+                }
+            }
+            prop_assert!(sent == sound);
             prop_assert_eq!(journal.replay(0, &mut Ledger::default()).unwrap(), sound.len() as u64);
         }
     }

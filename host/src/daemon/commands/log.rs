@@ -28,7 +28,7 @@ pub async fn log(host: &Host, call: &Call, log: Log) -> Result<Done> {
         for &cut in &tip.borrow_and_update().cuts[cuts_seen..] {
             (after, cuts_seen) = (after.min(cut), cuts_seen + 1);
         }
-        let (lines, last) = host.lock().store.events(&session.id, after, until)?;
+        let (lines, last) = host.lock().events(&session.id, after, until)?;
         if last > after {
             after = last;
             call.send_lines(lines).await?;

@@ -143,7 +143,7 @@ async fn look(host: &Host, session_id: &str, channels: &[Channel]) -> Result<()>
         return Ok(());
     }
     while is_new && after < session.last_seq {
-        let (lines, last) = host.lock().store.events(session_id, after, session.last_seq)?;
+        let (lines, last) = host.lock().events(session_id, after, session.last_seq)?;
         let wanted = lines
             .split(|&byte| byte == b'\n')
             .filter(|line| line.starts_with(br#"{"type":"result""#) || line.starts_with(br#"{"type":"system""#));

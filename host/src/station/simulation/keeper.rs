@@ -116,8 +116,8 @@ impl Seat {
         Self { id, synced: journal.len(), journal, private, is_at_rest: true, ..Self::default() }
     }
 
-    pub fn read_journal(&self) -> Journal<Cursor<&[u8]>> {
-        Journal::new(Cursor::new(&self.journal))
+    pub fn read_journal(&self) -> Journal<Cursor<Vec<u8>>> {
+        Journal::new(Cursor::new(self.journal.clone()))
     }
 
     pub fn load(&self) -> Private {
