@@ -1,5 +1,7 @@
 //! Keeps the generated pages current: the command line's reference, and the JSON Schema.
 
+mod examples;
+
 use clap::CommandFactory;
 use drover_protocol::command::Reply;
 use drover_protocol::event::Event;
