@@ -27,6 +27,7 @@ use tokio::task::JoinSet;
 
 use self::state::State;
 use crate::home::Home;
+use crate::station::next_beat;
 use crate::store::{KnownMachine, Store};
 
 /// How long a command that reads waits for a link that is coming up.
@@ -114,7 +115,7 @@ impl Host {
     async fn serve(self: Arc<Self>, listener: UnixListener, lock: &std::fs::File) {
         let (mut clients, mut ending) = (JoinSet::new(), self.ending.subscribe());
         let mut terminated = signal(SignalKind::terminate()).ok();
-        let mut look_around = tokio::time::interval(Duration::from_secs(5));
+        let mut look_at = next_beat(clock::now());
         loop {
             tokio::select! {
                 stream = socket::accept(&listener) => drop(clients.spawn(client::serve(Arc::clone(&self), stream))),
@@ -122,9 +123,12 @@ impl Host {
                 _ = ending.changed() => break,
                 _ = clock::maybe(terminated.as_mut().map(|signal| signal.recv())) => self.end(Ending::Shutdown),
                 // No client can find a host whose files were deleted, and the next one needs the lock.
-                _ = look_around.tick() => if !self.home.socket.exists() || lock.metadata().is_ok_and(|lock| lock.nlink() == 0) {
-                    self.end(Ending::Handover);
-                },
+                () = clock::sleep_until(Some(look_at.min(next_beat(clock::now())))) => {
+                    look_at = next_beat(clock::now());
+                    if !self.home.socket.exists() || lock.metadata().is_ok_and(|lock| lock.nlink() == 0) {
+                        self.end(Ending::Handover);
+                    }
+                }
             }
         }
         drop(listener);

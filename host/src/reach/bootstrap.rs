@@ -42,12 +42,12 @@ struct Reports {
     noise: Tail,
 }
 
-pub async fn start_sidecar(shell: Connection, attempt: &Attempt) -> Result<Connection> {
+pub async fn start_sidecar(shell: Connection, stock: &Stock, attempt: &Attempt) -> Result<Connection> {
     let Connection { reader, mut writer, pid, ended } = shell;
     let marker = format!("drover-{}", ulid::Ulid::generate());
     let mut reports = Reports { reader: BufReader::new(reader), marker, noise: Tail::default() };
     let name = &attempt.name;
-    let mut error = match talk(&mut reports, &mut writer, attempt).await {
+    let mut error = match talk(&mut reports, &mut writer, stock, attempt).await {
         Ok(()) => return Ok(Connection { reader: Box::new(reports.reader), writer, pid, ended }),
         Err(Halt::Failed(error)) => error,
         Err(Halt::Silent) => Error::new(Code::Unreachable, format!("the shell on {name} doesn't answer"))
@@ -63,13 +63,13 @@ pub async fn start_sidecar(shell: Connection, attempt: &Attempt) -> Result<Conne
     Err(error)
 }
 
-async fn talk(reports: &mut Reports, writer: &mut Writer, attempt: &Attempt) -> Result<(), Halt> {
-    let (stock, patience) = (Stock::take(attempt).await?, attempt.patience());
+async fn talk(reports: &mut Reports, writer: &mut Writer, stock: &Stock, attempt: &Attempt) -> Result<(), Halt> {
+    let patience = attempt.patience();
     // A shell that has already ended may have said why.
-    let _ = send(writer, script(&reports.marker, &stock).as_bytes(), patience).await;
+    let _ = send(writer, script(&reports.marker, stock).as_bytes(), patience).await;
     let report = timeout(patience, reports.next()).await.map_err(|_| Halt::Silent)??;
     match report.strip_prefix("platform ") {
-        Some(uname) => install(reports, writer, &stock, &Platform::from_uname(uname), attempt).await?,
+        Some(uname) => install(reports, writer, stock, &Platform::from_uname(uname), attempt).await?,
         None if report == "starting" => {}
         None => return Err(failure(&report, "", &attempt.name).into()),
     }

@@ -23,6 +23,7 @@ use drover_protocol::{Code, Error, Result};
 use drover_system::duplex::{Reader, Writer};
 use drover_system::{files, process};
 
+use self::sidecars::Stock;
 pub use self::user::{ToUser, User};
 
 /// One try at a link.
@@ -68,23 +69,28 @@ impl Attempt {
 
 pub async fn connect(attempt: &Attempt) -> Result<Connection> {
     // The remote command is a bare `sh`, which means the same to every login shell.
-    let shell = match &attempt.route {
+    match &attempt.route {
         Route::Local => {
             let binary = process::own_binary().map_err(|cause| Error::io("find drover's own binary", cause))?;
             let mut command = attempt.command(binary);
             command.args(["sidecar", "--root"]).arg(attempt.home.join("local"));
-            return program::spawn(command, &attempt.name);
+            program::spawn(command, &attempt.name)
         }
-        Route::Openssh(target) => openssh::open_shell(target, attempt).await?,
-        Route::Russh(target) => builtin::open_shell(target, attempt).await?,
+        Route::Openssh(target) => start_in(openssh::open_shell(target, attempt), attempt).await,
+        Route::Russh(target) => start_in(builtin::open_shell(target, attempt), attempt).await,
         Route::Via { via } => {
             let (program, args) = via.split_first().ok_or_else(|| Error::new(Code::Usage, "--via needs a command"))?;
             let mut command = attempt.command(program);
             command.args(args).arg("sh");
-            program::spawn(command, &attempt.name)?
+            start_in(async { program::spawn(command, &attempt.name) }, attempt).await
         }
-    };
-    bootstrap::start_sidecar(shell, attempt).await
+    }
+}
+
+/// The sidecars are hashed while the shell opens.
+async fn start_in(opening: impl Future<Output = Result<Connection>>, attempt: &Attempt) -> Result<Connection> {
+    let (shell, stock) = tokio::try_join!(opening, Stock::take(attempt))?;
+    bootstrap::start_sidecar(shell, &stock, attempt).await
 }
 
 pub fn has_ssh_program(env: &Env) -> bool {

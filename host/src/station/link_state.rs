@@ -10,6 +10,11 @@ const LONGEST_BACKOFF_MS: Millis = 15_000;
 /// A failed install may have cost an upload, and won't mend itself soon.
 const INSTALL_BACKOFF_MS: Millis = 300_000;
 
+/// All links beat at the same moments, so that an idle host wakes once for them all.
+pub fn next_beat(after: Millis) -> Millis {
+    (after + 1).next_multiple_of(HEARTBEAT_MS)
+}
+
 /// A link that lasted this long was sound, so the next try comes at once.
 const STEADY_MS: Millis = 1_000;
 
@@ -120,7 +125,7 @@ impl LinkState {
 
     pub fn take_heartbeat(&mut self, now: Millis) -> bool {
         match &mut self.phase {
-            Phase::Open { beat_at, .. } if now.abs_diff(*beat_at) >= HEARTBEAT_MS => {
+            Phase::Open { beat_at, .. } if next_beat(now) != next_beat(*beat_at) => {
                 *beat_at = now;
                 true
             }
@@ -148,7 +153,7 @@ impl LinkState {
     pub fn deadline(&self) -> Option<Millis> {
         match self.phase {
             Phase::Down { retry_at } => Some(retry_at),
-            Phase::Open { heard_at, beat_at, .. } => Some((heard_at + SILENCE_MS).min(beat_at + HEARTBEAT_MS)),
+            Phase::Open { heard_at, beat_at, .. } => Some((heard_at + SILENCE_MS).min(next_beat(beat_at))),
             Phase::Reaching { .. } | Phase::NeedsSignIn => None,
         }
     }
@@ -185,6 +190,15 @@ mod tests {
             link.lost(1, Error::new(code, "no"));
             link.hurry();
             assert_eq!((link.status(), link.deadline()), (LinkStatus::NeedsSignIn, None));
+        }
+    }
+
+    #[test]
+    fn links_beat_together_whenever_they_opened() {
+        for mut link in [up_at(HEARTBEAT_MS), up_at(2 * HEARTBEAT_MS - 1)] {
+            assert_eq!(link.deadline(), Some(2 * HEARTBEAT_MS));
+            let beats = [-1, 0, 1].map(|ms| link.take_heartbeat((2 * HEARTBEAT_MS).saturating_add_signed(ms)));
+            assert_eq!(beats, [false, true, false]);
         }
     }
 

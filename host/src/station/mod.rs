@@ -21,6 +21,7 @@ use drover_system::clock;
 use self::courier::Courier;
 pub use self::courier::{Delivery, Parcel};
 use self::link_state::LinkState;
+pub use self::link_state::next_beat;
 use self::mirror::Mirror;
 pub use self::storage::{Letter, Storage, Stored, Write, copy_events};
 
