@@ -53,6 +53,6 @@ pub async fn run(context: &mut Context, Args { change }: Args) -> Exit {
         routes.iter().map(|(from, to)| format!("\nagents on {from} may start others on {to}")).collect();
     context.done(
         &policy,
-        &format!("below one session: {depth} generations, {count} children, ${usd:.2} and {tokens} tokens{routes}"),
+        &format!("below one session: depth {depth}, {count} children, ${usd:.2} and {tokens} tokens{routes}"),
     )
 }

@@ -23,7 +23,7 @@ fn add_target(rig: &Rig, args: &[&str], secret: &str) -> Finished {
 }
 
 /// A rig with a program of this name that shows its arguments and its variables.
-fn with_stand_in(tool: &str) -> Rig {
+pub fn with_stand_in(tool: &str) -> Rig {
     let mut rig = Rig::new();
     at_home(&rig, "mkdir ../bin");
     let script = "#!/bin/sh\necho \"$*\" >> ~/ran; env | grep -E '_TOKEN|^AWS' | sort | tee ~/saw; exit ${EXIT:-0}";

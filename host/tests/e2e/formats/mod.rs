@@ -2,6 +2,7 @@
 //!
 //! `v1` has a host with one machine and one agent of the user's. The machine's session has had one
 //! turn and is paused, with a second prompt in its queue and a third in the host's outbox.
+//! `database-6` has the tables that came later, a secret, and a run that waits for approval.
 
 use std::fs;
 use std::mem::discriminant;
@@ -12,6 +13,7 @@ use drover_capabilities::Manifest;
 use drover_protocol::project::Project;
 use serde_json::{Value, json};
 
+use crate::access::with_stand_in;
 use crate::rig::{Rig, prompts_in, repository};
 
 const SESSION: &str = "01MAPV85AJ0NAC4EEYXX3E77HA";
@@ -64,6 +66,41 @@ fn a_host_and_a_session_of_version_1_open_whole_and_go_on() {
     assert!(journal.iter().any(|event| event["message"]["content"][0]["content"] == "merino"), "--env was forgotten");
     let conversations: Vec<&Value> = journal.iter().filter_map(|event| event.get("native_id")).collect();
     assert_eq!(conversations, [&view["native_id"]; 2]);
+}
+
+/// Whether `new` has every value of `old`, in its place.
+fn has_values_of(new: &Value, old: &Value) -> bool {
+    match (new, old) {
+        (_, Value::Object(old)) => old.iter().all(|(key, old)| has_values_of(&new[key], old)),
+        (Value::Array(new), Value::Array(old)) => {
+            new.len() == old.len() && new.iter().zip(old).all(|(new, old)| has_values_of(new, old))
+        }
+        _ => new == old,
+    }
+}
+
+#[test]
+fn a_database_of_version_6_shows_all_that_it_did_and_goes_on() {
+    let (rig, folder) = (with_stand_in("gh"), sample("../database-6"));
+    copy_folder(&folder.join("secrets"), &rig.path("state/secrets"));
+    fs::copy(folder.join("audit.head"), rig.path("state/audit.head")).unwrap();
+    let dump = fs::read_to_string(folder.join("host.sql")).unwrap();
+    rusqlite::Connection::open(rig.path("state/host.db")).unwrap().execute_batch(&dump).unwrap();
+
+    let listings = fs::read_to_string(folder.join("listings.transcript")).unwrap();
+    assert_eq!(listings.matches("$ ").count(), 9);
+    for (command, old) in listings.split("$ ").filter_map(|listing| listing.split_once('\n')) {
+        let new = json!(rig.run(&command.split(' ').chain(["--json"]).collect::<Vec<_>>()).ok().json());
+        let old: Value = old.lines().map(|line| serde_json::from_str::<Value>(line).unwrap()).collect();
+        assert!(has_values_of(&new, &old), "{command} gave {old}, and now gives {new}");
+    }
+
+    rig.run(&["allow", "ship-1"]).ok();
+    let run = rig.run(&["workflow", "resume", "ship-1", "--json"]).ok().json().pop().unwrap();
+    assert_eq!(run["steps"][2]["output"], "forty ewes");
+    rig.start_fake("s", "full", &[r#"{ run = "gh pr list" }"#]);
+    rig.run(&["wait", "s"]).ok();
+    assert_eq!(fs::read_to_string(rig.path("home/saw")).unwrap(), "GH_TOKEN=seven-sheep-in-a-pen\n");
 }
 
 #[test]
