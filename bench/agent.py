@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""The ACP agent behind every subject. A prompt's last line is `word 1`, `pace N`, `flood N` or `calls N`."""
+"""The ACP agent behind every subject. A prompt ends with `word`, `pace`, `flood`, `talk` or `calls`, and a count."""
 
 import json
 import re
@@ -7,6 +7,8 @@ import sys
 import time
 
 PACE_SECONDS = 1 / 250
+# A flood is one message. Talk is the same, but a tool call ends its message this often.
+MESSAGE_CHUNKS = 1000
 UPDATE = b'{"jsonrpc":"2.0","method":"session/update","params":{"sessionId":"s","update":%s}}\n'
 # 64 bytes of text.
 CHUNK = UPDATE % b'{"sessionUpdate":"agent_message_chunk","content":{"type":"text","text":"<%061d> "}}'
@@ -25,6 +27,8 @@ def play(kind: str, count: int) -> None:
             time.sleep(PACE_SECONDS)
             out.write(CHUNK % time.monotonic_ns())
             out.flush()
+        elif kind == "talk" and number % MESSAGE_CHUNKS == 0:
+            out.write(CALL % number)
         else:
             out.write((CALL if kind == "calls" else CHUNK) % number)
 
@@ -32,7 +36,7 @@ def play(kind: str, count: int) -> None:
 for line in sys.stdin:
     request = json.loads(line)
     if request.get("method") == "session/prompt":
-        kind, count = re.findall(r"(word|pace|flood|calls) (\d+)", line)[-1]
+        kind, count = re.findall(r"(word|pace|flood|talk|calls) (\d+)", line)[-1]
         play(kind, int(count))
     if "id" in request:
         result = RESULTS.get(request["method"], {})

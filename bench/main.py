@@ -1,6 +1,7 @@
 """Prints the tables of docs/performance.md. Usage: main.py DROVER SANDBOX_AGENT [PART]..."""
 
 import os
+import shlex
 import subprocess
 import sys
 import tempfile
@@ -43,6 +44,10 @@ def add_box(drover: Drover, folder: Path, round_trip_ms: int = 0) -> float:
     return drover.ms("machine", "add", "box", "box", "--ssh-config", box.ssh_config(folder, round_trip_ms))
 
 
+def uploaded(folder: Path) -> Path:
+    return next(folder.glob("home/.drover/bin/*/drover-sidecar"))
+
+
 def side_by_side(scratch: Path) -> None:
     with (
         subjects.peer(PEER, scratch / "peer") as peer,
@@ -60,6 +65,8 @@ def side_by_side(scratch: Path) -> None:
         homes = [local.home, scratch / "box"]
         for role in ["sidecar", "keeper"]:
             row(f"peak MB of the {role}", "", "", *(processes.peak_mb(processes.under(it, role)) for it in homes))
+        on_the_box = [pid for role in ["sidecar", "keeper"] for pid in processes.under(scratch / "box", role)]
+        row("both, with shared pages counted once", "", "", "", processes.joint_peak_mb(on_the_box))
         hosts = [[peer.pid], processes.under(local.home, "host"), processes.under(remote.home, "host")]
         row("peak MB of the server or host", "", *map(processes.peak_mb, hosts))
         row("chunks each second, at ten times the size", "", "", *(flood(it, FLOOD * 10)[1] for it in [local, remote]))
@@ -74,18 +81,20 @@ def side_by_side(scratch: Path) -> None:
         medians, tails = zip(*(it.turn(f"pace {PACED}").delay_us(0.5, 0.99) for it in everyone), strict=True)
         row("delay of a chunk, median, µs", *medians)
         row("delay of a chunk, 99th percentile, µs", *tails)
-        row("the same beside a flood on the link", "", "", *map(delay_beside_a_flood, [local, remote]))
-        uploaded = max(path.stat().st_size for path in scratch.glob("box/home/.drover/**/drover*") if path.is_file())
-        row("MB put on the box", "", PEER.stat().st_size / 1e6, "", uploaded / 1e6)
+        for kind, messages in [("talk", "64 KB"), ("flood", "13 MB")]:
+            delays = (delay_beside(kind, it) for it in [local, remote])
+            row(f"the same beside a flood of {messages} messages", "", "", *delays)
+        row("MB put on the box", "", PEER.stat().st_size / 1e6, "", uploaded(scratch / "box").stat().st_size / 1e6)
 
 
-def delay_beside_a_flood(drover: Drover) -> float:
+def delay_beside(flood_kind: str, drover: Drover) -> float:
+    drover.start("word 1")
     quiet, is_done = drover.session, threading.Event()
     drover.start("word 1")
 
     def keep_flooding() -> None:
         while not is_done.is_set():
-            command = [drover.binary, "send", drover.session, f"flood {FLOOD}", "--json"]
+            command = [drover.binary, "send", drover.session, f"{flood_kind} {FLOOD}", "--json"]
             subprocess.run(command, env=drover.env, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL, check=True)
 
     flooder = threading.Thread(target=keep_flooding)
@@ -138,11 +147,17 @@ def slow_link(scratch: Path) -> None:
     def trips(measure: str, ms: float) -> None:
         row(measure, ms / ROUND_TRIP_MS)
 
-    began = time.monotonic()
-    subprocess.run(["ssh", "-F", box.ssh_config(scratch / "box", ROUND_TRIP_MS), "box", "true"], check=True)
-    trips("`ssh box true`, for comparison", (time.monotonic() - began) * 1000)
+    def ssh_ms(command: str, stdin: Path = Path(os.devnull)) -> float:
+        began, config = time.monotonic(), box.ssh_config(scratch / "box", ROUND_TRIP_MS)
+        with stdin.open("rb") as source:
+            subprocess.run(["ssh", "-F", config, "box", command], stdin=source, stdout=subprocess.DEVNULL, check=True)
+        return (time.monotonic() - began) * 1000
+
+    handshake_ms = ssh_ms("true")
+    trips("plain ssh: `true`", handshake_ms)
     with subjects.drover(DROVER, scratch / "laptop", "box") as drover:
         trips("first contact, with the upload", add_box(drover, scratch / "box", ROUND_TRIP_MS))
+        trips("plain ssh: the same upload", ssh_ms("cat >/dev/null", uploaded(scratch / "box")))
         trips("first token, new session", median(drover.start("word 1").first_token_ms() for _ in range(5)))
         trips("first token, running session", median(drover.turn("word 1").first_token_ms() for _ in range(5)))
         for _ in range(45):
@@ -159,6 +174,9 @@ def slow_link(scratch: Path) -> None:
         with subjects.drover(DROVER, folder / "far", "box") as far:
             add_box(far, folder / "box", ROUND_TRIP_MS)
             trips(f"{'tail' if tail else 'catch-up'} of {events:,} events", far.ms("log", near.session, *tail))
+    journal = next(scratch.glob("100000/box/home/.drover/*/sessions/*/journal.ndjson"))
+    size = f"{journal.stat().st_size / 1e6:.0f} MB"
+    trips(f"plain ssh: the same {size}, less the handshake", ssh_ms(f"cat {shlex.quote(str(journal))}") - handshake_ms)
 
 
 PARTS = {"peer": side_by_side, "many": many_sessions, "slow": slow_link}

@@ -28,6 +28,11 @@ def peak_mb(pids: list[int]) -> float:
     return total(pids, "status", "VmHWM") / 1000
 
 
+def joint_peak_mb(pids: list[int]) -> float:
+    """The sum of their peaks, with a page that they share counted once."""
+    return peak_mb(pids) - (total(pids, "smaps_rollup", "Rss") - total(pids, "smaps_rollup", "Pss")) / 1000
+
+
 def private_mb(pids: list[int]) -> float:
     return total(pids, "smaps_rollup", "Private_Clean", "Private_Dirty") / 1000
 
