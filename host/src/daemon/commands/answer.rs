@@ -55,7 +55,7 @@ fn answer_to_closed(state: &State, typed: &str, command_id: String) -> Result<Re
             Ok(Receipt { session_id: ask.session_id, command_id, in_outbox: false })
         }
         Some(_) => Err(already_answered()),
-        None => Err(Error::new(Code::UnknownAsk, format!("\"{typed}\" has no open ask, and is not one"))
+        None => Err(Error::new(Code::UnknownAsk, format!("there is no open ask for \"{typed}\""))
             .hint("drover asks lists them")),
     }
 }
