@@ -34,6 +34,8 @@ function hiddenParts() {
 
 /** Checks the view as it stands: wide and light, then narrow and dark. */
 export async function look(name) {
+  // The test's patience starts afresh with each line, so a step that hangs times out here first, and is named.
+  console.log(`looking at ${name}`);
   await page.evaluate(axe);
   for (const [kind, width, colorScheme] of [["phone", 390, "dark"], ["desk", 1280, "light"]]) {
     await page.setViewportSize({ width, height: 800 });

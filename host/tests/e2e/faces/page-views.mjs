@@ -14,6 +14,10 @@ steps = [
   { edit = { path = "list", old = "2\n3\n", new = "2\nthree\n" } },
   { say = "The test **slept** instead of waiting for the event. It now:\n\n1. subscribes first\n2. waits for ~ready~\n\n| runs | failures |\n|---|---|\n| before | 11 |\n| after | 0 |" },
 ]
+# Any other second prompt plays this too, and lasts until it is interrupted.
+[[turn]]
+prompt = "Toil."
+steps = [{ hang = {} }]
 [[turn]]
 prompt = "Add paging."
 steps = [{ edit = { path = "list", old = "19\n", new = "nineteen\n" } }]
@@ -34,9 +38,6 @@ steps = [
   { mcp = { tool = "delegate", input = { agent = "fake", name = "port-parser", prompt = "Toil.", lane = false } } },
   { hang = {} },
 ]
-[[turn]]
-prompt = "Toil."
-steps = [{ hang = {} }]
 [[turn]]
 prompt = "Rest."
 `.replaceAll("~", "`"));
