@@ -7,7 +7,7 @@ import sys
 import tempfile
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from statistics import median
 
@@ -72,8 +72,12 @@ def side_by_side(scratch: Path) -> None:
         row("chunks each second, at ten times the size", "", "", *(flood(it, FLOOD * 10)[1] for it in [local, remote]))
 
         def first_token(act: Callable[[Subject], float]) -> list[float]:
-            return [median(act(subject) for _ in range(15)) for subject in everyone]
+            # In turns, so that a slow moment hits all alike.
+            rounds = [[act(subject) for subject in everyone] for _ in range(15)]
+            return [median(times) for times in zip(*rounds, strict=True)]
 
+        # What the floods wrote would slow every sync.
+        os.sync()
         row("first token, new session, ms", *first_token(lambda it: it.start("word 1").first_token_ms()))
         row("first token, running session, ms", *first_token(lambda it: it.turn("word 1").first_token_ms()))
         by_api = (median(turn.first_token_ms() for turn in it.api_turns("word 1", 15)) for it in [local, remote])
@@ -88,6 +92,7 @@ def side_by_side(scratch: Path) -> None:
 
 
 def delay_beside(flood_kind: str, drover: Drover) -> float:
+    os.sync()
     drover.start("word 1")
     quiet, is_done = drover.session, threading.Event()
     drover.start("word 1")
@@ -127,7 +132,8 @@ def many_sessions(scratch: Path) -> None:
         start(5)
         roles = {"host": drover.home, "sidecar": scratch / "boxes", "keeper": scratch / "boxes"}
         pids = {role: processes.under(home, role) for role, home in roles.items()}
-        time.sleep(2)
+        # Threads that are out of work end after 10 s, and take their counts with them.
+        time.sleep(12)
         before = {role: processes.wake_ups(pids[role]) for role in roles}
         time.sleep(12)
         for role, those in pids.items():
@@ -141,29 +147,28 @@ def many_sessions(scratch: Path) -> None:
         row("a new host has all 20 links up, ms", sum(drover.ms("machine", "connect", it) for it in machines))
 
 
-def slow_link(scratch: Path) -> None:
-    head(f"round trips of {ROUND_TRIP_MS} ms")
-
-    def trips(measure: str, ms: float) -> None:
-        row(measure, ms / ROUND_TRIP_MS)
-
+def over_a_link(scratch: Path, round_trip_ms: int) -> Iterator[tuple[str, float]]:
     def ssh_ms(command: str, stdin: Path = Path(os.devnull)) -> float:
-        began, config = time.monotonic(), box.ssh_config(scratch / "box", ROUND_TRIP_MS)
+        config, began = box.ssh_config(scratch / "box", round_trip_ms), time.monotonic()
         with stdin.open("rb") as source:
             subprocess.run(["ssh", "-F", config, "box", command], stdin=source, stdout=subprocess.DEVNULL, check=True)
         return (time.monotonic() - began) * 1000
 
-    handshake_ms = ssh_ms("true")
-    trips("plain ssh: `true`", handshake_ms)
+    handshake_ms = median(ssh_ms("true") for _ in range(3))
+    yield "plain ssh: `true`", handshake_ms
     with subjects.drover(DROVER, scratch / "laptop", "box") as drover:
-        trips("first contact, with the upload", add_box(drover, scratch / "box", ROUND_TRIP_MS))
-        trips("plain ssh: the same upload", ssh_ms("cat >/dev/null", uploaded(scratch / "box")))
-        trips("first token, new session", median(drover.start("word 1").first_token_ms() for _ in range(5)))
-        trips("first token, running session", median(drover.turn("word 1").first_token_ms() for _ in range(5)))
+        yield "first contact, with the upload", add_box(drover, scratch / "box", round_trip_ms)
+        yield "plain ssh: the same upload", ssh_ms("cat >/dev/null", uploaded(scratch / "box"))
+        yield "first token, new session", median(drover.start("word 1").first_token_ms() for _ in range(5))
+        yield "first token, running session", median(drover.turn("word 1").first_token_ms() for _ in range(5))
         for _ in range(45):
             drover.start("word 1", "--detach")
-        drover.run("shutdown")
-        trips("reconnect with 50 sessions", drover.ms("machine", "connect", "box"))
+
+        def reconnect_ms() -> float:
+            drover.run("shutdown")
+            return drover.ms("machine", "connect", "box")
+
+        yield "reconnect with 50 sessions", median(reconnect_ms() for _ in range(3))
     for events, tail in [(100, ["--tail", "20"]), (1_000_000, ["--tail", "20"]), (100_000, [])]:
         folder = scratch / str(events)
         with subjects.drover(DROVER, folder / "near", "box") as near:
@@ -172,11 +177,19 @@ def slow_link(scratch: Path) -> None:
             near.start(f"calls {events // 2}", "--detach")
             near.run("wait", near.session)
         with subjects.drover(DROVER, folder / "far", "box") as far:
-            add_box(far, folder / "box", ROUND_TRIP_MS)
-            trips(f"{'tail' if tail else 'catch-up'} of {events:,} events", far.ms("log", near.session, *tail))
+            add_box(far, folder / "box", round_trip_ms)
+            yield f"{'tail' if tail else 'catch-up'} of {events:,} events", far.ms("log", near.session, *tail)
     journal = next(scratch.glob("100000/box/home/.drover/*/sessions/*/journal.ndjson"))
-    size = f"{journal.stat().st_size / 1e6:.0f} MB"
-    trips(f"plain ssh: the same {size}, less the handshake", ssh_ms(f"cat {shlex.quote(str(journal))}") - handshake_ms)
+    copy_ms = ssh_ms(f"cat {shlex.quote(str(journal))}")
+    yield f"plain ssh: the same {journal.stat().st_size / 1e6:.0f} MB, less `true`", copy_ms - handshake_ms
+
+
+def slow_link(scratch: Path) -> None:
+    """The work is the same on both links, so the difference is in round trips alone."""
+    head("ms at 1 ms", f"ms at {ROUND_TRIP_MS} ms", "round trips")
+    quick, slow = (dict(over_a_link(scratch / str(ms), ms)) for ms in [1, ROUND_TRIP_MS])
+    for measure, ms in quick.items():
+        row(measure, ms, slow[measure], f"{abs(slow[measure] - ms) / (ROUND_TRIP_MS - 1):.1f}")
 
 
 PARTS = {"peer": side_by_side, "many": many_sessions, "slow": slow_link}

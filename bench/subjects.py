@@ -122,15 +122,17 @@ class Drover:
     def __init__(self, binary: Path, home: Path, machine: str) -> None:
         self.binary, self.home, self.machine, self.session = str(binary), home, machine, ""
         self.env = scratch_env(home) | {"DROVER_HOME": str(home / "state")}
+        self.errors = home / "stderr"
 
     def run(self, *args: str) -> Reading:
         reading, command = Reading(), [self.binary, *args, "--json"]
         pipes: dict[str, Any] = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "bufsize": 0}
-        with subprocess.Popen(command, env=self.env, **pipes) as process:
+        with self.errors.open("wb") as errors, subprocess.Popen(command, env=self.env, stderr=errors, **pipes) as process:
             assert process.stdout
             reading.read(process.stdout.read)
         if process.returncode != 0:
-            sys.exit(f"drover {' '.join(args)} failed: {b''.join(piece for _, piece in reading.pieces[-2:])[-600:]!r}")
+            last_words = b"".join(piece for _, piece in reading.pieces[-2:])[-600:] + self.errors.read_bytes()
+            sys.exit(f"drover {' '.join(args)} failed: {last_words!r}")
         return reading
 
     def ms(self, *args: str) -> float:
