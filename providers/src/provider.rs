@@ -182,6 +182,11 @@ pub trait Provider: Send {
     /// The process is running: begin the handshake.
     fn start(&mut self, out: &mut Vec<Output>);
 
+    /// Does for a frequent kind of line what [`Self::receive`] would. False, with nothing done, for any other.
+    fn receive_quickly(&mut self, _line: &[u8], _out: &mut Vec<Output>) -> bool {
+        false
+    }
+
     /// A JSON object from the agent's stdout.
     fn receive(&mut self, message: Value, out: &mut Vec<Output>);
 

@@ -27,7 +27,7 @@ impl Translator {
 
     /// A line from the agent's stdout, whatever it holds.
     pub fn line(&mut self, line: &[u8], out: &mut Vec<Output>) {
-        if line.trim_ascii().is_empty() {
+        if line.trim_ascii().is_empty() || self.0.receive_quickly(line, out) {
             return;
         }
         let notice = match json::parse_outside::<Value>(line) {

@@ -5,6 +5,7 @@
 //! a megabyte to the sidecar, and silently drop the values that they don't know.
 
 mod calls;
+mod chunks;
 mod errands;
 mod handshake;
 mod naming;
@@ -105,6 +106,10 @@ impl Provider for Acp {
 
     fn start(&mut self, out: &mut Vec<Output>) {
         self.initialize(out);
+    }
+
+    fn receive_quickly(&mut self, line: &[u8], out: &mut Vec<Output>) -> bool {
+        self.plain_chunk(line, out).is_some()
     }
 
     fn receive(&mut self, message: Value, out: &mut Vec<Output>) {

@@ -217,3 +217,31 @@ fn a_login_prompt_outside_the_wire_fails_at_once() {
         Rig::start(rig::settings(rig::builtin("gemini"), "ask")).act(|acp, out| acp.stray_line(line.into(), out));
     assert!(matches!(&outputs[..], [Output::Failed(error)] if error.code == Code::SignedOut));
 }
+
+#[test]
+fn a_chunk_that_is_read_quickly_gives_what_it_would_otherwise() {
+    let text = json!({"type": "text", "text": "é \"\n"});
+    let chunks = [
+        ("agent_message_chunk", "s", json!({"content": text}), true),
+        ("agent_thought_chunk", "s", json!({"content": text, "messageId": "a"}), true),
+        ("agent_thought_chunk", "s", json!({"content": text, "messageId": "b"}), true),
+        ("agent_thought_chunk", "s", json!({"content": text, "messageId": null}), true),
+        ("agent_thought_chunk", "s", json!({"content": text, "messageId": 7}), false),
+        ("agent_message_chunk", "s", json!({"content": text, "_meta": {}}), false),
+        ("agent_message_chunk", "s", json!({"content": {"type": "novel", "text": "x"}}), false),
+        ("agent_message_chunk", "another", json!({"content": text}), false),
+        ("user_message_chunk", "s", json!({"content": text}), false),
+    ];
+    let [mut quick, mut plain] = [(); 2].map(|()| working(stranger("ask")));
+    for (kind, session_id, fields, is_quick) in chunks {
+        let mut message = update(kind, fields);
+        (message["jsonrpc"], message["params"]["sessionId"]) = (json!("2.0"), json!(session_id));
+        let outputs = quick.act(|acp, out| {
+            assert_eq!(acp.receive_quickly(message.to_string().as_bytes(), out), is_quick, "{message}");
+            if !is_quick {
+                acp.receive(message.clone(), out);
+            }
+        });
+        assert_eq!(outputs, plain.act(|acp, out| acp.receive(message.clone(), out)), "{message}");
+    }
+}

@@ -57,18 +57,7 @@ impl Acp {
         }
         let chunk = take_text(update.get_mut("content")?, "text")?;
         self.meter.count_call(&update["_meta"]["usage"]);
-        if let Some(mode) = self.settings.manifest.acp.mode_marker.as_deref().and_then(|mark| chunk.strip_prefix(mark))
-        {
-            out.push(mode_changed(mode));
-            return Some(());
-        }
-        let marker = self.settings.manifest.acp.error_marker.as_deref();
-        self.said_error = marker.and_then(|mark| chunk.strip_prefix(mark)).map(str::to_owned);
-        if update["messageId"] != self.message_id {
-            self.message_id = take(update, "messageId");
-            self.streaming.finish(out);
-        }
-        self.streaming.chunk(voice, chunk, out);
+        self.text_chunk(voice, chunk, take(update, "messageId"), out);
         Some(())
     }
 
@@ -120,7 +109,7 @@ impl Acp {
     }
 }
 
-fn mode_changed(mode: &str) -> Output {
+pub(super) fn mode_changed(mode: &str) -> Output {
     Output::Event(Body::notice(format!("the agent went into its mode \"{mode}\"")))
 }
 

@@ -1,0 +1,72 @@
+//! Streamed text. Most lines are this, so the plain kind is read without building a tree.
+
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::updates::mode_changed;
+use super::{Acp, Phase};
+use crate::streaming::Voice;
+use crate::{Errand, Output};
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Line<'a> {
+    jsonrpc: &'a str,
+    method: &'a str,
+    #[serde(borrow)]
+    params: Params<'a>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+struct Params<'a> {
+    session_id: &'a str,
+    update: Update<'a>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+struct Update<'a> {
+    session_update: &'a str,
+    message_id: Option<String>,
+    content: Content<'a>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Content<'a> {
+    #[serde(rename = "type")]
+    kind: &'a str,
+    text: String,
+}
+
+impl Acp {
+    /// `None` if the line holds anything else, and nothing has been done.
+    pub(super) fn plain_chunk(&mut self, line: &[u8], out: &mut Vec<Output>) -> Option<()> {
+        let Ok(Line { jsonrpc: "2.0", method: "session/update", params }) = serde_json::from_slice(line) else {
+            return None;
+        };
+        let Params { session_id, update } = params;
+        let voice = match (update.session_update, update.content.kind) {
+            ("agent_message_chunk", "text") => Voice::Text,
+            ("agent_thought_chunk", "text") => Voice::Thinking,
+            _ => return None,
+        };
+        let is_live = matches!(self.phase, Phase::InTurn { .. }) && self.settings.errand != Some(Errand::History);
+        (is_live && session_id == self.session.id)
+            .then(|| self.text_chunk(voice, update.content.text, update.message_id.into(), out))
+    }
+
+    pub(super) fn text_chunk(&mut self, voice: Voice, chunk: String, message_id: Value, out: &mut Vec<Output>) {
+        let quirks = &self.settings.manifest.acp;
+        if let Some(mode) = quirks.mode_marker.as_deref().and_then(|mark| chunk.strip_prefix(mark)) {
+            return out.push(mode_changed(mode));
+        }
+        self.said_error = quirks.error_marker.as_deref().and_then(|mark| chunk.strip_prefix(mark)).map(str::to_owned);
+        if message_id != self.message_id {
+            self.message_id = message_id;
+            self.streaming.finish(out);
+        }
+        self.streaming.chunk(voice, chunk, out);
+    }
+}
