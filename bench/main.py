@@ -7,7 +7,7 @@ import sys
 import tempfile
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from statistics import median
 
@@ -48,6 +48,15 @@ def uploaded(folder: Path) -> Path:
     return next(folder.glob("home/.drover/bin/*/drover-sidecar"))
 
 
+def medians(everyone: list[Subject], count: int, measure: Callable[[Subject], Sequence[float]]) -> list[list[float]]:
+    """A row for each figure that `measure` gives. The subjects take turns, so that a slow moment hits all alike."""
+    # What a flood has written would slow every sync.
+    os.sync()
+    rounds = [[measure(subject) for subject in everyone] for _ in range(count)]
+    by_subject = [map(median, zip(*results, strict=True)) for results in zip(*rounds, strict=True)]
+    return [list(figures) for figures in zip(*by_subject, strict=True)]
+
+
 def side_by_side(scratch: Path) -> None:
     with (
         subjects.peer(PEER, scratch / "peer") as peer,
@@ -59,7 +68,7 @@ def side_by_side(scratch: Path) -> None:
         head("bare pipe", "sandbox-agent", "drover", "drover over sshd")
         for subject in everyone:
             subject.start("word 1")
-        shares, rates = zip(*(flood(subject, FLOOD) for subject in everyone), strict=True)
+        shares, rates = medians(everyone, 5, lambda it: flood(it, FLOOD))
         row(f"flood of {FLOOD:,} chunks: % that arrives", *shares)
         row("chunks each second", *rates)
         homes = [local.home, scratch / "box"]
@@ -70,20 +79,14 @@ def side_by_side(scratch: Path) -> None:
         hosts = [[peer.pid], processes.under(local.home, "host"), processes.under(remote.home, "host")]
         row("peak MB of the server or host", "", *map(processes.peak_mb, hosts))
         row("chunks each second, at ten times the size", "", "", *(flood(it, FLOOD * 10)[1] for it in [local, remote]))
-
-        def first_token(act: Callable[[Subject], float]) -> list[float]:
-            # In turns, so that a slow moment hits all alike.
-            rounds = [[act(subject) for subject in everyone] for _ in range(15)]
-            return [median(times) for times in zip(*rounds, strict=True)]
-
-        # What the floods wrote would slow every sync.
-        os.sync()
-        row("first token, new session, ms", *first_token(lambda it: it.start("word 1").first_token_ms()))
-        row("first token, running session, ms", *first_token(lambda it: it.turn("word 1").first_token_ms()))
+        (new,) = medians(everyone, 15, lambda it: [it.start("word 1").first_token_ms()])
+        row("first token, new session, ms", *new)
+        (running,) = medians(everyone, 15, lambda it: [it.turn("word 1").first_token_ms()])
+        row("first token, running session, ms", *running)
         by_api = (median(turn.first_token_ms() for turn in it.api_turns("word 1", 15)) for it in [local, remote])
         row("the same through `drover api`", "", "", *by_api)
-        medians, tails = zip(*(it.turn(f"pace {PACED}").delay_us(0.5, 0.99) for it in everyone), strict=True)
-        row("delay of a chunk, median, µs", *medians)
+        typical, tails = medians(everyone, 3, lambda it: it.turn(f"pace {PACED}").delay_us(0.5, 0.99))
+        row("delay of a chunk, median, µs", *typical)
         row("delay of a chunk, 99th percentile, µs", *tails)
         for kind, messages in [("talk", "64 KB"), ("flood", "13 MB")]:
             delays = (delay_beside(kind, it) for it in [local, remote])
@@ -185,7 +188,7 @@ def over_a_link(scratch: Path, round_trip_ms: int) -> Iterator[tuple[str, float]
 
 
 def slow_link(scratch: Path) -> None:
-    """The work is the same on both links, so the difference is in round trips alone."""
+    """The quick link shows what the work costs, and the difference what the round trips add."""
     head("ms at 1 ms", f"ms at {ROUND_TRIP_MS} ms", "round trips")
     quick, slow = (dict(over_a_link(scratch / str(ms), ms)) for ms in [1, ROUND_TRIP_MS])
     for measure, ms in quick.items():

@@ -127,7 +127,10 @@ class Drover:
     def run(self, *args: str) -> Reading:
         reading, command = Reading(), [self.binary, *args, "--json"]
         pipes: dict[str, Any] = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "bufsize": 0}
-        with self.errors.open("wb") as errors, subprocess.Popen(command, env=self.env, stderr=errors, **pipes) as process:
+        with (
+            self.errors.open("wb") as errors,
+            subprocess.Popen(command, env=self.env, stderr=errors, **pipes) as process,
+        ):
             assert process.stdout
             reading.read(process.stdout.read)
         if process.returncode != 0:
