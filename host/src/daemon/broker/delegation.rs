@@ -88,9 +88,10 @@ impl Errand<'_> {
         let (family, policy) = self.with_family(|family, policy| {
             let members = [family.root].into_iter().chain(family.below_root.iter().copied());
             let brief = |it: &Summary| {
-let parent = members.clone().find(|other| Some(&other.id) == it.parent.as_ref()).map(|it| &it.name);
-json!({"session": it.name, "agent": it.agent, "parent": parent, "state": it.state(), "status": it.status})
-};
+                let parent = members.clone().find(|other| Some(&other.id) == it.parent.as_ref()).map(|it| &it.name);
+                let (state, status) = (it.state(), &it.status);
+                json!({"session": it.name, "agent": it.agent, "parent": parent, "state": state, "status": status})
+            };
             Ok((members.clone().map(brief).collect::<Vec<_>>(), policy.clone()))
         })?;
         let reachable: Vec<String> =
