@@ -126,6 +126,6 @@ fn claude_on_a_box_borrows_a_token_that_stays_nowhere() {
 
 #[test]
 #[ignore = "needs sshd, gh and the pinned agents"]
-fn so_do_the_other_agents() {
+fn full_so_do_the_other_agents() {
     ["codex", "opencode", "gemini"].into_iter().for_each(lends_to_the_real_gh);
 }

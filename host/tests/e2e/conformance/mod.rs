@@ -120,8 +120,8 @@ macro_rules! agents {
 }
 
 agents! {
-    claude: local over_ssh,
-    codex: local over_ssh,
+    claude: full_local over_ssh,
+    codex: full_local over_ssh,
     opencode: full_local full_over_ssh,
     gemini: full_local full_over_ssh,
     qwen: full_local full_over_ssh,

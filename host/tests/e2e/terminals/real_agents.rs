@@ -189,12 +189,12 @@ fn claude_over_ssh() {
 
 #[test]
 #[ignore = "needs sshd and the agents"]
-fn gemini_over_ssh() {
+fn full_gemini_over_ssh() {
     goes_through_its_states("gemini", "openssh");
 }
 
 #[test]
 #[ignore = "needs sshd and the agents"]
-fn opencode_over_ssh() {
+fn full_opencode_over_ssh() {
     goes_through_its_states("opencode", "openssh");
 }
