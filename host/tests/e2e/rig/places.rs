@@ -7,12 +7,9 @@ use std::sync::LazyLock;
 use drover_protocol::scenario::Scenario;
 use drover_scenarios::mock::MockModel;
 use drover_scenarios::sshd::Sshd;
+use drover_system::hash;
 
 use super::{Finished, Rig, repository};
-
-const BUILT: &str = env!("CARGO_BIN_EXE_drover");
-/// Hashing a debug build takes most of a second, so the tests share the result.
-static BUILT_HASH: LazyLock<String> = LazyLock::new(|| drover_system::hash::of_file(BUILT.as_ref()).unwrap());
 
 impl Rig {
     /// A rig whose sessions run `local`ly, or on a box that is reached by `openssh`, `russh` or `via`.
@@ -71,11 +68,20 @@ impl Rig {
     /// Adds the box with the sidecar in place: a debug build takes seconds to upload, and other tests cover that.
     fn join_box(&self, transport: &str) {
         if std::env::var_os("DROVER_TEST_BINARY").is_none() {
-            let folder = self.path("box/home/.drover/bin").join(&*BUILT_HASH);
+            let folder = self.path("box/home/.drover/bin").join(self.binary_hash());
             fs::create_dir_all(&folder).unwrap();
-            assert!(Command::new("cp").arg(BUILT).arg(folder.join("drover-sidecar")).status().unwrap().success());
+            assert!(
+                Command::new("cp").arg(&self.binary).arg(folder.join("drover-sidecar")).status().unwrap().success()
+            );
         }
         self.add_box(transport).ok();
+    }
+
+    /// Hashing a debug build takes most of a second, so the tests that run it unchanged share the result.
+    fn binary_hash(&self) -> String {
+        const BUILT: &str = env!("CARGO_BIN_EXE_drover");
+        static OF_BUILT: LazyLock<String> = LazyLock::new(|| hash::of_file(BUILT.as_ref()).unwrap());
+        if self.binary.as_os_str() == BUILT { OF_BUILT.clone() } else { hash::of_file(&self.binary).unwrap() }
     }
 
     pub fn start_box(&mut self) -> &Sshd {
