@@ -63,7 +63,7 @@ fn a_home_with_no_room_or_no_exec_is_named() {
 #[test]
 fn a_broken_binary_is_replaced_and_unused_ones_go() {
     let rig = Rig::new();
-    let (own, unused, used) = (drover_system::hash::of_file(&rig.binary).unwrap(), "0".repeat(64), "1".repeat(64));
+    let (own, unused, used) = (rig.binary_hash(), "0".repeat(64), "1".repeat(64));
     let folder = |hash: &str| rig.path("home/.drover/bin").join(hash);
     for hash in [&own, &unused, &used] {
         write_script(&folder(hash).join("drover-sidecar"), "");

@@ -2,7 +2,7 @@
 
 use std::net::{Ipv4Addr, TcpListener};
 
-use drover_system::{files, hash};
+use drover_system::files;
 
 use super::*;
 use crate::rig::{gate, kill, open, wait_for_file};
@@ -11,7 +11,7 @@ over!(the_sidecar_is_installed_once_and_runs_a_turn: openssh, russh, via);
 fn the_sidecar_is_installed_once_and_runs_a_turn(transport: &str) {
     let rig = rig_with_box(Rig::new());
     assert_has(&rig.add_box(transport).ok().stderr, &["Installing the sidecar on box"]);
-    assert_eq!(files::names_in(&rig.sshd().home().join(".drover/bin")), [hash::of_file(&rig.binary).unwrap()]);
+    assert_eq!(files::names_in(&rig.sshd().home().join(".drover/bin")), [rig.binary_hash()]);
     assert_eq!(output_there(&rig, "echo $HOME"), rig.sshd().home().to_str().unwrap());
     assert_eq!(rig.sshd().knocks(), 1);
     assert_eq!(rig.run(&["machine", "upgrade", "box"]).ok().stderr, "");

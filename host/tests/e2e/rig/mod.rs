@@ -23,6 +23,7 @@ pub use self::terminal::Terminal;
 
 /// Every process that comes of a rig has this variable, set to the rig's folder.
 const MARKER: &str = "DROVER_TEST_RIG";
+const BUILT: &str = env!("CARGO_BIN_EXE_drover");
 
 pub struct Rig {
     /// Of every command. A box starts with a copy.
@@ -53,7 +54,7 @@ impl Rig {
             ("PATH", "/usr/bin:/bin".to_owned()),
             (MARKER, at("")),
         ];
-        let binary = std::env::var_os("DROVER_TEST_BINARY").unwrap_or_else(|| env!("CARGO_BIN_EXE_drover").into());
+        let binary = std::env::var_os("DROVER_TEST_BINARY").unwrap_or_else(|| BUILT.into());
         let env = env.map(|(name, value)| (name.to_owned(), value)).into();
         Self { env, binary: binary.into(), machine: "local", sshd: None, scratch }
     }

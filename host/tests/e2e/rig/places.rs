@@ -9,7 +9,7 @@ use drover_scenarios::mock::MockModel;
 use drover_scenarios::sshd::Sshd;
 use drover_system::hash;
 
-use super::{Finished, Rig, repository};
+use super::{BUILT, Finished, Rig, repository};
 
 impl Rig {
     /// A rig whose sessions run `local`ly, or on a box that is reached by `openssh`, `russh` or `via`.
@@ -78,8 +78,7 @@ impl Rig {
     }
 
     /// Hashing a debug build takes most of a second, so the tests that run it unchanged share the result.
-    fn binary_hash(&self) -> String {
-        const BUILT: &str = env!("CARGO_BIN_EXE_drover");
+    pub fn binary_hash(&self) -> String {
         static OF_BUILT: LazyLock<String> = LazyLock::new(|| hash::of_file(BUILT.as_ref()).unwrap());
         if self.binary.as_os_str() == BUILT { OF_BUILT.clone() } else { hash::of_file(&self.binary).unwrap() }
     }
