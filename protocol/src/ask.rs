@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{Code, Error, Result};
+use crate::{Code, Error, Millis, Result};
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
@@ -29,10 +29,14 @@ pub struct AskRequest {
     pub options: Vec<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub tool_use_id: Option<String>,
+    /// What `always` would cover, as a phrase that completes "Always allow …". An agent's later ask with
+    /// the same phrase is allowed by the keeper.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub always_covers: Option<String>,
 }
 
 impl AskRequest {
-    /// A permission ask. `always` says whether the agent can remember the answer for the session.
+    /// A permission ask. `always` says whether that answer is on offer.
     pub fn permission(tool_name: impl Into<String>, input: Value, tool_use_id: Option<String>, always: bool) -> Self {
         let options: &[&str] = if always { &["allow", "always", "deny"] } else { &["allow", "deny"] };
         Self {
@@ -41,8 +45,31 @@ impl AskRequest {
             input,
             options: options.iter().map(|&option| option.to_owned()).collect(),
             tool_use_id,
+            always_covers: None,
         }
     }
+
+    /// A question, whose `input` has the `questions`.
+    pub fn question(input: Value, options: Vec<String>, tool_use_id: Option<String>) -> Self {
+        Self { kind: AskKind::Question, options, ..Self::permission("AskUserQuestion", input, tool_use_id, false) }
+    }
+
+    /// This permission ask with `always` on offer for what `covers` says, or with no `always`.
+    pub fn with_always(self, covers: Option<String>) -> Self {
+        let offered = Self::permission(self.tool_name, self.input, self.tool_use_id, covers.is_some());
+        Self { always_covers: covers, ..offered }
+    }
+}
+
+/// An `always` that is in force.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct StandingApproval {
+    /// The ask that it answered.
+    pub ask_id: String,
+    pub tool_name: String,
+    /// That ask's `always_covers`.
+    pub covers: String,
+    pub at: Millis,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]

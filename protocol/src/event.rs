@@ -239,6 +239,18 @@ pub enum System {
         #[serde(default, skip_serializing_if = "Option::is_none")]
         command_id: Option<String>,
     },
+    /// The keeper allows the agent's asks whose `always_covers` is `covers`, until that is taken back, the
+    /// user sets a mode, or the session moves.
+    AlwaysAllowed {
+        ask_id: String,
+        tool_name: String,
+        covers: String,
+    },
+    /// The `always` answers to these asks no longer hold.
+    TakenBack {
+        ask_ids: Vec<String>,
+        command_id: String,
+    },
     /// They hold from the next turn on.
     Changed {
         #[serde(flatten)]

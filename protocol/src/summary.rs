@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::Millis;
 use crate::access::GuardedTool;
 use crate::account::{DEFAULT_ACCOUNT, Meter, Spend};
-use crate::ask::Ask;
+use crate::ask::{Ask, StandingApproval};
 use crate::broker::Call;
 use crate::event::{Body, Event, Hold, Outcome, State, System};
 use crate::lane::{Departure, Lane};
@@ -58,6 +58,9 @@ pub struct Summary {
     /// Of the latest event that shows it stopped.
     pub stopped_seq: u64,
     pub guarded: Vec<GuardedTool>,
+    /// Oldest first.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub always: Vec<StandingApproval>,
 }
 
 impl Summary {
@@ -148,7 +151,11 @@ impl Summary {
             Body::System(System::Limits { windows, .. }) if !windows.is_empty() => {
                 self.bill(&Meter { windows: windows.clone(), reported_at: Some(event.at), ..Meter::default() });
             }
-            Body::System(System::Changed { choices, .. }) => {
+            Body::System(System::Changed { choices, command_id }) => {
+                // Whoever sets a mode expects that mode and nothing more.
+                if choices.mode.is_some() && command_id.is_some() {
+                    self.always.clear();
+                }
                 self.model = choices.model.clone().or(self.model.take());
                 self.effort = choices.effort.clone().or(self.effort.take());
                 self.account = choices.account.clone().or(self.account.take());
@@ -165,6 +172,8 @@ impl Summary {
             Body::System(System::Unsealed) => self.departure = None,
             Body::System(System::Moved { dir, .. }) => {
                 (self.departure, self.lane, self.epoch) = (None, None, self.epoch + 1);
+                // They were given for another machine.
+                self.always.clear();
                 self.dir.clone_from(dir);
             }
             Body::System(System::Guarded { tools }) => self.guarded.clone_from(tools),
@@ -177,6 +186,13 @@ impl Summary {
             Body::System(System::Queued { prompt_id, .. }) => self.queue.push(prompt_id.clone()),
             Body::System(System::Ask(ask)) => self.asks.push(ask.clone()),
             Body::System(System::AskResolved { ask_id, .. }) => self.asks.retain(|ask| ask.ask_id != *ask_id),
+            Body::System(System::AlwaysAllowed { ask_id, tool_name, covers }) => self.always.push(StandingApproval {
+                ask_id: ask_id.clone(),
+                tool_name: tool_name.clone(),
+                covers: covers.clone(),
+                at: event.at,
+            }),
+            Body::System(System::TakenBack { ask_ids, .. }) => self.always.retain(|it| !ask_ids.contains(&it.ask_id)),
             _ => {}
         }
     }

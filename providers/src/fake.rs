@@ -2,7 +2,7 @@
 
 use drover_capabilities::Access;
 use drover_protocol::agent::Capabilities;
-use drover_protocol::ask::{AskRequest, Decision};
+use drover_protocol::ask::{AskKind, AskRequest, Decision};
 use drover_protocol::content::{Block, Usage};
 use drover_protocol::conversation::Bookmark;
 use drover_protocol::event::{Body, TurnResult};
@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::streaming::{Streaming, Voice};
-use crate::{Output, Prompt, Provider, Ready, Settings, Spawn};
+use crate::{Output, Prompt, Provider, Ready, Settings, Spawn, always};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -154,7 +154,12 @@ impl Provider for Fake {
             FromAgent::ToolResult { id, output, is_error } => {
                 self.event(Body::tool_result(Block::tool_result(id, output.into(), is_error), None), out);
             }
-            FromAgent::Ask(request) => {
+            FromAgent::Ask(mut request) => {
+                // A scenario may emit an ask that offers `always`, and says no more.
+                if request.always_covers.is_none() && request.options.iter().any(|option| option == "always") {
+                    let covers = always::call(&request.tool_name, &request.input);
+                    request.always_covers = Some(covers).filter(|_| request.kind == AskKind::Permission);
+                }
                 self.asks += 1;
                 out.push(Output::Ask { key: self.asks, request });
             }

@@ -2,6 +2,7 @@
 //! and lines to write come out.
 
 mod acp;
+pub mod always;
 mod claude;
 mod codex;
 pub mod dump;

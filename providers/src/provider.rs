@@ -205,7 +205,8 @@ pub trait Provider: Send {
         false
     }
 
-    /// Never [`Decision::Cancelled`], and [`Decision::Answer`] only for a question.
+    /// Never [`Decision::Cancelled`], and [`Decision::Answer`] only for a question. The agent is allowed
+    /// one call, whatever `always` says: the keeper holds that.
     fn answer(&mut self, key: u64, decision: &Decision, out: &mut Vec<Output>);
 
     /// Ends the turn, and settles with the agent any asks that are still open.

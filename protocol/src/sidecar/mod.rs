@@ -38,6 +38,7 @@ commands! {
         "start" => Start -> Recorded,
         "prompt" => Prompt -> Recorded,
         "answer" => Answer -> Recorded,
+        "take_back" => TakeBack -> Recorded,
         "interrupt" => Interrupt -> Recorded,
         "pause" => Pause -> Recorded,
         "resume" => Resume -> Recorded,

@@ -146,6 +146,15 @@ pub struct Answer {
     pub decision: Decision,
 }
 
+/// Takes back an `always`. From the reply on, what it covered asks again, also in the running turn.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct TakeBack {
+    pub session_id: String,
+    /// The ask that it answered. Without it, all are taken back.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub ask_id: Option<String>,
+}
+
 /// Ends the turn, and holds the queue until `resume` or the next prompt.
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Interrupt {

@@ -1,28 +1,18 @@
 //! Permission requests. The portable modes hold on any agent that asks, because we answer what
 //! the mode has already decided.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use drover_capabilities::Access;
 use drover_protocol::ask::{AskKind, AskRequest, Decision};
 use drover_protocol::event::Body;
 use serde_json::{Value, json};
 
-use super::naming::Kind;
+use super::naming::{Description, Kind};
 use super::{Acp, Phase};
-use crate::Output;
 use crate::rpc::{self, list, text};
 use crate::tools::{Tool, edits};
-
-/// What "always" covers. We remember it ourselves and tell the agent "once": its own "always" may
-/// be written to the user's config, outrank their deny rules, or switch its mode.
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
-enum Like {
-    EditsInProject,
-    Tool(String),
-    /// A tool with the very same subject, such as a command.
-    Call(String, String),
-}
+use crate::{Output, always};
 
 #[derive(Debug)]
 struct Request {
@@ -30,7 +20,6 @@ struct Request {
     call: String,
     options: Value,
     kind: Kind,
-    like: Like,
 }
 
 impl Request {
@@ -58,7 +47,6 @@ pub struct Permissions {
     open: BTreeMap<u64, Request>,
     /// Requests that came before their call's input, with the call's id.
     held: Vec<(String, Value)>,
-    always: BTreeSet<Like>,
     /// The user has been told that this agent acts without asking.
     pub has_warned: bool,
 }
@@ -78,6 +66,20 @@ fn cancel(request: &Value, out: &mut Vec<Output>) {
     rpc::reply(&request["id"], json!({"outcome": {"outcome": "cancelled"}}), out);
 }
 
+fn always_covers(tool: &Tool, about: &Description, own_dir: &str) -> Option<String> {
+    match about.kind {
+        Kind::SwitchMode => None,
+        Kind::Edit => always::edits_of(about.paths()),
+        Kind::Execute if about.has_input() => {
+            let dir = ["cwd", "workdir", "directory", "dir_path"].iter().find_map(|key| tool.input[key].as_str());
+            Some(always::command(text(&tool.input["command"]), dir.filter(|dir| *dir != own_dir)))
+        }
+        // Names that stand for any tool at all are no names.
+        Kind::Other if tool.name != "other" => Some(always::tool(&tool.name)),
+        _ => Some(always::call(&tool.name, &tool.input)),
+    }
+}
+
 impl Acp {
     pub(super) fn request_permission(&mut self, request: Value, out: &mut Vec<Output>) {
         let (asked, options) = (&request["params"]["toolCall"], &request["params"]["options"]);
@@ -94,20 +96,19 @@ impl Acp {
         self.streaming.finish(out);
         let call = self.calls.asked(call_id, asked, out);
         let (tool, about) = (Tool::as_one(&call.tools), &call.description);
-        let like = match about.kind {
-            Kind::Edit if about.paths().all(|path| edits::is_in_project(path, &self.settings.dir)) => {
-                Like::EditsInProject
-            }
-            Kind::Execute if about.has_input() => {
-                Like::Call(tool.name.clone(), text(&tool.input["command"]).to_owned())
-            }
-            // Names that stand for any tool at all are no names.
-            Kind::Other if tool.name != "other" => Like::Tool(tool.name.clone()),
-            _ => Like::Call(tool.name.clone(), tool.input.to_string()),
+        let edits_project = about.kind == Kind::Edit
+            && about.paths().next().is_some()
+            && about.paths().all(|path| edits::is_in_project(path, &self.settings.dir));
+        let covers = if edits_project {
+            Some(always::edits_in_folder())
+        } else {
+            always_covers(&tool, about, &self.settings.dir)
         };
+        // The agent's settings may rule `always` out.
+        let covers = covers.filter(|_| list(options).iter().any(|option| option["kind"] == "allow_always"));
         let is_plan = about.kind == Kind::SwitchMode;
         let only_looks = matches!(about.kind, Kind::Read | Kind::Search | Kind::Fetch | Kind::Think);
-        let mut ask = AskRequest::permission(tool.name, tool.input, Some(call.id.clone()), !is_plan);
+        let mut ask = AskRequest::permission(tool.name, tool.input, Some(call.id.clone()), false).with_always(covers);
         if is_plan {
             ask.kind = AskKind::Plan;
         }
@@ -115,22 +116,16 @@ impl Acp {
         if is_question {
             let labels =
                 list(&ask.input["questions"][0]["options"]).iter().map(|option| text(&option["label"]).to_owned());
-            (ask.kind, ask.options) = (AskKind::Question, labels.collect());
+            ask = AskRequest { kind: AskKind::Question, options: labels.collect(), always_covers: None, ..ask };
         }
-        let request = Request {
-            id: request["id"].clone(),
-            call: call_id.to_owned(),
-            options: options.clone(),
-            kind: about.kind,
-            like,
-        };
+        let request =
+            Request { id: request["id"].clone(), call: call_id.to_owned(), options: options.clone(), kind: about.kind };
         match self.access {
             Access::Full if !is_question => request.allow(out),
             Access::Plan if !only_looks && !is_plan && !is_question => {
                 self.deny(&request, "Not allowed: the mode is plan", out)
             }
-            Access::Edit if request.like == Like::EditsInProject => request.allow(out),
-            _ if self.permissions.always.contains(&request.like) => request.allow(out),
+            Access::Edit if edits_project => request.allow(out),
             _ => {
                 self.permissions.last_key += 1;
                 self.permissions.open.insert(self.permissions.last_key, request);
@@ -142,13 +137,11 @@ impl Acp {
     pub(super) fn answer_permission(&mut self, key: u64, decision: &Decision, out: &mut Vec<Output>) {
         let Some(request) = self.permissions.open.remove(&key) else { return };
         match decision {
-            Decision::Allow { always } => {
+            Decision::Allow { .. } => {
                 request.allow(out);
                 if request.kind == Kind::SwitchMode && self.access == Access::Plan {
                     self.access = Access::Ask;
                     out.push(Output::LeftPlan);
-                } else if *always {
-                    self.permissions.always.insert(request.like);
                 }
             }
             Decision::Answer { text } => {

@@ -69,14 +69,13 @@ fn the_portable_modes_hold_by_our_answers() {
 }
 
 #[test]
-fn always_is_ours_to_remember_and_covers_only_its_like() {
-    let run = |id, command| json!({"toolCallId": id, "kind": "execute", "rawInput": {"command": command}});
+fn the_agent_never_hears_always() {
+    let run = json!({"kind": "execute", "rawInput": {"command": "make", "workdir": "/a"}});
     let mut rig = working(stranger("ask"));
-    assert_eq!(verdict(&mut rig, run("1", "make")), "ask");
-    rig.act(|acp, out| acp.answer(1, &Decision::Allow { always: true }, out));
+    let Some(Output::Ask { key, request }) = rig.hear(permission(run)).pop() else { panic!("no ask") };
+    assert_eq!(request.always_covers.unwrap(), "the command `make` in `/a`, in this session");
+    rig.act(|acp, out| acp.answer(key, &Decision::Allow { always: true }, out));
     assert_eq!(rig.last_written()["result"]["outcome"]["optionId"], "allow_once");
-    assert_eq!(verdict(&mut rig, run("2", "make")), "allow_once");
-    assert_eq!(verdict(&mut rig, run("3", "make; rm a")), "ask");
 }
 
 #[test]

@@ -9,13 +9,14 @@ use serde_json::{Value, json};
 
 use super::control::respond;
 use super::wire::ToolRequest;
-use crate::Output;
+use crate::rpc::{list, text};
+use crate::{Output, always};
 
 const EDITING_TOOLS: [&str; 4] = ["Edit", "MultiEdit", "NotebookEdit", "Write"];
 const READING_TOOLS: [&str; 5] = ["Glob", "Grep", "Read", "WebFetch", "WebSearch"];
 
 pub struct Permissions {
-    /// Moves on when the user approves a plan, or allows edits for good.
+    /// Moves on when the user approves a plan.
     access: Access,
     asked: u64,
     open: BTreeMap<u64, (Value, ToolRequest)>,
@@ -75,12 +76,7 @@ impl Permissions {
                 settled = Settled::LeftPlan(ask_rules(&[]));
                 allow_and(&request.input, json!([{"type": "setMode", "mode": "default", "destination": "session"}]))
             }
-            Decision::Allow { always: true } if request.is_plain_edit() => {
-                self.access = Access::Edit;
-                allow(&request.input)
-            }
-            Decision::Allow { always: true } => allow_and(&request.input, json!(request.session_updates())),
-            Decision::Allow { always: false } => allow(&request.input),
+            Decision::Allow { .. } => allow(&request.input),
             Decision::Answer { text } => {
                 let answers = request.answers(text);
                 request.input.insert("answers".into(), answers.into());
@@ -117,14 +113,23 @@ impl ToolRequest {
 
     /// An edit that is not outside the folder, of a sensitive file, or under one of the user's ask rules.
     fn is_plain_edit(&self) -> bool {
-        EDITING_TOOLS.contains(&self.tool_name.as_str()) && self.decision_reason_type.is_none()
+        EDITING_TOOLS.contains(&self.tool_name.as_str())
+            && self.decision_reason_type.is_none()
+            && !self.is_marked_for_a_person()
+    }
+
+    fn is_marked_for_a_person(&self) -> bool {
+        self.matched_ask_rule.is_some()
+            || self.classifier_approvable == Some(false)
+            || self.requires_user_interaction == Some(true)
     }
 
     fn ask(&self) -> AskRequest {
         let kind = self.kind();
-        let always = kind == AskKind::Permission && (self.is_plain_edit() || !self.session_updates().is_empty());
+        let covers = self.always_covers().filter(|_| kind == AskKind::Permission);
         let mut ask =
-            AskRequest::permission(&self.tool_name, self.input.clone().into(), self.tool_use_id.clone(), always);
+            AskRequest::permission(&self.tool_name, self.input.clone().into(), self.tool_use_id.clone(), false)
+                .with_always(covers);
         // Why Claude asks is for the user to see. The tool still gets its own input.
         for (name, why) in [("decision_reason", &self.decision_reason), ("blocked_path", &self.blocked_path)] {
             if let Some(why) = why {
@@ -138,18 +143,44 @@ impl ToolRequest {
         AskRequest { kind, ..ask }
     }
 
-    /// Claude's suggestions, kept out of settings files, and without a change of mode, which allows far more.
-    fn session_updates(&self) -> Vec<Extra> {
-        let offered = self.permission_suggestions.iter().flatten();
-        let offered = offered.filter(|_| self.suppress_always_allow_rule != Some(true));
-        let narrow =
-            offered.filter(|it| it.get("type").is_some_and(|kind| kind == "addRules" || kind == "addDirectories"));
-        let for_session = |update: &Extra| {
-            let mut update = update.clone();
-            update.insert("destination".into(), "session".into());
-            update
+    /// No more than the rule that Claude suggests. Where it would ask again in spite of one, nothing.
+    fn always_covers(&self) -> Option<String> {
+        if self.is_plain_edit() {
+            return Some(always::edits_in_folder());
+        }
+        let reason = self.decision_reason_type.as_deref();
+        let is_routine = matches!(reason, None | Some("other" | "workingDir" | "subcommandResults"));
+        if !is_routine || self.is_marked_for_a_person() || self.suppress_always_allow_rule == Some(true) {
+            return None;
+        }
+        if EDITING_TOOLS.contains(&self.tool_name.as_str()) {
+            let path = self.input.get("file_path").or(self.input.get("notebook_path"));
+            return always::edits_of(path?.as_str());
+        }
+        let suggested = self.permission_suggestions.iter().flatten().filter_map(|update| update.get("rules"));
+        let rules: Vec<&Value> = suggested.flat_map(list).filter(|rule| rule["toolName"] == *self.tool_name).collect();
+        match (self.input.get("command"), &rules[..]) {
+            (_, []) => None,
+            (Some(command), _) if self.tool_name == "Bash" => self.command_covers(command.as_str()?, &rules),
+            (_, [rule]) => Some(match rule["ruleContent"].as_str() {
+                Some(content) => always::calls_matching(&self.tool_name, content),
+                None => always::tool(&self.tool_name),
+            }),
+            _ => None,
+        }
+    }
+
+    fn command_covers(&self, command: &str, rules: &[&Value]) -> Option<String> {
+        if self.input.get("dangerouslyDisableSandbox").is_some_and(|it| it == true) {
+            return None;
+        }
+        let prefix = match rules {
+            // Claude checks a file command's paths whatever its prefix.
+            [rule] if self.blocked_path.is_none() => text(&rule["ruleContent"]).strip_suffix(" *"),
+            _ => None,
         };
-        narrow.map(for_session).collect()
+        let by_prefix = prefix.and_then(|prefix| always::commands_starting_with(prefix, command));
+        Some(by_prefix.unwrap_or_else(|| always::command(command, None)))
     }
 
     fn questions(&self) -> &[Value] {

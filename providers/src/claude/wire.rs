@@ -244,4 +244,9 @@ pub struct ToolRequest {
     pub decision_reason: Option<String>,
     pub blocked_path: Option<String>,
     pub suppress_always_allow_rule: Option<bool>,
+    /// The user's ask rule, where the reason names something else.
+    pub matched_ask_rule: Option<Value>,
+    /// Present for a safety check, and false where only a person may approve.
+    pub classifier_approvable: Option<bool>,
+    pub requires_user_interaction: Option<bool>,
 }

@@ -8,9 +8,9 @@ use serde_json::{Map, Value, json};
 
 use super::Codex;
 use super::items::{self, Items};
-use crate::Output;
 use crate::rpc::{self, list, text};
 use crate::tools::{Tool, edits};
+use crate::{Output, always};
 
 const ALLOW: Decision = Decision::Allow { always: false };
 const DENY: Decision = Decision::Deny { reason: None };
@@ -28,17 +28,13 @@ enum Shape {
 }
 
 impl Shape {
-    /// "Always" is never the kind that Codex writes into the user's rules.
     fn reply(&self, decision: &Decision) -> Value {
-        let always = *decision == Decision::Allow { always: true };
         match (self, decision) {
-            (Self::Approval, Decision::Allow { .. }) => {
-                json!({"decision": if always { "acceptForSession" } else { "accept" }})
-            }
+            (Self::Approval, Decision::Allow { .. }) => json!({"decision": "accept"}),
             (Self::Approval, Decision::Cancelled) => json!({"decision": "cancel"}),
             (Self::Approval, _) => json!({"decision": "decline"}),
             (Self::Permissions(wanted), Decision::Allow { .. }) => {
-                json!({"permissions": wanted, "scope": if always { "session" } else { "turn" }})
+                json!({"permissions": wanted, "scope": "turn"})
             }
             (Self::Permissions(_), _) => json!({"permissions": {}, "scope": "turn"}),
             (Self::Questions(ids), Decision::Answer { text }) => {
@@ -52,7 +48,7 @@ impl Shape {
                 json!({"action": "accept", "content": content})
             }
             (Self::Form(_), Decision::Allow { .. }) => {
-                json!({"action": "accept", "content": {}, "_meta": always.then(|| json!({"persist": "session"}))})
+                json!({"action": "accept", "content": {}, "_meta": null})
             }
             (Self::Form(_), Decision::Cancelled) => json!({"action": "cancel"}),
             (Self::Form(_), _) => json!({"action": "decline"}),
@@ -146,10 +142,7 @@ impl Codex {
 
     /// The answer, where the user needn't or can't give it.
     fn decide(&self, ask: &AskRequest, params: &Value) -> Option<Decision> {
-        let stays_in_project = |tool: &Tool| {
-            let mut paths = [&tool.input["file_path"], &tool.input["move_to"]].into_iter().filter_map(Value::as_str);
-            paths.all(|path| edits::is_in_project(path, &self.settings.dir))
-        };
+        let stays_in_project = |tool: &Tool| paths_of(tool).all(|path| edits::is_in_project(path, &self.settings.dir));
         let is_edit = matches!(ask.tool_name.as_str(), "Write" | "Edit" | "MultiEdit" | "Delete" | "Patch");
         match self.settings.mode.access {
             _ if self.turn.is_none() => Some(DENY),
@@ -175,17 +168,28 @@ impl Codex {
             "network": params["networkApprovalContext"],
             "permissions": params["additionalPermissions"],
         });
-        Some((Shape::Approval, permission(Tool::new("Bash", input), announced.map(|_| id), true)))
+        let tool = Tool::new("Bash", input);
+        let wants_more = ["network", "permissions"].iter().any(|key| tool.input.get(key).is_some());
+        let covers = match wants_more {
+            true => always::call(&tool.name, &tool.input),
+            false => always::command(text(&tool.input["command"]), tool.input["cwd"].as_str()),
+        };
+        // Under a `prompt` rule of the user's, Codex offers no lasting answer.
+        let lasts = |decision: &Value| decision.is_object() || decision == "acceptForSession";
+        let may_last = params["availableDecisions"].as_array().is_none_or(|offered| offered.iter().any(lasts));
+        Some((Shape::Approval, permission(tool, announced.map(|_| id), may_last.then_some(covers))))
     }
 
     /// The request names only the item. The paths and diffs came when that started.
     fn file_change(&self, params: &Value) -> Option<(Shape, AskRequest)> {
         let id = items::id(params);
-        let mut tool = Tool::as_one(self.items.tools(&id)?);
+        let changes = self.items.tools(&id)?;
+        let covers = always::edits_of(changes.iter().flat_map(paths_of)).filter(|_| params["grantRoot"].is_null());
+        let mut tool = Tool::as_one(changes);
         let more = [("description", &params["reason"]), ("grant_root", &params["grantRoot"])];
         let more = more.into_iter().filter(|(_, value)| !value.is_null());
         tool.input.as_object_mut()?.extend(more.map(|(key, value)| (key.to_owned(), value.clone())));
-        Some((Shape::Approval, permission(tool, Some(id), true)))
+        Some((Shape::Approval, permission(tool, Some(id), covers)))
     }
 
     fn form(&self, params: &Value) -> Option<(Shape, AskRequest)> {
@@ -196,10 +200,12 @@ impl Codex {
         {
             let tool = Tool::new(format!("mcp__{server}__{tool}"), meta["tool_params"].clone());
             let id = self.items.only_call_of(&tool.name);
-            permission(tool, id, list(&meta["persist"]).iter().any(|span| span == "session"))
+            let may_persist = list(&meta["persist"]).iter().any(|span| span == "session");
+            let covers = may_persist.then(|| always::tool(&tool.name));
+            permission(tool, id, covers)
         } else if fields.is_empty() {
             let input = json!({"description": params["message"], "url": params["url"], "input": meta["tool_params"]});
-            permission(Tool::new(format!("mcp__{server}"), input), None, false)
+            permission(Tool::new(format!("mcp__{server}"), input), None, None)
         } else {
             let ask_for = |(name, schema): (&String, &Value)| {
                 let options: Vec<_> = list(&schema["enum"]).iter().map(|label| json!({"label": label})).collect();
@@ -215,7 +221,8 @@ impl Codex {
 fn permissions(params: &Value) -> Option<(Shape, AskRequest)> {
     let wanted = params.get("permissions")?;
     let tool = Tool::new("request_permissions", json!({"permissions": wanted, "description": params["reason"]}));
-    Some((Shape::Permissions(wanted.clone()), permission(tool, None, true)))
+    let covers = always::call(&tool.name, wanted);
+    Some((Shape::Permissions(wanted.clone()), permission(tool, None, Some(covers))))
 }
 
 fn questions(params: &Value) -> Option<(Shape, AskRequest)> {
@@ -225,17 +232,16 @@ fn questions(params: &Value) -> Option<(Shape, AskRequest)> {
     Some((Shape::Questions(ids), question(asked.iter().map(reword).collect())))
 }
 
-fn permission(tool: Tool, tool_use_id: Option<String>, always: bool) -> AskRequest {
-    AskRequest::permission(tool.name, tool.input, tool_use_id, always)
+fn paths_of(change: &Tool) -> impl Iterator<Item = &str> {
+    [&change.input["file_path"], &change.input["move_to"]].into_iter().filter_map(Value::as_str)
+}
+
+fn permission(tool: Tool, tool_use_id: Option<String>, always_covers: Option<String>) -> AskRequest {
+    AskRequest::permission(tool.name, tool.input, tool_use_id, false).with_always(always_covers)
 }
 
 pub fn question(questions: Vec<Value>) -> AskRequest {
     let offered = questions.first().map_or(&[][..], |first| list(&first["options"]));
-    AskRequest {
-        kind: AskKind::Question,
-        tool_name: "AskUserQuestion".to_owned(),
-        options: offered.iter().map(|option| text(&option["label"]).to_owned()).collect(),
-        input: json!({"questions": questions}),
-        tool_use_id: None,
-    }
+    let options = offered.iter().map(|option| text(&option["label"]).to_owned()).collect();
+    AskRequest::question(json!({"questions": questions}), options, None)
 }

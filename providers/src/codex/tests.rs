@@ -98,7 +98,7 @@ fn requests_that_share_an_id_are_separate_asks_each_answered_once() {
         rig.act(|codex, out| codex.answer(key, &Decision::Allow { always: key == 2 }, out));
     }
     let decisions: Vec<_> = rig.written.iter().map(|line| &line["result"]["decision"]).collect();
-    assert_eq!(decisions, ["accept", "acceptForSession"]);
+    assert_eq!(decisions, ["accept", "accept"]);
 }
 
 #[test]

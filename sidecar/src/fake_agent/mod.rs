@@ -7,7 +7,7 @@ mod steps;
 mod tools;
 mod wire;
 
-use std::collections::{HashSet, VecDeque};
+use std::collections::VecDeque;
 use std::time::Duration;
 
 use drover_capabilities::Access;
@@ -32,7 +32,6 @@ enum Halt {
 struct Player {
     wire: Wire,
     access: Access,
-    always_allowed: HashSet<&'static str>,
     pace: Duration,
     written: u64,
     /// What the user has added to the running turn.
@@ -58,7 +57,6 @@ pub async fn run() {
     let mut player = Player {
         wire,
         access,
-        always_allowed: HashSet::new(),
         pace: Duration::ZERO,
         written: 0,
         steers: VecDeque::new(),

@@ -5,10 +5,11 @@ use std::time::Duration;
 
 use drover_capabilities::Access;
 use drover_protocol::agent::Flag;
-use drover_protocol::ask::{AskKind, AskRequest, Decision};
+use drover_protocol::ask::{AskRequest, Decision};
 use drover_protocol::content::{Block, Usage};
 use drover_protocol::event::{Body, System};
 use drover_protocol::scenario::Step;
+use drover_providers::always;
 use drover_providers::fake::FromAgent;
 use drover_system::clock;
 use serde_json::{Value, json};
@@ -146,14 +147,12 @@ impl Player {
                 self.last_answer = "deny".to_owned();
                 Decision::Deny { reason: Some("this agent can't ask (can_ask is off)".into()) }
             }
-            Rule::Asks if !self.always_allowed.contains(name) => {
-                self.ask(AskRequest::permission(name, input, Some(id.clone()), true)).await?
+            Rule::Asks => {
+                let request = AskRequest::permission(name, input, Some(id.clone()), false);
+                self.ask(request.with_always(Some(always::tool(name)))).await?
             }
-            Rule::Asks | Rule::Allowed => Decision::Allow { always: false },
+            Rule::Allowed => Decision::Allow { always: false },
         };
-        if matches!(decision, Decision::Allow { always: true }) {
-            self.always_allowed.insert(name);
-        }
         let outcome = match decision {
             Decision::Allow { .. } => {
                 self.unless_halted(tools::perform(step)).await?.map_err(|cause| cause.to_string())
@@ -173,8 +172,7 @@ impl Player {
         let labels: Vec<Value> = options.iter().map(|label| json!({"label": label})).collect();
         let input = json!({"questions": [{"question": text, "options": labels}]});
         let id = self.begin_tool(TOOL, &input);
-        let (tool_name, tool_use_id) = (TOOL.to_owned(), Some(id.clone()));
-        let request = AskRequest { kind: AskKind::Question, tool_name, input, options: options.to_vec(), tool_use_id };
+        let request = AskRequest::question(input, options.to_vec(), Some(id.clone()));
         let outcome = match self.ask(request).await? {
             Decision::Answer { text } => Ok(text),
             _ => Err("The user didn't answer.".to_owned()),

@@ -203,6 +203,7 @@ impl Sidecar {
             }
             SidecarCommand::Prompt(wire::Prompt { session_id, .. })
             | SidecarCommand::Answer(wire::Answer { session_id, .. })
+            | SidecarCommand::TakeBack(wire::TakeBack { session_id, .. })
             | SidecarCommand::Interrupt(wire::Interrupt { session_id })
             | SidecarCommand::Pause(wire::Pause { session_id })
             | SidecarCommand::Resume(wire::Resume { session_id, .. })

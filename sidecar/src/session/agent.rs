@@ -2,10 +2,10 @@
 
 use std::collections::HashMap;
 
-use drover_protocol::ask::{Ask, AskKind, Decision};
+use drover_protocol::ask::Decision;
 use drover_protocol::conversation::Choices;
 use drover_protocol::event::{Body, Hold, Outcome, System, TurnResult};
-use drover_protocol::{Code, Error, Millis, broker, json};
+use drover_protocol::{Code, Error, Millis, json};
 use drover_providers::{Output, Ready, Translator, dump};
 
 use super::{Effect, Session};
@@ -221,20 +221,7 @@ impl Session {
                 Output::Ready(ready) if matches!(agent.phase, Phase::Starting) => self.agent_ready(ready),
                 // The interrupt that is on its way settles it.
                 Output::Ask { .. } if agent.interrupted => {}
-                // Whatever these need of the user, the host asks for itself.
-                Output::Ask { key, request }
-                    if request.kind == AskKind::Permission && broker::is_own_tool(&request.tool_name) =>
-                {
-                    self.tell_agent(|agent, out| agent.translator.answer(key, &Decision::Allow { always: false }, out));
-                }
-                Output::Ask { key, request } => {
-                    let ask_id = self.new_id();
-                    if let Some(agent) = &mut self.agent {
-                        agent.ask_keys.insert(ask_id.clone(), key);
-                    }
-                    self.scribe.write(Body::System(System::Ask(Ask { ask_id, request })));
-                    self.announce();
-                }
+                Output::Ask { key, request } => self.ask(key, request),
                 Output::AskWithdrawn { key } => {
                     let withdrawn = agent.ask_keys.extract_if(|_, open| *open == key).next();
                     if let Some((ask_id, _)) = withdrawn {

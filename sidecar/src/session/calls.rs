@@ -3,7 +3,7 @@
 
 use std::collections::HashMap;
 
-use drover_protocol::ask::{Ask, AskKind, AskRequest, Decision};
+use drover_protocol::ask::{Ask, AskRequest, Decision};
 use drover_protocol::broker::{BrokerCommand, Call, MAX_CALL_BYTES, MAX_OPEN_CALLS, Raise, Return, Tool};
 use drover_protocol::command::{Reply, Request};
 use drover_protocol::event::{Body, System};
@@ -64,9 +64,8 @@ impl Session {
             }
             Tool::AskUser { question, options } => {
                 let labels: Vec<Value> = options.iter().map(|label| json!({"label": label})).collect();
-                let (tool_name, input) =
-                    ("AskUserQuestion".to_owned(), json!({"questions": [{"question": question, "options": labels}]}));
-                let request = AskRequest { kind: AskKind::Question, tool_name, input, options, tool_use_id: None };
+                let input = json!({"questions": [{"question": question, "options": labels}]});
+                let request = AskRequest::question(input, options, None);
                 caller.ask_id = Some(call_id.clone());
                 self.scribe.write(Body::System(System::Ask(Ask { ask_id: call_id.clone(), request })));
             }

@@ -6,12 +6,11 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use drover_capabilities::require;
 use drover_protocol::agent::Flag;
-use drover_protocol::ask::already_answered;
 use drover_protocol::command::{Command, Reply, Request};
 use drover_protocol::content::Block;
 use drover_protocol::event::{Body, Hold, System};
 use drover_protocol::screen::Screen;
-use drover_protocol::sidecar::{Answer, Env, Prompt, Recorded, SidecarCommand, Words};
+use drover_protocol::sidecar::{Env, Prompt, Recorded, SidecarCommand, Words};
 use drover_protocol::{Code, Error, Millis, Result};
 
 use super::agent::Ending;
@@ -63,6 +62,7 @@ impl Session {
         match command {
             SidecarCommand::Prompt(prompt) => self.prompt(id, prompt)?,
             SidecarCommand::Answer(answer) => self.answer(id, answer)?,
+            SidecarCommand::TakeBack(take_back) => self.take_back(id, take_back.ask_id)?,
             SidecarCommand::Interrupt(_) => {
                 self.set_hold(hold.or(Some(Hold::Interrupted)), Some(id));
                 self.interrupt_turn();
@@ -162,19 +162,5 @@ impl Session {
             self.then(file);
         }
         Ok(content)
-    }
-
-    fn answer(&mut self, id: String, answer: Answer) -> Result<()> {
-        let ask = self.summary().asks.iter().find(|ask| ask.ask_id == answer.ask_id).ok_or_else(already_answered)?;
-        let decision = ask.accept(answer.decision)?;
-        self.resolve(&answer.ask_id, decision.clone(), Some(id));
-        self.announce();
-        self.then(Effect::Sync);
-        self.tell_agent(|agent, out| {
-            if let Some(key) = agent.ask_keys.remove(&answer.ask_id) {
-                agent.translator.answer(key, &decision, out);
-            }
-        });
-        Ok(())
     }
 }

@@ -74,6 +74,7 @@ impl Ledger {
                 command_id.as_ref()
             }
             Body::System(System::Rewound { command_id, .. } | System::Undone { command_id, .. }) => Some(command_id),
+            Body::System(System::TakenBack { command_id, .. }) => Some(command_id),
             Body::System(System::Moved { move_id, .. }) => Some(move_id),
             _ => None,
         };

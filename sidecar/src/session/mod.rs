@@ -1,6 +1,7 @@
 //! A keeper's logic, without I/O: commands, the agent's lines and the time go in; effects come out.
 
 mod agent;
+mod asks;
 mod briefing;
 mod calls;
 mod choices;

@@ -62,6 +62,16 @@ impl Bench {
                 self.hear(json!({"tool_use": {"id": "t", "name": "Bash", "input": {}}}));
                 self.hear(json!({"ask": AskRequest::permission("Bash", json!({}), None, false)}));
             }
+            ["agent", "wants", what] => {
+                let request = AskRequest::permission("Bash", json!({}), None, false).with_always(Some(what.into()));
+                self.hear(json!({"ask": request}));
+            }
+            ["always", id] => {
+                let answer = json!({"command": "answer", "ask_id": self.last_ask, "decision": "allow", "always": true});
+                self.command(id, answer);
+            }
+            ["take_back", id, "last"] => self.command(id, json!({"command": "take_back", "ask_id": self.last_ask})),
+            ["set", id, mode] => self.command(id, json!({"command": "set", "mode": mode})),
             ["agent", "finishes"] => self.hear(json!({"done": {"read": 0, "written": 0}})),
             ["agent", "yields"] => self.hear(json!({"interrupted": {}})),
             ["agent", "gone"] => self.session.agent_gone(self.now, Error::new(Code::AgentDied, "it ended")),
@@ -234,6 +244,40 @@ fn a_repeated_id_gets_its_first_reply_and_does_nothing() {
         ("allow x", "sync <9"),
     ];
     check(ASKING, &story);
+}
+
+const ALLOWED_FOR_GOOD: Story = &[
+    WORKING[0],
+    WORKING[1],
+    ("agent wants hay", "[ask needs_you]"),
+    ("always x", "[allow always_allowed working] sync >answer:allow sync <7"),
+];
+
+#[test]
+fn an_always_answers_only_its_like_and_only_until_it_is_taken_back() {
+    let story = [
+        ("agent wants hay", ">answer:allow"),
+        ("take_back t last", "[taken_back] sync <10"),
+        ("take_back t last", "sync <10"),
+        ("take_back u last", "<unknown_ask"),
+        ("agent wants hay", "[ask needs_you]"),
+    ];
+    check(ALLOWED_FOR_GOOD, &story);
+    check(ALLOWED_FOR_GOOD, &[("agent wants oats", "[ask needs_you]")]);
+    check(ALLOWED_FOR_GOOD, &[("take_back t", "[taken_back] sync <10"), ("agent wants hay", "[ask needs_you]")]);
+}
+
+#[test]
+fn an_always_outlasts_its_keeper_and_ends_with_a_new_mode() {
+    let story = [
+        ("keeper dies", "[error:keeper_died idle] sync"),
+        ("prompt b", "[user:b working] spawn >setup:talk sync <12"),
+        ("agent ready", "[init] settled sync >prompt:b"),
+        ("agent wants hay", ">answer:allow"),
+        ("set m ask", "[changed] sync <15"),
+        ("agent wants hay", "[ask needs_you]"),
+    ];
+    check(ALLOWED_FOR_GOOD, &story);
 }
 
 #[test]
