@@ -42,7 +42,7 @@ pub async fn run(context: &Context, run: RunJob) -> Result<JobOutcome> {
     }
     match json::parse(&runner.wait_with_output().await.map_err(failed)?.stdout) {
         Ok(outcome) => outcome,
-        Err(_) => Err(give_up(&run.job_id).await),
+        Err(_) => Err(give_up(&run.job_id, &folder(context, &run.job_id)?).await),
     }
 }
 
@@ -54,12 +54,12 @@ pub async fn end(context: &Context, EndJob { job_id, forget }: EndJob) -> Result
         return fs::rename(folder, &aside).and_then(|()| fs::remove_dir_all(aside)).map(|()| Done {}).map_err(failed);
     }
     let marked = File::create(folder.join("cancelled"));
-    Family::orphans_of(&job_id).end(GRACE).await;
+    Family::orphans_of(&job_id).kept_in(&folder).end(GRACE).await;
     marked.map(|_| Done {}).map_err(failed)
 }
 
-async fn give_up(job_id: &str) -> Error {
-    Family::orphans_of(job_id).end(GRACE).await;
+async fn give_up(job_id: &str, folder: &Path) -> Error {
+    Family::orphans_of(job_id).kept_in(folder).end(GRACE).await;
     Error::new(Code::KeeperDied, "the command was cut short: its machine went down, or its runner was killed")
         .hint("see how far it came before you run it again")
 }
@@ -77,7 +77,7 @@ async fn outcome_of(folder: &Path) -> Result<JobOutcome> {
     if let Ok(stored) = fs::read(&record) {
         return match json::parse(&stored) {
             Ok(outcome) => outcome,
-            Err(_) => Err(give_up(&job_id).await),
+            Err(_) => Err(give_up(&job_id, folder).await),
         };
     }
     files::replace(&record, b"").and_then(|()| files::sync_parent(folder)).map_err(failed)?;
@@ -106,6 +106,7 @@ async fn perform(folder: &Path, job_id: &str, job: Job) -> Result<JobOutcome> {
     };
     let (mut command, stdout, stderr) = streams().map_err(failed)?;
     command.args(args).current_dir(&dir).env_clear().envs(&env).env(SESSION_MARKER, job_id).env("PWD", &dir);
+    process::mark_as_kept_in(&mut command, folder);
     if is_cancelled() {
         return Err(Error::new(Code::Interrupted, "the command was cancelled"));
     }
@@ -117,7 +118,7 @@ async fn perform(folder: &Path, job_id: &str, job: Job) -> Result<JobOutcome> {
     // A cancel may have come too soon to find the process.
     let limit = if is_cancelled() { Some(0) } else { job.timeout_ms };
     let status = tokio::time::timeout(limit.map_or(Duration::MAX, Duration::from_millis), child.wait()).await;
-    Family::of_this_keeper(job_id).end(GRACE).await;
+    Family::of_this_keeper(job_id).kept_in(folder).end(GRACE).await;
     let status =
         status.map_err(|_| Error::new(Code::Timeout, format!("{program} ran out of time")))?.map_err(failed)?;
     let mut masker = Masker::default();

@@ -3,6 +3,7 @@
 pub mod clock;
 pub mod duplex;
 pub mod files;
+pub mod folder;
 pub mod hash;
 pub mod identity;
 pub mod job;

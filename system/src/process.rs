@@ -2,11 +2,13 @@
 
 use std::collections::HashSet;
 use std::io;
+use std::os::unix::fs::MetadataExt;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus};
 use std::time::Duration;
 
+use drover_protocol::{Code, Error};
 pub use rustix::process::Signal;
 use rustix::process::{Pid, WaitOptions};
 
@@ -17,6 +19,34 @@ pub const SESSION_MARKER: &str = "DROVER_SESSION";
 
 /// A process with this variable serves the agent, and is no work of its own, whenever it starts.
 pub const FIXTURE_MARKER: &str = "DROVER_FIXTURE";
+
+/// Says which folder holds the state of a process's session. A copy of that folder has the same session's id.
+const STATE_MARKER: &str = "DROVER_SESSION_STATE";
+
+/// Every process in a sandbox has this variable.
+pub const SANDBOX_MARKER: &str = "DROVER_SANDBOX";
+
+/// A host or a sidecar in a sandbox would see none of the real ones' state.
+pub fn require_no_sandbox() -> drover_protocol::Result<()> {
+    if std::env::var_os(SANDBOX_MARKER).is_none() {
+        return Ok(());
+    }
+    Err(Error::new(Code::Forbidden, "this command runs in a session's sandbox, where drover's host is out of reach")
+        .hint("use drover's MCP tools, such as list_agents and delegate, or ask the user to run it outside"))
+}
+
+/// Has the child count as one of the processes whose state is in `folder`. See [`Family::kept_in`].
+pub fn mark_as_kept_in(command: &mut Command, folder: &Path) {
+    match state_id(folder) {
+        Some(id) => command.env(STATE_MARKER, id),
+        None => command.env_remove(STATE_MARKER),
+    };
+}
+
+/// It stays the same when the folder is renamed.
+fn state_id(folder: &Path) -> Option<String> {
+    folder.metadata().ok().map(|found| format!("{}:{}", found.dev(), found.ino()))
+}
 
 /// A path that runs this very binary, even after an upgrade has replaced its file.
 pub fn own_binary() -> io::Result<PathBuf> {
@@ -123,6 +153,7 @@ pub struct Family {
     marker: String,
     /// This process is the session's keeper, so all its descendants belong, whatever their environment.
     is_ours: bool,
+    state_id: Option<String>,
 }
 
 impl Family {
@@ -131,15 +162,31 @@ impl Family {
     }
 
     pub fn orphans_of(session_id: &str) -> Self {
-        Self { marker: format!("{SESSION_MARKER}={session_id}"), is_ours: false }
+        Self { marker: format!("{SESSION_MARKER}={session_id}"), is_ours: false, state_id: None }
+    }
+
+    /// Leaves out the processes of a session that has the same id in another folder.
+    #[must_use]
+    pub fn kept_in(self, folder: &Path) -> Self {
+        Self { state_id: state_id(folder), ..self }
+    }
+
+    fn is_marked(&self, pid: u32) -> bool {
+        // The processes of an older keeper name no folder.
+        let is_foreign = |own: &String| {
+            let words = platform::arguments_and_env(pid);
+            let named = words.iter().rev().find_map(|word| word.strip_prefix(STATE_MARKER)?.strip_prefix('='));
+            named.is_some_and(|id| id != own)
+        };
+        platform::has_in_env(pid, &self.marker) && !self.state_id.as_ref().is_some_and(is_foreign)
     }
 
     fn members(&self) -> Vec<platform::Living> {
         let own = std::process::id();
-        let (mut members, mut others): (Vec<_>, Vec<_>) =
-            platform::living().into_iter().filter(|process| process.pid != own).partition(|process| {
-                (self.is_ours && process.parent == own) || platform::has_in_env(process.pid, &self.marker)
-            });
+        let (mut members, mut others): (Vec<_>, Vec<_>) = platform::living()
+            .into_iter()
+            .filter(|process| process.pid != own)
+            .partition(|process| (self.is_ours && process.parent == own) || self.is_marked(process.pid));
         loop {
             let parents: HashSet<u32> = members.iter().map(|member| member.pid).collect();
             members.extend(others.extract_if(.., |process| parents.contains(&process.parent)));

@@ -358,6 +358,7 @@ async fn carry_out(Cli { json, command }: Cli) -> Exit {
         Command::Acp(args) => acp::run(context, args).await,
         Command::Api => api::run(context).await,
         Command::Host => {
+            drover_system::process::require_no_sandbox()?;
             daemon::run(context.client.home.clone()).await;
             Ok(0)
         }

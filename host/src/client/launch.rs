@@ -60,6 +60,7 @@ async fn retire(mut link: Duplex) {
 
 /// Any number of clients may do this at once: all hosts but one find the lock taken, and leave.
 async fn start(home: &Home) -> Result<()> {
+    process::require_no_sandbox()?;
     let failed = |cause| Error::io("start the host", cause);
     // Its socket's folder may have been cleaned away.
     let home = Home::at(home.dir.clone())?;

@@ -2,8 +2,8 @@
 
 use std::fs;
 
-use crate::lanes::{at_home, dir_of, lane, sh, with_repo};
-use crate::rig::Rig;
+use crate::lanes::{at_home, dir_of, lane, run_with, sh, with_repo};
+use crate::rig::{Rig, Running, gate, open, wait_for_file};
 use crate::terminals::real_agents::desk;
 use crate::terminals::send;
 
@@ -105,4 +105,36 @@ fn no_agent_starts_where_the_sandbox_cannot_be_set_up() {
     assert!(refusal(&["--dir", rig.path("home").to_str().unwrap()]).contains("holds your home"));
     assert!(refusal(&["--sandbox-read", "~/none"]).contains("does not exist"));
     assert!(rig.sessions().is_empty());
+}
+
+#[test]
+#[ignore = "needs bubblewrap"]
+fn a_drover_command_in_the_sandbox_says_what_to_do_and_harms_nobody() {
+    let rig = Rig::new();
+    let script =
+        format!("for role in ls host sidecar; do {} $role 2>>said </dev/null || true; done", rig.binary.display());
+    run_with(&rig, "s", &["--sandbox"], &[&script]).ok();
+    let said = fs::read_to_string(rig.project().join("said")).unwrap();
+    assert_eq!((said.matches("session's sandbox").count(), said.matches("MCP tools").count()), (3, 3), "{said}");
+}
+
+#[test]
+fn a_host_on_a_copy_of_the_state_leaves_the_originals_agents_alone() {
+    let rig = Rig::new();
+    rig.start_fake("s", "full", &[&gate("g")]);
+    wait_for_file(&rig.project().join("g"));
+    let copy = "mkdir -p copy/local; cp -a state/local/sessions copy/local";
+    sh(&rig, rig.path(""), copy);
+    let on_copy = |args: &[&str]| {
+        Running::start({
+            let mut command = rig.command(args);
+            command.env("DROVER_HOME", rig.path("copy"));
+            command
+        })
+    };
+    on_copy(&["rm", "s", "--force"]).finish().ok();
+    assert_eq!(rig.session("s")["state"], "working");
+    open(&rig, "g");
+    rig.run(&["wait", "s"]).ok();
+    assert_eq!(rig.results("s")[0]["subtype"], "success");
 }

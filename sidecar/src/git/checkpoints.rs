@@ -7,7 +7,6 @@ use std::time::Duration;
 use drover_protocol::lane::{Lane, MAX_LISTED_FILES, Patch, name_some};
 use drover_protocol::limits::MAX_LINE_BYTES;
 use drover_protocol::mask::Masker;
-use drover_protocol::sidecar::Env;
 use drover_protocol::{Code, Error, Result};
 use drover_system::files::Scratch;
 
@@ -29,8 +28,8 @@ pub struct Checkpoints {
 }
 
 impl Checkpoints {
-    pub fn new(session_id: &str, session_dir: &Path, covered: &str, env: &Env) -> Self {
-        let git = Git { limit: PATIENCE, ..Git::new(covered, env) };
+    pub fn new(session_id: &str, session_dir: &Path, covered: &Git) -> Self {
+        let git = Git { limit: PATIENCE, ..covered.clone() };
         Self { git, session_id: session_id.to_owned(), cache: session_dir.join("git") }
     }
 
@@ -48,20 +47,20 @@ impl Checkpoints {
 
     fn keep(&self, name: impl std::fmt::Display) -> Result<String> {
         let tree = self.now()?;
-        self.git.set_ref(&self.name(name), &tree).map(|()| tree)
+        self.git.for_own_refs()?.set_ref(&self.name(name), &tree).map(|()| tree)
     }
 
     /// Each one's name within the session, with its tree.
     pub fn all(&self) -> Result<Vec<(String, String)>> {
         let prefix = Self::prefix(&self.session_id);
-        let listed = self.git.text(&["for-each-ref", "--format=%(refname) %(objectname)", &prefix])?;
+        let listed = self.git.for_own_refs()?.text(&["for-each-ref", "--format=%(refname) %(objectname)", &prefix])?;
         let split = |line: &str| line.strip_prefix(&prefix)?.split_once(' ').map(|(name, id)| (name.into(), id.into()));
         Ok(listed.lines().filter_map(split).collect())
     }
 
     pub fn forget(&self) -> Result<()> {
         let orders: String = self.all()?.iter().map(|(name, _)| format!("delete {}\n", self.name(name))).collect();
-        self.git.call(&["update-ref", "--stdin"]).input(orders.as_bytes()).bytes().map(drop)
+        self.git.for_own_refs()?.call(&["update-ref", "--stdin"]).input(orders.as_bytes()).bytes().map(drop)
     }
 
     fn before(&self, turn: u64) -> Result<String> {
@@ -141,6 +140,7 @@ impl Worktree for Checkpoints {
         let (from, to) = if redo { (before, after) } else { (after, before) };
         let scratch = Scratch::new(&self.cache).map_err(|cause| Error::io("undo the turn", cause))?;
         let top = self.git.at(self.git.text(&["rev-parse", "--show-toplevel"])?);
+        top.require_held(&top.dir)?;
         let covered = self.git.dir.strip_prefix(&top.dir).unwrap_or(Path::new(""));
         // Whatever happens next, the files as they are now can be had again.
         let now = self.keep(format!("undo/{}", &drover_system::hash::of_bytes(command_id.as_bytes())[..16]))?;

@@ -1,6 +1,8 @@
 //! Work on repositories, through the `git` program. Everything here blocks.
 
 pub mod checkpoints;
+mod confined;
+mod exchange;
 pub mod pack;
 mod revert;
 mod snapshot;
@@ -9,10 +11,11 @@ pub mod survey;
 #[cfg(test)]
 mod tests;
 
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
 use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
+use std::sync::Arc;
 use std::time::Duration;
 
 use drover_protocol::lane::Author;
@@ -21,6 +24,9 @@ use drover_protocol::sidecar::Env;
 use drover_protocol::{Code, Error, Result};
 use drover_system::job;
 use drover_system::process::SESSION_MARKER;
+
+pub use self::confined::Confinement;
+use crate::sandbox::Access;
 
 /// Long enough for a clone, a push or a hook that runs tests.
 const PATIENCE: Duration = Duration::from_secs(30 * 60);
@@ -34,20 +40,90 @@ pub struct Git {
     pub dir: PathBuf,
     pub env: Env,
     limit: Duration,
+    program: PathBuf,
+    has_hooks: bool,
+    confinement: Option<Arc<Confinement>>,
+    /// What a confined git gets to see beside its session's files.
+    lent: Vec<(PathBuf, Access)>,
 }
 
 pub struct Call<'a> {
     git: &'a Git,
     verb: String,
-    command: Command,
+    args: Vec<OsString>,
     input: &'a [u8],
+    stdin: Option<File>,
+    stdout: Option<File>,
 }
 
 impl Git {
     pub fn new(dir: impl Into<PathBuf>, env: &Env) -> Self {
         let mut env = env.clone();
         env.retain(|name, _| !FOREIGN.contains(&name.as_str()) && name != SESSION_MARKER);
-        Self { dir: dir.into(), env, limit: PATIENCE }
+        Self {
+            dir: dir.into(),
+            env,
+            limit: PATIENCE,
+            program: "git".into(),
+            has_hooks: true,
+            confinement: None,
+            lent: Vec::new(),
+        }
+    }
+
+    /// Runs in that sandbox, if there is one, and with its agent's environment.
+    #[must_use]
+    pub fn confined(self, confinement: Option<Confinement>) -> Self {
+        let Some(confinement) = confinement else { return self };
+        let env = Self::new(&self.dir, &confinement.env).env;
+        Self { env, confinement: Some(Arc::new(confinement)), ..self }
+    }
+
+    pub fn is_confined(&self) -> bool {
+        self.confinement.is_some()
+    }
+
+    /// For a repository whose files a sandboxed agent has written, which may hold the hooks.
+    #[must_use]
+    pub fn without_hooks(&self) -> Self {
+        Self { has_hooks: false, ..self.clone() }
+    }
+
+    /// In a partial clone any command may fetch, and the config says with which program.
+    #[must_use]
+    pub fn without_fetching(&self) -> Self {
+        self.with("GIT_NO_LAZY_FETCH", "1").with("GIT_ALLOW_PROTOCOL", "none")
+    }
+
+    /// Lets a confined git read this path too.
+    #[must_use]
+    pub fn seeing(&self, path: &Path) -> Self {
+        let mut git = self.clone();
+        git.lent.push((path.to_owned(), Access::Read));
+        git
+    }
+
+    /// `index` is in a scratch folder.
+    #[must_use]
+    pub fn with_index(&self, index: &Path) -> Self {
+        let mut git = self.with("GIT_INDEX_FILE", index);
+        git.lent.extend(index.parent().map(|folder| (folder.to_owned(), Access::Write)));
+        git
+    }
+
+    /// Git where the refs under `refs/drover/` can be written. A sandbox only reads a repository that it shares.
+    fn for_own_refs(&self) -> Result<Self> {
+        let outside = self.confinement.as_ref().and_then(|it| Some(it.outside(&it.shared()?)));
+        outside.unwrap_or_else(|| Ok(self.clone()))
+    }
+
+    /// Refuses a path that a sandboxed agent has made lead elsewhere, before drover itself opens it.
+    pub fn require_held(&self, path: &Path) -> Result<()> {
+        if self.confinement.as_ref().is_none_or(|confinement| confinement.holds(path)) {
+            return Ok(());
+        }
+        Err(Error::new(Code::Forbidden, format!("{} leads out of the session's sandbox", path.display()))
+            .hint("remove the link there, and try again"))
     }
 
     #[must_use]
@@ -80,14 +156,28 @@ impl Git {
     }
 
     pub fn call(&self, args: &[&str]) -> Call<'_> {
-        let mut command = Command::new("git");
+        let verb = args.iter().find(|arg| !arg.starts_with('-') && !arg.contains('='));
+        let verb = verb.map(|&verb| verb.to_owned()).unwrap_or_default();
+        Call { git: self, verb, args: Vec::new(), input: &[], stdin: None, stdout: None }.args(args)
+    }
+
+    fn command(&self) -> Result<Command> {
+        let mut command = match &self.confinement {
+            Some(confinement) => confinement.command(&self.dir, &self.lent)?,
+            None => Command::new(&self.program),
+        };
         // Upkeep would go on in the background, as a process that nobody owns.
-        command.args(["-c", "gc.auto=0", "-c", "maintenance.auto=false", "-c", "core.safecrlf=false"]).args(args);
+        command.args(["-c", "gc.auto=0", "-c", "maintenance.auto=false", "-c", "core.safecrlf=false"]);
+        if !self.has_hooks {
+            command.args(["-c", "core.hooksPath=/dev/null", "-c", "core.fsmonitor="]);
+        }
+        if self.is_confined() {
+            // The user's signing key is not in the sandbox, and a file monitor would not outlive it.
+            command.args(["-c", "commit.gpgSign=false", "-c", "core.fsmonitor="]);
+        }
         command.current_dir(&self.dir).env_clear().envs(&self.env);
         command.envs([("GIT_OPTIONAL_LOCKS", "0"), ("GIT_TERMINAL_PROMPT", "0"), ("LANGUAGE", "en")]);
-        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
-        let verb = args.iter().find(|arg| !arg.starts_with('-') && !arg.contains('='));
-        Call { git: self, verb: verb.map(|&verb| verb.to_owned()).unwrap_or_default(), command, input: &[] }
+        Ok(command)
     }
 
     pub fn run(&self, args: &[&str]) -> Result<()> {
@@ -121,7 +211,8 @@ impl Git {
 
     /// Where git keeps one of its own files for this worktree.
     pub fn path_of(&self, name: &str) -> Result<PathBuf> {
-        Ok(self.dir.join(self.text(&["rev-parse", "--git-path", name])?))
+        let path = self.dir.join(self.text(&["rev-parse", "--git-path", name])?);
+        self.require_held(&path).map(|()| path)
     }
 
     /// The paths below this folder in which two trees differ, from the top of the worktree.
@@ -138,13 +229,13 @@ impl Git {
 impl<'a> Call<'a> {
     #[must_use]
     pub fn arg(mut self, arg: impl AsRef<OsStr>) -> Self {
-        self.command.arg(arg);
+        self.args.push(arg.as_ref().to_owned());
         self
     }
 
     #[must_use]
     pub fn args(mut self, args: &[&str]) -> Self {
-        self.command.args(args);
+        self.args.extend(args.iter().map(OsString::from));
         self
     }
 
@@ -155,19 +246,32 @@ impl<'a> Call<'a> {
 
     #[must_use]
     pub fn reading(mut self, file: File) -> Self {
-        self.command.stdin(file);
+        self.stdin = Some(file);
         self
     }
 
     #[must_use]
     pub fn writing(mut self, file: File) -> Self {
-        self.command.stdout(file);
+        self.stdout = Some(file);
         self
     }
 
     /// A git that exits with one of `also_fine` has not failed.
     pub fn output(self, also_fine: &[i32]) -> Result<Output> {
-        let Self { git, verb, command, input } = self;
+        let git = self.git;
+        git.exchange()?;
+        let output = self.run(also_fine);
+        let exchanged = git.exchange();
+        output.and_then(|output| exchanged.map(|()| output))
+    }
+
+    fn run(self, also_fine: &[i32]) -> Result<Output> {
+        let Self { git, verb, args, input, stdin, stdout } = self;
+        let mut command = git.command()?;
+        command.args(args).stderr(Stdio::piped());
+        command
+            .stdin(stdin.map_or_else(Stdio::piped, Stdio::from))
+            .stdout(stdout.map_or_else(Stdio::piped, Stdio::from));
         let output = match job::run(command, input, git.limit) {
             Ok(Some(output)) => output,
             Ok(None) => {

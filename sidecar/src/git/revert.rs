@@ -94,7 +94,8 @@ impl Git {
         if ours.id == old.id || theirs.id == old.id {
             return Ok(Some(Entry { mode, id: if ours.id == old.id { &theirs.id } else { &ours.id }.clone() }));
         }
-        let mut merging = self.call(&["merge-file", "--stdout", "--quiet"]);
+        let merger = self.seeing(scratch);
+        let mut merging = merger.call(&["merge-file", "--stdout", "--quiet"]);
         for entry in [ours, old, theirs] {
             let copy = scratch.join(&entry.id);
             let file = fs::File::create(&copy).map_err(|cause| Error::io("merge a file", cause))?;
@@ -147,6 +148,7 @@ impl Git {
 
     fn apply(&self, plan: &Plan, within: &Path, scratch: &Path) -> Result<()> {
         for (file, _) in plan.iter().filter(|(_, wanted)| wanted.is_none()) {
+            self.dir.join(file).parent().map_or(Ok(()), |folder| self.require_held(folder))?;
             fs::remove_file(self.dir.join(file))
                 .map_err(|cause| Error::io(format!("remove {}", file.display()), cause))?;
             let mut parents = file.ancestors().skip(1).take_while(|&parent| parent != within);
@@ -163,10 +165,11 @@ impl Git {
         if listed.is_empty() {
             return Ok(());
         }
-        let git = self.with("GIT_INDEX_FILE", scratch.join(drover_system::clock::new_id()));
+        let git = self.with_index(&scratch.join(drover_system::clock::new_id()));
         git.call(&["-c", "core.hooksPath=/dev/null", "update-index", "-z", "--index-info"]).input(&listed).bytes()?;
         git.run(&["checkout-index", "--all", "--force"])?;
-        for (file, found) in permissions {
+        for (file, found) in permissions.into_iter().filter(|(file, _)| self.require_held(&self.dir.join(file)).is_ok())
+        {
             let _ = fs::set_permissions(self.dir.join(file), found);
         }
         Ok(())

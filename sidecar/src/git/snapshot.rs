@@ -21,12 +21,14 @@ impl Git {
         let kept = cache.join(format!("index-{head}"));
         let scratch = Scratch::new(cache).map_err(failed)?;
         let index = scratch.path().join("index");
-        let copied = copy_index(&kept, &index).or_else(|_| copy_index(&self.dir.join(users_index), &index));
+        let users_index = self.dir.join(users_index);
+        self.require_held(&users_index)?;
+        let copied = copy_index(&kept, &index).or_else(|_| copy_index(&users_index, &index));
         copied
             .or_else(|cause| if cause.kind() == io::ErrorKind::NotFound { Ok(()) } else { Err(cause) })
             .map_err(failed)?;
 
-        let git = self.with("GIT_INDEX_FILE", &index);
+        let git = self.with_index(&index);
         let quietly = |args: &[&str]| {
             git.call(&[&["-c", "core.splitIndex=false", "-c", "core.hooksPath=/dev/null"], args].concat())
         };
@@ -40,13 +42,20 @@ impl Git {
         for stale in files::names_in(cache).iter().filter(|name| name.starts_with("index-")) {
             let _ = fs::remove_file(cache.join(stale));
         }
-        let _ = fs::rename(&index, kept);
+        // A program that git ran in a sandbox may have left a link there.
+        if !index.is_symlink() {
+            let _ = fs::rename(&index, kept);
+        }
         Ok(tree)
     }
 }
 
 /// git reads a file again if it is as new as the index, so the copy must keep that time.
 fn copy_index(from: &Path, to: &Path) -> io::Result<()> {
+    // A pipe in its place would never end.
+    if !from.metadata()?.is_file() {
+        return Err(io::ErrorKind::InvalidData.into());
+    }
     let mut source = File::open(from)?;
     let mut copy = files::open_private(to)?;
     io::copy(&mut source, &mut copy)?;

@@ -64,12 +64,13 @@ impl Git {
                         "--quiet",
                         "--update-shallow",
                     ];
-                    inner.call(&fetch).arg(&holder.dir).arg(format!("+{commit}:{GIVEN}")).bytes()?;
+                    let source = holder.dir.join(holder.text(&["rev-parse", "--git-common-dir"])?);
+                    inner.seeing(&source).call(&fetch).arg(&source).arg(format!("+{commit}:{GIVEN}")).bytes()?;
                     inner.run(&["checkout", "--quiet", "--detach", &commit])?;
                 }
                 None => drop(
                     self.with("GIT_LITERAL_PATHSPECS", "1")
-                        .call(&["submodule", "update", "--init", "--"])
+                        .call(&["submodule", "update", "--init", "--checkout", "--"])
                         .arg(&at)
                         .bytes()?,
                 ),

@@ -104,7 +104,7 @@ proptest! {
         let (root, env) = (scratch.path().join("repo"), Env::from([("PATH".to_owned(), std::env::var("PATH").unwrap())]));
         Git::new(scratch.path(), &env).run(&["init", "--quiet", "repo"]).unwrap();
         start.iter().enumerate().for_each(|(at, edit)| apply(&root, edit, &format!("user start {at}")));
-        let checkpoints = Checkpoints::new("s", scratch.path(), root.to_str().unwrap(), &env);
+        let checkpoints = Checkpoints::new("s", scratch.path(), &Git::new(&root, &env));
         // Each turn's files before and after it, and whether it is undone.
         let mut turns = Vec::new();
         for (at, step) in steps.iter().enumerate() {

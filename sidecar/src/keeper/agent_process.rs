@@ -3,6 +3,7 @@
 use std::collections::VecDeque;
 use std::future::pending;
 use std::os::unix::process::ExitStatusExt;
+use std::path::Path;
 use std::pin::Pin;
 use std::process::{ExitStatus, Stdio};
 use std::time::Duration;
@@ -74,13 +75,14 @@ pub struct AgentProcess {
 }
 
 impl AgentProcess {
-    pub fn spawn(config: &Config, lane: Option<&Lane>, args: &[String], env: &Env) -> Result<Self> {
+    pub fn spawn(config: &Config, lane: Option<&Lane>, session_dir: &Path, args: &[String], env: &Env) -> Result<Self> {
         let name = config.manifest.name.clone();
         detect::check_dir(config.dir.as_ref())?;
         let mut program = detect::locate(&config.manifest, env, &config.root)?;
         env.get(SHIMS_VARIABLE).iter().for_each(|shims| program.search_path.insert_str(0, &format!("{shims}:")));
         let mut command = sandbox::command(config, lane, &program, env)?;
         command.args(args);
+        process::mark_as_kept_in(&mut command, session_dir);
         let size = config.size.filter(|_| config.manifest.is_terminal());
         if size.is_some() {
             // A host that was started in the background ignores these, and so would the agent. A handler is not inherited.
@@ -110,7 +112,7 @@ impl AgentProcess {
             name,
             pid: child.id(),
             group: Group::led_by(child.id()),
-            family: Family::of_this_keeper(&config.session_id),
+            family: Family::of_this_keeper(&config.session_id).kept_in(session_dir),
             settled_at: None,
             status: None,
             life: Life::Running,

@@ -28,12 +28,17 @@ use self::agent_process::{AgentProcess, Happening};
 use self::clients::Clients;
 use self::disk::Disk;
 use self::shims::Shims;
+use crate::git::checkpoints::Checkpoints;
+use crate::git::{Confinement, Git};
 use crate::machine::{accounts, detect};
 use crate::session::{Broker, Client, Effect, Session, Surroundings};
 use crate::store::SessionFiles;
 
 /// How often a write that failed is tried again.
 const RETRY_MS: Millis = 250;
+
+/// How often a sandbox's commits are taken into the repository while its agent may be making some.
+const EXCHANGE_MS: Millis = 1_000;
 
 /// Connections are numbered from 1.
 const NOBODY: Client = 0;
@@ -60,6 +65,10 @@ struct Keeper {
     /// The session's own processes, on a socket that takes no other command.
     callers: Clients,
     shims: Shims,
+    git: Git,
+    exchange_due: Option<Millis>,
+    /// The last exchange failed, and the user has been told.
+    is_exchange_failing: bool,
     agent: Option<AgentProcess>,
     listings: JoinSet<Vec<Listed>>,
     children: tokio::signal::unix::Signal,
@@ -86,8 +95,9 @@ impl Keeper {
                 None => tokio::time::sleep(Duration::from_millis(5)).await,
             }
         };
-        if !files.is_at_rest() {
-            Family::orphans_of(&files.id).end(Duration::from_secs(1)).await;
+        // A folder without a journal has never had processes. A sandbox shows its session's so.
+        if files.journal().exists() && !files.is_at_rest() {
+            Family::orphans_of(&files.id).kept_in(&files.dir).end(Duration::from_secs(1)).await;
         }
         let _ = files.end_loan();
         process::adopt_orphans().map_err(failed)?;
@@ -98,7 +108,10 @@ impl Keeper {
         let [program, socket] = [process::own_binary().map_err(failed)?, files.broker_socket()]
             .map(|path| path.to_string_lossy().into_owned());
         let env = stored.config.agent_env(&identity::env(), None);
-        let checkpoints = crate::lane::checkpoints(&files, &stored.ledger.summary, &env);
+        let lane = stored.ledger.summary.lane.as_ref();
+        let confinement = Confinement::of(&stored.config, lane, &files.dir, &identity::env());
+        let git = Git::new(lane.map_or(&stored.ledger.summary.dir, |lane| &lane.root), &env).confined(confinement);
+        let checkpoints = Checkpoints::new(&files.id, &files.dir, &git);
         let shims = Shims::new(files.dir.join("shims"), program.clone());
         let surroundings = Surroundings {
             inherited_env: identity::env(),
@@ -117,6 +130,9 @@ impl Keeper {
             clients,
             callers,
             shims,
+            git,
+            exchange_due: None,
+            is_exchange_failing: false,
             agent: None,
             listings: JoinSet::new(),
             children,
@@ -139,11 +155,17 @@ impl Keeper {
                 break;
             }
             let retry = self.stall.as_ref().map(|(_, retry_at)| *retry_at);
-            let due = retry.or([self.session.deadline(), self.disk.sync_due()].into_iter().flatten().min());
+            self.plan_exchange();
+            let due = retry
+                .or([self.session.deadline(), self.disk.sync_due(), self.exchange_due].into_iter().flatten().min());
             tokio::select! {
                 (client, request) = self.clients.next_request() => request.iter().for_each(|request| self.command(client, request)),
                 (caller, request) = self.callers.next_request(), if retry.is_none() => match request {
-                    Some(request) => self.session.call(clock::now(), caller, &request),
+                    Some(request) => {
+                        // The call may be about a commit that the agent has just made.
+                        self.exchange();
+                        self.session.call(clock::now(), caller, &request);
+                    }
                     None => self.session.caller_left(clock::now(), caller),
                 },
                 Some(happening) = maybe(self.agent.as_mut().map(|agent| agent.next(retry.is_none()))) => self.agent_news(happening),
@@ -210,8 +232,25 @@ impl Keeper {
         if let Happening::Gone(cause) = happening {
             self.session.terminal_exited(now, self.agent.as_mut().and_then(AgentProcess::failure));
             self.end_loan();
+            self.exchange();
             self.agent = None;
             self.session.agent_gone(now, cause);
+        }
+    }
+
+    fn plan_exchange(&mut self) {
+        let may_commit = self.session.summary().in_turn || self.session.config().manifest.is_terminal();
+        if self.git.is_confined() && self.agent.is_some() && may_commit {
+            self.exchange_due.get_or_insert_with(|| clock::now() + EXCHANGE_MS);
+        }
+    }
+
+    fn exchange(&mut self) {
+        self.exchange_due = None;
+        let failure = self.git.exchange().err();
+        let was_failing = std::mem::replace(&mut self.is_exchange_failing, failure.is_some());
+        if let Some(error) = failure.filter(|_| !was_failing) {
+            self.session.warn(format!("what is committed in the sandbox has not reached the repository: {error}"));
         }
     }
 
@@ -242,6 +281,9 @@ impl Keeper {
         }
         if self.disk.sync_due().is_some_and(|due| due <= now) {
             self.backlog.push_back(Effect::Sync);
+        }
+        if self.exchange_due.is_some_and(|due| due <= now) {
+            self.exchange();
         }
         self.session.tick(now, || self.agent.as_ref().is_some_and(AgentProcess::has_work_running));
     }
@@ -297,7 +339,9 @@ impl Keeper {
                 files::replace(path, content)?;
             }
             Effect::Spawn { args, env } => match accounts::prepare_for(&self.session).and_then(|()| {
-                AgentProcess::spawn(self.session.config(), self.session.summary().lane.as_ref(), args, env)
+                self.exchange();
+                let lane = self.session.summary().lane.as_ref();
+                AgentProcess::spawn(self.session.config(), lane, &self.files.dir, args, env)
             }) {
                 Ok(agent) => self.agent = Some(agent),
                 Err(cause) => {
@@ -309,7 +353,7 @@ impl Keeper {
             Effect::Write(line) => self.agent.iter_mut().for_each(|agent| agent.write(line)),
             Effect::Resize(size) => self.agent.iter().for_each(|agent| agent.resize(*size)),
             Effect::Lend(loan) => {
-                if let Err(error) = self.files.lend(loan, &self.session.config().dir, &self.session.env_under(None)) {
+                if let Err(error) = self.files.lend(loan, &self.git.at(&self.session.config().dir)) {
                     self.session.warn(format!("the agent gets no MCP servers: {error}"));
                 }
             }

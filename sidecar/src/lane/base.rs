@@ -1,5 +1,6 @@
 //! What happens in a lane's home: its commit joins the base, or goes to the forge.
 
+use std::path::Path;
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
@@ -14,6 +15,8 @@ impl Yard<'_> {
     pub(super) fn advance(&self, advance: Advance) -> Result<Option<String>> {
         let Advance { dir, base, commit, branch, cargo, caller_env } = advance;
         let git = self.git_for(&dir, caller_env).signing_as(None);
+        let git =
+            self.sandboxed_git_at(&git.dir, &branch)?.map_or(git.clone(), |_| git.without_hooks().without_fetching());
         let (name, _lock) = (format!("refs/heads/{base}"), self.lock("base", &dir)?);
         self.take_commits(&git, cargo.as_deref())?;
         git.run(&["rev-list", "--objects", "--quiet", object_id(&commit)?, "--not", "--branches"])?;
@@ -34,14 +37,33 @@ impl Yard<'_> {
             }
         };
         match checkout_of(&git, &name)? {
-            Some(checkout) => fast_forward(&checkout, &landed)?,
+            Some(checkout) => {
+                fast_forward(&self.sandboxed_git_at(&checkout.dir, &branch)?.unwrap_or(checkout), &landed)?
+            }
             None => git.run(&["update-ref", "-m", &format!("land {branch}"), &name, &landed, &tip])?,
         }
         Ok(Some(landed))
     }
 
+    /// Git in the sandbox of the session whose checkout this is: its lane, or the folder from which it
+    /// gave a child the lane on `branch`.
+    fn sandboxed_git_at(&self, checkout: &Path, branch: &str) -> Result<Option<Git>> {
+        let sessions = self.store.session_ids().into_iter().filter_map(|id| self.session(&id).ok());
+        let sandboxed: Vec<_> = sessions.filter(|(_, summary)| summary.sandboxed).collect();
+        let is_parent = |id: &String| {
+            let mut children = sandboxed.iter().filter(|(_, child)| child.parent.as_ref() == Some(id));
+            children.any(|(_, child)| child.lane.as_ref().is_some_and(|lane| lane.branch == branch))
+        };
+        let owner = sandboxed.iter().find(|(_, summary)| match &summary.lane {
+            Some(lane) => checkout.starts_with(&lane.root),
+            None => checkout.starts_with(&summary.dir) && is_parent(&summary.id),
+        });
+        owner.map(|(files, summary)| Ok(self.git_of(files, summary, None)?.at(checkout))).transpose()
+    }
+
     pub(super) fn propose(&self, Propose { work, message, draft }: Propose) -> Result<String> {
         let git = self.git_for(&work.dir, work.caller_env);
+        let git = self.sandboxed_git_at(&git.dir, &work.branch)?.map_or(git.clone(), |_| git.without_hooks());
         self.take_commits(&git, work.cargo.as_deref())?;
         if !work.branch.starts_with("agent/") {
             return Err(Error::new(Code::BadRequest, format!("{} is not a lane's branch", work.branch)));

@@ -27,7 +27,12 @@ pub fn list(checkout: &Git) -> Result<Vec<PathBuf>> {
 }
 
 pub fn as_cargo(checkout: &Git) -> Result<Vec<(PathBuf, PathBuf)>> {
-    Ok(list(checkout)?.into_iter().map(|file| (Path::new(FOLDER).join(&file), checkout.dir.join(file))).collect())
+    let is_held = |file: &PathBuf| checkout.dir.join(file).parent().is_some_and(|it| checkout.require_held(it).is_ok());
+    Ok(list(checkout)?
+        .into_iter()
+        .filter(is_held)
+        .map(|file| (Path::new(FOLDER).join(&file), checkout.dir.join(file)))
+        .collect())
 }
 
 /// All but the folders below `dir`, relative to it.

@@ -22,8 +22,11 @@ impl Yard<'_> {
     }
 
     pub(super) fn merge_base(&self, MergeBase { commit, tip, cargo }: MergeBase) -> Result<LaneHead> {
-        let held = self.hold(&commit.session_id, commit.caller_env)?;
-        let (git, repo, tip) = (&held.git, held.git.at(&held.lane.repo), object_id(&tip)?);
+        let held = self.hold(&commit.session_id, commit.caller_env.clone())?;
+        let git = &held.git;
+        let repo = self.git_for(&held.lane.repo, commit.caller_env);
+        let repo = if git.is_confined() { repo.without_hooks().without_fetching() } else { repo };
+        let tip = object_id(&tip)?;
         let conflicts = self.commit(&held, commit.message)?;
         if !conflicts.is_empty() {
             return held.head(Vec::new(), conflicts);

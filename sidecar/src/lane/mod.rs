@@ -22,8 +22,8 @@ use drover_protocol::{Code, Error, Result, json};
 use drover_system::{files, hash};
 use serde_json::Value;
 
-use crate::git::Git;
 use crate::git::checkpoints::Checkpoints;
+use crate::git::{Confinement, Git};
 use crate::link::{Context, start};
 use crate::store::{SessionFiles, Store};
 
@@ -50,8 +50,12 @@ impl Yard<'_> {
         }
         let done = |outcome: Result<()>| value(outcome.map(|()| Done {}));
         match command {
-            C::Survey(survey) => value(start::folder(survey.dir).and_then(|dir| self.git(dir).survey(survey.base))),
-            C::Identify(identify) => value(start::folder(identify.dir).map(|dir| self.git(dir).identify())),
+            C::Survey(survey) => {
+                value(start::folder(survey.dir).and_then(|dir| self.git(dir).without_fetching().survey(survey.base)))
+            }
+            C::Identify(identify) => {
+                value(start::folder(identify.dir).map(|dir| self.git(dir).without_fetching().identify()))
+            }
             C::OpenRepo(open) => value(self.open_repo(open)),
             C::PackCommit(pack) => value(self.pack_commit(&pack)),
             C::ReadCargo(read) => value(self.read_cargo(&read)),
@@ -81,6 +85,20 @@ impl Yard<'_> {
         Git::new(dir, caller_env.as_ref().unwrap_or(self.env))
     }
 
+    /// Git for a session's files: in its lane or else its folder, and in its sandbox if it has one.
+    fn git_of(&self, files: &SessionFiles, summary: &Summary, caller_env: Option<Env>) -> Result<Git> {
+        let lane = summary.lane.as_ref();
+        let git = self.git_for(lane.map_or(&summary.dir, |lane| &lane.root), caller_env);
+        if !summary.sandboxed {
+            return Ok(git);
+        }
+        Ok(git.confined(Confinement::of(&files.load()?.stored.config, lane, &files.dir, self.env)))
+    }
+
+    fn checkpoints(&self, files: &SessionFiles, summary: &Summary) -> Result<Checkpoints> {
+        Ok(Checkpoints::new(&files.id, &files.dir, &self.git_of(files, summary, None)?))
+    }
+
     /// A private folder under the machine's root.
     fn folder(&self, name: &str) -> Result<std::path::PathBuf> {
         let dir = self.store.root.join(name);
@@ -104,14 +122,15 @@ impl Yard<'_> {
 
     fn hold(&self, session_id: &str, caller_env: Option<Env>) -> Result<Held> {
         let no_lane = || Error::new(Code::NoLane, "the session has no lane").hint("start one with drover run --lane");
-        let lane = self.session(session_id)?.1.lane.ok_or_else(no_lane)?;
-        let git = self.git_for(&lane.root, caller_env).signing_as(lane.author.as_ref());
+        let (files, summary) = self.session(session_id)?;
+        let lane = summary.lane.clone().ok_or_else(no_lane)?;
+        let git = self.git_of(&files, &summary, caller_env)?.signing_as(lane.author.as_ref());
         Ok(Held { _lock: self.lock("lane", &lane.root)?, lane, git })
     }
 
     fn diff(&self, diff: &Diff) -> Result<drover_protocol::lane::Patch> {
         let (files, summary) = self.session(&diff.session_id)?;
-        checkpoints(&files, &summary, self.env).diff(diff.turn, summary.lane.as_ref())
+        self.checkpoints(&files, &summary)?.diff(diff.turn, summary.lane.as_ref())
     }
 }
 
@@ -138,10 +157,6 @@ pub fn is_for_a_yard(command: &SidecarCommand) -> bool {
             | C::Arrive(_)
             | C::CloseMove(_)
     )
-}
-
-pub fn checkpoints(files: &SessionFiles, summary: &Summary, env: &Env) -> Checkpoints {
-    Checkpoints::new(&files.id, &files.dir, summary.lane.as_ref().map_or(&summary.dir, |lane| &lane.root), env)
 }
 
 /// Runs git work on a thread of its own, since it would keep one of the runtime's few for long.

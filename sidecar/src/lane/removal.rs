@@ -7,8 +7,8 @@ use drover_protocol::summary::Summary;
 use drover_protocol::{Code, Error, Result};
 
 use super::merge::KEPT;
-use super::{Yard, checkpoints, travel, worktree};
-use crate::git::checkpoints::LANE_BASE;
+use super::{Yard, travel, worktree};
+use crate::git::checkpoints::{Checkpoints, LANE_BASE};
 use crate::store::SessionFiles;
 
 impl Yard<'_> {
@@ -26,7 +26,7 @@ impl Yard<'_> {
         let Ok(summary) = files.summary() else { return Ok(()) };
         let Some(lane) = self.own_lane(&summary).filter(|lane| Path::new(&lane.repo).exists()) else { return Ok(()) };
         let is_there = Path::new(&lane.root).join(".git").exists();
-        let git = self.git(if is_there { &lane.root } else { &lane.repo });
+        let git = if is_there { self.git_of(files, &summary, None)? } else { self.git(&lane.repo).without_fetching() };
         let [branch, base] = [&lane.branch, &lane.base].map(|name| format!("refs/heads/{name}"));
         let head = if is_there { "HEAD" } else { &branch };
         let commits = git.text(&[
@@ -65,9 +65,15 @@ impl Yard<'_> {
     /// A failure here is no reason to keep the session.
     pub fn clear_away(&self, files: &SessionFiles) -> Result<()> {
         let summary = files.summary().map_err(|cause| Error::io("read the journal", cause))?;
-        let kept = checkpoints(files, &summary, self.env);
-        let anchored =
-            summary.lane.as_ref().map(|lane| super::Checkpoints::new(&files.id, &files.dir, &lane.repo, self.env));
+        let git = self.git_of(files, &summary, None)?;
+        // A sandbox's last commits are among the session's files until then.
+        let _ = git.exchange();
+        let kept = Checkpoints::new(&files.id, &files.dir, &git);
+        let repo_of = |lane: &Lane| match summary.sandboxed {
+            true => self.git(&lane.repo).without_hooks().without_fetching(),
+            false => self.git(&lane.repo),
+        };
+        let anchored = summary.lane.as_ref().map(|lane| Checkpoints::new(&files.id, &files.dir, &repo_of(lane)));
         let holder = anchored.as_ref().unwrap_or(&kept);
         // Two machines may share the repository, and then its checkpoints are the moved session's.
         let has_heir =
@@ -76,9 +82,9 @@ impl Yard<'_> {
             let _ = holder.forget();
         }
         let Some(lane) = self.own_lane(&summary) else { return Ok(()) };
-        if summary.departure.is_none() || !self.has_changed_since_packing(files, &self.git(&lane.root)) {
+        if summary.departure.is_none() || !self.has_changed_since_packing(files, &git) {
             let _lock = self.lock("repo", &lane.project_id);
-            worktree::remove(&self.git(&lane.repo), Path::new(&lane.root), Some(&lane.branch));
+            worktree::remove(&repo_of(lane), Path::new(&lane.root), Some(&lane.branch));
         }
         Ok(())
     }

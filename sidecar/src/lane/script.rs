@@ -17,8 +17,8 @@ const READ_OUTPUT_BYTES: u64 = 64 << 10;
 
 impl Yard<'_> {
     pub(super) fn check_lane(&self, check: CheckLane) -> Result<()> {
-        let held = self.hold(&check.session_id, check.caller_env)?;
-        self.run_script("check", &check.checks, &held.git)
+        let held = self.hold(&check.session_id, check.caller_env.clone())?;
+        self.run_script("check", &check.checks, &self.git_for(&held.lane.root, check.caller_env))
             .map_err(|error| error.hint("the base is untouched; mend the lane, and land it again"))
     }
 

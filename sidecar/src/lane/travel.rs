@@ -15,7 +15,7 @@ use serde::{Deserialize, Serialize};
 
 use super::merge::KEPT;
 use super::worktree::{Draft, recorded};
-use super::{Yard, checkpoints, conversation, included};
+use super::{Yard, conversation, included};
 use crate::git::checkpoints::{Checkpoints, LANE_BASE};
 use crate::git::{Git, object_id};
 use crate::link::start;
@@ -66,7 +66,9 @@ impl Yard<'_> {
             &env,
         ));
         if pack.with_worktree {
-            let git = self.git(&summary.dir).top()?;
+            let git = self.git_of(&files, &summary, None)?.at(&summary.dir).top()?;
+            git.require_held(&git.dir)?;
+            let git = git.seeing(&git.dir);
             let waybill = self.waybill(&git, &files, &summary)?;
             let Waybill { work, base, kept, checkpoints, .. } = &waybill;
             let objects = [&work.on_disk, &work.head, &work.staged, base].into_iter().chain(kept);
@@ -94,7 +96,7 @@ impl Yard<'_> {
         let subfolder =
             Path::new(&summary.dir).strip_prefix(&git.dir).unwrap_or(Path::new("")).to_string_lossy().into();
         let (base, kept) = (git.resolve(LANE_BASE).unwrap_or_else(|| work.head.clone()), git.resolve(KEPT));
-        Ok(Waybill { work, subfolder, base, kept, checkpoints: checkpoints(files, summary, self.env).all()? })
+        Ok(Waybill { work, subfolder, base, kept, checkpoints: self.checkpoints(files, summary)?.all()? })
     }
 
     fn work(&self, git: &Git) -> Result<Work> {
@@ -102,8 +104,8 @@ impl Yard<'_> {
         // write-tree writes to the index that it reads.
         let index = scratch.path().join("staged");
         fs::copy(git.path_of("index")?, &index).map_err(|cause| Error::io("read git's index", cause))?;
-        let staged = git.with("GIT_INDEX_FILE", index).text(&["write-tree"])?;
-        Ok(Work { head: git.text(&["rev-parse", "HEAD"])?, staged, on_disk: git.snapshot(scratch.path())? })
+        let staged = git.with_index(&index).text(&["write-tree"])?;
+        Ok(Work { head: git.text(&["rev-parse", "HEAD"])?, staged, on_disk: git.snapshot(self.scratch()?.path())? })
     }
 
     /// Someone may have gone on in the lane by hand, and then it has to stay.
@@ -171,7 +173,7 @@ impl Yard<'_> {
             &dir,
         )?;
         let lane = draft.as_ref().map(|draft| {
-            let files = Checkpoints::new(&files.id, &incoming.dir, &draft.lane.root, self.env).lane_files(&draft.lane);
+            let files = Checkpoints::new(&files.id, &incoming.dir, &draft.git).lane_files(&draft.lane);
             drover_protocol::lane::Lane { files: files.unwrap_or_default(), ..draft.lane.clone() }
         });
         let Arrive { move_id, from, to, .. } = arrive;
@@ -207,9 +209,12 @@ impl Yard<'_> {
         let waybill = fs::read(cargo.join(WAYBILL)).map_err(|cause| Error::io("unpack the session", cause))?;
         let Waybill { work, subfolder, base, kept, checkpoints } = json::parse(&waybill)?;
         let repo = self.git_for(&plan.repo, arrive.caller_env.clone());
+        // The new worktree has none of the agent's repositories or config, but its files may be hooks.
+        let repo = if summary.sandboxed { repo.without_hooks() } else { repo };
         repo.unpack(&cargo.join("git"))?;
         let branch = summary.lane.as_ref().map(|lane| lane.branch.as_str());
-        let draft = self.draft(&repo, plan, &arrive.move_id, &summary.name, branch, &work.head)?;
+        let mut draft = self.draft(&repo, plan, &arrive.move_id, &summary.name, branch)?;
+        draft.check_out(&work.head, true)?;
         let (git, prefix) = (&draft.git, Checkpoints::prefix(&summary.id));
         git.set_ref(LANE_BASE, object_id(&base)?)?;
         if let Some(kept) = &kept {

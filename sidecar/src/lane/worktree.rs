@@ -9,7 +9,7 @@ use drover_system::clock;
 
 use super::{Yard, included};
 use crate::git::checkpoints::LANE_BASE;
-use crate::git::{Git, object_id};
+use crate::git::{Confinement, Git, object_id};
 use crate::link::start;
 use crate::session::Origin;
 use crate::store::SessionFiles;
@@ -20,6 +20,8 @@ pub(super) struct Draft {
     pub git: Git,
     repo: Git,
     is_kept: bool,
+    /// Keeps the branch's name free until the worktree has it.
+    lock: Option<std::fs::File>,
 }
 
 impl Yard<'_> {
@@ -31,9 +33,23 @@ impl Yard<'_> {
             start.launch.dir = Some(plan.repo.clone());
             let mut config = start::config_for(&start, self.context)?;
             let repo = self.git_for(&plan.repo, start.caller_env);
+            // Such a lane comes from the files, and perhaps the repository, of a sandboxed agent.
+            let is_agents = config.sandbox.is_some() && config.parent.is_some();
+            let repo = if is_agents { repo.without_hooks() } else { repo };
             let cargo = self.take_commits(&repo, plan.cargo.as_deref())?;
             let (name, tip) = (&start.name, &plan.checkout.tip);
-            let draft = self.draft(&repo, &plan, &files.id, name, None, tip)?;
+            let mut draft = self.draft(&repo, &plan, &files.id, name, None)?;
+            draft.check_out(tip, !is_agents)?;
+            if is_agents {
+                let scratch = self.scratch()?;
+                let confinement = Confinement::of(&config, Some(&draft.lane), scratch.path(), self.env);
+                draft.git.clone().confined(confinement).run(&[
+                    "reset",
+                    "--quiet",
+                    "--hard",
+                    "--no-recurse-submodules",
+                ])?;
+            }
             draft.git.set_ref(LANE_BASE, tip)?;
             draft.git.fill_submodules(tip, Some(&repo), &repo)?;
             match cargo {
@@ -56,11 +72,11 @@ impl Yard<'_> {
         id: &str,
         name: &str,
         wanted_branch: Option<&str>,
-        commit: &str,
     ) -> Result<Draft> {
         let (slug, checkout) = (slug(name), &plan.checkout);
         let root = self.folder("lanes")?.join(format!("{slug}-{}", id[id.len() - 6..].to_lowercase()));
-        let (git, _lock) = (repo.at(&root), self.lock("repo", &checkout.project_id)?);
+        let git = repo.at(&root);
+        let lock = self.lock("repo", &checkout.project_id)?;
         if root.join(".git").exists() {
             remove(repo, &root, git.text(&["symbolic-ref", "--short", "HEAD"]).ok().as_deref());
         }
@@ -82,11 +98,7 @@ impl Yard<'_> {
             author: checkout.author.clone(),
             files: Vec::new(),
         };
-        let draft = Draft { lane, git, repo: repo.clone(), is_kept: false };
-        let add =
-            ["-c", "submodule.recurse=false", "worktree", "add", "--quiet", "--no-track", "-b", &draft.lane.branch];
-        repo.call(&add).arg(&root).arg(object_id(commit)?).bytes()?;
-        Ok(draft)
+        Ok(Draft { lane, git, repo: repo.clone(), is_kept: false, lock: Some(lock) })
     }
 
     /// Gives the base branch to a copy that drover keeps, or to a repository that it has just made.
@@ -107,6 +119,16 @@ impl Yard<'_> {
 }
 
 impl Draft {
+    /// Makes the worktree and its branch.
+    pub fn check_out(&mut self, commit: &str, with_files: bool) -> Result<()> {
+        let add =
+            ["-c", "submodule.recurse=false", "worktree", "add", "--quiet", "--no-track", "-b", &self.lane.branch];
+        let files = if with_files { "--checkout" } else { "--no-checkout" };
+        self.repo.call(&add).arg(files).arg(&self.git.dir).arg(object_id(commit)?).bytes()?;
+        self.lock = None;
+        Ok(())
+    }
+
     pub fn include_from(&self, cargo: &Path) -> Result<()> {
         let folder = cargo.join(included::FOLDER);
         included::copy(&included::files_below(&folder), &folder, &self.git.dir)

@@ -269,7 +269,7 @@ impl Attendant {
                 let _ = timeout(KEEPER_PATIENCE, self.see_keeper_off()).await;
             }
             if let Some(_lock) = files::try_lock(&self.files.lock()).map_err(failed)? {
-                Family::orphans_of(&self.files.id).end(Duration::from_secs(1)).await;
+                Family::orphans_of(&self.files.id).kept_in(&self.files.dir).end(Duration::from_secs(1)).await;
                 // The agent may have done more until it was ended.
                 self.check_removal(request).await?;
                 let files = self.files.clone();

@@ -53,6 +53,7 @@ const REPLIES: &str = "";
 
 /// Serves stdio until the host hangs up.
 pub async fn serve(root: &Path, as_login: bool) -> Result<()> {
+    process::require_no_sandbox()?;
     process::raise_file_limit();
     let store = Store::open(root)?;
     let env = if as_login { login::env(&store.sockets).await } else { identity::env() };

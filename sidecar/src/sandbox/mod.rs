@@ -3,19 +3,20 @@
 mod mounts;
 mod repository;
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::{Command, Stdio};
 
 use drover_protocol::lane::Lane;
 use drover_protocol::sidecar::Env;
 use drover_protocol::{Code, Error, Result};
-use drover_system::{files, process, pty};
+use drover_system::{process, pty};
 use std::ffi::OsString;
 use std::io::IsTerminal;
 use std::os::unix::process::CommandExt;
 
-use self::mounts::{Access, Mounts};
-use crate::machine::detect::{self, Program};
+pub use self::mounts::{Access, Mounts};
+pub use self::repository::{Outgoing, Shared};
+use crate::machine::detect::Program;
 use crate::session::Config;
 
 /// The network stays, since the agent needs its model.
@@ -30,6 +31,9 @@ const APART: &[&str] = &[
     "/dev",
     "--proc",
     "/proc",
+    "--setenv",
+    process::SANDBOX_MARKER,
+    "1",
 ];
 
 /// A command for the agent's program, in its folder and with its environment, and in the session's
@@ -37,7 +41,7 @@ const APART: &[&str] = &[
 pub fn command(config: &Config, lane: Option<&Lane>, program: &Program, env: &Env) -> Result<Command> {
     let mut command = match &config.sandbox {
         Some(_) => {
-            let mut command = bubblewrap(config, &Mounts::for_session(config, lane, program, env)?, env)?;
+            let mut command = bubblewrap(config.dir.as_ref(), &Mounts::for_session(config, lane, program, env)?, env)?;
             if config.manifest.is_terminal() {
                 command.arg(process::own_binary().map_err(|cause| Error::io("find drover's own binary", cause))?);
                 command.args(["sidecar", "lead"]);
@@ -67,7 +71,7 @@ pub fn check(config: &Config, program: &Program, env: &Env) -> Result<()> {
     if config.sandbox.is_none() {
         return Ok(());
     }
-    let mut trial = bubblewrap(config, &Mounts::for_session(config, None, program, env)?, env)?;
+    let mut trial = bubblewrap(config.dir.as_ref(), &Mounts::for_session(config, None, program, env)?, env)?;
     let tried = trial.args(["/bin/sh", "-c", ":"]).env_clear().stdin(Stdio::null()).output();
     let tried = tried.map_err(|cause| Error::io("start bubblewrap", cause))?;
     if tried.status.success() {
@@ -78,23 +82,23 @@ pub fn check(config: &Config, program: &Program, env: &Env) -> Result<()> {
         .hint("it needs unprivileged user namespaces; or add a container as a machine, with --via"))
 }
 
-fn bubblewrap(config: &Config, mounts: &Mounts, env: &Env) -> Result<Command> {
-    let candidates = detect::on_path(env).into_iter().map(|folder| folder.join("bwrap"));
-    let program: Option<PathBuf> =
-        candidates.filter(|path| files::is_executable(path)).find(|path| !mounts.is_writable(path));
+/// The program to run, and its arguments, are still to be added.
+pub fn bubblewrap(dir: &Path, mounts: &Mounts, env: &Env) -> Result<Command> {
     let missing = || {
         Error::new(Code::NoSandbox, "the sandbox needs bubblewrap, and bwrap is not on the PATH")
             .hint("install it on that machine, as with: apt install bubblewrap")
     };
-    let mut command = Command::new(program.ok_or_else(missing)?);
+    let mut command = Command::new(mounts.trusted_program("bwrap", env).ok_or_else(missing)?);
     command.args(APART);
     for (path, access) in mounts.in_order() {
         match access {
             Access::Empty => command.arg("--tmpfs").arg(path),
             Access::Read => command.arg("--ro-bind-try").args([path, path]),
             Access::Write => command.arg("--bind-try").args([path, path]),
+            Access::ReadFrom(source) => command.arg("--ro-bind").args([source, path]),
+            Access::WriteTo(source) => command.arg("--bind").args([source, path]),
         };
     }
-    command.args(["--remount-ro", "/", "--chdir"]).arg(Path::new(&config.dir)).arg("--");
+    command.args(["--remount-ro", "/", "--chdir"]).arg(dir).arg("--");
     Ok(command)
 }

@@ -12,20 +12,24 @@ use drover_protocol::sidecar::Env;
 use drover_protocol::{Code, Error, Result};
 use drover_system::{files, identity, process};
 
-use super::repository;
+use super::repository::{self, Outgoing, Shared};
 use crate::machine::detect::{self, Program};
 use crate::session::{Config, GIVEN_FOLDER};
 
 const SYSTEM: [&str; 11] =
     ["/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/etc", "/opt", "/sys", "/nix", "/snap"];
-const GIT_SETTINGS: [&str; 3] = ["~/.gitconfig", "~/.config/git/config", "~/.config/git/ignore"];
+const GIT_SETTINGS: [&str; 4] =
+    ["~/.gitconfig", "~/.config/git/config", "~/.config/git/ignore", "~/.config/git/attributes"];
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Access {
     /// A folder of the sandbox's own, which is gone when it ends.
     Empty,
     Read,
     Write,
+    /// Another folder is shown in its place.
+    ReadFrom(PathBuf),
+    WriteTo(PathBuf),
 }
 
 pub struct Mounts {
@@ -41,6 +45,41 @@ fn real(path: &Path) -> PathBuf {
 
 impl Mounts {
     pub fn for_session(config: &Config, lane: Option<&Lane>, program: &Program, env: &Env) -> Result<Self> {
+        let top = Path::new(lane.map_or(&config.dir, |lane| &lane.root));
+        let mut mounts = Self::around(top, config, env)?;
+        mounts.add_users_paths(config, env)?;
+        mounts.add_programs(Some(program), env);
+        let session = config.root.join("sessions").join(&config.session_id);
+        match Shared::of(top, lane).filter(|shared| shared.top == top) {
+            Some(shared) => mounts.all.extend(shared.mounts(&Outgoing::of(&session), true)),
+            None => mounts.all.extend(repository::own_mounts(top)),
+        }
+        mounts.add_keepers_files(&session, env);
+        Ok(mounts)
+    }
+
+    /// For drover's own git, which also reads a repository above the session's folder.
+    pub fn for_git(config: &Config, lane: Option<&Lane>, outgoing: &Outgoing, env: &Env) -> Result<Self> {
+        let top = Path::new(lane.map_or(&config.dir, |lane| &lane.root));
+        let mut mounts = Self::around(top, config, env)?;
+        // A path that has gone since must not keep the work from landing.
+        let _ = mounts.add_users_paths(config, env);
+        mounts.add_programs(None, env);
+        let Some(shared) = Shared::of(top, lane) else {
+            mounts.all.extend(repository::own_mounts(top));
+            return Ok(mounts);
+        };
+        mounts.all.extend(shared.mounts(outgoing, shared.top == top));
+        for above in top.ancestors().skip(1).take_while(|above| above.starts_with(&shared.top)) {
+            for name in [".gitignore", ".gitattributes"] {
+                mounts.add(above.join(name), Access::Read);
+            }
+        }
+        Ok(mounts)
+    }
+
+    /// `top` is the folder that the agent may write in.
+    fn around(top: &Path, config: &Config, env: &Env) -> Result<Self> {
         let homes =
             detect::expand("~", env).into_iter().chain([identity::home()]).filter(|home| home.parent().is_some());
         let host = config.root.parent().filter(|above| above.join("host.db").exists() || above.ends_with(".drover"));
@@ -50,30 +89,31 @@ impl Mounts {
         let scratch = ["/tmp", "/var/tmp", "/run"].map(PathBuf::from).into_iter().chain(detect::expand("$TMPDIR", env));
         mounts.all.extend(scratch.chain(mounts.private.clone()).map(|path| (path, Access::Empty)));
 
-        let top = PathBuf::from(lane.map_or(&config.dir, |lane| &lane.root));
-        if mounts.would_expose(&top) {
+        if mounts.would_expose(top) {
             let message =
                 format!("{} can't be a sandbox's folder, since it holds your home or drover's state", top.display());
             return Err(Error::new(Code::NoSandbox, message).hint("name a project with --dir, or use --lane"));
         }
-        mounts.all.insert(top.clone(), Access::Write);
+        mounts.all.insert(top.to_owned(), Access::Write);
         mounts.add_own_files(config, env);
-        mounts.add_users_paths(config, env)?;
-        mounts.add_programs(program, env);
-        mounts.all.extend(repository::mounts(&top, lane));
-        mounts.add_keepers_files(config, env);
         Ok(mounts)
     }
 
-    pub fn in_order(&self) -> impl Iterator<Item = (&PathBuf, Access)> {
-        self.all.iter().map(|(path, access)| (path, *access))
+    pub fn in_order(&self) -> impl Iterator<Item = (&PathBuf, &Access)> {
+        self.all.iter()
     }
 
     fn access_to(&self, path: &Path) -> Option<Access> {
-        path.ancestors().find_map(|above| self.all.get(above).copied())
+        path.ancestors().find_map(|above| self.all.get(above).cloned())
     }
 
-    pub fn is_writable(&self, path: &Path) -> bool {
+    /// The first program of this name on the PATH that the agent can't have replaced.
+    pub fn trusted_program(&self, name: &str, env: &Env) -> Option<PathBuf> {
+        let candidates = detect::on_path(env).into_iter().map(|folder| folder.join(name));
+        candidates.filter(|path| files::is_executable(path)).find(|path| !self.is_writable(path))
+    }
+
+    fn is_writable(&self, path: &Path) -> bool {
         [path, &real(path)].into_iter().any(|path| self.access_to(path) == Some(Access::Write))
     }
 
@@ -82,7 +122,7 @@ impl Mounts {
     }
 
     /// What is in sight already is not mounted again: the agent may have made it a link to anywhere.
-    fn add(&mut self, path: PathBuf, access: Access) {
+    pub fn add(&mut self, path: PathBuf, access: Access) {
         let has_it = self.access_to(&path).is_some_and(|known| known == access || known == Access::Write);
         if !has_it && path.is_absolute() && path.exists() && !self.would_expose(&path) {
             self.all.insert(path, access);
@@ -128,7 +168,7 @@ impl Mounts {
                     .hint("name a file or a folder on the session's machine"));
                 }
                 for path in paths {
-                    self.add(path, access);
+                    self.add(path, access.clone());
                 }
             }
         }
@@ -136,19 +176,19 @@ impl Mounts {
     }
 
     /// The folders of the PATH with their libraries, and all of the package that the agent came in.
-    fn add_programs(&mut self, program: &Program, env: &Env) {
+    fn add_programs(&mut self, program: Option<&Program>, env: &Env) {
         let package =
             |path: &Path| path.ancestors().filter(|above| above.ends_with("node_modules")).last().map(Path::to_owned);
         let mut wanted = vec![real("/etc/resolv.conf".as_ref())];
         // A program that the agent could have replaced brings nothing in.
-        if self.access_to(&program.path) != Some(Access::Write) {
+        if let Some(program) = program.filter(|program| self.access_to(&program.path) != Some(Access::Write)) {
             let target = real(&program.path);
             wanted.extend(
                 [package(&program.path), package(&target), target.parent().map(Path::to_owned)].into_iter().flatten(),
             );
             wanted.extend([program.path.clone(), target]);
         }
-        for folder in std::env::split_paths(&program.search_path)
+        for folder in std::env::split_paths(program.map_or("", |program| &program.search_path))
             .chain(detect::on_path(env))
             .filter(|folder| folder.is_absolute())
         {
@@ -161,8 +201,7 @@ impl Mounts {
         }
     }
 
-    fn add_keepers_files(&mut self, config: &Config, env: &Env) {
-        let session = config.root.join("sessions").join(&config.session_id);
+    fn add_keepers_files(&mut self, session: &Path, env: &Env) {
         for folder in [session.join("attachments"), session.join(GIVEN_FOLDER)] {
             let _ = fs::create_dir(&folder);
             self.add(folder, Access::Read);

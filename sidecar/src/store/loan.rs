@@ -4,7 +4,6 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use drover_protocol::sidecar::Env;
 use drover_protocol::{Code, Error, Result, json};
 use drover_providers::terminal::Loan;
 use drover_system::files;
@@ -29,8 +28,9 @@ fn read(session_dir: &Path) -> Option<Record> {
 }
 
 impl SessionFiles {
-    pub fn lend(&self, loan: &Loan, dir: &str, env: &Env) -> Result<()> {
-        let (git, file) = (Git::new(dir, env), Path::new(dir).join(loan.file));
+    pub fn lend(&self, loan: &Loan, git: &Git) -> Result<()> {
+        let file = git.dir.join(loan.file);
+        git.require_held(&file)?;
         if git.succeeds(&["ls-files", "--error-unmatch", "--", loan.file]) {
             return Err(Error::new(Code::InUse, format!("they would go in {}, which git tracks", loan.file)));
         }

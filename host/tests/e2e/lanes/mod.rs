@@ -4,6 +4,7 @@ mod forward;
 mod landing;
 mod moving;
 mod real_agents;
+mod sandboxed;
 mod starting;
 mod undo;
 
