@@ -141,7 +141,12 @@ pub async fn answer(client: &mut Client, audience: &mut Audience, answer: &Answe
     match client.call(answer).await {
         Ok(receipt) if receipt.in_outbox => audience.remark(IN_OUTBOX),
         Ok(_) => {}
-        Err(error) => audience.tell(&show::error(&error)),
+        Err(error) => {
+            audience.tell(&show::error(&error));
+            if error.code != Code::AlreadyAnswered {
+                audience.ask_again(&answer.ask);
+            }
+        }
     }
 }
 

@@ -5,25 +5,38 @@ use serde_json::Value;
 
 use crate::show::style::{ATTENTION, BOLD, DIM, paint};
 
+/// An answer is one key, so later options are typed out.
+const NUMBERED: usize = 9;
+
 #[derive(Debug, PartialEq)]
 pub enum Reaction {
-    Ignore,
     /// The dialogue has moved on: show its prompt again.
     Prompt,
     Decide(Decision),
 }
 
+#[derive(Debug, Clone, Copy, PartialEq)]
+enum Step {
+    Choice,
+    /// A whole line is due: a reason, or an answer in the user's own words.
+    Line,
+    ConfirmAlways,
+}
+
 #[derive(Debug)]
 pub struct Asking {
     pub ask: Ask,
-    /// A whole line is due: a reason, or an answer in the user's own words.
-    pub wants_line: bool,
+    step: Step,
     answers: Vec<String>,
 }
 
 impl Asking {
     pub fn new(ask: Ask) -> Self {
-        Self { ask, wants_line: false, answers: Vec::new() }
+        Self { ask, step: Step::Choice, answers: Vec::new() }
+    }
+
+    pub fn wants_line(&self) -> bool {
+        self.step == Step::Line
     }
 
     fn questions(&self) -> &[Value] {
@@ -43,65 +56,72 @@ impl Asking {
         self.ask.request.options.iter().any(|option| option == "always")
     }
 
-    pub fn prompt(&self) -> String {
-        let choice = |key: &str, meaning: &str| format!("{} {}", paint(BOLD, key), paint(DIM, meaning));
-        if self.ask.is_for_the_terminal() {
-            return paint(ATTENTION, &format!("? {}", self.instructions())) + "\n";
-        }
-        if self.wants_line {
-            return paint(ATTENTION, if self.is_question() { "  your answer: " } else { "  reason: " });
-        }
-        if self.is_question() {
-            let question = self.questions().get(self.answers.len()).and_then(|question| question["question"].as_str());
-            let options = self
-                .labels()
-                .into_iter()
-                .zip(1..)
-                .map(|(label, key)| format!("  {}\n", choice(&key.to_string(), label)));
-            let head = paint(ATTENTION, &format!("? {}", question.unwrap_or("The agent has a question.")));
-            return format!(
-                "{head}\n{}  {}  {}\n",
-                options.collect::<String>(),
-                choice("t", "type an answer"),
-                choice("n", "decline")
-            );
-        }
-        let head = paint(
-            ATTENTION,
-            if self.ask.request.kind == AskKind::Plan { "? Go ahead with this plan?" } else { "? Allow this?" },
-        );
-        let always = if self.may_remember() { choice("a", "always") + "  " } else { String::new() };
-        format!("{head}  {}  {always}{}  {}\n", choice("y", "yes"), choice("n", "no"), choice("r", "no, with a reason"))
+    /// Each key that is on offer, with its meaning.
+    fn choices(&self) -> Vec<(String, &str)> {
+        let keys: &[(&str, &str)] = match self.step {
+            _ if self.ask.is_for_the_terminal() => &[],
+            Step::Line => return Vec::new(),
+            Step::ConfirmAlways => &[("y", "yes, always"), ("n", "back")],
+            Step::Choice if self.is_question() => &[("t", "type an answer"), ("n", "decline")],
+            Step::Choice => &[("y", "yes"), ("a", "always…"), ("n", "no"), ("r", "no, with a reason")],
+        };
+        let keys = keys.iter().filter(|(key, _)| *key != "a" || self.may_remember());
+        let numbered = self.labels().into_iter().take(NUMBERED).zip(1..).map(|(label, key)| (key.to_string(), label));
+        numbered.filter(|_| self.is_question()).chain(keys.map(|&(key, meaning)| (key.to_owned(), meaning))).collect()
     }
 
-    /// `typed` is one key, or a line if one is due.
-    pub fn take(&mut self, typed: &str) -> Reaction {
-        if self.ask.is_for_the_terminal() {
-            return Reaction::Ignore;
-        }
-        if std::mem::take(&mut self.wants_line) {
-            let line = typed.trim().to_owned();
-            return match self.is_question() {
-                true if line.is_empty() => Reaction::Prompt,
-                true => self.answer(line),
-                false => Reaction::Decide(Decision::Deny { reason: Some(line).filter(|reason| !reason.is_empty()) }),
-            };
-        }
-        let chosen = typed
-            .parse::<usize>()
-            .ok()
-            .and_then(|key| self.labels().get(key.checked_sub(1)?).map(|&label| label.to_owned()));
-        match (typed.to_lowercase().as_str(), self.is_question()) {
-            ("n", _) => Reaction::Decide(Decision::Deny { reason: None }),
-            ("y", false) => Reaction::Decide(Decision::Allow { always: false }),
-            ("a", false) if self.may_remember() => Reaction::Decide(Decision::Allow { always: true }),
-            ("r", false) | ("t", true) => {
-                self.wants_line = true;
-                Reaction::Prompt
+    pub fn offers(&self, typed: &str) -> bool {
+        self.choices().iter().any(|(key, _)| key.eq_ignore_ascii_case(typed))
+    }
+
+    /// In whole lines.
+    pub fn prompt(&self) -> String {
+        let request = &self.ask.request;
+        let head = match self.step {
+            _ if self.ask.is_for_the_terminal() => {
+                return paint(ATTENTION, &format!("? {}", self.instructions())) + "\n";
             }
-            (_, true) => chosen.map_or(Reaction::Ignore, |label| self.answer(label)),
-            _ => Reaction::Ignore,
-        }
+            Step::Line => {
+                return paint(ATTENTION, if self.is_question() { "  your answer:" } else { "  reason:" }) + "\n";
+            }
+            Step::ConfirmAlways => match &request.always_covers {
+                Some(covers) => format!("Always allow {covers}?"),
+                None => format!("Always allow what the agent counts as like this {} call?", request.tool_name),
+            },
+            Step::Choice if self.is_question() => {
+                let question = self.questions().get(self.answers.len()).and_then(|it| it["question"].as_str());
+                question.unwrap_or("The agent has a question.").to_owned()
+            }
+            Step::Choice if request.kind == AskKind::Plan => "Go ahead with this plan?".to_owned(),
+            Step::Choice => "Allow this?".to_owned(),
+        };
+        let gap = if self.is_question() { "\n  " } else { "  " };
+        let choice = |(key, meaning): (String, &str)| format!("{gap}{} {}", paint(BOLD, &key), paint(DIM, meaning));
+        let choices: String = self.choices().into_iter().map(choice).collect();
+        let unnumbered = self.labels().into_iter().skip(NUMBERED).map(|label| format!("{gap}  {}", paint(DIM, label)));
+        let unnumbered: String = unnumbered.collect();
+        format!("{}{choices}{unnumbered}  {}\n", paint(ATTENTION, &format!("? {head}")), paint(DIM, "(then Enter)"))
+    }
+
+    /// `typed` is a key that it [offers](Self::offers), or a line if one is due.
+    pub fn take(&mut self, typed: &str) -> Reaction {
+        let step = std::mem::replace(&mut self.step, Step::Choice);
+        let reason = Some(typed.to_owned()).filter(|reason| !reason.is_empty());
+        self.step = match (step, typed.to_lowercase().as_str()) {
+            (Step::Line, "") if self.is_question() => Step::Choice,
+            (Step::Line, _) if self.is_question() => return self.answer(typed.replace('\n', " ")),
+            (Step::Line, _) => return Reaction::Decide(Decision::Deny { reason }),
+            (_, "y") => return Reaction::Decide(Decision::Allow { always: step == Step::ConfirmAlways }),
+            (Step::ConfirmAlways, _) => Step::Choice,
+            (_, "n") => return Reaction::Decide(Decision::Deny { reason: None }),
+            (_, "a") => Step::ConfirmAlways,
+            (_, "r" | "t") => Step::Line,
+            (_, number) => match self.choices().into_iter().find(|(key, _)| key == number) {
+                Some((_, label)) => return self.answer(label.to_owned()),
+                None => Step::Choice,
+            },
+        };
+        Reaction::Prompt
     }
 
     fn answer(&mut self, answer: String) -> Reaction {
@@ -131,39 +151,5 @@ impl Asking {
             questions.join(" "),
             self.ask.request.options.join(", ")
         )
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use drover_protocol::ask::AskRequest;
-    use serde_json::json;
-
-    use super::*;
-
-    fn decide(request: &AskRequest, typed: &[&str]) -> Option<Reaction> {
-        let mut asking = Asking::new(Ask { ask_id: "a".into(), request: request.clone() });
-        typed.iter().map(|typed| asking.take(typed)).last()
-    }
-
-    #[test]
-    fn only_an_offered_key_on_its_own_decides() {
-        let once = AskRequest::permission("Bash", json!({}), None, false);
-        assert_eq!(decide(&once, &["Y"]), Some(Reaction::Decide(Decision::Allow { always: false })));
-        assert_eq!(decide(&once, &["r", "y\n"]), Some(Reaction::Decide(Decision::Deny { reason: Some("y".into()) })));
-        for stray in ["a", "\n", "1", "yes, pasted", "\x1b[A"] {
-            assert_eq!(decide(&once, &[stray]), Some(Reaction::Ignore), "{stray:?}");
-        }
-    }
-
-    #[test]
-    fn several_questions_get_a_line_each() {
-        let question = json!({"question": "Which?", "options": [{"label": "ewe"}, {"label": "ram"}]});
-        let request = AskRequest {
-            kind: AskKind::Question,
-            ..AskRequest::permission("Ask", json!({"questions": [question, question]}), None, false)
-        };
-        let decided = decide(&request, &["0", "3", "2", "t", "goat\n"]);
-        assert_eq!(decided, Some(Reaction::Decide(Decision::Answer { text: "ram\ngoat".into() })));
     }
 }

@@ -1,18 +1,19 @@
 //! Someone who watches a session: shows them its events and its link, and takes what they type.
 
-use std::collections::HashSet;
+use std::collections::{HashSet, VecDeque};
 use std::io::IsTerminal;
+use std::time::Instant;
 
-use drover_protocol::Error;
 use drover_protocol::access::Terms;
 use drover_protocol::event::Event;
 use drover_protocol::frame::RawEvent;
 use drover_protocol::host::{Answer, Link, SessionView};
-use rustyline_async::ReadlineEvent;
+use drover_protocol::{Error, Millis};
 
-use super::asking::{Asking, Reaction};
-use super::editor::Editor;
-use super::keyboard::{CONTROL_C, Keyboard};
+use super::asking::Asking;
+use super::editor::{self, Editor};
+use super::keyboard::Keyboard;
+use super::typing::{Outcome, Typing};
 use crate::show::style::{ATTENTION, DIM, paint};
 use crate::show::{self, Transcript};
 
@@ -44,10 +45,12 @@ pub struct Audience {
     /// The link and the trouble, as the audience knows them.
     told: (Link, Option<Error>),
     presented: HashSet<String>,
-    asking: Option<Asking>,
+    typing: Typing,
+    /// One read may hold several.
+    inputs: VecDeque<Input>,
+    began: Instant,
     keyboard: Option<Keyboard>,
     editor: Option<Editor>,
-    history: Vec<String>,
 }
 
 impl Audience {
@@ -61,10 +64,11 @@ impl Audience {
             seat,
             told: (Link::Up, None),
             presented: HashSet::new(),
-            asking: None,
+            typing: Typing::default(),
+            inputs: VecDeque::new(),
+            began: Instant::now(),
             keyboard: None,
             editor: None,
-            history: Vec::new(),
         }
     }
 
@@ -80,7 +84,7 @@ impl Audience {
 
     fn print(&mut self, styled: &str) {
         match &mut self.editor {
-            Some(editor) => editor.print(styled),
+            Some(editor) => editor.print(styled, self.typing.line()),
             None if styled.is_empty() => {}
             None => super::print(styled),
         }
@@ -97,7 +101,7 @@ impl Audience {
             self.end_line();
         }
         match &mut self.editor {
-            Some(editor) => editor.print(styled),
+            Some(editor) => editor.print(styled, self.typing.line()),
             None => super::eprint(styled),
         }
     }
@@ -120,56 +124,68 @@ impl Audience {
         if let Some(new) = self.view.trouble.clone().filter(|new| Some(new) != trouble.as_ref()) {
             self.tell(&show::error(&new));
         }
-        if self.asking.take_if(|asking| !self.view.asks.contains(&asking.ask)).is_some() {
-            self.keyboard = None;
+        if let Some(gone) = self.typing.asking().filter(|asking| !self.view.asks.contains(&asking.ask)) {
+            self.presented.remove(&gone.ask.ask_id);
+            self.typing.set_ask(None);
+            self.rest();
         }
         // An ask comes after the events that led to it.
-        while self.asking.is_none()
+        while self.typing.asking().is_none()
             && self.is_current()
             && let Some(ask) = self.view.asks.iter().find(|ask| !self.presented.contains(&ask.ask_id)).cloned()
         {
             self.presented.insert(ask.ask_id.clone());
             let subject = self.transcript.as_mut().map(|transcript| transcript.subject_of(&ask));
             self.print(&subject.unwrap_or_default());
-            let asking = Asking::new(ask);
             if self.can_type {
-                self.asking = Some(asking);
+                self.typing.set_ask(Some(ask));
                 self.prompt();
             } else {
-                self.tell(&(paint(ATTENTION, &asking.instructions()) + "\n"));
+                self.tell(&(paint(ATTENTION, &Asking::new(ask).instructions()) + "\n"));
             }
         }
+    }
+
+    /// The answer to this ask has failed, so it is put again while it is open.
+    pub fn ask_again(&mut self, ask_id: &str) {
+        self.presented.remove(ask_id);
     }
 
     pub fn is_current(&self) -> bool {
         self.seen >= self.view.last_seq || self.view.link == Link::Down && self.seen > 0
     }
 
-    fn prompt(&mut self) {
-        let Some(asking) = &self.asking else { return };
-        let (prompt, wants_line) = (asking.prompt(), asking.wants_line);
-        // Someone who is typing must not allow a tool by accident, so there a key needs Enter too.
-        if self.editor.is_some() {
-            return self.print(&format!(
-                "{}{}\n",
-                prompt.trim_end(),
-                paint(DIM, if wants_line { "" } else { "  (then Enter)" })
-            ));
-        }
-        self.keyboard = self.keyboard.take().or_else(Keyboard::open);
-        self.keyboard
-            .iter()
-            .for_each(|keyboard| if wants_line { keyboard.expect_line(false) } else { keyboard.expect_keys() });
-        self.print(&prompt);
+    fn now(&self) -> Millis {
+        self.began.elapsed().as_millis() as Millis
     }
 
-    /// Opens a chat's editor. While the agent works, typing does that.
+    fn prompt(&mut self) {
+        let Some(prompt) = self.typing.asking().map(Asking::prompt) else { return };
+        self.end_line();
+        self.print(&prompt);
+        self.open_editor();
+        self.typing.shown(self.now());
+    }
+
+    /// Shows the line to type in. While the agent works, typing or an ask does that.
     pub fn open_editor(&mut self) {
-        if self.can_type && self.editor.is_none() && self.asking.is_none() {
-            self.end_line();
-            self.keyboard = None;
-            self.editor = Editor::open(&self.history);
-            self.can_type = self.editor.is_some();
+        if !self.can_type || self.editor.is_some() {
+            return;
+        }
+        self.end_line();
+        self.open_keyboard();
+        if let Some(keyboard) = &self.keyboard {
+            keyboard.expect_keys();
+            if self.seat == Seat::Turn {
+                keyboard.discard_typed();
+            }
+            self.editor.insert(Editor::default()).draw(self.typing.line());
+        }
+    }
+
+    fn open_keyboard(&mut self) {
+        if self.keyboard.is_none() {
+            self.keyboard = Keyboard::open().map(Keyboard::marking_pastes).inspect(Keyboard::expect_typing);
         }
     }
 
@@ -178,69 +194,80 @@ impl Audience {
         self.print(&unfinished);
     }
 
+    /// Lets the transcript stream again, unless there is more to type.
+    fn rest(&mut self) {
+        if self.typing.asking().is_some() {
+            return;
+        }
+        if self.seat == Seat::Turn {
+            self.close_editor();
+            self.keyboard = None;
+        } else if self.typing.line().value().is_empty() {
+            self.close_editor();
+            self.keyboard.iter().for_each(Keyboard::expect_typing);
+        }
+    }
+
     /// Safe to cancel.
     pub async fn input(&mut self) -> Input {
         loop {
-            if let Some(editor) = &mut self.editor {
-                match editor.read().await {
-                    ReadlineEvent::Eof => return Input::Leave,
-                    ReadlineEvent::Interrupted => return Input::Interrupt,
-                    ReadlineEvent::Line(line) => match self.take_line(line) {
-                        Some(input) => return input,
-                        None => continue,
-                    },
+            if let Some(input) = self.inputs.pop_front() {
+                if matches!(input, Input::Answer(_)) {
+                    // The host may have a question of its own, such as for a password.
+                    self.close_editor();
+                    self.keyboard = None;
                 }
+                return input;
             }
-            if self.seat == Seat::Chat && self.can_type && self.keyboard.is_none() {
-                self.keyboard = Keyboard::open().inspect(Keyboard::expect_typing);
+            if self.seat == Seat::Chat && self.can_type {
+                self.open_keyboard();
             }
             let Some(keyboard) = &self.keyboard else { return std::future::pending().await };
-            if self.asking.is_none() {
-                keyboard.typing_began().await;
-                self.open_editor();
-                continue;
-            }
             let typed = keyboard.read().await;
-            if typed.is_empty() || typed.ends_with(&[CONTROL_C]) {
-                return if typed.is_empty() { Input::Leave } else { Input::Interrupt };
+            if typed.is_empty() {
+                return Input::Leave;
             }
-            if let Some(Some(answer)) = self.react(&String::from_utf8_lossy(&typed)) {
-                return Input::Answer(answer);
+            let outcomes = self.typing.take(&typed, self.now());
+            match &mut self.editor {
+                Some(editor) => editor.draw(self.typing.line()),
+                None => self.open_editor(),
+            }
+            for outcome in outcomes {
+                self.act_on(outcome);
             }
         }
     }
 
-    /// A line that means nothing to an open ask is a prompt.
-    fn take_line(&mut self, line: String) -> Option<Input> {
-        let input = match self.react(line.trim()) {
-            Some(answer) => Input::Answer(answer?),
-            None if line.trim().is_empty() => return None,
-            None => {
-                self.history.insert(0, line.clone());
-                Input::Prompt(line)
+    fn act_on(&mut self, outcome: Outcome) {
+        match outcome {
+            Outcome::Answer { ask_id, decision } => {
+                let terms = Terms { interactive: true, ..Terms::default() };
+                self.inputs.push_back(Input::Answer(Answer { ask: ask_id, decision, terms }));
             }
-        };
-        if self.asking.is_none() {
-            self.close_editor();
-        }
-        Some(input)
-    }
-
-    /// None if no ask takes it. Otherwise the answer, if it is complete.
-    fn react(&mut self, typed: &str) -> Option<Option<Answer>> {
-        match self.asking.as_mut()?.take(typed) {
-            Reaction::Ignore => None,
-            Reaction::Prompt => {
+            Outcome::Step => self.prompt(),
+            Outcome::TooSoon(key) => {
+                self.remark(&format!("\"{key}\" came too fast to count as an answer; if you mean it, type it again"));
                 self.prompt();
-                Some(None)
             }
-            Reaction::Decide(decision) => {
-                self.keyboard = None;
-                Some(self.asking.take().map(|asking| Answer {
-                    ask: asking.ask.ask_id,
-                    decision,
-                    terms: Terms { interactive: true, ..Terms::default() },
-                }))
+            Outcome::Text(text) if self.seat == Seat::Chat => {
+                self.inputs.push_back(Input::Prompt(text));
+                self.prompt();
+                self.rest();
+            }
+            Outcome::Text(text) => {
+                self.remark(&format!("that is no answer, and was not sent: {text}"));
+                self.prompt();
+            }
+            Outcome::Interrupt => self.inputs.push_back(Input::Interrupt),
+            Outcome::Leave => self.inputs.push_back(Input::Leave),
+            Outcome::ClearScreen => {
+                editor::write("\x1b[H\x1b[2J");
+                self.close_editor();
+                let ask = self.typing.asking().map(|asking| &asking.ask);
+                let subject = ask.map(|ask| Transcript::new(&self.view.dir, false).subject_of(ask));
+                self.print(&subject.unwrap_or_default());
+                self.prompt();
+                self.open_editor();
             }
         }
     }

@@ -13,6 +13,7 @@ pub struct Keyboard {
     /// Polled as if it were a pipe.
     terminal: Receiver,
     original: Termios,
+    marks_pastes: bool,
 }
 
 impl Keyboard {
@@ -26,6 +27,7 @@ impl Keyboard {
         let terminal = rustix::fs::open("/dev/tty", flags, Mode::empty()).ok()?;
         termios::tcgetpgrp(&terminal).ok().filter(|&group| Some(group) == drover_system::process::own_group())?;
         Some(Self {
+            marks_pastes: false,
             original: termios::tcgetattr(&terminal).ok()?,
             terminal: Receiver::from_owned_fd_unchecked(terminal).ok()?,
         })
@@ -43,9 +45,19 @@ impl Keyboard {
         let _ = termios::tcsetattr(&self.terminal, OptionalActions::Now, &modes);
     }
 
-    /// What was typed before the question can't be meant as its answer.
     pub fn expect_keys(&self) {
         self.set(LocalModes::empty());
+    }
+
+    /// Has the terminal say where a paste begins and ends, for as long as this is open.
+    #[must_use]
+    pub fn marking_pastes(mut self) -> Self {
+        self.marks_pastes = rustix::io::write(&self.terminal, b"\x1b[?2004h").is_ok();
+        self
+    }
+
+    /// What was typed before a question can't be meant as its answer.
+    pub fn discard_typed(&self) {
         let _ = termios::tcflush(&self.terminal, QueueSelector::IFlush);
     }
 
@@ -53,7 +65,7 @@ impl Keyboard {
         self.set(LocalModes::ICANON | if is_secret { LocalModes::ECHONL } else { LocalModes::ECHO });
     }
 
-    /// Typing shows nothing, and is left for whoever reads next. Ctrl-C is a signal.
+    /// Typing shows nothing. Ctrl-C is a signal.
     pub fn expect_typing(&self) {
         self.set(LocalModes::ISIG);
     }
@@ -63,10 +75,6 @@ impl Keyboard {
         let mut modes = self.original.clone();
         modes.make_raw();
         let _ = termios::tcsetattr(&self.terminal, OptionalActions::Now, &modes);
-    }
-
-    pub async fn typing_began(&self) {
-        let _ = self.terminal.readable().await;
     }
 
     /// The keys or the line that came next. Empty at the end of input. Safe to cancel.
@@ -84,6 +92,9 @@ impl Keyboard {
 
 impl Drop for Keyboard {
     fn drop(&mut self) {
+        if self.marks_pastes {
+            let _ = rustix::io::write(&self.terminal, b"\x1b[?2004l");
+        }
         let _ = termios::tcsetattr(&self.terminal, OptionalActions::Now, &self.original);
     }
 }

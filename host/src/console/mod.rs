@@ -4,7 +4,9 @@ mod asking;
 mod audience;
 mod editor;
 mod keyboard;
+mod keys;
 mod reporter;
+mod typing;
 
 use std::io::{IsTerminal, Write};
 use std::os::fd::AsFd;

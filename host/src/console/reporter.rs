@@ -51,6 +51,7 @@ fn bar(text: &str, total: u64) -> ProgressBar {
 pub async fn ask(question: &str, is_secret: bool) -> Result<Option<String>> {
     let Some(keyboard) = Keyboard::open() else { return Ok(None) };
     keyboard.expect_line(is_secret);
+    keyboard.discard_typed();
     eprint(&paint(PLAIN, question));
     let typed = keyboard.read().await;
     if typed.ends_with(&[CONTROL_C]) {

@@ -40,8 +40,14 @@ impl Call {
         let is_listed = !detail.is_empty()
             || input.get("questions").is_some()
             || input.as_object().is_some_and(|input| input.is_empty());
+        // The host's ask about a `drover` command says what that would do.
+        let what = text("what").filter(|_| name == "drover");
+        if what.is_some() {
+            detail.extend(text("command").map(|command| (DIM, format!("command: {command}"))));
+        }
         let subject =
             match SUBJECTS.into_iter().find_map(|key| Some((key, text(key)?))).filter(|_| !name.starts_with("mcp__")) {
+                _ if what.is_some() => what.unwrap_or_default().to_owned(),
                 Some(("file_path" | "path", path)) => path.strip_prefix(&format!("{dir}/")).unwrap_or(path).to_owned(),
                 Some((_, subject)) => subject.to_owned(),
                 None if is_listed => String::new(),

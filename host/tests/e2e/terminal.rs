@@ -25,11 +25,11 @@ fn the_transcript_reads_well() {
 
 #[test]
 #[ignore = "needs util-linux's script"]
-fn asks_are_answered_with_one_key_and_agent_text_stays_text() {
+fn asks_are_answered_with_a_key_and_agent_text_stays_text() {
     let rig = Rig::new();
     let terminal = Terminal::run(&rig, &["run", "fake", "go", "--scenario", &rig.scenario("s", &[STEPS])]);
-    let terminal = terminal.see("Allow this?").press("y").see("\x1b[31m- ram").see("Allow this?").press("n");
-    let screen = terminal.see("exit 3").see("Allow this?").press("r").answer("reason:", "too loud").exits(0);
+    let terminal = terminal.see("Allow this?").choose("y").see("\x1b[31m- ram").see("Allow this?").choose("n");
+    let screen = terminal.see("exit 3").see("Allow this?").choose("r").answer("reason:", "too loud").exits(0);
     assert!(screen.contains("Denied: too loud") && screen.contains("␛[2J") && !screen.contains("\x1b[2J"), "{screen}");
     assert_eq!(std::fs::read_to_string(rig.project().join("list")).unwrap(), "ewe\nram\n");
 }
@@ -53,7 +53,7 @@ fn control_c_interrupts_the_turn() {
 fn a_chat_takes_prompts_at_any_time_and_attach_goes_on_with_it() {
     let rig = Rig::new();
     let chat = Terminal::run(&rig, &["run", "fake", "--name", "s", "--scenario", &rig.scenario("s", &[&gate("g")])]);
-    let chat = chat.see("› ").press("one\r").see("Allow this?").press("y").see("allowed");
+    let chat = chat.see("› ").press("one\r").see("Allow this?").choose("y").see("allowed");
     let chat = chat.press("t").see("› ").press("wo\r").see("queued: two");
     open(&rig, "g");
     chat.see("said: ").see("✓ done").see("› ").press("\x04").exits(0);
@@ -62,4 +62,24 @@ fn a_chat_takes_prompts_at_any_time_and_attach_goes_on_with_it() {
     rig.run(&["send", "s", "three"]).ok();
     chat.see("› three").see("✓ done").press("\x04").exits(0);
     assert_eq!(prompts_in(&rig.journal("s")), ["one", "two", "three"]);
+}
+
+#[test]
+#[ignore = "needs util-linux's script"]
+fn typing_and_pasting_at_an_open_ask_make_prompts_and_no_answer() {
+    let rig = Rig::new();
+    rig.start_fake("s", "ask", &["{ run = 'touch first' }"]);
+    rig.wait_for_state("s", "needs_you");
+    let mut chat = Terminal::run(&rig, &["attach", "s"]).see("Allow this?");
+    for (key, line) in [("w", "› w"), ("a", "› wa"), ("i", "› wai"), ("t", "› wait"), ("\r", "queued: wait")] {
+        chat = chat.press(key).see(line);
+    }
+    let chat = chat.press("y\r").see("too fast");
+    let chat = chat.press("\x1b[200~y\ra\ry\x1b[201~").see("  a").press("\r").see("queued: y");
+    assert_eq!(rig.session("s")["state"], "needs_you");
+
+    let chat = chat.choose("a").see("Always allow ");
+    assert!(!rig.project().join("first").exists());
+    chat.choose("y").see("from now on").see("› y").see("✓ done").press("\x04").exits(0);
+    assert_eq!(prompts_in(&rig.journal("s")), ["go", "wait", "y\na\ny"]);
 }

@@ -66,6 +66,25 @@ impl Terminal {
         self.see(question).press(&format!("{answer}\n"))
     }
 
+    /// Answers the ask on screen as a person does: after a look at it, and one key at a time.
+    pub fn choose(mut self, key: &str) -> Self {
+        loop {
+            std::thread::sleep(Duration::from_millis(600));
+            self = self.press(key).see(&format!("› {key}"));
+            std::thread::sleep(Duration::from_millis(30));
+            self = self.press("\r");
+            // A loaded machine may have read the key and the ask too close together.
+            let is_decided = |rest: &str| rest.contains('\n');
+            while !is_decided(&self.screen[self.read_up_to..]) {
+                assert!(self.read_more(), "it ended with:\n{}", self.screen);
+            }
+            if !self.screen[self.read_up_to..].lines().next().unwrap().contains("too fast") {
+                return self;
+            }
+            self = self.see("(then Enter)");
+        }
+    }
+
     pub fn press(mut self, keys: &str) -> Self {
         self.script.stdin.as_mut().unwrap().write_all(keys.as_bytes()).unwrap();
         self
