@@ -26,6 +26,11 @@ pub struct AcpQuirks {
     /// A permission request with `questions` in its input takes `answers` in its reply.
     pub questions_as_permissions: bool,
     pub rules: Option<Rules>,
+    /// A mode of the agent's in which it skips the user's rules. It is set only to learn whether the agent
+    /// permits it, and then kept by answering in the mode that asks.
+    pub skips_rules_in: Option<String>,
+    /// Policy files in Gemini CLI's format, named as in [`Rules::files`]. If one asks about edits, so does `edit`.
+    pub policy_files: Vec<String>,
 }
 
 /// For an agent that asks only when the `allow`, `ask` and `deny` rules of its JSON config say so.

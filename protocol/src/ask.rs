@@ -6,6 +6,9 @@ use serde_json::Value;
 
 use crate::{Code, Error, Millis, Result};
 
+/// The key, in a permission ask's `input`, of a sentence that the user must see before they allow it.
+pub const WARNING: &str = "approval_warning";
+
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum AskKind {

@@ -28,6 +28,10 @@ pub(crate) fn commands_starting_with(prefix: &str, command: &str) -> Option<Stri
     is_plain.then(|| in_this_session(format!("{} followed by any plain words", quoted(prefix))))
 }
 
+pub(crate) fn outside_the_sandbox(phrase: &str) -> String {
+    format!("{phrase}, also outside the agent's sandbox")
+}
+
 pub(crate) fn edits_in_folder() -> String {
     in_this_session("ordinary file edits in the session's folder".to_owned())
 }

@@ -151,6 +151,8 @@ pub enum Output {
     TurnEnded(TurnResult),
     /// The user has approved a plan, and the agent goes on in the `ask` mode.
     LeftPlan,
+    /// The agent's own settings rule its mode out, and it goes on in the `ask` mode.
+    ModeRefused,
     Found(Found),
     /// Whether the agent has work running between turns.
     Background(bool),
@@ -164,7 +166,7 @@ pub enum Output {
 /// and steers, answers and interrupts only within a turn.
 pub trait Provider: Send {
     /// Called before [`Self::spawn`]. `read` gives the text of a config file of the agent's, by its
-    /// absolute path.
+    /// absolute path, or of all the files that a name such as `*.toml` stands for.
     fn read_config(&mut self, _read: &dyn Fn(&str) -> Option<String>) {}
 
     /// Itself, where the agent has a screen instead of lines.

@@ -3,11 +3,12 @@
 use std::time::Duration;
 
 use anstyle::Style;
+use drover_protocol::ask::WARNING;
 use drover_protocol::content::{Block, ToolOutput};
 use serde_json::Value;
 use similar::{ChangeTag, TextDiff};
 
-use super::style::{ACTIVE, BAD, BOLD, DIM, GOOD, PLAIN, paint};
+use super::style::{ACTIVE, ATTENTION, BAD, BOLD, DIM, GOOD, PLAIN, paint};
 use super::text::clip;
 
 const DETAIL_LINES: usize = 40;
@@ -55,6 +56,7 @@ impl Call {
             };
         let (subject, more) = subject.trim_end().split_once('\n').unwrap_or((subject.trim_end(), ""));
         detail.splice(..0, more.lines().map(|line| (PLAIN, line.to_owned())));
+        detail.extend(text(WARNING).map(|warning| (ATTENTION, format!("! {warning}"))));
         Self { name: name.to_owned(), subject: subject.to_owned(), detail }
     }
 

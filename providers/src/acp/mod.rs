@@ -7,6 +7,7 @@
 mod calls;
 mod chunks;
 mod errands;
+mod guarded_edits;
 mod handshake;
 mod naming;
 mod permissions;
@@ -23,6 +24,7 @@ use drover_protocol::conversation::Conversation;
 use drover_protocol::event::Body;
 use serde_json::Value;
 
+use self::guarded_edits::GuardedEdits;
 use crate::history::PastTurn;
 use crate::rpc::{self, Incoming, Rpc, text};
 use crate::streaming::Streaming;
@@ -51,10 +53,11 @@ enum Phase {
 
 pub(crate) struct Acp {
     settings: Settings,
-    /// That of the mode, until the user approves a plan.
+    /// That of the mode, until the user approves a plan or the agent refuses the mode.
     access: Access,
     /// The agent's own config files, in the order in which it merges them.
     config_files: Vec<Value>,
+    guarded_edits: GuardedEdits,
     rpc: Rpc<Call>,
     phase: Phase,
     offer: handshake::Offer,
@@ -76,6 +79,7 @@ impl Acp {
         Self {
             access: settings.mode.access,
             config_files: Vec::new(),
+            guarded_edits: GuardedEdits::default(),
             rpc: Rpc::default(),
             phase: Phase::Starting,
             offer: handshake::Offer::default(),
@@ -98,6 +102,7 @@ impl Acp {
 impl Provider for Acp {
     fn read_config(&mut self, read: &dyn Fn(&str) -> Option<String>) {
         self.config_files = rules::read_files(&self.settings, read);
+        self.guarded_edits = GuardedEdits::read(&self.settings, &self.config_files, read);
     }
 
     fn spawn(&self) -> Spawn {

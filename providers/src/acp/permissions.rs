@@ -1,9 +1,9 @@
 //! Permission requests. The portable modes hold on any agent that asks, because we answer what
-//! the mode has already decided.
+//! the mode has already decided. What an agent asks in its own such mode is for the user.
 
 use std::collections::BTreeMap;
 
-use drover_capabilities::Access;
+use drover_capabilities::{Access, Mode};
 use drover_protocol::ask::{AskKind, AskRequest, Decision};
 use drover_protocol::event::Body;
 use serde_json::{Value, json};
@@ -37,7 +37,13 @@ impl Request {
     }
 
     fn allow(&self, out: &mut Vec<Output>) {
-        self.reply(&["allow_once", "allow_always"], out);
+        // The agent's own `always` may be written to the user's settings, or switch its mode.
+        self.reply(&["allow_once"], out);
+        if !list(&self.options).iter().any(|option| option["kind"] == "allow_once") {
+            out.push(Output::Event(Body::notice(
+                "the agent offers no way to allow that just once, so it was not allowed",
+            )));
+        }
     }
 }
 
@@ -96,14 +102,11 @@ impl Acp {
         self.streaming.finish(out);
         let call = self.calls.asked(call_id, asked, out);
         let (tool, about) = (Tool::as_one(&call.tools), &call.description);
+        let dir = &self.settings.dir;
         let edits_project = about.kind == Kind::Edit
             && about.paths().next().is_some()
-            && about.paths().all(|path| edits::is_in_project(path, &self.settings.dir));
-        let covers = if edits_project {
-            Some(always::edits_in_folder())
-        } else {
-            always_covers(&tool, about, &self.settings.dir)
-        };
+            && about.paths().all(|path| edits::is_in_project(path, dir) && !self.guarded_edits.has(path, dir));
+        let covers = if edits_project { Some(always::edits_in_folder()) } else { always_covers(&tool, about, dir) };
         // The agent's settings may rule `always` out.
         let covers = covers.filter(|_| list(options).iter().any(|option| option["kind"] == "allow_always"));
         let is_plan = about.kind == Kind::SwitchMode;
@@ -121,17 +124,25 @@ impl Acp {
         let request =
             Request { id: request["id"].clone(), call: call_id.to_owned(), options: options.clone(), kind: about.kind };
         match self.access {
-            Access::Full if !is_question => request.allow(out),
+            Access::Full if !is_question && !self.keeps_mode_itself() => request.allow(out),
             Access::Plan if !only_looks && !is_plan && !is_question => {
                 self.deny(&request, "Not allowed: the mode is plan", out)
             }
-            Access::Edit if edits_project => request.allow(out),
+            Access::Edit if edits_project && !self.keeps_mode_itself() => request.allow(out),
             _ => {
                 self.permissions.last_key += 1;
                 self.permissions.open.insert(self.permissions.last_key, request);
                 out.push(Output::Ask { key: self.permissions.last_key, request: ask });
             }
         }
+    }
+
+    /// Whether the agent was put in this very mode, by arguments or by a name that stands for no other.
+    fn keeps_mode_itself(&self) -> bool {
+        let mode = &self.settings.mode;
+        let is_shared = |other: &Mode| other.native == mode.native && other.access != mode.access;
+        let has_own_name = mode.native.is_some() && !self.settings.manifest.modes.iter().any(is_shared);
+        !mode.args.is_empty() || has_own_name && self.session.has_modes()
     }
 
     pub(super) fn answer_permission(&mut self, key: u64, decision: &Decision, out: &mut Vec<Output>) {

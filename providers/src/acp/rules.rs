@@ -17,7 +17,7 @@ pub fn read_files(settings: &Settings, read: &dyn Fn(&str) -> Option<String>) ->
 }
 
 /// A relative name is looked for in the session's folder and each one above it, the nearest last.
-fn places(file: &str, settings: &Settings) -> Vec<String> {
+pub fn places(file: &str, settings: &Settings) -> Vec<String> {
     let (first, rest) = file.split_at(file.find('/').unwrap_or(file.len()));
     if let Some(variable) = if first == "~" { Some("HOME") } else { first.strip_prefix('$') } {
         return settings.env.get(variable).map(|base| format!("{base}{rest}")).into_iter().collect();
@@ -55,6 +55,16 @@ pub fn variable(settings: &Settings, files: &[Value]) -> Option<(String, String)
     Some((rules.variable.clone(), config.to_string()))
 }
 
+/// The patterns of the paths whose edits the user's rules ask about. A rule for all paths gives way to the mode.
+pub fn asked_paths(settings: &Settings, files: &[Value]) -> Vec<String> {
+    let Some(rules) = &settings.manifest.acp.rules else { return Vec::new() };
+    let own_value = settings.env.get(&rules.variable).and_then(|value| parse(value));
+    let layers = files.iter().chain(own_value.as_ref());
+    let sets = layers.flat_map(|layer| rules.roots.iter().filter_map(|root| layer.pointer(root)?["edit"].as_object()));
+    let asked = sets.flatten().filter(|(pattern, verdict)| *verdict == "ask" && *pattern != "*");
+    asked.map(|(pattern, _)| pattern.clone()).collect()
+}
+
 /// A bare verdict in place of a set of rules is short for `{"*": verdict}`.
 fn spell_out(config: &mut Value, rules: &Rules) {
     for root in &rules.roots {
@@ -75,7 +85,7 @@ fn blanket_allows_as_asks(found: &Value, rules: &Rules) -> Option<Value> {
 }
 
 /// Keys keep their place, as the order of rules decides between them.
-fn merge(base: &mut Value, over: Value) {
+pub fn merge(base: &mut Value, over: Value) {
     match (base, over) {
         (_, Value::Null) => {}
         (Value::Object(base), Value::Object(over)) => {

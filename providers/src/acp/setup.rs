@@ -107,6 +107,10 @@ impl Session {
         Some(choice.values.iter().zip(&choice.entries).map(model).collect())
     }
 
+    pub fn has_modes(&self) -> bool {
+        self.choice(Setting::Mode).is_some()
+    }
+
     fn choice(&self, setting: Setting) -> Option<&Choice> {
         self.choices[setting as usize].as_ref()
     }
@@ -137,7 +141,8 @@ impl Acp {
         let Some(choice) = self.session.choice(setting) else {
             return self.refused(setting, "it offers no such choice", out);
         };
-        if choice.current == value {
+        let skips_rules = self.settings.manifest.acp.skips_rules_in.as_deref() == Some(value);
+        if choice.current == value && !skips_rules {
             return self.set_from(setting.next(), out);
         }
         let session = &self.session.id;
@@ -159,10 +164,22 @@ impl Acp {
                     choice.current = value;
                 }
                 self.session.learn(&reply);
+                let skips_rules_in = &self.settings.manifest.acp.skips_rules_in;
+                if setting == Setting::Mode && skips_rules_in.is_some() && *skips_rules_in == self.settings.mode.native
+                {
+                    self.settings.mode.native = Some(self.asking_mode().to_owned());
+                    return self.set_from(Some(Setting::Mode), out);
+                }
                 self.set_from(setting.next(), out);
             }
             Err(refusal) => self.refused(setting, &describe(&refusal), out),
         }
+    }
+
+    /// The agent's own name for the mode that asks.
+    fn asking_mode(&self) -> &str {
+        let mode = self.settings.manifest.mode(Access::Ask.name()).ok();
+        mode.and_then(|mode| mode.native.as_deref()).unwrap_or("default")
     }
 
     fn refused(&mut self, setting: Setting, why: &str, out: &mut Vec<Output>) {
@@ -170,11 +187,16 @@ impl Acp {
         let (agent, name, value) = (&manifest.name, setting.name(), self.wanted(setting).unwrap_or_default());
         let message = format!("{agent} can't take the {name} \"{value}\": {why}");
         let choice = self.session.choice(setting);
+        let is_asking = choice.is_some_and(|mode| mode.current == self.asking_mode());
+        // To answer for the user here would overrule the agent's own settings.
+        if setting == Setting::Mode && is_asking && matches!(self.access, Access::Edit | Access::Full) {
+            out.push(Output::Event(Body::notice(format!("{message}\nthe session goes on in the mode \"ask\""))));
+            out.push(Output::ModeRefused);
+            self.access = Access::Ask;
+            return self.set_from(setting.next(), out);
+        }
         // From the mode that asks we reach any other by answering. From one that doesn't, we can't.
-        let asking =
-            manifest.mode(Access::Ask.name()).ok().and_then(|mode| mode.native.as_deref()).unwrap_or("default");
-        if setting == Setting::Mode && (self.access == Access::Full || choice.is_none_or(|mode| mode.current == asking))
-        {
+        if setting == Setting::Mode && (self.access == Access::Full || choice.is_none() || is_asking) {
             let notice = format!("{message}\ndrover answers its asks to keep to the mode \"{}\"", self.access.name());
             out.push(Output::Event(Body::notice(notice)));
             return self.set_from(setting.next(), out);

@@ -15,7 +15,7 @@ pub enum Purpose {
     Effort,
     Settings,
     RestoreFiles,
-    /// Holding the plan mode to reading.
+    /// Setting the rules that the mode needs.
     Confine,
     /// Only a failure is of interest.
     Order,

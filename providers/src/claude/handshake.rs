@@ -33,7 +33,7 @@ impl Claude {
             // An older version lacks this request, and goes on without what it tells.
             (Purpose::Settings, _) => {
                 self.launch.configured(answer);
-                match self.permissions.confinement(answer) {
+                match self.permissions.configured(answer, out) {
                     Some(request) => self.control.send(Purpose::Confine, request, out),
                     None => self.launch.announce(out),
                 }

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use drover_capabilities::Access;
 use drover_protocol::Extra;
 use drover_protocol::ask::{AskKind, AskRequest, Decision};
+use drover_protocol::event::Body;
 use serde_json::{Value, json};
 
 use super::control::respond;
@@ -16,8 +17,10 @@ const EDITING_TOOLS: [&str; 4] = ["Edit", "MultiEdit", "NotebookEdit", "Write"];
 const READING_TOOLS: [&str; 5] = ["Glob", "Grep", "Read", "WebFetch", "WebSearch"];
 
 pub struct Permissions {
-    /// Moves on when the user approves a plan.
+    /// Moves on when the user approves a plan, or when their settings rule `full` out.
     access: Access,
+    /// Whether the user has an ask rule for some command.
+    guards_commands: bool,
     asked: u64,
     open: BTreeMap<u64, (Value, ToolRequest)>,
 }
@@ -30,12 +33,30 @@ pub enum Settled {
 
 impl Permissions {
     pub fn new(access: Access) -> Self {
-        Self { access, asked: 0, open: BTreeMap::new() }
+        Self { access, guards_commands: false, asked: 0, open: BTreeMap::new() }
+    }
+
+    /// Takes in the response to `get_settings`. Returns a request that must come before any prompt.
+    pub fn configured(&mut self, settings: &Value, out: &mut Vec<Output>) -> Option<Value> {
+        let own = &settings["effective"]["permissions"];
+        self.guards_commands =
+            list(&own["ask"]).iter().any(|rule| matches!(text(rule).split('(').next(), Some("Bash" | "*")));
+        if self.access == Access::Full && own["disableBypassPermissionsMode"] == "disable" {
+            self.access = Access::Ask;
+            let why = "Claude's settings have disableBypassPermissionsMode, so the mode is \"ask\" and not \"full\"";
+            out.extend([Output::Event(Body::notice(why)), Output::ModeRefused]);
+        }
+        // A request doesn't say which part of a compound command an ask rule has matched. With all
+        // commands allowed, only those that a rule or a safety check holds back still come to us.
+        if self.access == Access::Full && self.guards_commands {
+            return Some(json!({"subtype": "apply_flag_settings", "settings": {"permissions": {"allow": ["Bash"]}}}));
+        }
+        self.confinement(settings)
     }
 
     /// Claude's plan mode runs any command that an allow rule covers. An ask rule outranks an allow rule,
     /// so this request mirrors them, to bring those calls to us.
-    pub fn confinement(&self, settings: &Value) -> Option<Value> {
+    fn confinement(&self, settings: &Value) -> Option<Value> {
         let allowed = settings["effective"]["permissions"]["allow"].as_array()?.iter().filter_map(Value::as_str);
         let tools = allowed.map(|rule| (rule, rule.split('(').next().unwrap_or(rule)));
         // Edit rules don't hold in the plan mode, and mirroring them would block the plan's own file.
@@ -57,13 +78,23 @@ impl Permissions {
     fn verdict(&self, request: &ToolRequest) -> Option<Value> {
         match (self.access, request.kind()) {
             (_, AskKind::Question) => None,
-            (Access::Full, _) => Some(allow(&request.input)),
+            (Access::Full, _) => (!self.needs_a_person(request)).then(|| allow(&request.input)),
             // Claude's own `acceptEdits` would also let `rm` through.
             (Access::Edit, _) if request.is_plain_edit() => Some(allow(&request.input)),
             (Access::Plan, AskKind::Permission) if !READING_TOOLS.contains(&request.tool_name.as_str()) => {
                 Some(deny("This session is in plan mode: nothing may be changed until the user approves a plan."))
             }
             _ => None,
+        }
+    }
+
+    /// Whether Claude would ask this in its own bypass mode too.
+    fn needs_a_person(&self, request: &ToolRequest) -> bool {
+        match request.decision_reason_type.as_deref() {
+            _ if request.is_marked_for_a_person() => true,
+            Some("rule" | "hook") => true,
+            Some("subcommandResults") => self.guards_commands,
+            _ => false,
         }
     }
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use drover_capabilities::Access;
-use drover_protocol::ask::{AskKind, AskRequest, Decision};
+use drover_protocol::ask::{AskKind, AskRequest, Decision, WARNING};
 use serde_json::{Map, Value, json};
 
 use super::Codex;
@@ -14,6 +14,9 @@ use crate::{Output, always};
 
 const ALLOW: Decision = Decision::Allow { always: false };
 const DENY: Decision = Decision::Deny { reason: None };
+
+/// When the sandbox blocks what was approved, Codex tries again without it, and doesn't ask again.
+const LEAVES_SANDBOX: &str = "Once allowed, this may run outside Codex's sandbox.";
 
 /// Each kind of request takes its own shape of reply.
 #[derive(Debug)]
@@ -142,18 +145,24 @@ impl Codex {
 
     /// The answer, where the user needn't or can't give it.
     fn decide(&self, ask: &AskRequest, params: &Value) -> Option<Decision> {
-        let stays_in_project = |tool: &Tool| paths_of(tool).all(|path| edits::is_in_project(path, &self.settings.dir));
         let is_edit = matches!(ask.tool_name.as_str(), "Write" | "Edit" | "MultiEdit" | "Delete" | "Patch");
         match self.settings.mode.access {
             _ if self.turn.is_none() => Some(DENY),
             _ if ask.kind != AskKind::Permission || params["mode"] == "url" => None,
-            Access::Full => Some(ALLOW),
             Access::Plan => Some(DENY),
-            Access::Edit if is_edit && params["grantRoot"].is_null() => {
-                self.items.tools(&items::id(params))?.iter().all(stays_in_project).then_some(ALLOW)
-            }
-            Access::Edit | Access::Ask => None,
+            Access::Edit if is_edit && self.stays_in_sandbox(params) => Some(ALLOW),
+            // In `full`, Codex asks only where its own settings make it.
+            Access::Edit | Access::Ask | Access::Full => None,
         }
+    }
+
+    /// Whether this request is for a change to files that the sandbox is known to allow.
+    fn stays_in_sandbox(&self, params: &Value) -> bool {
+        let changes = self.items.tools(&items::id(params)).unwrap_or_default();
+        self.config.for_work().lets_the_project_be_written()
+            && params["grantRoot"].is_null()
+            && !changes.is_empty()
+            && changes.iter().flat_map(paths_of).all(|path| edits::is_in_project(path, &self.settings.dir))
     }
 
     /// Asked as `Bash` even where the call shows as `Read`: it is the command that gets allowed.
@@ -168,24 +177,32 @@ impl Codex {
             "network": params["networkApprovalContext"],
             "permissions": params["additionalPermissions"],
         });
-        let tool = Tool::new("Bash", input);
+        let mut tool = Tool::new("Bash", input);
         let wants_more = ["network", "permissions"].iter().any(|key| tool.input.get(key).is_some());
         let covers = match wants_more {
             true => always::call(&tool.name, &tool.input),
             false => always::command(text(&tool.input["command"]), tool.input["cwd"].as_str()),
         };
+        tool.input[WARNING] = LEAVES_SANDBOX.into();
         // Under a `prompt` rule of the user's, Codex offers no lasting answer.
         let lasts = |decision: &Value| decision.is_object() || decision == "acceptForSession";
         let may_last = params["availableDecisions"].as_array().is_none_or(|offered| offered.iter().any(lasts));
-        Some((Shape::Approval, permission(tool, announced.map(|_| id), may_last.then_some(covers))))
+        Some((
+            Shape::Approval,
+            permission(tool, announced.map(|_| id), may_last.then(|| always::outside_the_sandbox(&covers))),
+        ))
     }
 
     /// The request names only the item. The paths and diffs came when that started.
     fn file_change(&self, params: &Value) -> Option<(Shape, AskRequest)> {
         let id = items::id(params);
         let changes = self.items.tools(&id)?;
-        let covers = always::edits_of(changes.iter().flat_map(paths_of)).filter(|_| params["grantRoot"].is_null());
+        let mut covers = always::edits_of(changes.iter().flat_map(paths_of)).filter(|_| params["grantRoot"].is_null());
         let mut tool = Tool::as_one(changes);
+        if !self.stays_in_sandbox(params) {
+            tool.input.as_object_mut()?.insert(WARNING.to_owned(), LEAVES_SANDBOX.into());
+            covers = covers.as_deref().map(always::outside_the_sandbox);
+        }
         let more = [("description", &params["reason"]), ("grant_root", &params["grantRoot"])];
         let more = more.into_iter().filter(|(_, value)| !value.is_null());
         tool.input.as_object_mut()?.extend(more.map(|(key, value)| (key.to_owned(), value.clone())));

@@ -7,6 +7,7 @@ mod items;
 mod notifications;
 mod plan;
 mod questions;
+pub(crate) mod sandbox;
 #[cfg(test)]
 mod tests;
 mod thread;
@@ -27,6 +28,7 @@ use crate::{Output, Prompt, Provider, Settings, Spawn};
 enum Call {
     Initialize,
     ReadAccount,
+    ReadConfig,
     OpenThread,
     /// A page of an errand's list, with the items of the pages before.
     Page(Vec<Value>),
@@ -42,6 +44,7 @@ enum Call {
 
 pub(crate) struct Codex {
     settings: Settings,
+    config: sandbox::UserConfig,
     rpc: Rpc<Call>,
     thread: thread::Thread,
     turn: Option<turn::Turn>,
@@ -59,6 +62,7 @@ impl Codex {
     pub(crate) fn new(settings: Settings) -> Self {
         Self {
             settings,
+            config: sandbox::UserConfig::default(),
             rpc: Rpc::default(),
             thread: thread::Thread::default(),
             turn: None,
@@ -89,6 +93,7 @@ impl Provider for Codex {
             Incoming::Reply(call, reply) => match call {
                 Call::Initialize => self.initialized(reply, out),
                 Call::ReadAccount => self.account_read(reply, out),
+                Call::ReadConfig => self.config_read(reply, out),
                 Call::OpenThread => self.thread_opened(reply, out),
                 Call::Page(items) => self.page_read(items, reply, out),
                 Call::ListSkills(input) => self.skills_listed(input, &reply.unwrap_or_default(), out),

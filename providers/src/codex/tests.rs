@@ -10,6 +10,7 @@ fn prompted(mode: &str) -> Rig {
     let mut rig = Rig::start(rig::settings(rig::builtin("codex"), mode));
     rig.reply("initialize", "result", json!({}));
     rig.reply("account/read", "result", json!({}));
+    rig.reply("config/read", "result", json!({}));
     rig.reply("thread/start", "result", json!({"thread": {"id": "th"}}));
     rig.act(|codex, out| codex.prompt(rig::prompt("go"), out));
     rig
@@ -70,6 +71,7 @@ fn a_plan_holds_the_turn_until_the_user_has_decided() {
         let mut rig = Rig::start(rig::settings(rig::builtin("codex"), "plan"));
         rig.reply("initialize", "result", json!({}));
         rig.reply("account/read", "result", json!({}));
+        rig.reply("config/read", "result", json!({}));
         rig.reply("thread/start", "result", json!({"thread": {"id": "th"}, "model": "m"}));
         rig.act(|codex, out| codex.prompt(rig::prompt("go"), out));
         rig.hear(json!({"method": "item/completed", "params": {"item": {"type": "plan", "text": "p"}}}));
@@ -136,11 +138,23 @@ fn each_kind_of_request_gets_its_own_shape_of_reply() {
 }
 
 #[test]
-fn plan_and_full_never_ask_for_permission() {
-    for (mode, decision) in [("plan", "decline"), ("full", "accept")] {
-        let mut rig = working(mode);
-        assert_eq!(rig.hear(request("item/commandExecution/requestApproval", json!({"command": "touch a"}))), []);
-        assert_eq!(rig.last_written()["result"]["decision"], decision);
+fn plan_refuses_a_request_and_full_leaves_it_to_the_user() {
+    let touch = request("item/commandExecution/requestApproval", json!({"command": "touch a"}));
+    let mut rig = working("plan");
+    assert_eq!(rig.hear(touch.clone()), []);
+    assert_eq!(rig.last_written()["result"]["decision"], "decline");
+    assert!(matches!(working("full").hear(touch)[..], [Output::Ask { .. }]));
+}
+
+#[test]
+fn a_config_that_cannot_be_read_is_not_taken_for_an_empty_one() {
+    for (message, opens) in [("Invalid request: unknown variant `config/read`", true), ("bad config", false)] {
+        let mut rig = Rig::start(rig::settings(rig::builtin("codex"), "ask"));
+        rig.reply("initialize", "result", json!({}));
+        rig.reply("account/read", "result", json!({}));
+        let outputs = rig.reply("config/read", "error", json!({"code": -32600, "message": message}));
+        assert_eq!(matches!(outputs[..], [Output::Failed(_)]), !opens);
+        assert_eq!(rig.last_written()["method"] == "thread/start", opens);
     }
 }
 

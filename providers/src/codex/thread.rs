@@ -1,10 +1,12 @@
 //! The handshake: from `initialize` to a thread that takes prompts.
 
 use drover_capabilities::Access;
+use drover_protocol::event::Body;
 use drover_protocol::mcp::Transport;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use super::sandbox::{Sandbox, UserConfig, kept_in_full};
 use super::{Call, Codex};
 use crate::rpc::{self, Refusal};
 use crate::{Output, Ready, failure};
@@ -38,13 +40,12 @@ struct Named {
     id: String,
 }
 
-/// The approval policy and the sandbox. Codex has no policy that asks for commands alone, so in
-/// `edit` it asks for both, and we accept the edits.
-fn policy(access: Access) -> (&'static str, &'static str) {
+/// Codex has no policy that asks for commands alone, so in `edit` it asks for both, and we accept the edits.
+fn approval_policy(access: Access, sandbox: &Sandbox) -> &'static str {
     match access {
-        Access::Ask | Access::Edit => ("untrusted", "workspace-write"),
-        Access::Plan => ("never", "read-only"),
-        Access::Full => ("never", "danger-full-access"),
+        Access::Ask | Access::Edit => "untrusted",
+        Access::Full if !sandbox.is_off() => "on-request",
+        Access::Plan | Access::Full => "never",
     }
 }
 
@@ -74,15 +75,41 @@ impl Codex {
         if reply.is_ok_and(|reply| reply["requiresOpenaiAuth"] == true && reply["account"].is_null()) {
             return out.push(Output::Failed(failure::signed_out(&self.settings.manifest, "")));
         }
+        self.rpc.call(Call::ReadConfig, "config/read", json!({"cwd": self.settings.dir}), out);
+    }
+
+    pub(super) fn config_read(&mut self, reply: Result<Value, Refusal>, out: &mut Vec<Output>) {
+        match reply {
+            Ok(reply) => self.config = UserConfig(reply["config"].clone()),
+            // A version that lacks this request has no permission profiles either.
+            Err(refusal) if refusal.message.contains("unknown variant `config/read`") => {}
+            Err(refusal) => return self.fail_to_start(&refusal.message, out),
+        }
+        match self.config.sandbox(self.settings.mode.access) {
+            Ok(sandbox) => self.open_thread(sandbox, out),
+            Err(why) => self.fail_to_start(&why, out),
+        }
+    }
+
+    fn open_thread(&mut self, sandbox: Sandbox, out: &mut Vec<Output>) {
         // A resumed thread has forgotten these, so they are always sent.
-        let (approval, sandbox) = policy(self.settings.mode.access);
         let mut params = json!({
-            "cwd": self.settings.dir,
             "model": self.settings.model,
-            "approvalPolicy": approval,
+            "approvalPolicy": approval_policy(self.settings.mode.access, &sandbox),
             "approvalsReviewer": "user",
-            "sandbox": sandbox,
         });
+        match sandbox {
+            Sandbox::Mode(mode) => params["sandbox"] = json!(mode),
+            Sandbox::Profile { name, defined } => {
+                if self.settings.mode.access == Access::Full {
+                    out.push(Output::Event(Body::notice(kept_in_full(&name))));
+                }
+                params["permissions"] = json!(name);
+                for (name, profile) in defined {
+                    params["config"][format!("permissions.{name}")] = profile;
+                }
+            }
+        }
         if self.settings.is_ephemeral {
             params["ephemeral"] = json!(true);
         }
@@ -104,8 +131,11 @@ impl Codex {
                 ("thread/fork", &bookmark.native_id)
             }
             (None, Some(thread)) => ("thread/resume", thread),
+            // Given a `cwd`, this would mark the project as trusted in the user's config, which turns on the
+            // project's own rules, hooks and servers. Without one it takes the folder of the process.
             (None, None) => return self.rpc.call(Call::OpenThread, "thread/start", params, out),
         };
+        params["cwd"] = json!(self.settings.dir);
         params["threadId"] = json!(thread);
         params["excludeTurns"] = json!(true);
         self.rpc.call(Call::OpenThread, method, params, out);

@@ -72,8 +72,9 @@ impl Codex {
             });
         }
         if std::mem::take(&mut self.thread.has_left_plan) {
-            (params["approvalPolicy"], params["sandboxPolicy"]) =
-                (json!("untrusted"), json!({"type": "workspaceWrite"}));
+            let (field, sandbox) = self.config.turn_field();
+            params["approvalPolicy"] = json!("untrusted");
+            params[field] = sandbox;
         }
         self.rpc.call(Call::StartTurn, "turn/start", params, out);
     }

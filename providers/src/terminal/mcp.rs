@@ -151,7 +151,7 @@ fn script(server: &McpServer) -> Option<String> {
 }
 
 /// JSON's strings, numbers and arrays are TOML's too.
-fn as_toml(value: &Value) -> String {
+pub fn as_toml(value: &Value) -> String {
     let Value::Object(fields) = value else { return value.to_string() };
     let fields: Vec<String> = fields.iter().map(|(key, value)| format!("{}={}", json!(key), as_toml(value))).collect();
     format!("{{{}}}", fields.join(","))

@@ -1,6 +1,7 @@
 //! An agent that has only a terminal. Its output goes to an emulator, and turns and asks are read off
 //! that screen.
 
+mod codex_sandbox;
 mod dialog;
 mod emulator;
 pub mod hooks;
@@ -15,6 +16,7 @@ mod turn;
 
 use std::collections::VecDeque;
 
+use drover_capabilities::McpStrategy;
 use drover_protocol::ask::Decision;
 use drover_protocol::event::{Body, State, System};
 use drover_protocol::screen::Reasons;
@@ -61,6 +63,8 @@ pub enum Need {
 pub struct Terminal {
     settings: Settings,
     rules_env: Env,
+    /// What to say of a mode that the agent's own config has narrowed.
+    narrowed: Option<String>,
     pub emulator: Emulator,
     status: Status,
     identity: Identity,
@@ -91,6 +95,7 @@ impl Terminal {
             reported_id: settings.resume.clone(),
             settings,
             rules_env: Env::new(),
+            narrowed: None,
             emulator: Emulator::new(0, USUAL_SIZE),
             status: Status::default(),
             now: 0,
@@ -112,7 +117,9 @@ impl Terminal {
     pub fn launch(&mut self, now: Millis, size: TerminalSize, folder: &str) -> Launch {
         (self.now, self.started_at, self.emulator) = (now, now, Emulator::new(now, size));
         self.status = Status::new(&self.settings.manifest.terminal.rules, now);
-        launch::plan(&self.settings, self.rules_env.clone(), folder)
+        let mut launch = launch::plan(&self.settings, self.rules_env.clone(), folder);
+        launch.failures.extend(self.narrowed.clone());
+        launch
     }
 
     /// Comes before any other call.
@@ -312,6 +319,10 @@ impl Provider for Terminal {
 
     fn read_config(&mut self, read: &dyn Fn(&str) -> Option<String>) {
         self.rules_env.extend(acp::rules::variable(&self.settings, &acp::rules::read_files(&self.settings, read)));
+        // An agent that takes Codex's `-c` overrides has its config too.
+        if self.settings.manifest.terminal.mcp == Some(McpStrategy::Codex) {
+            self.narrowed = codex_sandbox::keep_users(&mut self.settings, read);
+        }
     }
 
     fn spawn(&self) -> Spawn {

@@ -60,10 +60,15 @@ pub fn hunks(diff: &str) -> Vec<Hunk> {
     hunks
 }
 
-/// Whether `path` is a file of the project in `dir`, going by its name alone. Git's own files
-/// are not: a hook or a config entry there is a command.
+/// A hook or an entry in these is a command, or a rule for what an agent may do.
+const SETTINGS: [&str; 9] =
+    [".git", ".agents", ".claude", ".codex", ".gemini", ".opencode", ".qwen", "opencode.json", "opencode.jsonc"];
+
+/// Whether `path` is a file of the project in `dir`, going by its name alone. The settings of git and
+/// of agents are not.
 pub fn is_in_project(path: &str, dir: &str) -> bool {
-    let is_plain = |part| matches!(part, Component::Normal(name) if !name.eq_ignore_ascii_case(".git"));
+    let is_plain =
+        |part| matches!(part, Component::Normal(name) if !SETTINGS.iter().any(|it| name.eq_ignore_ascii_case(it)));
     Path::new(dir).join(path).strip_prefix(dir).is_ok_and(|rest| rest.components().all(is_plain))
 }
 
@@ -106,7 +111,7 @@ mod tests {
         for path in ["/p/a", "a/b", "./a", "/p/.gitignore"] {
             assert!(is_in_project(path, "/p"), "{path}");
         }
-        for path in ["/pp/a", "../a", "/p/a/../../b", "/p/.git/config", "/p/sub/.GIT/hooks/x"] {
+        for path in ["/pp/a", "../a", "/p/a/../../b", "/p/.git/config", "/p/sub/.GIT/hooks/x", ".codex/config.toml"] {
             assert!(!is_in_project(path, "/p"), "{path}");
         }
     }

@@ -157,6 +157,7 @@ pub fn describe(output: &Output) -> (&'static str, Value) {
         Output::TurnBegan => ("turn began", Value::Null),
         Output::TurnEnded(result) => ("turn ended", json!(result)),
         Output::LeftPlan => ("left plan", Value::Null),
+        Output::ModeRefused => ("mode refused", Value::Null),
         Output::Found(found) => ("found", json!(found)),
         Output::Background(is_running) => ("background", json!(is_running)),
         Output::ConversationLost => ("conversation lost", Value::Null),

@@ -163,9 +163,14 @@ fn matching(folder: &Path, start: &str, end: &str) -> Vec<PathBuf> {
     names.iter().rev().map(|name| folder.join(name)).collect()
 }
 
-/// A pipe in its place would never end.
+/// A name such as `*.toml` gives all those files, one after the other.
 pub fn read_config(path: &str) -> Option<String> {
-    Path::new(path).is_file().then(|| std::fs::read_to_string(path).ok())?
+    // A pipe in its place would never end.
+    let read = |path: &Path| path.is_file().then(|| std::fs::read_to_string(path).ok())?;
+    let Some((folder, end)) = path.rsplit_once("/*").filter(|(_, end)| !end.contains('/')) else {
+        return read(Path::new(path));
+    };
+    Some(matching(Path::new(folder), "", end).iter().filter_map(|path| read(path)).collect::<Vec<_>>().join("\n"))
 }
 
 pub fn signed_in(manifest: &Manifest, env: &Env) -> Option<bool> {

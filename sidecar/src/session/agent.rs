@@ -213,6 +213,9 @@ impl Session {
                 }
                 Output::Streamed(block) => self.scribe.write_streamed(block),
                 Output::LeftPlan => self.left_plan(),
+                // A mode that the user has set meanwhile stays.
+                Output::ModeRefused if agent.unapplied.mode.is_some() => {}
+                Output::ModeRefused => self.go_on_asking(),
                 Output::Found(_) => self.end_agent(Ending::Retry),
                 Output::ConversationLost if agent.is_errand => {
                     let error = Error::new(Code::AgentError, "the agent no longer has the files of those turns");

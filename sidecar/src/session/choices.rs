@@ -64,9 +64,13 @@ impl Session {
     /// A mode that the user has set meanwhile stays.
     pub(super) fn left_plan(&mut self) {
         if self.config.manifest.mode(self.mode()).is_ok_and(|mode| mode.access == Access::Plan) {
-            let choices = Choices { mode: Some(Access::Ask.name().to_owned()), ..Choices::default() };
-            self.scribe.write(Body::System(System::Changed { choices, command_id: None }));
+            self.go_on_asking();
         }
+    }
+
+    pub(super) fn go_on_asking(&mut self) {
+        let choices = Choices { mode: Some(Access::Ask.name().to_owned()), ..Choices::default() };
+        self.scribe.write(Body::System(System::Changed { choices, command_id: None }));
     }
 
     /// A new mode or account gets a new process, so that nothing which the old one allowed outlives it.

@@ -6,6 +6,7 @@ mod asks;
 mod bench;
 mod choices;
 mod history;
+mod own_settings;
 mod prompts;
 mod tools;
 
