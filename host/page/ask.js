@@ -81,6 +81,7 @@ export function askCard({ ask, asker }, namesAsker) {
       ask.input?.prod && pill("failed", "production"),
       namesAsker && h("a", { href: asker.href }, asker.name)),
     !isQuestion && detailOf(ask.tool_name, ask.input),
+    ask.input?.approval_warning && h("p.is-needs_you", null, String(ask.input.approval_warning)),
     terms.fields,
     mayAnswer
       ? h("footer.row", null,

@@ -214,6 +214,12 @@ pub struct Loan {
     pub secrets: Vec<Secret>,
     /// The host signs for the command, as an ssh agent.
     pub signs: bool,
+    /// The target's tool.
+    #[serde(default)]
+    pub tool: String,
+    /// Variables that could carry another credential. The command runs without them, unless `env` sets them.
+    #[serde(default)]
+    pub unset: Vec<String>,
 }
 
 /// Keeps the secret, once the service has taken it or could not be asked.

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
-use drover_protocol::access::{Scope, Scopes};
+use drover_protocol::access::{Scope, Scopes, TARGET_VARIABLE};
 use drover_protocol::{Code, Error, Result, toml_file};
 use serde::Deserialize;
 
@@ -19,6 +19,10 @@ struct Tables {
 pub struct Table {
     pub lends: Option<String>,
     pub variables: Vec<String>,
+    pub also_unset: Vec<String>,
+    own_flags: String,
+    own_commands: Vec<String>,
+    flags_end_at_word: Option<usize>,
     valued: Vec<String>,
     switches: Vec<String>,
     verbs: String,
@@ -54,6 +58,18 @@ pub struct Classified {
     pub is_for_production: bool,
     /// The first word that is no flag's, such as ssh's destination.
     pub subject: Option<String>,
+    /// The flag or the words by which it would use or change the user's own credential.
+    pub own_credential: Option<String>,
+}
+
+impl Classified {
+    /// Such a command would be audited as a target's, and be nothing of the kind.
+    pub fn refuse_own_credential(&self, tool: &str) -> Result<()> {
+        let Some(cause) = &self.own_credential else { return Ok(()) };
+        let message = format!("{tool} has a target here, and `{cause}` goes around it to the user's own credential");
+        Err(Error::new(Code::Denied, message)
+            .hint(format!("leave that out; {TARGET_VARIABLE}=NAME in front of the command picks another target")))
+    }
 }
 
 static TABLES: LazyLock<Tables> =
@@ -69,6 +85,10 @@ pub fn table(tool: &str) -> Result<&'static Table> {
 
 fn fits(alternatives: &str, word: &str) -> bool {
     alternatives.split('|').any(|alternative| !alternative.is_empty() && pattern::fits(alternative, word))
+}
+
+fn starts_with(words: &[&str], patterns: &str) -> bool {
+    patterns.split_whitespace().enumerate().all(|(at, wanted)| words.get(at).is_some_and(|word| fits(wanted, word)))
 }
 
 #[derive(Default)]
@@ -111,16 +131,23 @@ impl Table {
             Needs::All => Scope::ALL.into(),
         };
         let is_for_production = flags.iter().any(|flag| fits(&self.production, flag));
-        Classified { scopes, is_for_production, subject: words.first().map(|&word| word.to_owned()) }
+        let subject = words.first().map(|&word| word.to_owned());
+        Classified { scopes, is_for_production, subject, own_credential: self.own_credential(&words, &flags) }
+    }
+
+    /// A flag comes without its value, which may be a secret.
+    fn own_credential(&self, words: &[&str], flags: &[String]) -> Option<String> {
+        if let Some(flag) = flags.iter().find(|flag| fits(&self.own_flags, flag)) {
+            return flag.split('=').next().map(str::to_owned);
+        }
+        let command = self.own_commands.iter().find(|command| starts_with(words, command))?;
+        Some(words[..command.split_whitespace().count()].join(" "))
     }
 
     fn rule_for(&self, words: &[&str], flags: &[String]) -> Option<Needs> {
         let verb = words.iter().find(|word| fits(&self.verbs, word));
         let is_it = |rule: &&Rule| {
-            rule.words
-                .split_whitespace()
-                .enumerate()
-                .all(|(at, wanted)| words.get(at).is_some_and(|word| fits(wanted, word)))
+            starts_with(words, &rule.words)
                 && rule.verb.as_ref().is_none_or(|wanted| verb.is_some_and(|verb| fits(wanted, verb)))
                 && rule.flags.as_ref().is_none_or(|wanted| flags.iter().any(|flag| fits(wanted, flag)))
         };
@@ -130,6 +157,10 @@ impl Table {
     fn parse<'a>(&self, args: &'a [String]) -> Parsed<'a> {
         let (mut parsed, mut args, mut sure) = (Parsed::default(), args.iter().map(String::as_str), None);
         while let Some(arg) = args.next() {
+            if self.flags_end_at_word.is_some_and(|last| parsed.words.len() >= last) {
+                parsed.words.push(arg);
+                continue;
+            }
             let mut flag = |name: String, attached: Option<&str>| {
                 let is_valued = self.valued.contains(&name);
                 if !is_valued && attached.is_none() && !self.switches.contains(&name) {
@@ -194,6 +225,30 @@ mod tests {
         let for_production = ["vercel --prod", "vercel deploy --target Production", "vercel --target preview"];
         assert_eq!(for_production.map(|line| classify(line).is_for_production), [true, true, false]);
         assert_eq!(classify("ssh -vp 22 -oUser=a -i key me@web uptime").subject.unwrap(), "me@web");
+    }
+
+    #[test]
+    fn what_names_the_users_own_credential_is_found() {
+        let cases = [
+            ("aws s3 ls --profile prod", Some("--profile")),
+            ("aws --pro=prod s3 ls", Some("--pro")),
+            ("aws configure set region x", Some("configure set")),
+            ("aws iam get-policy --policy-arn a --profile-name b", None),
+            ("gh api user -H 'authorization: token a'", Some("-H")),
+            ("gh api user -H 'Accept: a'", None),
+            ("vercel ls -ta", Some("-t")),
+            ("vercel ls --token=a", Some("--token")),
+            ("gcloud projects list --account me", Some("--account")),
+            ("gcloud projects list --flags-file f", Some("--flags-file")),
+            ("supabase db push --db-url postgres://a", Some("--db-url")),
+            ("ssh -vi key web", Some("-i")),
+            ("ssh web -oIdentityFile=key", Some("-o")),
+            ("ssh -S socket web", Some("-S")),
+            ("ssh web grep -i sheep", None),
+        ];
+        for (line, cause) in cases {
+            assert_eq!(classify(line).own_credential.as_deref(), cause, "{line}");
+        }
     }
 
     proptest! {

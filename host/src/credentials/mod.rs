@@ -56,13 +56,23 @@ pub async fn check(target: &Target, secret: &Secret) -> Result<Option<String>> {
 
 /// What one command gets.
 pub async fn lend(target: &Target, secret: Secret, scopes: &Scopes) -> Result<Loan> {
-    match (&*target.tool, &classify::table(&target.tool)?.lends) {
-        ("aws", _) => aws::issue(target, &secret, scopes).await,
-        (_, Some(variable)) => {
-            Ok(Loan { env: [(variable.clone(), secret.0.clone())].into(), secrets: vec![secret], ..Loan::default() })
-        }
-        (_, None) => Ok(Loan { signs: true, ..Loan::default() }),
-    }
+    let table = classify::table(&target.tool)?;
+    let token_in = |variable: &str| Loan {
+        env: [(variable.to_owned(), secret.0.clone())].into(),
+        secrets: vec![secret.clone()],
+        ..Loan::default()
+    };
+    let loan = match (&*target.tool, &table.lends) {
+        ("aws", _) => aws::issue(target, &secret, scopes).await?,
+        ("gh", _) if is_enterprise_server(target) => token_in("GH_ENTERPRISE_TOKEN"),
+        (_, Some(variable)) => token_in(variable),
+        (_, None) => Loan { signs: true, ..Loan::default() },
+    };
+    Ok(Loan { tool: target.tool.clone(), unset: [&table.variables[..], &table.also_unset].concat(), ..loan })
+}
+
+fn is_enterprise_server(target: &Target) -> bool {
+    target.api_url.as_ref().is_some_and(|url| url.trim_end_matches('/').ends_with("/api/v3"))
 }
 
 /// The body of a refusal is left out, since it may repeat the credential.

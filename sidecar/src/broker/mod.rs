@@ -2,6 +2,7 @@
 
 pub mod hook;
 pub mod mcp;
+mod own_credentials;
 mod redactor;
 pub mod shim;
 

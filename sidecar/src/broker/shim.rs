@@ -17,6 +17,7 @@ use serde_json::json;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{UnixListener, UnixStream};
 
+use super::own_credentials;
 use super::redactor::Redactor;
 
 const LONGEST_AGENT_MESSAGE: u32 = 32 << 10;
@@ -29,15 +30,14 @@ pub async fn run(tool: &str, args: &[OsString]) -> Result<u8> {
         _ => (tool.as_ref(), std::env::var_os(TARGET_VARIABLE), args),
     };
     let mut command = real_command(program.as_ref())?;
-    command.args(rest);
     let words: Vec<_> = args.iter().map(|arg| arg.to_string_lossy()).collect();
     let borrow = json!({"tool": tool, "args": words, "target": target.as_ref().map(|name| name.to_string_lossy())});
     let loan = Option::<Loan>::deserialize(super::call("borrow", borrow).await?);
     let failed = |cause| Error::io(format!("run {}", program.display()), cause);
     let Some(loan) = loan.map_err(|_| Error::new(Code::BadRequest, "can't read the host's answer"))? else {
-        return Err(failed(command.exec()));
+        return Err(failed(command.args(rest).exec()));
     };
-    let exit_code = run_with(command, &loan).await.map_err(failed);
+    let exit_code = run_with(command, rest, &loan).await.map_err(failed);
     let _ = super::call("give_back", json!({"loan_id": loan.loan_id, "exit_code": exit_code.as_ref().unwrap_or(&127)}))
         .await;
     exit_code
@@ -67,11 +67,14 @@ fn real_command(program: &Path) -> Result<Command> {
     Ok(command)
 }
 
-async fn run_with(mut command: Command, loan: &Loan) -> io::Result<u8> {
-    let scratch = loan.signs.then(|| Scratch::new(Path::new("/tmp"))).transpose()?;
-    let agent_socket = scratch.as_ref().map(|scratch| scratch.path().join("agent"));
+async fn run_with(mut command: Command, args: &[OsString], loan: &Loan) -> io::Result<u8> {
+    let needs_files = loan.signs || loan.tool == "aws";
+    let scratch = needs_files.then(|| Scratch::new(Path::new("/tmp"))).transpose()?;
+    let scratch = scratch.as_ref().map(Scratch::path);
+    own_credentials::hide(&mut command, loan, scratch)?;
+    let agent_socket = scratch.filter(|_| loan.signs).map(|scratch| scratch.join("agent"));
     let listener = agent_socket.as_deref().map(socket::listen).transpose()?;
-    command.envs(&loan.env).envs(agent_socket.map(|path| ("SSH_AUTH_SOCK", path)));
+    command.args(args).envs(&loan.env).envs(agent_socket.map(|path| ("SSH_AUTH_SOCK", path)));
     if !loan.secrets.is_empty() {
         command.stdout(Stdio::piped()).stderr(Stdio::piped());
     }

@@ -33,6 +33,7 @@ impl Setting {
         if found.is_empty() || command.scopes.is_empty() {
             return Ok(None);
         }
+        command.refuse_own_credential(tool)?;
         let names = found.iter().map(|target| &*target.name).collect::<Vec<_>>().join(", ");
         found.retain(|target| {
             named.is_none_or(|named| named == target.name) && (target.prod || !command.is_for_production)

@@ -2,6 +2,7 @@
 
 pub mod credentials;
 mod grants;
+mod own_credentials;
 
 use std::os::unix::fs::PermissionsExt;
 
