@@ -1,7 +1,9 @@
 //! Where a host keeps its state.
 //!
 //! ```text
-//! DROVER_HOME/host.db     machines, agents, and the mirror of every journal
+//! DROVER_HOME/host.db     settings, the host's records of sessions and approvals, and the audit log
+//!             host.id     what tells this host from others
+//!             mirror.db   a copy of every journal
 //!             outbox/     prompts and answers that wait for their machine
 //!             consents/   the projects that the user trusts, and where they may be sent
 //!             secrets/    the targets' credentials, only where there is no keyring

@@ -1,6 +1,7 @@
 //! `drover`: the command line, the host behind it, and the sidecar that it puts on a box.
 
 mod access;
+mod authority;
 mod cli;
 mod client;
 mod console;

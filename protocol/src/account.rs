@@ -59,12 +59,23 @@ pub struct Spend {
     #[serde(skip_serializing_if = "String::is_empty")]
     pub agent: String,
     pub tokens: u64,
+    #[serde(deserialize_with = "overflowed_as_most")]
     pub usd: f64,
+}
+
+/// JSON has no infinity, so a sum that overflowed was stored as null.
+fn overflowed_as_most<'de, D: serde::Deserializer<'de>>(stored: D) -> Result<f64, D::Error> {
+    Ok(Option::deserialize(stored)?.unwrap_or(f64::MAX))
+}
+
+/// A sum that JSON can hold. No report takes back what was spent.
+fn add_usd(sum: f64, more: f64) -> f64 {
+    (sum.max(0.0) + more.max(0.0)).min(f64::MAX)
 }
 
 impl Spend {
     pub fn add(&mut self, tokens: u64, usd: f64) {
-        (self.tokens, self.usd) = (self.tokens.saturating_add(tokens), self.usd + usd);
+        (self.tokens, self.usd) = (self.tokens.saturating_add(tokens), add_usd(self.usd, usd));
     }
 }
 
@@ -91,7 +102,9 @@ impl Meter {
         }
         self.input_tokens = self.input_tokens.saturating_add(other.input_tokens);
         self.output_tokens = self.output_tokens.saturating_add(other.output_tokens);
-        self.total_cost_usd = self.total_cost_usd.into_iter().chain(other.total_cost_usd).reduce(|a, b| a + b);
+        if let Some(more) = other.total_cost_usd {
+            self.total_cost_usd = Some(add_usd(self.total_cost_usd.unwrap_or(0.0), more));
+        }
     }
 
     /// When the last of the windows that are used up resets.

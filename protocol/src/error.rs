@@ -83,6 +83,8 @@ pub enum Code {
     NoSandbox,
     /// A row of the audit log has been changed or removed.
     AuditBroken,
+    /// The host's database was lost, and the user has not accepted that yet.
+    SettingsLost,
     DiskFull,
     NeedsYou,
     Timeout,

@@ -171,7 +171,7 @@ impl Summary {
             Body::System(System::Sealed(departure)) => self.departure = Some(departure.clone()),
             Body::System(System::Unsealed) => self.departure = None,
             Body::System(System::Moved { dir, .. }) => {
-                (self.departure, self.lane, self.epoch) = (None, None, self.epoch + 1);
+                (self.departure, self.lane, self.epoch) = (None, None, self.epoch.saturating_add(1));
                 // They were given for another machine.
                 self.always.clear();
                 self.dir.clone_from(dir);

@@ -17,6 +17,7 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
+use drover_protocol::sidecar::Machine;
 use drover_protocol::{Code, Error, Result};
 use drover_system::{hash, identity, process};
 pub use link::relay::Relay;
@@ -51,13 +52,17 @@ pub fn main(args: &[OsString]) -> ExitCode {
 }
 
 fn run(args: &[OsString]) -> Result<()> {
-    let box_root = || identity::home().join(".drover").join(identity::machine().id);
+    let serve_box = |as_login| {
+        let root = machine::state_folder::find();
+        let id = root.file_name().unwrap_or_default().to_string_lossy().into_owned();
+        block_on(link::serve(&root, Machine { id, ..identity::machine() }, as_login))?
+    };
     let words: Vec<&str> = args.iter().map(|arg| arg.to_str().unwrap_or_default()).collect();
     let _in_use = machine::binaries::mark_in_use();
     match words[..] {
-        [] => block_on(link::serve(&box_root(), false))?,
-        ["--login"] => block_on(link::serve(&box_root(), true))?,
-        ["--root", _] => block_on(link::serve(Path::new(&args[1]), false))?,
+        [] => serve_box(false),
+        ["--login"] => serve_box(true),
+        ["--root", _] => block_on(link::serve(Path::new(&args[1]), identity::machine(), false))?,
         ["keeper", _, id] => block_on(keeper::run(Store::open(&PathBuf::from(&args[1]))?.files(id)?)),
         ["hook", event, ref more @ ..] => block_on(broker::hook::run(event, more)),
         ["lead", _, ..] => Err(sandbox::lead(&args[1], &args[2..])),

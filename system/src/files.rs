@@ -65,6 +65,11 @@ pub fn is_executable(path: &Path) -> bool {
     path.is_file() && rustix::fs::access(path, rustix::fs::Access::EXEC_OK).is_ok()
 }
 
+/// Whether other machines may see the same files.
+pub fn is_on_network_disk(path: &Path) -> bool {
+    crate::platform::is_network_disk(path)
+}
+
 pub fn free_bytes(path: &Path) -> io::Result<u64> {
     let disk = rustix::fs::statvfs(path)?;
     Ok(disk.f_bavail.saturating_mul(disk.f_frsize))

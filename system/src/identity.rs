@@ -2,9 +2,10 @@
 
 use std::path::PathBuf;
 
+use drover_protocol::Millis;
 use drover_protocol::sidecar::{Env, Machine};
 
-use crate::hash;
+use crate::{clock, hash};
 
 /// This process's environment, less any variable that is not UTF-8.
 pub fn env() -> Env {
@@ -39,12 +40,31 @@ fn variable_or_passwd(variable: &str, field: usize) -> Option<String> {
     })
 }
 
-/// The id holds the host name too, since boxes cloned from one image share a `machine-id`.
+/// Stands in for all that a machine's id is made of.
+pub const ID_VARIABLE: &str = "DROVER_MACHINE_ID";
+
+/// What a rename leaves as it is. What a machine doesn't have is empty.
+pub struct Traits {
+    pub system_id: String,
+    pub boot_id: String,
+    /// When the folder `/` was made.
+    pub root_born_at: Option<Millis>,
+}
+
+pub fn traits() -> Traits {
+    let line_in = |path| std::fs::read_to_string(path).unwrap_or_default().trim().to_owned();
+    Traits {
+        system_id: line_in("/etc/machine-id"),
+        boot_id: line_in("/proc/sys/kernel/random/boot_id"),
+        root_born_at: std::fs::metadata("/").and_then(|root| root.created()).ok().map(clock::millis),
+    }
+}
+
+/// The id holds the host name too, since boxes cloned from one image share a `machine-id`. So it is only the id that
+/// a machine starts with, and whoever needs one that lasts stores it.
 pub fn machine() -> Machine {
     let hostname = rustix::system::uname().nodename().to_string_lossy().into_owned();
-    let seed = std::env::var("DROVER_MACHINE_ID").unwrap_or_else(|_| {
-        format!("{} {hostname}", std::fs::read_to_string("/etc/machine-id").unwrap_or_default().trim())
-    });
+    let seed = std::env::var(ID_VARIABLE).unwrap_or_else(|_| format!("{} {hostname}", traits().system_id));
     Machine {
         id: hash::of_bytes(seed.as_bytes())[..12].to_owned(),
         hostname,

@@ -105,6 +105,44 @@ pub fn sessions_around(pid: u32) -> Vec<String> {
     line.filter_map(session).collect()
 }
 
+/// Something that a process runs inside of.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Enclosure {
+    /// The keeper of this session. A process that drops its marker and leaves its parent still has that above it.
+    Keeper(String),
+    /// The runner of this job, of which the same holds.
+    JobRunner(String),
+    /// A process with this value of [`SESSION_MARKER`], which anyone can set.
+    Marker(String),
+    /// The process that asks.
+    Us,
+}
+
+/// The innermost first, and no further than [`Enclosure::Us`]. None if the process has ended.
+pub fn enclosures(pid: u32) -> Option<Vec<Enclosure>> {
+    let mut found = Vec::new();
+    for pid in std::iter::successors(Some(pid), |&pid| platform::parent_of(pid).filter(|&parent| parent > 1)).take(256)
+    {
+        if pid == std::process::id() {
+            found.push(Enclosure::Us);
+            break;
+        }
+        let words = platform::arguments_and_env(pid);
+        let words: Vec<&str> = words.iter().map(String::as_str).collect();
+        found.extend(match words[..] {
+            [_, "sidecar", "keeper", _, id, ..] => Some(Enclosure::Keeper(id.to_owned())),
+            [_, "sidecar", "job", folder, ..] => {
+                folder.rsplit('/').next().map(|id| Enclosure::JobRunner(id.to_owned()))
+            }
+            _ => {
+                let marker = words.iter().find_map(|word| word.strip_prefix(SESSION_MARKER)?.strip_prefix('='));
+                marker.map(|id| Enclosure::Marker(id.to_owned()))
+            }
+        });
+    }
+    platform::parent_of(pid).map(|_| found)
+}
+
 /// A process id that is safe to signal: not 0, 1, a negative number or our own.
 fn other_pid(pid: u32) -> Option<Pid> {
     i32::try_from(pid).ok().filter(|_| pid > 1 && pid != std::process::id()).and_then(Pid::from_raw)

@@ -75,6 +75,10 @@ impl Classified {
 static TABLES: LazyLock<Tables> =
     LazyLock::new(|| toml_file::parse("tools.toml", include_bytes!("tools.toml"), 1).unwrap_or_default());
 
+pub fn tools() -> impl Iterator<Item = &'static str> {
+    TABLES.tool.keys().map(String::as_str)
+}
+
 pub fn table(tool: &str) -> Result<&'static Table> {
     TABLES.tool.get(tool).ok_or_else(|| {
         let known: Vec<&str> = TABLES.tool.keys().map(String::as_str).collect();

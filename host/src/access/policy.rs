@@ -5,6 +5,18 @@ use drover_protocol::access::{Grant, Rule, Scope, Scopes, Target, Tightening, Ve
 
 use super::grant;
 
+/// All that decides a request for a credential, besides who makes it.
+#[derive(Debug)]
+pub struct Inputs<'a> {
+    pub target: &'a Target,
+    pub scopes: &'a Scopes,
+    pub rules: &'a [Rule],
+    pub project_rules: &'a [Rule<Tightening>],
+    /// The session's own.
+    pub grants: &'a [Grant],
+    pub now: Millis,
+}
+
 pub struct Request<'a> {
     pub target: &'a Target,
     pub scopes: &'a Scopes,
@@ -34,16 +46,13 @@ pub fn decide<'a>(
     let user_says = |verdict, scope| own.iter().any(|rule| rule.verdict == verdict && request.fits(rule, scope));
     let project_says = |verdict, scope| project.iter().any(|rule| rule.verdict == verdict && request.fits(rule, scope));
     let any = |is_so: &dyn Fn(Scope) -> bool| scopes.iter().any(|&scope| is_so(scope));
-    let covers = |grant: &&Grant| {
-        grant.target == target.name && grant.scopes.is_superset(scopes) && grant::is_usable(grant, now)
-    };
     if any(&|scope| user_says(Verdict::Deny, scope)) {
         Ruling::Deny("one of the user's rules denies it")
     } else if any(&|scope| project_says(Tightening::Deny, scope)) {
         Ruling::Deny("the project's file denies it")
     } else if request.is_read_only && any(&|scope| scope != Scope::Read) {
         Ruling::Deny("the mode plan only reads")
-    } else if let Some(grant) = grants.iter().find(covers) {
+    } else if let Some(grant) = covering(grants, target, scopes, now) {
         Ruling::Standing(grant)
     } else if target.prod && !is_narrow(target, scopes)
         || needs_authentication(target, scopes)
@@ -55,6 +64,10 @@ pub fn decide<'a>(
     } else {
         Ruling::Allow
     }
+}
+
+pub fn covering<'a>(grants: &'a [Grant], target: &Target, scopes: &Scopes, now: Millis) -> Option<&'a Grant> {
+    grants.iter().find(|it| it.target == target.name && it.scopes.is_superset(scopes) && grant::is_usable(it, now))
 }
 
 /// A role is assumed read-only where only reading is wanted.

@@ -11,7 +11,7 @@ use crate::console::Keyboard;
 pub struct Allow {
     /// An ask's id, a unique prefix of one, or a session with one open ask
     ask: String,
-    /// Also allow its like for the rest of this session
+    /// Also allow from now on what the ask says that "always" covers
     #[arg(long)]
     always: bool,
     /// For access: end the grant after so long, such as 90s or 15m

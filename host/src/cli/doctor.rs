@@ -1,5 +1,5 @@
 use drover_protocol::Code;
-use drover_protocol::host::Doctor;
+use drover_protocol::host::{AcceptLoss, Doctor};
 use drover_protocol::sidecar::{Check, CheckStatus};
 
 use super::{Context, Exit, caller};
@@ -10,9 +10,15 @@ pub struct Args {
     /// The machine to check [default: local]
     #[arg(long, value_name = "MACHINE")]
     on: Option<String>,
+    /// After the host's database was lost: say that your targets and rules are back as you want them
+    #[arg(long)]
+    accept_loss: bool,
 }
 
-pub async fn run(context: &mut Context, Args { on }: Args) -> Exit {
+pub async fn run(context: &mut Context, Args { on, accept_loss }: Args) -> Exit {
+    if accept_loss {
+        context.client.call(&AcceptLoss {}).await?;
+    }
     let checks = context.client.call(&Doctor { machine: on, caller: caller() }).await?;
     context.list(&checks, |checks| checks.iter().map(describe).collect(), "nothing to check")?;
     Ok(match checks.iter().position(|check| check.status == CheckStatus::Failed) {

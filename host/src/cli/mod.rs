@@ -5,6 +5,7 @@ mod acp;
 mod adopt;
 mod agent;
 mod agents;
+mod always;
 mod answer;
 mod api;
 mod asks;
@@ -109,6 +110,8 @@ enum Command {
     Deny(answer::Deny),
     /// Answer an agent's question
     Answer(answer::Answer),
+    /// List what you have allowed for good in sessions, or take it back
+    Always(always::Args),
     /// End the running turn, and hold the queue until the next send or resume
     Interrupt(control::Args),
     /// Let the running turn finish, and hold the queue until resume
@@ -316,6 +319,7 @@ async fn carry_out(Cli { json, command }: Cli) -> Exit {
         Command::Allow(args) => answer::run(context, args.into()).await,
         Command::Deny(args) => answer::run(context, args.into()).await,
         Command::Answer(args) => answer::run(context, args.into()).await,
+        Command::Always(args) => always::run(context, args).await,
         Command::Interrupt(args) => control::interrupt(context, args).await,
         Command::Pause(args) => control::pause(context, args).await,
         Command::Resume(args) => control::resume(context, args).await,

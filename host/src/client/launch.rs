@@ -33,7 +33,11 @@ pub async fn connect(home: &Home, is_again: bool) -> Result<Greeted> {
         }
         loop {
             match connect_if_running(home).await {
-                Some(Greeted { link, built_at }) if built_at < daemon::built_at() => retire(link).await,
+                Some(Greeted { link, built_at }) if built_at < daemon::built_at() => {
+                    if let Some(link) = retire(link).await {
+                        return Ok(Greeted { link, built_at });
+                    }
+                }
                 Some(greeted) => return Ok(greeted),
                 None => start(home).await?,
             }
@@ -53,9 +57,15 @@ pub async fn connect_if_running(home: &Home) -> Option<Greeted> {
     }
 }
 
-async fn retire(mut link: Duplex) {
+/// Gives the link back if the host refuses, as it does to a command from inside a session.
+async fn retire(mut link: Duplex) -> Option<Duplex> {
     link.mux.send("", Shutdown { all: false, upgrade: true }.line("upgrade"));
-    while link.next::<HostNote>().await.is_some() {}
+    while let Some(frame) = link.next::<HostNote>().await {
+        if matches!(frame, Frame::Reply(reply) if !reply.ok) {
+            return Some(link);
+        }
+    }
+    None
 }
 
 /// Any number of clients may do this at once: all hosts but one find the lock taken, and leave.

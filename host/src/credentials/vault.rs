@@ -6,24 +6,27 @@ use drover_protocol::access::{Keeping, Secret};
 use drover_protocol::{Code, Error, Result};
 use drover_system::{files, hash};
 
+use crate::store::HostId;
+
 const SERVICE: &str = "drover";
 
 /// One secret's place.
 pub struct Slot {
-    account: String,
+    /// A secret is put under the first. The others are those of the host's former ids.
+    accounts: Vec<String>,
     pub file: PathBuf,
 }
 
 impl Slot {
-    /// `mark` keeps the secrets of two homes apart in one keyring.
-    pub fn new(home: &Path, mark: &str, name: &str) -> Self {
+    /// The host's id keeps the secrets of two homes apart in one keyring.
+    pub fn new(home: &Path, host: &HostId, name: &str) -> Self {
         let file = home.join("secrets").join(format!("1-{}", &hash::of_bytes(name.as_bytes())[..16]));
-        Self { account: format!("{name} ({mark})"), file }
+        Self { accounts: host.all().map(|id| format!("{name} ({id})")).collect(), file }
     }
 
     /// Also gives why the keyring was not used.
     pub async fn put(self, secret: Secret) -> Result<(Keeping, Option<String>)> {
-        aside(move || match self.entry().and_then(|entry| entry.set_password(&secret.0)) {
+        aside(move || match entry(&self.accounts[0]).and_then(|entry| entry.set_password(&secret.0)) {
             Ok(()) => Ok((Keeping::Keyring, None)),
             Err(cause) => {
                 let written = self
@@ -48,7 +51,14 @@ impl Slot {
                 std::fs::read_to_string(&self.file).map(Secret).map_err(|cause| Error::io("read the secret", cause))
             }
             Keeping::Keyring => {
-                self.entry().and_then(|entry| entry.get_password()).map(Secret).map_err(keyring_failure)
+                for account in &self.accounts {
+                    match entry(account).and_then(|entry| entry.get_password()) {
+                        Err(keyring::Error::NoEntry) => {}
+                        found => return found.map(Secret).map_err(keyring_failure),
+                    }
+                }
+                Err(Error::new(Code::Io, format!("the keyring has no entry {:?} for {SERVICE}", self.accounts[0]))
+                    .hint("remove what it was the secret of, and add that again"))
             }
         })
         .await
@@ -58,17 +68,19 @@ impl Slot {
         aside(move || match kept_in {
             Keeping::File if !self.file.exists() => Ok(()),
             Keeping::File => std::fs::remove_file(&self.file).map_err(|cause| Error::io("remove the secret", cause)),
-            Keeping::Keyring => match self.entry().and_then(|entry| entry.delete_credential()) {
-                Ok(()) | Err(keyring::Error::NoEntry) => Ok(()),
-                Err(cause) => Err(keyring_failure(cause)),
-            },
+            Keeping::Keyring => self.accounts.iter().try_for_each(|account| {
+                match entry(account).and_then(|entry| entry.delete_credential()) {
+                    Ok(()) | Err(keyring::Error::NoEntry) => Ok(()),
+                    Err(cause) => Err(keyring_failure(cause)),
+                }
+            }),
         })
         .await
     }
+}
 
-    fn entry(&self) -> keyring::Result<keyring::Entry> {
-        keyring::Entry::new(SERVICE, &self.account)
-    }
+fn entry(account: &str) -> keyring::Result<keyring::Entry> {
+    keyring::Entry::new(SERVICE, account)
 }
 
 fn keyring_failure(cause: keyring::Error) -> Error {

@@ -14,7 +14,9 @@ use tokio::net::UnixStream;
 use tokio::sync::{Semaphore, mpsc, watch};
 
 use super::commands::{self, Questions};
+use super::origin::Origin;
 use super::{Ending, Host};
+use crate::authority::Member;
 
 /// Past this many commands at once, a connection's next one is refused.
 const COMMANDS_AT_ONCE: usize = 1024;
@@ -23,16 +25,31 @@ const COMMANDS_AT_ONCE: usize = 1024;
 pub struct Call {
     pub id: String,
     pub questions: Questions,
-    pub client_pid: Option<u32>,
+    /// None for a command of the user's.
+    pub starter: Option<Starter>,
     output: mpsc::Sender<Vec<u8>>,
     input_ended: watch::Receiver<bool>,
+}
+
+/// The session on whose behalf a command is carried out.
+#[derive(Debug, Clone)]
+pub struct Starter {
+    pub member: Member,
+    /// The user was asked about this command, and has allowed it.
+    pub is_approved: bool,
+    /// Any scenario in it is one that the user has supplied or approved before.
+    pub has_seen_scenario: bool,
 }
 
 impl Call {
     /// For a command that the host gives itself. Nobody hears its progress.
     pub fn unattended(id: &str) -> Self {
         let (output, input_ended) = (mpsc::channel(1).0, watch::channel(true).1);
-        Self { id: id.to_owned(), questions: Questions::default(), client_pid: None, output, input_ended }
+        Self { id: id.to_owned(), questions: Questions::default(), starter: None, output, input_ended }
+    }
+
+    pub fn for_starter(self, starter: Option<Starter>) -> Self {
+        Self { starter, ..self }
     }
 
     /// An id that no other client's command has, and that a repeat shares if the client's is a ULID.
@@ -64,6 +81,7 @@ impl Call {
 
 pub async fn serve(host: Arc<Host>, stream: UnixStream) {
     let client_pid = stream.peer_cred().ok().and_then(|peer| peer.pid()).map(i32::cast_unsigned);
+    let origin = Origin::of(&host, client_pid);
     let (reader, mut writer) = stream.into_split();
     let (output, mut lines) = mpsc::channel::<Vec<u8>>(4);
     let version = env!("CARGO_PKG_VERSION").to_owned();
@@ -90,7 +108,7 @@ pub async fn serve(host: Arc<Host>, stream: UnixStream) {
         std::io::Result::Ok(())
     };
     let read = async {
-        read_commands(&host, Duplex::new(Box::new(reader), Box::new(tokio::io::sink())), output, client_pid).await;
+        read_commands(&host, Duplex::new(Box::new(reader), Box::new(tokio::io::sink())), output, origin).await;
         std::future::pending::<()>().await;
     };
     tokio::select! {
@@ -99,17 +117,23 @@ pub async fn serve(host: Arc<Host>, stream: UnixStream) {
     }
 }
 
-async fn read_commands(host: &Arc<Host>, mut input: Duplex, output: mpsc::Sender<Vec<u8>>, client_pid: Option<u32>) {
+async fn read_commands(host: &Arc<Host>, mut input: Duplex, output: mpsc::Sender<Vec<u8>>, origin: Origin) {
+    let mut warnings = host.lock().warnings();
     let (ended, input_ended) = watch::channel(false);
     let (room, questions) = (Arc::new(Semaphore::new(COMMANDS_AT_ONCE)), Questions::default());
     while let Some(frame) = input.next::<NoNote>().await {
         let refusal = match (frame, Arc::clone(&room).try_acquire_owned()) {
             (Frame::Request(request), Ok(place)) => {
                 let (id, questions, input_ended) = (request.id.clone(), questions.clone(), input_ended.clone());
-                let (host, call) =
-                    (Arc::clone(host), Call { id, questions, client_pid, output: output.clone(), input_ended });
+                let call = Call { id, questions, starter: None, output: output.clone(), input_ended };
+                for warning in warnings.drain(..) {
+                    let hint = warning.hint.unwrap_or_default();
+                    call.progress(Progress::Notice { text: format!("warning: {}\n  hint: {hint}", warning.message) })
+                        .await;
+                }
+                let (host, origin) = (Arc::clone(host), origin.clone());
                 tokio::spawn(async move {
-                    commands::carry_out(&host, &call, request).await;
+                    commands::carry_out(&host, call, &origin, request).await;
                     drop(place);
                 });
                 // Commands that need no waiting then take effect in the order that they came.

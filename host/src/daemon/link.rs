@@ -15,7 +15,7 @@ use drover_system::process::SESSION_MARKER;
 use tokio::sync::Notify;
 
 use super::Host;
-use super::state::State;
+use super::state::{Machine, State};
 use crate::reach::{self, Attempt, Connection};
 
 type Task<T> = Pin<Box<dyn Future<Output = T> + Send>>;
@@ -66,10 +66,12 @@ impl Driver {
             // A link is no part of the session that asked for it, and must outlive its `stop`.
             env.remove(SESSION_MARKER);
             let (name, route, home) = (self.name.clone(), machine.known.route.clone(), host.home.dir.clone());
-            let attempt = Attempt { name, route, env, home, user: machine.summons.take().unwrap_or_default() };
+            let user = machine.summons.take().unwrap_or_default();
             (self.duplex, self.ended, machine.link_pid) = (None, None, None);
-            self.reaching = Some(Box::pin(async move { reach::connect(&attempt).await }));
             machine.station.link.begin_try(now);
+            let (known_id, other_ids) = machine_ids(&state, &name);
+            let attempt = Attempt { name, route, env, home, user, known_id, other_ids };
+            self.reaching = Some(Box::pin(async move { reach::connect(&attempt).await }));
         }
         state.advance(&self.name, self.duplex.as_mut().map(|duplex| &mut duplex.mux));
         Some(state.machines.get(&self.name)?.station.deadline(now))
@@ -97,10 +99,12 @@ impl Driver {
                 Frame::Note(SidecarNote::Session { summary, .. }) => state.follow_move(name, summary),
                 _ => {}
             }
-            let State { machines, owners, .. } = &mut *state;
-            let Some(machine) = machines.get_mut(name) else { break };
-            let is_foreign = |session_id: &str| owners.get(session_id).is_some_and(|owner| owner != name);
-            machine.station.receive(now, frame, &mut duplex.mux, is_foreign);
+            let is_foreign = match &frame {
+                Frame::Note(SidecarNote::Session { summary, .. }) => state.is_foreign(&summary.id, name),
+                _ => false,
+            };
+            let Some(machine) = state.machines.get_mut(name) else { break };
+            machine.station.receive(now, frame, &mut duplex.mux, |_| is_foreign);
         }
         state.machines.get_mut(name).into_iter().for_each(|machine| machine.station.link.heard(now));
         state.advance(name, Some(&mut duplex.mux));
@@ -129,6 +133,15 @@ impl Driver {
             state.advance(&self.name, None);
         }
     }
+}
+
+/// That of this machine, and those of the other boxes.
+fn machine_ids(state: &State, name: &str) -> (Option<String>, Vec<String>) {
+    let id_of = |machine: &Machine| machine.known.sidecar.as_ref().map(|sidecar| sidecar.machine.id.clone());
+    let own = state.machines.get(name).and_then(id_of);
+    let boxes = state.machines.values().filter(|machine| machine.known.route != Route::Local);
+    let others = boxes.filter_map(id_of).filter(|id| Some(id) != own.as_ref()).collect();
+    (own, others)
 }
 
 /// Notes who answered, and keeps a machine that was on trial.

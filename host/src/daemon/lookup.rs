@@ -22,7 +22,7 @@ pub fn check_name(kind: &str, name: &str) -> Result<()> {
         .hint(format!("use up to {LONGEST_NAME} letters, digits and - _ . / @ +, with no - in front")))
 }
 
-fn starts_id(typed: &str, id: &str) -> bool {
+pub fn starts_id(typed: &str, id: &str) -> bool {
     !typed.is_empty() && id.get(..typed.len()).is_some_and(|start| start.eq_ignore_ascii_case(typed))
 }
 
@@ -60,10 +60,14 @@ impl State {
     }
 
     /// With its machine.
-    pub fn summary_if(&self, session_id: &str, is_wanted: impl FnOnce(&Summary) -> bool) -> Option<(String, Summary)> {
+    pub fn summary(&self, session_id: &str) -> Option<(&str, &Summary)> {
         let station = self.station_of(session_id)?;
-        let summary = &station.mirror.sessions.get(session_id)?.summary;
-        is_wanted(summary).then(|| (station.name.clone(), summary.clone()))
+        Some((&station.name, &station.mirror.sessions.get(session_id)?.summary))
+    }
+
+    pub fn summary_if(&self, session_id: &str, is_wanted: impl FnOnce(&Summary) -> bool) -> Option<(String, Summary)> {
+        let (machine, summary) = self.summary(session_id)?;
+        is_wanted(summary).then(|| (machine.to_owned(), summary.clone()))
     }
 
     pub fn find(&self, typed: &str) -> Result<SessionView> {
@@ -91,17 +95,20 @@ impl State {
 
     /// An open ask with its session's id. None if no open ask fits.
     pub fn find_ask(&self, typed: &str) -> Result<Option<(String, Ask)>> {
-        let asks = || self.summaries().flat_map(|session| session.asks.iter().map(move |ask| (session, ask)));
         let is_named = self.summaries().any(|session| session.name == typed);
-        let mut found: Vec<_> = asks().filter(|(_, ask)| !is_named && starts_id(typed, &ask.ask_id)).collect();
-        if found.is_empty()
-            && let Ok(named) = self.find(typed)
-        {
-            found = asks().filter(|(session, ask)| session.id == named.id && named.asks.contains(ask)).collect();
+        let mut found = Vec::new();
+        for session in self.summaries().filter(|_| !is_named) {
+            let unjournalled = self.unjournalled_asks(&session.id);
+            let fitting = session.asks.iter().chain(&unjournalled).filter(|ask| starts_id(typed, &ask.ask_id));
+            found.extend(fitting.map(|ask| (session.id.clone(), ask.clone())));
         }
-        match found[..] {
-            [] => Ok(None),
-            [(session, ask)] => Ok(Some((session.id.clone(), ask.clone()))),
+        if found.is_empty()
+            && let Ok(SessionView { id, asks, .. }) = self.find(typed)
+        {
+            found.extend(asks.into_iter().map(|ask| (id.clone(), ask)));
+        }
+        match &found[..] {
+            [] | [_] => Ok(found.pop()),
             _ => Err(ambiguous(
                 typed,
                 "ask",
@@ -129,7 +136,7 @@ impl State {
     }
 }
 
-fn ambiguous(typed: &str, kind: &str, candidates: impl Iterator<Item = String>) -> Error {
+pub fn ambiguous(typed: &str, kind: &str, candidates: impl Iterator<Item = String>) -> Error {
     let candidates: Vec<String> = candidates.take(10).collect();
     Error::new(Code::Ambiguous, format!("\"{typed}\" fits more than one {kind}\n{}", candidates.join("\n")))
         .hint("give its id")

@@ -7,7 +7,11 @@ mod commands;
 mod link;
 mod lookup;
 mod notify;
+mod origin;
 mod overlaps;
+mod own_asks;
+mod records;
+mod routes;
 mod state;
 mod workflows;
 
@@ -19,7 +23,7 @@ use std::time::Duration;
 use drover_protocol::command::{Done, Reply};
 use drover_protocol::host::{LOCAL, Route};
 use drover_protocol::{Error, Millis, Result, json};
-use drover_system::{clock, files, hash, identity, process, socket};
+use drover_system::{clock, files, process, socket};
 use tokio::net::UnixListener;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::watch;
@@ -28,7 +32,7 @@ use tokio::task::JoinSet;
 use self::state::State;
 use crate::home::Home;
 use crate::station::next_beat;
-use crate::store::{KnownMachine, Store};
+use crate::store::{HostId, KnownMachine, Store};
 
 /// How long a command that reads waits for a link that is coming up.
 const SETTLE_MS: Millis = 2_000;
@@ -45,8 +49,7 @@ pub struct Host {
     home: Home,
     built_at: Millis,
     state: Mutex<State>,
-    /// Tells this host from others, in the sessions that it owns.
-    mark: String,
+    id: HostId,
     turnstiles: commands::Turnstiles,
     grants_changed: watch::Sender<()>,
     ending: watch::Sender<Option<Ending>>,
@@ -81,15 +84,16 @@ async fn open(home: Home) -> Result<Option<(Arc<Host>, UnixListener, std::fs::Fi
         }
     };
     process::raise_file_limit();
-    let store = Store::open(&home.dir)?;
+    let mut store = Store::open(&home.dir)?;
     let machines = store.machines()?;
-    let (state, ending) = (Mutex::new(State::new(store)), watch::Sender::new(None));
-    let mark = hash::of_bytes(format!("{} {}", identity::machine().id, home.dir.display()).as_bytes())[..16].to_owned();
+    let local_sessions = store.sessions_on(LOCAL)?;
+    let id = HostId::open(&home.dir, local_sessions.into_iter().filter_map(|(summary, _)| summary.owner))?;
+    let (state, ending) = (Mutex::new(State::new(store)?), watch::Sender::new(None));
     let host = Arc::new(Host {
         home,
         built_at: built_at(),
         state,
-        mark,
+        id,
         turnstiles: commands::Turnstiles::default(),
         grants_changed: watch::Sender::new(()),
         ending,
@@ -99,12 +103,22 @@ async fn open(home: Home) -> Result<Option<(Arc<Host>, UnixListener, std::fs::Fi
     for machine in machines.into_iter().chain([local]) {
         host.lock().add(&host, machine)?;
     }
+    restore_rights(&host)?;
     tokio::spawn(broker::serve(Arc::clone(&host)));
     workflows::pick_up(&host)?;
     tokio::spawn(access::grants::watch(Arc::clone(&host)));
     tokio::spawn(notify::watch(Arc::clone(&host)));
     let listener = socket::listen(&host.home.socket).map_err(failed)?;
     Ok(Some((host, listener, lock)))
+}
+
+fn restore_rights(host: &Host) -> Result<()> {
+    let mut state = host.lock();
+    state.make_first_records(&host.id)?;
+    for (session_id, machine) in state.owners.clone() {
+        state.correct(&machine, &session_id);
+    }
+    state.restore_own_asks()
 }
 
 impl Host {

@@ -1,6 +1,6 @@
 //! All that the host holds, and how a station's news reaches those who wait for it.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
 use drover_protocol::event;
@@ -13,12 +13,12 @@ use drover_system::clock;
 use tokio::sync::{Notify, broadcast, mpsc, oneshot, watch};
 use tokio::task::AbortHandle;
 
-use super::broker::OwnAsk;
 use super::overlaps::{self, Overlaps};
 use super::{Host, link};
+use crate::authority::Record;
 use crate::reach::User;
 use crate::station::{Delivery, Letter, News, Parcel, Station, copy_events};
-use crate::store::{KnownMachine, Store};
+use crate::store::{KnownMachine, OwnAsk, Store};
 
 /// A subscriber that falls this far behind gets a new snapshot instead.
 const DELTA_BACKLOG: usize = 1024;
@@ -62,8 +62,12 @@ pub struct State {
     pub owners: HashMap<String, String>,
     /// The names of sessions that are being started, by id.
     pub starting: HashMap<String, String>,
+    /// By session id.
+    pub records: HashMap<String, Record>,
     /// By their id.
     pub own_asks: HashMap<String, OwnAsk>,
+    /// The ids of those that a request is waiting for, or acting on.
+    pub awaited_asks: BTreeSet<String>,
     pub runs: super::workflows::Runs,
     /// Ends of grants that their sessions have yet to hear of.
     pub untold: Vec<Tell>,
@@ -79,14 +83,16 @@ pub struct State {
 }
 
 impl State {
-    pub fn new(store: Store) -> Self {
-        Self {
+    pub fn new(store: Store) -> Result<Self> {
+        Ok(Self {
             strays: store.outbox.letters(),
+            records: store.records()?,
             store,
             machines: BTreeMap::new(),
             owners: HashMap::new(),
             starting: HashMap::new(),
             own_asks: HashMap::new(),
+            awaited_asks: BTreeSet::new(),
             runs: BTreeMap::new(),
             untold: Vec::new(),
             changes: broadcast::Sender::new(DELTA_BACKLOG),
@@ -95,7 +101,7 @@ impl State {
             overlaps: Overlaps::default(),
             told: HashMap::new(),
             senders: HashMap::new(),
-        }
+        })
     }
 
     /// Takes a machine on with what is stored of it, and starts its link.
@@ -142,9 +148,13 @@ impl State {
     pub fn view(&self, session_id: &str) -> Option<SessionView> {
         let mut session = self.station_of(session_id)?.view(session_id)?;
         for ask in &mut session.asks {
-            if let Some(own) = self.own_asks.get(&ask.ask_id) {
+            if let Some(own) = self.own_ask(session_id, &ask.ask_id) {
                 ask.clone_from(&own.ask);
             }
+        }
+        for ask in self.unjournalled_asks(session_id) {
+            session.asks.push(ask);
+            session.state = event::State::NeedsYou;
         }
         Some(SessionView { overlaps: self.overlaps.of(session_id), ..session })
     }
@@ -157,7 +167,15 @@ impl State {
         let machines = self.machines.values().filter(|machine| !machine.is_on_trial).map(Machine::view).collect();
         let mut sessions: Vec<SessionView> = self.owners.keys().filter_map(|id| self.view(id)).collect();
         sessions.sort_by(|one, other| one.id.cmp(&other.id));
-        Snapshot { rev: 0, machines, sessions, workflows: self.run_views() }
+        Snapshot { rev: 0, machines, sessions, workflows: self.run_views(), warnings: self.warnings() }
+    }
+
+    pub fn warnings(&self) -> Vec<Error> {
+        match self.store.loss() {
+            Ok(None) => Vec::new(),
+            Ok(Some(loss)) => vec![loss.error()],
+            Err(unreadable) => vec![unreadable],
+        }
     }
 
     /// The next lines after the event `after`, up to the event `until`, with the `seq` of the last.
@@ -207,6 +225,12 @@ impl State {
             self.publish(Change::Machine { machine: view });
             self.link_changes.send_replace(());
         }
+        // One session's change may publish another, so all are corrected first.
+        for news in &news {
+            if let News::Changed(session_id) = news {
+                self.correct(name, session_id);
+            }
+        }
         news.into_iter().for_each(|news| self.pass_on(name, news));
     }
 
@@ -252,6 +276,13 @@ impl State {
         let _ = self.post(stale_on, Parcel::command(&clock::new_id(), "", &Depart { session_id: id.clone(), epoch }));
     }
 
+    /// For a change that is the host's own.
+    pub fn republish(&mut self, session_id: &str) {
+        if let Some(machine) = self.owners.get(session_id).cloned() {
+            self.publish_session(&machine, session_id.to_owned());
+        }
+    }
+
     fn publish_session(&mut self, machine: &str, session_id: String) {
         let session = self.machines.get(machine).and_then(|machine| machine.station.view(&session_id));
         let others = self.overlaps.update(&session_id, session.as_ref());
@@ -262,6 +293,11 @@ impl State {
             self.owners.remove(&session_id);
             self.tips.remove(&session_id);
             self.told.remove(&session_id);
+            let _ = self.store.forget_noticed(&session_id);
+            // The sessions of a machine that is removed stay there, and it may be added again.
+            if self.machines.contains_key(machine) {
+                self.forget_record(&session_id);
+            }
             self.publish(Change::SessionRemoved { session_id: session_id.clone() });
         }
         for session in [session_id].iter().chain(&others).filter_map(|id| self.view(id)).collect::<Vec<_>>() {

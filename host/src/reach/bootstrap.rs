@@ -66,7 +66,7 @@ pub async fn start_sidecar(shell: Connection, stock: &Stock, attempt: &Attempt) 
 async fn talk(reports: &mut Reports, writer: &mut Writer, stock: &Stock, attempt: &Attempt) -> Result<(), Halt> {
     let patience = attempt.patience();
     // A shell that has already ended may have said why.
-    let _ = send(writer, script(&reports.marker, stock).as_bytes(), patience).await;
+    let _ = send(writer, script(&reports.marker, stock, attempt).as_bytes(), patience).await;
     let report = timeout(patience, reports.next()).await.map_err(|_| Halt::Silent)??;
     match report.strip_prefix("platform ") {
         Some(uname) => install(reports, writer, stock, &Platform::from_uname(uname), attempt).await?,
@@ -81,11 +81,18 @@ async fn talk(reports: &mut Reports, writer: &mut Writer, stock: &Stock, attempt
     }
 }
 
-fn script(marker: &str, stock: &Stock) -> String {
+fn script(marker: &str, stock: &Stock, attempt: &Attempt) -> String {
     let candidates = stock.all().iter().flat_map(|sidecar| {
         sidecar.platform.uname_patterns().into_iter().map(|pattern| format!("'{pattern}:{}' ", sidecar.hash))
     });
-    SCRIPT.replace("@MARKER@", marker).replace("@CANDIDATES@", &candidates.collect::<String>())
+    // An id comes from a box, and goes to the shell of another.
+    let is_plain = |id: &&str| id.len() <= 64 && id.bytes().all(|byte| byte.is_ascii_hexdigit());
+    let other_ids: Vec<&str> = attempt.other_ids.iter().map(String::as_str).filter(is_plain).collect();
+    SCRIPT
+        .replace("@MARKER@", marker)
+        .replace("@CANDIDATES@", &candidates.collect::<String>())
+        .replace("@KNOWN_ID@", attempt.known_id.as_deref().filter(is_plain).unwrap_or_default())
+        .replace("@OTHER_IDS@", &other_ids.join(" "))
 }
 
 async fn install(

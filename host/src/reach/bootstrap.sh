@@ -16,6 +16,7 @@
     case $("$shelf/$1/drover-sidecar" sidecar --version 2>/dev/null </dev/null) in
       drover-sidecar*)
         say starting
+        export DROVER_KNOWN_ID='@KNOWN_ID@' DROVER_OTHER_IDS='@OTHER_IDS@'
         exec "$shelf/$1/drover-sidecar" sidecar --login
         ;;
     esac

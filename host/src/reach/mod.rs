@@ -36,6 +36,9 @@ pub struct Attempt {
     /// The host's state folder.
     pub home: PathBuf,
     pub user: User,
+    /// The id that the machine had when it last answered, and those of the host's other machines.
+    pub known_id: Option<String>,
+    pub other_ids: Vec<String>,
 }
 
 /// The stdio of a sidecar, from its `hello` on.

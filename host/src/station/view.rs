@@ -50,6 +50,7 @@ impl Station {
             status: summary.status,
             terminal: summary.terminal,
             sandboxed: summary.sandboxed,
+            always: summary.always,
             overlaps: Vec::new(),
             moving_to: summary.departure.map(|departure| departure.to),
         })

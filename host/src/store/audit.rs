@@ -9,7 +9,7 @@ use rusqlite::{Connection, OptionalExtension, params};
 
 use super::Store;
 
-const HEAD_FILE: &str = "audit.head";
+pub(super) const HEAD_FILE: &str = "audit.head";
 const DETAIL_BYTES: usize = 4096;
 
 #[derive(Default)]
@@ -42,13 +42,8 @@ impl Store {
         entry: Entry,
         changes: impl FnOnce(&Connection) -> rusqlite::Result<()>,
     ) -> Result<()> {
-        let last = "SELECT seq, hash FROM audit ORDER BY seq DESC LIMIT 1";
-        let found = self.read(|db| {
-            db.query_row(last, [], |row| Ok(AuditHead { rows: row.get(0)?, hash: row.get(1)? })).optional()
-        })?;
         // Going on from a later head leaves a gap where rows were cut off, for `verify` to find.
-        let head =
-            [found.unwrap_or_default(), self.noted_head()].into_iter().max_by_key(|head| head.rows).unwrap_or_default();
+        let head = std::cmp::max_by_key(self.stored_head()?, self.noted_head(), |head| head.rows);
         let [kind, target, session_id, grant_id] =
             [entry.kind, entry.target, entry.session_id, entry.grant_id].map(str::to_owned);
         let mut detail = Masker::default().mask(entry.detail).into_owned();
@@ -65,7 +60,7 @@ impl Store {
             hash: String::new(),
         };
         let hash = hash_of(&row);
-        self.durably(|db| {
+        self.db.durably(|db| {
             let values = params![
                 row.seq,
                 row.at,
@@ -79,12 +74,19 @@ impl Store {
             ];
             db.execute("INSERT INTO audit VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", values).and_then(|_| changes(db))
         })?;
-        let _ = files::replace(&self.path.with_file_name(HEAD_FILE), &json::line(&AuditHead { rows: row.seq, hash }));
+        let _ =
+            files::replace(&self.db.path.with_file_name(HEAD_FILE), &json::line(&AuditHead { rows: row.seq, hash }));
         Ok(())
     }
 
-    fn noted_head(&self) -> AuditHead {
-        std::fs::read(self.path.with_file_name(HEAD_FILE))
+    pub(super) fn stored_head(&self) -> Result<AuditHead> {
+        let last = "SELECT seq, hash FROM audit ORDER BY seq DESC LIMIT 1";
+        let head = |row: &rusqlite::Row| Ok(AuditHead { rows: row.get(0)?, hash: row.get(1)? });
+        Ok(self.db.read(|db| db.query_row(last, [], head).optional())?.unwrap_or_default())
+    }
+
+    pub(super) fn noted_head(&self) -> AuditHead {
+        std::fs::read(self.db.path.with_file_name(HEAD_FILE))
             .ok()
             .and_then(|bytes| json::parse(&bytes).ok())
             .unwrap_or_default()
@@ -95,7 +97,7 @@ impl Store {
     }
 
     fn audit_rows(&self, after: u64) -> Result<Vec<AuditRow>> {
-        self.read(|db| {
+        self.db.read(|db| {
             let mut query = db.prepare_cached("SELECT * FROM audit WHERE seq > ? ORDER BY seq LIMIT 1000")?;
             let rows = query.query_map([after.min(i64::MAX as u64)], |row| {
                 let (kind, target, session_id, grant_id, detail) =
@@ -163,12 +165,12 @@ mod tests {
             for _ in 0..4 {
                 store.audit(Entry::default()).unwrap();
             }
-            assert!(store.db.execute(tampering, []).unwrap_err().to_string().contains("append-only"));
+            assert!(store.db.connection.execute(tampering, []).unwrap_err().to_string().contains("append-only"));
             assert_eq!(store.verify_audit().unwrap().rows, 4);
             for it in ["updated", "deleted", "replaced"] {
-                store.db.execute_batch(&format!("DROP TRIGGER audit_is_not_{it}")).unwrap();
+                store.db.connection.execute_batch(&format!("DROP TRIGGER audit_is_not_{it}")).unwrap();
             }
-            store.db.execute(tampering, []).unwrap();
+            store.db.connection.execute(tampering, []).unwrap();
             assert_eq!(store.verify_audit().unwrap_err().message, verdict);
             store.audit(Entry::default()).unwrap();
             assert_eq!(store.verify_audit().unwrap_err().message, verdict);

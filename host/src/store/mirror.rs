@@ -1,13 +1,21 @@
-//! The mirrored journals.
+//! The mirrored journals, in `mirror.db`. The machines give them again, so no fault of it stops the host.
+
+use std::path::Path;
 
 use drover_protocol::Result;
 use drover_protocol::frame::{Frame, NoNote};
 use drover_protocol::sidecar::Cursor;
 use drover_protocol::summary::Summary;
-use rusqlite::{Connection, OptionalExtension, params};
+use rusqlite::types::Value;
+use rusqlite::{Connection, OptionalExtension, params, params_from_iter};
 
+use super::database::{self, Database};
 use super::{Store, from_json, to_json};
 use crate::station::{Stored, Write, copy_events};
+
+const MIGRATIONS: [&str; 1] = [include_str!("mirror.sql")];
+
+const REMEDY: &str = "delete the file, which your machines fill again";
 
 /// About how much one read of events gives.
 const PAGE_BYTES: usize = 64 << 10;
@@ -17,26 +25,74 @@ pub struct ResolvedAsk {
     pub command_id: Option<String>,
 }
 
+const SESSIONS: &str = "SELECT id, summary, last_seq, last_at FROM sessions LEFT JOIN events ON session_id = id
+    AND last_seq = (SELECT max(last_seq) FROM events WHERE session_id = id)";
+
+/// One that can't be used is set aside, since it may hold the last copy of a log whose machine is gone.
+pub(super) fn open(home: &Path) -> Result<Database> {
+    let path = home.join("mirror.db");
+    let open = || {
+        let mut db = Database::open(&path, REMEDY)?;
+        if db.version()? > MIGRATIONS.len() {
+            return Ok(None);
+        }
+        db.migrate(&MIGRATIONS, |_| Ok(()))?;
+        // This reads all that a starting host does.
+        db.connection.prepare(SESSIONS)?.query_map([], |_| Ok(()))?.collect::<rusqlite::Result<()>>()?;
+        Ok(Some(db))
+    };
+    let failed = |cause| database::failure(&path, "open", &cause, REMEDY);
+    match open() {
+        Ok(Some(db)) => return Ok(db),
+        Err(cause) if !database::is_damage(&cause) => return Err(failed(cause)),
+        _ => database::set_aside(&path, &home.join("damaged-mirror.db"))?,
+    }
+    eprintln!("the mirror could not be read, and is filled again from the machines");
+    open().and_then(|db| db.ok_or(rusqlite::Error::InvalidQuery)).map_err(failed)
+}
+
+/// Takes the mirror out of a `host.db` that still holds it. It may be done again.
+pub(super) fn copy_from(old: &Database, mirror: &mut Database) -> rusqlite::Result<()> {
+    mirror.connection.pragma_update(None, "synchronous", "FULL")?;
+    let transaction = mirror.connection.transaction()?;
+    for table in ["sessions", "events", "resolved_asks"] {
+        transaction.execute(&format!("DELETE FROM {table}"), [])?;
+        let mut query = old.connection.prepare(&format!("SELECT * FROM {table}"))?;
+        let columns = query.column_count();
+        let mut insert =
+            transaction.prepare(&format!("INSERT INTO {table} VALUES ({})", vec!["?"; columns].join(",")))?;
+        let mut rows = query.query([])?;
+        while let Some(row) = rows.next()? {
+            let values = (0..columns).map(|column| row.get(column)).collect::<rusqlite::Result<Vec<Value>>>()?;
+            insert.execute(params_from_iter(values))?;
+        }
+    }
+    transaction.commit()?;
+    mirror.connection.pragma_update(None, "synchronous", "NORMAL")
+}
+
 impl Store {
-    /// Each with the last of its events that is stored.
-    pub fn sessions_on(&self, machine: &str) -> Result<Vec<(Summary, Cursor)>> {
-        self.read(|db| {
-            let mut query = db.prepare_cached(
-                "SELECT summary, last_seq, last_at FROM sessions LEFT JOIN events ON session_id = id
-                    AND last_seq = (SELECT max(last_seq) FROM events WHERE session_id = id)
-                 WHERE machine = ?",
-            )?;
-            let rows = query.query_map([machine], |row| {
-                let cursor = Cursor { seq: row.get::<_, Option<u64>>(1)?.unwrap_or(0), at: row.get(2)? };
-                Ok((from_json(&row.get::<_, String>(0)?)?, cursor))
-            })?;
-            rows.collect()
-        })
+    /// Each with the last of its events that is stored. One that can't be read is dropped, and its machine sends it again.
+    pub fn sessions_on(&mut self, machine: &str) -> Result<Vec<(Summary, Cursor)>> {
+        let (mut sessions, mut unreadable) = (Vec::new(), Vec::<String>::new());
+        self.mirror.read(|db| {
+            let mut query = db.prepare_cached(&format!("{SESSIONS} WHERE machine = ?"))?;
+            let mut rows = query.query([machine])?;
+            while let Some(row) = rows.next()? {
+                match session_in(row) {
+                    Ok(session) => sessions.push(session),
+                    Err(_) => unreadable.extend(row.get(0).ok()),
+                }
+            }
+            Ok(())
+        })?;
+        let _ = self.mirror.transact(|db| unreadable.iter().try_for_each(|id| remove(db, id)));
+        Ok(sessions)
     }
 
     /// The next lines after the event `after`, up to the event `until`, with the `seq` of the last.
     pub fn events(&self, session_id: &str, mut after: u64, until: u64) -> Result<(Vec<u8>, u64)> {
-        self.read(|db| {
+        self.mirror.read(|db| {
             let mut query = db.prepare_cached(
                 "SELECT first_seq, lines FROM events WHERE session_id = ? AND last_seq > ? ORDER BY last_seq",
             )?;
@@ -51,14 +107,24 @@ impl Store {
         })
     }
 
+    pub fn is_resolved(&self, session_id: &str, ask_id: &str) -> Result<bool> {
+        let query = "SELECT 1 FROM resolved_asks WHERE ask_id = ? AND session_id = ?";
+        self.mirror.read(|db| db.prepare_cached(query)?.exists([ask_id, session_id]))
+    }
+
     /// An ask that is over, by its id or the start of it.
     pub fn resolved_ask(&self, prefix: &str) -> Result<Option<ResolvedAsk>> {
-        self.read(|db| {
+        self.mirror.read(|db| {
             let query = "SELECT session_id, command_id FROM resolved_asks WHERE ask_id >= ?1 AND ask_id < ?1 || '~'";
             db.query_row(query, [prefix], |row| Ok(ResolvedAsk { session_id: row.get(0)?, command_id: row.get(1)? }))
                 .optional()
         })
     }
+}
+
+fn session_in(row: &rusqlite::Row) -> rusqlite::Result<(Summary, Cursor)> {
+    let cursor = Cursor { seq: row.get::<_, Option<u64>>(2)?.unwrap_or(0), at: row.get(3)? };
+    Ok((from_json(&row.get::<_, String>(1)?)?, cursor))
 }
 
 pub fn apply(db: &Connection, machine: &str, Write { session_id, change }: &Write) -> rusqlite::Result<()> {
@@ -109,8 +175,7 @@ pub fn remove(db: &Connection, session_id: &str) -> rusqlite::Result<()> {
     db.execute("DELETE FROM events WHERE session_id = ?", [session_id])?;
     db.execute("DELETE FROM resolved_asks WHERE session_id = ?", [session_id])?;
     db.execute("DELETE FROM sessions WHERE id = ?", [session_id])?;
-    // Each step gives a page back to the disk.
-    db.prepare("PRAGMA incremental_vacuum")?.query_map([], |_| Ok(()))?.collect()
+    database::release_free_pages(db)
 }
 
 #[cfg(test)]
@@ -144,7 +209,7 @@ mod tests {
             let writes: Vec<Write> = changes.into_iter().map(|change| Write { session_id: "s".into(), change }).collect();
             Store::open(home.path()).unwrap().write("box", &writes).unwrap();
 
-            let (store, end) = (Store::open(home.path()).unwrap(), end.min(cut));
+            let (mut store, end) = (Store::open(home.path()).unwrap(), end.min(cut));
             prop_assert_eq!(store.sessions_on("box").unwrap()[0].1, Cursor { seq: end, at: Some(end * 10) });
             let last = end.min(until).max(after);
             prop_assert_eq!(store.events("s", after, until).unwrap(), (lines(after + 1..=last), last));

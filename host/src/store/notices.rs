@@ -26,7 +26,7 @@ impl Store {
     }
 
     pub fn noticed(&self, session_id: &str) -> Result<Option<u64>> {
-        self.read(|db| {
+        self.db.read(|db| {
             db.prepare_cached("SELECT seq FROM noticed WHERE session_id = ?")?
                 .query_row([session_id], |row| row.get(0))
                 .optional()
@@ -35,13 +35,14 @@ impl Store {
 
     /// Each notification is for a channel. One that has been here before is dropped.
     pub fn notice(&mut self, cursors: &[(&str, u64)], found: &[(&str, &Notification)], now: Millis) -> Result<()> {
-        self.transact(|db| {
+        self.db.transact(|db| {
             for (channel, notification) in found {
                 let values = params![notification.id, channel, now, to_json(notification)];
                 db.execute("INSERT OR IGNORE INTO notices VALUES (?1, ?2, ?3, ?4, 0, ?3)", values)?;
             }
             cursors.iter().try_for_each(|(id, seq)| {
-                db.execute("INSERT OR REPLACE INTO noticed VALUES (?, ?)", params![id, seq]).map(drop)
+                db.execute("INSERT OR REPLACE INTO noticed VALUES (?, ?)", params![id, (*seq).min(i64::MAX as u64)])
+                    .map(drop)
             })
         })
     }
@@ -57,25 +58,29 @@ impl Store {
                 due_at: row.get(2)?,
             })
         };
-        self.read(|db| db.prepare_cached(query)?.query_row([channel], notice).optional())
+        self.db.read(|db| db.prepare_cached(query)?.query_row([channel], notice).optional())
     }
 
     /// Counts a try. Without another due, its words are forgotten.
     pub fn tried(&mut self, notice: &Notice, again_at: Option<Millis>) -> Result<()> {
         let update = "UPDATE notices SET tries = ?1, due_at = ?2, body = iif(?2 IS NULL, '', body) WHERE id = ?3 AND channel = ?4";
-        self.durably(|db| {
+        self.db.durably(|db| {
             db.execute(update, params![notice.tries + 1, again_at, notice.notification.id, notice.channel]).map(drop)
         })
     }
 
     /// Those of a channel that is gone, and all that are old.
     pub fn forget_notices(&mut self, channel: &str, now: Millis) -> Result<()> {
-        self.transact(|db| {
+        self.db.transact(|db| {
             db.execute(
                 "DELETE FROM notices WHERE channel = ? OR at < ?",
                 params![channel, now.saturating_sub(KEPT_MS)],
             )?;
-            db.execute("DELETE FROM noticed WHERE session_id NOT IN (SELECT id FROM sessions)", []).map(drop)
+            Ok(())
         })
+    }
+
+    pub fn forget_noticed(&mut self, session_id: &str) -> Result<()> {
+        self.db.transact(|db| db.execute("DELETE FROM noticed WHERE session_id = ?", [session_id]).map(drop))
     }
 }

@@ -19,7 +19,7 @@ pub struct KnownMachine {
 
 impl Store {
     pub fn machines(&self) -> Result<Vec<KnownMachine>> {
-        self.read(|db| {
+        self.db.read(|db| {
             let mut query = db.prepare("SELECT name, route, sidecar FROM machines")?;
             let rows = query.query_map([], |row| {
                 let sidecar = row.get::<_, Option<String>>(2)?.and_then(|sidecar| from_json(&sidecar).ok());
@@ -31,15 +31,15 @@ impl Store {
 
     pub fn save_machine(&mut self, machine: &KnownMachine) -> Result<()> {
         let values = params![machine.name, to_json(&machine.route), machine.sidecar.as_ref().map(to_json)];
-        self.durably(|db| db.execute("INSERT OR REPLACE INTO machines VALUES (?, ?, ?)", values).map(drop))
+        self.db.durably(|db| db.execute("INSERT OR REPLACE INTO machines VALUES (?, ?, ?)", values).map(drop))
     }
 
     pub fn forget_machine(&mut self, name: &str) -> Result<()> {
-        self.durably(|db| {
+        self.db.durably(|db| db.execute("DELETE FROM machines WHERE name = ?", [name]).map(drop))?;
+        self.mirror.transact(|db| {
             let mut query = db.prepare("SELECT id FROM sessions WHERE machine = ?")?;
             let sessions: Vec<String> = query.query_map([name], |row| row.get(0))?.collect::<Result<_, _>>()?;
-            sessions.iter().try_for_each(|id| mirror::remove(db, id))?;
-            db.execute("DELETE FROM machines WHERE name = ?", [name]).map(drop)
+            sessions.iter().try_for_each(|id| mirror::remove(db, id))
         })
     }
 
@@ -50,11 +50,11 @@ impl Store {
 
     pub fn save_agent(&mut self, manifest: &Manifest) -> Result<()> {
         let values = [&manifest.name, &to_json(manifest)];
-        self.durably(|db| db.execute("INSERT OR REPLACE INTO agents VALUES (?, ?)", values).map(drop))
+        self.db.durably(|db| db.execute("INSERT OR REPLACE INTO agents VALUES (?, ?)", values).map(drop))
     }
 
     pub fn forget_agent(&mut self, name: &str) -> Result<()> {
-        self.durably(|db| db.execute("DELETE FROM agents WHERE name = ?", [name]).map(drop))
+        self.db.durably(|db| db.execute("DELETE FROM agents WHERE name = ?", [name]).map(drop))
     }
 
     pub fn profiles(&self) -> Result<Vec<Profile>> {
@@ -63,11 +63,11 @@ impl Store {
 
     pub fn save_profile(&mut self, profile: &Profile) -> Result<()> {
         let values = [&profile.name, &to_json(profile)];
-        self.durably(|db| db.execute("INSERT OR REPLACE INTO profiles VALUES (?, ?)", values).map(drop))
+        self.db.durably(|db| db.execute("INSERT OR REPLACE INTO profiles VALUES (?, ?)", values).map(drop))
     }
 
     pub fn forget_profile(&mut self, name: &str) -> Result<()> {
-        self.durably(|db| db.execute("DELETE FROM profiles WHERE name = ?", [name]).map(drop))
+        self.db.durably(|db| db.execute("DELETE FROM profiles WHERE name = ?", [name]).map(drop))
     }
 
     /// Its default, until it has been set.
@@ -76,21 +76,14 @@ impl Store {
     }
 
     pub fn set_preference(&mut self, name: &str, value: &impl Serialize) -> Result<()> {
-        self.durably(|db| write_preference(db, name, value))
+        self.db.durably(|db| write_preference(db, name, value))
     }
 
     /// For a query whose one column is JSON.
     pub(super) fn select_json<T: DeserializeOwned>(&self, query: &str, values: impl Params) -> Result<Vec<T>> {
-        self.read(|db| {
+        self.db.read(|db| {
             db.prepare_cached(query)?.query_map(values, |row| from_json(&row.get::<_, String>(0)?))?.collect()
         })
-    }
-
-    /// For what no journal could give again.
-    pub(super) fn durably(&mut self, changes: impl FnOnce(&Connection) -> rusqlite::Result<()>) -> Result<()> {
-        self.read(|db| db.pragma_update(None, "synchronous", "FULL"))?;
-        let done = self.transact(changes);
-        self.read(|db| db.pragma_update(None, "synchronous", "NORMAL")).and(done)
     }
 }
 

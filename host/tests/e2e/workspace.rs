@@ -52,6 +52,7 @@ fn the_logic_does_no_io() {
         "sidecar/src/session",
         "host/src/station",
         "host/src/access",
+        "host/src/authority",
         "host/src/show",
         "host/src/workflow",
     ] {

@@ -4,8 +4,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{MachineView, SessionView};
-use crate::Millis;
 use crate::workflow::RunView;
+use crate::{Error, Millis};
 
 /// What the host sends besides replies and events.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -47,6 +47,9 @@ pub struct Snapshot {
     pub sessions: Vec<SessionView>,
     #[serde(default)]
     pub workflows: Vec<RunView>,
+    /// What the user has to be told of the host itself.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<Error>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -50,6 +50,7 @@ commands! {
         "run" => Run -> Receipt,
         "send" => Send -> Receipt,
         "answer" => Answer -> Receipt,
+        "take_back" => TakeBack -> SessionView,
         "interrupt" => Interrupt -> SessionView,
         "pause" => Pause -> SessionView,
         "resume" => Resume -> SessionView,
@@ -120,6 +121,7 @@ commands! {
         "save_profile" => SaveProfile -> Done,
         "remove_profile" => RemoveProfile -> Done,
         "doctor" => Doctor -> Vec<Check>,
+        "accept_loss" => AcceptLoss -> Done,
         "shutdown" => Shutdown -> Done,
     }
 }
@@ -132,3 +134,7 @@ pub struct Shutdown {
     /// A newer host is about to take over, so clients should carry on with that one.
     pub upgrade: bool,
 }
+
+/// Says that the user has set up again what they need after a `settings_lost`, so that credentials are lent again.
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+pub struct AcceptLoss {}

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use super::Link;
 use super::NewLane;
 use crate::access::Terms;
-use crate::ask::{Ask, Decision};
+use crate::ask::{Ask, Decision, StandingApproval};
 use crate::event::{Outcome, State};
 use crate::lane::{Lane, Overlap};
 use crate::screen::Screen;
@@ -64,6 +64,9 @@ pub struct SessionView {
     pub terminal: bool,
     #[serde(default)]
     pub sandboxed: bool,
+    /// What is allowed without an ask, by an `always` of the user's.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub always: Vec<StandingApproval>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -138,6 +141,15 @@ pub struct Answer {
     /// For an ask of the kind `grant`.
     #[serde(flatten)]
     pub terms: Terms,
+}
+
+/// Takes back an `always`, so that what it covered asks again.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct TakeBack {
+    pub session: String,
+    /// The id of the ask that it answered, or a unique prefix. Without it, all of the session's are taken back.
+    #[serde(default)]
+    pub ask: Option<String>,
 }
 
 /// Replies when the turn has ended.

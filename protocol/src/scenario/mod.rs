@@ -57,6 +57,11 @@ pub struct Scenario {
 }
 
 impl Scenario {
+    /// What it does, whichever agent the fake one stands in for.
+    pub fn content(&self) -> Vec<u8> {
+        json::line(&Self { like: None, ..self.clone() })
+    }
+
     pub fn parse(file: &str, bytes: &[u8]) -> Result<Self> {
         let scenario: Self = toml_file::parse(file, bytes, SCENARIO_VERSION)?;
         match scenario.mistake() {

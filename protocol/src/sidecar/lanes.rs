@@ -247,6 +247,19 @@ pub struct Arrive {
     /// For an agent that is not built in. The one in the cargo is not trusted.
     pub manifest: Option<Value>,
     pub caller_env: Option<Env>,
+    /// A session that comes with more than these is refused.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub rights: Option<Rights>,
+}
+
+/// What the host has on record for a session.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Rights {
+    /// The portable modes that it may be in.
+    pub modes: Vec<String>,
+    pub sandboxed: bool,
+    /// The SHA-256 of the only scenario that it may bring.
+    pub scenario: Option<String>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]

@@ -15,6 +15,11 @@ pub const HEARTBEAT_MS: Millis = 4_000;
 /// A host gives up on a link that has been silent for this long.
 pub const SILENCE_MS: Millis = 12_000;
 
+/// In a sidecar's environment: the machine id that the host has last seen at the end of this link, and those of its
+/// other machines, with a space between two. They tell a renamed box from another that shares its home.
+pub const KNOWN_ID_VARIABLE: &str = "DROVER_KNOWN_ID";
+pub const OTHER_IDS_VARIABLE: &str = "DROVER_OTHER_IDS";
+
 /// What a sidecar sends besides replies and events.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(tag = "type", rename_all = "snake_case")]

@@ -158,6 +158,10 @@ impl Yard<'_> {
         require(&config.manifest, Flag::Structured, "go on there without its wire")?;
         config.manifest.launch.args = args;
 
+        if let Some(rights) = &arrive.rights {
+            crate::session::require_rights(config, &stored.ledger.choices, rights)?;
+        }
+
         let (draft, dir) = match &arrive.place {
             Destination::Folder(dir) => (None, start::folder(Some(dir.clone()))?),
             Destination::Lane(plan) => {

@@ -52,7 +52,7 @@ const ABANDONED: Duration = Duration::from_secs(60);
 const REPLIES: &str = "";
 
 /// Serves stdio until the host hangs up.
-pub async fn serve(root: &Path, as_login: bool) -> Result<()> {
+pub async fn serve(root: &Path, machine: drover_protocol::sidecar::Machine, as_login: bool) -> Result<()> {
     process::require_no_sandbox()?;
     process::raise_file_limit();
     let store = Store::open(root)?;
@@ -62,7 +62,7 @@ pub async fn serve(root: &Path, as_login: bool) -> Result<()> {
         protocol: PROTOCOL_VERSION,
         version: env!("CARGO_PKG_VERSION").to_owned(),
         pid: std::process::id(),
-        machine: identity::machine(),
+        machine,
         agents: detect::known(builtin(), &env, &store.root),
         window: WINDOW,
     };

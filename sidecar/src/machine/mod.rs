@@ -10,3 +10,4 @@ pub mod logout;
 pub mod programs;
 pub mod settings_file;
 pub mod skills;
+pub mod state_folder;

@@ -39,6 +39,7 @@ use drover_protocol::{Code, Error, Millis, mcp};
 pub use effect::{Client, Effect, Waiting};
 pub use ledger::Ledger;
 pub use moving::Arrival;
+pub(crate) use moving::require_rights;
 pub use origin::{Origin, first_line};
 pub use terminal::{GIVEN_FOLDER, SCREEN_FILE};
 pub use worktree::Worktree;

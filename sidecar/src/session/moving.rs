@@ -3,14 +3,17 @@
 use std::path::{Path, PathBuf};
 
 use drover_protocol::content::Block;
+use drover_protocol::conversation::Choices;
 use drover_protocol::event::{Body, System};
 use drover_protocol::lane::{Departure, Lane};
+use drover_protocol::sidecar::Rights;
 use drover_protocol::{Code, Error, Millis, Result};
+use drover_system::hash;
 
 use super::agent::Ending;
 use super::commands::ATTACHED;
 use super::scribe::Scribe;
-use super::{Client, Session, Stored};
+use super::{Client, Config, Session, Stored};
 
 /// The seal is written once the agent has gone, so that nothing follows it in the journal.
 pub(super) struct Sealing {
@@ -53,6 +56,24 @@ impl Session {
         Err(Error::new(Code::Moving, format!("{name} is being moved to {to}"))
             .hint(format!("try again when that has ended; drover move {name} --to {to} sees it through")))
     }
+}
+
+/// The settings come from the machine that the session leaves, which may have changed them.
+pub fn require_rights(config: &Config, choices: &Choices, rights: &Rights) -> Result<()> {
+    let mode = choices.mode.as_ref().unwrap_or(&config.mode);
+    let access = config.manifest.mode(mode).map_or(mode.as_str(), |mode| mode.access.name());
+    let scenario = config.scenario.as_ref().map(|scenario| hash::of_bytes(&scenario.content()));
+    let (what, hint) = if !rights.modes.iter().any(|allowed| allowed == access) {
+        (format!("in the mode {mode}"), format!("if you want that: drover set {} --mode {mode}", config.name))
+    } else if rights.sandboxed && config.sandbox.is_none() {
+        ("without its sandbox".to_owned(), "find out who has changed its settings there".to_owned())
+    } else if scenario.is_some() && scenario != rights.scenario {
+        ("with a scenario".to_owned(), "start a session here with --scenario instead".to_owned())
+    } else {
+        return Ok(());
+    };
+    Err(Error::new(Code::Forbidden, format!("{} would arrive {what}, which this host has not given it", config.name))
+        .hint(hint))
 }
 
 pub struct Arrival {

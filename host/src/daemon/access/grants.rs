@@ -64,6 +64,15 @@ pub fn revoke(host: &Host, typed: &str) -> Result<Grant> {
     }
 }
 
+/// A machine that keeps a stop to itself keeps no grant by that.
+pub fn revoke_those_of(host: &Host, session_id: &str) -> Result<()> {
+    let open = host.lock().store.open_grants()?;
+    for grant in open.iter().filter(|grant| grant.session_id == session_id) {
+        advance(host, &grant.id, Happening::Revoke("its session ended"), None)?;
+    }
+    Ok(())
+}
+
 fn has_outlived_its_session(state: &State, grant: &Grant) -> bool {
     let session = state
         .station_of(&grant.session_id)

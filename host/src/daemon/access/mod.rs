@@ -3,8 +3,7 @@
 pub mod grants;
 pub mod targets;
 
-use drover_protocol::access::Rule;
-use drover_protocol::access::Rules;
+use drover_protocol::access::{Rule, Rules, Verdict};
 use drover_protocol::{Code, Error, Result, json};
 
 use super::Host;
@@ -38,4 +37,14 @@ pub fn rules(host: &Host, Rules { add, remove }: Rules) -> Result<Vec<Rule>> {
         state.store.set_rules(&rules, Entry { kind: "rule_added", detail: &detail, ..Entry::default() })?;
     }
     Ok(rules)
+}
+
+/// For a machine that is removed, so that the next one of its name inherits nothing.
+pub fn remove_rules_that_allow(host: &Host, machine: &str) -> Result<()> {
+    let is_for_it = |rule: &Rule| rule.verdict == Verdict::Allow && rule.machine.as_deref() == Some(machine);
+    let mut left = host.lock().store.rules()?;
+    while let Some(index) = left.iter().position(is_for_it) {
+        left = rules(host, Rules { add: None, remove: Some(index + 1) })?;
+    }
+    Ok(())
 }

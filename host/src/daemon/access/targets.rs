@@ -18,7 +18,7 @@ use crate::daemon::lookup::check_name;
 use crate::store::{Entry, Store};
 
 pub fn slot(host: &Host, name: &str) -> Slot {
-    Slot::new(&host.home.dir, &host.mark, name)
+    Slot::new(&host.home.dir, &host.id, name)
 }
 
 pub fn find(store: &Store, name: &str) -> Result<Target> {
@@ -98,7 +98,11 @@ pub fn of_project(host: &Host, project_id: Option<&str>) -> Result<Vec<Target>> 
 }
 
 pub fn guarded_in_project(host: &Host, project_id: Option<&str>) -> Result<Vec<GuardedTool>> {
-    let tools: BTreeSet<String> = of_project(host, project_id)?.into_iter().map(|target| target.tool).collect();
+    let mut tools: BTreeSet<String> = of_project(host, project_id)?.into_iter().map(|target| target.tool).collect();
+    // Nothing says any more which of them had a target.
+    if host.lock().store.loss()?.is_some_and(|loss| loss.may_have_had_targets) {
+        tools.extend(classify::tools().map(str::to_owned));
+    }
     tools
         .into_iter()
         .map(|tool| Ok(GuardedTool { variables: classify::table(&tool)?.variables.clone(), tool }))
@@ -126,7 +130,7 @@ pub async fn guard(host: &Host, session_id: &str) -> Result<()> {
 }
 
 /// The others get theirs with their next prompt.
-async fn guard_all(host: &Host) {
+pub async fn guard_all(host: &Host) {
     host.settle(None).await;
     let mut sessions = host.lock().snapshot().sessions;
     sessions.retain(|session| session.link == Link::Up && session.state != State::Done);

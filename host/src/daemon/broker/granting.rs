@@ -1,6 +1,5 @@
 //! How a session comes by a grant: it has one, a rule decides, or the user is asked.
 
-use drover_capabilities::Access;
 use drover_protocol::access::{Grant, GrantState, Scope, Scopes, Target};
 use drover_protocol::ask::{AskKind, AskRequest};
 use drover_protocol::{Code, Error, Millis, Result};
@@ -10,14 +9,17 @@ use serde_json::json;
 use super::Errand;
 use super::setting::Setting;
 use crate::access::grant::Happening;
-use crate::access::policy::{self, Request, Ruling};
+use crate::access::policy::{self, Inputs};
+use crate::authority::{Action, Verdict};
 use crate::daemon::access::grants;
 use crate::store::Entry;
 
 impl Errand<'_> {
     pub(super) fn own_grants(&self) -> Result<Vec<Grant>> {
         let mut open = grants::end_those_due(self.host)?;
-        open.retain(|grant| grant.session_id == self.caller.id && grant.state == GrantState::Active);
+        open.retain(|grant| {
+            grant.session_id == self.caller.id && grant.machine == self.machine && grant.state == GrantState::Active
+        });
         Ok(open)
     }
 
@@ -30,40 +32,46 @@ impl Errand<'_> {
         duration_ms: Millis,
         purpose: &str,
     ) -> Result<Grant> {
-        let (id, standing, is_read_only) =
-            (self.own_id("grant"), self.own_grants()?, self.own_access()? == Access::Plan);
-        let (rules, earlier) = {
+        let (id, standing, now) = (self.own_id("grant"), self.own_grants()?, clock::now());
+        let (verdict, earlier) = {
             let state = self.host.lock();
-            (state.store.rules()?, state.store.grant(&id)?)
+            let rules = state.store.rules()?;
+            let inputs =
+                Inputs { target, scopes, rules: &rules, project_rules: &setting.rules, grants: &standing, now };
+            (self.verdict(&state, &Action::Borrow(inputs))?, state.store.grant(&id)?)
         };
-        let request = Request { target, scopes, agent: &self.caller.agent, machine: &self.machine, is_read_only };
-        let ruling = policy::decide(&request, &rules, &setting.rules, &standing, clock::now());
-        let grant = match (&ruling, earlier) {
-            (Ruling::Standing(grant), _) => return Ok(Grant::clone(grant)),
-            (Ruling::Deny(why), Some(_)) => return Err(Error::new(Code::Denied, *why)),
-            (_, Some(earlier)) => earlier,
-            (_, None) => {
-                // A user who is asked anyway is spared the next ask, for a read.
-                let with_read = scopes.iter().copied().chain([Scope::Read]).collect();
-                let scopes = if ruling == Ruling::Ask && target.tool != "ssh" { with_read } else { scopes.clone() };
-                self.request(id, target, scopes, duration_ms, purpose)?
+        if verdict == Verdict::Allow
+            && let Some(grant) = policy::covering(&standing, target, scopes, now)
+        {
+            return Ok(grant.clone());
+        }
+        let grant = match (&verdict, earlier) {
+            (Verdict::Deny(error), Some(_)) => return Err(error.clone()),
+            // The same call means another target once the targets or the session's folder have changed.
+            (_, Some(earlier)) if earlier.target != target.name => {
+                return Err(Error::new(Code::Denied, format!("this call was for {}", earlier.target)).hint("try again"));
             }
+            (_, Some(earlier)) => earlier,
+            // A user who is asked anyway is spared the next ask, for a read.
+            (Verdict::Ask(_), None) if target.tool != "ssh" => {
+                let with_read = scopes.iter().copied().chain([Scope::Read]).collect();
+                self.request(id, target, with_read, duration_ms, purpose)?
+            }
+            (_, None) => self.request(id, target, scopes.clone(), duration_ms, purpose)?,
         };
         if grant.state == GrantState::Requested {
-            let happening = match ruling {
-                Ruling::Allow => Happening::Allow { by: "a rule", for_ms: None, scopes: Scopes::new() },
-                Ruling::Deny(why) => Happening::Deny(why.to_owned()),
-                _ => return self.ask_for(&grant, target).await,
+            let happening = match &verdict {
+                Verdict::Allow => Happening::Allow { by: "a rule", for_ms: None, scopes: scopes.clone() },
+                Verdict::Deny(error) => Happening::Deny(error.message.clone()),
+                Verdict::Ask(_) => return self.ask_for(&grant, target).await,
             };
             grants::advance(self.host, &grant.id, happening, None)?;
         }
-        let refusal = if let Ruling::Deny(why) = ruling { why } else { "the request has been refused" };
-        self.host
-            .lock()
-            .store
-            .grant(&grant.id)?
-            .filter(|grant| grant.state == GrantState::Active)
-            .ok_or_else(|| Error::new(Code::Denied, refusal))
+        if let Verdict::Deny(error) = verdict {
+            return Err(error);
+        }
+        let active = self.host.lock().store.grant(&grant.id)?.filter(|grant| grant.state == GrantState::Active);
+        active.ok_or_else(|| Error::new(Code::Denied, "the request has been refused"))
     }
 
     fn request(

@@ -43,7 +43,8 @@ impl Errand<'_> {
     }
 
     fn own_loan(&self, loan_id: &str) -> Result<Grant> {
-        let grant = self.host.lock().store.grant_of_loan(loan_id)?.filter(|grant| grant.session_id == self.caller.id);
+        let is_own = |grant: &Grant| grant.session_id == self.caller.id && grant.machine == self.machine;
+        let grant = self.host.lock().store.grant_of_loan(loan_id)?.filter(is_own);
         grant.ok_or_else(|| Error::new(Code::Forbidden, "this session has no such loan"))
     }
 

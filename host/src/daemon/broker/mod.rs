@@ -1,70 +1,91 @@
 //! Serves the calls that agents make to drover. An open call is part of its session's summary, so a new
 //! host finds it there and does it again; each tool is made so that this does no harm.
 
+mod approval;
+mod children;
 mod delegation;
-mod family;
 mod granting;
-mod inbox;
 mod lending;
 mod setting;
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use drover_protocol::access::Loan;
-use drover_protocol::broker::{Call, Return, Tool};
-use drover_protocol::host::{Change, Link};
+use drover_protocol::broker::{Call, MAX_CALL_BYTES, Return, Tool};
+use drover_protocol::host::Change;
 use drover_protocol::summary::Summary;
-use drover_protocol::{Code, Error, Result};
-use drover_system::clock;
+use drover_protocol::{Code, Error, Result, json};
+use drover_system::{clock, hash};
 use serde::Deserialize;
 use serde_json::Value;
 use tokio::task::JoinSet;
 
-pub use self::delegation::configure;
-pub use self::family::descendants;
-pub use self::inbox::{OwnAsk, await_own_ask};
 use super::Host;
 
 const RETRY: std::time::Duration = std::time::Duration::from_secs(1);
 
+/// So many of one machine's calls are served at once. The others wait their turn.
+const CALLS_OF_A_MACHINE: usize = 256;
+
 /// One call, with its session as that was when the call was taken up.
 pub struct Errand<'a> {
     host: &'a Host,
-    /// Which mirror holds the session, and so no word of the session's own.
+    /// Taken from the link that the call came on, so a box can't forge it.
     machine: String,
     caller: Summary,
     call: Call,
+    /// Of the machine, the session and all that the call holds. A call id that is used again doesn't give the same.
+    digest: String,
 }
 
 pub async fn serve(host: Arc<Host>) {
-    let (mut changes, mut served, mut tasks) = (host.lock().changes.subscribe(), HashSet::new(), JoinSet::new());
-    let mut changed: Vec<String> = host.lock().owners.keys().cloned().collect();
+    let (mut changes, mut tasks) = (host.lock().changes.subscribe(), JoinSet::new());
+    // By machine: the session id and the call id of each call that has a task.
+    let mut served: HashMap<String, HashSet<(String, String)>> = HashMap::new();
+    let mut changed: HashSet<String> = host.lock().owners.keys().cloned().collect();
+    let mut put_off = HashSet::new();
     loop {
-        for (machine, caller) in
-            changed.drain(..).filter_map(|id| host.lock().summary_if(&id, |it| !it.calls.is_empty()))
-        {
-            let is_ours = caller.owner.as_ref().is_none_or(|owner| *owner == host.mark);
-            for call in
-                caller.calls.iter().filter(|call| is_ours && served.insert((caller.id.clone(), call.call_id.clone())))
-            {
-                let (host, machine, caller, call) = (Arc::clone(&host), machine.clone(), caller.clone(), call.clone());
-                tasks.spawn(async move {
-                    let key = (caller.id.clone(), call.call_id.clone());
-                    Errand { host: &host, machine, caller, call }.serve().await;
-                    key
-                });
+        for session_id in changed.drain() {
+            let state = host.lock();
+            let Some((machine, caller)) = state.summary(&session_id) else { continue };
+            // A box that names this host as the owner is served, and gains no rights by it.
+            if caller.owner.as_ref().is_some_and(|owner| !host.id.is_own(owner)) {
+                continue;
+            }
+            let served = served.entry(machine.to_owned()).or_default();
+            for call in &caller.calls {
+                let key = (session_id.clone(), call.call_id.clone());
+                if served.len() >= CALLS_OF_A_MACHINE {
+                    put_off.insert(session_id.clone());
+                } else if served.insert(key.clone()) {
+                    let (host, machine, call) = (Arc::clone(&host), machine.to_owned(), call.clone());
+                    let caller = Summary { calls: Vec::new(), asks: Vec::new(), ..caller.clone() };
+                    tasks.spawn(async move {
+                        let digest = hash::of_bytes(&json::line(&(&machine, &caller.id, &call)));
+                        Errand { host: &host, machine: machine.clone(), caller, call, digest }.serve().await;
+                        (machine, key)
+                    });
+                }
             }
         }
         tokio::select! {
             change = changes.recv() => match change.as_deref() {
-                Ok(Change::Session { session }) => changed.push(session.id.clone()),
+                Ok(Change::Session { session }) => drop(changed.insert(session.id.clone())),
                 Ok(_) => {}
                 Err(_) => changed.extend(host.lock().owners.keys().cloned()),
             },
-            Some(Ok(key)) = tasks.join_next() => drop(served.remove(&key)),
+            Some(Ok((machine, key))) = tasks.join_next() => {
+                served.entry(machine).or_default().remove(&key);
+                // Its id may be that of another call by now.
+                changed.extend(put_off.drain().chain([key.0]));
+            }
         }
     }
+}
+
+fn withdrawn() -> Error {
+    Error::new(Code::Interrupted, "the call was withdrawn")
 }
 
 impl Errand<'_> {
@@ -75,6 +96,9 @@ impl Errand<'_> {
             let outcome = self.carry_out().await;
             if outcome.as_ref().is_err_and(|error| error.code == Code::Unreachable) && !self.is_linked() {
                 continue;
+            }
+            if !self.is_open() {
+                return;
             }
             let (session_id, call_id) = (self.caller.id.clone(), self.call.call_id.clone());
             let secrets =
@@ -98,7 +122,11 @@ impl Errand<'_> {
         }
     }
 
+    /// Each tool that shows or changes more than the caller's own state passes `authorize` first.
     async fn carry_out(&self) -> Result<Value> {
+        if json::line(&self.call.input).len() > MAX_CALL_BYTES {
+            return Err(Error::new(Code::TooLarge, format!("a call may have {} KiB", MAX_CALL_BYTES >> 10)));
+        }
         match Tool::parse(&self.call.tool, &self.call.input)? {
             Tool::ListAgents {} => self.list_agents().await,
             Tool::Delegate(delegate) => self.delegate(delegate).await,
@@ -131,22 +159,25 @@ impl Errand<'_> {
     }
 
     fn is_open(&self) -> bool {
-        let has_it = |caller: &Summary| caller.calls.iter().any(|call| call.call_id == self.call.call_id);
-        self.host.lock().summary_if(&self.caller.id, has_it).is_some()
+        let state = self.host.lock();
+        state
+            .summary(&self.caller.id)
+            .is_some_and(|(machine, it)| machine == self.machine && it.calls.contains(&self.call))
     }
 
-    /// Waits for that. False if the call ends first.
+    /// Waits for the link. False if the call ends first.
     async fn link_is_up(&self) -> bool {
         self.while_open(|| self.is_linked()).await
     }
 
     fn is_linked(&self) -> bool {
-        self.host.lock().view(&self.caller.id).is_some_and(|caller| caller.link == Link::Up)
+        self.host.lock().machines.get(&self.machine).is_some_and(|machine| machine.station.link.is_up())
     }
 
+    /// Waits for the call's end.
     async fn withdrawn(&self) -> Error {
         self.while_open(|| false).await;
-        Error::new(Code::Interrupted, "the call was withdrawn")
+        withdrawn()
     }
 
     async fn while_open(&self, is_so: impl Fn() -> bool) -> bool {
@@ -160,13 +191,8 @@ impl Errand<'_> {
         false
     }
 
-    /// An id for what the call starts. It is the same on each try, and a machine can't aim it at another session.
+    /// An id for what the call starts. It is the same on each try, and no machine can foresee it.
     fn own_id(&self, purpose: &str) -> String {
-        derived_id(&self.caller.id, &self.call.call_id, purpose)
+        self.host.id.derive(&self.call.call_id, &format!("{} {purpose}", self.digest))
     }
-}
-
-fn derived_id(session_id: &str, call_id: &str, purpose: &str) -> String {
-    let time = ulid::Ulid::from_string(call_id).map_or(0, |id| id.timestamp_ms());
-    clock::derived_id(time, &format!("{session_id} {call_id} {purpose}"))
 }

@@ -6,6 +6,7 @@ use drover_protocol::{Code, Error, Result};
 use super::Errand;
 use crate::access::classify::Classified;
 use crate::daemon::access::targets;
+use crate::daemon::commands::lanes::require_exchange;
 use crate::pattern;
 
 /// The session's targets, and its project's rules.
@@ -61,11 +62,18 @@ fn host_of(destination: &str) -> &str {
 
 impl Errand<'_> {
     pub(super) async fn setting(&self) -> Result<Setting> {
+        // With its target lost, a tool would run on the user's own login.
+        if let Some(loss) = self.host.lock().store.loss()? {
+            return Err(loss.error().hint("tell the user; drover doctor says what to do"));
+        }
         let Identity { project_id, mut rules, .. } =
             self.host.query(&self.machine, &Identify { dir: Some(self.caller.dir.clone()) }).await?;
         // The agent can edit its lane's project file, but not its home's.
         if let Some(home) = self.caller.lane.as_ref().map(|lane| &lane.home) {
-            let found = self.host.query(&home.machine, &Identify { dir: Some(home.dir.clone()) }).await;
+            let found = match require_exchange(self.host, home, &self.machine) {
+                Ok(()) => self.host.query(&home.machine, &Identify { dir: Some(home.dir.clone()) }).await,
+                Err(untrusted) => Err(untrusted),
+            };
             rules.extend(found.map_or(vec![Rule::always_ask()], |home| home.rules));
         }
         let project_id = self.caller.lane.as_ref().map(|lane| lane.project_id.clone()).or(project_id);

@@ -1,51 +1,60 @@
-//! `answer`, for an ask of a session's: its agent's, or one that the host has raised there.
+//! `answer`, for an ask of a session's: its agent's, or one of the host's own. And `take_back`.
 
-use drover_protocol::ask::{Decision, already_answered};
-use drover_protocol::host::{Answer, Receipt};
+use drover_capabilities::Access;
+use drover_protocol::ask::{AskKind, Decision, StandingApproval, already_answered};
+use drover_protocol::host::{Answer, Receipt, SessionView, TakeBack};
 use drover_protocol::{Code, Error, Result, sidecar};
 
-use super::{Call, Host};
+use super::{Call, Host, sessions};
+use crate::authority::looser;
 use crate::daemon::access::grants;
-use crate::daemon::broker::{OwnAsk, await_own_ask};
+use crate::daemon::lookup::{ambiguous, starts_id};
 use crate::daemon::state::State;
-use crate::station::Parcel;
+use crate::station::{Parcel, Storage, Stored, Write};
 
 pub async fn answer(host: &Host, call: &Call, Answer { ask: typed, decision, terms }: Answer) -> Result<Receipt> {
     let command_id = call.lasting_id();
     if host.lock().find_ask(&typed)?.is_none() {
         host.settle(None).await;
     }
-    let asked = host.lock().find_ask(&typed)?;
-    if let Some((session_id, ask)) = asked {
-        await_own_ask(host, &session_id, &ask.ask_id).await;
-    }
-    let (machine, answer) = {
+    let (machine, answer, kind, own) = {
         let state = host.lock();
         let Some((session_id, ask)) = state.find_ask(&typed)? else {
             return answer_to_closed(&state, &typed, command_id);
         };
-        let ask = state.own_asks.get(&ask.ask_id).map_or(ask, |own| own.ask.clone());
+        let own = state.own_ask(&session_id, &ask.ask_id).cloned();
+        let ask = own.as_ref().map_or(ask, |own| own.ask.clone());
         let station = state.station_of(&session_id).ok_or_else(already_answered)?;
         if station.answer_under_way(&ask.ask_id).is_some_and(|first| first != command_id) {
             return Err(already_answered());
         }
-        (station.name.clone(), sidecar::Answer { decision: ask.accept(decision)?, session_id, ask_id: ask.ask_id })
+        let answer = sidecar::Answer { decision: ask.accept(decision)?, session_id, ask_id: ask.ask_id };
+        (station.name.clone(), answer, ask.request.kind, own)
     };
-    let input = own_ask(&mut host.lock(), &answer).map(|own| own.ask.request.input.clone());
-    match (input.as_ref().and_then(|input| input["grant_id"].as_str()), &answer.decision) {
-        (Some(grant_id), Decision::Allow { .. }) => grants::allow(host, call, grant_id, terms).await?,
+    let is_allowed = matches!(answer.decision, Decision::Allow { .. });
+    let undecided = own.as_ref().filter(|own| own.decision.is_none());
+    match undecided.and_then(|own| own.ask.request.input["grant_id"].as_str()) {
+        Some(grant_id) if is_allowed => grants::allow(host, call, grant_id, terms).await?,
         _ if terms.for_ms.is_some() || !terms.scopes.is_empty() => {
             return Err(Error::new(Code::Usage, "that ask is not for a grant of this host's")
                 .hint("leave --for and --scope out"));
         }
         _ => {}
     }
-    let answerer = own_ask(&mut host.lock(), &answer).and_then(|own| own.answerer.take());
-    let delivered = host.deliver(&machine, Parcel::answer(&command_id, &answer), true).await?;
-    if let Some(answerer) = answerer {
-        let _ = answerer.send(answer.decision);
+    if own.is_some() {
+        host.lock().decide(&answer.ask_id, &answer.decision)?;
+    } else if kind == AskKind::Plan && is_allowed {
+        // A plan that is approved goes on in the mode ask.
+        host.lock().change_record(&answer.session_id, |record| record.access = looser(record.access, Access::Ask))?;
     }
-    Ok(Receipt { session_id: answer.session_id, command_id, in_outbox: delivered.is_none() })
+    let mut in_outbox = false;
+    if own.is_none_or(|own| own.is_journalled) {
+        in_outbox = host.deliver(&machine, Parcel::answer(&command_id, &answer), true).await?.is_none();
+    } else {
+        let change = Stored::AskResolved { ask_id: answer.ask_id, command_id: Some(command_id.clone()) };
+        let _ = host.lock().store.write(&machine, &[Write { session_id: answer.session_id.clone(), change }]);
+    }
+    Ok(Receipt { session_id: answer.session_id, command_id, in_outbox })
 }
 
 /// Only the command that has closed the ask succeeds, when it is sent again.
@@ -60,6 +69,19 @@ fn answer_to_closed(state: &State, typed: &str, command_id: String) -> Result<Re
     }
 }
 
-fn own_ask<'a>(state: &'a mut State, answer: &sidecar::Answer) -> Option<&'a mut OwnAsk> {
-    state.own_asks.get_mut(&answer.ask_id).filter(|own| own.session_id == answer.session_id)
+pub async fn take_back(host: &Host, call: &Call, TakeBack { session, ask }: TakeBack) -> Result<SessionView> {
+    let session = sessions::known(host, &session).await?;
+    let ask_id = ask.map(|typed| whole_ask_id(&session.always, typed)).transpose()?;
+    let take_back = |session: &SessionView| sidecar::TakeBack { session_id: session.id.clone(), ask_id };
+    sessions::control(host, &call.lasting_id(), &session.id, take_back).await
+}
+
+/// One that fits none is left for the keeper to refuse, which knows a command that comes again.
+fn whole_ask_id(in_force: &[StandingApproval], typed: String) -> Result<String> {
+    let fitting: Vec<&StandingApproval> = in_force.iter().filter(|it| starts_id(&typed, &it.ask_id)).collect();
+    match fitting[..] {
+        [] => Ok(typed),
+        [one] => Ok(one.ask_id.clone()),
+        _ => Err(ambiguous(&typed, "\"always\"", fitting.iter().map(|it| format!("{} {}", it.ask_id, it.covers)))),
+    }
 }

@@ -8,12 +8,22 @@ use drover_protocol::host::{
 use drover_protocol::mcp::McpServers;
 use drover_protocol::{Code, Error, Result, sidecar};
 
-use super::sessions::{self, control, for_sidecar, known, naming};
+use super::sessions::{self, Creation, control, for_sidecar, known, naming};
 use super::{Call, Host, accounts, agents, env_for};
+use crate::authority::{Record, tighter};
 
 pub async fn set(host: &Host, call: &Call, Set { session, choices }: Set) -> Result<SessionView> {
+    let session = known(host, &session).await?;
+    let access = choices.mode.as_ref().and_then(|mode| host.lock().access_of(&session.agent, mode));
+    // A tighter mode holds at once, whatever the machine does with it.
+    let before = host.lock().record(&session.id).map(|record| record.access);
+    let give = |access| host.lock().change_record(&session.id, |record| record.access = access);
+    if let Some((before, access)) = before.zip(access) {
+        give(tighter(before, access))?;
+    }
     let set = |session: &SessionView| sidecar::Set { session_id: session.id.clone(), choices };
-    control(host, &call.lasting_id(), &session, set).await
+    let changed = control(host, &call.lasting_id(), &session.id, set).await?;
+    access.map_or(Ok(()), give).map(|()| changed)
 }
 
 pub async fn rewind(host: &Host, call: &Call, rewind: Rewind) -> Result<SessionView> {
@@ -28,7 +38,10 @@ pub async fn rewind(host: &Host, call: &Call, rewind: Rewind) -> Result<SessionV
 pub async fn branch(host: &Host, call: &Call, Branch { session, turn, name }: Branch) -> Result<SessionView> {
     let (id, source) = (call.lasting_id(), known(host, &session).await?);
     let branch = |name| sidecar::Branch { session_id: id.clone(), name, from_session: source.id.clone(), turn };
-    sessions::create(host, &source.machine, &id, &source.agent, name, branch).await?;
+    let copy = host.lock().record(&source.id).map(|it| Record { moving_to: None, approved_from: None, ..it.clone() });
+    let record = copy.map(|record| sessions::with_starter(call, record));
+    sessions::create(host, Creation { id: &id, machine: &source.machine, agent: &source.agent, name, record }, branch)
+        .await?;
     // A terminal agent copies the whole conversation, so it must before that goes on.
     super::screens::open(host, &id, None).await?;
     host.lock().find(&id)
@@ -37,8 +50,9 @@ pub async fn branch(host: &Host, call: &Call, Branch { session, turn, name }: Br
 pub async fn adopt(host: &Host, call: &Call, Adopt { native_id, name, subject }: Adopt) -> Result<SessionView> {
     let (machine, subject) = for_sidecar(host, subject).await?;
     let (id, agent) = (call.lasting_id(), subject.agent.clone());
+    let record = Some(sessions::record_for(host, call, &machine, &subject));
     let adopt = |name| sidecar::Adopt { session_id: id.clone(), name, native_id, subject };
-    sessions::create(host, &machine, &id, &agent, name, adopt).await?;
+    sessions::create(host, Creation { id: &id, machine: &machine, agent: &agent, name, record }, adopt).await?;
     host.lock().find(&id)
 }
 

@@ -1,10 +1,12 @@
 //! Checks each step from the link to the agents' sign-in, and names the fix.
 
+use drover_protocol::command::Done;
 use drover_protocol::host::{AgentView, Agents, ConnectMachine, Doctor, LOCAL, MachineView};
 use drover_protocol::sidecar::{Check, Inspect};
 use drover_protocol::{Code, Error, Result};
 
 use super::{Call, Host, agents, machines};
+use crate::daemon::access::targets;
 
 pub async fn doctor(host: &Host, call: &Call, Doctor { machine, caller }: Doctor) -> Result<Vec<Check>> {
     let name = machine.unwrap_or_else(|| LOCAL.to_owned());
@@ -25,10 +27,17 @@ pub async fn doctor(host: &Host, call: &Call, Doctor { machine, caller }: Doctor
             .and_then(|machine| machine.station.mirror.trouble.clone())
             .map(|error| failed("host", error)),
     );
+    checks.extend(state.warnings().into_iter().map(|warning| failed("database", warning)));
     for agent in &found {
         checks.extend(check_agent(agent, &agents::manifest(&state.store, &agent.info.agent)?));
     }
     Ok(checks)
+}
+
+pub async fn accept_loss(host: &Host) -> Result<Done> {
+    host.lock().store.accept_loss()?;
+    targets::guard_all(host).await;
+    Ok(Done {})
 }
 
 fn reached(machine: &MachineView) -> Vec<Check> {

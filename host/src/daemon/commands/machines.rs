@@ -129,12 +129,14 @@ pub fn remove(host: &Host, RemoveMachine { name, force }: &RemoveMachine) -> Res
     if name == LOCAL {
         return Err(Error::new(Code::Usage, "the local machine can't be removed").hint("drover rm removes a session"));
     }
-    let mut state = host.lock();
-    let waiting = state.machine(name)?.station.parcels().iter().filter(|parcel| parcel.letter.is_some()).count();
+    let waiting = host.lock().machine(name)?.station.parcels().iter().filter(|parcel| parcel.letter.is_some()).count();
     if waiting > 0 && !force {
         return Err(Error::new(Code::InUse, format!("the outbox still holds {waiting} for {name}"))
             .hint("wait for its link; or add --force, and they go out if you add the machine again"));
     }
+    crate::daemon::access::remove_rules_that_allow(host, name)?;
+    let mut state = host.lock();
+    state.close_routes_of(name)?;
     state.store.forget_machine(name)?;
     state.drop_machine(name);
     Ok(Done {})

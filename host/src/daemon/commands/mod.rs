@@ -1,6 +1,8 @@
 //! What the host does for each command.
 
 mod accounts;
+mod actions;
+mod admission;
 pub(super) mod agents;
 mod answer;
 mod conversations;
@@ -20,51 +22,31 @@ use drover_protocol::access::Grants;
 use drover_protocol::command::{Command, Done, Reply, Request};
 use drover_protocol::host::{HostCommand, Shutdown};
 use drover_protocol::{Code, Error, Result, json, sidecar};
-use drover_system::{clock, process};
+use drover_system::clock;
 use serde_json::Value;
 
 pub use self::lanes::finish_moves;
 pub use self::machines::Questions;
 pub use self::turnstiles::Turnstiles;
 use super::client::Call;
+use super::origin::Origin;
 use super::{Ending, Host, access, notify, workflows};
 use crate::station::{Delivery, Parcel};
 
-pub async fn carry_out(host: &Arc<Host>, call: &Call, request: Request) {
-    let command = HostCommand::parse(&request);
-    let ending = match &command {
-        Ok(HostCommand::Shutdown(Shutdown { upgrade: true, .. })) => Some(Ending::Handover),
-        Ok(HostCommand::Shutdown(_)) => Some(Ending::Shutdown),
-        _ => None,
-    };
-    let outcome = match command.and_then(|command| refuse_to_agents(host, call, &command).map(|()| command)) {
-        Ok(command) => dispatch(host, call, command, request).await,
-        Err(error) => Err(error),
-    };
+pub async fn carry_out(host: &Arc<Host>, mut call: Call, origin: &Origin, request: Request) {
+    let mut ending = None;
+    let outcome = async {
+        let (command, _approval) = admission::admit(host, &mut call, origin, &request).await?;
+        if let HostCommand::Shutdown(Shutdown { upgrade, .. }) = command {
+            ending = Some(if upgrade { Ending::Handover } else { Ending::Shutdown });
+        }
+        dispatch(host, &call, command, request).await
+    }
+    .await;
     let ending = ending.filter(|_| outcome.is_ok());
     let _ = call.send(&Reply::new(&call.id, outcome)).await;
     if let Some(ending) = ending {
         host.end(ending);
-    }
-}
-
-/// A guard rail against an agent's mistake. It is no barrier to a hostile process of the same user.
-fn refuse_to_agents(host: &Host, call: &Call, command: &HostCommand) -> Result<()> {
-    use HostCommand as C;
-    let is_the_users = match command {
-        C::Answer(_) | C::Trust(_) | C::AddTarget(_) | C::RemoveTarget(_) | C::Delegation(_) | C::AddChannel(_) => true,
-        C::Rules(change) => change.add.is_some() || change.remove.is_some(),
-        C::Set(set) => set.choices.mode.is_some(),
-        _ => false,
-    };
-    let around = call.client_pid.filter(|_| is_the_users).map(process::sessions_around).unwrap_or_default();
-    match around.iter().find_map(|id| host.lock().view(id)) {
-        Some(session) => Err(Error::new(
-            Code::Forbidden,
-            format!("that is for the user to decide, and this runs in the session {}", session.name),
-        )
-        .hint("run it in a terminal of your own")),
-        None => Ok(()),
     }
 }
 
@@ -89,6 +71,7 @@ async fn dispatch(host: &Arc<Host>, call: &Call, command: HostCommand, request: 
             Some(receipt) => value(Ok(receipt)),
             None => value(answer::answer(host, call, answer).await),
         },
+        C::TakeBack(wanted) => value(answer::take_back(host, call, wanted).await),
         C::Interrupt(interrupt) => value(sessions::interrupt(host, call, &interrupt.session).await),
         C::Pause(pause) => value(sessions::pause(host, call, &pause.session).await),
         C::Resume(resume) => value(sessions::resume(host, call, resume).await),
@@ -108,13 +91,16 @@ async fn dispatch(host: &Arc<Host>, call: &Call, command: HostCommand, request: 
         C::Diff(diff) => value(lanes::diff(host, diff).await),
         C::Undo(undo) => value(lanes::undo(host, call, undo).await),
         C::SyncLane(sync) => value(lanes::sync(host, call, sync).await),
-        C::Land(land) => value(lanes::land(host, call, land, None).await),
+        C::Land(land) => {
+            let caller = call.starter.as_ref().map(|starter| starter.member.id.as_str());
+            value(lanes::land(host, call, land, caller).await)
+        }
         C::Publish(publish) => value(lanes::publish(host, call, publish).await),
         C::Move(wanted) => value(lanes::move_session(host, call, wanted).await),
         C::Handoff(handoff) => value(lanes::handoff(host, call, handoff).await),
         C::Forward(forward) => value(lanes::forward(host, call, forward).await),
         C::LendPort(lend) => value(lanes::lend_port(host, call, lend).await),
-        C::Delegation(change) => value(super::broker::configure(host, change)),
+        C::Delegation(change) => value(host.lock().change_delegation(change)),
         C::RunWorkflow(wanted) => value(workflows::start(host, call, wanted).await),
         C::CheckWorkflow(wanted) => value(workflows::check(host, wanted.0).await),
         C::Workflows(_) => value(Ok(host.lock().run_views())),
@@ -163,6 +149,7 @@ async fn dispatch(host: &Arc<Host>, call: &Call, command: HostCommand, request: 
         C::SaveProfile(save) => value(profiles::save(host, &save.0)),
         C::RemoveProfile(remove) => value(profiles::remove(host, &remove.name)),
         C::Doctor(doctor) => value(doctor::doctor(host, call, doctor).await),
+        C::AcceptLoss(_) => value(doctor::accept_loss(host).await),
         C::Shutdown(Shutdown { all: true, .. }) => {
             workflows::cancel_all(host).await?;
             value(sessions::stop_all(host).await)

@@ -1,6 +1,6 @@
 //! The commands that change a session.
 
-use drover_capabilities::builtin;
+use drover_capabilities::{Access, Manifest, builtin};
 use drover_protocol::agent::Flag;
 use drover_protocol::command::{Command, Done};
 use drover_protocol::event::State;
@@ -9,11 +9,16 @@ use drover_protocol::summary::Summary;
 use drover_protocol::{Code, Error, Result, json, sidecar};
 use drover_system::clock;
 use futures_util::future::join_all;
+use serde::Deserialize;
 
 use super::{Call, Host, agents, env_for, profiles};
-use crate::daemon::access::targets;
-use crate::daemon::broker::descendants;
+use crate::authority::Record;
+use crate::authority::family::descendants;
+use crate::daemon::access::{grants, targets};
+use crate::daemon::client::Starter;
+use crate::daemon::records::scenario_hash;
 use crate::station::Parcel;
+use crate::workflow::Surroundings;
 
 pub async fn run(host: &Host, call: &Call, run: Run) -> Result<Receipt> {
     let id = call.lasting_id();
@@ -25,8 +30,10 @@ pub async fn run(host: &Host, call: &Call, run: Run) -> Result<Receipt> {
     let guarded = targets::guarded_in(host, &machine, subject.launch.dir.clone()).await;
     subject.launch.guarded = guarded.map_err(|error| naming(&machine, error))?;
     let (agent, caller_env, has_prompt) = (subject.agent.clone(), subject.caller_env.clone(), run.prompt.is_some());
+    let record = record_for(host, call, &machine, &subject);
     let start = |name| sidecar::Start { prompt: run.prompt, ..sidecar::Start::new(&id, name, subject) };
-    create(host, &machine, &id, &agent, run.name, start).await?;
+    create(host, Creation { id: &id, machine: &machine, agent: &agent, name: run.name, record: Some(record) }, start)
+        .await?;
     if !has_prompt {
         super::screens::open(host, &id, caller_env).await?;
     }
@@ -57,28 +64,76 @@ pub async fn for_sidecar(host: &Host, subject: Subject) -> Result<(String, sidec
     }
     let manifest = (!builtin().contains(&manifest)).then(|| json::to_value(&manifest));
     let caller_env = env_for(&machine, caller_env);
-    let launch = sidecar::Launch { owner: Some(host.mark.clone()), ..launch };
+    let launch = sidecar::Launch { owner: Some(host.id.id.clone()), ..launch };
     Ok((machine, sidecar::Subject { agent, manifest, launch, caller_env }))
 }
 
-/// Has a machine make the session `id`, under a name that no other can take meanwhile.
-pub async fn create<C: Command>(
-    host: &Host,
-    machine: &str,
-    id: &str,
-    agent: &str,
-    wanted_name: Option<String>,
-    command: impl FnOnce(String) -> C,
-) -> Result<()> {
+/// The rights that `subject` starts with, in a session that has no lane.
+pub fn record_for(host: &Host, call: &Call, machine: &str, subject: &sidecar::Subject) -> Record {
+    let (launch, starter) = (&subject.launch, call.starter.as_ref());
+    let mode = launch.mode.as_deref().unwrap_or(Access::Ask.name());
+    // The fake agent may have the modes of another.
+    let own_manifest = subject.manifest.as_ref().and_then(|manifest| Manifest::deserialize(manifest).ok());
+    let access = own_manifest.and_then(|manifest| Some(manifest.mode(mode).ok()?.access));
+    let is_seen = starter.is_none_or(|starter| starter.is_approved || starter.has_seen_scenario);
+    let record = Record {
+        machine: machine.to_owned(),
+        moving_to: None,
+        parent: launch.parent.clone(),
+        agent: subject.agent.clone(),
+        access: access.or_else(|| host.lock().access_of(&subject.agent, mode)).unwrap_or(Access::Plan),
+        sandboxed: launch.sandbox.is_some(),
+        lane: None,
+        scenario: launch.scenario.as_ref().filter(|_| is_seen).map(scenario_hash),
+        approved_from: None,
+    };
+    with_starter(call, record)
+}
+
+/// Makes it a child of the session whose command this is, if it is one's.
+pub fn with_starter(call: &Call, record: Record) -> Record {
+    let Some(Starter { member, is_approved, .. }) = &call.starter else { return record };
+    let approved_from = (*is_approved && member.machine != record.machine).then(|| member.machine.clone());
+    Record { parent: Some(member.id.clone()), approved_from, ..record }
+}
+
+pub struct Creation<'a> {
+    pub id: &'a str,
+    pub machine: &'a str,
+    pub agent: &'a str,
+    pub name: Option<String>,
+    /// None for a copy of a session that has none.
+    pub record: Option<Record>,
+}
+
+/// Records a session and has its machine make it, under a name that no other can take meanwhile.
+pub async fn create<C: Command>(host: &Host, new: Creation<'_>, command: impl FnOnce(String) -> C) -> Result<()> {
+    let Creation { id, machine, agent, name: wanted_name, record } = new;
     let name = {
         let mut state = host.lock();
-        let earlier = state.view(id).map(|session| session.name).or_else(|| state.starting.get(id).cloned());
+        let existing = state.view(id);
+        if let Some(other) = existing.as_ref().filter(|session| session.machine != machine) {
+            return Err(Error::new(
+                Code::AlreadyExists,
+                format!("{} on {} has the id {id}", other.name, other.machine),
+            )
+            .hint("send the command under a new id"));
+        }
+        let earlier = existing.as_ref().map(|it| it.name.clone()).or_else(|| state.starting.get(id).cloned());
         let name = earlier.map_or_else(|| state.name_for(agent, wanted_name.as_deref()), Ok)?;
+        if let Some(record) = record.filter(|_| existing.is_none()) {
+            state.save_record(id, record)?;
+        }
         state.starting.insert(id.to_owned(), name.clone());
         name
     };
     let made = host.command(machine, id, id, &command(name)).await.map(drop);
-    host.lock().starting.remove(id);
+    let mut state = host.lock();
+    state.starting.remove(id);
+    // A machine that is out of reach may have made it all the same.
+    if made.is_err() && state.is_up(machine) && state.summary(id).is_none() {
+        state.forget_record(id);
+    }
     made.map_err(|error| naming(machine, error))
 }
 
@@ -155,7 +210,8 @@ pub async fn resume(host: &Host, call: &Call, resume: Resume) -> Result<SessionV
 }
 
 pub async fn stop(host: &Host, id: &str, typed: &str) -> Result<SessionView> {
-    control(host, id, typed, |session| sidecar::Stop { session_id: session.id.clone() }).await
+    let stopped = control(host, id, typed, |session| sidecar::Stop { session_id: session.id.clone() }).await?;
+    grants::revoke_those_of(host, &stopped.id).map(|()| stopped)
 }
 
 /// Stops all that it can reach, and fails if that was not all.

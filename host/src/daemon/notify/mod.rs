@@ -27,7 +27,7 @@ const TRIES: u32 = 13;
 const SKEW_MS: Millis = 10 * 60 * 1000;
 
 fn slot(host: &Host, channel: &str) -> Slot {
-    Slot::new(&host.home.dir, &host.mark, &format!("webhook {channel}"))
+    Slot::new(&host.home.dir, &host.id, &format!("webhook {channel}"))
 }
 
 fn find(host: &Host, name: &str) -> Result<Channel> {
@@ -134,7 +134,8 @@ pub async fn watch(host: Arc<Host>) {
 }
 
 async fn look(host: &Host, session_id: &str, channels: &[Channel]) -> Result<()> {
-    let Some((machine, session)) = host.lock().summary_if(session_id, |_| true) else { return Ok(()) };
+    let Some((machine, mut session)) = host.lock().summary_if(session_id, |_| true) else { return Ok(()) };
+    session.asks = host.lock().view(session_id).map(|view| view.asks).unwrap_or_default();
     let (noticed, mut events) = (host.lock().store.noticed(session_id)?, Vec::new());
     let mut after = noticed.unwrap_or(0);
     let is_new = session.result_seq > after;

@@ -13,6 +13,7 @@ use drover_protocol::{Code, Error, Result};
 use futures_util::future::join_all;
 
 use super::{Call, Host};
+use crate::daemon::client::Starter;
 use crate::daemon::commands::{agents, env_for, lanes, profiles, sessions};
 use crate::workflow::{Action, Deed, Opening, Product, Remains, Report, Surroundings};
 
@@ -29,11 +30,12 @@ pub enum Outcome {
     Candidates(Vec<String>),
 }
 
-pub async fn carry_out(host: &Arc<Host>, action: Action, caller_env: Option<Env>) -> Result<Outcome> {
+pub async fn carry_out(host: &Arc<Host>, run_id: &str, action: Action, caller_env: Option<Env>) -> Result<Outcome> {
+    let starter_id = host.lock().store.starter_of(run_id)?;
     loop {
         let mut links = host.lock().link_changes.subscribe();
         if action.machine.is_empty() || host.lock().machine(&action.machine)?.station.link.is_up() {
-            match attempt(host, action.clone(), caller_env.clone()).await {
+            match attempt(host, action.clone(), starter_id.clone(), caller_env.clone()).await {
                 Err(error) if is_away(&error) => {}
                 outcome => return outcome,
             }
@@ -46,7 +48,12 @@ pub(super) fn is_away(error: &Error) -> bool {
     matches!(error.code, Code::Unreachable | Code::NeedsSignIn | Code::HostKeyChanged)
 }
 
-async fn attempt(host: &Arc<Host>, Action { id, machine, deed }: Action, caller_env: Option<Env>) -> Result<Outcome> {
+async fn attempt(
+    host: &Arc<Host>,
+    Action { id, machine, deed }: Action,
+    starter_id: Option<String>,
+    caller_env: Option<Env>,
+) -> Result<Outcome> {
     let ended = |output| Report::Ended { product: Product { output, ..Product::default() }, dir: None, failure: None };
     let report = match deed {
         Deed::Place { pool, agent } if pool.len() > 1 => {
@@ -56,7 +63,7 @@ async fn attempt(host: &Arc<Host>, Action { id, machine, deed }: Action, caller_
         Deed::Open(opening) => {
             // A session that is half made would be left behind, so this goes on if the step is given up.
             let host = Arc::clone(host);
-            let opened = tokio::spawn(async move { open(&host, machine, *opening, caller_env).await });
+            let opened = tokio::spawn(async move { open(&host, machine, *opening, starter_id, caller_env).await });
             opened.await.map_err(|cause| Error::io("start the session", cause))??
         }
         Deed::Prompt { session_id, text, wants_diff } => {
@@ -66,6 +73,9 @@ async fn attempt(host: &Arc<Host>, Action { id, machine, deed }: Action, caller_
             answer_of(host, session_id, wants_diff).await?
         }
         Deed::Job(job) => {
+            if let Some(session_id) = &starter_id {
+                host.lock().store.save_starter(&id, session_id)?;
+            }
             let (words, job) = (job.words.clone(), Job { caller_env: env_for(&machine, caller_env), ..job });
             let outcome = host.command(&machine, &id, "", &RunJob { job_id: id.clone(), job }).await;
             report_of(&words, outcome.map_err(|error| sessions::naming(&machine, error))?)
@@ -82,7 +92,8 @@ async fn attempt(host: &Arc<Host>, Action { id, machine, deed }: Action, caller_
             sessions::stop_with_children(host, &id, &session_id).await.map(|_| ended(String::new()))?
         }
         Deed::Clear(Remains::Job { job_id, has_ended }) => {
-            host.query(&machine, &EndJob { job_id, forget: has_ended }).await.map(|Done {}| ended(String::new()))?
+            let Done {} = host.query(&machine, &EndJob { job_id: job_id.clone(), forget: has_ended }).await?;
+            host.lock().store.forget_starter(&job_id).map(|()| ended(String::new()))?
         }
     };
     Ok(Outcome::Report(report))
@@ -120,7 +131,13 @@ pub(super) async fn candidates(
     }
 }
 
-async fn open(host: &Host, machine: String, opening: Opening, caller_env: Option<Env>) -> Result<Report> {
+async fn open(
+    host: &Host,
+    machine: String,
+    opening: Opening,
+    starter_id: Option<String>,
+    caller_env: Option<Env>,
+) -> Result<Report> {
     let Opening { session_id, name, mut agent, mut launch, has_lane, send_from } = opening;
     let _alone = host.turnstiles.of(&format!("opening {session_id}")).lock_owned().await;
     if host.lock().view(&session_id).is_none() {
@@ -132,8 +149,10 @@ async fn open(host: &Host, machine: String, opening: Opening, caller_env: Option
             }
         }
         let run = Run { agent, machine: Some(machine), name: Some(name), launch, prompt: None, lane: None, caller_env };
-        let (call, lane) =
-            (Call::unattended(&session_id), NewLane { send_from: Some(send_from), ..NewLane::default() });
+        let member = starter_id.and_then(|id| host.lock().member(&id).ok());
+        let starter = member.map(|member| Starter { member, is_approved: false, has_seen_scenario: false });
+        let call = Call::unattended(&session_id).for_starter(starter);
+        let lane = NewLane { send_from: Some(send_from), ..NewLane::default() };
         match has_lane {
             true => lanes::run(host, &call, run, lane, None).await?,
             false => sessions::run(host, &call, run).await?,
@@ -190,9 +209,13 @@ fn report_of(words: &[String], JobOutcome { exit_code, stdout, stderr, is_cut, d
 pub async fn execute(host: &Host, call: &Call, Execute { machine, mut job }: Execute) -> Result<JobOutcome> {
     let job_id = call.lasting_id();
     job.caller_env = env_for(&machine, job.caller_env);
+    if let Some(starter) = &call.starter {
+        host.lock().store.save_starter(&job_id, &starter.member.id)?;
+    }
     let outcome = host.command(&machine, &job_id, "", &RunJob { job_id: job_id.clone(), job }).await;
     if !outcome.as_ref().is_err_and(is_away) {
-        let _ = host.query(&machine, &EndJob { job_id, forget: true }).await;
+        let _ = host.query(&machine, &EndJob { job_id: job_id.clone(), forget: true }).await;
+        let _ = host.lock().store.forget_starter(&job_id);
     }
     outcome
 }

@@ -49,8 +49,10 @@ pub async fn drive(host: Arc<Host>, id: String, wake: Arc<Notify>) {
         }
         for action in actions {
             under_way.entry(action.id.clone()).or_insert_with(|| {
-                let (host, caller_env) = (Arc::clone(&host), caller_env.clone());
-                tasks.spawn(async move { (action.id.clone(), deeds::carry_out(&host, action, caller_env).await) })
+                let (host, run_id, caller_env) = (Arc::clone(&host), id.clone(), caller_env.clone());
+                tasks.spawn(
+                    async move { (action.id.clone(), deeds::carry_out(&host, &run_id, action, caller_env).await) },
+                )
             });
         }
         tokio::select! {

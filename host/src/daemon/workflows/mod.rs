@@ -51,7 +51,7 @@ impl State {
         self.runs.values().map(|entry| entry.run.view(self, false)).collect()
     }
 
-    fn find_run(&self, typed: &str) -> Result<&Run> {
+    pub fn find_run(&self, typed: &str) -> Result<&Run> {
         let runs = || self.runs.values().map(|entry| &entry.run);
         let mut found: Vec<&Run> = runs().filter(|run| run.plan.name == typed).collect();
         if found.is_empty() && !typed.is_empty() {
@@ -141,6 +141,9 @@ pub async fn start(host: &Arc<Host>, call: &Call, wanted: RunWorkflow) -> Result
         let mut state = host.lock();
         plan.name = state.name_for_run(&plan.name);
         let run = Run::new(plan, clock::now());
+        if let Some(starter) = &call.starter {
+            state.store.save_starter(&id, &starter.member.id)?;
+        }
         state.store.save_workflow_run(&run, caller_env.as_ref().map(CallerEnv::new).as_ref())?;
         state.take_on(host, run, caller_env);
         let ended = state.runs.iter().rev().filter(|(_, entry)| entry.run.is_at_rest());

@@ -67,7 +67,7 @@ fn stop_and_rm_work_on_a_full_disk() {
 fn a_full_disk_under_the_host_leaves_the_events_in_the_journal() {
     let rig = Rig::new();
     fs::create_dir(rig.path("state")).unwrap();
-    std::os::unix::fs::symlink(rig.path("small/host.db"), rig.path("state/host.db")).unwrap();
+    std::os::unix::fs::symlink(rig.path("small/mirror.db"), rig.path("state/mirror.db")).unwrap();
     let (id, filler) = fill_mid_turn(&rig, "small");
     rig.run(&["send", "s", "two", "--detach"]).ok();
     wait_for_results(&rig.session_dir(&id), 2);

@@ -1,4 +1,4 @@
-//! The host dies, loses its database, has a rival, or has a client that won't read.
+//! The host dies, has a rival, or has a client that won't read.
 
 use std::collections::BTreeSet;
 use std::fs;
@@ -40,24 +40,6 @@ fn twenty_commands_racing_get_one_host() {
         run.finish().ok();
     }
     assert_eq!(rig.sessions().iter().map(|session| session["name"].to_string()).collect::<BTreeSet<_>>().len(), 20);
-}
-
-#[test]
-fn a_lost_or_damaged_database_is_filled_again_from_the_journals() {
-    let rig = Rig::new();
-    rig.run(&["run", "fake", "hi", "--name", "s"]).ok();
-    let journal = rig.journal("s");
-    for damage in [None, Some("not a database, and long enough to show it")] {
-        rig.kill_host();
-        for file in ["host.db", "host.db-wal"] {
-            fs::remove_file(rig.path("state").join(file)).unwrap();
-        }
-        if let Some(damage) = &damage {
-            fs::write(rig.path("state/host.db"), damage.repeat(99)).unwrap();
-        }
-        rig.wait_for_state("s", "idle");
-        assert_eq!(rig.journal("s"), journal);
-    }
 }
 
 #[test]

@@ -136,7 +136,7 @@ fn the_tail_comes_first(events: u64) {
     let tail = rig.run(&["log", "s", "--tail", "2", "--json"]).ok();
     assert_eq!(tail.stdout, line(events - 1) + &line(events));
     let stored: u64 =
-        ["host.db", "host.db-wal"].iter().map(|file| rig.path("state").join(file).metadata().unwrap().len()).sum();
+        ["mirror.db", "mirror.db-wal"].iter().map(|file| rig.path("state").join(file).metadata().unwrap().len()).sum();
     assert!(stored < journal.len() as u64 / 2, "{stored} bytes came before the tail");
     rig.spawn(&["log", "s", "--json"]).until(|event| event["seq"] == 1_000);
 }

@@ -73,7 +73,7 @@ fn a_summary_that_told_of_events_which_a_power_cut_took_is_put_right() {
     let stopped = rig.run(&["stop", "s", "--json"]).ok().json().remove(0);
     rig.power_off();
     let ahead = "UPDATE sessions SET summary = json_set(summary, '$.last_seq', 99, '$.in_turn', json('true'))";
-    assert_eq!(rusqlite::Connection::open(rig.path("state/host.db")).unwrap().execute(ahead, []), Ok(1));
+    assert_eq!(rusqlite::Connection::open(rig.path("state/mirror.db")).unwrap().execute(ahead, []), Ok(1));
     assert_eq!(rig.wait_until("s", |session| session["link"] == "up"), stopped);
 }
 

@@ -15,13 +15,15 @@ use drover_protocol::sidecar::{self, Launch, Start};
 use drover_protocol::{Code, Error, Result};
 
 pub use self::forward::{forward, lend_port};
+pub use self::freight::require_exchange;
 pub use self::land::{land, sync};
 pub use self::moving::{finish_moves, move_session};
 pub use self::publish::publish;
 pub use self::start::run;
 pub use self::trust::trust;
-use super::sessions::{self, known};
+use super::sessions::{self, Creation, known};
 use super::{Call, Host};
+use crate::authority::{Record, tighter};
 use crate::station::Parcel;
 
 pub async fn diff(host: &Host, Diff { session, turn }: Diff) -> Result<Patch> {
@@ -54,27 +56,44 @@ pub async fn handoff(host: &Host, call: &Call, handoff: Handoff) -> Result<Recei
     prompt.check()?;
     let (id, source) = (call.lasting_id(), host.session(&session).await?);
     require_rest(host, &source)?;
-    // A mode that is the old agent's own means nothing to the new one.
-    let is_portable = drover_capabilities::Access::ALL.iter().any(|access| access.name() == source.mode);
-    let launch = Launch { mode: mode.or(is_portable.then_some(source.mode)), model, ..Launch::default() };
-    let subject = Subject { agent, machine: Some(source.machine), launch, caller_env };
+    let is_mode_named = mode.is_some();
+    let launch = Launch { mode: mode_after_handoff(mode, &source), model, ..Launch::default() };
+    let subject = Subject { agent, machine: Some(source.machine.clone()), launch, caller_env };
     let (machine, subject) = sessions::for_sidecar(host, subject).await?;
     let (agent, caller_env) = (subject.agent.clone(), subject.caller_env.clone());
     let first = sidecar::Prompt { session_id: id.clone(), words: prompt, now: false, caller_env };
+    let new = sessions::record_for(host, call, &machine, &subject);
+    let record = host.lock().record(&source.id).map(|old| Record {
+        // The mode that it takes over is the machine's word.
+        access: if is_mode_named { new.access } else { tighter(new.access, old.access) },
+        sandboxed: old.sandboxed,
+        lane: old.lane.clone(),
+        ..new
+    });
     let handoff = |name| sidecar::Handoff { from_session: source.id.clone(), start: Start::new(&id, name, subject) };
-    sessions::create(host, &machine, &id, &agent, name, handoff).await?;
+    sessions::create(host, Creation { id: &id, machine: &machine, agent: &agent, name, record }, handoff).await?;
     sessions::stop(host, &id, &source.id).await?;
     host.deliver(&machine, Parcel::prompt(&id, first), true).await?;
     Ok(Receipt { session_id: id.clone(), command_id: id, in_outbox: false })
 }
 
+/// A mode that is the old agent's own means nothing to the new one.
+pub fn mode_after_handoff(named: Option<String>, source: &SessionView) -> Option<String> {
+    let is_portable = drover_capabilities::Access::ALL.iter().any(|access| access.name() == source.mode);
+    named.or_else(|| is_portable.then(|| source.mode.clone()))
+}
+
+pub fn lane_of(session: &SessionView) -> Result<Lane> {
+    session.lane.clone().ok_or_else(|| {
+        Error::new(Code::NoLane, format!("{} has no lane", session.name))
+            .hint(format!("it works in {} itself; drover run --lane starts a session that has one", session.dir))
+    })
+}
+
 /// A session that has a lane and is between turns.
 async fn lane_at_rest(host: &Host, typed: &str, caller: Option<&str>) -> Result<(SessionView, Lane)> {
     let session = host.session(typed).await?;
-    let lane = session.lane.clone().ok_or_else(|| {
-        Error::new(Code::NoLane, format!("{} has no lane", session.name))
-            .hint(format!("it works in {} itself; drover run --lane starts a session that has one", session.dir))
-    })?;
+    let lane = lane_of(&session)?;
     if caller != Some(&session.id) {
         require_rest(host, &session)?;
     }

@@ -17,6 +17,7 @@ use drover_system::clock;
 
 use super::freight::{self, Cargo};
 use super::{Call, Host, step, trust};
+use crate::authority::LaneRecord;
 use crate::daemon::commands::sessions::naming;
 use crate::daemon::commands::{agents, env_for};
 
@@ -39,8 +40,13 @@ pub async fn move_session(host: &Host, call: &Call, wanted: Move) -> Result<Sess
     if session.machine == wanted.to {
         return Ok(session);
     }
-    let (arrive, except) = prepare(host, call, &session, &wanted).await?;
+    let (mut arrive, except) = prepare(host, call, &session, &wanted).await?;
     let has_paused = see_turn_out(host, call, &session).await?;
+    let lane = match &arrive.place {
+        Destination::Lane(plan) => Some(LaneRecord::new(&plan.home, &plan.checkout)),
+        Destination::Folder(_) => None,
+    };
+    arrive.rights = host.lock().record_move(&id, &wanted.to, lane)?;
     let moved = {
         let _alone = turnstile.lock().await;
         travel(host, call, arrive, except).await
@@ -107,6 +113,7 @@ async fn prepare(host: &Host, call: &Call, session: &SessionView, wanted: &Move)
         agent: agent.clone(),
         manifest: (!builtin().contains(&manifest)).then(|| json::to_value(&manifest)),
         caller_env: env_for(to, wanted.caller.caller_env.clone()),
+        rights: None,
     };
     Ok((arrive, except))
 }
@@ -128,7 +135,7 @@ async fn see_turn_out(host: &Host, call: &Call, SessionView { id, name, machine,
 
 async fn travel(host: &Host, call: &Call, arrive: Arrive, except: Vec<String>) -> Result<()> {
     let Arrive { session_id: id, move_id, from, to, .. } = &arrive;
-    let departure = Departure { move_id: move_id.clone(), to: to.clone(), host: host.mark.clone() };
+    let departure = Departure { move_id: move_id.clone(), to: to.clone(), host: host.id.id.clone() };
     let mut may_have_arrived = false;
     let steps = async {
         host.command(from, &clock::new_id(), id, &Seal { session_id: id.clone(), departure }).await?;
@@ -170,6 +177,7 @@ async fn conclude(host: &Host, session_id: &str, may_have_arrived: bool) -> Resu
         )
     };
     if !may_have_arrived || !host.query(&to, &close).await.map_err(stays_sealed)? {
+        host.lock().change_record(session_id, |record| record.moving_to = None)?;
         let unseal = Unseal { session_id: session_id.to_owned(), move_id };
         return host.command(&machine, &clock::new_id(), session_id, &unseal).await.map(drop);
     }
@@ -183,7 +191,7 @@ async fn conclude(host: &Host, session_id: &str, may_have_arrived: bool) -> Resu
 
 /// Concludes the moves that this host began and could not end, as soon as their machines are back.
 pub async fn finish_moves(host: Arc<Host>) {
-    let (mut changes, mark) = (host.lock().changes.subscribe(), &host.mark);
+    let mut changes = host.lock().changes.subscribe();
     loop {
         match changes.recv().await.as_deref() {
             Ok(Change::Machine { machine }) if machine.link == Link::Up => {}
@@ -194,7 +202,7 @@ pub async fn finish_moves(host: Arc<Host>) {
         let state = host.lock();
         let is_up = |machine: &str| state.machines.get(machine).is_some_and(|machine| machine.station.link.is_up());
         for session in state.summaries() {
-            let is_due = |departure: &Departure| departure.host == *mark && is_up(&departure.to);
+            let is_due = |departure: &Departure| host.id.is_own(&departure.host) && is_up(&departure.to);
             if session.departure.as_ref().is_some_and(is_due)
                 && state.owners.get(&session.id).is_some_and(|machine| is_up(machine))
                 && let Ok(alone) = host.turnstiles.of(&session.id).try_lock_owned()

@@ -2,14 +2,16 @@
 
 use drover_protocol::host::{LOCAL, NewLane, Receipt, Run, Subject};
 use drover_protocol::lane::Home;
+use drover_protocol::project::DefaultMode;
 use drover_protocol::sidecar::{self, Checkout, LanePlan, OpenRepo, Start, StartLane, Survey};
 use drover_protocol::{Code, Error, Result};
 
 use super::freight::{self, Shipment};
 use super::{Call, Host, step, trust};
+use crate::authority::{LaneRecord, Record};
 use crate::daemon::access::targets;
 use crate::daemon::commands::screens;
-use crate::daemon::commands::sessions::{self, naming};
+use crate::daemon::commands::sessions::{self, Creation, naming};
 use crate::station::Parcel;
 
 /// Without a `source`, the lane comes from where the user's options say.
@@ -27,7 +29,9 @@ pub async fn run(host: &Host, call: &Call, run: Run, wanted: NewLane, source: Op
         trust::require(host, call, &home.machine, &checkout, wanted.interactive).await?;
         launch.guarded = targets::guarded_in_project(host, Some(&checkout.project_id))?;
         let defaults = checkout.project.defaults_for(&agent);
-        launch.mode = launch.mode.take().or(defaults.mode.map(|mode| mode.name().to_owned()));
+        // A session's command was judged without the project's default, which must not loosen it.
+        let default_mode = defaults.mode.filter(|mode| call.starter.is_none() || *mode != DefaultMode::Edit);
+        launch.mode = launch.mode.take().or(default_mode.map(|mode| mode.name().to_owned()));
         launch.model = launch.model.take().or(defaults.model);
         launch.effort = launch.effort.take().or(defaults.effort);
 
@@ -45,9 +49,11 @@ pub async fn run(host: &Host, call: &Call, run: Run, wanted: NewLane, source: Op
         if !setup.commands.is_empty() {
             step(call, format!("setting the lane up: {}", setup.commands.join("; "))).await;
         }
+        let lane = Some(LaneRecord::new(&home, &checkout));
+        let record = Some(Record { lane, ..sessions::record_for(host, call, &machine, &subject) });
         let plan = LanePlan { repo, home, checkout, cargo: freight::id_of(&cargo), setup };
         let start = |name| StartLane { start: Start::new(&id, name, subject), plan };
-        sessions::create(host, &machine, &id, &agent, name, start).await?;
+        sessions::create(host, Creation { id: &id, machine: &machine, agent: &agent, name, record }, start).await?;
     }
     let mut in_outbox = false;
     if let Some(words) = prompt {

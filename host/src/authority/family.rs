@@ -1,12 +1,12 @@
 //! Who is whose child, and how far a family may grow.
 
-use drover_capabilities::Access;
 use drover_protocol::broker::DelegationPolicy;
 use drover_protocol::event::State;
 use drover_protocol::summary::Summary;
 use drover_protocol::{Code, Error, Result};
 
-/// Children before grandchildren. A machine may name any parent, so a circle is possible, and ends here.
+/// Children before grandchildren. A box names the parents of the sessions that have no record, so
+/// a circle is possible, and ends here.
 pub fn descendants<'a>(all: impl Iterator<Item = &'a Summary>, of: &str) -> Vec<&'a Summary> {
     let mut others: Vec<&Summary> = all.filter(|session| session.parent.is_some() && session.id != of).collect();
     let (mut found, mut parent, mut next) = (Vec::new(), Some(of), 0);
@@ -74,15 +74,6 @@ fn capped(message: String, flag: &str) -> Error {
         .hint(format!("do the work yourself, or have the user run: drover delegation limit --{flag} N"))
 }
 
-pub fn require_no_looser(child: Access, parent: Access) -> Result<()> {
-    let rank =
-        |access| [Access::Plan, Access::Ask, Access::Edit, Access::Full].iter().position(|&known| known == access);
-    if rank(child) <= rank(parent) {
-        return Ok(());
-    }
-    Err(Error::new(Code::Forbidden, format!("the mode {} is looser than your own, {}", child.name(), parent.name())))
-}
-
 #[cfg(test)]
 mod tests {
     use drover_protocol::account::Meter;
@@ -126,18 +117,5 @@ mod tests {
                 "{words}"
             );
         }
-    }
-
-    #[test]
-    fn a_child_may_have_its_parents_mode_or_a_tighter_one() {
-        let allowed = |parent| {
-            Access::ALL
-                .into_iter()
-                .filter(|&child| require_no_looser(child, parent).is_ok())
-                .map(Access::name)
-                .collect::<Vec<_>>()
-                .join(" ")
-        };
-        assert_eq!(Access::ALL.map(allowed), ["ask plan", "ask edit plan", "plan", "ask edit plan full"]);
     }
 }

@@ -1,0 +1,50 @@
+use drover_protocol::ask::StandingApproval;
+use drover_protocol::host::{Find, List, SessionView, TakeBack};
+use serde::Serialize;
+
+use super::{Context, Exit};
+use crate::show::style::{BOLD, DIM, PLAIN};
+use crate::show::table;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Only this session's
+    session: Option<String>,
+    /// Take back the one with this id, or all of the session's, so that they ask again
+    #[arg(long, value_name = "ID", requires = "session")]
+    #[allow(clippy::option_option, reason = "the flag's value is optional")]
+    revoke: Option<Option<String>>,
+}
+
+#[derive(Serialize)]
+struct Row<'a> {
+    #[serde(flatten)]
+    approval: &'a StandingApproval,
+    session_id: &'a str,
+    session: &'a str,
+}
+
+pub async fn run(context: &mut Context, Args { session, revoke }: Args) -> Exit {
+    let sessions = match (session, revoke) {
+        (Some(session), Some(ask)) => {
+            let session = context.client.call(&TakeBack { session, ask }).await?;
+            let left = session.always.len();
+            return context.done(&session, &format!("taken back; {} has {left} left", session.name));
+        }
+        (Some(session), None) => vec![context.client.call(&Find { session }).await?],
+        (None, _) => context.client.call(&List {}).await?.sessions,
+    };
+    let rows: Vec<Row> = sessions.iter().flat_map(rows_of).collect();
+    let cells = |row: &Row| {
+        [(DIM, row.approval.ask_id.clone()), (BOLD, row.session.to_owned()), (PLAIN, row.approval.covers.clone())]
+    };
+    context.list(
+        &rows,
+        |rows| table(["ID", "SESSION", "ALWAYS ALLOWS"], rows.iter().map(cells)),
+        "nothing is always allowed in a session; drover delegation lists the routes between machines",
+    )
+}
+
+fn rows_of(session: &SessionView) -> impl Iterator<Item = Row<'_>> {
+    session.always.iter().map(|approval| Row { approval, session_id: &session.id, session: &session.name })
+}

@@ -1,0 +1,65 @@
+//! The routes and caps of delegation, as the user changes them.
+
+use drover_protocol::broker::{Delegation, DelegationPolicy};
+use drover_protocol::{Code, Error, Result};
+
+use super::state::State;
+use crate::authority::Record;
+
+const PREFERENCE: &str = "delegation";
+
+impl State {
+    pub fn delegation(&self) -> Result<DelegationPolicy> {
+        self.store.preference(PREFERENCE)
+    }
+
+    pub fn change_delegation(&mut self, change: Delegation) -> Result<DelegationPolicy> {
+        let old = self.delegation()?;
+        let mut routes = old.routes.clone();
+        routes.retain(|route| ![&change.allow, &change.revoke].iter().any(|named| named.as_ref() == Some(route)));
+        if let Some(route) = change.allow {
+            self.machine(&route.0)?;
+            self.machine(&route.1)?;
+            routes.push(route);
+        }
+        if change.usd.is_some_and(|usd| !usd.is_finite() || usd < 0.0) {
+            return Err(Error::new(Code::Usage, "that is no amount of dollars").hint("name one such as 7.50"));
+        }
+        if let Some((from, to)) = &change.revoke {
+            // A misspelt name would leave the route open.
+            if routes.len() == old.routes.len() {
+                self.machine(from)?;
+                self.machine(to)?;
+            }
+            self.withdraw_approvals(|record| record.approved_from.as_ref() == Some(from) && record.machine == *to)?;
+        }
+        let new = DelegationPolicy {
+            depth: change.depth.unwrap_or(old.depth),
+            count: change.count.unwrap_or(old.count),
+            usd: change.usd.unwrap_or(old.usd),
+            tokens: change.tokens.unwrap_or(old.tokens),
+            routes,
+        };
+        if new != old {
+            self.store.set_preference(PREFERENCE, &new)?;
+        }
+        Ok(new)
+    }
+
+    /// For a machine that is removed, so that the next one of its name inherits nothing.
+    pub fn close_routes_of(&mut self, machine: &str) -> Result<()> {
+        let old = self.delegation()?;
+        let mut new = old.clone();
+        new.routes.retain(|(from, to)| from != machine && to != machine);
+        if new != old {
+            self.store.set_preference(PREFERENCE, &new)?;
+        }
+        self.withdraw_approvals(|record| record.approved_from.as_deref() == Some(machine))
+    }
+
+    fn withdraw_approvals(&mut self, is_withdrawn: impl Fn(&Record) -> bool) -> Result<()> {
+        let mut records = self.records.clone();
+        records.retain(|_, record| is_withdrawn(record));
+        records.into_iter().try_for_each(|(id, record)| self.save_record(&id, Record { approved_from: None, ..record }))
+    }
+}

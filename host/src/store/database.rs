@@ -1,0 +1,96 @@
+//! One SQLite file, and its migrations.
+
+use std::path::{Path, PathBuf};
+
+use drover_protocol::{Code, Error, Result};
+use drover_system::files;
+use rusqlite::{Connection, ErrorCode};
+
+pub struct Database {
+    pub(super) connection: Connection,
+    pub path: PathBuf,
+    /// What the user can do about a fault of this file.
+    remedy: &'static str,
+}
+
+impl Database {
+    pub fn open(path: &Path, remedy: &'static str) -> rusqlite::Result<Self> {
+        // SQLite gives its side files the mode of this one.
+        let _ = files::open_private(path);
+        let connection = Connection::open(path)?;
+        // The host is the only user. With that said, SQLite needs no shared memory, which NFS lacks.
+        // A power cut may take the last commits, unless they are made durably.
+        connection.execute_batch(
+            "PRAGMA locking_mode = EXCLUSIVE; PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL;
+             PRAGMA synchronous = NORMAL; PRAGMA journal_size_limit = 8388608;",
+        )?;
+        Ok(Self { connection, path: path.to_owned(), remedy })
+    }
+
+    /// The number of migrations that it has been through.
+    pub fn version(&self) -> rusqlite::Result<usize> {
+        self.connection.pragma_query_value(None, "user_version", |row| row.get(0))
+    }
+
+    /// Applies the migrations that it lacks, and then `finish`, in one transaction.
+    pub fn migrate(
+        &mut self,
+        migrations: &[&str],
+        finish: impl FnOnce(&Connection) -> rusqlite::Result<()>,
+    ) -> rusqlite::Result<()> {
+        let version = self.version()?;
+        if version >= migrations.len() {
+            return Ok(());
+        }
+        let transaction = self.connection.transaction()?;
+        migrations[version..].iter().try_for_each(|migration| transaction.execute_batch(migration))?;
+        transaction.pragma_update(None, "user_version", migrations.len())?;
+        finish(&transaction)?;
+        transaction.commit()?;
+        release_free_pages(&self.connection)
+    }
+
+    pub fn read<T>(&self, query: impl FnOnce(&Connection) -> rusqlite::Result<T>) -> Result<T> {
+        query(&self.connection).map_err(|cause| failure(&self.path, "read", &cause, self.remedy))
+    }
+
+    pub fn transact(&mut self, changes: impl FnOnce(&Connection) -> rusqlite::Result<()>) -> Result<()> {
+        let done = self.connection.transaction().and_then(|transaction| {
+            changes(&transaction)?;
+            transaction.commit()
+        });
+        done.map_err(|cause| failure(&self.path, "write", &cause, self.remedy))
+    }
+
+    /// For what no journal could give again.
+    pub fn durably(&mut self, changes: impl FnOnce(&Connection) -> rusqlite::Result<()>) -> Result<()> {
+        self.read(|db| db.pragma_update(None, "synchronous", "FULL"))?;
+        let done = self.transact(changes);
+        self.read(|db| db.pragma_update(None, "synchronous", "NORMAL")).and(done)
+    }
+}
+
+pub fn release_free_pages(db: &Connection) -> rusqlite::Result<()> {
+    // Each step gives a page back to the disk.
+    db.prepare("PRAGMA incremental_vacuum")?.query_map([], |_| Ok(()))?.collect()
+}
+
+pub fn is_damage(error: &rusqlite::Error) -> bool {
+    matches!(error.sqlite_error_code(), Some(ErrorCode::NotADatabase | ErrorCode::DatabaseCorrupt))
+}
+
+/// Renames a database that is closed, with its log.
+pub fn set_aside(path: &Path, aside: &Path) -> Result<()> {
+    let _ = std::fs::rename(path.with_extension("db-wal"), aside.with_extension("db-wal"));
+    std::fs::rename(path, aside).map_err(|cause| Error::io(format!("set the damaged {} aside", path.display()), cause))
+}
+
+pub fn failure(path: &Path, verb: &str, cause: &rusqlite::Error, remedy: &str) -> Error {
+    let message = format!("the host can't {verb} {}: {cause}", path.display());
+    match cause.sqlite_error_code() {
+        Some(ErrorCode::DiskFull) => {
+            Error::new(Code::DiskFull, message).hint("free some space there, and it goes on by itself")
+        }
+        _ => Error::new(Code::Io, message).hint(format!("check that disk; or run drover shutdown, and {remedy}")),
+    }
+}
