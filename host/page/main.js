@@ -1,11 +1,13 @@
 // The frame around the views, and which one the address names.
 
 import { dismiss, toasts } from "./api.js";
+import { isAmidTyping, isLetter, trackCards } from "./attention.js";
 import { draw, h, paintWith, redraw } from "./dom.js";
 import { mirror, openAsks } from "./mirror.js";
-import { button } from "./parts.js";
+import { button, trouble } from "./parts.js";
 import { access } from "./views/access.js";
 import { board } from "./views/board.js";
+import { focusComposer, takesText } from "./views/composer.js";
 import { inbox } from "./views/inbox.js";
 import { machines } from "./views/machines.js";
 import { sessionView } from "./views/session.js";
@@ -50,16 +52,19 @@ paintWith(() => {
   const shown = toasts.map(({ key, text, hint, isError }) =>
     h("div.toast", { key, class: isError && "is-failed" }, h("p", null, text, hint && h("small", null, hint)), button("Close", () => dismiss(key))));
   const offline = !mirror.isConnected && h("p.trouble", { role: "alert" }, "drover web doesn't answer, so this may be out of date.");
-  draw(document.body, [navigation(asks), h("main", null, offline, mirror.rev >= 0 && view?.render(), h("div.toasts", { role: "status" }, shown))]);
+  const warnings = mirror.warnings.length > 0 && h("div.warnings", { role: "alert" }, mirror.warnings.map(trouble));
+  draw(document.body, [navigation(asks), h("main", null, offline, warnings, mirror.rev >= 0 && view?.render(), h("div.toasts", { role: "status" }, shown))]);
   document.title = `${asks > 0 ? `(${asks}) ` : ""}${view?.title} · drover`;
   view?.drawn?.();
+  trackCards();
 });
 
 addEventListener("hashchange", route);
 addEventListener("keydown", (event) => {
-  const isTyping = event.target instanceof Element && event.target.closest("input, textarea, select, .terminal");
-  if (event.key === "i" && !isTyping && !event.ctrlKey && !event.metaKey) location.hash = "#/inbox";
+  if (focusComposer(event) || takesText(event.target)) return;
+  if (event.key === "i" && isLetter(event) && !isAmidTyping(event)) location.hash = "#/inbox";
 });
+addEventListener("paste", focusComposer, true);
 // Times are shown as ages.
 setInterval(redraw, 30_000);
 route();

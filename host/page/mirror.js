@@ -8,6 +8,7 @@ export const mirror = {
   /** @type {Map<string, Machine>} */ machines: new Map(),
   /** @type {Map<string, Run>} */ runs: new Map(),
   /** @type {Set<(change: Json) => void>} */ watchers: new Set(),
+  /** @type {Failure[]} What the user must be told, such as of a lost database. */ warnings: [],
   rev: -1,
   isConnected: true,
 };
@@ -18,6 +19,7 @@ function take(note) {
     mirror.sessions = new Map(note.sessions.map((/** @type {Session} */ session) => [session.id, session]));
     mirror.machines = new Map(note.machines.map((/** @type {Machine} */ machine) => [machine.name, machine]));
     mirror.runs = new Map((note.workflows ?? []).map((/** @type {Run} */ run) => [run.id, run]));
+    mirror.warnings = note.warnings ?? [];
   } else if (note.rev !== mirror.rev + 1) {
     return stream.reopen();
   }

@@ -99,11 +99,10 @@ export function page(title, ...rest) {
 
 /**
  * A form's fields by name, without the empty ones.
- * @param {SubmitEvent} event
+ * @param {HTMLFormElement} form
  * @returns {Record<string, string>}
  */
-export function submitted(event) {
-  event.preventDefault();
-  const entries = [...new FormData(/** @type {HTMLFormElement} */ (event.target))];
+export function fieldsOf(form) {
+  const entries = [...new FormData(form)];
   return Object.fromEntries(entries.flatMap(([name, value]) => (typeof value === "string" && value.trim() ? [[name, value]] : [])));
 }

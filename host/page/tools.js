@@ -26,6 +26,13 @@ export function subjectOf(input, dir) {
   return (subject.startsWith(`${dir}/`) ? subject.slice(dir.length + 1) : subject).split("\n")[0];
 }
 
+/**
+ * What a `drover` command would do, in the host's ask about it.
+ * @param {string} name
+ * @param {Json} input
+ */
+export const whatOf = (name, input) => (name === "drover" ? text(input?.what) : "");
+
 /** @param {Block} block */
 export function image({ source }) {
   const isOwn = source?.type === "base64" && /^image\/(png|jpeg|gif|webp)$/.test(source.media_type);
@@ -53,7 +60,7 @@ export function detailOf(name, input) {
   if (name === "Edit") return replacement(text(input?.old_string), text(input?.new_string));
   if (name === "MultiEdit") return list(input?.edits).map((edit) => detailOf("Edit", edit));
   if (name === "TodoWrite") return todoList(input?.todos);
-  if (name === "Bash") return output(text(input?.command));
+  if (name === "Bash" || whatOf(name, input)) return output(text(input?.command));
   if (text(input?.plan)) return h("div.prose", null, markdown(input.plan));
   if (["Access", "Land", "Delegate", "Approve", "Terminal"].includes(name) && text(input?.description)) return output(text(input?.description).split("\n").slice(1).join("\n"));
   return Object.keys(input ?? {}).length > 0 && output(JSON.stringify(input, null, 2));

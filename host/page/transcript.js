@@ -7,6 +7,8 @@ function noteFor(event) {
   switch (event.subtype) {
     case "notice": return event.text;
     case "ask_resolved": return { allow: "Allowed", deny: "Denied", answer: `Answered: ${event.text}` }[String(event.decision)];
+    case "always_allowed": return `Always allowed: ${event.covers}`;
+    case "taken_back": return "An “always” was taken back";
     case "changed": return ["model", "effort", "mode", "account"].flatMap((name) => (event[name] ? `${name}: ${event[name]}` : [])).join(", ");
     case "undone": return `${event.redo ? "Brought back" : "Undid"} turn ${event.of_turn}: ${list(event.files).slice(0, 10).join(", ")}`;
     case "rewound": return `Went back to the end of turn ${event.to_turn}`;

@@ -9,7 +9,12 @@ interface View { title: string; render(): Child; leave?(): void; drawn?(): void 
 
 type State = "needs_you" | "working" | "idle" | "paused" | "done";
 interface Failure { code: string; message: string; hint?: string }
-interface Ask { ask_id: string; kind: string; tool_name: string; input: Json; options: string[] }
+interface Ask { ask_id: string; kind: string; tool_name: string; input: Json; options: string[]; always_covers?: string }
+interface StandingApproval { ask_id: string; tool_name: string; covers: string; at: number }
+
+/** A button of an ask, and the letter that selects it. */
+interface Action { key: string; label: string; isPrimary?: boolean; run(form: HTMLFormElement): unknown }
+
 interface Lane { branch: string; base: string; files: string[] }
 
 interface Session {
@@ -17,6 +22,7 @@ interface Session {
   queued: number; outbox: number; asks: Ask[]; mode: string; model: string | null; effort?: string; turn: number;
   last_outcome: string | null; last_seq: number; updated_at: number; trouble?: Failure; lane?: Lane;
   overlaps?: { name: string; files: string[] }[]; moving_to?: string; parent?: string; status?: string; terminal?: boolean;
+  always?: StandingApproval[];
 }
 
 interface Machine {

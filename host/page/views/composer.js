@@ -1,6 +1,7 @@
 // The box in which a prompt is written, with its attachments.
 
 import { toast } from "../api.js";
+import { isLetter } from "../attention.js";
 import { h, redraw } from "../dom.js";
 import { button } from "../parts.js";
 
@@ -8,6 +9,22 @@ const MOST_BYTES = 20 << 20;
 
 /** @type {Map<string, { text: string, attachments: Attachment[] }>} What is unsent stays while the page does. */
 const drafts = new Map();
+
+/** @param {EventTarget | null} target */
+export const takesText = (target) => target instanceof Element && target.matches("textarea, input:not([type=checkbox], [type=radio], [type=file])");
+
+/**
+ * Sends text that is typed or pasted beside the box into it. There it is kept, and presses or sets nothing.
+ * Returns whether the view has a box.
+ * @param {KeyboardEvent | ClipboardEvent} event
+ */
+export function focusComposer(event) {
+  const box = document.querySelector(".composer textarea");
+  if (!(box instanceof HTMLElement)) return false;
+  const isText = !(event instanceof KeyboardEvent) || (isLetter(event) && event.key !== " ");
+  if (isText && !takesText(event.target)) box.focus();
+  return true;
+}
 
 /**
  * @param {File} file

@@ -5,7 +5,7 @@ import { h } from "../dom.js";
 import { openAsks } from "../mirror.js";
 import { empty, page } from "../parts.js";
 
-const KEYS = [["j k", "next, previous"], ["y", "allow"], ["a", "always"], ["n", "deny"], ["1–9", "choose"], ["o", "open"]];
+const KEYS = [["j k", "next, previous"], ["y a n", "select allow, always, deny"], ["1–9", "select an option"], ["Ctrl+Enter", "confirm"], ["o", "open"]];
 
 const cards = () => /** @type {HTMLElement[]} */ ([...document.querySelectorAll(".ask")]);
 

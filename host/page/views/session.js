@@ -8,6 +8,7 @@ import { link } from "../markdown.js";
 import { agentsOn, asksOf, mirror } from "../mirror.js";
 import { button, empty, page, pill, plural, whenLoaded } from "../parts.js";
 import { todoList } from "../tools.js";
+import { takeBack } from "./access.js";
 import { facts, warnings } from "./board.js";
 import { choices } from "./choices.js";
 import { composer } from "./composer.js";
@@ -75,9 +76,17 @@ export function sessionView(id) {
       if (receipt?.in_outbox) toast("It waits in the outbox until the machine is back.");
       return receipt;
     };
-    const more = !session.terminal && choices(agent, session, (choice) => act("set", { session: id, ...choice }));
+    const set = async (/** @type {Record<string, string>} */ choice) => {
+      if ((await act("set", { session: id, ...choice })) && isAtWork) toast("It holds from the next turn on.");
+    };
+    const more = !session.terminal && choices(agent, session, set);
+    const always = session.always ?? [];
     return h("div.dock", null,
       open > 0 && h("details.tool", { key: "todos" }, h("summary", null, h("strong", null, "To do"), `${todos.length - open} of ${todos.length} done`), todoList(todos)),
+      always.length > 0 &&
+        h("details.tool", { key: "always" },
+          h("summary", null, h("strong", null, "Always allowed"), plural(always.length, "answer")),
+          h("ol", null, always.map((it) => h("li", { key: it.ask_id }, it.covers, " ", takeBack(session, it))))),
       session.queued > 0 &&
         h("details.tool", { key: "queue", open: true },
           h("summary", null, h("strong", null, "Queue"), plural(session.queued, "prompt"), session.outbox > 0 && `, ${session.outbox} in the outbox`),

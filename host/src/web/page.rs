@@ -14,7 +14,8 @@ macro_rules! files {
 
 const FILES: &[(&str, &str)] = files! {
     "index.html" "icon.svg" "frame.css" "views.css"
-    "api.js" "ask.js" "diff.js" "dom.js" "main.js" "markdown.js" "mirror.js" "parts.js" "tools.js" "transcript.js"
+    "api.js" "ask.js" "attention.js" "diff.js" "dom.js" "main.js" "markdown.js" "mirror.js" "parts.js"
+    "tools.js" "transcript.js"
     "views/access.js" "views/board.js" "views/choices.js" "views/composer.js" "views/conversation.js" "views/inbox.js"
     "views/machines.js" "views/session.js" "views/start.js" "views/terminal.js" "views/usage.js" "views/workflows.js"
 };

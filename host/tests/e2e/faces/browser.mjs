@@ -12,7 +12,7 @@ export const url = process.argv[2];
 export const drover = (args, input = "") => execFileSync(process.env.DROVER, args, { input, encoding: "utf8", stdio: "pipe" }).trim();
 
 const browser = await tools("playwright-core").chromium.launch({ executablePath: execFileSync("which", ["chromium"], { encoding: "utf8" }).trim() });
-export const page = await browser.newPage({ viewport: { width: 1280, height: 800 } });
+export const page = await browser.newPage({ viewport: { width: 1280, height: 800 }, permissions: ["clipboard-read", "clipboard-write"] });
 page.setDefaultTimeout(90_000);
 page.on("dialog", (dialog) => dialog.accept());
 
@@ -23,6 +23,15 @@ page.on("request", (request) => request.url().startsWith(url) || request.url().s
 
 export const see = (text) => page.getByText(text).first().waitFor();
 export const press = (name) => page.getByRole("button", { name, exact: true }).first().click();
+
+/** Answers the ask that has the focus, as a person does: after a look at it. */
+export async function choose(key) {
+  await page.locator(".ask:focus footer [aria-disabled=false]").first().waitFor();
+  await page.waitForTimeout(650);
+  await page.keyboard.press(key);
+  await page.locator(".is-selected").waitFor();
+  await page.keyboard.press("Control+Enter");
+}
 
 /** Runs in the page. */
 function hiddenParts() {

@@ -2,7 +2,7 @@
 
 import assert from "node:assert/strict";
 import { readFileSync, writeFileSync } from "node:fs";
-import { drover, finish, look, page, press, see, url } from "./browser.mjs";
+import { choose, drover, finish, look, page, press, see, url } from "./browser.mjs";
 
 writeFileSync("../farm.toml", String.raw`version = 1
 [[turn]]
@@ -65,7 +65,7 @@ for (const [asker, key] of [["paging", "n"], ["importer", "2"], ["release", "y"]
   for (const step of order.findIndex((it) => it.startsWith(asker)) > 0 ? order.slice(0, order.findIndex((it) => it.startsWith(asker))).map(() => "j") : []) {
     await page.keyboard.press(step);
   }
-  await page.keyboard.press(key);
+  await choose(key);
   await page.getByRole("link", { name: asker }).waitFor({ state: "detached" });
 }
 await see("Nobody needs you");

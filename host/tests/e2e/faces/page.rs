@@ -24,3 +24,15 @@ fn a_session_on_a_box_is_driven_from_the_page() {
 fn every_view_works_and_is_accessible_on_a_desk_and_on_a_phone() {
     play(with_repo(Rig::on("openssh")), "page-views.mjs");
 }
+
+#[test]
+#[ignore = "needs chromium and the web tools"]
+fn no_typing_paste_or_double_click_answers_an_ask_or_sets_a_mode() {
+    play(Rig::new(), "page-accidents.mjs");
+}
+
+#[test]
+#[ignore = "needs chromium and the web tools"]
+fn always_takes_a_second_step_and_is_listed_and_taken_back() {
+    play(Rig::new(), "page-always.mjs");
+}
