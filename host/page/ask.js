@@ -143,7 +143,9 @@ export function askCard({ ask, asker }, namesAsker) {
       "aria-disabled": String(!isReady()),
       // With the focus, it would be pressed by the next space that is typed.
       onmousedown: (/** @type {MouseEvent} */ event) => event.preventDefault(),
-      onkeydown: (/** @type {KeyboardEvent} */ event) => event.repeat && event.preventDefault(),
+      onkeydown(/** @type {KeyboardEvent} */ event) {
+        if (event.repeat && event.key !== "Tab") event.preventDefault();
+      },
       onclick(/** @type {MouseEvent} */ event) {
         const isMeant = event.detail === 1 || (event.detail === 0 && !hasTypedSinceFocus());
         if (isMeant) run(action, /** @type {HTMLButtonElement} */ (event.currentTarget).form);

@@ -21,7 +21,8 @@ export const takesText = (target) => target instanceof Element && target.matches
 export function focusComposer(event) {
   const box = document.querySelector(".composer textarea");
   if (!(box instanceof HTMLElement)) return false;
-  const isText = !(event instanceof KeyboardEvent) || (isLetter(event) && event.key !== " ");
+  // A space presses a button and scrolls, as on any page. It would open a list, for the next letters to choose from.
+  const isText = !(event instanceof KeyboardEvent) || (isLetter(event) && (event.key !== " " || event.target instanceof HTMLSelectElement));
   if (isText && !takesText(event.target)) box.focus();
   return true;
 }

@@ -144,6 +144,8 @@ impl Transcript {
                 self.dir.clone_from(dir);
                 aside(ATTENTION, &format!("· moved from {from} to {to}"))
             }
+            System::AlwaysAllowed { covers, .. } => aside(DIM, &format!("· always allowed: {}", clip(covers, 200))),
+            System::TakenBack { .. } => aside(DIM, "· an \"always\" was taken back"),
             System::AskResolved { decision, .. } => match decision {
                 Decision::Allow { always: false } => aside(DIM, "  allowed"),
                 Decision::Allow { always: true } => aside(DIM, "  allowed, from now on"),

@@ -1,7 +1,6 @@
 //! Git for a sandboxed session. Its agent can make a repository, a filter or a hook name any
 //! program, so git runs in a sandbox like the agent's.
 
-use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::OnceLock;
@@ -47,7 +46,7 @@ impl Confinement {
     }
 
     pub(super) fn shared(&self) -> Option<Shared> {
-        Shared::of(self.folder(), self.lane.as_ref())
+        Mounts::shared_by(&self.config, self.lane.as_ref(), &self.env)
     }
 
     pub(super) fn outgoing(&self) -> Outgoing {
@@ -78,7 +77,7 @@ impl Confinement {
         }
         let mut command = sandbox::bubblewrap(dir, &mounts, &self.env)?;
         // The session's folder is a mount of its own there, and its repository may be above it.
-        command.args(["env", "GIT_DISCOVERY_ACROSS_FILESYSTEM=1", "git"].map(OsString::from));
+        command.args(["env", "GIT_DISCOVERY_ACROSS_FILESYSTEM=1", "git"]);
         Ok(command)
     }
 

@@ -50,7 +50,7 @@ impl Mounts {
         mounts.add_users_paths(config, env)?;
         mounts.add_programs(Some(program), env);
         let session = config.root.join("sessions").join(&config.session_id);
-        match Shared::of(top, lane).filter(|shared| shared.top == top) {
+        match mounts.shared(top, lane).filter(|shared| shared.top == top) {
             Some(shared) => mounts.all.extend(shared.mounts(&Outgoing::of(&session), true)),
             None => mounts.all.extend(repository::own_mounts(top)),
         }
@@ -65,7 +65,7 @@ impl Mounts {
         // A path that has gone since must not keep the work from landing.
         let _ = mounts.add_users_paths(config, env);
         mounts.add_programs(None, env);
-        let Some(shared) = Shared::of(top, lane) else {
+        let Some(shared) = mounts.shared(top, lane) else {
             mounts.all.extend(repository::own_mounts(top));
             return Ok(mounts);
         };
@@ -76,6 +76,19 @@ impl Mounts {
             }
         }
         Ok(mounts)
+    }
+
+    /// The repository that the session shares with others, if there is one.
+    pub fn shared_by(config: &Config, lane: Option<&Lane>, env: &Env) -> Option<Shared> {
+        let top = Path::new(lane.map_or(&config.dir, |lane| &lane.root));
+        let mut mounts = Self::around(top, config, env).ok()?;
+        let _ = mounts.add_users_paths(config, env);
+        mounts.shared(top, lane)
+    }
+
+    /// Outside a lane, the agent could have made up a repository wherever it may write.
+    fn shared(&self, top: &Path, lane: Option<&Lane>) -> Option<Shared> {
+        Shared::of(top, lane).filter(|shared| lane.is_some() || !self.is_writable(&shared.common))
     }
 
     /// `top` is the folder that the agent may write in.

@@ -170,3 +170,37 @@ fn nor_when_it_moves() {
     assert!(rig.run(&["diff", "s", "--turn", "1"]).ok().stdout.contains("+wool"));
     assert!(!rig.path("escaped").exists());
 }
+
+#[test]
+#[ignore = "needs bubblewrap and git"]
+fn a_submodule_follows_the_base_and_many_new_files_land() {
+    let rig = with_repo(Rig::new());
+    at_home(
+        &rig,
+        "git init -q ../shears; git -C ../shears commit -qm One --allow-empty
+         git -c protocol.file.allow=always submodule add -q ../shears; git commit -qm Shears
+         git config commit.gpgSign true",
+    );
+    run_with(&rig, "s", LANE, &["mkdir flock; for n in $(seq 150); do echo $n > flock/$n; done"]).ok();
+    at_home(
+        &rig,
+        "cd shears; echo 2 > blade; git add .; git commit -qm Two; cd ..; git commit --no-gpg-sign -qam Sharper",
+    );
+    rig.run(&["land", "s"]).ok();
+    assert_eq!(sh(&rig, dir_of(&rig, "s"), "cat shears/blade"), "2");
+    assert_eq!(at_home(&rig, "cat flock/150; git fsck --no-dangling"), "150");
+    rig.run(&["rm", "s"]).ok();
+}
+
+#[test]
+#[ignore = "needs bubblewrap and git"]
+fn a_submodules_checkout_has_checkpoints() {
+    let rig = with_repo(Rig::new());
+    at_home(
+        &rig,
+        "git init -q ../shears; git -C ../shears commit -qm One --allow-empty
+         git -c protocol.file.allow=always submodule add -q ../shears",
+    );
+    run_with(&rig, "s", &["--sandbox", "--dir", "shears"], &["echo 1 > blade"]).ok();
+    assert!(rig.run(&["diff", "s"]).ok().stdout.contains("+1"));
+}
