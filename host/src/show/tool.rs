@@ -135,3 +135,15 @@ fn shortened(indent: &str, lines: &[Line], most: usize) -> String {
     };
     lines[..shown].iter().chain(&rest).map(line).collect()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_ask_about_a_drover_command_says_what_it_would_do() {
+        let call = Call::new("drover", &serde_json::json!({"command": "stop", "what": "stop the session s"}), "/");
+        let shown = anstream::adapter::strip_str(&call.whole()).to_string();
+        assert_eq!(shown, "● drover stop the session s\n  command: stop\n");
+    }
+}

@@ -63,6 +63,8 @@ impl Git {
                         "fetch",
                         "--quiet",
                         "--update-shallow",
+                        // A sandbox sees the source's repository, and not the checkout that its config names.
+                        "--upload-pack=git --work-tree=/ upload-pack",
                     ];
                     let source = holder.dir.join(holder.text(&["rev-parse", "--git-common-dir"])?);
                     inner.seeing(&source).call(&fetch).arg(&source).arg(format!("+{commit}:{GIVEN}")).bytes()?;

@@ -36,3 +36,9 @@ fn no_typing_paste_or_double_click_answers_an_ask_or_sets_a_mode() {
 fn always_takes_a_second_step_and_is_listed_and_taken_back() {
     play(Rig::new(), "page-always.mjs");
 }
+
+#[test]
+#[ignore = "needs chromium and the web tools"]
+fn the_warnings_of_the_host_and_of_an_ask_are_shown() {
+    play(Rig::new(), "page-warnings.mjs");
+}

@@ -1,0 +1,23 @@
+// What the user must be told. The host's snapshot is a stand-in here.
+
+import assert from "node:assert/strict";
+import { drover, finish, look, page, see, url } from "./browser.mjs";
+
+drover(["run", "fake", "hi", "--name", "s"]);
+const ask = (id, name, input) => ({ ask_id: id, kind: "permission", tool_name: name, input, options: ["allow", "always", "deny"] });
+const asks = [ask("A", "drover", { command: "stop", what: "stop the session <b>other</b>" }), ask("B", "Bash", { command: "make", approval_warning: "It runs outside the sandbox." })];
+const snapshot = {
+  type: "snapshot",
+  rev: 1,
+  machines: [],
+  sessions: [{ ...JSON.parse(drover(["ls", "--json"])), asks }],
+  warnings: [{ code: "io", message: "The database was damaged.", hint: "Add your rules again." }],
+};
+await page.route("**/api/events", (route) => route.fulfill({ contentType: "text/event-stream", body: `retry: 600000\ndata: ${JSON.stringify(snapshot)}\n\n` }));
+await page.goto(`${url}#/inbox`);
+await Promise.all(["stop the session <b>other</b>", "It runs outside the sandbox."].map(see));
+assert.match(await page.locator(".warnings[role=alert]").innerText(), /damaged\.\s+Add your rules again/);
+await page.getByRole("button", { name: "Always…" }).last().click();
+await see("Always allow what the agent counts as like this Bash call?");
+await look("warnings");
+await finish();
