@@ -83,3 +83,20 @@ fn typing_and_pasting_at_an_open_ask_make_prompts_and_no_answer() {
     chat.choose("y").see("from now on").see("› y").see("✓ done").press("\x04").exits(0);
     assert_eq!(prompts_in(&rig.journal("s")), ["go", "wait", "y\na\ny"]);
 }
+
+#[test]
+#[ignore = "needs util-linux's script"]
+fn a_long_line_stays_whole_below_what_arrives_while_it_is_typed() {
+    let rig = Rig::new();
+    let scenario = rig.scenario("s", &["{ run = 'touch first' }"]);
+    let draft = "ewe ".repeat(60);
+    let chat = Terminal::run(&rig, &["run", "fake", "--name", "s", "--scenario", &scenario]);
+    let mut chat = chat.see("› ").press(&format!("{draft}\x01a ")).see("› a ewe");
+    rig.run(&["send", "s", "go", "--detach"]).ok();
+    chat.until_screen(|screen| {
+        let shown = screen.contents();
+        let below = shown.split_once("(then Enter)\n› a ").map(|(_, line)| line.replace([' ', '\n'], ""));
+        below == Some(draft.replace(' ', "")) && shown.matches("a ewe").count() == 1 && screen.cursor_position().1 == 4
+    });
+    chat.press("\x05\x15").choose("n").see("denied").see("✓ done").press("\x04").exits(0);
+}

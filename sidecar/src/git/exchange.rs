@@ -179,3 +179,14 @@ fn show(branches: &Folder, name: &str, read: Option<&String>, wanted: Option<&St
     }
     outcome
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_record_of_version_1_opens() {
+        let record: Record = json::parse(br#"{"shown":{"s-1":"c0ffee"},"own":["s-1"]}"#).unwrap();
+        assert_eq!(record, Record { shown: [("s-1".into(), "c0ffee".into())].into(), own: ["s-1".into()].into() });
+    }
+}

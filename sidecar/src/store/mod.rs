@@ -8,6 +8,7 @@
 //!                  screen.txt       a terminal's text, masked
 //!                  given/           the files that a terminal agent is started with
 //!                  loan.json        what has to be put back in the session's folder
+//!                  outgoing/        what git writes in a sandbox, until the repository has it
 //! ROOT/mcp.json                     the MCP servers of each project
 //! ROOT/jobs/ID/                     the outcome of a command, until the host has stored it
 //! ROOT/accounts/AGENT/NAME/         an account's own files, its login among them
