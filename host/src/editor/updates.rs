@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use drover_protocol::ask::{Ask, AskKind};
+use drover_protocol::ask::{Ask, AskKind, WARNING};
 use drover_protocol::content::{Block, Delta, ImageSource, StreamEvent, ToolOutput};
 use drover_protocol::event::{Body, System};
 use serde_json::{Value, json};
@@ -143,7 +143,7 @@ fn content(block: &Block) -> Option<Value> {
 fn tool_call(id: &str, name: &str, input: &Value, dir: &str) -> Value {
     let path = input["file_path"].as_str();
     let diff = |edit: &Value| json!({"type": "diff", "path": path.unwrap_or_default(), "oldText": edit["old_string"], "newText": text(&edit["new_string"])});
-    let (kind, content) = match name {
+    let (kind, mut content) = match name {
         "Write" => ("edit", vec![diff(&json!({"new_string": input["content"]}))]),
         "Edit" => ("edit", vec![diff(input)]),
         "MultiEdit" => ("edit", list(&input["edits"]).iter().map(diff).collect()),
@@ -156,6 +156,8 @@ fn tool_call(id: &str, name: &str, input: &Value, dir: &str) -> Value {
             (if name == "Bash" { "execute" } else { "other" }, content.into_iter().collect())
         }
     };
+    let warning = input[WARNING].as_str();
+    content.extend(warning.map(|text| json!({"type": "content", "content": {"type": "text", "text": text}})));
     let locations: Vec<Value> = path.map(|path| json!({"path": path})).into_iter().collect();
     json!({"toolCallId": id, "title": Call::new(name, input, dir).headline(), "kind": kind, "rawInput": input, "content": content, "locations": locations})
 }

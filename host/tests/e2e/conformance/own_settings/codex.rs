@@ -110,6 +110,7 @@ fn their_own_policy_comes_back_after_a_plan() {
 #[ignore = "needs the pinned agents"]
 fn no_session_marks_a_project_as_trusted() {
     let trial = with_config("", &[touch("run")]);
+    trial.put("project/.codex/rules/default.rules", "prefix_rule(pattern = ['touch'], decision = 'allow')");
     let before = trial.text_of(CONFIG);
     assert_eq!(trial.under_drover("ask").made, [""; 0]);
     assert_eq!(trial.under_drover("full").made, ["run"]);
