@@ -5,7 +5,7 @@ import { act, toast } from "./api.js";
 import { forgetCards, hasTypedSinceFocus, isAmidTyping, isLetter, isSeen, trackCards } from "./attention.js";
 import { h, redraw } from "./dom.js";
 import { field, fieldsOf, pill } from "./parts.js";
-import { detailOf, list, subjectOf, whatOf } from "./tools.js";
+import { detailOf, list, subjectOf } from "./tools.js";
 
 /** @type {Set<string>} The cards whose answer is on its way, or has arrived. */
 const answered = new Set();
@@ -157,16 +157,16 @@ export function askCard({ ask, asker }, namesAsker) {
   };
   const onsubmit = (/** @type {SubmitEvent} */ event) => event.preventDefault();
 
-  const what = whatOf(ask.tool_name, ask.input);
   const headline = isQuestion ? "A question" : ask.kind === "plan" ? "A plan" : ask.tool_name;
   const label = `${asker.name} asks: ${headline} ${ask.ask_id.slice(-4)}`;
   return h("form.ask", { key: card, "data-shows": shows, tabindex: 0, onsubmit, onkeydown, onblur, "aria-label": label },
     h("header", null,
       h("strong", null, headline),
-      what ? h("span", null, what) : ask.tool_name !== "Bash" && h("code", null, subjectOf(ask.input, asker.dir)),
+      ask.tool_name !== "Bash" && h("code", null, subjectOf(ask.input, asker.dir)),
       ask.input?.prod && pill("failed", "production"),
       namesAsker && h("a", { href: asker.href }, asker.name)),
-    !isQuestion && detailOf(ask.tool_name, ask.input),
+    // Nobody is asked to allow what they can't see.
+    !isQuestion && detailOf(ask.tool_name, ask.input, Infinity),
     ask.input?.approval_warning && h("p.is-needs_you", null, String(ask.input.approval_warning)),
     terms.fields,
     confirming === card && h("p.covers", { role: "alert" }, `Always allow ${covered(ask)}?`),

@@ -26,13 +26,6 @@ export function subjectOf(input, dir) {
   return (subject.startsWith(`${dir}/`) ? subject.slice(dir.length + 1) : subject).split("\n")[0];
 }
 
-/**
- * What a `drover` command would do, in the host's ask about it.
- * @param {string} name
- * @param {Json} input
- */
-export const whatOf = (name, input) => (name === "drover" ? text(input?.what) : "");
-
 /** @param {Block} block */
 export function image({ source }) {
   const isOwn = source?.type === "base64" && /^image\/(png|jpeg|gif|webp)$/.test(source.media_type);
@@ -45,8 +38,8 @@ export function todoList(todos) {
 }
 
 /** @param {string} whole */
-function output(whole) {
-  return whole.trim() && h("pre", { tabindex: 0 }, whole.length > MOST_LETTERS ? `${whole.slice(0, MOST_LETTERS)}\n… drover log --json has the rest` : whole.trimEnd());
+function output(whole, most = MOST_LETTERS) {
+  return whole.trim() && h("pre", { tabindex: 0 }, whole.length > most ? `${whole.slice(0, most)}\n… drover log --json has the rest` : whole.trimEnd());
 }
 
 /**
@@ -55,15 +48,15 @@ function output(whole) {
  * @param {Json} input
  * @returns {Child}
  */
-export function detailOf(name, input) {
+export function detailOf(name, input, most = MOST_LETTERS) {
   if (name === "Write") return replacement("", text(input?.content));
   if (name === "Edit") return replacement(text(input?.old_string), text(input?.new_string));
   if (name === "MultiEdit") return list(input?.edits).map((edit) => detailOf("Edit", edit));
   if (name === "TodoWrite") return todoList(input?.todos);
-  if (name === "Bash" || whatOf(name, input)) return output(text(input?.command));
+  if (name === "Bash") return output(text(input?.command), most);
   if (text(input?.plan)) return h("div.prose", null, markdown(input.plan));
-  if (["Access", "Land", "Delegate", "Approve", "Terminal"].includes(name) && text(input?.description)) return output(text(input?.description).split("\n").slice(1).join("\n"));
-  return Object.keys(input ?? {}).length > 0 && output(JSON.stringify(input, null, 2));
+  if (["Access", "Land", "Delegate", "Approve", "Terminal", "drover"].includes(name) && text(input?.description)) return output(text(input?.description).split("\n").slice(1).join("\n"), most);
+  return Object.keys(input ?? {}).length > 0 && output(JSON.stringify(input, null, 2), most);
 }
 
 /**

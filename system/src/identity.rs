@@ -1,8 +1,8 @@
 //! Who and where this process is. Nothing here calls `getpwuid`, which can crash a static binary.
 
+use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 
-use drover_protocol::Millis;
 use drover_protocol::sidecar::{Env, Machine};
 
 use crate::{clock, hash};
@@ -47,16 +47,18 @@ pub const ID_VARIABLE: &str = "DROVER_MACHINE_ID";
 pub struct Traits {
     pub system_id: String,
     pub boot_id: String,
-    /// When the folder `/` was made.
-    pub root_born_at: Option<Millis>,
+    /// Tells the roots of two containers apart: when `/` was made, or its device where that is not kept.
+    pub root_id: u64,
 }
 
 pub fn traits() -> Traits {
     let line_in = |path| std::fs::read_to_string(path).unwrap_or_default().trim().to_owned();
+    let root_id =
+        |root: std::fs::Metadata| root.created().ok().map(clock::millis).filter(|&at| at > 0).unwrap_or(root.dev());
     Traits {
         system_id: line_in("/etc/machine-id"),
         boot_id: line_in("/proc/sys/kernel/random/boot_id"),
-        root_born_at: std::fs::metadata("/").and_then(|root| root.created()).ok().map(clock::millis),
+        root_id: std::fs::metadata("/").map_or(0, root_id),
     }
 }
 

@@ -3,7 +3,7 @@
 import { h } from "../dom.js";
 import { mirror } from "../mirror.js";
 import { ago, empty, pill, plural } from "../parts.js";
-import { subjectOf, whatOf } from "../tools.js";
+import { subjectOf } from "../tools.js";
 
 /** @type {[string, State[]][]} */
 const COLUMNS = [["Needs you", ["needs_you"]], ["Working", ["working"]], ["Idle", ["idle", "paused"]], ["Stopped", ["done"]]];
@@ -41,7 +41,7 @@ export function board() {
     };
     const card = (/** @type {Session} */ session) => {
       const [ask, parent] = [session.asks[0], mirror.sessions.get(session.parent ?? "")];
-      const line = ask ? `${ask.input?.questions?.[0]?.question ?? `${ask.tool_name} ${whatOf(ask.tool_name, ask.input) || subjectOf(ask.input, session.dir)}`}` : session.status;
+      const line = ask ? `${ask.input?.questions?.[0]?.question ?? `${ask.tool_name} ${subjectOf(ask.input, session.dir)}`}` : session.status;
       return h("article.card", { key: session.id },
         h("header", null, h("a.name", { href: `#/sessions/${session.id}` }, session.name), h("time", null, ago(session.updated_at))),
         line && h("p.line", null, line),

@@ -1,8 +1,11 @@
+use drover_protocol::Result;
 use drover_protocol::ask::StandingApproval;
+use drover_protocol::broker::Delegation;
 use drover_protocol::host::{Find, List, SessionView, TakeBack};
 use serde::Serialize;
 
 use super::{Context, Exit};
+use crate::console;
 use crate::show::style::{BOLD, DIM, PLAIN};
 use crate::show::table;
 
@@ -32,7 +35,10 @@ pub async fn run(context: &mut Context, Args { session, revoke }: Args) -> Exit 
             return context.done(&session, &format!("taken back; {} has {left} left", session.name));
         }
         (Some(session), None) => vec![context.client.call(&Find { session }).await?],
-        (None, _) => context.client.call(&List {}).await?.sessions,
+        (None, _) => {
+            tell_of_routes(context).await?;
+            context.client.call(&List {}).await?.sessions
+        }
     };
     let rows: Vec<Row> = sessions.iter().flat_map(rows_of).collect();
     let cells = |row: &Row| {
@@ -41,8 +47,27 @@ pub async fn run(context: &mut Context, Args { session, revoke }: Args) -> Exit 
     context.list(
         &rows,
         |rows| table(["ID", "SESSION", "ALWAYS ALLOWS"], rows.iter().map(cells)),
-        "nothing is always allowed in a session; drover delegation lists the routes between machines",
+        "nothing is always allowed in a session",
     )
+}
+
+/// Says what an `always` has just come to, beside those before it.
+pub async fn tell_of_all(context: &mut Context, session: String) -> Result<()> {
+    let SessionView { name, always, .. } = context.client.call(&Find { session }).await?;
+    for StandingApproval { ask_id, covers, .. } in always {
+        console::remark(&format!("always allowed: {covers}; to take it back: drover always {name} --revoke {ask_id}"));
+    }
+    tell_of_routes(context).await
+}
+
+/// An `always` to a `delegate` opens a route, which is no session's.
+async fn tell_of_routes(context: &mut Context) -> Result<()> {
+    for (from, to) in context.client.call(&Delegation::default()).await?.routes {
+        console::remark(&format!(
+            "agents on {from} may start others on {to}, until: drover delegation revoke {from} {to}"
+        ));
+    }
+    Ok(())
 }
 
 fn rows_of(session: &SessionView) -> impl Iterator<Item = Row<'_>> {

@@ -4,7 +4,7 @@ use drover_protocol::access::{Scope, Terms};
 use drover_protocol::ask::Decision;
 use drover_protocol::{Millis, host};
 
-use super::{Context, Exit, grant, send};
+use super::{Context, Exit, always, grant, send};
 use crate::console::Keyboard;
 
 #[derive(clap::Args)]
@@ -68,5 +68,8 @@ impl From<Answer> for host::Answer {
 
 pub async fn run(context: &mut Context, answer: host::Answer) -> Exit {
     let receipt = context.client.call(&answer).await?;
+    if answer.decision == (Decision::Allow { always: true }) && !context.json {
+        always::tell_of_all(context, receipt.session_id.clone()).await?;
+    }
     send::report(context, &receipt)
 }

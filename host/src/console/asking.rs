@@ -139,10 +139,10 @@ impl Asking {
             return "the agent is waiting for you at its terminal, which drover attach shows".to_owned();
         }
         if !self.is_question() {
-            return format!(
-                "{} is waiting for you: drover allow {id}, or drover deny {id}",
-                self.ask.request.tool_name
-            );
+            let covers = self.ask.request.always_covers.as_ref();
+            let always = covers.map(|covers| format!("\nwith --always, that also allows {covers}")).unwrap_or_default();
+            let tool = &self.ask.request.tool_name;
+            return format!("{tool} is waiting for you: drover allow {id}, or drover deny {id}{always}");
         }
         let questions: Vec<&str> =
             self.questions().iter().filter_map(|question| question["question"].as_str()).collect();

@@ -20,12 +20,13 @@ impl Origin {
         let Some(pid) = client_pid.filter(|&pid| pid > 0) else { return Self::User };
         let Some(enclosures) = process::enclosures(pid) else { return Self::Unknown("a process that has ended") };
         let mut marked = None;
+        let mut is_in_job = false;
         for enclosure in &enclosures {
             match enclosure {
                 Enclosure::Keeper(id) if is_session(host, id) => return Self::Session(id.clone()),
                 Enclosure::JobRunner(id) => match host.lock().store.starter_of(id) {
                     Ok(Some(session_id)) => return Self::Session(session_id),
-                    Ok(None) => return Self::User,
+                    Ok(None) => is_in_job = true,
                     Err(_) => return Self::Unknown("a job whose record can't be read"),
                 },
                 // The outermost counts, since a process can set any for its children.
@@ -36,7 +37,7 @@ impl Origin {
         }
         let has_marker = enclosures.iter().any(|it| matches!(it, Enclosure::Marker(_)));
         match marked {
-            _ if has_marker && enclosures.contains(&Enclosure::Us) => {
+            _ if has_marker && !is_in_job && enclosures.contains(&Enclosure::Us) => {
                 Self::Unknown("a project's set-up or check, or an agent that has no session")
             }
             Some(session_id) => Self::Session(session_id),

@@ -41,14 +41,8 @@ impl Call {
         let is_listed = !detail.is_empty()
             || input.get("questions").is_some()
             || input.as_object().is_some_and(|input| input.is_empty());
-        // The host's ask about a `drover` command says what that would do.
-        let what = text("what").filter(|_| name == "drover");
-        if what.is_some() {
-            detail.extend(text("command").map(|command| (DIM, format!("command: {command}"))));
-        }
         let subject =
             match SUBJECTS.into_iter().find_map(|key| Some((key, text(key)?))).filter(|_| !name.starts_with("mcp__")) {
-                _ if what.is_some() => what.unwrap_or_default().to_owned(),
                 Some(("file_path" | "path", path)) => path.strip_prefix(&format!("{dir}/")).unwrap_or(path).to_owned(),
                 Some((_, subject)) => subject.to_owned(),
                 None if is_listed => String::new(),
@@ -134,16 +128,4 @@ fn shortened(indent: &str, lines: &[Line], most: usize) -> String {
         format!("{indent}  {}\n", paint(*style, &clip(&line.replace('\t', "    "), WIDEST_LINE)))
     };
     lines[..shown].iter().chain(&rest).map(line).collect()
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn an_ask_about_a_drover_command_says_what_it_would_do() {
-        let call = Call::new("drover", &serde_json::json!({"command": "stop", "what": "stop the session s"}), "/");
-        let shown = anstream::adapter::strip_str(&call.whole()).to_string();
-        assert_eq!(shown, "● drover stop the session s\n  command: stop\n");
-    }
 }

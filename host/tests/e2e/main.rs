@@ -22,6 +22,7 @@ mod stand_ins;
 mod streams;
 mod terminal;
 mod terminals;
+mod trust;
 mod wires;
 mod workflows;
 mod workspace;

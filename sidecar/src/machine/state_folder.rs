@@ -27,7 +27,7 @@ struct Owner {
     /// Every host name that it has had, the latest last.
     names: Vec<String>,
     boot_id: String,
-    root_born_at: Option<u64>,
+    root_id: u64,
 }
 
 struct Folder {
@@ -52,11 +52,11 @@ pub fn find() -> PathBuf {
     if std::env::var_os(identity::ID_VARIABLE).is_some() {
         return base.join(machine.id);
     }
-    let Traits { system_id, boot_id, root_born_at } = identity::traits();
+    let Traits { system_id, boot_id, root_id } = identity::traits();
     let system = if system_id.is_empty() { system_id } else { hash::of_bytes(system_id.as_bytes())[..16].to_owned() };
     let here = Here {
         first_id: machine.id,
-        owner: Owner { version: VERSION, system, names: vec![machine.hostname], boot_id, root_born_at },
+        owner: Owner { version: VERSION, system, names: vec![machine.hostname], boot_id, root_id },
         is_home_on_network: files::is_on_network_disk(&base),
         known_id: std::env::var(KNOWN_ID_VARIABLE).ok(),
         other_ids: std::env::var(OTHER_IDS_VARIABLE).unwrap_or_default().split(' ').map(str::to_owned).collect(),
@@ -91,7 +91,7 @@ fn choose<'a>(here: &Here, folders: &'a [Folder]) -> Option<&'a Folder> {
     };
     // Containers that share a home have one kernel, and often no `/etc/machine-id`, but each has a root of its own.
     let has_this_root = |folder: &&Folder| {
-        !own.system.is_empty() && folder.owner.as_ref().is_some_and(|owner| owner.root_born_at == own.root_born_at)
+        !own.system.is_empty() && folder.owner.as_ref().is_some_and(|owner| owner.root_id == own.root_id)
     };
     let candidates = || folders.iter().filter(may_be_own);
     let only_one_with_this_root = || match candidates().filter(has_this_root).collect::<Vec<_>>()[..] {
@@ -122,8 +122,14 @@ mod tests {
     /// A letter each for the system (`-` for none), the name, the boot and the root.
     fn owner(letters: &str) -> Owner {
         let letter = |at: usize| letters[at..=at].replace('-', "");
-        let root_born_at = Some(letters.as_bytes()[3].into());
-        Owner { version: VERSION, system: letter(0), names: vec![letter(1)], boot_id: letter(2), root_born_at }
+        let root_id = letters.as_bytes()[3].into();
+        Owner { version: VERSION, system: letter(0), names: vec![letter(1)], boot_id: letter(2), root_id }
+    }
+
+    #[test]
+    fn a_file_of_version_1_keeps_every_value() {
+        let sample = include_bytes!("../../../host/tests/e2e/formats/v1/machine.json");
+        assert_eq!(json::line(&json::parse::<Owner>(sample).unwrap()), sample);
     }
 
     #[test]

@@ -116,7 +116,7 @@ async fn ask<'a>(
 ) -> Result<HeldAsk<'a>> {
     let description = format!("{words}{}\nYou are asked because {}.", details(fields), question.reason);
     let description = Masker::default().mask(&description).into_owned();
-    let input = json!({"description": description, "what": description, "host_command": request.command});
+    let input = json!({"description": description, "host_command": request.command});
     let request_id = host.id.derive(&call.id, &format!("{} {}", member.id, hash::of_bytes(&json::line(fields))));
     let mut changes = host.lock().changes.subscribe();
     let held = host.hold_ask(&member.id, &request_id, own_asks::permission("drover", input, question), false)?;

@@ -55,10 +55,7 @@ fn a_token_is_checked_and_without_a_keyring_kept_in_a_private_file() {
     assert_eq!(sh(&rig, rig.path("state/secrets"), "ls"), "");
 }
 
-#[test]
-#[ignore = "needs dbus, gnome-keyring and secret-tool"]
-fn with_a_secret_service_the_token_is_in_no_file() {
-    let mut rig = with_stand_in("gh");
+pub fn with_keyring(mut rig: Rig) -> Rig {
     let bus = format!("unix:path={}", rig.path("bus").display());
     rig.env.extend([
         ("DBUS_SESSION_BUS_ADDRESS".into(), bus.clone()),
@@ -70,6 +67,13 @@ fn with_a_secret_service_the_token_is_in_no_file() {
             "dbus-daemon --session --fork --address={bus}; echo -n baa | gnome-keyring-daemon --unlock --components=secrets >/dev/null 2>&1; gnome-keyring-daemon --start --components=secrets >/dev/null 2>&1"
         ),
     );
+    rig
+}
+
+#[test]
+#[ignore = "needs dbus, gnome-keyring and secret-tool"]
+fn with_a_secret_service_the_token_is_in_no_file() {
+    let rig = with_keyring(with_stand_in("gh"));
     assert_eq!(add_target(&rig, &["hub", "--tool", "gh", "--no-check"], TOKEN).ok().json()[0]["kept_in"], "keyring");
     assert_eq!(at_home(&rig, &format!("secret-tool lookup service drover; grep -rlF -D skip {TOKEN} .. || :")), TOKEN);
     rig.run(&["rule", "allow"]).ok();

@@ -17,7 +17,7 @@ use crate::rig::{Finished, Rig};
 /// It is shaped like no known secret, so only a mask that was told of it hides it.
 const TOKEN: &str = "seven-sheep-in-a-pen";
 
-fn add_target(rig: &Rig, args: &[&str], secret: &str) -> Finished {
+pub fn add_target(rig: &Rig, args: &[&str], secret: &str) -> Finished {
     let mut adding = rig.spawn_piped(&[&["target", "add", "--secret-stdin", "--json"], args].concat());
     adding.write(secret);
     adding.finish()

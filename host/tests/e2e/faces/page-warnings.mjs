@@ -5,7 +5,7 @@ import { drover, finish, look, page, see, url } from "./browser.mjs";
 
 drover(["run", "fake", "hi", "--name", "s"]);
 const ask = (id, name, input) => ({ ask_id: id, kind: "permission", tool_name: name, input, options: ["allow", "always", "deny"] });
-const asks = [ask("A", "drover", { command: "stop", what: "stop the session <b>other</b>" }), ask("B", "Bash", { command: "make", approval_warning: "It runs outside the sandbox." })];
+const asks = [ask("A", "drover", { description: `stop the session <b>other</b>\n${"baa ".repeat(50_000)}the very end` }), ask("B", "Bash", { command: "make", approval_warning: "It runs outside the sandbox." })];
 const snapshot = {
   type: "snapshot",
   rev: 1,
@@ -15,7 +15,7 @@ const snapshot = {
 };
 await page.route("**/api/events", (route) => route.fulfill({ contentType: "text/event-stream", body: `retry: 600000\ndata: ${JSON.stringify(snapshot)}\n\n` }));
 await page.goto(`${url}#/inbox`);
-await Promise.all(["stop the session <b>other</b>", "It runs outside the sandbox."].map(see));
+await Promise.all(["stop the session <b>other</b>", "the very end", "It runs outside the sandbox."].map(see));
 assert.match(await page.locator(".warnings[role=alert]").innerText(), /damaged\.\s+Add your rules again/);
 await page.getByRole("button", { name: "Always…" }).last().click();
 await see("Always allow what the agent counts as like this Bash call?");

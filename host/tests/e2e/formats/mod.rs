@@ -3,6 +3,7 @@
 //! `v1` has a host with one machine and one agent of the user's. The machine's session has had one
 //! turn and is paused, with a second prompt in its queue and a third in the host's outbox.
 //! `database-6` has the tables that came later, a secret, and a run that waits for approval.
+//! `database-7` has a mirror of its own, the host's id, two records, and an open ask of the host's.
 
 use std::fs;
 use std::mem::discriminant;
@@ -66,6 +67,12 @@ fn a_host_and_a_session_of_version_1_open_whole_and_go_on() {
     assert!(journal.iter().any(|event| event["message"]["content"][0]["content"] == "merino"), "--env was forgotten");
     let conversations: Vec<&Value> = journal.iter().filter_map(|event| event.get("native_id")).collect();
     assert_eq!(conversations, [&view["native_id"]; 2]);
+
+    rig.kill_host();
+    let record = "SELECT id, body ->> 'machine', body ->> 'access' FROM session_records";
+    let db = rusqlite::Connection::open(rig.path("state/host.db")).unwrap();
+    let record: (String, String, String) = db.query_row(record, [], |row| row.try_into()).unwrap();
+    assert_eq!(json!(record), json!([SESSION, "box", view["mode"]]));
 }
 
 /// Whether `new` has every value of `old`, in its place.
@@ -101,6 +108,32 @@ fn a_database_of_version_6_shows_all_that_it_did_and_goes_on() {
     rig.start_fake("s", "full", &[r#"{ run = "gh pr list" }"#]);
     rig.run(&["wait", "s"]).ok();
     assert_eq!(fs::read_to_string(rig.path("home/saw")).unwrap(), "GH_TOKEN=seven-sheep-in-a-pen\n");
+}
+
+#[test]
+fn a_database_of_version_7_keeps_its_id_its_records_and_its_open_ask() {
+    let (rig, folder) = (Rig::new(), sample("../database-7"));
+    copy_folder(&folder, &rig.path("state"));
+    for name in ["host", "mirror"] {
+        let dump = fs::read_to_string(folder.join(format!("{name}.sql"))).unwrap();
+        let db = rusqlite::Connection::open(rig.path(&format!("state/{name}.db"))).unwrap();
+        db.execute_batch(&dump).unwrap();
+        // These make the mirror differ from the records, and the ask young enough to be kept.
+        let changes = match name {
+            "host" => "UPDATE own_asks SET body = json_set(body, '$.asked_at', unixepoch() * 1000)",
+            _ => "UPDATE sessions SET summary = json_remove(summary, '$.parent', '$.asks[0].input.description')",
+        };
+        db.execute_batch(changes).unwrap();
+    }
+    let (boss, kid) = (rig.session("boss"), rig.session("kid"));
+    assert_eq!(json!([kid["parent"], boss["state"]]), json!([boss["id"], "needs_you"]));
+    assert!(boss["asks"][0]["input"]["description"].as_str().unwrap().starts_with("start fake on local"));
+    assert_eq!(rig.run(&["log", "boss", "--json"]).ok().json().len(), boss["last_seq"]);
+    rig.run(&["allow", "boss", "--always"]).ok();
+    assert_eq!(rig.run(&["delegation", "--json"]).ok().json()[0]["routes"], json!([["box", "local"]]));
+    let verified = rig.run(&["audit", "verify", "--json"]).ok();
+    assert_eq!(json!([verified.json()[0]["rows"], verified.stderr]), json!([2, ""]));
+    assert_eq!(fs::read(rig.path("state/host.id")).unwrap(), fs::read(folder.join("host.id")).unwrap());
 }
 
 #[test]
