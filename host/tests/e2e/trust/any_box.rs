@@ -140,12 +140,13 @@ impl Play {
         {
             self.routed.insert(call["input"]["name"].as_str().unwrap().to_owned());
         }
+        // This shows if the test fails.
+        println!("{number}: {session} calls {call}");
         let reaction = self.scripted.make_call(&session, call);
         if reaction["command"] == "raise" {
             self.deal_with_ask(&session, &reaction);
         }
-        self.scripted.end_call(&session, &call_id);
-        self.scripted.sync();
+        self.scripted.end_call_and_wait(&session, &call_id);
         for ask in self.scripted.sessions[&session]["asks"].as_array().cloned().unwrap() {
             self.scripted.resolve_ask(&session, &ask["ask_id"], &json!("cancelled"));
         }

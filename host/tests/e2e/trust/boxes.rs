@@ -62,8 +62,7 @@ fn a_call_id_that_is_used_again_gets_nothing_of_its_first_grant() {
     add_targets_beside(&rig, &mut scripted);
     let call_id = clock::new_id();
     assert_eq!(scripted.make_call(&id, borrow(&call_id, "dev"))["secrets"], json!([TOKENS[0].1]));
-    scripted.end_call(&id, &call_id);
-    scripted.sync();
+    scripted.end_call_and_wait(&id, &call_id);
     let raise = scripted.make_call(&id, borrow(&call_id, "prod"));
     assert!(description(&raise).contains("prod (PRODUCTION)"));
     assert_eq!(scripted.answered(&rig, &raise, &["allow"])["secrets"], json!([TOKENS[2].1]));
@@ -106,8 +105,7 @@ fn an_ask_of_the_hosts_keeps_its_words_and_its_id_is_used_once() {
     assert_eq!(shown(), description(&raise));
     scripted.reconnect();
     assert_eq!(scripted.reaction(&id, &raise["call_id"])["ask"], raise["ask"]);
-    scripted.end_call(&id, raise["call_id"].as_str().unwrap());
-    scripted.sync();
+    scripted.end_call_and_wait(&id, raise["call_id"].as_str().unwrap());
     assert_ne!(scripted.make_call(&id, wanted)["ask"]["ask_id"], raise["ask"]["ask_id"]);
 }
 

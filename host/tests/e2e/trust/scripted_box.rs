@@ -104,7 +104,7 @@ impl ScriptedBox {
         self.open(id, "calls", "call", call);
     }
 
-    pub fn end_call(&mut self, id: &str, call_id: &str) {
+    fn end_call(&mut self, id: &str, call_id: &str) {
         self.sessions.get_mut(id).unwrap()["calls"].as_array_mut().unwrap().retain(|call| call["call_id"] != call_id);
         self.event(id, json!({"subtype": "call_ended", "call_id": call_id}));
     }
@@ -125,12 +125,20 @@ impl ScriptedBox {
         self.until(|command| command["session_id"] == id && command["call_id"] == *call_id)
     }
 
-    /// Returns once the host has read all that was sent, and its tasks have had their turn.
+    /// Returns once the host has read all that was sent.
     pub fn sync(&mut self) {
-        for _ in 0..3 {
-            let id = clock::new_id();
-            self.send(json!({"id": id, "command": "ping"}));
-            self.until(|line| line["id"] == id);
+        let id = clock::new_id();
+        self.send(json!({"id": id, "command": "ping"}));
+        self.until(|line| line["id"] == id);
+    }
+
+    /// Returns once the host has let the call go. It serves calls in turn, so two later ones that it has answered show that.
+    pub fn end_call_and_wait(&mut self, id: &str, call_id: &str) {
+        self.end_call(id, call_id);
+        for _ in 0..2 {
+            let later = clock::new_id();
+            self.make_call(id, call(&later, "nothing", json!({})));
+            self.end_call(id, &later);
         }
     }
 
