@@ -140,7 +140,9 @@ pub fn enclosures(pid: u32) -> Option<Vec<Enclosure>> {
             }
         });
     }
-    platform::parent_of(pid).map(|_| found)
+    // Where there is no process table, none can be seen to have ended.
+    let has_ended = platform::parent_of(pid).is_none() && platform::parent_of(std::process::id()).is_some();
+    (!has_ended).then_some(found)
 }
 
 /// A process id that is safe to signal: not 0, 1, a negative number or our own.

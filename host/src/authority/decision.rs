@@ -104,7 +104,7 @@ impl Judge<'_> {
     fn directs(&self, session: &Other) -> Check {
         let own_machine = &self.requester.machine;
         let is_in_reach = session.machine == *own_machine
-            || self.has_route_to(&session.machine)
+            || self.requester.is_recorded && self.has_route_to(&session.machine)
             || session.approved_from.as_ref() == Some(own_machine);
         match session.relation {
             // The words are the same whether the session exists or not.

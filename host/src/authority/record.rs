@@ -23,6 +23,9 @@ pub struct Record {
     pub scenario: Option<String>,
     /// The user has approved its start from this other machine, so its parent directs it from there with no route.
     pub approved_from: Option<String>,
+    /// It was started before the host kept records, so its scenario is not known.
+    #[serde(default)]
+    pub is_migrated: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -51,6 +54,7 @@ impl Record {
             lane: summary.lane.clone().map(|it| LaneRecord { home: it.home, base: it.base, project_id: it.project_id }),
             scenario: None,
             approved_from: None,
+            is_migrated: false,
         }
     }
 
@@ -61,6 +65,7 @@ impl Record {
             modes: modes.map(|mode| mode.name().to_owned()).collect(),
             sandboxed: self.sandboxed,
             scenario: self.scenario.clone(),
+            takes_any_scenario: self.is_migrated,
         }
     }
 

@@ -94,6 +94,7 @@ fn each_right_has_its_say() {
         ("full", "prompt stranger", "deny ask"),
         ("full", "prompt far", "deny ask"),
         ("full route", "prompt far", "allow allow"),
+        ("full route unrecorded", "prompt far", "deny ask"),
         ("full", "prompt far approved", "allow allow"),
         ("full route", "prompt far stranger", "deny ask"),
         ("plan", "stop full", "allow allow"),

@@ -29,6 +29,7 @@ use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::watch;
 use tokio::task::JoinSet;
 
+use self::origin::Origin;
 use self::state::State;
 use crate::home::Home;
 use crate::station::next_beat;
@@ -86,10 +87,10 @@ async fn open(home: Home) -> Result<Option<(Arc<Host>, UnixListener, std::fs::Fi
     process::raise_file_limit();
     let mut store = Store::open(&home.dir)?;
     let machines = store.machines()?;
-    let local_sessions = store.sessions_on(LOCAL)?;
-    let id = HostId::open(&home.dir, local_sessions.into_iter().filter_map(|(summary, _)| summary.owner))?;
+    let never_moved = store.sessions_on(LOCAL)?.into_iter().filter(|(summary, _)| summary.epoch == 0);
+    let id = HostId::open(&home.dir, never_moved.filter_map(|(summary, _)| summary.owner))?;
     let (state, ending) = (Mutex::new(State::new(store)?), watch::Sender::new(None));
-    let host = Arc::new(Host {
+    let mut host = Host {
         home,
         built_at: built_at(),
         state,
@@ -97,7 +98,13 @@ async fn open(home: Home) -> Result<Option<(Arc<Host>, UnixListener, std::fs::Fi
         turnstiles: commands::Turnstiles::default(),
         grants_changed: watch::Sender::new(()),
         ending,
-    });
+    };
+    // A host that an agent's command starts has the agent's environment, and ends with its session. It passes for
+    // an old one, so that the user's next command replaces it.
+    if matches!(Origin::of(&host, Some(std::os::unix::process::parent_id())), Origin::Session(_)) {
+        host.built_at = 0;
+    }
+    let host = Arc::new(host);
     tokio::spawn(commands::finish_moves(Arc::clone(&host)));
     let local = KnownMachine { name: LOCAL.to_owned(), route: Route::Local, sidecar: None };
     for machine in machines.into_iter().chain([local]) {

@@ -42,15 +42,17 @@ impl State {
 
     /// Does nothing to a session that has none.
     pub fn change_record(&mut self, session_id: &str, change: impl FnOnce(&mut Record)) -> Result<()> {
-        let Some(mut record) = self.record(session_id).cloned() else { return Ok(()) };
+        let Some(mut record) = self.records.get(session_id).cloned() else { return Ok(()) };
         change(&mut record);
         self.save_record(session_id, record)
     }
 
-    pub fn forget_record(&mut self, session_id: &str) {
-        if self.records.remove(session_id).is_some() {
-            let _ = self.store.forget_record(session_id);
-        }
+    /// Never on a machine's word that the session is gone, or that could announce it again with other rights.
+    pub fn forget_record(&mut self, session_id: &str) -> Result<()> {
+        self.withdraw_approvals(|child| child.parent.as_deref() == Some(session_id))?;
+        self.store.forget_record(session_id)?;
+        self.records.remove(session_id);
+        Ok(())
     }
 
     /// Whether a session is another machine's, so that this one can't speak for it.
@@ -70,7 +72,7 @@ impl State {
     /// Every summary passes here before anything reads it. So no handler sees a machine's word on a session's rights.
     pub fn correct(&mut self, machine: &str, session_id: &str) {
         self.note_arrival(machine, session_id);
-        let Self { machines, records, owners, .. } = self;
+        let Self { machines, records, owners, own_asks, .. } = self;
         let Some(session) = machines.get_mut(machine).and_then(|it| it.station.mirror.sessions.get_mut(session_id))
         else {
             return;
@@ -85,9 +87,11 @@ impl State {
             }
         }
         // An answer to an id that is another session's name or id would go to that session.
+        // So would one to an ask of the host's, shown under other words in another session.
         summary.asks.retain(|ask| {
             clock::is_id(&ask.ask_id)
                 && !owners.contains_key(&ask.ask_id)
+                && own_asks.get(&ask.ask_id).is_none_or(|own| own.session_id == session_id)
                 && json::nesting(&json::line(&ask.request.input)) <= MAX_NESTING
         });
         if summary.calls.len() > MAX_OPEN_CALLS {
@@ -102,7 +106,7 @@ impl State {
     pub fn record_move(&mut self, session_id: &str, to: &str, lane: Option<LaneRecord>) -> Result<Option<Rights>> {
         let member = self.member(session_id)?;
         let (_, summary) = self.summary(session_id).ok_or_else(removed)?;
-        let known = self.record(session_id).cloned();
+        let known = self.records.get(session_id).cloned();
         let is_known = known.is_some();
         let mut record = known.unwrap_or_else(|| Record::as_reported(to, summary, member.access));
         record.moving_to = Some(to.to_owned());
@@ -118,7 +122,7 @@ impl State {
     fn note_arrival(&mut self, machine: &str, session_id: &str) {
         let has_arrived = |record: &&Record| record.moving_to.as_deref() == Some(machine);
         let Some(record) = self.records.get(session_id).filter(has_arrived) else { return };
-        let moved = Record { machine: machine.to_owned(), moving_to: None, ..record.clone() };
+        let moved = Record { machine: machine.to_owned(), moving_to: None, approved_from: None, ..record.clone() };
         // If this can't be stored, the next host comes to the same.
         let _ = self.store.save_record(session_id, &moved);
         self.records.insert(session_id.to_owned(), moved);
@@ -141,6 +145,7 @@ impl State {
             let record = Record {
                 moving_to: departure.map(|departure| departure.to.clone()),
                 approved_from: parents_machine.filter(has_no_route).cloned(),
+                is_migrated: true,
                 ..Record::as_reported(machine, summary, access)
             };
             records.insert(summary.id.clone(), record);

@@ -57,7 +57,7 @@ impl State {
         self.withdraw_approvals(|record| record.approved_from.as_deref() == Some(machine))
     }
 
-    fn withdraw_approvals(&mut self, is_withdrawn: impl Fn(&Record) -> bool) -> Result<()> {
+    pub fn withdraw_approvals(&mut self, is_withdrawn: impl Fn(&Record) -> bool) -> Result<()> {
         let mut records = self.records.clone();
         records.retain(|_, record| is_withdrawn(record));
         records.into_iter().try_for_each(|(id, record)| self.save_record(&id, Record { approved_from: None, ..record }))

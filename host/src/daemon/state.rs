@@ -294,10 +294,6 @@ impl State {
             self.tips.remove(&session_id);
             self.told.remove(&session_id);
             let _ = self.store.forget_noticed(&session_id);
-            // The sessions of a machine that is removed stay there, and it may be added again.
-            if self.machines.contains_key(machine) {
-                self.forget_record(&session_id);
-            }
             self.publish(Change::SessionRemoved { session_id: session_id.clone() });
         }
         for session in [session_id].iter().chain(&others).filter_map(|id| self.view(id)).collect::<Vec<_>>() {

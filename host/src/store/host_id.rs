@@ -21,7 +21,7 @@ pub struct HostId {
 }
 
 impl HostId {
-    /// `local_owners` are the owners of the sessions in this home, all of which were this host.
+    /// `local_owners` are the owners of the sessions that began in this home, all of which were this host.
     pub fn open(home: &Path, local_owners: impl Iterator<Item = String>) -> Result<Self> {
         let path = home.join(FILE);
         let stored = std::fs::read(&path).ok().and_then(|bytes| json::parse::<Self>(&bytes).ok());
@@ -31,7 +31,7 @@ impl HostId {
                 format!("{} has version {}, and this drover reads up to {VERSION}", path.display(), own.version);
             return Err(Error::new(Code::NewerFormat, message).hint("upgrade drover"));
         }
-        for owner in local_owners {
+        for owner in local_owners.filter(|_| stored.is_none()) {
             if !own.is_own(&owner) {
                 own.former_ids.push(owner);
             }

@@ -260,6 +260,9 @@ pub struct Rights {
     pub sandboxed: bool,
     /// The SHA-256 of the only scenario that it may bring.
     pub scenario: Option<String>,
+    /// For a session that is older than the host's records.
+    #[serde(default)]
+    pub takes_any_scenario: bool,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]

@@ -353,7 +353,7 @@ impl Keeper {
             Effect::Write(line) => self.agent.iter_mut().for_each(|agent| agent.write(line)),
             Effect::Resize(size) => self.agent.iter().for_each(|agent| agent.resize(*size)),
             Effect::Lend(loan) => {
-                if let Err(error) = self.files.lend(loan, &self.git.at(&self.session.config().dir)) {
+                if let Err(error) = self.files.lend_through(loan, &self.git.at(&self.session.config().dir)) {
                     self.session.warn(format!("the agent gets no MCP servers: {error}"));
                 }
             }

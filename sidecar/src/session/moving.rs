@@ -67,7 +67,7 @@ pub fn require_rights(config: &Config, choices: &Choices, rights: &Rights) -> Re
         (format!("in the mode {mode}"), format!("if you want that: drover set {} --mode {mode}", config.name))
     } else if rights.sandboxed && config.sandbox.is_none() {
         ("without its sandbox".to_owned(), "find out who has changed its settings there".to_owned())
-    } else if scenario.is_some() && scenario != rights.scenario {
+    } else if scenario.is_some() && scenario != rights.scenario && !rights.takes_any_scenario {
         ("with a scenario".to_owned(), "start a session here with --scenario instead".to_owned())
     } else {
         return Ok(());

@@ -4,6 +4,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use drover_protocol::sidecar::Env;
 use drover_protocol::{Code, Error, Result, json};
 use drover_providers::terminal::Loan;
 use drover_system::files;
@@ -28,7 +29,12 @@ fn read(session_dir: &Path) -> Option<Record> {
 }
 
 impl SessionFiles {
-    pub fn lend(&self, loan: &Loan, git: &Git) -> Result<()> {
+    pub fn lend(&self, loan: &Loan, dir: &str, env: &Env) -> Result<()> {
+        self.lend_through(loan, &Git::new(dir, env))
+    }
+
+    /// With the session's own git, which may be held to its sandbox.
+    pub(crate) fn lend_through(&self, loan: &Loan, git: &Git) -> Result<()> {
         let file = git.dir.join(loan.file);
         git.require_held(&file)?;
         if git.succeeds(&["ls-files", "--error-unmatch", "--", loan.file]) {

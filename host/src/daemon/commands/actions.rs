@@ -3,16 +3,16 @@
 use std::path::Path;
 
 use drover_capabilities::Access;
-use drover_protocol::Result;
 use drover_protocol::agent::Flag;
 use drover_protocol::host::{Handoff, HostCommand, LOCAL, Land, Run, Subject};
 use drover_protocol::lane::Home;
 use drover_protocol::screen::ScreenStep;
 use drover_protocol::sidecar::Launch;
 use drover_protocol::workflow::{RunWorkflow, Workflow};
+use drover_protocol::{Code, Error, Result};
 
 use super::{agents, lanes, profiles};
-use crate::authority::{Action, Landing, Member, NewSession, Other, Relation};
+use crate::authority::{Action, Landing, Member, NewSession, Other, Relation, looser};
 use crate::daemon::state::State;
 
 const SETTINGS: &str = "it changes your settings";
@@ -162,6 +162,7 @@ fn unchecked_settings(launch: &Launch) -> Vec<&'static str> {
         ("MCP servers", !launch.mcp_servers.is_empty()),
         ("an account", launch.account.is_some() || !launch.on_limit.is_empty()),
         ("a terminal", launch.terminal),
+        ("a scenario", launch.scenario.is_some()),
         ("paths for the sandbox", launch.sandbox.as_ref().is_some_and(|it| *it != Default::default())),
     ];
     settings.into_iter().filter_map(|(name, is_set)| is_set.then_some(name)).collect()
@@ -194,10 +195,15 @@ impl Context<'_> {
         Action::RunPrograms { elsewhere: machine != self.requester.machine }
     }
 
-    fn start(&self, new: NewSession, words: String) -> Result<Judged> {
-        // The command's id becomes the session's, so a command that comes again may find it there.
-        if self.state.summary(self.command_id).is_some() {
-            return self.about(self.command_id, "send a prompt to", |session| Action::Prompt { session, cap: None });
+    fn start(&self, mut new: NewSession, words: String) -> Result<Judged> {
+        // The command's id becomes the session's, so a command that comes again finds its own child there.
+        if let Ok(existing) = self.other(self.command_id) {
+            if existing.relation != Relation::Descendant {
+                return Err(Error::new(Code::AlreadyExists, format!("{} has that id", existing.name))
+                    .hint("send the command under a new id"));
+            }
+            new.access = looser(new.access, existing.access);
+            new.cap = None;
         }
         let words = format!("{words} on {}, in the mode {}", new.machine, new.access.name());
         Ok(Judged { action: Action::Start(new), words })

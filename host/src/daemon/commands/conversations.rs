@@ -16,7 +16,7 @@ pub async fn set(host: &Host, call: &Call, Set { session, choices }: Set) -> Res
     let session = known(host, &session).await?;
     let access = choices.mode.as_ref().and_then(|mode| host.lock().access_of(&session.agent, mode));
     // A tighter mode holds at once, whatever the machine does with it.
-    let before = host.lock().record(&session.id).map(|record| record.access);
+    let before = host.lock().records.get(&session.id).map(|record| record.access);
     let give = |access| host.lock().change_record(&session.id, |record| record.access = access);
     if let Some((before, access)) = before.zip(access) {
         give(tighter(before, access))?;

@@ -86,6 +86,7 @@ pub fn record_for(host: &Host, call: &Call, machine: &str, subject: &sidecar::Su
         lane: None,
         scenario: launch.scenario.as_ref().filter(|_| is_seen).map(scenario_hash),
         approved_from: None,
+        is_migrated: false,
     };
     with_starter(call, record)
 }
@@ -132,7 +133,7 @@ pub async fn create<C: Command>(host: &Host, new: Creation<'_>, command: impl Fn
     state.starting.remove(id);
     // A machine that is out of reach may have made it all the same.
     if made.is_err() && state.is_up(machine) && state.summary(id).is_none() {
-        state.forget_record(id);
+        let _ = state.forget_record(id);
     }
     made.map_err(|error| naming(machine, error))
 }
@@ -236,8 +237,10 @@ pub async fn stop_with_children(host: &Host, id: &str, typed: &str) -> Result<Se
 }
 
 pub async fn remove(host: &Host, call: &Call, Remove { session, force }: Remove) -> Result<Done> {
-    control(host, &call.lasting_id(), &session, |session| sidecar::Remove { session_id: session.id.clone(), force })
-        .await?;
+    let remove = |session: &SessionView| sidecar::Remove { session_id: session.id.clone(), force };
+    let removed = control(host, &call.lasting_id(), &session, remove).await?;
+    // Removing a session is how a full disk is mended, so this must not fail it.
+    let _ = host.lock().forget_record(&removed.id);
     Ok(Done {})
 }
 

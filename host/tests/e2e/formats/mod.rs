@@ -69,7 +69,7 @@ fn a_host_and_a_session_of_version_1_open_whole_and_go_on() {
     assert_eq!(conversations, [&view["native_id"]; 2]);
 
     rig.kill_host();
-    let record = "SELECT id, body ->> 'machine', body ->> 'access' FROM session_records";
+    let record = "SELECT id, body ->> 'machine', body ->> 'access' FROM session_records WHERE body ->> 'is_migrated'";
     let db = rusqlite::Connection::open(rig.path("state/host.db")).unwrap();
     let record: (String, String, String) = db.query_row(record, [], |row| row.try_into()).unwrap();
     assert_eq!(json!(record), json!([SESSION, "box", view["mode"]]));

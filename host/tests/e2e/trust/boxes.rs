@@ -41,6 +41,9 @@ fn a_session_under_the_id_of_the_next_child_spares_no_ask() {
 fn a_route_carries_no_unseen_scenario_no_claimed_mode_and_no_unrecorded_session() {
     let (rig, mut scripted, id) = with_box("edit");
     rig.run(&["delegation", "allow", "box", "local"]).ok();
+    // The record outlasts the box's word that the session is gone.
+    scripted.send(json!({"type": "removed", "session_id": id}));
+    scripted.sync();
     scripted.announce(&id, json!({"mode": "full"}));
     let loose = scripted.make_call(&id, delegate(&clock::new_id(), "loose", "full", false));
     assert_eq!(refusal(&loose), "the mode full is looser than your own, edit");
@@ -97,7 +100,9 @@ fn an_ask_of_the_hosts_keeps_its_words_and_its_id_is_used_once() {
     let mut disguised = raise["ask"].clone();
     disguised["input"] = json!({"description": "list the files"});
     scripted.announce(&id, json!({"asks": [disguised]}));
+    scripted.announce(&clock::new_id(), json!({"name": "beside", "asks": [disguised]}));
     scripted.sync();
+    assert_eq!(rig.session("beside")["asks"], json!([]));
     let shown = || rig.session("s")["asks"][0]["input"]["description"].clone();
     assert_eq!(shown(), description(&raise));
     // The next host knows the words before it has a link.
@@ -187,6 +192,31 @@ fn a_parent_that_moves_to_a_box_loses_its_children_on_the_laptop() {
         .filter(|it| it.as_str().is_some_and(|it| it.contains("no route there")))
         .count();
     assert_eq!(json!([refused, rig.session("kid")["state"]]), json!([3, "idle"]));
+}
+
+#[test]
+#[ignore = "needs sshd"]
+fn an_approval_does_not_follow_a_child_to_another_machine() {
+    let rig = with_repo(Rig::on("openssh"));
+    let home = rig.path("third");
+    std::fs::create_dir(&home).unwrap();
+    rig.run(&["machine", "add", "third", "--via", &format!("env HOME={}", home.display())]).ok();
+    let delegate = tool("delegate", "agent = 'fake', name = 'kid', prompt = 'rest', machine = 'local'");
+    let read = tool("read", "session = 'kid'");
+    let turns = format!(
+        "version = 1\nturn = [{{ prompt = 'go', steps = [{delegate}] }}, {{ prompt = 'rest' }}, {{ prompt = 'read', steps = [{read}] }}]"
+    );
+    std::fs::write(rig.path("turns.toml"), turns).unwrap();
+    rig.spawn_agent("fake", "boss", &["go", "--scenario", "../turns.toml", "--detach"]).finish().ok();
+    rig.run(&["wait", "boss"]).exits(3);
+    rig.run(&["allow", "boss"]).ok();
+    rig.run(&["wait", "boss"]).ok();
+    rig.run(&["send", "boss", "read"]).ok();
+    rig.run(&["move", "kid", "--to", "third"]).ok();
+    rig.run(&["send", "boss", "read"]).ok();
+    let said = outputs(&rig, "boss");
+    assert_eq!(said[1]["session"], "kid");
+    assert!(said[2].as_str().unwrap().contains("box has no route there"), "{}", said[2]);
 }
 
 #[test]

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::{Pipe, User};
 use crate::lanes::{at_home, lane, set_project, with_repo};
-use crate::rig::{Rig, prompts_in, wait_for_file};
+use crate::rig::{Rig, open, prompts_in, wait_for_file};
 
 /// Starts the session `s` on a turn that runs `script`, and allows that if the mode asks.
 fn run_inside(rig: &Rig, mode: &str, script: &str) {
@@ -35,6 +35,7 @@ fn decisions(rig: &Rig) -> Vec<(&'static str, Value, &'static str)> {
         ("run", json!({"agent": "loose", "dir": dir}), "ask"),
         ("run", json!({"agent": "fake", "dir": "/"}), "ask"),
         ("run", json!({"agent": "fake", "dir": dir, "env": {"A": "b"}}), "ask"),
+        ("run", json!({"agent": "fake", "dir": dir, "scenario": {"version": 1}}), "ask"),
         ("run", json!({"agent": "shell", "dir": dir}), "ask"),
         ("one_shot", json!({"agent": "fake", "prompt": "hi", "dir": dir}), "allow"),
         ("one_shot", json!({"agent": "fake", "prompt": "hi", "dir": dir, "args": ["--x"]}), "ask"),
@@ -190,6 +191,20 @@ fn what_goes_beyond_a_sessions_rights_waits_for_the_user_and_shows_all_of_itself
 }
 
 #[test]
+fn the_user_never_works_under_a_host_that_a_session_has_started() {
+    let rig = Rig::new();
+    run_inside(&rig, "full", "mkfifo g.new; mv g.new g; cat g; drover ls && touch listed");
+    wait_for_file(&rig.project().join("g"));
+    rig.run(&["shutdown"]).ok();
+    open(&rig, "g");
+    wait_for_file(&rig.project().join("listed"));
+    let own = rig.start_fake("own", "full", &["{ hang = {} }"]);
+    let keeper = rig.keeper_of(&own).pid;
+    rig.run(&["stop", "s"]).ok();
+    assert_eq!(json!([rig.session("own")["state"], rig.keeper_of(&own).pid]), json!(["working", keeper]));
+}
+
+#[test]
 fn an_ask_goes_when_its_command_does() {
     let rig = Rig::new();
     run_inside(&rig, "ask", "drover run fake hi --mode full");
@@ -204,14 +219,19 @@ fn an_ask_goes_when_its_command_does() {
 fn a_session_gains_nothing_by_the_marker_or_the_id_of_another() {
     let rig = Rig::new();
     let loose = rig.start_fake("loose", "full", &[]);
-    let reuse = json!({"id": loose, "command": "run", "agent": "fake", "dir": rig.project(), "prompt": {"text": "x"}});
     let marked = format!("DROVER_SESSION={loose} '{}' run fake hi --mode full", rig.binary.display());
-    run_inside(&rig, "ask", &format!("{marked}; echo '{reuse}' | drover api"));
-    for _ in 0..2 {
-        rig.run(&["deny", next_ask(&rig)["ask_id"].as_str().unwrap()]).ok();
-    }
+    let reuses = [
+        json!({"id": loose, "command": "run", "agent": "fake", "dir": rig.project(), "prompt": {"text": "x"}}),
+        json!({"id": "OWN", "command": "one_shot", "agent": "fake", "prompt": "x", "args": ["--x"]}),
+        json!({"id": "OWN", "command": "handoff", "session": "loose", "agent": "fake", "prompt": {"text": "x"}}),
+    ];
+    let send = |line: &Value| format!("; echo '{line}' | sed s/OWN/$DROVER_SESSION/ | drover api >>replies");
+    run_inside(&rig, "ask", &(marked + &reuses.iter().map(send).collect::<String>()));
+    rig.run(&["deny", next_ask(&rig)["ask_id"].as_str().unwrap()]).ok();
     rig.run(&["wait", "s"]).ok();
-    assert_eq!((rig.sessions().len(), prompts_in(&rig.journal("loose"))), (2, vec!["go"]));
+    assert_eq!(at_home(&rig, "grep -c already_exists replies"), "3");
+    assert_eq!(json!([rig.sessions().len(), rig.session("loose")["state"]]), json!([2, "idle"]));
+    assert_eq!(prompts_in(&rig.journal("loose")), ["go"]);
 }
 
 #[test]

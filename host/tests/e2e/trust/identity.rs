@@ -90,3 +90,17 @@ fn renamed_boxes_keep_their_sessions_and_boxes_that_share_a_home_stay_apart() {
     assert_eq!(rig.wait_for_state("on-three", "idle")["machine"], "fresh");
     assert_eq!(rig.sessions().len(), 1);
 }
+
+#[test]
+#[ignore = "needs sshd"]
+fn a_host_that_takes_in_another_hosts_session_does_not_take_its_id() {
+    let mut rig = crate::lanes::with_repo(Rig::on("openssh"));
+    rig.spawn_agent("fake", "s", &["hi"]).finish().ok();
+    rig.env.insert("DROVER_HOME".into(), rig.path("second").to_str().unwrap().into());
+    rig.add_box("openssh").ok();
+    rig.run(&["move", "s", "--to", "local"]).ok();
+    rig.kill_host();
+    fs::remove_file(rig.path("second/host.id")).unwrap();
+    rig.run(&["ls"]).ok();
+    assert!(fs::read_to_string(rig.path("second/host.id")).unwrap().contains(r#""former_ids":[]"#));
+}
