@@ -13,8 +13,9 @@
 //!             host.log    the host's stderr
 //! ```
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
+use drover_protocol::sidecar::Env;
 use drover_protocol::{Code, Error, Result};
 use drover_system::{files, socket};
 use etcetera::BaseStrategy;
@@ -47,6 +48,13 @@ impl Home {
             Error::io(format!("keep drover's state in {}", dir.display()), cause)
                 .hint("set DROVER_HOME to a folder of yours")
         })
+    }
+
+    /// Whether this is where a user with that environment keeps their own host, or would without `DROVER_HOME`.
+    pub fn is_usual_for(&self, env: &Env) -> bool {
+        let places = [("DROVER_HOME", ""), ("XDG_STATE_HOME", "drover"), ("HOME", ".local/state/drover")];
+        let mut dirs = places.into_iter().filter_map(|(name, below)| Some(Path::new(env.get(name)?).join(below)));
+        dirs.any(|dir| dir.canonicalize().is_ok_and(|dir| dir == self.dir))
     }
 
     pub fn lock(&self) -> PathBuf {

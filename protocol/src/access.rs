@@ -167,7 +167,7 @@ pub struct Terms {
 pub struct AuditRow {
     pub seq: u64,
     pub at: Millis,
-    /// `requested`, `allowed`, `denied`, `used`, `finished`, `expired`, `revoked`, and changes of targets and rules.
+    /// `requested`, `allowed`, `denied`, `used`, `finished`, `expired`, `revoked`, and changes of targets, rules and routes.
     /// `approved` and `refused` are the user's answers to the host's other asks, and `database_lost` follows a gap.
     pub kind: String,
     pub target: String,

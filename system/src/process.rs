@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus};
 use std::time::Duration;
 
+use drover_protocol::sidecar::Env;
 use drover_protocol::{Code, Error};
 pub use rustix::process::Signal;
 use rustix::process::{Pid, WaitOptions};
@@ -109,7 +110,7 @@ pub fn sessions_around(pid: u32) -> Vec<String> {
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Enclosure {
     /// The keeper of this session. A process that drops its marker and leaves its parent still has that above it.
-    Keeper(String),
+    Keeper { session_id: String, env: Env },
     /// The runner of this job, of which the same holds.
     JobRunner(String),
     /// A process with this value of [`SESSION_MARKER`], which anyone can set.
@@ -130,7 +131,11 @@ pub fn enclosures(pid: u32) -> Option<Vec<Enclosure>> {
         let words = platform::arguments_and_env(pid);
         let words: Vec<&str> = words.iter().map(String::as_str).collect();
         found.extend(match words[..] {
-            [_, "sidecar", "keeper", _, id, ..] => Some(Enclosure::Keeper(id.to_owned())),
+            [_, "sidecar", "keeper", _, id, ref env @ ..] => {
+                let env = env.iter().filter_map(|entry| entry.split_once('='));
+                let env = env.map(|(name, value)| (name.to_owned(), value.to_owned())).collect();
+                Some(Enclosure::Keeper { session_id: id.to_owned(), env })
+            }
             [_, "sidecar", "job", folder, ..] => {
                 folder.rsplit('/').next().map(|id| Enclosure::JobRunner(id.to_owned()))
             }

@@ -1,5 +1,5 @@
 use drover_protocol::Result;
-use drover_protocol::ask::StandingApproval;
+use drover_protocol::ask::{Ask, StandingApproval};
 use drover_protocol::broker::Delegation;
 use drover_protocol::host::{Find, List, SessionView, TakeBack};
 use serde::Serialize;
@@ -47,17 +47,25 @@ pub async fn run(context: &mut Context, Args { session, revoke }: Args) -> Exit 
     context.list(
         &rows,
         |rows| table(["ID", "SESSION", "ALWAYS ALLOWS"], rows.iter().map(cells)),
-        "nothing is always allowed in a session",
+        "no session lists anything as always allowed",
     )
 }
 
-/// Says what an `always` has just come to, beside those before it.
-pub async fn tell_of_all(context: &mut Context, session: String) -> Result<()> {
-    let SessionView { name, always, .. } = context.client.call(&Find { session }).await?;
-    for StandingApproval { ask_id, covers, .. } in always {
-        console::remark(&format!("always allowed: {covers}; to take it back: drover always {name} --revoke {ask_id}"));
-    }
-    tell_of_routes(context).await
+/// Says what `always` has just come to. `session` is as it was before the answer, which named the ask as `typed`.
+pub fn tell_what_it_covers(session: &SessionView, typed: &str) {
+    let by_id = session.asks.iter().find(|ask| ask.ask_id.starts_with(&typed.to_uppercase()));
+    let Some(Ask { ask_id, request }) = by_id.or(session.asks.first()) else { return };
+    let name = &session.name;
+    let way_back = match (request.input["route"][0].as_str(), request.input["route"][1].as_str()) {
+        (Some(from), Some(to)) => format!("drover delegation revoke {from} {to}"),
+        _ => format!("drover always {name} --revoke {ask_id}"),
+    };
+    console::remark(&match &request.always_covers {
+        Some(covers) => format!("always allowed: {covers}; to take it back: {way_back}"),
+        None => {
+            format!("{name} runs on an earlier release, so drover always can't list this; drover stop {name} ends it")
+        }
+    });
 }
 
 /// An `always` to a `delegate` opens a route, which is no session's.

@@ -67,9 +67,11 @@ impl From<Answer> for host::Answer {
 }
 
 pub async fn run(context: &mut Context, answer: host::Answer) -> Exit {
+    let tells_of_always = answer.decision == (Decision::Allow { always: true }) && !context.json;
+    let before = if tells_of_always { context.client.call(&host::List {}).await?.sessions } else { Vec::new() };
     let receipt = context.client.call(&answer).await?;
-    if answer.decision == (Decision::Allow { always: true }) && !context.json {
-        always::tell_of_all(context, receipt.session_id.clone()).await?;
+    if let Some(session) = before.iter().find(|session| session.id == receipt.session_id) {
+        always::tell_what_it_covers(session, &answer.ask);
     }
     send::report(context, &receipt)
 }

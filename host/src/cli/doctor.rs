@@ -18,6 +18,7 @@ pub struct Args {
 pub async fn run(context: &mut Context, Args { on, accept_loss }: Args) -> Exit {
     if accept_loss {
         context.client.call(&AcceptLoss {}).await?;
+        crate::console::remark("your targets, rules and caps hold as they are now");
     }
     let checks = context.client.call(&Doctor { machine: on, caller: caller() }).await?;
     context.list(&checks, |checks| checks.iter().map(describe).collect(), "nothing to check")?;

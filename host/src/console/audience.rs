@@ -251,6 +251,9 @@ impl Audience {
             }
             Outcome::Text(text) if self.seat == Seat::Chat => {
                 self.inputs.push_back(Input::Prompt(text));
+                if self.typing.asking().is_some() {
+                    self.remark("that goes to the agent as a prompt; the ask is still open, and takes one key");
+                }
                 self.prompt();
                 self.rest();
             }

@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use drover_protocol::command::Reply;
+use drover_protocol::command::{Command, Reply};
 use drover_protocol::frame::{Frame, NoNote};
-use drover_protocol::host::{HostNote, Progress};
+use drover_protocol::host::{AcceptLoss, HostNote, Progress};
 use drover_protocol::{Code, Error, PROTOCOL_VERSION, Result, json};
 use drover_system::clock;
 use drover_system::duplex::Duplex;
@@ -126,7 +126,7 @@ async fn read_commands(host: &Arc<Host>, mut input: Duplex, output: mpsc::Sender
             (Frame::Request(request), Ok(place)) => {
                 let (id, questions, input_ended) = (request.id.clone(), questions.clone(), input_ended.clone());
                 let call = Call { id, questions, starter: None, output: output.clone(), input_ended };
-                for warning in warnings.drain(..) {
+                for warning in warnings.drain(..).filter(|_| request.command != AcceptLoss::NAME) {
                     let hint = warning.hint.unwrap_or_default();
                     call.progress(Progress::Notice { text: format!("warning: {}\n  hint: {hint}", warning.message) })
                         .await;

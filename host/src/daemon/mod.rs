@@ -101,7 +101,7 @@ async fn open(home: Home) -> Result<Option<(Arc<Host>, UnixListener, std::fs::Fi
     };
     // A host that an agent's command starts has the agent's environment, and ends with its session. It passes for
     // an old one, so that the user's next command replaces it.
-    if matches!(Origin::of(&host, Some(std::os::unix::process::parent_id())), Origin::Session(_)) {
+    if Origin::of(&host, Some(std::os::unix::process::parent_id())) != Origin::User {
         host.built_at = 0;
     }
     let host = Arc::new(host);

@@ -23,7 +23,13 @@ impl Origin {
         let mut is_in_job = false;
         for enclosure in &enclosures {
             match enclosure {
-                Enclosure::Keeper(id) if is_session(host, id) => return Self::Session(id.clone()),
+                Enclosure::Keeper { session_id, .. } if is_session(host, session_id) => {
+                    return Self::Session(session_id.clone());
+                }
+                // A host in a scratch home is the agent's own, as any program is that it may run.
+                Enclosure::Keeper { env, .. } if host.home.is_usual_for(env) => {
+                    return Self::Unknown("a session of another host");
+                }
                 Enclosure::JobRunner(id) => match host.lock().store.starter_of(id) {
                     Ok(Some(session_id)) => return Self::Session(session_id),
                     Ok(None) => is_in_job = true,
@@ -32,7 +38,7 @@ impl Origin {
                 // The outermost counts, since a process can set any for its children.
                 Enclosure::Marker(id) if is_session(host, id) => marked = Some(id.clone()),
                 Enclosure::Marker(id) => marked = host.lock().store.starter_of(id).ok().flatten().or(marked),
-                Enclosure::Keeper(_) | Enclosure::Us => {}
+                Enclosure::Keeper { .. } | Enclosure::Us => {}
             }
         }
         let has_marker = enclosures.iter().any(|it| matches!(it, Enclosure::Marker(_)));

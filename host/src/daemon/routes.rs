@@ -5,6 +5,7 @@ use drover_protocol::{Code, Error, Result};
 
 use super::state::State;
 use crate::authority::Record;
+use crate::store::Entry;
 
 const PREFERENCE: &str = "delegation";
 
@@ -40,10 +41,23 @@ impl State {
             tokens: change.tokens.unwrap_or(old.tokens),
             routes,
         };
+        self.save_delegation(&old, &new).map(|()| new)
+    }
+
+    /// A route's audit row is stored before it opens, and after it has closed.
+    fn save_delegation(&mut self, old: &DelegationPolicy, new: &DelegationPolicy) -> Result<()> {
+        self.audit_routes("route_opened", new, old)?;
         if new != old {
-            self.store.set_preference(PREFERENCE, &new)?;
+            self.store.set_preference(PREFERENCE, new)?;
         }
-        Ok(new)
+        self.audit_routes("route_closed", old, new)
+    }
+
+    fn audit_routes(&mut self, kind: &str, with: &DelegationPolicy, without: &DelegationPolicy) -> Result<()> {
+        for (from, to) in with.routes.iter().filter(|route| !without.routes.contains(route)) {
+            self.store.audit(Entry { kind, detail: &format!("from {from} to {to}"), ..Entry::default() })?;
+        }
+        Ok(())
     }
 
     /// For a machine that is removed, so that the next one of its name inherits nothing.
@@ -51,9 +65,7 @@ impl State {
         let old = self.delegation()?;
         let mut new = old.clone();
         new.routes.retain(|(from, to)| from != machine && to != machine);
-        if new != old {
-            self.store.set_preference(PREFERENCE, &new)?;
-        }
+        self.save_delegation(&old, &new)?;
         self.withdraw_approvals(|record| record.approved_from.as_deref() == Some(machine))
     }
 

@@ -10,6 +10,10 @@ use rusqlite::{Connection, OptionalExtension, params};
 use super::Store;
 
 pub(super) const HEAD_FILE: &str = "audit.head";
+
+/// The kind of the first row after rows that were lost with the database.
+pub(super) const LOST: &str = "database_lost";
+
 const DETAIL_BYTES: usize = 4096;
 
 #[derive(Default)]
@@ -123,11 +127,16 @@ impl Store {
             Err(Error::new(Code::AuditBroken, format!("row {seq} of the audit log {what}"))
                 .hint("the rows before it are sound; keep a copy of host.db, and replace the credentials"))
         };
+        let is_loss_accepted = self.loss()?.is_none();
         let (mut head, noted) = (AuditHead::default(), self.noted_head());
         while let rows = self.audit_rows(head.rows)?
             && !rows.is_empty()
         {
             for row in rows {
+                // The user knows of this gap.
+                if row.kind == LOST && row.seq > head.rows && is_loss_accepted {
+                    head = AuditHead { rows: row.seq - 1, hash: row.previous_hash.clone() };
+                }
                 if row.seq != head.rows + 1 {
                     return bad(head.rows + 1, "is missing");
                 }

@@ -66,6 +66,6 @@ impl Store {
             return Ok(());
         }
         let loss = self.loss()?.unwrap_or_else(|| Loss { is_partial: true, ..Loss::new(home, None) });
-        self.audited(Entry { kind: "database_lost", ..Entry::default() }, |db| loss.write(db))
+        self.audited(Entry { kind: audit::LOST, ..Entry::default() }, |db| loss.write(db))
     }
 }

@@ -74,11 +74,11 @@ pub fn revoke_those_of(host: &Host, session_id: &str) -> Result<()> {
 }
 
 fn has_outlived_its_session(state: &State, grant: &Grant) -> bool {
-    let session = state
-        .station_of(&grant.session_id)
-        .and_then(|station| Some((station, station.mirror.sessions.get(&grant.session_id)?)));
-    session
-        .is_none_or(|(station, session)| station.name != grant.machine || session.summary.stopped_seq > grant.since_seq)
+    match state.summary(&grant.session_id) {
+        Some((machine, session)) => machine != grant.machine || session.stopped_seq > grant.since_seq,
+        // After a lost mirror, the session comes back with its link.
+        None => state.machines.get(&grant.machine).is_none_or(|machine| machine.station.link.is_up()),
+    }
 }
 
 /// Ends the grants that are due. A command does that first, so that it never shows one too long.

@@ -81,7 +81,7 @@ pub async fn admit<'a>(
 
 fn only_reading(place: &str) -> Error {
     Error::new(Code::Forbidden, format!("this runs in {place}, which may only read"))
-        .hint("run it in a terminal of your own")
+        .hint("run it in a terminal of your own; an agent has the tools of the MCP server drover")
 }
 
 /// The command's fields, without those that would give more than `requester` has.

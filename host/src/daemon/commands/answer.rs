@@ -73,7 +73,11 @@ pub async fn take_back(host: &Host, call: &Call, TakeBack { session, ask }: Take
     let session = sessions::known(host, &session).await?;
     let ask_id = ask.map(|typed| whole_ask_id(&session.always, typed)).transpose()?;
     let take_back = |session: &SessionView| sidecar::TakeBack { session_id: session.id.clone(), ask_id };
-    sessions::control(host, &call.lasting_id(), &session.id, take_back).await
+    sessions::control(host, &call.lasting_id(), &session.id, take_back).await.map_err(|error| match error.code {
+        Code::UnknownCommand => Error::new(Code::Unsupported, format!("{} runs on an earlier release", session.name))
+            .hint(format!("drover stop {} ends every \"always\" that it has", session.name)),
+        _ => error,
+    })
 }
 
 /// One that fits none is left for the keeper to refuse, which knows a command that comes again.

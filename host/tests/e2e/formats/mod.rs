@@ -132,7 +132,7 @@ fn a_database_of_version_7_keeps_its_id_its_records_and_its_open_ask() {
     rig.run(&["allow", "boss", "--always"]).ok();
     assert_eq!(rig.run(&["delegation", "--json"]).ok().json()[0]["routes"], json!([["box", "local"]]));
     let verified = rig.run(&["audit", "verify", "--json"]).ok();
-    assert_eq!(json!([verified.json()[0]["rows"], verified.stderr]), json!([2, ""]));
+    assert_eq!(json!([verified.json()[0]["rows"], verified.stderr]), json!([3, ""]));
     assert_eq!(fs::read(rig.path("state/host.id")).unwrap(), fs::read(folder.join("host.id")).unwrap());
 }
 

@@ -253,6 +253,14 @@ fn the_next_machine_of_the_same_name_inherits_no_route_and_no_allowing_rule() {
     let rules = rig.run(&["rule", "ls", "--json"]).ok().json();
     let routes = rig.run(&["delegation", "--json"]).ok().json()[0]["routes"].take();
     assert_eq!(json!([routes, rules.len(), rules[0]["verdict"]]), json!([[], 1, "deny"]));
+    let audit = rig.run(&["audit", "--json"]).ok().json();
+    assert!(
+        audit
+            .iter()
+            .filter(|row| row["detail"] == "from box to local")
+            .map(|row| &row["kind"])
+            .eq(["route_opened", "route_closed"])
+    );
 }
 
 #[test]

@@ -205,6 +205,21 @@ fn the_user_never_works_under_a_host_that_a_session_has_started() {
 }
 
 #[test]
+#[ignore = "needs sshd"]
+fn a_session_only_reads_from_another_host_of_its_user_and_owns_one_in_a_scratch_home() {
+    for place in ["local", "openssh"] {
+        let rig = Rig::on(place);
+        let script = "unset DROVER_HOME; drover ls; drover run fake hi --mode full; drover rule allow
+            export DROVER_HOME=$PWD/scratch; drover run fake hi --mode full";
+        run_inside(&rig, "ask", &format!("({script}) >said 2>&1"));
+        rig.run(&["wait", "s"]).ok();
+        let said = at_home(&rig, "cat said");
+        let counts = ["no sessions", "a session of another host, which may only read", "You said: hi"];
+        assert_eq!(counts.map(|part| said.matches(part).count()), [1, 2, 1], "{place}: {said}");
+    }
+}
+
+#[test]
 fn an_ask_goes_when_its_command_does() {
     let rig = Rig::new();
     run_inside(&rig, "ask", "drover run fake hi --mode full");

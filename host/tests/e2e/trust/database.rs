@@ -50,6 +50,19 @@ fn a_lost_or_damaged_mirror_is_filled_again_and_takes_nothing_with_it() {
 }
 
 #[test]
+fn an_open_request_for_access_outlasts_the_mirror() {
+    let rig = with_stand_in("gh");
+    add_targets(&rig);
+    rig.start_fake("s", "full", &["{ run = 'DROVER_TARGET=staging gh pr list' }"]);
+    let asks = rig.wait_for_state("s", "needs_you")["asks"].take();
+    harm(&rig, "mirror.db", MISHAPS[0]);
+    assert_eq!(rig.wait_for_state("s", "needs_you")["asks"], asks);
+    rig.run(&["allow", "s"]).ok();
+    rig.run(&["wait", "s"]).ok();
+    assert_eq!(at_home(&rig, "cat ~/saw"), format!("GH_TOKEN={}", super::TOKENS[1].1));
+}
+
+#[test]
 fn a_loss_of_the_settings_is_told_by_every_command_until_the_user_accepts_it() {
     let rig = Rig::new();
     rig.run(&["run", "fake", "hi", "--name", "s"]).ok();
@@ -77,6 +90,9 @@ fn a_database_that_lacks_its_latest_rule_counts_as_lost() {
     rig.run(&["rule", "deny"]).ok();
     harm(&rig, "host.db", "mv earlier $1");
     assert!(rig.run(&["ls"]).ok().stderr.contains("has lost its latest changes"));
+    rig.run(&["audit", "verify", "--json"]).fails(1, "audit_broken");
+    assert!(!rig.run(&["doctor", "--accept-loss"]).ok().stderr.contains("warning"));
+    rig.run(&["audit", "verify"]).ok();
 }
 
 #[test]
