@@ -21,12 +21,16 @@ use crate::authority::Member;
 /// Past this many commands at once, a connection's next one is refused.
 const COMMANDS_AT_ONCE: usize = 1024;
 
+/// A write to a client that has ended fails at once, so this only has to cover its turn in the queue.
+const WRITE_TIME: std::time::Duration = std::time::Duration::from_millis(100);
+
 /// A command in progress, and the way back to its client.
 pub struct Call {
     pub id: String,
     pub questions: Questions,
     /// None for a command of the user's.
     pub starter: Option<Starter>,
+    is_unattended: bool,
     output: mpsc::Sender<Vec<u8>>,
     input_ended: watch::Receiver<bool>,
 }
@@ -45,7 +49,14 @@ impl Call {
     /// For a command that the host gives itself. Nobody hears its progress.
     pub fn unattended(id: &str) -> Self {
         let (output, input_ended) = (mpsc::channel(1).0, watch::channel(true).1);
-        Self { id: id.to_owned(), questions: Questions::default(), starter: None, output, input_ended }
+        Self {
+            id: id.to_owned(),
+            questions: Questions::default(),
+            starter: None,
+            is_unattended: true,
+            output,
+            input_ended,
+        }
     }
 
     pub fn for_starter(self, starter: Option<Starter>) -> Self {
@@ -71,6 +82,19 @@ impl Call {
 
     pub async fn client_left(&self) {
         self.output.closed().await;
+    }
+
+    /// Fails if the client has ended, as by Ctrl-C. Only a write tells that from a client that has closed its input,
+    /// so one of those is told of the `next_step`.
+    pub async fn require_client(&self, next_step: String) -> Result<()> {
+        if self.is_unattended || !*self.input_ended.borrow() {
+            return Ok(());
+        }
+        self.progress(Progress::Step { text: next_step }).await;
+        match tokio::time::timeout(WRITE_TIME, self.client_left()).await {
+            Ok(()) => Err(Error::new(Code::Interrupted, "the client has left")),
+            Err(_) => Ok(()),
+        }
     }
 
     /// Ends a command that would go on for ever.
@@ -125,7 +149,8 @@ async fn read_commands(host: &Arc<Host>, mut input: Duplex, output: mpsc::Sender
         let refusal = match (frame, Arc::clone(&room).try_acquire_owned()) {
             (Frame::Request(request), Ok(place)) => {
                 let (id, questions, input_ended) = (request.id.clone(), questions.clone(), input_ended.clone());
-                let call = Call { id, questions, starter: None, output: output.clone(), input_ended };
+                let call =
+                    Call { id, questions, starter: None, is_unattended: false, output: output.clone(), input_ended };
                 for warning in warnings.drain(..).filter(|_| request.command != AcceptLoss::NAME) {
                     let hint = warning.hint.unwrap_or_default();
                     call.progress(Progress::Notice { text: format!("warning: {}\n  hint: {hint}", warning.message) })

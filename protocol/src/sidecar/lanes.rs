@@ -170,6 +170,9 @@ pub struct CheckLane {
     pub session_id: String,
     pub checks: Script,
     pub caller_env: Option<Env>,
+    /// The checks count only if the lane holds this commit, from their start to their end.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub commit: Option<String>,
 }
 
 /// Moves a base on to a commit that holds it. Gives nothing if the base has moved meanwhile.

@@ -4,6 +4,7 @@ mod call;
 pub mod checkpoints;
 mod confined;
 mod exchange;
+mod nested;
 pub mod pack;
 mod revert;
 mod snapshot;

@@ -60,9 +60,7 @@ impl Git {
         let rules: Plan = plan.extract_if(.., |file, _| file.ends_with(".gitignore")).collect();
         let (new_rules, old_rules): (Plan, Plan) = rules.into_iter().partition(|(file, _)| !self.has_parent(file));
         self.apply(&old_rules, within, scratch)?;
-        if !old_rules.is_empty() {
-            self.spare_ignored(&mut plan)?;
-        }
+        self.spare_ignored(&mut plan)?;
         plan.extend(new_rules);
         self.apply(&plan, within, scratch)?;
         plan.extend(old_rules);
@@ -134,9 +132,9 @@ impl Git {
         false
     }
 
-    /// A file that came into sight because an ignore rule went is no new file, and may be the user's.
+    /// A checkpoint may hold a file from before it was ignored, or from while a rule was gone. It may be the user's.
     fn spare_ignored(&self, plan: &mut Plan) -> Result<()> {
-        let doomed = plan.iter().filter(|(_, wanted)| wanted.is_none());
+        let doomed = plan.iter().filter(|(file, _)| self.has_parent(file) && self.is_file(file));
         let listed: Vec<u8> =
             doomed.flat_map(|(file, _)| [b"./", file.as_os_str().as_bytes(), b"\0"].concat()).collect();
         let ignored = self.call(&["check-ignore", "-z", "--stdin"]).input(&listed).output(&[1])?.stdout;

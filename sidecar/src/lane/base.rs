@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use drover_protocol::sidecar::{Advance, Propose};
 use drover_protocol::{Code, Error, Result};
-use drover_system::job;
+use drover_system::{files, job};
 
 use super::Yard;
 use crate::git::{Git, last_words, lossy, object_id};
@@ -27,6 +27,7 @@ impl Yard<'_> {
         if !git.is_ancestor(&tip, &commit) {
             return Ok(None);
         }
+        refuse_during_rebase(&git, &base)?;
         // The base's own line of history stays its first parent.
         let line = git.text(&["rev-list", "--first-parent", "--parents", &commit, "--not", &tip])?;
         let landed = match line.lines().last().and_then(|oldest| oldest.split(' ').nth(1)) {
@@ -80,6 +81,22 @@ impl Yard<'_> {
         let create = ["pr", "create", &head, &base, &title, "--body-file=-", "--draft"];
         gh(&git, &create[..create.len() - usize::from(!draft)], body.trim())
     }
+}
+
+/// No worktree has a branch checked out while it is rebased, and an abort puts it back where it was.
+fn refuse_during_rebase(git: &Git, base: &str) -> Result<()> {
+    let shared = git.dir.join(git.text(&["rev-parse", "--git-common-dir"])?);
+    let worktrees = shared.join("worktrees");
+    let linked = files::names_in(&worktrees).into_iter().map(|name| worktrees.join(name));
+    let notes = linked
+        .chain([shared.clone()])
+        .flat_map(|dir| ["merge", "apply"].map(|kind| dir.join(format!("rebase-{kind}/head-name"))));
+    let mut rebased = notes.filter(|note| note.is_file()).filter_map(|note| std::fs::read_to_string(note).ok());
+    if rebased.any(|branch| branch.trim_end().strip_prefix("refs/heads/") == Some(base)) {
+        return Err(Error::new(Code::InUse, format!("{base} is being rebased in {}", git.dir.display()))
+            .hint("nothing was touched; finish or abort the rebase, and land again"));
+    }
+    Ok(())
 }
 
 /// The worktree that has this branch checked out.

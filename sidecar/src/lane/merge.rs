@@ -57,6 +57,7 @@ impl Yard<'_> {
         if !unsettled.is_empty() {
             return Ok(unsettled);
         }
+        git.refuse_nested_repositories()?;
         git.run(&["add", "--all"])?;
         let files = git.names(&["diff", "--cached", "-z", "--name-only"])?;
         if is_merging {

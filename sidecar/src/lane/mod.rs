@@ -3,6 +3,7 @@
 
 mod base;
 mod cargo;
+mod checks;
 mod conversation;
 mod included;
 mod merge;

@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use drover_protocol::host::LOCAL;
 use drover_protocol::lane::{Lane, name_some};
 use drover_protocol::summary::Summary;
 use drover_protocol::{Code, Error, Result};
@@ -24,29 +25,31 @@ impl Yard<'_> {
     /// Refuses if removing the session would take work with it that is nowhere else.
     pub fn check_removal(&self, files: &SessionFiles) -> Result<()> {
         let Ok(summary) = files.summary() else { return Ok(()) };
-        let Some(lane) = self.own_lane(&summary).filter(|lane| Path::new(&lane.repo).exists()) else { return Ok(()) };
+        let Some(lane) = self.own_lane(&summary) else { return Ok(()) };
+        if !Path::new(&lane.repo).exists() {
+            return if Path::new(&lane.root).exists() { Err(without_repository(&summary.name, lane)) } else { Ok(()) };
+        }
         let is_there = Path::new(&lane.root).join(".git").exists();
         let git = if is_there { self.git_of(files, &summary, None)? } else { self.git(&lane.repo).without_fetching() };
         let [branch, base] = [&lane.branch, &lane.base].map(|name| format!("refs/heads/{name}"));
         let head = if is_there { "HEAD" } else { &branch };
-        let commits = git.text(&[
-            "rev-list",
-            "--count",
-            "--ignore-missing",
-            head,
-            &branch,
-            "--not",
-            LANE_BASE,
-            KEPT,
-            &base,
-            "--remotes",
-        ])?;
+        let mut count =
+            vec!["rev-list", "--count", "--ignore-missing", head, &branch, "--not", LANE_BASE, KEPT, "--remotes"];
+        // On a box, a branch of that name may be a copy that the home never hears of.
+        if lane.home.machine == LOCAL && self.store.root.ends_with(LOCAL) {
+            count.push(&base);
+        }
+        let commits = git.text(&count)?;
         let mut work: Vec<String> = (commits != "0").then(|| format!("commits: {commits}")).into_iter().collect();
         if is_there {
             let status =
                 git.names(&["status", "-z", "--no-renames", "--untracked-files=normal", "--ignore-submodules=dirty"])?;
             let files: Vec<String> = status.iter().filter_map(|line| line.get(3..)).map(str::to_owned).collect();
-            let kinds = [("not committed", files), ("in submodules", git.submodules_with_own_work()?)];
+            let kinds = [
+                ("not committed", files),
+                ("in submodules", git.submodules_with_own_work()?),
+                ("repositories of their own", git.nested_repositories()?),
+            ];
             work.extend(
                 kinds
                     .iter()
@@ -88,4 +91,9 @@ impl Yard<'_> {
         }
         Ok(())
     }
+}
+
+fn without_repository(name: &str, Lane { repo, root, .. }: &Lane) -> Error {
+    Error::new(Code::InUse, format!("{repo} is gone, so nothing shows that the work in {root} has landed"))
+        .hint(format!("put the repository back there; or copy what you need, and run drover rm {name} --force"))
 }

@@ -5,7 +5,6 @@ use std::process::{Command, Stdio};
 use std::time::Duration;
 
 use drover_protocol::project::Script;
-use drover_protocol::sidecar::CheckLane;
 use drover_protocol::{Code, Error, Result};
 use drover_system::process::{Family, SESSION_MARKER};
 use drover_system::{clock, files, job};
@@ -16,12 +15,6 @@ use crate::git::{Git, last_words};
 const READ_OUTPUT_BYTES: u64 = 64 << 10;
 
 impl Yard<'_> {
-    pub(super) fn check_lane(&self, check: CheckLane) -> Result<()> {
-        let held = self.hold(&check.session_id, check.caller_env.clone())?;
-        self.run_script("check", &check.checks, &self.git_for(&held.lane.root, check.caller_env))
-            .map_err(|error| error.hint("the base is untouched; mend the lane, and land it again"))
-    }
-
     /// Stops at the first command that fails. Nothing that a command started outlives it.
     pub(super) fn run_script(&self, kind: &str, script: &Script, place: &Git) -> Result<()> {
         for line in &script.commands {

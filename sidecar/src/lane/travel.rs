@@ -92,6 +92,7 @@ impl Yard<'_> {
         if let [submodule, ..] = &git.submodules_with_own_work()?[..] {
             return stuck(format!("the submodule {submodule} has work that is not committed and pushed"));
         }
+        git.refuse_nested_repositories()?;
         let work = self.work(git)?;
         let subfolder =
             Path::new(&summary.dir).strip_prefix(&git.dir).unwrap_or(Path::new("")).to_string_lossy().into();

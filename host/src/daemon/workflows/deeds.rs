@@ -81,8 +81,6 @@ async fn attempt(
             report_of(&words, outcome.map_err(|error| sessions::naming(&machine, error))?)
         }
         Deed::Land { session_id, message } => {
-            let home = host.lock().find(&session_id)?.lane.map(|lane| lane.home).unwrap_or_default();
-            let _alone = host.turnstiles.of(&format!("landing in {}:{}", home.machine, home.dir)).lock_owned().await;
             let caller = Caller { interactive: false, caller_env };
             let land =
                 Land { sync: SyncLane { session: session_id, message: Some(message), caller }, ..Land::default() };

@@ -1,6 +1,7 @@
 //! Lanes, on real git.
 
 mod forward;
+mod keeping;
 mod landing;
 mod moving;
 mod real_agents;

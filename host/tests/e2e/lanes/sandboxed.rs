@@ -82,7 +82,7 @@ fn programs_for_git(rig: &Rig) -> String {
         chmod +x hooks/run; for hook in pre-commit post-merge post-checkout reference-transaction; do cp hooks/run hooks/$hook; done
         run=$PWD/hooks/run; git init -q nested; cd nested; echo '* filter=x' > .gitattributes; echo 1 > file
         git add .; git commit -qm Nested; git config core.fsmonitor $run; git config filter.x.clean "$run filter"
-        cd ..; git add nested; echo 2 > nested/file; echo wool > fleece"#,
+        cd ..; git add nested; git config -f .gitmodules submodule.nested.path nested; echo 2 > nested/file; echo wool > fleece"#,
         rig.path("escaped").display()
     )
 }

@@ -43,6 +43,14 @@ pub async fn land(
         Errand::new(host, call, lane_at_rest(host, &sync.session, caller).await?, into, sync.caller.caller_env)?;
     let (SessionView { id, name, machine, .. }, Lane { home, base, .. }) = (&errand.session, &errand.lane);
     let landed = |commit| Landed { machine: home.machine.clone(), dir: home.dir.clone(), base: base.clone(), commit };
+    // Landings take turns, or each would send the others back to their checks.
+    let queue = host.turnstiles.of(&format!("landing in {}:{} {base}", home.machine, home.dir));
+    if queue.try_lock().is_err() {
+        step(call, format!("waiting for another landing in {base}")).await;
+    }
+    let _alone = queue.lock().await;
+    call.require_client(format!("landing {name}")).await?;
+    lane_at_rest(host, id, caller).await?;
     for _ in 0..TRIES {
         // The checks are the home's, so that no agent can loosen them in its lane.
         let checkout = errand.survey().await?;
@@ -56,10 +64,12 @@ pub async fn land(
         }
         if !checks.commands.is_empty() {
             step(call, format!("checking {name}: {}", checks.commands.join("; "))).await;
-            host.query(machine, &CheckLane { session_id: id.clone(), checks, caller_env: errand.env_on(machine) })
-                .await?;
+            let commit = Some(head.commit.clone());
+            let check = CheckLane { session_id: id.clone(), checks, caller_env: errand.env_on(machine), commit };
+            host.query(machine, &check).await?;
         }
         let (advance, _cargo) = errand.bring_home(&head.commit).await?;
+        call.require_client(format!("moving {base} on")).await?;
         if let Some(commit) = host.query(&home.machine, &advance).await? {
             // It has landed, whatever comes of these. The next sync does the same for the lane.
             let _ =

@@ -1,0 +1,150 @@
+//! No command loses a lane's work, or lands it against the user's wish.
+
+use super::*;
+use crate::rig::{open, wait_for_file};
+
+const NESTED: &str = "git init -q app; echo wool > app/fleece; git -C app add .; git -C app commit -qm Own";
+
+#[test]
+fn a_repository_inside_a_lane_is_neither_landed_as_a_pointer_nor_removed() {
+    let ways = [
+        NESTED.to_owned(),
+        format!("{NESTED}; git add app; git commit -qm Pointer"),
+        "git init -q app; echo wool > app/fleece".to_owned(),
+    ];
+    for script in ways {
+        let rig = with_repo(Rig::new());
+        let dir = lane(&rig, "s", &[&script]);
+        for command in ["land", "sync", "rm"] {
+            assert!(rig.run(&[command, "s", "--json"]).fails(1, "in_use").contains(": app"), "{command}: {script}");
+        }
+        sh(&rig, &dir, "mv app/.git ~/aside; git rm -q --cached --ignore-unmatch app");
+        rig.run(&["land", "s"]).ok();
+        rig.run(&["rm", "s"]).ok();
+        assert_eq!(at_home(&rig, "git show main:app/fleece"), "wool");
+    }
+}
+
+#[test]
+#[ignore = "needs sshd"]
+fn nor_is_it_left_behind_by_a_move() {
+    let mut rig = with_repo(Rig::on("openssh"));
+    rig.machine = "local";
+    let dir = lane(&rig, "s", &[NESTED]);
+    assert!(rig.run(&["move", "s", "--to", "box", "--json"]).fails(1, "in_use").contains("inside the lane: app"));
+    assert_eq!((sh(&rig, &dir, "cat app/fleece"), dir_of(&rig, "s")), ("wool".to_owned(), dir));
+}
+
+#[test]
+fn a_lane_whose_checkout_was_renamed_stays() {
+    let rig = with_repo(Rig::new());
+    let dir = lane(&rig, "s", &["echo wool > fleece"]);
+    sh(&rig, rig.path(""), "mv project renamed");
+    let mut remove = rig.command(&["rm", "s", "--json"]);
+    remove.current_dir(rig.path(""));
+    assert!(crate::rig::Running::start(remove).finish().fails(1, "in_use").contains("project is gone"));
+    sh(&rig, rig.path(""), "mv renamed project");
+    assert_eq!(sh(&rig, dir, "cat fleece"), "wool");
+    rig.run(&["land", "s"]).ok();
+}
+
+#[test]
+#[ignore = "needs sshd"]
+fn a_merge_counts_as_landed_only_in_the_home() {
+    let merge = "touch fleece; git add .; git -c user.name=A -c user.email=a@example.com commit -qm Wool";
+    let mut rig = with_repo(Rig::on("openssh"));
+    lane(&rig, "far", &[&format!("{merge}; git update-ref refs/heads/main HEAD")]);
+    assert!(rig.run(&["rm", "far", "--json"]).fails(1, "in_use").contains("commits: 1"));
+    rig.machine = "local";
+    lane(&rig, "near", &[merge]);
+    at_home(&rig, "git merge -q agent/near-1");
+    rig.run(&["rm", "near"]).ok();
+}
+
+#[test]
+fn nothing_lands_in_a_base_that_is_being_rebased() {
+    let rig = with_repo(Rig::new());
+    lane(&rig, "s", &["echo wool > fleece"]);
+    at_home(
+        &rig,
+        "git commit -q --allow-empty -m Second; GIT_SEQUENCE_EDITOR='sed -i s/^pick/edit/' git rebase -qi HEAD~ 2>&1",
+    );
+    assert!(rig.run(&["land", "s", "--json"]).fails(1, "in_use").contains("main is being rebased"));
+    at_home(&rig, "git rebase --abort");
+    rig.run(&["rm", "s", "--json"]).fails(1, "in_use");
+    rig.run(&["land", "s"]).ok();
+    assert_eq!(at_home(&rig, "cat fleece"), "wool");
+}
+
+#[test]
+fn ten_landings_at_once_take_turns_and_run_the_checks_once_each() {
+    let rig = with_repo(Rig::new());
+    let names: Vec<String> = (0..10).map(|number| format!("s{number}")).collect();
+    for name in &names {
+        lane(&rig, name, &[&format!("touch {name}")]);
+    }
+    set_project(&rig, "checks = ['echo >> ~/runs']");
+    rig.run(&["trust"]).ok();
+    let landings: Vec<_> = names.iter().map(|name| rig.spawn(&["land", name])).collect();
+    for landing in landings {
+        landing.finish().ok();
+    }
+    assert_eq!(at_home(&rig, "git ls-files 's?' | wc -l; wc -l < ~/runs"), "10\n10");
+}
+
+#[test]
+fn a_landing_whose_command_has_ended_leaves_the_base_alone() {
+    let rig = with_repo(Rig::new());
+    for name in ["checked", "queued", "wanted"] {
+        lane(&rig, name, &[&format!("touch {name}")]);
+    }
+    let gate = rig.project().join("gate").display().to_string();
+    set_project(
+        &rig,
+        &format!("checks = ['test ! -e checked || (mkfifo {gate}.new; mv {gate}.new {gate}; cat {gate})']"),
+    );
+    rig.run(&["trust"]).ok();
+    let checked = rig.spawn(&["land", "checked"]);
+    wait_for_file(gate.as_ref());
+    let [queued, wanted] = ["queued", "wanted"].map(|name| {
+        let mut landing = rig.spawn(&["land", name]);
+        landing.until_stderr("waiting for another landing");
+        landing
+    });
+    drop([checked, queued]);
+    open(&rig, "gate");
+    wanted.finish().ok();
+    assert_eq!(at_home(&rig, "git ls-files checked queued wanted"), "wanted");
+}
+
+#[test]
+fn a_lane_that_changes_during_its_checks_does_not_land_unchecked() {
+    for change in ["send s mend", "undo s", "by hand"] {
+        let rig = with_repo(Rig::new());
+        let dir = lane(&rig, "s", &["rm README; echo broken > list", "echo back > README"]);
+        let gate = rig.project().join("gate").display().to_string();
+        let check =
+            format!("mkfifo {gate}.new; mv {gate}.new {gate}; cat {gate}; test -e README || grep -q sound list");
+        set_project(&rig, &format!("checks = ['{check}']"));
+        rig.run(&["trust"]).ok();
+        let landing = rig.spawn(&["land", "s", "--json"]);
+        wait_for_file(gate.as_ref());
+        match change {
+            "by hand" => drop(sh(&rig, &dir, "echo sound > list")),
+            words => drop(rig.run(&words.split(' ').collect::<Vec<_>>()).ok()),
+        }
+        open(&rig, "gate");
+        assert!(landing.finish().fails(1, "in_use").contains("changed while it was checked"), "{change}");
+        assert_eq!(at_home(&rig, "git log --format=%s"), "First");
+    }
+}
+
+#[test]
+fn an_undo_leaves_a_file_that_has_been_ignored_since_an_earlier_turn() {
+    let rig = with_repo(Rig::new());
+    run_with(&rig, "s", &[], &["echo 1 > dev.db", "echo 2 > dev.db; echo agent > README"]).ok();
+    at_home(&rig, "echo dev.db >> .gitignore");
+    rig.run(&["send", "s", "next"]).ok();
+    assert_eq!(rig.run(&["undo", "s"]).ok().stdout, "undid turn 2: README\n");
+    assert_eq!(at_home(&rig, "cat dev.db README"), "2\na flock");
+}

@@ -1,0 +1,56 @@
+//! Runs a project's checks in a lane, and makes sure that what they saw is the commit that is to land.
+
+use drover_protocol::lane::name_some;
+use drover_protocol::sidecar::CheckLane;
+use drover_protocol::{Code, Error, Result};
+
+use super::{Held, Yard};
+use crate::git::object_id;
+
+/// The session's id, its latest turn, and how many checkpoints it has. An undo adds to those.
+type Progress = (String, u64, usize);
+
+impl Yard<'_> {
+    pub(super) fn check_lane(&self, CheckLane { session_id, checks, caller_env, commit }: CheckLane) -> Result<()> {
+        let held = self.hold(&session_id, caller_env.clone())?;
+        let before = self.progress_in(&held);
+        if let Some(commit) = &commit {
+            require_commit(&held, commit)?;
+            require_none(&held.git.names(&["ls-files", "-z", "--others", "--exclude-standard"])?)?;
+        }
+        self.run_script("check", &checks, &self.git_for(&held.lane.root, caller_env))
+            .map_err(|error| error.hint("the base is untouched; mend the lane, and land it again"))?;
+        let Some(commit) = &commit else { return Ok(()) };
+        // Checks leave new files of their own, so only a turn or an undo shows that one is somebody else's.
+        if self.progress_in(&held) != before {
+            return Err(changed("by a turn or an undo"));
+        }
+        require_commit(&held, commit)
+    }
+
+    /// Of each session that works in the lane.
+    fn progress_in(&self, held: &Held) -> Vec<Progress> {
+        let sessions = self.store.session_ids().into_iter().filter_map(|id| self.session(&id).ok());
+        let beside = sessions.filter(|(_, it)| it.lane.as_ref().is_some_and(|lane| lane.root == held.lane.root));
+        let progress = beside.map(|(files, summary)| {
+            let checkpoints = self.checkpoints(&files, &summary).and_then(|checkpoints| checkpoints.all());
+            (summary.id, summary.turn, checkpoints.map_or(0, |all| all.len()))
+        });
+        progress.collect()
+    }
+}
+
+fn require_commit(held: &Held, commit: &str) -> Result<()> {
+    let differing =
+        ["diff", "-z", "--name-only", "--no-renames", "--ignore-submodules=dirty", object_id(commit)?, "--"];
+    require_none(&held.git.names(&differing)?)
+}
+
+fn require_none(files: &[String]) -> Result<()> {
+    if files.is_empty() { Ok(()) } else { Err(changed(&format!("in {}", name_some(files, 10)))) }
+}
+
+fn changed(how: &str) -> Error {
+    Error::new(Code::InUse, format!("the lane changed while it was checked, {how}"))
+        .hint("the base is untouched; land it again, which commits and checks that too; or have git ignore what a check writes")
+}
