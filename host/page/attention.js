@@ -5,7 +5,7 @@ import { redraw } from "./dom.js";
 /** Longer than a double click, and than it takes to notice that the page has changed. */
 export const PAUSE_MS = 600;
 
-/** @type {Map<string, { place: string, since: number }>} The cards in view, by their `data-shows`. */
+/** @type {Map<string, { onScreen: string, onPage: string, since: number }>} The cards in view, by their `data-shows`. */
 let inView = new Map();
 let timer = 0;
 
@@ -17,14 +17,14 @@ function placeOf(card) {
   const whole = card.getBoundingClientRect();
   const room = card.closest(".transcript, main")?.getBoundingClientRect();
   if (document.hidden || !room || whole.bottom <= room.top || whole.top >= room.bottom) return undefined;
-  return `${Math.round(whole.left)} ${Math.round(whole.bottom)}`;
+  let scrolled = 0;
+  for (let outer = card.parentElement; outer; outer = outer.parentElement) scrolled += outer.scrollTop;
+  const left = Math.round(whole.left);
+  return { onScreen: `${left} ${Math.round(whole.bottom)}`, onPage: `${left} ${Math.round(whole.bottom + scrolled)}` };
 }
 
-/**
- * Call it after each change of the page.
- * @param {boolean} [isScroll] The reader's eye follows what they scroll themselves.
- */
-export function trackCards(isScroll = false) {
+/** Call it after each change of the page. */
+export function trackCards() {
   const earlier = inView;
   inView = new Map();
   let isChanged = false;
@@ -33,8 +33,9 @@ export function trackCards(isScroll = false) {
     const place = placeOf(card);
     if (!place) continue;
     const known = earlier.get(shows);
-    const isSteady = known && (isScroll || known.place === place);
-    inView.set(shows, { place, since: isSteady ? known.since : performance.now() });
+    // The reader's eye follows a card that has only been scrolled.
+    const isSteady = known && (known.onScreen === place.onScreen || known.onPage === place.onPage);
+    inView.set(shows, { ...place, since: isSteady ? known.since : performance.now() });
     isChanged ||= !isSteady;
   }
   if (isChanged) lookAgain();
@@ -89,6 +90,6 @@ function typed(event) {
 addEventListener("keydown", (event) => isLetter(event) && typed(event), true);
 addEventListener("paste", typed, true);
 addEventListener("focusin", () => (hasTypedHere = false), true);
-addEventListener("scroll", () => trackCards(true), true);
-addEventListener("resize", () => trackCards());
-document.addEventListener("visibilitychange", () => trackCards());
+addEventListener("scroll", trackCards, true);
+addEventListener("resize", trackCards);
+document.addEventListener("visibilitychange", trackCards);

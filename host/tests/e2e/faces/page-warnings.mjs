@@ -15,9 +15,19 @@ const snapshot = {
 };
 await page.route("**/api/events", (route) => route.fulfill({ contentType: "text/event-stream", body: `retry: 600000\ndata: ${JSON.stringify(snapshot)}\n\n` }));
 await page.goto(`${url}#/inbox`);
-await Promise.all(["stop the session <b>other</b>", "the very end", "It runs outside the sandbox."].map(see));
+await Promise.all(["stop the session <b>other</b>", "the very end", "It runs outside the sandbox.", "drover web doesn't answer"].map(see));
 assert.match(await page.locator(".warnings[role=alert]").innerText(), /damaged\.\s+Add your rules again/);
-await page.getByRole("button", { name: "Always…" }).last().click();
+// The page hears of a scroll only with its next frame, and a click may come first.
+const always = page.getByRole("button", { name: "Always…" }).last();
+await always.click({ trial: true });
+const hasMoved = await always.evaluate((button) => {
+  const before = button.getBoundingClientRect().top;
+  button.closest("main").scrollBy(0, -10);
+  const after = button.getBoundingClientRect().top;
+  button.dispatchEvent(new MouseEvent("click", { detail: 1 }));
+  return after !== before;
+});
+assert.ok(hasMoved);
 await see("Always allow what the agent counts as like this Bash call?");
 await look("warnings");
 await finish();
