@@ -1,6 +1,7 @@
 //! One client's connection. Each command runs as a task, and waits if the client reads slowly.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use drover_protocol::command::{Command, Reply};
 use drover_protocol::frame::{Frame, NoNote};
@@ -22,7 +23,13 @@ use crate::authority::Member;
 const COMMANDS_AT_ONCE: usize = 1024;
 
 /// A write to a client that has ended fails at once, so this only has to cover its turn in the queue.
-const WRITE_TIME: std::time::Duration = std::time::Duration::from_millis(100);
+const WRITE_TIME: Duration = Duration::from_millis(100);
+
+const PROBE_INTERVAL: Duration = Duration::from_secs(1);
+
+fn client_has_left() -> Error {
+    Error::new(Code::Interrupted, "the client has left")
+}
 
 /// A command in progress, and the way back to its client.
 pub struct Call {
@@ -69,7 +76,7 @@ impl Call {
     }
 
     pub async fn send_lines(&self, lines: Vec<u8>) -> Result<()> {
-        self.output.send(lines).await.map_err(|_| Error::new(Code::Interrupted, "the client has left"))
+        self.output.send(lines).await.map_err(|_| client_has_left())
     }
 
     pub async fn send(&self, message: &impl Serialize) -> Result<()> {
@@ -92,8 +99,22 @@ impl Call {
         }
         self.progress(Progress::Step { text: next_step }).await;
         match tokio::time::timeout(WRITE_TIME, self.client_left()).await {
-            Ok(()) => Err(Error::new(Code::Interrupted, "the client has left")),
+            Ok(()) => Err(client_has_left()),
             Err(_) => Ok(()),
+        }
+    }
+
+    /// Returns once the client has ended. One that has only closed its input is told of the `step` each second.
+    pub async fn until_client_ends(&self, step: &str) -> Error {
+        if self.is_unattended {
+            return std::future::pending().await;
+        }
+        self.input_ended().await;
+        loop {
+            if let Err(left) = self.require_client(step.to_owned()).await {
+                return left;
+            }
+            tokio::time::sleep(PROBE_INTERVAL).await;
         }
     }
 

@@ -87,8 +87,10 @@ async fn open(home: Home) -> Result<Option<(Arc<Host>, UnixListener, std::fs::Fi
     process::raise_file_limit();
     let mut store = Store::open(&home.dir)?;
     let machines = store.machines()?;
-    let never_moved = store.sessions_on(LOCAL)?.into_iter().filter(|(summary, _)| summary.epoch == 0);
-    let id = HostId::open(&home.dir, never_moved.filter_map(|(summary, _)| summary.owner))?;
+    let id = HostId::open(&home.dir, || {
+        let never_moved = store.sessions_on(LOCAL)?.into_iter().filter(|(summary, _)| summary.epoch == 0);
+        Ok(never_moved.filter_map(|(summary, _)| summary.owner).collect())
+    })?;
     let (state, ending) = (Mutex::new(State::new(store)?), watch::Sender::new(None));
     let mut host = Host {
         home,
@@ -122,10 +124,12 @@ async fn open(home: Home) -> Result<Option<(Arc<Host>, UnixListener, std::fs::Fi
 fn restore_rights(host: &Host) -> Result<()> {
     let mut state = host.lock();
     state.make_first_records(&host.id)?;
+    // A summary is held against these asks too, so they come first.
+    state.restore_own_asks()?;
     for (session_id, machine) in state.owners.clone() {
         state.correct(&machine, &session_id);
     }
-    state.restore_own_asks()
+    Ok(())
 }
 
 impl Host {

@@ -128,23 +128,19 @@ impl State {
         self.records.insert(session_id.to_owned(), moved);
     }
 
-    /// A release that kept no records leaves only the mirror, which is believed this once.
+    /// A release that kept no records leaves only the mirror, which is believed this once. It doesn't tell a child
+    /// that the user approved from one whose route was revoked, so neither counts as approved.
     pub fn make_first_records(&mut self, host: &HostId) -> Result<()> {
         if !self.store.needs_records()? {
             return Ok(());
         }
-        let routes = self.delegation()?.routes;
         let mut records = HashMap::new();
         for summary in self.summaries().filter(|it| it.owner.as_ref().is_none_or(|owner| host.is_own(owner))) {
             let Some(machine) = self.owners.get(&summary.id) else { continue };
-            let parents_machine = summary.parent.as_ref().and_then(|parent| self.owners.get(parent));
-            let has_no_route =
-                |from: &&String| *from != machine && !routes.contains(&((*from).clone(), machine.clone()));
             let departure = summary.departure.as_ref().filter(|departure| host.is_own(&departure.host));
             let access = self.access_of(&summary.agent, &summary.mode).unwrap_or(Access::Ask);
             let record = Record {
                 moving_to: departure.map(|departure| departure.to.clone()),
-                approved_from: parents_machine.filter(has_no_route).cloned(),
                 is_migrated: true,
                 ..Record::as_reported(machine, summary, access)
             };

@@ -21,8 +21,8 @@ pub struct HostId {
 }
 
 impl HostId {
-    /// `local_owners` are the owners of the sessions that began in this home, all of which were this host.
-    pub fn open(home: &Path, local_owners: impl Iterator<Item = String>) -> Result<Self> {
+    /// `local_owners` gives the owners of the sessions that began in this home, all of which were this host.
+    pub fn open(home: &Path, local_owners: impl FnOnce() -> Result<Vec<String>>) -> Result<Self> {
         let path = home.join(FILE);
         let stored = std::fs::read(&path).ok().and_then(|bytes| json::parse::<Self>(&bytes).ok());
         let mut own = stored.clone().unwrap_or_else(|| Self::first(home));
@@ -31,12 +31,12 @@ impl HostId {
                 format!("{} has version {}, and this drover reads up to {VERSION}", path.display(), own.version);
             return Err(Error::new(Code::NewerFormat, message).hint("upgrade drover"));
         }
-        for owner in local_owners.filter(|_| stored.is_none()) {
-            if !own.is_own(&owner) {
-                own.former_ids.push(owner);
+        if stored.is_none() {
+            for owner in local_owners()? {
+                if !own.is_own(&owner) {
+                    own.former_ids.push(owner);
+                }
             }
-        }
-        if stored.as_ref() != Some(&own) {
             files::replace(&path, &json::line(&own)).map_err(|cause| Error::io("store the host's id", cause))?;
         }
         Ok(own)

@@ -1,9 +1,7 @@
 //! Lets a command in. One that doesn't come from the user passes `authorize`, and may have to wait for their answer.
 
-use std::time::Duration;
-
 use drover_protocol::command::Request;
-use drover_protocol::host::{HostCommand, HostNote, LOCAL, Progress};
+use drover_protocol::host::{HostCommand, LOCAL, Progress};
 use drover_protocol::mask::Masker;
 use drover_protocol::{Code, Error, Extra, Result, json};
 use drover_system::hash;
@@ -121,15 +119,7 @@ async fn ask<'a>(
     let mut changes = host.lock().changes.subscribe();
     let held = host.hold_ask(&member.id, &request_id, own_asks::permission("drover", input, question), false)?;
     let text = format!("waiting for the user to allow this, since {}", question.reason);
-    let waiting = HostNote::Progress { id: call.id.clone(), progress: Progress::Step { text } };
-    call.send(&waiting).await?;
-    // A client that has ended looks like one that has only closed its input, until something is written to it.
-    let left = async {
-        call.input_ended().await;
-        while call.send(&waiting).await.is_ok() {
-            let _ = tokio::time::timeout(Duration::from_secs(1), call.client_left()).await;
-        }
-    };
+    call.progress(Progress::Step { text: text.clone() }).await;
     let answered = async {
         loop {
             host.lock().member(&member.id)?;
@@ -141,7 +131,7 @@ async fn ask<'a>(
     };
     tokio::select! {
         outcome = answered => outcome?,
-        () = left => return Err(Error::new(Code::Interrupted, "the client has left")),
+        left = call.until_client_ends(&text) => return Err(left),
     }
     Ok(held)
 }

@@ -108,6 +108,7 @@ fn an_ask_of_the_hosts_keeps_its_words_and_its_id_is_used_once() {
     // The next host knows the words before it has a link.
     rig.kill_host();
     assert_eq!(shown(), description(&raise));
+    assert_eq!(rig.session("beside")["asks"], json!([]));
     scripted.reconnect();
     assert_eq!(scripted.reaction(&id, &raise["call_id"])["ask"], raise["ask"]);
     scripted.end_call_and_wait(&id, raise["call_id"].as_str().unwrap());
@@ -327,4 +328,20 @@ fn no_number_and_no_depth_from_a_box_keeps_the_host_from_starting_or_listing() {
         assert!(User::new(&rig).value("usage", json!({}))[0]["usd"].is_f64());
         rig.kill_host();
     }
+}
+
+#[test]
+fn a_route_that_was_revoked_before_the_host_kept_records_stays_revoked() {
+    let (rig, mut scripted, id) = with_box("full");
+    rig.run(&["delegation", "allow", "box", "local"]).ok();
+    scripted.make_call(&id, delegate(&clock::new_id(), "kid", "ask", false));
+    rig.run(&["delegation", "revoke", "box", "local"]).ok();
+    rig.kill_host();
+    let db = rusqlite::Connection::open(rig.path("state/host.db")).unwrap();
+    db.execute_batch("DELETE FROM session_records; INSERT INTO preferences VALUES ('needs_records', 'true')").unwrap();
+    drop(db);
+    assert_eq!(rig.session("kid")["parent"], id);
+    scripted.reconnect();
+    let read = call(&clock::new_id(), "read", json!({"session": "kid"}));
+    assert_eq!(refusal(&scripted.make_call(&id, read)), "kid is on local, and box has no route there");
 }
