@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use super::Host;
 use super::state::State;
-use crate::authority::Question;
+use crate::authority::{Question, Verdict};
 use crate::store::{Entry, OwnAsk};
 
 /// So many may be open at once for the sessions of one machine.
@@ -57,6 +57,24 @@ pub fn permission(tool_name: &str, mut input: Value, question: &Question) -> Ask
         format!("every agent on {from} to start and direct others on {to}, until you revoke that route")
     });
     AskRequest::permission(tool_name, input, None, false).with_always(covers)
+}
+
+/// Asks the user where that is the verdict, and then returns their approval. `judge` gives the verdict with the words
+/// for the action. It is called again after the answer, since much may have changed by then.
+pub async fn require_or_ask<'a, Asked: Future<Output = Result<HeldAsk<'a>>>>(
+    judge: impl Fn() -> Result<(Verdict, String)>,
+    ask: impl Fn(String, Question) -> Asked,
+) -> Result<Option<HeldAsk<'a>>> {
+    let mut approved: Option<(String, HeldAsk)> = None;
+    loop {
+        match judge()? {
+            (Verdict::Deny(error), _) => return Err(error),
+            (Verdict::Ask(question), words) if approved.as_ref().is_none_or(|(shown, _)| *shown != words) => {
+                approved = Some((words.clone(), ask(words, question).await?));
+            }
+            _ => return Ok(approved.map(|(_, approval)| approval)),
+        }
+    }
 }
 
 impl Host {

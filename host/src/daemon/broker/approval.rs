@@ -25,29 +25,22 @@ impl<'a> Errand<'a> {
         }
     }
 
-    /// Asks the user where that is the verdict, and then returns their approval. `judge` gives the action with the
-    /// words for it. It is called again after the answer, since much may have changed by then.
+    /// `judge` gives the action with the words for it. Returns the approval, if it took one.
     pub(super) async fn require_or_ask(
         &self,
         tool_name: &str,
         judge: impl Fn(&State) -> Result<(Action<'static>, String)>,
     ) -> Result<Option<HeldAsk<'a>>> {
-        let mut approved: Option<(String, HeldAsk)> = None;
-        loop {
-            let (verdict, words) = {
-                let state = self.host.lock();
-                let (action, words) = judge(&state)?;
-                (self.verdict(&state, &action)?, words)
-            };
-            match verdict {
-                Verdict::Deny(error) => return Err(error),
-                Verdict::Ask(question) if approved.as_ref().is_none_or(|(shown, _)| *shown != words) => {
-                    let input = json!({"description": format!("{words}\nYou are asked because {}.", question.reason)});
-                    approved = Some((words, self.ask(own_asks::permission(tool_name, input, &question)).await?));
-                }
-                _ => return Ok(approved.map(|(_, approval)| approval)),
-            }
-        }
+        let verdict = || {
+            let state = self.host.lock();
+            let (action, words) = judge(&state)?;
+            Ok((self.verdict(&state, &action)?, words))
+        };
+        own_asks::require_or_ask(verdict, |words, question| {
+            let input = json!({"description": format!("{words}\nYou are asked because {}.", question.reason)});
+            self.ask(own_asks::permission(tool_name, input, &question))
+        })
+        .await
     }
 
     /// Fails unless the user allows it.

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use super::actions::{self, Judged};
 use super::{Call, Host, sessions};
-use crate::authority::{Action, Channel, Member, Question, Verdict, authorize};
+use crate::authority::{Action, Channel, Member, Question, authorize};
 use crate::daemon::client::Starter;
 use crate::daemon::origin::Origin;
 use crate::daemon::own_asks::{self, HeldAsk};
@@ -45,27 +45,18 @@ pub async fn admit<'a>(
         *typed = sessions::known(host, typed).await?.id;
     }
     let mut command = parse(request, &fields)?;
-    let mut approved: Option<(String, HeldAsk)> = None;
-    let member = loop {
-        let (member, verdict, words) = {
-            let state = host.lock();
-            let member = state.member(session_id)?;
-            let Judged { action, words } = match actions::only_reads(&command) {
-                true => Judged { action: Action::Read, words: String::new() },
-                false => actions::judge(&state, &member, &call.id, &command)?,
-            };
-            let verdict = authorize(&member, Channel::CommandLine, &action, &state.policy()?);
-            (member, verdict, words)
+    let judge = || {
+        let state = host.lock();
+        let member = state.member(session_id)?;
+        let Judged { action, words } = match actions::only_reads(&command) {
+            true => Judged { action: Action::Read, words: String::new() },
+            false => actions::judge(&state, &member, &call.id, &command)?,
         };
-        match verdict {
-            Verdict::Deny(error) => return Err(error),
-            Verdict::Ask(question) if approved.as_ref().is_none_or(|(shown, _)| *shown != words) => {
-                let approval = ask(host, call, &member, request, &fields, &words, &question).await?;
-                approved = Some((words, approval));
-            }
-            _ => break member,
-        }
+        Ok((authorize(&member, Channel::CommandLine, &action, &state.policy()?), words))
     };
+    let ask = |words, question| ask(host, call, session_id, request, &fields, words, question);
+    let approval = own_asks::require_or_ask(judge, ask).await?;
+    let member = host.lock().member(session_id)?;
     // As with `delegate`, the child then has the environment that the user gave its parent.
     if let HostCommand::Run(run) = &mut command
         && run.caller_env.is_none()
@@ -73,8 +64,8 @@ pub async fn admit<'a>(
     {
         run.launch.parent = Some(member.id.clone());
     }
-    call.starter = Some(Starter { member, is_approved: approved.is_some(), has_seen_scenario: false });
-    Ok((command, approved.map(|(_, approval)| approval)))
+    call.starter = Some(Starter { member, is_approved: approval.is_some(), has_seen_scenario: false });
+    Ok((command, approval))
 }
 
 fn only_reading(place: &str) -> Error {
@@ -106,23 +97,23 @@ fn parse(request: &Request, fields: &Extra) -> Result<HostCommand> {
 async fn ask<'a>(
     host: &'a Host,
     call: &Call,
-    member: &Member,
+    session_id: &str,
     request: &Request,
     fields: &Extra,
-    words: &str,
-    question: &Question,
+    words: String,
+    question: Question,
 ) -> Result<HeldAsk<'a>> {
     let description = format!("{words}{}\nYou are asked because {}.", details(fields), question.reason);
     let description = Masker::default().mask(&description).into_owned();
     let input = json!({"description": description, "host_command": request.command});
-    let request_id = host.id.derive(&call.id, &format!("{} {}", member.id, hash::of_bytes(&json::line(fields))));
+    let request_id = host.id.derive(&call.id, &format!("{session_id} {}", hash::of_bytes(&json::line(fields))));
     let mut changes = host.lock().changes.subscribe();
-    let held = host.hold_ask(&member.id, &request_id, own_asks::permission("drover", input, question), false)?;
+    let held = host.hold_ask(session_id, &request_id, own_asks::permission("drover", input, &question), false)?;
     let text = format!("waiting for the user to allow this, since {}", question.reason);
     call.progress(Progress::Step { text: text.clone() }).await;
     let answered = async {
         loop {
-            host.lock().member(&member.id)?;
+            host.lock().member(session_id)?;
             if let Some(outcome) = held.outcome() {
                 return outcome;
             }
