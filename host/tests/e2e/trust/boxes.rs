@@ -345,3 +345,15 @@ fn a_route_that_was_revoked_before_the_host_kept_records_stays_revoked() {
     let read = call(&clock::new_id(), "read", json!({"session": "kid"}));
     assert_eq!(refusal(&scripted.make_call(&id, read)), "kid is on local, and box has no route there");
 }
+
+#[test]
+fn an_always_for_a_keeper_of_an_earlier_release_is_said_to_be_unlisted() {
+    let (rig, mut scripted, id) = with_box("ask");
+    let ask_id = clock::new_id();
+    let ask = json!({"ask_id": ask_id, "kind": "permission", "tool_name": "Bash", "input": {}, "options": ["allow", "always"]});
+    scripted.announce(&id, json!({"asks": [ask]}));
+    scripted.sync();
+    let allowing = rig.spawn(&["allow", &ask_id, "--always"]);
+    scripted.until(|command| command["command"] == "answer");
+    assert!(allowing.finish().ok().stderr.contains("can't list this; drover stop s ends it"));
+}
