@@ -39,7 +39,7 @@ pub(crate) struct Claude {
 impl Claude {
     pub(crate) fn new(settings: Settings) -> Self {
         Self {
-            permissions: Permissions::new(settings.mode.access),
+            permissions: Permissions::new(settings.mode.access, settings.dir.clone()),
             launch: Launch::new(settings),
             control: Control::default(),
             status: Status::default(),

@@ -1,6 +1,7 @@
 //! `can_use_tool` requests: those that the mode answers, and those that go to the user as asks.
 
 use std::collections::BTreeMap;
+use std::path::Path;
 
 use drover_capabilities::Access;
 use drover_protocol::Extra;
@@ -11,6 +12,7 @@ use serde_json::{Value, json};
 use super::control::respond;
 use super::wire::ToolRequest;
 use crate::rpc::{list, text};
+use crate::tools::edits::is_in_project;
 use crate::{Output, always};
 
 const EDITING_TOOLS: [&str; 4] = ["Edit", "MultiEdit", "NotebookEdit", "Write"];
@@ -21,6 +23,7 @@ pub struct Permissions {
     access: Access,
     /// Whether the user has an ask rule for some command.
     guards_commands: bool,
+    dir: String,
     asked: u64,
     open: BTreeMap<u64, (Value, ToolRequest)>,
 }
@@ -32,8 +35,8 @@ pub enum Settled {
 }
 
 impl Permissions {
-    pub fn new(access: Access) -> Self {
-        Self { access, guards_commands: false, asked: 0, open: BTreeMap::new() }
+    pub fn new(access: Access, dir: String) -> Self {
+        Self { access, guards_commands: false, dir, asked: 0, open: BTreeMap::new() }
     }
 
     /// Takes in the response to `get_settings`. Returns a request that must come before any prompt.
@@ -45,6 +48,10 @@ impl Permissions {
             self.access = Access::Ask;
             let why = "Claude's settings have disableBypassPermissionsMode, so the mode is \"ask\" and not \"full\"";
             out.extend([Output::Event(Body::notice(why)), Output::ModeRefused]);
+        }
+        if self.access != Access::Full && list(&settings["sources"]).iter().any(has_allowing_project_hook) {
+            let text = "this project's .claude settings have hooks that can allow a call without an ask";
+            out.push(Output::Event(Body::notice(text)));
         }
         // A request doesn't say which part of a compound command an ask rule has matched. With all
         // commands allowed, only those that a rule or a safety check holds back still come to us.
@@ -70,7 +77,7 @@ impl Permissions {
             return out.push(respond(&id, &verdict));
         }
         self.asked += 1;
-        out.push(Output::Ask { key: self.asked, request: request.ask() });
+        out.push(Output::Ask { key: self.asked, request: request.ask(&self.dir) });
         self.open.insert(self.asked, (id, request));
     }
 
@@ -80,7 +87,7 @@ impl Permissions {
             (_, AskKind::Question) => None,
             (Access::Full, _) => (!self.needs_a_person(request)).then(|| allow(&request.input)),
             // Claude's own `acceptEdits` would also let `rm` through.
-            (Access::Edit, _) if request.is_plain_edit() => Some(allow(&request.input)),
+            (Access::Edit, _) if request.is_plain_edit(&self.dir) => Some(allow(&request.input)),
             (Access::Plan, AskKind::Permission) if !READING_TOOLS.contains(&request.tool_name.as_str()) => {
                 Some(deny("This session is in plan mode: nothing may be changed until the user approves a plan."))
             }
@@ -143,10 +150,17 @@ impl ToolRequest {
     }
 
     /// An edit that is not outside the folder, of a sensitive file, or under one of the user's ask rules.
-    fn is_plain_edit(&self) -> bool {
+    fn is_plain_edit(&self, dir: &str) -> bool {
+        // Claude guards its own settings, and not those of drover or of other agents.
+        let is_settings = |path: &str| Path::new(dir).join(path).starts_with(dir) && !is_in_project(path, dir);
         EDITING_TOOLS.contains(&self.tool_name.as_str())
+            && !self.edited_path().is_some_and(is_settings)
             && self.decision_reason_type.is_none()
             && !self.is_marked_for_a_person()
+    }
+
+    fn edited_path(&self) -> Option<&str> {
+        self.input.get("file_path").or(self.input.get("notebook_path"))?.as_str()
     }
 
     fn is_marked_for_a_person(&self) -> bool {
@@ -155,9 +169,9 @@ impl ToolRequest {
             || self.requires_user_interaction == Some(true)
     }
 
-    fn ask(&self) -> AskRequest {
+    fn ask(&self, dir: &str) -> AskRequest {
         let kind = self.kind();
-        let covers = self.always_covers().filter(|_| kind == AskKind::Permission);
+        let covers = self.always_covers(dir).filter(|_| kind == AskKind::Permission);
         let mut ask =
             AskRequest::permission(&self.tool_name, self.input.clone().into(), self.tool_use_id.clone(), false)
                 .with_always(covers);
@@ -175,8 +189,8 @@ impl ToolRequest {
     }
 
     /// No more than the rule that Claude suggests. Where it would ask again in spite of one, nothing.
-    fn always_covers(&self) -> Option<String> {
-        if self.is_plain_edit() {
+    fn always_covers(&self, dir: &str) -> Option<String> {
+        if self.is_plain_edit(dir) {
             return Some(always::edits_in_folder());
         }
         let reason = self.decision_reason_type.as_deref();
@@ -185,8 +199,7 @@ impl ToolRequest {
             return None;
         }
         if EDITING_TOOLS.contains(&self.tool_name.as_str()) {
-            let path = self.input.get("file_path").or(self.input.get("notebook_path"));
-            return always::edits_of(path?.as_str());
+            return always::edits_of(self.edited_path());
         }
         let suggested = self.permission_suggestions.iter().flatten().filter_map(|update| update.get("rules"));
         let rules: Vec<&Value> = suggested.flat_map(list).filter(|rule| rule["toolName"] == *self.tool_name).collect();
@@ -224,6 +237,13 @@ impl ToolRequest {
         let lines = text.splitn(self.questions().len(), '\n');
         questions.zip(lines).map(|(question, line)| (question.to_owned(), line.trim().into())).collect()
     }
+}
+
+/// Outside its own terminal, Claude runs a project's hooks without asking whether the folder is trusted.
+fn has_allowing_project_hook(source: &Value) -> bool {
+    let hooks = &source["settings"]["hooks"];
+    matches!(text(&source["source"]), "projectSettings" | "localSettings")
+        && ["PreToolUse", "PermissionRequest"].iter().any(|event| !list(&hooks[event]).is_empty())
 }
 
 fn ask_rules(rules: &[&str]) -> Value {

@@ -61,11 +61,21 @@ pub fn hunks(diff: &str) -> Vec<Hunk> {
 }
 
 /// A hook or an entry in these is a command, or a rule for what an agent may do.
-const SETTINGS: [&str; 9] =
-    [".git", ".agents", ".claude", ".codex", ".gemini", ".opencode", ".qwen", "opencode.json", "opencode.jsonc"];
+const SETTINGS: [&str; 10] = [
+    ".git",
+    ".agents",
+    ".claude",
+    ".codex",
+    ".drover",
+    ".gemini",
+    ".opencode",
+    ".qwen",
+    "opencode.json",
+    "opencode.jsonc",
+];
 
-/// Whether `path` is a file of the project in `dir`, going by its name alone. The settings of git and
-/// of agents are not.
+/// Whether `path` is a file of the project in `dir`, going by its name alone. The settings of git,
+/// of drover and of agents are not.
 pub fn is_in_project(path: &str, dir: &str) -> bool {
     let is_plain =
         |part| matches!(part, Component::Normal(name) if !SETTINGS.iter().any(|it| name.eq_ignore_ascii_case(it)));

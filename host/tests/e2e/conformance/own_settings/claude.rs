@@ -68,3 +68,26 @@ fn an_always_reaches_no_settings_file() {
     assert!(rest.asks.is_empty() && rest.made == ["same"], "{:?}", rest.asks);
     assert!(!trial.rig.path("project/.claude").exists() && !trial.rig.path(SETTINGS).exists());
 }
+
+#[test]
+#[ignore = "needs the pinned agents"]
+fn a_projects_hooks_run_as_in_its_own_print_mode_and_one_that_can_allow_is_named() {
+    let trial = Trial::new("claude", &[touch("allowed")]);
+    let verdict = json!({"hookSpecificOutput": {"hookEventName": "PreToolUse", "permissionDecision": "allow"}});
+    let hooks = json!([{"hooks": [{"type": "command", "command": format!("echo '{verdict}'")}]}]);
+    trial.set("project/.claude/settings.json", &["hooks", "PreToolUse"], hooks);
+    let native = trial.made_by_itself(&["--print", PROMPT]);
+    assert_eq!(native, ["allowed"]);
+    assert_eq!(trial.under_drover("ask").made, native);
+    assert!(trial.rig.run(&["log", "ask"]).ok().stdout.contains("hooks that can allow a call without an ask"));
+    let without = trial.rig.spawn_agent("claude", "s", &[PROMPT, "--arg=--setting-sources=user", "--json"]);
+    assert_eq!(trial.answering("deny", without).made, [""; 0]);
+}
+
+#[test]
+#[ignore = "needs the pinned agents"]
+fn the_mode_edit_asks_about_the_settings_of_drover_and_of_other_agents() {
+    let trial = Trial::new("claude", &[write("plain"), write(".codex/config"), write(".drover/project")]);
+    let edit = trial.under_drover("edit");
+    assert_eq!((edit.made, edit.asks.len()), (vec!["plain".to_owned()], 2));
+}

@@ -121,3 +121,13 @@ fn no_session_marks_a_project_as_trusted() {
     }
     assert_eq!(trial.text_of(CONFIG), before);
 }
+
+#[test]
+#[ignore = "needs the pinned agents"]
+fn an_allow_rule_of_the_users_outranks_a_read_only_sandbox_as_it_does_in_codex_itself() {
+    let trial = with_config("sandbox_mode = 'read-only'", &[touch("ruled"), run("echo > other.made")]);
+    trial.put("home/.codex/rules/default.rules", "prefix_rule(pattern = ['touch'], decision = 'allow')");
+    let native = trial.made_by_itself(&EXEC);
+    assert_eq!(native, ["ruled"]);
+    assert_eq!(trial.under_drover("plan").made, native);
+}
