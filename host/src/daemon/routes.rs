@@ -72,6 +72,17 @@ impl State {
     pub fn withdraw_approvals(&mut self, is_withdrawn: impl Fn(&Record) -> bool) -> Result<()> {
         let mut records = self.records.clone();
         records.retain(|_, record| is_withdrawn(record));
-        records.into_iter().try_for_each(|(id, record)| self.save_record(&id, Record { approved_from: None, ..record }))
+        for (session_id, mut record) in records {
+            let Some(from) = record.approved_from.take() else { continue };
+            self.save_record(&session_id, record)?;
+            let detail = format!("its parent on {from} no longer directs it");
+            self.store.audit(Entry {
+                kind: "approval_ended",
+                session_id: &session_id,
+                detail: &detail,
+                ..Entry::default()
+            })?;
+        }
+        Ok(())
     }
 }

@@ -164,6 +164,8 @@ fn a_parent_reaches_a_child_on_another_machine_only_while_the_user_allows_it() {
             );
         }
         rig.run(&["delegation", "revoke", "box", "local"]).ok();
+        let kind = if way == "route" { "route_closed" } else { "approval_ended" };
+        assert_eq!(rig.run(&["audit", "--json"]).ok().json().pop().unwrap()["kind"], kind);
         for (name, input) in tools {
             let returned = scripted.make_call(&id, call(&clock::new_id(), name, input));
             assert_eq!(refusal(&returned), "kid is on local, and box has no route there", "{way} {name}");
