@@ -7,6 +7,13 @@ use std::{fs, io};
 use drover_protocol::access::{GuardedTool, WITH};
 use drover_system::files;
 
+use crate::session::BASH_ENV_FILE;
+
+/// A profile may set a new `PATH`, as Debian's does. Bash reads this file after it.
+const BASH_ENV_SCRIPT: &str = r#"if [ -r "${DROVER_BASH_ENV-}" ]; then . "$DROVER_BASH_ENV"; fi
+if shopt -q login_shell; then PATH=$DROVER_SHIMS:$PATH; fi
+"#;
+
 pub struct Shims {
     pub dir: PathBuf,
     program: String,
@@ -31,9 +38,12 @@ impl Shims {
         tools.extend((!tools.is_empty()).then_some(WITH));
         // A sandbox can be given only a folder that exists when it starts.
         files::private_dir(&self.dir)?;
-        for stale in files::names_in(&self.dir).iter().filter(|name| !tools.contains(&name.as_str())) {
+        for stale in
+            files::names_in(&self.dir).iter().filter(|name| *name != BASH_ENV_FILE && !tools.contains(&name.as_str()))
+        {
             fs::remove_file(self.dir.join(stale))?;
         }
+        files::replace(&self.dir.join(BASH_ENV_FILE), BASH_ENV_SCRIPT.as_bytes())?;
         let program = self.program.replace('\'', r"'\''");
         for tool in tools {
             files::replace(

@@ -1,11 +1,26 @@
 //! The tools that have shims in this session.
 
-use drover_protocol::access::GuardedTool;
+use drover_protocol::access::{GuardedTool, SHIMS_VARIABLE};
 use drover_protocol::agent::Flag;
 use drover_protocol::content::Block;
 use drover_protocol::event::{Body, System};
+use drover_protocol::sidecar::Env;
 
 use super::Session;
+
+/// In the folder of the shims.
+pub(crate) const BASH_ENV_FILE: &str = ".bash_env";
+
+/// Keeps bash's start-up files from putting a real tool before its shim.
+pub(super) fn keep_shims_first(env: &mut Env) {
+    // At the top level under sshd, `bash -c` reads .bashrc.
+    env.entry("SHLVL".to_owned()).or_insert_with(|| "1".to_owned());
+    // Bash expands this value, so a path in it would not stay text.
+    let ours = format!("${{{SHIMS_VARIABLE}:+${SHIMS_VARIABLE}/{BASH_ENV_FILE}}}");
+    if let Some(users) = env.insert("BASH_ENV".to_owned(), ours.clone()).filter(|earlier| *earlier != ours) {
+        env.insert("DROVER_BASH_ENV".to_owned(), users);
+    }
+}
 
 impl Session {
     pub(super) fn guard(&mut self, tools: Vec<GuardedTool>) {

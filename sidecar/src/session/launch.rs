@@ -9,7 +9,7 @@ use drover_protocol::{Result, mcp};
 use drover_providers::{Settings, Translator};
 
 use super::agent::{Agent, Phase, START_MS};
-use super::{Effect, Session, config};
+use super::{Effect, Session, config, guards};
 
 impl Session {
     /// For a new conversation.
@@ -54,8 +54,7 @@ impl Session {
         let mut args = settings.manifest_args();
         if !self.summary().guarded.is_empty() {
             args.extend(settings.manifest.launch.shim_args.clone());
-            // At the top level under sshd, `bash -c` reads .bashrc, which may put a real tool before its shim.
-            env.entry("SHLVL".to_owned()).or_insert_with(|| "1".to_owned());
+            guards::keep_shims_first(&mut env);
         }
         let mut translator = Translator::new(settings);
         translator.read_config(&self.surroundings.read_config);

@@ -37,6 +37,7 @@ use drover_protocol::sidecar::Env;
 use drover_protocol::summary::Summary;
 use drover_protocol::{Code, Error, Millis, mcp};
 pub use effect::{Client, Effect, Waiting};
+pub(crate) use guards::BASH_ENV_FILE;
 pub use ledger::Ledger;
 pub use moving::Arrival;
 pub(crate) use moving::require_rights;

@@ -98,3 +98,13 @@ fn ssh_logs_in_with_the_lent_key_though_the_config_names_another() {
     let expected = [&*lent, &lent, REFUSAL, REFUSAL, "-i"];
     assert!(expected.iter().zip(&said).all(|(expected, said)| said.contains(expected)), "{said:#?}");
 }
+
+#[test]
+fn a_login_shell_whose_profile_sets_a_new_path_still_meets_the_shim() {
+    let mut rig = with_stand_in("gh");
+    at_home(&rig, &format!("echo PATH={} > ~/.profile; echo OWN=read > ~/own", rig.env["PATH"]));
+    rig.env.insert("BASH_ENV".into(), rig.path("home/own").display().to_string());
+    add_target(&rig, &["dev", "--tool", "gh", "--no-check"], TOKEN).ok();
+    let output = outputs(&rig, &["bash -lc 'echo $OWN; gh pr list'"]).remove(0);
+    assert!(output.starts_with("read\nGH_TOKEN="), "{output}");
+}
