@@ -67,6 +67,10 @@ fn run(args: &[OsString]) -> Result<()> {
         ["hook", event, ref more @ ..] => block_on(broker::hook::run(event, more)),
         ["lead", _, ..] => Err(sandbox::lead(&args[1], &args[2..])),
         ["job", _] => block_on(job::attend(Path::new(&args[1]))),
+        ["script", seconds, line] => {
+            let seconds = seconds.parse().map_err(|_| Error::new(Code::Usage, "a script's timeout is a number"))?;
+            block_on(lane::script_runner::attend(line, std::time::Duration::from_secs(seconds)))
+        }
         ["mcp"] => block_on(broker::mcp::run()),
         ["fake-agent", ..] => block_on(fake_agent::run()),
         ["mcp-probe", _] => link::probe::serve_mcp(args[1].as_ref()).map_err(|cause| Error::io("serve MCP", cause)),

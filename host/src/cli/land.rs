@@ -40,9 +40,9 @@ impl SyncArgs {
     }
 
     async fn settling<C: Command>(&self, context: &mut Context, command: &C) -> Result<C::Output> {
-        let conflict = match context.client.call(command).await {
+        let conflict = match context.client.call_until_control_c(command).await {
             Err(conflict @ Error { code: Code::Conflict, .. }) if self.settle => conflict,
-            outcome => return outcome,
+            outcome => return Ok(outcome?.0),
         };
         let text = format!(
             "A merge is under way in your folder: {conflict}. Edit those files so that they keep what both sides \
@@ -53,7 +53,7 @@ impl SyncArgs {
         if turn::send_and_follow(context, session, prompt).await? != 0 {
             return Err(conflict);
         }
-        context.client.call(command).await
+        Ok(context.client.call_until_control_c(command).await?.0)
     }
 }
 

@@ -24,6 +24,6 @@ pub struct Args {
 pub async fn run(context: &mut Context, Args { session, to, dir, force }: Args) -> Exit {
     place::connect(context, &to).await?;
     let dir = dir.map(|dir| place::path_on(&to, &dir)).transpose()?;
-    let session = context.client.call(&Move { session, to, dir, force, caller: caller() }).await?;
+    let (session, _) = context.client.call_until_control_c(&Move { session, to, dir, force, caller: caller() }).await?;
     context.done(&session, &format!("{} is on {}, in {}", session.name, session.machine, session.dir))
 }

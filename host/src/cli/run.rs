@@ -107,7 +107,17 @@ pub async fn run(context: &mut Context, args: Args) -> Exit {
     let (send_from, interactive) = (absolute(Path::new(".")).ok(), Keyboard::is_at_hand());
     let lane = args.lane.then_some(NewLane { base: args.base, send_from, interactive });
     let run = Run { agent, machine, name, launch, prompt, lane, caller_env };
-    let receipt = context.client.call(&run).await.map_err(|error| with_tilde_hint(error, &run))?;
+    let started = match run.lane {
+        Some(_) => context.client.call_until_control_c(&run).await,
+        None => context.client.call(&run).await.map(|receipt| (receipt, false)),
+    };
+    let (receipt, was_too_late) = started.map_err(|error| with_tilde_hint(error, &run))?;
+    if was_too_late {
+        let name = context.client.call(&Find { session: receipt.session_id }).await?.name;
+        return Err(
+            Error::new(Code::Interrupted, format!("{name} has started")).hint(format!("to end it: drover stop {name}"))
+        );
+    }
     go_on(context, receipt, run.prompt.is_some(), args.detach).await
 }
 

@@ -1,5 +1,6 @@
 //! The command line's end of a connection to the host.
 
+mod cancel;
 mod changes;
 mod feed;
 mod launch;
@@ -12,6 +13,7 @@ use drover_protocol::{Code, Error, Result};
 use drover_system::clock;
 use drover_system::duplex::Duplex;
 
+use self::cancel::ControlC;
 pub use self::changes::Changes;
 pub use self::feed::{Feed, Item};
 pub use self::launch::{Greeted, connect, connect_if_running};
@@ -53,6 +55,25 @@ impl Client {
     }
 
     pub async fn call_line<T: serde::de::DeserializeOwned>(&mut self, id: &str, line: Vec<u8>) -> Result<T> {
+        self.exchange(id, line, &mut ControlC::default()).await
+    }
+
+    /// For a command that the host can cancel. Also returns whether a Ctrl-C came too late for that.
+    pub async fn call_until_control_c<C: Command>(&mut self, command: &C) -> Result<(C::Output, bool)> {
+        let (id, mut control_c) = (clock::new_id(), ControlC::listen()?);
+        let output = self.exchange(&id, command.line(&id), &mut control_c).await?;
+        if control_c.was_pressed() {
+            crate::console::remark("it was too late to cancel");
+        }
+        Ok((output, control_c.was_pressed()))
+    }
+
+    async fn exchange<T: serde::de::DeserializeOwned>(
+        &mut self,
+        id: &str,
+        line: Vec<u8>,
+        control_c: &mut ControlC,
+    ) -> Result<T> {
         let mut reporter = Reporter::default();
         if line.len() > MAX_LINE_BYTES - 4096 {
             let message = format!("the prompt and its attachments come to more than {} MiB", MAX_LINE_BYTES >> 20);
@@ -62,11 +83,11 @@ impl Client {
         while deaths < ATTEMPTS {
             let mut link = match self.link.take() {
                 Some(link) => link,
-                None => connect(&self.home, deaths > 0).await?.link,
+                None => control_c.unless_pressed(connect(&self.home, deaths > 0)).await??.link,
             };
             let began = clock::now();
             link.mux.send("", line.clone());
-            while let Some(frame) = link.next::<HostNote>().await {
+            while let Some(frame) = control_c.next_frame(&mut link, id).await? {
                 match frame {
                     Frame::Reply(reply) if reply.id.as_deref().is_none_or(|replied| replied == id) => {
                         self.link = Some(link);

@@ -1,6 +1,7 @@
 //! One client's connection. Each command runs as a task, and waits if the client reads slowly.
 
-use std::sync::Arc;
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use drover_protocol::command::{Command, Reply};
@@ -22,13 +23,30 @@ use crate::authority::Member;
 /// Past this many commands at once, a connection's next one is refused.
 const COMMANDS_AT_ONCE: usize = 1024;
 
-/// A write to a client that has ended fails at once, so this only has to cover its turn in the queue.
-const WRITE_TIME: Duration = Duration::from_millis(100);
+/// How often a client that has closed its input is checked for having ended.
+const PROBE_INTERVAL: Duration = Duration::from_millis(200);
 
-const PROBE_INTERVAL: Duration = Duration::from_secs(1);
+/// The commands of one connection that are running, each with whether it has been cancelled.
+#[derive(Clone, Default)]
+pub struct Running(Arc<Mutex<HashMap<String, watch::Sender<bool>>>>);
 
-fn client_has_left() -> Error {
-    Error::new(Code::Interrupted, "the client has left")
+impl Running {
+    fn lock(&self) -> MutexGuard<'_, HashMap<String, watch::Sender<bool>>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn add(&self, id: &str) -> watch::Receiver<bool> {
+        let mut all = self.lock();
+        all.retain(|_, cancelled| !cancelled.is_closed());
+        all.entry(id.to_owned()).or_default().subscribe()
+    }
+
+    /// Without an id, all of them.
+    pub fn cancel(&self, id: Option<&str>) {
+        for (_, cancelled) in self.lock().iter().filter(|(running, _)| id.is_none_or(|id| id == *running)) {
+            cancelled.send_replace(true);
+        }
+    }
 }
 
 /// A command in progress, and the way back to its client.
@@ -37,7 +55,8 @@ pub struct Call {
     pub questions: Questions,
     /// None for a command of the user's.
     pub starter: Option<Starter>,
-    is_unattended: bool,
+    pub running: Running,
+    cancelled: watch::Receiver<bool>,
     output: mpsc::Sender<Vec<u8>>,
     input_ended: watch::Receiver<bool>,
 }
@@ -60,7 +79,8 @@ impl Call {
             id: id.to_owned(),
             questions: Questions::default(),
             starter: None,
-            is_unattended: true,
+            running: Running::default(),
+            cancelled: watch::channel(false).1,
             output,
             input_ended,
         }
@@ -76,7 +96,7 @@ impl Call {
     }
 
     pub async fn send_lines(&self, lines: Vec<u8>) -> Result<()> {
-        self.output.send(lines).await.map_err(|_| client_has_left())
+        self.output.send(lines).await.map_err(|_| Error::new(Code::Interrupted, "the client has left"))
     }
 
     pub async fn send(&self, message: &impl Serialize) -> Result<()> {
@@ -91,30 +111,18 @@ impl Call {
         self.output.closed().await;
     }
 
-    /// Fails if the client has ended, as by Ctrl-C. Only a write tells that from a client that has closed its input,
-    /// so one of those is told of the `next_step`.
-    pub async fn require_client(&self, next_step: String) -> Result<()> {
-        if self.is_unattended || !*self.input_ended.borrow() {
-            return Ok(());
-        }
-        self.progress(Progress::Step { text: next_step }).await;
-        match tokio::time::timeout(WRITE_TIME, self.client_left()).await {
-            Ok(()) => Err(client_has_left()),
-            Err(_) => Ok(()),
-        }
+    /// Fails if the client has cancelled the command, or has ended.
+    pub fn require_wanted(&self) -> Result<()> {
+        if *self.cancelled.borrow() { Err(cancelled()) } else { Ok(()) }
     }
 
-    /// Returns once the client has ended. One that has only closed its input is told of the `step` each second.
-    pub async fn until_client_ends(&self, step: &str) -> Error {
-        if self.is_unattended {
-            return std::future::pending().await;
-        }
-        self.input_ended().await;
-        loop {
-            if let Err(left) = self.require_client(step.to_owned()).await {
-                return left;
-            }
-            tokio::time::sleep(PROBE_INTERVAL).await;
+    /// Drops `work` as soon as the command is no longer wanted.
+    pub async fn unless_cancelled<T>(&self, work: impl Future<Output = T>) -> Result<T> {
+        let mut receiver = self.cancelled.clone();
+        tokio::select! {
+            biased;
+            true = async { receiver.wait_for(|&is_cancelled| is_cancelled).await.is_ok() } => Err(cancelled()),
+            output = work => Ok(output),
         }
     }
 
@@ -122,6 +130,10 @@ impl Call {
     pub async fn input_ended(&self) {
         let _ = self.input_ended.clone().wait_for(|&ended| ended).await;
     }
+}
+
+fn cancelled() -> Error {
+    Error::new(Code::Interrupted, "cancelled").hint("run the command again when you want it")
 }
 
 pub async fn serve(host: Arc<Host>, stream: UnixStream) {
@@ -139,6 +151,10 @@ pub async fn serve(host: Arc<Host>, stream: UnixStream) {
             tokio::select! {
                 biased;
                 line = lines.recv() => match line {
+                    Some(line) if line.is_empty() => match writer.try_write(&[]) {
+                        Err(cause) if cause.kind() != std::io::ErrorKind::WouldBlock => return Err(cause),
+                        _ => {}
+                    },
                     Some(line) => writer.write_all(&line).await?,
                     None => return Ok(()),
                 },
@@ -152,26 +168,50 @@ pub async fn serve(host: Arc<Host>, stream: UnixStream) {
         std::mem::forget(writer);
         std::io::Result::Ok(())
     };
+    let running = Running::default();
     let read = async {
-        read_commands(&host, Duplex::new(Box::new(reader), Box::new(tokio::io::sink())), output, origin).await;
-        std::future::pending::<()>().await;
+        let (input, probe) = (Duplex::new(Box::new(reader), Box::new(tokio::io::sink())), output.downgrade());
+        read_commands(&host, input, output, origin, &running).await;
+        // Only a write tells a client that has ended from one that has closed its input. An empty one will do.
+        loop {
+            if let Some(output) = probe.upgrade() {
+                let _ = output.send(Vec::new()).await;
+            }
+            tokio::time::sleep(PROBE_INTERVAL).await;
+        }
     };
     tokio::select! {
         _ = write => {}
         () = read => {}
     }
+    // After a handover, the client gives its commands to the next host.
+    if *host.ending.borrow() != Some(Ending::Handover) {
+        running.cancel(None);
+    }
 }
 
-async fn read_commands(host: &Arc<Host>, mut input: Duplex, output: mpsc::Sender<Vec<u8>>, origin: Origin) {
+async fn read_commands(
+    host: &Arc<Host>,
+    mut input: Duplex,
+    output: mpsc::Sender<Vec<u8>>,
+    origin: Origin,
+    running: &Running,
+) {
     let mut warnings = host.lock().warnings();
     let (ended, input_ended) = watch::channel(false);
     let (room, questions) = (Arc::new(Semaphore::new(COMMANDS_AT_ONCE)), Questions::default());
     while let Some(frame) = input.next::<NoNote>().await {
         let refusal = match (frame, Arc::clone(&room).try_acquire_owned()) {
             (Frame::Request(request), Ok(place)) => {
-                let (id, questions, input_ended) = (request.id.clone(), questions.clone(), input_ended.clone());
-                let call =
-                    Call { id, questions, starter: None, is_unattended: false, output: output.clone(), input_ended };
+                let call = Call {
+                    id: request.id.clone(),
+                    questions: questions.clone(),
+                    starter: None,
+                    running: running.clone(),
+                    cancelled: running.add(&request.id),
+                    output: output.clone(),
+                    input_ended: input_ended.clone(),
+                };
                 for warning in warnings.drain(..).filter(|_| request.command != AcceptLoss::NAME) {
                     let hint = warning.hint.unwrap_or_default();
                     call.progress(Progress::Notice { text: format!("warning: {}\n  hint: {hint}", warning.message) })

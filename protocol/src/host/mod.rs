@@ -101,6 +101,7 @@ commands! {
         "add_machine" => AddMachine -> MachineView,
         "connect_machine" => ConnectMachine -> MachineView,
         "remove_machine" => RemoveMachine -> Done,
+        "cancel" => Cancel -> Done,
         "tell_ssh" => TellSsh -> Done,
         "agents" => Agents -> Vec<AgentView>,
         "add_agent" => AddAgent -> Done,
@@ -138,3 +139,10 @@ pub struct Shutdown {
 /// Says that the user has set up again what they need after a `settings_lost`, so that credentials are lent again.
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 pub struct AcceptLoss {}
+
+/// Gives up a `run` in a lane, a `sync`, a `land`, a `publish` or a `move` of this connection. That command then fails with
+/// `interrupted`, or succeeds if it was too late. Closing the connection does the same.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Cancel {
+    pub command_id: String,
+}

@@ -175,6 +175,12 @@ pub struct CheckLane {
     pub commit: Option<String>,
 }
 
+/// Ends the project's set-up or check that runs for this session, or those of all sessions.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct EndScripts {
+    pub session_id: Option<String>,
+}
+
 /// Moves a base on to a commit that holds it. Gives nothing if the base has moved meanwhile.
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Advance {

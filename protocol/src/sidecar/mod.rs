@@ -79,6 +79,7 @@ commands! {
         "commit_lane" => CommitLane -> LaneHead,
         "merge_base" => MergeBase -> LaneHead,
         "check_lane" => CheckLane -> Done,
+        "end_scripts" => EndScripts -> Done,
         "advance" => Advance -> Option<String>,
         "propose" => Propose -> String,
         "mark_kept" => MarkKept -> Done,

@@ -18,8 +18,12 @@ impl Yard<'_> {
             require_commit(&held, commit)?;
             require_none(&held.git.names(&["ls-files", "-z", "--others", "--exclude-standard"])?)?;
         }
-        self.run_script("check", &checks, &self.git_for(&held.lane.root, caller_env))
-            .map_err(|error| error.hint("the base is untouched; mend the lane, and land it again"))?;
+        self.run_script(&session_id, "check", &checks, &self.git_for(&held.lane.root, caller_env)).map_err(
+            |error| match error.code {
+                Code::Interrupted => error.hint("the base is untouched; land it again when you want it"),
+                _ => error.hint("the base is untouched; mend the lane, and land it again"),
+            },
+        )?;
         let Some(commit) = &commit else { return Ok(()) };
         // Checks leave new files of their own, so only a turn or an undo shows that one is somebody else's.
         if self.progress_in(&held) != before {
@@ -30,9 +34,7 @@ impl Yard<'_> {
 
     /// Of each session that works in the lane.
     fn progress_in(&self, held: &Held) -> Vec<Progress> {
-        let sessions = self.store.session_ids().into_iter().filter_map(|id| self.session(&id).ok());
-        let beside = sessions.filter(|(_, it)| it.lane.as_ref().is_some_and(|lane| lane.root == held.lane.root));
-        let progress = beside.map(|(files, summary)| {
+        let progress = self.sessions_in(&held.lane).into_iter().map(|(files, summary)| {
             let checkpoints = self.checkpoints(&files, &summary).and_then(|checkpoints| checkpoints.all());
             (summary.id, summary.turn, checkpoints.map_or(0, |all| all.len()))
         });

@@ -5,10 +5,12 @@ mod base;
 mod cargo;
 mod checks;
 mod conversation;
+mod draft_note;
 mod included;
 mod merge;
 mod removal;
 mod script;
+pub mod script_runner;
 mod travel;
 mod worktree;
 
@@ -23,6 +25,7 @@ use drover_protocol::{Code, Error, Result, json};
 use drover_system::{files, hash};
 use serde_json::Value;
 
+pub use self::script::end_scripts;
 use crate::git::checkpoints::Checkpoints;
 use crate::git::{Confinement, Git};
 use crate::link::{Context, start};
@@ -121,6 +124,16 @@ impl Yard<'_> {
         Ok((files, summary))
     }
 
+    /// Whether drover has made its worktree, on this machine.
+    fn is_own_root(&self, lane: &Lane) -> bool {
+        std::path::Path::new(&lane.root).parent() == Some(&self.store.root.join("lanes"))
+    }
+
+    fn sessions_in(&self, lane: &Lane) -> Vec<(SessionFiles, Summary)> {
+        let sessions = self.store.session_ids().into_iter().filter_map(|id| self.session(&id).ok());
+        sessions.filter(|(_, summary)| summary.lane.as_ref().is_some_and(|it| it.root == lane.root)).collect()
+    }
+
     fn hold(&self, session_id: &str, caller_env: Option<Env>) -> Result<Held> {
         let no_lane = || Error::new(Code::NoLane, "the session has no lane").hint("start one with drover run --lane");
         let (files, summary) = self.session(session_id)?;
@@ -158,6 +171,14 @@ pub fn is_for_a_yard(command: &SidecarCommand) -> bool {
             | C::Arrive(_)
             | C::CloseMove(_)
     )
+}
+
+/// Clears away what sidecars that have died, or that die later, leave of the lanes that they were making.
+pub fn tidy_up(context: &Arc<Context>) {
+    for path in draft_note::all_in(&context.store.root) {
+        let context = Arc::clone(context);
+        tokio::spawn(async move { aside(&context, move |yard| yard.clear_abandoned_draft(&path)).await });
+    }
 }
 
 /// Runs git work on a thread of its own, since it would keep one of the runtime's few for long.

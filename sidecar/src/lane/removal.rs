@@ -15,11 +15,8 @@ use crate::store::SessionFiles;
 impl Yard<'_> {
     /// The session's lane, unless another session keeps it.
     fn own_lane<'a>(&self, summary: &'a Summary) -> Option<&'a Lane> {
-        let lane =
-            summary.lane.as_ref().filter(|lane| Path::new(&lane.root).starts_with(self.store.root.join("lanes")))?;
-        let others = self.store.session_ids().into_iter().filter(|id| *id != summary.id);
-        let mut lanes = others.filter_map(|id| self.session(&id).ok()?.1.lane);
-        (!lanes.any(|other| other.root == lane.root)).then_some(lane)
+        let lane = summary.lane.as_ref().filter(|lane| self.is_own_root(lane))?;
+        self.sessions_in(lane).iter().all(|(_, other)| other.id == summary.id).then_some(lane)
     }
 
     /// Refuses if removing the session would take work with it that is nowhere else.

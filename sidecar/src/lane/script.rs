@@ -1,48 +1,114 @@
-//! Runs the commands of a project that the user has trusted.
+//! Runs the commands of a project that the user has trusted, and ends them early.
+//!
+//! While a session's script runs, `ROOT/scripts/ID` is locked. Removing that file cancels it, and needs no free space.
 
+use std::fs::{self, File};
 use std::io::{self, Read, Seek, SeekFrom};
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
 use drover_protocol::project::Script;
-use drover_protocol::{Code, Error, Result};
-use drover_system::process::{Family, SESSION_MARKER};
-use drover_system::{clock, files, job};
+use drover_protocol::{Code, Error, Result, json};
+use drover_system::process::{self, Family, SESSION_MARKER};
+use drover_system::{clock, files};
 
 use super::Yard;
+use super::script_runner::{GRACE, Outcome};
 use crate::git::{Git, last_words};
 
+const FOLDER: &str = "scripts";
 const READ_OUTPUT_BYTES: u64 = 64 << 10;
+
+/// A sidecar that is stopped or stuck may never let go of its lock.
+const END_TIMEOUT: Duration = Duration::from_secs(8);
+
+/// It is not the session's own id, since a script has none of the session's rights.
+fn marker_of(session_id: &str) -> String {
+    clock::derived_id(0, &format!("scripts of {session_id}"))
+}
+
+fn family_of(root: &Path, session_id: &str) -> Family {
+    Family::orphans_of(&marker_of(session_id)).kept_in(root)
+}
+
+/// Returns once the script of this session, or of every session, has no process left.
+pub async fn end_scripts(root: &Path, session_id: Option<&str>) {
+    let folder = root.join(FOLDER);
+    for id in files::names_in(&folder).iter().filter(|id| session_id.is_none_or(|wanted| wanted == *id)) {
+        let Ok(running) = File::open(folder.join(id)) else { continue };
+        let _ = fs::remove_file(folder.join(id));
+        let end = async {
+            family_of(root, id).end(GRACE).await;
+            // The next command may have been starting just then.
+            while running.try_lock().is_err() {
+                tokio::time::sleep(Duration::from_millis(10)).await;
+                family_of(root, id).end(GRACE).await;
+            }
+        };
+        let _ = tokio::time::timeout(END_TIMEOUT, end).await;
+    }
+}
 
 impl Yard<'_> {
     /// Stops at the first command that fails. Nothing that a command started outlives it.
-    pub(super) fn run_script(&self, kind: &str, script: &Script, place: &Git) -> Result<()> {
-        for line in &script.commands {
-            let (scratch, marker) = (self.scratch()?, clock::new_id());
-            let run = || {
-                // A file, since a pipe would stay open for as long as any daemon that the command starts.
-                let mut log = files::open_private(&scratch.path().join("output"))?;
-                let mut command = Command::new("sh");
-                command.args(["-c", line]).current_dir(&place.dir).env_clear().envs(&place.env);
-                command.env(SESSION_MARKER, &marker).env("PWD", &place.dir);
-                command.stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log.try_clone()?);
-                let ended = job::run(command, &[], Duration::from_secs(script.timeout_seconds))?;
-                let waiting = tokio::runtime::Builder::new_current_thread().enable_time().build()?;
-                waiting.block_on(Family::orphans_of(&marker).end(Duration::from_secs(1)));
-                let mut output = Vec::new();
-                log.seek(SeekFrom::Start(log.metadata()?.len().saturating_sub(READ_OUTPUT_BYTES)))?;
-                log.read_to_end(&mut output)?;
-                io::Result::Ok((ended.map(|ended| ended.status), output))
-            };
-            let (status, output) = run().map_err(|cause| Error::io(format!("run the {kind} `{line}`"), cause))?;
-            let how = match status {
-                Some(status) if status.success() => continue,
-                Some(status) => format!("failed ({status})"),
-                None => format!("took more than {} s", script.timeout_seconds),
+    pub(super) fn run_script(&self, session_id: &str, kind: &str, script: &Script, place: &Git) -> Result<()> {
+        if script.commands.is_empty() {
+            return Ok(());
+        }
+        let path = self.folder(FOLDER)?.join(session_id);
+        let running = files::lock(&path).map_err(|cause| Error::io(format!("run the {kind}"), cause))?;
+        let is_cancelled = || running.metadata().is_ok_and(|file| file.nlink() == 0);
+        let passed = script.commands.iter().try_for_each(|line| {
+            let (outcome, output) = self
+                .run_command(session_id, line, script.timeout_seconds, place)
+                .map_err(|cause| Error::io(format!("run the {kind} `{line}`"), cause))?;
+            let how = match outcome {
+                // A command may answer SIGTERM with any status.
+                _ if is_cancelled() => return Err(ended(kind, line)),
+                Outcome::Ended => return Err(ended(kind, line)),
+                Outcome::Passed => return Ok(()),
+                Outcome::Failed(status) => format!("failed ({status})"),
+                Outcome::TimedOut => format!("took more than {} s", script.timeout_seconds),
             };
             let message = format!("the {kind} `{line}` {how}\n{}", last_words(&output, &place.env));
-            return Err(Error::new(Code::CheckFailed, message.trim_end()).hint("mend it in .drover/project.toml"));
+            Err(Error::new(Code::CheckFailed, message.trim_end()).hint("mend it in .drover/project.toml"))
+        });
+        if !is_cancelled() {
+            let _ = fs::remove_file(path);
         }
-        Ok(())
+        passed
     }
+
+    /// Also returns the end of its output.
+    fn run_command(&self, session_id: &str, line: &str, seconds: u64, place: &Git) -> io::Result<(Outcome, Vec<u8>)> {
+        let scratch = self.scratch().map_err(io::Error::other)?;
+        // A file, since a pipe would stay open for as long as any daemon that the command starts.
+        let mut log = files::open_private(&scratch.path().join("output"))?;
+        let mut command = Command::new(process::own_binary()?);
+        command.args(["sidecar", "script", &seconds.to_string(), line]).current_dir(&place.dir);
+        command.env_clear().envs(&place.env).env(SESSION_MARKER, marker_of(session_id)).env("PWD", &place.dir);
+        process::mark_as_kept_in(&mut command, &self.store.root);
+        process::detach(command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(log.try_clone()?));
+        let mut runner = command.spawn()?;
+        let _stays_open = runner.stdin.take();
+        let outcome = match json::parse(&runner.wait_with_output()?.stdout) {
+            Ok(outcome) => outcome,
+            // The runner was killed, and has left the command behind.
+            Err(_) => {
+                let waiting = tokio::runtime::Builder::new_current_thread().enable_time().build()?;
+                waiting.block_on(family_of(&self.store.root, session_id).end(GRACE));
+                Outcome::Ended
+            }
+        };
+        let mut output = Vec::new();
+        log.seek(SeekFrom::Start(log.metadata()?.len().saturating_sub(READ_OUTPUT_BYTES)))?;
+        log.read_to_end(&mut output)?;
+        Ok((outcome, output))
+    }
+}
+
+fn ended(kind: &str, line: &str) -> Error {
+    Error::new(Code::Interrupted, format!("the {kind} `{line}` was ended early")).hint("run the command again")
 }

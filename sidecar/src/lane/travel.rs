@@ -234,7 +234,7 @@ impl Yard<'_> {
         let orders = named.chain([&epoch]).map(order).collect::<Result<String>>()?;
         git.call(&["update-ref", "-z", "--stdin"]).input(orders.as_bytes()).bytes()?;
         draft.include_from(cargo)?;
-        self.run_script("set-up", &plan.setup, git)?;
+        self.run_script(&summary.id, "set-up", &plan.setup, git)?;
         let dir = draft.folder(&subfolder)?;
         Ok((draft, dir))
     }

@@ -7,6 +7,7 @@ use drover_protocol::sidecar::{LanePlan, Recorded, StartLane};
 use drover_protocol::{Error, Result};
 use drover_system::clock;
 
+use super::draft_note::DraftNote;
 use super::{Yard, included};
 use crate::git::checkpoints::LANE_BASE;
 use crate::git::{Confinement, Git, object_id};
@@ -22,6 +23,7 @@ pub(super) struct Draft {
     is_kept: bool,
     /// Keeps the branch's name free until the worktree has it.
     lock: Option<std::fs::File>,
+    _note: DraftNote,
 }
 
 impl Yard<'_> {
@@ -56,7 +58,7 @@ impl Yard<'_> {
                 Some(cargo) => draft.include_from(cargo.path())?,
                 None => included::copy(&included::list(&repo)?, &repo.dir, &draft.git.dir)?,
             }
-            self.run_script("set-up", &plan.setup, &draft.git)?;
+            self.run_script(&files.id, "set-up", &plan.setup, &draft.git)?;
             config.dir = draft.folder(&plan.checkout.subfolder)?;
             files.create(Origin::in_lane(config, draft.lane.clone(), clock::now()))?;
             draft.keep();
@@ -76,9 +78,10 @@ impl Yard<'_> {
         let (slug, checkout) = (slug(name), &plan.checkout);
         let root = self.folder("lanes")?.join(format!("{slug}-{}", id[id.len() - 6..].to_lowercase()));
         let git = repo.at(&root);
+        let mut note = self.take_draft_note(id)?;
         let lock = self.lock("repo", &checkout.project_id)?;
         if root.join(".git").exists() {
-            remove(repo, &root, git.text(&["symbolic-ref", "--short", "HEAD"]).ok().as_deref());
+            remove_with_its_branch(repo, &root);
         }
         self.give_base(repo, &checkout.base, &checkout.tip)?;
         let here = repo.lane_branches()?;
@@ -98,7 +101,8 @@ impl Yard<'_> {
             author: checkout.author.clone(),
             files: Vec::new(),
         };
-        Ok(Draft { lane, git, repo: repo.clone(), is_kept: false, lock: Some(lock) })
+        note.write(&lane)?;
+        Ok(Draft { lane, git, repo: repo.clone(), is_kept: false, lock: Some(lock), _note: note })
     }
 
     /// Gives the base branch to a copy that drover keeps, or to a repository that it has just made.
@@ -153,6 +157,13 @@ impl Drop for Draft {
             remove(&self.repo, &self.git.dir, Some(&self.lane.branch));
         }
     }
+}
+
+/// For a worktree that no session has lived in.
+pub(super) fn remove_with_its_branch(repo: &Git, root: &Path) {
+    let checked_out = || repo.at(root).text(&["symbolic-ref", "--short", "HEAD"]).ok();
+    let branch = root.join(".git").exists().then(checked_out).flatten();
+    remove(repo, root, branch.as_deref().filter(|branch| branch.starts_with("agent/")));
 }
 
 pub(super) fn remove(repo: &Git, root: &Path, branch: Option<&str>) {

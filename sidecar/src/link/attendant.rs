@@ -202,6 +202,7 @@ impl Attendant {
         match request.command.as_str() {
             Remove::NAME => return self.remove(request).await,
             Depart::NAME => return self.depart(request).await,
+            Stop::NAME => lane::end_scripts(&self.context.store.root, Some(&self.files.id)).await,
             _ => {}
         }
         let mut failure = Error::new(Code::KeeperDied, "the session's keeper keeps dying");
@@ -262,6 +263,7 @@ impl Attendant {
     async fn remove(&mut self, request: &Request) -> Result<Reply> {
         let failed = |cause| Error::io("remove the session", cause);
         self.check_removal(request).await?;
+        lane::end_scripts(&self.context.store.root, Some(&self.files.id)).await;
         let deadline = clock::now() + KEEPER_PATIENCE.as_millis() as Millis;
         while self.files.exists() {
             if self.keeper.is_some() || self.connect().await {

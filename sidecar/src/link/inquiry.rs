@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use drover_capabilities::require;
 use drover_protocol::agent::Flag;
-use drover_protocol::command::Request;
+use drover_protocol::command::{Done, Request};
 use drover_protocol::mcp::McpServers;
 use drover_protocol::sidecar::{Branch, Handoff, Launch, ProjectMcp, Recorded, SidecarCommand};
 use drover_protocol::{Error, Result, json};
@@ -32,6 +32,10 @@ pub async fn carry_out(command: SidecarCommand, request: &Request, context: &Arc
         SidecarCommand::Conversations(asked) => json::to_value(&adoption::list(asked.0, context).await?),
         SidecarCommand::ProjectMcp(project) => json::to_value(&project_mcp(project, store)?),
         SidecarCommand::EndJob(end) => json::to_value(&crate::job::end(context, end).await?),
+        SidecarCommand::EndScripts(end) => {
+            lane::end_scripts(&store.root, end.session_id.as_deref()).await;
+            json::to_value(&Done {})
+        }
         SidecarCommand::Adopt(adopt) => {
             create(store.files(&adopt.session_id)?, adoption::adopt(adopt, context)).await?
         }

@@ -86,6 +86,7 @@ pub async fn serve(root: &Path, machine: drover_protocol::sidecar::Machine, as_l
         unanswered: 0,
         watch: None,
     };
+    crate::lane::tidy_up(&sidecar.context);
     sidecar.run(news).await;
     Ok(())
 }

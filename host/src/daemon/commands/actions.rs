@@ -32,6 +32,8 @@ pub fn only_reads(command: &HostCommand) -> bool {
         C::Agents(_) | C::Accounts(_) | C::Limits(_) | C::Doctor(_) => true,
         // No question is put to such a client, so it has none to answer.
         C::TellSsh(_) => true,
+        // It reaches only the commands of its own connection.
+        C::Cancel(_) => true,
         C::ConnectMachine(connect) => !connect.fresh,
         C::Rules(change) => change.add.is_none() && change.remove.is_none(),
         C::Delegation(change) => {

@@ -110,7 +110,7 @@ async fn ask<'a>(
     let mut changes = host.lock().changes.subscribe();
     let held = host.hold_ask(session_id, &request_id, own_asks::permission("drover", input, &question), false)?;
     let text = format!("waiting for the user to allow this, since {}", question.reason);
-    call.progress(Progress::Step { text: text.clone() }).await;
+    call.progress(Progress::Step { text }).await;
     let answered = async {
         loop {
             host.lock().member(session_id)?;
@@ -120,10 +120,7 @@ async fn ask<'a>(
             let _ = changes.recv().await;
         }
     };
-    tokio::select! {
-        outcome = answered => outcome?,
-        left = call.until_client_ends(&text) => return Err(left),
-    }
+    call.unless_cancelled(answered).await??;
     Ok(held)
 }
 

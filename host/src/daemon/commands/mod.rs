@@ -126,6 +126,10 @@ async fn dispatch(host: &Arc<Host>, call: &Call, command: HostCommand, request: 
         C::AddMachine(add) => value(machines::add(host, call, add).await),
         C::ConnectMachine(connect) => value(machines::connect(host, call, connect).await),
         C::RemoveMachine(remove) => value(machines::remove(host, &remove)),
+        C::Cancel(cancel) => {
+            call.running.cancel(Some(&cancel.command_id));
+            value(Ok(Done {}))
+        }
         C::TellSsh(tell) => value(call.questions.answer(tell)),
         C::Agents(agents) => value(agents::list(host, agents).await),
         C::AddAgent(add) => value(agents::add(host, add)),

@@ -199,7 +199,9 @@ pub async fn interrupt(host: &Host, call: &Call, typed: &str) -> Result<SessionV
 }
 
 pub async fn pause(host: &Host, call: &Call, typed: &str) -> Result<SessionView> {
-    control(host, &call.lasting_id(), typed, |session| sidecar::Pause { session_id: session.id.clone() }).await
+    let pause = |session: &SessionView| sidecar::Pause { session_id: session.id.clone() };
+    let paused = control(host, &call.lasting_id(), typed, pause).await?;
+    super::lanes::leave_paused(host, &paused.id).map(|()| paused)
 }
 
 pub async fn resume(host: &Host, call: &Call, resume: Resume) -> Result<SessionView> {
@@ -254,5 +256,9 @@ pub async fn stop_all(host: &Host) -> Result<Done> {
         Some(Error { message: format!("can't stop {}, so the host stays: {error}", session.name), ..error })
     });
     let failure = join_all(stops).await.into_iter().flatten().next();
+    // A set-up has no session yet, and a stopped session may be in its checks.
+    let mut machines = host.lock().snapshot().machines;
+    machines.retain(|machine| machine.link == Link::Up);
+    join_all(machines.iter().map(|machine| host.query(&machine.name, &sidecar::EndScripts { session_id: None }))).await;
     failure.map_or(Ok(Done {}), |error| Err(error.hint("try again when it can be reached, or leave --all out")))
 }

@@ -111,8 +111,7 @@ fn a_landing_whose_command_has_ended_leaves_the_base_alone() {
         landing.until_stderr("waiting for another landing");
         landing
     });
-    drop([checked, queued]);
-    open(&rig, "gate");
+    drop([queued, checked]);
     wanted.finish().ok();
     assert_eq!(at_home(&rig, "git ls-files checked queued wanted"), "wanted");
 }

@@ -1,5 +1,6 @@
 //! Lanes, on real git.
 
+mod cancelling;
 mod forward;
 mod keeping;
 mod landing;

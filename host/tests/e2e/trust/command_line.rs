@@ -65,6 +65,7 @@ fn decisions(rig: &Rig) -> Vec<(&'static str, Value, &'static str)> {
         ("add_machine", json!({"name": "x", "transport": "via", "via": ["true"]}), "ask"),
         ("connect_machine", json!({"name": "local"}), "allow"),
         ("connect_machine", json!({"name": "local", "fresh": true}), "ask"),
+        ("cancel", json!({"command_id": "x"}), "allow"),
         ("tell_ssh", json!({"question_id": "x"}), "allow"),
         ("project_mcp", json!({"servers": {}}), "ask"),
         ("skills", json!({"edit": {"change": "remove", "name": "x"}}), "ask"),

@@ -39,6 +39,7 @@ impl<'a> Cargo<'a> {
             .map(piece)
             .buffered(PIECES_AT_ONCE);
         while let Some(offset) = pieces.next().await.transpose()? {
+            call.require_wanted()?;
             if total > CARGO_PIECE_BYTES {
                 let (text, bytes) = (format!("sending to {to}"), total.min(offset + CARGO_PIECE_BYTES));
                 call.progress(Progress::Transfer { text, bytes, total }).await;

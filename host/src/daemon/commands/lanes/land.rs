@@ -10,7 +10,7 @@ use drover_protocol::{Code, Error, Result};
 use drover_system::clock;
 
 use super::freight::{self, Cargo, Shipment};
-use super::{Call, Host, lane_at_rest, step, trust};
+use super::{Call, Host, lane_at_rest, step, trust, with_scripts};
 use crate::daemon::commands::env_for;
 use crate::daemon::commands::sessions::naming;
 
@@ -28,7 +28,9 @@ pub(super) struct Errand<'a> {
 
 pub async fn sync(host: &Host, call: &Call, sync: SyncLane) -> Result<Synced> {
     let errand = Errand::new(host, call, lane_at_rest(host, &sync.session, None).await?, None, sync.caller.caller_env)?;
-    let head = errand.merge(&errand.survey().await?, sync.message).await?;
+    let checkout = errand.survey().await?;
+    call.require_wanted()?;
+    let head = errand.merge(&checkout, sync.message).await?;
     Ok(Synced { base: errand.lane.base, commit: head.commit, files: head.merged })
 }
 
@@ -48,8 +50,7 @@ pub async fn land(
     if queue.try_lock().is_err() {
         step(call, format!("waiting for another landing in {base}")).await;
     }
-    let _alone = queue.lock().await;
-    call.require_client(format!("landing {name}")).await?;
+    let _alone = call.unless_cancelled(queue.lock()).await?;
     lane_at_rest(host, id, caller).await?;
     for _ in 0..TRIES {
         // The checks are the home's, so that no agent can loosen them in its lane.
@@ -58,6 +59,7 @@ pub async fn land(
         if !checks.commands.is_empty() {
             trust::require(host, call, &home.machine, &checkout, sync.caller.interactive).await?;
         }
+        call.require_wanted()?;
         let head = errand.merge(&checkout, sync.message.clone()).await?;
         if !head.is_ahead {
             return Ok(landed(None));
@@ -66,10 +68,10 @@ pub async fn land(
             step(call, format!("checking {name}: {}", checks.commands.join("; "))).await;
             let commit = Some(head.commit.clone());
             let check = CheckLane { session_id: id.clone(), checks, caller_env: errand.env_on(machine), commit };
-            host.query(machine, &check).await?;
+            with_scripts(host, call, machine, id, host.query(machine, &check)).await?;
         }
         let (advance, _cargo) = errand.bring_home(&head.commit).await?;
-        call.require_client(format!("moving {base} on")).await?;
+        call.require_wanted()?;
         if let Some(commit) = host.query(&home.machine, &advance).await? {
             // It has landed, whatever comes of these. The next sync does the same for the lane.
             let _ =

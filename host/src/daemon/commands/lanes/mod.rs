@@ -3,6 +3,7 @@
 mod forward;
 mod freight;
 mod land;
+mod move_pause;
 mod moving;
 mod publish;
 mod start;
@@ -17,6 +18,7 @@ use drover_protocol::{Code, Error, Result};
 pub use self::forward::{forward, lend_port};
 pub use self::freight::require_exchange;
 pub use self::land::{land, sync};
+pub use self::move_pause::leave_paused;
 pub use self::moving::{finish_moves, move_session};
 pub use self::publish::publish;
 pub use self::start::run;
@@ -115,6 +117,32 @@ fn require_rest(host: &Host, session: &SessionView) -> Result<()> {
             Err(Error::new(Code::Moving, format!("{} is being moved", busy.name)).hint("try again when that has ended"))
         }
         None => Ok(()),
+    }
+}
+
+/// Waits for `work`, which runs a project's commands for this session. If the call is cancelled, those are ended.
+async fn with_scripts<T>(
+    host: &Host,
+    call: &Call,
+    machine: &str,
+    session_id: &str,
+    work: impl Future<Output = Result<T>>,
+) -> Result<T> {
+    call.require_wanted()?;
+    let mut work = std::pin::pin!(work);
+    if let Ok(outcome) = call.unless_cancelled(&mut work).await {
+        return outcome;
+    }
+    // They may not have begun yet.
+    let keep_ending = async {
+        loop {
+            let _ = host.query(machine, &sidecar::EndScripts { session_id: Some(session_id.to_owned()) }).await;
+            tokio::time::sleep(std::time::Duration::from_millis(100)).await;
+        }
+    };
+    tokio::select! {
+        outcome = work => outcome,
+        never = keep_ending => never,
     }
 }
 

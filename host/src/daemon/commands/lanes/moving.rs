@@ -9,14 +9,14 @@ use drover_protocol::event::Hold;
 use drover_protocol::host::{Change, Link, Move, SessionView};
 use drover_protocol::lane::{Departure, Home};
 use drover_protocol::sidecar::{
-    self, Arrive, CloseMove, Depart, Destination, LanePlan, OpenRepo, PackSession, Seal, Survey, Unseal,
+    Arrive, CloseMove, Depart, Destination, LanePlan, OpenRepo, PackSession, Seal, Survey, Unseal,
 };
 use drover_protocol::summary::Summary;
 use drover_protocol::{Code, Error, Result, json};
 use drover_system::clock;
 
 use super::freight::{self, Cargo};
-use super::{Call, Host, step, trust};
+use super::{Call, Host, move_pause, step, trust, with_scripts};
 use crate::authority::LaneRecord;
 use crate::daemon::commands::sessions::naming;
 use crate::daemon::commands::{agents, env_for};
@@ -31,33 +31,38 @@ pub async fn move_session(host: &Host, call: &Call, wanted: Move) -> Result<Sess
     let id = host.session(&wanted.session).await?.id;
     host.lock().machine(&wanted.to)?;
     host.settle(Some(&wanted.to)).await;
-    let turnstile = host.turnstiles.of(&id);
     {
+        let turnstile = host.turnstiles.of(&id);
         let _alone = turnstile.lock().await;
         conclude(host, &id, !wanted.force).await?;
     }
-    let session = host.lock().find(&id)?;
+    let under_way = move_of(host, &id);
+    let _alone = call.unless_cancelled(under_way.lock()).await?;
+    let moved = move_unless_there(host, call, &id, &wanted).await;
+    let _ = move_pause::lift(host, &id, wanted.caller.caller_env).await;
+    moved.and_then(|()| host.lock().find(&id))
+}
+
+/// Held from before a move pauses the session until it has lifted that. Prompts don't wait for it.
+fn move_of(host: &Host, session_id: &str) -> Arc<tokio::sync::Mutex<()>> {
+    host.turnstiles.of(&format!("move of {session_id}"))
+}
+
+async fn move_unless_there(host: &Host, call: &Call, id: &str, wanted: &Move) -> Result<()> {
+    let session = host.lock().find(id)?;
     if session.machine == wanted.to {
-        return Ok(session);
+        return Ok(());
     }
-    let (mut arrive, except) = prepare(host, call, &session, &wanted).await?;
-    let has_paused = see_turn_out(host, call, &session).await?;
+    let (mut arrive, except) = prepare(host, call, &session, wanted).await?;
+    see_turn_out(host, call, &session).await?;
     let lane = match &arrive.place {
         Destination::Lane(plan) => Some(LaneRecord::new(&plan.home, &plan.checkout)),
         Destination::Folder(_) => None,
     };
-    arrive.rights = host.lock().record_move(&id, &wanted.to, lane)?;
-    let moved = {
-        let _alone = turnstile.lock().await;
-        travel(host, call, arrive, except).await
-    };
-    let machine = summary(host, &id)?.0;
-    if has_paused {
-        let resume =
-            sidecar::Resume { session_id: id.clone(), caller_env: env_for(&machine, wanted.caller.caller_env) };
-        let _ = host.command(&machine, &clock::new_id(), &id, &resume).await;
-    }
-    moved.and_then(|()| host.lock().find(&id))
+    arrive.rights = host.lock().record_move(id, &wanted.to, lane)?;
+    let turnstile = host.turnstiles.of(id);
+    let _alone = turnstile.lock().await;
+    travel(host, call, arrive, except).await
 }
 
 /// All that can be refused before the session is touched. Also gives the commits that the destination has.
@@ -118,19 +123,18 @@ async fn prepare(host: &Host, call: &Call, session: &SessionView, wanted: &Move)
     Ok((arrive, except))
 }
 
-/// Holds the queue, and waits for the running turn. Returns whether the hold is ours to lift.
-async fn see_turn_out(host: &Host, call: &Call, SessionView { id, name, machine, .. }: &SessionView) -> Result<bool> {
+/// Holds the queue, and waits for the running turn.
+async fn see_turn_out(host: &Host, call: &Call, SessionView { id, name, machine, .. }: &SessionView) -> Result<()> {
     let mut tip = host.lock().follow(id);
     let before = summary(host, id)?.1;
-    let pauses = before.in_turn && before.hold != Some(Hold::Paused);
-    if pauses {
-        host.command(machine, &clock::new_id(), id, &sidecar::Pause { session_id: id.clone() }).await?;
+    if before.in_turn && before.hold != Some(Hold::Paused) {
+        move_pause::pause(host, machine, id).await?;
     }
     if before.in_turn {
         step(call, format!("waiting for the turn of {name} to end, and for your answer if it asks")).await;
     }
-    while summary(host, id)?.1.in_turn && tip.changed().await.is_ok() {}
-    Ok(pauses)
+    while summary(host, id)?.1.in_turn && call.unless_cancelled(tip.changed()).await?.is_ok() {}
+    call.require_wanted()
 }
 
 async fn travel(host: &Host, call: &Call, arrive: Arrive, except: Vec<String>) -> Result<()> {
@@ -148,7 +152,9 @@ async fn travel(host: &Host, call: &Call, arrive: Arrive, except: Vec<String>) -
         let _cargo = cargo.carry(call, packed, to).await?;
         step(call, format!("unpacking it on {to}")).await;
         may_have_arrived = true;
-        host.command(to, &clock::new_id(), id, &arrive).await.map_err(|error| naming(to, error))
+        with_scripts(host, call, to, id, host.command(to, &clock::new_id(), id, &arrive))
+            .await
+            .map_err(|error| naming(to, error))
     };
     let outcome = steps.await;
     let concluded = conclude(host, id, may_have_arrived).await;
@@ -201,18 +207,23 @@ pub async fn finish_moves(host: Arc<Host>) {
         }
         let state = host.lock();
         let is_up = |machine: &str| state.machines.get(machine).is_some_and(|machine| machine.station.link.is_up());
+        let paused = move_pause::paused(&state);
         for session in state.summaries() {
-            let is_due = |departure: &Departure| host.id.is_own(&departure.host) && is_up(&departure.to);
-            if session.departure.as_ref().is_some_and(is_due)
+            let is_due = match &session.departure {
+                Some(departure) => host.id.is_own(&departure.host) && is_up(&departure.to),
+                None => paused.contains(&session.id),
+            };
+            if is_due
                 && state.owners.get(&session.id).is_some_and(|machine| is_up(machine))
+                && let Ok(under_way) = move_of(&host, &session.id).try_lock_owned()
                 && let Ok(alone) = host.turnstiles.of(&session.id).try_lock_owned()
             {
                 let (host, id) = (Arc::clone(&host), session.id.clone());
                 tokio::spawn(async move {
-                    if conclude(&host, &id, true).await.is_err() {
+                    if conclude(&host, &id, true).await.is_err() || move_pause::lift(&host, &id, None).await.is_err() {
                         tokio::time::sleep(std::time::Duration::from_secs(1)).await;
                     }
-                    drop(alone);
+                    drop((alone, under_way));
                 });
             }
         }

@@ -5,9 +5,10 @@ use drover_protocol::lane::Home;
 use drover_protocol::project::DefaultMode;
 use drover_protocol::sidecar::{self, Checkout, LanePlan, OpenRepo, Start, StartLane, Survey};
 use drover_protocol::{Code, Error, Result};
+use drover_system::clock;
 
 use super::freight::{self, Shipment};
-use super::{Call, Host, step, trust};
+use super::{Call, Host, step, trust, with_scripts};
 use crate::authority::{LaneRecord, Record};
 use crate::daemon::access::targets;
 use crate::daemon::commands::screens;
@@ -53,7 +54,13 @@ pub async fn run(host: &Host, call: &Call, run: Run, wanted: NewLane, source: Op
         let record = Some(Record { lane, ..sessions::record_for(host, call, &machine, &subject) });
         let plan = LanePlan { repo, home, checkout, cargo: freight::id_of(&cargo), setup };
         let start = |name| StartLane { start: Start::new(&id, name, subject), plan };
-        sessions::create(host, Creation { id: &id, machine: &machine, agent: &agent, name, record }, start).await?;
+        let creation = Creation { id: &id, machine: &machine, agent: &agent, name, record };
+        with_scripts(host, call, &machine, &id, sessions::create(host, creation, start)).await?;
+        if let Err(cancelled) = call.require_wanted() {
+            let remove = sidecar::Remove { session_id: id.clone(), force: true };
+            host.command(&machine, &clock::new_id(), &id, &remove).await?;
+            return host.lock().forget_record(&id).and(Err(cancelled));
+        }
     }
     let mut in_outbox = false;
     if let Some(words) = prompt {
