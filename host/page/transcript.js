@@ -12,6 +12,9 @@ function noteFor(event) {
     case "changed": return ["model", "effort", "mode", "account"].flatMap((name) => (event[name] ? `${name}: ${event[name]}` : [])).join(", ");
     case "undone": return `${event.redo ? "Brought back" : "Undid"} turn ${event.of_turn}: ${list(event.files).slice(0, 10).join(", ")}`;
     case "rewound": return `Went back to the end of turn ${event.to_turn}`;
+    case "landed": return `Landed in ${event.base} at ${String(event.commit).slice(0, 12)}`;
+    case "published": return `Published: ${event.url}`;
+    case "restored": return `Restored as ${event.name}`;
     case "moved": return `Moved from ${event.from} to ${event.to}`;
     case "handoff": return `Handoff from ${event.from_agent}: this agent has a digest of those turns, not the conversation`;
     case "branched": return "Branched here";

@@ -10,7 +10,7 @@ use crate::ask::{Ask, Decision};
 use crate::broker::Call;
 use crate::content::{Block, Message, Role, StreamEvent, Usage};
 use crate::conversation::{Bookmark, Choices};
-use crate::lane::{Departure, Lane};
+use crate::lane::{Departure, Landing, Lane, PullRequest};
 use crate::{Code, Error, Extra, Millis};
 
 /// Of the note that tells an agent where it is.
@@ -286,6 +286,14 @@ pub enum System {
         redo: bool,
         files: Vec<String>,
         command_id: String,
+    },
+    /// The lane's work has become part of its base.
+    Landed(Landing),
+    /// The lane's work was pushed to this pull request.
+    Published(PullRequest),
+    /// The session was removed, and has been brought back under this name.
+    Restored {
+        name: String,
     },
     /// The agent reads this before its next prompt. It replaces an unread note on its topic.
     Note {

@@ -3,6 +3,8 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::Millis;
+
 /// An event names at most so many files.
 pub const MAX_LISTED_FILES: usize = 500;
 
@@ -63,6 +65,56 @@ pub struct Departure {
     pub to: String,
     /// Tells that host from others.
     pub host: String,
+}
+
+/// A removed lane can be had back for so long.
+pub const RESTORABLE_MS: Millis = 7 * 24 * 60 * 60 * 1000;
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Landing {
+    /// The checkout that it landed in.
+    pub home: Home,
+    pub base: String,
+    /// The base's commit after the landing.
+    pub commit: String,
+    /// The base's commit before it.
+    pub previous: String,
+    /// The lane's commit, which has the same files as `commit`.
+    pub lane_commit: String,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct PullRequest {
+    pub url: String,
+    pub branch: String,
+    /// The latest that was pushed to it.
+    pub commit: String,
+}
+
+/// A lane that `rm` or `move` has taken away, and that its machine still keeps.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct RemovedLane {
+    /// The session's id, a dash, and how often it had moved.
+    pub id: String,
+    pub session_id: String,
+    pub name: String,
+    pub agent: String,
+    /// As the host calls it. A sidecar leaves it empty.
+    pub machine: String,
+    pub branch: String,
+    /// Where its files are meanwhile.
+    pub dir: String,
+    pub removed_at: Millis,
+    pub expires_at: Millis,
+    /// On disk.
+    pub bytes: u64,
+    /// The largest of its ignored files and folders.
+    pub ignored: Vec<String>,
+    /// The ignored files and folders that were deleted to stay within the cap.
+    pub left_out: Vec<String>,
+    /// Set for a lane that a move has left behind. Its session is there, and only its files come back.
+    pub moved_to: Option<String>,
 }
 
 /// A few names, and how many more there are.

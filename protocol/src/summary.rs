@@ -11,7 +11,7 @@ use crate::account::{DEFAULT_ACCOUNT, Meter, Spend};
 use crate::ask::{Ask, StandingApproval};
 use crate::broker::Call;
 use crate::event::{Body, Event, Hold, Outcome, State, System};
-use crate::lane::{Departure, Lane};
+use crate::lane::{Departure, Landing, Lane, PullRequest};
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
@@ -61,6 +61,11 @@ pub struct Summary {
     /// Oldest first.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub always: Vec<StandingApproval>,
+    /// The latest.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub landed: Option<Landing>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pull_request: Option<PullRequest>,
 }
 
 impl Summary {
@@ -168,6 +173,12 @@ impl Summary {
             Body::System(System::Call(call)) => self.calls.push(call.clone()),
             Body::System(System::CallEnded { call_id, .. }) => self.calls.retain(|call| call.call_id != *call_id),
             Body::System(System::Lane(lane)) => self.lane = Some(lane.clone()),
+            Body::System(System::Landed(landing)) => self.landed = Some(landing.clone()),
+            Body::System(System::Published(request)) => self.pull_request = Some(request.clone()),
+            Body::System(System::Restored { name }) => {
+                self.name.clone_from(name);
+                self.always.clear();
+            }
             Body::System(System::Sealed(departure)) => self.departure = Some(departure.clone()),
             Body::System(System::Unsealed) => self.departure = None,
             Body::System(System::Moved { dir, .. }) => {

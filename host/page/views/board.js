@@ -10,11 +10,13 @@ const COLUMNS = [["Needs you", ["needs_you"]], ["Working", ["working"]], ["Idle"
 const MOST_CARDS = 200;
 
 /** @param {Session} session */
-export function facts({ agent, machine, link, lane, queued, moving_to: movingTo }) {
+export function facts({ agent, machine, link, lane, queued, landed, pull_request: pullRequest, moving_to: movingTo }) {
   return h("p.facts", null,
     h("span", null, agent),
     h("span", null, machine),
     lane && h("span", { title: `lands in ${lane.base}` }, h("code", null, lane.branch), lane.files.length > 0 && ` · ${plural(lane.files.length, "file")}`),
+    landed && lane?.files.length === 0 && h("span", null, `landed in ${landed.base}`),
+    pullRequest && h("span", { title: pullRequest.url }, "has a pull request"),
     queued > 0 && h("span", null, `${queued} queued`),
     link === "down" && pill("failed", "link down"),
     movingTo && pill("working", `moving to ${movingTo}`));

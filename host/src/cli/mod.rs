@@ -37,6 +37,7 @@ mod publish;
 #[cfg(test)]
 mod reference;
 mod release;
+mod restore;
 mod rewind;
 mod rule;
 mod run;
@@ -120,8 +121,10 @@ enum Command {
     Resume(control::Args),
     /// End a session's processes; a later send resumes the conversation
     Stop(control::Args),
-    /// End a session's processes, and delete its journal and its lane
+    /// End a session's processes, and remove its journal and its lane
     Rm(control::RemoveArgs),
+    /// List the lanes that were removed in the last week, or bring one back
+    Restore(restore::Args),
     /// Change a session's model, effort, mode or account
     Set(set::Args),
     /// Start a new session that holds another's turns up to a point
@@ -325,6 +328,7 @@ async fn carry_out(Cli { json, command }: Cli) -> Exit {
         Command::Resume(args) => control::resume(context, args).await,
         Command::Stop(args) => control::stop(context, args).await,
         Command::Rm(args) => control::remove(context, args).await,
+        Command::Restore(args) => restore::run(context, args).await,
         Command::Set(args) => set::run(context, args).await,
         Command::Branch(args) => branch::run(context, args).await,
         Command::Rewind(args) => rewind::run(context, args).await,

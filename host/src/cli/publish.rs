@@ -16,7 +16,9 @@ pub struct Args {
 }
 
 pub async fn run(context: &mut Context, Args { session, message, draft }: Args) -> Exit {
-    let published =
-        context.client.call(&Publish { session, message, draft, caller_env: Some(identity::env()) }).await?;
+    let (published, _) = context
+        .client
+        .call_until_control_c(&Publish { session, message, draft, caller_env: Some(identity::env()) })
+        .await?;
     context.done(&published, &published.url)
 }

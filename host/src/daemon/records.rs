@@ -55,6 +55,14 @@ impl State {
         Ok(())
     }
 
+    /// For a removed session that may be restored. Until then the record gives no rights, and approvals end.
+    pub fn retire_record(&mut self, session_id: &str) -> Result<()> {
+        let record = self.records.get(session_id).cloned();
+        self.forget_record(session_id)?;
+        let Some(record) = record else { return Ok(()) };
+        self.store.save_removed_record(session_id, &Record { approved_from: None, moving_to: None, ..record })
+    }
+
     /// Whether a session is another machine's, so that this one can't speak for it.
     pub fn is_foreign(&self, session_id: &str, machine: &str) -> bool {
         if let Some(owner) = self.owners.get(session_id) {

@@ -19,6 +19,14 @@ pub fn board(sessions: &[SessionView]) -> String {
                 format!("overlap: {} and {} both change {}", session.name, other.name, name_some(&other.files, 5));
             board += &(paint(ATTENTION, &words) + "\n");
         }
+        if let Some(landing) = &session.landed {
+            let has_more = session.lane.as_ref().is_some_and(|lane| !lane.files.is_empty());
+            let since = if has_more { ", and has changed since" } else { "" };
+            board += &(paint(DIM, &format!("{} has landed in {}{since}", session.name, landing.base)) + "\n");
+        }
+        if let Some(request) = &session.pull_request {
+            board += &(paint(DIM, &format!("{} has the pull request {}", session.name, request.url)) + "\n");
+        }
         board.extend(
             session.moving_to.iter().map(|to| paint(DIM, &format!("{} is being moved to {to}", session.name)) + "\n"),
         );

@@ -144,6 +144,9 @@ impl Transcript {
                 self.dir.clone_from(dir);
                 aside(ATTENTION, &format!("· moved from {from} to {to}"))
             }
+            System::Landed(it) => aside(GOOD, &format!("· landed in {} at {:.12}", it.base, it.commit)),
+            System::Published(it) => aside(GOOD, &format!("· published: {}", it.url)),
+            System::Restored { name } => aside(ATTENTION, &format!("· restored as {name}")),
             System::AlwaysAllowed { covers, .. } => aside(DIM, &format!("· always allowed: {}", clip(covers, 200))),
             System::TakenBack { .. } => aside(DIM, "· an \"always\" was taken back"),
             System::AskResolved { decision, .. } => match decision {

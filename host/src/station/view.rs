@@ -51,6 +51,8 @@ impl Station {
             terminal: summary.terminal,
             sandboxed: summary.sandboxed,
             always: summary.always,
+            landed: summary.landed,
+            pull_request: summary.pull_request,
             overlaps: Vec::new(),
             moving_to: summary.departure.map(|departure| departure.to),
         })

@@ -3,7 +3,9 @@
 use std::collections::HashMap;
 
 use drover_protocol::ask::{Ask, Decision};
+use drover_protocol::lane::RESTORABLE_MS;
 use drover_protocol::{Millis, Result};
+use drover_system::clock;
 use rusqlite::{Connection, OptionalExtension};
 use serde::{Deserialize, Serialize};
 
@@ -30,7 +32,7 @@ impl Store {
     /// By session id.
     pub fn records(&self) -> Result<HashMap<String, Record>> {
         self.db.read(|db| {
-            let mut query = db.prepare("SELECT id, body FROM session_records")?;
+            let mut query = db.prepare("SELECT id, body FROM session_records WHERE body ->> 'removed_at' IS NULL")?;
             query.query_map([], |row| Ok((row.get(0)?, from_json(&row.get::<_, String>(1)?)?)))?.collect()
         })
     }
@@ -42,6 +44,23 @@ impl Store {
 
     pub fn forget_record(&mut self, session_id: &str) -> Result<()> {
         self.db.transact(|db| db.execute("DELETE FROM session_records WHERE id = ?", [session_id]).map(drop))
+    }
+
+    /// Also drops those whose lanes have expired.
+    pub fn save_removed_record(&mut self, session_id: &str, record: &Record) -> Result<()> {
+        let now = clock::now();
+        let save = "INSERT OR REPLACE INTO session_records VALUES (?, json_set(?, '$.removed_at', ?))";
+        self.db.transact(|db| {
+            db.execute(
+                "DELETE FROM session_records WHERE body ->> 'removed_at' < ?",
+                [now.saturating_sub(RESTORABLE_MS).cast_signed()],
+            )?;
+            db.execute(save, (session_id, to_json(record), now.cast_signed())).map(drop)
+        })
+    }
+
+    pub fn removed_record(&self, session_id: &str) -> Result<Option<Record>> {
+        Ok(self.select_json("SELECT body FROM session_records WHERE id = ?", [session_id])?.pop())
     }
 
     pub fn needs_records(&self) -> Result<bool> {

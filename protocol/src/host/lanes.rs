@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::Caller;
+use super::{Caller, SessionView};
 use crate::project::Project;
 use crate::sidecar::{Env, Words};
 
@@ -132,6 +132,36 @@ pub struct Move {
     pub force: bool,
     #[serde(flatten)]
     pub caller: Caller,
+}
+
+/// Those of every machine that can be reached, the newest first. A `progress` names each of the others.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct RemovedLanes {}
+
+/// Brings a removed lane back, with its session.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Restore {
+    /// The name that its session had, which means the newest of that name; or its id, or a prefix of that.
+    pub removed: String,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Restored {
+    pub machine: String,
+    /// The top of the worktree.
+    pub dir: String,
+    pub branch: String,
+    /// Null for a lane that a move had left behind.
+    pub session: Option<SessionView>,
+    /// The ignored files and folders that the cap on disk had no room for.
+    pub left_out: Vec<String>,
+}
+
+/// Deletes a removed lane for good.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct DiscardLane {
+    /// As for `restore`.
+    pub removed: String,
 }
 
 /// Stops a session, and starts another agent in its folder, with a digest of its turns.

@@ -27,7 +27,7 @@ use crate::command::{Done, commands};
 use crate::conversation::{Conversation, FinalText, Model};
 use crate::event::SlashCommand;
 use crate::job::{Execute, JobOutcome};
-use crate::lane::Patch;
+use crate::lane::{Patch, RemovedLane};
 use crate::mcp::McpServers;
 use crate::notify::{AddChannel, Channel, Channels, RemoveChannel, TestChannel};
 use crate::screen::ScreenOutput;
@@ -73,6 +73,9 @@ commands! {
         "land" => Land -> Landed,
         "publish" => Publish -> Published,
         "move" => Move -> SessionView,
+        "removed_lanes" => RemovedLanes -> Vec<RemovedLane>,
+        "restore" => Restore -> Restored,
+        "discard_lane" => DiscardLane -> RemovedLane,
         "handoff" => Handoff -> Receipt,
         "forward" => Forward -> Done,
         "lend_port" => LendPort -> Done,

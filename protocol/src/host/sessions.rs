@@ -8,7 +8,7 @@ use super::NewLane;
 use crate::access::Terms;
 use crate::ask::{Ask, Decision, StandingApproval};
 use crate::event::{Outcome, State};
-use crate::lane::{Lane, Overlap};
+use crate::lane::{Landing, Lane, Overlap, PullRequest};
 use crate::screen::Screen;
 use crate::sidecar::{Env, Launch, Words};
 use crate::{Error, Millis};
@@ -67,6 +67,11 @@ pub struct SessionView {
     /// What is allowed without an ask, by an `always` of the user's.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub always: Vec<StandingApproval>,
+    /// Its lane's latest landing. `lane.files` has what has changed since.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub landed: Option<Landing>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub pull_request: Option<PullRequest>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{Env, Start};
-use crate::lane::{Author, Departure, Home};
+use crate::lane::{Author, Departure, Home, Landing, Lane, PullRequest};
 use crate::project::{Project, Script};
 
 /// Describes the checkout that a folder is in.
@@ -209,6 +209,52 @@ pub struct MarkKept {
     pub commit: String,
     /// It is part of the base now.
     pub has_landed: bool,
+}
+
+/// Puts into a session's journal where its lane's work has gone.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct RecordDelivery {
+    pub session_id: String,
+    pub delivery: Delivery,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Delivery {
+    Landed(Landing),
+    Published(PullRequest),
+}
+
+/// Whether a checkout still holds the work that has landed in it, perhaps rebased or squashed.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct FindLanding {
+    pub landing: Landing,
+}
+
+/// The newest first.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct RemovedLanes {}
+
+/// Puts a removed lane back where it was, with its session, which is stopped.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Restore {
+    pub removed_id: String,
+    /// For the session, since another may have taken its own.
+    pub name: String,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct RestoredLane {
+    /// The end of the session's journal. Absent if only the files have come back.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub seq: Option<u64>,
+    pub lane: Lane,
+}
+
+/// Deletes a removed lane for good.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct DiscardLane {
+    pub removed_id: String,
 }
 
 /// Makes a session of another agent in the same folder, which starts from a digest of the other's turns.

@@ -21,7 +21,7 @@ use crate::command::{Done, commands};
 use crate::conversation::{Conversation, FinalText, Model};
 use crate::event::SlashCommand;
 use crate::job::{EndJob, JobOutcome, RunJob};
-use crate::lane::Patch;
+use crate::lane::{Patch, RemovedLane};
 use crate::mcp::McpServers;
 use crate::screen::{Screen, ScreenOutput};
 use crate::setup::{Findings, Skill, TerminalOutput};
@@ -83,6 +83,11 @@ commands! {
         "advance" => Advance -> Option<String>,
         "propose" => Propose -> String,
         "mark_kept" => MarkKept -> Done,
+        "record_delivery" => RecordDelivery -> Recorded,
+        "find_landing" => FindLanding -> bool,
+        "removed_lanes" => RemovedLanes -> Vec<RemovedLane>,
+        "restore" => Restore -> RestoredLane,
+        "discard_lane" => DiscardLane -> Done,
         "handoff" => Handoff -> Recorded,
         "seal" => Seal -> Recorded,
         "unseal" => Unseal -> Recorded,

@@ -12,6 +12,7 @@ pub mod submodules;
 pub mod survey;
 #[cfg(test)]
 mod tests;
+mod unseen;
 
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};

@@ -88,7 +88,17 @@ impl Git {
     pub fn submodules_with_own_work(&self) -> Result<Vec<String>> {
         let mut found = Vec::new();
         for (at, inner) in self.gitlinks("HEAD")?.iter().filter_map(|(at, _)| Some((at, self.submodule(at)?))) {
-            let own_commits = ["rev-list", "-1", "HEAD", "--not", "--remotes", "--tags", "--glob=refs/drover/*"];
+            let own_commits = [
+                "rev-list",
+                "-1",
+                "HEAD",
+                "--branches",
+                "--glob=refs/stas[h]",
+                "--not",
+                "--remotes",
+                "--tags",
+                "--glob=refs/drover/*",
+            ];
             if !inner.text(&["status", "--porcelain"])?.is_empty() || !inner.text(&own_commits)?.is_empty() {
                 found.push(at.to_string_lossy().into_owned());
             }

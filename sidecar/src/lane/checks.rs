@@ -44,7 +44,7 @@ impl Yard<'_> {
 
 fn require_commit(held: &Held, commit: &str) -> Result<()> {
     let differing =
-        ["diff", "-z", "--name-only", "--no-renames", "--ignore-submodules=dirty", object_id(commit)?, "--"];
+        ["diff", "-z", "--name-only", "--no-renames", "--ignore-submodules=untracked", object_id(commit)?, "--"];
     require_none(&held.git.names(&differing)?)
 }
 

@@ -8,7 +8,10 @@ mod conversation;
 mod draft_note;
 mod included;
 mod merge;
+mod proof;
 mod removal;
+mod removed;
+mod restore;
 mod script;
 pub mod script_runner;
 mod travel;
@@ -73,6 +76,10 @@ impl Yard<'_> {
             C::Advance(advance) => value(self.advance(advance)),
             C::Propose(propose) => value(self.propose(propose)),
             C::MarkKept(mark) => done(self.mark_kept(&mark)),
+            C::FindLanding(find) => value(self.find_landing(&find.landing)),
+            C::RemovedLanes(_) => value(Ok(self.removed_lanes())),
+            C::Restore(restore) => value(self.restore(&restore)),
+            C::DiscardLane(discard) => done(self.discard_lane(&discard.removed_id)),
             C::PackSession(pack) => value(self.pack_session(&pack)),
             C::Arrive(arrive) => value(self.arrive(arrive)),
             C::CloseMove(close) => value(self.close_move(&close)),
@@ -167,14 +174,31 @@ pub fn is_for_a_yard(command: &SidecarCommand) -> bool {
             | C::Advance(_)
             | C::Propose(_)
             | C::MarkKept(_)
+            | C::FindLanding(_)
+            | C::RemovedLanes(_)
+            | C::Restore(_)
+            | C::DiscardLane(_)
             | C::PackSession(_)
             | C::Arrive(_)
             | C::CloseMove(_)
     )
 }
 
-/// Clears away what sidecars that have died, or that die later, leave of the lanes that they were making.
+/// Clears away the removed lanes that have expired, and the unfinished lanes of sidecars that die or have died.
 pub fn tidy_up(context: &Arc<Context>) {
+    let own = Arc::clone(context);
+    tokio::spawn(async move {
+        loop {
+            if own.store.root.join(removed::FOLDER).exists() {
+                let trim = |yard: Yard| {
+                    yard.trim_removed();
+                    Ok(())
+                };
+                let _ = aside(&own, trim).await;
+            }
+            tokio::time::sleep(std::time::Duration::from_secs(60 * 60)).await;
+        }
+    });
     for path in draft_note::all_in(&context.store.root) {
         let context = Arc::clone(context);
         tokio::spawn(async move { aside(&context, move |yard| yard.clear_abandoned_draft(&path)).await });

@@ -1,96 +1,205 @@
-//! What goes with a session: its checkpoints, and its lane if no other session works there.
+//! What goes with a session: its checkpoints, and its lane if no other session works there. A lane is not deleted,
+//! but put among the [removed](super::removed) ones.
 
-use std::path::Path;
+use std::fs::{self, File};
+use std::io;
+use std::path::{Path, PathBuf};
 
-use drover_protocol::host::LOCAL;
-use drover_protocol::lane::{Lane, name_some};
+use drover_protocol::lane::Lane;
 use drover_protocol::summary::Summary;
 use drover_protocol::{Code, Error, Result};
+use drover_system::{clock, files};
 
 use super::merge::KEPT;
+use super::removed::{self, Ignored, Manifest, Removed};
 use super::{Yard, travel, worktree};
 use crate::git::checkpoints::{Checkpoints, LANE_BASE};
+use crate::git::{Git, fields};
 use crate::store::SessionFiles;
 
 impl Yard<'_> {
     /// The session's lane, unless another session keeps it.
-    fn own_lane<'a>(&self, summary: &'a Summary) -> Option<&'a Lane> {
+    pub(super) fn own_lane<'a>(&self, summary: &'a Summary) -> Option<&'a Lane> {
         let lane = summary.lane.as_ref().filter(|lane| self.is_own_root(lane))?;
         self.sessions_in(lane).iter().all(|(_, other)| other.id == summary.id).then_some(lane)
     }
 
-    /// Refuses if removing the session would take work with it that is nowhere else.
-    pub fn check_removal(&self, files: &SessionFiles) -> Result<()> {
+    /// Takes the session's folder along where it keeps the lane, unless the session `has_moved`. Any step may
+    /// have been done by a sidecar that died.
+    pub fn clear_away(&self, files: &SessionFiles, has_moved: bool) -> Result<()> {
+        // Damaged files are no reason to keep the session.
         let Ok(summary) = files.summary() else { return Ok(()) };
-        let Some(lane) = self.own_lane(&summary) else { return Ok(()) };
-        if !Path::new(&lane.repo).exists() {
-            return if Path::new(&lane.root).exists() { Err(without_repository(&summary.name, lane)) } else { Ok(()) };
+        let git = self.git_of(files, &summary, None).ok();
+        let _ = files.end_loan();
+        // A sandbox's last commits are among the session's files until then.
+        let _ = git.as_ref().map(Git::exchange);
+        let repo = summary.lane.as_ref().map(|lane| self.repo_of(lane, summary.sandboxed));
+        let is_delivered = || git.as_ref().is_some_and(|git| self.is_as_packed(files, git));
+        let mut removed = None;
+        if let Some((lane, repo)) = self.own_lane(&summary).zip(repo.as_ref())
+            && (!has_moved || !Path::new(&lane.root).exists() || is_delivered())
+        {
+            let _lock = self.lock("repo", &lane.project_id);
+            removed = self.take_lane_away(&summary, lane, git.as_ref(), repo, has_moved)?;
         }
-        let is_there = Path::new(&lane.root).join(".git").exists();
-        let git = if is_there { self.git_of(files, &summary, None)? } else { self.git(&lane.repo).without_fetching() };
-        let [branch, base] = [&lane.branch, &lane.base].map(|name| format!("refs/heads/{name}"));
-        let head = if is_there { "HEAD" } else { &branch };
-        let mut count =
-            vec!["rev-list", "--count", "--ignore-missing", head, &branch, "--not", LANE_BASE, KEPT, "--remotes"];
-        // On a box, a branch of that name may be a copy that the home never hears of.
-        if lane.home.machine == LOCAL && self.store.root.ends_with(LOCAL) {
-            count.push(&base);
+        if let Some(holder) = repo.as_ref().or(git.as_ref()) {
+            forget_checkpoints(&Checkpoints::new(&files.id, &files.dir, holder), &summary);
         }
-        let commits = git.text(&count)?;
-        let mut work: Vec<String> = (commits != "0").then(|| format!("commits: {commits}")).into_iter().collect();
-        if is_there {
-            let status =
-                git.names(&["status", "-z", "--no-renames", "--untracked-files=normal", "--ignore-submodules=dirty"])?;
-            let files: Vec<String> = status.iter().filter_map(|line| line.get(3..)).map(str::to_owned).collect();
-            let kinds = [
-                ("not committed", files),
-                ("in submodules", git.submodules_with_own_work()?),
-                ("repositories of their own", git.nested_repositories()?),
-            ];
-            work.extend(
-                kinds
-                    .iter()
-                    .filter(|(_, files)| !files.is_empty())
-                    .map(|(kind, files)| format!("{kind}: {}", name_some(files, 10))),
-            );
+        let Some(mut removed) = removed else { return Ok(()) };
+        if !has_moved {
+            files
+                .move_to(&removed.session())
+                .map_err(|cause| Error::io("keep the session for drover restore", cause))?;
+            // These name objects that the repository may drop meanwhile.
+            for cache in ["git", "outgoing"] {
+                let _ = fs::remove_dir_all(removed.session().join(cache));
+            }
         }
-        if work.is_empty() {
-            return Ok(());
-        }
-        let name = &summary.name;
-        Err(Error::new(Code::InUse, format!("{name} has work that has not landed or been pushed\n{}", work.join("\n")))
-            .hint(format!("keep it with drover land {name}, or drop it with drover rm {name} --force")))
+        let _ = removed.measure();
+        self.trim_removed();
+        Ok(())
     }
 
-    /// A failure here is no reason to keep the session.
-    pub fn clear_away(&self, files: &SessionFiles) -> Result<()> {
-        let summary = files.summary().map_err(|cause| Error::io("read the journal", cause))?;
-        let git = self.git_of(files, &summary, None)?;
-        // A sandbox's last commits are among the session's files until then.
-        let _ = git.exchange();
-        let kept = Checkpoints::new(&files.id, &files.dir, &git);
-        let repo_of = |lane: &Lane| match summary.sandboxed {
-            true => self.git(&lane.repo).without_hooks().without_fetching(),
-            false => self.git(&lane.repo),
-        };
-        let anchored = summary.lane.as_ref().map(|lane| Checkpoints::new(&files.id, &files.dir, &repo_of(lane)));
-        let holder = anchored.as_ref().unwrap_or(&kept);
-        // Two machines may share the repository, and then its checkpoints are the moved session's.
-        let has_heir =
-            |all: Vec<(String, String)>| all.iter().any(|(name, _)| travel::is_later_epoch(name, summary.epoch));
-        if (anchored.is_some() || kept.is_in_repo()) && holder.all().is_ok_and(|all| !has_heir(all)) {
-            let _ = holder.forget();
+    pub(super) fn repo_of(&self, lane: &Lane, is_sandboxed: bool) -> Git {
+        let repo = self.git(&lane.repo);
+        if is_sandboxed { repo.without_hooks().without_fetching() } else { repo }
+    }
+
+    /// None if the lane had to be deleted.
+    fn take_lane_away(
+        &self,
+        summary: &Summary,
+        lane: &Lane,
+        git: Option<&Git>,
+        repo: &Git,
+        has_moved: bool,
+    ) -> Result<Option<Removed>> {
+        let dir = self.store.root.join(removed::FOLDER).join(format!("{}-{}", summary.id, summary.epoch));
+        // This may make the room that is needed next.
+        self.trim_removed();
+        let kept = Removed::open(&dir).or_else(|_| describe(&dir, summary, lane, git, repo, has_moved));
+        let moved = kept.and_then(|removed| move_worktree(&removed, repo).map(|()| removed));
+        match moved {
+            Ok(removed) => Ok(Some(removed)),
+            // Removing a session is how a full disk is mended.
+            Err(error) if error.code == Code::DiskFull || self.removed_cap() == 0 => {
+                let _ = fs::remove_dir_all(dir);
+                worktree::remove(repo, Path::new(&lane.root), Some(&lane.branch));
+                Ok(None)
+            }
+            Err(error) => Err(error),
         }
-        let Some(lane) = self.own_lane(&summary) else { return Ok(()) };
-        if summary.departure.is_none() || !self.has_changed_since_packing(files, &git) {
-            let _lock = self.lock("repo", &lane.project_id);
-            worktree::remove(&repo_of(lane), Path::new(&lane.root), Some(&lane.branch));
-        }
-        Ok(())
     }
 }
 
-fn without_repository(name: &str, Lane { repo, root, .. }: &Lane) -> Error {
-    Error::new(Code::InUse, format!("{repo} is gone, so nothing shows that the work in {root} has landed"))
-        .hint(format!("put the repository back there; or copy what you need, and run drover rm {name} --force"))
+/// Two machines may share the repository, and then its checkpoints are the moved session's.
+fn forget_checkpoints(checkpoints: &Checkpoints, summary: &Summary) {
+    let has_heir = |all: Vec<(String, String)>| all.iter().any(|(name, _)| travel::is_later_epoch(name, summary.epoch));
+    if (summary.lane.is_some() || checkpoints.is_in_repo()) && checkpoints.all().is_ok_and(|all| !has_heir(all)) {
+        let _ = checkpoints.forget();
+    }
+}
+
+fn failed(cause: io::Error) -> Error {
+    Error::io("keep the lane for drover restore", cause)
+}
+
+/// Writes all that a restore needs and that can't be moved.
+fn describe(
+    dir: &Path,
+    summary: &Summary,
+    lane: &Lane,
+    git: Option<&Git>,
+    repo: &Git,
+    has_moved: bool,
+) -> Result<Removed> {
+    files::private_dir(dir).map_err(failed)?;
+    let entry = worktree_entry(repo, Path::new(&lane.root));
+    let git = git.filter(|git| entry.is_some() && git.dir.join(".git").exists());
+    let manifest = Manifest {
+        version: removed::VERSION,
+        session_id: summary.id.clone(),
+        name: summary.name.clone(),
+        agent: summary.agent.clone(),
+        sandboxed: summary.sandboxed,
+        lane: lane.clone(),
+        removed_at: clock::now(),
+        moved_to: summary.departure.as_ref().filter(|_| has_moved).map(|departure| departure.to.clone()),
+        tip: repo.resolve(&format!("refs/heads/{}", lane.branch)),
+        entry,
+        ignored: git.and_then(|git| ignored_in(git).ok()).unwrap_or_default(),
+        ..Manifest::default()
+    };
+    let removed = Removed { dir: dir.to_owned(), manifest };
+    // Without a pack, the branch stays in the repository.
+    if git.is_none_or(|git| pack_own_objects(git, lane, &removed.pack()).is_err()) {
+        let _ = fs::remove_file(removed.pack());
+    }
+    removed.save().map(|()| removed)
+}
+
+/// The folder in which the repository keeps this worktree's index, HEAD and refs.
+fn worktree_entry(repo: &Git, root: &Path) -> Option<PathBuf> {
+    let entries = repo.dir.join(repo.text(&["rev-parse", "--git-common-dir"]).ok()?).join("worktrees");
+    let leads_to_root = |entry: &PathBuf| {
+        let Ok(link) = fs::read_to_string(entry.join("gitdir")) else { return false };
+        let link = entry.join(link.trim_end());
+        link.parent().is_some_and(|top| top == root || top.canonicalize().is_ok_and(|top| top == root))
+    };
+    files::names_in(&entries).iter().map(|name| entries.join(name)).find(leads_to_root)
+}
+
+fn ignored_in(git: &Git) -> Result<Vec<Ignored>> {
+    let status =
+        ["status", "-z", "--no-renames", "--ignored=matching", "--untracked-files=normal", "--ignore-submodules"];
+    let listed = git.call(&status).bytes()?;
+    let paths = fields(&listed).filter_map(|line| str::from_utf8(line.strip_prefix(b"!! ")?).ok());
+    Ok(removed::largest(&git.dir, paths.map(|path| path.trim_end_matches('/'))))
+}
+
+/// The commits and staged files that the repository may drop once the lane has gone.
+fn pack_own_objects(git: &Git, lane: &Lane, pack: &Path) -> Result<()> {
+    let stashes = ["rebase-merge/autostash", "rebase-apply/autostash", "MERGE_AUTOSTASH"];
+    let tips = ["HEAD", "ORIG_HEAD", "MERGE_HEAD", LANE_BASE, KEPT, &format!("refs/heads/{}", lane.branch)].join("\n");
+    let mut tips = format!("{tips}\n{}\n", git.text(&["rev-list", "--walk-reflogs", "HEAD", "--"])?);
+    for stash in stashes {
+        tips += &git
+            .path_of(stash)
+            .ok()
+            .filter(|it| it.is_file())
+            .and_then(|it| fs::read_to_string(it).ok())
+            .unwrap_or_default();
+    }
+    // An empty line would end the list.
+    let tips: String = tips.lines().filter(|tip| !tip.is_empty()).flat_map(|tip| [tip, "\n"]).collect();
+    let elsewhere = ["--not", "--exclude=agent/*", "--branches", "--remotes", "--"];
+    let commits = git.call(&["rev-list", "--objects", "--no-object-names", "--ignore-missing", "--stdin"]);
+    let mut objects = commits.args(&elsewhere).input(tips.as_bytes()).bytes()?;
+    let staged = [
+        "rev-list",
+        "--objects",
+        "--no-object-names",
+        "--single-worktree",
+        "--indexed-objects",
+        "--not",
+        "HEAD^{tree}",
+        "--",
+    ];
+    objects.extend(git.call(&staged).bytes()?);
+    let file = File::create(pack).map_err(failed)?;
+    git.call(&["pack-objects", "--stdout", "--quiet"]).input(&objects).writing(file).bytes()?;
+    File::open(pack).and_then(|file| file.sync_data()).map_err(failed)
+}
+
+fn move_worktree(removed: &Removed, repo: &Git) -> Result<()> {
+    let Manifest { lane, entry, tip, .. } = &removed.manifest;
+    removed::move_if_there(Path::new(&lane.root), &removed.files()).map_err(failed)?;
+    if let Some(entry) = entry {
+        removed::move_if_there(entry, &removed.entry()).map_err(failed)?;
+    }
+    // A new lane may have the name by now, if the last try was cut short.
+    if removed.pack().exists() && repo.resolve(&format!("refs/heads/{}", lane.branch)) == *tip {
+        let _ = repo.run(&["branch", "--delete", "--force", "--", &lane.branch]);
+    }
+    Ok(())
 }

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 
 use drover_capabilities::require;
 use drover_protocol::agent::Flag;
+use drover_protocol::lane::name_some;
 use drover_protocol::sidecar::{Arrive, CloseMove, Destination, LanePlan, PackSession, Packed, Recorded};
 use drover_protocol::summary::Summary;
 use drover_protocol::{Code, Error, Result, json};
@@ -83,16 +84,7 @@ impl Yard<'_> {
     }
 
     fn waybill(&self, git: &Git, files: &SessionFiles, summary: &Summary) -> Result<Waybill> {
-        let stuck = |why: String| Err(Error::new(Code::InUse, why).hint("finish that, and move the session then"));
-        let is_halfway =
-            ["MERGE_HEAD", "REBASE_HEAD", "CHERRY_PICK_HEAD"].iter().any(|name| git.resolve(name).is_some());
-        if is_halfway {
-            return stuck("git is in the middle of a merge or a rebase there".to_owned());
-        }
-        if let [submodule, ..] = &git.submodules_with_own_work()?[..] {
-            return stuck(format!("the submodule {submodule} has work that is not committed and pushed"));
-        }
-        git.refuse_nested_repositories()?;
+        require_movable(git)?;
         let work = self.work(git)?;
         let subfolder =
             Path::new(&summary.dir).strip_prefix(&git.dir).unwrap_or(Path::new("")).to_string_lossy().into();
@@ -109,10 +101,12 @@ impl Yard<'_> {
         Ok(Work { head: git.text(&["rev-parse", "HEAD"])?, staged, on_disk: git.snapshot(self.scratch()?.path())? })
     }
 
-    /// Someone may have gone on in the lane by hand, and then it has to stay.
-    pub(super) fn has_changed_since_packing(&self, files: &SessionFiles, git: &Git) -> bool {
+    /// Whether the lane holds nothing but what was packed. Someone may have gone on in it by hand.
+    pub(super) fn is_as_packed(&self, files: &SessionFiles, git: &Git) -> bool {
         let packed = fs::read(files.dir.join(WAYBILL)).ok().and_then(|bytes| json::parse::<Waybill>(&bytes).ok());
-        packed.is_some_and(|packed| self.work(git).is_ok_and(|work| work != packed.work))
+        packed.is_some_and(|packed| {
+            require_movable(git).and_then(|()| self.work(git)).is_ok_and(|now| now == packed.work)
+        })
     }
 
     fn closed_mark(&self, move_id: &str) -> Result<PathBuf> {
@@ -238,6 +232,22 @@ impl Yard<'_> {
         let dir = draft.folder(&subfolder)?;
         Ok((draft, dir))
     }
+}
+
+/// Refuses a worktree that holds work which its trees and commits would leave out.
+fn require_movable(git: &Git) -> Result<()> {
+    let stuck = |why: String| Err(Error::new(Code::InUse, why).hint("finish that, and move the session then"));
+    if ["MERGE_HEAD", "REBASE_HEAD", "CHERRY_PICK_HEAD"].iter().any(|name| git.resolve(name).is_some()) {
+        return stuck("git is in the middle of a merge or a rebase there".to_owned());
+    }
+    if let [submodule, ..] = &git.submodules_with_own_work()?[..] {
+        return stuck(format!("the submodule {submodule} has work that is not committed and pushed"));
+    }
+    if let [(kind, paths), ..] = &git.unseen_work()?[..] {
+        let message = format!("git would leave these behind, {kind}: {}", name_some(paths, 10));
+        return Err(Error::new(Code::InUse, message).hint("commit them or take them out, and move the session then"));
+    }
+    git.refuse_nested_repositories()
 }
 
 fn given_up() -> Error {

@@ -184,8 +184,9 @@ pub(super) fn recorded(files: &SessionFiles) -> Result<Recorded> {
 /// A lane may come from another worktree, which may go before it does.
 fn main_worktree(repo: &Git) -> Result<String> {
     let listed = repo.text(&["worktree", "list", "--porcelain"])?;
-    let main =
-        listed.lines().next().and_then(|line| line.strip_prefix("worktree ")).filter(|main| !main.contains("/.git/"));
+    // Where the git folder is kept apart, git names that in the place of its checkout.
+    let is_usable = |main: &&str| listed.lines().nth(1) == Some("bare") || Path::new(main).join(".git").exists();
+    let main = listed.lines().next().and_then(|line| line.strip_prefix("worktree ")).filter(is_usable);
     Ok(main.map_or_else(|| repo.dir.to_string_lossy().into_owned(), str::to_owned))
 }
 

@@ -200,7 +200,7 @@ impl Attendant {
     /// A keeper takes each id once, so a command is simply sent again if its keeper dies over it.
     async fn command(&mut self, request: &Request) -> Result<Reply> {
         match request.command.as_str() {
-            Remove::NAME => return self.remove(request).await,
+            Remove::NAME => return self.remove(request, false).await,
             Depart::NAME => return self.depart(request).await,
             Stop::NAME => lane::end_scripts(&self.context.store.root, Some(&self.files.id)).await,
             _ => {}
@@ -248,7 +248,7 @@ impl Attendant {
             return Err(Error::new(Code::AlreadyExists, "the machine has that session already")
                 .hint("if two names lead to this machine, remove one"));
         }
-        self.remove(&Request::new(&request.id, &Remove { session_id, force: true })).await
+        self.remove(&Request::new(&request.id, &Remove { session_id, force: true }), true).await
     }
 
     async fn check_removal(&self, request: &Request) -> Result<()> {
@@ -260,7 +260,7 @@ impl Attendant {
     }
 
     /// Needs no free space and no sound files, since it is the cure for both.
-    async fn remove(&mut self, request: &Request) -> Result<Reply> {
+    async fn remove(&mut self, request: &Request, has_moved: bool) -> Result<Reply> {
         let failed = |cause| Error::io("remove the session", cause);
         self.check_removal(request).await?;
         lane::end_scripts(&self.context.store.root, Some(&self.files.id)).await;
@@ -275,8 +275,10 @@ impl Attendant {
                 // The agent may have done more until it was ended.
                 self.check_removal(request).await?;
                 let files = self.files.clone();
-                lane::aside(&self.context, move |yard| yard.clear_away(&files)).await.ok();
-                self.files.delete().map_err(failed)?;
+                lane::aside(&self.context, move |yard| yard.clear_away(&files, has_moved)).await?;
+                if self.files.exists() {
+                    self.files.delete().map_err(failed)?;
+                }
             } else if clock::now() > deadline {
                 return Err(Error::new(Code::InUse, "the session's keeper doesn't leave").hint("try again"));
             } else {

@@ -217,6 +217,7 @@ impl Sidecar {
             | SidecarCommand::Raise(Raise { session_id, .. })
             | SidecarCommand::Guard(Guard { session_id, .. })
             | SidecarCommand::Tell(wire::Tell { session_id, .. })
+            | SidecarCommand::RecordDelivery(wire::RecordDelivery { session_id, .. })
             | SidecarCommand::Seal(wire::Seal { session_id, .. })
             | SidecarCommand::Unseal(wire::Unseal { session_id, .. })
             | SidecarCommand::Depart(wire::Depart { session_id, .. })
@@ -239,6 +240,7 @@ impl Sidecar {
             | SidecarCommand::Branch(_)
             | SidecarCommand::StartLane(_)
             | SidecarCommand::Handoff(_)
+            | SidecarCommand::Restore(_)
             | SidecarCommand::Arrive(_)) => {
                 self.births
                     .spawn(async move { Reply::new(&id, inquiry::carry_out(command, &request, &context).await) });

@@ -10,7 +10,7 @@ use drover_protocol::command::{Command, Reply, Request};
 use drover_protocol::content::Block;
 use drover_protocol::event::{Body, Hold, System};
 use drover_protocol::screen::Screen;
-use drover_protocol::sidecar::{Env, Prompt, Recorded, SidecarCommand, Words};
+use drover_protocol::sidecar::{Delivery, Env, Prompt, Recorded, SidecarCommand, Words};
 use drover_protocol::{Code, Error, Millis, Result};
 
 use super::agent::Ending;
@@ -96,12 +96,23 @@ impl Session {
                     self.count_lane_files();
                 }
             }
+            SidecarCommand::RecordDelivery(record) => self.record_delivery(record.delivery),
             SidecarCommand::Seal(seal) => self.seal(seal.departure)?,
             SidecarCommand::Unseal(unseal) => self.unseal(&unseal.move_id),
             _ => return Err(request.unknown()),
         }
         self.advance();
         Ok(())
+    }
+
+    /// The same one again changes nothing.
+    fn record_delivery(&mut self, delivery: Delivery) {
+        let event = match delivery {
+            Delivery::Landed(it) if self.summary().landed.as_ref() != Some(&it) => System::Landed(it),
+            Delivery::Published(it) if self.summary().pull_request.as_ref() != Some(&it) => System::Published(it),
+            _ => return,
+        };
+        self.scribe.write(Body::System(event));
     }
 
     fn note_caller(&mut self, env: Option<Env>) {

@@ -18,6 +18,7 @@ mod lineage;
 mod moving;
 mod notes;
 mod origin;
+mod restoring;
 mod rewind;
 mod scribe;
 mod terminal;
@@ -42,6 +43,7 @@ pub use ledger::Ledger;
 pub use moving::Arrival;
 pub(crate) use moving::require_rights;
 pub use origin::{Origin, first_line};
+pub(crate) use restoring::restore;
 pub use terminal::{GIVEN_FOLDER, SCREEN_FILE};
 pub use worktree::Worktree;
 

@@ -10,6 +10,7 @@
 //!                  loan.json        what has to be put back in the session's folder
 //!                  outgoing/        what git writes in a sandbox, until the repository has it
 //! ROOT/mcp.json                     the MCP servers of each project
+//! ROOT/lanes/, ROOT/removed/        the worktrees, and those that can be restored
 //! ROOT/jobs/ID/                     the outcome of a command, until the host has stored it
 //! ROOT/accounts/AGENT/NAME/         an account's own files, its login among them
 //! ROOT/programs/AGENT/              what `agent install` and `agent locate` have left
@@ -128,6 +129,13 @@ impl SessionFiles {
         let _ = fs::remove_file(self.broker_socket());
         // On a full disk even a rename can fail.
         fs::remove_dir_all(if fs::rename(&self.dir, &doomed).is_ok() { &doomed } else { &self.dir })
+    }
+
+    /// Takes the session out of the store, whole. The caller holds the lock.
+    pub fn move_to(&self, place: &Path) -> io::Result<()> {
+        let _ = fs::remove_file(&self.socket);
+        let _ = fs::remove_file(self.broker_socket());
+        fs::rename(&self.dir, place)
     }
 
     /// Whether the last keeper left in good order, with nothing to do.

@@ -27,7 +27,7 @@ pub fn only_reads(command: &HostCommand) -> bool {
     use HostCommand as C;
     match command {
         C::List(_) | C::Subscribe(_) | C::Find(_) | C::Log(_) | C::Diff(_) | C::UsageOverTime(_) => true,
-        C::Workflows(_) | C::ShowWorkflow(_) | C::CheckWorkflow(_) => true,
+        C::Workflows(_) | C::ShowWorkflow(_) | C::CheckWorkflow(_) | C::RemovedLanes(_) => true,
         C::Targets(_) | C::Grants(_) | C::Audit(_) | C::VerifyAudit(_) | C::Channels(_) | C::Profiles(_) => true,
         C::Agents(_) | C::Accounts(_) | C::Limits(_) | C::Doctor(_) => true,
         // No question is put to such a client, so it has none to answer.
@@ -111,6 +111,8 @@ pub fn judge(state: &State, requester: &Member, command_id: &str, command: &Host
             let may_type = session.relation == Relation::Descendant && session.machine == requester.machine;
             if may_type { Action::RunPrograms { elsewhere: false } } else { Action::UserOnly }
         }),
+        C::Restore(_) => exceptional("it brings back a session that was removed", "restore a lane"),
+        C::DiscardLane(_) => exceptional("it may delete work that has not landed", "delete a removed lane for good"),
         C::LendPort(_) => exceptional("it opens a port", "lend a port of this machine"),
         C::Execute(execute) => plain(context.programs_on(&execute.machine), "run a command"),
         C::RunWorkflow(wanted) => context.workflow(wanted),

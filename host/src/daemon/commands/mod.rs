@@ -97,6 +97,9 @@ async fn dispatch(host: &Arc<Host>, call: &Call, command: HostCommand, request: 
         }
         C::Publish(publish) => value(lanes::publish(host, call, publish).await),
         C::Move(wanted) => value(lanes::move_session(host, call, wanted).await),
+        C::RemovedLanes(_) => value(Ok(lanes::removed::removed_lanes(host, call).await)),
+        C::Restore(wanted) => value(lanes::removed::restore(host, call, &wanted.removed).await),
+        C::DiscardLane(unwanted) => value(lanes::removed::discard(host, call, &unwanted.removed).await),
         C::Handoff(handoff) => value(lanes::handoff(host, call, handoff).await),
         C::Forward(forward) => value(lanes::forward(host, call, forward).await),
         C::LendPort(lend) => value(lanes::lend_port(host, call, lend).await),

@@ -11,6 +11,7 @@ use drover_system::clock;
 use futures_util::future::join_all;
 use serde::Deserialize;
 
+use super::lanes::removed;
 use super::{Call, Host, agents, env_for, profiles};
 use crate::authority::Record;
 use crate::authority::family::descendants;
@@ -239,10 +240,18 @@ pub async fn stop_with_children(host: &Host, id: &str, typed: &str) -> Result<Se
 }
 
 pub async fn remove(host: &Host, call: &Call, Remove { session, force }: Remove) -> Result<Done> {
-    let remove = |session: &SessionView| sidecar::Remove { session_id: session.id.clone(), force };
-    let removed = control(host, &call.lasting_id(), &session, remove).await?;
+    let session = known(host, &session).await?;
+    let takes_lane = removed::is_last_in_lane(host, &session);
+    if takes_lane && !force {
+        removed::require_landing_kept(host, &session).await?;
+    }
+    let remove = sidecar::Remove { session_id: session.id.clone(), force };
+    host.command(&session.machine, &call.lasting_id(), &session.id, &remove).await?;
     // Removing a session is how a full disk is mended, so this must not fail it.
-    let _ = host.lock().forget_record(&removed.id);
+    let _ = if takes_lane { host.lock().retire_record(&session.id) } else { host.lock().forget_record(&session.id) };
+    if takes_lane {
+        removed::tell_what_is_kept(host, call, &session).await;
+    }
     Ok(Done {})
 }
 

@@ -147,3 +147,55 @@ fn an_undo_leaves_a_file_that_has_been_ignored_since_an_earlier_turn() {
     assert_eq!(rig.run(&["undo", "s"]).ok().stdout, "undid turn 2: README\n");
     assert_eq!(at_home(&rig, "cat dev.db README"), "2\na flock");
 }
+
+#[test]
+fn work_that_git_status_overlooks_keeps_a_lane() {
+    let cases = [
+        ("git update-index --assume-unchanged list; echo wool > list", "overlook them: list"),
+        ("git update-index --skip-worktree list; echo wool > list", "overlook them: list"),
+        ("git init -q app; git -C app add .; git -C app commit -qm Own", "in tracked folders: app"),
+        ("echo wool > part/fleece", "not checked out: part"),
+        (
+            "echo wool > list; GIT_SEQUENCE_EDITOR='sed -i 1ibreak' git rebase -qi --autostash HEAD",
+            "middle of: rebase-merge",
+        ),
+        ("echo wool > fleece; rm .git", ".git is gone"),
+    ];
+    let rig = with_repo(Rig::new());
+    at_home(
+        &rig,
+        "mkdir app; touch app/main; git add app; git update-index --add --cacheinfo 160000,$(git rev-parse HEAD),part
+         git commit -qm Second",
+    );
+    for (number, (script, words)) in cases.into_iter().enumerate() {
+        let name = format!("s{number}");
+        lane(&rig, &name, &[script]);
+        let refusal = rig.run(&["rm", &name, "--json"]).fails(1, "in_use");
+        assert!(refusal.contains(words), "{refusal}");
+    }
+}
+
+#[test]
+#[ignore = "needs sshd"]
+fn a_landing_counts_only_while_the_home_holds_it() {
+    let rig = with_repo(Rig::on("openssh"));
+    let afterwards = [
+        ("git reset -q --hard HEAD~", false),
+        ("git commit -q --amend -m Reworded; echo more >> s1; git commit -qam More", true),
+        ("git reset -q --soft HEAD~; touch other; git add .; git commit -qm Squashed", true),
+        ("git branch -q saved; git reset -q --hard HEAD~", true),
+    ];
+    for (number, (script, is_held)) in afterwards.into_iter().enumerate() {
+        let name = format!("s{number}");
+        lane(&rig, &name, &[&format!("echo wool > {name}")]);
+        let commit = rig.run(&["land", &name, "--json"]).ok().json()[0]["commit"].take();
+        assert_eq!(rig.session(&name)["landed"]["commit"], commit);
+        assert!(rig.journal(&name).iter().any(|event| event["subtype"] == "landed" && event["commit"] == commit));
+        at_home(&rig, script);
+        if !is_held {
+            assert!(rig.run(&["rm", &name, "--json"]).fails(1, "in_use").contains("no longer holds that work"));
+            rig.run(&["land", &name]).ok();
+        }
+        rig.run(&["rm", &name]).ok();
+    }
+}

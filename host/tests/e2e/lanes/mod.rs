@@ -6,6 +6,7 @@ mod keeping;
 mod landing;
 mod moving;
 mod real_agents;
+mod restoring;
 mod sandboxed;
 mod starting;
 mod undo;

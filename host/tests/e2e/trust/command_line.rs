@@ -82,7 +82,7 @@ fn decisions(rig: &Rig) -> Vec<(&'static str, Value, &'static str)> {
     ];
     let groups = [
         ("list workflows targets rules grants audit verify_audit usage channels profiles delegation", &none, "allow"),
-        ("agents accounts limits doctor project_mcp skills subscribe", &none, "allow"),
+        ("agents accounts limits doctor project_mcp skills subscribe removed_lanes", &none, "allow"),
         ("session log diff", &other, "allow"),
         ("models slash_commands conversations probe recipe", &agent, "allow"),
         ("models slash_commands conversations probe recipe", &with_args, "ask"),
@@ -95,6 +95,7 @@ fn decisions(rig: &Rig) -> Vec<(&'static str, Value, &'static str)> {
             &named,
             "ask",
         ),
+        ("restore discard_lane", &json!({"removed": "x"}), "ask"),
         ("add_account remove_account", &agent, "ask"),
         ("interrupt pause resume take_back branch stop remove", &kid, "allow"),
     ];

@@ -2,15 +2,15 @@
 //! commit that has passed the checks.
 
 use drover_protocol::host::{LOCAL, Land, Landed, SessionView, SyncLane, Synced};
-use drover_protocol::lane::{Home, Lane, name_some};
+use drover_protocol::lane::{Home, Landing, Lane, name_some};
 use drover_protocol::sidecar::{
-    Advance, CheckLane, Checkout, CommitLane, Env, LaneHead, MarkKept, MergeBase, OpenRepo, Survey, Tell,
+    Advance, CheckLane, Checkout, CommitLane, Delivery, Env, LaneHead, MarkKept, MergeBase, OpenRepo, Survey, Tell,
 };
 use drover_protocol::{Code, Error, Result};
 use drover_system::clock;
 
 use super::freight::{self, Cargo, Shipment};
-use super::{Call, Host, lane_at_rest, step, trust, with_scripts};
+use super::{Call, Host, lane_at_rest, record_delivery, step, trust, with_scripts};
 use crate::daemon::commands::env_for;
 use crate::daemon::commands::sessions::naming;
 
@@ -73,6 +73,14 @@ pub async fn land(
         let (advance, _cargo) = errand.bring_home(&head.commit).await?;
         call.require_wanted()?;
         if let Some(commit) = host.query(&home.machine, &advance).await? {
+            let landing = Landing {
+                home: home.clone(),
+                base: base.clone(),
+                commit: commit.clone(),
+                previous: checkout.tip,
+                lane_commit: head.commit.clone(),
+            };
+            record_delivery(host, &errand.session, Delivery::Landed(landing)).await;
             // It has landed, whatever comes of these. The next sync does the same for the lane.
             let _ =
                 host.query(machine, &MarkKept { session_id: id.clone(), commit: head.commit, has_landed: true }).await;

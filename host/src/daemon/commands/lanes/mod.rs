@@ -6,6 +6,7 @@ mod land;
 mod move_pause;
 mod moving;
 mod publish;
+pub mod removed;
 mod start;
 mod trust;
 
@@ -13,6 +14,7 @@ use drover_protocol::event::{Body, Event, System};
 use drover_protocol::host::{Diff, Handoff, Progress, Receipt, SessionView, Subject, Undo, Undone};
 use drover_protocol::lane::{Lane, Patch};
 use drover_protocol::sidecar::{self, Launch, Start};
+use drover_protocol::summary::Summary;
 use drover_protocol::{Code, Error, Result};
 
 pub use self::forward::{forward, lend_port};
@@ -102,15 +104,28 @@ async fn lane_at_rest(host: &Host, typed: &str, caller: Option<&str>) -> Result<
     Ok((session, lane))
 }
 
-/// Refuses while any session is at work in this one's lane.
-fn require_rest(host: &Host, session: &SessionView) -> Result<()> {
+/// This one, and those that share its lane.
+fn sessions_in_lane_of(host: &Host, session: &SessionView) -> Vec<Summary> {
     let state = host.lock();
     let root = session.lane.as_ref().map(|lane| &lane.root);
     let sessions = state.station_of(&session.id).into_iter().flat_map(|station| station.mirror.sessions.values());
-    let mut beside = sessions
+    let beside = sessions
         .map(|other| &other.summary)
         .filter(|other| other.id == session.id || root.is_some() && other.lane.as_ref().map(|lane| &lane.root) == root);
-    match beside.find(|other| other.in_turn || other.departure.is_some()) {
+    beside.cloned().collect()
+}
+
+/// The work has gone there whatever comes of this. A keeper of an earlier release refuses it.
+async fn record_delivery(host: &Host, session: &SessionView, delivery: sidecar::Delivery) {
+    for Summary { id, .. } in sessions_in_lane_of(host, session) {
+        let record = sidecar::RecordDelivery { session_id: id.clone(), delivery: delivery.clone() };
+        let _ = host.command(&session.machine, &drover_system::clock::new_id(), &id, &record).await;
+    }
+}
+
+/// Refuses while any session is at work in this one's lane.
+fn require_rest(host: &Host, session: &SessionView) -> Result<()> {
+    match sessions_in_lane_of(host, session).iter().find(|other| other.in_turn || other.departure.is_some()) {
         Some(busy) if busy.in_turn => Err(Error::new(Code::InUse, format!("{} is at work", busy.name))
             .hint(format!("first let it finish: drover wait {}", busy.name))),
         Some(busy) => {

@@ -4,10 +4,11 @@
 use std::sync::Arc;
 
 use drover_capabilities::{builtin, require};
+use drover_protocol::access::Identify;
 use drover_protocol::agent::Flag;
 use drover_protocol::event::Hold;
 use drover_protocol::host::{Change, Link, Move, SessionView};
-use drover_protocol::lane::{Departure, Home};
+use drover_protocol::lane::{Departure, Home, name_some};
 use drover_protocol::sidecar::{
     Arrive, CloseMove, Depart, Destination, LanePlan, OpenRepo, PackSession, Seal, Survey, Unseal,
 };
@@ -16,7 +17,7 @@ use drover_protocol::{Code, Error, Result, json};
 use drover_system::clock;
 
 use super::freight::{self, Cargo};
-use super::{Call, Host, move_pause, step, trust, with_scripts};
+use super::{Call, Host, move_pause, removed, step, trust, with_scripts};
 use crate::authority::LaneRecord;
 use crate::daemon::commands::sessions::naming;
 use crate::daemon::commands::{agents, env_for};
@@ -140,6 +141,8 @@ async fn see_turn_out(host: &Host, call: &Call, SessionView { id, name, machine,
 async fn travel(host: &Host, call: &Call, arrive: Arrive, except: Vec<String>) -> Result<()> {
     let Arrive { session_id: id, move_id, from, to, .. } = &arrive;
     let departure = Departure { move_id: move_id.clone(), to: to.clone(), host: host.id.id.clone() };
+    let before = host.lock().find(id)?;
+    let own_root = before.lane.clone().filter(|_| removed::is_last_in_lane(host, &before)).map(|lane| lane.root);
     let mut may_have_arrived = false;
     let steps = async {
         host.command(from, &clock::new_id(), id, &Seal { session_id: id.clone(), departure }).await?;
@@ -165,8 +168,22 @@ async fn travel(host: &Host, call: &Call, arrive: Arrive, except: Vec<String>) -
     step(call, format!("clearing it from {from}")).await;
     if host.query(from, &Depart { session_id: id.clone(), epoch }).await.is_err() {
         step(call, format!("a sealed copy stays on {from} until that can be reached")).await;
+    } else if let Some(root) = own_root {
+        tell_what_stays(host, call, from, id, root).await;
     }
     Ok(())
+}
+
+async fn tell_what_stays(host: &Host, call: &Call, machine: &str, session_id: &str, root: String) {
+    if host.query(machine, &Identify { dir: Some(root.clone()) }).await.is_ok() {
+        return step(call, format!("the old lane has changed since it was packed, so it stays in {root}")).await;
+    }
+    if let Ok(Some(kept)) = removed::kept_of(host, machine, session_id).await
+        && !kept.ignored.is_empty()
+    {
+        let (files, dir) = (name_some(&kept.ignored, 5), kept.dir);
+        step(call, format!("for a week, {machine} keeps the old lane's ignored files ({files}) in {dir}")).await;
+    }
 }
 
 /// Ends a move that has begun: the session is either found at its destination, or unsealed.

@@ -1,12 +1,12 @@
 //! `publish`. The push and the pull request come from the lane's home, so a box needs no access to the forge.
 
 use drover_protocol::host::{OneShot, Publish, Published, SessionView, Subject};
-use drover_protocol::lane::{Patch, name_some};
-use drover_protocol::sidecar::{Diff, Launch, MarkKept, Propose};
+use drover_protocol::lane::{Patch, PullRequest, name_some};
+use drover_protocol::sidecar::{Delivery, Diff, Launch, MarkKept, Propose};
 use drover_protocol::{Code, Error, Result};
 
 use super::land::Errand;
-use super::{Call, Host, lane_at_rest, step};
+use super::{Call, Host, lane_at_rest, record_delivery, step};
 use crate::daemon::commands::conversations;
 
 const SHOWN_PATCH_BYTES: usize = 60 << 10;
@@ -27,11 +27,15 @@ pub async fn publish(host: &Host, call: &Call, publish: Publish) -> Result<Publi
         Some(message) => message,
         None => draft(&errand, &patch).await,
     };
+    call.require_wanted()?;
     let commit = errand.refuse_conflicts(host.query(machine, &errand.commit(Some(message.clone()))).await?)?.commit;
     step(call, format!("pushing {}", lane.branch)).await;
     let (work, _cargo) = errand.bring_home(&commit).await?;
+    call.require_wanted()?;
     let url = host.query(&lane.home.machine, &Propose { work, message, draft: publish.draft }).await?;
     let _ = host.query(machine, &MarkKept { session_id: id.clone(), commit: commit.clone(), has_landed: false }).await;
+    let request = PullRequest { url: url.clone(), branch: lane.branch.clone(), commit: commit.clone() };
+    record_delivery(host, &errand.session, Delivery::Published(request)).await;
     Ok(Published { branch: lane.branch.clone(), commit, url })
 }
 

@@ -59,6 +59,7 @@ pub async fn run(host: &Host, call: &Call, run: Run, wanted: NewLane, source: Op
         if let Err(cancelled) = call.require_wanted() {
             let remove = sidecar::Remove { session_id: id.clone(), force: true };
             host.command(&machine, &clock::new_id(), &id, &remove).await?;
+            let _ = host.query(&machine, &sidecar::DiscardLane { removed_id: format!("{id}-0") }).await;
             return host.lock().forget_record(&id).and(Err(cancelled));
         }
     }

@@ -1,0 +1,120 @@
+//! Whether a lane may go: each of its files and commits has to be shown to be somewhere else, or ignored.
+
+use std::path::Path;
+
+use drover_protocol::host::LOCAL;
+use drover_protocol::lane::{Landing, Lane, name_some};
+use drover_protocol::{Code, Error, Result};
+
+use super::Yard;
+use super::merge::KEPT;
+use crate::git::checkpoints::LANE_BASE;
+use crate::git::{Git, fields, lossy, object_id};
+use crate::store::SessionFiles;
+
+/// git may have put changes aside until one of these ends.
+const UNFINISHED: [&str; 3] = ["rebase-merge", "rebase-apply", "MERGE_AUTOSTASH"];
+
+impl Yard<'_> {
+    /// Refuses if removing the session would take work with it that is nowhere else.
+    pub fn check_removal(&self, files: &SessionFiles) -> Result<()> {
+        // Nothing says then where its lane is, so that stays.
+        let Ok(summary) = files.summary() else { return Ok(()) };
+        let Some(lane) = self.own_lane(&summary) else { return Ok(()) };
+        let (name, root) = (&summary.name, Path::new(&lane.root));
+        let has_files = root.read_dir().is_ok_and(|mut names| names.next().is_some());
+        let gone = [Path::new(&lane.repo), &root.join(".git")].into_iter().find(|it| !it.exists()).map(Path::to_owned);
+        let work = match gone {
+            None => {
+                let git = self.git_of(files, &summary, None)?;
+                let unproven = || Ok([self.own_commits(&git, lane, "HEAD")?, uncommitted(&git)?].concat());
+                unproven().map_err(|error: Error| error.hint(doubt_hint(name)))?
+            }
+            Some(gone) if has_files => {
+                let message =
+                    format!("{} is gone, so nothing shows that the work in {} has landed", gone.display(), lane.root);
+                return Err(Error::new(Code::InUse, message).hint(doubt_hint(name)));
+            }
+            Some(gone) if gone == Path::new(&lane.repo) => Vec::new(),
+            Some(_) => self.own_commits(
+                &self.git(&lane.repo).without_fetching(),
+                lane,
+                &format!("refs/heads/{}", lane.branch),
+            )?,
+        };
+        if work.is_empty() {
+            return Ok(());
+        }
+        Err(Error::new(Code::InUse, format!("{name} has work that has not landed or been pushed\n{}", work.join("\n")))
+            .hint(format!("keep it with drover land {name}, or drop it with drover rm {name} --force")))
+    }
+
+    /// A line that counts them and names their files, if there are any.
+    fn own_commits(&self, git: &Git, lane: &Lane, head: &str) -> Result<Vec<String>> {
+        let [branch, base] = [&lane.branch, &lane.base].map(|name| format!("refs/heads/{name}"));
+        let mut range = vec!["--ignore-missing", head, &branch, "--not", LANE_BASE, KEPT, "--remotes"];
+        // On a box, a branch of that name may be a copy that the home never hears of.
+        if lane.home.machine == LOCAL && self.store.root.ends_with(LOCAL) {
+            range.push(&base);
+        }
+        let commits = git.call(&["rev-list"]).args(&range).arg("--").text()?;
+        if commits.is_empty() {
+            return Ok(Vec::new());
+        }
+        let changes = git.call(&["diff-tree", "--stdin", "--no-commit-id", "--name-only", "-r", "-z"]);
+        let mut files: Vec<String> =
+            fields(&changes.input(format!("{commits}\n").as_bytes()).bytes()?).map(lossy).collect();
+        files.sort();
+        files.dedup();
+        let place = if files.is_empty() { String::new() } else { format!(", in {}", name_some(&files, 10)) };
+        Ok(vec![format!("commits: {}{place}", commits.lines().count())])
+    }
+
+    /// The user may have reset or rewritten the base since.
+    pub(super) fn find_landing(&self, landing: &Landing) -> Result<bool> {
+        let git = self.git(crate::link::start::folder(Some(landing.home.dir.clone()))?).without_fetching();
+        let (work, previous) = (object_id(&landing.lane_commit)?, object_id(&landing.previous)?);
+        let base = format!("refs/heads/{}", landing.base);
+        let is_empty = |args: &[&str]| git.text(args).is_ok_and(|commits| commits.is_empty());
+        let is_on_a_branch =
+            || is_empty(&["rev-list", "-1", work, "--not", "--exclude=agent/*", "--branches", "--remotes"]);
+        let is_rebased = || {
+            let both = format!("{base}...{work}");
+            is_empty(&["rev-list", "--cherry-pick", "--right-only", "--no-merges", &both, "--not", previous])
+        };
+        let is_squashed = || {
+            let changed = |from: &str| git.changed_files(from, work);
+            changed(previous)
+                .and_then(|own| Ok(changed(&base)?.iter().all(|file| !own.contains(file))))
+                .unwrap_or(false)
+        };
+        Ok(git.is_ancestor(work, &base) || is_on_a_branch() || is_rebased() || is_squashed())
+    }
+}
+
+fn doubt_hint(name: &str) -> String {
+    format!("put that right; or run drover rm {name} --force, after which drover restore has the files for a week")
+}
+
+/// A line for each kind.
+fn uncommitted(git: &Git) -> Result<Vec<String>> {
+    let status = ["status", "-z", "--no-renames", "--untracked-files=normal", "--ignore-submodules=dirty"];
+    let status = git.call(&status).output(&[])?;
+    let files = fields(&status.stdout).filter_map(|line| line.get(3..)).map(lossy).collect();
+    // git only warns of a folder that it can't read.
+    let warnings = lossy(&status.stderr);
+    let unread = warnings.lines().filter_map(|line| line.strip_prefix("warning: could not open directory "));
+    let mut unfinished = Vec::new();
+    for name in UNFINISHED {
+        unfinished.extend(git.path_of(name)?.exists().then(|| name.to_owned()));
+    }
+    let kinds = [
+        ("not committed", files),
+        ("unreadable", unread.map(str::to_owned).collect()),
+        ("git is in the middle of", unfinished),
+        ("in submodules", git.submodules_with_own_work()?),
+        ("repositories of their own", git.nested_repositories()?),
+    ];
+    let found = kinds.into_iter().chain(git.unseen_work()?).filter(|(_, paths)| !paths.is_empty());
+    Ok(found.map(|(kind, paths)| format!("{kind}: {}", name_some(&paths, 10))).collect())
+}

@@ -1,0 +1,26 @@
+//! What a removed session's journal gets when the session is brought back.
+
+use drover_protocol::Millis;
+use drover_protocol::event::{Body, Hold, System};
+use drover_protocol::lane::Lane;
+
+use super::Stored;
+use super::scribe::Scribe;
+
+/// Returns the lines to append. The session is stopped, so that no prompt of a week ago runs by itself.
+pub fn restore(stored: &mut Stored, name: &str, lane: &Lane, now: Millis) -> Vec<u8> {
+    name.clone_into(&mut stored.config.name);
+    let mut scribe = Scribe::new(stored.config.session_id.clone(), std::mem::take(&mut stored.ledger), now);
+    scribe.write(Body::System(System::Restored { name: name.to_owned() }));
+    if let Some(earlier) = scribe.ledger.summary.lane.clone().filter(|earlier| earlier.branch != lane.branch) {
+        let text = format!("Your branch {} is called {} now.", earlier.branch, lane.branch);
+        scribe.write(Body::System(System::Lane(Lane { branch: lane.branch.clone(), ..earlier })));
+        scribe.write(Body::System(System::Note { topic: "restore".to_owned(), text }));
+    }
+    let hold = Some(Hold::Stopped);
+    scribe.ledger.summary.hold = hold;
+    scribe.write(Body::System(System::State { state: scribe.ledger.summary.state(), hold, command_id: None }));
+    let lines = scribe.take();
+    stored.ledger = scribe.ledger;
+    lines
+}
