@@ -101,6 +101,11 @@ fn refuse_during_rebase(git: &Git, base: &str) -> Result<()> {
 
 /// The worktree that has this branch checked out.
 fn checkout_of(git: &Git, branch: &str) -> Result<Option<Git>> {
+    // Where the git folder is kept apart, git names that in the place of its checkout.
+    if git.dir.join(".git").exists() && git.text(&["symbolic-ref", "--quiet", "HEAD"]).is_ok_and(|head| head == branch)
+    {
+        return Ok(Some(git.clone()));
+    }
     let path = git.text(&["for-each-ref", "--format=%(worktreepath)", branch])?;
     let checkout = Some(git.at(&path)).filter(|checkout| !path.is_empty() && checkout.dir.join(".git").exists());
     Ok(checkout)
