@@ -47,6 +47,11 @@ pub async fn run(context: &Context, run: RunJob) -> Result<JobOutcome> {
 }
 
 pub async fn end(context: &Context, EndJob { job_id, forget }: EndJob) -> Result<Done> {
+    let place = context.store.root.join("jobs").join(&job_id);
+    if clock::is_id(&job_id) && !place.exists() {
+        // Its folder may have been deleted while it runs.
+        Family::with_supervisor(&job_id, &place).end(GRACE).await;
+    }
     let folder = folder(context, &job_id)?;
     if forget {
         // A runner that still waits must find the outcome, or no folder at all.
@@ -56,6 +61,11 @@ pub async fn end(context: &Context, EndJob { job_id, forget }: EndJob) -> Result
     let marked = File::create(folder.join("cancelled"));
     Family::orphans_of(&job_id).kept_in(&folder).end(GRACE).await;
     marked.map(|_| Done {}).map_err(failed)
+}
+
+/// Keeps a job whose folder was deleted from running a second time, when its command comes again.
+pub fn mark_as_begun(folder: &Path) -> io::Result<()> {
+    files::private_dir(folder).and_then(|()| files::replace(&folder.join("outcome"), b""))
 }
 
 async fn give_up(job_id: &str, folder: &Path) -> Error {

@@ -53,6 +53,12 @@ pub fn try_lock(path: &Path) -> io::Result<Option<File>> {
     }
 }
 
+/// Whether `path` still leads to this open file.
+pub fn is_at(file: &File, path: &Path) -> bool {
+    let identity = |found: fs::Metadata| (found.dev(), found.ino());
+    file.metadata().is_ok_and(|open| path.metadata().is_ok_and(|named| identity(named) == identity(open)))
+}
+
 /// The names in `dir`, sorted. A folder that can't be read has none.
 pub fn names_in(dir: &Path) -> Vec<String> {
     let entries = fs::read_dir(dir).into_iter().flatten().flatten();

@@ -11,3 +11,4 @@ mod platform;
 pub mod process;
 pub mod pty;
 pub mod socket;
+pub mod supervisor;

@@ -14,6 +14,7 @@ pub use rustix::process::Signal;
 use rustix::process::{Pid, WaitOptions};
 
 use crate::platform;
+use crate::supervisor::Supervisor;
 
 /// Every process of a session has this variable, set to the session's id.
 pub const SESSION_MARKER: &str = "DROVER_SESSION";
@@ -23,6 +24,10 @@ pub const FIXTURE_MARKER: &str = "DROVER_FIXTURE";
 
 /// Says which folder holds the state of a process's session. A copy of that folder has the same session's id.
 const STATE_MARKER: &str = "DROVER_SESSION_STATE";
+
+/// Names the sessions and jobs, with a space between two, from inside which the user's host was started. A keeper or a
+/// job runner that has this variable descends from them, and is no process of theirs.
+pub const APART_MARKER: &str = "DROVER_APART_FROM";
 
 /// Every process in a sandbox has this variable.
 pub const SANDBOX_MARKER: &str = "DROVER_SANDBOX";
@@ -151,7 +156,7 @@ pub fn enclosures(pid: u32) -> Option<Vec<Enclosure>> {
 }
 
 /// A process id that is safe to signal: not 0, 1, a negative number or our own.
-fn other_pid(pid: u32) -> Option<Pid> {
+pub(crate) fn other_pid(pid: u32) -> Option<Pid> {
     i32::try_from(pid).ok().filter(|_| pid > 1 && pid != std::process::id()).and_then(Pid::from_raw)
 }
 
@@ -195,10 +200,13 @@ impl Uptime {
 /// The processes of one session: those that carry its marker, and their descendants.
 #[derive(Debug, Clone)]
 pub struct Family {
+    id: String,
     marker: String,
     /// This process is the session's keeper, so all its descendants belong, whatever their environment.
     is_ours: bool,
     state_id: Option<String>,
+    /// The keeper or the job runner of this folder belongs too.
+    supervised_in: Option<PathBuf>,
 }
 
 impl Family {
@@ -207,7 +215,13 @@ impl Family {
     }
 
     pub fn orphans_of(session_id: &str) -> Self {
-        Self { marker: format!("{SESSION_MARKER}={session_id}"), is_ours: false, state_id: None }
+        let marker = format!("{SESSION_MARKER}={session_id}");
+        Self { id: session_id.to_owned(), marker, is_ours: false, state_id: None, supervised_in: None }
+    }
+
+    /// With the keeper or the job runner itself, for when that can't be asked. `folder` may be gone.
+    pub fn with_supervisor(id: &str, folder: &Path) -> Self {
+        Self { supervised_in: Some(folder.to_owned()), ..Self::orphans_of(id).kept_in(folder) }
     }
 
     /// Leaves out the processes of a session that has the same id in another folder.
@@ -226,19 +240,30 @@ impl Family {
         platform::has_in_env(pid, &self.marker) && !self.state_id.as_ref().is_some_and(is_foreign)
     }
 
+    fn is_apart(&self, pid: u32) -> bool {
+        let words = platform::arguments_and_env(pid);
+        let named = words.iter().rev().find_map(|word| word.strip_prefix(APART_MARKER)?.strip_prefix('='));
+        named.is_some_and(|ids| ids.split(' ').any(|id| id == self.id)) && Supervisor::at(pid).is_some()
+    }
+
     fn members(&self) -> Vec<platform::Living> {
         let own = std::process::id();
-        let (mut members, mut others): (Vec<_>, Vec<_>) = platform::living()
-            .into_iter()
-            .filter(|process| process.pid != own)
-            .partition(|process| (self.is_ours && process.parent == own) || self.is_marked(process.pid));
-        loop {
-            let parents: HashSet<u32> = members.iter().map(|member| member.pid).collect();
-            members.extend(others.extract_if(.., |process| parents.contains(&process.parent)));
-            if members.len() == parents.len() {
-                return members;
-            }
+        let mut others = platform::living();
+        others.retain(|process| process.pid != own);
+        let mut supervisors = Vec::new();
+        if let Some(folder) = &self.supervised_in {
+            let (ours, foreign): (Vec<_>, Vec<_>) =
+                Supervisor::all().into_iter().filter(|it| it.id == self.id).partition(|it| it.is_kept_in(folder));
+            // A folder that is gone no longer tells its processes from those of a copy.
+            take_with_descendants(&mut others, |process| foreign.iter().any(|it| it.pid == process.pid), |_| false);
+            supervisors = ours;
         }
+        let is_member = |process: &platform::Living| {
+            (self.is_ours && process.parent == own && !self.is_apart(process.pid))
+                || supervisors.iter().any(|it| it.pid == process.pid)
+                || self.is_marked(process.pid)
+        };
+        take_with_descendants(&mut others, is_member, |process| self.is_apart(process.pid))
     }
 
     /// False where there is no process table to read, as in a root without `/proc`.
@@ -275,6 +300,22 @@ impl Family {
             }
             // Only a parent is told of a process's end.
             tokio::time::sleep(Duration::from_millis(15)).await;
+        }
+    }
+}
+
+/// A descendant that `is_spared` stays, with all below it.
+fn take_with_descendants(
+    all: &mut Vec<platform::Living>,
+    is_wanted: impl Fn(&platform::Living) -> bool,
+    is_spared: impl Fn(&platform::Living) -> bool,
+) -> Vec<platform::Living> {
+    let mut taken: Vec<_> = all.extract_if(.., |process| is_wanted(process)).collect();
+    loop {
+        let parents: HashSet<u32> = taken.iter().map(|process| process.pid).collect();
+        taken.extend(all.extract_if(.., |process| parents.contains(&process.parent) && !is_spared(process)));
+        if taken.len() == parents.len() {
+            return taken;
         }
     }
 }

@@ -17,11 +17,8 @@ pub fn dir_for(root: &Path, name_length: usize) -> io::Result<PathBuf> {
     let root = root.canonicalize()?;
     let mut dir = root.join("run");
     if dir.as_os_str().len() + 1 + name_length > LONGEST_PATH || platform::is_network_disk(&root) {
-        let shared = PathBuf::from(format!("/tmp/drover-{}", rustix::process::geteuid().as_raw()));
-        if shared.is_symlink() {
-            return Err(io::Error::other(format!("{} is a link", shared.display())));
-        }
-        files::private_dir(&shared)?;
+        let shared = shared_dir();
+        make_shared_dir(&shared)?;
         dir = shared.join(&hash::of_bytes(root.as_os_str().as_bytes())[..16]);
     }
     files::private_dir(&dir)?;
@@ -32,6 +29,35 @@ pub fn dir_for(root: &Path, name_length: usize) -> io::Result<PathBuf> {
 pub fn listen(path: &Path) -> io::Result<UnixListener> {
     let _ = std::fs::remove_file(path);
     UnixListener::bind(path)
+}
+
+/// Makes a folder from [`dir_for`] again, after it was cleaned away. A state folder that is gone stays gone.
+pub fn restore_dir(dir: &Path) -> io::Result<()> {
+    let shared = shared_dir();
+    if dir.starts_with(&shared) {
+        make_shared_dir(&shared)?;
+    }
+    dir.parent().map_or(Ok(()), |parent| parent.metadata().map(drop))?;
+    files::private_dir(dir)
+}
+
+fn shared_dir() -> PathBuf {
+    PathBuf::from(format!("/tmp/drover-{}", rustix::process::geteuid().as_raw()))
+}
+
+fn make_shared_dir(shared: &Path) -> io::Result<()> {
+    if shared.is_symlink() {
+        return Err(io::Error::other(format!("{} is a link", shared.display())));
+    }
+    files::private_dir(shared)
+}
+
+/// A new listener at `path`, if the socket there has been removed. The caller holds the lock that guards it.
+pub fn listen_if_gone(path: &Path) -> Option<UnixListener> {
+    if path.exists() {
+        return None;
+    }
+    restore_dir(path.parent()?).and_then(|()| UnixListener::bind(path)).ok()
 }
 
 /// The next connection from this same user.

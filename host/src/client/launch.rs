@@ -8,7 +8,7 @@ use drover_protocol::frame::Frame;
 use drover_protocol::host::{HostNote, Shutdown};
 use drover_protocol::{Code, Error, Result, json};
 use drover_system::duplex::Duplex;
-use drover_system::{process, socket};
+use drover_system::{files, process, socket};
 use tokio::io::{AsyncBufReadExt, BufReader};
 use tokio::time::timeout;
 
@@ -32,7 +32,7 @@ pub async fn connect(home: &Home, is_again: bool) -> Result<Greeted> {
             tokio::time::sleep(HANDOVER).await;
         }
         loop {
-            match connect_if_running(home).await {
+            match greet(home).await {
                 Some(Greeted { link, built_at }) if built_at < daemon::built_at() => {
                     if let Some(link) = retire(link).await {
                         return Ok(Greeted { link, built_at });
@@ -49,7 +49,21 @@ pub async fn connect(home: &Home, is_again: bool) -> Result<Greeted> {
     })
 }
 
+/// Also waits for a host that has its lock and no socket. It makes that again at its next heartbeat.
 pub async fn connect_if_running(home: &Home) -> Option<Greeted> {
+    let find = async {
+        loop {
+            let greeted = greet(home).await;
+            if greeted.is_some() || !matches!(files::try_lock(&home.lock()), Ok(None)) {
+                return greeted;
+            }
+            tokio::time::sleep(Duration::from_millis(20)).await;
+        }
+    };
+    timeout(PATIENCE, find).await.ok()?
+}
+
+async fn greet(home: &Home) -> Option<Greeted> {
     let mut link = Duplex::over(socket::connect(&home.socket).await.ok()?);
     match link.next().await? {
         Frame::Note(HostNote::Hello { built_at, .. }) => Some(Greeted { link, built_at }),

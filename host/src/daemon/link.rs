@@ -4,19 +4,22 @@ use std::pin::Pin;
 use std::sync::Arc;
 use std::time::Duration;
 
+use drover_protocol::command::Command;
 use drover_protocol::frame::Frame;
 use drover_protocol::host::{Route, SidecarView};
-use drover_protocol::sidecar::{Hello, SILENCE_MS, SidecarNote};
+use drover_protocol::limits::MAX_LINE_BYTES;
+use drover_protocol::sidecar::{Hello, Mend, SILENCE_MS, SidecarNote};
 use drover_protocol::{Code, Error, Millis, Result};
 use drover_system::clock::{self, maybe};
 use drover_system::duplex::{Duplex, Pumped};
 use drover_system::identity;
-use drover_system::process::SESSION_MARKER;
+use drover_system::process::{APART_MARKER, SESSION_MARKER};
 use tokio::sync::Notify;
 
 use super::Host;
 use super::state::{Machine, State};
 use crate::reach::{self, Attempt, Connection};
+use crate::station::MENDING_ID;
 
 type Task<T> = Pin<Box<dyn Future<Output = T> + Send>>;
 
@@ -65,6 +68,9 @@ impl Driver {
             let mut env = machine.env.clone().unwrap_or_else(identity::env);
             // A link is no part of the session that asked for it, and must outlive its `stop`.
             env.remove(SESSION_MARKER);
+            if !host.started_inside.is_empty() {
+                env.insert(APART_MARKER.to_owned(), host.started_inside.join(" "));
+            }
             let (name, route, home) = (self.name.clone(), machine.known.route.clone(), host.home.dir.clone());
             let user = machine.summons.take().unwrap_or_default();
             (self.duplex, self.ended, machine.link_pid) = (None, None, None);
@@ -97,6 +103,12 @@ impl Driver {
             match &frame {
                 Frame::Note(SidecarNote::Hello(hello)) => welcome(&mut state, name, hello)?,
                 Frame::Note(SidecarNote::Session { summary, .. }) => state.follow_move(name, summary),
+                // A machine that asks and doesn't read gets no more.
+                Frame::Note(SidecarNote::Damaged { session_id, first_seq })
+                    if duplex.mux.queued_bytes() <= MAX_LINE_BYTES =>
+                {
+                    duplex.mux.send("", copy_for_mending(&state, name, session_id, *first_seq));
+                }
                 _ => {}
             }
             let is_foreign = match &frame {
@@ -133,6 +145,15 @@ impl Driver {
             state.advance(&self.name, None);
         }
     }
+}
+
+/// The `mend` command with the mirror's events from `seq` on. A machine gets only those of its own sessions.
+fn copy_for_mending(state: &State, machine: &str, session_id: &str, seq: u64) -> Vec<u8> {
+    let is_own = state.owners.get(session_id).is_some_and(|owner| owner == machine);
+    let page = state.events(session_id, seq.saturating_sub(1), u64::MAX).ok().filter(|_| is_own);
+    let lines = page.and_then(|(lines, _)| String::from_utf8(lines).ok()).unwrap_or_default();
+    let command = |lines| Mend { session_id: session_id.to_owned(), lines }.line(MENDING_ID);
+    Some(command(lines)).filter(|line| line.len() <= MAX_LINE_BYTES).unwrap_or_else(|| command(String::new()))
 }
 
 /// That of this machine, and those of the other boxes.

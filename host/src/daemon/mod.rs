@@ -16,7 +16,6 @@ mod state;
 mod workflows;
 
 use std::io::Write;
-use std::os::unix::fs::MetadataExt;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
@@ -29,7 +28,6 @@ use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::watch;
 use tokio::task::JoinSet;
 
-use self::origin::Origin;
 use self::state::State;
 use crate::home::Home;
 use crate::station::next_beat;
@@ -49,6 +47,8 @@ enum Ending {
 pub struct Host {
     home: Home,
     built_at: Millis,
+    /// The sessions and jobs that it descends from, unless it is their own.
+    started_inside: Vec<String>,
     state: Mutex<State>,
     id: HostId,
     turnstiles: commands::Turnstiles,
@@ -95,6 +95,7 @@ async fn open(home: Home) -> Result<Option<(Arc<Host>, UnixListener, std::fs::Fi
     let mut host = Host {
         home,
         built_at: built_at(),
+        started_inside: Vec::new(),
         state,
         id,
         turnstiles: commands::Turnstiles::default(),
@@ -103,7 +104,8 @@ async fn open(home: Home) -> Result<Option<(Arc<Host>, UnixListener, std::fs::Fi
     };
     // A host that an agent's command starts has the agent's environment, and ends with its session. It passes for
     // an old one, so that the user's next command replaces it.
-    if Origin::of(&host, Some(std::os::unix::process::parent_id())) != Origin::User {
+    host.started_inside = origin::enclosing_ids(&host, std::os::unix::process::parent_id());
+    if !host.started_inside.is_empty() {
         host.built_at = 0;
     }
     let host = Arc::new(host);
@@ -137,7 +139,7 @@ impl Host {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    async fn serve(self: Arc<Self>, listener: UnixListener, lock: &std::fs::File) {
+    async fn serve(self: Arc<Self>, mut listener: UnixListener, lock: &std::fs::File) {
         let (mut clients, mut ending) = (JoinSet::new(), self.ending.subscribe());
         let mut terminated = signal(SignalKind::terminate()).ok();
         let mut look_at = next_beat(clock::now());
@@ -147,10 +149,14 @@ impl Host {
                 Some(_) = clients.join_next() => {}
                 _ = ending.changed() => break,
                 _ = clock::maybe(terminated.as_mut().map(|signal| signal.recv())) => self.end(Ending::Shutdown),
-                // No client can find a host whose files were deleted, and the next one needs the lock.
                 () = clock::sleep_until(Some(look_at.min(next_beat(clock::now())))) => {
                     look_at = next_beat(clock::now());
-                    if !self.home.socket.exists() || lock.metadata().is_ok_and(|lock| lock.nlink() == 0) {
+                    // No client can find a host whose files were deleted or renamed.
+                    if !files::is_at(lock, &self.home.lock()) {
+                        self.end(Ending::Handover);
+                    } else if let Some(again) = socket::listen_if_gone(&self.home.socket) {
+                        listener = again;
+                    } else if !self.home.socket.exists() {
                         self.end(Ending::Handover);
                     }
                 }

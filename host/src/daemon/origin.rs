@@ -52,6 +52,26 @@ impl Origin {
     }
 }
 
+/// The sessions and jobs around the process that has started this host. None if that is the user's, or if the host is
+/// in a scratch home, and so their own.
+pub fn enclosing_ids(host: &Host, starter_pid: u32) -> Vec<String> {
+    let enclosures = process::enclosures(starter_pid).unwrap_or_default();
+    let is_own_job =
+        |it: &Enclosure| matches!(it, Enclosure::JobRunner(id) if host.home.dir.join("local/jobs").join(id).exists());
+    if !enclosures.iter().any(is_own_job) && Origin::of(host, Some(starter_pid)) == Origin::User {
+        return Vec::new();
+    }
+    let id = |enclosure| match enclosure {
+        Enclosure::Keeper { session_id: id, .. } | Enclosure::JobRunner(id) | Enclosure::Marker(id) => Some(id),
+        Enclosure::Us => None,
+    };
+    let mut ids: Vec<String> = enclosures.into_iter().filter_map(id).collect();
+    // A starter that has ended already shows none, and its session's marker is not inherited.
+    ids.extend(ids.is_empty().then(|| "unknown".to_owned()));
+    ids.dedup();
+    ids
+}
+
 /// Also one that the mirror has yet to hear of.
 fn is_session(host: &Host, id: &str) -> bool {
     let is_known = {

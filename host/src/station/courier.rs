@@ -4,7 +4,7 @@
 use drover_protocol::command::{Command, Reply};
 use drover_protocol::mux::Mux;
 use drover_protocol::sidecar::{self, Recorded};
-use drover_protocol::{Code, Error, Millis, Result};
+use drover_protocol::{Code, Error, Millis, Result, json};
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -149,6 +149,10 @@ impl Courier {
             Err(error) if parcel.letter.is_some() && passes(&error) => {
                 (Stage::Waiting { not_before: now + RETRY_MS }, now)
             }
+            // The machine has ended what was left of it.
+            Err(error) if parcel.command == sidecar::Stop::NAME && error.code == Code::UnknownSession => {
+                (Stage::Answered(json::to_value(&Recorded { seq: 0 })), now)
+            }
             Err(error) => (Stage::Refused(error), now),
             Ok(value) if parcel.letter.is_some() => (Stage::Answered(value), parcel.due),
             Ok(value) => (Stage::Answered(value), now + PATIENCE_MS),
@@ -248,6 +252,10 @@ impl Parcel {
     fn finish(self, outcome: Result<Value>, mirror: &mut Mirror, storage: &mut impl Storage) {
         match outcome {
             Ok(_) if self.command == sidecar::Remove::NAME => mirror.remove(&self.session_id),
+            Ok(value) if self.command == sidecar::Stop::NAME => {
+                let is_unrecorded = Recorded::deserialize(value).is_ok_and(|recorded| recorded.seq == 0);
+                mirror.update(&self.session_id, |session| session.is_stopped_unrecorded = is_unrecorded);
+            }
             // Its sender may have left long ago, so the session has to tell of it.
             Err(error) if self.is_shelved && error.code != Code::AlreadyAnswered => {
                 let message = format!("the machine refused a {} from the outbox: {error}", self.command);

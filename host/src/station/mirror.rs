@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use drover_protocol::event::{Body, System};
 use drover_protocol::frame::RawEvent;
-use drover_protocol::sidecar::Cursor;
+use drover_protocol::sidecar::{CheckJournal, Cursor};
 use drover_protocol::summary::Summary;
 use drover_protocol::{Code, Error, Millis};
 
@@ -26,9 +26,23 @@ pub struct Mirrored {
     pub trouble: Option<Error>,
     /// The machine no longer has the session.
     pub is_missing: bool,
+    /// The machine has ended its processes, and could not write that down, as on a full disk.
+    pub is_stopped_unrecorded: bool,
+    pub gap: Gap,
     /// It has just moved here. Its journal comes from the start, and the events up to this one are held.
     arriving_after: Option<u64>,
     repeats_until: u64,
+}
+
+/// What has been done on this link about events that came out of order.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum Gap {
+    #[default]
+    None,
+    /// The machine has been asked to mend its journal, and to announce it again.
+    Reported,
+    /// It has done that, and no event has come in order since.
+    Checked,
 }
 
 #[derive(Debug, Default)]
@@ -76,7 +90,11 @@ impl Mirror {
     pub fn announce(&mut self, summary: Summary, after: u64) {
         let session_id = summary.id.clone();
         let session = self.sessions.entry(session_id.clone()).or_default();
+        session.is_stopped_unrecorded &= summary.last_seq == session.summary.last_seq;
         (session.summary, session.is_missing) = (summary, false);
+        if session.gap == Gap::Reported {
+            session.gap = Gap::Checked;
+        }
         session.repeats_until = session.arriving_after.take().unwrap_or(0);
         if after.max(session.repeats_until) < session.received.seq {
             session.received = Cursor { seq: after, at: None };
@@ -86,15 +104,31 @@ impl Mirror {
         self.changed.insert(session_id);
     }
 
-    pub fn append(&mut self, raw: RawEvent) {
-        let Some(session) = self.sessions.get_mut(&raw.session_id).filter(|it| raw.seq > it.repeats_until) else {
-            return;
-        };
-        if raw.seq != session.received.seq + 1 {
-            let message = format!("the session's journal is damaged after event {}", session.received.seq);
-            let damage = Error::new(Code::Io, message).hint("the next prompt sets the damaged part aside");
-            return self.update(&raw.session_id, |session| session.trouble = Some(damage));
+    /// Returns the command that has the machine mend its journal, if the event shows a new gap.
+    pub fn append(&mut self, raw: RawEvent) -> Option<CheckJournal> {
+        let session = self.sessions.get_mut(&raw.session_id).filter(|it| raw.seq > it.repeats_until)?;
+        if raw.seq == session.received.seq + 1 {
+            session.gap = Gap::None;
+            self.append_next(raw);
+            return None;
         }
+        match session.gap {
+            Gap::None => {
+                session.gap = Gap::Reported;
+                return Some(CheckJournal { session_id: raw.session_id, after: session.received });
+            }
+            Gap::Reported => {}
+            Gap::Checked => {
+                let message = format!("the session's journal is damaged after event {}", session.received.seq);
+                let damage = Error::new(Code::Io, message).hint("check that machine's disk");
+                self.update(&raw.session_id, |session| session.trouble = Some(damage));
+            }
+        }
+        None
+    }
+
+    fn append_next(&mut self, raw: RawEvent) {
+        let Some(session) = self.sessions.get_mut(&raw.session_id) else { return };
         let (last, is_new) = (Cursor { seq: raw.seq, at: Some(raw.at) }, raw.seq > session.summary.last_seq);
         session.received = last;
         self.streamed_bytes += if raw.is_stream { raw.line.len() } else { 0 };
@@ -106,6 +140,7 @@ impl Mirror {
         match &event {
             Some(event) if is_new => {
                 session.summary.apply(event);
+                session.is_stopped_unrecorded = false;
                 self.unwritten_summaries.insert(raw.session_id.clone());
                 self.changed.insert(raw.session_id.clone());
             }
@@ -153,10 +188,12 @@ impl Mirror {
 
     /// The lines of a session's events that are not stored yet, each run with the `seq` of its first.
     pub fn lingering<'a>(&'a self, session_id: &'a str) -> impl Iterator<Item = (u64, &'a [u8])> {
-        self.unwritten.iter().filter_map(move |write| match &write.change {
-            Stored::Events { first_seq, lines, .. } if write.session_id == session_id && self.write_due.is_some() => {
-                Some((*first_seq, lines.as_slice()))
-            }
+        let own = move || self.unwritten.iter().filter(move |write| write.session_id == session_id);
+        // On a full disk they stay here for long. They follow on from the stored ones, unless those are to be cut.
+        let is_cut = own().any(|write| matches!(write.change, Stored::Cut { .. } | Stored::Removed));
+        let is_shown = self.write_due.is_some() || self.trouble.is_some() && !is_cut;
+        own().filter_map(move |write| match &write.change {
+            Stored::Events { first_seq, lines, .. } if is_shown => Some((*first_seq, lines.as_slice())),
             _ => None,
         })
     }
@@ -192,6 +229,9 @@ impl Mirror {
                 Stored::Cut { after } => Some(News::Cut(session_id, after)),
                 _ => None,
             }));
+        }
+        if trouble.is_some() {
+            news.extend(grown.into_iter().map(News::Grew));
         }
         if self.trouble != trouble {
             self.trouble = trouble;

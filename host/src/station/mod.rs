@@ -22,13 +22,16 @@ use self::courier::Courier;
 pub use self::courier::{Delivery, Parcel};
 use self::link_state::LinkState;
 pub use self::link_state::next_beat;
-use self::mirror::Mirror;
+use self::mirror::{Gap, Mirror};
 pub use self::storage::{Letter, Storage, Stored, Write, copy_events};
 
 /// How soon a write that failed is tried again.
 const WRITE_RETRY_MS: Millis = 250;
 
 const WATCH_ID: &str = "watch";
+
+/// Of the commands that mend a journal. Nobody waits for their replies.
+pub const MENDING_ID: &str = "mending";
 
 #[derive(Debug, Clone, PartialEq)]
 pub enum News {
@@ -87,7 +90,7 @@ impl Station {
         let ahead = self.mirror.sessions.iter().filter(|(_, session)| session.summary.last_seq > session.received.seq);
         let announce: BTreeSet<_> = ahead.map(|(id, _)| id.clone()).collect();
         self.roll_call = Some(RollCall { known, awaited: announce.clone(), ..RollCall::default() });
-        self.mirror.sessions.values_mut().for_each(|session| session.trouble = None);
+        self.mirror.sessions.values_mut().for_each(|session| (session.trouble, session.gap) = (None, Gap::None));
         mux.open_window(hello.window);
         mux.send("", Watch { after, announce, window: Some(WINDOW) }.line(WATCH_ID));
     }
@@ -102,7 +105,11 @@ impl Station {
     ) {
         match frame {
             Frame::Note(SidecarNote::Hello(hello)) => self.greeted(&hello, mux),
-            Frame::Event(event) => self.mirror.append(event),
+            Frame::Event(event) => {
+                if let Some(check) = self.mirror.append(event) {
+                    mux.send("", check.line(MENDING_ID));
+                }
+            }
             Frame::Note(SidecarNote::Session { summary, after }) => {
                 self.roll_call.iter_mut().for_each(|call| call.announced.extend([summary.id.clone()]));
                 if clock::is_id(&summary.id) && !is_foreign(&summary.id) {
@@ -110,6 +117,9 @@ impl Station {
                 }
             }
             Frame::Note(SidecarNote::Removed { session_id }) => self.mirror.remove(&session_id),
+            Frame::Note(SidecarNote::Trouble { session_id, error: Some(Error { code: Code::UnknownSession, .. }) }) => {
+                self.mirror.update(&session_id, |session| (session.is_missing, session.trouble) = (true, None));
+            }
             Frame::Note(SidecarNote::Trouble { session_id, error }) => {
                 self.mirror.update(&session_id, |session| session.trouble = error);
             }
@@ -120,7 +130,7 @@ impl Station {
             }
             Frame::Reply(reply) => self.courier.replied(now, reply),
             Frame::Request(request) => mux.send("", refusal_of(&request)),
-            Frame::Note(SidecarNote::Later) | Frame::Unreadable(_) => {}
+            Frame::Note(SidecarNote::Damaged { .. } | SidecarNote::Later) | Frame::Unreadable(_) => {}
         }
     }
 

@@ -12,10 +12,11 @@ impl Station {
         let summary = session.summary.clone();
         let parcels = || self.parcels().iter().filter(|parcel| parcel.session_id == session_id);
         let on_their_way = parcels().filter(|parcel| parcel.is_prompt() && !summary.queue.contains(&parcel.id)).count();
+        let has_no_process = session.is_missing || session.is_stopped_unrecorded;
         let mut asks = summary.asks.clone();
-        asks.retain(|ask| !session.is_missing && self.answer_under_way(&ask.ask_id).is_none());
+        asks.retain(|ask| !has_no_process && self.answer_under_way(&ask.ask_id).is_none());
         let state = match summary.state() {
-            _ if session.is_missing => State::Done,
+            _ if has_no_process => State::Done,
             State::NeedsYou if asks.is_empty() => State::Working,
             state => state,
         };

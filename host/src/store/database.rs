@@ -6,6 +6,8 @@ use drover_protocol::{Code, Error, Result};
 use drover_system::files;
 use rusqlite::{Connection, ErrorCode};
 
+const INCREMENTAL_VACUUM: u8 = 2;
+
 pub struct Database {
     pub(super) connection: Connection,
     pub path: PathBuf,
@@ -20,9 +22,13 @@ impl Database {
         let connection = Connection::open(path)?;
         // The host is the only user. With that said, SQLite needs no shared memory, which NFS lacks.
         // A power cut may take the last commits, unless they are made durably.
+        connection.execute_batch("PRAGMA locking_mode = EXCLUSIVE")?;
+        // Setting it is a write, and a database has to open on a full disk.
+        if connection.pragma_query_value(None, "auto_vacuum", |row| row.get::<_, u8>(0))? != INCREMENTAL_VACUUM {
+            connection.pragma_update(None, "auto_vacuum", INCREMENTAL_VACUUM)?;
+        }
         connection.execute_batch(
-            "PRAGMA locking_mode = EXCLUSIVE; PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL;
-             PRAGMA synchronous = NORMAL; PRAGMA journal_size_limit = 8388608;",
+            "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA journal_size_limit = 8388608;",
         )?;
         Ok(Self { connection, path: path.to_owned(), remedy })
     }

@@ -42,6 +42,11 @@ pub enum SidecarNote {
         session_id: String,
         error: Option<Error>,
     },
+    /// The journal is damaged from the event `first_seq` on. A host that watches with a `window` answers with `mend`.
+    Damaged {
+        session_id: String,
+        first_seq: u64,
+    },
     #[serde(other)]
     Later,
 }
@@ -103,6 +108,21 @@ pub struct Tail {
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Lines {
     pub lines: String,
+}
+
+/// The host's copy of what a `damaged` note asks for.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Mend {
+    pub session_id: String,
+    /// Some whole lines, from that note's `first_seq` on. Empty if the host has none.
+    pub lines: String,
+}
+
+/// The host has met a gap in a journal. The sidecar mends that, and announces the session again.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct CheckJournal {
+    pub session_id: String,
+    pub after: Cursor,
 }
 
 /// Checks that the machine can keep sessions.

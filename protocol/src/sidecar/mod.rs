@@ -33,6 +33,8 @@ commands! {
     SidecarCommand {
         "watch" => Watch -> Watching,
         "tail" => Tail -> Lines,
+        "mend" => Mend -> Done,
+        "check_journal" => CheckJournal -> Done,
         "agents" => Agents -> Vec<AgentInfo>,
         "inspect" => Inspect -> Vec<Check>,
         "start" => Start -> Recorded,

@@ -6,13 +6,18 @@ mod own_credentials;
 mod redactor;
 pub mod shim;
 
+use std::io;
+use std::path::Path;
+use std::time::Duration;
+
 use drover_protocol::broker::{CallTool, PASS_VARIABLE, SOCKET_VARIABLE};
 use drover_protocol::command::Command;
 use drover_protocol::frame::Frame;
 use drover_protocol::{Code, Error, Result};
 use drover_system::duplex::Duplex;
-use drover_system::socket;
+use drover_system::{socket, supervisor};
 use serde_json::Value;
+use tokio::net::UnixStream;
 
 use crate::keeper::KeeperNote;
 
@@ -20,7 +25,7 @@ use crate::keeper::KeeperNote;
 pub async fn call(tool: &str, input: Value) -> Result<Value> {
     let ended = || Error::new(Code::Forbidden, "this is not a process of a running drover session");
     let [Ok(socket), Ok(pass)] = [SOCKET_VARIABLE, PASS_VARIABLE].map(std::env::var) else { return Err(ended()) };
-    let stream = socket::connect(socket.as_ref())
+    let stream = connect(socket.as_ref())
         .await
         .map_err(|cause| Error { message: format!("{}: {cause}", ended()), ..ended() })?;
     let mut keeper = Duplex::over(stream);
@@ -31,4 +36,16 @@ pub async fn call(tool: &str, input: Value) -> Result<Value> {
         }
     }
     Err(Error::new(Code::KeeperDied, "the session's keeper has ended"))
+}
+
+/// A keeper whose socket has been cleaned away is asked to make it again. The socket has the name of its session.
+async fn connect(path: &Path) -> io::Result<UnixStream> {
+    let is_own = |keeper: &supervisor::Supervisor| path.file_stem().is_some_and(|id| *id == *keeper.id);
+    for _ in 0..100 {
+        if path.exists() || !supervisor::ask_to_listen(is_own) {
+            break;
+        }
+        tokio::time::sleep(Duration::from_millis(50)).await;
+    }
+    socket::connect(path).await
 }

@@ -2,10 +2,12 @@
 //! it through the journal, and it is only ever told that there are more.
 
 use std::collections::HashMap;
+use std::path::Path;
 
 use drover_protocol::Error;
 use drover_protocol::command::{Reply, Request};
 use drover_protocol::frame::{Frame, NoNote};
+use drover_system::clock::maybe;
 use drover_system::duplex::Duplex;
 use drover_system::socket;
 use serde::{Deserialize, Serialize};
@@ -30,6 +32,8 @@ type Incoming = (Client, Option<Request>);
 
 pub struct Clients {
     listener: UnixListener,
+    /// The one that the running agent started with. Its sandbox still shows that socket after it has been removed.
+    former_listener: Option<UnixListener>,
     status: watch::Sender<Option<Error>>,
     replies: HashMap<Client, mpsc::UnboundedSender<Reply>>,
     requests: (mpsc::Sender<Incoming>, mpsc::Receiver<Incoming>),
@@ -41,14 +45,28 @@ impl Clients {
     /// Its connections are numbered from the one after `accepted`.
     pub fn new(listener: UnixListener, accepted: Client) -> Self {
         let (status, requests) = (watch::Sender::new(None), mpsc::channel(16));
-        Self { listener, status, replies: HashMap::new(), requests, connections: JoinSet::new(), accepted }
+        let (replies, connections) = (HashMap::new(), JoinSet::new());
+        Self { listener, former_listener: None, status, replies, requests, connections, accepted }
+    }
+
+    /// Makes the socket at `path` again, if it has been cleaned away.
+    pub fn listen_again(&mut self, path: &Path) {
+        if let Some(listener) = socket::listen_if_gone(path) {
+            self.former_listener.get_or_insert(std::mem::replace(&mut self.listener, listener));
+        }
+    }
+
+    /// Call it before an agent starts.
+    pub fn listen_only_at(&mut self, path: &Path) {
+        self.listen_again(path);
+        self.former_listener = None;
     }
 
     /// Safe to cancel.
     pub async fn next_request(&mut self) -> Incoming {
         loop {
             tokio::select! {
-                stream = socket::accept(&self.listener) => {
+                stream = accept_either(&self.listener, self.former_listener.as_ref()) => {
                     self.accepted += 1;
                     let (sender, replies) = mpsc::unbounded_channel();
                     self.replies.insert(self.accepted, sender);
@@ -80,6 +98,13 @@ impl Clients {
         self.requests.1.close();
         let all_written = async { while self.connections.join_next().await.is_some() {} };
         let _ = tokio::time::timeout(std::time::Duration::from_secs(1), all_written).await;
+    }
+}
+
+async fn accept_either(one: &UnixListener, other: Option<&UnixListener>) -> UnixStream {
+    tokio::select! {
+        stream = socket::accept(one) => stream,
+        Some(stream) = maybe(other.map(socket::accept)) => stream,
     }
 }
 

@@ -8,7 +8,7 @@ use std::os::unix::fs::FileExt;
 use drover_protocol::{Error, Millis, Result, json};
 use drover_system::{clock, files};
 
-use crate::session::{Stored, Waiting};
+use crate::session::{Ledger, Stored, Waiting};
 use crate::store::{SessionFiles, private};
 
 /// A power cut takes at most this much of the streamed text.
@@ -56,7 +56,12 @@ pub struct Disk {
 
 impl Disk {
     pub fn open(files: SessionFiles, lock: File) -> Result<(Self, Stored)> {
-        let loaded = files.load()?;
+        let mut loaded = files.load()?;
+        // Without room for it, the session only lacks a spare.
+        let _ = files.copy_launch(&loaded.stored.config);
+        if loaded.length == 0 {
+            loaded.length = restore_private(&files, Stored { ledger: Ledger::default(), ..loaded.stored.clone() })?;
+        }
         let open = || {
             lock.set_len(0)?;
             set_aside_damage(&files, loaded.journal_offset)?;
@@ -139,6 +144,13 @@ impl Disk {
         self.sync()?;
         self.lock.write_all_at(self.journal.length.to_string().as_bytes(), 0)
     }
+}
+
+/// Returns the new file's length.
+fn restore_private(files: &SessionFiles, stored: Stored) -> Result<u64> {
+    let content = private::encode(stored, 0);
+    files::replace(&files.private(), &content).map_err(|cause| Error::io("mend the session's private file", cause))?;
+    Ok(content.len() as u64)
 }
 
 /// A torn last line is just cut off. Whole lines past a damaged one are kept, for the user to read.

@@ -5,6 +5,7 @@ mod agent_process;
 mod clients;
 mod disk;
 mod listing;
+mod lock;
 mod memory;
 mod shims;
 
@@ -20,7 +21,7 @@ use drover_protocol::{Code, Error, Millis, Result, json};
 use drover_providers::terminal::Listed;
 use drover_system::clock::maybe;
 use drover_system::process::{self, Family};
-use drover_system::{clock, duplex, files, identity, socket};
+use drover_system::{clock, duplex, files, identity, socket, supervisor};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::task::JoinSet;
 
@@ -72,10 +73,12 @@ struct Keeper {
     agent: Option<AgentProcess>,
     listings: JoinSet<Vec<Listed>>,
     children: tokio::signal::unix::Signal,
+    requests_to_listen: tokio::signal::unix::Signal,
     /// The effects not yet carried out. The first has failed, if `stall` is set.
     backlog: VecDeque<Effect>,
     stall: Option<(Error, Millis)>,
-    unrecorded_stops: Vec<(Client, String)>,
+    /// The `stop` commands that have no reply yet. In a stall they get one without the journal.
+    open_stops: Vec<(Client, String)>,
     /// `remove` came: the keeper leaves as soon as the processes are gone.
     is_doomed: bool,
 }
@@ -84,17 +87,9 @@ impl Keeper {
     /// None if another keeper has the session.
     async fn open(files: SessionFiles) -> Result<Option<Self>> {
         let failed = |cause| Error::io("start the session's keeper", cause);
-        let lock = loop {
-            if !files.exists() {
-                return Err(files.unknown());
-            }
-            match files::try_lock(&files.lock()).map_err(failed)? {
-                Some(lock) => break lock,
-                None if socket::connect(&files.socket).await.is_ok() => return Ok(None),
-                // The other keeper is on its way in or out.
-                None => tokio::time::sleep(Duration::from_millis(5)).await,
-            }
-        };
+        let Some(lock) = lock::take(&files).await? else { return Ok(None) };
+        let requests_to_listen = supervisor::requests_to_listen().map_err(failed)?;
+        files.unmark_as_removed();
         // A folder without a journal has never had processes. A sandbox shows its session's so.
         if files.journal().exists() && !files.is_at_rest() {
             Family::orphans_of(&files.id).kept_in(&files.dir).end(Duration::from_secs(1)).await;
@@ -136,9 +131,10 @@ impl Keeper {
             agent: None,
             listings: JoinSet::new(),
             children,
+            requests_to_listen,
             backlog,
             stall: None,
-            unrecorded_stops: Vec::new(),
+            open_stops: Vec::new(),
             is_doomed: false,
         }))
     }
@@ -171,6 +167,10 @@ impl Keeper {
                 Some(happening) = maybe(self.agent.as_mut().map(|agent| agent.next(retry.is_none()))) => self.agent_news(happening),
                 Some(Ok(listed)) = self.listings.join_next() => self.session.conversations_listed(clock::now(), listed),
                 _ = self.children.recv() => self.reap(),
+                _ = self.requests_to_listen.recv() => {
+                    self.clients.listen_again(&self.files.socket);
+                    self.callers.listen_again(&self.files.broker_socket());
+                }
                 _ = maybe(starter.as_mut().map(|pipe| tokio::io::copy(pipe, &mut nowhere))) => starter = None,
                 () = clock::sleep_until(due) => self.tick(),
             }
@@ -204,13 +204,11 @@ impl Keeper {
                 self.clients.reply(client, Reply::new(&request.id, Ok(Done {})));
             }
             _ if self.is_doomed => self.clients.reply(client, refusal(self.files.unknown())),
-            (None, _) => self.session.command(clock::now(), client, request),
-            // A full disk is no reason to leave the processes running. The journal follows later.
-            (Some(_), Stop::NAME) => {
-                self.agent.iter_mut().for_each(AgentProcess::sweep);
-                self.session.command(clock::now(), NOBODY, request);
-                self.unrecorded_stops.push((client, request.id.clone()));
+            (_, Stop::NAME) => {
+                self.open_stops.push((client, request.id.clone()));
+                self.session.command(clock::now(), client, request);
             }
+            (None, _) => self.session.command(clock::now(), client, request),
             (Some((error, _)), _) => self.clients.reply(client, refusal(error.clone())),
         }
     }
@@ -305,14 +303,20 @@ impl Keeper {
         if let Some(error) = &trouble {
             self.backlog.retain(|effect| {
                 let Effect::Reply(client @ ..CALLERS, reply) = effect else { return true };
-                self.clients.reply(*client, Reply::refusal(reply.id.clone(), error.clone()));
+                if !self.open_stops.iter().any(|(_, id)| reply.id.as_ref() == Some(id)) {
+                    self.clients.reply(*client, Reply::refusal(reply.id.clone(), error.clone()));
+                }
                 false
             });
         }
         self.clients.set_trouble(trouble);
-        if self.processes_are_gone() {
-            for (client, id) in self.unrecorded_stops.drain(..) {
-                self.clients.reply(client, Reply::new(&id, Ok(Recorded { seq: 0 })));
+        // A full disk is no reason to leave the processes running. The journal follows later.
+        if self.stall.is_some() && !self.open_stops.is_empty() {
+            self.agent.iter_mut().for_each(AgentProcess::sweep);
+            if self.processes_are_gone() {
+                for (client, id) in self.open_stops.drain(..) {
+                    self.clients.reply(client, Reply::new(&id, Ok(Recorded { seq: 0 })));
+                }
             }
         }
     }
@@ -339,6 +343,7 @@ impl Keeper {
                 files::replace(path, content)?;
             }
             Effect::Spawn { args, env } => match accounts::prepare_for(&self.session).and_then(|()| {
+                self.callers.listen_only_at(&self.files.broker_socket());
                 self.exchange();
                 let lane = self.session.summary().lane.as_ref();
                 AgentProcess::spawn(self.session.config(), lane, &self.files.dir, args, env)
@@ -360,7 +365,10 @@ impl Keeper {
             Effect::List(env) => self.list_conversations(env.clone()),
             Effect::End => self.agent.iter_mut().for_each(AgentProcess::end),
             Effect::Reply(caller @ CALLERS.., reply) => self.callers.reply(*caller, reply.clone()),
-            Effect::Reply(client, reply) => self.clients.reply(*client, reply.clone()),
+            Effect::Reply(client, reply) => {
+                self.open_stops.retain(|(waiting, id)| waiting != client || reply.id.as_ref() != Some(id));
+                self.clients.reply(*client, reply.clone());
+            }
         }
         Ok(())
     }

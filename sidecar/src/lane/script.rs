@@ -51,6 +51,11 @@ pub async fn end_scripts(root: &Path, session_id: Option<&str>) {
     }
 }
 
+/// For a session whose files were deleted, perhaps with the whole root.
+pub async fn end_script_of_deleted(session_id: &str) {
+    Family::orphans_of(&marker_of(session_id)).end(GRACE).await;
+}
+
 impl Yard<'_> {
     /// Stops at the first command that fails. Nothing that a command started outlives it.
     pub(super) fn run_script(&self, session_id: &str, kind: &str, script: &Script, place: &Git) -> Result<()> {

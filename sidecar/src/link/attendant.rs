@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use drover_protocol::command::{Command, Done, Reply, Request};
 use drover_protocol::frame::Frame;
-use drover_protocol::sidecar::{Cursor, Depart, Remove, Stop};
+use drover_protocol::sidecar::{Cursor, Depart, Recorded, Remove, Stop};
 use drover_protocol::summary::Summary;
 use drover_protocol::{Code, Error, Millis, Result, json};
 use drover_system::clock::{self, maybe};
@@ -16,10 +16,10 @@ use drover_system::process::{self, Family};
 use drover_system::{files, socket};
 use tokio::io::{AsyncBufReadExt, BufReader};
 use tokio::process::ChildStdin;
-use tokio::sync::mpsc;
+use tokio::sync::{mpsc, oneshot};
 use tokio::time::timeout;
 
-use super::Context;
+use super::{Context, leftovers, lost_settings, mending};
 use crate::keeper::KeeperNote;
 use crate::lane;
 use crate::store::SessionFiles;
@@ -29,6 +29,12 @@ use crate::store::journal::{CatchUp, Position};
 const KEEPER_PATIENCE: Duration = Duration::from_secs(10);
 const ATTEMPTS: usize = 5;
 
+/// How long `rm` waits for a keeper that it can't reach, before it ends that by force.
+const UNREACHED_MS: Millis = 1_000;
+
+/// How long a host may take to send its copy of some events. By then it has given up on the link.
+const HOST_PATIENCE: Duration = Duration::from_secs(15);
+
 pub enum Order {
     Command(Request),
     /// Say where a host with this cursor has to go on from.
@@ -36,19 +42,33 @@ pub enum Order {
         cursor: Cursor,
         wants_summary: bool,
     },
+    /// Mend the journal, and then announce it to a host with this cursor.
+    Check(Cursor),
     /// Another sidecar may have changed something.
     Look,
 }
 
 pub enum News {
-    Announced { from: Position, last_seq: u64, summary: Option<Box<Summary>> },
+    Announced {
+        from: Position,
+        last_seq: u64,
+        summary: Option<Box<Summary>>,
+    },
     Unreadable(Error),
     Grew,
     Trouble(Option<Error>),
     Reply(Reply),
     KeeperStarted,
     KeeperLeft,
-    Gone,
+    /// Asks for the host's copy of the journal from this event on.
+    Damaged {
+        seq: u64,
+        copy: oneshot::Sender<String>,
+    },
+    /// With `is_deleted`, no command has removed it, and the host may hold the only copy of its log.
+    Gone {
+        is_deleted: bool,
+    },
 }
 
 pub struct Attendant {
@@ -85,6 +105,7 @@ impl Attendant {
                         self.tell(News::Reply(reply)).await;
                     }
                     Some(Order::Announce { cursor, wants_summary }) => self.announce(cursor, wants_summary).await,
+                    Some(Order::Check(cursor)) => self.mend_and_announce(cursor).await,
                     Some(Order::Look) => self.look().await,
                     None => return,
                 },
@@ -132,7 +153,7 @@ impl Attendant {
     async fn look(&mut self) {
         self.look_at = None;
         if !self.files.exists() {
-            return self.tell(News::Gone).await;
+            return self.report_absence().await;
         }
         if self.keeper.is_none() && !self.connect().await {
             let recovered = if self.files.is_at_rest() { Ok(None) } else { self.start_keeper().await.map(Some) };
@@ -141,11 +162,34 @@ impl Attendant {
                 Ok(Some(_)) => {}
                 Err(error) => {
                     self.set_trouble(Some(error)).await;
-                    self.look_again(true);
+                    if self.trouble != self.files.lost_settings() {
+                        self.look_again(true);
+                    }
                 }
             }
         }
         self.tell(News::Grew).await;
+    }
+
+    /// A session whose folder was deleted shows as done, so nothing of it may run on.
+    async fn report_absence(&mut self) {
+        let is_deleted = !self.files.was_removed();
+        if is_deleted && matches!(self.files.dir.try_exists(), Ok(false)) {
+            tokio::join!(leftovers::end_session(&self.files), lane::end_script_of_deleted(&self.files.id));
+        }
+        self.tell(News::Gone { is_deleted }).await;
+    }
+
+    async fn mend(&self) -> Result<()> {
+        let (news, id) = (&self.news, &self.files.id);
+        let fetch = |seq| async move {
+            let (copy, answer) = oneshot::channel();
+            let _ = news.send((id.clone(), News::Damaged { seq, copy })).await;
+            let unanswered =
+                || Error::new(Code::KeeperDied, "the session's journal is damaged, and waits for the host's copy");
+            timeout(HOST_PATIENCE, answer).await.ok().and_then(Result::ok).ok_or_else(unanswered)
+        };
+        mending::mend(&self.files, fetch).await
     }
 
     /// A keeper greets only once it has closed what its predecessor left open.
@@ -161,6 +205,14 @@ impl Attendant {
     /// The keeper stays for as long as the returned pipe is open.
     async fn start_keeper(&mut self) -> Result<Option<ChildStdin>> {
         let failed = |cause| Error::io("start the session's keeper", cause);
+        if mending::is_check_due(&self.files).await {
+            self.mend().await?;
+        }
+        if let Some(loss) = self.files.lost_settings()
+            && lost_settings::close(&self.files, None).await.map_err(failed)?.is_some()
+        {
+            return Err(loss);
+        }
         let mut command = self.context.lasting_command(process::own_binary().map_err(failed)?).await;
         command.args(["sidecar", "keeper"]).arg(&self.context.store.root).arg(&self.files.id).current_dir("/");
         command.env_remove(process::SESSION_MARKER);
@@ -183,22 +235,51 @@ impl Attendant {
 
     async fn announce(&mut self, cursor: Cursor, wants_summary: bool) {
         self.look().await;
+        match self.read_announcement(cursor, wants_summary).await {
+            Ok((announced, false)) => self.tell(announced).await,
+            _ if !self.files.exists() => self.report_absence().await,
+            _ => self.mend_and_announce(cursor).await,
+        }
+    }
+
+    async fn mend_and_announce(&mut self, cursor: Cursor) {
+        let mended = self.mend().await;
+        self.look().await;
+        match mended.and(self.read_announcement(cursor, true).await) {
+            Ok((announced, _)) => self.tell(announced).await,
+            Err(_) if !self.files.exists() => self.report_absence().await,
+            // The host may hold the only sound copy, so it must not be told that the session is gone.
+            Err(error) => self.tell(News::Unreadable(error)).await,
+        }
+    }
+
+    /// Also returns whether the journal shows a sign of damage.
+    async fn read_announcement(&self, cursor: Cursor, wants_summary: bool) -> Result<(News, bool)> {
         let files = self.files.clone();
         let read = tokio::task::spawn_blocking(move || {
-            let CatchUp { from, last_seq, has_news } = files.read_journal()?.catch_up(cursor)?;
+            let mut journal = files.read_journal()?;
+            let CatchUp { from, last_seq, has_news } = journal.catch_up(cursor)?;
             let summary = if has_news || wants_summary { Some(Box::new(files.summary()?)) } else { None };
-            std::io::Result::Ok(News::Announced { from, last_seq, summary })
+            let end = journal.end()?;
+            let is_suspect = from.seq != cursor.seq
+                || summary.as_ref().is_some_and(|summary| summary.last_seq < last_seq || summary.last_seq > end.seq)
+                || journal.is_damaged_at(end.offset)?
+                || mending::was_changed_at_rest(&files);
+            std::io::Result::Ok((News::Announced { from, last_seq, summary }, is_suspect))
         });
-        match read.await.map_err(std::io::Error::other).flatten() {
-            Ok(announced) => self.tell(announced).await,
-            Err(_) if !self.files.exists() => self.tell(News::Gone).await,
-            // The host may hold the only sound copy, so it must not be told that the session is gone.
-            Err(cause) => self.tell(News::Unreadable(Error::io("read the session's journal", cause))).await,
-        }
+        read.await
+            .map_err(std::io::Error::other)
+            .flatten()
+            .map_err(|cause| Error::io("read the session's journal", cause))
     }
 
     /// A keeper takes each id once, so a command is simply sent again if its keeper dies over it.
     async fn command(&mut self, request: &Request) -> Result<Reply> {
+        if !self.files.exists() {
+            self.report_absence().await;
+            let is_done = [Remove::NAME, Depart::NAME].contains(&request.command.as_str());
+            return if is_done { Ok(Reply::new(&request.id, Ok(Done {}))) } else { Err(self.files.unknown()) };
+        }
         match request.command.as_str() {
             Remove::NAME => return self.remove(request, false).await,
             Depart::NAME => return self.depart(request).await,
@@ -211,6 +292,12 @@ impl Attendant {
             if self.keeper.is_none() && !self.connect().await {
                 match self.start_keeper().await {
                     Ok(pipe) => stay = pipe,
+                    Err(error) if request.command == Stop::NAME && error.code != Code::NewerFormat => {
+                        match self.stop_by_force(request).await? {
+                            Some(reply) => return Ok(reply),
+                            None => failure = error,
+                        }
+                    }
                     Err(error) if error.code == Code::KeeperDied => failure = error,
                     Err(error) => return Err(error),
                 }
@@ -225,11 +312,27 @@ impl Attendant {
         Err(failure)
     }
 
+    /// For when no keeper can be reached or started. None if one can be now.
+    async fn stop_by_force(&mut self, request: &Request) -> Result<Option<Reply>> {
+        leftovers::end_session(&self.files).await;
+        let stopped = |seq| Ok(Some(Reply::new(&request.id, Ok(Recorded { seq }))));
+        let Err(error) = self.start_keeper().await else { return Ok(None) };
+        if self.files.lost_settings().as_ref() == Some(&error)
+            && let Ok(Some(seq)) = lost_settings::close(&self.files, Some(request)).await
+        {
+            self.tell(News::Grew).await;
+            return stopped(seq);
+        }
+        // The processes are gone, though no journal can say so.
+        if files::try_lock(&self.files.lock()).is_ok_and(|lock| lock.is_some()) { stopped(0) } else { Err(error) }
+    }
+
     async fn exchange(&mut self, request: &Request) -> Option<Reply> {
         self.keeper.as_mut()?.mux.send("", request.line.clone());
         loop {
             let frame = self.keeper.as_mut()?.next().await;
-            if let Some(reply) = self.hear(frame).await {
+            // A `stop` that was answered on a full disk is answered again once it is recorded.
+            if let Some(reply) = self.hear(frame).await.filter(|reply| reply.id.iter().all(|id| *id == request.id)) {
                 return Some(Reply { id: Some(request.id.clone()), ..reply });
             }
         }
@@ -265,6 +368,7 @@ impl Attendant {
         self.check_removal(request).await?;
         lane::end_scripts(&self.context.store.root, Some(&self.files.id)).await;
         let deadline = clock::now() + KEEPER_PATIENCE.as_millis() as Millis;
+        let force_at = clock::now() + UNREACHED_MS;
         while self.files.exists() {
             if self.keeper.is_some() || self.connect().await {
                 self.exchange(request).await;
@@ -282,6 +386,9 @@ impl Attendant {
             } else if clock::now() > deadline {
                 return Err(Error::new(Code::InUse, "the session's keeper doesn't leave").hint("try again"));
             } else {
+                if clock::now() > force_at {
+                    leftovers::end_session(&self.files).await;
+                }
                 tokio::time::sleep(Duration::from_millis(5)).await;
             }
         }

@@ -6,6 +6,9 @@ mod context;
 mod errand;
 mod guest;
 mod inquiry;
+mod leftovers;
+mod lost_settings;
+mod mending;
 mod one_shot;
 mod peers;
 mod ports;
@@ -19,7 +22,7 @@ mod terminals;
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::Path;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use drover_capabilities::builtin;
 use drover_protocol::access::Guard;
@@ -31,8 +34,8 @@ use drover_protocol::mux::{Control, WINDOW};
 use drover_protocol::sidecar::{self as wire, Cursor, HEARTBEAT_MS, Hello, Recorded, SidecarCommand, SidecarNote};
 use drover_protocol::{Code, Error, PROTOCOL_VERSION, Result, json};
 use drover_system::duplex::{Duplex, Pumped};
-use drover_system::{clock, identity, process};
-use tokio::sync::mpsc;
+use drover_system::{clock, identity, process, supervisor};
+use tokio::sync::{mpsc, oneshot};
 use tokio::task::JoinSet;
 use tokio::time::{Instant, MissedTickBehavior};
 
@@ -71,6 +74,7 @@ pub async fn serve(root: &Path, machine: drover_protocol::sidecar::Machine, as_l
     // The sidecar before this one may have died before it told the others.
     peers.nudge();
     binaries::remove_unused();
+    leftovers::end_all(&store).await;
     let (news_sender, news) = mpsc::channel(64);
     let sidecar = Sidecar {
         context: Arc::new(Context::new(store, env)),
@@ -85,6 +89,8 @@ pub async fn serve(root: &Path, machine: drover_protocol::sidecar::Machine, as_l
         port_calls: JoinSet::new(),
         unanswered: 0,
         watch: None,
+        awaited_copies: HashMap::new(),
+        sessions_changed_at: None,
     };
     crate::lane::tidy_up(&sidecar.context);
     sidecar.run(news).await;
@@ -108,6 +114,10 @@ struct Sidecar {
     /// Commands that are with attendants.
     unanswered: usize,
     watch: Option<Watch>,
+    /// By session id: the attendants that wait for a `mend`.
+    awaited_copies: HashMap<String, oneshot::Sender<String>>,
+    /// The time of the sessions' folder at the last heartbeat.
+    sessions_changed_at: Option<SystemTime>,
 }
 
 struct Watch {
@@ -149,11 +159,25 @@ impl Sidecar {
                         return;
                     }
                     self.link.mux.send_now(&json::line(&Control::Heartbeat));
+                    self.notice_deletions();
                     login::mend_ssh_agent(&self.context.store.sockets);
                 }
             }
         }
         let _ = tokio::time::timeout(ABANDONED, self.link.flush()).await;
+    }
+
+    fn notice_deletions(&mut self) {
+        let store = self.context.store.clone();
+        if self.peers.join_again() {
+            supervisor::ask_to_listen(|keeper| keeper.folder.starts_with(&store.root));
+            self.look_again();
+        }
+        let changed_at = store.root.join("sessions").metadata().and_then(|folder| folder.modified()).ok();
+        if std::mem::replace(&mut self.sessions_changed_at, changed_at) != changed_at || changed_at.is_none() {
+            let gone = self.attendants.iter().filter(|(id, _)| store.files(id).is_ok_and(|files| !files.exists()));
+            gone.for_each(|(_, attendant)| drop(attendant.send(Order::Look)));
+        }
     }
 
     fn owes_replies(&self) -> bool {
@@ -188,6 +212,18 @@ impl Sidecar {
             SidecarCommand::Tail(tail) => {
                 let files = context.store.files(&tail.session_id)?;
                 self.errands.spawn_blocking(move || Reply::new(&id, read_tail(&files, tail.count)));
+                return Ok(());
+            }
+            SidecarCommand::Mend(mend) => {
+                if let Some(attendant) = self.awaited_copies.remove(&mend.session_id) {
+                    let _ = attendant.send(mend.lines);
+                }
+                self.link.send(REPLIES, &Reply::new(&id, Ok(Done {})));
+                return Ok(());
+            }
+            SidecarCommand::CheckJournal(check) => {
+                self.order(context.store.files(&check.session_id)?, Order::Check(check.after));
+                self.link.send(REPLIES, &Reply::new(&id, Ok(Done {})));
                 return Ok(());
             }
             SidecarCommand::Agents(agents) => {
@@ -257,14 +293,13 @@ impl Sidecar {
 
     fn forward(&mut self, session_id: &str, request: Request) -> Result<()> {
         let files = self.context.store.files(session_id)?;
-        if files.exists() {
-            self.unanswered += 1;
-            self.order(files, Order::Command(request));
-        } else if [wire::Remove::NAME, wire::Depart::NAME].contains(&request.command.as_str()) {
-            self.link.send(REPLIES, &Reply::new(&request.id, Ok(Done {})));
-        } else {
+        // A session may have processes left when it has no files.
+        let is_ending = [wire::Stop::NAME, wire::Remove::NAME, wire::Depart::NAME].contains(&request.command.as_str());
+        if !is_ending && !files.exists() && !self.attendants.contains_key(session_id) {
             return Err(files.unknown());
         }
+        self.unanswered += 1;
+        self.order(files, Order::Command(request));
         Ok(())
     }
 
@@ -302,7 +337,9 @@ impl Sidecar {
         if let Some(window) = watch.window {
             self.link.mux.open_window(window);
         }
-        let unannounced: HashSet<String> = self.context.store.session_ids().into_iter().collect();
+        let mut unannounced: HashSet<String> = self.context.store.session_ids().into_iter().collect();
+        // What is left of a session that only the host knows of is ended, before the host hears that it is gone.
+        unannounced.extend(watch.after.keys().filter(|id| clock::is_id(id)).cloned());
         for session_id in &unannounced {
             let cursor = watch.after.get(session_id).copied().unwrap_or_default();
             let order = Order::Announce { cursor, wants_summary: watch.announce.contains(session_id) };
@@ -358,11 +395,27 @@ impl Sidecar {
             }
             News::KeeperStarted => self.peers.nudge(),
             News::KeeperLeft => binaries::remove_unused(),
-            News::Gone => {
+            News::Damaged { seq, copy } => match &self.watch {
+                _ if self.link.has_ended() => {}
+                Some(Watch { has_heartbeat: true, .. }) => {
+                    self.awaited_copies.insert(session_id.to_owned(), copy);
+                    self.link
+                        .send(REPLIES, &SidecarNote::Damaged { session_id: session_id.to_owned(), first_seq: seq });
+                }
+                _ => drop(copy.send(String::new())),
+            },
+            News::Gone { is_deleted } => {
+                let was_announced = self.relay.has(session_id);
                 self.relay.end(session_id);
                 self.announced(session_id, None);
-                if self.attendants.remove(session_id).is_some() && self.watch.is_some() {
-                    self.link.send(session_id, &SidecarNote::Removed { session_id: session_id.to_owned() });
+                if self.attendants.remove(session_id).is_some() && was_announced {
+                    let session_id = session_id.to_owned();
+                    match self.context.store.files(&session_id).ok().filter(|_| is_deleted) {
+                        Some(files) => {
+                            self.link.send(REPLIES, &SidecarNote::Trouble { session_id, error: Some(files.unknown()) })
+                        }
+                        None => self.link.send(&session_id.clone(), &SidecarNote::Removed { session_id }),
+                    }
                 }
                 self.peers.nudge();
             }

@@ -4,7 +4,7 @@ use std::future::pending;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
-use drover_system::{clock, files};
+use drover_system::{clock, files, socket};
 use tokio::net::UnixDatagram;
 
 const EXTENSION: &str = ".link";
@@ -20,6 +20,16 @@ impl Peers {
     pub fn join(dir: &Path) -> Self {
         let own_name = clock::new_id() + EXTENSION;
         Self { dir: dir.to_owned(), socket: UnixDatagram::bind(dir.join(&own_name)).ok(), own_name }
+    }
+
+    /// Makes the socket again if it has been cleaned away, and returns whether it had been.
+    pub fn join_again(&mut self) -> bool {
+        let path = self.dir.join(&self.own_name);
+        if path.exists() {
+            return false;
+        }
+        self.socket = socket::restore_dir(&self.dir).and_then(|()| UnixDatagram::bind(path)).ok();
+        self.socket.is_some()
     }
 
     /// A nudge says nothing, so one that finds the peer's queue full is not missed.

@@ -21,6 +21,10 @@ impl Relay {
         self.grew(session_id);
     }
 
+    pub fn has(&self, session_id: &str) -> bool {
+        self.offsets.contains_key(session_id)
+    }
+
     pub fn grew(&mut self, session_id: &str) {
         if self.offsets.contains_key(session_id) {
             self.behind.insert(session_id.to_owned());

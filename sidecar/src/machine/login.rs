@@ -91,10 +91,10 @@ fn steady_ssh_agent(env: &mut Env, forwarded: Option<&String>, sockets: &Path) {
     }
 }
 
-/// The latest connection may have been another host's, and have ended before this one.
+/// The latest connection may have been another host's, and have ended before this one. Or the link was cleaned away.
 pub fn mend_ssh_agent(sockets: &Path) {
     let link = sockets.join(AGENT_LINK);
-    if let Some(forwarded) = std::env::var_os("SSH_AUTH_SOCK").filter(|_| link.is_symlink() && !link.exists()) {
+    if let Some(forwarded) = std::env::var_os("SSH_AUTH_SOCK").filter(|_| !link.exists()) {
         let _ = point_agent_link(forwarded.as_ref(), sockets);
     }
 }

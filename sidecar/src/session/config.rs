@@ -14,7 +14,7 @@ use drover_protocol::scenario::Scenario;
 use drover_protocol::setup::TerminalSize;
 use drover_protocol::sidecar::Env;
 use drover_protocol::{Code, Error, Millis, Result};
-use drover_system::process::SESSION_MARKER;
+use drover_system::process::{APART_MARKER, SESSION_MARKER};
 use serde::{Deserialize, Serialize};
 
 const DEFAULT_IDLE_MS: Millis = 30 * 60 * 1000;
@@ -82,6 +82,7 @@ impl Config {
         env.extend(latest_caller.cloned().unwrap_or_default());
         // A caller that is itself in a session must not pass that one's token on.
         env.retain(|name, _| ![PASS_VARIABLE, SOCKET_VARIABLE, SHIMS_VARIABLE].contains(&name.as_str()));
+        env.remove(APART_MARKER);
         env.retain(|name, _| !self.manifest.launch.strip_env.contains(name));
         env.extend(self.manifest.launch.env.clone());
         let folder = account.and_then(|account| self.account_folder(account));

@@ -35,7 +35,7 @@ pub enum Unsent<F> {
     Long(io::Take<F>),
 }
 
-pub struct Journal<F>(BufReader<F>);
+pub struct Journal<F>(pub(super) BufReader<F>);
 
 impl<F: Read + Seek> Journal<F> {
     pub fn new(file: F) -> Self {
@@ -85,10 +85,28 @@ impl<F: Read + Seek> Journal<F> {
         }))
     }
 
-    /// The events from the start, without those that only stream text.
+    /// The events from the start, without those that only stream text, or are damaged.
     pub fn events(mut self) -> impl Iterator<Item = io::Result<Event>> {
-        let raw = std::iter::from_fn(move || self.next_event().transpose());
-        raw.filter_map(|read| read.map(|(raw, _)| (!raw.is_stream).then(|| raw.parse().ok())?).transpose())
+        let parse = |line: Vec<u8>| match Frame::<NoNote>::parse(&line[..line.len() - 1]) {
+            Frame::Event(raw) if !raw.is_stream => raw.parse().ok(),
+            _ => None,
+        };
+        std::iter::from_fn(move || self.next_line().transpose()).filter_map(move |read| read.map(parse).transpose())
+    }
+
+    /// Whether a line ends at `offset`, and no other event than the one after `seq` starts there.
+    pub(super) fn has_boundary(&mut self, offset: u64, seq: u64) -> io::Result<bool> {
+        let Some(last_byte) = offset.checked_sub(1) else { return Ok(true) };
+        self.0.seek(SeekFrom::Start(last_byte))?;
+        Ok(self.next_line()?.is_some_and(|line| line == b"\n")
+            && self.next_event()?.is_none_or(|(next, _)| next.seq == seq + 1))
+    }
+
+    /// Whether the line at `offset` is whole, and no event.
+    pub(crate) fn is_damaged_at(&mut self, offset: u64) -> io::Result<bool> {
+        self.0.seek(SeekFrom::Start(offset))?;
+        let is_event = |line: &[u8]| matches!(Frame::<NoNote>::parse(&line[..line.len() - 1]), Frame::Event(_));
+        Ok(self.next_line()?.is_some_and(|line| !is_event(&line)))
     }
 
     /// The place after the last event that a host with this cursor is sure to hold, by bisection.
@@ -113,8 +131,19 @@ impl<F: Read + Seek> Journal<F> {
     }
 
     pub fn catch_up(&mut self, cursor: Cursor) -> io::Result<CatchUp> {
-        let (from, last_seq) = (self.find(cursor)?, self.end()?.seq);
+        let (mut from, last_seq) = (self.find(cursor)?, self.end()?.seq);
+        if from.seq < cursor.seq {
+            from = self.after_very_event(cursor)?.unwrap_or(from);
+        }
         Ok(CatchUp { from, last_seq, has_news: from.seq != cursor.seq || last_seq != cursor.seq })
+    }
+
+    /// Goes by no other event's time, since a damaged one would mislead the bisection.
+    fn after_very_event(&mut self, cursor: Cursor) -> io::Result<Option<Position>> {
+        let before = self.find(Cursor { seq: cursor.seq - 1, at: None })?;
+        self.0.seek(SeekFrom::Start(before.offset))?;
+        let found = self.next_event()?.filter(|(event, _)| event.seq == cursor.seq && Some(event.at) == cursor.at);
+        Ok(found.map(|(_, length)| Position { offset: before.offset + length, seq: cursor.seq }))
     }
 
     /// Folds the events from `offset` on into `ledger`. Returns where the sound part ends.

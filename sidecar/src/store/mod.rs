@@ -3,6 +3,7 @@
 //! ```text
 //! ROOT/sessions/ID/journal.ndjson   the events
 //!                  private.ndjson   launch settings and queued prompts
+//!                  launch.ndjson    a copy of those settings, in the same format
 //!                  lock             held by the keeper; at rest, it holds the journal's length
 //!                  attachments/
 //!                  screen.txt       a terminal's text, masked
@@ -16,6 +17,7 @@
 //! ROOT/programs/AGENT/              what `agent install` and `agent locate` have left
 //! ```
 
+pub(crate) mod damage;
 pub mod journal;
 mod loan;
 pub mod private;
@@ -24,6 +26,7 @@ pub mod project_mcp;
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use drover_protocol::summary::Summary;
 use drover_protocol::{Code, Error, Result};
@@ -31,10 +34,14 @@ use drover_system::{clock, files, socket};
 
 use self::journal::Journal;
 use self::private::Private;
-use crate::session::{Ledger, Origin, Stored};
+use crate::session::{Config, Ledger, Origin, Stored};
 
 /// A ULID and an extension.
 const SOCKET_NAME_BYTES: usize = 32;
+
+/// Beside a session's sockets, it tells the other sidecars that the session was removed on purpose.
+const REMOVAL_MARK: &str = "removed";
+const REMOVAL_MARK_KEPT: Duration = Duration::from_secs(3600);
 
 #[derive(Debug, Clone)]
 pub struct Store {
@@ -82,6 +89,10 @@ impl SessionFiles {
         self.dir.join("private.ndjson")
     }
 
+    fn launch_copy(&self) -> PathBuf {
+        self.dir.join("launch.ndjson")
+    }
+
     pub fn lock(&self) -> PathBuf {
         self.dir.join("lock")
     }
@@ -106,7 +117,9 @@ impl SessionFiles {
         let create = || {
             files::private_dir(&draft.dir)?;
             files::open_private(&draft.lock())?.write_all(journal.len().to_string().as_bytes())?;
-            for (path, content) in [(draft.journal(), &journal), (draft.private(), &private)] {
+            for (path, content) in
+                [(draft.journal(), &journal), (draft.private(), &private), (draft.launch_copy(), &private)]
+            {
                 let mut file = files::open_private(&path)?;
                 file.write_all(content)?;
                 file.sync_data()?;
@@ -124,6 +137,7 @@ impl SessionFiles {
     /// The caller holds the lock.
     pub fn delete(&self) -> io::Result<()> {
         let _ = self.end_loan();
+        let _ = self.mark_as_removed();
         let doomed = self.dir.with_extension("removed");
         let _ = fs::remove_file(&self.socket);
         let _ = fs::remove_file(self.broker_socket());
@@ -133,15 +147,77 @@ impl SessionFiles {
 
     /// Takes the session out of the store, whole. The caller holds the lock.
     pub fn move_to(&self, place: &Path) -> io::Result<()> {
+        let _ = self.mark_as_removed();
         let _ = fs::remove_file(&self.socket);
         let _ = fs::remove_file(self.broker_socket());
         fs::rename(&self.dir, place)
     }
 
+    fn mark_as_removed(&self) -> io::Result<()> {
+        let Some(sockets) = self.socket.parent() else { return Ok(()) };
+        socket::restore_dir(sockets)?;
+        for mark in files::names_in(sockets).iter().filter(|name| name.ends_with(REMOVAL_MARK)) {
+            let age = sockets.join(mark).metadata().and_then(|mark| mark.modified()).map(|time| time.elapsed());
+            if age.is_ok_and(|age| age.is_ok_and(|age| age > REMOVAL_MARK_KEPT)) {
+                let _ = fs::remove_file(sockets.join(mark));
+            }
+        }
+        File::create(self.socket.with_extension(REMOVAL_MARK)).map(drop)
+    }
+
+    /// For a session that has moved away and come back.
+    pub(crate) fn unmark_as_removed(&self) {
+        let _ = fs::remove_file(self.socket.with_extension(REMOVAL_MARK));
+    }
+
+    /// Tells a session that `rm` or `move` has taken from one whose files were deleted.
+    pub(crate) fn was_removed(&self) -> bool {
+        self.socket.with_extension(REMOVAL_MARK).exists()
+    }
+
+    /// How long the journal was when the last keeper left it, all on disk.
+    pub(crate) fn length_at_rest(&self) -> Option<u64> {
+        fs::read_to_string(self.lock()).ok()?.parse().ok()
+    }
+
     /// Whether the last keeper left in good order, with nothing to do.
     pub fn is_at_rest(&self) -> bool {
-        let noted = fs::read_to_string(self.lock()).ok().and_then(|length| length.parse::<u64>().ok());
+        let noted = self.length_at_rest();
         noted.is_some() && noted == fs::metadata(self.journal()).ok().map(|journal| journal.len())
+    }
+
+    /// Keeps the settings a second time, for when the private file is damaged.
+    pub(crate) fn copy_launch(&self, config: &Config) -> io::Result<()> {
+        let copy =
+            private::encode(Stored { config: config.clone(), ledger: Ledger::default(), waiting: Vec::new() }, 0);
+        if fs::read(self.launch_copy()).is_ok_and(|there| there == copy) {
+            return Ok(());
+        }
+        files::replace(&self.launch_copy(), &copy)
+    }
+
+    /// The outer error is one of reading, which may pass. The inner one is about what the files hold.
+    fn read_private(&self) -> io::Result<Result<Private>> {
+        let read = |path| match fs::read(path) {
+            Err(cause) if cause.kind() == io::ErrorKind::NotFound => Ok(Vec::new()),
+            read => read,
+        };
+        let content = read(self.private())?;
+        Ok(match private::decode(&content) {
+            Err(damage) if damage.code == Code::Io => {
+                private::recover(&content, &read(self.launch_copy())?).ok_or(damage)
+            }
+            decoded => decoded,
+        })
+    }
+
+    pub(crate) fn config(&self) -> Option<Config> {
+        Some(self.read_private().ok()?.ok()?.stored.config)
+    }
+
+    /// Why no agent can be started in this session again, if that is so.
+    pub(crate) fn lost_settings(&self) -> Option<Error> {
+        self.read_private().ok()?.err().filter(|error| error.code == Code::Io && self.exists())
     }
 
     pub fn read_journal(&self) -> io::Result<Journal<File>> {
@@ -151,10 +227,11 @@ impl SessionFiles {
     /// The session as it stands. `journal_offset` is where the journal's sound part ends.
     pub fn load(&self) -> Result<Private> {
         let unreadable = |cause| Error::io(format!("read {}", self.dir.display()), cause);
-        let mut private = private::decode(&fs::read(self.private()).map_err(unreadable)?)?;
-        private.stored.config.root = self.dir.ancestors().nth(2).unwrap_or(&self.dir).to_owned();
         let mut journal = self.read_journal().map_err(unreadable)?;
-        if fs::metadata(self.journal()).map_err(unreadable)?.len() < private.journal_offset {
+        let mut private = self.read_private().map_err(unreadable)??;
+        private.stored.config.root = self.dir.ancestors().nth(2).unwrap_or(&self.dir).to_owned();
+        // The journal may have been cut or mended since the snapshot.
+        if !journal.has_boundary(private.journal_offset, private.stored.ledger.summary.last_seq).map_err(unreadable)? {
             (private.stored.ledger, private.journal_offset) = (Ledger::default(), 0);
         }
         private.journal_offset =

@@ -20,7 +20,7 @@ struct Snapshot {
 pub struct Private {
     pub stored: Stored,
     pub journal_offset: u64,
-    /// Where the file's sound part ends.
+    /// Where the file's sound part ends: 0 if it has none, and the settings come from their copy.
     pub length: u64,
 }
 
@@ -38,7 +38,7 @@ pub fn decode(content: &[u8]) -> Result<Private> {
     }
     let damaged = |cause: Error| {
         Error::new(Code::Io, format!("the session's private file is damaged: {cause}"))
-            .hint("its log can still be read; drover rm removes it")
+            .hint("its log and its files are unharmed; start another session there, and end this one with drover rm")
     };
     let mut lines = content.split_inclusive(|&byte| byte == b'\n').filter(|line| line.ends_with(b"\n"));
     let first = lines.next().unwrap_or_default();
@@ -52,4 +52,13 @@ pub fn decode(content: &[u8]) -> Result<Private> {
         length += line.len();
     }
     Ok(Private { stored: Stored { config, ledger, waiting }, journal_offset, length: length as u64 })
+}
+
+/// The settings from their `copy`, with the queued prompts that can still be read in the `damaged` file.
+pub(super) fn recover(damaged: &[u8], copy: &[u8]) -> Option<Private> {
+    // A keeper that goes on writing to a file that was cut leaves zeros before its next line.
+    let lines = damaged.split(|&byte| byte == b'\n' || byte == 0);
+    let waiting = lines.filter(|line| !line.is_empty()).filter_map(|line| json::parse(line).ok()).collect();
+    let stored = Stored { config: decode(copy).ok()?.stored.config, ledger: Ledger::default(), waiting };
+    Some(Private { stored, journal_offset: 0, length: 0 })
 }

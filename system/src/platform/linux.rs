@@ -96,3 +96,9 @@ pub(crate) fn memory_kib(pid: u32) -> Option<u64> {
 pub fn sync_disk(file: &std::fs::File) -> io::Result<()> {
     Ok(rustix::fs::syncfs(file)?)
 }
+
+/// The path of a file that has been deleted ends in ` (deleted)`.
+pub(crate) fn open_files(pid: u32) -> Vec<PathBuf> {
+    let links = fs::read_dir(format!("/proc/{pid}/fd")).into_iter().flatten().flatten();
+    links.filter_map(|link| fs::read_link(link.path()).ok()).collect()
+}

@@ -65,3 +65,7 @@ pub fn sync_disk(_file: &std::fs::File) -> io::Result<()> {
     rustix::fs::sync();
     Ok(())
 }
+
+pub(crate) fn open_files(_pid: u32) -> Vec<PathBuf> {
+    Vec::new()
+}

@@ -4,9 +4,11 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use drover_protocol::command::Done;
+use drover_protocol::event::State;
 use drover_protocol::host::{
-    AddMachine, Caller, ConnectMachine, LOCAL, MachineView, Progress, RemoveMachine, Route, TellSsh,
+    AddMachine, Caller, ConnectMachine, LOCAL, MachineView, Progress, RemoveMachine, Route, Snapshot, TellSsh,
 };
+use drover_protocol::workflow::{RunState, StepView};
 use drover_protocol::{Code, Error, Result};
 use drover_system::clock;
 use tokio::sync::oneshot;
@@ -125,7 +127,31 @@ async fn bring_up(host: &Host, call: &Call, name: &str, fresh: bool, caller: Cal
     outcome.and_then(|()| Ok(host.lock().machine(name)?.view()))
 }
 
-pub fn remove(host: &Host, RemoveMachine { name, force }: &RemoveMachine) -> Result<Done> {
+/// Its sessions go on, so it names those that are at work.
+pub async fn remove(host: &Host, call: &Call, remove: RemoveMachine) -> Result<Done> {
+    let name = &remove.name;
+    host.settle(Some(name)).await;
+    let Snapshot { sessions, workflows, .. } = host.lock().snapshot();
+    forget(host, &remove)?;
+    let sessions =
+        sessions.iter().filter(|it| it.machine == *name && matches!(it.state, State::Working | State::NeedsYou));
+    let mut at_work: Vec<String> = sessions.map(|session| session.name.clone()).collect();
+    for run in &workflows {
+        let is_command_there = |step: &&StepView| {
+            step.machine.as_ref() == Some(name) && step.session_id.is_none() && step.state == RunState::Running
+        };
+        at_work
+            .extend(run.steps.iter().filter(is_command_there).map(|step| format!("{} of {}", step.label(), run.name)));
+    }
+    if !at_work.is_empty() {
+        let hint = "to end a turn, add the machine again and run drover stop";
+        let text = format!("warning: still at work on {name}: {}\n  hint: {hint}", at_work.join(", "));
+        call.progress(Progress::Notice { text }).await;
+    }
+    Ok(Done {})
+}
+
+fn forget(host: &Host, RemoveMachine { name, force }: &RemoveMachine) -> Result<Done> {
     if name == LOCAL {
         return Err(Error::new(Code::Usage, "the local machine can't be removed").hint("drover rm removes a session"));
     }

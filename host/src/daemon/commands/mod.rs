@@ -128,7 +128,7 @@ async fn dispatch(host: &Arc<Host>, call: &Call, command: HostCommand, request: 
         C::TestChannel(test) => value(notify::test(host, &test.name).await),
         C::AddMachine(add) => value(machines::add(host, call, add).await),
         C::ConnectMachine(connect) => value(machines::connect(host, call, connect).await),
-        C::RemoveMachine(remove) => value(machines::remove(host, &remove)),
+        C::RemoveMachine(remove) => value(machines::remove(host, call, remove).await),
         C::Cancel(cancel) => {
             call.running.cancel(Some(&cancel.command_id));
             value(Ok(Done {}))

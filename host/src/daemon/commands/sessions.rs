@@ -4,7 +4,7 @@ use drover_capabilities::{Access, Manifest, builtin};
 use drover_protocol::agent::Flag;
 use drover_protocol::command::{Command, Done};
 use drover_protocol::event::State;
-use drover_protocol::host::{Agents, LOCAL, Link, Receipt, Remove, Resume, Run, Send, SessionView, Subject};
+use drover_protocol::host::{Agents, LOCAL, Link, Progress, Receipt, Remove, Resume, Run, Send, SessionView, Subject};
 use drover_protocol::summary::Summary;
 use drover_protocol::{Code, Error, Result, json, sidecar};
 use drover_system::clock;
@@ -221,26 +221,40 @@ pub async fn stop(host: &Host, id: &str, typed: &str) -> Result<SessionView> {
 /// Stops all that it can reach, and fails if that was not all.
 pub async fn stop_with_children(host: &Host, id: &str, typed: &str) -> Result<SessionView> {
     let session = known(host, typed).await?;
-    let (stopped, mut tried, mut failure) = (stop(host, id, &session.id).await, Vec::new(), None);
+    let stopped = stop(host, id, &session.id).await;
+    let children = stop_children(host, &session.id).await;
+    let failure = children.into_iter().find_map(|(name, outcome)| {
+        let error = outcome.err()?;
+        Some(Error { message: format!("can't stop its child {name}: {error}"), ..error })
+    });
+    stopped.and_then(|stopped| failure.map_or(Ok(stopped), Err))
+}
+
+/// Returns the name of each session below this one that was not stopped yet, with what came of it.
+async fn stop_children(host: &Host, parent_id: &str) -> Vec<(String, Result<SessionView>)> {
+    let (mut tried, mut outcomes) = (Vec::new(), Vec::new());
     // A child may start another until it is stopped itself.
     loop {
         let is_left = |child: &&Summary| child.state() != State::Done && !tried.contains(&child.id);
         let left: Vec<Summary> =
-            descendants(host.lock().summaries(), &session.id).into_iter().filter(is_left).cloned().collect();
+            descendants(host.lock().summaries(), parent_id).into_iter().filter(is_left).cloned().collect();
         if left.is_empty() {
-            return stopped.and_then(|stopped| failure.map_or(Ok(stopped), Err));
+            return outcomes;
         }
-        let stops = left.iter().map(async |child| {
-            let error = stop(host, &clock::new_id(), &child.id).await.err()?;
-            Some(Error { message: format!("can't stop its child {}: {error}", child.name), ..error })
-        });
-        failure = failure.or(join_all(stops).await.into_iter().flatten().next());
+        let stops = left.iter().map(async |child| (child.name.clone(), stop(host, &clock::new_id(), &child.id).await));
+        outcomes.extend(join_all(stops).await);
         tried.extend(left.into_iter().map(|child| child.id));
     }
 }
 
+/// Its children are stopped afterwards, so that a refusal leaves them at work. They stay until they are removed too.
 pub async fn remove(host: &Host, call: &Call, Remove { session, force }: Remove) -> Result<Done> {
-    let session = known(host, &session).await?;
+    let found = known(host, &session).await;
+    // A host may have died between the removal and the children. The command then comes again, with the id.
+    if found.as_ref().is_err_and(|error| error.code == Code::UnknownSession) && call.starter.is_none() {
+        stop_children_of_removed(host, call, &session).await;
+    }
+    let session = found?;
     let takes_lane = removed::is_last_in_lane(host, &session);
     if takes_lane && !force {
         removed::require_landing_kept(host, &session).await?;
@@ -249,10 +263,21 @@ pub async fn remove(host: &Host, call: &Call, Remove { session, force }: Remove)
     host.command(&session.machine, &call.lasting_id(), &session.id, &remove).await?;
     // Removing a session is how a full disk is mended, so this must not fail it.
     let _ = if takes_lane { host.lock().retire_record(&session.id) } else { host.lock().forget_record(&session.id) };
+    stop_children_of_removed(host, call, &session.id).await;
     if takes_lane {
         removed::tell_what_is_kept(host, call, &session).await;
     }
     Ok(Done {})
+}
+
+async fn stop_children_of_removed(host: &Host, call: &Call, parent_id: &str) {
+    for (name, outcome) in stop_children(host, parent_id).await {
+        let text = match outcome {
+            Ok(_) => format!("stopped its child {name}"),
+            Err(error) => format!("warning: its child {name} may work on: {error}\n  hint: drover stop {name}"),
+        };
+        call.progress(Progress::Notice { text }).await;
+    }
 }
 
 /// Stops all that it can reach, and fails if that was not all.

@@ -74,3 +74,43 @@ fn a_full_disk_under_the_host_leaves_the_events_in_the_journal() {
     fs::remove_file(filler).unwrap();
     nothing_was_dropped(&rig);
 }
+
+#[test]
+#[ignore = "needs user namespaces"]
+fn a_new_host_lists_logs_stops_and_removes_on_a_full_disk() {
+    let rig = Rig::new();
+    fs::create_dir(rig.path("state")).unwrap();
+    let scenario = rig.scenario(
+        "s",
+        &[&format!("{}, {{ say = 'unmirrored' }}, {{ run = 'touch said' }}, {{ hang = {{}} }}", gate("g"))],
+    );
+    // One shell runs it all, since only its children see the disk.
+    let script = format!(
+        r#"mount -t tmpfs -o size=16m,mode=700 small "$DROVER_HOME"; drover=$1
+        $drover run fake hi --name resting >/dev/null 2>&1
+        $drover run fake go --name s --mode full --scenario {scenario} --detach >/dev/null
+        $drover shutdown >/dev/null; echo down; read -r _
+        ! head -c 17000000 /dev/zero >"$DROVER_HOME/filler" 2>/dev/null
+        for command in 'ls' 'log resting' 'log s' 'stop s' 'stop resting' 'ls' 'rm s' 'rm resting' 'ls'; do
+            echo "> $command"; $drover $command 2>&1 || echo failed
+            [ "$command" != 'stop resting' ] || read -r _
+        done"#
+    );
+    let mut command = rig.command_after(&["unshare", "-Urm"], &format!("{{ {script}; exit; }}"), &[]);
+    command.stdin(std::process::Stdio::piped());
+    let mut shell = Running::start(command);
+    assert_eq!(shell.next_line().unwrap(), "down");
+    open(&rig, "g");
+    wait_for_file(&rig.project().join("said"));
+    shell.write("");
+    while shell.next_line().unwrap() != "> stop resting" {}
+    assert_eq!(shell.next_line().unwrap(), "resting is done");
+    assert_eq!(rig.processes_run_as(&["sidecar", "fake-agent"]).len(), 0);
+    shell.write("");
+    let said = shell.finish().ok().stdout;
+    let outputs: Vec<&str> = said.split("\n> ").skip(1).collect();
+    let expected =
+        ["working", "You said: hi", "unmirrored", "s is done", "done", "done", "removed", "removed", "no sessions"];
+    assert!(outputs.iter().zip(expected).all(|(output, part)| output.contains(part)), "{said}");
+    assert!(!said.contains("failed") && !outputs[5].contains("working"), "{said}");
+}

@@ -1,0 +1,51 @@
+//! Does a keeper's last duties for a session whose launch settings are lost. They are never guessed, since a guess
+//! could be looser than they were. So no agent and no git runs here.
+
+use std::io;
+use std::os::unix::fs::FileExt;
+use std::time::Duration;
+
+use drover_protocol::command::Request;
+use drover_system::process::Family;
+use drover_system::{clock, files};
+
+use crate::session::{Config, Effect, Ledger, Session, Stored, Surroundings};
+use crate::store::SessionFiles;
+
+/// Ends the session's processes, closes its turn, and records a `stop`. Returns the journal's last `seq`, or None if a
+/// keeper has the session.
+pub async fn close(files: &SessionFiles, stop: Option<&Request>) -> io::Result<Option<u64>> {
+    let Some(lock) = files::try_lock(&files.lock())? else { return Ok(None) };
+    // A session that is not at rest is looked at by each sidecar, which then tells of the loss.
+    lock.set_len(0)?;
+    Family::orphans_of(&files.id).kept_in(&files.dir).end(Duration::from_secs(1)).await;
+    let _ = files.end_loan();
+    let mut ledger = Ledger::default();
+    let length = files.read_journal()?.replay(0, &mut ledger)?;
+    let config = Config { session_id: files.id.clone(), name: ledger.summary.name.clone(), ..Config::default() };
+    let surroundings = Surroundings {
+        inherited_env: Default::default(),
+        attachments_dir: Default::default(),
+        read_config: |_| None,
+        random: Box::new(clock::random),
+        worktree: None,
+        broker: None,
+    };
+    let mut session = Session::open(Stored { config, ledger, waiting: Vec::new() }, surroundings, clock::now());
+    if let Some(stop) = stop {
+        session.command(clock::now(), 0, stop);
+    }
+    let mut lines = Vec::new();
+    for effect in session.take_effects() {
+        if let Effect::Journal(more) = effect {
+            lines.extend(more);
+        }
+    }
+    if !lines.is_empty() {
+        let journal = files::open_private(&files.journal())?;
+        journal.set_len(length)?;
+        journal.write_all_at(&lines, length)?;
+        journal.sync_data()?;
+    }
+    Ok(Some(session.summary().last_seq))
+}
