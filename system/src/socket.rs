@@ -28,7 +28,8 @@ pub fn dir_for(root: &Path, name_length: usize) -> io::Result<PathBuf> {
 /// Listens at `path`, in place of a socket left there. The caller holds the lock that guards it.
 pub fn listen(path: &Path) -> io::Result<UnixListener> {
     let _ = std::fs::remove_file(path);
-    UnixListener::bind(path)
+    // Its folder may have been cleaned away since it was made.
+    UnixListener::bind(path).or_else(|cause| listen_if_gone(path).ok_or(cause))
 }
 
 /// Makes a folder from [`dir_for`] again, after it was cleaned away. A state folder that is gone stays gone.

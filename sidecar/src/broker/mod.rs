@@ -42,8 +42,9 @@ pub async fn call(tool: &str, input: Value) -> Result<Value> {
 async fn connect(path: &Path) -> io::Result<UnixStream> {
     let is_own = |keeper: &supervisor::Supervisor| path.file_stem().is_some_and(|id| *id == *keeper.id);
     for _ in 0..100 {
-        if path.exists() || !supervisor::ask_to_listen(is_own) {
-            break;
+        match socket::connect(path).await {
+            Err(cause) if cause.kind() == io::ErrorKind::NotFound && supervisor::ask_to_listen(is_own) => {}
+            outcome => return outcome,
         }
         tokio::time::sleep(Duration::from_millis(50)).await;
     }

@@ -1,7 +1,7 @@
 //! The keeper's side of the session's files. A write that fails can be tried again as it is.
 
 use std::fs::File;
-use std::io;
+use std::io::{self, Write};
 use std::ops::Range;
 use std::os::unix::fs::FileExt;
 
@@ -58,7 +58,7 @@ impl Disk {
     pub fn open(files: SessionFiles, lock: File) -> Result<(Self, Stored)> {
         let mut loaded = files.load()?;
         // Without room for it, the session only lacks a spare.
-        let _ = files.copy_launch(&loaded.stored.config);
+        let _ = files.copy_launch(&loaded.stored);
         if loaded.length == 0 {
             loaded.length = restore_private(&files, Stored { ledger: Ledger::default(), ..loaded.stored.clone() })?;
         }
@@ -119,7 +119,9 @@ impl Disk {
 
     pub fn keep(&mut self, prompt: &Waiting) -> io::Result<()> {
         self.holds_prompts = true;
-        self.private.append(&json::line(prompt))?;
+        let line = json::line(prompt);
+        self.private.append(&line)?;
+        let _ = File::options().append(true).open(self.files.launch_copy()).and_then(|mut copy| copy.write_all(&line));
         self.private.file.sync_data()
     }
 
@@ -131,6 +133,10 @@ impl Disk {
     /// `stored` must match the journal as it stands. A failure costs only time later on.
     pub fn snapshot(&mut self, stored: Stored) {
         (self.snapshot_offset, self.holds_prompts) = (self.journal.length, !stored.waiting.is_empty());
+        // A copy that stayed as it is would keep prompts that have run, as they were typed.
+        if self.files.copy_launch(&stored).is_err() {
+            let _ = std::fs::remove_file(self.files.launch_copy());
+        }
         let (content, path) = (private::encode(stored, self.journal.length), self.files.private());
         let _ = self.sync().and_then(|()| files::replace(&path, &content));
         // Whichever file is there now is whole.

@@ -184,7 +184,7 @@ impl Yard<'_> {
             journal.write_all(&lines)?;
             journal.sync_data()?;
             files::private_dir(&incoming.dir)?;
-            incoming.copy_launch(&stored.config)?;
+            incoming.copy_launch(&stored)?;
             files::replace(&incoming.private(), &private::encode(stored, journal_offset + lines.len() as u64))?;
             // The source's copy goes next, so this one must outlast a power cut.
             files::sync_disk(&incoming.dir)

@@ -17,7 +17,7 @@ use crate::store::SessionFiles;
 use crate::store::damage::{Damage, Patch};
 
 /// A journal up to this size is read whole before each keeper starts.
-const ALWAYS_CHECKED_BYTES: u64 = 4 << 20;
+const ALWAYS_CHECKED_BYTES: u64 = 16 << 20;
 
 fn failed(cause: io::Error) -> Error {
     Error::io("mend the session's journal", cause)

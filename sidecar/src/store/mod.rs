@@ -3,7 +3,7 @@
 //! ```text
 //! ROOT/sessions/ID/journal.ndjson   the events
 //!                  private.ndjson   launch settings and queued prompts
-//!                  launch.ndjson    a copy of those settings, in the same format
+//!                  launch.ndjson    a copy of those settings and prompts, in the same format
 //!                  lock             held by the keeper; at rest, it holds the journal's length
 //!                  attachments/
 //!                  screen.txt       a terminal's text, masked
@@ -89,7 +89,7 @@ impl SessionFiles {
         self.dir.join("private.ndjson")
     }
 
-    fn launch_copy(&self) -> PathBuf {
+    pub(crate) fn launch_copy(&self) -> PathBuf {
         self.dir.join("launch.ndjson")
     }
 
@@ -186,10 +186,10 @@ impl SessionFiles {
         noted.is_some() && noted == fs::metadata(self.journal()).ok().map(|journal| journal.len())
     }
 
-    /// Keeps the settings a second time, for when the private file is damaged.
-    pub(crate) fn copy_launch(&self, config: &Config) -> io::Result<()> {
+    /// Keeps what the journal can't give again a second time, for when the private file is damaged.
+    pub(crate) fn copy_launch(&self, Stored { config, waiting, .. }: &Stored) -> io::Result<()> {
         let copy =
-            private::encode(Stored { config: config.clone(), ledger: Ledger::default(), waiting: Vec::new() }, 0);
+            private::encode(Stored { config: config.clone(), ledger: Ledger::default(), waiting: waiting.clone() }, 0);
         if fs::read(self.launch_copy()).is_ok_and(|there| there == copy) {
             return Ok(());
         }
@@ -236,6 +236,15 @@ impl SessionFiles {
         }
         private.journal_offset =
             journal.replay(private.journal_offset, &mut private.stored.ledger).map_err(unreadable)?;
+        // A file that has lost only queued prompts still reads.
+        let Stored { ledger, waiting, .. } = &mut private.stored;
+        let lacking: Vec<&String> =
+            ledger.summary.queue.iter().filter(|id| waiting.iter().all(|it| it.id != **id)).collect();
+        if !lacking.is_empty()
+            && let Some(copy) = fs::read(self.launch_copy()).ok().and_then(|copy| private::decode(&copy).ok())
+        {
+            waiting.extend(copy.stored.waiting.into_iter().filter(|prompt| lacking.contains(&&prompt.id)));
+        }
         Ok(private)
     }
 

@@ -54,11 +54,15 @@ pub fn decode(content: &[u8]) -> Result<Private> {
     Ok(Private { stored: Stored { config, ledger, waiting }, journal_offset, length: length as u64 })
 }
 
-/// The settings from their `copy`, with the queued prompts that can still be read in the `damaged` file.
+/// What the `copy` holds, with the queued prompts that can still be read in the `damaged` file.
 pub(super) fn recover(damaged: &[u8], copy: &[u8]) -> Option<Private> {
+    let mut stored = decode(copy).ok()?.stored;
     // A keeper that goes on writing to a file that was cut leaves zeros before its next line.
-    let lines = damaged.split(|&byte| byte == b'\n' || byte == 0);
-    let waiting = lines.filter(|line| !line.is_empty()).filter_map(|line| json::parse(line).ok()).collect();
-    let stored = Stored { config: decode(copy).ok()?.stored.config, ledger: Ledger::default(), waiting };
+    let lines = damaged.split(|&byte| byte == b'\n' || byte == 0).filter(|line| !line.is_empty());
+    for prompt in lines.filter_map(|line| json::parse::<Waiting>(line).ok()) {
+        if stored.waiting.iter().all(|known| known.id != prompt.id) {
+            stored.waiting.push(prompt);
+        }
+    }
     Some(Private { stored, journal_offset: 0, length: 0 })
 }

@@ -15,9 +15,10 @@ const DAMAGES: [fn(&Path); 4] = [
 ];
 
 /// Damages these files of a session in a turn, and kills its keeper with nobody there to start another.
-fn strike(rig: &Rig, name: &str, files: &[&str], damage: fn(&Path)) -> String {
+fn strike(rig: &Rig, name: &str, queued: &[&str], files: &[&str], damage: fn(&Path)) -> String {
     let id = rig.start_fake(name, "full", &[&format!("{DAEMON}, {}", gate(name)), "{ say = 'Still here.' }"]);
     wait_for_file(&rig.project().join(name));
+    queued.iter().for_each(|prompt| drop(rig.run(&["send", name, prompt, "--detach"]).ok()));
     rig.run(&["shutdown"]).ok();
     crate::rig::kill([&rig.keeper_of(&id)]);
     files.iter().map(|file| rig.session_dir(&id).join(file)).filter(|it| it.exists()).for_each(|it| damage(&it));
@@ -25,13 +26,14 @@ fn strike(rig: &Rig, name: &str, files: &[&str], damage: fn(&Path)) -> String {
 }
 
 #[test]
-fn the_session_goes_on_with_the_copy_of_its_settings() {
+fn the_session_and_its_queue_go_on_from_the_copy() {
     let rig = Rig::new();
-    for (damage, name) in DAMAGES.into_iter().zip(["a", "b", "c", "d"]) {
-        let id = strike(&rig, name, &["private.ndjson"], damage);
-        let session = rig.wait_until(name, |session| session["link"] == "up");
-        assert_eq!((&session["state"], &session["last_outcome"]), (&"idle".into(), &"error".into()));
-        assert_eq!(rig.run(&["send", name, "two", "--json"]).ok().json().pop().unwrap()["result"], "Still here.");
+    let cut_last_line: fn(&Path) = |file| fs::write(file, fs::read_to_string(file).unwrap().trim_end()).unwrap();
+    for (damage, name) in DAMAGES.into_iter().chain([cut_last_line]).zip(["a", "b", "c", "d", "e"]) {
+        let id = strike(&rig, name, &["two"], &["private.ndjson"], damage);
+        rig.run(&["wait", name]).ok();
+        let results = rig.results(name);
+        assert_eq!((&results[0]["error_code"], &results[1]["result"]), (&"keeper_died".into(), &"Still here.".into()));
         rig.run(&["stop", name]).ok();
         assert_eq!(rig.processes_of(&id).len(), 0);
     }
@@ -41,7 +43,7 @@ fn the_session_goes_on_with_the_copy_of_its_settings() {
 fn without_any_settings_status_is_true_and_stop_and_rm_work() {
     let rig = Rig::new();
     for (damage, name) in DAMAGES.into_iter().zip(["a", "b", "c", "d"]) {
-        let id = strike(&rig, name, &["private.ndjson", "launch.ndjson"], damage);
+        let id = strike(&rig, name, &[], &["private.ndjson", "launch.ndjson"], damage);
         let session = rig.wait_until(name, |session| session["link"] == "up");
         assert_eq!((&session["state"], rig.processes_of(&id).len()), (&"idle".into(), 0));
         assert!(session["trouble"]["message"].as_str().unwrap().contains("private file"), "{session}");

@@ -6,7 +6,11 @@ use fastrand::Rng;
 use rustix::process::Signal;
 use serde_json::Value;
 
-use super::user::User;
+use super::damage;
+use super::rounds::Rounds;
+use super::small_disk::SmallDisk;
+use super::tally::Tally;
+use super::user::{Session, User};
 use crate::rig::{Process, Rig, kill};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -21,21 +25,36 @@ pub enum Fault {
     KillHostSshAndSidecar,
     KillKeeper,
     KillAgent,
+    CleanSockets,
+    BadByte,
+    TruncatePrivateFile,
+    DeleteSession,
+    FullDisk,
+    HostFromInside,
 }
 
 /// How often each comes in fifty. A silent link takes long to notice, so it is rare.
-const DECK: [(Fault, usize); 10] = [
-    (Fault::CutLink, 8),
+const DECK: [(Fault, usize); 16] = [
+    (Fault::CutLink, 6),
     (Fault::SilentLink, 1),
-    (Fault::Outage, 3),
-    (Fault::LaptopSleep, 3),
-    (Fault::KillSsh, 8),
-    (Fault::KillSidecar, 8),
-    (Fault::KillHost, 9),
+    (Fault::Outage, 2),
+    (Fault::LaptopSleep, 2),
+    (Fault::KillSsh, 6),
+    (Fault::KillSidecar, 7),
+    (Fault::KillHost, 8),
     (Fault::KillHostSshAndSidecar, 4),
-    (Fault::KillKeeper, 3),
+    (Fault::KillKeeper, 2),
     (Fault::KillAgent, 3),
+    (Fault::CleanSockets, 2),
+    (Fault::BadByte, 2),
+    (Fault::TruncatePrivateFile, 2),
+    (Fault::DeleteSession, 1),
+    (Fault::FullDisk, 1),
+    (Fault::HostFromInside, 1),
 ];
+
+/// So often a fault of the link or the host waits for a set-up or a check to start.
+const AIMED_EVERY: usize = 8;
 
 impl Fault {
     pub fn deal(count: usize, rng: &mut Rng) -> Vec<Self> {
@@ -50,23 +69,43 @@ impl Fault {
 
 pub struct Striker<'a> {
     rig: &'a Rig,
+    rounds: &'a Rounds<'a>,
+    disk: &'a SmallDisk,
     rng: Rng,
     /// The sidecar of the last link that was struck, which the host may still show as up.
     past_sidecar: Value,
+    struck: usize,
+    link_faults: usize,
 }
 
 impl<'a> Striker<'a> {
-    pub fn new(rig: &'a Rig, rng: Rng) -> Self {
-        Self { rig, rng, past_sidecar: Value::Null }
+    pub fn new(rig: &'a Rig, rounds: &'a Rounds<'a>, disk: &'a SmallDisk, rng: Rng) -> Self {
+        Self { rig, rounds, disk, rng, past_sidecar: Value::Null, struck: 0, link_faults: 0 }
     }
 
     /// Strikes while the user's commands are under way, and returns when they have ended.
-    pub fn strike(&mut self, fault: Fault, user: &mut User) {
+    pub fn strike(&mut self, fault: Fault, user: &mut User, tally: &mut Tally) {
         let (rig, sshd) = (self.rig, self.rig.sshd());
-        user.begin_commands();
+        self.struck += 1;
+        let extra = format!("extra-{}", self.struck);
+        // A full disk fails a round for good, and a round's command would start the host.
+        let is_alone = matches!(fault, Fault::FullDisk | Fault::HostFromInside);
+        let _paused = is_alone.then(|| self.rounds.pause());
+        let spares_link = matches!(
+            fault,
+            Fault::KillKeeper | Fault::KillAgent | Fault::BadByte | Fault::TruncatePrivateFile | Fault::DeleteSession
+        );
+        if !is_alone {
+            user.begin_commands();
+        }
         let (ssh, sidecar) = self.live_link();
         let hosts = rig.processes_run_as(&["host"]);
-        self.let_a_moment_pass();
+        self.link_faults += usize::from(!is_alone && !spares_link);
+        if !is_alone && !spares_link && self.link_faults.is_multiple_of(AIMED_EVERY) {
+            self.rounds.wait_for_script();
+        } else {
+            self.let_a_moment_pass();
+        }
         match fault {
             Fault::CutLink => sshd.cut(),
             Fault::Outage => rig.cut_off(),
@@ -82,10 +121,23 @@ impl<'a> Striker<'a> {
             Fault::KillSidecar => kill([&sidecar]),
             Fault::KillHost => kill(&hosts),
             Fault::KillHostSshAndSidecar => kill(hosts.iter().chain([&ssh, &sidecar])),
-            Fault::KillKeeper => self.kill_in_a_session(user, Process::is_keeper_of),
-            Fault::KillAgent => self.kill_in_a_session(user, is_agent_of),
+            Fault::KillKeeper => self.kill_in_a_session(user, Process::is_keeper_of, |_, _, _| {}),
+            Fault::KillAgent => self.kill_in_a_session(user, is_agent_of, |_, _, _| {}),
+            // Those that are connected would not notice.
+            Fault::CleanSockets => {
+                damage::clean_sockets(&damage::root_of(rig, &user.sessions[0]), self.disk);
+                kill(hosts.iter().chain([&sidecar]));
+            }
+            // Nor would a keeper that runs.
+            Fault::BadByte => self.kill_in_a_session(user, Process::is_keeper_of, damage::spoil_a_byte),
+            Fault::TruncatePrivateFile => {
+                self.kill_in_a_session(user, Process::is_keeper_of, damage::truncate_private_file);
+            }
+            Fault::DeleteSession => damage::delete_a_session(rig, &extra, tally),
+            Fault::FullDisk => damage::fill_the_hosts_disk(rig, self.disk, &extra, tally),
+            Fault::HostFromInside => damage::start_the_host_from_inside(rig, &extra, tally),
         }
-        if !matches!(fault, Fault::KillKeeper | Fault::KillAgent) {
+        if !spares_link {
             self.past_sidecar = sidecar.pid.into();
         }
         user.finish_commands();
@@ -117,12 +169,18 @@ impl<'a> Striker<'a> {
         }
     }
 
-    fn kill_in_a_session(&mut self, user: &mut User, is_it: fn(&Process, &str) -> bool) {
+    fn kill_in_a_session(
+        &mut self,
+        user: &mut User,
+        is_it: fn(&Process, &str) -> bool,
+        first: fn(&Rig, &Session, &mut Rng),
+    ) {
         let processes = self.rig.processes();
         let mut targets: Vec<_> = (user.sessions.iter_mut())
             .filter_map(|session| Some((processes.iter().find(|process| is_it(process, &session.id))?, session)))
             .collect();
         let (process, session) = targets.swap_remove(self.rng.usize(..targets.len()));
+        first(self.rig, session, &mut self.rng);
         kill([process]);
         session.deaths += 1;
     }

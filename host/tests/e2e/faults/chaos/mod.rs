@@ -1,20 +1,28 @@
-//! Twenty sessions work on a box while its link and their processes are struck at random. Then what
-//! the agents heard and said is compared with what the host holds. `scripts/chaos` runs it.
+//! Twenty sessions work on a box, beside lanes, workflows and delegations, while its link, their processes and their
+//! files are struck at random. Then what the agents heard, said and did is compared with what the host holds.
+//! `scripts/chaos` runs it.
 //!
 //! The seed picks the work and the faults. The timing is the machine's, so no two runs are alike.
 
+mod damage;
 mod fault;
+mod rounds;
+mod small_disk;
 mod tally;
 mod user;
 
 use std::collections::BTreeMap;
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::time::Instant;
 
 use fastrand::Rng;
 
 use self::fault::{Fault, Striker};
+use self::rounds::{Kind, Rounds};
+use self::small_disk::SmallDisk;
 use self::tally::Tally;
 use self::user::User;
+use crate::lanes::with_repo;
 use crate::rig::Rig;
 
 const FAULTS_IN_CI: u64 = 50;
@@ -24,26 +32,45 @@ fn setting(name: &str) -> Option<u64> {
 }
 
 #[test]
-#[ignore = "needs sshd"]
+#[ignore = "needs sshd and user namespaces"]
 fn nothing_is_lost_repeated_or_orphaned() {
     let (count, seed) = (setting("DROVER_FAULTS").unwrap_or(FAULTS_IN_CI), setting("DROVER_SEED").unwrap_or(1));
     println!("scripts/chaos {count} {seed}");
-    let (rig, mut rng, began) = (Rig::on("openssh"), Rng::with_seed(seed), Instant::now());
+    let (mut rig, mut rng, began) = (with_repo(Rig::on("openssh")), Rng::with_seed(seed), Instant::now());
     let faults = Fault::deal(count as usize, &mut rng);
+    let disk = SmallDisk::mount(&mut rig, 64 + faults.len() / 4);
     let mut user = User::start(&rig, faults.len(), rng.fork());
     let mut follower = rig.spawn(&["log", &user.sessions[0].name, "--follow", "--json"]);
 
-    let (mut striker, mut struck) = (Striker::new(&rig, rng), BTreeMap::<Fault, usize>::new());
-    for (fault, number) in faults.into_iter().zip(1..) {
-        striker.strike(fault, &mut user);
-        *struck.entry(fault).or_default() += 1;
-        if number % 50 == 0 {
-            println!("{number} faults in {} s", began.elapsed().as_secs());
-        }
-    }
+    let (rounds, mut tally) = (Rounds::prepare(&rig), Tally::default());
+    let (mut striker, mut struck) = (Striker::new(&rig, &rounds, &disk, rng), BTreeMap::<Fault, usize>::new());
+    std::thread::scope(|threads| {
+        threads.spawn(|| rounds.play(&[Kind::Lane]));
+        threads.spawn(|| rounds.play(&[Kind::Workflow, Kind::Delegation]));
+        let striking = catch_unwind(AssertUnwindSafe(|| {
+            for (fault, number) in faults.into_iter().zip(1..) {
+                striker.strike(fault, &mut user, &mut tally);
+                *struck.entry(fault).or_default() += 1;
+                if number % 50 == 0 {
+                    println!("{number} faults in {} s", began.elapsed().as_secs());
+                }
+            }
+        }));
+        // The rounds would go on for ever.
+        rounds.end();
+        striking.unwrap_or_else(|panic| resume_unwind(panic));
+    });
     let has_settled = user.see_the_work_through();
 
-    let (mut tally, logs) = (Tally::default(), user.read_logs());
+    // A new sidecar clears away the lanes that were half made. A start that went unacknowledged may have made a session.
+    rig.run(&["machine", "upgrade", "box"]).ok();
+    let is_extra = |id: &&str| user.sessions.iter().all(|session| session.id != *id);
+    while let Some(id) = rig.sessions().iter().filter_map(|session| session["id"].as_str()).find(is_extra) {
+        rounds.remove(id, &["--force"]);
+    }
+    tally.add_rounds(&rig, &rounds, &damage::root_of(&rig, &user.sessions[0]));
+
+    let logs = user.read_logs();
     user.sessions.iter().zip(&logs).for_each(|(session, log)| tally.add_session(&rig, session, log));
     if tally.is_clean() {
         tally.add_follower(&logs[0], &mut follower);

@@ -1,13 +1,17 @@
 //! Counts what differs between the two ends.
 
 use std::collections::{BTreeMap, HashMap};
+use std::path::Path;
 use std::{fmt, fs};
 
 use drover_scenarios::check;
 use serde_json::Value;
 
+use super::damage;
 use super::fault::is_agent_of;
+use super::rounds::{Kind, Round, Rounds};
 use super::user::Session;
+use crate::lanes::at_home;
 use crate::rig::{Process, Rig, Running, events_in, prompts_in, text_in};
 
 #[derive(Default)]
@@ -84,7 +88,7 @@ fn turns_in_the_log(events: &[Value]) -> Vec<Turn> {
 }
 
 impl Tally {
-    fn compare(&mut self, what: &'static str, place: &str, sent: &[impl AsRef<str>], arrived: &[impl AsRef<str>]) {
+    pub fn compare(&mut self, what: &'static str, place: &str, sent: &[impl AsRef<str>], arrived: &[impl AsRef<str>]) {
         *self.compared.entry(what).or_default() += sent.len();
         let (sent, arrived) = (sent.iter().map(AsRef::as_ref), arrived.iter().map(AsRef::as_ref));
         if sent.clone().eq(arrived.clone()) {
@@ -154,7 +158,42 @@ impl Tally {
         self.compare("followed events", "the follower", &log.lines().collect::<Vec<_>>(), &printed);
     }
 
-    /// Looks twice: while the sessions are idle, and after all has been told to stop.
+    /// Call it once every session of a round has been removed.
+    pub fn add_rounds(&mut self, rig: &Rig, rounds: &Rounds, box_root: &Path) {
+        self.findings.append(&mut rounds.failures.lock().unwrap());
+        let in_base = at_home(rig, "git grep -h '' main -- work || true");
+        let effects: Vec<String> = in_base.lines().map(str::to_owned).chain(rounds.lines_of("effects")).collect();
+        for Round { kind, name, effects: wanted, outputs: [due, given] } in rounds.finished.lock().unwrap().iter() {
+            let (what, returned) = match kind {
+                Kind::Lane | Kind::Script => ("landings", None),
+                Kind::Workflow => ("workflow steps", Some("steps' outputs")),
+                Kind::Delegation => ("delegated turns", Some("children's answers")),
+            };
+            let found: Vec<_> = effects.iter().filter(|line| line.starts_with(&format!("{name}/"))).collect();
+            self.compare(what, name, wanted, &found);
+            returned.into_iter().for_each(|returned| self.compare(returned, name, due, given));
+        }
+
+        let (start, passed) = (at_home(rig, "git rev-parse 'start^{tree}'"), rounds.lines_of("passed-trees"));
+        let reflog = at_home(rig, "git log --walk-reflogs --format=%T main");
+        let trees: Vec<&str> = reflog.lines().take_while(|tree| *tree != start).collect();
+        let checked: Vec<_> = trees.iter().filter(|tree| passed.iter().any(|it| it == *tree)).collect();
+        self.compare("checked trees", "the base", &trees, &checked);
+
+        for kind in Kind::ALL {
+            for process in rig.processes_run_as(&[&kind.daemon_argument()]) {
+                self.findings.push(format!("a daemon of a {kind:?} is left"));
+                self.orphan(&process);
+            }
+        }
+        for lane in drover_system::files::names_in(&box_root.join("lanes")) {
+            self.orphans += 1;
+            self.findings.push(format!("orphan: the worktree {lane}"));
+        }
+    }
+
+    /// Looks while the sessions are idle, after half are stopped, and after the box has lost its state folder and all
+    /// has been told to stop.
     pub fn add_orphans(&mut self, rig: &Rig, sessions: &[Session]) {
         for Session { id, .. } in sessions {
             let processes = rig.processes_of(id);
@@ -166,7 +205,13 @@ impl Tally {
             };
             processes.iter().filter(|process| !is_accounted_for(process)).for_each(|process| self.orphan(process));
         }
+        for Session { id, .. } in &sessions[sessions.len() / 2..] {
+            rig.run(&["stop", id]).ok();
+            self.add_orphans_of(rig, id);
+        }
+        damage::delete(&damage::root_of(rig, &sessions[0]));
         let shutdown = rig.run(&["shutdown", "--all"]);
+        sessions.iter().for_each(|session| self.add_orphans_of(rig, &session.id));
         if shutdown.code != Some(0) {
             self.findings.push(shutdown.stderr);
         }
@@ -174,7 +219,12 @@ impl Tally {
         rig.processes().iter().filter(|process| !process.ends_in_time()).for_each(|process| self.orphan(process));
     }
 
-    fn orphan(&mut self, process: &Process) {
+    /// For a session that has been stopped.
+    pub fn add_orphans_of(&mut self, rig: &Rig, session_id: &str) {
+        rig.processes_of(session_id).iter().for_each(|process| self.orphan(process));
+    }
+
+    pub fn orphan(&mut self, process: &Process) {
         self.orphans += 1;
         self.findings.push(format!("orphan: {:?}", process.args));
     }

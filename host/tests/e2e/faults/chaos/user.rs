@@ -8,7 +8,7 @@ use serde_json::Value;
 use crate::rig::{Rig, Running};
 
 const SESSIONS: usize = 20;
-const PROMPTS_AT_A_TIME: usize = 4;
+const PROMPTS_AT_A_TIME: usize = 3;
 
 /// Outlives its turn, so that there is something to orphan. It notes which agent started it.
 const DAEMON: &str = r#"{ run = "STARTER=$PPID setsid sleep 99999 >/dev/null 2>&1 &" }"#;
@@ -61,8 +61,9 @@ impl<'a> User<'a> {
             let scenario = rig.scenario(&name, &turns.iter().map(String::as_str).collect::<Vec<_>>());
             let (wire_log, prompt) = (rig.path(&format!("{name}.wire")), format!("{name}/0"));
             let env = format!("DROVER_FAKE_LOG={}", wire_log.display());
-            let args = [&prompt, "--mode", "full", "--scenario", &scenario, "--env", &env, "--detach"];
-            let id = rig.spawn_agent("fake", &name, &args).finish().ok().stdout.trim().to_owned();
+            let args = ["run", "fake", &prompt, "--name", &name, "--on", "box", "--mode", "full", "--detach"];
+            let started = rig.run(&[&args[..], &["--scenario", &scenario, "--env", &env]].concat());
+            let id = started.ok().stdout.trim().to_owned();
             Session { id, name, wire_log, prompts: vec![prompt], answers: Vec::new(), deaths: 0 }
         };
         let sessions = (0..SESSIONS).map(&mut start).collect();
