@@ -10,7 +10,7 @@ use crate::ask::{Ask, Decision};
 use crate::broker::Call;
 use crate::content::{Block, Message, Role, StreamEvent, Usage};
 use crate::conversation::{Bookmark, Choices};
-use crate::lane::{Departure, Landing, Lane, PullRequest};
+use crate::lane::{Departure, Landing, Lane, LeftOut, PullRequest};
 use crate::{Code, Error, Extra, Millis};
 
 /// Of the note that tells an agent where it is.
@@ -279,6 +279,8 @@ pub enum System {
     /// What this turn changed on disk.
     Checkpoint {
         files: Vec<String>,
+        #[serde(flatten)]
+        left_out: LeftOut,
     },
     /// A turn's change of files was taken back, or with `redo` made again.
     Undone {
@@ -286,6 +288,8 @@ pub enum System {
         redo: bool,
         files: Vec<String>,
         command_id: String,
+        #[serde(flatten)]
+        left_out: LeftOut,
     },
     /// The lane's work has become part of its base.
     Landed(Landing),

@@ -8,6 +8,15 @@ use crate::Millis;
 /// An event names at most so many files.
 pub const MAX_LISTED_FILES: usize = 500;
 
+/// A checkpoint's budget, for the files whose content git's index doesn't have: the size of one.
+pub const MAX_CHECKPOINT_FILE_BYTES: u64 = 10 << 20;
+
+/// The size of all of them.
+pub const MAX_CHECKPOINT_BYTES: u64 = 100 << 20;
+
+/// The number of those that git doesn't track.
+pub const MAX_CHECKPOINT_UNTRACKED_FILES: usize = 5_000;
+
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Lane {
@@ -26,6 +35,39 @@ pub struct Lane {
     pub author: Option<Author>,
     /// Those that differ from the base, committed or not.
     pub files: Vec<String>,
+    /// The files in which a merge has met conflicts that are not settled yet.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub conflicts: Vec<String>,
+}
+
+/// What checkpoints don't hold, so that `diff` doesn't show it and `undo` doesn't touch it.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct LeftOut {
+    /// Files, and folders with a slash at their end, that are past the budget, can't be read, or are repositories.
+    #[serde(rename = "left_out", skip_serializing_if = "Vec::is_empty")]
+    pub names: Vec<String>,
+    /// How many more there are than `left_out` names.
+    #[serde(rename = "more_left_out", skip_serializing_if = "Option::is_none")]
+    pub more: Option<usize>,
+}
+
+impl LeftOut {
+    pub fn new(mut names: Vec<String>) -> Self {
+        let more = names.len().checked_sub(MAX_LISTED_FILES).filter(|more| *more > 0);
+        names.truncate(MAX_LISTED_FILES);
+        Self { names, more }
+    }
+
+    /// A few names and how many more there are, unless there is none.
+    pub fn name_some(&self, most: usize) -> Option<String> {
+        let named = name_some(self.names.get(..most).unwrap_or(&self.names), most);
+        match self.names.len().saturating_sub(most).saturating_add(self.more.unwrap_or(0)) {
+            _ if self.names.is_empty() => None,
+            0 => Some(named),
+            more => Some(format!("{named} and {more} more")),
+        }
+    }
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -49,12 +91,14 @@ pub struct Overlap {
     pub files: Vec<String>,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Patch {
     /// From the top of the repository.
     pub files: Vec<String>,
     /// As `git diff` writes it. Bytes that are not UTF-8 are replaced.
     pub patch: String,
+    #[serde(flatten)]
+    pub left_out: LeftOut,
 }
 
 /// A move that has begun. The session takes no work until it has ended, one way or the other.

@@ -96,7 +96,7 @@ fn run(args: &[OsString]) -> Result<()> {
 }
 
 fn block_on<T>(role: impl Future<Output = T>) -> Result<T> {
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().max_blocking_threads(4).build();
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().max_blocking_threads(6).build();
     let runtime = runtime.map_err(|cause| Error::io("start", cause))?;
     let outcome = runtime.block_on(role);
     // A thread may be stuck in a read of stdin.

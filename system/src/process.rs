@@ -89,8 +89,11 @@ pub fn raise_file_limit() {
 
 /// Collects one child that has ended, whoever started it.
 pub fn reap() -> Option<(u32, ExitStatus)> {
+    let mut awaited = crate::job::awaited();
     let (pid, status) = rustix::process::wait(WaitOptions::NOHANG).ok()??;
-    Some((pid.as_raw_nonzero().get().cast_unsigned(), ExitStatus::from_raw(status.as_raw())))
+    let (pid, status) = (pid.as_raw_nonzero().get().cast_unsigned(), ExitStatus::from_raw(status.as_raw()));
+    awaited.entry(pid).and_modify(|kept| *kept = Some(status));
+    Some((pid, status))
 }
 
 pub fn exists(pid: u32) -> bool {
@@ -248,7 +251,7 @@ impl Family {
 
     fn members(&self) -> Vec<platform::Living> {
         let own = std::process::id();
-        let mut others = platform::living();
+        let mut others = living_but_jobs();
         others.retain(|process| process.pid != own);
         let mut supervisors = Vec::new();
         if let Some(folder) = &self.supervised_in {
@@ -318,6 +321,15 @@ fn take_with_descendants(
             return taken;
         }
     }
+}
+
+/// Leaves out this process's own [jobs](crate::job) and their descendants, which the thread that runs them ends.
+fn living_but_jobs() -> Vec<platform::Living> {
+    // No job starts or is forgotten while the table is read.
+    let awaited = crate::job::awaited();
+    let mut living = platform::living();
+    take_with_descendants(&mut living, |process| awaited.contains_key(&process.pid), |_| false);
+    living
 }
 
 /// Runs `command` apart from us, and returns its output unless it fails to end within `limit`.

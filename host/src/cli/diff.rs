@@ -17,9 +17,15 @@ pub struct Args {
 
 pub async fn run(context: &mut Context, Args { session, turn, name_only }: Args) -> Exit {
     let patch = context.client.call(&Diff { session, turn }).await?;
+    let left_out = show::left_out(&patch.left_out).filter(|_| !context.json);
+    if let Some(words) = &left_out {
+        console::remark(&format!("not shown, since {words}"));
+    }
     match () {
         () if context.json => console::print_json(&patch),
-        () if patch.files.is_empty() => console::remark("no file has changed"),
+        () if patch.files.is_empty() => {
+            console::remark(if left_out.is_some() { "no other file has changed" } else { "no file has changed" });
+        }
         () if name_only => return context.done(&patch, &patch.files.join("\n")),
         () => console::print_unless_piped(&patch.patch, show::patch),
     }

@@ -1,7 +1,7 @@
 use drover_protocol::host::{Undo, Undone};
 
 use super::{Context, Exit};
-use crate::show;
+use crate::{console, show};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -17,6 +17,9 @@ pub struct Args {
 
 pub async fn run(context: &mut Context, Args { session, turn, redo }: Args) -> Exit {
     let undone = context.client.call(&Undo { session, turn, redo }).await?;
-    let Undone { of_turn, redo, files } = &undone;
+    let Undone { of_turn, redo, files, left_out } = &undone;
+    if let Some(words) = show::left_out(left_out).filter(|_| !context.json) {
+        console::remark(&format!("not touched, since {words}"));
+    }
     context.done(&undone, &show::undone(*of_turn, *redo, files))
 }

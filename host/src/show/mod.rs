@@ -11,7 +11,7 @@ pub mod workflow;
 
 use drover_protocol::Error;
 use drover_protocol::conversation::Choices;
-use drover_protocol::lane::name_some;
+use drover_protocol::lane::{LeftOut, name_some};
 use serde::Serialize;
 
 use self::style::{ACTIVE, BAD, BOLD, DIM, GOOD, PLAIN, paint};
@@ -53,6 +53,10 @@ pub fn undone(turn: u64, redo: bool, files: &[String]) -> String {
         [] => format!("no file had to change for turn {turn}"),
         _ => format!("{} turn {turn}: {}", if redo { "brought back" } else { "undid" }, name_some(files, 10)),
     }
+}
+
+pub fn left_out(left_out: &LeftOut) -> Option<String> {
+    left_out.name_some(5).map(|names| format!("left out of the checkpoints: {names}"))
 }
 
 pub fn patch(patch: &str) -> String {

@@ -127,8 +127,9 @@ impl Transcript {
             }
             System::Branched { from_session } => aside(DIM, &format!("· branched here from {from_session}")),
             System::Adopted { .. } => aside(DIM, "· adopted here"),
-            System::Checkpoint { files } if !files.is_empty() => {
-                aside(DIM, &format!("· changed {}", name_some(files, 5)))
+            System::Checkpoint { files, left_out } if !files.is_empty() => {
+                let left_out = super::left_out(left_out).map(|words| format!("; {words}")).unwrap_or_default();
+                aside(DIM, &format!("· changed {}{left_out}", name_some(files, 5)))
             }
             System::Undone { of_turn, redo, files, .. } => {
                 aside(ATTENTION, &format!("· {}", super::undone(*of_turn, *redo, files)))

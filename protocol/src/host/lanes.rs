@@ -4,6 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Caller, SessionView};
+use crate::lane::LeftOut;
 use crate::project::Project;
 use crate::sidecar::{Env, Words};
 
@@ -58,6 +59,8 @@ pub struct Undone {
     pub of_turn: u64,
     pub redo: bool,
     pub files: Vec<String>,
+    #[serde(flatten)]
+    pub left_out: LeftOut,
 }
 
 /// Commits a lane's work, and merges its base into it. Sends `progress`.

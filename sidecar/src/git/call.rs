@@ -25,6 +25,17 @@ impl Git {
         Call { git: self, verb, args: Vec::new(), input: &[], stdin: None, stdout: None }.args(args)
     }
 
+    pub(super) fn failure(&self, verb: &str, output: &Output) -> Error {
+        let said = last_words(if output.stderr.is_empty() { &output.stdout } else { &output.stderr }, &self.env);
+        Error::new(Code::GitFailed, format!("git {verb} failed in {}\n{said}", self.dir.display()))
+            .hint("mend what git names there, and try again")
+    }
+
+    /// For long work between two calls.
+    pub fn require_wanted(&self) -> Result<()> {
+        if self.cancel.is_set() { Err(stopped()) } else { Ok(()) }
+    }
+
     fn command(&self) -> Result<Command> {
         let mut command = match &self.confinement {
             Some(confinement) => confinement.command(&self.dir, &self.lent)?,
@@ -43,6 +54,10 @@ impl Git {
         command.envs([("GIT_OPTIONAL_LOCKS", "0"), ("GIT_TERMINAL_PROMPT", "0"), ("LANGUAGE", "en")]);
         Ok(command)
     }
+}
+
+fn stopped() -> Error {
+    Error::new(Code::Interrupted, "the session was stopped meanwhile")
 }
 
 impl<'a> Call<'a> {
@@ -92,8 +107,9 @@ impl<'a> Call<'a> {
         command
             .stdin(stdin.map_or_else(Stdio::piped, Stdio::from))
             .stdout(stdout.map_or_else(Stdio::piped, Stdio::from));
-        let output = match job::run(command, input, git.limit) {
+        let output = match job::run_unless(&git.cancel, command, input, git.limit) {
             Ok(Some(output)) => output,
+            Ok(None) if git.cancel.is_set() => return Err(stopped()),
             Ok(None) => {
                 let message = format!("git {verb} took more than {} s in {}", git.limit.as_secs(), git.dir.display());
                 return Err(Error::new(Code::Timeout, message));
@@ -108,9 +124,7 @@ impl<'a> Call<'a> {
         if output.status.success() || output.status.code().is_some_and(|code| also_fine.contains(&code)) {
             return Ok(output);
         }
-        let said = last_words(if output.stderr.is_empty() { &output.stdout } else { &output.stderr }, &git.env);
-        Err(Error::new(Code::GitFailed, format!("git {verb} failed in {}\n{said}", git.dir.display()))
-            .hint("mend what git names there, and try again"))
+        Err(git.failure(&verb, &output))
     }
 
     pub fn bytes(self) -> Result<Vec<u8>> {

@@ -1,30 +1,40 @@
-//! A session's checkpoints: the trees at `refs/drover/ID/TURN/before` and `after`. Being trees, they
-//! stay out of `git log --all`.
+//! A session's checkpoints: the trees at `refs/drover/ID/TURN/before` and `after`, each with its [`Notes`]. Being
+//! trees, they stay out of `git log --all`.
 
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use drover_protocol::lane::{Lane, MAX_LISTED_FILES, Patch, name_some};
-use drover_protocol::limits::MAX_LINE_BYTES;
-use drover_protocol::mask::Masker;
+use drover_protocol::lane::{Lane, LeftOut, MAX_LISTED_FILES, Patch, name_some};
 use drover_protocol::{Code, Error, Result};
-use drover_system::files::Scratch;
+use drover_system::{files, hash};
 
-use super::revert::Reverted;
+use super::notes::{Form, Notes};
+use super::quarantine::Quarantine;
+use super::revert::{Revert, Reverted};
+use super::snapshot::{Covered, Snapshot};
+use super::stat_cache::StatCache;
 use super::{Git, lossy};
-use crate::session::Worktree;
+use crate::session::{ChangedFiles, GitOutcome, GitStep, GitTask, LaneFiles};
 
-/// A keeper waits for its checkpoints, so one that takes longer is given up.
+/// A turn waits for its checkpoints, so a step of one that takes longer is given up.
 const PATIENCE: Duration = Duration::from_secs(60);
 
 /// In a lane: the base's commit that was last merged in.
 pub const LANE_BASE: &str = "refs/worktree/drover/base";
+
+/// Follows a checkpoint's name, for the ref of its notes.
+const NOTES: &str = "-notes";
 
 pub struct Checkpoints {
     /// In the folder that is covered: all of a lane, else the session's own.
     git: Git,
     session_id: String,
     cache: PathBuf,
+}
+
+struct Checkpoint {
+    tree: String,
+    notes: Notes,
 }
 
 impl Checkpoints {
@@ -41,16 +51,7 @@ impl Checkpoints {
         format!("{}{rest}", Self::prefix(&self.session_id))
     }
 
-    pub fn now(&self) -> Result<String> {
-        self.git.snapshot(&self.cache)
-    }
-
-    fn keep(&self, name: impl std::fmt::Display) -> Result<String> {
-        let tree = self.now()?;
-        self.git.for_own_refs()?.set_ref(&self.name(name), &tree).map(|()| tree)
-    }
-
-    /// Each one's name within the session, with its tree.
+    /// Each one's name within the session, with its tree; and so for their notes.
     pub fn all(&self) -> Result<Vec<(String, String)>> {
         let prefix = Self::prefix(&self.session_id);
         let listed = self.git.for_own_refs()?.text(&["for-each-ref", "--format=%(refname) %(objectname)", &prefix])?;
@@ -58,29 +59,148 @@ impl Checkpoints {
         Ok(listed.lines().filter_map(split).collect())
     }
 
+    /// Deletes them, with the objects that nothing else needs.
     pub fn forget(&self) -> Result<()> {
-        let orders: String = self.all()?.iter().map(|(name, _)| format!("delete {}\n", self.name(name))).collect();
-        self.git.for_own_refs()?.call(&["update-ref", "--stdin"]).input(orders.as_bytes()).bytes().map(drop)
-    }
-
-    fn before(&self, turn: u64) -> Result<String> {
-        self.git.resolve(&self.name(format!("{turn}/before"))).ok_or_else(|| self.missing(turn))
-    }
-
-    fn missing(&self, turn: u64) -> Error {
-        if self.is_in_repo() {
-            return Error::new(Code::Usage, format!("turn {turn} has no checkpoint"))
-                .hint("name a turn that this session has run in this repository");
-        }
-        Error::new(
-            Code::NoRepo,
-            format!("{} is in no git repository, so it has no checkpoints", self.git.dir.display()),
-        )
-        .hint("run git init there, and the turns from then on have them")
+        let git = self.git.for_own_refs()?.without_hooks().without_fetching();
+        let (names, tips): (Vec<String>, Vec<String>) = self.all()?.into_iter().unzip();
+        let orders: String = names.iter().map(|name| format!("delete {}\n", self.name(name))).collect();
+        git.call(&["update-ref", "--stdin"]).input(orders.as_bytes()).bytes()?;
+        git.give_back(&tips)
     }
 
     pub fn is_in_repo(&self) -> bool {
         self.git.dir.ancestors().any(|dir| dir.join(".git").exists())
+    }
+
+    /// For a new keeper: a killed one may have left its scratch files.
+    pub fn clear_scratch(&self) {
+        for name in files::names_in(&self.scratch()) {
+            let _ = std::fs::remove_dir_all(self.scratch().join(name));
+        }
+    }
+
+    /// The keeper's own. A sidecar may be making a diff beside it.
+    fn scratch(&self) -> PathBuf {
+        self.cache.join("scratch")
+    }
+
+    pub fn carry_out(&self, GitTask { step, lane }: &GitTask) -> GitOutcome {
+        let changed = match step {
+            GitStep::BeforeTurn(turn) => self.before_turn(*turn),
+            GitStep::AfterTurn(turn) => self.after_turn(*turn),
+            GitStep::Undo { turn, redo, command_id } => self.undo(*turn, *redo, command_id).map(Some),
+            GitStep::CountFiles => Ok(None),
+        };
+        GitOutcome { changed, lane: lane.as_ref().and_then(|lane| self.lane_files(lane).ok()) }
+    }
+
+    fn find(&self, name: &str) -> Result<Option<Checkpoint>> {
+        let id_of = |name: String| {
+            let found = self.git.call(&["rev-parse", "--quiet", "--verify", &name]).output(&[1])?.stdout;
+            Result::Ok(Some(lossy(found.trim_ascii())).filter(|id| !id.is_empty()))
+        };
+        let Some(tree) = id_of(self.name(name))? else { return Ok(None) };
+        let notes = match id_of(self.name(name) + NOTES)? {
+            Some(blob) => Notes::decode(&self.git.call(&["cat-file", "blob", &blob]).bytes()?)?,
+            None => Notes::default(),
+        };
+        Ok(Some(Checkpoint { tree, notes }))
+    }
+
+    fn require(&self, turn: u64, side: &str) -> Result<Checkpoint> {
+        if !self.is_in_repo() {
+            let message = format!("{} is in no git repository, so it has no checkpoints", self.git.dir.display());
+            return Err(
+                Error::new(Code::NoRepo, message).hint("run git init there, and the turns from then on have them")
+            );
+        }
+        self.find(&format!("{turn}/{side}"))?.ok_or_else(|| {
+            Error::new(Code::Usage, format!("turn {turn} has no checkpoint"))
+                .hint("name a turn that this session has run in this repository")
+        })
+    }
+
+    fn stat_cache(&self, form: Form) -> StatCache {
+        let cache = if form == Form::Verbatim { StatCache::load(&self.cache) } else { StatCache::default() };
+        // The user may have deleted the checkpoints, or the repository.
+        let is_held = |tree: &String| self.git.without_fetching().succeeds(&["cat-file", "-e", tree]);
+        if cache.top_tree().is_some_and(is_held) { cache } else { StatCache::default() }
+    }
+
+    /// Takes a checkpoint. `name` gets its tree.
+    fn take(&self, covered: &Covered, form: Form, name: impl FnOnce(&str) -> String) -> Result<Snapshot> {
+        let quarantine = Quarantine::new(&self.scratch())?;
+        let cache = self.stat_cache(form);
+        let snapshot = covered.snapshot(form, &cache, &quarantine)?;
+        let name = self.name(name(&snapshot.tree));
+        let notes = quarantine.write_blob(&self.git, &snapshot.notes.encode())?;
+        // The notes go first, since a tree without them is taken to leave nothing out.
+        quarantine.keep(&self.git, &[(name.clone() + NOTES, notes), (name, snapshot.tree.clone())])?;
+        if form == Form::Verbatim && snapshot.cache != cache {
+            snapshot.cache.save(&self.cache);
+        }
+        Ok(snapshot)
+    }
+
+    /// None where no checkpoints are taken.
+    fn before_turn(&self, turn: u64) -> Result<Option<ChangedFiles>> {
+        // git lists nothing in a folder that it ignores, such as a scratch folder in a home under git.
+        let is_ignored = || !self.git.dir.join(".git").exists() && self.git.succeeds(&["check-ignore", "--quiet", "."]);
+        if !self.is_in_repo() || is_ignored() {
+            return Ok(None);
+        }
+        self.take(&self.git.covered()?, Form::Verbatim, |_| format!("{turn}/before"))?;
+        Ok(Some(ChangedFiles::default()))
+    }
+
+    /// None if the turn had no checkpoint before it.
+    fn after_turn(&self, turn: u64) -> Result<Option<ChangedFiles>> {
+        let before = if self.is_in_repo() { self.find(&format!("{turn}/before"))? } else { None };
+        let Some(before) = before else { return Ok(None) };
+        let covered = self.git.covered()?;
+        let after = self.take(&covered, before.notes.form, |_| format!("{turn}/after"))?;
+        let omissions = before.notes.omissions.and(&after.notes.omissions);
+        let mut files = Vec::new();
+        if before.tree != after.tree {
+            let changed = covered.top.to_the_end().differences(&before.tree, &after.tree)?.into_keys();
+            let held = changed.filter(|name| name.starts_with(&covered.prefix) && !omissions.covers(name));
+            files.extend(held.map(|name| lossy(&name)));
+        }
+        files.extend(before.notes.omissions.changed_until(&after.notes.omissions));
+        Ok(Some(ChangedFiles { files, left_out: LeftOut::new(omissions.names()) }))
+    }
+
+    fn undo(&self, turn: u64, redo: bool, command_id: &str) -> Result<ChangedFiles> {
+        let before = self.require(turn, "before")?;
+        let after = self.require(turn, "after")?;
+        let form = before.notes.form;
+        let mut spared = before.notes.omissions.and(&after.notes.omissions);
+        let (from, to) = if redo { (before.tree, after.tree) } else { (after.tree, before.tree) };
+        let covered = self.git.covered()?;
+        // Whatever happens next, the files as they are now can be had again. A second try replaces no such copy.
+        let name = |tree: &str| format!("undo/{}", &hash::of_bytes(format!("{command_id} {tree}").as_bytes())[..16]);
+        let mut now = self.take(&covered, Form::Verbatim, name)?;
+        let quarantine = Quarantine::new(&self.scratch())?;
+        if form == Form::Committed {
+            let uncopied = now.notes.omissions;
+            let ignored = now.cache.ignored;
+            now = covered.snapshot(form, &StatCache::default(), &quarantine)?;
+            now.notes.omissions = now.notes.omissions.and(&uncopied);
+            now.cache.ignored = ignored;
+        }
+        let git = quarantine.reader(&covered.top);
+        match (Revert { git, within: &covered.prefix, now: &now, quarantine: &quarantine }).run(
+            &from,
+            &to,
+            &mut spared,
+        )? {
+            Reverted::Files(files) => Ok(ChangedFiles { files, left_out: LeftOut::new(spared.names()) }),
+            Reverted::Clashes(files) => {
+                let message = format!("these files have changed since, in the same places: {}", name_some(&files, 50));
+                Err(Error::new(Code::Conflict, message)
+                    .hint("nothing was touched; undo the later turns first, or change those files by hand"))
+            }
+        }
     }
 
     /// Where a lane parts from its base.
@@ -97,66 +217,44 @@ impl Checkpoints {
     pub fn diff(&self, turn: Option<u64>, lane: Option<&Lane>) -> Result<Patch> {
         let first = || self.all().ok()?.iter().filter_map(|(name, _)| name.strip_suffix("/before")?.parse().ok()).min();
         let old = match (turn, lane) {
-            (None, Some(lane)) => self.fork_point(lane)?,
-            _ => self.before(turn.or_else(first).unwrap_or(1))?,
+            (None, Some(lane)) => Checkpoint { tree: self.fork_point(lane)?, notes: Notes::default() },
+            _ => self.require(turn.or_else(first).unwrap_or(1), "before")?,
         };
-        let after = turn.and_then(|turn| self.git.resolve(&self.name(format!("{turn}/after"))));
-        let new = after.map_or_else(|| self.now(), Ok)?;
-        let scratch = Scratch::new(&self.cache).map_err(|cause| Error::io("write the diff", cause))?;
-        let path = scratch.path().join("patch");
-        let file = std::fs::File::create(&path).map_err(|cause| Error::io("write the diff", cause))?;
-        self.git.call(&["diff-tree", "-p", "--find-renames", &old, &new, "--", "."]).writing(file).bytes()?;
-        // Escaping can multiply the size of the reply.
-        if path.metadata().is_ok_and(|file| file.len() > MAX_LINE_BYTES as u64 / 8) {
-            return Err(Error::new(Code::TooLarge, format!("the diff is larger than {} MiB", MAX_LINE_BYTES >> 23))
-                .hint(format!("read it on that machine: git diff {old} {new}")));
-        }
-        let patch = lossy(&std::fs::read(path).map_err(|cause| Error::io("read the diff", cause))?);
-        let mut masker = Masker::default();
-        masker.learn_env(&self.git.env);
-        Ok(Patch { files: self.git.changed_files(&old, &new)?, patch: masker.mask(&patch).into_owned() })
-    }
-}
-
-impl Worktree for Checkpoints {
-    fn before_turn(&self, turn: u64) -> Result<()> {
-        // git adds nothing in a folder that it ignores, such as a scratch folder in a home under git.
-        let is_ignored = || !self.git.dir.join(".git").exists() && self.git.succeeds(&["check-ignore", "--quiet", "."]);
-        if !self.is_in_repo() || is_ignored() {
-            return Ok(());
-        }
-        self.keep(format!("{turn}/before")).map(drop)
-    }
-
-    fn after_turn(&self, turn: u64) -> Result<Option<Vec<String>>> {
-        let Some(before) = self.is_in_repo().then(|| self.before(turn).ok()).flatten() else { return Ok(None) };
-        let after = self.keep(format!("{turn}/after"))?;
-        Ok(Some(if before == after { Vec::new() } else { self.git.changed_files(&before, &after)? }))
-    }
-
-    fn undo(&self, turn: u64, redo: bool, command_id: &str) -> Result<Vec<String>> {
-        let before = self.before(turn)?;
-        let after = self.git.resolve(&self.name(format!("{turn}/after"))).ok_or_else(|| self.missing(turn))?;
-        let (from, to) = if redo { (before, after) } else { (after, before) };
-        let scratch = Scratch::new(&self.cache).map_err(|cause| Error::io("undo the turn", cause))?;
-        let top = self.git.at(self.git.text(&["rev-parse", "--show-toplevel"])?);
-        top.require_held(&top.dir)?;
-        let covered = self.git.dir.strip_prefix(&top.dir).unwrap_or(Path::new(""));
-        // Whatever happens next, the files as they are now can be had again.
-        let now = self.keep(format!("undo/{}", &drover_system::hash::of_bytes(command_id.as_bytes())[..16]))?;
-        match top.revert(&from, &to, &now, covered, scratch.path())? {
-            Reverted::Files(files) => Ok(files),
-            Reverted::Clashes(files) => {
-                let message = format!("these files have changed since, in the same places: {}", name_some(&files, 50));
-                Err(Error::new(Code::Conflict, message)
-                    .hint("nothing was touched; undo the later turns first, or change those files by hand"))
+        let form = old.notes.form;
+        let covered = self.git.covered()?;
+        let quarantine = Quarantine::new(&self.cache)?;
+        let (new, by_hand) = match turn.map_or(Ok(None), |turn| self.find(&format!("{turn}/after")))? {
+            Some(after) => {
+                let by_hand = format!("git diff {} {}", old.tree, after.tree);
+                (after, by_hand)
             }
-        }
+            None => {
+                let Snapshot { tree, notes, .. } = covered.snapshot(form, &self.stat_cache(form), &quarantine)?;
+                (Checkpoint { tree, notes }, format!("git diff {}", old.tree))
+            }
+        };
+        let notes = Notes { form, omissions: old.notes.omissions.and(&new.notes.omissions) };
+        covered.patch(&old.tree, &new.tree, &notes, &quarantine).map_err(|error| match error.code {
+            Code::TooLarge => error.hint(format!("read it on that machine: {by_hand}")),
+            _ => error,
+        })
     }
 
-    fn lane_files(&self, lane: &Lane) -> Result<Vec<String>> {
-        let mut files = self.git.changed_files(&self.fork_point(lane)?, &self.now()?)?;
-        files.truncate(MAX_LISTED_FILES);
-        Ok(files)
+    /// It reads only the changed files that the base has too, and stores none.
+    pub fn lane_files(&self, lane: &Lane) -> Result<LaneFiles> {
+        let base = self.git.entries_of(&self.fork_point(lane)?)?;
+        let covered = self.git.covered()?;
+        let mut now = covered.draft(Form::Committed, &StatCache::default())?;
+        let new = now.unread.extract_if(.., |name, _| !base.contains_key(name));
+        let mut names: Vec<_> = new.map(|(name, _)| name).collect();
+        covered.read(&mut now, &Quarantine::new(&self.scratch())?)?;
+        let changed = now.entries.iter().filter(|(name, entry)| base.get(*name) != Some(entry));
+        let gone = base.iter().filter(|(name, _)| !now.entries.contains_key(*name));
+        names.extend(changed.chain(gone).map(|(name, _)| name.clone()).filter(|name| !now.omissions.covers(name)));
+        names.sort();
+        let files = names.iter().map(|name| lossy(name)).chain(now.omissions.names()).take(MAX_LISTED_FILES).collect();
+        let mut conflicts = self.git.unsettled_files(&self.scratch())?;
+        conflicts.truncate(MAX_LISTED_FILES);
+        Ok(LaneFiles { files, conflicts })
     }
 }

@@ -43,7 +43,10 @@ impl Git {
         let outgoing = confinement.outgoing();
         outgoing.prepare().map_err(failed)?;
         let _lock = files::lock(&outgoing.0.join("lock")).map_err(failed)?;
-        let exchange = Exchange { inside: self.at(confinement.folder()), confinement, shared, outgoing };
+        // The caller's git may be set to another folder of objects.
+        let inside =
+            Self { env: Self::new("", &confinement.env).env, lent: Vec::new(), ..self.at(confinement.folder()) };
+        let exchange = Exchange { inside, confinement, shared, outgoing };
         let branches = Folder::open(&exchange.outgoing.branches()).map_err(failed)?;
         // A branch is written after its objects, so it is read before them.
         let tips = tips_in(&branches);
@@ -61,7 +64,7 @@ struct Exchange<'a> {
 
 impl Exchange<'_> {
     fn outside(&self) -> Result<Git> {
-        self.confinement.outside(&self.shared)
+        Ok(self.confinement.outside(&self.shared)?.cancelled_by(&self.inside.cancel))
     }
 
     /// They go as packs, so that git works out each id anew and no object can pose as another.

@@ -1,17 +1,27 @@
 //! Work on repositories, through the `git` program. Everything here blocks.
 
+mod budget;
 mod call;
 pub mod checkpoints;
 mod confined;
+mod conflicts;
+mod conversion;
 mod exchange;
+mod give_back;
 mod nested;
+mod notes;
 pub mod pack;
+mod patch;
+pub mod quarantine;
 mod revert;
+mod scan;
 mod snapshot;
+mod stat_cache;
 pub mod submodules;
 pub mod survey;
 #[cfg(test)]
 mod tests;
+mod tree;
 mod unseen;
 
 use std::ffi::OsStr;
@@ -23,6 +33,7 @@ use drover_protocol::lane::Author;
 use drover_protocol::mask::Masker;
 use drover_protocol::sidecar::Env;
 use drover_protocol::{Code, Error, Result};
+use drover_system::job::Cancel;
 use drover_system::process::SESSION_MARKER;
 
 pub use self::confined::Confinement;
@@ -40,6 +51,7 @@ pub struct Git {
     pub dir: PathBuf,
     pub env: Env,
     limit: Duration,
+    cancel: Cancel,
     program: PathBuf,
     has_hooks: bool,
     confinement: Option<Arc<Confinement>>,
@@ -55,6 +67,7 @@ impl Git {
             dir: dir.into(),
             env,
             limit: PATIENCE,
+            cancel: Cancel::default(),
             program: "git".into(),
             has_hooks: true,
             confinement: None,
@@ -72,6 +85,17 @@ impl Git {
 
     pub fn is_confined(&self) -> bool {
         self.confinement.is_some()
+    }
+
+    /// Once `cancel` is set, the running call is ended and every later one fails.
+    #[must_use]
+    pub fn cancelled_by(&self, cancel: &Cancel) -> Self {
+        Self { cancel: cancel.clone(), ..self.clone() }
+    }
+
+    /// For steps that must not be left half done.
+    fn to_the_end(&self) -> Self {
+        self.cancelled_by(&Cancel::default())
     }
 
     /// For a repository whose files a sandboxed agent has written, which may hold the hooks.
@@ -97,15 +121,21 @@ impl Git {
     /// `index` is in a scratch folder.
     #[must_use]
     pub fn with_index(&self, index: &Path) -> Self {
-        let mut git = self.with("GIT_INDEX_FILE", index);
-        git.lent.extend(index.parent().map(|folder| (folder.to_owned(), Access::Write)));
+        self.with("GIT_INDEX_FILE", index).writing_in(index.parent().unwrap_or(index))
+    }
+
+    /// Lets a confined git write in this scratch folder too.
+    fn writing_in(&self, folder: &Path) -> Self {
+        let mut git = self.clone();
+        git.lent.push((folder.to_owned(), Access::Write));
         git
     }
 
     /// Git where the refs under `refs/drover/` can be written. A sandbox only reads a repository that it shares.
     fn for_own_refs(&self) -> Result<Self> {
         let outside = self.confinement.as_ref().and_then(|it| Some(it.outside(&it.shared()?)));
-        outside.unwrap_or_else(|| Ok(self.clone()))
+        let Some(outside) = outside else { return Ok(self.clone()) };
+        Ok(Self { limit: self.limit, ..outside?.cancelled_by(&self.cancel) })
     }
 
     /// Refuses a path that a sandboxed agent has made lead elsewhere, before drover itself opens it.
@@ -205,6 +235,28 @@ pub fn last_words(output: &[u8], env: &Env) -> String {
 /// The fields of output that `-z` has ended with NULs.
 pub fn fields(output: &[u8]) -> impl Iterator<Item = &[u8]> {
     output.split(|&byte| byte == 0).filter(|field| !field.is_empty())
+}
+
+/// Input for `-z`.
+fn nul_ended<'a>(names: impl IntoIterator<Item = &'a [u8]>) -> Vec<u8> {
+    names.into_iter().flat_map(|name| [name, b"\0"]).collect::<Vec<_>>().concat()
+}
+
+/// Input of one id or name a line.
+fn lines<T: AsRef<str>>(words: impl IntoIterator<Item = T>) -> Vec<u8> {
+    words.into_iter().fold(String::new(), |text, word| text + word.as_ref() + "\n").into_bytes()
+}
+
+/// A path as git reads it from a line or a list, whatever bytes it has.
+fn quoted(path: &[u8]) -> String {
+    let mut text = String::from('"');
+    for &byte in path {
+        match byte {
+            b' '..=b'~' if byte != b'"' && byte != b'\\' => text.push(byte.into()),
+            _ => text += &format!("\\{byte:03o}"),
+        }
+    }
+    text + "\""
 }
 
 pub fn lossy(bytes: &[u8]) -> String {

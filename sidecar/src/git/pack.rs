@@ -1,17 +1,20 @@
 //! Objects on their way to another repository, as files in a folder.
 
 use std::fs::{self, File};
-use std::io::Write;
+use std::io::{ErrorKind, Write};
 use std::path::Path;
 
 use drover_protocol::{Error, Result, json};
 use serde::{Deserialize, Serialize};
 
+use super::quarantine::Quarantine;
 use super::submodules::SHELF;
 use super::{Git, object_id};
 
 /// With so many of its commits named, a repository is sent little that it has.
 const NAMED_COMMITS: &str = "1000";
+
+const SNAPSHOTS: &str = "snapshots";
 
 #[derive(Default, Serialize, Deserialize)]
 struct Contents {
@@ -30,9 +33,48 @@ impl Git {
 
     /// Packs `objects` and the submodules of the first, without what lies behind the commits in `except`.
     pub fn pack(&self, objects: &[String], except: &[String], folder: &Path) -> Result<()> {
+        self.pack_with_submodules_of(objects.first(), objects, except, folder)
+    }
+
+    /// Also packs `snapshots`, and the submodules of the first. They go apart, so that the other repository can give
+    /// them back later. The first of `objects` must be a commit.
+    pub fn pack_with_snapshots(
+        &self,
+        objects: &[String],
+        snapshots: &[String],
+        except: &[String],
+        folder: &Path,
+    ) -> Result<()> {
+        self.pack_with_submodules_of(snapshots.first(), objects, except, folder)?;
+        let wanted = snapshots.iter().map(|id| object_id(id).map(str::to_owned));
+        let sent = objects.iter().take(1).map(|commit| Ok(format!("^{}^{{tree}}", object_id(commit)?)));
+        let revisions = super::lines(wanted.chain(sent).collect::<Result<Vec<_>>>()?);
+        let file = File::create(folder.join(SNAPSHOTS)).map_err(|cause| Error::io("pack the checkpoints", cause))?;
+        self.call(&["pack-objects", "--revs", "--stdout", "--quiet"]).input(&revisions).writing(file).bytes().map(drop)
+    }
+
+    /// Follows [`Self::unpack`], and points these refs at the snapshots.
+    pub fn unpack_snapshots(&self, folder: &Path, refs: &[(String, String)]) -> Result<()> {
+        let quarantine = Quarantine::new(folder)?;
+        match File::open(folder.join(SNAPSHOTS)) {
+            Ok(pack) => quarantine.unpack(self, pack)?,
+            // An earlier drover packed them with the commits.
+            Err(cause) if cause.kind() == ErrorKind::NotFound => {}
+            Err(cause) => return Err(Error::io("unpack the checkpoints", cause)),
+        }
+        quarantine.keep(self, refs)
+    }
+
+    fn pack_with_submodules_of(
+        &self,
+        tree: Option<&String>,
+        objects: &[String],
+        except: &[String],
+        folder: &Path,
+    ) -> Result<()> {
         let mut contents = Contents::default();
         self.pack_into(objects, except, &folder.join("pack"), &mut contents)?;
-        for (holder, commit) in objects.first().map_or(Ok(Vec::new()), |tree| self.submodule_commits(tree))? {
+        for (holder, commit) in tree.map_or(Ok(Vec::new()), |tree| self.submodule_commits(tree))? {
             let file = folder.join(format!("pack-{}", contents.submodules.len()));
             holder.pack_into(std::slice::from_ref(&commit), except, &file, &mut contents)?;
             contents.submodules.push(commit);

@@ -9,15 +9,11 @@ use std::path::{Path, PathBuf};
 
 use drover_protocol::{Error, Result};
 
-use super::{Git, fields, lossy, path};
-
-const SUBMODULE: &str = "160000";
-
-#[derive(Debug, Clone, PartialEq, Eq)]
-struct Entry {
-    mode: String,
-    id: String,
-}
+use super::notes::{Form, Omissions, Reason};
+use super::quarantine::Quarantine;
+use super::snapshot::Snapshot;
+use super::tree::{Entries, Entry, FILE, PROGRAM, SUBMODULE};
+use super::{Git, fields, path};
 
 /// A path's entry, if the tree has one.
 type Side = Option<Entry>;
@@ -30,21 +26,46 @@ pub enum Reverted {
     Clashes(Vec<String>),
 }
 
-impl Git {
-    /// Changes the files `within` a folder from the tree `from` to the tree `to`. `now` is a snapshot of them, and
-    /// this must be the top of the worktree.
-    pub(super) fn revert(&self, from: &str, to: &str, now: &str, within: &Path, scratch: &Path) -> Result<Reverted> {
-        let (mut plan, mut clashes, mut since) = (Plan::new(), Vec::new(), self.differences(from, now)?);
-        for (file, (old, new)) in self.differences(from, to)?.into_iter().filter(|(file, _)| file.starts_with(within)) {
-            let current = since.remove(&file).map_or_else(|| old.clone(), |(_, current)| current);
+pub struct Revert<'a> {
+    /// At the top of the worktree, and with the quarantine's objects.
+    pub git: Git,
+    /// No file outside this folder changes.
+    pub within: &'a [u8],
+    /// The files as they are, in the form of the two trees.
+    pub now: &'a Snapshot,
+    pub quarantine: &'a Quarantine,
+}
+
+impl Revert<'_> {
+    /// Changes the files from the tree `from` to the tree `to`, but for those in `spared`. It adds there the files
+    /// that would change, and of which no copy could be kept.
+    pub fn run(mut self, from: &str, to: &str, spared: &mut Omissions) -> Result<Reverted> {
+        let mut plan = Plan::new();
+        let mut clashes = Vec::new();
+        let mut since = self.git.differences(from, &self.now.tree)?;
+        for (name, (old, new)) in self.git.differences(from, to)? {
+            if !name.starts_with(self.within) || spared.covers(&name) {
+                continue;
+            }
+            if self.now.notes.omissions.covers(&name) {
+                spared.add(
+                    &name,
+                    if self.now.cache.ignored.contains(&name) { Reason::Ignored } else { Reason::Unfit },
+                    0,
+                );
+                continue;
+            }
+            let current = since.remove(&name).map_or_else(|| old.clone(), |(_, current)| current);
             if current == new || [&old, &new, &current].into_iter().flatten().any(|entry| entry.mode == SUBMODULE) {
                 continue;
             }
-            match if current == old { Some(new) } else { self.merge(&old, &current, &new, scratch)?.map(Some) } {
+            let file = path(&name).to_owned();
+            match if current == old { Some(new) } else { self.merge(&name, &old, &current, &new)?.map(Some) } {
                 // It is on disk but out of the snapshot's sight, as an ignored file is.
                 Some(Some(wanted)) if current.is_none() && self.is_file(&file) => {
-                    let found = self.call(&["hash-object", "--"]).arg(&file).text().ok();
-                    if found != Some(wanted.id) {
+                    let is_regular = self.git.dir.join(&file).is_file();
+                    let writer = self.quarantine.writer(&self.git);
+                    if !is_regular || writer.hash_files(&[name], self.now.notes.form)? != [Some(wanted.id)] {
                         clashes.push(file);
                     }
                 }
@@ -54,59 +75,72 @@ impl Git {
         }
         let written = plan.iter().filter(|(_, wanted)| wanted.is_some()).map(|(file, _)| file);
         clashes.extend(written.filter(|file| self.is_in_the_way(file, &plan)).cloned());
+        self.git.require_wanted()?;
         if !clashes.is_empty() {
             return Ok(Reverted::Clashes(names(clashes.iter())));
         }
+        self.git = self.git.to_the_end();
         let rules: Plan = plan.extract_if(.., |file, _| file.ends_with(".gitignore")).collect();
         let (new_rules, old_rules): (Plan, Plan) = rules.into_iter().partition(|(file, _)| !self.has_parent(file));
-        self.apply(&old_rules, within, scratch)?;
+        self.apply(&old_rules)?;
         self.spare_ignored(&mut plan)?;
         plan.extend(new_rules);
-        self.apply(&plan, within, scratch)?;
+        self.apply(&plan)?;
         plan.extend(old_rules);
         Ok(Reverted::Files(names(plan.keys())))
     }
 
-    fn differences(&self, old: &str, new: &str) -> Result<BTreeMap<PathBuf, (Side, Side)>> {
-        let raw = self.call(&["diff-tree", "-r", "-z", "--no-renames", old, new]).bytes()?;
-        let (mut fields, mut found) = (fields(&raw), BTreeMap::new());
-        while let (Some(line), Some(file)) = (fields.next().map(lossy), fields.next()) {
-            if let [old_mode, new_mode, old_id, new_id, _] =
-                line.trim_start_matches(':').split(' ').collect::<Vec<_>>()[..]
-            {
-                let side =
-                    |mode: &str, id: &str| (mode != "000000").then(|| Entry { mode: mode.into(), id: id.into() });
-                found.insert(path(file).to_owned(), (side(old_mode, old_id), side(new_mode, new_id)));
-            }
-        }
-        Ok(found)
-    }
-
     /// Both changes to a file, where they don't meet.
-    fn merge(&self, old: &Side, ours: &Side, theirs: &Side, scratch: &Path) -> Result<Option<Entry>> {
+    fn merge(&self, name: &[u8], old: &Side, ours: &Side, theirs: &Side) -> Result<Option<Entry>> {
         let (Some(old), Some(ours), Some(theirs)) = (old, ours, theirs) else { return Ok(None) };
-        if [old, ours, theirs].iter().any(|entry| !entry.mode.starts_with("100")) {
+        if ![old, ours, theirs].into_iter().all(Entry::is_regular) {
             return Ok(None);
         }
-        let mode = if ours.mode == old.mode { &theirs.mode } else { &ours.mode }.clone();
+        let mode = if ours.mode == old.mode { theirs.mode } else { ours.mode };
         if ours.id == old.id || theirs.id == old.id {
             return Ok(Some(Entry { mode, id: if ours.id == old.id { &theirs.id } else { &ours.id }.clone() }));
         }
-        let merger = self.seeing(scratch);
+        let ids = [ours, old, theirs].map(|entry| entry.id.clone());
+        let merged = match self.merge_blobs(&ids)? {
+            None if self.now.notes.form == Form::Verbatim => self.merge_converted(name, &ids).unwrap_or_default(),
+            merged => merged,
+        };
+        Ok(merged.map(|id| Entry { mode, id }))
+    }
+
+    /// Takes ours, the old one and theirs.
+    fn merge_blobs(&self, ids: &[String]) -> Result<Option<String>> {
+        let scratch = self.quarantine.folder()?;
+        let merger = self.git.seeing(&scratch);
         let mut merging = merger.call(&["merge-file", "--stdout", "--quiet"]);
-        for entry in [ours, old, theirs] {
-            let copy = scratch.join(&entry.id);
+        for id in ids {
+            let copy = scratch.join(id);
             let file = fs::File::create(&copy).map_err(|cause| Error::io("merge a file", cause))?;
-            self.call(&["cat-file", "blob", &entry.id]).writing(file).bytes()?;
+            self.git.call(&["cat-file", "blob", id]).writing(file).bytes()?;
             merging = merging.arg(copy);
         }
         let Ok(merged) = merging.bytes() else { return Ok(None) };
-        Ok(Some(Entry { mode, id: self.call(&["hash-object", "-w", "--stdin"]).input(&merged).text()? }))
+        self.quarantine.write_blob(&self.git, &merged).map(Some)
+    }
+
+    /// A file in UTF-16, say, has lines only once git has converted it. That must lose none of its bytes.
+    fn merge_converted(&self, name: &[u8], ids: &[String]) -> Result<Option<String>> {
+        let mut cleaned = Vec::new();
+        for id in ids {
+            let content = self.git.call(&["cat-file", "blob", id]).bytes()?;
+            let clean = self.git.clean(name, &content, self.quarantine)?;
+            if self.git.smudge(name, &clean)? != content {
+                return Ok(None);
+            }
+            cleaned.push(clean);
+        }
+        let Some(merged) = self.merge_blobs(&cleaned)? else { return Ok(None) };
+        self.quarantine.write_blob(&self.git, &self.git.smudge(name, &merged)?).map(Some)
     }
 
     /// Anything but a folder.
     fn is_file(&self, file: &Path) -> bool {
-        self.dir.join(file).symlink_metadata().is_ok_and(|found| !found.is_dir())
+        self.git.dir.join(file).symlink_metadata().is_ok_and(|found| !found.is_dir())
     }
 
     fn has_parent(&self, file: &Path) -> bool {
@@ -121,7 +155,7 @@ impl Git {
         }
         let mut folders: Vec<PathBuf> = (!self.is_file(file)).then(|| file.to_owned()).into_iter().collect();
         while let Some(folder) = folders.pop() {
-            for entry in fs::read_dir(self.dir.join(&folder)).into_iter().flatten().flatten() {
+            for entry in fs::read_dir(self.git.dir.join(&folder)).into_iter().flatten().flatten() {
                 match folder.join(entry.file_name()) {
                     below if !self.is_file(&below) => folders.push(below),
                     below if stays(&below) => return true,
@@ -137,38 +171,35 @@ impl Git {
         let doomed = plan.iter().filter(|(file, _)| self.has_parent(file) && self.is_file(file));
         let listed: Vec<u8> =
             doomed.flat_map(|(file, _)| [b"./", file.as_os_str().as_bytes(), b"\0"].concat()).collect();
-        let ignored = self.call(&["check-ignore", "-z", "--stdin"]).input(&listed).output(&[1])?.stdout;
+        let ignored = self.git.call(&["check-ignore", "-z", "--stdin"]).input(&listed).output(&[1])?.stdout;
         let ignored: HashSet<&Path> =
             fields(&ignored).map(|file| path(file.strip_prefix(b"./").unwrap_or(file))).collect();
         plan.retain(|file, _| !ignored.contains(file.as_path()));
         Ok(())
     }
 
-    fn apply(&self, plan: &Plan, within: &Path, scratch: &Path) -> Result<()> {
+    fn apply(&self, plan: &Plan) -> Result<()> {
         for (file, _) in plan.iter().filter(|(_, wanted)| wanted.is_none()) {
-            self.dir.join(file).parent().map_or(Ok(()), |folder| self.require_held(folder))?;
-            fs::remove_file(self.dir.join(file))
+            self.git.dir.join(file).parent().map_or(Ok(()), |folder| self.git.require_held(folder))?;
+            fs::remove_file(self.git.dir.join(file))
                 .map_err(|cause| Error::io(format!("remove {}", file.display()), cause))?;
-            let mut parents = file.ancestors().skip(1).take_while(|&parent| parent != within);
-            let _ = parents.try_for_each(|parent| fs::remove_dir(self.dir.join(parent)));
+            let mut parents = file.ancestors().skip(1).take_while(|&parent| parent != path(self.within));
+            let _ = parents.try_for_each(|parent| fs::remove_dir(self.git.dir.join(parent)));
         }
-        let (mut listed, mut permissions) = (Vec::new(), Vec::new());
-        for (file, Entry { mode, id }) in plan.iter().filter_map(|(file, wanted)| Some((file, wanted.as_ref()?))) {
-            listed.extend([format!("{mode} {id}\t").as_bytes(), file.as_os_str().as_bytes(), b"\0"].concat());
+        let mut written = Entries::new();
+        let mut permissions = Vec::new();
+        for (file, entry) in plan.iter().filter_map(|(file, wanted)| Some((file, wanted.as_ref()?))) {
+            written.insert(file.as_os_str().as_bytes().to_vec(), entry.clone());
             // git knows only whether a file is executable, and would open a private one to all.
-            let found = self.dir.join(file).symlink_metadata().ok().filter(fs::Metadata::is_file);
-            let fits = |found: &fs::Permissions| *mode == if found.mode() & 0o100 == 0 { "100644" } else { "100755" };
+            let found = self.git.dir.join(file).symlink_metadata().ok().filter(fs::Metadata::is_file);
+            let fits = |found: &fs::Permissions| entry.mode == if found.mode() & 0o100 == 0 { FILE } else { PROGRAM };
             permissions.extend(found.map(|found| found.permissions()).filter(fits).map(|found| (file, found)));
         }
-        if listed.is_empty() {
-            return Ok(());
-        }
-        let git = self.with_index(&scratch.join(drover_system::clock::new_id()));
-        git.call(&["-c", "core.hooksPath=/dev/null", "update-index", "-z", "--index-info"]).input(&listed).bytes()?;
-        git.run(&["checkout-index", "--all", "--force"])?;
-        for (file, found) in permissions.into_iter().filter(|(file, _)| self.require_held(&self.dir.join(file)).is_ok())
+        self.git.check_out(&written, self.now.notes.form, &self.git.dir, self.quarantine)?;
+        for (file, found) in
+            permissions.into_iter().filter(|(file, _)| self.git.require_held(&self.git.dir.join(file)).is_ok())
         {
-            let _ = fs::set_permissions(self.dir.join(file), found);
+            let _ = fs::set_permissions(self.git.dir.join(file), found);
         }
         Ok(())
     }

@@ -11,7 +11,7 @@ use proptest::prelude::*;
 
 use super::checkpoints::Checkpoints;
 use super::{Git, path};
-use crate::session::Worktree;
+use crate::session::{ChangedFiles, GitStep, GitTask};
 
 /// Some stand in each other's way, and `.gitignore` may hide or show `secret`.
 const PATHS: [&[u8]; 7] = [b"a", b"d", b"d/in", b"-odd \"name\"\n\xff*", b"secret", b".gitignore", b"d/e/deep"];
@@ -91,6 +91,10 @@ fn lines_with(files: &BTreeMap<PathBuf, Vec<u8>>, part: &str) -> Vec<(PathBuf, V
         .collect()
 }
 
+fn run(checkpoints: &Checkpoints, step: GitStep) -> drover_protocol::Result<ChangedFiles> {
+    checkpoints.carry_out(&GitTask { step, lane: None }).changed.map(Option::unwrap)
+}
+
 proptest! {
     #![proptest_config(ProptestConfig {
         cases: std::env::var("DROVER_TEST_CASES").map_or(60, |cases| cases.parse().unwrap()),
@@ -112,16 +116,17 @@ proptest! {
             match step {
                 Step::User(edit) => apply(&root, edit, &format!("user {at}")),
                 Step::Turn(edits) => {
-                    checkpoints.before_turn(turns.len() as u64).unwrap();
+                    run(&checkpoints, GitStep::BeforeTurn(turns.len() as u64)).unwrap();
                     edits.iter().enumerate().for_each(|(nth, edit)| apply(&root, edit, &format!("agent {at} {nth}")));
-                    checkpoints.after_turn(turns.len() as u64).unwrap().unwrap();
+                    run(&checkpoints, GitStep::AfterTurn(turns.len() as u64)).unwrap();
                     turns.push((before, contents(&root), false));
                 }
                 Step::Undo(_) if turns.is_empty() => {}
                 Step::Undo(nth) => {
                     let turn = nth % turns.len();
                     let (turn_before, turn_after, is_undone) = &mut turns[turn];
-                    let (outcome, after) = (checkpoints.undo(turn as u64, *is_undone, &at.to_string()), contents(&root));
+                    let outcome = run(&checkpoints, GitStep::Undo { turn: turn as u64, redo: *is_undone, command_id: at.to_string() });
+                    let after = contents(&root);
                     let (from, to) = if *is_undone { (&*turn_before, &*turn_after) } else { (&*turn_after, &*turn_before) };
                     let hides = [from, to, &before].iter().any(|files| files.contains_key(&root.join(".gitignore")));
                     if let Err(error) = outcome {

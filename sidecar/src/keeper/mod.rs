@@ -4,6 +4,7 @@
 mod agent_process;
 mod clients;
 mod disk;
+mod git_worker;
 mod listing;
 mod lock;
 mod memory;
@@ -28,8 +29,8 @@ use tokio::task::JoinSet;
 use self::agent_process::{AgentProcess, Happening};
 use self::clients::Clients;
 use self::disk::Disk;
+use self::git_worker::{AfterExchange, GitNews, GitWorker};
 use self::shims::Shims;
-use crate::git::checkpoints::Checkpoints;
 use crate::git::{Confinement, Git};
 use crate::machine::{accounts, detect};
 use crate::session::{Broker, Client, Effect, Session, Surroundings};
@@ -66,7 +67,9 @@ struct Keeper {
     /// The session's own processes, on a socket that takes no other command.
     callers: Clients,
     shims: Shims,
-    git: Git,
+    git: GitWorker,
+    /// Replies to the agent's processes. They wait for the checkpoint before a turn that the agent began by itself.
+    held_replies: Vec<(Client, Reply)>,
     exchange_due: Option<Millis>,
     /// The last exchange failed, and the user has been told.
     is_exchange_failing: bool,
@@ -106,17 +109,17 @@ impl Keeper {
         let lane = stored.ledger.summary.lane.as_ref();
         let confinement = Confinement::of(&stored.config, lane, &files.dir, &identity::env());
         let git = Git::new(lane.map_or(&stored.ledger.summary.dir, |lane| &lane.root), &env).confined(confinement);
-        let checkpoints = Checkpoints::new(&files.id, &files.dir, &git);
+        let git = GitWorker::new(&git, &files);
         let shims = Shims::new(files.dir.join("shims"), program.clone());
         let surroundings = Surroundings {
             inherited_env: identity::env(),
             attachments_dir: files.dir.join("attachments"),
             read_config: detect::read_config,
             random: Box::new(clock::random),
-            worktree: Some(Box::new(checkpoints)),
+            worktree: None,
             broker: Some(Broker { program, socket, shims: shims.dir.to_string_lossy().into_owned() }),
         };
-        let session = Session::open(stored, surroundings, clock::now());
+        let session = Session::open_with_git(stored, surroundings, clock::now());
         let backlog = VecDeque::new();
         Ok(Some(Self {
             files,
@@ -126,6 +129,7 @@ impl Keeper {
             callers,
             shims,
             git,
+            held_replies: Vec::new(),
             exchange_due: None,
             is_exchange_failing: false,
             agent: None,
@@ -152,18 +156,15 @@ impl Keeper {
             }
             let retry = self.stall.as_ref().map(|(_, retry_at)| *retry_at);
             self.plan_exchange();
-            let due = retry
-                .or([self.session.deadline(), self.disk.sync_due(), self.exchange_due].into_iter().flatten().min());
+            let dues = [self.session.deadline(), self.disk.sync_due(), self.exchange_due, self.git.give_up_at];
+            let due = retry.or(dues.into_iter().flatten().min());
             tokio::select! {
                 (client, request) = self.clients.next_request() => request.iter().for_each(|request| self.command(client, request)),
-                (caller, request) = self.callers.next_request(), if retry.is_none() => match request {
-                    Some(request) => {
-                        // The call may be about a commit that the agent has just made.
-                        self.exchange();
-                        self.session.call(clock::now(), caller, &request);
-                    }
-                    None => self.session.caller_left(clock::now(), caller),
-                },
+                (caller, request) = self.callers.next_request(), if retry.is_none() => {
+                    // The call may be about a commit that the agent has just made.
+                    self.exchange(request.map_or(AfterExchange::CallerLeft(caller), |it| AfterExchange::Call(caller, it)));
+                }
+                news = self.git.next() => self.git_news(news),
                 Some(happening) = maybe(self.agent.as_mut().map(|agent| agent.next(retry.is_none()))) => self.agent_news(happening),
                 Some(Ok(listed)) = self.listings.join_next() => self.session.conversations_listed(clock::now(), listed),
                 _ = self.children.recv() => self.reap(),
@@ -182,12 +183,12 @@ impl Keeper {
 
     fn may_leave(&mut self, is_awaited: bool) -> bool {
         if self.is_doomed {
-            return self.processes_are_gone();
+            return self.processes_are_gone() && self.git.is_idle();
         }
         if self.stall.is_some() {
             return false;
         }
-        let is_done = self.session.is_at_rest() && !is_awaited;
+        let is_done = self.session.is_at_rest() && self.git.is_idle() && !is_awaited;
         let summary = self.session.summary();
         if is_done || (!summary.in_turn && self.disk.wants_snapshot(summary.queue.is_empty())) {
             self.disk.snapshot(self.session.stored());
@@ -200,11 +201,13 @@ impl Keeper {
         match (&self.stall, request.command.as_str()) {
             (_, Remove::NAME) => {
                 self.is_doomed = true;
+                self.git.cancel_all();
                 self.agent.iter_mut().for_each(AgentProcess::sweep);
                 self.clients.reply(client, Reply::new(&request.id, Ok(Done {})));
             }
             _ if self.is_doomed => self.clients.reply(client, refusal(self.files.unknown())),
             (_, Stop::NAME) => {
+                self.git.stop_soon();
                 self.open_stops.push((client, request.id.clone()));
                 self.session.command(clock::now(), client, request);
             }
@@ -230,7 +233,7 @@ impl Keeper {
         if let Happening::Gone(cause) = happening {
             self.session.terminal_exited(now, self.agent.as_mut().and_then(AgentProcess::failure));
             self.end_loan();
-            self.exchange();
+            self.exchange(AfterExchange::Nothing);
             self.agent = None;
             self.session.agent_gone(now, cause);
         }
@@ -243,12 +246,49 @@ impl Keeper {
         }
     }
 
-    fn exchange(&mut self) {
+    fn exchange(&mut self, then: AfterExchange) {
         self.exchange_due = None;
-        let failure = self.git.exchange().err();
-        let was_failing = std::mem::replace(&mut self.is_exchange_failing, failure.is_some());
-        if let Some(error) = failure.filter(|_| !was_failing) {
-            self.session.warn(format!("what is committed in the sandbox has not reached the repository: {error}"));
+        if self.git.is_confined() && !self.is_doomed { self.git.exchange(then) } else { self.after_exchange(then) }
+    }
+
+    fn after_exchange(&mut self, then: AfterExchange) {
+        match then {
+            AfterExchange::Nothing => {}
+            AfterExchange::Call(caller, request) => self.session.call(clock::now(), caller, &request),
+            AfterExchange::CallerLeft(caller) => self.session.caller_left(clock::now(), caller),
+            AfterExchange::Start => self.go_on_starting(true),
+        }
+    }
+
+    fn git_news(&mut self, news: GitNews) {
+        match news {
+            GitNews::Done(outcome) => self.session.git_done(clock::now(), outcome),
+            GitNews::Exchanged(outcome, waiting) => {
+                let was_failing = std::mem::replace(&mut self.is_exchange_failing, outcome.is_err());
+                if let Some(error) =
+                    outcome.err().filter(|_| !was_failing && self.session.summary().departure.is_none())
+                {
+                    self.session
+                        .warn(format!("what is committed in the sandbox has not reached the repository: {error}"));
+                }
+                waiting.into_iter().for_each(|then| self.after_exchange(then));
+            }
+            GitNews::Lent(outcome) => {
+                if let Err(error) = outcome {
+                    self.session.warn(format!("the agent gets no MCP servers: {error}"));
+                }
+                self.go_on_starting(false);
+            }
+        }
+    }
+
+    fn go_on_starting(&mut self, has_exchanged: bool) {
+        match self.git.release(has_exchanged).filter(|_| !self.is_doomed) {
+            Some(held) => held.into_iter().rev().for_each(|effect| self.backlog.push_front(effect)),
+            None => {
+                self.end_loan();
+                self.session.agent_gone(clock::now(), Error::new(Code::Interrupted, "it was ended before it started"));
+            }
         }
     }
 
@@ -281,8 +321,9 @@ impl Keeper {
             self.backlog.push_back(Effect::Sync);
         }
         if self.exchange_due.is_some_and(|due| due <= now) {
-            self.exchange();
+            self.exchange(AfterExchange::Nothing);
         }
+        self.git.tick(now);
         self.session.tick(now, || self.agent.as_ref().is_some_and(AgentProcess::has_work_running));
     }
 
@@ -298,6 +339,9 @@ impl Keeper {
             }
             self.backlog.extend(self.session.take_effects());
         }
+        if !self.session.awaits_checkpoint() {
+            self.held_replies.drain(..).for_each(|(caller, reply)| self.callers.reply(caller, reply));
+        }
         let trouble = self.stall.as_ref().map(|(error, _)| error.clone());
         // Nobody is left waiting. Such a command still takes effect, once, when the disk has room.
         if let Some(error) = &trouble {
@@ -312,6 +356,7 @@ impl Keeper {
         self.clients.set_trouble(trouble);
         // A full disk is no reason to leave the processes running. The journal follows later.
         if self.stall.is_some() && !self.open_stops.is_empty() {
+            self.git.cancel_task();
             self.agent.iter_mut().for_each(AgentProcess::sweep);
             if self.processes_are_gone() {
                 for (client, id) in self.open_stops.drain(..) {
@@ -329,6 +374,9 @@ impl Keeper {
 
     fn apply(&mut self, effect: &Effect) -> io::Result<()> {
         self.shims.update(&self.session.summary().guarded)?;
+        if self.git.holds_back(effect, &self.session.config().dir) {
+            return Ok(());
+        }
         match effect {
             Effect::Journal(lines) => {
                 let appended = self.disk.append(lines);
@@ -344,7 +392,6 @@ impl Keeper {
             }
             Effect::Spawn { args, env } => match accounts::prepare_for(&self.session).and_then(|()| {
                 self.callers.listen_only_at(&self.files.broker_socket());
-                self.exchange();
                 let lane = self.session.summary().lane.as_ref();
                 AgentProcess::spawn(self.session.config(), lane, &self.files.dir, args, env)
             }) {
@@ -357,13 +404,18 @@ impl Keeper {
             Effect::Settled => self.agent.iter_mut().for_each(AgentProcess::settle),
             Effect::Write(line) => self.agent.iter_mut().for_each(|agent| agent.write(line)),
             Effect::Resize(size) => self.agent.iter().for_each(|agent| agent.resize(*size)),
-            Effect::Lend(loan) => {
-                if let Err(error) = self.files.lend_through(loan, &self.git.at(&self.session.config().dir)) {
-                    self.session.warn(format!("the agent gets no MCP servers: {error}"));
+            Effect::Lend(_) => {}
+            Effect::Git(task) => {
+                if let Some(outcome) = self.git.start(task.clone()) {
+                    self.session.git_done(clock::now(), outcome);
                 }
             }
+            Effect::CancelGit => self.git.cancel_task(),
             Effect::List(env) => self.list_conversations(env.clone()),
             Effect::End => self.agent.iter_mut().for_each(AgentProcess::end),
+            Effect::Reply(caller @ CALLERS.., reply) if self.session.awaits_checkpoint() => {
+                self.held_replies.push((*caller, reply.clone()));
+            }
             Effect::Reply(caller @ CALLERS.., reply) => self.callers.reply(*caller, reply.clone()),
             Effect::Reply(client, reply) => {
                 self.open_stops.retain(|(waiting, id)| waiting != client || reply.id.as_ref() != Some(id));

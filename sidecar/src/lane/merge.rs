@@ -6,13 +6,10 @@ use drover_protocol::sidecar::{CommitLane, LaneHead, MarkKept, MergeBase};
 
 use super::{Held, Yard};
 use crate::git::checkpoints::LANE_BASE;
-use crate::git::{fields, lossy, object_id};
+use crate::git::object_id;
 
 /// The lane's latest commit that has landed or been pushed.
 pub const KEPT: &str = "refs/worktree/drover/kept";
-
-/// The files as a merge left them when it met a conflict.
-const CONFLICT: &str = "refs/worktree/drover/conflict";
 
 impl Yard<'_> {
     pub(super) fn commit_lane(&self, commit: CommitLane) -> Result<LaneHead> {
@@ -38,12 +35,12 @@ impl Yard<'_> {
         let options = ["--quiet", "--ff", "--commit", "--no-squash", "--no-edit", "--no-overwrite-ignore"];
         let merged =
             git.call(&["-c", "submodule.recurse=false", "merge"]).args(&options).args(&["-m", &message, tip]).bytes();
-        let conflicts = git.names(&["diff", "-z", "--name-only", "--diff-filter=U"])?;
+        let conflicts = git.unmerged_files()?;
         if conflicts.is_empty() {
             merged?;
             git.fill_submodules("HEAD", Some(&repo), &repo)?;
         } else {
-            git.set_ref(CONFLICT, &git.snapshot(self.scratch()?.path())?)?;
+            git.record_conflict(self.scratch()?.path())?;
         }
         git.set_ref(LANE_BASE, tip)?;
         held.head(git.changed_files(&before, "HEAD")?, conflicts)
@@ -53,7 +50,7 @@ impl Yard<'_> {
     fn commit(&self, held: &Held, message: Option<String>) -> Result<Vec<String>> {
         let git = &held.git;
         let is_merging = git.resolve("MERGE_HEAD").is_some();
-        let unsettled = self.unsettled(held, is_merging)?;
+        let unsettled = git.unsettled_files(self.scratch()?.path())?;
         if !unsettled.is_empty() {
             return Ok(unsettled);
         }
@@ -67,31 +64,6 @@ impl Yard<'_> {
             git.call(&["commit", "--quiet", "--file=-"]).input(message.as_bytes()).bytes()?;
         }
         Ok(Vec::new())
-    }
-
-    /// A conflict is settled once its file has no markers, and has been changed or staged.
-    fn unsettled(&self, Held { git, .. }: &Held, is_merging: bool) -> Result<Vec<String>> {
-        let mut unsettled = git.names(&["diff", "-z", "--name-only", "--diff-filter=U"])?;
-        if !is_merging {
-            return Ok(unsettled);
-        }
-        let now = git.snapshot(self.scratch()?.path())?;
-        if let Some(left) = git.resolve(CONFLICT) {
-            let touched = git.changed_files(&left, &now)?;
-            unsettled.retain(|file| !touched.contains(file));
-        }
-        // Markers that either side has as its own text are none of this merge's.
-        let marked =
-            |tree: &str| git.call(&["grep", "-z", "-I", "-l", "-E", "^(<{7}|>{7})( |$)", tree, "--"]).output(&[1]);
-        let [ours, theirs, merged] = ["HEAD", "MERGE_HEAD", &now].map(|tree| {
-            let found = marked(tree)?.stdout;
-            Result::Ok(fields(&found).map(|file| lossy(&file[tree.len() + 1..])).collect::<Vec<_>>())
-        });
-        let known = [ours?, theirs?].concat();
-        unsettled.extend(merged?.into_iter().filter(|file| !known.contains(file)));
-        unsettled.sort();
-        unsettled.dedup();
-        Ok(unsettled)
     }
 
     pub(super) fn mark_kept(&self, mark: &MarkKept) -> Result<()> {

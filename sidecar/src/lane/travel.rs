@@ -18,10 +18,11 @@ use super::merge::KEPT;
 use super::worktree::{Draft, recorded};
 use super::{Yard, conversation, included};
 use crate::git::checkpoints::{Checkpoints, LANE_BASE};
+use crate::git::quarantine::Quarantine;
 use crate::git::{Git, object_id};
 use crate::link::start;
 use crate::machine::detect;
-use crate::session::{Arrival, CallerEnv, Worktree};
+use crate::session::{Arrival, CallerEnv};
 use crate::store::{SessionFiles, private};
 
 /// The state of a worktree, by the ids of git's objects.
@@ -70,11 +71,13 @@ impl Yard<'_> {
             let git = self.git_of(&files, &summary, None)?.at(&summary.dir).top()?;
             git.require_held(&git.dir)?;
             let git = git.seeing(&git.dir);
-            let waybill = self.waybill(&git, &files, &summary)?;
+            let quarantine = Quarantine::new(&files.dir)?;
+            let waybill = self.waybill(&git, &files, &summary, &quarantine)?;
             let Waybill { work, base, kept, checkpoints, .. } = &waybill;
-            let objects = [&work.on_disk, &work.head, &work.staged, base].into_iter().chain(kept);
-            let objects: Vec<String> = objects.chain(checkpoints.iter().map(|(_, tree)| tree)).cloned().collect();
-            git.pack(&objects, &pack.except, scratch.path())?;
+            let objects: Vec<String> = [&work.head, &work.staged, base].into_iter().chain(kept).cloned().collect();
+            let snapshots = [&work.on_disk].into_iter().chain(checkpoints.iter().map(|(_, tree)| tree));
+            let snapshots: Vec<String> = snapshots.cloned().collect();
+            quarantine.reader(&git).pack_with_snapshots(&objects, &snapshots, &pack.except, scratch.path())?;
             files::replace(&files.dir.join(WAYBILL), &json::line(&waybill))
                 .map_err(|cause| Error::io("pack the session", cause))?;
             parts.extend([("git".into(), scratch.path().to_owned()), (WAYBILL.into(), files.dir.join(WAYBILL))]);
@@ -83,29 +86,32 @@ impl Yard<'_> {
         self.load(&pack.move_id, &parts)
     }
 
-    fn waybill(&self, git: &Git, files: &SessionFiles, summary: &Summary) -> Result<Waybill> {
+    fn waybill(&self, git: &Git, files: &SessionFiles, summary: &Summary, quarantine: &Quarantine) -> Result<Waybill> {
         require_movable(git)?;
-        let work = self.work(git)?;
+        let work = self.work(git, quarantine)?;
         let subfolder =
             Path::new(&summary.dir).strip_prefix(&git.dir).unwrap_or(Path::new("")).to_string_lossy().into();
         let (base, kept) = (git.resolve(LANE_BASE).unwrap_or_else(|| work.head.clone()), git.resolve(KEPT));
         Ok(Waybill { work, subfolder, base, kept, checkpoints: self.checkpoints(files, summary)?.all()? })
     }
 
-    fn work(&self, git: &Git) -> Result<Work> {
+    /// The objects of `on_disk` that the repository lacks are in the quarantine.
+    fn work(&self, git: &Git, quarantine: &Quarantine) -> Result<Work> {
         let scratch = self.scratch()?;
         // write-tree writes to the index that it reads.
         let index = scratch.path().join("staged");
         fs::copy(git.path_of("index")?, &index).map_err(|cause| Error::io("read git's index", cause))?;
         let staged = git.with_index(&index).text(&["write-tree"])?;
-        Ok(Work { head: git.text(&["rev-parse", "HEAD"])?, staged, on_disk: git.snapshot(self.scratch()?.path())? })
+        Ok(Work { head: git.text(&["rev-parse", "HEAD"])?, staged, on_disk: git.snapshot(quarantine)? })
     }
 
     /// Whether the lane holds nothing but what was packed. Someone may have gone on in it by hand.
     pub(super) fn is_as_packed(&self, files: &SessionFiles, git: &Git) -> bool {
         let packed = fs::read(files.dir.join(WAYBILL)).ok().and_then(|bytes| json::parse::<Waybill>(&bytes).ok());
         packed.is_some_and(|packed| {
-            require_movable(git).and_then(|()| self.work(git)).is_ok_and(|now| now == packed.work)
+            require_movable(git)
+                .and_then(|()| self.work(git, &Quarantine::new(&files.dir)?))
+                .is_ok_and(|now| now == packed.work)
         })
     }
 
@@ -173,7 +179,7 @@ impl Yard<'_> {
         )?;
         let lane = draft.as_ref().map(|draft| {
             let files = Checkpoints::new(&files.id, &incoming.dir, &draft.git).lane_files(&draft.lane);
-            drover_protocol::lane::Lane { files: files.unwrap_or_default(), ..draft.lane.clone() }
+            drover_protocol::lane::Lane { files: files.unwrap_or_default().files, ..draft.lane.clone() }
         });
         let Arrive { move_id, from, to, .. } = arrive;
         let arrival = Arrival { move_id, from, to, dir, lane, attachments_dir: files.dir.join("attachments") };
@@ -220,14 +226,14 @@ impl Yard<'_> {
         if let Some(kept) = &kept {
             git.set_ref(KEPT, object_id(kept)?)?;
         }
-        git.run(&["read-tree", "--reset", "-u", object_id(&work.on_disk)?])?;
-        git.run(&["read-tree", "--reset", object_id(&work.staged)?])?;
+        let epoch = (format!("{EPOCH}{}", summary.epoch + 1), work.on_disk.clone());
+        let named = checkpoints.into_iter().filter(|(name, _)| !name.starts_with(EPOCH) && !name.contains('\0'));
+        let refs: Vec<_> = named.chain([epoch]).map(|(name, id)| (format!("{prefix}{name}"), id)).collect();
+        git.unpack_snapshots(&cargo.join("git"), &refs)?;
+        git.check_out_snapshot(object_id(&work.on_disk)?, &Quarantine::new(cargo)?)?;
+        git.run(&["read-tree", object_id(&work.staged)?])?;
+        git.run(&["update-index", "-q", "--ignore-submodules", "--refresh"])?;
         git.fill_submodules(&work.on_disk, Some(&repo), &repo)?;
-        let epoch = (format!("{EPOCH}{}", summary.epoch + 1), work.on_disk);
-        let order = |(name, tree): &(String, String)| Ok(format!("update {prefix}{name}\0{}\0\0", object_id(tree)?));
-        let named = checkpoints.iter().filter(|(name, _)| !name.starts_with(EPOCH) && !name.contains('\0'));
-        let orders = named.chain([&epoch]).map(order).collect::<Result<String>>()?;
-        git.call(&["update-ref", "-z", "--stdin"]).input(orders.as_bytes()).bytes()?;
         draft.include_from(cargo)?;
         self.run_script(&summary.id, "set-up", &plan.setup, git)?;
         let dir = draft.folder(&subfolder)?;

@@ -99,7 +99,7 @@ impl Yard<'_> {
             base: checkout.base.clone(),
             home: plan.home.clone(),
             author: checkout.author.clone(),
-            files: Vec::new(),
+            ..Lane::default()
         };
         note.write(&lane)?;
         Ok(Draft { lane, git, repo: repo.clone(), is_kept: false, lock: Some(lock), _note: note })

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use drover_protocol::command::{Command, Done, Reply, Request};
 use drover_protocol::frame::Frame;
-use drover_protocol::sidecar::{Cursor, Depart, Recorded, Remove, Stop};
+use drover_protocol::sidecar::{Cursor, Depart, Recorded, Remove, Rewind, Seal, Stop, Tell, Undo};
 use drover_protocol::summary::Summary;
 use drover_protocol::{Code, Error, Millis, Result, json};
 use drover_system::clock::{self, maybe};
@@ -34,6 +34,17 @@ const UNREACHED_MS: Millis = 1_000;
 
 /// How long a host may take to send its copy of some events. By then it has given up on the link.
 const HOST_PATIENCE: Duration = Duration::from_secs(15);
+
+/// These may wait for git, and no `stop` may wait for them.
+const SLOW_COMMANDS: [&str; 4] = [Undo::NAME, Tell::NAME, Seal::NAME, Rewind::NAME];
+
+/// A slow command whose reply is yet to come.
+struct Unanswered {
+    request: Request,
+    attempts: usize,
+    /// Keeps a new keeper until it has the command.
+    _stay: Option<ChildStdin>,
+}
 
 pub enum Order {
     Command(Request),
@@ -76,6 +87,7 @@ pub struct Attendant {
     context: Arc<Context>,
     news: mpsc::Sender<(String, News)>,
     keeper: Option<Duplex>,
+    unanswered: Vec<Unanswered>,
     trouble: Option<Error>,
     look_at: Option<Millis>,
     /// Keepers that failed in a row, which slows the next one down.
@@ -90,16 +102,33 @@ impl Attendant {
         news: mpsc::Sender<(String, News)>,
     ) -> mpsc::UnboundedSender<Order> {
         let (sender, orders) = mpsc::unbounded_channel();
-        let attendant =
-            Self { files, context, news, keeper: None, trouble: None, look_at: None, failures: 0, started_at: 0 };
+        let attendant = Self {
+            files,
+            context,
+            news,
+            keeper: None,
+            unanswered: Vec::new(),
+            trouble: None,
+            look_at: None,
+            failures: 0,
+            started_at: 0,
+        };
         tokio::spawn(attendant.attend(orders));
         sender
     }
 
     async fn attend(mut self, mut orders: mpsc::UnboundedReceiver<Order>) {
         loop {
+            if self.keeper.is_none() {
+                for Unanswered { request, attempts, .. } in std::mem::take(&mut self.unanswered) {
+                    self.send_slow(request, attempts).await;
+                }
+            }
             tokio::select! {
                 order = orders.recv() => match order {
+                    Some(Order::Command(request)) if SLOW_COMMANDS.contains(&request.command.as_str()) => {
+                        self.send_slow(request, 0).await;
+                    }
                     Some(Order::Command(request)) => {
                         let reply = self.command(&request).await.unwrap_or_else(|error| Reply::refusal(Some(request.id), error));
                         self.tell(News::Reply(reply)).await;
@@ -129,7 +158,13 @@ impl Attendant {
     /// Deals with one line from the keeper, or with its end. Returns the line if it is a reply.
     async fn hear(&mut self, frame: Option<Frame<KeeperNote>>) -> Option<Reply> {
         match frame {
-            Some(Frame::Reply(reply)) => return Some(reply),
+            Some(Frame::Reply(reply)) => {
+                let Some(at) = self.unanswered.iter().position(|it| reply.id.as_ref() == Some(&it.request.id)) else {
+                    return Some(reply);
+                };
+                self.unanswered.remove(at);
+                self.tell(News::Reply(reply)).await;
+            }
             Some(Frame::Note(KeeperNote::Status { trouble })) => {
                 self.set_trouble(trouble).await;
                 self.tell(News::Grew).await;
@@ -196,6 +231,8 @@ impl Attendant {
     async fn connect(&mut self) -> bool {
         let Ok(stream) = socket::connect(&self.files.socket).await else { return false };
         let keeper = self.keeper.insert(Duplex::over(stream));
+        // They went to a keeper that has died.
+        self.unanswered.iter().for_each(|it| keeper.mux.send("", it.request.line.clone()));
         if let Ok(greeting) = timeout(KEEPER_PATIENCE, keeper.next()).await {
             self.hear(greeting).await;
         }
@@ -325,6 +362,31 @@ impl Attendant {
         }
         // The processes are gone, though no journal can say so.
         if files::try_lock(&self.files.lock()).is_ok_and(|lock| lock.is_some()) { stopped(0) } else { Err(error) }
+    }
+
+    /// Doesn't wait for the reply.
+    async fn send_slow(&mut self, request: Request, earlier_attempts: usize) {
+        if !self.files.exists() {
+            self.report_absence().await;
+            return self.tell(News::Reply(Reply::refusal(Some(request.id), self.files.unknown()))).await;
+        }
+        let mut failure = Error::new(Code::KeeperDied, "the session's keeper keeps dying");
+        for attempts in earlier_attempts + 1..=ATTEMPTS {
+            let has_keeper = self.keeper.is_some() || self.connect().await;
+            let started = if has_keeper { Ok(None) } else { self.start_keeper().await };
+            match (started, &mut self.keeper) {
+                (Ok(_stay), Some(keeper)) => {
+                    keeper.mux.send("", request.line.clone());
+                    return self.unanswered.push(Unanswered { request, attempts, _stay });
+                }
+                (Ok(_), None) => {}
+                (Err(error), _) => failure = error,
+            }
+            if failure.code != Code::KeeperDied {
+                break;
+            }
+        }
+        self.tell(News::Reply(Reply::refusal(Some(request.id), failure))).await;
     }
 
     async fn exchange(&mut self, request: &Request) -> Option<Reply> {

@@ -83,6 +83,11 @@ impl Session {
     /// only if the session had not asked for that.
     pub fn agent_gone(&mut self, now: Millis, cause: Error) {
         self.scribe.now = now;
+        if let Some(closing) = &mut self.closing {
+            closing.agent_gone = Some(cause);
+            self.withdraw_all_calls();
+            return self.cancel_asks();
+        }
         self.tell_agent(|agent, out| {
             agent.translator.close(out);
             out.retain(|output| matches!(output, Output::Event(_)));
@@ -117,9 +122,7 @@ impl Session {
         self.cancel_asks();
         self.scribe.close_tools(false, Outcome::Interrupted);
         self.advance();
-        for (client, id) in std::mem::take(&mut self.stopping) {
-            self.acknowledge(client, &id);
-        }
+        self.answer_stops();
     }
 
     fn hint_after_death(&self, was_ready: bool) -> String {
@@ -134,12 +137,15 @@ impl Session {
         // A terminal agent may wait on a dialog as it starts, and may hold half-typed input when idle.
         let counts = |agent: &Agent| agent.interrupted || !self.config.manifest.is_terminal();
         let own = self.agent.as_ref().map_or(self.detour.until, |agent| agent.deadline.filter(|_| counts(agent)));
-        own.into_iter().chain(self.terminal_deadline()).min()
+        own.into_iter().chain(self.terminal_deadline()).chain(self.git.cancel_at).min()
     }
 
     /// `has_work_running` says whether a process that a tool started is still there.
     pub fn tick(&mut self, now: Millis, has_work_running: impl FnOnce() -> bool) {
         self.scribe.now = now;
+        if self.git.cancel_at.is_some_and(|due| due <= now) {
+            self.cancel_git();
+        }
         if self.detour.until.take_if(|until| *until <= now).is_some() {
             return self.advance();
         }
@@ -184,7 +190,11 @@ impl Session {
 
     pub(super) fn absorb(&mut self, outputs: Vec<Output>) {
         for output in outputs {
+            let Some(output) = self.unless_for_next_turn(output) else { continue };
             let in_turn = self.summary().in_turn;
+            // What ends while a prompt waits for its checkpoint is work that the agent began by itself.
+            let has_turn =
+                in_turn && self.closing.is_none() && !(self.undelivered.is_some() && self.awaits_checkpoint());
             let Some(agent) = &mut self.agent else { return };
             match output {
                 Output::Write(message) => {
@@ -239,7 +249,7 @@ impl Session {
                     }
                     self.checkpoint_before();
                 }
-                Output::TurnEnded(result) if in_turn => {
+                Output::TurnEnded(result) if has_turn => {
                     if !self.outlast_limit(&result) {
                         self.end_turn(result);
                     }

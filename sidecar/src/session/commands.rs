@@ -10,14 +10,24 @@ use drover_protocol::command::{Command, Reply, Request};
 use drover_protocol::content::Block;
 use drover_protocol::event::{Body, Hold, System};
 use drover_protocol::screen::Screen;
-use drover_protocol::sidecar::{Delivery, Env, Prompt, Recorded, SidecarCommand, Words};
+use drover_protocol::sidecar::{
+    Delivery, Env, Prompt, Recorded, Rewind, Seal, SidecarCommand, Stop, Tell, Undo, Words,
+};
 use drover_protocol::{Code, Error, Millis, Result};
 
 use super::agent::Ending;
-use super::{Client, Effect, Session, Waiting};
+use super::{Client, Effect, GitStep, Session, Waiting};
 
 /// Starts the block that says where an attachment is.
 pub(super) const ATTACHED: &str = "Attached file: ";
+
+/// A command that is answered when git has done its work.
+pub(super) struct Held {
+    client: Client,
+    request: Request,
+    /// Otherwise it needs the files at rest, and begins then.
+    has_begun: bool,
+}
 
 impl Session {
     /// A command whose id has taken effect before is answered again, and does nothing.
@@ -28,10 +38,20 @@ impl Session {
         }
         let id = &request.id;
         let is_new = !self.scribe.ledger.recorded.contains_key(id);
+        let needs_rest = [Undo::NAME, Seal::NAME, Rewind::NAME].contains(&request.command.as_str());
+        if is_new && needs_rest && self.only_git_is_at_work() {
+            return self.held.push(Held { client, request: request.clone(), has_begun: false });
+        }
         let outcome = if is_new { self.carry_out(request) } else { Ok(()) };
+        let has_git_work = is_new && [Undo::NAME, Tell::NAME].contains(&request.command.as_str());
         match outcome {
             Err(error) => self.then(Effect::Reply(client, Reply::refusal(Some(id.clone()), error))),
-            Ok(()) if self.is_being_stopped(id) => self.stopping.push((client, id.clone())),
+            Ok(()) if has_git_work && self.has_work_for_commands() => {
+                self.held.push(Held { client, request: request.clone(), has_begun: true });
+            }
+            Ok(()) if request.command == Stop::NAME && self.is_being_stopped(id) => {
+                self.stopping.push((client, id.clone()));
+            }
             Ok(()) => match (&mut self.rewinding, &mut self.sealing) {
                 (Some(rewinding), _) if rewinding.command_id == *id => rewinding.clients.push(client),
                 (_, Some(sealing)) => sealing.waiting.push((client, id.clone())),
@@ -40,8 +60,55 @@ impl Session {
         }
     }
 
+    fn only_git_is_at_work(&self) -> bool {
+        !self.git.is_idle() && (!self.summary().in_turn || self.closing.is_some())
+    }
+
+    fn has_work_for_commands(&self) -> bool {
+        self.git.has(|step| matches!(step, GitStep::Undo { .. } | GitStep::CountFiles))
+    }
+
+    /// After a git task: answers the commands that it has finished, and begins those that it has held up.
+    pub(super) fn go_on_with_commands(&mut self) {
+        for held in std::mem::take(&mut self.held) {
+            let is_done = self.scribe.ledger.recorded.contains_key(&held.request.id) || !self.has_work_for_commands();
+            match held.has_begun {
+                true if is_done => self.acknowledge(held.client, &held.request.id),
+                true => self.held.push(held),
+                false => self.command(self.scribe.now, held.client, &held.request),
+            }
+        }
+        self.answer_stops();
+    }
+
+    pub(super) fn refuse_waiting(&mut self, command_id: &str, why: &Error) {
+        self.refuse_held(why, |held| held.request.id == command_id);
+    }
+
+    /// Those that have not begun.
+    pub(super) fn refuse_waiting_commands(&mut self, why: &Error) {
+        let begun: Vec<String> = self.held.iter().filter(|it| it.has_begun).map(|it| it.request.id.clone()).collect();
+        self.refuse_held(why, |held| !begun.contains(&held.request.id));
+    }
+
+    fn refuse_held(&mut self, why: &Error, is_it: impl Fn(&Held) -> bool) {
+        for Held { client, request, .. } in self.held.extract_if(.., |held| is_it(held)).collect::<Vec<_>>() {
+            self.then(Effect::Reply(client, Reply::refusal(Some(request.id), why.clone())));
+        }
+    }
+
     fn is_being_stopped(&self, command_id: &str) -> bool {
-        self.agent.as_ref().is_some_and(|agent| agent.stopped_by.iter().any(|id| id == command_id))
+        let has_agent = self.agent.as_ref().is_some_and(|agent| agent.stopped_by.iter().any(|id| id == command_id));
+        has_agent || self.only_git_is_at_work()
+    }
+
+    pub(super) fn answer_stops(&mut self) {
+        for (client, id) in self.stopping.clone() {
+            if !self.is_being_stopped(&id) {
+                self.stopping.retain(|waiting| *waiting != (client, id.clone()));
+                self.acknowledge(client, &id);
+            }
+        }
     }
 
     pub(super) fn acknowledge(&mut self, client: Client, id: &str) {
@@ -76,6 +143,7 @@ impl Session {
             SidecarCommand::Stop(_) => {
                 self.set_hold(Some(Hold::Stopped), Some(id.clone()));
                 self.interrupt_turn();
+                self.stop_git();
                 self.end_agent(Ending::interrupted());
                 if let Some(agent) = &mut self.agent {
                     agent.stopped_by.push(id);

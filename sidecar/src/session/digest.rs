@@ -44,7 +44,7 @@ pub fn digest(agent: &str, events: impl Iterator<Item = Event>) -> String {
                 }
                 _ => continue,
             },
-            Body::System(System::Checkpoint { files }) if !files.is_empty() => {
+            Body::System(System::Checkpoint { files, .. }) if !files.is_empty() => {
                 format!("Changed: {}", name_some(&files, 30))
             }
             Body::Result(result) => match result.subtype {

@@ -11,6 +11,8 @@ use drover_protocol::sidecar::Env;
 use drover_providers::terminal::Loan;
 use serde::{Deserialize, Serialize};
 
+use super::GitTask;
+
 /// Tells a keeper's connections apart.
 pub type Client = u64;
 
@@ -45,6 +47,10 @@ pub enum Effect {
     List(Env),
     /// End the agent and all that it started, then call `agent_gone`.
     End,
+    /// Start this beside all else, and call `git_done` at its end. No second one comes before that.
+    Git(GitTask),
+    /// End that task early.
+    CancelGit,
     Reply(Client, Reply),
 }
 

@@ -10,6 +10,7 @@ mod config;
 mod digest;
 mod echo;
 mod effect;
+mod git_tasks;
 mod guards;
 mod launch;
 mod ledger;
@@ -38,6 +39,7 @@ use drover_protocol::sidecar::Env;
 use drover_protocol::summary::Summary;
 use drover_protocol::{Code, Error, Millis, mcp};
 pub use effect::{Client, Effect, Waiting};
+pub use git_tasks::{ChangedFiles, GitOutcome, GitStep, GitTask, LaneFiles, Worktree};
 pub(crate) use guards::BASH_ENV_FILE;
 pub use ledger::Ledger;
 pub use moving::Arrival;
@@ -45,7 +47,6 @@ pub(crate) use moving::require_rights;
 pub use origin::{Origin, first_line};
 pub(crate) use restoring::restore;
 pub use terminal::{GIVEN_FOLDER, SCREEN_FILE};
-pub use worktree::Worktree;
 
 use self::agent::Agent;
 use self::limit::Detour;
@@ -73,7 +74,7 @@ pub struct Surroundings {
     pub read_config: fn(&str) -> Option<String>,
     /// Gives eighty random bits.
     pub random: Box<dyn FnMut() -> u128>,
-    /// Without it, turns have no checkpoints.
+    /// Without it, turns have no checkpoints, unless the session is [opened with git](Session::open_with_git).
     pub worktree: Option<Box<dyn Worktree>>,
     /// Without it, the agent gets none of drover's tools.
     pub broker: Option<Broker>,
@@ -90,6 +91,11 @@ pub struct Session {
     undelivered: Option<Waiting>,
     /// `stop` commands, which are answered when the processes are gone.
     stopping: Vec<(Client, String)>,
+    git: git_tasks::GitTasks,
+    checkpointing: worktree::Checkpointing,
+    closing: Option<turn::Closing>,
+    /// Commands that wait for git.
+    held: Vec<commands::Held>,
     rewinding: Option<Rewinding>,
     detour: Detour,
     sealing: Option<Sealing>,
@@ -101,7 +107,18 @@ pub struct Session {
 impl Session {
     /// Takes a session over. A turn that is still open has lost its keeper, and is closed.
     pub fn open(stored: Stored, surroundings: Surroundings, now: Millis) -> Self {
+        let has_git = surroundings.worktree.is_some();
+        Self::take_over(stored, surroundings, now, has_git)
+    }
+
+    /// The same, for a caller that carries out each [`Effect::Git`].
+    pub fn open_with_git(stored: Stored, surroundings: Surroundings, now: Millis) -> Self {
+        Self::take_over(stored, surroundings, now, true)
+    }
+
+    fn take_over(stored: Stored, surroundings: Surroundings, now: Millis, has_git: bool) -> Self {
         let Stored { config, ledger, waiting } = stored;
+        let open_turn = ledger.summary.in_turn.then_some(ledger.summary.turn);
         let is_queued = |prompt: &Waiting| ledger.summary.queue.contains(&prompt.id);
         let waiting = waiting.into_iter().filter(is_queued).map(|prompt| (prompt.id.clone(), prompt)).collect();
         let mut session = Self {
@@ -113,6 +130,10 @@ impl Session {
             agent: None,
             undelivered: None,
             stopping: Vec::new(),
+            git: git_tasks::GitTasks::new(has_git),
+            checkpointing: worktree::Checkpointing::of_open_turn(open_turn),
+            closing: None,
+            held: Vec::new(),
             rewinding: None,
             detour: Detour::default(),
             sealing: None,
@@ -151,10 +172,11 @@ impl Session {
 
     /// Whether there is nothing for a keeper to do until the next command.
     pub fn is_at_rest(&self) -> bool {
-        self.agent.is_none() && !self.summary().in_turn
+        self.agent.is_none() && !self.summary().in_turn && self.git.is_idle()
     }
 
     pub fn take_effects(&mut self) -> Vec<Effect> {
+        self.run_git_at_once();
         self.flush();
         std::mem::take(&mut self.effects)
     }

@@ -63,6 +63,11 @@ impl Scribe {
         self.turn = Some(self.ledger.summary.turn + 1);
     }
 
+    /// The turn that the next event belongs to, or else the latest.
+    pub fn turn(&self) -> u64 {
+        self.turn.unwrap_or(self.ledger.summary.turn)
+    }
+
     pub fn write(&mut self, body: Body) {
         match body {
             Body::StreamEvent { event: StreamEvent::ContentBlockDelta { index, delta }, parent_tool_use_id }

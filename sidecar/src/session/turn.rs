@@ -6,13 +6,23 @@ use drover_protocol::ask::Decision;
 use drover_protocol::content::{Block, Message, Role};
 use drover_protocol::event::{Body, Outcome, System, TurnResult};
 use drover_protocol::{Code, Error, Millis};
-use drover_providers::Prompt;
+use drover_providers::{Output, Prompt};
 
 use super::agent::Phase;
 use super::{Effect, Session, Waiting};
 
 /// How long an agent may take over an interrupt before it is ended.
 const INTERRUPT_MS: Millis = 5_000;
+
+/// A turn that has ended, and whose `result` follows the checkpoint that is being taken.
+pub(super) struct Closing {
+    result: TurnResult,
+    /// What the agent has put out since it began another turn by itself.
+    next_turn: Vec<Output>,
+    is_next_interrupted: bool,
+    /// The agent has gone meanwhile, for this cause.
+    pub agent_gone: Option<Error>,
+}
 
 impl Session {
     /// Starts whatever can start now, and says what the state has become.
@@ -40,7 +50,7 @@ impl Session {
 
     pub(super) fn may_begin_turn(&self) -> bool {
         let is_ending = self.agent.as_ref().is_some_and(|agent| matches!(agent.phase, Phase::Ending(_)));
-        let is_busy = self.summary().in_turn || is_ending || self.rewinding.is_some();
+        let is_busy = self.summary().in_turn || is_ending || self.rewinding.is_some() || self.is_undoing();
         !is_busy && self.summary().hold.is_none() && self.departure().is_none()
     }
 
@@ -68,13 +78,18 @@ impl Session {
         if !self.agent.as_ref().is_some_and(|agent| matches!(agent.phase, Phase::Ready)) || self.apply_choices() {
             return;
         }
-        let Some(Waiting { content, .. }) = self.undelivered.take() else { return };
+        let Some(Waiting { content, .. }) = &self.undelivered else { return };
         if content.iter().any(|block| matches!(block, Block::Image { .. }))
             && let Err(error) = require(&self.config.manifest, Flag::AcceptsImages, "take an image")
         {
             return self.end_turn(TurnResult::failed(error));
         }
         self.checkpoint_before();
+        if self.awaits_checkpoint() {
+            // An agent that waits for it is not idle.
+            return self.agent.iter_mut().for_each(|agent| agent.deadline = None);
+        }
+        let Some(Waiting { content, .. }) = self.undelivered.take() else { return };
         self.brief_by_note();
         let prompt = Prompt { uuid: self.new_uuid(), content: self.with_notes(content) };
         self.then(Effect::Sync);
@@ -86,6 +101,9 @@ impl Session {
 
     /// Adds a prompt to the running turn, if the agent takes it now.
     pub(super) fn steer(&mut self, prompt: &Waiting) -> bool {
+        if self.undelivered.is_some() || self.closing.is_some() {
+            return false;
+        }
         let (uuid, mut out) = (self.new_uuid(), Vec::new());
         let listens = |agent: &&mut super::Agent| matches!(agent.phase, Phase::Ready) && !agent.interrupted;
         let Some(agent) = self.agent.as_mut().filter(listens) else { return false };
@@ -103,6 +121,10 @@ impl Session {
             return self.end_turn(TurnResult::interrupted());
         }
         if !self.summary().in_turn {
+            return;
+        }
+        if let Some(closing) = &mut self.closing {
+            closing.is_next_interrupted = !closing.next_turn.is_empty();
             return;
         }
         self.withdraw_all_calls();
@@ -131,9 +153,11 @@ impl Session {
         }
     }
 
-    /// Closes what the turn left open, and writes its `result`.
+    /// Closes what the turn left open, and writes its `result` after its checkpoint.
     pub(super) fn end_turn(&mut self, mut result: TurnResult) {
-        self.undelivered = None;
+        if self.undelivered.take().is_some() && self.awaits_checkpoint() {
+            self.forgo_checkpoints();
+        }
         std::mem::take(&mut self.detour).add_to(&mut result);
         // Work in the background outlives the turn, and so may its asks and its subagents' tools.
         let goes_on =
@@ -142,8 +166,42 @@ impl Session {
             self.cancel_asks();
         }
         self.scribe.close_tools(goes_on, result.subtype);
-        self.checkpoint_after();
         result.duration_ms = self.scribe.now.saturating_sub(self.scribe.ledger.turn_began_at);
+        if !self.checkpoint_after() {
+            return self.write_result(result);
+        }
+        self.closing = Some(Closing { result, next_turn: Vec::new(), is_next_interrupted: false, agent_gone: None });
+        // It has obeyed any interrupt.
+        if let Some(agent) = self.agent.as_mut().filter(|agent| matches!(agent.phase, Phase::Ready)) {
+            agent.interrupted = false;
+            agent.deadline = None;
+        }
+    }
+
+    /// Gives the output back, unless it has to wait for the turn that is closing.
+    pub(super) fn unless_for_next_turn(&mut self, output: Output) -> Option<Output> {
+        let Some(closing) = &mut self.closing else { return Some(output) };
+        let has_begun = matches!(output, Output::TurnBegan) || !closing.next_turn.is_empty();
+        if !has_begun || matches!(output, Output::Write(_)) {
+            return Some(output);
+        }
+        closing.next_turn.push(output);
+        None
+    }
+
+    pub(super) fn finish_closing(&mut self) {
+        let Some(Closing { result, next_turn, is_next_interrupted, agent_gone }) = self.closing.take() else { return };
+        self.write_result(result);
+        self.absorb(next_turn);
+        if is_next_interrupted {
+            self.interrupt_turn();
+        }
+        if let Some(cause) = agent_gone {
+            self.agent_gone(self.scribe.now, cause);
+        }
+    }
+
+    fn write_result(&mut self, result: TurnResult) {
         self.scribe.write(Body::Result(result));
         let now = self.scribe.now;
         if let Some(agent) = self.agent.as_mut().filter(|agent| matches!(agent.phase, Phase::Ready)) {

@@ -8,19 +8,24 @@ use drover_protocol::sidecar::Undo;
 use drover_protocol::{Code, Error, Result};
 use serde::{Deserialize, Serialize};
 
-use super::Session;
+use super::{ChangedFiles, GitOutcome, GitStep, LaneFiles, Session};
 
-/// The git work that a session needs done at once. Each call may be made again after a crash.
-pub trait Worktree {
-    fn before_turn(&self, turn: u64) -> Result<()>;
+/// How the latest turn that wanted checkpoints stands with them.
+#[derive(Default)]
+pub(super) struct Checkpointing {
+    /// The latest turn whose first checkpoint was asked for.
+    turn: Option<u64>,
+    /// That turn gets no second one.
+    has_none: bool,
+    /// One took too long, and every turn would wait as long again.
+    is_given_up: bool,
+}
 
-    /// The files that the turn changed. None if it had no checkpoint before it.
-    fn after_turn(&self, turn: u64) -> Result<Option<Vec<String>>>;
-
-    /// Returns the files that it changed.
-    fn undo(&self, turn: u64, redo: bool, command_id: &str) -> Result<Vec<String>>;
-
-    fn lane_files(&self, lane: &Lane) -> Result<Vec<String>>;
+impl Checkpointing {
+    /// A turn that a keeper finds open may have its first checkpoint.
+    pub fn of_open_turn(turn: Option<u64>) -> Self {
+        Self { turn, ..Self::default() }
+    }
 }
 
 /// Which turns' changes stand.
@@ -35,7 +40,7 @@ pub struct Changes {
 impl Changes {
     pub fn apply(&mut self, event: &Event) {
         match &event.body {
-            Body::System(System::Checkpoint { files }) if !files.is_empty() => self.latest = event.turn,
+            Body::System(System::Checkpoint { files, .. }) if !files.is_empty() => self.latest = event.turn,
             Body::System(System::Undone { of_turn, redo, .. }) => {
                 self.latest = Some(*of_turn);
                 if *redo {
@@ -50,37 +55,92 @@ impl Changes {
 }
 
 impl Session {
+    /// Once in a turn, however often its agent is replaced.
     pub(super) fn checkpoint_before(&mut self) {
-        let made = self.surroundings.worktree.as_ref().map(|files| files.before_turn(self.summary().turn));
-        if let Some(Err(error)) = made {
-            self.without_checkpoint(&error);
+        let turn = self.scribe.turn();
+        if self.git.is_on && !self.checkpointing.is_given_up && self.checkpointing.turn != Some(turn) {
+            self.checkpointing = Checkpointing::of_open_turn(Some(turn));
+            self.want_git(GitStep::BeforeTurn(turn));
         }
     }
 
-    pub(super) fn checkpoint_after(&mut self) {
-        match self.surroundings.worktree.as_ref().map(|files| files.after_turn(self.summary().turn)) {
-            Some(Ok(Some(mut files))) => {
-                files.truncate(MAX_LISTED_FILES);
-                self.scribe.write(Body::System(System::Checkpoint { files }));
-                self.count_lane_files();
+    /// Whether the agent should change no file yet.
+    pub fn awaits_checkpoint(&self) -> bool {
+        self.git.has(|step| matches!(step, GitStep::BeforeTurn(_)))
+    }
+
+    pub(super) fn is_undoing(&self) -> bool {
+        self.git.has(|step| matches!(step, GitStep::Undo { .. }))
+    }
+
+    pub(super) fn forgo_checkpoints(&mut self) {
+        self.checkpointing.has_none = true;
+        self.cancel_checkpoint_before();
+    }
+
+    /// Returns whether the turn has to wait for it.
+    pub(super) fn checkpoint_after(&mut self) -> bool {
+        let turn = self.summary().turn;
+        let is_wanted = self.git.is_on && self.checkpointing.turn == Some(turn) && !self.checkpointing.has_none;
+        if is_wanted {
+            self.want_git(GitStep::AfterTurn(turn));
+        }
+        is_wanted
+    }
+
+    pub(super) fn count_lane_files(&mut self) {
+        if self.git.is_on && !self.checkpointing.is_given_up && self.summary().lane.is_some() {
+            self.want_git(GitStep::CountFiles);
+        }
+    }
+
+    pub(super) fn take_outcome(&mut self, step: GitStep, GitOutcome { changed, lane }: GitOutcome) {
+        match (step, changed) {
+            (GitStep::BeforeTurn(turn), changed) if self.checkpointing.turn == Some(turn) => {
+                if let Some(error) = changed.as_ref().err().filter(|_| !self.checkpointing.has_none) {
+                    self.without_checkpoint(error);
+                }
+                // A lane's files are counted after the turn all the same, unless that would take as long again.
+                self.checkpointing.has_none |= matches!(changed, Ok(None)) || self.checkpointing.is_given_up;
             }
-            Some(Err(error)) => self.without_checkpoint(&error),
-            None | Some(Ok(None)) => {}
+            (GitStep::BeforeTurn(_), _) => {}
+            (GitStep::AfterTurn(_), changed) => {
+                match changed {
+                    Ok(Some(ChangedFiles { mut files, left_out })) => {
+                        files.truncate(MAX_LISTED_FILES);
+                        self.scribe.write(Body::System(System::Checkpoint { files, left_out }));
+                    }
+                    Ok(None) => {}
+                    Err(error) => self.without_checkpoint(&error),
+                }
+                self.renew_lane(lane);
+                self.finish_closing();
+            }
+            (GitStep::Undo { turn, redo, command_id }, Ok(changed)) => {
+                self.record_undo(turn, redo, command_id, changed.unwrap_or_default(), lane);
+            }
+            (GitStep::Undo { command_id, .. }, Err(error)) => self.refuse_waiting(&command_id, &error),
+            (GitStep::CountFiles, _) => self.renew_lane(lane),
         }
     }
 
     fn without_checkpoint(&mut self, why: &Error) {
         self.scribe.write(Body::notice(format!("this turn has no checkpoint, so it can't be undone: {why}")));
-        // Every turn would wait as long again.
-        self.surroundings.worktree.take_if(|_| why.code == Code::Timeout);
+        self.checkpointing.is_given_up |= why.code == Code::Timeout;
     }
 
-    pub(super) fn count_lane_files(&mut self) {
-        let Some((lane, worktree)) = self.summary().lane.clone().zip(self.surroundings.worktree.as_ref()) else {
-            return;
-        };
-        if let Some(files) = worktree.lane_files(&lane).ok().filter(|files| *files != lane.files) {
-            self.scribe.write(Body::System(System::Lane(Lane { files, ..lane })));
+    fn renew_lane(&mut self, counted: Option<LaneFiles>) {
+        let Some((lane, LaneFiles { files, conflicts })) = self.summary().lane.clone().zip(counted) else { return };
+        if conflicts != lane.conflicts {
+            let text = format!(
+                "A merge in your folder has met conflicts that are not settled yet, in: {}. \
+                 Nothing can land until those files have no conflict marker left.",
+                name_some(&conflicts, 30)
+            );
+            self.note("conflict".to_owned(), if conflicts.is_empty() { String::new() } else { text });
+        }
+        if files != lane.files || conflicts != lane.conflicts {
+            self.scribe.write(Body::System(System::Lane(Lane { files, conflicts, ..lane })));
         }
     }
 
@@ -91,15 +151,26 @@ impl Session {
             Error::new(Code::Usage, format!("no turn of {name} has a checkpoint that changed a file"))
                 .hint("turns have checkpoints in a git repository, for the files that it doesn't ignore")
         };
-        let (of_turn, worktree) =
-            undo.turn.or(changes.latest).zip(self.surroundings.worktree.as_ref()).ok_or_else(nothing)?;
-        let redo = changes.undone.contains(&of_turn);
+        let turn = undo.turn.or(changes.latest).filter(|_| self.git.is_on).ok_or_else(nothing)?;
+        let redo = changes.undone.contains(&turn);
         if redo != undo.redo && (undo.redo || undo.turn.is_some()) {
             let (is, flag) = if redo { ("is undone already", " --redo") } else { ("is not undone", "") };
-            return Err(Error::new(Code::Usage, format!("turn {of_turn} {is}"))
-                .hint(format!("to change that: drover undo {name} --turn {of_turn}{flag}")));
+            return Err(Error::new(Code::Usage, format!("turn {turn} {is}"))
+                .hint(format!("to change that: drover undo {name} --turn {turn}{flag}")));
         }
-        let mut files = worktree.undo(of_turn, redo, &command_id)?;
+        self.want_git(GitStep::Undo { turn, redo, command_id });
+        Ok(())
+    }
+
+    fn record_undo(
+        &mut self,
+        of_turn: u64,
+        redo: bool,
+        command_id: String,
+        changed: ChangedFiles,
+        lane: Option<LaneFiles>,
+    ) {
+        let ChangedFiles { mut files, left_out } = changed;
         if !files.is_empty() {
             let did = if redo { "made again the changes" } else { "undid the changes" };
             let text = format!(
@@ -109,8 +180,7 @@ impl Session {
             self.note(format!("undo of turn {of_turn}"), text);
         }
         files.truncate(MAX_LISTED_FILES);
-        self.count_lane_files();
-        self.scribe.write(Body::System(System::Undone { of_turn, redo, files, command_id }));
-        Ok(())
+        self.renew_lane(lane);
+        self.scribe.write(Body::System(System::Undone { of_turn, redo, files, command_id, left_out }));
     }
 }

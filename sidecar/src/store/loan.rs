@@ -40,6 +40,7 @@ impl SessionFiles {
         if git.succeeds(&["ls-files", "--error-unmatch", "--", loan.file]) {
             return Err(Error::new(Code::InUse, format!("they would go in {}, which git tracks", loan.file)));
         }
+        git.require_wanted()?;
         let exclude = git.path_of("info/exclude").ok().map(|path| {
             let is_open = fs::read(&path).is_ok_and(|text| text.last().is_some_and(|last| *last != b'\n'));
             let prefix = git.text(&["rev-parse", "--show-prefix"]).unwrap_or_default();

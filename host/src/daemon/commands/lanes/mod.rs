@@ -48,8 +48,8 @@ pub async fn undo(host: &Host, call: &Call, Undo { session, turn, redo }: Undo) 
     let undo = sidecar::Undo { session_id: id.clone(), turn, redo };
     let seq = host.command(&machine, &call.lasting_id(), &id, &undo).await?.seq;
     match host.event(&id, seq).await {
-        Some(Event { body: Body::System(System::Undone { of_turn, redo, files, .. }), .. }) => {
-            Ok(Undone { of_turn, redo, files })
+        Some(Event { body: Body::System(System::Undone { of_turn, redo, files, left_out, .. }), .. }) => {
+            Ok(Undone { of_turn, redo, files, left_out })
         }
         _ => Err(Error::new(Code::Unreachable, format!("{machine} has made the undo, but its event has not come yet"))),
     }

@@ -15,10 +15,11 @@ pub async fn publish(host: &Host, call: &Call, publish: Publish) -> Result<Publi
     let errand = Errand::new(host, call, lane_at_rest(host, &publish.session, None).await?, None, publish.caller_env)?;
     let (SessionView { id, name, machine, .. }, lane) = (&errand.session, &errand.lane);
     errand.survey().await?;
-    let patch = match host.query(machine, &Diff { session_id: id.clone(), turn: None }).await {
-        Err(Error { code: Code::TooLarge, .. }) => Patch { files: lane.files.clone(), patch: String::new() },
+    let mut patch = match host.query(machine, &Diff { session_id: id.clone(), turn: None }).await {
+        Err(Error { code: Code::TooLarge, .. }) => Patch { files: lane.files.clone(), ..Patch::default() },
         patch => patch?,
     };
+    patch.files.append(&mut patch.left_out.names);
     if patch.files.is_empty() {
         return Err(Error::new(Code::Usage, format!("{name} has nothing that {} lacks", lane.base))
             .hint(format!("drover send {name} PROMPT gives it work")));
@@ -40,7 +41,7 @@ pub async fn publish(host: &Host, call: &Call, publish: Publish) -> Result<Publi
 }
 
 /// The agent's words, or else the list of files.
-async fn draft(errand: &Errand<'_>, Patch { files, patch }: &Patch) -> String {
+async fn draft(errand: &Errand<'_>, Patch { files, patch, .. }: &Patch) -> String {
     let SessionView { agent, machine, dir, account, .. } = errand.session.clone();
     step(errand.call, format!("{agent} is drafting the message")).await;
     let prompt = format!(

@@ -1,0 +1,131 @@
+//! How much a checkpoint may add to the repository, and what it leaves out to stay within that.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, HashSet};
+
+use drover_protocol::lane::{MAX_CHECKPOINT_BYTES, MAX_CHECKPOINT_FILE_BYTES, MAX_CHECKPOINT_UNTRACKED_FILES};
+
+use super::notes::{Omissions, Reason};
+use super::tree::{folders_above, parent};
+
+/// A file whose content git's index doesn't have.
+pub struct Claim<'a> {
+    pub name: &'a [u8],
+    pub bytes: u64,
+    pub modified: i64,
+    pub is_tracked: bool,
+    /// Changes when the file does.
+    pub fingerprint: u64,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Load {
+    untracked: usize,
+    bytes: u64,
+}
+
+impl Load {
+    fn of(claim: &Claim) -> Self {
+        Self { untracked: usize::from(!claim.is_tracked), bytes: claim.bytes }
+    }
+
+    fn add(&mut self, more: Self) {
+        self.untracked += more.untracked;
+        self.bytes += more.bytes;
+    }
+
+    fn is_too_much(self) -> bool {
+        self.untracked > MAX_CHECKPOINT_UNTRACKED_FILES || self.bytes > MAX_CHECKPOINT_BYTES
+    }
+}
+
+/// It goes by what is on disk, not by what earlier checkpoints hold, so that they don't add up to all of it.
+pub fn leave_out(mut claims: Vec<Claim>, tracked_folders: &HashSet<&[u8]>, omissions: &mut Omissions) {
+    let is_large = |claim: &Claim| claim.bytes > MAX_CHECKPOINT_FILE_BYTES;
+    let heavy = heavy_folders(claims.iter().filter(|claim| !is_large(claim)), tracked_folders);
+    claims.retain(|claim| {
+        let folder = folders_above(claim.name).filter(|folder| heavy.contains(folder)).last();
+        let omitted = folder.or(is_large(claim).then_some(claim.name));
+        omitted.inspect(|name| omissions.add(name, Reason::Unfit, claim.fingerprint)).is_none()
+    });
+
+    // The newest files are the likeliest to be the agent's, and small ones to be source code.
+    claims.sort_by_key(|claim| Reverse(claim.modified));
+    let mut untracked = 0;
+    claims.retain(|claim| {
+        untracked += usize::from(!claim.is_tracked);
+        let fits = claim.is_tracked || untracked <= MAX_CHECKPOINT_UNTRACKED_FILES;
+        if !fits {
+            omissions.add(claim.name, Reason::Surplus, claim.fingerprint);
+        }
+        fits
+    });
+    claims.sort_by_key(|claim| claim.bytes);
+    let mut bytes = 0;
+    for claim in claims {
+        bytes += claim.bytes;
+        if bytes > MAX_CHECKPOINT_BYTES {
+            omissions.add(claim.name, Reason::Surplus, claim.fingerprint);
+        }
+    }
+}
+
+/// The untracked folders that are too much by themselves, even without such folders inside them.
+fn heavy_folders<'a: 'b, 'b>(
+    claims: impl Iterator<Item = &'b Claim<'a>>,
+    tracked_folders: &HashSet<&[u8]>,
+) -> HashSet<&'a [u8]> {
+    let mut loads: BTreeMap<&[u8], Load> = BTreeMap::new();
+    claims.for_each(|claim| loads.entry(parent(claim.name)).or_default().add(Load::of(claim)));
+    let mut heavy = HashSet::new();
+    // A folder sorts before what is in it.
+    while let Some((folder, load)) = loads.pop_last() {
+        if folder.is_empty() || tracked_folders.contains(folder) {
+            continue;
+        }
+        if load.is_too_much() {
+            heavy.insert(folder);
+        } else {
+            loads.entry(parent(folder)).or_default().add(load);
+        }
+    }
+    heavy
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const MIB: u64 = 1 << 20;
+
+    /// Each group is a pattern of names, their number and their size. Later files are newer.
+    fn left_out(groups: &[(&str, usize, u64)]) -> Vec<String> {
+        let named = |&(pattern, count, bytes): &(&str, usize, u64)| {
+            (0..count).map(|number| (pattern.replace('#', &number.to_string()), bytes)).collect::<Vec<_>>()
+        };
+        let files: Vec<(String, u64)> = groups.iter().flat_map(named).collect();
+        let claims = files.iter().zip(0..).map(|((name, bytes), modified)| Claim {
+            name: name.as_bytes(),
+            bytes: *bytes,
+            modified,
+            is_tracked: name.starts_with("src/tracked"),
+            fingerprint: 0,
+        });
+        let mut omissions = Omissions::default();
+        leave_out(claims.collect(), &HashSet::from([&b"src/"[..]]), &mut omissions);
+        omissions.names()
+    }
+
+    #[test]
+    fn what_is_too_much_is_left_out_and_what_is_beside_it_stays() {
+        assert_eq!(left_out(&[("fits", 1, 10 * MIB), ("src/tracked", 1, 10 * MIB + 1)]), ["src/tracked"]);
+        assert_eq!(
+            left_out(&[("app/deps/#/index", 5001, 1), ("app/deps/big", 1, 99 * MIB), ("app/main", 1, 1)]),
+            ["app/deps/"]
+        );
+        assert_eq!(left_out(&[("media/#", 11, 10 * MIB), ("notes", 1, 1)]), ["media/"]);
+        assert_eq!(left_out(&[("src/#", 5001, 1), ("new", 1, 1)]), ["src/0", "src/1"]);
+        assert_eq!(left_out(&[("src/tracked#", 10, 10 * MIB - 1), ("a", 1, 10 * MIB), ("b", 1, 1)]), ["a"]);
+        assert!(left_out(&[("src/tracked#", 9000, 1), ("new/#", 5000, 1)]).is_empty());
+    }
+}

@@ -1,0 +1,77 @@
+//! The difference between two snapshots, as people read it.
+
+use std::fs::{self, File};
+
+use drover_protocol::lane::{LeftOut, MAX_CHECKPOINT_FILE_BYTES, Patch};
+use drover_protocol::limits::MAX_LINE_BYTES;
+use drover_protocol::mask::Masker;
+use drover_protocol::{Code, Error, Result};
+
+use super::conversion::Conversion;
+use super::lossy;
+use super::notes::{Form, Notes};
+use super::quarantine::Quarantine;
+use super::snapshot::Covered;
+use super::tree::{Entries, Folders};
+
+impl Covered {
+    /// `notes` hold for both trees. The lines are those that `git diff` would show, after its conversions.
+    pub fn patch(&self, old: &str, new: &str, notes: &Notes, quarantine: &Quarantine) -> Result<Patch> {
+        let git = quarantine.reader(&self.top);
+        let mut changes = git.differences(old, new)?;
+        changes.retain(|name, _| name.starts_with(&self.prefix) && !notes.omissions.covers(name));
+        let conversions = git.conversions(changes.keys())?;
+        // git spares the line endings of a file that was committed with them, so both sides are converted alike.
+        let is_converted = |name: &[u8]| match conversions.get(name) {
+            Some(Conversion::Opaque) => notes.form == Form::Verbatim,
+            conversion => conversion.is_some(),
+        };
+        let mut sides = [Entries::new(), Entries::new()];
+        for (name, (old, new)) in &changes {
+            sides[0].extend(old.clone().map(|entry| (name.clone(), entry)));
+            sides[1].extend(new.clone().map(|entry| (name.clone(), entry)));
+        }
+        for side in &mut sides {
+            let mut converted = side.clone();
+            converted.retain(|name, _| is_converted(name));
+            self.drop_large(&mut converted, quarantine)?;
+            // A filter that fails leaves the bytes to be shown.
+            side.extend(git.as_committed(converted, quarantine).unwrap_or_default());
+        }
+        if notes.form == Form::Committed {
+            changes.retain(|name, _| sides[0].get(name) != sides[1].get(name));
+        }
+        let writer = quarantine.writer(&self.top);
+        let [old, new] = sides.map(|side| writer.write_trees(&side, &mut Folders::new()));
+
+        let failed = |cause| Error::io("write the diff", cause);
+        let path = quarantine.folder()?.join("patch");
+        let binary_from = format!("core.bigFileThreshold={MAX_CHECKPOINT_FILE_BYTES}");
+        let diff = git.call(&["-c", &binary_from, "diff-tree", "-p", "--find-renames", &old?, &new?]);
+        diff.writing(File::create(&path).map_err(failed)?).bytes()?;
+        // Escaping can multiply the size of the reply.
+        if path.metadata().is_ok_and(|file| file.len() > MAX_LINE_BYTES as u64 / 8) {
+            return Err(Error::new(Code::TooLarge, format!("the diff is larger than {} MiB", MAX_LINE_BYTES >> 23)));
+        }
+        let mut masker = Masker::default();
+        masker.learn_env(&self.git.env);
+        Ok(Patch {
+            files: changes.keys().map(|name| lossy(name)).collect(),
+            patch: masker.mask(&lossy(&fs::read(path).map_err(failed)?)).into_owned(),
+            left_out: LeftOut::new(notes.omissions.names()),
+        })
+    }
+
+    /// A tree may hold a committed file of any size.
+    fn drop_large(&self, files: &mut Entries, quarantine: &Quarantine) -> Result<()> {
+        files.retain(|_, entry| entry.is_regular());
+        if !files.is_empty() {
+            let git = quarantine.reader(&self.top);
+            let ids = super::lines(files.values().map(|entry| &entry.id));
+            let sizes = git.call(&["cat-file", "--batch-check=%(objectsize)", "--buffer"]).input(&ids).text()?;
+            let mut fits = sizes.lines().map(|size| size.parse().is_ok_and(|it: u64| it <= MAX_CHECKPOINT_FILE_BYTES));
+            files.retain(|_, _| fits.next() == Some(true));
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,153 @@
+//! The files in a folder that git doesn't ignore, as the disk and the user's index describe them. It reads none.
+
+use std::collections::{BTreeMap, HashMap};
+use std::fs::Metadata;
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::io::{self, ErrorKind};
+use std::os::unix::fs::MetadataExt;
+use std::path::PathBuf;
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
+
+use drover_protocol::Result;
+
+use super::tree::{Entries, Entry, FILE, LINK, Name, PROGRAM, SUBMODULE, parent, split_record};
+use super::{Git, fields, lossy, path};
+
+/// A file or a link.
+pub struct Found {
+    pub mode: u32,
+    pub bytes: u64,
+    pub modified: i64,
+    /// Changes when the file does, unless it `is_fresh`.
+    pub stamp: String,
+    /// It changed so lately that another change could leave it the same times.
+    pub is_fresh: bool,
+    pub staged: Option<Entry>,
+    /// git would notice that it differs from `staged`.
+    pub is_watched: bool,
+}
+
+impl Found {
+    pub fn fingerprint(&self) -> u64 {
+        let mut hasher = DefaultHasher::new();
+        self.stamp.hash(&mut hasher);
+        hasher.finish()
+    }
+}
+
+#[derive(Default)]
+pub struct Scan {
+    pub files: BTreeMap<Name, Found>,
+    /// Submodules, nested repositories, and what a sparse checkout leaves off the disk.
+    pub unread: Entries,
+    /// The folders of the repositories that git doesn't track.
+    pub repositories: Vec<Name>,
+    /// With the entry that git has staged.
+    pub unreadable: Vec<(Name, Option<Entry>)>,
+}
+
+/// Looks at a worktree's files, and at none behind a link.
+pub struct Disk {
+    top: PathBuf,
+    is_folder: HashMap<Name, bool>,
+}
+
+impl Disk {
+    pub fn new(top: &Git) -> Self {
+        Self { top: top.dir.clone(), is_folder: HashMap::from([(Name::new(), true)]) }
+    }
+
+    pub fn look_at(&mut self, name: &[u8]) -> io::Result<Option<Metadata>> {
+        let folder = parent(name);
+        if !self.is_folder.contains_key(folder) {
+            let is_folder = self.look_at(&folder[..folder.len() - 1])?.is_some_and(|found| found.is_dir());
+            self.is_folder.insert(folder.to_vec(), is_folder);
+        }
+        if !self.is_folder[folder] {
+            return Ok(None);
+        }
+        match self.top.join(path(name)).symlink_metadata() {
+            Err(cause) if matches!(cause.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => Ok(None),
+            found => found.map(Some),
+        }
+    }
+}
+
+impl Git {
+    pub(super) fn scan(&self, top: &Self) -> Result<Scan> {
+        let has_modes = self.call(&["config", "--bool", "core.fileMode"]).output(&[1])?.stdout != b"false\n";
+        let tracked = self.call(&["ls-files", "-z", "--full-name", "--stage", "-v"]).bytes()?;
+        let others = self.call(&["ls-files", "-z", "--full-name", "--others", "--exclude-standard"]).output(&[])?;
+        let tracked = fields(&tracked).filter_map(|record| {
+            let (words, name) = split_record(record)?;
+            let [tag, mode, id, _] = words[..] else { return None };
+            Some((name, tag, Entry::parse(mode, id)))
+        });
+        let mut scan = Scan { unreadable: closed_folders(&others.stderr), ..Scan::default() };
+        let mut disk = Disk::new(top);
+        let began = SystemTime::now();
+        for (name, tag, staged) in tracked.chain(fields(&others.stdout).map(|name| (name, "?", None))) {
+            self.require_wanted()?;
+            if let Some(folder) = name.strip_suffix(b"/") {
+                scan.repositories.push(name.to_vec());
+                scan.unread.extend(top.checked_out_in(folder).map(|head| (folder.to_vec(), head)));
+                continue;
+            }
+            match disk.look_at(name) {
+                Ok(Some(found)) if found.is_file() || found.is_symlink() => {
+                    let mode = match &staged {
+                        _ if found.is_symlink() => LINK,
+                        Some(staged) if !has_modes && staged.is_regular() => staged.mode,
+                        _ if has_modes && found.mode() & 0o100 != 0 => PROGRAM,
+                        _ => FILE,
+                    };
+                    scan.files.insert(name.to_vec(), describe(&found, began, mode, staged, tag == "H"));
+                }
+                Ok(Some(found)) if found.is_dir() => {
+                    if let Some(staged) = staged.filter(|staged| staged.mode == SUBMODULE) {
+                        scan.unread.insert(name.to_vec(), top.checked_out_in(name).unwrap_or(staged));
+                    }
+                }
+                Ok(None) if tag.eq_ignore_ascii_case("S") => scan.unread.extend(staged.map(|it| (name.to_vec(), it))),
+                Ok(None) => {}
+                Ok(Some(_)) | Err(_) => scan.unreadable.push((name.to_vec(), staged)),
+            }
+        }
+        // A conflict, or a sparse checkout, may list a file where the disk has a folder.
+        let is_clear = |name: &Name| {
+            let folder = [name, &b"/"[..]].concat();
+            !scan.files.contains_key(name)
+                && scan.files.range(folder.clone()..).next().is_none_or(|(below, _)| !below.starts_with(&folder))
+                && !super::tree::folders_above(name).any(|it| scan.files.contains_key(&it[..it.len().max(1) - 1]))
+        };
+        scan.unread.retain(|name, _| is_clear(name));
+        Ok(scan)
+    }
+
+    fn checked_out_in(&self, folder: &[u8]) -> Option<Entry> {
+        let inner = Some(self.at(self.dir.join(path(folder)))).filter(|inner| inner.dir.join(".git").exists())?;
+        Some(Entry { mode: SUBMODULE, id: inner.resolve("HEAD")? })
+    }
+}
+
+fn describe(found: &Metadata, now: SystemTime, mode: u32, staged: Option<Entry>, is_watched: bool) -> Found {
+    let modified = found.mtime().saturating_mul(1_000_000_000).saturating_add(found.mtime_nsec());
+    let changed = Duration::new(found.ctime().try_into().unwrap_or(0), found.ctime_nsec().try_into().unwrap_or(0));
+    // Some disks count in whole seconds, or in twos.
+    let tick = Duration::from_millis(if found.ctime_nsec() == 0 { 2_000 } else { 20 });
+    Found {
+        mode,
+        bytes: found.len(),
+        modified,
+        stamp: format!("{:x}-{modified:x}-{:x}-{:x}", found.len(), changed.as_nanos(), found.ino()),
+        is_fresh: UNIX_EPOCH + changed + tick > now,
+        staged,
+        is_watched,
+    }
+}
+
+/// git only warns of a folder that it can't list.
+fn closed_folders(stderr: &[u8]) -> Vec<(Name, Option<Entry>)> {
+    let folder = |line: &str| Some(line.split_once("could not open directory '")?.1.rsplit_once("': ")?.0.into());
+    lossy(stderr).lines().filter_map(folder).map(|name| (name, None)).collect()
+}

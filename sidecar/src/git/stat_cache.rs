@@ -1,0 +1,77 @@
+//! What a session's latest checkpoint found, so that the next reads only the files that have changed.
+//! It may be lost at any time.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
+
+use drover_system::files;
+
+use super::fields;
+use super::tree::{Entries, Entry, FOLDER, Folders, Name, folders_above, split_record};
+
+/// The number is the format's version.
+const FILE_NAME: &str = "files-1";
+
+#[derive(Debug, Default, PartialEq)]
+pub struct StatCache {
+    pub entries: Entries,
+    /// For the entries that hold as long as their file has this stamp.
+    pub stamps: BTreeMap<Name, String>,
+    pub folders: Folders,
+    /// The files that a checkpoint held before git came to ignore them.
+    pub ignored: BTreeSet<Name>,
+}
+
+impl StatCache {
+    pub fn load(folder: &Path) -> Self {
+        let bytes = std::fs::read(folder.join(FILE_NAME)).unwrap_or_default();
+        let mut cache = Self::default();
+        let parsed = fields(&bytes).try_for_each(|record| {
+            let (words, name) = split_record(record)?;
+            let name = name.to_vec();
+            match words[..] {
+                ["ignored"] => _ = cache.ignored.insert(name),
+                ["folder", id] => _ = cache.folders.insert(name, id.to_owned()),
+                [mode, id, stamp] => {
+                    cache.stamps.extend((!stamp.is_empty()).then(|| (name.clone(), stamp.to_owned())));
+                    cache.entries.insert(name, Entry::parse(mode, id).filter(|entry| entry.mode != FOLDER)?);
+                }
+                _ => return None,
+            }
+            Some(())
+        });
+        parsed.map_or_else(Self::default, |()| cache)
+    }
+
+    pub fn save(&self, folder: &Path) {
+        let mut bytes = Vec::new();
+        let mut put = |words: &str, name: &[u8]| {
+            [words.as_bytes(), b"\t", name, b"\0"].iter().for_each(|part| bytes.extend_from_slice(part));
+        };
+        self.ignored.iter().for_each(|name| put("ignored", name));
+        self.folders.iter().for_each(|(name, id)| put(&format!("folder {id}"), name));
+        for (name, Entry { mode, id }) in &self.entries {
+            put(&format!("{mode:o} {id} {}", self.stamps.get(name).map_or("", String::as_str)), name);
+        }
+        let _ = files::replace(&folder.join(FILE_NAME), &bytes);
+    }
+
+    pub fn top_tree(&self) -> Option<&String> {
+        self.folders.get(&b""[..])
+    }
+
+    pub fn id_of(&self, name: &[u8], stamp: &str) -> Option<&String> {
+        self.stamps.get(name).filter(|known| *known == stamp).and(self.entries.get(name)).map(|entry| &entry.id)
+    }
+
+    /// The trees that are the same for these entries.
+    pub fn folders_unchanged_in(&self, entries: &Entries) -> Folders {
+        let mut folders = self.folders.clone();
+        if self.entries != *entries {
+            let changed = entries.iter().filter(|(name, entry)| self.entries.get(*name) != Some(entry));
+            let gone = self.entries.iter().filter(|(name, _)| !entries.contains_key(*name));
+            changed.chain(gone).flat_map(|(name, _)| folders_above(name)).for_each(|above| _ = folders.remove(above));
+        }
+        folders
+    }
+}
