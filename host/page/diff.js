@@ -34,9 +34,24 @@ export function replacement(before, after) {
   ]);
 }
 
+/**
+ * Empty if nothing is left out.
+ * @param {LeftOut} checkpoints
+ */
+export function leftOut({ left_out: names = [], more_left_out: unnamed = 0 }) {
+  const more = Math.max(0, names.length - 5) + unnamed;
+  return names.length > 0 ? `left out of the checkpoints: ${names.slice(0, 5).join(", ")}${more > 0 ? ` and ${more} more` : ""}` : "";
+}
+
 /** @param {Patch} patch */
-export function patchView({ files, patch }) {
-  if (files.length === 0) return h("p.quiet", null, "No file has changed.");
+export function patchView(patch) {
+  const omitted = leftOut(patch);
+  const nothing = patch.files.length === 0 && h("p.quiet", null, `No ${omitted ? "other " : ""}file has changed.`);
+  return [omitted && h("p.overlap", null, `Not shown, since ${omitted}`), nothing, ...fileViews(patch)];
+}
+
+/** @param {Patch} patch */
+function fileViews({ files, patch }) {
   return patch.split(/^diff --git /m).slice(1).map((part, index) => {
     const [first = "", ...lines] = part.replace(/\n$/, "").split("\n");
     const hunks = lines.slice(Math.max(0, lines.findIndex((line) => line.startsWith("@@"))));

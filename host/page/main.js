@@ -1,6 +1,6 @@
 // The frame around the views, and which one the address names.
 
-import { dismiss, toasts } from "./api.js";
+import { call, dismiss, toasts } from "./api.js";
 import { isAmidTyping, isLetter, trackCards } from "./attention.js";
 import { draw, h, paintWith, redraw } from "./dom.js";
 import { mirror, openAsks } from "./mirror.js";
@@ -67,4 +67,8 @@ addEventListener("keydown", (event) => {
 addEventListener("paste", focusComposer, true);
 // Times are shown as ages.
 setInterval(redraw, 30_000);
+// A conflict may be settled by hand, and a listing has the host look again.
+setInterval(() => {
+  if (!document.hidden && [...mirror.sessions.values()].some(({ lane }) => lane?.conflicts)) call("list").catch(() => {});
+}, 5000);
 route();

@@ -15,7 +15,7 @@ interface StandingApproval { ask_id: string; tool_name: string; covers: string; 
 /** A button of an ask, and the letter that selects it. */
 interface Action { key: string; label: string; isPrimary?: boolean; run(form: HTMLFormElement): unknown }
 
-interface Lane { branch: string; base: string; files: string[] }
+interface Lane { branch: string; base: string; files: string[]; conflicts?: string[] }
 
 interface Session {
   id: string; name: string; agent: string; machine: string; state: State; dir: string; link: "up" | "down";
@@ -60,4 +60,5 @@ interface Span { text: string; fore?: number | string; back?: number | string; l
 interface Screenful { rows: Span[][]; is_live: boolean; application_cursor: boolean; bracketed_paste: boolean }
 
 interface Attachment { name: string; data: string; image_type?: string }
-interface Patch { files: string[]; patch: string }
+interface LeftOut { left_out?: string[]; more_left_out?: number }
+interface Patch extends LeftOut { files: string[]; patch: string }

@@ -101,6 +101,22 @@ pub struct Patch {
     pub left_out: LeftOut,
 }
 
+/// Commits of a lane's base that its remote lacks, and that a pull request would hold beside the lane's own.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Unpushed {
+    pub remote: String,
+    pub count: u64,
+    /// The newest, up to 500.
+    pub commits: Vec<Commit>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Commit {
+    pub id: String,
+    pub author: String,
+    pub subject: String,
+}
+
 /// A move that has begun. The session takes no work until it has ended, one way or the other.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Departure {

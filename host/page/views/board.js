@@ -23,10 +23,12 @@ export function facts({ agent, machine, link, lane, queued, landed, pull_request
 }
 
 /** @param {Session} session */
-export function warnings({ overlaps = [], trouble }) {
+export function warnings({ overlaps = [], trouble, lane }) {
   const overlap = (/** @type {{ name: string, files: string[] }} */ other) =>
     h("p.overlap", null, `Overlaps ${other.name}: ${other.files.slice(0, 3).join(", ")}${other.files.length > 3 ? " …" : ""}`);
-  return [overlaps.map(overlap), trouble && h("p.trouble", null, trouble.message)];
+  const conflicts = lane?.conflicts ?? [];
+  const conflict = conflicts.length > 0 && h("p.trouble", null, `Conflict in ${conflicts.slice(0, 3).join(", ")}${conflicts.length > 3 ? " …" : ""}`);
+  return [conflict, overlaps.map(overlap), trouble && h("p.trouble", null, trouble.message)];
 }
 
 /** @returns {View} */

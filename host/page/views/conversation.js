@@ -1,7 +1,7 @@
 // A session's transcript. It opens at its tail, and fetches what is earlier on request.
 
-import { act, listen, query } from "../api.js";
-import { patchView } from "../diff.js";
+import { act, listen, query, toast } from "../api.js";
+import { leftOut, patchView } from "../diff.js";
 import { h, redraw } from "../dom.js";
 import { markdown } from "../markdown.js";
 import { button, count, pill, plural, span, trouble, whenLoaded } from "../parts.js";
@@ -72,7 +72,10 @@ export function conversation(id) {
         h("span.quiet.gap", null, figures.filter(Boolean).join(" · ")),
         files.length > 0 && [
           button(`${plural(files.length, "file")} changed`, toggle, { "aria-expanded": String(Boolean(diff)) }),
-          button(redo ? "Redo" : "Undo", () => act("undo", { session: id, turn, redo }), { key: "undo" }),
+          button(redo ? "Redo" : "Undo", async () => {
+            const omitted = leftOut((await act("undo", { session: id, turn, redo })) ?? {});
+            if (omitted) toast(`Not touched, since ${omitted}`);
+          }, { key: "undo" }),
         ]),
       diff && whenLoaded(diff, patchView));
   }

@@ -1,6 +1,6 @@
 // One session: what it has done, and all that can be done with it.
 
-import { act, query, toast } from "../api.js";
+import { act, call, query, toast } from "../api.js";
 import { askCard } from "../ask.js";
 import { patchView } from "../diff.js";
 import { h, redraw } from "../dom.js";
@@ -33,16 +33,24 @@ export function sessionView(id) {
    * @param {string} command
    * @param {string} question
    * @param {(output: Json) => void} then
+   * @param {() => Promise<Json>} [send]
    */
-  const slow = (command, question, then) => async () => {
+  const slow = (command, question, then, send = () => act(command, { session: id })) => async () => {
     if (!confirm(question)) return;
     busyWith = command;
     redraw();
-    const output = await act(command, { session: id });
+    const output = await send();
     busyWith = "";
     if (output) then(output);
     void changes?.refresh();
   };
+
+  /** Asks again if the pull request would hold more than the lane's work. */
+  const publishKnowingly = () =>
+    call("publish", { session: id, if_unpushed: "refuse" }).catch((/** @type {Failure} */ failure) => {
+      if (failure.code !== "denied") return toast(failure.message, failure);
+      return confirm(`${failure.message}\nPublish them too?`) ? act("publish", { session: id }) : undefined;
+    }).finally(redraw);
 
   /** @param {Session} session */
   function actions(session) {
@@ -53,7 +61,7 @@ export function sessionView(id) {
       redraw();
     };
     const land = slow("land", `Check ${name}, and merge it into ${lane?.base}?`, ({ base, commit }) => toast(commit ? `Landed in ${base}.` : `${base} has all of it already.`));
-    const publish = slow("publish", `Push ${lane?.branch}, and open a pull request?`, ({ url }) => (pullRequest = url));
+    const publish = slow("publish", `Push ${lane?.branch}, and open a pull request?`, ({ url }) => (pullRequest = url), publishKnowingly);
     return h("div.row", null,
       pullRequest && link(pullRequest, "Pull request"),
       button("Changes", toggleChanges, { "aria-pressed": String(Boolean(changes)) }),

@@ -27,6 +27,10 @@ pub fn board(sessions: &[SessionView]) -> String {
         if let Some(request) = &session.pull_request {
             board += &(paint(DIM, &format!("{} has the pull request {}", session.name, request.url)) + "\n");
         }
+        if let Some(lane) = session.lane.as_ref().filter(|lane| !lane.conflicts.is_empty()) {
+            let words = format!("conflict: {} has to settle {}", session.name, name_some(&lane.conflicts, 5));
+            board += &(paint(ATTENTION, &words) + "\n");
+        }
         board.extend(
             session.moving_to.iter().map(|to| paint(DIM, &format!("{} is being moved to {to}", session.name)) + "\n"),
         );

@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Caller, SessionView};
-use crate::lane::LeftOut;
+use crate::lane::{LeftOut, Unpushed};
 use crate::project::Project;
 use crate::sidecar::{Env, Words};
 
@@ -111,8 +111,23 @@ pub struct Publish {
     pub message: Option<String>,
     #[serde(default)]
     pub draft: bool,
+    /// If the pull request would hold commits of the base that the remote lacks.
+    #[serde(default)]
+    pub if_unpushed: IfUnpushed,
     #[serde(default)]
     pub caller_env: Option<Env>,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum IfUnpushed {
+    /// Name them in a `notice`, and go on.
+    #[default]
+    Warn,
+    /// Name them in a `question`.
+    Ask,
+    /// Name them in a `denied` error.
+    Refuse,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
@@ -120,6 +135,8 @@ pub struct Published {
     pub branch: String,
     pub commit: String,
     pub url: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub unpushed: Option<Unpushed>,
 }
 
 /// Takes a session to another machine, once its turn has ended. Sends `progress`.

@@ -192,6 +192,13 @@ pub struct Advance {
     pub caller_env: Option<Env>,
 }
 
+/// Asks the remote what else a push of this commit would bring it. Pushes nothing.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct FindUnpushed {
+    #[serde(flatten)]
+    pub work: Advance,
+}
+
 /// Pushes a commit as a branch, and opens a pull request for it. Gives that one's URL.
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Propose {

@@ -83,6 +83,7 @@ commands! {
         "check_lane" => CheckLane -> Done,
         "end_scripts" => EndScripts -> Done,
         "advance" => Advance -> Option<String>,
+        "find_unpushed" => FindUnpushed -> crate::lane::Unpushed,
         "propose" => Propose -> String,
         "mark_kept" => MarkKept -> Done,
         "record_delivery" => RecordDelivery -> Recorded,

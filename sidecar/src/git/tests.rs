@@ -1,4 +1,4 @@
-//! `undo` against random edits, on real git.
+//! Checkpoints on real git: `undo` against random edits, and what they do to a repository.
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -10,6 +10,7 @@ use drover_protocol::sidecar::Env;
 use proptest::prelude::*;
 
 use super::checkpoints::Checkpoints;
+use super::quarantine::Quarantine;
 use super::{Git, path};
 use crate::session::{ChangedFiles, GitStep, GitTask};
 
@@ -146,4 +147,149 @@ proptest! {
             }
         }
     }
+}
+
+/// A repository with one commit, and a session in it.
+struct Bench {
+    scratch: tempfile::TempDir,
+    git: Git,
+    checkpoints: Checkpoints,
+}
+
+impl Bench {
+    fn new(init_options: &str) -> Self {
+        let scratch = tempfile::tempdir().unwrap();
+        let env = [("PATH", std::env::var("PATH").unwrap()), ("HOME", scratch.path().display().to_string())];
+        let git = Git::new(scratch.path().join("repo"), &env.map(|(name, value)| (name.to_owned(), value)).into());
+        fs::create_dir(&git.dir).unwrap();
+        let checkpoints = Checkpoints::new("s", scratch.path(), &git);
+        let bench = Self { scratch, git, checkpoints };
+        bench.sh(&format!(
+            "git config --global user.name A; git config --global user.email a@example.com
+             git init -q {init_options}; echo 1 > first; git add .; git commit -qm First"
+        ));
+        bench
+    }
+
+    #[track_caller]
+    fn sh(&self, script: &str) -> String {
+        let mut shell = std::process::Command::new("sh");
+        let output = shell.args(["-ec", script]).current_dir(&self.git.dir).env_clear().envs(&self.git.env).output();
+        let output = output.unwrap();
+        assert!(output.status.success(), "{script}\n{}", String::from_utf8_lossy(&output.stderr));
+        String::from_utf8_lossy(&output.stdout).trim_end().to_owned()
+    }
+
+    fn turn(&self, turn: u64, script: &str) -> ChangedFiles {
+        run(&self.checkpoints, GitStep::BeforeTurn(turn)).unwrap();
+        self.sh(script);
+        run(&self.checkpoints, GitStep::AfterTurn(turn)).unwrap()
+    }
+
+    fn undo(&self, turn: u64) -> ChangedFiles {
+        run(&self.checkpoints, GitStep::Undo { turn, redo: false, command_id: turn.to_string() }).unwrap()
+    }
+}
+
+#[test]
+fn an_object_that_anything_else_needs_is_not_given_back() {
+    // None of these but the last four writes the object again, so only a walk can show that it is needed.
+    let other = "git worktree add -q --detach ../other; cd ../other";
+    let take = "git checkout -q refs/drover/s/1/after -- dir/wool";
+    let needs = [
+        String::new(),
+        take.to_owned(),
+        format!("{take}; git commit -qm Kept; git reset -q --hard HEAD~"),
+        format!("{take}; git stash -q; touch later; git stash -qu"),
+        format!("{other}; {take}"),
+        format!("{other}; {take}; git commit -qm Kept; git reset -q --hard HEAD~; rm -r ../other"),
+        format!("{other}; git update-ref refs/worktree/kept refs/drover/s/1/after"),
+        "git tag kept refs/drover/s/1/after:dir/wool".to_owned(),
+        "git update-ref refs/drover/other/1/after refs/drover/s/1/after".to_owned(),
+        "git hash-object -w dir/wool".to_owned(),
+        "git ls-tree refs/drover/s/1/after:dir | git mktree".to_owned(),
+        "GIT_INDEX_FILE=.git/index.lock git add dir/wool".to_owned(),
+        "git clone -qs . ../borrower; cp -r dir ../borrower; git -C ../borrower add .".to_owned(),
+    ];
+    for need in needs {
+        let bench = Bench::new("");
+        bench.turn(1, "mkdir dir; echo wool > dir/wool");
+        let id = bench.sh("git hash-object dir/wool");
+        bench.sh(&need);
+        bench.checkpoints.forget().unwrap();
+        assert_eq!(bench.git.succeeds(&["cat-file", "-e", &id]), !need.is_empty(), "{need}");
+        bench.sh("git fsck --no-dangling");
+    }
+}
+
+#[test]
+fn an_object_that_was_there_first_is_not_given_back() {
+    let bench = Bench::new("");
+    let id = bench.sh("echo wool | git hash-object -w --stdin");
+    bench.turn(1, "echo wool > wool");
+    bench.checkpoints.forget().unwrap();
+    assert!(bench.git.succeeds(&["cat-file", "-e", &id]));
+}
+
+#[test]
+fn checkpoints_outlast_a_gc_and_go_on_after_the_user_has_pruned_them() {
+    let bench = Bench::new("");
+    bench.turn(1, "echo wool > wool; rm first");
+    bench.sh("git gc -q --prune=now");
+    assert_eq!(bench.undo(1).files, ["first", "wool"]);
+    bench.turn(2, "echo yarn > yarn");
+    bench.sh(
+        "git for-each-ref --format='delete %(refname)' refs/drover | git update-ref --stdin; git gc -q --prune=now",
+    );
+    bench.turn(3, "rm yarn first");
+    bench.undo(3);
+    assert_eq!(bench.sh("git fsck --no-dangling; cat yarn"), "yarn");
+}
+
+#[test]
+fn every_kind_of_repository_has_its_bytes_undone() {
+    let sparse =
+        "mkdir far; touch far/away; git add .; git commit -qm Far; git sparse-checkout set --sparse-index near";
+    let kinds = [
+        ("--object-format=sha256", "true"),
+        ("--shared=group", "git config core.splitIndex true; git config core.bigFileThreshold 1"),
+        ("", sparse),
+        ("", "git update-index --assume-unchanged first"),
+        ("", "git update-index --skip-worktree first"),
+        ("", "git rm -q --cached first; git add -N first"),
+        (
+            "",
+            "git config core.autocrlf true; rm first; git checkout -q first; touch -d '1 hour ago' first
+              git add first; git config core.autocrlf false",
+        ),
+    ];
+    for (options, setup) in kinds {
+        let bench = Bench::new(options);
+        bench.sh(setup);
+        let before = contents(&bench.git.dir);
+        assert_eq!(bench.turn(1, "echo 2 > first; ln -s first link").files, ["first", "link"], "{setup}");
+        bench.undo(1);
+        assert_eq!(contents(&bench.git.dir), before, "{setup}");
+        let unshared = bench.sh("git fsck --no-dangling; find .git/objects/?? -type d ! -perm -g=w");
+        assert!(unshared.is_empty() || !options.contains("shared"), "{unshared}");
+    }
+}
+
+#[test]
+fn what_cannot_be_read_is_left_out_of_a_checkpoint_and_fails_a_whole_snapshot() {
+    let mut bench = Bench::new("");
+    // Without these two rights, root is refused as anyone else is.
+    let git = bench.sh("command -v git");
+    bench.sh(&format!(
+        r#"mkdir ../bin; [ $(id -u) != 0 ] || drop='setpriv --bounding-set=-dac_override,-dac_read_search'
+           printf '#!/bin/sh\nexec %s {git} "$@"\n' "$drop" > ../bin/git; chmod +x ../bin/git"#
+    ));
+    bench.git.program = bench.scratch.path().join("bin/git");
+    bench.checkpoints = Checkpoints::new("s", bench.scratch.path(), &bench.git);
+    let changed = bench.turn(1, "mkdir shut; touch shut/in closed open; chmod 0 shut closed first; git init -q own");
+    assert_eq!(changed.left_out.names, ["closed", "first", "own/", "shut/"]);
+    let refusal = bench.git.snapshot(&Quarantine::new(bench.scratch.path()).unwrap()).unwrap_err();
+    assert!(refusal.message.ends_with(": closed, first, shut/"), "{refusal}");
+    assert_eq!(bench.undo(1).files, ["open"]);
+    bench.sh("chmod 700 shut; test -e closed -a -e first -a -e shut/in");
 }

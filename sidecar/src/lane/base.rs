@@ -62,13 +62,19 @@ impl Yard<'_> {
         owner.map(|(files, summary)| Ok(self.git_of(files, summary, None)?.at(checkout))).transpose()
     }
 
-    pub(super) fn propose(&self, Propose { work, message, draft }: Propose) -> Result<String> {
-        let git = self.git_for(&work.dir, work.caller_env);
+    /// Git in the home, which has the lane's commits then.
+    pub(super) fn git_to_push(&self, work: &Advance) -> Result<Git> {
+        let git = self.git_for(&work.dir, work.caller_env.clone());
         let git = self.sandboxed_git_at(&git.dir, &work.branch)?.map_or(git.clone(), |_| git.without_hooks());
         self.take_commits(&git, work.cargo.as_deref())?;
         if !work.branch.starts_with("agent/") {
             return Err(Error::new(Code::BadRequest, format!("{} is not a lane's branch", work.branch)));
         }
+        Ok(git)
+    }
+
+    pub(super) fn propose(&self, Propose { work, message, draft }: Propose) -> Result<String> {
+        let git = self.git_to_push(&work)?;
         let refspec = format!("{}:refs/heads/{}", object_id(&work.commit)?, work.branch);
         git.run(&["push", "--quiet", "--", &remote(&git, &work.base)?, &refspec])?;
         let (title, body) = message.trim().split_once('\n').unwrap_or((message.trim(), ""));
@@ -137,7 +143,7 @@ fn fast_forward(checkout: &Git, commit: &str) -> Result<()> {
     })
 }
 
-fn remote(git: &Git, base: &str) -> Result<String> {
+pub(super) fn remote(git: &Git, base: &str) -> Result<String> {
     let configured = ["remote.pushDefault".to_owned(), format!("branch.{base}.remote")];
     let named = configured.iter().find_map(|key| git.text(&["config", "--get", key]).ok()).filter(|name| name != ".");
     let all = git.text(&["remote"])?;

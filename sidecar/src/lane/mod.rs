@@ -15,6 +15,7 @@ mod restore;
 mod script;
 pub mod script_runner;
 mod travel;
+mod unpushed;
 mod worktree;
 
 use std::fs::File;
@@ -74,6 +75,7 @@ impl Yard<'_> {
             C::MergeBase(merge) => value(self.merge_base(merge)),
             C::CheckLane(check) => done(self.check_lane(check)),
             C::Advance(advance) => value(self.advance(advance)),
+            C::FindUnpushed(find) => value(self.find_unpushed(find.work)),
             C::Propose(propose) => value(self.propose(propose)),
             C::MarkKept(mark) => done(self.mark_kept(&mark)),
             C::FindLanding(find) => value(self.find_landing(&find.landing)),
@@ -172,6 +174,7 @@ pub fn is_for_a_yard(command: &SidecarCommand) -> bool {
             | C::MergeBase(_)
             | C::CheckLane(_)
             | C::Advance(_)
+            | C::FindUnpushed(_)
             | C::Propose(_)
             | C::MarkKept(_)
             | C::FindLanding(_)

@@ -11,7 +11,8 @@ use super::{Call, Host};
 
 pub async fn list(host: &Host) -> Snapshot {
     host.settle(None).await;
-    host.lock().snapshot()
+    let snapshot = host.lock().snapshot();
+    if super::lanes::recount_conflicts(host, &snapshot.sessions).await { host.lock().snapshot() } else { snapshot }
 }
 
 pub async fn usage(host: &Host) -> Vec<Spend> {

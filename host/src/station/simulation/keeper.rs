@@ -8,7 +8,9 @@ use drover_capabilities::builtin;
 use drover_protocol::command::{Command, Reply, Request};
 use drover_protocol::sidecar::Answer;
 use drover_protocol::{Code, Error, Millis, json};
-use drover_sidecar::session::{Client, Config, Effect, Ledger, Session, Stored, Surroundings, first_line};
+use drover_sidecar::session::{
+    ChangedFiles, Client, Config, Effect, GitOutcome, Ledger, Session, Stored, Surroundings, first_line,
+};
 use drover_sidecar::store::journal::Journal;
 use drover_sidecar::store::private::{self, Private};
 use fastrand::Rng;
@@ -70,6 +72,8 @@ pub struct Keeper {
     pub retry_at: Option<Millis>,
     /// The disk is slow over the next effect.
     busy_until: Millis,
+    /// When the git task that runs will end, and whether it was cancelled.
+    git: Option<(Millis, bool)>,
 }
 
 pub fn disk_full() -> Error {
@@ -83,14 +87,17 @@ impl Keeper {
             _ if !self.inbox.is_empty() => Some(self.busy_until),
             Some(retry_at) => Some(retry_at),
             None if has_output || !self.backlog.is_empty() || self.session.is_at_rest() => Some(self.busy_until),
-            None => self.sync_due.into_iter().chain(self.session.deadline()).min(),
+            None => [self.sync_due, self.session.deadline(), self.git.map(|(end, _)| end)].into_iter().flatten().min(),
         }
     }
 
     /// Whether it waits for nothing but the user.
     pub fn is_quiet(&self) -> bool {
         let summary = self.session.summary();
-        self.retry_at.is_none() && self.backlog.is_empty() && (!summary.in_turn || !summary.asks.is_empty())
+        self.retry_at.is_none()
+            && self.backlog.is_empty()
+            && self.git.is_none()
+            && (!summary.in_turn || !summary.asks.is_empty())
     }
 
     fn read_agent(&mut self, now: Millis, rng: &mut Rng) {
@@ -141,11 +148,20 @@ impl Seat {
                 read_config: |_| None,
                 random: Box::new(move || rng.u128(..1 << 80)),
             };
-            let mut session = Session::open(stored, surroundings, now);
+            let mut session = Session::open_with_git(stored, surroundings, now);
             let (inbox, backlog, sync_due) =
                 (VecDeque::new(), session.take_effects().into(), Some(now + SYNC_WITHIN_MS));
-            self.keeper =
-                Some(Keeper { session, agent: None, inbox, backlog, length, sync_due, retry_at: None, busy_until: 0 });
+            self.keeper = Some(Keeper {
+                session,
+                agent: None,
+                inbox,
+                backlog,
+                length,
+                sync_due,
+                retry_at: None,
+                busy_until: 0,
+                git: None,
+            });
             (self.is_at_rest, self.keepers_started) = (false, self.keepers_started + 1);
         }
         self.keeper.as_mut().unwrap()
@@ -175,6 +191,10 @@ impl Seat {
                 self.answers.entry(request.input::<Answer>().unwrap().ask_id).or_default().push(request.id.clone());
             }
             keeper.session.command(now, client, &request);
+        } else if let Some((_, is_cancelled)) = keeper.git.take_if(|(end, _)| *end <= now) {
+            let cancelled = Error::new(Code::Interrupted, "cancelled");
+            let changed = if is_cancelled { Err(cancelled) } else { Ok(Some(ChangedFiles::default())) };
+            keeper.session.git_done(now, GitOutcome { changed, lane: None });
         } else if keeper.session.is_at_rest() {
             (self.synced, self.is_at_rest) = (keeper.length, true);
             self.private = private::encode(keeper.session.stored(), keeper.length as u64);
@@ -223,6 +243,11 @@ impl Seat {
             Effect::Keep(prompt) => self.private.append(&mut json::line(&prompt)),
             Effect::Spawn { .. } => assert!(keeper.agent.replace(Agent::default()).is_none(), "two agents run"),
             Effect::Write(line) => keeper.agent.iter_mut().for_each(|agent| agent.hear(&line, &mut self.heard, rng)),
+            Effect::Git(_) => {
+                let takes = if rng.u8(..4) == 0 { rng.u64(..300) } else { 0 };
+                assert!(keeper.git.replace((now + takes, false)).is_none(), "two git tasks run");
+            }
+            Effect::CancelGit => keeper.git = keeper.git.map(|_| (now, true)),
             Effect::End => keeper.agent.iter_mut().for_each(|agent| agent.has_ended = true),
             Effect::Reply(client, reply) => self.replies.push((client, reply)),
             _ => {}

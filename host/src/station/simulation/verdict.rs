@@ -39,6 +39,7 @@ impl World {
             assert_eq!(check::shape(&events), [""; 0], "{}", text(&held));
             assert!(user.prompts_left == 0 && !user.is_waiting(), "the user is stuck: {:?}", user.calls);
             check_prompts(&turns_in(&events), seat, user);
+            check_checkpoints(&events);
             check_answers(&events, seat, user);
             check_conversation(&events, seat);
         }
@@ -50,6 +51,17 @@ fn check_view(view: &SessionView, truth: &Summary) {
     assert_eq!(shown, (State::Idle, Link::Up, 0, 0, 0, &None), "{view:#?}");
     let shown = (view.state, view.turn, view.last_seq, view.last_outcome);
     assert_eq!(shown, (truth.state(), truth.turn, truth.last_seq, truth.last_outcome), "the view is stale");
+}
+
+/// A turn that went well has one, as the last thing before its result.
+fn check_checkpoints(events: &[Event]) {
+    for (at, end) in events.iter().enumerate() {
+        if matches!(&end.body, Body::Result(result) if result.subtype == Outcome::Success) {
+            let is_checkpoint = |event: &&Event| matches!(event.body, Body::System(System::Checkpoint { .. }));
+            let own = events.iter().filter(is_checkpoint).filter(|event| event.turn == end.turn);
+            assert_eq!(own.collect::<Vec<_>>(), [&events[at - 1]]);
+        }
+    }
 }
 
 fn turns_in(events: &[Event]) -> Vec<Turn<'_>> {

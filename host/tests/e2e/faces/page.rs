@@ -42,3 +42,14 @@ fn always_takes_a_second_step_and_is_listed_and_taken_back() {
 fn the_warnings_of_the_host_and_of_an_ask_are_shown() {
     play(Rig::new(), "page-warnings.mjs");
 }
+
+#[test]
+#[ignore = "needs chromium and the web tools"]
+fn the_page_says_what_is_left_out_in_conflict_or_not_pushed() {
+    let rig = crate::lanes::publishing::ahead_of_its_remote();
+    crate::lanes::lane(&rig, "large", &["head -c 11M /dev/zero > dump; echo agent > README"]);
+    crate::lanes::lane(&rig, "torn", &["echo agent > list"]);
+    crate::lanes::at_home(&rig, "echo user > list; git commit -qam Theirs");
+    rig.run(&["sync", "torn"]).exits(1);
+    play(rig, "page-lanes.mjs");
+}

@@ -1,13 +1,18 @@
 //! Lanes, on real git.
 
+mod budget;
+mod bytes;
 mod cancelling;
+mod conflicts;
 mod forward;
 mod keeping;
 mod landing;
 mod moving;
+pub mod publishing;
 mod real_agents;
 mod restoring;
 mod sandboxed;
+mod slow_git;
 mod starting;
 mod undo;
 
@@ -69,6 +74,16 @@ pub fn dir_of(rig: &Rig, name: &str) -> PathBuf {
 /// What the fake agent heard, once its script has run out.
 pub fn heard(rig: &Rig, name: &str) -> String {
     rig.run(&["send", name, "next", "--json"]).ok().json().pop().unwrap()["result"].as_str().unwrap().to_owned()
+}
+
+/// Has each git that a keeper starts run this script first.
+pub fn before_keepers_git(rig: &mut Rig, script: &str) {
+    let git = at_home(rig, "command -v git");
+    let wrapper =
+        format!("#!/bin/sh\nif grep -qzx keeper /proc/$PPID/cmdline; then\n{script}\nfi\nexec {git} \"$@\"\n");
+    rig.put_program("wrapper/git", &wrapper);
+    let path = format!("{}:{}", rig.path("wrapper").display(), rig.env["PATH"]);
+    rig.env.insert("PATH".to_owned(), path);
 }
 
 /// Every file but git's own, with its kind, its mode and its content.

@@ -54,21 +54,19 @@ fn a_checkpoint_touches_neither_the_index_nor_a_branch_nor_the_stash() {
     assert_eq!((at_home(&rig, state), at_home(&rig, "cat README")), (before, "staged\nlater".to_owned()));
 }
 
-/// A clean filter sees each file that git reads.
 #[test]
 fn a_checkpoint_reads_only_the_files_that_have_changed() {
-    let rig = with_repo(Rig::new());
-    at_home(
-        &rig,
-        "echo '*.big filter=count' > .gitattributes; git config filter.count.clean \"echo %f >> $HOME/read; cat\"
-         for n in $(seq 30); do echo $n > $n.big; done; touch -d '1 hour ago' *.big; git add .; git commit -qm Big
-         echo u > untracked.big; touch -d '1 hour ago' untracked.big; rm ~/read",
-    );
-    run_with(&rig, "s", &[], &["true", "echo x > 7.big; touch -d '1 minute ago' 7.big", "true"]).ok();
+    let mut rig = with_repo(Rig::new());
+    before_keepers_git(&mut rig, r#"case $* in *--stdin-paths*) tee -a ~/read | git "$@"; exit;; esac"#);
+    at_home(&rig, "for n in $(seq 30); do echo $n > $n.big; done; git add .; git commit -qm Big; echo u > untracked");
+    // A file that is changed twice within a tick of the disk's clock keeps its times, so a fresh one is read again.
+    let change = "echo x > 7.big; until [ $(date -d '-0.1 sec' +%s%N) -gt $(date -r 7.big +%s%N) ]; do :; done";
+    run_with(&rig, "s", &[], &[change, "true", "true"]).ok();
+    assert_eq!(at_home(&rig, "sort -u ~/read; : > ~/read"), "\"7.big\"\n\"untracked\"");
     for _ in 0..2 {
         rig.run(&["send", "s", "more"]).ok();
     }
-    assert_eq!(at_home(&rig, "cat ~/read"), "untracked.big\n7.big");
+    assert_eq!(at_home(&rig, "cat ~/read"), "");
 }
 
 #[test]

@@ -173,10 +173,13 @@ impl<'a> Errand<'a> {
             );
             self.tell("sync", text).await;
         }
-        self.refuse_conflicts(head)
+        self.refuse_conflicts(head).await
     }
 
-    pub fn refuse_conflicts(&self, head: LaneHead) -> Result<LaneHead> {
+    pub async fn refuse_conflicts(&self, head: LaneHead) -> Result<LaneHead> {
+        if head.conflicts != self.lane.conflicts {
+            super::recount(self.host, &self.session).await;
+        }
         if head.conflicts.is_empty() {
             return Ok(head);
         }

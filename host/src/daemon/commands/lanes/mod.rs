@@ -35,6 +35,22 @@ pub async fn diff(host: &Host, Diff { session, turn }: Diff) -> Result<Patch> {
     host.query(&session.machine, &sidecar::Diff { session_id: session.id, turn }).await
 }
 
+/// Has a lane's keeper list its files and its conflicts again.
+async fn recount(host: &Host, SessionView { id, machine, .. }: &SessionView) {
+    let nothing = sidecar::Tell { session_id: id.clone(), topic: "recount".to_owned(), text: String::new() };
+    let _ = host.command(machine, &drover_system::clock::new_id(), id, &nothing).await;
+}
+
+/// A conflict may be settled or aborted by hand, which nothing reports. A slow lane is shown as it last was.
+pub async fn recount_conflicts(host: &Host, sessions: &[SessionView]) -> bool {
+    let has_conflicts = |session: &&SessionView| session.lane.as_ref().is_some_and(|lane| !lane.conflicts.is_empty());
+    let lanes = sessions.iter().filter(has_conflicts).filter(|session| session.link == drover_protocol::host::Link::Up);
+    let counts: Vec<_> = lanes.map(|session| recount(host, session)).collect();
+    let is_any = !counts.is_empty();
+    let _ = tokio::time::timeout(std::time::Duration::from_secs(3), futures_util::future::join_all(counts)).await;
+    is_any
+}
+
 /// The start of a diff or an answer that an agent is to read, and how much is left out.
 pub fn shortened(text: &str, most_bytes: usize) -> String {
     match text.split_at(text.floor_char_boundary(most_bytes)) {

@@ -1,14 +1,15 @@
 //! `publish`. The push and the pull request come from the lane's home, so a box needs no access to the forge.
 
-use drover_protocol::host::{OneShot, Publish, Published, SessionView, Subject};
-use drover_protocol::lane::{Patch, PullRequest, name_some};
-use drover_protocol::sidecar::{Delivery, Diff, Launch, MarkKept, Propose};
+use drover_protocol::host::{IfUnpushed, OneShot, Progress, Publish, Published, SessionView, Subject};
+use drover_protocol::lane::{Commit, Patch, PullRequest, Unpushed, name_some};
+use drover_protocol::sidecar::{Delivery, Diff, FindUnpushed, Launch, MarkKept, Propose};
 use drover_protocol::{Code, Error, Result};
 
 use super::land::Errand;
 use super::{Call, Host, lane_at_rest, record_delivery, step};
 use crate::daemon::commands::conversations;
 
+const SHOWN_COMMITS: usize = 20;
 const SHOWN_PATCH_BYTES: usize = 60 << 10;
 
 pub async fn publish(host: &Host, call: &Call, publish: Publish) -> Result<Published> {
@@ -29,15 +30,47 @@ pub async fn publish(host: &Host, call: &Call, publish: Publish) -> Result<Publi
         None => draft(&errand, &patch).await,
     };
     call.require_wanted()?;
-    let commit = errand.refuse_conflicts(host.query(machine, &errand.commit(Some(message.clone()))).await?)?.commit;
+    let head = host.query(machine, &errand.commit(Some(message.clone()))).await?;
+    let commit = errand.refuse_conflicts(head).await?.commit;
+    let (mut work, _cargo) = errand.bring_home(&commit).await?;
+    let unpushed = Some(host.query(&lane.home.machine, &FindUnpushed { work: work.clone() }).await?);
+    let unpushed = unpushed.filter(|unpushed| unpushed.count > 0);
+    if let Some(unpushed) = &unpushed {
+        tell_of(unpushed, &errand, publish.if_unpushed).await?;
+    }
+    // The home has taken it.
+    work.cargo = None;
     step(call, format!("pushing {}", lane.branch)).await;
-    let (work, _cargo) = errand.bring_home(&commit).await?;
     call.require_wanted()?;
     let url = host.query(&lane.home.machine, &Propose { work, message, draft: publish.draft }).await?;
     let _ = host.query(machine, &MarkKept { session_id: id.clone(), commit: commit.clone(), has_landed: false }).await;
     let request = PullRequest { url: url.clone(), branch: lane.branch.clone(), commit: commit.clone() };
     record_delivery(host, &errand.session, Delivery::Published(request)).await;
-    Ok(Published { branch: lane.branch.clone(), commit, url })
+    Ok(Published { branch: lane.branch.clone(), commit, url, unpushed })
+}
+
+async fn tell_of(Unpushed { remote, count, commits }: &Unpushed, errand: &Errand<'_>, wish: IfUnpushed) -> Result<()> {
+    let base = &errand.lane.base;
+    let mut text = format!("{base} is ahead of {remote}'s, so the pull request would also hold these commits:");
+    let shown = &commits[..commits.len().min(SHOWN_COMMITS)];
+    for Commit { id, author, subject } in shown {
+        text += &format!("\n  {id:.12} {subject} ({author})");
+    }
+    if let more @ 1.. = count.saturating_sub(shown.len() as u64) {
+        text += &format!("\n  and {more} more");
+    }
+    let refusal = match wish {
+        IfUnpushed::Warn => {
+            errand.call.progress(Progress::Notice { text: format!("warning: {text}") }).await;
+            return Ok(());
+        }
+        IfUnpushed::Ask => match errand.call.ask(format!("{text}\nPublish them too? [y/N] "), false).await {
+            Some(answer) if matches!(answer.trim(), "y" | "Y" | "yes") => return Ok(()),
+            _ => "you declined to publish those commits".to_owned(),
+        },
+        IfUnpushed::Refuse => text,
+    };
+    Err(Error::new(Code::Denied, refusal).hint(format!("nothing was pushed; push {base} first, or publish with --yes")))
 }
 
 /// The agent's words, or else the list of files.
