@@ -55,7 +55,8 @@ fn the_result_and_the_next_prompt_wait_for_the_checkpoint_after_a_turn() {
     rig.start_fake("s", "full", &[r#"{ run = "touch one ~/slow" }"#, r#"{ run = "touch two" }"#]);
     wait_at_gate(&rig);
     rig.run(&["send", "s", "next", "--now", "--detach"]).ok();
-    assert_eq!(json!([rig.session("s")["queued"], subtypes(&rig)]), json!([1, []]));
+    let session = rig.session("s");
+    assert_eq!(json!([session["queued"], session["turn"], session["last_outcome"]]), json!([1, 1, null]));
     open_gate(&rig);
     rig.run(&["wait", "s"]).ok();
     assert_eq!(subtypes(&rig), ["checkpoint", "success", "checkpoint", "success"]);
