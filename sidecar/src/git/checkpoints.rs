@@ -91,7 +91,8 @@ impl Checkpoints {
             GitStep::Undo { turn, redo, command_id } => self.undo(*turn, *redo, command_id).map(Some),
             GitStep::CountFiles => Ok(None),
         };
-        GitOutcome { changed, lane: lane.as_ref().and_then(|lane| self.lane_files(lane).ok()) }
+        let lane = lane.as_ref().filter(|_| !changed.as_ref().is_err_and(|error| error.code == Code::Timeout));
+        GitOutcome { changed, lane: lane.and_then(|lane| self.lane_files(lane).ok()) }
     }
 
     fn find(&self, name: &str) -> Result<Option<Checkpoint>> {

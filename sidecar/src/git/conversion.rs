@@ -119,15 +119,4 @@ impl Git {
         }
         Ok(files)
     }
-
-    /// The blob that a commit would hold for a file with this content.
-    pub(super) fn clean(&self, name: &[u8], content: &[u8], quarantine: &Quarantine) -> Result<String> {
-        let writer = quarantine.writer(self);
-        writer.call(&["hash-object", "-w", "--stdin", "--path"]).arg(path(name)).input(content).text()
-    }
-
-    /// What a checkout would write for this blob.
-    pub(super) fn smudge(&self, name: &[u8], id: &str) -> Result<Vec<u8>> {
-        self.call(&["cat-file", "--filters", "--path"]).arg(path(name)).arg(id).bytes()
-    }
 }

@@ -102,7 +102,10 @@ impl Revert<'_> {
         }
         let ids = [ours, old, theirs].map(|entry| entry.id.clone());
         let merged = match self.merge_blobs(&ids)? {
-            None if self.now.notes.form == Form::Verbatim => self.merge_converted(name, &ids).unwrap_or_default(),
+            // The file may have other line endings than a checkout would give it.
+            None if self.now.notes.form == Form::Verbatim => [&[][..], &["-c", "core.autocrlf=false"]]
+                .into_iter()
+                .find_map(|settings| self.merge_converted(name, &ids, settings).ok()?),
             merged => merged,
         };
         Ok(merged.map(|id| Entry { mode, id }))
@@ -124,18 +127,23 @@ impl Revert<'_> {
     }
 
     /// A file in UTF-16, say, has lines only once git has converted it. That must lose none of its bytes.
-    fn merge_converted(&self, name: &[u8], ids: &[String]) -> Result<Option<String>> {
+    fn merge_converted(&self, name: &[u8], ids: &[String], settings: &[&str]) -> Result<Option<String>> {
+        let writer = self.quarantine.writer(&self.git);
+        let smudge = |id: &str| {
+            self.git.call(&[settings, &["cat-file", "--filters", "--path"]].concat()).arg(path(name)).arg(id).bytes()
+        };
         let mut cleaned = Vec::new();
         for id in ids {
             let content = self.git.call(&["cat-file", "blob", id]).bytes()?;
-            let clean = self.git.clean(name, &content, self.quarantine)?;
-            if self.git.smudge(name, &clean)? != content {
+            let cleaning = writer.call(&[settings, &["hash-object", "-w", "--stdin", "--path"]].concat());
+            let clean = cleaning.arg(path(name)).input(&content).text()?;
+            if smudge(&clean)? != content {
                 return Ok(None);
             }
             cleaned.push(clean);
         }
         let Some(merged) = self.merge_blobs(&cleaned)? else { return Ok(None) };
-        self.quarantine.write_blob(&self.git, &self.git.smudge(name, &merged)?).map(Some)
+        self.quarantine.write_blob(&self.git, &smudge(&merged)?).map(Some)
     }
 
     /// Anything but a folder.
@@ -168,13 +176,18 @@ impl Revert<'_> {
 
     /// A checkpoint may hold a file from before it was ignored, or from while a rule was gone. It may be the user's.
     fn spare_ignored(&self, plan: &mut Plan) -> Result<()> {
-        let doomed = plan.iter().filter(|(file, _)| self.has_parent(file) && self.is_file(file));
-        let listed: Vec<u8> =
-            doomed.flat_map(|(file, _)| [b"./", file.as_os_str().as_bytes(), b"\0"].concat()).collect();
-        let ignored = self.git.call(&["check-ignore", "-z", "--stdin"]).input(&listed).output(&[1])?.stdout;
-        let ignored: HashSet<&Path> =
-            fields(&ignored).map(|file| path(file.strip_prefix(b"./").unwrap_or(file))).collect();
-        plan.retain(|file, _| !ignored.contains(file.as_path()));
+        // A turn that has staged an ignored file seems to have made it, so the index has no say in what is deleted.
+        for (is_deleted, options) in [(true, &["--no-index"][..]), (false, &[])] {
+            let doomed = plan.iter().filter(|(_, wanted)| wanted.is_none() == is_deleted).map(|(file, _)| file);
+            let doomed = doomed.filter(|file| self.has_parent(file) && self.is_file(file));
+            let listed: Vec<u8> =
+                doomed.flat_map(|file| [b"./", file.as_os_str().as_bytes(), b"\0"].concat()).collect();
+            let asking = self.git.call(&["check-ignore", "-z", "--stdin"]).args(options);
+            let ignored = asking.input(&listed).output(&[1])?.stdout;
+            let ignored: HashSet<&Path> =
+                fields(&ignored).map(|file| path(file.strip_prefix(b"./").unwrap_or(file))).collect();
+            plan.retain(|file, _| !ignored.contains(file.as_path()));
+        }
         Ok(())
     }
 

@@ -47,7 +47,8 @@ impl Git {
         let covered = self.covered()?;
         let mut scan = self.scan(&covered.top)?;
         scan.repositories.clear();
-        let mut draft = covered.recognise(scan, Form::Verbatim, &StatCache::default())?;
+        let known = covered.known_ids(&scan, Form::Verbatim, &StatCache::default())?;
+        let mut draft = Draft::new(scan, known, Form::Verbatim, Omissions::default());
         covered.read(&mut draft, quarantine)?;
         let unreadable = draft.omissions.names();
         if !unreadable.is_empty() {
@@ -126,11 +127,6 @@ impl Covered {
         }
         budget::leave_out(claims, &tracked_folders, &mut omissions);
         Ok(Draft::new(scan, known, form, omissions))
-    }
-
-    fn recognise(&self, scan: Scan, form: Form, cache: &StatCache) -> Result<Draft> {
-        let known = self.known_ids(&scan, form, cache)?;
-        Ok(Draft::new(scan, known, form, Omissions::default()))
     }
 
     /// For each file in turn: its id, if the cache or the user's index has that.

@@ -5,10 +5,12 @@ use std::io::Cursor;
 use drover_capabilities::builtin;
 use drover_protocol::ask::AskRequest;
 use drover_protocol::command::Request;
+use drover_protocol::event::TurnResult;
 use drover_protocol::{Code, Error, Millis, json};
+use drover_providers::Output;
 use serde_json::{Value, json};
 
-use super::{Config, Effect, Ledger, Session, Stored, Surroundings, Waiting, first_line};
+use super::{ChangedFiles, Config, Effect, GitOutcome, Ledger, Session, Stored, Surroundings, Waiting, first_line};
 use crate::store::journal::Journal;
 
 /// A session of the fake agent, with its files in memory.
@@ -73,6 +75,14 @@ impl Bench {
             ["take_back", id, "last"] => self.command(id, json!({"command": "take_back", "ask_id": self.last_ask})),
             ["set", id, mode] => self.command(id, json!({"command": "set", "mode": mode})),
             ["agent", "finishes"] => self.hear(json!({"done": {"read": 0, "written": 0}})),
+            ["with", "git"] => self.session.git.is_on = true,
+            ["git", how] => {
+                let cancelled = Error::new(Code::Interrupted, "cancelled");
+                let changed = if how == "ends" { Ok(Some(ChangedFiles::default())) } else { Err(cancelled) };
+                self.session.git_done(self.now, GitOutcome { changed, lane: None });
+            }
+            ["agent", "goes", "on"] => self.session.absorb(vec![Output::TurnBegan]),
+            ["agent", "rests"] => self.session.absorb(vec![Output::TurnEnded(TurnResult::success(""))]),
             ["agent", "yields"] => self.hear(json!({"interrupted": {}})),
             ["agent", "gone"] => self.session.agent_gone(self.now, Error::new(Code::AgentDied, "it ended")),
             ["keeper", "dies"] => self.session = open(&self.journal, self.kept.clone(), self.now),
@@ -128,6 +138,7 @@ impl Bench {
                 Ok(recorded) => format!("<{}", recorded["seq"]),
                 Err(error) => format!("<{}", label([&json!(error.code)])),
             },
+            Effect::Git(task) => format!("{:?}", task.step),
             Effect::Spawn { .. } => "spawn".to_owned(),
             other => format!("{other:?}").to_lowercase(),
         }
@@ -353,4 +364,59 @@ fn a_new_keeper_keeps_a_pause_and_tells_of_a_queued_prompt_that_is_missing() {
 #[test]
 fn a_command_that_is_refused_leaves_no_mark() {
     check(IDLE, &[("teleport b", "<unknown_command"), ("prompt b", "[user:b working] sync >prompt:b sync <7")]);
+}
+
+const CHECKPOINTING: Story = &[("with git", ""), STARTING[0], ("agent ready", "[init] settled BeforeTurn(1)")];
+const CLOSING: Story = &[
+    CHECKPOINTING[0],
+    CHECKPOINTING[1],
+    CHECKPOINTING[2],
+    ("git ends", "sync >prompt:a"),
+    ("agent finishes", "AfterTurn(1)"),
+];
+
+#[test]
+fn nothing_overtakes_a_prompt_that_waits_for_its_checkpoint() {
+    let story = [
+        ("steer b", "keep [queued:b] sync <5"),
+        ("agent rests", ""),
+        ("after 86400000", ""),
+        ("git ends", "sync >prompt:a"),
+    ];
+    check(CHECKPOINTING, &story);
+}
+
+#[test]
+fn a_turn_that_the_agent_begins_by_itself_follows_the_last_ones_checkpoint() {
+    let story = [
+        ("agent goes on", ""),
+        ("agent rests", ""),
+        ("git ends", "[checkpoint success idle] sync [notice] BeforeTurn(2) [working]"),
+        ("git ends", "AfterTurn(2)"),
+        ("git ends", "[checkpoint success idle] sync"),
+    ];
+    check(CLOSING, &story);
+}
+
+#[test]
+fn an_agent_is_heard_and_answered_while_a_checkpoint_runs() {
+    let story = [
+        ("git ends", "[checkpoint success idle] sync"),
+        ("agent goes on", "[notice] BeforeTurn(2)"),
+        ("agent asks", "[tool_use working ask needs_you]"),
+        ("allow x", "[allow working] sync >answer:allow sync <13"),
+    ];
+    check(CLOSING, &story);
+}
+
+#[test]
+fn stop_gives_the_checkpoint_after_a_turn_three_seconds() {
+    let story = [
+        ("stop s", "[working] end"),
+        ("agent gone", ""),
+        ("after 2999", ""),
+        ("after 1", "cancelgit"),
+        ("git fails", "[notice success done] sync <5"),
+    ];
+    check(CLOSING, &story);
 }

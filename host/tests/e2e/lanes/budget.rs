@@ -138,3 +138,12 @@ fn a_file_that_has_become_ignored_leaves_the_checkpoints() {
     assert_eq!(rig.run(&["undo", "s", "--turn", "2"]).ok().stdout, "undid turn 2: .gitignore\n");
     assert_eq!(at_home(&rig, "cat dev.db"), "3");
 }
+
+#[test]
+fn an_ignored_file_that_a_turn_commits_is_not_deleted_by_its_undo() {
+    let rig = with_repo(Rig::new());
+    at_home(&rig, "echo KEY=1 > .env");
+    run_with(&rig, "s", &[], &["touch new; git add -f .env new; git commit -qm All"]).ok();
+    assert_eq!(rig.run(&["undo", "s"]).ok().stdout, "undid turn 1: new\n");
+    assert_eq!(at_home(&rig, "cat .env"), "KEY=1");
+}
