@@ -23,7 +23,7 @@ fn open_gate(rig: &Rig) {
 }
 
 fn is_git_waiting(rig: &Rig) -> bool {
-    !rig.processes_run_as(&[rig.path("gate").to_str().unwrap()]).is_empty()
+    ["wrapper/git", "gate"].iter().any(|name| !rig.processes_run_as(&[rig.path(name).to_str().unwrap()]).is_empty())
 }
 
 fn subtypes(rig: &Rig) -> Vec<String> {
