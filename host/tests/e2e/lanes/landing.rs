@@ -163,5 +163,10 @@ fn a_lane_on_a_box_is_published_from_its_home() {
         json!([1, "agent/s-1", "main", "You said: Files: a, b"])
     );
     assert_eq!(at_home(&rig, "git -C ../origin ls-tree --name-only agent/s-1 a b c"), "a\nb\nc");
+    assert_eq!(rig.session("s")["pull_request"]["url"], MockForge::PULL_REQUEST);
+    assert_eq!(rig.journal("s").iter().filter(|event| event["subtype"] == "published").count(), 2);
+    sh(&rig, dir_of(&rig, "s"), "git init -q app; touch app/fleece more");
+    assert!(rig.run(&["publish", "s", "-m", "More", "--json"]).fails(1, "in_use").contains("inside the lane: app"));
+    sh(&rig, dir_of(&rig, "s"), "rm -r app more");
     rig.run(&["rm", "s"]).ok();
 }

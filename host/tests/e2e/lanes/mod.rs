@@ -7,6 +7,7 @@ mod conflicts;
 mod forward;
 mod keeping;
 mod landing;
+mod lives;
 mod moving;
 pub mod publishing;
 mod real_agents;
