@@ -137,9 +137,9 @@ pub struct Landing {
     pub base: String,
     /// The base's commit after the landing.
     pub commit: String,
-    /// The base's commit before it.
+    /// The base's commit that the lane had before.
     pub previous: String,
-    /// The lane's commit, which has the same files as `commit`.
+    /// The last of the lane's own commits that landed.
     pub lane_commit: String,
 }
 

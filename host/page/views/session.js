@@ -27,7 +27,7 @@ export function sessionView(id) {
   let changes;
   /** @type {ReturnType<typeof terminal> | undefined} */
   let screen;
-  let [isAtEnd, busyWith, pullRequest] = [true, "", ""];
+  let [isAtEnd, busyWith] = [true, ""];
 
   /**
    * @param {string} command
@@ -61,15 +61,15 @@ export function sessionView(id) {
       redraw();
     };
     const land = slow("land", `Check ${name}, and merge it into ${lane?.base}?`, ({ base, commit }) => toast(commit ? `Landed in ${base}.` : `${base} has all of it already.`));
-    const publish = slow("publish", `Push ${lane?.branch}, and open a pull request?`, ({ url }) => (pullRequest = url), publishKnowingly);
+    const publish = slow("publish", `Push ${lane?.branch}, and open a pull request?`, ({ url }) => toast(`Published: ${url}`), publishKnowingly);
     return h("div.row", null,
-      pullRequest && link(pullRequest, "Pull request"),
+      session.pull_request && link(session.pull_request.url, "Pull request"),
       button("Changes", toggleChanges, { "aria-pressed": String(Boolean(changes)) }),
       lane && [button(busyWith === "land" ? "Landing…" : "Land", land, whenFree), button(busyWith === "publish" ? "Publishing…" : "Publish", publish, whenFree)],
       isAtWork && button("Interrupt", () => act("interrupt", { session: id })),
       state === "paused" && button("Resume", () => act("resume", { session: id })),
       state === "done"
-        ? button("Remove", slow("remove", `Remove ${name} and its log?`, () => (location.hash = "#/sessions")))
+        ? button("Remove", slow("remove", `Remove ${name} and its log?${lane ? " Its lane can be restored for a week." : ""}`, () => (location.hash = "#/sessions")))
         : button("Stop", () => act("stop", { session: id })));
   }
 

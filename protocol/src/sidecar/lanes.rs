@@ -163,6 +163,16 @@ pub struct LaneHead {
     pub conflicts: Vec<String>,
     /// Whether the lane has commits that the base lacks.
     pub is_ahead: bool,
+    /// Set if the merge found that the base has got all of the lane's own commits since the last one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub found_in_base: Option<CommitRange>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct CommitRange {
+    /// The last commit that is not part of it.
+    pub after: String,
+    pub last: String,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]

@@ -3,7 +3,8 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use drover_protocol::Result;
+use drover_protocol::lane::name_some;
+use drover_protocol::{Code, Error, Result};
 
 use super::{Git, fields, lossy, path};
 
@@ -38,6 +39,26 @@ impl Git {
         ];
         kinds.retain(|(_, paths)| !paths.is_empty());
         Ok(kinds)
+    }
+
+    /// The files that have changed, though they are marked `assume-unchanged` or `skip-worktree`.
+    pub fn overlooked_changes(&self) -> Result<Vec<String>> {
+        let listed = self.call(&["ls-files", "-z", "--stage", "-v"]).bytes()?;
+        self.changed_unwatched(&fields(&listed).filter_map(entry).collect::<Vec<_>>())
+    }
+
+    /// A merge that fails resets such a file, unless it is marked `skip-worktree`.
+    pub fn refuse_changes_assumed_away(&self) -> Result<()> {
+        let listed = self.call(&["ls-files", "-z", "--stage", "-v"]).bytes()?;
+        let assumed: Vec<Entry> = fields(&listed).filter(|line| line.starts_with(b"h ")).filter_map(entry).collect();
+        let changed = self.changed_unwatched(&assumed)?;
+        if changed.is_empty() {
+            return Ok(());
+        }
+        let files = name_some(&changed, 10);
+        Err(Error::new(Code::InUse, format!("a merge could lose the changes that git assumes away, in {files}")).hint(
+            "run git update-index on them: with --no-assume-unchanged to commit them, or with --skip-worktree not to",
+        ))
     }
 
     fn changed_unwatched(&self, entries: &[Entry]) -> Result<Vec<String>> {

@@ -45,7 +45,14 @@ impl Yard<'_> {
 fn require_commit(held: &Held, commit: &str) -> Result<()> {
     let differing =
         ["diff", "-z", "--name-only", "--no-renames", "--ignore-submodules=untracked", object_id(commit)?, "--"];
-    require_none(&held.git.names(&differing)?)
+    require_none(&held.git.names(&differing)?)?;
+    let overlooked = held.git.overlooked_changes()?;
+    if overlooked.is_empty() {
+        return Ok(());
+    }
+    let message = format!("the checks would see changes that git overlooks, in {}", name_some(&overlooked, 10));
+    Err(Error::new(Code::InUse, message)
+        .hint("undo them; or let them land, by git update-index --no-assume-unchanged or --no-skip-worktree"))
 }
 
 fn require_none(files: &[String]) -> Result<()> {

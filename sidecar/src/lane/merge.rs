@@ -2,7 +2,7 @@
 
 use drover_protocol::Result;
 use drover_protocol::lane::name_some;
-use drover_protocol::sidecar::{CommitLane, LaneHead, MarkKept, MergeBase};
+use drover_protocol::sidecar::{CommitLane, CommitRange, LaneHead, MarkKept, MergeBase};
 
 use super::{Held, Yard};
 use crate::git::checkpoints::LANE_BASE;
@@ -32,6 +32,9 @@ impl Yard<'_> {
         self.give_base(&repo, &held.lane.base, tip)?;
         let (before, message) =
             (git.text(&["rev-parse", "HEAD"])?, format!("Merge {} into {}", held.lane.base, held.lane.branch));
+        if !git.is_ancestor(tip, "HEAD") {
+            git.refuse_changes_assumed_away()?;
+        }
         let options = ["--quiet", "--ff", "--commit", "--no-squash", "--no-edit", "--no-overwrite-ignore"];
         let merged =
             git.call(&["-c", "submodule.recurse=false", "merge"]).args(&options).args(&["-m", &message, tip]).bytes();
@@ -42,8 +45,11 @@ impl Yard<'_> {
         } else {
             git.record_conflict(self.scratch()?.path())?;
         }
+        let has_landed = |after: &String| !git.is_ancestor(&before, after) && git.is_ancestor(&before, tip);
+        let found_in_base =
+            git.resolve(LANE_BASE).filter(has_landed).map(|after| CommitRange { after, last: before.clone() });
         git.set_ref(LANE_BASE, tip)?;
-        held.head(git.changed_files(&before, "HEAD")?, conflicts)
+        Ok(LaneHead { found_in_base, ..held.head(git.changed_files(&before, "HEAD")?, conflicts)? })
     }
 
     /// Returns the files whose conflicts keep it from committing.
@@ -75,6 +81,12 @@ impl Yard<'_> {
 impl Held {
     fn head(&self, merged: Vec<String>, conflicts: Vec<String>) -> Result<LaneHead> {
         let commit = self.git.text(&["rev-parse", "HEAD"])?;
-        Ok(LaneHead { is_ahead: !self.git.is_ancestor(&commit, LANE_BASE), commit, merged, conflicts })
+        Ok(LaneHead {
+            is_ahead: !self.git.is_ancestor(&commit, LANE_BASE),
+            commit,
+            merged,
+            conflicts,
+            found_in_base: None,
+        })
     }
 }

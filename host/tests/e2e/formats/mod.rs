@@ -4,6 +4,7 @@
 //! turn and is paused, with a second prompt in its queue and a third in the host's outbox.
 //! `database-6` has the tables that came later, a secret, and a run that waits for approval.
 //! `database-7` has a mirror of its own, the host's id, two records, and an open ask of the host's.
+//! `lanes-1.tar.gz` has a repository, a lane that was removed from it, and one whose sidecar died in its set-up.
 
 use std::fs;
 use std::mem::discriminant;
@@ -15,7 +16,8 @@ use drover_protocol::project::Project;
 use serde_json::{Value, json};
 
 use crate::access::with_stand_in;
-use crate::rig::{Rig, prompts_in, repository};
+use crate::lanes::{dir_of, sh};
+use crate::rig::{Rig, prompts_in, repository, wait_on_files};
 
 const SESSION: &str = "01MAPV85AJ0NAC4EEYXX3E77HA";
 
@@ -206,4 +208,28 @@ fn a_sidecar_still_holds_a_conversation_of_version_1() {
         }
     }
     sidecar.finish().ok();
+}
+
+#[test]
+fn a_removed_lane_of_version_1_comes_back_and_an_unfinished_one_is_cleared_away() {
+    let rig = Rig::new();
+    // A rig's folder has a name of the same length, so the journal's offsets still hold.
+    let unpack = format!(
+        "tar -xzf {} --no-same-owner; grep -rlI drover-sample . | xargs sed -i \"s|/var/tmp/drover-sample|$PWD|g\"
+         sed -i -E \"s/(removed_at.:)[0-9]+/\\1$(date +%s)000/\" state/local/removed/*/removed.json",
+        sample("../lanes-1.tar.gz").display()
+    );
+    sh(&rig, rig.path(""), &unpack);
+    rig.run(&["restore", "old"]).ok();
+    let state =
+        sh(&rig, dir_of(&rig, "old"), "git status --short --branch; git log --format=%s; git show :list; cat .env");
+    assert_eq!(state, "## agent/old-1\nA  list\nWool\nFirst\nstaged\nsecret");
+    assert_eq!(rig.results("old").len(), 1);
+
+    let drafts = rig.path("state/local/drafts");
+    wait_on_files(&drafts, || fs::read_dir(&drafts).unwrap().count() == 0);
+    assert_eq!(
+        sh(&rig, rig.project(), "git branch --format='%(refname:short)'; git worktree list | wc -l"),
+        "agent/old-1\nmain\n2"
+    );
 }

@@ -199,3 +199,32 @@ fn a_landing_counts_only_while_the_home_holds_it() {
         rig.run(&["rm", &name]).ok();
     }
 }
+
+#[test]
+fn a_change_that_git_overlooks_is_neither_checked_in_vain_nor_lost_in_a_merge() {
+    let rig = with_repo(Rig::new());
+    let dir = lane(&rig, "s", &["touch fleece; git update-index --assume-unchanged list; echo sound > list"]);
+    set_project(&rig, "checks = ['grep sound list']");
+    rig.run(&["trust"]).ok();
+    assert!(rig.run(&["land", "s", "--json"]).fails(1, "in_use").contains("git overlooks, in list"));
+    at_home(&rig, "echo 21 >> list; git commit -qam Second");
+    assert!(rig.run(&["sync", "s", "--json"]).fails(1, "in_use").contains("assumes away, in list"));
+    assert_eq!(sh(&rig, dir, "cat list"), "sound");
+}
+
+#[test]
+fn a_landing_that_its_host_did_not_see_the_end_of_is_recorded_by_the_next() {
+    let rig = with_repo(Rig::new());
+    lane(&rig, "s", &["touch fleece"]);
+    rig.put_program(
+        "project/.git/hooks/post-merge",
+        "#!/bin/sh\n[ -e gate ] || { mkfifo gate.new; mv gate.new gate; cat gate; }",
+    );
+    let landing = rig.spawn(&["land", "s"]);
+    wait_for_file(&rig.project().join("gate"));
+    rig.kill_host();
+    open(&rig, "gate");
+    landing.finish().ok();
+    assert_eq!(rig.session("s")["landed"]["commit"], at_home(&rig, "git rev-parse main"));
+    assert_eq!(rig.journal("s").iter().filter(|event| event["subtype"] == "landed").count(), 1);
+}

@@ -149,13 +149,8 @@ impl World {
             ),
             ("a break", format!("echo {word} > file{number}; touch broken")),
         ];
-        // What a user does about a refusal.
-        let mend = format!(
-            "rm -f broken; sed -i -E '/^(<<<<<<<|=======|>>>>>>>)/d' list .gitignore README; git update-index --no-assume-unchanged README
-             for it in app*/.git; do mv $it {}-${{it%/*}}-{number}; git rm -q --cached ${{it%/*}}; done",
-            self.rig.path("aside").display()
-        );
-        let (what, script) = if self.rng.u8(..4) == 0 { ("a repair", mend) } else { self.rng.choice(kinds).unwrap() };
+        let (what, script) =
+            if self.rng.u8(..6) == 0 { ("a repair", self.repair()) } else { self.rng.choice(kinds).unwrap() };
         let is_agents = self.rng.u8(..4) > 0;
         self.story.push(format!("{} makes {what} in {name}", if is_agents { "the agent" } else { "the user" }));
         let turn = is_agents.then(|| {
@@ -171,6 +166,17 @@ impl World {
         }
     }
 
+    /// What a user does about a refusal.
+    fn repair(&self) -> String {
+        let aside = self.rig.path(&format!("aside-{}", self.count));
+        format!(
+            "rm -f broken; git update-index --no-assume-unchanged README
+             sed -i -E '/^(<<<<<<<|=======|>>>>>>>)/d' list .gitignore README
+             for it in app*/.git; do mv $it {}-${{it%/*}} && git rm -q --cached ${{it%/*}}; done",
+            aside.display()
+        )
+    }
+
     fn commit_at_home(&mut self) {
         let (word, file) = (format!("word-{}-", self.count), if self.rng.bool() { "list" } else { "home" });
         self.story.push(format!("the user commits {file} at home"));
@@ -183,6 +189,10 @@ impl World {
 
     fn command(&mut self, verb: &'static str, session: &Value) {
         let name = text(&session["name"]);
+        if self.rng.u8(..3) == 0 {
+            self.story.push(format!("the user repairs {name}"));
+            self.try_sh(text(&session["dir"]), &self.repair());
+        }
         let ignored =
             self.try_sh(text(&session["dir"]), "git ls-files -z -o -i --exclude-standard | xargs -0r grep -rh word-");
         self.writes.iter_mut().for_each(|(word, write)| write.was_ignored |= ignored.contains(word));
@@ -208,7 +218,12 @@ impl World {
         sh(&self.rig, self.rig.path(""), &format!("{before} 2>&1"));
         let (outcome, was_killed) = self.with_kill(&[verb, name, &more]);
         sh(&self.rig, self.rig.path(""), after);
-        let said = outcome.stdout.lines().chain(outcome.stderr.lines()).next().unwrap_or_default();
+        let said = outcome
+            .stdout
+            .lines()
+            .chain(outcome.stderr.lines().filter(|line| line.starts_with("error")))
+            .next()
+            .unwrap_or_default();
         self.story.push(format!(
             "{verb} {name} {more} while {meanwhile}, killed: {was_killed}; {:?} {said:.300}",
             outcome.code
@@ -254,9 +269,9 @@ impl World {
     /// Each is named once.
     fn violations(&mut self) -> Vec<String> {
         let in_lane =
-            |session: &Value| self.try_sh(text(&session["dir"]), "grep -rh --exclude-dir=.git word- .; git log -p");
+            |session: &Value| self.try_sh(text(&session["dir"]), "grep -rh --exclude-dir=.git word- .; git log -p -m");
         let reachable =
-            self.rig.sessions().iter().map(in_lane).collect::<String>() + &at_home(&self.rig, "git log -p main");
+            self.rig.sessions().iter().map(in_lane).collect::<String>() + &at_home(&self.rig, "git log -p -m main");
         let in_removed = |lane: &Value| self.try_sh(text(&lane["dir"]), "grep -rh word- .");
         let listed = self.drover(&["restore", "--json"]);
         let restorable: String = listed.json().iter().filter(|_| listed.code == Some(0)).map(in_removed).collect();

@@ -4,7 +4,8 @@
 use drover_protocol::host::{LOCAL, Land, Landed, SessionView, SyncLane, Synced};
 use drover_protocol::lane::{Home, Landing, Lane, name_some};
 use drover_protocol::sidecar::{
-    Advance, CheckLane, Checkout, CommitLane, Delivery, Env, LaneHead, MarkKept, MergeBase, OpenRepo, Survey, Tell,
+    Advance, CheckLane, Checkout, CommitLane, CommitRange, Delivery, Env, LaneHead, MarkKept, MergeBase, OpenRepo,
+    Survey, Tell,
 };
 use drover_protocol::{Code, Error, Result};
 use drover_system::clock;
@@ -73,14 +74,7 @@ pub async fn land(
         let (advance, _cargo) = errand.bring_home(&head.commit).await?;
         call.require_wanted()?;
         if let Some(commit) = host.query(&home.machine, &advance).await? {
-            let landing = Landing {
-                home: home.clone(),
-                base: base.clone(),
-                commit: commit.clone(),
-                previous: checkout.tip,
-                lane_commit: head.commit.clone(),
-            };
-            record_delivery(host, &errand.session, Delivery::Landed(landing)).await;
+            errand.record_landing(&commit, CommitRange { after: checkout.tip, last: head.commit.clone() }).await;
             // It has landed, whatever comes of these. The next sync does the same for the lane.
             let _ =
                 host.query(machine, &MarkKept { session_id: id.clone(), commit: head.commit, has_landed: true }).await;
@@ -165,6 +159,10 @@ impl<'a> Errand<'a> {
         let merge =
             MergeBase { commit: self.commit(message), tip: checkout.tip.clone(), cargo: freight::id_of(&cargo) };
         let head = self.host.query(&self.session.machine, &merge).await?;
+        // The user has merged it by hand, or the host died at the end of a landing.
+        if let Some(work) = head.found_in_base.clone() {
+            self.record_landing(&checkout.tip, work).await;
+        }
         if !head.merged.is_empty() {
             let text = format!(
                 "{} was merged into your branch, and changed: {}.",
@@ -174,6 +172,12 @@ impl<'a> Errand<'a> {
             self.tell("sync", text).await;
         }
         self.refuse_conflicts(head).await
+    }
+
+    async fn record_landing(&self, commit: &str, work: CommitRange) {
+        let Lane { home, base, .. } = self.lane.clone();
+        let landing = Landing { home, base, commit: commit.to_owned(), previous: work.after, lane_commit: work.last };
+        record_delivery(self.host, &self.session, Delivery::Landed(landing)).await;
     }
 
     pub async fn refuse_conflicts(&self, head: LaneHead) -> Result<LaneHead> {
