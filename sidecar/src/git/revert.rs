@@ -43,7 +43,14 @@ impl Revert<'_> {
         let mut plan = Plan::new();
         let mut clashes = Vec::new();
         let mut since = self.git.differences(from, &self.now.tree)?;
-        for (name, (old, new)) in self.git.differences(from, to)? {
+        let changes = self.git.differences(from, to)?;
+        // A folder that stops being a repository seems to get new files, and those were there all along.
+        for (name, (old, new)) in &changes {
+            if [old, new].into_iter().flatten().any(|entry| entry.mode == SUBMODULE) {
+                spared.add(&[name, &b"/"[..]].concat(), Reason::Unfit, 0);
+            }
+        }
+        for (name, (old, new)) in changes {
             if !name.starts_with(self.within) || spared.covers(&name) {
                 continue;
             }

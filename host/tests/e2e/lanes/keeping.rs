@@ -228,3 +228,14 @@ fn a_landing_that_its_host_did_not_see_the_end_of_is_recorded_by_the_next() {
     assert_eq!(rig.session("s")["landed"]["commit"], at_home(&rig, "git rev-parse main"));
     assert_eq!(rig.journal("s").iter().filter(|event| event["subtype"] == "landed").count(), 1);
 }
+
+#[test]
+fn an_undo_leaves_the_files_of_a_folder_that_was_a_repository_before_the_turn() {
+    for first in [NESTED.to_owned(), format!("{NESTED}; git add app; git commit -qm Pointer")] {
+        let rig = with_repo(Rig::new());
+        let dir = lane(&rig, "s", &[&first, "mv app/.git ~/aside; git rm -q --cached --ignore-unmatch app; touch new"]);
+        rig.run(&["send", "s", "next"]).ok();
+        rig.run(&["undo", "s"]).ok();
+        assert_eq!(sh(&rig, dir, "cat app/fleece; test ! -e new"), "wool");
+    }
+}

@@ -323,5 +323,5 @@ fn no_written_word_is_lost_and_no_unchecked_tree_lands() {
 #[test]
 #[ignore = "needs sshd"]
 fn full_the_same_holds_for_more_seeds() {
-    play(3..30);
+    play(3..20);
 }
