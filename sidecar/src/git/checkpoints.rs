@@ -25,6 +25,9 @@ pub const LANE_BASE: &str = "refs/worktree/drover/base";
 /// Follows a checkpoint's name, for the ref of its notes.
 const NOTES: &str = "-notes";
 
+/// In the cache: the digest of the latest scan, and the name and the tree of its checkpoint.
+const LATEST: &str = "latest-1";
+
 pub struct Checkpoints {
     /// In the folder that is covered: all of a lane, else the session's own.
     git: Git,
@@ -131,16 +134,31 @@ impl Checkpoints {
     /// Takes a checkpoint. `name` gets its tree.
     fn take(&self, covered: &Covered, form: Form, name: impl FnOnce(&str) -> String) -> Result<Snapshot> {
         let quarantine = Quarantine::new(&self.scratch())?;
-        let cache = self.stat_cache(form);
-        let snapshot = covered.snapshot(form, &cache, &quarantine)?;
-        let name = self.name(name(&snapshot.tree));
+        let scan = covered.scan()?;
+        let digest = scan.digest.clone().filter(|_| form == Form::Verbatim);
+        let unchanged = digest.as_deref().and_then(|digest| self.latest_with(digest));
+        let is_new = unchanged.is_none();
+        let snapshot = match unchanged {
+            Some(Checkpoint { tree, notes }) => Snapshot { tree, notes, cache: StatCache::default() },
+            None => covered.snapshot_of(scan, form, &self.stat_cache(form), &quarantine)?,
+        };
+        let name = name(&snapshot.tree);
         let notes = quarantine.write_blob(&self.git, &snapshot.notes.encode())?;
         // The notes go first, since a tree without them is taken to leave nothing out.
-        quarantine.keep(&self.git, &[(name.clone() + NOTES, notes), (name, snapshot.tree.clone())])?;
-        if form == Form::Verbatim && snapshot.cache != cache {
+        quarantine.keep(&self.git, &[(self.name(&name) + NOTES, notes), (self.name(&name), snapshot.tree.clone())])?;
+        if form == Form::Verbatim && is_new {
             snapshot.cache.save(&self.cache);
+            let latest = format!("{} {name} {}", digest.unwrap_or_default(), snapshot.tree);
+            let _ = std::fs::write(self.cache.join(LATEST), latest);
         }
         Ok(snapshot)
+    }
+
+    /// The latest checkpoint, if its scan had this digest.
+    fn latest_with(&self, digest: &str) -> Option<Checkpoint> {
+        let latest = std::fs::read_to_string(self.cache.join(LATEST)).ok()?;
+        let (name, tree) = latest.strip_prefix(digest)?.strip_prefix(' ')?.split_once(' ')?;
+        self.find(name).ok()?.filter(|found| found.tree == tree)
     }
 
     /// None where no checkpoints are taken.
@@ -184,10 +202,8 @@ impl Checkpoints {
         let quarantine = Quarantine::new(&self.scratch())?;
         if form == Form::Committed {
             let uncopied = now.notes.omissions;
-            let ignored = now.cache.ignored;
             now = covered.snapshot(form, &StatCache::default(), &quarantine)?;
             now.notes.omissions = now.notes.omissions.and(&uncopied);
-            now.cache.ignored = ignored;
         }
         let git = quarantine.reader(&covered.top);
         match (Revert { git, within: &covered.prefix, now: &now, quarantine: &quarantine }).run(
@@ -245,7 +261,7 @@ impl Checkpoints {
     pub fn lane_files(&self, lane: &Lane) -> Result<LaneFiles> {
         let base = self.git.entries_of(&self.fork_point(lane)?)?;
         let covered = self.git.covered()?;
-        let mut now = covered.draft(Form::Committed, &StatCache::default())?;
+        let mut now = covered.draft(covered.scan()?, Form::Committed, &StatCache::default())?;
         let new = now.unread.extract_if(.., |name, _| !base.contains_key(name));
         let mut names: Vec<_> = new.map(|(name, _)| name).collect();
         covered.read(&mut now, &Quarantine::new(&self.scratch())?)?;

@@ -57,7 +57,11 @@ impl Revert<'_> {
             if self.now.notes.omissions.covers(&name) {
                 spared.add(
                     &name,
-                    if self.now.cache.ignored.contains(&name) { Reason::Ignored } else { Reason::Unfit },
+                    if self.now.notes.omissions.ignored().any(|it| *it == name) {
+                        Reason::Ignored
+                    } else {
+                        Reason::Unfit
+                    },
                     0,
                 );
                 continue;

@@ -2,13 +2,12 @@
 
 use std::collections::{BTreeMap, HashMap};
 use std::fs::Metadata;
-use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::{self, ErrorKind};
 use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
-use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use drover_protocol::Result;
+use drover_system::{clock, hash};
 
 use super::tree::{Entries, Entry, FILE, LINK, Name, PROGRAM, SUBMODULE, parent, split_record};
 use super::{Git, fields, lossy, path};
@@ -19,20 +18,12 @@ pub struct Found {
     pub bytes: u64,
     pub modified: i64,
     /// Changes when the file does, unless it `is_fresh`.
-    pub stamp: String,
+    pub stamp: u64,
     /// It changed so lately that another change could leave it the same times.
     pub is_fresh: bool,
     pub staged: Option<Entry>,
     /// git would notice that it differs from `staged`.
     pub is_watched: bool,
-}
-
-impl Found {
-    pub fn fingerprint(&self) -> u64 {
-        let mut hasher = DefaultHasher::new();
-        self.stamp.hash(&mut hasher);
-        hasher.finish()
-    }
 }
 
 #[derive(Default)]
@@ -44,27 +35,34 @@ pub struct Scan {
     pub repositories: Vec<Name>,
     /// With the entry that git has staged.
     pub unreadable: Vec<(Name, Option<Entry>)>,
+    /// Two scans with the same digest have found the same. None if that can't be told.
+    pub digest: Option<String>,
 }
 
 /// Looks at a worktree's files, and at none behind a link.
 pub struct Disk {
     top: PathBuf,
     is_folder: HashMap<Name, bool>,
+    /// It is one, and the next file is likely to be there too.
+    latest_folder: Name,
 }
 
 impl Disk {
     pub fn new(top: &Git) -> Self {
-        Self { top: top.dir.clone(), is_folder: HashMap::from([(Name::new(), true)]) }
+        Self { top: top.dir.clone(), is_folder: HashMap::from([(Name::new(), true)]), latest_folder: Name::new() }
     }
 
     pub fn look_at(&mut self, name: &[u8]) -> io::Result<Option<Metadata>> {
         let folder = parent(name);
-        if !self.is_folder.contains_key(folder) {
-            let is_folder = self.look_at(&folder[..folder.len() - 1])?.is_some_and(|found| found.is_dir());
-            self.is_folder.insert(folder.to_vec(), is_folder);
-        }
-        if !self.is_folder[folder] {
-            return Ok(None);
+        if folder != self.latest_folder {
+            if !self.is_folder.contains_key(folder) {
+                let is_folder = self.look_at(&folder[..folder.len() - 1])?.is_some_and(|found| found.is_dir());
+                self.is_folder.insert(folder.to_vec(), is_folder);
+            }
+            if !self.is_folder[folder] {
+                return Ok(None);
+            }
+            self.latest_folder = folder.to_vec();
         }
         match self.top.join(path(name)).symlink_metadata() {
             Err(cause) if matches!(cause.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => Ok(None),
@@ -78,6 +76,8 @@ impl Git {
         let has_modes = self.call(&["config", "--bool", "core.fileMode"]).output(&[1])?.stdout != b"false\n";
         let tracked = self.call(&["ls-files", "-z", "--full-name", "--stage", "-v"]).bytes()?;
         let others = self.call(&["ls-files", "-z", "--full-name", "--others", "--exclude-standard"]).output(&[])?;
+        let mut seen = [&tracked[..], &others.stdout, &[has_modes.into()]].join(&0);
+        let mut files = Vec::new();
         let tracked = fields(&tracked).filter_map(|record| {
             let (words, name) = split_record(record)?;
             let [tag, mode, id, _] = words[..] else { return None };
@@ -85,7 +85,7 @@ impl Git {
         });
         let mut scan = Scan { unreadable: closed_folders(&others.stderr), ..Scan::default() };
         let mut disk = Disk::new(top);
-        let began = SystemTime::now();
+        let began = clock::now().cast_signed().saturating_mul(1_000_000);
         for (name, tag, staged) in tracked.chain(fields(&others.stdout).map(|name| (name, "?", None))) {
             self.require_wanted()?;
             if let Some(folder) = name.strip_suffix(b"/") {
@@ -101,7 +101,9 @@ impl Git {
                         _ if has_modes && found.mode() & 0o100 != 0 => PROGRAM,
                         _ => FILE,
                     };
-                    scan.files.insert(name.to_vec(), describe(&found, began, mode, staged, tag == "H"));
+                    let found = describe(&found, began, mode, staged, tag == "H");
+                    seen.extend_from_slice(&found.stamp.to_le_bytes());
+                    files.push((name.to_vec(), found));
                 }
                 Ok(Some(found)) if found.is_dir() => {
                     if let Some(staged) = staged.filter(|staged| staged.mode == SUBMODULE) {
@@ -113,6 +115,11 @@ impl Git {
                 Ok(Some(_)) | Err(_) => scan.unreadable.push((name.to_vec(), staged)),
             }
         }
+        if scan.unreadable.is_empty() && !files.iter().any(|(_, found)| found.is_fresh) {
+            scan.unread.iter().for_each(|(name, entry)| entry.write(name, &mut seen));
+            scan.digest = Some(hash::of_bytes(&seen));
+        }
+        scan.files = files.into_iter().collect();
         // A conflict, or a sparse checkout, may list a file where the disk has a folder.
         let is_clear = |name: &Name| {
             let folder = [name, &b"/"[..]].concat();
@@ -130,17 +137,21 @@ impl Git {
     }
 }
 
-fn describe(found: &Metadata, now: SystemTime, mode: u32, staged: Option<Entry>, is_watched: bool) -> Found {
+/// Times are in nanoseconds.
+fn describe(found: &Metadata, now: i64, mode: u32, staged: Option<Entry>, is_watched: bool) -> Found {
     let modified = found.mtime().saturating_mul(1_000_000_000).saturating_add(found.mtime_nsec());
-    let changed = Duration::new(found.ctime().try_into().unwrap_or(0), found.ctime_nsec().try_into().unwrap_or(0));
+    let changed = found.ctime().saturating_mul(1_000_000_000).saturating_add(found.ctime_nsec());
     // Some disks count in whole seconds, or in twos.
-    let tick = Duration::from_millis(if found.ctime_nsec() == 0 { 2_000 } else { 20 });
+    let tick = if found.ctime_nsec() == 0 { 2_000_000_000 } else { 20_000_000 };
+    // It is stored, so it can't be a hash that may change with Rust's version.
+    let mix = |sum: u64, part: u64| (sum ^ part).wrapping_mul(0x9e37_79b9_7f4a_7c15).rotate_left(29);
+    let stamp = mix(mix(mix(mix(0, found.len()), modified.cast_unsigned()), changed.cast_unsigned()), found.ino());
     Found {
         mode,
         bytes: found.len(),
         modified,
-        stamp: format!("{:x}-{modified:x}-{:x}-{:x}", found.len(), changed.as_nanos(), found.ino()),
-        is_fresh: UNIX_EPOCH + changed + tick > now,
+        stamp,
+        is_fresh: changed.saturating_add(tick) > now,
         staged,
         is_watched,
     }

@@ -32,7 +32,7 @@ pub struct Draft {
     pub entries: Entries,
     pub omissions: Omissions,
     pub unread: BTreeMap<Name, Found>,
-    stamps: BTreeMap<Name, String>,
+    stamps: BTreeMap<Name, u64>,
 }
 
 pub struct Snapshot {
@@ -90,7 +90,15 @@ impl Git {
 impl Covered {
     /// Within the budget. `cache` is of an earlier snapshot in the same form, whose objects the repository has.
     pub fn snapshot(&self, form: Form, cache: &StatCache, quarantine: &Quarantine) -> Result<Snapshot> {
-        let mut draft = self.draft(form, cache)?;
+        self.snapshot_of(self.scan()?, form, cache, quarantine)
+    }
+
+    pub fn scan(&self) -> Result<Scan> {
+        self.git.scan(&self.top)
+    }
+
+    pub fn snapshot_of(&self, scan: Scan, form: Form, cache: &StatCache, quarantine: &Quarantine) -> Result<Snapshot> {
+        let mut draft = self.draft(scan, form, cache)?;
         self.read(&mut draft, quarantine)?;
         let Draft { entries, omissions, stamps, .. } = draft;
         let mut folders = cache.folders_unchanged_in(&entries);
@@ -100,8 +108,7 @@ impl Covered {
     }
 
     /// Decides what is within the budget, before any of it is read.
-    pub fn draft(&self, form: Form, cache: &StatCache) -> Result<Draft> {
-        let mut scan = self.git.scan(&self.top)?;
+    pub fn draft(&self, mut scan: Scan, form: Form, cache: &StatCache) -> Result<Draft> {
         let mut omissions = Omissions::default();
         for folder in &scan.repositories {
             scan.unread.remove(&folder[..folder.len() - 1]);
@@ -122,7 +129,7 @@ impl Covered {
             }
             if id.is_none() || id.as_ref() != found.staged.as_ref().map(|staged| &staged.id) {
                 let Found { bytes, modified, .. } = *found;
-                claims.push(Claim { name, bytes, modified, is_tracked, fingerprint: found.fingerprint() });
+                claims.push(Claim { name, bytes, modified, is_tracked, fingerprint: found.stamp });
             }
         }
         budget::leave_out(claims, &tracked_folders, &mut omissions);
@@ -131,7 +138,7 @@ impl Covered {
 
     /// For each file in turn: its id, if the cache or the user's index has that.
     fn known_ids(&self, scan: &Scan, form: Form, cache: &StatCache) -> Result<Vec<Option<String>>> {
-        let cached = |(name, found): (&Name, &Found)| cache.id_of(name, &found.stamp).cloned();
+        let cached = |(name, found): (&Name, &Found)| cache.id_of(name, found.stamp).cloned();
         let mut ids: Vec<Option<String>> = scan.files.iter().map(cached).collect();
         let unknown = scan.files.iter().zip(&mut ids).filter(|((_, found), id)| id.is_none() && found.is_watched);
         let mut as_staged: Vec<(&Name, u64, &Entry, &mut Option<String>)> =
@@ -182,7 +189,7 @@ impl Covered {
             match id {
                 Some(id) => draft.add(name, found, id),
                 None if matches!(disk.look_at(&name), Ok(None)) => {}
-                None => draft.omit(name, found.fingerprint(), found.staged),
+                None => draft.omit(name, found.stamp, found.staged),
             }
         }
         Ok(())

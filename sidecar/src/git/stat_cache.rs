@@ -7,7 +7,7 @@ use std::path::Path;
 use drover_system::files;
 
 use super::fields;
-use super::tree::{Entries, Entry, FOLDER, Folders, Name, folders_above, split_record};
+use super::tree::{Entries, Entry, Folders, Name, folders_above, split_record};
 
 /// The number is the format's version.
 const FILE_NAME: &str = "files-1";
@@ -16,7 +16,7 @@ const FILE_NAME: &str = "files-1";
 pub struct StatCache {
     pub entries: Entries,
     /// For the entries that hold as long as their file has this stamp.
-    pub stamps: BTreeMap<Name, String>,
+    pub stamps: BTreeMap<Name, u64>,
     pub folders: Folders,
     /// The files that a checkpoint held before git came to ignore them.
     pub ignored: BTreeSet<Name>,
@@ -26,6 +26,8 @@ impl StatCache {
     pub fn load(folder: &Path) -> Self {
         let bytes = std::fs::read(folder.join(FILE_NAME)).unwrap_or_default();
         let mut cache = Self::default();
+        let mut entries = Vec::new();
+        let mut stamps = Vec::new();
         let parsed = fields(&bytes).try_for_each(|record| {
             let (words, name) = split_record(record)?;
             let name = name.to_vec();
@@ -33,14 +35,18 @@ impl StatCache {
                 ["ignored"] => _ = cache.ignored.insert(name),
                 ["folder", id] => _ = cache.folders.insert(name, id.to_owned()),
                 [mode, id, stamp] => {
-                    cache.stamps.extend((!stamp.is_empty()).then(|| (name.clone(), stamp.to_owned())));
-                    cache.entries.insert(name, Entry::parse(mode, id).filter(|entry| entry.mode != FOLDER)?);
+                    stamps.extend(stamp.parse().ok().map(|stamp| (name.clone(), stamp)));
+                    entries.push((name, Entry::parse(mode, id)?));
                 }
                 _ => return None,
             }
             Some(())
         });
-        parsed.map_or_else(Self::default, |()| cache)
+        parsed.map_or_else(Self::default, |()| Self {
+            entries: entries.into_iter().collect(),
+            stamps: stamps.into_iter().collect(),
+            ..cache
+        })
     }
 
     pub fn save(&self, folder: &Path) {
@@ -51,7 +57,7 @@ impl StatCache {
         self.ignored.iter().for_each(|name| put("ignored", name));
         self.folders.iter().for_each(|(name, id)| put(&format!("folder {id}"), name));
         for (name, Entry { mode, id }) in &self.entries {
-            put(&format!("{mode:o} {id} {}", self.stamps.get(name).map_or("", String::as_str)), name);
+            put(&format!("{mode:o} {id} {}", self.stamps.get(name).map(u64::to_string).unwrap_or_default()), name);
         }
         let _ = files::replace(&folder.join(FILE_NAME), &bytes);
     }
@@ -60,8 +66,8 @@ impl StatCache {
         self.folders.get(&b""[..])
     }
 
-    pub fn id_of(&self, name: &[u8], stamp: &str) -> Option<&String> {
-        self.stamps.get(name).filter(|known| *known == stamp).and(self.entries.get(name)).map(|entry| &entry.id)
+    pub fn id_of(&self, name: &[u8], stamp: u64) -> Option<&String> {
+        self.stamps.get(name).filter(|known| **known == stamp).and(self.entries.get(name)).map(|entry| &entry.id)
     }
 
     /// The trees that are the same for these entries.
