@@ -54,7 +54,7 @@ pub fn was_changed_at_rest(files: &SessionFiles) -> bool {
 pub async fn mend<F: Future<Output = Result<String>>>(files: &SessionFiles, fetch: impl Fn(u64) -> F) -> Result<()> {
     let mut mended = None;
     while let Some(damage) = aside(files, first_damage).await? {
-        // What is left is an end that was cut off, and that no copy has.
+        // A disk that doesn't keep what is written must not hold the session up for ever.
         if mended.replace(damage.clone()).is_some_and(|last| last.first_seq >= damage.first_seq) {
             return Ok(());
         }
@@ -70,13 +70,11 @@ pub async fn mend<F: Future<Output = Result<String>>>(files: &SessionFiles, fetc
             );
         }
         let kept_in = files.dir.join(format!("damaged-{}.txt", damage.first_seq));
-        if patch.fill_with_notices(&kept_in.to_string_lossy()) {
+        if patch.fill_with_notices(&kept_in.to_string_lossy()) && !damaged.is_empty() {
             let _ = files::replace(&kept_in, &damaged);
         }
-        if patch.is_whole() || !patch.lines.is_empty() {
-            let lines = patch.lines;
-            apply(files, damage, lines).await?;
-        }
+        let lines = patch.lines;
+        apply(files, damage, lines).await?;
     }
     if was_changed_at_rest(files) {
         let _ = files.journal().metadata().and_then(|it| File::open(files.lock())?.set_modified(it.modified()?));
@@ -87,7 +85,9 @@ pub async fn mend<F: Future<Output = Result<String>>>(files: &SessionFiles, fetc
 fn first_damage(files: &SessionFiles) -> io::Result<Option<Damage>> {
     let known_length = files.length_at_rest();
     match files.read_journal() {
-        Err(cause) if cause.kind() == io::ErrorKind::NotFound && files.exists() => Ok(Some(Damage::whole(&files.id))),
+        Err(cause) if cause.kind() == io::ErrorKind::NotFound && files.exists() => {
+            Ok(Some(Damage::whole(&files.id, known_length)))
+        }
         journal => journal?.first_damage(&files.id, known_length.unwrap_or(0)),
     }
 }
@@ -114,13 +114,13 @@ async fn apply(files: &SessionFiles, damage: Damage, lines: Vec<u8>) -> Result<(
         }
     }
     let write = move |files: &SessionFiles| {
-        let _lock = lock;
         // Another host's sidecar may have been quicker.
         if first_damage(files)?.is_none_or(|now| now.span != damage.span) {
             return Ok(());
         }
-        if !is_in_place {
-            return rewrite(files, &damage, &lines);
+        if let Some(lock) = lock {
+            // The length that the last keeper noted there no longer counts.
+            return rewrite(files, &damage, &lines).and_then(|()| lock.set_len(0));
         }
         let journal = files::open_private(&files.journal())?;
         journal.write_all_at(&lines, damage.span.start).and_then(|()| journal.sync_data())

@@ -16,6 +16,8 @@ const LONGEST_GAP: u64 = 100_000;
 /// Only so many places are tried for a newline that has become another byte.
 const SPLITS_TRIED: usize = 64;
 
+const UNKNOWN_LENGTH: u64 = u64::MAX;
+
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Damage {
     session_id: String,
@@ -42,8 +44,8 @@ enum After {
 
 impl Damage {
     /// That of a journal whose file is gone.
-    pub fn whole(session_id: &str) -> Self {
-        let after = After::End { length: u64::MAX };
+    pub fn whole(session_id: &str, known_length: Option<u64>) -> Self {
+        let after = After::End { length: known_length.unwrap_or(UNKNOWN_LENGTH) };
         Self { session_id: session_id.to_owned(), span: 0..0, first_seq: 1, earliest: 0, after }
     }
 }
@@ -174,17 +176,22 @@ impl<'a> Patch<'a> {
     pub fn time(&self) -> Millis {
         match self.damage.after {
             After::Event { at, .. } if self.at == 0 => at,
+            After::End { .. } if self.at == 0 => {
+                ulid::Ulid::from_string(&self.damage.session_id).map_or(0, |id| id.timestamp_ms())
+            }
             _ => self.at,
         }
     }
 
     /// Puts a notice in the place of each event that is still missing, and returns whether any was. Where they fit,
-    /// they are padded to the damage's length, so that no offset changes. An end that was cut off gets none.
+    /// they are padded to the damage's length, so that no offset changes. An end that was cut off gets one.
     pub fn fill_with_notices(&mut self, kept_in: &str) -> bool {
         let Damage { session_id, span, after, .. } = self.damage;
         let missing = match *after {
             After::Event { seq, .. } => self.next_seq..seq,
-            After::End { length } if span.end >= length && self.end() < span.end => self.next_seq..self.next_seq + 1,
+            // The copy is then all that can be known.
+            After::End { length: UNKNOWN_LENGTH } if self.next_seq > 2 => return false,
+            After::End { length } if self.end() < length => self.next_seq..self.next_seq + 1,
             After::End { .. } => return false,
         };
         let notices = |text: &str| {
@@ -195,8 +202,15 @@ impl<'a> Patch<'a> {
             missing.clone().flat_map(notice).collect::<Vec<u8>>()
         };
         let room = span.end.saturating_sub(self.end()) as usize;
-        let full = notices(&format!("an event was damaged on disk here; what is left of it is in {kept_in}"));
-        let short = [notices("an event was damaged on disk here"), notices("damaged")];
+        let what = match *after {
+            After::End { length } if span.end < length => {
+                "the journal was damaged on disk, and lost its events from here"
+            }
+            _ => "an event was damaged on disk here",
+        };
+        let full =
+            notices(&if span.is_empty() { what.to_owned() } else { format!("{what}; what is left is in {kept_in}") });
+        let short = [notices(what), notices("damaged")];
         let fitting = short.into_iter().find(|short| full.len() > room && short.len() <= room);
         let mut lines = fitting.unwrap_or(full);
         if !lines.is_empty() && (lines.len()..MAX_LINE_BYTES).contains(&room) {

@@ -284,7 +284,11 @@ async fn stop_children_of_removed(host: &Host, call: &Call, parent_id: &str) {
 pub async fn stop_all(host: &Host) -> Result<Done> {
     host.settle(None).await;
     let mut sessions = host.lock().snapshot().sessions;
-    sessions.retain(|session| session.state != State::Done || session.queued > 0 && session.link == Link::Up);
+    // A session whose journal can't be read shows as done, whatever it does.
+    let is_unreadable = |session: &SessionView| {
+        session.trouble.as_ref().is_some_and(|it| matches!(it.code, Code::Io | Code::KeeperDied))
+    };
+    sessions.retain(|it| it.state != State::Done || (it.queued > 0 || is_unreadable(it)) && it.link == Link::Up);
     let stops = sessions.iter().map(|session| async {
         let error = stop(host, &clock::new_id(), &session.id).await.err()?;
         Some(Error { message: format!("can't stop {}, so the host stays: {error}", session.name), ..error })

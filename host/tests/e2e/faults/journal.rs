@@ -146,3 +146,18 @@ fn with_no_mirror_a_bad_newline_or_first_line_loses_nothing() {
         assert!(mended.starts_with(&sound[..sound.find("\"at\":").unwrap()]), "{offset}");
     }
 }
+
+#[test]
+fn with_no_mirror_a_journal_that_is_cut_short_or_gone_says_so_and_goes_on() {
+    let damages: [fn(&Path, &str); 2] =
+        [|path, sound| fs::write(path, &sound[..sound.len() / 2]).unwrap(), |path, _| fs::remove_file(path).unwrap()];
+    for damage in damages {
+        let rig = Rig::new();
+        let (path, sound) = stopped_session(&rig);
+        lose_the_mirror(&rig);
+        damage(&path, &sound);
+        rig.wait_until("s", |session| session["link"] == "up");
+        rig.run(&["send", "s", "four"]).ok();
+        assert_eq!(log(&rig).matches("lost its events from here").count(), 1);
+    }
+}

@@ -55,6 +55,28 @@ fn an_agent_still_reaches_its_keeper_with_nobody_connected() {
 }
 
 #[test]
+#[ignore = "needs bubblewrap"]
+fn a_sandboxed_agent_still_reaches_its_keeper_and_so_does_the_next() {
+    let rig = Rig::new();
+    let report = |status: &str| tool("report_status", &format!("status = '{status}'"));
+    let scenario = rig.scenario("s", &[&format!("{}, {}", gate("g"), report("one")), &report("two")]);
+    rig.spawn_agent("fake", "s", &["go", "--sandbox", "--mode", "full", "--scenario", &scenario, "--detach"])
+        .finish()
+        .ok();
+    wait_for_file(&rig.project().join("g"));
+    rig.run(&["shutdown"]).ok();
+    clean(&rig);
+    rig.wait_for_state("s", "working");
+    open(&rig, "g");
+    assert_eq!(rig.wait_for_state("s", "idle")["status"], "one");
+
+    fs::remove_dir_all(&folders(&rig)[1]).unwrap();
+    rig.run(&["stop", "s"]).ok();
+    rig.run(&["send", "s", "two"]).ok();
+    assert_eq!(rig.session("s")["status"], "two");
+}
+
+#[test]
 fn the_host_stays_and_shutdown_finds_it() {
     let rig = Rig::new();
     rig.run(&["ls"]).ok();
@@ -71,7 +93,7 @@ fn a_keeper_that_never_listens_again_is_ended_by_stop() {
     let rig = Rig::new();
     let id = rig.start_fake("s", "full", &[&gate("g")]);
     wait_for_file(&rig.project().join("g"));
-    // So is one of an earlier release, which can't.
+    // A keeper of an earlier release doesn't either.
     rig.keeper_of(&id).signal(rustix::process::Signal::STOP);
     fs::remove_dir_all(&folders(&rig)[1]).unwrap();
     kill(&rig.processes_run_as(&["sidecar", "--root"]));

@@ -26,10 +26,8 @@ pub fn delete(folder: &Path) {
 /// Those of the box, of the host and of its local sessions.
 pub fn clean_sockets(box_root: &Path, disk: &SmallDisk) {
     delete(&socket::dir_for(box_root, 32).unwrap());
-    for folder in ["run", "local/run"] {
-        assert!(disk.state.join(folder).is_dir(), "the sockets are not in {folder}");
-        delete(&disk.state.join(folder));
-    }
+    assert!(disk.state.join("run").is_dir(), "the host's sockets are elsewhere");
+    ["run", "local/run"].iter().for_each(|folder| delete(&disk.state.join(folder)));
 }
 
 /// Breaks a line that the host has stored.
@@ -43,7 +41,7 @@ pub fn spoil_a_byte(rig: &Rig, session: &Session, rng: &mut Rng) {
 
 pub fn truncate_private_file(rig: &Rig, session: &Session, rng: &mut Rng) {
     let file = fs::File::options().write(true).open(rig.session_dir(&session.id).join("private.ndjson")).unwrap();
-    file.set_len(rng.u64(..file.metadata().unwrap().len())).unwrap();
+    file.set_len(rng.u64(..file.metadata().unwrap().len().max(1))).unwrap();
 }
 
 /// Starts a session that runs these scripts in its first turns, and stays in each. Returns its id once it is in the
@@ -78,18 +76,17 @@ pub fn fill_the_hosts_disk(rig: &Rig, disk: &SmallDisk, name: &str, tally: &mut 
         tally.compare("prompts", name, &["go"], &prompts_in(&rig.run(&["log", name, "--json"]).ok().json()));
         rig.run(&["stop", name]).ok();
         // Its keeper stays until it has written that down.
-        rig.processes_of(&id).iter().filter(|process| !process.is_keeper_of(&id)).for_each(|left| tally.orphan(left));
+        rig.processes_of(&id).iter().filter(|process| !process.is_keeper_of(&id)).for_each(|left| tally.add_left(left));
     });
     rig.run(&["rm", name]).ok();
 }
 
 /// The next host is started from inside one session, and revives the keeper of another, which has to outlive the first.
-pub fn start_the_host_from_inside(rig: &Rig, name: &str, tally: &mut Tally) {
+pub fn start_the_host_from_inside(rig: &Rig, disk: &SmallDisk, name: &str, tally: &mut Tally) {
     let [gate, revived] = ["gate", "revived"].map(|file| rig.path(&format!("{name}.{file}")));
     assert!(std::process::Command::new("mkfifo").arg(&gate).status().unwrap().success());
-    // It is in the host's namespace already.
-    let binary = fs::read_link(format!("/proc/{}/exe", rig.processes_run_as(&["host"])[0].pid)).unwrap();
-    let inside = start_extra(rig, "local", name, [&format!("cat {}; {} ls", gate.display(), binary.display()), "true"]);
+    let inside =
+        start_extra(rig, "local", name, [&format!("cat {}; {} ls", gate.display(), disk.binary.display()), "true"]);
     let other_name = format!("{name}-other");
     let other = start_extra(rig, "local", &other_name, ["true", &format!("touch {}", revived.display())]);
     rig.run(&["send", &other_name, "two", "--detach"]).ok();

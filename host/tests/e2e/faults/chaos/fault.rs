@@ -53,8 +53,8 @@ const DECK: [(Fault, usize); 16] = [
     (Fault::HostFromInside, 1),
 ];
 
-/// So often a fault of the link or the host waits for a set-up or a check to start.
-const AIMED_EVERY: usize = 8;
+/// So often a fault of the link or the host waits for a script to start, or for a check to end.
+const AIMED_EVERY: usize = 6;
 
 impl Fault {
     pub fn deal(count: usize, rng: &mut Rng) -> Vec<Self> {
@@ -100,12 +100,10 @@ impl<'a> Striker<'a> {
         }
         let (ssh, sidecar) = self.live_link();
         let hosts = rig.processes_run_as(&["host"]);
-        self.link_faults += usize::from(!is_alone && !spares_link);
-        if !is_alone && !spares_link && self.link_faults.is_multiple_of(AIMED_EVERY) {
-            self.rounds.wait_for_script();
-        } else {
-            self.let_a_moment_pass();
+        if !is_alone && !spares_link {
+            self.aim();
         }
+        self.let_a_moment_pass();
         match fault {
             Fault::CutLink => sshd.cut(),
             Fault::Outage => rig.cut_off(),
@@ -135,7 +133,7 @@ impl<'a> Striker<'a> {
             }
             Fault::DeleteSession => damage::delete_a_session(rig, &extra, tally),
             Fault::FullDisk => damage::fill_the_hosts_disk(rig, self.disk, &extra, tally),
-            Fault::HostFromInside => damage::start_the_host_from_inside(rig, &extra, tally),
+            Fault::HostFromInside => damage::start_the_host_from_inside(rig, self.disk, &extra, tally),
         }
         if !spares_link {
             self.past_sidecar = sidecar.pid.into();
@@ -147,6 +145,15 @@ impl<'a> Striker<'a> {
             user.finish_commands();
             rig.kill_host();
             sshd.admit();
+        }
+    }
+
+    fn aim(&mut self) {
+        self.link_faults += 1;
+        match self.link_faults % (2 * AIMED_EVERY) {
+            0 => self.rounds.wait_for_script(),
+            AIMED_EVERY => self.rounds.wait_for_landing(),
+            _ => {}
         }
     }
 

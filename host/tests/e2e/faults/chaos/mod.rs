@@ -22,8 +22,8 @@ use self::rounds::{Kind, Rounds};
 use self::small_disk::SmallDisk;
 use self::tally::Tally;
 use self::user::User;
-use crate::lanes::with_repo;
-use crate::rig::Rig;
+use crate::lanes::{at_home, with_repo};
+use crate::rig::{Rig, Running};
 
 const FAULTS_IN_CI: u64 = 50;
 
@@ -79,4 +79,35 @@ fn nothing_is_lost_repeated_or_orphaned() {
     tally.add_orphans(&rig, &user.sessions);
     println!("{struck:?}\n{tally}\n{} s in all", began.elapsed().as_secs());
     assert!(tally.is_clean() && has_settled, "settled: {has_settled}\n{}", tally.findings());
+}
+
+#[test]
+#[ignore = "needs sshd"]
+fn the_tally_counts_each_loss_repeat_and_orphan_of_a_round() {
+    let rig = with_repo(Rig::on("openssh"));
+    let rounds = Rounds::prepare(&rig);
+    rounds.end();
+    rounds.play(&[Kind::Lane, Kind::Workflow, Kind::Delegation]);
+    let counts_after = |mischief: &str| {
+        at_home(&rig, mischief);
+        let mut tally = Tally::default();
+        tally.add_rounds(&rig, &rounds, &rig.path("root"));
+        at_home(&rig, "git reset -q --hard landed; git reflog expire --expire=all main; cp ../effects ../rounds");
+        assert_eq!(tally.is_clean(), tally.counts() == [0; 3], "{}", tally.findings());
+        tally.counts()
+    };
+    assert_eq!(counts_after("git tag landed; cp ../rounds/effects .."), [0, 0, 0]);
+    for effect in ["/agent", "/two"] {
+        assert_eq!(counts_after(&format!("sed -i '\\,{effect},d' ../rounds/effects")), [1, 0, 0]);
+        assert_eq!(counts_after(&format!("sed -i '\\,{effect},p' ../rounds/effects")), [0, 1, 0]);
+    }
+    // The base then has a tree that passed no check, which counts as lost too.
+    assert_eq!(counts_after("git rm -qr work; touch more; git add more; git commit -qm Lose"), [2, 0, 0]);
+    assert_eq!(counts_after("sed -i p work/*; git commit -qam Repeat"), [1, 1, 0]);
+    let daemons = Kind::ALL.map(|kind| {
+        let mut daemon = std::process::Command::new("sleep");
+        daemon.arg(kind.daemon_argument()).envs(&rig.env);
+        Running::start(daemon)
+    });
+    assert_eq!(counts_after("mkdir -p ../root/lanes/left"), [0, 0, daemons.len() + 1]);
 }

@@ -74,9 +74,12 @@ impl<'a> Rounds<'a> {
             finished: Mutex::default(),
             failures: Mutex::default(),
         };
-        let start = format!("echo >> {}; {}; sleep 0.2", rounds.file("scripts").display(), Kind::Script.daemon());
+        let start =
+            format!("echo >> {}; {}; sleep 0.2", rounds.file("started-scripts").display(), Kind::Script.daemon());
         let passed = rounds.file("passed-trees");
-        let check = format!("{start}; ! ls work/*.broken && git rev-parse 'HEAD^{{tree}}' >> {}", passed.display());
+        let end = format!("echo >> {}", rounds.file("ended-checks").display());
+        let check =
+            format!("{start}; {end}; ! ls work/*.broken && git rev-parse 'HEAD^{{tree}}' >> {}", passed.display());
         set_project(rig, &format!("setup = [{}]\nchecks = [{}]", json!(start), json!(check)));
         at_home(rig, "git add .drover; git commit -qm Project; git tag start");
         rig.run(&["trust"]).ok();
@@ -94,8 +97,17 @@ impl<'a> Rounds<'a> {
 
     /// Returns as the next set-up or check starts.
     pub fn wait_for_script(&self) {
-        let started = self.lines_of("scripts").len();
-        wait_on_files(&self.file(""), || self.lines_of("scripts").len() > started);
+        self.wait_for_line("started-scripts");
+    }
+
+    /// Returns as the next check ends, which is just before the base moves.
+    pub fn wait_for_landing(&self) {
+        self.wait_for_line("ended-checks");
+    }
+
+    fn wait_for_line(&self, file: &str) {
+        let before = self.lines_of(file).len();
+        wait_on_files(&self.file(""), || self.lines_of(file).len() > before);
     }
 
     /// Lets the rounds that are under way finish, and holds the next ones back.

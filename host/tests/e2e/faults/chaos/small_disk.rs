@@ -10,6 +10,8 @@ use crate::rig::{Rig, Running};
 pub struct SmallDisk {
     /// `DROVER_HOME`, as it is reached from outside.
     pub state: PathBuf,
+    /// For a command that is in the namespace already.
+    pub binary: PathBuf,
     _holder: Running,
 }
 
@@ -28,10 +30,10 @@ impl SmallDisk {
         fs::remove_file(rig.path("state/host.log")).unwrap();
         std::os::unix::fs::symlink("../copy/host.log", rig.path("state/host.log")).unwrap();
 
-        let (pid, binary) = (holder.child.id(), rig.binary.display());
-        let enter = format!(r#"exec nsenter -t {pid} -U -m --preserve-credentials env -C "$PWD" {binary} "$@""#);
+        let (pid, binary) = (holder.child.id(), rig.binary.clone());
+        let enter = format!(r#"exec nsenter -t {pid} -U -m --preserve-credentials env -C "$PWD" {binary:?} "$@""#);
         rig.binary = rig.put_program("drover", &format!("#!/bin/sh\n{enter}\n"));
-        Self { state: format!("/proc/{pid}/root{}", rig.path("state").display()).into(), _holder: holder }
+        Self { state: format!("/proc/{pid}/root{}", rig.path("state").display()).into(), binary, _holder: holder }
     }
 
     pub fn while_full(&self, work: impl FnOnce()) {

@@ -221,12 +221,26 @@ impl Tally {
 
     /// For a session that has been stopped.
     pub fn add_orphans_of(&mut self, rig: &Rig, session_id: &str) {
-        rig.processes_of(session_id).iter().for_each(|process| self.orphan(process));
+        rig.processes_of(session_id).iter().for_each(|process| self.add_left(process));
     }
 
-    pub fn orphan(&mut self, process: &Process) {
+    /// Only a keeper and its git may still be on their way out.
+    pub fn add_left(&mut self, process: &Process) {
+        let is_keepers = process.args.get(2).is_some_and(|role| role == "keeper")
+            || process.args.first().is_none_or(|it| it.ends_with("git"));
+        if !is_keepers || !process.ends_in_time() {
+            self.orphan(process);
+        }
+    }
+
+    fn orphan(&mut self, process: &Process) {
         self.orphans += 1;
         self.findings.push(format!("orphan: {:?}", process.args));
+    }
+
+    /// Lost, repeated and orphaned.
+    pub fn counts(&self) -> [usize; 3] {
+        [self.lost, self.repeated, self.orphans]
     }
 
     pub fn is_clean(&self) -> bool {

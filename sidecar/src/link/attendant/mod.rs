@@ -1,6 +1,8 @@
 //! A sidecar's task for one session: it stays connected to the keeper, starts one when a command
 //! needs it or the last one died, and passes commands on one at a time.
 
+mod announcing;
+
 use std::process::Stdio;
 use std::sync::Arc;
 use std::time::Duration;
@@ -23,7 +25,7 @@ use super::{Context, leftovers, lost_settings, mending};
 use crate::keeper::KeeperNote;
 use crate::lane;
 use crate::store::SessionFiles;
-use crate::store::journal::{CatchUp, Position};
+use crate::store::journal::Position;
 
 /// How long a keeper may take to come up, or to leave.
 const KEEPER_PATIENCE: Duration = Duration::from_secs(10);
@@ -31,9 +33,6 @@ const ATTEMPTS: usize = 5;
 
 /// How long `rm` waits for a keeper that it can't reach, before it ends that by force.
 const UNREACHED_MS: Millis = 1_000;
-
-/// How long a host may take to send its copy of some events. By then it has given up on the link.
-const HOST_PATIENCE: Duration = Duration::from_secs(15);
 
 /// These may wait for git, and no `stop` may wait for them.
 const SLOW_COMMANDS: [&str; 4] = [Undo::NAME, Tell::NAME, Seal::NAME, Rewind::NAME];
@@ -215,18 +214,6 @@ impl Attendant {
         self.tell(News::Gone { is_deleted }).await;
     }
 
-    async fn mend(&self) -> Result<()> {
-        let (news, id) = (&self.news, &self.files.id);
-        let fetch = |seq| async move {
-            let (copy, answer) = oneshot::channel();
-            let _ = news.send((id.clone(), News::Damaged { seq, copy })).await;
-            let unanswered =
-                || Error::new(Code::KeeperDied, "the session's journal is damaged, and waits for the host's copy");
-            timeout(HOST_PATIENCE, answer).await.ok().and_then(Result::ok).ok_or_else(unanswered)
-        };
-        mending::mend(&self.files, fetch).await
-    }
-
     /// A keeper greets only once it has closed what its predecessor left open.
     async fn connect(&mut self) -> bool {
         let Ok(stream) = socket::connect(&self.files.socket).await else { return false };
@@ -268,46 +255,6 @@ impl Attendant {
         }
         self.tell(News::KeeperStarted).await;
         Ok(stdin)
-    }
-
-    async fn announce(&mut self, cursor: Cursor, wants_summary: bool) {
-        self.look().await;
-        match self.read_announcement(cursor, wants_summary).await {
-            Ok((announced, false)) => self.tell(announced).await,
-            _ if !self.files.exists() => self.report_absence().await,
-            _ => self.mend_and_announce(cursor).await,
-        }
-    }
-
-    async fn mend_and_announce(&mut self, cursor: Cursor) {
-        let mended = self.mend().await;
-        self.look().await;
-        match mended.and(self.read_announcement(cursor, true).await) {
-            Ok((announced, _)) => self.tell(announced).await,
-            Err(_) if !self.files.exists() => self.report_absence().await,
-            // The host may hold the only sound copy, so it must not be told that the session is gone.
-            Err(error) => self.tell(News::Unreadable(error)).await,
-        }
-    }
-
-    /// Also returns whether the journal shows a sign of damage.
-    async fn read_announcement(&self, cursor: Cursor, wants_summary: bool) -> Result<(News, bool)> {
-        let files = self.files.clone();
-        let read = tokio::task::spawn_blocking(move || {
-            let mut journal = files.read_journal()?;
-            let CatchUp { from, last_seq, has_news } = journal.catch_up(cursor)?;
-            let summary = if has_news || wants_summary { Some(Box::new(files.summary()?)) } else { None };
-            let end = journal.end()?;
-            let is_suspect = from.seq != cursor.seq
-                || summary.as_ref().is_some_and(|summary| summary.last_seq < last_seq || summary.last_seq > end.seq)
-                || journal.is_damaged_at(end.offset)?
-                || mending::was_changed_at_rest(&files);
-            std::io::Result::Ok((News::Announced { from, last_seq, summary }, is_suspect))
-        });
-        read.await
-            .map_err(std::io::Error::other)
-            .flatten()
-            .map_err(|cause| Error::io("read the session's journal", cause))
     }
 
     /// A keeper takes each id once, so a command is simply sent again if its keeper dies over it.
