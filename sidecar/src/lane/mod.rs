@@ -29,7 +29,7 @@ use drover_protocol::{Code, Error, Result, json};
 use drover_system::{files, hash};
 use serde_json::Value;
 
-pub use self::script::{end_script_of_deleted, end_scripts};
+pub use self::script::{Runners, end_script_of_deleted, end_scripts};
 use crate::git::checkpoints::Checkpoints;
 use crate::git::{Confinement, Git};
 use crate::link::{Context, start};

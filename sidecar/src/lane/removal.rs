@@ -47,9 +47,10 @@ impl Yard<'_> {
         }
         let Some(mut removed) = removed else { return Ok(()) };
         if !has_moved {
-            files
-                .move_to(&removed.session())
-                .map_err(|cause| Error::io("keep the session for drover restore", cause))?;
+            match files.move_to(&removed.session()).map_err(failed) {
+                Err(error) if error.code == Code::DiskFull => return removed.delete().map_err(failed),
+                moved => moved?,
+            }
             // These name objects that the repository may drop meanwhile.
             for cache in ["git", "outgoing"] {
                 let _ = fs::remove_dir_all(removed.session().join(cache));
@@ -77,7 +78,9 @@ impl Yard<'_> {
         let dir = self.store.root.join(removed::FOLDER).join(format!("{}-{}", summary.id, summary.epoch));
         // This may make the room that is needed next.
         self.trim_removed();
-        let kept = Removed::open(&dir).or_else(|_| describe(&dir, summary, lane, git, repo, has_moved));
+        // Work may have gone on since a try that ended before it had moved the files.
+        let begun = Removed::open(&dir).ok().filter(|removed| removed.files().exists());
+        let kept = begun.map_or_else(|| describe(&dir, summary, lane, git, repo, has_moved), Ok);
         let moved = kept.and_then(|removed| move_worktree(&removed, repo).map(|()| removed));
         match moved {
             Ok(removed) => Ok(Some(removed)),

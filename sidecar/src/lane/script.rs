@@ -2,11 +2,13 @@
 //!
 //! While a session's script runs, `ROOT/scripts/ID` is locked. Removing that file cancels it, and needs no free space.
 
+use std::collections::HashMap;
 use std::fs::{self, File};
 use std::io::{self, Read, Seek, SeekFrom};
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
-use std::process::{Command, Stdio};
+use std::process::{Child, ChildStdin, Command, Output, Stdio};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use drover_protocol::project::Script;
@@ -56,6 +58,38 @@ pub async fn end_script_of_deleted(session_id: &str) {
     Family::orphans_of(&marker_of(session_id)).end(GRACE).await;
 }
 
+/// The pipes to this sidecar's runners, by process id. A runner ends its command when its pipe closes.
+pub struct Runners(Mutex<Option<HashMap<u32, ChildStdin>>>);
+
+impl Default for Runners {
+    fn default() -> Self {
+        Self(Mutex::new(Some(HashMap::new())))
+    }
+}
+
+impl Runners {
+    fn pipes(&self) -> MutexGuard<'_, Option<HashMap<u32, ChildStdin>>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Also those that start later.
+    pub fn end_all(&self) {
+        *self.pipes() = None;
+    }
+
+    fn wait_for(&self, mut runner: Child) -> io::Result<Output> {
+        let (pid, pipe) = (runner.id(), runner.stdin.take());
+        if let Some((pipes, pipe)) = self.pipes().as_mut().zip(pipe) {
+            pipes.insert(pid, pipe);
+        }
+        let output = runner.wait_with_output();
+        if let Some(pipes) = self.pipes().as_mut() {
+            pipes.remove(&pid);
+        }
+        output
+    }
+}
+
 impl Yard<'_> {
     /// Stops at the first command that fails. Nothing that a command started outlives it.
     pub(super) fn run_script(&self, session_id: &str, kind: &str, script: &Script, place: &Git) -> Result<()> {
@@ -96,9 +130,7 @@ impl Yard<'_> {
         command.env_clear().envs(&place.env).env(SESSION_MARKER, marker_of(session_id)).env("PWD", &place.dir);
         process::mark_as_kept_in(&mut command, &self.store.root);
         process::detach(command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(log.try_clone()?));
-        let mut runner = command.spawn()?;
-        let _stays_open = runner.stdin.take();
-        let outcome = match json::parse(&runner.wait_with_output()?.stdout) {
+        let outcome = match json::parse(&self.context.runners.wait_for(command.spawn()?)?.stdout) {
             Ok(outcome) => outcome,
             // The runner was killed, and has left the command behind.
             Err(_) => {

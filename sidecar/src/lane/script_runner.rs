@@ -1,5 +1,5 @@
 //! The process above one command of a project. It ends all that the command has started: at its end, at its
-//! timeout, on SIGTERM, and when the sidecar dies.
+//! timeout, on SIGTERM, and when the sidecar dies or closes its pipe.
 
 use std::io::{self, Write};
 use std::os::fd::AsFd;

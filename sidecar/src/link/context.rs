@@ -7,6 +7,7 @@ use drover_protocol::sidecar::Env;
 use tokio::sync::OnceCell;
 
 use super::terminals::Terminals;
+use crate::lane::Runners;
 use crate::machine::logout::Logout;
 use crate::store::Store;
 
@@ -15,12 +16,13 @@ pub struct Context {
     /// What keepers, and so agents, inherit.
     pub env: Env,
     pub terminals: Terminals,
+    pub runners: Runners,
     logout: OnceCell<Logout>,
 }
 
 impl Context {
     pub fn new(store: Store, env: Env) -> Self {
-        Self { store, env, terminals: Terminals::default(), logout: OnceCell::new() }
+        Self { store, env, terminals: Terminals::default(), runners: Runners::default(), logout: OnceCell::new() }
     }
 
     pub async fn logout(&self) -> Logout {

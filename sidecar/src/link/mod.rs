@@ -142,6 +142,10 @@ impl Sidecar {
                     Ok(Pumped::Read | Pumped::Ended) => {
                         heard_at = Instant::now();
                         self.read_commands();
+                        // No host is left to hear how they went, or to end them.
+                        if self.link.has_ended() && self.watch.as_ref().is_some_and(|watch| watch.has_heartbeat) {
+                            self.context.runners.end_all();
+                        }
                     }
                     Err(_) => return,
                 },

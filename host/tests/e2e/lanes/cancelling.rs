@@ -62,17 +62,14 @@ fn a_check_ends_with_control_c_stop_rm_and_shutdown() {
 }
 
 #[test]
-fn a_check_outlives_neither_its_client_nor_the_host_and_the_sidecar() {
-    for kills_all in [false, true] {
+fn a_check_outlives_neither_its_client_nor_the_host_nor_the_sidecar() {
+    for victims in [&[][..], &["host", "land"], &["host", "land", "sidecar --root"]] {
         let (rig, landing) = while_checking("");
         let check = hanging(&rig);
-        if kills_all {
-            let mut processes = rig.processes();
-            processes.retain(|it| it.args.get(1).is_some_and(|role| ["host", "land"].contains(&&**role)));
-            processes.extend(rig.processes_run_as(&["sidecar", "--root"]));
-            processes.iter().for_each(|process| process.signal(Signal::STOP));
-            kill(&processes);
-        }
+        let run_as = |words: &&str| rig.processes_run_as(&words.split(' ').collect::<Vec<_>>());
+        let processes: Vec<Process> = victims.iter().flat_map(run_as).collect();
+        processes.iter().for_each(|process| process.signal(Signal::STOP));
+        kill(&processes);
         drop(landing);
         assert!(check.len() >= 3, "{check:?}");
         check.iter().for_each(Process::wait_for_end);

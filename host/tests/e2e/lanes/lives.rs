@@ -225,7 +225,7 @@ impl World {
             .next()
             .unwrap_or_default();
         self.story.push(format!(
-            "{verb} {name} {more} while {meanwhile}, killed: {was_killed}; {:?} {said:.300}",
+            "{verb} {name} {more} while {meanwhile}, killed: {was_killed}; {:?} {said:.100}",
             outcome.code
         ));
 
@@ -302,10 +302,13 @@ fn play(seeds: std::ops::Range<u64>) {
         let mut world = World::new(seed);
         for step in 1..=STEPS {
             world.step();
-            for line in world.story.drain(..) {
+            let story = std::mem::take(&mut world.story);
+            for line in &story {
                 println!("seed {seed}, step {step}: {line}");
             }
-            violations.extend(world.violations().into_iter().map(|what| format!("seed {seed}, step {step}: {what}")));
+            violations.extend(
+                world.violations().into_iter().map(|what| format!("seed {seed}, step {step}: {what}, by {story:?}")),
+            );
         }
         world.seen.into_iter().for_each(|(what, count)| *seen.entry(what).or_default() += count);
     }

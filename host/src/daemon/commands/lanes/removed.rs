@@ -24,6 +24,8 @@ pub async fn require_landing_kept(host: &Host, session: &SessionView) -> Result<
     let place = format!("{base} of {}:{}", home.machine, home.dir);
     let message = match host.query(&home.machine, &FindLanding { landing: landing.clone() }).await {
         Ok(true) => return Ok(()),
+        // It landed in another lane, whose own removal has taken proof or force.
+        Err(Error { code: Code::NoSuchDir, .. }) if base.starts_with("agent/") => return Ok(()),
         Ok(false) => format!("{name} has landed, but {place} no longer holds that work"),
         Err(error) => format!("nothing shows that {place} still holds the work of {name}: {error}"),
     };
