@@ -230,8 +230,13 @@ impl Parcel {
             Ok(Recorded { seq }) => mirror.last_seq(&self.session_id).map_or(self.letter.is_some(), |last| last >= seq),
             Err(_) => true,
         };
+        // A reply may overtake the announcement of the session that it made. Its sender would then look for that in vain.
+        let is_unannounced = mirror.last_seq(&self.session_id).is_none() && self.command != sidecar::Arrive::NAME;
         match (&self.stage, &self.letter) {
             (Stage::Refused(error), _) => Some(Delivery::Done(Err(error.clone()))),
+            (Stage::Answered(value), None) if is_due && is_unannounced && !is_shown(value) => {
+                Some(Delivery::Done(unreachable.map_or_else(|| Ok(value.clone()), |error| Err(error.clone()))))
+            }
             (Stage::Answered(value), letter) if is_shown(value) || (is_due && letter.is_none()) => {
                 Some(Delivery::Done(Ok(value.clone())))
             }
@@ -266,5 +271,25 @@ impl Parcel {
             _ if self.is_shelved => storage.discard(&self.id),
             _ => {}
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::store::Store;
+
+    #[test]
+    fn a_start_is_not_done_if_the_machine_goes_away_between_its_reply_and_its_session() {
+        let home = tempfile::tempdir().unwrap();
+        let (mut store, mut courier, mut news) = (Store::open(home.path()).unwrap(), Courier::default(), Vec::new());
+        let start: sidecar::Start = json::parse(br#"{"session_id":"s","name":"s","agent":"fake"}"#).unwrap();
+        courier.post(1, Parcel::command("1", "s", &start), &LinkState::default(), &mut news);
+        courier.send(1, &mut Mux::default());
+        courier.replied(2, Reply::new("1", Ok(Recorded { seq: 1 })));
+        courier.lost(3, false);
+        let away = Error::new(Code::Unreachable, "cut");
+        courier.settle(3, Some(&away), &mut Mirror::default(), &mut store, &mut news);
+        assert_eq!(news, [News::Delivery("1".to_owned(), Delivery::Done(Err(away)))]);
     }
 }
