@@ -116,6 +116,11 @@ impl Call {
         if *self.cancelled.borrow() { Err(cancelled()) } else { Ok(()) }
     }
 
+    /// Lets another command cancel this one.
+    pub fn canceller(&self) -> Option<watch::Sender<bool>> {
+        self.running.lock().get(&self.id).cloned()
+    }
+
     /// Drops `work` as soon as the command is no longer wanted.
     pub async fn unless_cancelled<T>(&self, work: impl Future<Output = T>) -> Result<T> {
         let mut receiver = self.cancelled.clone();

@@ -52,6 +52,7 @@ pub struct Host {
     state: Mutex<State>,
     id: HostId,
     turnstiles: commands::Turnstiles,
+    moves: commands::lanes::Moves,
     grants_changed: watch::Sender<()>,
     ending: watch::Sender<Option<Ending>>,
 }
@@ -99,6 +100,7 @@ async fn open(home: Home) -> Result<Option<(Arc<Host>, UnixListener, std::fs::Fi
         state,
         id,
         turnstiles: commands::Turnstiles::default(),
+        moves: commands::lanes::Moves::default(),
         grants_changed: watch::Sender::new(()),
         ending,
     };

@@ -166,6 +166,9 @@ pub struct LaneHead {
     /// Set if the merge found that the base has got all of the lane's own commits since the last one.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub found_in_base: Option<CommitRange>,
+    /// For the user.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<String>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]

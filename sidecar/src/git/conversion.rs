@@ -10,7 +10,7 @@ use drover_system::files;
 
 use super::notes::Form;
 use super::quarantine::Quarantine;
-use super::tree::{Entries, Name, folders_above};
+use super::tree::{Entries, Name, SUBMODULE, folders_above};
 use super::{Git, nul_ended, path};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -92,6 +92,14 @@ impl Git {
         let git = self.verbatim(&self.dir, tree, quarantine)?;
         git.run(&["read-tree", &self.text(&["rev-parse", "HEAD"])?])?;
         git.run(&["read-tree", "--reset", "-u", "--no-recurse-submodules", tree])
+    }
+
+    /// Writes those files of a [snapshot](Self::snapshot) again that have changed or gone since. New files stay.
+    pub fn put_back_snapshot(&self, tree: &str, quarantine: &Quarantine) -> Result<()> {
+        let changes = quarantine.reader(self).differences(tree, &self.snapshot(quarantine)?)?;
+        let earlier = changes.into_iter().filter_map(|(name, (old, _))| Some((name, old?)));
+        let files = earlier.filter(|(_, entry)| entry.mode != SUBMODULE).collect();
+        self.check_out(&files, Form::Verbatim, &self.dir, quarantine)
     }
 
     /// The regular files among `files` as a commit would hold them.

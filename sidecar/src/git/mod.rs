@@ -1,5 +1,6 @@
 //! Work on repositories, through the `git` program. Everything here blocks.
 
+mod before_merge;
 mod budget;
 mod call;
 pub mod checkpoints;

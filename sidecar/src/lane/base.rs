@@ -139,7 +139,8 @@ fn fast_forward(checkout: &Git, commit: &str) -> Result<()> {
             checkout.dir.display(),
             files.join(", ")
         );
-        Error::new(Code::InUse, message).hint("nothing was touched; commit or stash those, and land again")
+        Error::new(Code::InUse, message)
+            .hint("nothing was touched; commit or stash those, or move ignored ones away, and land again")
     })
 }
 

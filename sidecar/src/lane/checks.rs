@@ -43,9 +43,13 @@ impl Yard<'_> {
 }
 
 fn require_commit(held: &Held, commit: &str) -> Result<()> {
-    let differing =
-        ["diff", "-z", "--name-only", "--no-renames", "--ignore-submodules=untracked", object_id(commit)?, "--"];
-    require_none(&held.git.names(&differing)?)?;
+    let commit = object_id(commit)?;
+    let differing = |option| held.git.names(&["diff", "-z", "--name-only", "--no-renames", option, commit, "--"]);
+    require_none(&differing("--ignore-submodules=dirty")?)?;
+    if let [submodule, ..] = &differing("--ignore-submodules=untracked")?[..] {
+        return Err(Error::new(Code::InUse, format!("the checks would see changes in {submodule} that don't land"))
+            .hint("commit and push them in that submodule, or undo them"));
+    }
     let overlooked = held.git.overlooked_changes()?;
     if overlooked.is_empty() {
         return Ok(());

@@ -47,12 +47,26 @@ pub fn files_below(dir: &Path) -> Vec<PathBuf> {
     files
 }
 
+/// Copies those of the files in `from` again that differ in `to` by now.
+pub fn put_back(from: &Path, to: &Path) -> Result<()> {
+    let files = files_below(from);
+    for file in files.iter().filter(|file| !is_unfit(file, to) && !from.join(file).is_symlink()) {
+        if fs::read(from.join(file)).ok() != fs::read(to.join(file)).ok() {
+            let _ = fs::remove_file(to.join(file));
+        }
+    }
+    copy(&files, from, to)
+}
+
+fn is_unfit(file: &Path, to: &Path) -> bool {
+    file.ancestors().any(|part| part.ends_with(".git") || to.join(part).is_symlink())
+}
+
 /// Replaces nothing, and writes through no link.
 pub fn copy(files: &[PathBuf], from: &Path, to: &Path) -> Result<()> {
     for file in files {
         let (source, target) = (from.join(file), to.join(file));
-        let is_unfit = |part: &Path| part.ends_with(".git") || to.join(part).is_symlink();
-        if target.exists() || file.ancestors().any(is_unfit) {
+        if target.exists() || is_unfit(file, to) {
             continue;
         }
         let copy = || -> io::Result<()> {

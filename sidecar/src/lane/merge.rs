@@ -1,7 +1,7 @@
 //! Commits a lane's work, and merges the base into it. A lane is never rebased.
 
 use drover_protocol::Result;
-use drover_protocol::lane::name_some;
+use drover_protocol::lane::{Lane, name_some};
 use drover_protocol::sidecar::{CommitLane, CommitRange, LaneHead, MarkKept, MergeBase};
 
 use super::{Held, Yard};
@@ -34,7 +34,9 @@ impl Yard<'_> {
             (git.text(&["rev-parse", "HEAD"])?, format!("Merge {} into {}", held.lane.base, held.lane.branch));
         if !git.is_ancestor(tip, "HEAD") {
             git.refuse_changes_assumed_away()?;
+            git.refuse_overwriting_ignored(tip)?;
         }
+        let warnings = held.warnings(tip);
         let options = ["--quiet", "--ff", "--commit", "--no-squash", "--no-edit", "--no-overwrite-ignore"];
         let merged =
             git.call(&["-c", "submodule.recurse=false", "merge"]).args(&options).args(&["-m", &message, tip]).bytes();
@@ -49,7 +51,7 @@ impl Yard<'_> {
         let found_in_base =
             git.resolve(LANE_BASE).filter(has_landed).map(|after| CommitRange { after, last: before.clone() });
         git.set_ref(LANE_BASE, tip)?;
-        Ok(LaneHead { found_in_base, ..held.head(git.changed_files(&before, "HEAD")?, conflicts)? })
+        Ok(LaneHead { found_in_base, warnings, ..held.head(git.changed_files(&before, "HEAD")?, conflicts)? })
     }
 
     /// Returns the files whose conflicts keep it from committing.
@@ -79,6 +81,29 @@ impl Yard<'_> {
 }
 
 impl Held {
+    /// What would land, or would not, against the user's expectation. Call it before `tip` is merged.
+    fn warnings(&self, tip: &str) -> Vec<String> {
+        let Lane { base, root, .. } = &self.lane;
+        let mut warnings = Vec::new();
+        if let Some(earlier) = self.git.resolve(LANE_BASE).filter(|earlier| !self.git.is_ancestor(earlier, tip))
+            && let Ok(dropped) = self.git.dropped_commits(&earlier, tip)
+            && !dropped.is_empty()
+        {
+            warnings.push(format!(
+                "the lane has commits that {base} has dropped or rewritten since, and a landing brings them back: {}\n  \
+                 hint: to leave them out, git revert them in {root}",
+                name_some(&dropped, 10)
+            ));
+        }
+        for submodule in self.git.submodules_with_own_work().unwrap_or_default() {
+            warnings.push(format!(
+                "the submodule {submodule} has work that only this lane has, and only its pointer lands\n  \
+                 hint: commit and push that in {root}/{submodule}"
+            ));
+        }
+        warnings
+    }
+
     fn head(&self, merged: Vec<String>, conflicts: Vec<String>) -> Result<LaneHead> {
         let commit = self.git.text(&["rev-parse", "HEAD"])?;
         Ok(LaneHead {
@@ -86,7 +111,7 @@ impl Held {
             commit,
             merged,
             conflicts,
-            found_in_base: None,
+            ..LaneHead::default()
         })
     }
 }

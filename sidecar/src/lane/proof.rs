@@ -27,7 +27,14 @@ impl Yard<'_> {
         let work = match gone {
             None => {
                 let git = self.git_of(files, &summary, None)?;
-                let unproven = || Ok([self.own_commits(&git, lane, "HEAD")?, uncommitted(&git)?].concat());
+                let unproven = || {
+                    Ok([
+                        self.own_commits(&git, lane, "HEAD")?,
+                        Vec::from_iter(left_branch(&git, lane)?),
+                        uncommitted(&git)?,
+                    ]
+                    .concat())
+                };
                 unproven().map_err(|error: Error| error.hint(doubt_hint(name)))?
             }
             Some(gone) if has_files => {
@@ -92,6 +99,14 @@ impl Yard<'_> {
     }
 }
 
+/// Says so if the lane's branch has commits of its own that neither `land` nor `move` would take along.
+pub(super) fn left_branch(git: &Git, Lane { branch, root, .. }: &Lane) -> Result<Option<String>> {
+    let full = format!("refs/heads/{branch}");
+    let left = git.text(&["rev-list", "-1", "--ignore-missing", &full, "--not", "HEAD", LANE_BASE, KEPT, "--"])?;
+    let words = format!("its branch has commits that are not checked out; first run git merge {branch} in {root}");
+    Ok((!left.is_empty()).then_some(words))
+}
+
 fn doubt_hint(name: &str) -> String {
     format!("put that right; or run drover rm {name} --force, after which drover restore has the files for a week")
 }
@@ -112,7 +127,7 @@ fn uncommitted(git: &Git) -> Result<Vec<String>> {
         ("not committed", files),
         ("unreadable", unread.map(str::to_owned).collect()),
         ("git is in the middle of", unfinished),
-        ("in submodules", git.submodules_with_own_work()?),
+        ("to commit and push in submodules", git.submodules_with_own_work()?),
         ("repositories of their own", git.nested_repositories()?),
     ];
     let found = kinds.into_iter().chain(git.unseen_work()?).filter(|(_, paths)| !paths.is_empty());

@@ -34,10 +34,10 @@ impl Yard<'_> {
         // A sandbox's last commits are among the session's files until then.
         let _ = git.as_ref().map(Git::exchange);
         let repo = summary.lane.as_ref().map(|lane| self.repo_of(lane, summary.sandboxed));
-        let is_delivered = || git.as_ref().is_some_and(|git| self.is_as_packed(files, git));
+        let is_delivered = |lane| git.as_ref().is_some_and(|git| self.is_as_packed(files, git, lane));
         let mut removed = None;
         if let Some((lane, repo)) = self.own_lane(&summary).zip(repo.as_ref())
-            && (!has_moved || !Path::new(&lane.root).exists() || is_delivered())
+            && (!has_moved || !Path::new(&lane.root).exists() || is_delivered(lane))
         {
             let _lock = self.lock("repo", &lane.project_id);
             removed = self.take_lane_away(&summary, lane, git.as_ref(), repo, has_moved)?;

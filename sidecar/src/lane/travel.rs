@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use drover_capabilities::require;
 use drover_protocol::agent::Flag;
-use drover_protocol::lane::name_some;
+use drover_protocol::lane::{Lane, name_some};
 use drover_protocol::sidecar::{Arrive, CloseMove, Destination, LanePlan, PackSession, Packed, Recorded};
 use drover_protocol::summary::Summary;
 use drover_protocol::{Code, Error, Result, json};
@@ -87,7 +87,7 @@ impl Yard<'_> {
     }
 
     fn waybill(&self, git: &Git, files: &SessionFiles, summary: &Summary, quarantine: &Quarantine) -> Result<Waybill> {
-        require_movable(git)?;
+        require_movable(git, summary.lane.as_ref())?;
         let work = self.work(git, quarantine)?;
         let subfolder =
             Path::new(&summary.dir).strip_prefix(&git.dir).unwrap_or(Path::new("")).to_string_lossy().into();
@@ -106,10 +106,10 @@ impl Yard<'_> {
     }
 
     /// Whether the lane holds nothing but what was packed. Someone may have gone on in it by hand.
-    pub(super) fn is_as_packed(&self, files: &SessionFiles, git: &Git) -> bool {
+    pub(super) fn is_as_packed(&self, files: &SessionFiles, git: &Git, lane: &Lane) -> bool {
         let packed = fs::read(files.dir.join(WAYBILL)).ok().and_then(|bytes| json::parse::<Waybill>(&bytes).ok());
         packed.is_some_and(|packed| {
-            require_movable(git)
+            require_movable(git, Some(lane))
                 .and_then(|()| self.work(git, &Quarantine::new(&files.dir)?))
                 .is_ok_and(|now| now == packed.work)
         })
@@ -179,7 +179,7 @@ impl Yard<'_> {
         )?;
         let lane = draft.as_ref().map(|draft| {
             let files = Checkpoints::new(&files.id, &incoming.dir, &draft.git).lane_files(&draft.lane);
-            drover_protocol::lane::Lane { files: files.unwrap_or_default().files, ..draft.lane.clone() }
+            Lane { files: files.unwrap_or_default().files, ..draft.lane.clone() }
         });
         let Arrive { move_id, from, to, .. } = arrive;
         let arrival = Arrival { move_id, from, to, dir, lane, attachments_dir: files.dir.join("attachments") };
@@ -236,13 +236,18 @@ impl Yard<'_> {
         git.fill_submodules(&work.on_disk, Some(&repo), &repo)?;
         draft.include_from(cargo)?;
         self.run_script(&summary.id, "set-up", &plan.setup, git)?;
+        // A set-up is written for a new lane, and may write over the work, as `cp .env.example .env` does.
+        if !plan.setup.commands.is_empty() {
+            git.put_back_snapshot(&work.on_disk, &Quarantine::new(cargo)?)?;
+            included::put_back(&cargo.join(included::FOLDER), &git.dir)?;
+        }
         let dir = draft.folder(&subfolder)?;
         Ok((draft, dir))
     }
 }
 
 /// Refuses a worktree that holds work which its trees and commits would leave out.
-fn require_movable(git: &Git) -> Result<()> {
+fn require_movable(git: &Git, lane: Option<&Lane>) -> Result<()> {
     let stuck = |why: String| Err(Error::new(Code::InUse, why).hint("finish that, and move the session then"));
     if ["MERGE_HEAD", "REBASE_HEAD", "CHERRY_PICK_HEAD"].iter().any(|name| git.resolve(name).is_some()) {
         return stuck("git is in the middle of a merge or a rebase there".to_owned());
@@ -253,6 +258,9 @@ fn require_movable(git: &Git) -> Result<()> {
     if let [(kind, paths), ..] = &git.unseen_work()?[..] {
         let message = format!("git would leave these behind, {kind}: {}", name_some(paths, 10));
         return Err(Error::new(Code::InUse, message).hint("commit them or take them out, and move the session then"));
+    }
+    if let Some(words) = lane.map_or(Ok(None), |lane| super::proof::left_branch(git, lane))? {
+        return stuck(words);
     }
     git.refuse_nested_repositories()
 }

@@ -1,5 +1,7 @@
 //! The commands that change a session.
 
+use std::time::Duration;
+
 use drover_capabilities::{Access, Manifest, builtin};
 use drover_protocol::agent::Flag;
 use drover_protocol::command::{Command, Done};
@@ -189,10 +191,15 @@ pub async fn control<C: Command>(
 pub async fn interrupt(host: &Host, call: &Call, typed: &str) -> Result<SessionView> {
     let interrupt = |session: &SessionView| sidecar::Interrupt { session_id: session.id.clone() };
     let interrupted = control(host, &call.lasting_id(), typed, interrupt).await?;
-    let mut tip = host.lock().follow(&interrupted.id);
+    after_turn(host, &interrupted).await
+}
+
+/// Waits for the end of the turn that `earlier` shows, for as long as the session can be followed.
+async fn after_turn(host: &Host, earlier: &SessionView) -> Result<SessionView> {
+    let mut tip = host.lock().follow(&earlier.id);
     loop {
-        let session = host.lock().find(&interrupted.id)?;
-        let is_running = matches!(session.state, State::Working | State::NeedsYou) && session.turn == interrupted.turn;
+        let session = host.lock().find(&earlier.id)?;
+        let is_running = matches!(session.state, State::Working | State::NeedsYou) && session.turn == earlier.turn;
         if !is_running || session.link == Link::Down || session.trouble.is_some() || tip.changed().await.is_err() {
             return Ok(session);
         }
@@ -214,7 +221,12 @@ pub async fn resume(host: &Host, call: &Call, resume: Resume) -> Result<SessionV
 }
 
 pub async fn stop(host: &Host, id: &str, typed: &str) -> Result<SessionView> {
-    let stopped = control(host, id, typed, |session| sidecar::Stop { session_id: session.id.clone() }).await?;
+    let session = known(host, typed).await?;
+    let _alone = super::lanes::end_move(host, &session).await;
+    let stopped = control(host, id, &session.id, |session| sidecar::Stop { session_id: session.id.clone() }).await?;
+    // The turn's last events may still be on their way.
+    let ended = tokio::time::timeout(Duration::from_secs(2), after_turn(host, &stopped)).await;
+    let stopped = ended.ok().and_then(Result::ok).unwrap_or(stopped);
     grants::revoke_those_of(host, &stopped.id).map(|()| stopped)
 }
 
@@ -255,6 +267,8 @@ pub async fn remove(host: &Host, call: &Call, Remove { session, force }: Remove)
         stop_children_of_removed(host, call, &session).await;
     }
     let session = found?;
+    let _alone = super::lanes::end_move(host, &session).await;
+    let session = host.lock().find(&session.id)?;
     let takes_lane = removed::is_last_in_lane(host, &session);
     if takes_lane && !force {
         removed::require_landing_kept(host, &session).await?;
@@ -264,7 +278,7 @@ pub async fn remove(host: &Host, call: &Call, Remove { session, force }: Remove)
     // Removing a session is how a full disk is mended, so this must not fail it.
     let _ = if takes_lane { host.lock().retire_record(&session.id) } else { host.lock().forget_record(&session.id) };
     stop_children_of_removed(host, call, &session.id).await;
-    if takes_lane {
+    if takes_lane && session.trouble.as_ref().is_none_or(|trouble| trouble.code != Code::UnknownSession) {
         removed::tell_what_is_kept(host, call, &session).await;
     }
     Ok(Done {})

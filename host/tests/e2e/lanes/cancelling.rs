@@ -172,3 +172,26 @@ fn a_move_that_waits_for_a_turn_leaves_the_session_paused_only_if_the_user_did()
         assert_eq!(serde_json::json!([session["turn"], session["machine"]]), expected, "{way}");
     }
 }
+
+#[test]
+#[ignore = "needs sshd"]
+fn stop_and_rm_hold_during_the_set_up_of_a_move() {
+    for words in ["stop s", "rm s --force"] {
+        let mut rig = with_repo(Rig::on("openssh"));
+        rig.machine = "local";
+        at_home(&rig, "echo 'gate*' >> .git/info/exclude");
+        rig.start_fake("s", "full", &[&gate("gate"), "{ say = 'Second.' }"]);
+        rig.run(&["send", "s", "next", "--detach"]).ok();
+        hang_in(&rig, "setup", "");
+        let mut moving = rig.spawn(&["move", "s", "--to", "box", "--json"]);
+        moving.until_stderr("waiting for the turn");
+        open(&rig, "gate");
+        wait_for_file(&rig.path("began"));
+        rig.run(&words.split(' ').collect::<Vec<_>>()).ok();
+        assert!(hanging(&rig).is_empty(), "{words}");
+        moving.finish().fails(130, "interrupted");
+        let left: Vec<_> =
+            rig.sessions().iter().map(|it| format!("{} {} {}", it["machine"], it["state"], it["turn"])).collect();
+        assert_eq!(left, if words == "stop s" { vec![r#""local" "done" 1"#] } else { vec![] });
+    }
+}

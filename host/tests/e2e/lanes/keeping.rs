@@ -239,3 +239,62 @@ fn an_undo_leaves_the_files_of_a_folder_that_was_a_repository_before_the_turn() 
         assert_eq!(sh(&rig, dir, "cat app/fleece; test ! -e new"), "wool");
     }
 }
+
+#[test]
+fn a_sync_overwrites_no_ignored_file() {
+    let cases = [
+        ("cache", "echo seed > cache"),
+        ("cache/notes", "ln -s README cache"),
+        ("cache", "mkdir cache; touch cache/x"),
+    ];
+    for (ignored, at_the_base) in cases {
+        let rig = with_repo(Rig::new());
+        at_home(&rig, "echo cache >> .git/info/exclude");
+        let dir = lane(&rig, "s", &[&format!("touch fleece; mkdir -p $(dirname {ignored}); echo wool > {ignored}")]);
+        at_home(&rig, &format!("{at_the_base}; git add -f cache; git commit -qm Second"));
+        assert!(rig.run(&["sync", "s", "--json"]).fails(1, "in_use").contains(&format!("ignored files: {ignored}")));
+        assert_eq!(sh(&rig, dir, &format!("cat {ignored}; rm -r cache")), "wool");
+        rig.run(&["land", "s"]).ok();
+    }
+}
+
+#[test]
+fn a_sync_names_the_commits_that_the_base_has_dropped_and_not_those_that_it_has_reworded() {
+    let rig = with_repo(Rig::new());
+    at_home(&rig, "touch kept; git add .; git commit -qm Kept; touch secret; git add .; git commit -qm Secret");
+    lane(&rig, "s", &["touch fleece"]);
+    at_home(&rig, "git reset -q --hard HEAD~; git commit -q --amend -m Reworded");
+    let said = rig.run(&["sync", "s"]).ok().stderr;
+    assert!(said.contains("brings them back") && said.contains("Secret") && !said.contains("Kept"), "{said}");
+}
+
+#[test]
+fn a_landing_makes_no_repository_where_a_renamed_one_was() {
+    let rig = with_repo(Rig::new());
+    lane(&rig, "s", &["touch fleece"]);
+    sh(&rig, rig.path(""), "mv project renamed");
+    let mut land = rig.command(&["land", "s", "--into", ".", "--json"]);
+    land.current_dir(rig.path("renamed"));
+    assert!(crate::rig::Running::start(land).finish().fails(1, "no_such_dir").contains("ln -s"));
+    sh(&rig, rig.path(""), "test ! -e project; ln -s renamed project");
+    rig.run(&["land", "s"]).ok();
+    rig.run(&["rm", "s"]).ok();
+    assert!(rig.path("renamed/fleece").exists());
+}
+
+#[test]
+#[ignore = "needs sshd"]
+fn a_move_keeps_the_commits_of_a_branch_that_was_left_and_what_the_set_up_writes_over() {
+    let mut rig = with_repo(Rig::on("openssh"));
+    rig.machine = "local";
+    at_home(&rig, "echo .env > .worktreeinclude; git add .; git commit -qm Second");
+    set_project(&rig, "setup = ['echo made | tee .env list new; rm README']");
+    rig.run(&["trust"]).ok();
+    let dir = lane(&rig, "s", &["touch fleece; git add .; git commit -qm Wool; git checkout -q --detach main"]);
+    for command in [&["move", "s", "--to", "box", "--json"][..], &["rm", "s", "--json"]] {
+        assert!(rig.run(command).fails(1, "in_use").contains("git merge agent/s-1"));
+    }
+    sh(&rig, dir, "git merge -q agent/s-1; echo mine | tee .env list README");
+    rig.run(&["move", "s", "--to", "box"]).ok();
+    assert_eq!(sh(&rig, dir_of(&rig, "s"), "cat .env list README new fleece"), "mine\nmine\nmine\nmade");
+}

@@ -1,7 +1,8 @@
 //! `sync` and `land`. A conflict is met in the lane, so the base only ever moves forward to a
 //! commit that has passed the checks.
 
-use drover_protocol::host::{LOCAL, Land, Landed, SessionView, SyncLane, Synced};
+use drover_protocol::access::Identify;
+use drover_protocol::host::{LOCAL, Land, Landed, Progress, SessionView, SyncLane, Synced};
 use drover_protocol::lane::{Home, Landing, Lane, name_some};
 use drover_protocol::sidecar::{
     Advance, CheckLane, Checkout, CommitLane, CommitRange, Delivery, Env, LaneHead, MarkKept, MergeBase, OpenRepo,
@@ -86,6 +87,11 @@ pub async fn land(
         .hint("land it again"))
 }
 
+fn gone(Home { machine, dir }: &Home) -> Error {
+    Error::new(Code::NoSuchDir, format!("the repository {dir} on {machine} does not exist"))
+        .hint(format!("if it was renamed, rename it back, or link to it: ln -s NEW-PLACE {dir}"))
+}
+
 impl<'a> Errand<'a> {
     pub fn new(
         host: &'a Host,
@@ -109,7 +115,12 @@ impl<'a> Errand<'a> {
         let Lane { home, base, project_id, .. } = &self.lane;
         let survey = Survey { dir: Some(home.dir.clone()), base: Some(base.clone()) };
         self.host.settle(Some(&home.machine)).await;
-        let checkout = self.host.query(&home.machine, &survey).await.map_err(|error| naming(&home.machine, error))?;
+        let checkout = self.host.query(&home.machine, &survey).await.map_err(|error| match error.code {
+            Code::NoSuchDir => gone(home),
+            Code::NoRepo if error.message.contains("has no branch") => error
+                .hint(format!("the lane lands there; if it was renamed, make it again: git branch {base} NEW-NAME")),
+            _ => naming(&home.machine, error),
+        })?;
         // Opening it tells a clone that is shallow or has been deepened from another project.
         if checkout.project_id != *project_id {
             self.host
@@ -123,6 +134,11 @@ impl<'a> Errand<'a> {
     async fn ship(&self, from: &Home, to: &Home, commit: &str) -> Result<Option<Cargo<'a>>> {
         if from == to {
             return Ok(None);
+        }
+        // Opening a repository would make one where it has gone.
+        for place in [from, to] {
+            let found = self.host.query(&place.machine, &Identify { dir: Some(place.dir.clone()) }).await;
+            found.map_err(|error| if error.code == Code::NoSuchDir { gone(place) } else { error })?;
         }
         let open = OpenRepo { project_id: self.lane.project_id.clone(), dir: Some(to.dir.clone()) };
         let holdings = self.host.query(&to.machine, &open).await?;
@@ -159,6 +175,9 @@ impl<'a> Errand<'a> {
         let merge =
             MergeBase { commit: self.commit(message), tip: checkout.tip.clone(), cargo: freight::id_of(&cargo) };
         let head = self.host.query(&self.session.machine, &merge).await?;
+        for warning in &head.warnings {
+            self.call.progress(Progress::Notice { text: format!("warning: {warning}") }).await;
+        }
         // The user has merged it by hand, or the host died at the end of a landing.
         if let Some(work) = head.found_in_base.clone() {
             self.record_landing(&checkout.tip, work).await;

@@ -21,7 +21,7 @@ pub use self::forward::{forward, lend_port};
 pub use self::freight::require_exchange;
 pub use self::land::{land, sync};
 pub use self::move_pause::leave_paused;
-pub use self::moving::{finish_moves, move_session};
+pub use self::moving::{Moves, end_move, finish_moves, move_session};
 pub use self::publish::publish;
 pub use self::start::run;
 pub use self::trust::trust;
@@ -114,6 +114,9 @@ pub fn lane_of(session: &SessionView) -> Result<Lane> {
 async fn lane_at_rest(host: &Host, typed: &str, caller: Option<&str>) -> Result<(SessionView, Lane)> {
     let session = host.session(typed).await?;
     let lane = lane_of(&session)?;
+    if let Some(missing) = session.trouble.clone().filter(|trouble| trouble.code == Code::UnknownSession) {
+        return Err(missing);
+    }
     if caller != Some(&session.id) {
         require_rest(host, &session)?;
     }

@@ -1,7 +1,8 @@
 //! `move`. The source is sealed first, and is unsealed only when the destination can no longer take
 //! the session. So whatever dies on the way, the session is whole, and live in at most one place.
 
-use std::sync::Arc;
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use drover_capabilities::{builtin, require};
 use drover_protocol::access::Identify;
@@ -15,6 +16,7 @@ use drover_protocol::sidecar::{
 use drover_protocol::summary::Summary;
 use drover_protocol::{Code, Error, Result, json};
 use drover_system::clock;
+use tokio::sync::{OwnedMutexGuard, watch};
 
 use super::freight::{self, Cargo};
 use super::{Call, Host, move_pause, removed, step, trust, with_scripts};
@@ -62,8 +64,41 @@ async fn move_unless_there(host: &Host, call: &Call, id: &str, wanted: &Move) ->
     };
     arrive.rights = host.lock().record_move(id, &wanted.to, lane)?;
     let turnstile = host.turnstiles.of(id);
+    host.moves.lock().extend(call.canceller().map(|canceller| (id.to_owned(), canceller)));
     let _alone = turnstile.lock().await;
-    travel(host, call, arrive, except).await
+    let moved = travel(host, call, arrive, except).await;
+    host.moves.lock().remove(id);
+    moved
+}
+
+/// By session id: what cancels each move that is past its wait for the turn.
+#[derive(Default)]
+pub struct Moves(Mutex<HashMap<String, watch::Sender<bool>>>);
+
+impl Moves {
+    fn lock(&self) -> MutexGuard<'_, HashMap<String, watch::Sender<bool>>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+/// For `stop` and `rm`, which would reach only the sealed copy. A move that has sealed the session is given up or
+/// seen to its end, and none seals it until the guard is dropped.
+pub async fn end_move(host: &Host, session: &SessionView) -> Option<OwnedMutexGuard<()>> {
+    let id = &session.id;
+    if move_of(host, id).try_lock().is_ok() && session.moving_to.is_none() {
+        return None;
+    }
+    let canceller = host.moves.lock().get(id).cloned();
+    if canceller.is_some() || session.moving_to.is_some() {
+        // The queue must not go on in between.
+        let _ = move_pause::leave_paused(host, id);
+    }
+    if let Some(canceller) = canceller {
+        canceller.send_replace(true);
+    }
+    let alone = host.turnstiles.of(id).lock_owned().await;
+    let _ = conclude(host, id, true).await;
+    Some(alone)
 }
 
 /// All that can be refused before the session is touched. Also gives the commits that the destination has.
