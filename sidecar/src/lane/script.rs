@@ -120,8 +120,16 @@ impl Yard<'_> {
         passed
     }
 
+    fn end_leftovers(&self, session_id: &str) -> io::Result<()> {
+        let waiting = tokio::runtime::Builder::new_current_thread().enable_time().build()?;
+        waiting.block_on(family_of(&self.store.root, session_id).end(GRACE));
+        Ok(())
+    }
+
     /// Also returns the end of its output.
     fn run_command(&self, session_id: &str, line: &str, seconds: u64, place: &Git) -> io::Result<(Outcome, Vec<u8>)> {
+        // A dead sidecar's runner may still be ending its command, and would take this one for part of that.
+        self.end_leftovers(session_id)?;
         let scratch = self.scratch().map_err(io::Error::other)?;
         // A file, since a pipe would stay open for as long as any daemon that the command starts.
         let mut log = files::open_private(&scratch.path().join("output"))?;
@@ -134,8 +142,7 @@ impl Yard<'_> {
             Ok(outcome) => outcome,
             // The runner was killed, and has left the command behind.
             Err(_) => {
-                let waiting = tokio::runtime::Builder::new_current_thread().enable_time().build()?;
-                waiting.block_on(family_of(&self.store.root, session_id).end(GRACE));
+                self.end_leftovers(session_id)?;
                 Outcome::Ended
             }
         };
