@@ -231,9 +231,12 @@ mod tests {
 
     const ID: &str = "01ARZ3NDEKTSV4RRFFQ69G5FAV";
 
+    /// After the time in [`ID`], which a notice for the first line gets, and with as many digits.
+    const BEGAN: Millis = 1_700_000_000_000;
+
     fn line(seq: u64, size: usize) -> Vec<u8> {
         let body = Body::notice("x".repeat(size));
-        json::line(&Event { body, session_id: ID.to_owned(), seq, at: 1_000 + seq, turn: Some(1) })
+        json::line(&Event { body, session_id: ID.to_owned(), seq, at: BEGAN + seq, turn: Some(1) })
     }
 
     fn mended(mut file: Vec<u8>, known_length: u64, mirror: &[Vec<u8>]) -> Vec<u8> {
@@ -283,7 +286,7 @@ mod tests {
     fn another_events_line_under_the_same_number_is_not_taken() {
         let file = [line(1, 5), b"baa\n".to_vec(), line(3, 5)].concat();
         let damage = Journal::new(io::Cursor::new(file)).first_damage(ID, 0).unwrap().unwrap();
-        let stale = String::from_utf8(line(2, 5)).unwrap().replace("1002", "999");
+        let stale = String::from_utf8(line(2, 5)).unwrap().replace(&(BEGAN + 2).to_string(), "999");
         assert!(!Patch::new(&damage).take(stale.as_bytes()) && Patch::new(&damage).take(&line(2, 5)));
     }
 }
