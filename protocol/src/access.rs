@@ -12,6 +12,14 @@ use crate::sidecar::Env;
 /// The program on a session's `PATH` that runs any command with a target's credential.
 pub const WITH: &str = "drover-with";
 
+/// The programs that a target can be for.
+pub const TOOLS: [&str; 6] = ["aws", "gcloud", "gh", "ssh", "supabase", "vercel"];
+
+pub fn unknown_tool(tool: &str) -> crate::Error {
+    crate::Error::new(crate::Code::Usage, format!("drover has no shim for {tool:?}"))
+        .hint(format!("use one of: {}", TOOLS.join(", ")))
+}
+
 /// In an agent's environment: the folder of its shims, and the target that it means where there are several.
 pub const SHIMS_VARIABLE: &str = "DROVER_SHIMS";
 pub const TARGET_VARIABLE: &str = "DROVER_TARGET";

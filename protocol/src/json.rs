@@ -35,6 +35,11 @@ pub fn to_value(value: &impl Serialize) -> serde_json::Value {
     serde_json::to_value(value).expect("protocol types have only string keys")
 }
 
+/// The name that an enum's variant has on the wire.
+pub fn variant_name(variant: &impl Serialize) -> String {
+    to_value(variant).as_str().unwrap_or_default().to_owned()
+}
+
 fn parse_deep<'a, T: Deserialize<'a>>(line: &'a [u8], max_nesting: usize) -> Result<T> {
     if nesting(line) > max_nesting {
         return Err(Error::new(Code::TooLarge, format!("the JSON is nested more than {MAX_NESTING} deep")));

@@ -16,6 +16,7 @@ pub mod error;
 pub mod event;
 pub mod frame;
 pub mod host;
+pub mod ids;
 pub mod job;
 pub mod json;
 pub mod lane;
@@ -32,6 +33,7 @@ pub mod screen;
 pub mod setup;
 pub mod sidecar;
 pub mod summary;
+pub mod text;
 pub mod toml_file;
 pub mod workflow;
 

@@ -3,6 +3,8 @@
 
 use std::collections::BTreeMap;
 
+use std::num::NonZeroU16;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -104,6 +106,14 @@ pub struct OpenTerminal<S> {
 pub struct TerminalSize {
     pub columns: u16,
     pub rows: u16,
+}
+
+impl TerminalSize {
+    /// The rows and the columns, within what an emulator should be given.
+    pub fn clamped(self) -> (NonZeroU16, NonZeroU16) {
+        let clamp = |count: u16| NonZeroU16::new(count.clamp(2, 1000)).unwrap_or(NonZeroU16::MIN);
+        (clamp(self.rows), clamp(self.columns))
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

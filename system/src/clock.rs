@@ -3,6 +3,7 @@
 use std::time::{Duration, SystemTime};
 
 use drover_protocol::Millis;
+use drover_protocol::ids::CommandId;
 use ulid::Ulid;
 
 use crate::hash;
@@ -25,6 +26,10 @@ pub async fn sleep_until(deadline: Option<Millis>) {
 
 pub fn new_id() -> String {
     Ulid::generate().to_string()
+}
+
+pub fn new_command_id() -> CommandId {
+    CommandId::new(new_id())
 }
 
 /// A ULID that is the same whenever it is made of these two.

@@ -348,6 +348,11 @@ pub async fn output_within(mut command: Command, limit: Duration) -> Option<std:
     }
 }
 
+/// When this process's binary was written.
+pub fn built_at() -> drover_protocol::Millis {
+    own_binary().and_then(|binary| binary.metadata()?.modified()).map_or(0, crate::clock::millis)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

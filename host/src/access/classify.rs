@@ -7,7 +7,7 @@ use drover_protocol::access::{Scope, Scopes, TARGET_VARIABLE};
 use drover_protocol::{Code, Error, Result, toml_file};
 use serde::Deserialize;
 
-use crate::pattern;
+use drover_protocol::text::pattern;
 
 #[derive(Default, Deserialize)]
 struct Tables {
@@ -80,11 +80,7 @@ pub fn tools() -> impl Iterator<Item = &'static str> {
 }
 
 pub fn table(tool: &str) -> Result<&'static Table> {
-    TABLES.tool.get(tool).ok_or_else(|| {
-        let known: Vec<&str> = TABLES.tool.keys().map(String::as_str).collect();
-        Error::new(Code::Usage, format!("drover has no shim for {tool:?}"))
-            .hint(format!("use one of: {}", known.join(", ")))
-    })
+    TABLES.tool.get(tool).ok_or_else(|| drover_protocol::access::unknown_tool(tool))
 }
 
 fn fits(alternatives: &str, word: &str) -> bool {
@@ -206,6 +202,11 @@ mod tests {
     fn classify(line: &str) -> Classified {
         let words = shlex::split(line).unwrap();
         table(&words[0]).unwrap().classify(&words[1..])
+    }
+
+    #[test]
+    fn each_tool_that_a_client_offers_has_a_table() {
+        assert_eq!(tools().collect::<Vec<_>>(), drover_protocol::access::TOOLS);
     }
 
     #[test]

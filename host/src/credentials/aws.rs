@@ -78,7 +78,7 @@ async fn call(target: &Target, secret: &Secret, fields: &[(&str, &str)]) -> Resu
     let (body, time) =
         (form.query().unwrap_or_default().to_owned(), jiff::Timestamp::now().strftime("%Y%m%dT%H%M%SZ").to_string());
     let authorization = Keys::parse(secret)?.authorization(&url, &body, &time);
-    let request = crate::http::client()?.post(url).header("content-type", FORM).header("x-amz-date", time);
+    let request = drover_transport::http::client()?.post(url).header("content-type", FORM).header("x-amz-date", time);
     super::send(request.header("authorization", authorization).body(body)).await
 }
 

@@ -50,7 +50,8 @@ pub async fn check(target: &Target, secret: &Secret) -> Result<Option<String>> {
     };
     let url = format!("{}{path}", target.api_url.as_deref().unwrap_or(usual).trim_end_matches('/'));
     let answer: Value =
-        serde_json::from_str(&send(crate::http::client()?.get(url).bearer_auth(&secret.0)).await?).unwrap_or_default();
+        serde_json::from_str(&send(drover_transport::http::client()?.get(url).bearer_auth(&secret.0)).await?)
+            .unwrap_or_default();
     Ok(answer.pointer(owner).and_then(Value::as_str).map(str::to_owned))
 }
 
@@ -77,8 +78,9 @@ fn is_enterprise_server(target: &Target) -> bool {
 
 /// The body of a refusal is left out, since it may repeat the credential.
 async fn send(request: reqwest::RequestBuilder) -> Result<String> {
-    let unreachable =
-        |cause| Error::new(Code::Io, format!("the service can't be reached: {}", crate::http::describe(cause)));
+    let unreachable = |cause| {
+        Error::new(Code::Io, format!("the service can't be reached: {}", drover_transport::http::describe(cause)))
+    };
     let response = request.timeout(Duration::from_secs(15)).send().await.map_err(unreachable)?;
     match response.status().as_u16() {
         200..300 => response.text().await.map_err(unreachable),

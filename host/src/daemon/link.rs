@@ -18,8 +18,8 @@ use tokio::sync::Notify;
 
 use super::Host;
 use super::state::{Machine, State};
-use crate::reach::{self, Attempt, Connection};
 use crate::station::MENDING_ID;
+use drover_transport::{Attempt, Connection};
 
 type Task<T> = Pin<Box<dyn Future<Output = T> + Send>>;
 
@@ -77,7 +77,7 @@ impl Driver {
             machine.station.link.begin_try(now);
             let (known_id, other_ids) = machine_ids(&state, &name);
             let attempt = Attempt { name, route, env, home, user, known_id, other_ids };
-            self.reaching = Some(Box::pin(async move { reach::connect(&attempt).await }));
+            self.reaching = Some(Box::pin(async move { drover_transport::connect(&attempt).await }));
         }
         state.advance(&self.name, self.duplex.as_mut().map(|duplex| &mut duplex.mux));
         Some(state.machines.get(&self.name)?.station.deadline(now))

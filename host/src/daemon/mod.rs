@@ -29,9 +29,9 @@ use tokio::sync::watch;
 use tokio::task::JoinSet;
 
 use self::state::State;
-use crate::home::Home;
 use crate::station::next_beat;
 use crate::store::{HostId, KnownMachine, Store};
+use drover_system::home::Home;
 
 /// How long a command that reads waits for a link that is coming up.
 const SETTLE_MS: Millis = 2_000;
@@ -55,11 +55,6 @@ pub struct Host {
     moves: commands::lanes::Moves,
     grants_changed: watch::Sender<()>,
     ending: watch::Sender<Option<Ending>>,
-}
-
-/// When this process's binary was written.
-pub fn built_at() -> Millis {
-    process::own_binary().and_then(|binary| binary.metadata()?.modified()).map_or(0, clock::millis)
 }
 
 /// Prints one reply that says whether a host now serves this home, and then serves it.
@@ -95,7 +90,7 @@ async fn open(home: Home) -> Result<Option<(Arc<Host>, UnixListener, std::fs::Fi
     let (state, ending) = (Mutex::new(State::new(store)?), watch::Sender::new(None));
     let mut host = Host {
         home,
-        built_at: built_at(),
+        built_at: process::built_at(),
         started_inside: Vec::new(),
         state,
         id,

@@ -16,9 +16,9 @@ use tokio::task::AbortHandle;
 use super::overlaps::{self, Overlaps};
 use super::{Host, link};
 use crate::authority::Record;
-use crate::reach::User;
 use crate::station::{Delivery, Letter, News, Parcel, Station, copy_events};
 use crate::store::{KnownMachine, OwnAsk, Store};
+use drover_transport::User;
 
 /// A subscriber that falls this far behind gets a new snapshot instead.
 const DELTA_BACKLOG: usize = 1024;

@@ -114,7 +114,10 @@ impl Run {
     }
 
     pub(super) fn action_id(&self, at: At) -> String {
-        self.id_for(at, &format!("{} {}", self.task(at).serial, crate::show::word(&self.task(at).phase)))
+        self.id_for(
+            at,
+            &format!("{} {}", self.task(at).serial, drover_protocol::json::variant_name(&self.task(at).phase)),
+        )
     }
 
     pub(super) fn own_session(&self, at: At) -> String {

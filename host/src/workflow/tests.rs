@@ -5,7 +5,7 @@ use drover_protocol::host::SessionView;
 use proptest::prelude::*;
 
 use super::*;
-use crate::show::word;
+use drover_protocol::json::variant_name;
 
 struct Nowhere;
 
@@ -52,8 +52,8 @@ fn settle(run: &mut Run) -> String {
         run.advance(now);
     }
     let view = run.view(&Nowhere, true);
-    let steps = view.steps.iter().map(|step| format!("{} {} {}", step.label(), word(&step.state), step.tries));
-    format!("{}: {}", word(&view.state), steps.collect::<Vec<_>>().join(", "))
+    let steps = view.steps.iter().map(|step| format!("{} {} {}", step.label(), variant_name(&step.state), step.tries));
+    format!("{}: {}", variant_name(&view.state), steps.collect::<Vec<_>>().join(", "))
 }
 
 #[test]

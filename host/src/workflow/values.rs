@@ -4,7 +4,7 @@ use drover_protocol::workflow::RunState;
 use drover_protocol::workflow::template::{self, Reference};
 
 use super::{At, Run};
-use crate::show::word;
+use drover_protocol::json::variant_name;
 
 impl Run {
     pub(super) fn label(&self, at: At) -> String {
@@ -51,7 +51,7 @@ impl Run {
             "stderr" => Some(task.product.stderr.clone()),
             "diff" => Some(task.product.diff.clone()),
             "exit_code" => task.product.exit_code.map(|code| code.to_string()),
-            "state" => Some(word(&task.state)),
+            "state" => Some(variant_name(&task.state)),
             "session" => Some(self.session_name(at)),
             "machine" => task.machine.clone(),
             "dir" => task.dir.clone(),

@@ -26,6 +26,7 @@ use crate::broker::{Delegation, DelegationPolicy};
 use crate::command::{Done, commands};
 use crate::conversation::{Conversation, FinalText, Model};
 use crate::event::SlashCommand;
+pub use crate::ids::LOCAL;
 use crate::job::{Execute, JobOutcome};
 use crate::lane::{Patch, RemovedLane};
 use crate::mcp::McpServers;
@@ -36,9 +37,6 @@ use crate::sidecar::Check;
 use crate::workflow::{
     CancelWorkflow, CheckWorkflow, RemoveWorkflow, ResumeWorkflow, RunView, RunWorkflow, ShowWorkflow, Workflows,
 };
-
-/// The name of the machine that the host runs on.
-pub const LOCAL: &str = "local";
 
 commands! {
     /// Any command that the host takes.

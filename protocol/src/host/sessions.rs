@@ -8,6 +8,7 @@ use super::NewLane;
 use crate::access::Terms;
 use crate::ask::{Ask, Decision, StandingApproval};
 use crate::event::{Outcome, State};
+use crate::ids::{MachineName, SessionId};
 use crate::lane::{Landing, Lane, Overlap, PullRequest};
 use crate::screen::Screen;
 use crate::sidecar::{Env, Launch, Words};
@@ -72,6 +73,16 @@ pub struct SessionView {
     pub landed: Option<Landing>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub pull_request: Option<PullRequest>,
+}
+
+impl SessionView {
+    pub fn session_id(&self) -> SessionId {
+        SessionId::new(&self.id)
+    }
+
+    pub fn machine_name(&self) -> MachineName {
+        MachineName::new(&self.machine)
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

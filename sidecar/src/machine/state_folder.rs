@@ -128,7 +128,7 @@ mod tests {
 
     #[test]
     fn a_file_of_version_1_keeps_every_value() {
-        let sample = include_bytes!("../../../host/tests/e2e/formats/v1/machine.json");
+        let sample = include_bytes!("../../../cli/tests/e2e/formats/v1/machine.json");
         assert_eq!(json::line(&json::parse::<Owner>(sample).unwrap()), sample);
     }
 

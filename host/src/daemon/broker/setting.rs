@@ -7,7 +7,7 @@ use super::Errand;
 use crate::access::classify::Classified;
 use crate::daemon::access::targets;
 use crate::daemon::commands::lanes::require_exchange;
-use crate::pattern;
+use drover_protocol::text::pattern;
 
 /// The session's targets, and its project's rules.
 pub(super) struct Setting {

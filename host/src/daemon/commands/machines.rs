@@ -15,8 +15,8 @@ use tokio::sync::oneshot;
 
 use super::{Call, Host};
 use crate::daemon::lookup::check_name;
-use crate::reach::{ToUser, User};
 use crate::store::KnownMachine;
+use drover_transport::{ToUser, User};
 
 /// What ssh or the host has asked a connection's client, and waits to hear.
 #[derive(Clone, Default)]

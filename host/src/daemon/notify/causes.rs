@@ -7,8 +7,7 @@ use drover_protocol::notify::{Notification, Occasion};
 use drover_protocol::summary::Summary;
 use drover_protocol::{Code, Millis};
 
-use crate::show::text::{clip, inert};
-use crate::show::tool::Call;
+use drover_protocol::text::{clip, inert};
 
 /// `events` are those since the last look, or the results among them.
 pub fn causes(machine: &str, session: &Summary, events: &[Event], now: Millis) -> Vec<Notification> {
@@ -58,7 +57,7 @@ pub fn causes(machine: &str, session: &Summary, events: &[Event], now: Millis) -
 fn subject(Ask { request, .. }: &Ask, dir: &str) -> String {
     match request.input["questions"][0]["question"].as_str().filter(|_| request.kind == AskKind::Question) {
         Some(question) => question.to_owned(),
-        None => Call::new(&request.tool_name, &request.input, dir).headline(),
+        None => drover_protocol::text::tool_call::headline(&request.tool_name, &request.input, dir),
     }
 }
 

@@ -8,7 +8,7 @@ use drover_protocol::{Code, Error, Result, json};
 use drover_system::job;
 
 use super::{Host, slot};
-use crate::show::word;
+use drover_protocol::json::variant_name;
 
 const PATIENCE: Duration = Duration::from_secs(30);
 
@@ -31,10 +31,11 @@ pub async fn deliver(host: &Host, channel: &Channel, notification: &Notification
 }
 
 async fn post(url: &str, notification: &Notification) -> Result<()> {
-    let request = crate::http::client()?.post(url).timeout(PATIENCE).header("content-type", "application/json");
+    let request =
+        drover_transport::http::client()?.post(url).timeout(PATIENCE).header("content-type", "application/json");
     let key = drover_system::hash::of_bytes(notification.id.as_bytes());
     let sent = request.header("idempotency-key", key).body(json::line(notification)).send().await;
-    let status = sent.map_err(|cause| Error::new(Code::Io, crate::http::describe(cause)))?.status();
+    let status = sent.map_err(|cause| Error::new(Code::Io, drover_transport::http::describe(cause)))?.status();
     match status.as_u16() {
         200..300 => Ok(()),
         408 | 429 | 500.. => Err(Error::new(Code::Io, format!("the webhook answered {status}"))),
@@ -60,8 +61,13 @@ fn run(words: &[String], notification: &Notification) -> Result<()> {
     let (program, args) = words.split_first().ok_or_else(|| Error::new(Code::Usage, "the command is empty"))?;
     let (mut command, Notification { occasion, text, detail, session, machine, .. }) =
         (Command::new(program), notification);
-    let named =
-        [("OCCASION", &word(occasion)), ("TEXT", text), ("DETAIL", detail), ("SESSION", session), ("MACHINE", machine)];
+    let named = [
+        ("OCCASION", &variant_name(occasion)),
+        ("TEXT", text),
+        ("DETAIL", detail),
+        ("SESSION", session),
+        ("MACHINE", machine),
+    ];
     command.args(args).envs(named.map(|(name, value)| (format!("DROVER_NOTIFY_{name}"), value)));
     command.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
     match job::run(command, &json::line(notification), PATIENCE)

@@ -195,7 +195,7 @@ fn report_of(words: &[String], JobOutcome { exit_code, stdout, stderr, is_cut, d
     let failure = (exit_code != 0).then(|| {
         let lines: Vec<&str> = stdout.lines().chain(stderr.lines()).collect();
         let last = lines[lines.len().saturating_sub(SHOWN_LINES)..].iter().map(|it| &it[..it.floor_char_boundary(500)]);
-        let command = crate::show::text::clip(&words.join(" ").replace('\n', " "), 100);
+        let command = drover_protocol::text::clip(&words.join(" ").replace('\n', " "), 100);
         let message = format!("`{command}` exited with {exit_code}\n{}", last.collect::<Vec<_>>().join("\n"));
         Error::new(Code::CheckFailed, message.trim_end())
     });

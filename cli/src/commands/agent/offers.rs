@@ -1,0 +1,82 @@
+//! What an agent says of itself.
+
+use drover_protocol::agent::ModeInfo;
+use drover_protocol::conversation::Model;
+use drover_protocol::event::SlashCommand;
+use drover_protocol::host::{Models, OneShot, Probe, SlashCommands};
+use drover_protocol::setup::Findings;
+
+use super::{Placed, setup};
+use crate::commands::place::Machine;
+use crate::commands::{Context, Exit};
+use crate::show::style::{BOLD, DIM, PLAIN, paint};
+use crate::show::table;
+use crate::show::text::{clip, duration};
+
+const TEST_PROMPT: &str = "Reply with one word: ready";
+
+pub async fn test(context: &mut Context, Placed { agent, place }: Placed) -> Exit {
+    let call = OneShot { prompt: TEST_PROMPT.to_owned(), subject: place.reach(context, agent.clone()).await? };
+    let answer = context.client.call(&call).await?;
+    let model = answer.model.as_ref().map(|model| format!(" ({model})")).unwrap_or_default();
+    context.done(
+        &answer,
+        &format!("{agent}{model} replied in {}: {}", duration(answer.duration_ms), clip(&answer.text, 200)),
+    )
+}
+
+pub async fn probe(context: &mut Context, Placed { agent, place }: Placed) -> Exit {
+    let asked = Probe(place.reach(context, agent).await?);
+    let findings = context.client.call(&asked).await?;
+    context.list(&[findings], |found| found.iter().map(report).collect(), "")
+}
+
+pub async fn models(context: &mut Context, Placed { agent, place }: Placed) -> Exit {
+    let asked = Models(place.reach(context, agent).await?);
+    let models = context.client.call(&asked).await?;
+    context.list(&models, models_table, "it lists no models")
+}
+
+pub async fn modes(context: &mut Context, agent: String, machine: Machine) -> Exit {
+    let modes = setup::look_up(context, agent, &machine).await?.mode_help;
+    context.list(&modes, modes_table, "it has no modes")
+}
+
+pub async fn commands(context: &mut Context, Placed { agent, place }: Placed) -> Exit {
+    let asked = SlashCommands(place.reach(context, agent).await?);
+    let commands = context.client.call(&asked).await?;
+    let row = |command: &SlashCommand| [(BOLD, format!("/{}", command.name)), (DIM, clip(&command.description, 80))];
+    context.list(&commands, |all| table(["COMMAND", "ABOUT"], all.iter().map(row)), "it lists no slash commands")
+}
+
+fn report(Findings { path, version, models, modes, capabilities, mcp }: &Findings) -> String {
+    let flags = |wanted| {
+        capabilities.iter().filter(|(_, on)| *on == wanted).map(|(flag, _)| flag).collect::<Vec<_>>().join(" ")
+    };
+    let seen = |was_seen| if was_seen { "yes" } else { "not observed" };
+    let mcp = match mcp.handed_over {
+        true => format!("handed over: yes; initialised: {}; tools listed: {}", seen(mcp.initialized), seen(mcp.listed)),
+        false => "not handed over, since takes_mcp_servers is off".to_owned(),
+    };
+    let program = format!("{path} {}", version.as_deref().unwrap_or_default());
+    let facts = [("program", program), ("flags on", flags(true)), ("flags off", flags(false)), ("MCP", mcp)];
+    let facts = facts.map(|(name, fact)| format!("{}{}\n", paint(DIM, &format!("{name:11}")), paint(PLAIN, &fact)));
+    let models = if models.is_empty() { String::new() } else { format!("\n{}", models_table(models)) };
+    format!("{}\n{}{models}", facts.concat(), modes_table(modes))
+}
+
+fn modes_table(modes: &[ModeInfo]) -> String {
+    table(
+        ["MODE", "WHAT IT DOES"],
+        modes.iter().map(|mode| [(BOLD, mode.names.join(", ")), (PLAIN, mode.description.clone())]),
+    )
+}
+
+fn models_table(models: &[Model]) -> String {
+    let row = |model: &Model| {
+        let about = if model.description.is_empty() { &model.name } else { &model.description };
+        let default = if model.is_default { "yes" } else { "" };
+        [(BOLD, model.id.clone()), (PLAIN, default.into()), (PLAIN, model.efforts.join(" ")), (DIM, clip(about, 70))]
+    };
+    table(["MODEL", "DEFAULT", "EFFORTS", "ABOUT"], models.iter().map(row))
+}

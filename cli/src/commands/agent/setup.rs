@@ -1,0 +1,87 @@
+//! Getting an agent's program onto a machine, and signing it in.
+
+use std::path::PathBuf;
+
+use drover_capabilities::builtin;
+use drover_protocol::agent::AgentInfo;
+use drover_protocol::command::Done;
+use drover_protocol::host::{ChangeProgram, LOCAL, Recipe, RemoveAgent};
+use drover_protocol::setup::{Chore, ProgramChange};
+use drover_protocol::{Code, Error, Result};
+
+use super::chore;
+use crate::commands::place::{Machine, agents_on, path_on};
+use crate::commands::{Context, Exit};
+use crate::console::{self, Keyboard};
+use crate::show::style::{PLAIN, paint};
+
+pub async fn look_up(context: &mut Context, agent: String, machine: &Machine) -> Result<AgentInfo> {
+    let found = context.client.call(&agents_on(Some(machine.on.clone()), Some(agent.clone()))).await?;
+    let unknown = || {
+        Error::new(Code::UnknownAgent, format!("{} doesn't know {agent}", machine.on)).hint("drover machine upgrade")
+    };
+    found.into_iter().map(|view| view.info).find(|info| info.agent == agent).ok_or_else(unknown)
+}
+
+fn whereabouts(AgentInfo { agent, version, path, .. }: &AgentInfo) -> String {
+    let version = version.as_ref().map(|version| format!(" {version}")).unwrap_or_default();
+    path.as_ref().map_or_else(|| format!("{agent} is not installed"), |path| format!("{agent}{version} is at {path}"))
+}
+
+pub async fn install(context: &mut Context, agent: String, machine: Machine, yes: bool) -> Exit {
+    let subject = machine.reach(context, agent.clone(), None).await?;
+    let steps = context.client.call(&Recipe(subject.clone())).await?;
+    console::eprint(&paint(PLAIN, &format!("on {}, this will:\n  {}\n", machine.on, steps.join("\n  "))));
+    if !yes {
+        confirm().await?;
+    }
+    let code = chore::attend(context, Chore::Install, subject).await?;
+    if code != 0 {
+        let error =
+            Error::new(Code::InstallFailed, format!("the install ended with status {code}, and changed no program"));
+        return Err(error.hint("mend what its output names, and run it again"));
+    }
+    let info = look_up(context, agent.clone(), &machine).await?;
+    let next = if info.signed_in == Some(true) { "test" } else { "login" };
+    context.done(&info, &format!("{}\nnext: drover agent {next} {agent}{}", whereabouts(&info), machine.flag()))
+}
+
+async fn confirm() -> Result<()> {
+    if !Keyboard::is_at_hand() {
+        return Err(Error::new(Code::Usage, "there is no terminal to ask at").hint("add --yes to go ahead"));
+    }
+    let typed = console::ask("go ahead? [y/N] ", false).await?.unwrap_or_default();
+    let is_yes = matches!(typed.to_lowercase().trim(), "y" | "yes");
+    is_yes.then_some(()).ok_or_else(|| Error::new(Code::Interrupted, "nothing was installed"))
+}
+
+pub async fn login(context: &mut Context, agent: String, account: Option<String>, machine: Machine) -> Exit {
+    let flags = account.as_ref().map(|account| format!(" --account {account}")).unwrap_or_default() + &machine.flag();
+    let subject = machine.reach(context, agent.clone(), account).await?;
+    match chore::attend(context, if machine.on == LOCAL { Chore::Login } else { Chore::RemoteLogin }, subject).await? {
+        0 => context.done(&Done {}, &format!("drover agent test {agent}{flags} checks the login")),
+        code => Err(Error::new(Code::SignedOut, format!("the login of {agent} ended with status {code}"))
+            .hint("mend what its output names, and run it again")),
+    }
+}
+
+pub async fn locate(context: &mut Context, agent: String, path: Option<PathBuf>, machine: Machine) -> Exit {
+    let subject = machine.reach(context, agent.clone(), None).await?;
+    let Some(path) = path else {
+        let info = look_up(context, agent, &machine).await?;
+        return context.done(&info, &whereabouts(&info)).map(|_| (!info.installed).into());
+    };
+    let path = if path.starts_with("~") { path.display().to_string() } else { path_on(&machine.on, &path)? };
+    let info = context.client.call(&ChangeProgram { change: ProgramChange::Locate { path }, subject }).await?;
+    context.done(&info, &whereabouts(&info))
+}
+
+pub async fn remove(context: &mut Context, agent: String, on: Option<String>) -> Exit {
+    if on.is_none() && builtin().iter().all(|manifest| manifest.name != agent) {
+        let done = context.client.call(&RemoveAgent { name: agent.clone() }).await?;
+        return context.done(&done, &format!("forgot {agent}"));
+    }
+    let subject = Machine { on: on.unwrap_or_else(|| LOCAL.to_owned()) }.reach(context, agent, None).await?;
+    let info = context.client.call(&ChangeProgram { change: ProgramChange::Forget, subject }).await?;
+    context.done(&info, &format!("removed; now {}", whereabouts(&info)))
+}

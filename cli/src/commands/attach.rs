@@ -1,0 +1,137 @@
+use std::io::BufRead;
+
+use drover_protocol::event::{Body, State, System};
+use drover_protocol::host::{Find, Link, Log, SessionView};
+use drover_protocol::sidecar::Words;
+use drover_protocol::{Code, Result};
+use drover_system::clock;
+use tokio::signal::unix::SignalKind;
+use tokio::sync::mpsc;
+
+use super::{Context, Exit, send, turn};
+use crate::console::{Audience, Input, Seat, listen};
+use crate::show;
+use drover_client::{Feed, Item};
+
+const RECENT_EVENTS: u64 = 1_000;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// A name, an id or a unique prefix
+    session: String,
+}
+
+pub async fn run(context: &mut Context, args: Args) -> Exit {
+    let session = context.client.call(&Find { session: args.session }).await?;
+    chat(context, session).await
+}
+
+/// Without a terminal, each line of stdin is a prompt, and the chat ends when they have all run.
+pub async fn chat(context: &mut Context, session: SessionView) -> Exit {
+    if let Some(keyboard) = super::screen::keyboard_for(context, &session) {
+        return super::screen::attach(context, session, keyboard).await;
+    }
+    let log = Log { session: session.id.clone(), after: 0, tail: Some(RECENT_EVENTS), follow: true };
+    let mut feed = Feed::of_log(&context.client.home, log);
+    let mut control_c = listen(SignalKind::interrupt())?;
+    let mut chat = Chat {
+        history_ends: session.last_seq,
+        audience: Audience::new(session, Seat::Chat, context.json),
+        awaited: None,
+        in_turn: false,
+        has_failed: false,
+    };
+    let mut piped = (!chat.audience.can_type()).then(lines_of_stdin);
+    if piped.is_none() {
+        chat.audience.remark("Type a prompt at any time. Ctrl-C interrupts, and Ctrl-D leaves the session running.");
+    }
+    loop {
+        chat.audience.catch_up();
+        let is_idle = chat.is_idle();
+        if is_idle {
+            chat.audience.open_editor();
+        }
+        let input = tokio::select! {
+            item = feed.next() => {
+                chat.take(item?);
+                continue;
+            }
+            input = chat.audience.input() => input,
+            Some(line) = clock::maybe(piped.as_mut().filter(|_| is_idle).map(mpsc::Receiver::recv)) => line.map_or(Input::Leave, Input::Prompt),
+            _ = control_c.recv() => if piped.is_some() { return Ok(Code::Interrupted.exit_code()) } else { Input::Interrupt },
+        };
+        match input {
+            Input::Prompt(text) => chat.send(context, text).await?,
+            Input::Answer(answer) => turn::answer(&mut context.client, &mut chat.audience, &answer).await,
+            Input::Interrupt if chat.in_turn && chat.audience.view.link == Link::Up => {
+                turn::interrupt(&context.client, &chat.audience)
+            }
+            Input::Interrupt => chat.audience.remark("Ctrl-D leaves"),
+            Input::Leave => return Ok(u8::from(piped.is_some() && chat.has_failed)),
+        }
+    }
+}
+
+struct Chat {
+    audience: Audience,
+    /// The prompt just sent, until an event shows it.
+    awaited: Option<String>,
+    in_turn: bool,
+    history_ends: u64,
+    /// A turn has failed since the chat began.
+    has_failed: bool,
+}
+
+impl Chat {
+    fn is_idle(&self) -> bool {
+        let is_busy = self.in_turn || matches!(self.audience.view.state, State::Working | State::NeedsYou);
+        let is_cut_off = self.audience.view.link == Link::Down && self.audience.can_type();
+        self.audience.is_current() && (is_cut_off || (self.awaited.is_none() && !is_busy))
+    }
+
+    fn take(&mut self, item: Item) {
+        match item {
+            Item::Event(raw) => {
+                let event = raw.parse().ok();
+                self.audience.seen = raw.seq;
+                self.audience.show(&raw, event.as_ref());
+                let Some(event) = event else { return };
+                self.in_turn = event.turn.is_some() && !matches!(event.body, Body::Result(_));
+                match event.body {
+                    Body::User { prompt_id: Some(id), .. } | Body::System(System::Queued { prompt_id: id, .. }) => {
+                        self.awaited.take_if(|awaited| *awaited == id);
+                    }
+                    Body::Result(result) => self.has_failed |= result.is_error && raw.seq > self.history_ends,
+                    _ => {}
+                }
+            }
+            Item::View(view) => self.audience.view = *view,
+            Item::End => {}
+        }
+    }
+
+    async fn send(&mut self, context: &mut Context, text: String) -> Result<()> {
+        match context.client.call(&send::command(&self.audience.view.id, Words { text, attachments: Vec::new() })).await
+        {
+            Ok(receipt) => {
+                if receipt.in_outbox {
+                    self.audience.remark(send::IN_OUTBOX);
+                }
+                self.awaited = Some(receipt.command_id);
+            }
+            Err(error) if self.audience.can_type() => self.audience.tell(&show::error(&error)),
+            Err(error) => return Err(error),
+        }
+        Ok(())
+    }
+}
+
+fn lines_of_stdin() -> mpsc::Receiver<String> {
+    let (sender, lines) = mpsc::channel(1);
+    std::thread::spawn(move || {
+        let lines = std::io::stdin().lock().split(b'\n').map_while(std::io::Result::ok);
+        let prompts = lines.map(|line| String::from_utf8_lossy(&line).trim_start_matches('\u{feff}').trim().to_owned());
+        prompts.filter(|prompt| !prompt.is_empty()).try_for_each(|prompt| sender.blocking_send(prompt))
+    });
+    lines
+}

@@ -1,0 +1,123 @@
+use std::path::PathBuf;
+
+use clap::{Subcommand, ValueEnum};
+use drover_protocol::Result;
+use drover_protocol::host::{AddMachine, ConnectMachine, Link, List, MachineView, RemoveMachine, Route, SshTarget};
+use drover_system::identity;
+
+use super::{Context, Exit, absolute, caller, prompt, split_command};
+use crate::show::style::{BAD, BOLD, DIM, PLAIN};
+use crate::show::table;
+use drover_protocol::json::variant_name;
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Connect to a machine, put the sidecar on it, and keep it
+    Add(Add),
+    /// List the machines, with the state of their links
+    Ls,
+    /// Forget a machine; its sessions stay on it
+    Rm {
+        name: String,
+        /// Even if prompts or answers wait for it
+        #[arg(long)]
+        force: bool,
+    },
+    /// Bring a link up now, and answer what ssh asks
+    Connect { name: String },
+    /// Open a new link, with this drover's sidecar; running turns go on
+    Upgrade { name: String },
+}
+
+#[derive(clap::Args)]
+pub struct Add {
+    /// What to call it
+    name: String,
+    /// As for ssh
+    #[arg(required_unless_present = "via")]
+    dest: Option<String>,
+    /// Use this ssh config instead of your own
+    #[arg(long, value_name = "FILE")]
+    ssh_config: Option<PathBuf>,
+    /// [default: openssh, or russh where there is no ssh program]
+    #[arg(long)]
+    transport: Option<Transport>,
+    /// A prefix that runs a program there, like `docker exec -i box`
+    #[arg(long, value_name = "CMD", conflicts_with_all = ["dest", "ssh_config", "transport"])]
+    via: Option<String>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Transport {
+    Openssh,
+    Russh,
+}
+
+impl Add {
+    fn route(&self) -> Result<Route> {
+        if let Some(via) = &self.via {
+            return Ok(Route::Via { via: split_command("--via", via)? });
+        }
+        let ssh_config = self.ssh_config.as_deref().map(|path| prompt::read_file(path, 0).and_then(|_| absolute(path)));
+        let target = SshTarget { dest: self.dest.clone().unwrap_or_default(), ssh_config: ssh_config.transpose()? };
+        Ok(match self.transport {
+            Some(Transport::Openssh) => Route::Openssh(target),
+            None if has_ssh_program() => Route::Openssh(target),
+            Some(Transport::Russh) | None => Route::Russh(target),
+        })
+    }
+}
+
+pub async fn run(context: &mut Context, command: Command) -> Exit {
+    let machine = match command {
+        Command::Add(add) => {
+            context.client.call(&AddMachine { route: add.route()?, name: add.name, caller: caller() }).await?
+        }
+        Command::Connect { name } => {
+            context.client.call(&ConnectMachine { name, fresh: false, caller: caller() }).await?
+        }
+        Command::Upgrade { name } => {
+            context.client.call(&ConnectMachine { name, fresh: true, caller: caller() }).await?
+        }
+        Command::Ls => {
+            let machines = context.client.call(&List {}).await?.machines;
+            return context.list(&machines, machines_table, "no machines");
+        }
+        Command::Rm { name, force } => {
+            let done = context.client.call(&RemoveMachine { name: name.clone(), force }).await?;
+            return context.done(&done, &format!("forgot {name}; its sessions stay on it, under ~/.drover"));
+        }
+    };
+    context.done(&machine, &format!("{} is up: {}", machine.name, platform(&machine)))
+}
+
+fn platform(machine: &MachineView) -> String {
+    let describe = |sidecar: &drover_protocol::host::SidecarView| {
+        format!("{} {}, sidecar {}", sidecar.machine.os, sidecar.machine.arch, sidecar.version)
+    };
+    machine.sidecar.as_ref().map(describe).unwrap_or_default()
+}
+
+fn machines_table(machines: &[MachineView]) -> String {
+    let row = |machine: &MachineView| {
+        let way = match &machine.route {
+            Route::Local => String::new(),
+            Route::Openssh(target) => format!("ssh {}", target.dest),
+            Route::Russh(target) => format!("russh {}", target.dest),
+            Route::Via { via } => via.join(" "),
+        };
+        let status = variant_name(&machine.status).replace("_sign_in", " sign-in");
+        [
+            (BOLD, machine.name.clone()),
+            (if machine.link == Link::Up { PLAIN } else { BAD }, status),
+            (PLAIN, way),
+            (DIM, machine.error.as_ref().map_or_else(|| platform(machine), ToString::to_string)),
+        ]
+    };
+    table(["NAME", "LINK", "THROUGH", "DETAIL"], machines.iter().map(row))
+}
+
+fn has_ssh_program() -> bool {
+    let has_it = |dir: std::path::PathBuf| drover_system::files::is_executable(&dir.join("ssh"));
+    identity::env().get("PATH").is_some_and(|path| std::env::split_paths(path).any(has_it))
+}

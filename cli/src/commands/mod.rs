@@ -1,0 +1,378 @@
+//! The command line: a file for each command.
+
+mod account;
+mod acp;
+mod adopt;
+mod agent;
+mod agents;
+mod always;
+mod answer;
+mod api;
+mod asks;
+mod attach;
+mod audit;
+mod branch;
+mod control;
+mod delegation;
+mod demo;
+mod diff;
+mod doctor;
+mod forward;
+mod grant;
+mod handoff;
+mod land;
+mod limits;
+mod log;
+mod ls;
+mod machine;
+mod mcp;
+mod moving;
+mod notify;
+mod once;
+mod packaging;
+mod place;
+mod profile;
+mod prompt;
+mod publish;
+#[cfg(test)]
+mod reference;
+mod release;
+mod restore;
+mod rewind;
+mod rule;
+mod run;
+mod scenario;
+mod screen;
+mod send;
+mod set;
+mod shutdown;
+mod skill;
+mod target;
+mod trust;
+mod turn;
+mod undo;
+mod wait;
+mod web;
+mod wire;
+mod workflow;
+
+use std::ffi::OsString;
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+use drover_protocol::host::Caller;
+use drover_protocol::{Code, Error, Result};
+use drover_system::identity;
+use serde::Serialize;
+
+use crate::client::Client;
+use crate::console::{self, Keyboard};
+use crate::show;
+use crate::show::style::{PLAIN, paint};
+use drover_system::home::Home;
+
+/// Run coding agents on your laptop and on any box you can ssh to.
+#[derive(Parser)]
+#[command(name = "drover", version, after_help = "Start with: drover demo")]
+struct Cli {
+    /// Print one JSON object a line, and nothing else, on stdout
+    #[arg(long, global = true)]
+    json: bool,
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+#[allow(clippy::large_enum_variant, reason = "there is one for the whole process")]
+enum Command {
+    /// Watch two fake agents work, with no account
+    Demo,
+    /// Start a session, and stream its first turn or chat
+    Run(run::Args),
+    /// Give a session its next prompt
+    Send(send::Args),
+    /// Print an agent's reply to one prompt; it only reads, and no session stays
+    Once(once::Args),
+    /// Show a session's recent transcript, then chat; or its terminal
+    Attach(attach::Args),
+    /// Print a session's events, or its terminal's text
+    Log(log::Args),
+    /// Show which rule gives a terminal agent its state
+    Why(screen::WhyArgs),
+    /// Wait until sessions are idle, or one needs you
+    Wait(wait::Args),
+    /// List the sessions on every machine
+    Ls(ls::Args),
+    /// List what agents are asking
+    Asks,
+    /// Allow what an agent asks to do
+    Allow(answer::Allow),
+    /// Refuse what an agent asks to do
+    Deny(answer::Deny),
+    /// Answer an agent's question
+    Answer(answer::Answer),
+    /// List what you have allowed for good in sessions, or take it back
+    Always(always::Args),
+    /// End the running turn, and hold the queue until the next send or resume
+    Interrupt(control::Args),
+    /// Let the running turn finish, and hold the queue until resume
+    Pause(control::Args),
+    /// Let a held queue go on
+    Resume(control::Args),
+    /// End a session's processes; a later send resumes the conversation
+    Stop(control::Args),
+    /// End a session's processes, and remove its journal and its lane
+    Rm(control::RemoveArgs),
+    /// List the lanes that were removed in the last week, or bring one back
+    Restore(restore::Args),
+    /// Change a session's model, effort, mode or account
+    Set(set::Args),
+    /// Start a new session that holds another's turns up to a point
+    Branch(branch::Args),
+    /// Take a session back to the end of a turn
+    Rewind(rewind::Args),
+    /// List the conversations begun outside drover, or take one over
+    Adopt(adopt::Args),
+    /// Stop a session, and print the agent's own command that goes on with it
+    Release(release::Args),
+    /// List or set the MCP servers that sessions in a folder get
+    Mcp(mcp::Args),
+    /// Print the lines to and from a session's agent, with secrets masked
+    Wire(wire::Args),
+    /// Show what a session, or one of its turns, has changed
+    Diff(diff::Args),
+    /// Take back the changes that a turn made to files
+    Undo(undo::Args),
+    /// Merge the base into a lane
+    Sync(land::SyncArgs),
+    /// Check a lane, and merge it into its base
+    Land(land::LandArgs),
+    /// Commit and push a lane, and open a pull request
+    Publish(publish::Args),
+    /// Take a session to another machine, with its files and its conversation
+    Move(moving::Args),
+    /// Let another agent go on in a session's folder, from a digest of its turns
+    Handoff(handoff::Args),
+    /// Reach a port of a session's machine on a local one
+    Forward(forward::Args),
+    /// Let the commands in a project's .drover/project.toml run
+    Trust(trust::Args),
+    /// Show or change how far agents may go in starting others
+    Delegation(delegation::Args),
+    /// Run steps for agents, commands and you, from a file
+    #[command(subcommand)]
+    Workflow(workflow::Command),
+    /// Test agents and workflows with no model, or record a session
+    #[command(subcommand)]
+    Scenario(scenario::Command),
+    /// Keep the credentials that agents may borrow for gh, vercel, aws, gcloud, supabase and ssh
+    #[command(subcommand)]
+    Target(target::Command),
+    /// List and revoke the access that agents have been given
+    #[command(subcommand)]
+    Grant(grant::Command),
+    /// Say which requests for access need no ask, and which are refused
+    #[command(subcommand)]
+    Rule(rule::Command),
+    /// Print every request for access, decision and use
+    Audit(audit::Args),
+    /// Add, list and remove machines
+    #[command(subcommand)]
+    Machine(machine::Command),
+    /// List the agents on each machine, with what they can do
+    Agents(agents::Args),
+    /// Install, sign in, test and question an agent, or add one of your own
+    #[command(subcommand)]
+    Agent(agent::Command),
+    /// Keep several logins of one agent apart
+    #[command(subcommand)]
+    Account(account::Command),
+    /// Show the plan limits and the spend of every account on every machine
+    Limits,
+    /// Save an agent with its settings under a name
+    #[command(subcommand)]
+    Profile(profile::Command),
+    /// Put a skill where a machine's agents read it
+    #[command(subcommand)]
+    Skill(skill::Command),
+    /// Check each step from ssh to sign-in, and name the fix
+    Doctor(doctor::Args),
+    /// End the host; agents go on
+    Shutdown(shutdown::Args),
+    /// Be told when a session needs you, finishes, fails or hits a limit
+    #[command(subcommand)]
+    Notify(notify::Command),
+    /// Serve the page and the HTTP API, and print their address
+    Web(web::Args),
+    /// Be an ACP agent on stdio, for an editor
+    Acp(acp::Args),
+    /// Print a script that completes drover's commands in a shell
+    Completions(packaging::Completions),
+    /// Speak the host's commands and deltas on stdio, as NDJSON
+    Api,
+    /// Speak the sidecar protocol on stdio
+    Sidecar,
+    #[command(hide = true)]
+    ManPages(packaging::ManPages),
+    #[command(hide = true)]
+    Host,
+}
+
+/// What every command has to work with.
+pub struct Context {
+    pub client: Client,
+    pub json: bool,
+}
+
+/// A command's exit code, when it has said all that there is to say.
+pub type Exit = Result<u8>;
+
+impl Context {
+    /// Prints `value` as JSON, or `words` for people.
+    fn done(&self, value: &impl Serialize, words: &str) -> Exit {
+        if self.json {
+            console::print_json(value);
+        } else {
+            console::print(&(paint(PLAIN, words) + "\n"));
+        }
+        Ok(0)
+    }
+
+    /// Prints each item as JSON, or all of them as a table, or says what to do about having none.
+    fn list<T: Serialize>(&self, items: &[T], table: impl FnOnce(&[T]) -> String, if_none: &str) -> Exit {
+        match items {
+            _ if self.json => items.iter().for_each(console::print_json),
+            [] => console::remark(if_none),
+            _ => console::print(&table(items)),
+        }
+        Ok(0)
+    }
+}
+
+fn caller() -> Caller {
+    Caller { interactive: Keyboard::is_at_hand(), caller_env: Some(identity::env()) }
+}
+
+/// Splits a CMD by shell quoting rules. No shell ever sees it.
+fn split_command(flag: &str, command: &str) -> Result<Vec<String>> {
+    let unsplit = || Error::new(Code::Usage, format!("the command after {flag} has an open quote")).hint("close it");
+    let mut words = shlex::split(command).ok_or_else(unsplit)?;
+    // The host has no working folder of the caller's.
+    if let Some(program) = words.first_mut().filter(|program| program.starts_with("./") || program.starts_with("../")) {
+        *program = absolute(program.as_ref())?;
+    }
+    Ok(words)
+}
+
+fn absolute(path: &std::path::Path) -> Result<String> {
+    let whole = std::path::absolute(path).map_err(|cause| Error::io(format!("find {}", path.display()), cause))?;
+    let not_text =
+        |_| Error::new(Code::Usage, format!("{} is not UTF-8", path.display())).hint("rename it, or link to it");
+    whole.into_os_string().into_string().map_err(not_text)
+}
+
+/// `run_host` serves a home, for the hidden command `host`.
+pub fn main(args: &[OsString], run_host: impl AsyncFnOnce(Home)) -> ExitCode {
+    let cli = match Cli::try_parse_from(args) {
+        Ok(cli) => cli,
+        Err(error) if error.use_stderr() && args.iter().take_while(|&arg| arg != "--").any(|arg| arg == "--json") => {
+            let text = error.render().to_string();
+            let cause = text.split("\n\n").next().unwrap_or_default().trim_start_matches("error: ");
+            return fail(&Error::new(Code::Usage, cause).hint("drover help lists the commands"), true);
+        }
+        Err(error) => error.exit(),
+    };
+    let json = cli.json;
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+    let exit = runtime.map_err(|cause| Error::io("start", cause)).and_then(|runtime| {
+        let exit = runtime.block_on(carry_out(cli, run_host));
+        // A thread may be stuck in a read of stdin.
+        runtime.shutdown_background();
+        exit
+    });
+    exit.map_or_else(|error| fail(&error, json), ExitCode::from)
+}
+
+fn fail(error: &Error, json: bool) -> ExitCode {
+    if json {
+        let Error { code, message, hint } = error;
+        console::print_json(
+            &serde_json::json!({"error": {"code": code, "message": message, "hint": hint.as_deref().unwrap_or_default()}}),
+        );
+    } else {
+        console::eprint(&show::error(error));
+    }
+    error.code.exit_code().into()
+}
+
+async fn carry_out(Cli { json, command }: Cli, run_host: impl AsyncFnOnce(Home)) -> Exit {
+    if matches!(command, Command::Demo) {
+        return demo::run(json).await;
+    }
+    let context = &mut Context { client: Client::new(Home::from_env()?), json };
+    match command {
+        Command::Run(args) => run::run(context, args).await,
+        Command::Send(args) => send::run(context, args).await,
+        Command::Once(args) => once::run(context, args).await,
+        Command::Attach(args) => attach::run(context, args).await,
+        Command::Log(args) => log::run(context, args).await,
+        Command::Why(args) => screen::why(context, args).await,
+        Command::Wait(args) => wait::run(context, args).await,
+        Command::Ls(args) => ls::run(context, args).await,
+        Command::Asks => asks::run(context).await,
+        Command::Allow(args) => answer::run(context, args.into()).await,
+        Command::Deny(args) => answer::run(context, args.into()).await,
+        Command::Answer(args) => answer::run(context, args.into()).await,
+        Command::Always(args) => always::run(context, args).await,
+        Command::Interrupt(args) => control::interrupt(context, args).await,
+        Command::Pause(args) => control::pause(context, args).await,
+        Command::Resume(args) => control::resume(context, args).await,
+        Command::Stop(args) => control::stop(context, args).await,
+        Command::Rm(args) => control::remove(context, args).await,
+        Command::Restore(args) => restore::run(context, args).await,
+        Command::Set(args) => set::run(context, args).await,
+        Command::Branch(args) => branch::run(context, args).await,
+        Command::Rewind(args) => rewind::run(context, args).await,
+        Command::Adopt(args) => adopt::run(context, args).await,
+        Command::Release(args) => release::run(context, args).await,
+        Command::Mcp(args) => mcp::run(context, args).await,
+        Command::Wire(args) => wire::run(context, args).await,
+        Command::Diff(args) => diff::run(context, args).await,
+        Command::Undo(args) => undo::run(context, args).await,
+        Command::Sync(args) => land::sync(context, args).await,
+        Command::Land(args) => land::land(context, args).await,
+        Command::Publish(args) => publish::run(context, args).await,
+        Command::Move(args) => moving::run(context, args).await,
+        Command::Handoff(args) => handoff::run(context, args).await,
+        Command::Forward(args) => forward::run(context, args).await,
+        Command::Trust(args) => trust::run(context, args).await,
+        Command::Delegation(args) => delegation::run(context, args).await,
+        Command::Workflow(command) => workflow::run(context, command).await,
+        Command::Scenario(command) => scenario::run(context, command).await,
+        Command::Target(command) => target::run(context, command).await,
+        Command::Grant(command) => grant::run(context, command).await,
+        Command::Rule(command) => rule::run(context, command).await,
+        Command::Audit(args) => audit::run(context, args).await,
+        Command::Machine(command) => machine::run(context, command).await,
+        Command::Agents(args) => agents::run(context, args).await,
+        Command::Agent(command) => agent::run(context, command).await,
+        Command::Account(command) => account::run(context, command).await,
+        Command::Limits => limits::run(context).await,
+        Command::Profile(command) => profile::run(context, command).await,
+        Command::Skill(command) => skill::run(context, command).await,
+        Command::Doctor(args) => doctor::run(context, args).await,
+        Command::Shutdown(args) => shutdown::run(context, args).await,
+        Command::Notify(command) => notify::run(context, command).await,
+        Command::Web(args) => web::run(context, args).await,
+        Command::Acp(args) => acp::run(context, args).await,
+        Command::Api => api::run(context).await,
+        Command::Host => {
+            drover_system::process::require_no_sandbox()?;
+            run_host(context.client.home.clone()).await;
+            Ok(0)
+        }
+        Command::Completions(args) => packaging::completions(args),
+        Command::ManPages(args) => packaging::man_pages(args),
+        Command::Sidecar | Command::Demo => Err(Error::new(Code::Usage, "sidecar takes no options before it")),
+    }
+}

@@ -1,0 +1,28 @@
+//! The `drover` binary, run as users run it. Tests that need something installed are ignored, and
+//! `scripts/test` runs them too. Those named `full_…` are for `.ci/full`.
+
+mod access;
+mod bad_input;
+mod conformance;
+mod conversations;
+mod delegation;
+mod faces;
+mod faults;
+mod formats;
+mod lanes;
+mod limits;
+mod packaging;
+mod rig;
+mod sandbox;
+mod scenarios;
+mod sessions;
+mod setup;
+mod stand_ins;
+mod streams;
+mod terminal;
+mod terminals;
+mod transport;
+mod trust;
+mod wires;
+mod workflows;
+mod workspace;

@@ -1,0 +1,114 @@
+//! Finds the host, and starts one if there is none or if this binary is newer.
+
+use std::process::{Command as Program, Stdio};
+use std::time::Duration;
+
+use drover_protocol::command::{Command, Done, Reply};
+use drover_protocol::frame::Frame;
+use drover_protocol::host::{HostNote, Shutdown};
+use drover_protocol::{Code, Error, Result, json};
+use drover_system::duplex::Duplex;
+use drover_system::{files, process, socket};
+use tokio::io::{AsyncBufReadExt, BufReader};
+use tokio::time::timeout;
+
+use drover_system::home::Home;
+
+const PATIENCE: Duration = Duration::from_secs(30);
+
+/// The client that ended a host for an upgrade gets this long to start the next one first.
+const HANDOVER: Duration = Duration::from_millis(200);
+
+pub struct Greeted {
+    pub link: Duplex,
+    built_at: drover_protocol::Millis,
+}
+
+/// `is_again` says that this process has just lost a host.
+pub async fn connect(home: &Home, is_again: bool) -> Result<Greeted> {
+    let find = async {
+        if is_again {
+            tokio::time::sleep(HANDOVER).await;
+        }
+        loop {
+            match greet(home).await {
+                Some(Greeted { link, built_at }) if built_at < process::built_at() => {
+                    if let Some(link) = retire(link).await {
+                        return Ok(Greeted { link, built_at });
+                    }
+                }
+                Some(greeted) => return Ok(greeted),
+                None => start(home).await?,
+            }
+        }
+    };
+    timeout(PATIENCE, find).await.unwrap_or_else(|_| {
+        let message = format!("the host has not answered in {} s", PATIENCE.as_secs());
+        Err(Error::new(Code::HostDown, message).hint(format!("see {}", home.log().display())))
+    })
+}
+
+/// Also waits for a host that has its lock and no socket. It makes that again at its next heartbeat.
+pub async fn connect_if_running(home: &Home) -> Option<Greeted> {
+    let find = async {
+        loop {
+            let greeted = greet(home).await;
+            if greeted.is_some() || !matches!(files::try_lock(&home.lock()), Ok(None)) {
+                return greeted;
+            }
+            tokio::time::sleep(Duration::from_millis(20)).await;
+        }
+    };
+    timeout(PATIENCE, find).await.ok()?
+}
+
+async fn greet(home: &Home) -> Option<Greeted> {
+    let mut link = Duplex::over(socket::connect(&home.socket).await.ok()?);
+    match link.next().await? {
+        Frame::Note(HostNote::Hello { built_at, .. }) => Some(Greeted { link, built_at }),
+        _ => None,
+    }
+}
+
+/// Gives the link back if the host refuses, as it does to a command from inside a session.
+async fn retire(mut link: Duplex) -> Option<Duplex> {
+    link.mux.send("", Shutdown { all: false, upgrade: true }.line("upgrade"));
+    while let Some(frame) = link.next::<HostNote>().await {
+        if matches!(frame, Frame::Reply(reply) if !reply.ok) {
+            return Some(link);
+        }
+    }
+    None
+}
+
+/// Any number of clients may do this at once: all hosts but one find the lock taken, and leave.
+async fn start(home: &Home) -> Result<()> {
+    process::require_no_sandbox()?;
+    let failed = |cause| Error::io("start the host", cause);
+    // Its socket's folder may have been cleaned away.
+    let home = Home::at(home.dir.clone())?;
+    let log =
+        std::fs::File::options().append(true).create(true).open(home.log()).map_or_else(|_| Stdio::null(), Stdio::from);
+    let mut program = Program::new(process::own_binary().map_err(failed)?);
+    program.arg("host").env("DROVER_HOME", &home.dir).env_remove(process::SESSION_MARKER).current_dir("/");
+    process::detach(program.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(log));
+    let mut host = tokio::process::Command::from(program).spawn().map_err(failed)?;
+    let mut greeting = Vec::new();
+    if let Some(stdout) = host.stdout.take() {
+        BufReader::new(stdout).read_until(b'\n', &mut greeting).await.map_err(failed)?;
+    }
+    match json::parse::<Reply>(&greeting) {
+        Ok(reply) => reply.into_result::<Done>().map(drop),
+        // It was killed as it started, and the next one may fare better.
+        Err(_) if host.wait().await.is_ok_and(|status| status.code().is_none()) => Ok(()),
+        Err(_) => {
+            Err(Error::new(Code::HostDown, "the host ended as it started")
+                .hint(format!("see {}", home.log().display())))
+        }
+    }
+}
+
+/// The error for a connection that the host has ended with `bye`.
+pub fn shut_down() -> Error {
+    Error::new(Code::HostDown, "the host was shut down").hint("any drover command starts it again")
+}

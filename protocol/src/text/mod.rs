@@ -1,0 +1,71 @@
+//! Text that people read. An agent's text is data, so its control codes are made visible first.
+
+pub mod pattern;
+pub mod tool_call;
+
+use std::borrow::Cow;
+
+use unicode_width::UnicodeWidthChar;
+
+/// Besides control codes, the marks that reorder text, with which a command could pose as another.
+fn is_live(letter: char) -> bool {
+    (letter.is_control() && !matches!(letter, '\n' | '\t'))
+        || matches!(letter, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
+/// Shows each live character as a picture of itself.
+pub fn inert(text: &str) -> Cow<'_, str> {
+    if !text.contains(is_live) {
+        return text.into();
+    }
+    let picture = |letter: char| match u32::from(letter) {
+        code @ ..0x20 if is_live(letter) => char::from_u32(0x2400 + code).unwrap_or('\u{fffd}'),
+        _ if is_live(letter) => '\u{fffd}',
+        _ => letter,
+    };
+    text.replace("\r\n", "\n").chars().map(picture).collect()
+}
+
+/// At most `columns` wide, on one line.
+pub fn clip(text: &str, columns: usize) -> String {
+    let (mut clipped, mut width) = (String::new(), 0);
+    for letter in text.chars().map(|letter| if matches!(letter, '\n' | '\t') { ' ' } else { letter }) {
+        width += letter.width().unwrap_or(1);
+        if width > columns {
+            clipped.push('…');
+            break;
+        }
+        clipped.push(letter);
+    }
+    clipped
+}
+
+/// JSON escapes the ASCII control codes, but leaves the others live.
+pub fn inert_json(json: &str) -> String {
+    json.chars()
+        .map(|letter| if is_live(letter) { format!("\\u{:04x}", u32::from(letter)) } else { letter.into() })
+        .collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    #[test]
+    fn control_codes_show_as_pictures() {
+        assert_eq!(inert("a\x1b[2J\rb\r\n\u{9b}\u{202e}\tc"), "a␛[2J␍b\n\u{fffd}\u{fffd}\tc");
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: prop::test_runner::RngSeed::Fixed(1), ..Default::default() })]
+
+        #[test]
+        fn json_keeps_its_meaning_and_loses_its_live_codes(text in "[\\x00-\\xa0\u{202e}]{0,20}") {
+            let json = inert_json(&serde_json::to_string(&text).unwrap());
+            prop_assert!(!json.contains(is_live) && !inert(&text).contains(is_live));
+            prop_assert_eq!(serde_json::from_str::<String>(&json).unwrap(), text);
+        }
+    }
+}

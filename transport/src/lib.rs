@@ -1,0 +1,98 @@
+//! Reaches a machine and starts a sidecar there, putting one in place first if need be.
+
+pub mod askpass;
+mod bootstrap;
+mod builtin;
+mod download;
+pub mod http;
+mod last_words;
+mod openssh;
+mod program;
+mod sidecars;
+mod sign_in;
+mod user;
+
+use std::ffi::OsStr;
+use std::path::PathBuf;
+use std::pin::Pin;
+use std::process::Command;
+use std::time::Duration;
+
+use drover_protocol::host::Route;
+use drover_protocol::sidecar::Env;
+use drover_protocol::{Code, Error, Result};
+use drover_system::duplex::{Reader, Writer};
+use drover_system::process;
+
+use self::sidecars::Stock;
+pub use self::user::{ToUser, User};
+
+/// One try at a link.
+pub struct Attempt {
+    /// The machine's name, for messages.
+    pub name: String,
+    pub route: Route,
+    /// The whole environment of the program that carries the link.
+    pub env: Env,
+    /// The host's state folder.
+    pub home: PathBuf,
+    pub user: User,
+    /// The id that the machine had when it last answered, and those of the host's other machines.
+    pub known_id: Option<String>,
+    pub other_ids: Vec<String>,
+}
+
+/// The stdio of a sidecar, from its `hello` on.
+pub struct Connection {
+    pub reader: Reader,
+    pub writer: Writer,
+    /// The program that carries the link, if there is one.
+    pub pid: Option<u32>,
+    /// Resolves, with the reason, once the carrier has ended. Dropping it ends the carrier.
+    pub ended: Pin<Box<dyn Future<Output = Error> + Send>>,
+}
+
+impl Attempt {
+    /// How long one step may take.
+    fn patience(&self) -> Duration {
+        let seconds = self.env.get("DROVER_CONNECT_TIMEOUT").and_then(|seconds| seconds.trim().parse::<u32>().ok());
+        Duration::from_secs(seconds.filter(|&seconds| seconds > 0).unwrap_or(30).into())
+    }
+
+    /// The ssh config's `ConnectTimeout` may ask for more.
+    fn patience_with(&self, connect_timeout: Option<u32>) -> Duration {
+        self.patience().max(Duration::from_secs(connect_timeout.unwrap_or(0).into()))
+    }
+
+    fn command(&self, program: impl AsRef<OsStr>) -> Command {
+        let mut command = Command::new(program);
+        command.env_clear().envs(&self.env);
+        command
+    }
+}
+
+pub async fn connect(attempt: &Attempt) -> Result<Connection> {
+    // The remote command is a bare `sh`, which means the same to every login shell.
+    match &attempt.route {
+        Route::Local => {
+            let binary = process::own_binary().map_err(|cause| Error::io("find drover's own binary", cause))?;
+            let mut command = attempt.command(binary);
+            command.args(["sidecar", "--root"]).arg(attempt.home.join("local"));
+            program::spawn(command, &attempt.name)
+        }
+        Route::Openssh(target) => start_in(openssh::open_shell(target, attempt), attempt).await,
+        Route::Russh(target) => start_in(builtin::open_shell(target, attempt), attempt).await,
+        Route::Via { via } => {
+            let (program, args) = via.split_first().ok_or_else(|| Error::new(Code::Usage, "--via needs a command"))?;
+            let mut command = attempt.command(program);
+            command.args(args).arg("sh");
+            start_in(async { program::spawn(command, &attempt.name) }, attempt).await
+        }
+    }
+}
+
+/// The sidecars are hashed while the shell opens.
+async fn start_in(opening: impl Future<Output = Result<Connection>>, attempt: &Attempt) -> Result<Connection> {
+    let (shell, stock) = tokio::try_join!(opening, Stock::take(attempt))?;
+    bootstrap::start_sidecar(shell, &stock, attempt).await
+}

@@ -1,0 +1,60 @@
+//! `POST /api/COMMAND`: the host's commands, as they are.
+
+use axum::body::Bytes;
+use axum::extract::rejection::BytesRejection;
+use axum::extract::{Path, State};
+use axum::http::{HeaderMap, StatusCode};
+use axum::response::Response;
+use drover_protocol::command::Command;
+use drover_protocol::host::{Forward, LendPort, Log, Subscribe, TellSsh};
+use drover_protocol::ids::CommandId;
+use drover_protocol::limits::MAX_LINE_BYTES;
+use drover_protocol::{Code, Error, Extra, json};
+use drover_system::{clock, hash, identity};
+
+use super::{Refusal, Shared, bad_request, json_response};
+use drover_client::Client;
+
+/// These stream, or belong to a connection.
+pub const LEFT_OUT: [&str; 5] = [Subscribe::NAME, Log::NAME, Forward::NAME, LendPort::NAME, TellSsh::NAME];
+
+pub async fn carry_out(
+    State(shared): State<Shared>,
+    Path(command): Path<String>,
+    headers: HeaderMap,
+    body: Result<Bytes, BytesRejection>,
+) -> Result<Response, Refusal> {
+    let body = body.map_err(|_| {
+        Error::new(Code::TooLarge, format!("a request is at most {} MiB", MAX_LINE_BYTES >> 20))
+            .hint("send less at a time")
+    })?;
+    if LEFT_OUT.contains(&command.as_str()) {
+        return Err(bad_request(format!(
+            "{command} is not served here; GET api/events and api/sessions/SESSION/events stream"
+        )));
+    }
+    let input = if body.trim_ascii().is_empty() { Ok(Extra::new()) } else { json::parse_outside::<Extra>(&body) };
+    let mut input = input.map_err(|cause| bad_request(format!("the body is no JSON object: {cause}")))?;
+    let id = headers.get("idempotency-key").map_or_else(clock::new_id, |key| id_for(&command, key.as_bytes()));
+    // A local agent gets the environment of `drover web`. Nobody is at hand for a question.
+    input.entry("caller_env").or_insert_with(|| json::to_value(&identity::env()));
+    input.remove("interactive");
+    if let Some(lane) = input.get_mut("lane").and_then(|lane| lane.as_object_mut()) {
+        lane.remove("interactive");
+    }
+    input.extend([("id".to_owned(), id.clone().into()), ("command".to_owned(), command.into())]);
+    let output: serde_json::Value =
+        Client::new(shared.home).call_line(&CommandId::new(&id), json::line(&input)).await?;
+    Ok(json_response(StatusCode::OK, &output))
+}
+
+/// The host takes a command once for each ULID.
+fn id_for(command: &str, key: &[u8]) -> String {
+    match str::from_utf8(key) {
+        Ok(key) if clock::is_id(key) => key.to_owned(),
+        _ => {
+            let digest = hash::of_bytes(&[command.as_bytes(), b" ", key].concat());
+            ulid::Ulid(u128::from_str_radix(&digest[..30], 16).unwrap_or_default()).to_string()
+        }
+    }
+}

@@ -1,0 +1,101 @@
+//! `drover web`: the page and the HTTP API. It is a client of the host like any other, and outlives it.
+
+mod changes;
+mod commands;
+mod gate;
+mod openapi;
+mod page;
+mod screen;
+mod streams;
+
+use std::net::Ipv4Addr;
+use std::sync::Arc;
+
+use axum::Router;
+use axum::extract::DefaultBodyLimit;
+use axum::http::{StatusCode, header};
+use axum::response::{IntoResponse, Response};
+use axum::routing::{get, post};
+use drover_protocol::limits::MAX_LINE_BYTES;
+use drover_protocol::{Code, Error, Result, json};
+use serde::Serialize;
+use tokio::net::TcpListener;
+
+use self::changes::Hub;
+use self::gate::Gate;
+use drover_system::home::Home;
+
+pub struct Server {
+    listener: TcpListener,
+    gate: Gate,
+    home: Home,
+}
+
+#[derive(Serialize)]
+pub struct Address {
+    /// With the token in its path.
+    pub url: String,
+    pub port: u16,
+    pub token: String,
+}
+
+#[derive(Clone)]
+struct Shared {
+    home: Home,
+    hub: Arc<Hub>,
+}
+
+impl Server {
+    pub async fn bind(home: Home, port: u16) -> Result<Self> {
+        let failed = |cause| {
+            Error::io(format!("listen on port {port}"), cause).hint("name another with --port, or leave that out")
+        };
+        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port)).await.map_err(failed)?;
+        Ok(Self { gate: Gate::new(listener.local_addr().map_err(failed)?.port())?, listener, home })
+    }
+
+    pub fn address(&self) -> Address {
+        let Gate { port, token } = self.gate.clone();
+        Address { url: format!("http://127.0.0.1:{port}/{token}/"), port, token }
+    }
+
+    pub async fn serve(self) -> Result<()> {
+        let routes = Router::new()
+            .route("/api/events", get(changes::stream))
+            .route("/api/openapi.json", get(async || json_response(StatusCode::OK, &openapi::document())))
+            .route("/api/sessions/{session}/events", get(streams::events))
+            .route("/api/sessions/{session}/screen", get(screen::stream))
+            .route("/api/{command}", post(commands::carry_out))
+            .fallback(page::file)
+            .layer(DefaultBodyLimit::max(MAX_LINE_BYTES - 4096))
+            .with_state(Shared { hub: Hub::start(self.home.clone()), home: self.home });
+        // The gate takes the token off the path, so it has to come before the routes are matched.
+        let gated =
+            Router::new().fallback_service(routes).layer(axum::middleware::from_fn_with_state(self.gate, gate::check));
+        let listener = axum::serve::ListenerExt::tap_io(self.listener, |stream| drop(stream.set_nodelay(true)));
+        axum::serve(listener, gated).await.map_err(|cause| Error::io("serve the page", cause))
+    }
+}
+
+fn json_response(status: StatusCode, value: &impl Serialize) -> Response {
+    (status, [(header::CONTENT_TYPE, "application/json")], json::line(value)).into_response()
+}
+
+struct Refusal(Error);
+
+impl From<Error> for Refusal {
+    fn from(error: Error) -> Self {
+        Self(error)
+    }
+}
+
+impl IntoResponse for Refusal {
+    fn into_response(self) -> Response {
+        let status = StatusCode::from_u16(self.0.code.http_status()).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);
+        json_response(status, &serde_json::json!({"error": self.0}))
+    }
+}
+
+fn bad_request(message: impl Into<String>) -> Refusal {
+    Refusal(Error::new(Code::BadRequest, message).hint("api/openapi.json describes each request"))
+}
