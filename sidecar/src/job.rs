@@ -12,7 +12,7 @@ use drover_protocol::command::Done;
 use drover_protocol::job::{EndJob, Job, JobOutcome, KEPT_OUTPUT_BYTES, RunJob};
 use drover_protocol::mask::Masker;
 use drover_protocol::{Code, Error, Result, json};
-use drover_system::process::{self, Family, SESSION_MARKER};
+use drover_system::process::{self, SESSION_MARKER, SessionProcesses};
 use drover_system::{clock, files, identity};
 use tokio::io::AsyncWriteExt;
 
@@ -50,7 +50,7 @@ pub async fn end(context: &Context, EndJob { job_id, forget }: EndJob) -> Result
     let place = context.store.root.join("jobs").join(&job_id);
     if clock::is_id(&job_id) && !place.exists() {
         // Its folder may have been deleted while it runs.
-        Family::with_supervisor(&job_id, &place).end(GRACE).await;
+        SessionProcesses::with_detached_process(&job_id, &place).end(GRACE).await;
     }
     let folder = folder(context, &job_id)?;
     if forget {
@@ -59,7 +59,7 @@ pub async fn end(context: &Context, EndJob { job_id, forget }: EndJob) -> Result
         return fs::rename(folder, &aside).and_then(|()| fs::remove_dir_all(aside)).map(|()| Done {}).map_err(failed);
     }
     let marked = File::create(folder.join("cancelled"));
-    Family::orphans_of(&job_id).kept_in(&folder).end(GRACE).await;
+    SessionProcesses::orphans_of(&job_id).kept_in(&folder).end(GRACE).await;
     marked.map(|_| Done {}).map_err(failed)
 }
 
@@ -69,13 +69,13 @@ pub fn mark_as_begun(folder: &Path) -> io::Result<()> {
 }
 
 async fn give_up(job_id: &str, folder: &Path) -> Error {
-    Family::orphans_of(job_id).kept_in(folder).end(GRACE).await;
+    SessionProcesses::orphans_of(job_id).kept_in(folder).end(GRACE).await;
     Error::new(Code::KeeperDied, "the command was cut short: its machine went down, or its runner was killed")
         .hint("see how far it came before you run it again")
 }
 
 /// The `job` role: the command comes on stdin, so that its environment is never on disk.
-pub async fn attend(folder: &Path) {
+pub async fn serve(folder: &Path) {
     let outcome = outcome_of(folder).await;
     let _ = io::stdout().write_all(&json::line(&outcome));
 }
@@ -128,7 +128,7 @@ async fn perform(folder: &Path, job_id: &str, job: Job) -> Result<JobOutcome> {
     // A cancel may have come too soon to find the process.
     let limit = if is_cancelled() { Some(0) } else { job.timeout_ms };
     let status = tokio::time::timeout(limit.map_or(Duration::MAX, Duration::from_millis), child.wait()).await;
-    Family::of_this_keeper(job_id).kept_in(folder).end(GRACE).await;
+    SessionProcesses::of_this_keeper(job_id).kept_in(folder).end(GRACE).await;
     let status =
         status.map_err(|_| Error::new(Code::Timeout, format!("{program} ran out of time")))?.map_err(failed)?;
     let mut masker = Masker::default();

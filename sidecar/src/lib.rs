@@ -66,10 +66,10 @@ fn run(args: &[OsString]) -> Result<()> {
         ["keeper", _, id] => block_on(keeper::run(Store::open(&PathBuf::from(&args[1]))?.files(id)?)),
         ["hook", event, ref more @ ..] => block_on(broker::hook::run(event, more)),
         ["lead", _, ..] => Err(sandbox::lead(&args[1], &args[2..])),
-        ["job", _] => block_on(job::attend(Path::new(&args[1]))),
+        ["job", _] => block_on(job::serve(Path::new(&args[1]))),
         ["script", seconds, line] => {
             let seconds = seconds.parse().map_err(|_| Error::new(Code::Usage, "a script's timeout is a number"))?;
-            block_on(lane::script_runner::attend(line, std::time::Duration::from_secs(seconds)))
+            block_on(lane::script_runner::serve(line, std::time::Duration::from_secs(seconds)))
         }
         ["mcp"] => block_on(broker::mcp::run()),
         ["fake-agent", ..] => block_on(fake_agent::run()),

@@ -1,6 +1,7 @@
 //! Files, sockets, processes and pipes. All of drover's platform code is here.
 
 pub mod clock;
+pub mod detached;
 pub mod duplex;
 pub mod files;
 pub mod folder;
@@ -13,4 +14,3 @@ mod platform;
 pub mod process;
 pub mod pty;
 pub mod socket;
-pub mod supervisor;

@@ -13,8 +13,8 @@ use drover_protocol::{Code, Error};
 pub use rustix::process::Signal;
 use rustix::process::{Pid, WaitOptions};
 
+use crate::detached::DetachedProcess;
 use crate::platform;
-use crate::supervisor::Supervisor;
 
 /// Every process of a session has this variable, set to the session's id.
 pub const SESSION_MARKER: &str = "DROVER_SESSION";
@@ -41,7 +41,7 @@ pub fn require_no_sandbox() -> drover_protocol::Result<()> {
         .hint("use drover's MCP tools, such as list_agents and delegate, or ask the user to run it outside"))
 }
 
-/// Has the child count as one of the processes whose state is in `folder`. See [`Family::kept_in`].
+/// Has the child count as one of the processes whose state is in `folder`. See [`SessionProcesses::kept_in`].
 pub fn mark_as_kept_in(command: &mut Command, folder: &Path) {
     match state_id(folder) {
         Some(id) => command.env(STATE_MARKER, id),
@@ -202,29 +202,32 @@ impl Uptime {
 
 /// The processes of one session: those that carry its marker, and their descendants.
 #[derive(Debug, Clone)]
-pub struct Family {
+pub struct SessionProcesses {
     id: String,
     marker: String,
     /// This process is the session's keeper, so all its descendants belong, whatever their environment.
     is_ours: bool,
     state_id: Option<String>,
     /// The keeper or the job runner of this folder belongs too.
-    supervised_in: Option<PathBuf>,
+    detached_in: Option<PathBuf>,
 }
 
-impl Family {
+#[deprecated = "use `SessionProcesses`"]
+pub type Family = SessionProcesses;
+
+impl SessionProcesses {
     pub fn of_this_keeper(session_id: &str) -> Self {
         Self { is_ours: true, ..Self::orphans_of(session_id) }
     }
 
     pub fn orphans_of(session_id: &str) -> Self {
         let marker = format!("{SESSION_MARKER}={session_id}");
-        Self { id: session_id.to_owned(), marker, is_ours: false, state_id: None, supervised_in: None }
+        Self { id: session_id.to_owned(), marker, is_ours: false, state_id: None, detached_in: None }
     }
 
     /// With the keeper or the job runner itself, for when that can't be asked. `folder` may be gone.
-    pub fn with_supervisor(id: &str, folder: &Path) -> Self {
-        Self { supervised_in: Some(folder.to_owned()), ..Self::orphans_of(id).kept_in(folder) }
+    pub fn with_detached_process(id: &str, folder: &Path) -> Self {
+        Self { detached_in: Some(folder.to_owned()), ..Self::orphans_of(id).kept_in(folder) }
     }
 
     /// Leaves out the processes of a session that has the same id in another folder.
@@ -246,24 +249,24 @@ impl Family {
     fn is_apart(&self, pid: u32) -> bool {
         let words = platform::arguments_and_env(pid);
         let named = words.iter().rev().find_map(|word| word.strip_prefix(APART_MARKER)?.strip_prefix('='));
-        named.is_some_and(|ids| ids.split(' ').any(|id| id == self.id)) && Supervisor::at(pid).is_some()
+        named.is_some_and(|ids| ids.split(' ').any(|id| id == self.id)) && DetachedProcess::at(pid).is_some()
     }
 
-    fn members(&self) -> Vec<platform::Living> {
+    fn members(&self) -> Vec<platform::ProcessEntry> {
         let own = std::process::id();
-        let mut others = living_but_jobs();
+        let mut others = process_table_without_jobs();
         others.retain(|process| process.pid != own);
-        let mut supervisors = Vec::new();
-        if let Some(folder) = &self.supervised_in {
+        let mut detached = Vec::new();
+        if let Some(folder) = &self.detached_in {
             let (ours, foreign): (Vec<_>, Vec<_>) =
-                Supervisor::all().into_iter().filter(|it| it.id == self.id).partition(|it| it.is_kept_in(folder));
+                DetachedProcess::all().into_iter().filter(|it| it.id == self.id).partition(|it| it.is_kept_in(folder));
             // A folder that is gone no longer tells its processes from those of a copy.
             take_with_descendants(&mut others, |process| foreign.iter().any(|it| it.pid == process.pid), |_| false);
-            supervisors = ours;
+            detached = ours;
         }
-        let is_member = |process: &platform::Living| {
+        let is_member = |process: &platform::ProcessEntry| {
             (self.is_ours && process.parent == own && !self.is_apart(process.pid))
-                || supervisors.iter().any(|it| it.pid == process.pid)
+                || detached.iter().any(|it| it.pid == process.pid)
                 || self.is_marked(process.pid)
         };
         take_with_descendants(&mut others, is_member, |process| self.is_apart(process.pid))
@@ -271,7 +274,7 @@ impl Family {
 
     /// False where there is no process table to read, as in a root without `/proc`.
     pub fn can_be_seen(&self) -> bool {
-        !platform::living().is_empty()
+        !platform::process_table().is_empty()
     }
 
     pub fn has_member_started_after(&self, moment: Uptime) -> bool {
@@ -309,10 +312,10 @@ impl Family {
 
 /// A descendant that `is_spared` stays, with all below it.
 fn take_with_descendants(
-    all: &mut Vec<platform::Living>,
-    is_wanted: impl Fn(&platform::Living) -> bool,
-    is_spared: impl Fn(&platform::Living) -> bool,
-) -> Vec<platform::Living> {
+    all: &mut Vec<platform::ProcessEntry>,
+    is_wanted: impl Fn(&platform::ProcessEntry) -> bool,
+    is_spared: impl Fn(&platform::ProcessEntry) -> bool,
+) -> Vec<platform::ProcessEntry> {
     let mut taken: Vec<_> = all.extract_if(.., |process| is_wanted(process)).collect();
     loop {
         let parents: HashSet<u32> = taken.iter().map(|process| process.pid).collect();
@@ -324,12 +327,12 @@ fn take_with_descendants(
 }
 
 /// Leaves out this process's own [jobs](crate::job) and their descendants, which the thread that runs them ends.
-fn living_but_jobs() -> Vec<platform::Living> {
+fn process_table_without_jobs() -> Vec<platform::ProcessEntry> {
     // No job starts or is forgotten while the table is read.
     let awaited = crate::job::awaited();
-    let mut living = platform::living();
-    take_with_descendants(&mut living, |process| awaited.contains_key(&process.pid), |_| false);
-    living
+    let mut process_table = platform::process_table();
+    take_with_descendants(&mut process_table, |process| awaited.contains_key(&process.pid), |_| false);
+    process_table
 }
 
 /// Runs `command` apart from us, and returns its output unless it fails to end within `limit`.

@@ -6,7 +6,7 @@ use std::io;
 
 use drover_protocol::frame::{Frame, NoNote, RawEvent};
 use drover_protocol::sidecar::Cursor;
-use drover_sidecar::session::Ledger;
+use drover_sidecar::session::JournalState;
 use drover_sidecar::store::journal::{Journal, Position};
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
@@ -19,15 +19,15 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let sound: Vec<_> = (1..).zip(lines).map_while(|(seq, line)| event(line).filter(|it| it.0.seq == seq)).collect();
     let length_of = |count: usize| sound[..count].iter().map(|(_, length)| length).sum::<usize>();
     let sound_length = length_of(sound.len());
-    let mut ledger = Ledger::default();
-    assert_eq!(open(file.len()).replay(0, &mut ledger).unwrap(), sound_length as u64);
-    assert_eq!(ledger.summary.last_seq, sound.len() as u64);
+    let mut state = JournalState::default();
+    assert_eq!(open(file.len()).replay(0, &mut state).unwrap(), sound_length as u64);
+    assert_eq!(state.summary.last_seq, sound.len() as u64);
 
     // A snapshot and the rest of the journal come to the same as the whole journal.
-    let (middle, mut resumed) = (length_of(sound.len() / 2), Ledger::default());
+    let (middle, mut resumed) = (length_of(sound.len() / 2), JournalState::default());
     open(middle).replay(0, &mut resumed).unwrap();
     open(file.len()).replay(middle as u64, &mut resumed).unwrap();
-    assert_eq!(resumed, ledger);
+    assert_eq!(resumed, state);
 
     // Whatever the damage, a relay starts between two lines, and sends each whole line after it.
     let start = open(file.len()).find(cursor).unwrap().offset as usize;

@@ -10,7 +10,7 @@ use drover_protocol::{Extra, json};
 use drover_providers::terminal::hooks::IDENTITY_ONLY;
 use serde_json::{Value, json};
 
-const PATIENCE: Duration = Duration::from_secs(3);
+const HOOK_TIMEOUT: Duration = Duration::from_secs(3);
 const LONGEST_FIELD: usize = 16 << 10;
 
 pub async fn run(event: &str, more: &[&str]) {
@@ -31,5 +31,5 @@ pub async fn run(event: &str, more: &[&str]) {
         )
         .await
     };
-    let _ = tokio::time::timeout(PATIENCE, tell).await;
+    let _ = tokio::time::timeout(HOOK_TIMEOUT, tell).await;
 }

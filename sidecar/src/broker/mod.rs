@@ -15,7 +15,7 @@ use drover_protocol::command::Command;
 use drover_protocol::frame::Frame;
 use drover_protocol::{Code, Error, Result};
 use drover_system::duplex::Duplex;
-use drover_system::{socket, supervisor};
+use drover_system::{detached, socket};
 use serde_json::Value;
 use tokio::net::UnixStream;
 
@@ -40,10 +40,10 @@ pub async fn call(tool: &str, input: Value) -> Result<Value> {
 
 /// A keeper whose socket has been cleaned away is asked to make it again. The socket has the name of its session.
 async fn connect(path: &Path) -> io::Result<UnixStream> {
-    let is_own = |keeper: &supervisor::Supervisor| path.file_stem().is_some_and(|id| *id == *keeper.id);
+    let is_own = |keeper: &detached::DetachedProcess| path.file_stem().is_some_and(|id| *id == *keeper.id);
     for _ in 0..100 {
         match socket::connect(path).await {
-            Err(cause) if cause.kind() == io::ErrorKind::NotFound && supervisor::ask_to_listen(is_own) => {}
+            Err(cause) if cause.kind() == io::ErrorKind::NotFound && detached::ask_to_listen(is_own) => {}
             outcome => return outcome,
         }
         tokio::time::sleep(Duration::from_millis(50)).await;

@@ -85,9 +85,9 @@ impl Player {
                 pending::<()>().await;
             }
             Step::Print(line) => self.wire.print(format!("{line}\n").as_bytes()),
-            Step::Crash(last_words) => {
+            Step::Crash(message) => {
                 self.wire.flush();
-                eprintln!("{last_words}");
+                eprintln!("{message}");
                 std::process::exit(1);
             }
             Step::Run(_) | Step::Read(_) | Step::Write { .. } | Step::Edit { .. } => self.use_tool(step).await?,

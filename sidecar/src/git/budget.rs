@@ -9,7 +9,7 @@ use super::notes::{Omissions, Reason};
 use super::tree::{folders_above, parent};
 
 /// A file whose content git's index doesn't have.
-pub struct Claim<'a> {
+pub struct Candidate<'a> {
     pub name: &'a [u8],
     pub bytes: u64,
     pub modified: i64,
@@ -19,14 +19,14 @@ pub struct Claim<'a> {
 }
 
 #[derive(Clone, Copy, Default)]
-struct Load {
+struct Size {
     untracked: usize,
     bytes: u64,
 }
 
-impl Load {
-    fn of(claim: &Claim) -> Self {
-        Self { untracked: usize::from(!claim.is_tracked), bytes: claim.bytes }
+impl Size {
+    fn of(candidate: &Candidate) -> Self {
+        Self { untracked: usize::from(!candidate.is_tracked), bytes: candidate.bytes }
     }
 
     fn add(&mut self, more: Self) {
@@ -40,53 +40,53 @@ impl Load {
 }
 
 /// It goes by what is on disk, not by what earlier checkpoints hold, so that they don't add up to all of it.
-pub fn leave_out(mut claims: Vec<Claim>, tracked_folders: &HashSet<&[u8]>, omissions: &mut Omissions) {
-    let is_large = |claim: &Claim| claim.bytes > MAX_CHECKPOINT_FILE_BYTES;
-    let heavy = heavy_folders(claims.iter().filter(|claim| !is_large(claim)), tracked_folders);
-    claims.retain(|claim| {
-        let folder = folders_above(claim.name).filter(|folder| heavy.contains(folder)).last();
-        let omitted = folder.or(is_large(claim).then_some(claim.name));
-        omitted.inspect(|name| omissions.add(name, Reason::Unfit, claim.fingerprint)).is_none()
+pub fn leave_out(mut candidates: Vec<Candidate>, tracked_folders: &HashSet<&[u8]>, omissions: &mut Omissions) {
+    let is_large = |candidate: &Candidate| candidate.bytes > MAX_CHECKPOINT_FILE_BYTES;
+    let heavy = heavy_folders(candidates.iter().filter(|candidate| !is_large(candidate)), tracked_folders);
+    candidates.retain(|candidate| {
+        let folder = folders_above(candidate.name).filter(|folder| heavy.contains(folder)).last();
+        let omitted = folder.or(is_large(candidate).then_some(candidate.name));
+        omitted.inspect(|name| omissions.add(name, Reason::Unfit, candidate.fingerprint)).is_none()
     });
 
     // The newest files are the likeliest to be the agent's, and small ones to be source code.
-    claims.sort_by_key(|claim| Reverse(claim.modified));
+    candidates.sort_by_key(|candidate| Reverse(candidate.modified));
     let mut untracked = 0;
-    claims.retain(|claim| {
-        untracked += usize::from(!claim.is_tracked);
-        let fits = claim.is_tracked || untracked <= MAX_CHECKPOINT_UNTRACKED_FILES;
+    candidates.retain(|candidate| {
+        untracked += usize::from(!candidate.is_tracked);
+        let fits = candidate.is_tracked || untracked <= MAX_CHECKPOINT_UNTRACKED_FILES;
         if !fits {
-            omissions.add(claim.name, Reason::Surplus, claim.fingerprint);
+            omissions.add(candidate.name, Reason::Surplus, candidate.fingerprint);
         }
         fits
     });
-    claims.sort_by_key(|claim| claim.bytes);
+    candidates.sort_by_key(|candidate| candidate.bytes);
     let mut bytes = 0;
-    for claim in claims {
-        bytes += claim.bytes;
+    for candidate in candidates {
+        bytes += candidate.bytes;
         if bytes > MAX_CHECKPOINT_BYTES {
-            omissions.add(claim.name, Reason::Surplus, claim.fingerprint);
+            omissions.add(candidate.name, Reason::Surplus, candidate.fingerprint);
         }
     }
 }
 
 /// The untracked folders that are too much by themselves, even without such folders inside them.
 fn heavy_folders<'a: 'b, 'b>(
-    claims: impl Iterator<Item = &'b Claim<'a>>,
+    candidates: impl Iterator<Item = &'b Candidate<'a>>,
     tracked_folders: &HashSet<&[u8]>,
 ) -> HashSet<&'a [u8]> {
-    let mut loads: BTreeMap<&[u8], Load> = BTreeMap::new();
-    claims.for_each(|claim| loads.entry(parent(claim.name)).or_default().add(Load::of(claim)));
+    let mut sizes: BTreeMap<&[u8], Size> = BTreeMap::new();
+    candidates.for_each(|candidate| sizes.entry(parent(candidate.name)).or_default().add(Size::of(candidate)));
     let mut heavy = HashSet::new();
     // A folder sorts before what is in it.
-    while let Some((folder, load)) = loads.pop_last() {
+    while let Some((folder, size)) = sizes.pop_last() {
         if folder.is_empty() || tracked_folders.contains(folder) {
             continue;
         }
-        if load.is_too_much() {
+        if size.is_too_much() {
             heavy.insert(folder);
         } else {
-            loads.entry(parent(folder)).or_default().add(load);
+            sizes.entry(parent(folder)).or_default().add(size);
         }
     }
     heavy
@@ -104,7 +104,7 @@ mod tests {
             (0..count).map(|number| (pattern.replace('#', &number.to_string()), bytes)).collect::<Vec<_>>()
         };
         let files: Vec<(String, u64)> = groups.iter().flat_map(named).collect();
-        let claims = files.iter().zip(0..).map(|((name, bytes), modified)| Claim {
+        let candidates = files.iter().zip(0..).map(|((name, bytes), modified)| Candidate {
             name: name.as_bytes(),
             bytes: *bytes,
             modified,
@@ -112,7 +112,7 @@ mod tests {
             fingerprint: 0,
         });
         let mut omissions = Omissions::default();
-        leave_out(claims.collect(), &HashSet::from([&b"src/"[..]]), &mut omissions);
+        leave_out(candidates.collect(), &HashSet::from([&b"src/"[..]]), &mut omissions);
         omissions.names()
     }
 

@@ -11,13 +11,13 @@ use drover_system::{files, hash};
 use super::notes::{Form, Notes};
 use super::quarantine::Quarantine;
 use super::revert::{Revert, Reverted};
-use super::snapshot::{Covered, Snapshot};
+use super::snapshot::{CoveredFolder, Snapshot};
 use super::stat_cache::StatCache;
 use super::{Git, lossy};
 use crate::session::{ChangedFiles, GitOutcome, GitStep, GitTask, LaneFiles};
 
 /// A turn waits for its checkpoints, so a step of one that takes longer is given up.
-const PATIENCE: Duration = Duration::from_secs(60);
+const CHECKPOINT_STEP_TIMEOUT: Duration = Duration::from_secs(60);
 
 /// In a lane: the base's commit that was last merged in.
 pub const LANE_BASE: &str = "refs/worktree/drover/base";
@@ -42,7 +42,7 @@ struct Checkpoint {
 
 impl Checkpoints {
     pub fn new(session_id: &str, session_dir: &Path, covered: &Git) -> Self {
-        let git = Git { limit: PATIENCE, ..covered.clone() };
+        let git = Git { limit: CHECKPOINT_STEP_TIMEOUT, ..covered.clone() };
         Self { git, session_id: session_id.to_owned(), cache: session_dir.join("git") }
     }
 
@@ -68,7 +68,7 @@ impl Checkpoints {
         let (names, tips): (Vec<String>, Vec<String>) = self.all()?.into_iter().unzip();
         let orders: String = names.iter().map(|name| format!("delete {}\n", self.name(name))).collect();
         git.call(&["update-ref", "--stdin"]).input(orders.as_bytes()).bytes()?;
-        git.give_back(&tips)
+        git.reclaim(&tips)
     }
 
     pub fn is_in_repo(&self) -> bool {
@@ -132,7 +132,7 @@ impl Checkpoints {
     }
 
     /// Takes a checkpoint. `name` gets its tree.
-    fn take(&self, covered: &Covered, form: Form, name: impl FnOnce(&str) -> String) -> Result<Snapshot> {
+    fn take(&self, covered: &CoveredFolder, form: Form, name: impl FnOnce(&str) -> String) -> Result<Snapshot> {
         let quarantine = Quarantine::new(&self.scratch())?;
         let scan = covered.scan()?;
         let digest = scan.digest.clone().filter(|_| form == Form::Verbatim);

@@ -2,18 +2,18 @@
 
 mod before_merge;
 mod budget;
-mod call;
 pub mod checkpoints;
+mod command;
 mod confined;
 mod conflicts;
 mod conversion;
 mod exchange;
-mod give_back;
 mod nested;
 mod notes;
 pub mod pack;
 mod patch;
 pub mod quarantine;
+mod reclaim;
 mod revert;
 mod scan;
 mod snapshot;
@@ -41,7 +41,7 @@ pub use self::confined::Confinement;
 use crate::sandbox::Access;
 
 /// Long enough for a clone, a push or a hook that runs tests.
-const PATIENCE: Duration = Duration::from_secs(30 * 60);
+const GIT_TIMEOUT: Duration = Duration::from_secs(30 * 60);
 
 /// A caller inside a hook has these set, for a repository that is not ours to use.
 const FOREIGN: [&str; 6] =
@@ -67,7 +67,7 @@ impl Git {
         Self {
             dir: dir.into(),
             env,
-            limit: PATIENCE,
+            limit: GIT_TIMEOUT,
             cancel: Cancel::default(),
             program: "git".into(),
             has_hooks: true,
@@ -224,7 +224,7 @@ impl Git {
 }
 
 /// The end of a program's output, with secrets masked.
-pub fn last_words(output: &[u8], env: &Env) -> String {
+pub fn output_tail(output: &[u8], env: &Env) -> String {
     const LINES: usize = 40;
     let (text, mut masker) = (String::from_utf8_lossy(output), Masker::default());
     masker.learn_env(env);

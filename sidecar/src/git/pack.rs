@@ -8,7 +8,7 @@ use drover_protocol::{Error, Result, json};
 use serde::{Deserialize, Serialize};
 
 use super::quarantine::Quarantine;
-use super::submodules::SHELF;
+use super::submodules::SUBMODULE_REFS;
 use super::{Git, object_id};
 
 /// With so many of its commits named, a repository is sent little that it has.
@@ -26,7 +26,7 @@ struct Contents {
 
 impl Git {
     pub fn latest_commits(&self) -> Result<Vec<String>> {
-        let tips = self.text(&["for-each-ref", "--format=%(objectname)", SHELF])?;
+        let tips = self.text(&["for-each-ref", "--format=%(objectname)", SUBMODULE_REFS])?;
         let latest = self.text(&["rev-list", "--max-count", NAMED_COMMITS, "--branches", "--remotes"])?;
         Ok(latest.lines().chain(tips.lines()).map(str::to_owned).collect())
     }
@@ -108,6 +108,8 @@ impl Git {
                 file.and_then(|mut file| writeln!(file, "{commit}")).map_err(failed)?;
             }
         }
-        submodules.iter().try_for_each(|commit| self.set_ref(&format!("{SHELF}{}", object_id(commit)?), commit))
+        submodules
+            .iter()
+            .try_for_each(|commit| self.set_ref(&format!("{SUBMODULE_REFS}{}", object_id(commit)?), commit))
     }
 }

@@ -11,10 +11,10 @@ use super::conversion::Conversion;
 use super::lossy;
 use super::notes::{Form, Notes};
 use super::quarantine::Quarantine;
-use super::snapshot::Covered;
+use super::snapshot::CoveredFolder;
 use super::tree::{Entries, Folders};
 
-impl Covered {
+impl CoveredFolder {
     /// `notes` hold for both trees. The lines are those that `git diff` would show, after its conversions.
     pub fn patch(&self, old: &str, new: &str, notes: &Notes, quarantine: &Quarantine) -> Result<Patch> {
         let git = quarantine.reader(&self.top);

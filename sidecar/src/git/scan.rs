@@ -40,14 +40,14 @@ pub struct Scan {
 }
 
 /// Looks at a worktree's files, and at none behind a link.
-pub struct Disk {
+pub struct WorktreeFiles {
     top: PathBuf,
     is_folder: HashMap<Name, bool>,
     /// It is one, and the next file is likely to be there too.
     latest_folder: Name,
 }
 
-impl Disk {
+impl WorktreeFiles {
     pub fn new(top: &Git) -> Self {
         Self { top: top.dir.clone(), is_folder: HashMap::from([(Name::new(), true)]), latest_folder: Name::new() }
     }
@@ -84,7 +84,7 @@ impl Git {
             Some((name, tag, Entry::parse(mode, id)))
         });
         let mut scan = Scan { unreadable: closed_folders(&others.stderr), ..Scan::default() };
-        let mut disk = Disk::new(top);
+        let mut disk = WorktreeFiles::new(top);
         let began = clock::now().cast_signed().saturating_mul(1_000_000);
         for (name, tag, staged) in tracked.chain(fields(&others.stdout).map(|name| (name, "?", None))) {
             self.require_wanted()?;

@@ -7,11 +7,11 @@ use std::os::unix::ffi::OsStringExt;
 use drover_protocol::lane::name_some;
 use drover_protocol::{Code, Error, Result};
 
-use super::budget::{self, Claim};
+use super::budget::{self, Candidate};
 use super::conversion::Conversion;
 use super::notes::{Form, Notes, Omissions, Reason};
 use super::quarantine::Quarantine;
-use super::scan::{Disk, Found, Scan};
+use super::scan::{Found, Scan, WorktreeFiles};
 use super::stat_cache::StatCache;
 use super::tree::{Entries, Entry, Folders, LINK, Name, folders_above, parent};
 use super::{Git, fields, lines, lossy, path, quoted};
@@ -20,14 +20,14 @@ use super::{Git, fields, lines, lossy, path, quoted};
 const UNREADABLE: [&str; 4] = ["for reading", "Cannot open", "short read", "unstable object source"];
 
 /// A folder in a worktree, whose files are taken.
-pub struct Covered {
+pub struct CoveredFolder {
     pub git: Git,
     pub top: Git,
     pub prefix: Name,
 }
 
 /// Files of which some are yet to be read.
-pub struct Draft {
+pub struct PendingSnapshot {
     form: Form,
     pub entries: Entries,
     pub omissions: Omissions,
@@ -48,7 +48,7 @@ impl Git {
         let mut scan = self.scan(&covered.top)?;
         scan.repositories.clear();
         let known = covered.known_ids(&scan, Form::Verbatim, &StatCache::default())?;
-        let mut draft = Draft::new(scan, known, Form::Verbatim, Omissions::default());
+        let mut draft = PendingSnapshot::new(scan, known, Form::Verbatim, Omissions::default());
         covered.read(&mut draft, quarantine)?;
         let unreadable = draft.omissions.names();
         if !unreadable.is_empty() {
@@ -58,12 +58,12 @@ impl Git {
         quarantine.writer(self).write_trees(&draft.entries, &mut Folders::new())
     }
 
-    pub(super) fn covered(&self) -> Result<Covered> {
+    pub(super) fn covered(&self) -> Result<CoveredFolder> {
         let top = self.at(self.text(&["rev-parse", "--show-toplevel"])?);
         top.require_held(&top.dir)?;
         let mut prefix = self.call(&["rev-parse", "--show-prefix"]).bytes()?;
         prefix.pop();
-        Ok(Covered { git: self.clone(), top, prefix })
+        Ok(CoveredFolder { git: self.clone(), top, prefix })
     }
 
     /// Stores each file, and gives its id. None for one that can't be read.
@@ -87,7 +87,7 @@ impl Git {
     }
 }
 
-impl Covered {
+impl CoveredFolder {
     /// Within the budget. `cache` is of an earlier snapshot in the same form, whose objects the repository has.
     pub fn snapshot(&self, form: Form, cache: &StatCache, quarantine: &Quarantine) -> Result<Snapshot> {
         self.snapshot_of(self.scan()?, form, cache, quarantine)
@@ -100,7 +100,7 @@ impl Covered {
     pub fn snapshot_of(&self, scan: Scan, form: Form, cache: &StatCache, quarantine: &Quarantine) -> Result<Snapshot> {
         let mut draft = self.draft(scan, form, cache)?;
         self.read(&mut draft, quarantine)?;
-        let Draft { entries, omissions, stamps, .. } = draft;
+        let PendingSnapshot { entries, omissions, stamps, .. } = draft;
         let mut folders = cache.folders_unchanged_in(&entries);
         let tree = quarantine.writer(&self.git).write_trees(&entries, &mut folders)?;
         let cache = StatCache { entries, stamps, folders, ignored: omissions.ignored().cloned().collect() };
@@ -108,12 +108,12 @@ impl Covered {
     }
 
     /// Decides what is within the budget, before any of it is read.
-    pub fn draft(&self, mut scan: Scan, form: Form, cache: &StatCache) -> Result<Draft> {
+    pub fn draft(&self, mut scan: Scan, form: Form, cache: &StatCache) -> Result<PendingSnapshot> {
         let mut omissions = Omissions::default();
         for folder in &scan.repositories {
             scan.unread.remove(&folder[..folder.len() - 1]);
         }
-        let mut disk = Disk::new(&self.top);
+        let mut disk = WorktreeFiles::new(&self.top);
         for name in cache.entries.keys().chain(&cache.ignored).filter(|name| !scan.files.contains_key(*name)) {
             if disk.look_at(name).is_ok_and(|found| found.is_some_and(|it| it.is_file() || it.is_symlink())) {
                 omissions.add(name, Reason::Ignored, 0);
@@ -121,7 +121,7 @@ impl Covered {
         }
         let known = self.known_ids(&scan, form, cache)?;
         let mut tracked_folders: HashSet<&[u8]> = folders_above(&self.prefix).chain([&self.prefix[..]]).collect();
-        let mut claims = Vec::new();
+        let mut candidates = Vec::new();
         for ((name, found), id) in scan.files.iter().zip(&known) {
             let is_tracked = found.staged.is_some();
             if is_tracked && !tracked_folders.contains(parent(name)) {
@@ -129,11 +129,11 @@ impl Covered {
             }
             if id.is_none() || id.as_ref() != found.staged.as_ref().map(|staged| &staged.id) {
                 let Found { bytes, modified, .. } = *found;
-                claims.push(Claim { name, bytes, modified, is_tracked, fingerprint: found.stamp });
+                candidates.push(Candidate { name, bytes, modified, is_tracked, fingerprint: found.stamp });
             }
         }
-        budget::leave_out(claims, &tracked_folders, &mut omissions);
-        Ok(Draft::new(scan, known, form, omissions))
+        budget::leave_out(candidates, &tracked_folders, &mut omissions);
+        Ok(PendingSnapshot::new(scan, known, form, omissions))
     }
 
     /// For each file in turn: its id, if the cache or the user's index has that.
@@ -167,7 +167,7 @@ impl Covered {
         Ok(ids)
     }
 
-    pub fn read(&self, draft: &mut Draft, quarantine: &Quarantine) -> Result<()> {
+    pub fn read(&self, draft: &mut PendingSnapshot, quarantine: &Quarantine) -> Result<()> {
         let (links, files): (Vec<_>, Vec<_>) =
             std::mem::take(&mut draft.unread).into_iter().partition(|(_, found)| found.mode == LINK);
         // git would follow a link, so it is given a file that holds the link's target.
@@ -184,7 +184,7 @@ impl Covered {
         let names: Vec<Name> = files.iter().map(|(name, _)| name.clone()).collect();
         let writer = quarantine.writer(&self.top).seeing(&targets);
         let ids = [writer.hash_files(&copies, Form::Verbatim)?, writer.hash_files(&names, draft.form)?].concat();
-        let mut disk = Disk::new(&self.top);
+        let mut disk = WorktreeFiles::new(&self.top);
         for ((name, found), id) in links.into_iter().chain(files).zip(ids) {
             match id {
                 Some(id) => draft.add(name, found, id),
@@ -196,7 +196,7 @@ impl Covered {
     }
 }
 
-impl Draft {
+impl PendingSnapshot {
     fn new(scan: Scan, known: Vec<Option<String>>, form: Form, omissions: Omissions) -> Self {
         let mut draft =
             Self { form, entries: scan.unread, omissions, unread: BTreeMap::new(), stamps: BTreeMap::new() };

@@ -9,8 +9,8 @@ use super::{Git, fields, lossy, path};
 /// In a submodule that drover filled: the commit that it was given.
 const GIVEN: &str = "refs/drover/given";
 
-/// Keeps the commits of submodules that came as cargo.
-pub const SHELF: &str = "refs/drover/submodules/";
+/// Keeps the commits of submodules that came as a bundle.
+pub const SUBMODULE_REFS: &str = "refs/drover/submodules/";
 
 impl Git {
     /// The path and the commit of each submodule in `tree`, without those inside them.
@@ -44,12 +44,12 @@ impl Git {
     }
 
     /// Checks out each submodule as `tree` has it. `source` is a checkout that may have them, and
-    /// `shelf` the repository that took cargo.
-    pub fn fill_submodules(&self, tree: &str, source: Option<&Self>, shelf: &Self) -> Result<()> {
+    /// `receiver` the repository that took a bundle.
+    pub fn fill_submodules(&self, tree: &str, source: Option<&Self>, receiver: &Self) -> Result<()> {
         for (at, commit) in self.gitlinks(tree)? {
             let (inner, theirs) = (self.at(self.dir.join(&at)), source.and_then(|source| source.submodule(&at)));
             let is_filled = self.submodule(&at).is_some();
-            match theirs.iter().chain([shelf]).find(|holder| holder.has_commit(&commit)) {
+            match theirs.iter().chain([receiver]).find(|holder| holder.has_commit(&commit)) {
                 _ if is_filled && inner.resolve("HEAD").as_ref() == Some(&commit) => {}
                 Some(holder) => {
                     if !is_filled {
@@ -78,7 +78,7 @@ impl Git {
                 ),
             }
             if self.submodule(&at).is_some() {
-                inner.fill_submodules(&commit, theirs.as_ref(), shelf)?;
+                inner.fill_submodules(&commit, theirs.as_ref(), receiver)?;
             }
         }
         Ok(())

@@ -15,7 +15,7 @@ use drover_protocol::setup::TerminalSize;
 use drover_protocol::sidecar::Env;
 use drover_protocol::{Code, Error, Result};
 use drover_system::clock::maybe;
-use drover_system::process::{self, Family, Group, Signal, Uptime};
+use drover_system::process::{self, Group, SessionProcesses, Signal, Uptime};
 use drover_system::pty::Pty;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 use tokio::process::{ChildStderr, ChildStdin, ChildStdout};
@@ -28,7 +28,7 @@ use crate::sandbox;
 use crate::session::Config;
 
 /// How long an agent has to leave by itself once its stdin is closed.
-const GOODBYE: Duration = Duration::from_secs(1);
+const EXIT_TIMEOUT: Duration = Duration::from_secs(1);
 /// How long processes have between SIGTERM and SIGKILL.
 const GRACE: Duration = Duration::from_secs(2);
 /// A program that reads no keys gets no more once so many wait.
@@ -36,17 +36,17 @@ const UNREAD_KEYS_BYTES: usize = 64 << 20;
 const KEPT_STDERR_BYTES: usize = 16 << 10;
 const SHOWN_STDERR_LINES: usize = 20;
 
-enum Life {
+enum Stage {
     Running,
     Leaving {
         until: Instant,
     },
-    Sweeping(Pin<Box<dyn Future<Output = ()>>>),
+    Terminating(Pin<Box<dyn Future<Output = ()>>>),
     /// All have ended, and what is left in the pipes is being read.
     Draining,
 }
 
-pub enum Happening {
+pub enum ProcessEvent {
     /// There may be lines to take.
     Output,
     Gone(Error),
@@ -61,10 +61,10 @@ pub struct AgentProcess {
     name: String,
     pid: u32,
     group: Group,
-    family: Family,
+    processes: SessionProcesses,
     settled_at: Option<Uptime>,
     status: Option<ExitStatus>,
-    life: Life,
+    stage: Stage,
     stdin: Option<ChildStdin>,
     unwritten: VecDeque<u8>,
     has_all_input: bool,
@@ -112,10 +112,10 @@ impl AgentProcess {
             name,
             pid: child.id(),
             group: Group::led_by(child.id()),
-            family: Family::of_this_keeper(&config.session_id).kept_in(session_dir),
+            processes: SessionProcesses::of_this_keeper(&config.session_id).kept_in(session_dir),
             settled_at: None,
             status: None,
-            life: Life::Running,
+            stage: Stage::Running,
             stdin: child.stdin.take().map(ChildStdin::from_std).transpose().map_err(failed)?,
             unwritten: VecDeque::new(),
             has_all_input: false,
@@ -139,8 +139,8 @@ impl AgentProcess {
 
     /// How it has ended, unless that was with status 0.
     pub fn failure(&mut self) -> Option<String> {
-        let obituary = self.obituary();
-        (self.memory.is_passed || !self.status.is_some_and(|status| status.success())).then_some(obituary.message)
+        let exit_error = self.exit_error();
+        (self.memory.is_passed || !self.status.is_some_and(|status| status.success())).then_some(exit_error.message)
     }
 
     pub fn settle(&mut self) {
@@ -148,32 +148,32 @@ impl AgentProcess {
     }
 
     pub fn has_work_running(&self) -> bool {
-        self.settled_at.is_some_and(|settled| self.family.has_member_started_after(settled))
+        self.settled_at.is_some_and(|settled| self.processes.has_member_started_after(settled))
     }
 
     pub fn end(&mut self) {
-        if matches!(self.life, Life::Running) {
+        if matches!(self.stage, Stage::Running) {
             // A hang-up is a terminal's goodbye.
             self.pty = None;
-            self.life = Life::Leaving { until: Instant::now() + GOODBYE };
+            self.stage = Stage::Leaving { until: Instant::now() + EXIT_TIMEOUT };
         }
     }
 
     pub fn reaped(&mut self, pid: u32, status: ExitStatus) {
         if pid == self.pid {
             self.status = Some(status);
-            self.sweep();
+            self.terminate();
         }
     }
 
     /// Ends the processes now, without a goodbye.
-    pub fn sweep(&mut self) {
-        if matches!(self.life, Life::Running | Life::Leaving { .. }) {
-            let (family, group) = (self.family.clone(), self.group);
-            self.life = Life::Sweeping(Box::pin(async move {
-                family.end(GRACE).await;
+    pub fn terminate(&mut self) {
+        if matches!(self.stage, Stage::Running | Stage::Leaving { .. }) {
+            let (processes, group) = (self.processes.clone(), self.group);
+            self.stage = Stage::Terminating(Box::pin(async move {
+                processes.end(GRACE).await;
                 // Where no process table can be read, the group is all that there is to go by.
-                if !family.can_be_seen() {
+                if !processes.can_be_seen() {
                     group.signal(Signal::KILL);
                 }
             }));
@@ -181,28 +181,30 @@ impl AgentProcess {
     }
 
     /// Whether no process is left, though output may be.
-    pub fn is_swept(&self) -> bool {
-        matches!(self.life, Life::Draining)
+    pub fn has_no_process_left(&self) -> bool {
+        matches!(self.stage, Stage::Draining)
     }
 
     /// Moves the pipes and the ending along. With `may_read` off, the agent's output stays in its
     /// pipe, which holds the agent back. Safe to cancel.
-    pub async fn next(&mut self, may_read: bool) -> Happening {
+    pub async fn next(&mut self, may_read: bool) -> ProcessEvent {
         loop {
-            if self.unwritten.is_empty() && (self.has_all_input || !matches!(self.life, Life::Running)) {
+            if self.unwritten.is_empty() && (self.has_all_input || !matches!(self.stage, Stage::Running)) {
                 self.stdin = None;
             }
             let is_drained =
                 self.stdout.is_none() && self.stderr.is_none() && (self.pty.is_none() || self.has_closed_pty);
             let mut drawn = [0; 8 << 10];
-            let life = async {
-                match &mut self.life {
-                    Life::Running => self.memory.until_passed(&self.family).await,
-                    Life::Leaving { until } => sleep_until(*until).await,
-                    Life::Sweeping(sweep) => sweep.await,
-                    Life::Draining if !may_read => pending().await,
+            let stage = async {
+                match &mut self.stage {
+                    Stage::Running => self.memory.until_passed(&self.processes).await,
+                    Stage::Leaving { until } => sleep_until(*until).await,
+                    Stage::Terminating(terminate) => terminate.await,
+                    Stage::Draining if !may_read => pending().await,
                     // A process beyond our reach may hold a pipe open.
-                    Life::Draining => tokio::time::sleep(Duration::from_millis(if is_drained { 0 } else { 200 })).await,
+                    Stage::Draining => {
+                        tokio::time::sleep(Duration::from_millis(if is_drained { 0 } else { 200 })).await
+                    }
                 }
             };
             let write = async {
@@ -219,24 +221,24 @@ impl AgentProcess {
                         // An agent that can say no more is of no more use.
                         self.end();
                     }
-                    return Happening::Output;
+                    return ProcessEvent::Output;
                 }
                 Some(read) = maybe(self.pty.as_ref().map(|pty| pty.read(&mut drawn))), if may_read && !self.has_closed_pty => {
                     let read = read.unwrap_or(0);
                     self.drawn.extend(&drawn[..read]);
                     // A hang-up now would race with its exit, and change its status.
                     self.has_closed_pty = read == 0;
-                    return Happening::Output;
+                    return ProcessEvent::Output;
                 }
                 _ = read(&mut self.stderr, &mut self.stderr_tail, 4 << 10) => self.trim_stderr(),
                 written = write => drop(self.unwritten.drain(..written.unwrap_or(self.unwritten.len()))),
-                () = life => match self.life {
-                    Life::Sweeping(_) => {
-                        self.life = Life::Draining;
-                        return Happening::Output;
+                () = stage => match self.stage {
+                    Stage::Terminating(_) => {
+                        self.stage = Stage::Draining;
+                        return ProcessEvent::Output;
                     }
-                    Life::Draining => return Happening::Gone(self.obituary()),
-                    _ => self.sweep(),
+                    Stage::Draining => return ProcessEvent::Gone(self.exit_error()),
+                    _ => self.terminate(),
                 },
             }
         }
@@ -251,7 +253,7 @@ impl AgentProcess {
         }
     }
 
-    fn obituary(&mut self) -> Error {
+    fn exit_error(&mut self) -> Error {
         while let Some((pid, status)) = process::reap() {
             self.reaped(pid, status);
         }

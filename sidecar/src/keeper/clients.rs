@@ -15,7 +15,7 @@ use tokio::net::{UnixListener, UnixStream};
 use tokio::sync::{mpsc, watch};
 use tokio::task::JoinSet;
 
-use crate::session::Client;
+use crate::session::ClientId;
 
 /// What a keeper sends besides replies.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -28,22 +28,22 @@ pub enum KeeperNote {
 }
 
 /// None when the client has hung up.
-type Incoming = (Client, Option<Request>);
+type Incoming = (ClientId, Option<Request>);
 
 pub struct Clients {
     listener: UnixListener,
     /// The one that the running agent started with. Its sandbox still shows that socket after it has been removed.
     former_listener: Option<UnixListener>,
     status: watch::Sender<Option<Error>>,
-    replies: HashMap<Client, mpsc::UnboundedSender<Reply>>,
+    replies: HashMap<ClientId, mpsc::UnboundedSender<Reply>>,
     requests: (mpsc::Sender<Incoming>, mpsc::Receiver<Incoming>),
-    connections: JoinSet<Client>,
-    accepted: Client,
+    connections: JoinSet<ClientId>,
+    accepted: ClientId,
 }
 
 impl Clients {
     /// Its connections are numbered from the one after `accepted`.
-    pub fn new(listener: UnixListener, accepted: Client) -> Self {
+    pub fn new(listener: UnixListener, accepted: ClientId) -> Self {
         let (status, requests) = (watch::Sender::new(None), mpsc::channel(16));
         let (replies, connections) = (HashMap::new(), JoinSet::new());
         Self { listener, former_listener: None, status, replies, requests, connections, accepted }
@@ -78,7 +78,7 @@ impl Clients {
         }
     }
 
-    pub fn reply(&self, client: Client, reply: Reply) {
+    pub fn reply(&self, client: ClientId, reply: Reply) {
         if let Some(replies) = self.replies.get(&client) {
             let _ = replies.send(reply);
         }
@@ -109,12 +109,12 @@ async fn accept_either(one: &UnixListener, other: Option<&UnixListener>) -> Unix
 }
 
 async fn serve(
-    client: Client,
+    client: ClientId,
     stream: UnixStream,
     requests: mpsc::Sender<Incoming>,
     mut replies: mpsc::UnboundedReceiver<Reply>,
     mut status: watch::Receiver<Option<Error>>,
-) -> Client {
+) -> ClientId {
     let mut link = Duplex::over(stream);
     status.mark_changed();
     while !link.has_ended() {

@@ -8,7 +8,7 @@ use std::os::unix::fs::FileExt;
 use drover_protocol::{Error, Millis, Result, json};
 use drover_system::{clock, files};
 
-use crate::session::{Ledger, Stored, Waiting};
+use crate::session::{JournalState, QueuedPrompt, Stored};
 use crate::store::{SessionFiles, private};
 
 /// A power cut takes at most this much of the streamed text.
@@ -60,7 +60,8 @@ impl Disk {
         // Without room for it, the session only lacks a spare.
         let _ = files.copy_launch(&loaded.stored);
         if loaded.length == 0 {
-            loaded.length = restore_private(&files, Stored { ledger: Ledger::default(), ..loaded.stored.clone() })?;
+            loaded.length =
+                restore_private(&files, Stored { ledger: JournalState::default(), ..loaded.stored.clone() })?;
         }
         let open = || {
             lock.set_len(0)?;
@@ -117,7 +118,7 @@ impl Disk {
         Ok(())
     }
 
-    pub fn keep(&mut self, prompt: &Waiting) -> io::Result<()> {
+    pub fn keep(&mut self, prompt: &QueuedPrompt) -> io::Result<()> {
         self.holds_prompts = true;
         let line = json::line(prompt);
         self.private.append(&line)?;

@@ -12,7 +12,7 @@ use tokio::task::{JoinHandle, spawn_blocking};
 
 use crate::git::Git;
 use crate::git::checkpoints::Checkpoints;
-use crate::session::{Client, Effect, GitOutcome, GitTask};
+use crate::session::{ClientId, Effect, GitOutcome, GitTask};
 use crate::store::SessionFiles;
 
 /// How long the exchanges of a session that is stopped may go on.
@@ -21,13 +21,13 @@ const STOP_GRACE_MS: Millis = 5_000;
 /// What follows once a sandbox's commits have been taken into the repository.
 pub enum AfterExchange {
     Nothing,
-    Call(Client, Request),
-    CallerLeft(Client),
+    Call(ClientId, Request),
+    CallerLeft(ClientId),
     /// The agent's start goes on.
     Start,
 }
 
-pub enum GitNews {
+pub enum GitEvent {
     Done(GitOutcome),
     Exchanged(Result<()>, Vec<AfterExchange>),
     Lent(Result<()>),
@@ -175,21 +175,21 @@ impl GitWorker {
     }
 
     /// Safe to cancel.
-    pub async fn next(&mut self) -> GitNews {
+    pub async fn next(&mut self) -> GitEvent {
         let died = |_| Error::new(Code::Io, "the git work was cut short");
         tokio::select! {
             Some(outcome) = maybe(self.task.as_mut().map(|task| &mut task.thread)) => {
                 self.task = None;
-                GitNews::Done(outcome.unwrap_or_else(|cause| GitOutcome { changed: Err(died(cause)), lane: None }))
+                GitEvent::Done(outcome.unwrap_or_else(|cause| GitOutcome { changed: Err(died(cause)), lane: None }))
             }
             Some(outcome) = maybe(self.exchange.as_mut().map(|(exchange, _)| &mut exchange.thread)) => {
                 let waiting = self.exchange.take().map(|(_, waiting)| waiting).unwrap_or_default();
                 self.start_exchange();
-                GitNews::Exchanged(outcome.map_err(died).flatten(), waiting)
+                GitEvent::Exchanged(outcome.map_err(died).flatten(), waiting)
             }
             Some(outcome) = maybe(self.loan.as_mut().map(|loan| &mut loan.thread)) => {
                 self.loan = None;
-                GitNews::Lent(outcome.map_err(died).flatten())
+                GitEvent::Lent(outcome.map_err(died).flatten())
             }
         }
     }

@@ -4,7 +4,7 @@ use std::fs::File;
 use std::time::Duration;
 
 use drover_protocol::{Code, Error, Result};
-use drover_system::{files, socket, supervisor};
+use drover_system::{detached, files, socket};
 
 use crate::store::SessionFiles;
 
@@ -24,7 +24,7 @@ pub async fn take(files: &SessionFiles) -> Result<Option<File>> {
             Some(lock) => return Ok(Some(lock)),
             None if socket::connect(&files.socket).await.is_ok() => return Ok(None),
             // The other keeper is on its way in or out, or its socket has been cleaned away.
-            None if tries % ASK_EVERY == 2 => drop(supervisor::ask_to_listen(|keeper| keeper.id == files.id)),
+            None if tries % ASK_EVERY == 2 => drop(detached::ask_to_listen(|keeper| keeper.id == files.id)),
             None => tokio::time::sleep(PAUSE).await,
         }
     }

@@ -3,7 +3,7 @@
 
 use std::time::Duration;
 
-use drover_system::process::Family;
+use drover_system::process::SessionProcesses;
 use tokio::time::{Instant, sleep_until};
 
 const LOOK_EVERY: Duration = Duration::from_secs(1);
@@ -20,11 +20,11 @@ impl MemoryCap {
     }
 
     /// Safe to cancel.
-    pub async fn until_passed(&mut self, family: &Family) {
+    pub async fn until_passed(&mut self, processes: &SessionProcesses) {
         let Some(cap) = self.mib else { return std::future::pending().await };
         while !self.is_passed {
             sleep_until(self.look_at).await;
-            (self.is_passed, self.look_at) = (family.memory_mib() > cap, Instant::now() + LOOK_EVERY);
+            (self.is_passed, self.look_at) = (processes.memory_mib() > cap, Instant::now() + LOOK_EVERY);
         }
     }
 }

@@ -21,19 +21,19 @@ use drover_protocol::sidecar::{Recorded, Remove, Stop};
 use drover_protocol::{Code, Error, Millis, Result, json};
 use drover_providers::terminal::Listed;
 use drover_system::clock::maybe;
-use drover_system::process::{self, Family};
-use drover_system::{clock, duplex, files, identity, socket, supervisor};
+use drover_system::process::{self, SessionProcesses};
+use drover_system::{clock, detached, duplex, files, identity, socket};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::task::JoinSet;
 
-use self::agent_process::{AgentProcess, Happening};
+use self::agent_process::{AgentProcess, ProcessEvent};
 use self::clients::Clients;
 use self::disk::Disk;
-use self::git_worker::{AfterExchange, GitNews, GitWorker};
+use self::git_worker::{AfterExchange, GitEvent, GitWorker};
 use self::shims::Shims;
 use crate::git::{Confinement, Git};
 use crate::machine::{accounts, detect};
-use crate::session::{Broker, Client, Effect, Session, Surroundings};
+use crate::session::{Broker, ClientId, Effect, KeeperEnvironment, Session};
 use crate::store::SessionFiles;
 
 /// How often a write that failed is tried again.
@@ -43,10 +43,10 @@ const RETRY_MS: Millis = 250;
 const EXCHANGE_MS: Millis = 1_000;
 
 /// Connections are numbered from 1.
-const NOBODY: Client = 0;
+const NOBODY: ClientId = 0;
 
 /// Those of the session's own processes are numbered from here.
-const CALLERS: Client = 1 << 62;
+const CALLERS: ClientId = 1 << 62;
 
 /// Prints one reply that says whether a keeper now serves the session, and then serves it until it
 /// is at rest. It stays at least until stdin is closed, so that its starter's command finds it.
@@ -69,7 +69,7 @@ struct Keeper {
     shims: Shims,
     git: GitWorker,
     /// Replies to the agent's processes. They wait for the checkpoint before a turn that the agent began by itself.
-    held_replies: Vec<(Client, Reply)>,
+    held_replies: Vec<(ClientId, Reply)>,
     exchange_due: Option<Millis>,
     /// The last exchange failed, and the user has been told.
     is_exchange_failing: bool,
@@ -81,9 +81,9 @@ struct Keeper {
     backlog: VecDeque<Effect>,
     stall: Option<(Error, Millis)>,
     /// The `stop` commands that have no reply yet. In a stall they get one without the journal.
-    open_stops: Vec<(Client, String)>,
+    open_stops: Vec<(ClientId, String)>,
     /// `remove` came: the keeper leaves as soon as the processes are gone.
-    is_doomed: bool,
+    is_being_removed: bool,
 }
 
 impl Keeper {
@@ -91,11 +91,11 @@ impl Keeper {
     async fn open(files: SessionFiles) -> Result<Option<Self>> {
         let failed = |cause| Error::io("start the session's keeper", cause);
         let Some(lock) = lock::take(&files).await? else { return Ok(None) };
-        let requests_to_listen = supervisor::requests_to_listen().map_err(failed)?;
+        let requests_to_listen = detached::requests_to_listen().map_err(failed)?;
         files.unmark_as_removed();
         // A folder without a journal has never had processes. A sandbox shows its session's so.
         if files.journal().exists() && !files.is_at_rest() {
-            Family::orphans_of(&files.id).kept_in(&files.dir).end(Duration::from_secs(1)).await;
+            SessionProcesses::orphans_of(&files.id).kept_in(&files.dir).end(Duration::from_secs(1)).await;
         }
         let _ = files.end_loan();
         process::adopt_orphans().map_err(failed)?;
@@ -111,7 +111,7 @@ impl Keeper {
         let git = Git::new(lane.map_or(&stored.ledger.summary.dir, |lane| &lane.root), &env).confined(confinement);
         let git = GitWorker::new(&git, &files);
         let shims = Shims::new(files.dir.join("shims"), program.clone());
-        let surroundings = Surroundings {
+        let environment = KeeperEnvironment {
             inherited_env: identity::env(),
             attachments_dir: files.dir.join("attachments"),
             read_config: detect::read_config,
@@ -119,7 +119,7 @@ impl Keeper {
             worktree: None,
             broker: Some(Broker { program, socket, shims: shims.dir.to_string_lossy().into_owned() }),
         };
-        let session = Session::open_with_git(stored, surroundings, clock::now());
+        let session = Session::open_with_git(stored, environment, clock::now());
         let backlog = VecDeque::new();
         Ok(Some(Self {
             files,
@@ -139,7 +139,7 @@ impl Keeper {
             backlog,
             stall: None,
             open_stops: Vec::new(),
-            is_doomed: false,
+            is_being_removed: false,
         }))
     }
 
@@ -164,8 +164,8 @@ impl Keeper {
                     // The call may be about a commit that the agent has just made.
                     self.exchange(request.map_or(AfterExchange::CallerLeft(caller), |it| AfterExchange::Call(caller, it)));
                 }
-                news = self.git.next() => self.git_news(news),
-                Some(happening) = maybe(self.agent.as_mut().map(|agent| agent.next(retry.is_none()))) => self.agent_news(happening),
+                event = self.git.next() => self.handle_git_event(event),
+                Some(event) = maybe(self.agent.as_mut().map(|agent| agent.next(retry.is_none()))) => self.handle_process_event(event),
                 Some(Ok(listed)) = self.listings.join_next() => self.session.conversations_listed(clock::now(), listed),
                 _ = self.children.recv() => self.reap(),
                 _ = self.requests_to_listen.recv() => {
@@ -182,7 +182,7 @@ impl Keeper {
     }
 
     fn may_leave(&mut self, is_awaited: bool) -> bool {
-        if self.is_doomed {
+        if self.is_being_removed {
             return self.processes_are_gone() && self.git.is_idle();
         }
         if self.stall.is_some() {
@@ -196,16 +196,16 @@ impl Keeper {
         is_done && self.disk.leave_at_rest().map_err(|cause| self.stall_on(cause)).is_ok()
     }
 
-    fn command(&mut self, client: Client, request: &Request) {
+    fn command(&mut self, client: ClientId, request: &Request) {
         let refusal = |error| Reply::refusal(Some(request.id.clone()), error);
         match (&self.stall, request.command.as_str()) {
             (_, Remove::NAME) => {
-                self.is_doomed = true;
+                self.is_being_removed = true;
                 self.git.cancel_all();
-                self.agent.iter_mut().for_each(AgentProcess::sweep);
+                self.agent.iter_mut().for_each(AgentProcess::terminate);
                 self.clients.reply(client, Reply::new(&request.id, Ok(Done {})));
             }
-            _ if self.is_doomed => self.clients.reply(client, refusal(self.files.unknown())),
+            _ if self.is_being_removed => self.clients.reply(client, refusal(self.files.unknown())),
             (_, Stop::NAME) => {
                 self.git.stop_soon();
                 self.open_stops.push((client, request.id.clone()));
@@ -217,10 +217,10 @@ impl Keeper {
     }
 
     fn processes_are_gone(&self) -> bool {
-        self.agent.as_ref().is_none_or(AgentProcess::is_swept)
+        self.agent.as_ref().is_none_or(AgentProcess::has_no_process_left)
     }
 
-    fn agent_news(&mut self, happening: Happening) {
+    fn handle_process_event(&mut self, event: ProcessEvent) {
         let now = clock::now();
         while let Some(line) = self.agent.as_mut().and_then(|agent| agent.lines.next_line()) {
             self.session.agent_line(now, line);
@@ -230,7 +230,7 @@ impl Keeper {
         {
             self.session.terminal_output(now, &drawn);
         }
-        if let Happening::Gone(cause) = happening {
+        if let ProcessEvent::Gone(cause) = event {
             self.session.terminal_exited(now, self.agent.as_mut().and_then(AgentProcess::failure));
             self.end_loan();
             self.exchange(AfterExchange::Nothing);
@@ -248,7 +248,11 @@ impl Keeper {
 
     fn exchange(&mut self, then: AfterExchange) {
         self.exchange_due = None;
-        if self.git.is_confined() && !self.is_doomed { self.git.exchange(then) } else { self.after_exchange(then) }
+        if self.git.is_confined() && !self.is_being_removed {
+            self.git.exchange(then)
+        } else {
+            self.after_exchange(then)
+        }
     }
 
     fn after_exchange(&mut self, then: AfterExchange) {
@@ -260,10 +264,10 @@ impl Keeper {
         }
     }
 
-    fn git_news(&mut self, news: GitNews) {
-        match news {
-            GitNews::Done(outcome) => self.session.git_done(clock::now(), outcome),
-            GitNews::Exchanged(outcome, waiting) => {
+    fn handle_git_event(&mut self, event: GitEvent) {
+        match event {
+            GitEvent::Done(outcome) => self.session.git_done(clock::now(), outcome),
+            GitEvent::Exchanged(outcome, waiting) => {
                 let was_failing = std::mem::replace(&mut self.is_exchange_failing, outcome.is_err());
                 if let Some(error) =
                     outcome.err().filter(|_| !was_failing && self.session.summary().departure.is_none())
@@ -273,7 +277,7 @@ impl Keeper {
                 }
                 waiting.into_iter().for_each(|then| self.after_exchange(then));
             }
-            GitNews::Lent(outcome) => {
+            GitEvent::Lent(outcome) => {
                 if let Err(error) = outcome {
                     self.session.warn(format!("the agent gets no MCP servers: {error}"));
                 }
@@ -283,7 +287,7 @@ impl Keeper {
     }
 
     fn go_on_starting(&mut self, has_exchanged: bool) {
-        match self.git.release(has_exchanged).filter(|_| !self.is_doomed) {
+        match self.git.release(has_exchanged).filter(|_| !self.is_being_removed) {
             Some(held) => held.into_iter().rev().for_each(|effect| self.backlog.push_front(effect)),
             None => {
                 self.end_loan();
@@ -330,7 +334,7 @@ impl Keeper {
     fn carry_out(&mut self) {
         self.backlog.extend(self.session.take_effects());
         while self.stall.is_none()
-            && !self.is_doomed
+            && !self.is_being_removed
             && let Some(effect) = self.backlog.pop_front()
         {
             if let Err(cause) = self.apply(&effect) {
@@ -357,7 +361,7 @@ impl Keeper {
         // A full disk is no reason to leave the processes running. The journal follows later.
         if self.stall.is_some() && !self.open_stops.is_empty() {
             self.git.cancel_task();
-            self.agent.iter_mut().for_each(AgentProcess::sweep);
+            self.agent.iter_mut().for_each(AgentProcess::terminate);
             if self.processes_are_gone() {
                 for (client, id) in self.open_stops.drain(..) {
                     self.clients.reply(client, Reply::new(&id, Ok(Recorded { seq: 0 })));

@@ -8,10 +8,10 @@ use drover_protocol::sidecar::{Advance, Propose};
 use drover_protocol::{Code, Error, Result};
 use drover_system::{files, job};
 
-use super::Yard;
-use crate::git::{Git, last_words, lossy, object_id};
+use super::LaneStore;
+use crate::git::{Git, lossy, object_id, output_tail};
 
-impl Yard<'_> {
+impl LaneStore<'_> {
     pub(super) fn advance(&self, advance: Advance) -> Result<Option<String>> {
         let Advance { dir, base, commit, branch, cargo, caller_env } = advance;
         let git = self.git_for(&dir, caller_env).signing_as(None);
@@ -161,7 +161,7 @@ fn gh(place: &Git, args: &[&str], input: &str) -> Result<String> {
     command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
     let (code, why) = match job::run(command, input.as_bytes(), Duration::from_secs(120)) {
         Ok(Some(output)) if output.status.success() => return Ok(lossy(output.stdout.trim_ascii())),
-        Ok(Some(output)) => (Code::GitFailed, format!("gh failed\n{}", last_words(&output.stderr, &place.env))),
+        Ok(Some(output)) => (Code::GitFailed, format!("gh failed\n{}", output_tail(&output.stderr, &place.env))),
         Ok(None) => (Code::Timeout, "gh gave no answer".to_owned()),
         Err(cause) => (Code::NotInstalled, format!("gh can't be run: {cause}")),
     };

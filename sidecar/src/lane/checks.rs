@@ -4,21 +4,21 @@ use drover_protocol::lane::name_some;
 use drover_protocol::sidecar::CheckLane;
 use drover_protocol::{Code, Error, Result};
 
-use super::{Held, Yard};
+use super::{LaneStore, LockedLane};
 use crate::git::object_id;
 
 /// The session's id, its latest turn, and how many checkpoints it has. An undo adds to those.
 type Progress = (String, u64, usize);
 
-impl Yard<'_> {
+impl LaneStore<'_> {
     pub(super) fn check_lane(&self, CheckLane { session_id, checks, caller_env, commit }: CheckLane) -> Result<()> {
-        let held = self.hold(&session_id, caller_env.clone())?;
-        let before = self.progress_in(&held);
+        let locked = self.lock_lane(&session_id, caller_env.clone())?;
+        let before = self.progress_in(&locked);
         if let Some(commit) = &commit {
-            require_commit(&held, commit)?;
-            require_none(&held.git.names(&["ls-files", "-z", "--others", "--exclude-standard"])?)?;
+            require_commit(&locked, commit)?;
+            require_none(&locked.git.names(&["ls-files", "-z", "--others", "--exclude-standard"])?)?;
         }
-        self.run_script(&session_id, "check", &checks, &self.git_for(&held.lane.root, caller_env)).map_err(
+        self.run_script(&session_id, "check", &checks, &self.git_for(&locked.lane.root, caller_env)).map_err(
             |error| match error.code {
                 Code::Interrupted => error.hint("the base is untouched; land it again when you want it"),
                 _ => error.hint("the base is untouched; mend the lane, and land it again"),
@@ -26,15 +26,15 @@ impl Yard<'_> {
         )?;
         let Some(commit) = &commit else { return Ok(()) };
         // Checks leave new files of their own, so only a turn or an undo shows that one is somebody else's.
-        if self.progress_in(&held) != before {
+        if self.progress_in(&locked) != before {
             return Err(changed("by a turn or an undo"));
         }
-        require_commit(&held, commit)
+        require_commit(&locked, commit)
     }
 
     /// Of each session that works in the lane.
-    fn progress_in(&self, held: &Held) -> Vec<Progress> {
-        let progress = self.sessions_in(&held.lane).into_iter().map(|(files, summary)| {
+    fn progress_in(&self, locked: &LockedLane) -> Vec<Progress> {
+        let progress = self.sessions_in(&locked.lane).into_iter().map(|(files, summary)| {
             let checkpoints = self.checkpoints(&files, &summary).and_then(|checkpoints| checkpoints.all());
             (summary.id, summary.turn, checkpoints.map_or(0, |all| all.len()))
         });
@@ -42,15 +42,15 @@ impl Yard<'_> {
     }
 }
 
-fn require_commit(held: &Held, commit: &str) -> Result<()> {
+fn require_commit(locked: &LockedLane, commit: &str) -> Result<()> {
     let commit = object_id(commit)?;
-    let differing = |option| held.git.names(&["diff", "-z", "--name-only", "--no-renames", option, commit, "--"]);
+    let differing = |option| locked.git.names(&["diff", "-z", "--name-only", "--no-renames", option, commit, "--"]);
     require_none(&differing("--ignore-submodules=dirty")?)?;
     if let [submodule, ..] = &differing("--ignore-submodules=untracked")?[..] {
         return Err(Error::new(Code::InUse, format!("the checks would see changes in {submodule} that don't land"))
             .hint("commit and push them in that submodule, or undo them"));
     }
-    let overlooked = held.git.overlooked_changes()?;
+    let overlooked = locked.git.overlooked_changes()?;
     if overlooked.is_empty() {
         return Ok(());
     }

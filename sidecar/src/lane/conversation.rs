@@ -11,14 +11,14 @@ use drover_system::files;
 use super::included::files_below;
 use crate::machine::detect;
 
-/// Their folder in cargo.
+/// Their folder in bundle.
 const FOLDER: &str = "conversation";
 
 fn root(account: &Isolation, env: &Env) -> Option<PathBuf> {
     [&format!("${}", account.variable), &account.home].iter().find_map(|root| detect::expand(root, env).pop())
 }
 
-pub fn as_cargo(account: &Isolation, native_ids: &[String], env: &Env) -> Vec<(PathBuf, PathBuf)> {
+pub fn bundle_entries(account: &Isolation, native_ids: &[String], env: &Env) -> Vec<(PathBuf, PathBuf)> {
     let Some(root) = root(account, env) else { return Vec::new() };
     let env = Env::from([("ROOT".to_owned(), root.to_string_lossy().into_owned())]);
     let patterns = account.patterns(native_ids).map(|pattern| format!("$ROOT/{}", pattern.replace("{dir}", "*")));
@@ -32,8 +32,8 @@ pub fn as_cargo(account: &Isolation, native_ids: &[String], env: &Env) -> Vec<(P
 }
 
 /// Puts them where the agent looks when it works in `dir`.
-pub fn put_in_place(cargo: &Path, account: &Isolation, native_ids: &[String], env: &Env, dir: &str) -> Result<()> {
-    let (folder, Some(root)) = (cargo.join(FOLDER), root(account, env)) else { return Ok(()) };
+pub fn put_in_place(bundle: &Path, account: &Isolation, native_ids: &[String], env: &Env, dir: &str) -> Result<()> {
+    let (folder, Some(root)) = (bundle.join(FOLDER), root(account, env)) else { return Ok(()) };
     for file in files_below(&folder) {
         let foreign = || Error::new(Code::BadRequest, format!("{} is no part of the conversation", file.display()));
         let target = root.join(account.placed(&file, native_ids, dir).ok_or_else(foreign)?);

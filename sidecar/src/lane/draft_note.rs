@@ -10,7 +10,7 @@ use drover_protocol::lane::Lane;
 use drover_protocol::{Error, Result, json};
 use drover_system::files;
 
-use super::{Yard, worktree};
+use super::{LaneStore, worktree};
 
 const FOLDER: &str = "drafts";
 
@@ -53,7 +53,7 @@ fn failed(cause: io::Error) -> Error {
     Error::io("keep track of the new lane", cause)
 }
 
-impl Yard<'_> {
+impl LaneStore<'_> {
     pub(super) fn take_draft_note(&self, id: &str) -> Result<DraftNote> {
         DraftNote::take(self.folder(FOLDER)?.join(format!("{PREFIX}{id}"))).map_err(failed)
     }

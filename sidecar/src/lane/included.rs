@@ -10,7 +10,7 @@ use crate::git::{Git, fields, path};
 
 const PATTERNS: &str = ".worktreeinclude";
 
-/// Their folder in cargo.
+/// Their folder in a bundle.
 pub const FOLDER: &str = "included";
 
 pub fn list(checkout: &Git) -> Result<Vec<PathBuf>> {
@@ -26,7 +26,7 @@ pub fn list(checkout: &Git) -> Result<Vec<PathBuf>> {
     Ok(wanted.map(|file| path(file).to_owned()).collect())
 }
 
-pub fn as_cargo(checkout: &Git) -> Result<Vec<(PathBuf, PathBuf)>> {
+pub fn bundle_entries(checkout: &Git) -> Result<Vec<(PathBuf, PathBuf)>> {
     let is_held = |file: &PathBuf| checkout.dir.join(file).parent().is_some_and(|it| checkout.require_held(it).is_ok());
     Ok(list(checkout)?
         .into_iter()

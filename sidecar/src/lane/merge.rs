@@ -4,39 +4,39 @@ use drover_protocol::Result;
 use drover_protocol::lane::{Lane, name_some};
 use drover_protocol::sidecar::{CommitLane, CommitRange, LaneHead, MarkKept, MergeBase};
 
-use super::{Held, Yard};
+use super::{LaneStore, LockedLane};
 use crate::git::checkpoints::LANE_BASE;
 use crate::git::object_id;
 
 /// The lane's latest commit that has landed or been pushed.
 pub const KEPT: &str = "refs/worktree/drover/kept";
 
-impl Yard<'_> {
+impl LaneStore<'_> {
     pub(super) fn commit_lane(&self, commit: CommitLane) -> Result<LaneHead> {
-        let held = self.hold(&commit.session_id, commit.caller_env)?;
-        let conflicts = self.commit(&held, commit.message)?;
-        held.head(Vec::new(), conflicts)
+        let locked = self.lock_lane(&commit.session_id, commit.caller_env)?;
+        let conflicts = self.commit(&locked, commit.message)?;
+        locked.head(Vec::new(), conflicts)
     }
 
     pub(super) fn merge_base(&self, MergeBase { commit, tip, cargo }: MergeBase) -> Result<LaneHead> {
-        let held = self.hold(&commit.session_id, commit.caller_env.clone())?;
-        let git = &held.git;
-        let repo = self.git_for(&held.lane.repo, commit.caller_env);
+        let locked = self.lock_lane(&commit.session_id, commit.caller_env.clone())?;
+        let git = &locked.git;
+        let repo = self.git_for(&locked.lane.repo, commit.caller_env);
         let repo = if git.is_confined() { repo.without_hooks().without_fetching() } else { repo };
         let tip = object_id(&tip)?;
-        let conflicts = self.commit(&held, commit.message)?;
+        let conflicts = self.commit(&locked, commit.message)?;
         if !conflicts.is_empty() {
-            return held.head(Vec::new(), conflicts);
+            return locked.head(Vec::new(), conflicts);
         }
         self.take_commits(&repo, cargo.as_deref())?;
-        self.give_base(&repo, &held.lane.base, tip)?;
+        self.give_base(&repo, &locked.lane.base, tip)?;
         let (before, message) =
-            (git.text(&["rev-parse", "HEAD"])?, format!("Merge {} into {}", held.lane.base, held.lane.branch));
+            (git.text(&["rev-parse", "HEAD"])?, format!("Merge {} into {}", locked.lane.base, locked.lane.branch));
         if !git.is_ancestor(tip, "HEAD") {
             git.refuse_changes_assumed_away()?;
             git.refuse_overwriting_ignored(tip)?;
         }
-        let warnings = held.warnings(tip);
+        let warnings = locked.warnings(tip);
         let options = ["--quiet", "--ff", "--commit", "--no-squash", "--no-edit", "--no-overwrite-ignore"];
         let merged =
             git.call(&["-c", "submodule.recurse=false", "merge"]).args(&options).args(&["-m", &message, tip]).bytes();
@@ -51,12 +51,12 @@ impl Yard<'_> {
         let found_in_base =
             git.resolve(LANE_BASE).filter(has_landed).map(|after| CommitRange { after, last: before.clone() });
         git.set_ref(LANE_BASE, tip)?;
-        Ok(LaneHead { found_in_base, warnings, ..held.head(git.changed_files(&before, "HEAD")?, conflicts)? })
+        Ok(LaneHead { found_in_base, warnings, ..locked.head(git.changed_files(&before, "HEAD")?, conflicts)? })
     }
 
     /// Returns the files whose conflicts keep it from committing.
-    fn commit(&self, held: &Held, message: Option<String>) -> Result<Vec<String>> {
-        let git = &held.git;
+    fn commit(&self, locked: &LockedLane, message: Option<String>) -> Result<Vec<String>> {
+        let git = &locked.git;
         let is_merging = git.resolve("MERGE_HEAD").is_some();
         let unsettled = git.unsettled_files(self.scratch()?.path())?;
         if !unsettled.is_empty() {
@@ -75,12 +75,12 @@ impl Yard<'_> {
     }
 
     pub(super) fn mark_kept(&self, mark: &MarkKept) -> Result<()> {
-        let held = self.hold(&mark.session_id, None)?;
-        held.git.set_ref(if mark.has_landed { LANE_BASE } else { KEPT }, object_id(&mark.commit)?)
+        let locked = self.lock_lane(&mark.session_id, None)?;
+        locked.git.set_ref(if mark.has_landed { LANE_BASE } else { KEPT }, object_id(&mark.commit)?)
     }
 }
 
-impl Held {
+impl LockedLane {
     /// What would land, or would not, against the user's expectation. Call it before `tip` is merged.
     fn warnings(&self, tip: &str) -> Vec<String> {
         let Lane { base, root, .. } = &self.lane;

@@ -2,19 +2,19 @@
 //! Each command may come again after a cut link, and then does no harm.
 
 mod base;
-mod cargo;
+mod bundle;
 mod checks;
 mod conversation;
 mod draft_note;
 mod included;
 mod merge;
+mod moving;
 mod proof;
 mod removal;
 mod removed;
 mod restore;
 mod script;
 pub mod script_runner;
-mod travel;
 mod unpushed;
 mod worktree;
 
@@ -35,21 +35,21 @@ use crate::git::{Confinement, Git};
 use crate::link::{Context, start};
 use crate::store::{SessionFiles, Store};
 
-/// A machine's lanes, and the repositories and cargo that it keeps for them.
-pub struct Yard<'a> {
+/// A machine's lanes, and the repositories and a bundle that it keeps for them.
+pub struct LaneStore<'a> {
     context: &'a Context,
     store: &'a Store,
     env: &'a Env,
 }
 
 /// A lane that no other command works on meanwhile.
-struct Held {
+struct LockedLane {
     lane: Lane,
     git: Git,
     _lock: File,
 }
 
-impl Yard<'_> {
+impl LaneStore<'_> {
     /// Blocks, perhaps for minutes.
     pub fn carry_out(&self, command: SidecarCommand) -> Result<Value> {
         use SidecarCommand as C;
@@ -66,9 +66,9 @@ impl Yard<'_> {
             }
             C::OpenRepo(open) => value(self.open_repo(open)),
             C::PackCommit(pack) => value(self.pack_commit(&pack)),
-            C::ReadCargo(read) => value(self.read_cargo(&read)),
-            C::WriteCargo(write) => done(self.write_cargo(&write)),
-            C::DropCargo(unwanted) => done(self.drop_cargo(&unwanted.cargo)),
+            C::ReadCargo(read) => value(self.read_bundle(&read)),
+            C::WriteCargo(write) => done(self.write_bundle(&write)),
+            C::DropCargo(unwanted) => done(self.drop_bundle(&unwanted.cargo)),
             C::StartLane(start) => value(self.start_lane(start)),
             C::Diff(diff) => value(self.diff(&diff)),
             C::CommitLane(commit) => value(self.commit_lane(commit)),
@@ -143,12 +143,12 @@ impl Yard<'_> {
         sessions.filter(|(_, summary)| summary.lane.as_ref().is_some_and(|it| it.root == lane.root)).collect()
     }
 
-    fn hold(&self, session_id: &str, caller_env: Option<Env>) -> Result<Held> {
+    fn lock_lane(&self, session_id: &str, caller_env: Option<Env>) -> Result<LockedLane> {
         let no_lane = || Error::new(Code::NoLane, "the session has no lane").hint("start one with drover run --lane");
         let (files, summary) = self.session(session_id)?;
         let lane = summary.lane.clone().ok_or_else(no_lane)?;
         let git = self.git_of(&files, &summary, caller_env)?.signing_as(lane.author.as_ref());
-        Ok(Held { _lock: self.lock("lane", &lane.root)?, lane, git })
+        Ok(LockedLane { _lock: self.lock("lane", &lane.root)?, lane, git })
     }
 
     fn diff(&self, diff: &Diff) -> Result<drover_protocol::lane::Patch> {
@@ -157,7 +157,7 @@ impl Yard<'_> {
     }
 }
 
-pub fn is_for_a_yard(command: &SidecarCommand) -> bool {
+pub fn is_lane_command(command: &SidecarCommand) -> bool {
     use SidecarCommand as C;
     matches!(
         command,
@@ -188,34 +188,35 @@ pub fn is_for_a_yard(command: &SidecarCommand) -> bool {
 }
 
 /// Clears away the removed lanes that have expired, and the unfinished lanes of sidecars that die or have died.
-pub fn tidy_up(context: &Arc<Context>) {
+pub fn start_cleanup(context: &Arc<Context>) {
     let own = Arc::clone(context);
     tokio::spawn(async move {
         loop {
             if own.store.root.join(removed::FOLDER).exists() {
-                let trim = |yard: Yard| {
-                    yard.trim_removed();
+                let trim = |lanes: LaneStore| {
+                    lanes.trim_removed();
                     Ok(())
                 };
-                let _ = aside(&own, trim).await;
+                let _ = in_thread(&own, trim).await;
             }
             tokio::time::sleep(std::time::Duration::from_secs(60 * 60)).await;
         }
     });
     for path in draft_note::all_in(&context.store.root) {
         let context = Arc::clone(context);
-        tokio::spawn(async move { aside(&context, move |yard| yard.clear_abandoned_draft(&path)).await });
+        tokio::spawn(async move { in_thread(&context, move |lanes| lanes.clear_abandoned_draft(&path)).await });
     }
 }
 
 /// Runs git work on a thread of its own, since it would keep one of the runtime's few for long.
-pub async fn aside<T: Send + 'static>(
+pub async fn in_thread<T: Send + 'static>(
     context: &Arc<Context>,
-    work: impl FnOnce(Yard) -> Result<T> + Send + 'static,
+    work: impl FnOnce(LaneStore) -> Result<T> + Send + 'static,
 ) -> Result<T> {
     let (sender, outcome) = tokio::sync::oneshot::channel();
     let context = Arc::clone(context);
-    let work = move || sender.send(work(Yard { context: &context, store: &context.store, env: &context.env })).is_ok();
+    let work =
+        move || sender.send(work(LaneStore { context: &context, store: &context.store, env: &context.env })).is_ok();
     std::thread::Builder::new().spawn(work).map_err(|cause| Error::io("start a thread", cause))?;
     outcome.await.unwrap_or_else(|_| Err(Error::new(Code::Io, "the git work was cut short")))
 }

@@ -6,7 +6,7 @@ use drover_protocol::host::LOCAL;
 use drover_protocol::lane::{Landing, Lane, name_some};
 use drover_protocol::{Code, Error, Result};
 
-use super::Yard;
+use super::LaneStore;
 use super::merge::KEPT;
 use crate::git::checkpoints::LANE_BASE;
 use crate::git::{Git, fields, lossy, object_id};
@@ -15,7 +15,7 @@ use crate::store::SessionFiles;
 /// git may have put changes aside until one of these ends.
 const UNFINISHED: [&str; 3] = ["rebase-merge", "rebase-apply", "MERGE_AUTOSTASH"];
 
-impl Yard<'_> {
+impl LaneStore<'_> {
     /// Refuses if removing the session would take work with it that is nowhere else.
     pub fn check_removal(&self, files: &SessionFiles) -> Result<()> {
         // Nothing says then where its lane is, so that stays.

@@ -12,12 +12,12 @@ use drover_system::{clock, files};
 
 use super::merge::KEPT;
 use super::removed::{self, Ignored, Manifest, Removed};
-use super::{Yard, travel, worktree};
+use super::{LaneStore, moving, worktree};
 use crate::git::checkpoints::{Checkpoints, LANE_BASE};
 use crate::git::{Git, fields};
 use crate::store::SessionFiles;
 
-impl Yard<'_> {
+impl LaneStore<'_> {
     /// The session's lane, unless another session keeps it.
     pub(super) fn own_lane<'a>(&self, summary: &'a Summary) -> Option<&'a Lane> {
         let lane = summary.lane.as_ref().filter(|lane| self.is_own_root(lane))?;
@@ -26,7 +26,7 @@ impl Yard<'_> {
 
     /// Takes the session's folder along where it keeps the lane, unless the session `has_moved`. Any step may
     /// have been done by a sidecar that died.
-    pub fn clear_away(&self, files: &SessionFiles, has_moved: bool) -> Result<()> {
+    pub fn remove_lane_and_checkpoints(&self, files: &SessionFiles, has_moved: bool) -> Result<()> {
         // Damaged files are no reason to keep the session.
         let Ok(summary) = files.summary() else { return Ok(()) };
         let git = self.git_of(files, &summary, None).ok();
@@ -97,8 +97,10 @@ impl Yard<'_> {
 
 /// Two machines may share the repository, and then its checkpoints are the moved session's.
 fn forget_checkpoints(checkpoints: &Checkpoints, summary: &Summary) {
-    let has_heir = |all: Vec<(String, String)>| all.iter().any(|(name, _)| travel::is_later_epoch(name, summary.epoch));
-    if (summary.lane.is_some() || checkpoints.is_in_repo()) && checkpoints.all().is_ok_and(|all| !has_heir(all)) {
+    let has_later_epoch =
+        |all: Vec<(String, String)>| all.iter().any(|(name, _)| moving::is_later_epoch(name, summary.epoch));
+    if (summary.lane.is_some() || checkpoints.is_in_repo()) && checkpoints.all().is_ok_and(|all| !has_later_epoch(all))
+    {
         let _ = checkpoints.forget();
     }
 }

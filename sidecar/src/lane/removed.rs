@@ -18,7 +18,7 @@ use drover_protocol::{Code, Error, Millis, Result, json};
 use drover_system::{clock, files};
 use serde::{Deserialize, Serialize};
 
-use super::Yard;
+use super::LaneStore;
 
 pub const FOLDER: &str = "removed";
 pub const VERSION: u32 = 1;
@@ -143,7 +143,7 @@ impl Removed {
     }
 }
 
-impl Yard<'_> {
+impl LaneStore<'_> {
     /// The newest first.
     fn all_removed(&self) -> Vec<Removed> {
         let folder = self.store.root.join(FOLDER);

@@ -9,7 +9,7 @@ use drover_protocol::sidecar::{Restore, RestoredLane};
 use drover_protocol::{Code, Error, Result};
 use drover_system::{clock, files};
 
-use super::Yard;
+use super::LaneStore;
 use super::removed::{Manifest, Removed, move_if_there};
 use super::worktree::recorded;
 use crate::git::Git;
@@ -20,7 +20,7 @@ fn failed(cause: io::Error) -> Error {
     Error::io("restore the lane", cause)
 }
 
-impl Yard<'_> {
+impl LaneStore<'_> {
     pub(super) fn restore(&self, Restore { removed_id, name }: &Restore) -> Result<RestoredLane> {
         let files = self.store.files(removed_id.split('-').next().unwrap_or_default())?;
         // A removal takes these two in the same order.

@@ -13,12 +13,12 @@ use std::time::Duration;
 
 use drover_protocol::project::Script;
 use drover_protocol::{Code, Error, Result, json};
-use drover_system::process::{self, Family, SESSION_MARKER};
+use drover_system::process::{self, SESSION_MARKER, SessionProcesses};
 use drover_system::{clock, files};
 
-use super::Yard;
+use super::LaneStore;
 use super::script_runner::{GRACE, Outcome};
-use crate::git::{Git, last_words};
+use crate::git::{Git, output_tail};
 
 const FOLDER: &str = "scripts";
 const READ_OUTPUT_BYTES: u64 = 64 << 10;
@@ -31,8 +31,8 @@ fn marker_of(session_id: &str) -> String {
     clock::derived_id(0, &format!("scripts of {session_id}"))
 }
 
-fn family_of(root: &Path, session_id: &str) -> Family {
-    Family::orphans_of(&marker_of(session_id)).kept_in(root)
+fn processes_of(root: &Path, session_id: &str) -> SessionProcesses {
+    SessionProcesses::orphans_of(&marker_of(session_id)).kept_in(root)
 }
 
 /// Returns once the script of this session, or of every session, has no process left.
@@ -42,11 +42,11 @@ pub async fn end_scripts(root: &Path, session_id: Option<&str>) {
         let Ok(running) = File::open(folder.join(id)) else { continue };
         let _ = fs::remove_file(folder.join(id));
         let end = async {
-            family_of(root, id).end(GRACE).await;
+            processes_of(root, id).end(GRACE).await;
             // The next command may have been starting just then.
             while running.try_lock().is_err() {
                 tokio::time::sleep(Duration::from_millis(10)).await;
-                family_of(root, id).end(GRACE).await;
+                processes_of(root, id).end(GRACE).await;
             }
         };
         let _ = tokio::time::timeout(END_TIMEOUT, end).await;
@@ -55,7 +55,7 @@ pub async fn end_scripts(root: &Path, session_id: Option<&str>) {
 
 /// For a session whose files were deleted, perhaps with the whole root.
 pub async fn end_script_of_deleted(session_id: &str) {
-    Family::orphans_of(&marker_of(session_id)).end(GRACE).await;
+    SessionProcesses::orphans_of(&marker_of(session_id)).end(GRACE).await;
 }
 
 /// The pipes to this sidecar's runners, by process id. A runner ends its command when its pipe closes.
@@ -90,7 +90,7 @@ impl Runners {
     }
 }
 
-impl Yard<'_> {
+impl LaneStore<'_> {
     /// Stops at the first command that fails. Nothing that a command started outlives it.
     pub(super) fn run_script(&self, session_id: &str, kind: &str, script: &Script, place: &Git) -> Result<()> {
         if script.commands.is_empty() {
@@ -111,7 +111,7 @@ impl Yard<'_> {
                 Outcome::Failed(status) => format!("failed ({status})"),
                 Outcome::TimedOut => format!("took more than {} s", script.timeout_seconds),
             };
-            let message = format!("the {kind} `{line}` {how}\n{}", last_words(&output, &place.env));
+            let message = format!("the {kind} `{line}` {how}\n{}", output_tail(&output, &place.env));
             Err(Error::new(Code::CheckFailed, message.trim_end()).hint("mend it in .drover/project.toml"))
         });
         if !is_cancelled() {
@@ -122,7 +122,7 @@ impl Yard<'_> {
 
     fn end_leftovers(&self, session_id: &str) -> io::Result<()> {
         let waiting = tokio::runtime::Builder::new_current_thread().enable_time().build()?;
-        waiting.block_on(family_of(&self.store.root, session_id).end(GRACE));
+        waiting.block_on(processes_of(&self.store.root, session_id).end(GRACE));
         Ok(())
     }
 

@@ -7,7 +7,7 @@ use std::process::{Command, Stdio};
 use std::time::Duration;
 
 use drover_protocol::json;
-use drover_system::process::{self, Family, SESSION_MARKER};
+use drover_system::process::{self, SESSION_MARKER, SessionProcesses};
 use serde::{Deserialize, Serialize};
 use tokio::signal::unix::{SignalKind, signal};
 
@@ -23,9 +23,9 @@ pub enum Outcome {
 }
 
 /// The `script` role. The command's output goes to stderr, and the outcome to stdout. The sidecar holds stdin open.
-pub async fn attend(line: &str, timeout: Duration) {
+pub async fn serve(line: &str, timeout: Duration) {
     let outcome = run(line, timeout).await.unwrap_or_else(|cause| Outcome::Failed(cause.to_string()));
-    Family::of_this_keeper(&std::env::var(SESSION_MARKER).unwrap_or_default()).end(GRACE).await;
+    SessionProcesses::of_this_keeper(&std::env::var(SESSION_MARKER).unwrap_or_default()).end(GRACE).await;
     let _ = io::stdout().write_all(&json::line(&outcome));
 }
 

@@ -4,11 +4,11 @@ use drover_protocol::Result;
 use drover_protocol::lane::{Commit, MAX_LISTED_FILES, Unpushed};
 use drover_protocol::sidecar::Advance;
 
-use super::Yard;
+use super::LaneStore;
 use super::base::remote;
 use crate::git::{Git, object_id};
 
-impl Yard<'_> {
+impl LaneStore<'_> {
     pub(super) fn find_unpushed(&self, work: Advance) -> Result<Unpushed> {
         let git = self.git_to_push(&work)?;
         let remote = remote(&git, &work.base)?;

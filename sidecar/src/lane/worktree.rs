@@ -8,15 +8,15 @@ use drover_protocol::{Error, Result};
 use drover_system::clock;
 
 use super::draft_note::DraftNote;
-use super::{Yard, included};
+use super::{LaneStore, included};
 use crate::git::checkpoints::LANE_BASE;
 use crate::git::{Confinement, Git, object_id};
 use crate::link::start;
-use crate::session::Origin;
+use crate::session::NewSession;
 use crate::store::SessionFiles;
 
 /// A worktree that is taken away again, unless a session has come to live in it.
-pub(super) struct Draft {
+pub(super) struct DraftLane {
     pub lane: Lane,
     pub git: Git,
     repo: Git,
@@ -26,7 +26,7 @@ pub(super) struct Draft {
     _note: DraftNote,
 }
 
-impl Yard<'_> {
+impl LaneStore<'_> {
     pub(super) fn start_lane(&self, StartLane { mut start, plan }: StartLane) -> Result<Recorded> {
         let files = self.store.files(&start.session_id)?;
         let _lock = self.lock("birth", &files.id)?;
@@ -38,7 +38,7 @@ impl Yard<'_> {
             // Such a lane comes from the files, and perhaps the repository, of a sandboxed agent.
             let is_agents = config.sandbox.is_some() && config.parent.is_some();
             let repo = if is_agents { repo.without_hooks() } else { repo };
-            let cargo = self.take_commits(&repo, plan.cargo.as_deref())?;
+            let bundle = self.take_commits(&repo, plan.cargo.as_deref())?;
             let (name, tip) = (&start.name, &plan.checkout.tip);
             let mut draft = self.draft(&repo, &plan, &files.id, name, None)?;
             draft.check_out(tip, !is_agents)?;
@@ -54,13 +54,13 @@ impl Yard<'_> {
             }
             draft.git.set_ref(LANE_BASE, tip)?;
             draft.git.fill_submodules(tip, Some(&repo), &repo)?;
-            match cargo {
-                Some(cargo) => draft.include_from(cargo.path())?,
+            match bundle {
+                Some(bundle) => draft.include_from(bundle.path())?,
                 None => included::copy(&included::list(&repo)?, &repo.dir, &draft.git.dir)?,
             }
             self.run_script(&files.id, "set-up", &plan.setup, &draft.git)?;
             config.dir = draft.folder(&plan.checkout.subfolder)?;
-            files.create(Origin::in_lane(config, draft.lane.clone(), clock::now()))?;
+            files.create(NewSession::in_lane(config, draft.lane.clone(), clock::now()))?;
             draft.keep();
         }
         recorded(&files)
@@ -74,7 +74,7 @@ impl Yard<'_> {
         id: &str,
         name: &str,
         wanted_branch: Option<&str>,
-    ) -> Result<Draft> {
+    ) -> Result<DraftLane> {
         let (slug, checkout) = (slug(name), &plan.checkout);
         let root = self.folder("lanes")?.join(format!("{slug}-{}", id[id.len() - 6..].to_lowercase()));
         let git = repo.at(&root);
@@ -102,7 +102,7 @@ impl Yard<'_> {
             ..Lane::default()
         };
         note.write(&lane)?;
-        Ok(Draft { lane, git, repo: repo.clone(), is_kept: false, lock: Some(lock), _note: note })
+        Ok(DraftLane { lane, git, repo: repo.clone(), is_kept: false, lock: Some(lock), _note: note })
     }
 
     /// Gives the base branch to a copy that drover keeps, or to a repository that it has just made.
@@ -122,7 +122,7 @@ impl Yard<'_> {
     }
 }
 
-impl Draft {
+impl DraftLane {
     /// Makes the worktree and its branch.
     pub fn check_out(&mut self, commit: &str, with_files: bool) -> Result<()> {
         let add =
@@ -133,8 +133,8 @@ impl Draft {
         Ok(())
     }
 
-    pub fn include_from(&self, cargo: &Path) -> Result<()> {
-        let folder = cargo.join(included::FOLDER);
+    pub fn include_from(&self, bundle: &Path) -> Result<()> {
+        let folder = bundle.join(included::FOLDER);
         included::copy(&included::files_below(&folder), &folder, &self.git.dir)
     }
 
@@ -151,7 +151,7 @@ impl Draft {
     }
 }
 
-impl Drop for Draft {
+impl Drop for DraftLane {
     fn drop(&mut self) {
         if !self.is_kept {
             remove(&self.repo, &self.git.dir, Some(&self.lane.branch));

@@ -16,22 +16,22 @@ use drover_providers::{Errand, Found, Output, history};
 use drover_system::clock;
 use serde_json::Value;
 
-use super::errand::Visit;
+use super::query::QueryContext;
 use super::{Context, one_shot};
 use crate::machine::detect;
-use crate::session::{Config, Origin};
+use crate::session::{Config, NewSession};
 use crate::store::Store;
 
 const ACTION: &str = "hand over a conversation";
 const LONGEST_TITLE: usize = 200;
 
 pub async fn list(subject: Subject, context: &Context) -> Result<Vec<Conversation>> {
-    let visit = Visit::new(subject, context, Flag::CanAdopt, ACTION)?;
+    let query = QueryContext::new(subject, context, Flag::CanAdopt, ACTION)?;
     let (holders, mut masker) = (holders(&context.store), Masker::default());
-    masker.learn_env(&visit.env);
+    masker.learn_env(&query.env);
     let leftovers = one_shot::leftovers(&context.store);
     let is_free = |id: &String| !holders.contains_key(id) && !leftovers.contains(id);
-    let free = on_record(&visit).await?.into_iter().filter(|(found, _)| is_free(&found.native_id));
+    let free = on_record(&query).await?.into_iter().filter(|(found, _)| is_free(&found.native_id));
     let shown = |found: Conversation| Conversation {
         title: masker.mask(&found.title).chars().take(LONGEST_TITLE).collect(),
         ..found
@@ -39,9 +39,9 @@ pub async fn list(subject: Subject, context: &Context) -> Result<Vec<Conversatio
     Ok(free.map(|(found, _)| shown(found)).collect())
 }
 
-pub async fn adopt(Adopt { session_id, name, native_id, subject }: Adopt, context: &Context) -> Result<Origin> {
+pub async fn adopt(Adopt { session_id, name, native_id, subject }: Adopt, context: &Context) -> Result<NewSession> {
     let agent = subject.agent.clone();
-    let mut found = on_record(&Visit::new(subject.clone(), context, Flag::CanAdopt, ACTION)?).await?;
+    let mut found = on_record(&QueryContext::new(subject.clone(), context, Flag::CanAdopt, ACTION)?).await?;
     found.retain(|(found, _)| !native_id.is_empty() && found.native_id.starts_with(&native_id));
     let listing = format!("drover adopt {agent} lists them");
     if found.len() > 1 {
@@ -57,16 +57,16 @@ pub async fn adopt(Adopt { session_id, name, native_id, subject }: Adopt, contex
             .hint(format!("drover attach {holder}")));
     }
     let launch = Launch { dir: Some(dir), ..subject.launch.clone() };
-    let visit = Visit::new(Subject { launch, ..subject }, context, Flag::CanAdopt, ACTION)?;
-    let turns = match file.and_then(|file| history::read(&visit.config.manifest, lines_of(&file)?)) {
+    let query = QueryContext::new(Subject { launch, ..subject }, context, Flag::CanAdopt, ACTION)?;
+    let turns = match file.and_then(|file| history::read(&query.config.manifest, lines_of(&file)?)) {
         Some(turns) => turns,
-        None => match visit.run(Errand::History, Some(native_id.clone())).await? {
+        None => match query.run(Errand::History, Some(native_id.clone())).await? {
             Output::Found(Found::History(turns)) => turns,
-            _ => return Err(visit.failure("could not open that conversation")),
+            _ => return Err(query.failure("could not open that conversation")),
         },
     };
-    let config = Config { session_id, name, ..visit.config };
-    Ok(Origin::adoption(config, &visit.env, native_id, turns, clock::now()))
+    let config = Config { session_id, name, ..query.config };
+    Ok(NewSession::adoption(config, &query.env, native_id, turns, clock::now()))
 }
 
 /// The name of the session that has used each conversation.
@@ -80,11 +80,11 @@ fn holders(store: &Store) -> HashMap<String, String> {
 }
 
 /// The latest first, each with its file where the manifest names those.
-async fn on_record(visit: &Visit) -> Result<Vec<(Conversation, Option<PathBuf>)>> {
-    let (history, env) = (visit.config.manifest.history.clone(), visit.env.clone());
+async fn on_record(query: &QueryContext) -> Result<Vec<(Conversation, Option<PathBuf>)>> {
+    let (history, env) = (query.config.manifest.history.clone(), query.env.clone());
     let mut found = if history.files.is_empty() {
-        let Output::Found(Found::Conversations(found)) = visit.run(Errand::Conversations, None).await? else {
-            return Err(visit.failure("listed no conversations"));
+        let Output::Found(Found::Conversations(found)) = query.run(Errand::Conversations, None).await? else {
+            return Err(query.failure("listed no conversations"));
         };
         found.into_iter().map(|found| (found, None)).collect()
     } else {

@@ -11,21 +11,21 @@ use drover_protocol::{Error, Result, json};
 use drover_system::clock;
 use serde_json::Value;
 
-use super::errand::Visit;
+use super::query::QueryContext;
 use super::{Context, adoption, one_shot, screens, setup, start};
 use crate::lane;
-use crate::session::{Origin, Stored};
+use crate::session::{NewSession, Stored};
 use crate::store::{SessionFiles, Store};
 
 pub async fn carry_out(command: SidecarCommand, request: &Request, context: &Arc<Context>) -> Result<Value> {
     let store = &context.store;
     Ok(match command {
         SidecarCommand::Models(asked) => {
-            json::to_value(&Visit::new(asked.0, context, Flag::ListsModels, "list its models")?.models().await?)
+            json::to_value(&QueryContext::new(asked.0, context, Flag::ListsModels, "list its models")?.models().await?)
         }
         SidecarCommand::SlashCommands(asked) => {
-            let visit = Visit::new(asked.0, context, Flag::HasSlashCommands, "list slash commands")?;
-            json::to_value(&visit.slash_commands().await?)
+            let query = QueryContext::new(asked.0, context, Flag::HasSlashCommands, "list slash commands")?;
+            json::to_value(&query.slash_commands().await?)
         }
         SidecarCommand::Screen(screen) => json::to_value(&screens::step(screen, request, store).await?),
         SidecarCommand::OneShot(call) => json::to_value(&one_shot::call(call, context).await?),
@@ -43,21 +43,23 @@ pub async fn carry_out(command: SidecarCommand, request: &Request, context: &Arc
         SidecarCommand::Handoff(handoff) => {
             create(store.files(&handoff.start.session_id)?, hand_off(handoff, Arc::clone(context))).await?
         }
-        command if lane::is_for_a_yard(&command) => lane::aside(context, move |yard| yard.carry_out(command)).await?,
+        command if lane::is_lane_command(&command) => {
+            lane::in_thread(context, move |lanes| lanes.carry_out(command)).await?
+        }
         command => setup::carry_out(command, request, context).await?,
     })
 }
 
 /// A command that comes again finds its session made.
-async fn create(files: SessionFiles, origin: impl Future<Output = Result<Origin>>) -> Result<Value> {
+async fn create(files: SessionFiles, new_session: impl Future<Output = Result<NewSession>>) -> Result<Value> {
     if !files.exists() {
-        files.create(origin.await?)?;
+        files.create(new_session.await?)?;
     }
     let end = files.read_journal().and_then(|mut journal| journal.end());
     Ok(json::to_value(&Recorded { seq: end.map_err(|cause| Error::io("read the journal", cause))?.seq }))
 }
 
-async fn branch_off(branch: Branch, store: &Store) -> Result<Origin> {
+async fn branch_off(branch: Branch, store: &Store) -> Result<NewSession> {
     let source = store.files(&branch.from_session)?;
     let copy = move || {
         if !source.exists() {
@@ -66,20 +68,20 @@ async fn branch_off(branch: Branch, store: &Store) -> Result<Origin> {
         let stored = source.load()?.stored;
         let events = source.read_journal().and_then(|journal| journal.events().collect::<std::io::Result<Vec<_>>>());
         let events = events.map_err(|cause| Error::io("read the journal", cause))?;
-        Origin::branch(branch, stored, events.into_iter(), clock::now())
+        NewSession::branch(branch, stored, events.into_iter(), clock::now())
     };
     tokio::task::spawn_blocking(copy).await.map_err(|cause| Error::io("copy the journal", cause))?
 }
 
-async fn hand_off(Handoff { from_session, mut start }: Handoff, context: Arc<Context>) -> Result<Origin> {
+async fn hand_off(Handoff { from_session, mut start }: Handoff, context: Arc<Context>) -> Result<NewSession> {
     let digest = move || {
         let source = context.store.files(&from_session)?;
-        let Stored { config: earlier, ledger, .. } = source.load()?.stored;
+        let Stored { config: earlier, ledger: journal_state, .. } = source.load()?.stored;
         start.launch = Launch {
             dir: Some(earlier.dir),
             env: earlier.env,
             sandbox: earlier.sandbox,
-            guarded: ledger.summary.guarded.clone(),
+            guarded: journal_state.summary.guarded.clone(),
             ..start.launch
         };
         let mut config = start::config_for(&start, &context)?;
@@ -93,7 +95,7 @@ async fn hand_off(Handoff { from_session, mut start }: Handoff, context: Arc<Con
             config.mcp_servers.extend(earlier.mcp_servers);
         }
         let events = source.read_journal().map_err(|cause| Error::io("read the journal", cause))?.events();
-        Ok(Origin::handoff(config, ledger.summary, events.map_while(std::io::Result::ok), clock::now()))
+        Ok(NewSession::handoff(config, journal_state.summary, events.map_while(std::io::Result::ok), clock::now()))
     };
     tokio::task::spawn_blocking(digest).await.map_err(|cause| Error::io("read the journal", cause))?
 }

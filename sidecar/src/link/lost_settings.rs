@@ -6,10 +6,10 @@ use std::os::unix::fs::FileExt;
 use std::time::Duration;
 
 use drover_protocol::command::Request;
-use drover_system::process::Family;
+use drover_system::process::SessionProcesses;
 use drover_system::{clock, files};
 
-use crate::session::{Config, Effect, Ledger, Session, Stored, Surroundings};
+use crate::session::{Config, Effect, JournalState, KeeperEnvironment, Session, Stored};
 use crate::store::SessionFiles;
 
 /// Ends the session's processes, closes its turn, and records a `stop`. Returns the journal's last `seq`, or None if a
@@ -18,12 +18,12 @@ pub async fn close(files: &SessionFiles, stop: Option<&Request>) -> io::Result<O
     let Some(lock) = files::try_lock(&files.lock())? else { return Ok(None) };
     // A session that is not at rest is looked at by each sidecar, which then tells of the loss.
     lock.set_len(0)?;
-    Family::orphans_of(&files.id).kept_in(&files.dir).end(Duration::from_secs(1)).await;
+    SessionProcesses::orphans_of(&files.id).kept_in(&files.dir).end(Duration::from_secs(1)).await;
     let _ = files.end_loan();
-    let mut ledger = Ledger::default();
-    let length = files.read_journal()?.replay(0, &mut ledger)?;
-    let config = Config { session_id: files.id.clone(), name: ledger.summary.name.clone(), ..Config::default() };
-    let surroundings = Surroundings {
+    let mut journal_state = JournalState::default();
+    let length = files.read_journal()?.replay(0, &mut journal_state)?;
+    let config = Config { session_id: files.id.clone(), name: journal_state.summary.name.clone(), ..Config::default() };
+    let environment = KeeperEnvironment {
         inherited_env: Default::default(),
         attachments_dir: Default::default(),
         read_config: |_| None,
@@ -31,7 +31,8 @@ pub async fn close(files: &SessionFiles, stop: Option<&Request>) -> io::Result<O
         worktree: None,
         broker: None,
     };
-    let mut session = Session::open(Stored { config, ledger, waiting: Vec::new() }, surroundings, clock::now());
+    let mut session =
+        Session::open(Stored { config, ledger: journal_state, waiting: Vec::new() }, environment, clock::now());
     if let Some(stop) = stop {
         session.command(clock::now(), 0, stop);
     }

@@ -23,7 +23,7 @@ fn failed(cause: io::Error) -> Error {
     Error::io("mend the session's journal", cause)
 }
 
-async fn aside<T: Send + 'static>(
+async fn in_thread<T: Send + 'static>(
     files: &SessionFiles,
     work: impl FnOnce(&SessionFiles) -> io::Result<T> + Send + 'static,
 ) -> Result<T> {
@@ -41,7 +41,7 @@ pub async fn is_check_due(files: &SessionFiles) -> bool {
         let Ok(loaded) = files.load() else { return Ok(false) };
         Ok(files.read_journal()?.lines_at(loaded.journal_offset)?.is_empty())
     };
-    !aside(files, is_sound_enough).await.unwrap_or(false)
+    !in_thread(files, is_sound_enough).await.unwrap_or(false)
 }
 
 /// Whether something has written to the journal since its last keeper left, or since it was last checked.
@@ -53,7 +53,7 @@ pub fn was_changed_at_rest(files: &SessionFiles) -> bool {
 /// `fetch` gives lines of the host's copy from a `seq` on, or none.
 pub async fn mend<F: Future<Output = Result<String>>>(files: &SessionFiles, fetch: impl Fn(u64) -> F) -> Result<()> {
     let mut mended = None;
-    while let Some(damage) = aside(files, first_damage).await? {
+    while let Some(damage) = in_thread(files, first_damage).await? {
         // A disk that doesn't keep what is written must not hold the session up for ever.
         if mended.replace(damage.clone()).is_some_and(|last| last.first_seq >= damage.first_seq) {
             return Ok(());
@@ -125,7 +125,7 @@ async fn apply(files: &SessionFiles, damage: Damage, lines: Vec<u8>) -> Result<(
         let journal = files::open_private(&files.journal())?;
         journal.write_all_at(&lines, damage.span.start).and_then(|()| journal.sync_data())
     };
-    aside(files, write).await
+    in_thread(files, write).await
 }
 
 fn rewrite(files: &SessionFiles, Damage { span, .. }: &Damage, lines: &[u8]) -> io::Result<()> {

@@ -1,10 +1,8 @@
 //! The sidecar: the far end of one link. It holds no state of its own, so it may die at any time.
 
 mod adoption;
-mod attendant;
 mod context;
-mod errand;
-mod guest;
+mod ephemeral_agent;
 mod inquiry;
 mod leftovers;
 mod lost_settings;
@@ -13,10 +11,12 @@ mod one_shot;
 mod peers;
 mod ports;
 pub mod probe;
+mod query;
 pub mod relay;
 mod screens;
 mod setup;
 pub mod start;
+mod supervisor;
 mod terminals;
 
 use std::collections::{BTreeMap, HashMap, HashSet};
@@ -34,22 +34,22 @@ use drover_protocol::mux::{Control, WINDOW};
 use drover_protocol::sidecar::{self as wire, Cursor, HEARTBEAT_MS, Hello, Recorded, SidecarCommand, SidecarNote};
 use drover_protocol::{Code, Error, PROTOCOL_VERSION, Result, json};
 use drover_system::duplex::{Duplex, Pumped};
-use drover_system::{clock, identity, process, supervisor};
+use drover_system::{clock, detached, identity, process};
 use tokio::sync::{mpsc, oneshot};
 use tokio::task::JoinSet;
 use tokio::time::{Instant, MissedTickBehavior};
 
-use self::attendant::{Attendant, News, Order};
 pub use self::context::Context;
 use self::peers::Peers;
 use self::ports::Ports;
 use self::relay::Relay;
+use self::supervisor::{KeeperSupervisor, SupervisorEvent, SupervisorRequest};
 use crate::machine::{binaries, detect, inspect, login};
-use crate::session::Origin;
+use crate::session::NewSession;
 use crate::store::{SessionFiles, Store};
 
 /// A host that has been silent for this long has long since opened another link.
-const ABANDONED: Duration = Duration::from_secs(60);
+const HOST_SILENCE_TIMEOUT: Duration = Duration::from_secs(60);
 
 /// Replies have a stream of their own, so that no journal's backlog delays them.
 const REPLIES: &str = "";
@@ -72,28 +72,28 @@ pub async fn serve(root: &Path, machine: drover_protocol::sidecar::Machine, as_l
     link.mux.send_now(&json::line(&SidecarNote::Hello(hello)));
     let peers = Peers::join(&store.sockets);
     // The sidecar before this one may have died before it told the others.
-    peers.nudge();
+    peers.notify();
     binaries::remove_unused();
     leftovers::end_all(&store).await;
-    let (news_sender, news) = mpsc::channel(64);
+    let (event_sender, events) = mpsc::channel(64);
     let sidecar = Sidecar {
         context: Arc::new(Context::new(store, env)),
         link,
         peers,
         relay: Relay::default(),
-        attendants: HashMap::new(),
-        news_sender,
-        errands: JoinSet::new(),
-        births: JoinSet::new(),
+        supervisors: HashMap::new(),
+        event_sender,
+        tasks: JoinSet::new(),
+        creations: JoinSet::new(),
         ports: Ports::default(),
-        port_calls: JoinSet::new(),
+        endless_tasks: JoinSet::new(),
         unanswered: 0,
         watch: None,
         awaited_copies: HashMap::new(),
         sessions_changed_at: None,
     };
-    crate::lane::tidy_up(&sidecar.context);
-    sidecar.run(news).await;
+    crate::lane::start_cleanup(&sidecar.context);
+    sidecar.run(events).await;
     Ok(())
 }
 
@@ -102,19 +102,19 @@ struct Sidecar {
     link: Duplex,
     peers: Peers,
     relay: Relay,
-    attendants: HashMap<String, mpsc::UnboundedSender<Order>>,
-    news_sender: mpsc::Sender<(String, News)>,
+    supervisors: HashMap<String, mpsc::UnboundedSender<SupervisorRequest>>,
+    event_sender: mpsc::Sender<(String, SupervisorEvent)>,
     /// Commands that concern no keeper, and take a while.
-    errands: JoinSet<Reply>,
+    tasks: JoinSet<Reply>,
     /// The same, for those that make a session.
-    births: JoinSet<Reply>,
+    creations: JoinSet<Reply>,
     ports: Ports,
     /// These may wait for ever, so they are not owed a reply once the link has ended.
-    port_calls: JoinSet<Reply>,
-    /// Commands that are with attendants.
+    endless_tasks: JoinSet<Reply>,
+    /// Commands that are with supervisors.
     unanswered: usize,
     watch: Option<Watch>,
-    /// By session id: the attendants that wait for a `mend`.
+    /// By session id: the supervisors that wait for a `mend`.
     awaited_copies: HashMap<String, oneshot::Sender<String>>,
     /// The time of the sessions' folder at the last heartbeat.
     sessions_changed_at: Option<SystemTime>,
@@ -129,7 +129,7 @@ struct Watch {
 }
 
 impl Sidecar {
-    async fn run(mut self, mut news: mpsc::Receiver<(String, News)>) {
+    async fn run(mut self, mut events: mpsc::Receiver<(String, SupervisorEvent)>) {
         let mut heartbeat = tokio::time::interval(Duration::from_millis(HEARTBEAT_MS));
         heartbeat.set_missed_tick_behavior(MissedTickBehavior::Delay);
         let mut heard_at = Instant::now();
@@ -142,24 +142,24 @@ impl Sidecar {
                     Ok(Pumped::Read | Pumped::Ended) => {
                         heard_at = Instant::now();
                         self.read_commands();
-                        // No host is left to hear how they went, or to end them.
+                        // No host is left to handle_frame how they went, or to end them.
                         if self.link.has_ended() && self.watch.as_ref().is_some_and(|watch| watch.has_heartbeat) {
                             self.context.runners.end_all();
                         }
                     }
                     Err(_) => return,
                 },
-                Some((session_id, news)) = news.recv() => self.pass_on(&session_id, news),
-                Some(Ok(reply)) = self.errands.join_next() => self.link.send(reply.id.as_deref().unwrap_or(REPLIES), &reply),
-                Some(Ok(reply)) = self.port_calls.join_next() => self.link.send(reply.id.as_deref().unwrap_or(REPLIES), &reply),
-                Some(Ok(reply)) = self.births.join_next() => {
-                    self.peers.nudge();
+                Some((session_id, event)) = events.recv() => self.handle_event(&session_id, event),
+                Some(Ok(reply)) = self.tasks.join_next() => self.link.send(reply.id.as_deref().unwrap_or(REPLIES), &reply),
+                Some(Ok(reply)) = self.endless_tasks.join_next() => self.link.send(reply.id.as_deref().unwrap_or(REPLIES), &reply),
+                Some(Ok(reply)) = self.creations.join_next() => {
+                    self.peers.notify();
                     self.look_again();
                     self.link.send(REPLIES, &reply);
                 }
-                () = self.peers.nudged() => self.look_again(),
+                () = self.peers.notified() => self.look_again(),
                 _ = heartbeat.tick(), if self.watch.as_ref().is_some_and(|watch| watch.has_heartbeat) => {
-                    if heard_at.elapsed() > ABANDONED {
+                    if heard_at.elapsed() > HOST_SILENCE_TIMEOUT {
                         return;
                     }
                     self.link.mux.send_now(&json::line(&Control::Heartbeat));
@@ -168,26 +168,26 @@ impl Sidecar {
                 }
             }
         }
-        let _ = tokio::time::timeout(ABANDONED, self.link.flush()).await;
+        let _ = tokio::time::timeout(HOST_SILENCE_TIMEOUT, self.link.flush()).await;
     }
 
     fn notice_deletions(&mut self) {
         let store = self.context.store.clone();
         if self.peers.join_again() {
-            supervisor::ask_to_listen(|keeper| keeper.folder.starts_with(&store.root));
+            detached::ask_to_listen(|keeper| keeper.folder.starts_with(&store.root));
             self.look_again();
         }
         let changed_at = store.root.join("sessions").metadata().and_then(|folder| folder.modified()).ok();
         if std::mem::replace(&mut self.sessions_changed_at, changed_at) != changed_at || changed_at.is_none() {
-            let gone = self.attendants.iter().filter(|(id, _)| store.files(id).is_ok_and(|files| !files.exists()));
-            gone.for_each(|(_, attendant)| drop(attendant.send(Order::Look)));
+            let gone = self.supervisors.iter().filter(|(id, _)| store.files(id).is_ok_and(|files| !files.exists()));
+            gone.for_each(|(_, supervisor)| drop(supervisor.send(SupervisorRequest::Look)));
         }
     }
 
     fn owes_replies(&self) -> bool {
         self.unanswered > 0
-            || !self.errands.is_empty()
-            || !self.births.is_empty()
+            || !self.tasks.is_empty()
+            || !self.creations.is_empty()
             || self.watch.as_ref().is_some_and(|watch| watch.id.is_some())
     }
 
@@ -215,31 +215,31 @@ impl Sidecar {
             SidecarCommand::Start(start) => return self.start(&id, start),
             SidecarCommand::Tail(tail) => {
                 let files = context.store.files(&tail.session_id)?;
-                self.errands.spawn_blocking(move || Reply::new(&id, read_tail(&files, tail.count)));
+                self.tasks.spawn_blocking(move || Reply::new(&id, read_tail(&files, tail.count)));
                 return Ok(());
             }
             SidecarCommand::Mend(mend) => {
-                if let Some(attendant) = self.awaited_copies.remove(&mend.session_id) {
-                    let _ = attendant.send(mend.lines);
+                if let Some(supervisor) = self.awaited_copies.remove(&mend.session_id) {
+                    let _ = supervisor.send(mend.lines);
                 }
                 self.link.send(REPLIES, &Reply::new(&id, Ok(Done {})));
                 return Ok(());
             }
             SidecarCommand::CheckJournal(check) => {
-                self.order(context.store.files(&check.session_id)?, Order::Check(check.after));
+                self.order(context.store.files(&check.session_id)?, SupervisorRequest::Check(check.after));
                 self.link.send(REPLIES, &Reply::new(&id, Ok(Done {})));
                 return Ok(());
             }
             SidecarCommand::Agents(agents) => {
                 let manifests = start::manifests_for(&agents)?;
-                self.errands.spawn(async move {
+                self.tasks.spawn(async move {
                     let env = agents.caller_env.as_ref().unwrap_or(&context.env);
                     Reply::new(&id, Ok(detect::probe(&manifests, env, &context.store.root).await))
                 });
                 return Ok(());
             }
             SidecarCommand::Inspect(_) => {
-                self.errands
+                self.tasks
                     .spawn(async move { Reply::new(&id, Ok(inspect::checks(&context.store, context.logout().await))) });
                 return Ok(());
             }
@@ -269,11 +269,11 @@ impl Sidecar {
             | SidecarCommand::WritePort(_)
             | SidecarCommand::ClosePort(_)) => {
                 let call = self.ports.clone().carry_out(command);
-                self.port_calls.spawn(async move { Reply::new(&id, call.await) });
+                self.endless_tasks.spawn(async move { Reply::new(&id, call.await) });
                 return Ok(());
             }
             SidecarCommand::RunJob(run) => {
-                self.port_calls.spawn(async move { Reply::new(&id, crate::job::run(&context, run).await) });
+                self.endless_tasks.spawn(async move { Reply::new(&id, crate::job::run(&context, run).await) });
                 return Ok(());
             }
             command @ (SidecarCommand::Adopt(_)
@@ -282,13 +282,12 @@ impl Sidecar {
             | SidecarCommand::Handoff(_)
             | SidecarCommand::Restore(_)
             | SidecarCommand::Arrive(_)) => {
-                self.births
+                self.creations
                     .spawn(async move { Reply::new(&id, inquiry::carry_out(command, &request, &context).await) });
                 return Ok(());
             }
             command => {
-                self.errands
-                    .spawn(async move { Reply::new(&id, inquiry::carry_out(command, &request, &context).await) });
+                self.tasks.spawn(async move { Reply::new(&id, inquiry::carry_out(command, &request, &context).await) });
                 return Ok(());
             }
         };
@@ -299,35 +298,35 @@ impl Sidecar {
         let files = self.context.store.files(session_id)?;
         // A session may have processes left when it has no files.
         let is_ending = [wire::Stop::NAME, wire::Remove::NAME, wire::Depart::NAME].contains(&request.command.as_str());
-        if !is_ending && !files.exists() && !self.attendants.contains_key(session_id) {
+        if !is_ending && !files.exists() && !self.supervisors.contains_key(session_id) {
             return Err(files.unknown());
         }
         self.unanswered += 1;
-        self.order(files, Order::Command(request));
+        self.order(files, SupervisorRequest::Command(request));
         Ok(())
     }
 
     /// A session that is new to a watching host is announced first.
-    fn order(&mut self, files: SessionFiles, order: Order) {
-        let attendant = self.attendants.entry(files.id.clone()).or_insert_with(|| {
-            let attendant = Attendant::spawn(files, Arc::clone(&self.context), self.news_sender.clone());
+    fn order(&mut self, files: SessionFiles, order: SupervisorRequest) {
+        let supervisor = self.supervisors.entry(files.id.clone()).or_insert_with(|| {
+            let supervisor = KeeperSupervisor::spawn(files, Arc::clone(&self.context), self.event_sender.clone());
             if self.watch.is_some() {
-                let _ = attendant.send(Order::Announce { cursor: Cursor::default(), wants_summary: true });
+                let _ = supervisor.send(SupervisorRequest::Announce { cursor: Cursor::default(), wants_summary: true });
             }
-            attendant
+            supervisor
         });
-        let _ = attendant.send(order);
+        let _ = supervisor.send(order);
     }
 
     fn start(&mut self, id: &str, start: wire::Start) -> Result<()> {
         let files = self.context.store.files(&start.session_id)?;
         if !files.exists() {
-            files.create(Origin::empty(start::config_for(&start, &self.context)?, clock::now()))?;
-            self.peers.nudge();
+            files.create(NewSession::empty(start::config_for(&start, &self.context)?, clock::now()))?;
+            self.peers.notify();
         }
         let wire::Start { session_id, prompt, caller_env, .. } = start;
         let Some(words) = prompt else {
-            self.order(files, Order::Look);
+            self.order(files, SupervisorRequest::Look);
             self.link.send(REPLIES, &Reply::new(id, Ok(Recorded { seq: 1 })));
             return Ok(());
         };
@@ -346,7 +345,7 @@ impl Sidecar {
         unannounced.extend(watch.after.keys().filter(|id| clock::is_id(id)).cloned());
         for session_id in &unannounced {
             let cursor = watch.after.get(session_id).copied().unwrap_or_default();
-            let order = Order::Announce { cursor, wants_summary: watch.announce.contains(session_id) };
+            let order = SupervisorRequest::Announce { cursor, wants_summary: watch.announce.contains(session_id) };
             self.order(self.context.store.files(session_id)?, order);
         }
         self.watch =
@@ -367,39 +366,39 @@ impl Sidecar {
     }
 
     fn look_again(&mut self) {
-        let mut ids: HashSet<String> = self.attendants.keys().cloned().collect();
+        let mut ids: HashSet<String> = self.supervisors.keys().cloned().collect();
         ids.extend(self.watch.iter().flat_map(|_| self.context.store.session_ids()));
         for id in ids {
             if let Ok(files) = self.context.store.files(&id) {
-                self.order(files, Order::Look);
+                self.order(files, SupervisorRequest::Look);
             }
         }
     }
 
-    fn pass_on(&mut self, session_id: &str, news: News) {
-        match news {
-            News::Announced { from, last_seq, summary } => {
+    fn handle_event(&mut self, session_id: &str, event: SupervisorEvent) {
+        match event {
+            SupervisorEvent::Announced { from, last_seq, summary } => {
                 if let Some(summary) = summary {
                     self.link.send(session_id, &SidecarNote::Session { summary: *summary, after: from.seq });
                 }
                 self.relay.begin(session_id, from.offset);
                 self.announced(session_id, Some(last_seq));
             }
-            News::Unreadable(error) => {
+            SupervisorEvent::Unreadable(error) => {
                 self.announced(session_id, None);
-                self.pass_on(session_id, News::Trouble(Some(error)));
+                self.handle_event(session_id, SupervisorEvent::Trouble(Some(error)));
             }
-            News::Grew => self.relay.grew(session_id),
-            News::Trouble(error) => {
+            SupervisorEvent::Grew => self.relay.grew(session_id),
+            SupervisorEvent::Trouble(error) => {
                 self.link.send(REPLIES, &SidecarNote::Trouble { session_id: session_id.to_owned(), error })
             }
-            News::Reply(reply) => {
+            SupervisorEvent::Reply(reply) => {
                 self.unanswered -= 1;
                 self.link.send(REPLIES, &reply);
             }
-            News::KeeperStarted => self.peers.nudge(),
-            News::KeeperLeft => binaries::remove_unused(),
-            News::Damaged { seq, copy } => match &self.watch {
+            SupervisorEvent::KeeperStarted => self.peers.notify(),
+            SupervisorEvent::KeeperLeft => binaries::remove_unused(),
+            SupervisorEvent::Damaged { seq, copy } => match &self.watch {
                 _ if self.link.has_ended() => {}
                 Some(Watch { has_heartbeat: true, .. }) => {
                     self.awaited_copies.insert(session_id.to_owned(), copy);
@@ -408,11 +407,11 @@ impl Sidecar {
                 }
                 _ => drop(copy.send(String::new())),
             },
-            News::Gone { is_deleted } => {
+            SupervisorEvent::Gone { is_deleted } => {
                 let was_announced = self.relay.has(session_id);
                 self.relay.end(session_id);
                 self.announced(session_id, None);
-                if self.attendants.remove(session_id).is_some() && was_announced {
+                if self.supervisors.remove(session_id).is_some() && was_announced {
                     let session_id = session_id.to_owned();
                     match self.context.store.files(&session_id).ok().filter(|_| is_deleted) {
                         Some(files) => {
@@ -421,7 +420,7 @@ impl Sidecar {
                         None => self.link.send(&session_id.clone(), &SidecarNote::Removed { session_id }),
                     }
                 }
-                self.peers.nudge();
+                self.peers.notify();
             }
         }
     }

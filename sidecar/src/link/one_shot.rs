@@ -17,11 +17,11 @@ use drover_providers::{Output, Prompt, Settings};
 use drover_system::{clock, files};
 
 use super::Context;
-use super::errand::{Visit, fresh_uuid};
-use super::guest::Guest;
+use super::ephemeral_agent::EphemeralAgent;
+use super::query::{QueryContext, fresh_uuid};
 use crate::store::Store;
 
-const PATIENCE: Duration = Duration::from_secs(600);
+const ONE_SHOT_TIMEOUT: Duration = Duration::from_secs(600);
 
 /// The conversations of one-shot calls, an id to a line. Some agents keep them whatever they are told.
 const LEFTOVERS_FILE: &str = "one-shots";
@@ -30,37 +30,41 @@ const REFUSAL: &str = "Nobody is here to answer. Change nothing, and reply with 
 
 pub async fn call(OneShot { prompt, subject }: OneShot, context: &Context) -> Result<FinalText> {
     Words { text: prompt.clone(), attachments: Vec::new() }.check()?;
-    let (visit, began) = (Visit::new(subject, context, Flag::Structured, "take a one-shot call")?, clock::now());
-    let config = &visit.config;
+    let (query, began) = (QueryContext::new(subject, context, Flag::Structured, "take a one-shot call")?, clock::now());
+    let config = &query.config;
     // No mode holds an MCP server's tools back, so none is handed over.
     let settings = Settings {
         model: config.model.clone(),
         effort: config.effort.clone(),
         scenario: config.scenario.clone(),
         is_ephemeral: true,
-        ..visit.settings(Access::Plan)?
+        ..query.settings(Access::Plan)?
     };
-    let talk = async |guest: &mut Guest| one_turn(guest, prompt, &context.store).await;
-    let answer = visit.host(settings, PATIENCE, talk).await?;
-    Ok(FinalText { text: visit.mask(&answer.text), duration_ms: clock::now().saturating_sub(began), ..answer })
+    let converse = async |agent: &mut EphemeralAgent| one_turn(agent, prompt, &context.store).await;
+    let answer = query.with_agent(settings, ONE_SHOT_TIMEOUT, converse).await?;
+    Ok(FinalText { text: query.mask(&answer.text), duration_ms: clock::now().saturating_sub(began), ..answer })
 }
 
-async fn one_turn(guest: &mut Guest, prompt: String, store: &Store) -> Result<FinalText> {
+async fn one_turn(agent: &mut EphemeralAgent, prompt: String, store: &Store) -> Result<FinalText> {
     let ready = loop {
-        if let Output::Ready(ready) = guest.next().await? {
+        if let Output::Ready(ready) = agent.next().await? {
             break ready;
         }
     };
     note_leftover(store, &ready.native_id);
-    guest.tell(|agent, out| agent.prompt(Prompt { uuid: fresh_uuid(), content: vec![Block::text(prompt)] }, out));
+    agent.tell(|translator, out| {
+        translator.prompt(Prompt { uuid: fresh_uuid(), content: vec![Block::text(prompt)] }, out)
+    });
     let mut plan = String::new();
     loop {
-        match guest.next().await? {
+        match agent.next().await? {
             Output::Ask { key, request } => {
                 if request.kind == AskKind::Plan {
                     request.input["plan"].as_str().unwrap_or_default().clone_into(&mut plan);
                 }
-                guest.tell(|agent, out| agent.answer(key, &Decision::Deny { reason: Some(REFUSAL.into()) }, out));
+                agent.tell(|translator, out| {
+                    translator.answer(key, &Decision::Deny { reason: Some(REFUSAL.into()) }, out)
+                });
             }
             Output::TurnEnded(result) => {
                 result.error().map_or(Ok(()), Err)?;

@@ -32,8 +32,8 @@ impl Peers {
         self.socket.is_some()
     }
 
-    /// A nudge says nothing, so one that finds the peer's queue full is not missed.
-    pub fn nudge(&self) {
+    /// A notify says nothing, so one that finds the peer's queue full is not missed.
+    pub fn notify(&self) {
         let Ok(sender) = std::os::unix::net::UnixDatagram::unbound() else { return };
         let _ = sender.set_nonblocking(true);
         for name in
@@ -46,7 +46,7 @@ impl Peers {
         }
     }
 
-    pub async fn nudged(&self) {
+    pub async fn notified(&self) {
         let Some(socket) = &self.socket else { return pending().await };
         let _ = socket.recv(&mut [0]).await;
         while socket.try_recv(&mut [0]).is_ok() {}

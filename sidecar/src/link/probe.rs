@@ -16,21 +16,21 @@ use drover_system::process;
 use serde_json::{Value, json};
 use tokio::time::{Instant, sleep_until};
 
-use super::errand::{PATIENCE, Visit};
-use super::guest::Guest;
+use super::ephemeral_agent::EphemeralAgent;
+use super::query::{QUERY_TIMEOUT, QueryContext};
 use super::{Context, one_shot, start};
 use crate::machine::detect;
 
 /// From the end of the handshake.
-const MCP_PATIENCE: Duration = Duration::from_secs(8);
+const MCP_TIMEOUT: Duration = Duration::from_secs(8);
 
 pub async fn probe(subject: Subject, context: &Context) -> Result<Findings> {
     let (outline, env) = start::outline(&subject, context)?;
     detect::probe(&[outline.manifest], &env, &outline.root).await;
-    let visit = Visit::new(subject, context, Flag::Structured, "be probed")?;
-    let manifest = &visit.config.manifest;
-    let program = detect::locate(manifest, &visit.env, &outline.root)?;
-    let address = context.store.sockets.join(format!("{}.mcp", visit.config.session_id));
+    let query = QueryContext::new(subject, context, Flag::Structured, "be probed")?;
+    let manifest = &query.config.manifest;
+    let program = detect::locate(manifest, &query.env, &outline.root)?;
+    let address = context.store.sockets.join(format!("{}.mcp", query.config.session_id));
     let failed = |cause| Error::io("listen to the test server", cause);
     let mut mcp =
         McpSighting { handed_over: manifest.capabilities.has(Flag::TakesMcpServers), ..McpSighting::default() };
@@ -39,14 +39,14 @@ pub async fn probe(subject: Subject, context: &Context) -> Result<Findings> {
         vec!["sidecar".into(), "mcp-probe".into(), address.to_string_lossy().into_owned()],
     );
     let mcp_servers: McpServers = mcp.handed_over.then(|| ("probe".to_owned(), server)).into_iter().collect();
-    let settings = Settings { mcp_servers, is_ephemeral: true, ..visit.settings(Access::Ask)? };
+    let settings = Settings { mcp_servers, is_ephemeral: true, ..query.settings(Access::Ask)? };
     let reports = tokio::net::UnixDatagram::bind(&address).map_err(failed)?;
-    let watch = async |guest: &mut Guest| {
-        let (mut ready, mut due, mut method) = (None, Instant::now() + PATIENCE, [0; 64]);
+    let watch = async |agent: &mut EphemeralAgent| {
+        let (mut ready, mut due, mut method) = (None, Instant::now() + QUERY_TIMEOUT, [0; 64]);
         while ready.is_none() || mcp.handed_over && !mcp.listed {
             tokio::select! {
-                output = guest.next() => if let Output::Ready(said) = output? {
-                    (ready, due) = (Some(said), Instant::now() + MCP_PATIENCE);
+                output = agent.next() => if let Output::Ready(said) = output? {
+                    (ready, due) = (Some(said), Instant::now() + MCP_TIMEOUT);
                 },
                 Ok(length) = reports.recv(&mut method) => {
                     mcp.initialized |= &method[..length] == b"initialize";
@@ -57,14 +57,14 @@ pub async fn probe(subject: Subject, context: &Context) -> Result<Findings> {
         }
         Ok(ready.unwrap_or_default())
     };
-    let ready = visit.host(settings, PATIENCE, watch).await;
+    let ready = query.with_agent(settings, QUERY_TIMEOUT, watch).await;
     let _ = std::fs::remove_file(address);
     let (ready, mut capabilities) = (ready?, manifest.capabilities.complete());
     one_shot::note_leftover(&context.store, &ready.native_id);
     for flag in ready.lacks {
         capabilities.set(flag, false);
     }
-    let models = if capabilities.has(Flag::ListsModels) { visit.models().await? } else { Vec::new() };
+    let models = if capabilities.has(Flag::ListsModels) { query.models().await? } else { Vec::new() };
     let path = program.path.to_string_lossy().into_owned();
     Ok(Findings { path, version: program.version(), models, modes: manifest.mode_help(), capabilities, mcp })
 }

@@ -12,30 +12,30 @@ use drover_protocol::command::Done;
 use drover_protocol::setup::{TerminalOutput, TerminalSize, TerminalStep};
 use drover_protocol::sidecar::Terminal;
 use drover_protocol::{Code, Error, Result};
-use drover_system::process::{self, Family};
+use drover_system::process::{self, SessionProcesses};
 use drover_system::pty::Pty;
 use tokio::process::Child;
 use tokio::sync::{mpsc, oneshot};
 use tokio::time::{Instant, sleep_until, timeout};
 
 /// A sidecar answers every command before it leaves, so no read waits long.
-const READ_PATIENCE: Duration = Duration::from_secs(3);
-const ABANDONED: Duration = Duration::from_secs(60);
+const READ_TIMEOUT: Duration = Duration::from_secs(3);
+const IDLE_TIMEOUT: Duration = Duration::from_secs(60);
 
-type Order = (TerminalStep, oneshot::Sender<TerminalOutput>);
+type StepRequest = (TerminalStep, oneshot::Sender<TerminalOutput>);
 
 #[derive(Default)]
-pub struct Terminals(Mutex<HashMap<String, mpsc::UnboundedSender<Order>>>);
+pub struct Terminals(Mutex<HashMap<String, mpsc::UnboundedSender<StepRequest>>>);
 
 impl Terminals {
-    fn lock(&self) -> MutexGuard<'_, HashMap<String, mpsc::UnboundedSender<Order>>> {
+    fn lock(&self) -> MutexGuard<'_, HashMap<String, mpsc::UnboundedSender<StepRequest>>> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// `marker` is the session id in the command's environment.
     pub fn open(&self, id: String, mut command: Command, size: TerminalSize, marker: &str) -> Result<Done> {
         let mut open = self.lock();
-        open.retain(|_, orders| !orders.is_closed());
+        open.retain(|_, requests| !requests.is_closed());
         if open.contains_key(&id) {
             return Ok(Done {});
         }
@@ -43,16 +43,16 @@ impl Terminals {
         process::end_with_parent(&mut command);
         let child =
             tokio::process::Command::from(command).spawn().map_err(|cause| Error::io("start the program", cause))?;
-        let (sender, orders) = mpsc::unbounded_channel();
-        tokio::spawn(attend(pty, child, Family::orphans_of(marker), orders));
+        let (sender, requests) = mpsc::unbounded_channel();
+        tokio::spawn(serve(pty, child, SessionProcesses::orphans_of(marker), requests));
         open.insert(id, sender);
         Ok(Done {})
     }
 
     pub async fn step(&self, Terminal { terminal_id, step }: Terminal) -> Result<TerminalOutput> {
         let (reply, replied) = oneshot::channel();
-        if let Some(orders) = self.lock().get(&terminal_id) {
-            let _ = orders.send((step, reply));
+        if let Some(requests) = self.lock().get(&terminal_id) {
+            let _ = requests.send((step, reply));
         } else {
             drop(reply);
         }
@@ -64,17 +64,22 @@ impl Terminals {
     }
 }
 
-async fn attend(pty: Pty, mut child: Child, family: Family, mut orders: mpsc::UnboundedReceiver<Order>) {
+async fn serve(
+    pty: Pty,
+    mut child: Child,
+    processes: SessionProcesses,
+    mut requests: mpsc::UnboundedReceiver<StepRequest>,
+) {
     let (mut buffer, mut keys, mut reader) = (vec![0; 32 << 10], VecDeque::new(), None);
-    let (mut due, mut is_open, mut exit_code) = (Instant::now() + ABANDONED, true, None);
-    let last_word = loop {
+    let (mut due, mut is_open, mut exit_code) = (Instant::now() + IDLE_TIMEOUT, true, None);
+    let last_reply = loop {
         let output = tokio::select! {
             biased;
-            order = orders.recv() => {
-                let Some((step, reply)) = order else { break None };
+            request = requests.recv() => {
+                let Some((step, reply)) = request else { break None };
                 match step {
                     TerminalStep::Read => {
-                        (reader, due) = (Some(reply), Instant::now() + READ_PATIENCE);
+                        (reader, due) = (Some(reply), Instant::now() + READ_TIMEOUT);
                         continue;
                     }
                     TerminalStep::Close => break Some(reply),
@@ -102,15 +107,15 @@ async fn attend(pty: Pty, mut child: Child, family: Family, mut orders: mpsc::Un
         };
         let Some(reader) = reader.take() else { break None };
         let _ = reader.send(TerminalOutput { output: BASE64_STANDARD.encode(output), exit_code: None });
-        due = Instant::now() + ABANDONED;
+        due = Instant::now() + IDLE_TIMEOUT;
     };
     drop(pty);
     if exit_code.is_none() {
         // The hang-up gives it the time to tidy up.
         let _ = timeout(Duration::from_secs(5), child.wait()).await;
-        family.end(Duration::from_secs(2)).await;
+        processes.end(Duration::from_secs(2)).await;
     }
-    if let Some(reply) = last_word {
+    if let Some(reply) = last_reply {
         let _ = reply.send(TerminalOutput { output: String::new(), exit_code });
     }
 }

@@ -10,7 +10,7 @@ use drover_system::{files, process};
 const LOCK: &str = "in-use";
 
 /// An upload that has not grown for this long was cut off.
-const ABANDONED: Duration = Duration::from_secs(3600);
+const STALE_UPLOAD_AGE: Duration = Duration::from_secs(3600);
 
 fn is_hash(name: &str) -> bool {
     name.len() == 64 && name.bytes().all(|byte| byte.is_ascii_hexdigit())
@@ -29,9 +29,9 @@ pub fn mark_in_use() -> Option<File> {
 
 pub fn remove_unused() {
     let Some(own) = own_folder() else { return };
-    let Some(shelf) = own.parent() else { return };
-    for name in files::names_in(shelf) {
-        let path = shelf.join(&name);
+    let Some(bin_dir) = own.parent() else { return };
+    for name in files::names_in(bin_dir) {
+        let path = bin_dir.join(&name);
         if name.ends_with(".part") && is_abandoned(&path) {
             let _ = fs::remove_file(&path);
         }
@@ -44,5 +44,8 @@ pub fn remove_unused() {
 }
 
 fn is_abandoned(upload: &Path) -> bool {
-    upload.metadata().and_then(|file| file.modified()).is_ok_and(|time| time.elapsed().is_ok_and(|age| age > ABANDONED))
+    upload
+        .metadata()
+        .and_then(|file| file.modified())
+        .is_ok_and(|time| time.elapsed().is_ok_and(|age| age > STALE_UPLOAD_AGE))
 }

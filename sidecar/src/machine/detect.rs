@@ -16,7 +16,7 @@ use tokio::task::JoinSet;
 use super::programs;
 
 /// For all the programs of one agent together.
-const PROBE_PATIENCE: Duration = Duration::from_secs(30);
+const PROBE_TIMEOUT: Duration = Duration::from_secs(30);
 const KEPT_OUTPUT_CHARS: usize = 64 << 10;
 
 /// By [`fingerprint`]. It is a cache: one that can't be read is made anew.
@@ -224,7 +224,7 @@ pub async fn probe(manifests: &[Manifest], env: &Env, root: &Path) -> Vec<AgentI
 
 /// Goes on to the next program for as long as they turn out to be others of the same name.
 async fn probe_one(manifest: Manifest, env: Env, root: PathBuf) -> Option<()> {
-    let deadline = Instant::now() + PROBE_PATIENCE;
+    let deadline = Instant::now() + PROBE_TIMEOUT;
     while let Some(program) = locate(&manifest, &env, &root).ok().filter(|program| program.printed.is_none()) {
         let print = async |args: &[String]| {
             if args.is_empty() {

@@ -13,7 +13,7 @@ use tokio::io::AsyncReadExt;
 
 const MARKER: &str = "drover-env ";
 const AGENT_LINK: &str = "ssh-agent";
-const PATIENCE: Duration = Duration::from_secs(8);
+const SHELL_TIMEOUT: Duration = Duration::from_secs(8);
 
 /// Means the same to sh, fish and csh, whatever the binary's path holds.
 const PRINT: &str = r#"exec "$DROVER_BINARY" sidecar print-env"#;
@@ -75,7 +75,7 @@ async fn ask(shell: &Path, args: &[&str]) -> Option<Env> {
         }
         None
     };
-    let env = tokio::time::timeout(PATIENCE, read).await.ok().flatten();
+    let env = tokio::time::timeout(SHELL_TIMEOUT, read).await.ok().flatten();
     if env.is_none() {
         group.signal(Signal::KILL);
     }

@@ -19,16 +19,16 @@ const NODE_MIRROR: &str = "https://nodejs.org/dist";
 /// A file that holds the path which the user has named.
 const LOCATED: &str = "located";
 
-fn shelf(manifest: &Manifest, root: &Path) -> PathBuf {
+fn program_dir(manifest: &Manifest, root: &Path) -> PathBuf {
     root.join("programs").join(folder_name(&manifest.name))
 }
 
 pub fn installed_bin(manifest: &Manifest, root: &Path) -> PathBuf {
-    shelf(manifest, root).join("current/node_modules/.bin")
+    program_dir(manifest, root).join("current/node_modules/.bin")
 }
 
 pub fn located(manifest: &Manifest, root: &Path) -> Option<PathBuf> {
-    fs::read_to_string(shelf(manifest, root).join(LOCATED)).ok().map(PathBuf::from)
+    fs::read_to_string(program_dir(manifest, root).join(LOCATED)).ok().map(PathBuf::from)
 }
 
 /// The path is kept only if its program turns out to be the agent's.
@@ -37,20 +37,22 @@ pub async fn point_at(manifest: &Manifest, path: &str, env: &Env, root: &Path) -
         |why: &str| Error::new(Code::NotInstalled, format!("{path} {why}")).hint("name the agent's own program");
     let program = detect::expand(path, env).into_iter().find(|path| files::is_executable(path));
     let program = program.ok_or_else(|| refusal("is no program"))?;
-    let (shelf, before) = (shelf(manifest, root), located(manifest, root));
-    let note = |path: &Path| files::replace(&shelf.join(LOCATED), path.as_os_str().as_encoded_bytes());
-    files::private_dir(&shelf).and_then(|()| note(&program)).map_err(|cause| Error::io("keep the path", cause))?;
+    let (program_dir, before) = (program_dir(manifest, root), located(manifest, root));
+    let note = |path: &Path| files::replace(&program_dir.join(LOCATED), path.as_os_str().as_encoded_bytes());
+    files::private_dir(&program_dir)
+        .and_then(|()| note(&program))
+        .map_err(|cause| Error::io("keep the path", cause))?;
     detect::probe(std::slice::from_ref(manifest), env, root).await;
     if detect::locate(manifest, env, root).is_ok_and(|found| found.path == program) {
         return Ok(());
     }
-    let _ = before.map_or_else(|| fs::remove_file(shelf.join(LOCATED)), |before| note(&before));
-    let _ = fs::remove_dir(shelf);
+    let _ = before.map_or_else(|| fs::remove_file(program_dir.join(LOCATED)), |before| note(&before));
+    let _ = fs::remove_dir(program_dir);
     Err(refusal(&format!("is another program than {}", manifest.name)))
 }
 
 pub fn forget(manifest: &Manifest, root: &Path) -> Result<()> {
-    fs::remove_dir_all(shelf(manifest, root)).map_err(|cause| match cause.kind() {
+    fs::remove_dir_all(program_dir(manifest, root)).map_err(|cause| match cause.kind() {
         io::ErrorKind::NotFound => {
             Error::new(Code::Usage, format!("drover has neither installed nor located {} there", manifest.name))
                 .hint("remove it the way that it was installed")
@@ -63,7 +65,7 @@ pub fn forget(manifest: &Manifest, root: &Path) -> Result<()> {
 pub struct Recipe {
     package: Package,
     program: String,
-    shelf: PathBuf,
+    program_dir: PathBuf,
     /// Where the machine has no npm: the folder of a private Node, and the address of its release.
     node: Option<(PathBuf, String)>,
 }
@@ -78,7 +80,7 @@ impl Recipe {
         let mirror = env.get("NODEJS_ORG_MIRROR").map_or(NODE_MIRROR, |mirror| mirror.trim_end_matches('/'));
         let node = (!has_npm).then(|| (root.join(format!("node-{NODE_VERSION}")), format!("{mirror}/{NODE_VERSION}")));
         let program = manifest.binary.names.first().cloned().unwrap_or_default();
-        Ok(Self { package, program, shelf: shelf(manifest, root), node })
+        Ok(Self { package, program, program_dir: program_dir(manifest, root), node })
     }
 
     pub fn steps(&self) -> Vec<String> {
@@ -86,8 +88,10 @@ impl Recipe {
         let missing_node = self.node.iter().filter(|(folder, _)| !folder.exists());
         let fetch = missing_node
             .map(|(folder, url)| format!("fetch Node from {url} into {}, since there is no npm", folder.display()));
-        let install =
-            format!("npm install {npm}@{version} into {}, and let it run its install script", self.shelf.display());
+        let install = format!(
+            "npm install {npm}@{version} into {}, and let it run its install script",
+            self.program_dir.display()
+        );
         fetch.chain([install]).collect()
     }
 
@@ -96,7 +100,7 @@ impl Recipe {
         let wanted = json!({"private": true, "dependencies": {npm: version}, "allowScripts": {npm: true}}).to_string();
         let mut command = Command::new("/bin/sh");
         command.args(["-c", include_str!("install.sh"), "install"]).env_clear().envs(env);
-        command.arg(&self.shelf).args([&hash::of_bytes(wanted.as_bytes())[..12], &wanted, &self.program]);
+        command.arg(&self.program_dir).args([&hash::of_bytes(wanted.as_bytes())[..12], &wanted, &self.program]);
         if let Some((folder, url)) = &self.node {
             command.arg(folder).arg(url);
         }

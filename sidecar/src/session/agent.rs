@@ -28,7 +28,7 @@ pub(super) struct Agent {
     /// What the user has set since it started.
     pub unapplied: Choices,
     /// It restores files for a rewind, and takes no prompt.
-    pub is_errand: bool,
+    pub is_restoring_files: bool,
     pub was_ready: bool,
     /// It has variables that a new target takes away, or lacks some that it may have again.
     pub has_stale_env: bool,
@@ -67,9 +67,9 @@ impl Ending {
 impl Session {
     /// A line from the agent's stdout, or the news that one was past the limit.
     pub fn agent_line(&mut self, now: Millis, line: Result<&[u8], Error>) {
-        self.scribe.now = now;
+        self.encoder.now = now;
         if let (true, Ok(line)) = (self.dumps_wire(), &line) {
-            self.scribe.write(Body::System(System::Wire { to_agent: false, line: dump::line(line) }));
+            self.encoder.write(Body::System(System::Wire { to_agent: false, line: dump::line(line) }));
         }
         self.tell_agent(|agent, out| match line {
             _ if matches!(agent.phase, Phase::Ending(_)) => {}
@@ -82,7 +82,7 @@ impl Session {
     /// The agent and all that it started have ended, or it could not be started. `cause` counts
     /// only if the session had not asked for that.
     pub fn agent_gone(&mut self, now: Millis, cause: Error) {
-        self.scribe.now = now;
+        self.encoder.now = now;
         if let Some(closing) = &mut self.closing {
             closing.agent_gone = Some(cause);
             self.withdraw_all_calls();
@@ -108,7 +108,7 @@ impl Session {
             Phase::Starting | Phase::Ready => Some(TurnResult::failed(cause.hint(hint))),
         };
         match result {
-            Some(result) if agent.is_errand => self.give_up_rewinding(&result),
+            Some(result) if agent.is_restoring_files => self.give_up_rewinding(&result),
             Some(result) if self.summary().in_turn => {
                 // The prompts behind this one would only fail in the same way.
                 if result.is_error && !agent.was_ready && self.summary().hold.is_none() {
@@ -116,11 +116,11 @@ impl Session {
                 }
                 self.end_turn(result);
             }
-            Some(result) if result.is_error => self.scribe.write(Body::notice(result.result)),
+            Some(result) if result.is_error => self.encoder.write(Body::notice(result.result)),
             _ => {}
         }
         self.cancel_asks();
-        self.scribe.close_tools(false, Outcome::Interrupted);
+        self.encoder.close_tools(false, Outcome::Interrupted);
         self.advance();
         self.answer_stops();
     }
@@ -136,17 +136,18 @@ impl Session {
     pub fn deadline(&self) -> Option<Millis> {
         // A terminal agent may wait on a dialog as it starts, and may hold half-typed input when idle.
         let counts = |agent: &Agent| agent.interrupted || !self.config.manifest.is_terminal();
-        let own = self.agent.as_ref().map_or(self.detour.until, |agent| agent.deadline.filter(|_| counts(agent)));
+        let own =
+            self.agent.as_ref().map_or(self.limit_retries.until, |agent| agent.deadline.filter(|_| counts(agent)));
         own.into_iter().chain(self.terminal_deadline()).chain(self.git.cancel_at).min()
     }
 
     /// `has_work_running` says whether a process that a tool started is still there.
     pub fn tick(&mut self, now: Millis, has_work_running: impl FnOnce() -> bool) {
-        self.scribe.now = now;
+        self.encoder.now = now;
         if self.git.cancel_at.is_some_and(|due| due <= now) {
             self.cancel_git();
         }
-        if self.detour.until.take_if(|until| *until <= now).is_some() {
+        if self.limit_retries.until.take_if(|until| *until <= now).is_some() {
             return self.advance();
         }
         if self.config.manifest.is_terminal() && !self.agent.as_ref().is_some_and(|agent| agent.interrupted) {
@@ -157,7 +158,7 @@ impl Session {
         if matches!(agent.phase, Phase::Starting) {
             self.end_agent(Ending::Silence);
         } else if agent.interrupted {
-            self.scribe.write(Body::notice("the agent ignored the interrupt, so it is being ended"));
+            self.encoder.write(Body::notice("the agent ignored the interrupt, so it is being ended"));
             self.end_agent(Ending::interrupted());
         } else if agent.in_background || has_work_running() {
             agent.deadline = Some(now.saturating_add(agent.idle_limit.max(100)));
@@ -200,13 +201,13 @@ impl Session {
                 Output::Write(message) => {
                     let line = json::line(&message);
                     if self.dumps_wire() {
-                        self.scribe.write(Body::System(System::Wire { to_agent: true, line: dump::line(&line) }));
+                        self.encoder.write(Body::System(System::Wire { to_agent: true, line: dump::line(&line) }));
                     }
                     self.then(Effect::Write(line));
                 }
                 Output::WriteLast(text) => {
                     if self.dumps_wire() {
-                        self.scribe
+                        self.encoder
                             .write(Body::System(System::Wire { to_agent: true, line: dump::line(text.as_bytes()) }));
                     }
                     [text.into_bytes(), Vec::new()].into_iter().for_each(|bytes| self.then(Effect::Write(bytes)));
@@ -219,15 +220,15 @@ impl Session {
                         self.mode().clone_into(mode);
                     }
                     let flags = self.bypasses_in(&body);
-                    [body].into_iter().chain(flags).for_each(|body| self.scribe.write(body));
+                    [body].into_iter().chain(flags).for_each(|body| self.encoder.write(body));
                 }
-                Output::Streamed(block) => self.scribe.write_streamed(block),
+                Output::Streamed(block) => self.encoder.write_streamed(block),
                 Output::LeftPlan => self.left_plan(),
                 // A mode that the user has set meanwhile stays.
                 Output::ModeRefused if agent.unapplied.mode.is_some() => {}
                 Output::ModeRefused => self.go_on_asking(),
                 Output::Found(_) => self.end_agent(Ending::Retry),
-                Output::ConversationLost if agent.is_errand => {
+                Output::ConversationLost if agent.is_restoring_files => {
                     let error = Error::new(Code::AgentError, "the agent no longer has the files of those turns");
                     self.end_agent(Ending::Turn(TurnResult::failed(error.hint("rewind without --files")).into()));
                 }
@@ -243,20 +244,20 @@ impl Session {
                 }
                 Output::TurnBegan if !in_turn => {
                     agent.deadline = None;
-                    self.scribe.open_turn();
+                    self.encoder.open_turn();
                     if !self.config.manifest.is_terminal() {
-                        self.scribe.write(Body::notice("the agent went on by itself"));
+                        self.encoder.write(Body::notice("the agent went on by itself"));
                     }
                     self.checkpoint_before();
                 }
                 Output::TurnEnded(result) if has_turn => {
-                    if !self.outlast_limit(&result) {
+                    if !self.retry_after_limit(&result) {
                         self.end_turn(result);
                     }
                 }
                 Output::Background(running) => agent.in_background = running,
-                Output::ConversationLost if self.scribe.ledger.forget_conversation() => {
-                    self.scribe
+                Output::ConversationLost if self.encoder.state.forget_conversation() => {
+                    self.encoder
                         .write(Body::notice("the agent no longer has this conversation, so it starts a new one"));
                     self.end_agent(Ending::Retry);
                 }
@@ -270,12 +271,12 @@ impl Session {
         if let Some(agent) = &mut self.agent {
             agent.phase = Phase::Ready;
             agent.was_ready = true;
-            agent.deadline = Some(self.scribe.now.saturating_add(agent.idle_limit));
+            agent.deadline = Some(self.encoder.now.saturating_add(agent.idle_limit));
         }
         for flag in ready.lacks {
             self.config.manifest.capabilities.set(flag, false);
         }
-        self.scribe.write(Body::System(System::Init {
+        self.encoder.write(Body::System(System::Init {
             agent: self.config.manifest.name.clone(),
             model: ready.model,
             mode: self.mode().to_owned(),

@@ -13,7 +13,7 @@ const ONCE: Decision = Decision::Allow { always: false };
 impl Session {
     pub(super) fn ask(&mut self, key: u64, mut request: AskRequest) {
         // With a secret masked, the phrase would not say what it covers.
-        if request.always_covers.as_ref().is_some_and(|covers| self.scribe.masker.mask(covers) != *covers) {
+        if request.always_covers.as_ref().is_some_and(|covers| self.encoder.masker.mask(covers) != *covers) {
             request = request.with_always(None);
         }
         if self.is_allowed_already(&request) {
@@ -23,7 +23,7 @@ impl Session {
         if let Some(agent) = &mut self.agent {
             agent.ask_keys.insert(ask_id.clone(), key);
         }
-        self.scribe.write(Body::System(System::Ask(Ask { ask_id, request })));
+        self.encoder.write(Body::System(System::Ask(Ask { ask_id, request })));
         self.announce();
     }
 
@@ -59,7 +59,7 @@ impl Session {
     /// No two entries cover the same, or taking one back would leave the other in force.
     fn remember(&mut self, Ask { ask_id, request }: Ask) {
         if let Some(covers) = request.always_covers.filter(|covers| !self.always_allows(covers)) {
-            self.scribe.write(Body::System(System::AlwaysAllowed { ask_id, tool_name: request.tool_name, covers }));
+            self.encoder.write(Body::System(System::AlwaysAllowed { ask_id, tool_name: request.tool_name, covers }));
         }
     }
 
@@ -74,7 +74,7 @@ impl Session {
                     .hint(format!("drover always {name} lists those in force")));
             }
         };
-        self.scribe.write(Body::System(System::TakenBack { ask_ids, command_id }));
+        self.encoder.write(Body::System(System::TakenBack { ask_ids, command_id }));
         Ok(())
     }
 }

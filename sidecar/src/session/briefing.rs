@@ -13,7 +13,7 @@ use drover_system::process::FIXTURE_MARKER;
 use super::Session;
 
 /// A question may wait for the user overnight.
-const TOOL_PATIENCE_MS: u64 = 7 * 24 * 60 * 60 * 1000;
+const TOOL_TIMEOUT_MS: u64 = 7 * 24 * 60 * 60 * 1000;
 
 /// How the session's processes reach their keeper.
 pub struct Broker {
@@ -26,26 +26,25 @@ pub struct Broker {
 impl Session {
     fn has_tools(&self) -> bool {
         let manifest = &self.config.manifest;
-        self.surroundings.broker.is_some()
-            && (manifest.capabilities.has(Flag::TakesMcpServers) || manifest.is_bundled())
+        self.environment.broker.is_some() && (manifest.capabilities.has(Flag::TakesMcpServers) || manifest.is_bundled())
     }
 
     /// Makes a token for the process that is about to start, and returns its hash.
     pub(super) fn equip(&mut self, settings: &mut Settings) -> Option<String> {
         let Broker { program, socket, shims } =
-            self.surroundings.broker.as_ref().filter(|_| settings.errand.is_none())?;
+            self.environment.broker.as_ref().filter(|_| settings.errand.is_none())?;
         let (program, socket) = (program.clone(), socket.clone());
         let is_guarded = |name: &String| self.summary().guarded.iter().any(|tool| tool.variables.contains(name));
         settings.env.retain(|name, _| !is_guarded(name));
         settings.env.insert(SHIMS_VARIABLE.to_owned(), shims.clone());
-        let pass = format!("{:020x}{:020x}", (self.surroundings.random)(), (self.surroundings.random)());
-        self.scribe.masker.learn(&pass);
+        let pass = format!("{:020x}{:020x}", (self.environment.random)(), (self.environment.random)());
+        self.encoder.masker.learn(&pass);
         let mut env = Env::from([(SOCKET_VARIABLE.to_owned(), socket), (PASS_VARIABLE.to_owned(), pass.clone())]);
         settings.env.extend(env.clone());
         if self.has_tools() {
             env.insert(FIXTURE_MARKER.to_owned(), "1".to_owned());
             let mut server = McpServer::program(program, ["sidecar", "mcp"].map(str::to_owned).into());
-            (server.env, server.timeout) = (env, Some(TOOL_PATIENCE_MS));
+            (server.env, server.timeout) = (env, Some(TOOL_TIMEOUT_MS));
             settings.mcp_servers.insert(SERVER.to_owned(), server);
         }
         Some(hash::of_bytes(pass.as_bytes()))

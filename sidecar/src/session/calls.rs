@@ -12,12 +12,12 @@ use drover_protocol::{Code, Error, Millis, Result};
 use drover_system::hash;
 use serde_json::{Value, json};
 
-use super::{Client, Effect, Session};
+use super::{ClientId, Effect, Session};
 
 const STATUS_LETTERS: usize = 200;
 
 pub(super) struct Caller {
-    client: Client,
+    client: ClientId,
     request_id: String,
     /// The ask that the call waits on.
     ask_id: Option<String>,
@@ -28,8 +28,8 @@ pub(super) struct Caller {
 pub(super) type Callers = HashMap<String, Caller>;
 
 impl Session {
-    pub fn call(&mut self, now: Millis, client: Client, request: &Request) {
-        self.scribe.now = now;
+    pub fn call(&mut self, now: Millis, client: ClientId, request: &Request) {
+        self.encoder.now = now;
         if let Some(outcome) = self.open_call(client, request).transpose() {
             self.then(Effect::Reply(client, Reply::new(&request.id, outcome)));
         }
@@ -37,7 +37,7 @@ impl Session {
     }
 
     /// None if the answer comes later.
-    fn open_call(&mut self, client: Client, request: &Request) -> Result<Option<Value>> {
+    fn open_call(&mut self, client: ClientId, request: &Request) -> Result<Option<Value>> {
         if request.line.len() > MAX_CALL_BYTES || self.callers.len().max(self.summary().calls.len()) >= MAX_OPEN_CALLS {
             let message =
                 format!("a session may have {MAX_OPEN_CALLS} open calls, of {} KiB each", MAX_CALL_BYTES >> 10);
@@ -58,8 +58,8 @@ impl Session {
             Tool::ReportStatus { status } => {
                 let text = status.split_whitespace().collect::<Vec<_>>().join(" ");
                 // It is masked before it is cut, which could hide a secret from the mask.
-                let text = self.scribe.masker.mask(&text).chars().take(STATUS_LETTERS).collect();
-                self.scribe.write(Body::System(System::Status { text }));
+                let text = self.encoder.masker.mask(&text).chars().take(STATUS_LETTERS).collect();
+                self.encoder.write(Body::System(System::Status { text }));
                 return Ok(Some("Noted.".into()));
             }
             Tool::AskUser { question, options } => {
@@ -67,12 +67,12 @@ impl Session {
                 let input = json!({"questions": [{"question": question, "options": labels}]});
                 let request = AskRequest::question(input, options, None);
                 caller.ask_id = Some(call_id.clone());
-                self.scribe.write(Body::System(System::Ask(Ask { ask_id: call_id.clone(), request })));
+                self.encoder.write(Body::System(System::Ask(Ask { ask_id: call_id.clone(), request })));
             }
             tool => {
                 let scenario = self.config.scenario.clone().filter(|_| matches!(tool, Tool::Delegate(_)));
                 caller.is_for_host = true;
-                self.scribe.write(Body::System(System::Call(Call {
+                self.encoder.write(Body::System(System::Call(Call {
                     call_id: call_id.clone(),
                     tool: call.tool,
                     input: call.input,
@@ -88,8 +88,8 @@ impl Session {
         Ok(None)
     }
 
-    pub fn caller_left(&mut self, now: Millis, client: Client) {
-        self.scribe.now = now;
+    pub fn caller_left(&mut self, now: Millis, client: ClientId) {
+        self.encoder.now = now;
         self.withdraw_calls(|caller| caller.client == client);
         self.announce();
     }
@@ -99,7 +99,7 @@ impl Session {
         // Those of a keeper that died have no caller.
         let is_report = |call: &Call| matches!(Tool::parse(&call.tool, &call.input), Ok(Tool::GiveBack { .. }));
         for Call { call_id, .. } in self.summary().calls.clone().into_iter().filter(|call| !is_report(call)) {
-            self.scribe.write(Body::System(System::CallEnded { call_id, error: Some(withdrawn()) }));
+            self.encoder.write(Body::System(System::CallEnded { call_id, error: Some(withdrawn()) }));
         }
     }
 
@@ -119,19 +119,19 @@ impl Session {
         }
         if is_for_host {
             let (call_id, error) = (call_id.to_owned(), outcome.as_ref().err().cloned());
-            self.scribe.write(Body::System(System::CallEnded { call_id, error }));
+            self.encoder.write(Body::System(System::CallEnded { call_id, error }));
         }
         self.then(Effect::Reply(client, Reply::new(&request_id, outcome)));
     }
 
     pub(super) fn returned(&mut self, Return { call_id, output, error, secrets, .. }: Return) {
         for secret in &secrets {
-            self.scribe.masker.learn(&secret.0);
+            self.encoder.masker.learn(&secret.0);
         }
         match self.callers.get(&call_id) {
             Some(caller) if caller.is_for_host => self.end_call(&call_id, error.map_or(Ok(output), Err)),
             None if self.summary().calls.iter().any(|call| call.call_id == call_id) => {
-                self.scribe.write(Body::System(System::CallEnded { call_id, error }));
+                self.encoder.write(Body::System(System::CallEnded { call_id, error }));
             }
             _ => {}
         }
@@ -143,7 +143,7 @@ impl Session {
         if let Some(earlier) = caller.ask_id.replace(ask.ask_id.clone()) {
             self.resolve(&earlier, Decision::Cancelled, None);
         }
-        self.scribe.write(Body::System(System::Ask(ask)));
+        self.encoder.write(Body::System(System::Ask(ask)));
     }
 
     /// An ask has been resolved, which may be what a call waits for.

@@ -12,20 +12,20 @@ use super::agent::{Ending, Phase, START_MS};
 
 impl Session {
     pub(super) fn mode(&self) -> &str {
-        self.scribe.ledger.choices.mode.as_ref().unwrap_or(&self.config.mode)
+        self.encoder.state.choices.mode.as_ref().unwrap_or(&self.config.mode)
     }
 
     pub(super) fn dumps_wire(&self) -> bool {
-        self.scribe.ledger.choices.dump_wire.unwrap_or(self.config.dump_wire)
+        self.encoder.state.choices.dump_wire.unwrap_or(self.config.dump_wire)
     }
 
     pub(super) fn set(&mut self, command_id: String, Set { choices, .. }: Set) -> Result<()> {
         let manifest = &self.config.manifest;
         if let Some(account) = &choices.account {
             require(manifest, Flag::CanSwitchAccounts, "switch accounts")?;
-            self.config.check_account(account, self.surroundings.read_config)?;
+            self.config.check_account(account, self.environment.read_config)?;
         }
-        self.config.check_on_limit(choices.on_limit.as_deref().unwrap_or_default(), self.surroundings.read_config)?;
+        self.config.check_on_limit(choices.on_limit.as_deref().unwrap_or_default(), self.environment.read_config)?;
         choices.check()?;
         if choices.model.is_some() && manifest.is_terminal() {
             manifest.check_model(choices.model.as_deref())?;
@@ -49,16 +49,16 @@ impl Session {
             agent.unapplied = choices.clone().over(std::mem::take(&mut agent.unapplied));
         }
         if choices.account.is_some() {
-            self.detour.until = None;
+            self.limit_retries.until = None;
         }
-        self.scribe.write(Body::System(System::Changed { choices, command_id: Some(command_id) }));
+        self.encoder.write(Body::System(System::Changed { choices, command_id: Some(command_id) }));
         Ok(())
     }
 
     /// The conversations that the session may need, and that another account may hold.
     pub fn roaming_conversations(&self) -> Vec<String> {
-        let ledger = &self.scribe.ledger;
-        if ledger.choices.account.is_some() { ledger.lineage.conversations() } else { Vec::new() }
+        let journal_state = &self.encoder.state;
+        if journal_state.choices.account.is_some() { journal_state.lineage.conversations() } else { Vec::new() }
     }
 
     /// A mode that the user has set meanwhile stays.
@@ -70,7 +70,7 @@ impl Session {
 
     pub(super) fn go_on_asking(&mut self) {
         let choices = Choices { mode: Some(Access::Ask.name().to_owned()), ..Choices::default() };
-        self.scribe.write(Body::System(System::Changed { choices, command_id: None }));
+        self.encoder.write(Body::System(System::Changed { choices, command_id: None }));
     }
 
     /// A new mode or account gets a new process, so that nothing which the old one allowed outlives it.
@@ -78,10 +78,9 @@ impl Session {
         let is_at_work = self.summary().in_turn && self.undelivered.is_none();
         let needs_restart = |unapplied: &Choices| unapplied.mode.is_some() || unapplied.account.is_some();
         if !is_at_work
-            && self
-                .agent
-                .as_ref()
-                .is_some_and(|agent| (needs_restart(&agent.unapplied) || agent.has_stale_env) && !agent.is_errand)
+            && self.agent.as_ref().is_some_and(|agent| {
+                (needs_restart(&agent.unapplied) || agent.has_stale_env) && !agent.is_restoring_files
+            })
         {
             self.end_agent(Ending::Retry);
         }
@@ -94,7 +93,7 @@ impl Session {
         if model.is_none() && effort.is_none() {
             return false;
         }
-        (agent.phase, agent.deadline) = (Phase::Starting, Some(self.scribe.now + START_MS));
+        (agent.phase, agent.deadline) = (Phase::Starting, Some(self.encoder.now + START_MS));
         self.tell_agent(|agent, out| agent.translator.choose(model, effort, out));
         !self.agent.as_ref().is_some_and(|agent| matches!(agent.phase, Phase::Ready))
     }

@@ -16,14 +16,14 @@ use drover_protocol::sidecar::{
 use drover_protocol::{Code, Error, Millis, Result};
 
 use super::agent::Ending;
-use super::{Client, Effect, GitStep, Session, Waiting};
+use super::{ClientId, Effect, GitStep, QueuedPrompt, Session};
 
 /// Starts the block that says where an attachment is.
 pub(super) const ATTACHED: &str = "Attached file: ";
 
 /// A command that is answered when git has done its work.
-pub(super) struct Held {
-    client: Client,
+pub(super) struct DeferredCommand {
+    client: ClientId,
     request: Request,
     /// Otherwise it needs the files at rest, and begins then.
     has_begun: bool,
@@ -31,23 +31,23 @@ pub(super) struct Held {
 
 impl Session {
     /// A command whose id has taken effect before is answered again, and does nothing.
-    pub fn command(&mut self, now: Millis, client: Client, request: &Request) {
-        self.scribe.now = now;
+    pub fn command(&mut self, now: Millis, client: ClientId, request: &Request) {
+        self.encoder.now = now;
         if request.command == Screen::NAME {
             return self.screen(client, request);
         }
         let id = &request.id;
-        let is_new = !self.scribe.ledger.recorded.contains_key(id);
+        let is_new = !self.encoder.state.recorded.contains_key(id);
         let needs_rest = [Undo::NAME, Seal::NAME, Rewind::NAME].contains(&request.command.as_str());
         if is_new && needs_rest && self.only_git_is_at_work() {
-            return self.held.push(Held { client, request: request.clone(), has_begun: false });
+            return self.deferred.push(DeferredCommand { client, request: request.clone(), has_begun: false });
         }
         let outcome = if is_new { self.carry_out(request) } else { Ok(()) };
         let has_git_work = is_new && [Undo::NAME, Tell::NAME].contains(&request.command.as_str());
         match outcome {
             Err(error) => self.then(Effect::Reply(client, Reply::refusal(Some(id.clone()), error))),
             Ok(()) if has_git_work && self.has_work_for_commands() => {
-                self.held.push(Held { client, request: request.clone(), has_begun: true });
+                self.deferred.push(DeferredCommand { client, request: request.clone(), has_begun: true });
             }
             Ok(()) if request.command == Stop::NAME && self.is_being_stopped(id) => {
                 self.stopping.push((client, id.clone()));
@@ -68,31 +68,35 @@ impl Session {
         self.git.has(|step| matches!(step, GitStep::Undo { .. } | GitStep::CountFiles))
     }
 
-    /// After a git task: answers the commands that it has finished, and begins those that it has held up.
+    /// After a git task: answers the commands that it has finished, and begins those that it has deferred up.
     pub(super) fn go_on_with_commands(&mut self) {
-        for held in std::mem::take(&mut self.held) {
-            let is_done = self.scribe.ledger.recorded.contains_key(&held.request.id) || !self.has_work_for_commands();
-            match held.has_begun {
-                true if is_done => self.acknowledge(held.client, &held.request.id),
-                true => self.held.push(held),
-                false => self.command(self.scribe.now, held.client, &held.request),
+        for deferred in std::mem::take(&mut self.deferred) {
+            let is_done =
+                self.encoder.state.recorded.contains_key(&deferred.request.id) || !self.has_work_for_commands();
+            match deferred.has_begun {
+                true if is_done => self.acknowledge(deferred.client, &deferred.request.id),
+                true => self.deferred.push(deferred),
+                false => self.command(self.encoder.now, deferred.client, &deferred.request),
             }
         }
         self.answer_stops();
     }
 
     pub(super) fn refuse_waiting(&mut self, command_id: &str, why: &Error) {
-        self.refuse_held(why, |held| held.request.id == command_id);
+        self.refuse_deferred(why, |deferred| deferred.request.id == command_id);
     }
 
     /// Those that have not begun.
     pub(super) fn refuse_waiting_commands(&mut self, why: &Error) {
-        let begun: Vec<String> = self.held.iter().filter(|it| it.has_begun).map(|it| it.request.id.clone()).collect();
-        self.refuse_held(why, |held| !begun.contains(&held.request.id));
+        let begun: Vec<String> =
+            self.deferred.iter().filter(|it| it.has_begun).map(|it| it.request.id.clone()).collect();
+        self.refuse_deferred(why, |deferred| !begun.contains(&deferred.request.id));
     }
 
-    fn refuse_held(&mut self, why: &Error, is_it: impl Fn(&Held) -> bool) {
-        for Held { client, request, .. } in self.held.extract_if(.., |held| is_it(held)).collect::<Vec<_>>() {
+    fn refuse_deferred(&mut self, why: &Error, is_it: impl Fn(&DeferredCommand) -> bool) {
+        for DeferredCommand { client, request, .. } in
+            self.deferred.extract_if(.., |deferred| is_it(deferred)).collect::<Vec<_>>()
+        {
             self.then(Effect::Reply(client, Reply::refusal(Some(request.id), why.clone())));
         }
     }
@@ -111,8 +115,8 @@ impl Session {
         }
     }
 
-    pub(super) fn acknowledge(&mut self, client: Client, id: &str) {
-        let seq = self.scribe.ledger.recorded.get(id).copied().unwrap_or(self.summary().last_seq);
+    pub(super) fn acknowledge(&mut self, client: ClientId, id: &str) {
+        let seq = self.encoder.state.recorded.get(id).copied().unwrap_or(self.summary().last_seq);
         self.then(Effect::Sync);
         self.then(Effect::Reply(client, Reply::new(id, Ok(Recorded { seq }))));
     }
@@ -180,7 +184,7 @@ impl Session {
             Delivery::Published(it) if self.summary().pull_request.as_ref() != Some(&it) => System::Published(it),
             _ => return,
         };
-        self.scribe.write(Body::System(event));
+        self.encoder.write(Body::System(event));
     }
 
     fn note_caller(&mut self, env: Option<Env>) {
@@ -196,7 +200,7 @@ impl Session {
             require(&self.config.manifest, Flag::CanSteer, "take a prompt mid-turn")?;
         }
         let text = prompt.words.text.clone();
-        let waiting = Waiting { id: id.clone(), content: self.content_of(prompt.words)? };
+        let waiting = QueuedPrompt { id: id.clone(), content: self.content_of(prompt.words)? };
         self.note_caller(prompt.caller_env);
         if steers && self.steer(&waiting) {
             return Ok(());
@@ -210,7 +214,7 @@ impl Session {
         } else {
             self.then(Effect::Keep(waiting.clone()));
             self.waiting.insert(id.clone(), waiting);
-            self.scribe.write(Body::System(System::Queued { prompt_id: id, text }));
+            self.encoder.write(Body::System(System::Queued { prompt_id: id, text }));
         }
         Ok(())
     }
@@ -233,7 +237,7 @@ impl Session {
             let name =
                 name.filter(|_| !attachment.name.contains('\0')).ok_or_else(|| bad("has no usable file name"))?;
             let folder = self.new_id();
-            let path = self.surroundings.attachments_dir.join(folder).join(name);
+            let path = self.environment.attachments_dir.join(folder).join(name);
             content.push(Block::text(format!("{ATTACHED}{}", path.display())));
             files.push(Effect::Save { path, content: bytes });
         }

@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 use super::GitTask;
 
 /// Tells a keeper's connections apart.
-pub type Client = u64;
+pub type ClientId = u64;
 
 #[derive(Debug, Clone, PartialEq)]
 pub enum Effect {
@@ -25,7 +25,7 @@ pub enum Effect {
     /// Make the journal last through a power cut.
     Sync,
     /// Store a queued prompt in the private file, durably.
-    Keep(Waiting),
+    Keep(QueuedPrompt),
     /// Write an attachment.
     Save {
         path: PathBuf,
@@ -51,12 +51,12 @@ pub enum Effect {
     Git(GitTask),
     /// End that task early.
     CancelGit,
-    Reply(Client, Reply),
+    Reply(ClientId, Reply),
 }
 
 /// A queued prompt, as typed.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Waiting {
+pub struct QueuedPrompt {
     pub id: String,
     pub content: Vec<Block>,
 }

@@ -96,14 +96,14 @@ impl Session {
         self.git.is_running = true;
         let lane = self.summary().lane.clone().filter(|_| !matches!(step, GitStep::BeforeTurn(_)));
         if !self.stopping.is_empty() {
-            self.git.cancel_at = Some(self.scribe.now + STOP_GRACE_MS);
+            self.git.cancel_at = Some(self.encoder.now + STOP_GRACE_MS);
         }
         self.then(Effect::Git(GitTask { step, lane }));
     }
 
     /// The task of the latest [`Effect::Git`] has ended.
     pub fn git_done(&mut self, now: Millis, outcome: GitOutcome) {
-        self.scribe.now = now;
+        self.encoder.now = now;
         let Some(step) = self.git.steps.pop_front() else { return };
         self.git = GitTasks { steps: std::mem::take(&mut self.git.steps), ..GitTasks::new(self.git.is_on) };
         self.take_outcome(step, outcome);
@@ -135,7 +135,7 @@ impl Session {
 
     pub(super) fn stop_git(&mut self) {
         match self.git.steps.front() {
-            Some(GitStep::AfterTurn(_)) => _ = self.git.cancel_at.get_or_insert(self.scribe.now + STOP_GRACE_MS),
+            Some(GitStep::AfterTurn(_)) => _ = self.git.cancel_at.get_or_insert(self.encoder.now + STOP_GRACE_MS),
             _ => self.cancel_git(),
         }
         let mut is_first = true;
@@ -145,7 +145,7 @@ impl Session {
 
     /// With a [`Worktree`], no git task leaves the session.
     pub(super) fn run_git_at_once(&mut self) {
-        while let Some(worktree) = &self.surroundings.worktree
+        while let Some(worktree) = &self.environment.worktree
             && let Some(at) = self.effects.iter().position(|effect| matches!(effect, Effect::Git(_)))
             && let Effect::Git(GitTask { step, lane }) = self.effects.remove(at)
         {
@@ -158,7 +158,7 @@ impl Session {
             let changed = files.map(|files| files.map(|files| ChangedFiles { files, ..ChangedFiles::default() }));
             let count =
                 |lane: Lane| Some(LaneFiles { files: worktree.lane_files(&lane).ok()?, conflicts: lane.conflicts });
-            self.git_done(self.scribe.now, GitOutcome { changed, lane: lane.and_then(count) });
+            self.git_done(self.encoder.now, GitOutcome { changed, lane: lane.and_then(count) });
         }
     }
 }

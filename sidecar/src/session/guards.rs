@@ -36,7 +36,7 @@ impl Session {
         {
             agent.has_stale_env = true;
         }
-        self.scribe.write(Body::System(System::Guarded { tools }));
+        self.encoder.write(Body::System(System::Guarded { tools }));
     }
 
     /// What to say of an event that calls a guarded tool by its path.
@@ -47,7 +47,7 @@ impl Session {
         let commands = message.content.iter().filter_map(|block| {
             if let Block::ToolUse { input, .. } = block { input["command"].as_str() } else { None }
         });
-        let shims = self.surroundings.broker.as_ref().map_or("", |broker| &broker.shims);
+        let shims = self.environment.broker.as_ref().map_or("", |broker| &broker.shims);
         let paths = commands
             .flat_map(|command| called_by_path(command, guarded))
             .filter(|path| shims.is_empty() || !path.starts_with(shims));

@@ -15,7 +15,7 @@ impl Session {
     /// For a new conversation.
     pub(super) fn settings(&mut self) -> Result<Settings> {
         let (fresh_uuid, env) = (self.new_uuid(), self.agent_env());
-        let (config, chosen) = (&self.config, &self.scribe.ledger.choices);
+        let (config, chosen) = (&self.config, &self.encoder.state.choices);
         let mode = config.manifest.mode(self.mode())?.clone();
         Ok(Settings {
             model: chosen.model.clone().or_else(|| config.model.clone()),
@@ -35,10 +35,10 @@ impl Session {
             Err(error) if !self.summary().in_turn => return self.warn(error.message),
             Err(error) => return self.end_turn(TurnResult::failed(error)),
         };
-        let fork = self.scribe.ledger.lineage.fork.clone();
+        let fork = self.encoder.state.lineage.fork.clone();
         let mut resume = self.summary().native_id.clone().filter(|_| fork.is_none());
         if !self.config.manifest.capabilities.has(Flag::CanResume) && resume.take().is_some() {
-            self.scribe
+            self.encoder
                 .write(Body::notice("this agent can't resume (can_resume is off), so it starts a new conversation"));
         }
         if resume.is_none() && fork.is_none() {
@@ -50,27 +50,27 @@ impl Session {
 
     pub(super) fn spawn(&mut self, mut settings: Settings) {
         let pass_hash = self.equip(&mut settings);
-        let (mut env, is_errand) = (settings.env.clone(), settings.errand.is_some());
+        let (mut env, is_restoring_files) = (settings.env.clone(), settings.errand.is_some());
         let mut args = settings.manifest_args();
         if !self.summary().guarded.is_empty() {
             args.extend(settings.manifest.launch.shim_args.clone());
             guards::keep_shims_first(&mut env);
         }
         let mut translator = Translator::new(settings);
-        translator.read_config(&self.surroundings.read_config);
+        translator.read_config(&self.environment.read_config);
         let spawn = translator.spawn();
         env.extend(spawn.env);
         self.agent = Some(Agent {
             translator,
             phase: Phase::Starting,
-            deadline: Some(self.scribe.now + START_MS),
+            deadline: Some(self.encoder.now + START_MS),
             idle_limit: config::idle_limit(&env),
             interrupted: false,
             in_background: false,
             ask_keys: HashMap::new(),
             stopped_by: Vec::new(),
             unapplied: Choices::default(),
-            is_errand,
+            is_restoring_files,
             was_ready: false,
             has_stale_env: false,
             pass_hash,

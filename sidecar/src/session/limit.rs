@@ -8,7 +8,7 @@ use drover_protocol::event::{Body, Outcome, System, TurnResult};
 use drover_protocol::{Code, Millis};
 
 use super::agent::Ending;
-use super::{Session, Waiting};
+use super::{QueuedPrompt, Session};
 
 /// The agent has the turn's prompt already, and must not get it twice.
 const GO_ON: &str = "A usage limit cut you off. Go on from where you were.";
@@ -18,7 +18,7 @@ const MOST_WAITS: u32 = 12;
 
 /// What the running turn has been through.
 #[derive(Debug, Default)]
-pub(super) struct Detour {
+pub(super) struct LimitRetries {
     /// No agent starts before this.
     pub until: Option<Millis>,
     /// The accounts that have hit their limit since the last wait, with their reset where it is known.
@@ -27,7 +27,7 @@ pub(super) struct Detour {
     parts: Vec<TurnResult>,
 }
 
-impl Detour {
+impl LimitRetries {
     /// Counts what the turn used before each limit.
     pub fn add_to(self, result: &mut TurnResult) {
         for part in self.parts {
@@ -59,30 +59,33 @@ impl Detour {
 
 impl Session {
     /// Returns whether the turn goes on in spite of this result.
-    pub(super) fn outlast_limit(&mut self, result: &TurnResult) -> bool {
+    pub(super) fn retry_after_limit(&mut self, result: &TurnResult) -> bool {
         if result.error_code != Some(Code::RateLimited) || self.agent.as_ref().is_none_or(|agent| agent.interrupted) {
             return false;
         }
-        let (ledger, now) = (&self.scribe.ledger, self.scribe.now);
-        let billed = ledger.summary.billed_account().to_owned();
-        self.detour.spent.push((billed.clone(), ledger.summary.meters.get(&billed).and_then(Meter::blocked_until)));
+        let (journal_state, now) = (&self.encoder.state, self.encoder.now);
+        let billed = journal_state.summary.billed_account().to_owned();
+        self.limit_retries
+            .spent
+            .push((billed.clone(), journal_state.summary.meters.get(&billed).and_then(Meter::blocked_until)));
         let Some((account, reset)) =
-            self.detour.next(ledger.choices.on_limit.as_ref().unwrap_or(&self.config.on_limit))
+            self.limit_retries.next(journal_state.choices.on_limit.as_ref().unwrap_or(&self.config.on_limit))
         else {
             return false;
         };
         // The vendor's clock is not ours, and a reset that didn't help is given longer.
-        self.detour.until = reset.map(|reset| reset.max(now).saturating_add(250 << (2 * self.detour.waits.min(5))));
-        let when = self.detour.until.map(|until| format!(" in {} min", (until - now).div_ceil(60_000)));
+        self.limit_retries.until =
+            reset.map(|reset| reset.max(now).saturating_add(250 << (2 * self.limit_retries.waits.min(5))));
+        let when = self.limit_retries.until.map(|until| format!(" in {} min", (until - now).div_ceil(60_000)));
         let (cause, when) = (result.result.lines().next().unwrap_or_default(), when.unwrap_or_default());
-        self.scribe.write(Body::notice(format!("{cause}\nthe turn goes on{when} under the account {account}")));
+        self.encoder.write(Body::notice(format!("{cause}\nthe turn goes on{when} under the account {account}")));
         if account != billed {
             let choices = Choices { account: Some(account), ..Choices::default() };
-            self.scribe.write(Body::System(System::Changed { choices, command_id: None }));
+            self.encoder.write(Body::System(System::Changed { choices, command_id: None }));
         }
-        self.scribe.close_tools(false, Outcome::Error);
-        self.detour.parts.insert(0, result.clone());
-        self.undelivered = Some(Waiting { id: String::new(), content: vec![Block::text(GO_ON)] });
+        self.encoder.close_tools(false, Outcome::Error);
+        self.limit_retries.parts.insert(0, result.clone());
+        self.undelivered = Some(QueuedPrompt { id: String::new(), content: vec![Block::text(GO_ON)] });
         self.end_agent(Ending::Retry);
         true
     }
@@ -106,7 +109,7 @@ mod tests {
         ];
         for (steps, spent, expected) in cases {
             let spent = spent.iter().map(|(account, reset)| (account.to_string(), *reset)).collect();
-            let next = Detour { spent, ..Detour::default() }
+            let next = LimitRetries { spent, ..LimitRetries::default() }
                 .next(&steps.split_whitespace().map(str::to_owned).collect::<Vec<_>>());
             assert_eq!(next.as_ref().map(|(account, reset)| (account.as_str(), *reset)), expected, "{steps}");
         }

@@ -8,23 +8,23 @@ mod choices;
 mod commands;
 mod config;
 mod digest;
-mod echo;
 mod effect;
+mod encoder;
 mod git_tasks;
 mod guards;
+mod journal_state;
 mod launch;
-mod ledger;
 mod limit;
 mod lineage;
 mod moving;
+mod new_session;
 mod notes;
-mod origin;
 mod restoring;
 mod rewind;
-mod scribe;
 mod terminal;
 #[cfg(test)]
 mod tests;
+mod text_spans;
 mod turn;
 mod worktree;
 
@@ -38,21 +38,32 @@ use drover_protocol::mask::is_secret_name;
 use drover_protocol::sidecar::Env;
 use drover_protocol::summary::Summary;
 use drover_protocol::{Code, Error, Millis, mcp};
-pub use effect::{Client, Effect, Waiting};
+pub use effect::{ClientId, Effect, QueuedPrompt};
 pub use git_tasks::{ChangedFiles, GitOutcome, GitStep, GitTask, LaneFiles, Worktree};
 pub(crate) use guards::BASH_ENV_FILE;
-pub use ledger::Ledger;
+pub use journal_state::JournalState;
 pub use moving::Arrival;
 pub(crate) use moving::require_rights;
-pub use origin::{Origin, first_line};
+pub use new_session::{NewSession, first_line};
 pub(crate) use restoring::restore;
 pub use terminal::{GIVEN_FOLDER, SCREEN_FILE};
 
 use self::agent::Agent;
-use self::limit::Detour;
+use self::encoder::JournalEncoder;
+use self::limit::LimitRetries;
 use self::moving::Sealing;
 use self::rewind::Rewinding;
-use self::scribe::Scribe;
+
+#[deprecated = "use `ClientId`"]
+pub type Client = ClientId;
+#[deprecated = "use `JournalState`"]
+pub type Ledger = JournalState;
+#[deprecated = "use `NewSession`"]
+pub type Origin = NewSession;
+#[deprecated = "use `KeeperEnvironment`"]
+pub type Surroundings = KeeperEnvironment;
+#[deprecated = "use `QueuedPrompt`"]
+pub type Waiting = QueuedPrompt;
 
 /// The version of the journal's format, in its first event.
 pub const JOURNAL_VERSION: u32 = 1;
@@ -61,13 +72,14 @@ pub const JOURNAL_VERSION: u32 = 1;
 #[derive(Debug, Clone)]
 pub struct Stored {
     pub config: Config,
-    pub ledger: Ledger,
+    /// The fold of the journal. The field has the name that it was released and is stored under.
+    pub ledger: JournalState,
     /// May hold prompts that have since started, or that never reached the journal.
-    pub waiting: Vec<Waiting>,
+    pub waiting: Vec<QueuedPrompt>,
 }
 
 /// What a keeper brings to a session.
-pub struct Surroundings {
+pub struct KeeperEnvironment {
     pub inherited_env: Env,
     pub attachments_dir: PathBuf,
     /// Gives the text of one of the agent's config files.
@@ -82,22 +94,22 @@ pub struct Surroundings {
 
 pub struct Session {
     config: Config,
-    surroundings: Surroundings,
+    environment: KeeperEnvironment,
     latest_caller_env: Option<Env>,
-    scribe: Scribe,
-    waiting: HashMap<String, Waiting>,
+    encoder: JournalEncoder,
+    waiting: HashMap<String, QueuedPrompt>,
     agent: Option<Agent>,
     /// The running turn's prompt, until an agent is ready for it.
-    undelivered: Option<Waiting>,
+    undelivered: Option<QueuedPrompt>,
     /// `stop` commands, which are answered when the processes are gone.
-    stopping: Vec<(Client, String)>,
+    stopping: Vec<(ClientId, String)>,
     git: git_tasks::GitTasks,
     checkpointing: worktree::Checkpointing,
     closing: Option<turn::Closing>,
     /// Commands that wait for git.
-    held: Vec<commands::Held>,
+    deferred: Vec<commands::DeferredCommand>,
     rewinding: Option<Rewinding>,
-    detour: Detour,
+    limit_retries: LimitRetries,
     sealing: Option<Sealing>,
     callers: calls::Callers,
     viewers: terminal::Viewers,
@@ -106,25 +118,25 @@ pub struct Session {
 
 impl Session {
     /// Takes a session over. A turn that is still open has lost its keeper, and is closed.
-    pub fn open(stored: Stored, surroundings: Surroundings, now: Millis) -> Self {
-        let has_git = surroundings.worktree.is_some();
-        Self::take_over(stored, surroundings, now, has_git)
+    pub fn open(stored: Stored, environment: KeeperEnvironment, now: Millis) -> Self {
+        let has_git = environment.worktree.is_some();
+        Self::take_over(stored, environment, now, has_git)
     }
 
     /// The same, for a caller that carries out each [`Effect::Git`].
-    pub fn open_with_git(stored: Stored, surroundings: Surroundings, now: Millis) -> Self {
-        Self::take_over(stored, surroundings, now, true)
+    pub fn open_with_git(stored: Stored, environment: KeeperEnvironment, now: Millis) -> Self {
+        Self::take_over(stored, environment, now, true)
     }
 
-    fn take_over(stored: Stored, surroundings: Surroundings, now: Millis, has_git: bool) -> Self {
-        let Stored { config, ledger, waiting } = stored;
-        let open_turn = ledger.summary.in_turn.then_some(ledger.summary.turn);
-        let is_queued = |prompt: &Waiting| ledger.summary.queue.contains(&prompt.id);
+    fn take_over(stored: Stored, environment: KeeperEnvironment, now: Millis, has_git: bool) -> Self {
+        let Stored { config, ledger: journal_state, waiting } = stored;
+        let open_turn = journal_state.summary.in_turn.then_some(journal_state.summary.turn);
+        let is_queued = |prompt: &QueuedPrompt| journal_state.summary.queue.contains(&prompt.id);
         let waiting = waiting.into_iter().filter(is_queued).map(|prompt| (prompt.id.clone(), prompt)).collect();
         let mut session = Self {
-            scribe: Scribe::new(config.session_id.clone(), ledger, now),
+            encoder: JournalEncoder::new(config.session_id.clone(), journal_state, now),
             config,
-            surroundings,
+            environment,
             latest_caller_env: None,
             waiting,
             agent: None,
@@ -133,9 +145,9 @@ impl Session {
             git: git_tasks::GitTasks::new(has_git),
             checkpointing: worktree::Checkpointing::of_open_turn(open_turn),
             closing: None,
-            held: Vec::new(),
+            deferred: Vec::new(),
             rewinding: None,
-            detour: Detour::default(),
+            limit_retries: LimitRetries::default(),
             sealing: None,
             callers: calls::Callers::new(),
             viewers: terminal::Viewers::default(),
@@ -161,13 +173,13 @@ impl Session {
     }
 
     pub fn summary(&self) -> &Summary {
-        &self.scribe.ledger.summary
+        &self.encoder.state.summary
     }
 
     /// The session as of the effects taken so far.
     pub fn stored(&self) -> Stored {
         let waiting = self.summary().queue.iter().filter_map(|id| self.waiting.get(id)).cloned().collect();
-        Stored { config: self.config.clone(), ledger: self.scribe.ledger.clone(), waiting }
+        Stored { config: self.config.clone(), ledger: self.encoder.state.clone(), waiting }
     }
 
     /// Whether there is nothing for a keeper to do until the next command.
@@ -182,7 +194,7 @@ impl Session {
     }
 
     fn flush(&mut self) {
-        self.effects.append(&mut self.scribe.take_effects());
+        self.effects.append(&mut self.encoder.take_effects());
     }
 
     /// Queues an effect behind the events written so far.
@@ -195,15 +207,15 @@ impl Session {
 
     /// Writes a `state` event if the state has changed.
     fn announce(&mut self) {
-        if self.summary().state() != self.scribe.ledger.announced {
+        if self.summary().state() != self.encoder.state.announced {
             self.set_hold(self.summary().hold, None);
         }
     }
 
     fn set_hold(&mut self, hold: Option<Hold>, command_id: Option<String>) {
-        self.scribe.ledger.summary.hold = hold;
+        self.encoder.state.summary.hold = hold;
         let state = self.summary().state();
-        self.scribe.write(Body::System(System::State { state, hold, command_id }));
+        self.encoder.write(Body::System(System::State { state, hold, command_id }));
     }
 
     fn agent_env(&self) -> Env {
@@ -211,18 +223,20 @@ impl Session {
     }
 
     pub fn env_under(&self, account: Option<&str>) -> Env {
-        self.config.env_under(account, &self.surroundings.inherited_env, self.latest_caller_env.as_ref())
+        self.config.env_under(account, &self.environment.inherited_env, self.latest_caller_env.as_ref())
     }
 
     fn learn_secrets(&mut self) {
         let env = self.env_under(None);
-        self.scribe.masker.learn_env(&env);
+        self.encoder.masker.learn_env(&env);
         for server in mcp::expand(&self.config.mcp_servers, &env).unwrap_or_default().values() {
-            self.scribe.masker.learn_env(&server.env);
+            self.encoder.masker.learn_env(&server.env);
             let is_secret =
                 |name: &str| is_secret_name(&name.replace('-', "_")) || name.eq_ignore_ascii_case("authorization");
             let secrets = server.headers.iter().filter(|(name, _)| is_secret(name));
-            secrets.filter_map(|(_, value)| value.rsplit(' ').next()).for_each(|token| self.scribe.masker.learn(token));
+            secrets
+                .filter_map(|(_, value)| value.rsplit(' ').next())
+                .for_each(|token| self.encoder.masker.learn(token));
         }
     }
 
@@ -240,11 +254,11 @@ impl Session {
     }
 
     fn new_id(&mut self) -> String {
-        ulid::Ulid::from_parts(self.scribe.now, (self.surroundings.random)()).to_string()
+        ulid::Ulid::from_parts(self.encoder.now, (self.environment.random)()).to_string()
     }
 
     fn new_uuid(&mut self) -> String {
-        uuid((self.surroundings.random)() << 64 ^ (self.surroundings.random)())
+        uuid((self.environment.random)() << 64 ^ (self.environment.random)())
     }
 }
 

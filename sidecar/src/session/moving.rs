@@ -12,13 +12,13 @@ use drover_system::hash;
 
 use super::agent::Ending;
 use super::commands::ATTACHED;
-use super::scribe::Scribe;
-use super::{Client, Config, Session, Stored};
+use super::encoder::JournalEncoder;
+use super::{ClientId, Config, Session, Stored};
 
 /// The seal is written once the agent has gone, so that nothing follows it in the journal.
 pub(super) struct Sealing {
     pub departure: Departure,
-    pub waiting: Vec<(Client, String)>,
+    pub waiting: Vec<(ClientId, String)>,
 }
 
 impl Session {
@@ -34,7 +34,7 @@ impl Session {
 
     pub(super) fn finish_sealing(&mut self) {
         if let Some(Sealing { departure, waiting }) = self.sealing.take_if(|_| self.agent.is_none()) {
-            self.scribe.write(Body::System(System::Sealed(departure)));
+            self.encoder.write(Body::System(System::Sealed(departure)));
             for (client, id) in waiting {
                 self.acknowledge(client, &id);
             }
@@ -43,7 +43,7 @@ impl Session {
 
     pub(super) fn unseal(&mut self, move_id: &str) {
         if self.summary().departure.as_ref().is_some_and(|departure| departure.move_id == move_id) {
-            self.scribe.write(Body::System(System::Unsealed));
+            self.encoder.write(Body::System(System::Unsealed));
         }
     }
 
@@ -102,14 +102,15 @@ impl Arrival {
                 *text = format!("{ATTACHED}{}", attachments_dir.join(below).display());
             }
         }
-        let mut scribe = Scribe::new(stored.config.session_id.clone(), std::mem::take(&mut stored.ledger), now);
-        scribe.write(Body::System(System::Moved { move_id, from, to, dir }));
-        scribe.write(Body::System(System::Note { topic: "move".to_owned(), text }));
+        let mut encoder =
+            JournalEncoder::new(stored.config.session_id.clone(), std::mem::take(&mut stored.ledger), now);
+        encoder.write(Body::System(System::Moved { move_id, from, to, dir }));
+        encoder.write(Body::System(System::Note { topic: "move".to_owned(), text }));
         if let Some(lane) = lane {
-            scribe.write(Body::System(System::Lane(lane)));
+            encoder.write(Body::System(System::Lane(lane)));
         }
-        let lines = scribe.take();
-        stored.ledger = scribe.ledger;
+        let lines = encoder.take();
+        stored.ledger = encoder.state;
         lines
     }
 }

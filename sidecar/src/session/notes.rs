@@ -39,22 +39,22 @@ impl Notes {
 impl Session {
     /// Says nothing twice.
     pub(super) fn note(&mut self, topic: String, text: String) {
-        let known = self.scribe.ledger.notes.all.iter().find(|note| note.topic == topic);
+        let known = self.encoder.state.notes.all.iter().find(|note| note.topic == topic);
         if known.map_or("", |note| &note.text) != text {
-            self.scribe.write(Body::System(System::Note { topic, text }));
+            self.encoder.write(Body::System(System::Note { topic, text }));
         }
     }
 
     pub(super) fn with_notes(&mut self, mut prompt: Vec<Block>) -> Vec<Block> {
         let unread: Vec<&str> =
-            self.scribe.ledger.notes.all.iter().filter(|note| !note.is_read).map(|note| &*note.text).collect();
+            self.encoder.state.notes.all.iter().filter(|note| !note.is_read).map(|note| &*note.text).collect();
         // An agent knows a slash command only at the very start.
         let is_command = matches!(prompt.first(), Some(Block::Text { text, .. }) if text.starts_with('/'));
         let is_read = !self.config.manifest.is_terminal() || self.config.manifest.terminal.reads_notes;
         if !unread.is_empty() && !is_command && is_read {
             let text = unread.join("\n\n").replace(NOTES_END, "");
             prompt.insert(0, Block::text(format!("{NOTES_START}\n{text}\n{NOTES_END}\n")));
-            self.scribe.write(Body::System(System::NotesRead));
+            self.encoder.write(Body::System(System::NotesRead));
         }
         prompt
     }

@@ -5,22 +5,22 @@ use drover_protocol::event::{Body, Hold, System};
 use drover_protocol::lane::Lane;
 
 use super::Stored;
-use super::scribe::Scribe;
+use super::encoder::JournalEncoder;
 
 /// Returns the lines to append. The session is stopped, so that no prompt of a week ago runs by itself.
 pub fn restore(stored: &mut Stored, name: &str, lane: &Lane, now: Millis) -> Vec<u8> {
     name.clone_into(&mut stored.config.name);
-    let mut scribe = Scribe::new(stored.config.session_id.clone(), std::mem::take(&mut stored.ledger), now);
-    scribe.write(Body::System(System::Restored { name: name.to_owned() }));
-    if let Some(earlier) = scribe.ledger.summary.lane.clone().filter(|earlier| earlier.branch != lane.branch) {
+    let mut encoder = JournalEncoder::new(stored.config.session_id.clone(), std::mem::take(&mut stored.ledger), now);
+    encoder.write(Body::System(System::Restored { name: name.to_owned() }));
+    if let Some(earlier) = encoder.state.summary.lane.clone().filter(|earlier| earlier.branch != lane.branch) {
         let text = format!("Your branch {} is called {} now.", earlier.branch, lane.branch);
-        scribe.write(Body::System(System::Lane(Lane { branch: lane.branch.clone(), ..earlier })));
-        scribe.write(Body::System(System::Note { topic: "restore".to_owned(), text }));
+        encoder.write(Body::System(System::Lane(Lane { branch: lane.branch.clone(), ..earlier })));
+        encoder.write(Body::System(System::Note { topic: "restore".to_owned(), text }));
     }
     let hold = Some(Hold::Stopped);
-    scribe.ledger.summary.hold = hold;
-    scribe.write(Body::System(System::State { state: scribe.ledger.summary.state(), hold, command_id: None }));
-    let lines = scribe.take();
-    stored.ledger = scribe.ledger;
+    encoder.state.summary.hold = hold;
+    encoder.write(Body::System(System::State { state: encoder.state.summary.state(), hold, command_id: None }));
+    let lines = encoder.take();
+    stored.ledger = encoder.state;
     lines
 }

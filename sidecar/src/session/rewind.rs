@@ -11,12 +11,12 @@ use drover_protocol::{Code, Error, Result};
 use drover_providers::{Errand, Settings};
 
 use super::agent::Ending;
-use super::{Client, Effect, Session};
+use super::{ClientId, Effect, Session};
 
 /// It is recorded only at its end. After a crash the command comes again, and starts over.
 pub(super) struct Rewinding {
     pub command_id: String,
-    pub clients: Vec<Client>,
+    pub clients: Vec<ClientId>,
     to_turn: u64,
     files: bool,
     changes: Vec<Bookmark>,
@@ -44,12 +44,12 @@ impl Session {
         require(&self.config.manifest, Flag::Structured, "rewind")?;
         self.require_rest()?;
         check_turn(self.summary(), turn)?;
-        let adopted = self.scribe.ledger.lineage.adopted_turns;
+        let adopted = self.encoder.state.lineage.adopted_turns;
         if files && turn < adopted {
             return Err(Error::new(Code::Usage, "the agent has no files from before the session was adopted or moved")
                 .hint(format!("name turn {adopted} or a later one, or leave --files out")));
         }
-        let changes = if files { self.scribe.ledger.lineage.file_changes_since(turn) } else { Vec::new() };
+        let changes = if files { self.encoder.state.lineage.file_changes_since(turn) } else { Vec::new() };
         self.rewinding = Some(Rewinding { command_id, clients: Vec::new(), to_turn: turn, files, changes });
         self.end_agent(Ending::Retry);
         Ok(())
@@ -66,7 +66,7 @@ impl Session {
             };
         }
         let Some(Rewinding { command_id, clients, to_turn, files, .. }) = self.rewinding.take() else { return };
-        self.scribe.write(Body::System(System::Rewound { to_turn, files, command_id: command_id.clone() }));
+        self.encoder.write(Body::System(System::Rewound { to_turn, files, command_id: command_id.clone() }));
         for client in clients {
             self.acknowledge(client, &command_id);
         }

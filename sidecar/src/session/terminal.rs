@@ -14,7 +14,7 @@ use drover_providers::terminal::{Listed, Need, Terminal, USUAL_SIZE};
 use serde_json::Value;
 
 use super::agent::Ending;
-use super::{Client, Effect, Session};
+use super::{ClientId, Effect, Session};
 
 /// In the session's state folder: its screen's text, and the files that its agent is given.
 pub const SCREEN_FILE: &str = "screen.txt";
@@ -33,7 +33,7 @@ pub(super) struct Viewers {
 }
 
 struct Viewer {
-    client: Client,
+    client: ClientId,
     request_id: String,
     after: Option<Seen>,
     until: Millis,
@@ -42,12 +42,12 @@ struct Viewer {
 impl Session {
     fn terminal(&mut self) -> Option<&mut Terminal> {
         let terminal = self.agent.as_mut()?.translator.terminal()?;
-        terminal.set_time(self.scribe.now);
+        terminal.set_time(self.encoder.now);
         Some(terminal)
     }
 
     fn state_file(&self, name: &str) -> std::path::PathBuf {
-        self.surroundings.attachments_dir.with_file_name(name)
+        self.environment.attachments_dir.with_file_name(name)
     }
 
     /// Starts a terminal agent that has no prompt to start it.
@@ -61,16 +61,16 @@ impl Session {
     pub(super) fn arrange_terminal(&mut self, env: &mut Env) -> Option<Vec<String>> {
         env.remove(HOOK_VARIABLE);
         let (now, size, folder) =
-            (self.scribe.now, self.config.size.unwrap_or(USUAL_SIZE), self.state_file(GIVEN_FOLDER));
+            (self.encoder.now, self.config.size.unwrap_or(USUAL_SIZE), self.state_file(GIVEN_FOLDER));
         let launch = self.terminal()?.launch(now, size, &folder.to_string_lossy());
         self.config.size = self.terminal().map(|terminal| terminal.emulator.size());
         env.retain(|name, _| {
             !["COLUMNS", "LINES", "TMUX", "TMUX_PANE", "STY", "TERM_PROGRAM"].contains(&name.as_str())
         });
         env.extend(launch.env);
-        env.extend(self.surroundings.broker.as_ref().map(|broker| (HOOK_VARIABLE.to_owned(), broker.program.clone())));
+        env.extend(self.environment.broker.as_ref().map(|broker| (HOOK_VARIABLE.to_owned(), broker.program.clone())));
         let is_unsure = self.summary().last_outcome.is_some() && self.summary().native_id.is_none();
-        if is_unsure && self.scribe.ledger.lineage.fork.is_none() && !self.config.manifest.terminal.resume.is_empty() {
+        if is_unsure && self.encoder.state.lineage.fork.is_none() && !self.config.manifest.terminal.resume.is_empty() {
             self.warn(
                 "no conversation is known for sure to be this session's, so the agent starts a new one".to_owned(),
             );
@@ -88,11 +88,11 @@ impl Session {
     }
 
     pub fn warn(&mut self, text: String) {
-        self.scribe.write(Body::notice(text));
+        self.encoder.write(Body::notice(text));
     }
 
     pub fn terminal_output(&mut self, now: Millis, bytes: &[u8]) {
-        self.scribe.now = now;
+        self.encoder.now = now;
         if let Some(terminal) = self.terminal() {
             terminal.output(bytes);
         }
@@ -100,7 +100,7 @@ impl Session {
 
     /// The agent's conversations in the session's folder that no other session holds.
     pub fn conversations_listed(&mut self, now: Millis, listed: Vec<Listed>) {
-        self.scribe.now = now;
+        self.encoder.now = now;
         if let Some(terminal) = self.terminal() {
             terminal.listed(listed);
         }
@@ -108,7 +108,7 @@ impl Session {
 
     /// The program has ended, whether or not it was asked to. `failure` says how, unless it went well.
     pub fn terminal_exited(&mut self, now: Millis, failure: Option<String>) {
-        self.scribe.now = now;
+        self.encoder.now = now;
         let (is_asked_for, has_prompt) =
             (!self.agent.as_ref().is_some_and(|it| it.is_alive()), self.undelivered.is_some());
         let mut out = Vec::new();
@@ -140,7 +140,7 @@ impl Session {
 
     /// Comes after everything else that a keeper tells its session.
     pub fn tend_terminal(&mut self, now: Millis) {
-        self.scribe.now = now;
+        self.encoder.now = now;
         if !self.config.manifest.is_terminal() {
             return;
         }
@@ -182,23 +182,23 @@ impl Session {
 
     fn screen_text(&mut self) -> Option<String> {
         let text = self.terminal()?.emulator.text_since(0);
-        Some(self.scribe.masker.mask(&text).into_owned())
+        Some(self.encoder.masker.mask(&text).into_owned())
     }
 
     /// Nothing of this goes in the journal.
-    pub(super) fn screen(&mut self, client: Client, request: &Request) {
+    pub(super) fn screen(&mut self, client: ClientId, request: &Request) {
         if let Some(outcome) = self.take_step(client, request).transpose() {
             self.then(Effect::Reply(client, Reply::new(&request.id, outcome)));
         }
     }
 
     /// None if the answer comes later.
-    fn take_step(&mut self, client: Client, request: &Request) -> Result<Option<ScreenOutput>> {
+    fn take_step(&mut self, client: ClientId, request: &Request) -> Result<Option<ScreenOutput>> {
         let mut output = ScreenOutput { is_live: self.terminal().is_some(), ..ScreenOutput::default() };
         match request.input::<Screen>()?.step {
             _ if !output.is_live => {}
             ScreenStep::Watch { after } => {
-                let (request_id, until) = (request.id.clone(), self.scribe.now + WATCH_MS);
+                let (request_id, until) = (request.id.clone(), self.encoder.now + WATCH_MS);
                 self.viewers.waiting.push(Viewer { client, request_id, after, until });
                 return Ok(None);
             }
@@ -222,7 +222,7 @@ impl Session {
                     .flat_map(|reasons| &mut reasons.rules)
                     .flat_map(|rule| &mut rule.evidence);
                 for text in evidence {
-                    *text = self.scribe.masker.mask(text).into_owned();
+                    *text = self.encoder.masker.mask(text).into_owned();
                 }
             }
         }

@@ -10,14 +10,17 @@ use drover_protocol::{Code, Error, Millis, json};
 use drover_providers::Output;
 use serde_json::{Value, json};
 
-use super::{ChangedFiles, Config, Effect, GitOutcome, Ledger, Session, Stored, Surroundings, Waiting, first_line};
+use super::{
+    ChangedFiles, Config, Effect, GitOutcome, JournalState, KeeperEnvironment, QueuedPrompt, Session, Stored,
+    first_line,
+};
 use crate::store::journal::Journal;
 
 /// A session of the fake agent, with its files in memory.
 struct Bench {
     session: Session,
     journal: Vec<u8>,
-    kept: Vec<Waiting>,
+    kept: Vec<QueuedPrompt>,
     now: Millis,
     last_ask: Value,
 }
@@ -28,10 +31,10 @@ fn config() -> Config {
     serde_json::from_value(config).unwrap()
 }
 
-fn open(journal: &[u8], waiting: Vec<Waiting>, now: Millis) -> Session {
-    let (mut ledger, mut counter) = (Ledger::default(), 0);
-    Journal::new(Cursor::new(journal)).replay(0, &mut ledger).unwrap();
-    let surroundings = Surroundings {
+fn open(journal: &[u8], waiting: Vec<QueuedPrompt>, now: Millis) -> Session {
+    let (mut journal_state, mut counter) = (JournalState::default(), 0);
+    Journal::new(Cursor::new(journal)).replay(0, &mut journal_state).unwrap();
+    let environment = KeeperEnvironment {
         worktree: None,
         broker: None,
         inherited_env: Default::default(),
@@ -42,7 +45,7 @@ fn open(journal: &[u8], waiting: Vec<Waiting>, now: Millis) -> Session {
             counter
         }),
     };
-    Session::open(Stored { config: config(), ledger, waiting }, surroundings, now)
+    Session::open(Stored { config: config(), ledger: journal_state, waiting }, environment, now)
 }
 
 /// The strings among these, joined by colons.

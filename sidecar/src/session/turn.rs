@@ -9,7 +9,7 @@ use drover_protocol::{Code, Error, Millis};
 use drover_providers::{Output, Prompt};
 
 use super::agent::Phase;
-use super::{Effect, Session, Waiting};
+use super::{Effect, QueuedPrompt, Session};
 
 /// How long an agent may take over an interrupt before it is ended.
 const INTERRUPT_MS: Millis = 5_000;
@@ -39,7 +39,7 @@ impl Session {
             match self.waiting.remove(&id) {
                 Some(prompt) => self.begin_turn(prompt),
                 None => {
-                    self.begin_turn(Waiting { id, content: Vec::new() });
+                    self.begin_turn(QueuedPrompt { id, content: Vec::new() });
                     let error = Error::new(Code::Io, "this queued prompt is missing from the session's private file");
                     self.end_turn(TurnResult::failed(error.hint("send it again")));
                 }
@@ -55,15 +55,15 @@ impl Session {
     }
 
     /// The prompt's event is on disk before any agent sees it, so it can never run twice.
-    pub(super) fn begin_turn(&mut self, prompt: Waiting) {
-        self.scribe.open_turn();
+    pub(super) fn begin_turn(&mut self, prompt: QueuedPrompt) {
+        self.encoder.open_turn();
         self.write_prompt(&prompt);
         self.announce();
         self.undelivered = Some(prompt);
     }
 
-    fn write_prompt(&mut self, prompt: &Waiting) {
-        self.scribe.write(Body::User {
+    fn write_prompt(&mut self, prompt: &QueuedPrompt) {
+        self.encoder.write(Body::User {
             message: Message::new(Role::User, prompt.content.clone()),
             parent_tool_use_id: None,
             prompt_id: Some(prompt.id.clone()),
@@ -72,13 +72,13 @@ impl Session {
     }
 
     fn deliver(&mut self) {
-        if self.agent.is_none() && self.detour.until.is_none() {
+        if self.agent.is_none() && self.limit_retries.until.is_none() {
             self.start_agent();
         }
         if !self.agent.as_ref().is_some_and(|agent| matches!(agent.phase, Phase::Ready)) || self.apply_choices() {
             return;
         }
-        let Some(Waiting { content, .. }) = &self.undelivered else { return };
+        let Some(QueuedPrompt { content, .. }) = &self.undelivered else { return };
         if content.iter().any(|block| matches!(block, Block::Image { .. }))
             && let Err(error) = require(&self.config.manifest, Flag::AcceptsImages, "take an image")
         {
@@ -89,7 +89,7 @@ impl Session {
             // An agent that waits for it is not idle.
             return self.agent.iter_mut().for_each(|agent| agent.deadline = None);
         }
-        let Some(Waiting { content, .. }) = self.undelivered.take() else { return };
+        let Some(QueuedPrompt { content, .. }) = self.undelivered.take() else { return };
         self.brief_by_note();
         let prompt = Prompt { uuid: self.new_uuid(), content: self.with_notes(content) };
         self.then(Effect::Sync);
@@ -100,7 +100,7 @@ impl Session {
     }
 
     /// Adds a prompt to the running turn, if the agent takes it now.
-    pub(super) fn steer(&mut self, prompt: &Waiting) -> bool {
+    pub(super) fn steer(&mut self, prompt: &QueuedPrompt) -> bool {
         if self.undelivered.is_some() || self.closing.is_some() {
             return false;
         }
@@ -129,7 +129,7 @@ impl Session {
         }
         self.withdraw_all_calls();
         self.cancel_asks();
-        let deadline = self.scribe.now + INTERRUPT_MS;
+        let deadline = self.encoder.now + INTERRUPT_MS;
         self.tell_agent(|agent, out| {
             if matches!(agent.phase, Phase::Ready) && !std::mem::replace(&mut agent.interrupted, true) {
                 agent.deadline = Some(deadline);
@@ -140,7 +140,7 @@ impl Session {
 
     pub(super) fn resolve(&mut self, ask_id: &str, decision: Decision, command_id: Option<String>) {
         let resolved = System::AskResolved { ask_id: ask_id.to_owned(), decision: decision.clone(), command_id };
-        self.scribe.write(Body::System(resolved));
+        self.encoder.write(Body::System(resolved));
         self.go_on_with_call(ask_id, decision);
     }
 
@@ -158,15 +158,15 @@ impl Session {
         if self.undelivered.take().is_some() && self.awaits_checkpoint() {
             self.forgo_checkpoints();
         }
-        std::mem::take(&mut self.detour).add_to(&mut result);
+        std::mem::take(&mut self.limit_retries).add_to(&mut result);
         // Work in the background outlives the turn, and so may its asks and its subagents' tools.
         let goes_on =
             result.subtype == Outcome::Success && self.agent.as_ref().is_some_and(|agent| agent.in_background);
         if !goes_on {
             self.cancel_asks();
         }
-        self.scribe.close_tools(goes_on, result.subtype);
-        result.duration_ms = self.scribe.now.saturating_sub(self.scribe.ledger.turn_began_at);
+        self.encoder.close_tools(goes_on, result.subtype);
+        result.duration_ms = self.encoder.now.saturating_sub(self.encoder.state.turn_began_at);
         if !self.checkpoint_after() {
             return self.write_result(result);
         }
@@ -197,13 +197,13 @@ impl Session {
             self.interrupt_turn();
         }
         if let Some(cause) = agent_gone {
-            self.agent_gone(self.scribe.now, cause);
+            self.agent_gone(self.encoder.now, cause);
         }
     }
 
     fn write_result(&mut self, result: TurnResult) {
-        self.scribe.write(Body::Result(result));
-        let now = self.scribe.now;
+        self.encoder.write(Body::Result(result));
+        let now = self.encoder.now;
         if let Some(agent) = self.agent.as_mut().filter(|agent| matches!(agent.phase, Phase::Ready)) {
             agent.interrupted = false;
             agent.deadline = Some(now.saturating_add(agent.idle_limit));

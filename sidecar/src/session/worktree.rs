@@ -57,7 +57,7 @@ impl Changes {
 impl Session {
     /// Once in a turn, however often its agent is replaced.
     pub(super) fn checkpoint_before(&mut self) {
-        let turn = self.scribe.turn();
+        let turn = self.encoder.turn();
         if self.git.is_on && !self.checkpointing.is_given_up && self.checkpointing.turn != Some(turn) {
             self.checkpointing = Checkpointing::of_open_turn(Some(turn));
             self.want_git(GitStep::BeforeTurn(turn));
@@ -108,7 +108,7 @@ impl Session {
                 match changed {
                     Ok(Some(ChangedFiles { mut files, left_out })) => {
                         files.truncate(MAX_LISTED_FILES);
-                        self.scribe.write(Body::System(System::Checkpoint { files, left_out }));
+                        self.encoder.write(Body::System(System::Checkpoint { files, left_out }));
                     }
                     Ok(None) => {}
                     Err(error) => self.without_checkpoint(&error),
@@ -125,7 +125,7 @@ impl Session {
     }
 
     fn without_checkpoint(&mut self, why: &Error) {
-        self.scribe.write(Body::notice(format!("this turn has no checkpoint, so it can't be undone: {why}")));
+        self.encoder.write(Body::notice(format!("this turn has no checkpoint, so it can't be undone: {why}")));
         self.checkpointing.is_given_up |= why.code == Code::Timeout;
     }
 
@@ -140,13 +140,13 @@ impl Session {
             self.note("conflict".to_owned(), if conflicts.is_empty() { String::new() } else { text });
         }
         if files != lane.files || conflicts != lane.conflicts {
-            self.scribe.write(Body::System(System::Lane(Lane { files, conflicts, ..lane })));
+            self.encoder.write(Body::System(System::Lane(Lane { files, conflicts, ..lane })));
         }
     }
 
     pub(super) fn undo(&mut self, command_id: String, undo: Undo) -> Result<()> {
         self.require_rest()?;
-        let (name, changes) = (&self.config.name, &self.scribe.ledger.changes);
+        let (name, changes) = (&self.config.name, &self.encoder.state.changes);
         let nothing = || {
             Error::new(Code::Usage, format!("no turn of {name} has a checkpoint that changed a file"))
                 .hint("turns have checkpoints in a git repository, for the files that it doesn't ignore")
@@ -181,6 +181,6 @@ impl Session {
         }
         files.truncate(MAX_LISTED_FILES);
         self.renew_lane(lane);
-        self.scribe.write(Body::System(System::Undone { of_turn, redo, files, command_id, left_out }));
+        self.encoder.write(Body::System(System::Undone { of_turn, redo, files, command_id, left_out }));
     }
 }

@@ -9,7 +9,7 @@ use drover_protocol::limits::MAX_LINE_BYTES;
 use drover_protocol::mux::CHUNK_BYTES;
 use drover_protocol::sidecar::Cursor;
 
-use crate::session::Ledger;
+use crate::session::JournalState;
 
 /// A place between two lines.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -146,16 +146,16 @@ impl<F: Read + Seek> Journal<F> {
         Ok(found.map(|(_, length)| Position { offset: before.offset + length, seq: cursor.seq }))
     }
 
-    /// Folds the events from `offset` on into `ledger`. Returns where the sound part ends.
-    pub fn replay(&mut self, mut offset: u64, ledger: &mut Ledger) -> io::Result<u64> {
+    /// Folds the events from `offset` on into `state`. Returns where the sound part ends.
+    pub fn replay(&mut self, mut offset: u64, state: &mut JournalState) -> io::Result<u64> {
         self.0.seek(SeekFrom::Start(offset))?;
         while let Some((raw, length)) = self.next_event()? {
-            if raw.seq != ledger.summary.last_seq + 1 {
+            if raw.seq != state.summary.last_seq + 1 {
                 break;
             }
             match (!raw.is_stream).then(|| raw.parse()) {
-                Some(Ok(event)) => ledger.apply(&event),
-                _ => ledger.summary.skip(raw.seq, raw.at),
+                Some(Ok(event)) => state.apply(&event),
+                _ => state.summary.skip(raw.seq, raw.at),
             }
             offset += length;
         }
@@ -212,7 +212,7 @@ mod tests {
                 }
             }
             prop_assert!(sent == sound);
-            prop_assert_eq!(journal.replay(0, &mut Ledger::default()).unwrap(), sound.len() as u64);
+            prop_assert_eq!(journal.replay(0, &mut JournalState::default()).unwrap(), sound.len() as u64);
         }
     }
 }

@@ -34,7 +34,7 @@ use drover_system::{clock, files, socket};
 
 use self::journal::Journal;
 use self::private::Private;
-use crate::session::{Config, Ledger, Origin, Stored};
+use crate::session::{Config, JournalState, NewSession, Stored};
 
 /// A ULID and an extension.
 const SOCKET_NAME_BYTES: usize = 32;
@@ -111,9 +111,9 @@ impl SessionFiles {
     }
 
     /// The session appears whole or not at all.
-    pub fn create(&self, Origin { config, journal }: Origin) -> Result<()> {
+    pub fn create(&self, NewSession { config, journal }: NewSession) -> Result<()> {
         let draft = Self { dir: self.dir.with_extension(format!("{}.new", std::process::id())), ..self.clone() };
-        let private = private::encode(Stored { config, ledger: Ledger::default(), waiting: Vec::new() }, 0);
+        let private = private::encode(Stored { config, ledger: JournalState::default(), waiting: Vec::new() }, 0);
         let create = || {
             files::private_dir(&draft.dir)?;
             files::open_private(&draft.lock())?.write_all(journal.len().to_string().as_bytes())?;
@@ -188,8 +188,10 @@ impl SessionFiles {
 
     /// Keeps what the journal can't give again a second time, for when the private file is damaged.
     pub(crate) fn copy_launch(&self, Stored { config, waiting, .. }: &Stored) -> io::Result<()> {
-        let copy =
-            private::encode(Stored { config: config.clone(), ledger: Ledger::default(), waiting: waiting.clone() }, 0);
+        let copy = private::encode(
+            Stored { config: config.clone(), ledger: JournalState::default(), waiting: waiting.clone() },
+            0,
+        );
         if fs::read(self.launch_copy()).is_ok_and(|there| there == copy) {
             return Ok(());
         }
@@ -232,14 +234,14 @@ impl SessionFiles {
         private.stored.config.root = self.dir.ancestors().nth(2).unwrap_or(&self.dir).to_owned();
         // The journal may have been cut or mended since the snapshot.
         if !journal.has_boundary(private.journal_offset, private.stored.ledger.summary.last_seq).map_err(unreadable)? {
-            (private.stored.ledger, private.journal_offset) = (Ledger::default(), 0);
+            (private.stored.ledger, private.journal_offset) = (JournalState::default(), 0);
         }
         private.journal_offset =
             journal.replay(private.journal_offset, &mut private.stored.ledger).map_err(unreadable)?;
         // A file that has lost only queued prompts still reads.
-        let Stored { ledger, waiting, .. } = &mut private.stored;
+        let Stored { ledger: journal_state, waiting, .. } = &mut private.stored;
         let lacking: Vec<&String> =
-            ledger.summary.queue.iter().filter(|id| waiting.iter().all(|it| it.id != **id)).collect();
+            journal_state.summary.queue.iter().filter(|id| waiting.iter().all(|it| it.id != **id)).collect();
         if !lacking.is_empty()
             && let Some(copy) = fs::read(self.launch_copy()).ok().and_then(|copy| private::decode(&copy).ok())
         {
@@ -253,8 +255,8 @@ impl SessionFiles {
         if let Ok(private) = self.load() {
             return Ok(private.stored.ledger.summary);
         }
-        let mut ledger = Ledger::default();
-        self.read_journal()?.replay(0, &mut ledger)?;
-        Ok(ledger.summary)
+        let mut journal_state = JournalState::default();
+        self.read_journal()?.replay(0, &mut journal_state)?;
+        Ok(journal_state.summary)
     }
 }

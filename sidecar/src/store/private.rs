@@ -4,7 +4,7 @@
 use drover_protocol::{Code, Error, Result, json};
 use serde::{Deserialize, Serialize};
 
-use crate::session::{Config, Ledger, Stored, Waiting};
+use crate::session::{Config, JournalState, QueuedPrompt, Stored};
 
 const VERSION: u32 = 1;
 
@@ -13,7 +13,7 @@ struct Snapshot {
     version: u32,
     config: Config,
     /// The fold of the journal up to `journal_offset`, which spares the next reader that part.
-    ledger: Ledger,
+    ledger: JournalState,
     journal_offset: u64,
 }
 
@@ -48,7 +48,7 @@ pub fn decode(content: &[u8]) -> Result<Private> {
     let Snapshot { config, ledger, journal_offset, .. } = json::parse(first).map_err(damaged)?;
     let (mut waiting, mut length) = (Vec::new(), first.len());
     for line in lines {
-        waiting.extend(json::parse::<Waiting>(line).ok());
+        waiting.extend(json::parse::<QueuedPrompt>(line).ok());
         length += line.len();
     }
     Ok(Private { stored: Stored { config, ledger, waiting }, journal_offset, length: length as u64 })
@@ -59,7 +59,7 @@ pub(super) fn recover(damaged: &[u8], copy: &[u8]) -> Option<Private> {
     let mut stored = decode(copy).ok()?.stored;
     // A keeper that goes on writing to a file that was cut leaves zeros before its next line.
     let lines = damaged.split(|&byte| byte == b'\n' || byte == 0).filter(|line| !line.is_empty());
-    for prompt in lines.filter_map(|line| json::parse::<Waiting>(line).ok()) {
+    for prompt in lines.filter_map(|line| json::parse::<QueuedPrompt>(line).ok()) {
         if stored.waiting.iter().all(|known| known.id != prompt.id) {
             stored.waiting.push(prompt);
         }

@@ -4,7 +4,7 @@ use std::{fs, io};
 
 use rustix::process::Signal;
 
-use super::Living;
+use super::ProcessEntry;
 
 pub(crate) fn is_network_disk(path: &Path) -> bool {
     // NFS, SMB, SMB2, CIFS, FUSE, 9P, AFS, Ceph, Lustre and GPFS.
@@ -56,12 +56,12 @@ pub(crate) fn uptime() -> u64 {
     time.tv_sec as u64 * 100 + time.tv_nsec as u64 / 10_000_000
 }
 
-pub(crate) fn living() -> Vec<Living> {
+pub(crate) fn process_table() -> Vec<ProcessEntry> {
     let pids = crate::files::names_in(Path::new("/proc")).into_iter().filter_map(|name| name.parse().ok());
     pids.filter_map(stat).collect()
 }
 
-fn stat(pid: u32) -> Option<Living> {
+fn stat(pid: u32) -> Option<ProcessEntry> {
     let stat = fs::read(format!("/proc/{pid}/stat")).ok()?;
     // The name before this bracket may hold anything.
     let fields = std::str::from_utf8(stat.rsplit(|&byte| byte == b')').next()?).ok()?;
@@ -70,7 +70,7 @@ fn stat(pid: u32) -> Option<Living> {
     if matches!(*fields.first()?, "Z" | "X") && *fields.get(17)? == "1" {
         return None;
     }
-    Some(Living { pid, parent: fields.get(1)?.parse().ok()?, started: fields.get(19)?.parse().ok()? })
+    Some(ProcessEntry { pid, parent: fields.get(1)?.parse().ok()?, started: fields.get(19)?.parse().ok()? })
 }
 
 pub(crate) fn parent_of(pid: u32) -> Option<u32> {

@@ -8,7 +8,7 @@ pub(crate) use current::*;
 
 /// A process that has not ended.
 #[derive(Debug, Clone, Copy)]
-pub(crate) struct Living {
+pub(crate) struct ProcessEntry {
     pub pid: u32,
     pub parent: u32,
     /// In the unit of [`uptime`].

@@ -4,7 +4,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use super::Living;
+use super::ProcessEntry;
 
 pub(crate) fn is_network_disk(_path: &Path) -> bool {
     false
@@ -27,12 +27,12 @@ pub(crate) fn uptime() -> u64 {
     0
 }
 
-pub(crate) fn living() -> Vec<Living> {
+pub(crate) fn process_table() -> Vec<ProcessEntry> {
     let (ps_pid, table) = ps(&["-A", "-o", "pid=,ppid=,stat="]);
     let row = |row: &str| {
         let mut fields = row.split_ascii_whitespace();
         let (pid, parent) = (fields.next()?.parse().ok()?, fields.next()?.parse().ok()?);
-        (pid != ps_pid && !fields.next()?.starts_with('Z')).then_some(Living { pid, parent, started: 0 })
+        (pid != ps_pid && !fields.next()?.starts_with('Z')).then_some(ProcessEntry { pid, parent, started: 0 })
     };
     table.lines().filter_map(row).collect()
 }

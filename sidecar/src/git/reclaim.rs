@@ -19,7 +19,7 @@ fn failed(cause: io::Error) -> Error {
 
 impl Git {
     /// `tips` are what the session's refs pointed at. If anything fails, the objects stay for `git gc`.
-    pub(super) fn give_back(&self, tips: &[String]) -> Result<()> {
+    pub(super) fn reclaim(&self, tips: &[String]) -> Result<()> {
         let path = self.object_folder()?;
         let store = Folder::open(&path).map_err(failed)?;
         let mut unneeded = HashSet::new();

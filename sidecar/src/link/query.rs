@@ -13,17 +13,17 @@ use drover_providers::{Errand, Found, Output, Settings};
 use drover_system::clock;
 use tokio::time::timeout;
 
-use super::guest::Guest;
+use super::ephemeral_agent::EphemeralAgent;
 use super::{Context, start};
 use crate::machine::accounts;
 use crate::session::{self, Config};
 
-pub const PATIENCE: Duration = Duration::from_secs(60);
+pub const QUERY_TIMEOUT: Duration = Duration::from_secs(60);
 
 /// An agent that has slash commands names them unasked, soon after its handshake.
-const COMMANDS_PATIENCE: Duration = Duration::from_secs(10);
+const SLASH_COMMANDS_TIMEOUT: Duration = Duration::from_secs(10);
 
-pub struct Visit {
+pub struct QueryContext {
     pub config: Config,
     pub env: Env,
 }
@@ -32,7 +32,7 @@ pub fn fresh_uuid() -> String {
     session::uuid(clock::random() << 64 ^ clock::random())
 }
 
-impl Visit {
+impl QueryContext {
     /// `action` completes "AGENT can't …", for an agent that lacks `flag`.
     pub fn new(subject: Subject, context: &Context, flag: Flag, action: &str) -> Result<Self> {
         let start = Start::new(&clock::new_id(), String::new(), subject);
@@ -55,29 +55,41 @@ impl Visit {
     }
 
     pub async fn slash_commands(&self) -> Result<Vec<SlashCommand>> {
-        let named = async |guest: &mut Guest| loop {
-            if let Output::Event(Body::System(System::Commands { commands })) = guest.next().await? {
+        let named = async |agent: &mut EphemeralAgent| loop {
+            if let Output::Event(Body::System(System::Commands { commands })) = agent.next().await? {
                 return Ok(commands);
             }
         };
-        let talk = async |guest: &mut Guest| loop {
-            match guest.next().await? {
+        let converse = async |agent: &mut EphemeralAgent| loop {
+            match agent.next().await? {
                 Output::Event(Body::System(System::Commands { commands })) => return Ok(commands),
-                Output::Ready(_) => return timeout(COMMANDS_PATIENCE, named(guest)).await.unwrap_or(Ok(Vec::new())),
+                Output::Ready(_) => {
+                    return timeout(SLASH_COMMANDS_TIMEOUT, named(agent)).await.unwrap_or(Ok(Vec::new()));
+                }
                 _ => {}
             }
         };
-        self.host(Settings { errand: Some(Errand::Commands), ..self.settings(Access::Ask)? }, PATIENCE, talk).await
+        self.with_agent(
+            Settings { errand: Some(Errand::Commands), ..self.settings(Access::Ask)? },
+            QUERY_TIMEOUT,
+            converse,
+        )
+        .await
     }
 
     /// The output that ends the errand.
     pub async fn run(&self, errand: Errand, resume: Option<String>) -> Result<Output> {
-        let talk = async |guest: &mut Guest| loop {
-            if let output @ (Output::Found(_) | Output::ConversationLost) = guest.next().await? {
+        let converse = async |agent: &mut EphemeralAgent| loop {
+            if let output @ (Output::Found(_) | Output::ConversationLost) = agent.next().await? {
                 return Ok(output);
             }
         };
-        self.host(Settings { errand: Some(errand), resume, ..self.settings(Access::Ask)? }, PATIENCE, talk).await
+        self.with_agent(
+            Settings { errand: Some(errand), resume, ..self.settings(Access::Ask)? },
+            QUERY_TIMEOUT,
+            converse,
+        )
+        .await
     }
 
     pub fn settings(&self, access: Access) -> Result<Settings> {
@@ -86,17 +98,17 @@ impl Visit {
         Ok(Settings { fresh_uuid: fresh_uuid(), env: self.env.clone(), ..plain })
     }
 
-    /// Keeps a process of the agent's for as long as `talk` takes.
-    pub async fn host<T>(
+    /// Keeps a process of the agent's for as long as `converse` takes.
+    pub async fn with_agent<T>(
         &self,
         settings: Settings,
-        patience: Duration,
-        talk: impl AsyncFnOnce(&mut Guest) -> Result<T>,
+        limit: Duration,
+        converse: impl AsyncFnOnce(&mut EphemeralAgent) -> Result<T>,
     ) -> Result<T> {
-        let mut guest = Guest::start(settings, &self.config)?;
-        let answer = timeout(patience, talk(&mut guest)).await;
-        guest.end().await;
-        let late = |_| Err(self.failure(&format!("gave no answer in {} s", patience.as_secs())));
+        let mut agent = EphemeralAgent::start(settings, &self.config)?;
+        let answer = timeout(limit, converse(&mut agent)).await;
+        agent.end().await;
+        let late = |_| Err(self.failure(&format!("gave no answer in {} s", limit.as_secs())));
         answer.unwrap_or_else(late).map_err(|error| Error { message: self.mask(&error.message), ..error })
     }
 

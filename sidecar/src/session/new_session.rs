@@ -11,18 +11,18 @@ use drover_protocol::summary::Summary;
 use drover_protocol::{Code, Error, Millis, Result};
 use drover_providers::history::PastTurn;
 
+use super::encoder::JournalEncoder;
 use super::rewind::check_turn;
-use super::scribe::Scribe;
-use super::{Config, JOURNAL_VERSION, Ledger, Stored, digest};
+use super::{Config, JOURNAL_VERSION, JournalState, Stored, digest};
 
-pub struct Origin {
+pub struct NewSession {
     pub config: Config,
     pub journal: Vec<u8>,
 }
 
-fn begin(config: &Config, now: Millis) -> Scribe {
-    let mut scribe = Scribe::new(config.session_id.clone(), Ledger::default(), now);
-    scribe.write(Body::System(System::Created {
+fn begin(config: &Config, now: Millis) -> JournalEncoder {
+    let mut encoder = JournalEncoder::new(config.session_id.clone(), JournalState::default(), now);
+    encoder.write(Body::System(System::Created {
         version: JOURNAL_VERSION,
         name: config.name.clone(),
         agent: config.manifest.name.clone(),
@@ -36,14 +36,14 @@ fn begin(config: &Config, now: Millis) -> Scribe {
     }));
     if config.manifest.terminal.is_fallback {
         let agent = &config.manifest.name;
-        scribe.write(Body::notice(format!(
+        encoder.write(Body::notice(format!(
             "this {agent} is too old for its structured wire, so it runs in its terminal"
         )));
     }
     if !config.guarded.is_empty() {
-        scribe.write(Body::System(System::Guarded { tools: config.guarded.clone() }));
+        encoder.write(Body::System(System::Guarded { tools: config.guarded.clone() }));
     }
-    scribe
+    encoder
 }
 
 /// The first line of a new session's journal.
@@ -51,59 +51,59 @@ pub fn first_line(config: &Config, now: Millis) -> Vec<u8> {
     begin(config, now).take()
 }
 
-impl Origin {
+impl NewSession {
     pub fn empty(config: Config, now: Millis) -> Self {
         Self { journal: first_line(&config, now), config }
     }
 
     pub fn in_lane(config: Config, lane: Lane, now: Millis) -> Self {
-        let mut scribe = begin(&config, now);
-        scribe.write(Body::System(System::Lane(lane)));
-        Self::of(config, scribe)
+        let mut encoder = begin(&config, now);
+        encoder.write(Body::System(System::Lane(lane)));
+        Self::of(config, encoder)
     }
 
     /// `events` are those of the source's journal.
     pub fn handoff(config: Config, source: Summary, events: impl Iterator<Item = Event>, now: Millis) -> Self {
-        let (mut scribe, text) = (begin(&config, now), digest::digest(&source.agent, events));
+        let (mut encoder, text) = (begin(&config, now), digest::digest(&source.agent, events));
         if let Some(lane) = source.lane {
-            scribe.write(Body::System(System::Lane(lane)));
+            encoder.write(Body::System(System::Lane(lane)));
         }
-        scribe.write(Body::System(System::Handoff { from_session: source.id, from_agent: source.agent }));
-        scribe.write(Body::System(System::Note { topic: digest::TOPIC.to_owned(), text }));
-        Self::of(config, scribe)
+        encoder.write(Body::System(System::Handoff { from_session: source.id, from_agent: source.agent }));
+        encoder.write(Body::System(System::Note { topic: digest::TOPIC.to_owned(), text }));
+        Self::of(config, encoder)
     }
 
-    fn of(config: Config, mut scribe: Scribe) -> Self {
-        Self { config, journal: scribe.take() }
+    fn of(config: Config, mut encoder: JournalEncoder) -> Self {
+        Self { config, journal: encoder.take() }
     }
 
     /// `events` are those of the source's journal.
     pub fn branch(branch: Branch, source: Stored, events: impl Iterator<Item = Event>, now: Millis) -> Result<Self> {
-        let Stored { config, ledger, .. } = source;
+        let Stored { config, ledger: journal_state, .. } = source;
         require(&config.manifest, Flag::CanBranch, "branch")?;
-        let last = branch.turn.unwrap_or(ledger.summary.turn - u64::from(ledger.summary.in_turn));
-        check_turn(&ledger.summary, last)?;
-        if last != ledger.summary.turn {
+        let last = branch.turn.unwrap_or(journal_state.summary.turn - u64::from(journal_state.summary.in_turn));
+        check_turn(&journal_state.summary, last)?;
+        if last != journal_state.summary.turn {
             require(&config.manifest, Flag::Structured, "branch before its latest turn, or during one")?;
         }
-        if config.manifest.is_terminal() && ledger.summary.native_id.is_none() {
+        if config.manifest.is_terminal() && journal_state.summary.native_id.is_none() {
             let message = format!("no conversation is known for sure to be that of {}", config.name);
             return Err(Error::new(Code::Unsupported, message).hint("send it a prompt first"));
         }
         let config = Config {
             session_id: branch.session_id,
             name: branch.name,
-            guarded: ledger.summary.guarded.clone(),
+            guarded: journal_state.summary.guarded.clone(),
             ..config
         };
-        let mut scribe = begin(&config, now);
+        let mut encoder = begin(&config, now);
         for Event { mut body, turn, .. } in events {
-            let copied = &scribe.ledger.summary;
+            let copied = &encoder.state.summary;
             if copied.turn == last && !copied.in_turn && branch.turn.is_some() || turn.is_some_and(|turn| turn > last) {
                 break;
             }
             if turn.is_some() && !copied.in_turn {
-                scribe.open_turn();
+                encoder.open_turn();
             }
             match &mut body {
                 // What a turn cost counts in one session only.
@@ -113,33 +113,33 @@ impl Origin {
                 Body::System(System::Handoff { .. }) => {}
                 _ => continue,
             }
-            scribe.write(body);
+            encoder.write(body);
         }
-        scribe.write(Body::System(System::Branched { from_session: branch.from_session }));
-        if let Some(lane) = ledger.summary.lane {
-            scribe.write(Body::System(System::Lane(lane)));
+        encoder.write(Body::System(System::Branched { from_session: branch.from_session }));
+        if let Some(lane) = journal_state.summary.lane {
+            encoder.write(Body::System(System::Lane(lane)));
         }
-        if ledger.choices != Default::default() {
-            scribe.write(Body::System(System::Changed { choices: ledger.choices, command_id: None }));
+        if journal_state.choices != Default::default() {
+            encoder.write(Body::System(System::Changed { choices: journal_state.choices, command_id: None }));
         }
-        Ok(Self::of(config, scribe))
+        Ok(Self::of(config, encoder))
     }
 
     /// `env` is the agent's, whose secrets the turns may hold.
     pub fn adoption(config: Config, env: &Env, native_id: String, turns: Vec<PastTurn>, now: Millis) -> Self {
-        let mut scribe = begin(&config, now);
-        scribe.masker.learn_env(env);
+        let mut encoder = begin(&config, now);
+        encoder.masker.learn_env(env);
         for (number, PastTurn { prompt, events, result }) in (1..).zip(turns) {
-            scribe.open_turn();
+            encoder.open_turn();
             let (message, prompt_id) = (Message::new(Role::User, prompt), Some(format!("{native_id}/{number}")));
-            scribe.write(Body::User { message, parent_tool_use_id: None, prompt_id, tool_use_result: None });
+            encoder.write(Body::User { message, parent_tool_use_id: None, prompt_id, tool_use_result: None });
             for event in events {
-                scribe.write(event);
+                encoder.write(event);
             }
-            scribe.close_tools(false, result.subtype);
-            scribe.write(Body::Result(result));
+            encoder.close_tools(false, result.subtype);
+            encoder.write(Body::Result(result));
         }
-        scribe.write(Body::System(System::Adopted { native_id }));
-        Self::of(config, scribe)
+        encoder.write(Body::System(System::Adopted { native_id }));
+        Self::of(config, encoder)
     }
 }

@@ -8,7 +8,7 @@ use drover_protocol::lines::LineSplitter;
 use drover_protocol::{Code, Error, Result, json};
 use drover_providers::{Output, Settings, Translator};
 use drover_system::clock::maybe;
-use drover_system::process::{self, Family, Group, Signal};
+use drover_system::process::{self, Group, SessionProcesses, Signal};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 use tokio::process::Child;
 
@@ -18,12 +18,12 @@ use crate::session::Config;
 const KEPT_STDERR_BYTES: usize = 1 << 20;
 const SHOWN_STDERR_LINES: usize = 20;
 
-pub struct Guest {
+pub struct EphemeralAgent {
     name: String,
     translator: Translator,
     child: Child,
     group: Option<Group>,
-    family: Family,
+    processes: SessionProcesses,
     lines: LineSplitter,
     outputs: VecDeque<Output>,
     unwritten: VecDeque<u8>,
@@ -31,7 +31,7 @@ pub struct Guest {
     stderr: Vec<u8>,
 }
 
-impl Guest {
+impl EphemeralAgent {
     pub fn start(settings: Settings, config: &Config) -> Result<Self> {
         let (name, program) =
             (settings.manifest.name.clone(), detect::locate(&settings.manifest, &settings.env, &config.root)?);
@@ -45,12 +45,12 @@ impl Guest {
         process::end_with_parent(&mut command);
         let failed = |cause| Error::new(Code::AgentDied, format!("can't start {}: {cause}", program.path.display()));
         let child = tokio::process::Command::from(command).spawn().map_err(failed)?;
-        let (group, family) = (child.id().map(Group::led_by), Family::orphans_of(&config.session_id));
+        let (group, processes) = (child.id().map(Group::led_by), SessionProcesses::orphans_of(&config.session_id));
         let (lines, outputs, unwritten, has_all_input, stderr) = Default::default();
-        let mut guest =
-            Self { name, translator, child, group, family, lines, outputs, unwritten, has_all_input, stderr };
-        guest.tell(|translator, out| translator.start(out));
-        Ok(guest)
+        let mut agent =
+            Self { name, translator, child, group, processes, lines, outputs, unwritten, has_all_input, stderr };
+        agent.tell(|translator, out| translator.start(out));
+        Ok(agent)
     }
 
     pub fn tell(&mut self, call: impl FnOnce(&mut Translator, &mut Vec<Output>)) {
@@ -78,7 +78,7 @@ impl Guest {
     async fn pump(&mut self) -> Result<()> {
         self.child.stdin.take_if(|_| self.has_all_input && self.unwritten.is_empty());
         let Child { stdin, stdout: stdout @ Some(_), stderr, .. } = &mut self.child else {
-            return Err(self.obituary().await);
+            return Err(self.exit_error().await);
         };
         tokio::select! {
             Some(written) = maybe(stdin.as_mut().map(|stdin| stdin.write(self.unwritten.as_slices().0))), if !self.unwritten.is_empty() => {
@@ -99,7 +99,7 @@ impl Guest {
         Ok(())
     }
 
-    async fn obituary(&mut self) -> Error {
+    async fn exit_error(&mut self) -> Error {
         if let Some(stderr) = &mut self.child.stderr {
             let mut rest = stderr.take(KEPT_STDERR_BYTES as u64);
             let _ = tokio::time::timeout(Duration::from_millis(200), rest.read_to_end(&mut self.stderr)).await;
@@ -114,7 +114,7 @@ impl Guest {
     /// Ends it with all that it started.
     pub async fn end(mut self) {
         self.child.stdin = None;
-        self.family.end(Duration::from_secs(2)).await;
+        self.processes.end(Duration::from_secs(2)).await;
         if let Some(group) = &self.group {
             group.signal(Signal::KILL);
         }

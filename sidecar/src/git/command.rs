@@ -7,9 +7,9 @@ use std::process::{Command, Output, Stdio};
 use drover_protocol::{Code, Error, Result};
 use drover_system::job;
 
-use super::{Git, last_words, lossy};
+use super::{Git, lossy, output_tail};
 
-pub struct Call<'a> {
+pub struct GitCommand<'a> {
     git: &'a Git,
     verb: String,
     args: Vec<OsString>,
@@ -19,14 +19,14 @@ pub struct Call<'a> {
 }
 
 impl Git {
-    pub fn call(&self, args: &[&str]) -> Call<'_> {
+    pub fn call(&self, args: &[&str]) -> GitCommand<'_> {
         let verb = args.iter().find(|arg| !arg.starts_with('-') && !arg.contains('='));
         let verb = verb.map(|&verb| verb.to_owned()).unwrap_or_default();
-        Call { git: self, verb, args: Vec::new(), input: &[], stdin: None, stdout: None }.args(args)
+        GitCommand { git: self, verb, args: Vec::new(), input: &[], stdin: None, stdout: None }.args(args)
     }
 
     pub(super) fn failure(&self, verb: &str, output: &Output) -> Error {
-        let said = last_words(if output.stderr.is_empty() { &output.stdout } else { &output.stderr }, &self.env);
+        let said = output_tail(if output.stderr.is_empty() { &output.stdout } else { &output.stderr }, &self.env);
         Error::new(Code::GitFailed, format!("git {verb} failed in {}\n{said}", self.dir.display()))
             .hint("mend what git names there, and try again")
     }
@@ -60,7 +60,7 @@ fn stopped() -> Error {
     Error::new(Code::Interrupted, "the session was stopped meanwhile")
 }
 
-impl<'a> Call<'a> {
+impl<'a> GitCommand<'a> {
     #[must_use]
     pub fn arg(mut self, arg: impl AsRef<OsStr>) -> Self {
         self.args.push(arg.as_ref().to_owned());

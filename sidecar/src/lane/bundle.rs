@@ -13,28 +13,28 @@ use drover_protocol::{Code, Error, Result};
 use drover_system::files::{self, Scratch};
 use drover_system::{clock, identity};
 
-use super::{Yard, included};
+use super::{LaneStore, included};
 use crate::git::{Git, object_id};
 use crate::link::start;
 
 /// Cargo this old was left by a host that died.
-const FORGOTTEN: Duration = Duration::from_secs(24 * 60 * 60);
+const STALE_BUNDLE_AGE: Duration = Duration::from_secs(24 * 60 * 60);
 
-impl Yard<'_> {
-    fn cargo_file(&self, cargo: &str) -> Result<PathBuf> {
-        if !clock::is_id(cargo) {
+impl LaneStore<'_> {
+    fn bundle_file(&self, bundle: &str) -> Result<PathBuf> {
+        if !clock::is_id(bundle) {
             return Err(Error::new(Code::BadRequest, "cargo is named by a ULID, in capitals"));
         }
-        Ok(self.folder("cargo")?.join(cargo))
+        Ok(self.folder("cargo")?.join(bundle))
     }
 
     pub(super) fn scratch(&self) -> Result<Scratch> {
-        Scratch::new(&self.folder("cargo")?).map_err(|cause| Error::io("make room for cargo", cause))
+        Scratch::new(&self.folder("cargo")?).map_err(|cause| Error::io("make room for a bundle", cause))
     }
 
-    /// Makes cargo of these files and folders, each under its name.
-    pub(super) fn load(&self, cargo: &str, parts: &[(PathBuf, PathBuf)]) -> Result<Packed> {
-        let (path, scratch) = (self.cargo_file(cargo)?, self.scratch()?);
+    /// Makes bundle of these files and folders, each under its name.
+    pub(super) fn pack_bundle(&self, bundle: &str, parts: &[(PathBuf, PathBuf)]) -> Result<Packed> {
+        let (path, scratch) = (self.bundle_file(bundle)?, self.scratch()?);
         let draft = scratch.path().join("draft");
         let write = || {
             let mut archive = tar::Builder::new(io::BufWriter::new(files::open_private(&draft)?));
@@ -50,12 +50,12 @@ impl Yard<'_> {
             fs::rename(&draft, &path)?;
             io::Result::Ok(Packed { bytes: path.metadata()?.len() })
         };
-        write().map_err(|cause| Error::io("pack the cargo", cause))
+        write().map_err(|cause| Error::io("pack the bundle", cause))
     }
 
     /// Another machine made it, so only the files that the user includes may be links.
-    pub(super) fn unload(&self, cargo: &str) -> Result<Scratch> {
-        let (path, scratch) = (self.cargo_file(cargo)?, self.scratch()?);
+    pub(super) fn unpack_bundle(&self, bundle: &str) -> Result<Scratch> {
+        let (path, scratch) = (self.bundle_file(bundle)?, self.scratch()?);
         let read = || {
             for entry in tar::Archive::new(io::BufReader::new(File::open(&path)?)).entries()? {
                 let mut entry = entry?;
@@ -67,14 +67,14 @@ impl Yard<'_> {
             }
             io::Result::Ok(())
         };
-        read().map_err(|cause| Error::io("unpack the cargo", cause)).map(|()| scratch)
+        read().map_err(|cause| Error::io("unpack the bundle", cause)).map(|()| scratch)
     }
 
-    /// Gives a repository the commits in this cargo, if there is any.
-    pub(super) fn take_commits(&self, git: &Git, cargo: Option<&str>) -> Result<Option<Scratch>> {
-        let unloaded = cargo.map(|cargo| self.unload(cargo)).transpose()?;
-        unloaded.iter().try_for_each(|folder| git.unpack(&folder.path().join("git")))?;
-        Ok(unloaded)
+    /// Gives a repository the commits in this bundle, if there is any.
+    pub(super) fn take_commits(&self, git: &Git, bundle: Option<&str>) -> Result<Option<Scratch>> {
+        let unpacked = bundle.map(|bundle| self.unpack_bundle(bundle)).transpose()?;
+        unpacked.iter().try_for_each(|folder| git.unpack(&folder.path().join("git")))?;
+        Ok(unpacked)
     }
 
     pub(super) fn pack_commit(&self, pack: &PackCommit) -> Result<Packed> {
@@ -82,32 +82,32 @@ impl Yard<'_> {
         git.pack(std::slice::from_ref(&pack.commit), &pack.except, scratch.path())?;
         let mut parts = vec![("git".into(), scratch.path().to_owned())];
         if pack.with_included {
-            parts.extend(included::as_cargo(&git)?);
+            parts.extend(included::bundle_entries(&git)?);
         }
-        self.load(&pack.cargo, &parts)
+        self.pack_bundle(&pack.cargo, &parts)
     }
 
-    pub(super) fn read_cargo(&self, read: &ReadCargo) -> Result<Bytes> {
-        let (path, mut piece) = (self.cargo_file(&read.cargo)?, Vec::new());
+    pub(super) fn read_bundle(&self, read: &ReadCargo) -> Result<Bytes> {
+        let (path, mut piece) = (self.bundle_file(&read.cargo)?, Vec::new());
         let outcome = File::open(path).and_then(|mut file| {
             file.seek(SeekFrom::Start(read.offset))?;
             file.take(CARGO_PIECE_BYTES).read_to_end(&mut piece)
         });
-        outcome.map_err(|cause| Error::io("read the cargo", cause)).map(|_| Bytes::new(&piece))
+        outcome.map_err(|cause| Error::io("read the bundle", cause)).map(|_| Bytes::new(&piece))
     }
 
-    pub(super) fn write_cargo(&self, write: &WriteCargo) -> Result<()> {
-        let (path, piece) = (self.cargo_file(&write.cargo)?, write.bytes.decode()?);
+    pub(super) fn write_bundle(&self, write: &WriteCargo) -> Result<()> {
+        let (path, piece) = (self.bundle_file(&write.cargo)?, write.bytes.decode()?);
         let written = files::open_private(&path).and_then(|file| file.write_all_at(&piece, write.offset));
-        written.map_err(|cause| Error::io("store the cargo", cause))
+        written.map_err(|cause| Error::io("store the bundle", cause))
     }
 
-    pub(super) fn drop_cargo(&self, cargo: &str) -> Result<()> {
-        let _ = fs::remove_file(self.cargo_file(cargo)?);
+    pub(super) fn drop_bundle(&self, bundle: &str) -> Result<()> {
+        let _ = fs::remove_file(self.bundle_file(bundle)?);
         let is_old = |path: &Path| {
             path.metadata()
                 .and_then(|file| file.modified())
-                .is_ok_and(|at| at.elapsed().is_ok_and(|age| age > FORGOTTEN))
+                .is_ok_and(|at| at.elapsed().is_ok_and(|age| age > STALE_BUNDLE_AGE))
         };
         let folder = self.folder("cargo")?;
         for path in files::names_in(&folder).iter().map(|name| folder.join(name)).filter(|path| is_old(path)) {

@@ -14,7 +14,7 @@ use drover_protocol::summary::Summary;
 use drover_protocol::{Code, Error, Millis, Result, json};
 use drover_system::clock::{self, maybe};
 use drover_system::duplex::Duplex;
-use drover_system::process::{self, Family};
+use drover_system::process::{self, SessionProcesses};
 use drover_system::{files, socket};
 use tokio::io::{AsyncBufReadExt, BufReader};
 use tokio::process::ChildStdin;
@@ -28,7 +28,7 @@ use crate::store::SessionFiles;
 use crate::store::journal::Position;
 
 /// How long a keeper may take to come up, or to leave.
-const KEEPER_PATIENCE: Duration = Duration::from_secs(10);
+const KEEPER_TIMEOUT: Duration = Duration::from_secs(10);
 const ATTEMPTS: usize = 5;
 
 /// How long `rm` waits for a keeper that it can't reach, before it ends that by force.
@@ -42,10 +42,10 @@ struct Unanswered {
     request: Request,
     attempts: usize,
     /// Keeps a new keeper until it has the command.
-    _stay: Option<ChildStdin>,
+    _keep_alive: Option<ChildStdin>,
 }
 
-pub enum Order {
+pub enum SupervisorRequest {
     Command(Request),
     /// Say where a host with this cursor has to go on from.
     Announce {
@@ -58,7 +58,7 @@ pub enum Order {
     Look,
 }
 
-pub enum News {
+pub enum SupervisorEvent {
     Announced {
         from: Position,
         last_seq: u64,
@@ -81,10 +81,10 @@ pub enum News {
     },
 }
 
-pub struct Attendant {
+pub struct KeeperSupervisor {
     files: SessionFiles,
     context: Arc<Context>,
-    news: mpsc::Sender<(String, News)>,
+    events: mpsc::Sender<(String, SupervisorEvent)>,
     keeper: Option<Duplex>,
     unanswered: Vec<Unanswered>,
     trouble: Option<Error>,
@@ -94,17 +94,17 @@ pub struct Attendant {
     started_at: Millis,
 }
 
-impl Attendant {
+impl KeeperSupervisor {
     pub fn spawn(
         files: SessionFiles,
         context: Arc<Context>,
-        news: mpsc::Sender<(String, News)>,
-    ) -> mpsc::UnboundedSender<Order> {
-        let (sender, orders) = mpsc::unbounded_channel();
-        let attendant = Self {
+        events: mpsc::Sender<(String, SupervisorEvent)>,
+    ) -> mpsc::UnboundedSender<SupervisorRequest> {
+        let (sender, requests) = mpsc::unbounded_channel();
+        let supervisor = Self {
             files,
             context,
-            news,
+            events,
             keeper: None,
             unanswered: Vec::new(),
             trouble: None,
@@ -112,11 +112,11 @@ impl Attendant {
             failures: 0,
             started_at: 0,
         };
-        tokio::spawn(attendant.attend(orders));
+        tokio::spawn(supervisor.run(requests));
         sender
     }
 
-    async fn attend(mut self, mut orders: mpsc::UnboundedReceiver<Order>) {
+    async fn run(mut self, mut requests: mpsc::UnboundedReceiver<SupervisorRequest>) {
         loop {
             if self.keeper.is_none() {
                 for Unanswered { request, attempts, .. } in std::mem::take(&mut self.unanswered) {
@@ -124,55 +124,55 @@ impl Attendant {
                 }
             }
             tokio::select! {
-                order = orders.recv() => match order {
-                    Some(Order::Command(request)) if SLOW_COMMANDS.contains(&request.command.as_str()) => {
+                request = requests.recv() => match request {
+                    Some(SupervisorRequest::Command(request)) if SLOW_COMMANDS.contains(&request.command.as_str()) => {
                         self.send_slow(request, 0).await;
                     }
-                    Some(Order::Command(request)) => {
+                    Some(SupervisorRequest::Command(request)) => {
                         let reply = self.command(&request).await.unwrap_or_else(|error| Reply::refusal(Some(request.id), error));
-                        self.tell(News::Reply(reply)).await;
+                        self.report(SupervisorEvent::Reply(reply)).await;
                     }
-                    Some(Order::Announce { cursor, wants_summary }) => self.announce(cursor, wants_summary).await,
-                    Some(Order::Check(cursor)) => self.mend_and_announce(cursor).await,
-                    Some(Order::Look) => self.look().await,
+                    Some(SupervisorRequest::Announce { cursor, wants_summary }) => self.announce(cursor, wants_summary).await,
+                    Some(SupervisorRequest::Check(cursor)) => self.mend_and_announce(cursor).await,
+                    Some(SupervisorRequest::Look) => self.look().await,
                     None => return,
                 },
-                Some(frame) = maybe(self.keeper.as_mut().map(Duplex::next)) => drop(self.hear(frame).await),
+                Some(frame) = maybe(self.keeper.as_mut().map(Duplex::next)) => drop(self.handle_frame(frame).await),
                 () = clock::sleep_until(self.look_at) => self.look().await,
             }
         }
     }
 
-    async fn tell(&self, news: News) {
-        let _ = self.news.send((self.files.id.clone(), news)).await;
+    async fn report(&self, event: SupervisorEvent) {
+        let _ = self.events.send((self.files.id.clone(), event)).await;
     }
 
     async fn set_trouble(&mut self, trouble: Option<Error>) {
         if self.trouble != trouble {
             self.trouble.clone_from(&trouble);
-            self.tell(News::Trouble(trouble)).await;
+            self.report(SupervisorEvent::Trouble(trouble)).await;
         }
     }
 
     /// Deals with one line from the keeper, or with its end. Returns the line if it is a reply.
-    async fn hear(&mut self, frame: Option<Frame<KeeperNote>>) -> Option<Reply> {
+    async fn handle_frame(&mut self, frame: Option<Frame<KeeperNote>>) -> Option<Reply> {
         match frame {
             Some(Frame::Reply(reply)) => {
                 let Some(at) = self.unanswered.iter().position(|it| reply.id.as_ref() == Some(&it.request.id)) else {
                     return Some(reply);
                 };
                 self.unanswered.remove(at);
-                self.tell(News::Reply(reply)).await;
+                self.report(SupervisorEvent::Reply(reply)).await;
             }
             Some(Frame::Note(KeeperNote::Status { trouble })) => {
                 self.set_trouble(trouble).await;
-                self.tell(News::Grew).await;
+                self.report(SupervisorEvent::Grew).await;
             }
             Some(_) => {}
             None => {
                 self.keeper = None;
                 self.look_again(!self.files.is_at_rest() && clock::now() < self.started_at + 1_000);
-                self.tell(News::KeeperLeft).await;
+                self.report(SupervisorEvent::KeeperLeft).await;
             }
         }
         None
@@ -202,7 +202,7 @@ impl Attendant {
                 }
             }
         }
-        self.tell(News::Grew).await;
+        self.report(SupervisorEvent::Grew).await;
     }
 
     /// A session whose folder was deleted shows as done, so nothing of it may run on.
@@ -211,7 +211,7 @@ impl Attendant {
         if is_deleted && matches!(self.files.dir.try_exists(), Ok(false)) {
             tokio::join!(leftovers::end_session(&self.files), lane::end_script_of_deleted(&self.files.id));
         }
-        self.tell(News::Gone { is_deleted }).await;
+        self.report(SupervisorEvent::Gone { is_deleted }).await;
     }
 
     /// A keeper greets only once it has closed what its predecessor left open.
@@ -220,8 +220,8 @@ impl Attendant {
         let keeper = self.keeper.insert(Duplex::over(stream));
         // They went to a keeper that has died.
         self.unanswered.iter().for_each(|it| keeper.mux.send("", it.request.line.clone()));
-        if let Ok(greeting) = timeout(KEEPER_PATIENCE, keeper.next()).await {
-            self.hear(greeting).await;
+        if let Ok(greeting) = timeout(KEEPER_TIMEOUT, keeper.next()).await {
+            self.handle_frame(greeting).await;
         }
         self.keeper.is_some()
     }
@@ -246,14 +246,14 @@ impl Attendant {
         tokio::spawn(async move { child.wait().await });
         self.started_at = clock::now();
         if let Some(stdout) = stdout {
-            let _ = timeout(KEEPER_PATIENCE, BufReader::new(stdout).read_until(b'\n', &mut greeting)).await;
+            let _ = timeout(KEEPER_TIMEOUT, BufReader::new(stdout).read_until(b'\n', &mut greeting)).await;
         }
         let died = |_| Error::new(Code::KeeperDied, "the session's keeper ended as it started");
         json::parse::<Reply>(&greeting).map_err(died)?.into_result::<Done>()?;
         if !self.connect().await {
             self.look_again(true);
         }
-        self.tell(News::KeeperStarted).await;
+        self.report(SupervisorEvent::KeeperStarted).await;
         Ok(stdin)
     }
 
@@ -272,10 +272,10 @@ impl Attendant {
         }
         let mut failure = Error::new(Code::KeeperDied, "the session's keeper keeps dying");
         for _ in 0..ATTEMPTS {
-            let mut stay = None;
+            let mut keep_alive = None;
             if self.keeper.is_none() && !self.connect().await {
                 match self.start_keeper().await {
-                    Ok(pipe) => stay = pipe,
+                    Ok(pipe) => keep_alive = pipe,
                     Err(error) if request.command == Stop::NAME && error.code != Code::NewerFormat => {
                         match self.stop_by_force(request).await? {
                             Some(reply) => return Ok(reply),
@@ -287,9 +287,9 @@ impl Attendant {
                 }
             }
             let Some(reply) = self.exchange(request).await else { continue };
-            drop(stay);
+            drop(keep_alive);
             if request.command == Stop::NAME && self.trouble.is_none() {
-                let _ = timeout(Duration::from_secs(2), self.see_keeper_off()).await;
+                let _ = timeout(Duration::from_secs(2), self.wait_for_keeper_exit()).await;
             }
             return Ok(reply);
         }
@@ -304,7 +304,7 @@ impl Attendant {
         if self.files.lost_settings().as_ref() == Some(&error)
             && let Ok(Some(seq)) = lost_settings::close(&self.files, Some(request)).await
         {
-            self.tell(News::Grew).await;
+            self.report(SupervisorEvent::Grew).await;
             return stopped(seq);
         }
         // The processes are gone, though no journal can say so.
@@ -315,16 +315,16 @@ impl Attendant {
     async fn send_slow(&mut self, request: Request, earlier_attempts: usize) {
         if !self.files.exists() {
             self.report_absence().await;
-            return self.tell(News::Reply(Reply::refusal(Some(request.id), self.files.unknown()))).await;
+            return self.report(SupervisorEvent::Reply(Reply::refusal(Some(request.id), self.files.unknown()))).await;
         }
         let mut failure = Error::new(Code::KeeperDied, "the session's keeper keeps dying");
         for attempts in earlier_attempts + 1..=ATTEMPTS {
             let has_keeper = self.keeper.is_some() || self.connect().await;
             let started = if has_keeper { Ok(None) } else { self.start_keeper().await };
             match (started, &mut self.keeper) {
-                (Ok(_stay), Some(keeper)) => {
+                (Ok(_keep_alive), Some(keeper)) => {
                     keeper.mux.send("", request.line.clone());
-                    return self.unanswered.push(Unanswered { request, attempts, _stay });
+                    return self.unanswered.push(Unanswered { request, attempts, _keep_alive });
                 }
                 (Ok(_), None) => {}
                 (Err(error), _) => failure = error,
@@ -333,7 +333,7 @@ impl Attendant {
                 break;
             }
         }
-        self.tell(News::Reply(Reply::refusal(Some(request.id), failure))).await;
+        self.report(SupervisorEvent::Reply(Reply::refusal(Some(request.id), failure))).await;
     }
 
     async fn exchange(&mut self, request: &Request) -> Option<Reply> {
@@ -341,16 +341,18 @@ impl Attendant {
         loop {
             let frame = self.keeper.as_mut()?.next().await;
             // A `stop` that was answered on a full disk is answered again once it is recorded.
-            if let Some(reply) = self.hear(frame).await.filter(|reply| reply.id.iter().all(|id| *id == request.id)) {
+            if let Some(reply) =
+                self.handle_frame(frame).await.filter(|reply| reply.id.iter().all(|id| *id == request.id))
+            {
                 return Some(Reply { id: Some(request.id.clone()), ..reply });
             }
         }
     }
 
-    async fn see_keeper_off(&mut self) {
+    async fn wait_for_keeper_exit(&mut self) {
         while let Some(keeper) = &mut self.keeper {
             let frame = keeper.next().await;
-            self.hear(frame).await;
+            self.handle_frame(frame).await;
         }
     }
 
@@ -368,7 +370,7 @@ impl Attendant {
             return Ok(());
         }
         let files = self.files.clone();
-        lane::aside(&self.context, move |yard| yard.check_removal(&files)).await
+        lane::in_thread(&self.context, move |lanes| lanes.check_removal(&files)).await
     }
 
     /// Needs no free space and no sound files, since it is the cure for both.
@@ -376,19 +378,20 @@ impl Attendant {
         let failed = |cause| Error::io("remove the session", cause);
         self.check_removal(request).await?;
         lane::end_scripts(&self.context.store.root, Some(&self.files.id)).await;
-        let deadline = clock::now() + KEEPER_PATIENCE.as_millis() as Millis;
+        let deadline = clock::now() + KEEPER_TIMEOUT.as_millis() as Millis;
         let force_at = clock::now() + UNREACHED_MS;
         while self.files.exists() {
             if self.keeper.is_some() || self.connect().await {
                 self.exchange(request).await;
-                let _ = timeout(KEEPER_PATIENCE, self.see_keeper_off()).await;
+                let _ = timeout(KEEPER_TIMEOUT, self.wait_for_keeper_exit()).await;
             }
             if let Some(_lock) = files::try_lock(&self.files.lock()).map_err(failed)? {
-                Family::orphans_of(&self.files.id).kept_in(&self.files.dir).end(Duration::from_secs(1)).await;
+                SessionProcesses::orphans_of(&self.files.id).kept_in(&self.files.dir).end(Duration::from_secs(1)).await;
                 // The agent may have done more until it was ended.
                 self.check_removal(request).await?;
                 let files = self.files.clone();
-                lane::aside(&self.context, move |yard| yard.clear_away(&files, has_moved)).await?;
+                lane::in_thread(&self.context, move |lanes| lanes.remove_lane_and_checkpoints(&files, has_moved))
+                    .await?;
                 if self.files.exists() {
                     self.files.delete().map_err(failed)?;
                 }

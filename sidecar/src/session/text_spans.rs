@@ -10,14 +10,14 @@ const ENVELOPE_BYTES: u64 = 64 << 10;
 
 /// The insides of JSON strings, in bytes from where this keeper began to write.
 #[derive(Debug, Clone, Default)]
-pub struct Echo {
+pub struct TextSpans {
     pub spans: Vec<Range<u64>>,
     /// The rest would have been past the line limit.
     pub is_cut: bool,
     bytes: u64,
 }
 
-impl Echo {
+impl TextSpans {
     /// `line` is that of a delta with this `text`, and is written at `offset`.
     pub fn add(&mut self, offset: u64, line: &[u8], field: &str, text: &str) {
         let Some(start) = inside_of(field, line) else { return };

@@ -15,7 +15,7 @@ use super::worktree::Changes;
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Ledger {
+pub struct JournalState {
     pub summary: Summary,
     /// Each command that took effect, with the event that shows it. The effect and the mark are
     /// one line, so no crash can leave one without the other.
@@ -32,7 +32,7 @@ pub struct Ledger {
     pub notes: Notes,
 }
 
-impl Ledger {
+impl JournalState {
     /// Returns whether there was one to go on with.
     pub fn forget_conversation(&mut self) -> bool {
         self.summary.native_id.take().is_some() | self.lineage.fork.take().is_some()

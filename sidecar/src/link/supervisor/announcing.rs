@@ -7,18 +7,18 @@ use drover_protocol::{Code, Error, Result};
 use tokio::sync::oneshot;
 use tokio::time::timeout;
 
-use super::{Attendant, News};
+use super::{KeeperSupervisor, SupervisorEvent};
 use crate::link::mending;
 use crate::store::journal::CatchUp;
 
 /// How long a host may take to send its copy of some events. By then it has given up on the link.
-const HOST_PATIENCE: Duration = Duration::from_secs(15);
+const HOST_COPY_TIMEOUT: Duration = Duration::from_secs(15);
 
-impl Attendant {
+impl KeeperSupervisor {
     pub(super) async fn announce(&mut self, cursor: Cursor, wants_summary: bool) {
         self.look().await;
         match self.read_announcement(cursor, wants_summary).await {
-            Ok((announced, false)) => self.tell(announced).await,
+            Ok((announced, false)) => self.report(announced).await,
             _ if !self.files.exists() => self.report_absence().await,
             _ => self.mend_and_announce(cursor).await,
         }
@@ -28,15 +28,15 @@ impl Attendant {
         let mended = self.mend().await;
         self.look().await;
         match mended.and(self.read_announcement(cursor, true).await) {
-            Ok((announced, _)) => self.tell(announced).await,
+            Ok((announced, _)) => self.report(announced).await,
             Err(_) if !self.files.exists() => self.report_absence().await,
             // The host may hold the only sound copy, so it must not be told that the session is gone.
-            Err(error) => self.tell(News::Unreadable(error)).await,
+            Err(error) => self.report(SupervisorEvent::Unreadable(error)).await,
         }
     }
 
     /// Also returns whether the journal shows a sign of damage.
-    async fn read_announcement(&self, cursor: Cursor, wants_summary: bool) -> Result<(News, bool)> {
+    async fn read_announcement(&self, cursor: Cursor, wants_summary: bool) -> Result<(SupervisorEvent, bool)> {
         let files = self.files.clone();
         let read = tokio::task::spawn_blocking(move || {
             let mut journal = files.read_journal()?;
@@ -47,7 +47,7 @@ impl Attendant {
                 || summary.as_ref().is_some_and(|summary| summary.last_seq < last_seq || summary.last_seq > end.seq)
                 || journal.is_damaged_at(end.offset)?
                 || mending::was_changed_at_rest(&files);
-            std::io::Result::Ok((News::Announced { from, last_seq, summary }, is_suspect))
+            std::io::Result::Ok((SupervisorEvent::Announced { from, last_seq, summary }, is_suspect))
         });
         read.await
             .map_err(std::io::Error::other)
@@ -56,13 +56,13 @@ impl Attendant {
     }
 
     pub(super) async fn mend(&self) -> Result<()> {
-        let (news, id) = (&self.news, &self.files.id);
+        let (events, id) = (&self.events, &self.files.id);
         let fetch = |seq| async move {
             let (copy, answer) = oneshot::channel();
-            let _ = news.send((id.clone(), News::Damaged { seq, copy })).await;
+            let _ = events.send((id.clone(), SupervisorEvent::Damaged { seq, copy })).await;
             let unanswered =
                 || Error::new(Code::KeeperDied, "the session's journal is damaged, and waits for the host's copy");
-            timeout(HOST_PATIENCE, answer).await.ok().and_then(Result::ok).ok_or_else(unanswered)
+            timeout(HOST_COPY_TIMEOUT, answer).await.ok().and_then(Result::ok).ok_or_else(unanswered)
         };
         mending::mend(&self.files, fetch).await
     }

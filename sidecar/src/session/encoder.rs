@@ -8,8 +8,8 @@ use drover_protocol::mux::CHUNK_BYTES;
 use drover_protocol::{Millis, json};
 use serde_json::Value;
 
-use super::echo::{self, Echo};
-use super::{Effect, Ledger};
+use super::text_spans::{self, TextSpans};
+use super::{Effect, JournalState};
 
 const CUT: &str = "\n[cut: the event was past the line limit]";
 
@@ -22,17 +22,17 @@ struct OpenBlock {
     mask: StreamMask,
 }
 
-pub struct Scribe {
-    pub ledger: Ledger,
+pub struct JournalEncoder {
+    pub state: JournalState,
     pub masker: Masker,
     pub now: Millis,
     session_id: String,
     turn: Option<u64>,
     blocks: Vec<OpenBlock>,
     /// The text of the agent's latest block.
-    streamed: Echo,
+    streamed: TextSpans,
     /// The turn's latest text, if only the journal holds it.
-    final_text: Option<Echo>,
+    final_text: Option<TextSpans>,
     /// How many bytes have been written, those that are yet to be taken too.
     length: u64,
     /// These come before `lines`.
@@ -40,17 +40,17 @@ pub struct Scribe {
     lines: Vec<u8>,
 }
 
-impl Scribe {
-    pub fn new(session_id: String, ledger: Ledger, now: Millis) -> Self {
-        let turn = ledger.summary.in_turn.then_some(ledger.summary.turn);
+impl JournalEncoder {
+    pub fn new(session_id: String, state: JournalState, now: Millis) -> Self {
+        let turn = state.summary.in_turn.then_some(state.summary.turn);
         Self {
-            ledger,
+            state,
             masker: Masker::default(),
             now,
             session_id,
             turn,
             blocks: Vec::new(),
-            streamed: Echo::default(),
+            streamed: TextSpans::default(),
             final_text: None,
             length: 0,
             repeats: Vec::new(),
@@ -60,12 +60,12 @@ impl Scribe {
 
     /// The events from here to the next `result` belong to a new turn.
     pub fn open_turn(&mut self) {
-        self.turn = Some(self.ledger.summary.turn + 1);
+        self.turn = Some(self.state.summary.turn + 1);
     }
 
     /// The turn that the next event belongs to, or else the latest.
     pub fn turn(&self) -> u64 {
-        self.turn.unwrap_or(self.ledger.summary.turn)
+        self.turn.unwrap_or(self.state.summary.turn)
     }
 
     pub fn write(&mut self, body: Body) {
@@ -84,7 +84,7 @@ impl Scribe {
         }
         match &body {
             Body::StreamEvent { event: StreamEvent::ContentBlockStart { .. }, parent_tool_use_id: None } => {
-                self.streamed = Echo::default();
+                self.streamed = TextSpans::default();
             }
             Body::Assistant { message, parent_tool_use_id: None }
                 if message.content.iter().any(|block| matches!(block, Block::Text { .. })) =>
@@ -117,7 +117,7 @@ impl Scribe {
             Outcome::Interrupted => "Interrupted.",
             Outcome::Success | Outcome::Error => "The turn ended before this tool gave a result.",
         };
-        for (id, parent_tool_use_id) in self.ledger.open_tools.clone() {
+        for (id, parent_tool_use_id) in self.state.open_tools.clone() {
             if !spare_subagents || parent_tool_use_id.is_none() {
                 let message = Message::new(Role::User, vec![Block::tool_result(id, reason.into(), true)]);
                 self.write(Body::User { message, parent_tool_use_id, prompt_id: None, tool_use_result: None });
@@ -191,9 +191,9 @@ impl Scribe {
     }
 
     /// Appends an event with `text` in its empty `field`. That was masked as it streamed.
-    fn append_around(&mut self, body: Body, field: &str, text: Echo) {
+    fn append_around(&mut self, body: Body, field: &str, text: TextSpans) {
         let (_, mut head) = self.number(body);
-        let Some(inside) = echo::inside_of(field, &head) else { return self.put(head) };
+        let Some(inside) = text_spans::inside_of(field, &head) else { return self.put(head) };
         let tail = head.split_off(inside);
         self.put(head);
         self.length += text.spans.iter().map(|span| span.end - span.start).sum::<u64>();
@@ -211,7 +211,7 @@ impl Scribe {
 
     /// The next event, and its line.
     fn number(&mut self, body: Body) -> (Event, Vec<u8>) {
-        let summary = &self.ledger.summary;
+        let summary = &self.state.summary;
         let mut event = Event {
             body,
             session_id: self.session_id.clone(),
@@ -229,7 +229,7 @@ impl Scribe {
         if matches!(event.body, Body::Result(_)) {
             self.turn = None;
         }
-        self.ledger.apply(&event);
+        self.state.apply(&event);
         (event, line)
     }
 

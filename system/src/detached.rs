@@ -8,7 +8,7 @@ use crate::process::{self, Signal};
 
 /// A keeper, or the runner of a job.
 #[derive(Debug, Clone)]
-pub struct Supervisor {
+pub struct DetachedProcess {
     pub(crate) pid: u32,
     /// That of its session or job.
     pub id: String,
@@ -17,9 +17,9 @@ pub struct Supervisor {
     pub is_keeper: bool,
 }
 
-impl Supervisor {
+impl DetachedProcess {
     pub fn all() -> Vec<Self> {
-        let others = platform::living().into_iter().filter(|process| process.pid != std::process::id());
+        let others = platform::process_table().into_iter().filter(|process| process.pid != std::process::id());
         others.filter_map(|process| Self::at(process.pid)).collect()
     }
 
@@ -47,8 +47,8 @@ impl Supervisor {
 }
 
 /// Has the keepers that `is_wanted` picks make their sockets again. A keeper of an earlier release ignores the signal.
-pub fn ask_to_listen(is_wanted: impl Fn(&Supervisor) -> bool) -> bool {
-    let keepers = Supervisor::all().into_iter().filter(|found| found.is_keeper && is_wanted(found));
+pub fn ask_to_listen(is_wanted: impl Fn(&DetachedProcess) -> bool) -> bool {
+    let keepers = DetachedProcess::all().into_iter().filter(|found| found.is_keeper && is_wanted(found));
     let pids = keepers.filter_map(|keeper| process::other_pid(keeper.pid));
     pids.filter(|&pid| rustix::process::kill_process(pid, Signal::URG).is_ok()).count() > 0
 }

@@ -15,8 +15,8 @@ use drover_system::{clock, files};
 use serde::{Deserialize, Serialize};
 
 use super::merge::KEPT;
-use super::worktree::{Draft, recorded};
-use super::{Yard, conversation, included};
+use super::worktree::{DraftLane, recorded};
+use super::{LaneStore, conversation, included};
 use crate::git::checkpoints::{Checkpoints, LANE_BASE};
 use crate::git::quarantine::Quarantine;
 use crate::git::{Git, object_id};
@@ -34,7 +34,7 @@ struct Work {
 }
 
 #[derive(Serialize, Deserialize)]
-struct Waybill {
+struct BundleManifest {
     work: Work,
     subfolder: String,
     base: String,
@@ -42,14 +42,14 @@ struct Waybill {
     checkpoints: Vec<(String, String)>,
 }
 
-const WAYBILL: &str = "waybill.json";
+const MANIFEST_FILE: &str = "waybill.json";
 const EPOCH: &str = "epoch-";
 
 pub fn is_later_epoch(checkpoint: &str, epoch: u64) -> bool {
     checkpoint.strip_prefix(EPOCH).and_then(|number| number.parse::<u64>().ok()).is_some_and(|other| other > epoch)
 }
 
-impl Yard<'_> {
+impl LaneStore<'_> {
     pub(super) fn pack_session(&self, pack: &PackSession) -> Result<Packed> {
         let (files, summary) = self.session(&pack.session_id)?;
         if summary.departure.as_ref().is_none_or(|departure| departure.move_id != pack.move_id) {
@@ -62,7 +62,7 @@ impl Yard<'_> {
         let mut parts: Vec<(PathBuf, PathBuf)> =
             own.map(|name| (Path::new("session").join(name), files.dir.join(name))).collect();
         let env = stored.config.env_under(summary.account.as_deref(), self.env, None);
-        parts.extend(conversation::as_cargo(
+        parts.extend(conversation::bundle_entries(
             &stored.config.manifest.account,
             &stored.ledger.lineage.conversations(),
             &env,
@@ -72,27 +72,36 @@ impl Yard<'_> {
             git.require_held(&git.dir)?;
             let git = git.seeing(&git.dir);
             let quarantine = Quarantine::new(&files.dir)?;
-            let waybill = self.waybill(&git, &files, &summary, &quarantine)?;
-            let Waybill { work, base, kept, checkpoints, .. } = &waybill;
+            let bundle_manifest = self.bundle_manifest(&git, &files, &summary, &quarantine)?;
+            let BundleManifest { work, base, kept, checkpoints, .. } = &bundle_manifest;
             let objects: Vec<String> = [&work.head, &work.staged, base].into_iter().chain(kept).cloned().collect();
             let snapshots = [&work.on_disk].into_iter().chain(checkpoints.iter().map(|(_, tree)| tree));
             let snapshots: Vec<String> = snapshots.cloned().collect();
             quarantine.reader(&git).pack_with_snapshots(&objects, &snapshots, &pack.except, scratch.path())?;
-            files::replace(&files.dir.join(WAYBILL), &json::line(&waybill))
+            files::replace(&files.dir.join(MANIFEST_FILE), &json::line(&bundle_manifest))
                 .map_err(|cause| Error::io("pack the session", cause))?;
-            parts.extend([("git".into(), scratch.path().to_owned()), (WAYBILL.into(), files.dir.join(WAYBILL))]);
-            parts.extend(included::as_cargo(&git)?);
+            parts.extend([
+                ("git".into(), scratch.path().to_owned()),
+                (MANIFEST_FILE.into(), files.dir.join(MANIFEST_FILE)),
+            ]);
+            parts.extend(included::bundle_entries(&git)?);
         }
-        self.load(&pack.move_id, &parts)
+        self.pack_bundle(&pack.move_id, &parts)
     }
 
-    fn waybill(&self, git: &Git, files: &SessionFiles, summary: &Summary, quarantine: &Quarantine) -> Result<Waybill> {
+    fn bundle_manifest(
+        &self,
+        git: &Git,
+        files: &SessionFiles,
+        summary: &Summary,
+        quarantine: &Quarantine,
+    ) -> Result<BundleManifest> {
         require_movable(git, summary.lane.as_ref())?;
         let work = self.work(git, quarantine)?;
         let subfolder =
             Path::new(&summary.dir).strip_prefix(&git.dir).unwrap_or(Path::new("")).to_string_lossy().into();
         let (base, kept) = (git.resolve(LANE_BASE).unwrap_or_else(|| work.head.clone()), git.resolve(KEPT));
-        Ok(Waybill { work, subfolder, base, kept, checkpoints: self.checkpoints(files, summary)?.all()? })
+        Ok(BundleManifest { work, subfolder, base, kept, checkpoints: self.checkpoints(files, summary)?.all()? })
     }
 
     /// The objects of `on_disk` that the repository lacks are in the quarantine.
@@ -107,7 +116,8 @@ impl Yard<'_> {
 
     /// Whether the lane holds nothing but what was packed. Someone may have gone on in it by hand.
     pub(super) fn is_as_packed(&self, files: &SessionFiles, git: &Git, lane: &Lane) -> bool {
-        let packed = fs::read(files.dir.join(WAYBILL)).ok().and_then(|bytes| json::parse::<Waybill>(&bytes).ok());
+        let packed =
+            fs::read(files.dir.join(MANIFEST_FILE)).ok().and_then(|bytes| json::parse::<BundleManifest>(&bytes).ok());
         packed.is_some_and(|packed| {
             require_movable(git, Some(lane))
                 .and_then(|()| self.work(git, &Quarantine::new(&files.dir)?))
@@ -139,8 +149,8 @@ impl Yard<'_> {
         if self.has_arrived(&files, &arrive.move_id)? {
             return recorded(&files);
         }
-        let cargo = self.unload(&arrive.move_id)?;
-        let incoming = SessionFiles { dir: cargo.path().join("session"), ..files.clone() };
+        let bundle = self.unpack_bundle(&arrive.move_id)?;
+        let incoming = SessionFiles { dir: bundle.path().join("session"), ..files.clone() };
         let private::Private { mut stored, journal_offset, .. } = incoming.load()?;
         let summary = stored.ledger.summary.clone();
         if summary.id != files.id || summary.departure.as_ref().is_none_or(|it| it.move_id != arrive.move_id) {
@@ -166,12 +176,12 @@ impl Yard<'_> {
         let (draft, dir) = match &arrive.place {
             Destination::Folder(dir) => (None, start::folder(Some(dir.clone()))?),
             Destination::Lane(plan) => {
-                let (draft, dir) = self.rebuild(plan, cargo.path(), &arrive, &summary)?;
+                let (draft, dir) = self.rebuild(plan, bundle.path(), &arrive, &summary)?;
                 (Some(draft), dir)
             }
         };
         conversation::put_in_place(
-            cargo.path(),
+            bundle.path(),
             &config.manifest.account,
             &stored.ledger.lineage.conversations(),
             &env,
@@ -211,13 +221,20 @@ impl Yard<'_> {
     }
 
     /// A worktree like the source's, and the session's folder in it.
-    fn rebuild(&self, plan: &LanePlan, cargo: &Path, arrive: &Arrive, summary: &Summary) -> Result<(Draft, String)> {
-        let waybill = fs::read(cargo.join(WAYBILL)).map_err(|cause| Error::io("unpack the session", cause))?;
-        let Waybill { work, subfolder, base, kept, checkpoints } = json::parse(&waybill)?;
+    fn rebuild(
+        &self,
+        plan: &LanePlan,
+        bundle: &Path,
+        arrive: &Arrive,
+        summary: &Summary,
+    ) -> Result<(DraftLane, String)> {
+        let bundle_manifest =
+            fs::read(bundle.join(MANIFEST_FILE)).map_err(|cause| Error::io("unpack the session", cause))?;
+        let BundleManifest { work, subfolder, base, kept, checkpoints } = json::parse(&bundle_manifest)?;
         let repo = self.git_for(&plan.repo, arrive.caller_env.clone());
         // The new worktree has none of the agent's repositories or config, but its files may be hooks.
         let repo = if summary.sandboxed { repo.without_hooks() } else { repo };
-        repo.unpack(&cargo.join("git"))?;
+        repo.unpack(&bundle.join("git"))?;
         let branch = summary.lane.as_ref().map(|lane| lane.branch.as_str());
         let mut draft = self.draft(&repo, plan, &arrive.move_id, &summary.name, branch)?;
         draft.check_out(&work.head, true)?;
@@ -229,17 +246,17 @@ impl Yard<'_> {
         let epoch = (format!("{EPOCH}{}", summary.epoch + 1), work.on_disk.clone());
         let named = checkpoints.into_iter().filter(|(name, _)| !name.starts_with(EPOCH) && !name.contains('\0'));
         let refs: Vec<_> = named.chain([epoch]).map(|(name, id)| (format!("{prefix}{name}"), id)).collect();
-        git.unpack_snapshots(&cargo.join("git"), &refs)?;
-        git.check_out_snapshot(object_id(&work.on_disk)?, &Quarantine::new(cargo)?)?;
+        git.unpack_snapshots(&bundle.join("git"), &refs)?;
+        git.check_out_snapshot(object_id(&work.on_disk)?, &Quarantine::new(bundle)?)?;
         git.run(&["read-tree", object_id(&work.staged)?])?;
         git.run(&["update-index", "-q", "--ignore-submodules", "--refresh"])?;
         git.fill_submodules(&work.on_disk, Some(&repo), &repo)?;
-        draft.include_from(cargo)?;
+        draft.include_from(bundle)?;
         self.run_script(&summary.id, "set-up", &plan.setup, git)?;
         // A set-up is written for a new lane, and may write over the work, as `cp .env.example .env` does.
         if !plan.setup.commands.is_empty() {
-            git.put_back_snapshot(&work.on_disk, &Quarantine::new(cargo)?)?;
-            included::put_back(&cargo.join(included::FOLDER), &git.dir)?;
+            git.put_back_snapshot(&work.on_disk, &Quarantine::new(bundle)?)?;
+            included::put_back(&bundle.join(included::FOLDER), &git.dir)?;
         }
         let dir = draft.folder(&subfolder)?;
         Ok((draft, dir))
