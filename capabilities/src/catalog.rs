@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use drover_protocol::agent::Flag;
+use drover_protocol::domain::agent::Flag;
 use drover_protocol::{Code, Error, Result};
 
 use crate::Manifest;

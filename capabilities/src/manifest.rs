@@ -2,8 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use drover_protocol::agent::{Capabilities, Flag};
-use drover_protocol::{Result, toml_file};
+use drover_protocol::Result;
+use drover_protocol::domain::agent::{Capabilities, Flag};
+use drover_protocol::format::toml_file;
 use serde::{Deserialize, Serialize};
 
 use crate::{Access, AcpQuirks, Mode, OwnFiles, Terminal, builtin};

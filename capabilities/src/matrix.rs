@@ -1,6 +1,6 @@
 //! The generated part of `docs/agents.md`.
 
-use drover_protocol::agent::Flag;
+use drover_protocol::domain::agent::Flag;
 
 use crate::{Manifest, builtin};
 

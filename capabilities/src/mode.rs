@@ -1,6 +1,6 @@
 //! An agent's modes: the portable four, and its own names for them.
 
-use drover_protocol::agent::ModeInfo;
+use drover_protocol::domain::agent::ModeInfo;
 use drover_protocol::{Code, Error, Result};
 use serde::{Deserialize, Serialize};
 

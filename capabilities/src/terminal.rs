@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use drover_protocol::agent::{Capabilities, Flag};
-use drover_protocol::event::State;
+use drover_protocol::domain::agent::{Capabilities, Flag};
+use drover_protocol::domain::state::State;
 use drover_protocol::{Code, Error, Result};
 use regex_lite::Regex;
 use serde::{Deserialize, Serialize};

@@ -1,7 +1,8 @@
 //! A manifest that a user has written: what it leaves out is filled in, and each mistake is named with its line.
 
-use drover_protocol::agent::Flag;
-use drover_protocol::{Code, Error, Result, json, toml_file};
+use drover_protocol::domain::agent::Flag;
+use drover_protocol::format::{json, toml_file};
+use drover_protocol::{Code, Error, Result};
 
 use crate::{Manifest, Wire};
 

@@ -1,9 +1,9 @@
 //! A client for a user at a terminal: it shows a command's progress, asks its questions, and cancels it on Ctrl-C.
 
 use drover_client::Requester;
-use drover_protocol::command::Command;
 use drover_protocol::host::{Progress, TellSsh};
 use drover_protocol::ids::CommandId;
+use drover_protocol::wire::command::Command;
 use drover_protocol::{Error, Result};
 use drover_system::clock;
 use drover_system::home::Home;

@@ -2,10 +2,10 @@
 
 use std::collections::VecDeque;
 
-use drover_protocol::command::Command;
-use drover_protocol::frame::Frame;
+use drover_protocol::config::workflow::RunView;
 use drover_protocol::host::{Change, HostNote, Subscribe};
-use drover_protocol::workflow::RunView;
+use drover_protocol::wire::command::Command;
+use drover_protocol::wire::frame::Frame;
 use drover_protocol::{Code, Error, Result};
 use drover_system::duplex::Duplex;
 

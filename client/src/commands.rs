@@ -1,10 +1,10 @@
 //! Sends a command, and waits for its reply through any number of hosts.
 
-use drover_protocol::command::{Command, Reply};
-use drover_protocol::frame::Frame;
+use drover_protocol::format::limits::MAX_LINE_BYTES;
 use drover_protocol::host::{Cancel, HostNote, Progress, TellSsh};
 use drover_protocol::ids::CommandId;
-use drover_protocol::limits::MAX_LINE_BYTES;
+use drover_protocol::wire::command::{Command, Reply};
+use drover_protocol::wire::frame::Frame;
 use drover_protocol::{Code, Error, Millis, Result};
 use drover_system::clock;
 use drover_system::duplex::Duplex;

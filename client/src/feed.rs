@@ -2,9 +2,9 @@
 
 use std::collections::VecDeque;
 
-use drover_protocol::command::{Command, Done};
-use drover_protocol::frame::{Frame, RawEvent};
 use drover_protocol::host::{Change, HostNote, Log, SessionView, Subscribe};
+use drover_protocol::wire::command::{Command, Done};
+use drover_protocol::wire::frame::{Frame, RawEvent};
 use drover_protocol::{Code, Error, Result};
 use drover_system::duplex::Duplex;
 

@@ -3,10 +3,11 @@
 use std::process::{Command as Program, Stdio};
 use std::time::Duration;
 
-use drover_protocol::command::{Command, Done, Reply};
-use drover_protocol::frame::Frame;
+use drover_protocol::format::json;
 use drover_protocol::host::{HostNote, Shutdown};
-use drover_protocol::{Code, Error, Result, json};
+use drover_protocol::wire::command::{Command, Done, Reply};
+use drover_protocol::wire::frame::Frame;
+use drover_protocol::{Code, Error, Result};
 use drover_system::duplex::Duplex;
 use drover_system::{files, process, socket};
 use tokio::io::{AsyncBufReadExt, BufReader};

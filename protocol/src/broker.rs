@@ -5,14 +5,14 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::access::{Scopes, Secret};
-use crate::ask::Ask;
-use crate::command::commands;
-use crate::scenario::Scenario;
+pub use crate::deprecated::in_broker::*;
+use crate::domain::access::{Scopes, Secret};
+use crate::domain::ask::Ask;
+use crate::wire::command::commands;
 use crate::{Code, Error, Result};
 
 /// The MCP server's name.
-pub const SERVER: &str = "drover";
+pub const SERVER: &str = crate::domain::mcp::OWN_SERVER;
 
 /// In an agent's environment: the keeper's socket, and the token that it takes from this session.
 pub const SOCKET_VARIABLE: &str = "DROVER_BROKER";
@@ -38,17 +38,6 @@ pub struct CallTool {
     pub pass: String,
     pub tool: String,
     pub input: Value,
-}
-
-/// A call that waits for the host.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Call {
-    pub call_id: String,
-    pub tool: String,
-    pub input: Value,
-    /// The caller's, for a child that is fake too.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub scenario: Option<Scenario>,
 }
 
 /// Ends a call.

@@ -2,41 +2,40 @@
 //!
 //! The protocol only grows. Unknown fields are kept, unknown commands are refused, and nothing
 //! changes its meaning, because a running keeper may be older or newer than its host.
+//!
+//! The three main types are [`session::event::Event`], one line of a session's journal; [`wire::command::Command`],
+//! which ties a command's name to its input and its output; and [`Error`].
+//!
+//! Each module imports only from those below it:
+//!
+//! | module | holds |
+//! |---|---|
+//! | [`host`], [`sidecar`] | the commands of each, which `commands/table.rs` declares |
+//! | [`broker`] | what an agent may ask of drover |
+//! | [`wire`] | commands, replies, frames and the multiplexer |
+//! | [`text`] | text for people to read |
+//! | [`session`] | launch settings, prompts, events and their summary |
+//! | [`config`] | the files that users write |
+//! | [`domain`] | agents, asks, lanes, grants and the like, as plain data |
+//! | [`mod@format`] | JSON, TOML, lines, limits and masking |
+//! | [`ids`], [`error`] | id types, and the error type |
 
-pub mod access;
-pub mod account;
-pub mod agent;
-pub mod ask;
 pub mod broker;
-pub mod caller_env;
-pub mod command;
-pub mod content;
-pub mod conversation;
+mod commands;
+pub mod config;
+mod deprecated;
+pub mod domain;
 pub mod error;
-pub mod event;
-pub mod frame;
+pub mod format;
 pub mod host;
 pub mod ids;
-pub mod job;
-pub mod json;
-pub mod lane;
-pub mod limits;
-pub mod lines;
-pub mod mask;
-pub mod mcp;
-pub mod mux;
-pub mod notify;
-pub mod project;
-pub mod sandbox;
-pub mod scenario;
-pub mod screen;
-pub mod setup;
+pub mod session;
 pub mod sidecar;
-pub mod summary;
 pub mod text;
-pub mod toml_file;
-pub mod workflow;
+pub mod wire;
 
+#[doc(hidden)]
+pub use deprecated::modules::*;
 pub use error::{Code, Error, Result};
 
 /// The number in every `hello`.
@@ -47,3 +46,6 @@ pub type Millis = u64;
 
 /// Fields that this version doesn't know, kept so that they can be written again.
 pub type Extra = serde_json::Map<String, serde_json::Value>;
+
+/// Environment variables, by name.
+pub type Env = std::collections::BTreeMap<String, String>;

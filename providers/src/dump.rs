@@ -1,7 +1,7 @@
 //! A raw line of any wire, made fit for the journal.
 
-use drover_protocol::json;
-use drover_protocol::mask::{MASK, is_secret_name};
+use drover_protocol::format::json;
+use drover_protocol::format::mask::{MASK, is_secret_name};
 use serde_json::Value;
 
 /// Where the wires carry a piece of streamed text. A mask would miss a secret that is split over two.

@@ -1,14 +1,16 @@
 //! The wire of the fake agent, which plays a scenario as a real child process.
 
 use drover_capabilities::Access;
-use drover_protocol::agent::Capabilities;
-use drover_protocol::ask::{AskKind, AskRequest, Decision};
-use drover_protocol::content::{Block, Usage};
-use drover_protocol::conversation::Bookmark;
-use drover_protocol::event::{Body, TurnResult};
-use drover_protocol::mcp::McpServers;
-use drover_protocol::scenario::{Scenario, is_an_agents};
-use drover_protocol::{Code, Error, json};
+use drover_protocol::config::scenario::Scenario;
+use drover_protocol::domain::agent::Capabilities;
+use drover_protocol::domain::ask::{AskKind, AskRequest, Decision};
+use drover_protocol::domain::content::{Block, Usage};
+use drover_protocol::domain::conversation::Bookmark;
+use drover_protocol::domain::mcp::McpServers;
+use drover_protocol::domain::turn::TurnResult;
+use drover_protocol::format::json;
+use drover_protocol::session::event::{Body, is_agent_event};
+use drover_protocol::{Code, Error};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -165,7 +167,7 @@ impl Provider for Fake {
             }
             FromAgent::Event(body) => match *body {
                 Body::Result(result) => self.end_turn(|_| result, out),
-                body if is_an_agents(&body) => self.event(body, out),
+                body if is_agent_event(&body) => self.event(body, out),
                 _ => out.push(Output::Event(Body::unknown(message))),
             },
             FromAgent::Spent { usage, cost_usd } => self.spent = Some((usage, cost_usd)),

@@ -1,9 +1,10 @@
 //! Conversations that were held outside drover.
 
 use drover_capabilities::{History, Manifest, Wire};
-use drover_protocol::content::Block;
-use drover_protocol::conversation::Conversation;
-use drover_protocol::event::{Body, TurnResult};
+use drover_protocol::domain::content::Block;
+use drover_protocol::domain::conversation::Conversation;
+use drover_protocol::domain::turn::TurnResult;
+use drover_protocol::session::event::Body;
 use serde::Serialize;
 use serde_json::Value;
 

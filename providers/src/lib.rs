@@ -5,6 +5,7 @@ mod acp;
 pub mod always;
 mod claude;
 mod codex;
+mod deprecated;
 pub mod dump;
 mod failure;
 pub mod fake;
@@ -19,5 +20,7 @@ pub mod terminal;
 mod tools;
 mod translator;
 
-pub use provider::{Errand, Found, Output, Prompt, Provider, Ready, Settings, Spawn};
+#[doc(hidden)]
+pub use deprecated::*;
+pub use provider::{AgentQuery, Found, Output, Prompt, Provider, Ready, Settings, Spawn};
 pub use translator::Translator;

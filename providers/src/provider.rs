@@ -3,13 +3,14 @@
 use std::collections::BTreeMap;
 
 use drover_capabilities::{Manifest, Mode};
-use drover_protocol::agent::Flag;
-use drover_protocol::ask::{AskRequest, Decision};
-use drover_protocol::content::Block;
-use drover_protocol::conversation::{Bookmark, Conversation, Model};
-use drover_protocol::event::{Body, TurnResult};
-use drover_protocol::mcp::McpServers;
-use drover_protocol::scenario::Scenario;
+use drover_protocol::config::scenario::Scenario;
+use drover_protocol::domain::agent::Flag;
+use drover_protocol::domain::ask::{AskRequest, Decision};
+use drover_protocol::domain::content::Block;
+use drover_protocol::domain::conversation::{Bookmark, Conversation, Model};
+use drover_protocol::domain::mcp::McpServers;
+use drover_protocol::domain::turn::TurnResult;
+use drover_protocol::session::event::Body;
 use drover_protocol::{Error, Extra};
 use serde_json::Value;
 
@@ -30,7 +31,7 @@ pub struct Settings {
     pub fork: Option<Bookmark>,
     /// With their variables filled in.
     pub mcp_servers: McpServers,
-    pub errand: Option<Errand>,
+    pub errand: Option<AgentQuery>,
     /// A fresh UUID, for a wire on which the client names the conversation.
     pub fresh_uuid: String,
     /// The environment that the agent will inherit.
@@ -74,7 +75,7 @@ impl Settings {
 /// The one job of a process that takes no prompt. It ends with [`Output::Found`].
 #[derive(Debug, Clone, PartialEq, Eq, serde::Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Errand {
+pub enum AgentQuery {
     Models,
     /// This one ends with a `commands` event, if the agent has any.
     Commands,

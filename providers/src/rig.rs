@@ -1,8 +1,8 @@
 //! Plays the keeper and a JSON-RPC agent around a translator, for what no recording shows.
 
 use drover_capabilities::Manifest;
-use drover_protocol::content::Block;
-use drover_protocol::json;
+use drover_protocol::domain::content::Block;
+use drover_protocol::format::json;
 use serde_json::{Value, json};
 
 use crate::{Output, Prompt, Provider, Settings, Translator};

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use drover_protocol::event::Body;
+use drover_protocol::session::event::Body;
 use serde_json::{Value, json};
 
 use crate::Output;

@@ -1,7 +1,7 @@
 //! Builds Claude's stream of blocks for wires that send only loose chunks of text.
 
-use drover_protocol::content::{Block, Delta, StreamEvent};
-use drover_protocol::event::Body;
+use drover_protocol::domain::content::{Block, Delta, StreamEvent};
+use drover_protocol::session::event::Body;
 use serde_json::json;
 
 use crate::Output;

@@ -3,8 +3,9 @@
 use std::ops::{Deref, DerefMut};
 
 use drover_capabilities::Wire;
-use drover_protocol::event::Body;
-use drover_protocol::{Code, json};
+use drover_protocol::Code;
+use drover_protocol::format::json;
+use drover_protocol::session::event::Body;
 use serde_json::Value;
 
 use crate::headless::{Antigravity, Cursor, Headless};

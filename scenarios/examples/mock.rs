@@ -7,7 +7,7 @@ use std::error::Error;
 use std::process::ExitCode;
 use std::{env, fs, path, thread};
 
-use drover_protocol::scenario::Scenario;
+use drover_protocol::config::scenario::Scenario;
 use drover_scenarios::mock::MockModel;
 
 fn main() -> ExitCode {

@@ -2,8 +2,8 @@
 
 use std::collections::HashSet;
 
-use drover_protocol::content::Block;
-use drover_protocol::event::{Body, Event, System};
+use drover_protocol::domain::content::Block;
+use drover_protocol::session::event::{Body, Event, System};
 
 /// What is wrong with a whole journal whose last turn has ended.
 pub fn shape(events: &[Event]) -> Vec<String> {
@@ -59,7 +59,7 @@ pub(crate) fn blocks(event: &Event) -> &[Block] {
 
 #[cfg(test)]
 mod tests {
-    use drover_protocol::event::TurnResult;
+    use drover_protocol::domain::turn::TurnResult;
     use serde_json::json;
 
     use super::*;

@@ -1,10 +1,12 @@
 //! Where a turn, or a workflow's run, differs from what its scenario expects.
 
-use drover_protocol::content::{Block, ToolOutput};
-use drover_protocol::event::{Body, Event, Outcome, State, System};
-use drover_protocol::json;
-use drover_protocol::scenario::{Expectation, RunExpectation};
-use drover_protocol::workflow::{RunState, RunView, StepView};
+use drover_protocol::config::scenario::{Expectation, RunExpectation};
+use drover_protocol::config::workflow::{RunState, RunView, StepView};
+use drover_protocol::domain::content::{Block, ToolOutput};
+use drover_protocol::domain::state::State;
+use drover_protocol::domain::turn::Outcome;
+use drover_protocol::format::json;
+use drover_protocol::session::event::{Body, Event, System};
 use serde::Serialize;
 use serde_json::Value;
 use similar::TextDiff;

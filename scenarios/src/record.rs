@@ -1,12 +1,13 @@
 //! Turns a session's journal into a scenario.
 
-use drover_protocol::ask::Decision;
 use drover_protocol::broker::SERVER;
-use drover_protocol::content::{Block, StreamEvent};
-use drover_protocol::event::{Body, Event, Outcome, System};
-use drover_protocol::json;
-use drover_protocol::mask::Masker;
-use drover_protocol::scenario::{SCENARIO_VERSION, Step, answer_of, is_an_agents};
+use drover_protocol::config::scenario::{SCENARIO_VERSION, Step, answer_of};
+use drover_protocol::domain::ask::Decision;
+use drover_protocol::domain::content::{Block, StreamEvent};
+use drover_protocol::domain::turn::Outcome;
+use drover_protocol::format::json;
+use drover_protocol::format::mask::Masker;
+use drover_protocol::session::event::{Body, Event, System, is_agent_event};
 use serde_json::{Value, json};
 
 use crate::check::blocks;
@@ -119,7 +120,7 @@ fn turn(events: &[Event], detail: Detail, dir: &str, masker: &Masker) -> Value {
                 let otherwise = vec![Step::Fail("the recording has nothing for that answer".to_owned())];
                 Some(Step::If { answer: answer_of(decision), then: Vec::new(), otherwise })
             }
-            _ => is_an_agents(&body).then(|| emit(&body)),
+            _ => is_agent_event(&body).then(|| emit(&body)),
         });
     }
     let waits = steps.contains(&Step::Hang { stubborn: false })

@@ -5,7 +5,8 @@ use std::io::{self, BufRead, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
 
-use drover_protocol::{Result, json};
+use drover_protocol::Result;
+use drover_protocol::format::json;
 use drover_system::{process, socket};
 use serde::{Deserialize, Serialize};
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};

@@ -19,8 +19,7 @@ use std::process::Command;
 use std::time::Duration;
 
 use drover_protocol::host::Route;
-use drover_protocol::sidecar::Env;
-use drover_protocol::{Code, Error, Result};
+use drover_protocol::{Code, Env, Error, Result};
 use drover_system::duplex::{Reader, Writer};
 use drover_system::process;
 

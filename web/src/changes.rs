@@ -6,10 +6,10 @@ use std::sync::Arc;
 use axum::extract::State;
 use axum::http::HeaderMap;
 use axum::response::Response;
-use drover_protocol::command::Command;
-use drover_protocol::frame::Frame;
+use drover_protocol::format::json;
 use drover_protocol::host::{HostNote, Subscribe};
-use drover_protocol::json;
+use drover_protocol::wire::command::Command;
+use drover_protocol::wire::frame::Frame;
 use drover_system::clock;
 use tokio::sync::{Notify, watch};
 

@@ -5,11 +5,12 @@ use axum::extract::rejection::BytesRejection;
 use axum::extract::{Path, State};
 use axum::http::{HeaderMap, StatusCode};
 use axum::response::Response;
-use drover_protocol::command::Command;
+use drover_protocol::format::json;
+use drover_protocol::format::limits::MAX_LINE_BYTES;
 use drover_protocol::host::{Forward, LendPort, Log, Subscribe, TellSsh};
 use drover_protocol::ids::CommandId;
-use drover_protocol::limits::MAX_LINE_BYTES;
-use drover_protocol::{Code, Error, Extra, json};
+use drover_protocol::wire::command::Command;
+use drover_protocol::{Code, Error, Extra};
 use drover_system::{clock, hash, identity};
 
 use super::{Refusal, Shared, bad_request, json_response};

@@ -16,8 +16,9 @@ use axum::extract::DefaultBodyLimit;
 use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
-use drover_protocol::limits::MAX_LINE_BYTES;
-use drover_protocol::{Code, Error, Result, json};
+use drover_protocol::format::json;
+use drover_protocol::format::limits::MAX_LINE_BYTES;
+use drover_protocol::{Code, Error, Result};
 use serde::Serialize;
 use tokio::net::TcpListener;
 

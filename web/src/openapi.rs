@@ -1,7 +1,7 @@
 //! The OpenAPI document, made from the commands' own types.
 
-use drover_protocol::event::Event;
 use drover_protocol::host::{HostCommand, HostNote};
+use drover_protocol::session::event::Event;
 use drover_protocol::{Error, Extra};
 use schemars::generate::SchemaSettings;
 use serde_json::{Value, json};

@@ -3,10 +3,10 @@
 
 use axum::extract::{Path, State};
 use axum::response::Response;
+use drover_protocol::domain::screen::{Screen, ScreenStep};
+use drover_protocol::domain::setup::TerminalSize;
+use drover_protocol::format::json;
 use drover_protocol::host::{Find, ViewScreen};
-use drover_protocol::json;
-use drover_protocol::screen::{Screen, ScreenStep};
-use drover_protocol::setup::TerminalSize;
 use serde::Serialize;
 use serde_json::{Value, json};
 use vt100::Color;

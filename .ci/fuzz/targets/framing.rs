@@ -2,11 +2,12 @@
 
 #![no_main]
 
-use drover_protocol::frame::{Frame, NoNote};
-use drover_protocol::lines::LineSplitter;
-use drover_protocol::mux::{CHUNK_BYTES, Mux, WINDOW};
+use drover_protocol::Code;
+use drover_protocol::format::json;
+use drover_protocol::format::lines::LineSplitter;
 use drover_protocol::sidecar::{SidecarCommand, SidecarNote};
-use drover_protocol::{Code, json};
+use drover_protocol::wire::frame::{Frame, NoNote};
+use drover_protocol::wire::mux::{CHUNK_BYTES, Mux, WINDOW};
 use serde_json::{Value, json};
 
 const LIMIT: usize = 400;

@@ -4,8 +4,8 @@
 
 use std::io;
 
-use drover_protocol::frame::{Frame, NoNote, RawEvent};
 use drover_protocol::sidecar::Cursor;
+use drover_protocol::wire::frame::{Frame, NoNote, RawEvent};
 use drover_sidecar::session::JournalState;
 use drover_sidecar::store::journal::{Journal, Position};
 

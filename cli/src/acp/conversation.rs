@@ -4,11 +4,12 @@ use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
 use std::rc::Rc;
 
-use drover_protocol::ask::{Ask, Decision};
-use drover_protocol::event::{Body, Outcome, System, TurnResult};
+use drover_protocol::domain::ask::{Ask, Decision};
+use drover_protocol::domain::turn::{Outcome, TurnResult};
 use drover_protocol::host::{Answer, Interrupt, Link, Send, SessionView};
 use drover_protocol::ids::CommandId;
-use drover_protocol::sidecar::Words;
+use drover_protocol::session::event::{Body, System};
+use drover_protocol::session::prompt::PromptInput;
 use drover_protocol::{Code, Error, Result};
 use drover_system::clock;
 use serde_json::{Value, json};
@@ -155,7 +156,7 @@ impl Conversation {
         });
     }
 
-    pub async fn prompt(&self, editor: &Editor, words: Words) -> Result<Value> {
+    pub async fn prompt(&self, editor: &Editor, words: PromptInput) -> Result<Value> {
         let (id, (ended, mut end)) = (clock::new_id(), oneshot::channel());
         self.prompts.borrow_mut().push(Prompt { id: id.clone(), has_begun: false, ended });
         let send = Send {

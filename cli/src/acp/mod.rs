@@ -8,9 +8,10 @@ use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
 use std::rc::Rc;
 
+use drover_protocol::format::json;
+use drover_protocol::format::lines::LineSplitter;
 use drover_protocol::host::Subject;
-use drover_protocol::lines::LineSplitter;
-use drover_protocol::{Code, Error, Result, json};
+use drover_protocol::{Code, Error, Result};
 use serde_json::{Value, json};
 use tokio::io::AsyncReadExt;
 use tokio::sync::oneshot;

@@ -2,11 +2,11 @@
 
 use std::rc::Rc;
 
-use drover_protocol::agent::{AgentInfo, Flag};
-use drover_protocol::conversation::Choices;
+use drover_protocol::domain::agent::{AgentInfo, Flag};
+use drover_protocol::domain::conversation::Choices;
+use drover_protocol::domain::mcp::McpServers;
 use drover_protocol::host::{Agents, Find, LOCAL, List, Run, SessionView, Set, Subject};
-use drover_protocol::mcp::McpServers;
-use drover_protocol::sidecar::{Attachment, Words};
+use drover_protocol::session::prompt::{Attachment, PromptInput};
 use drover_protocol::{Code, Error, Extra, Result};
 use serde_json::{Value, json};
 
@@ -134,7 +134,7 @@ fn mcp_servers(offered: &Value, is_local: bool) -> McpServers {
     list(offered).iter().filter_map(server).collect()
 }
 
-fn words(blocks: &Value) -> Words {
+fn words(blocks: &Value) -> PromptInput {
     let (mut texts, mut attachments) = (Vec::new(), Vec::new());
     let file =
         |name: &str, data: &Value| Attachment { name: name.to_owned(), image_type: None, data: text(data).to_owned() };
@@ -153,5 +153,5 @@ fn words(blocks: &Value) -> Words {
             _ => texts.extend(block["uri"].as_str().map(str::to_owned)),
         }
     }
-    Words { text: texts.join("\n"), attachments }
+    PromptInput { text: texts.join("\n"), attachments }
 }

@@ -2,9 +2,9 @@
 
 use std::collections::HashSet;
 
-use drover_protocol::ask::{Ask, AskKind, WARNING};
-use drover_protocol::content::{Block, Delta, ImageSource, StreamEvent, ToolOutput};
-use drover_protocol::event::{Body, System};
+use drover_protocol::domain::ask::{Ask, AskKind, WARNING};
+use drover_protocol::domain::content::{Block, Delta, ImageSource, StreamEvent, ToolOutput};
+use drover_protocol::session::event::{Body, System};
 use serde_json::{Value, json};
 
 /// In front of the id of an option that answers a question.

@@ -1,4 +1,4 @@
-use drover_protocol::conversation::Conversation;
+use drover_protocol::domain::conversation::Conversation;
 use drover_protocol::host::{Adopt, Conversations};
 
 use super::place::Place;

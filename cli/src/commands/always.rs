@@ -1,6 +1,6 @@
 use drover_protocol::Result;
-use drover_protocol::ask::{Ask, StandingApproval};
 use drover_protocol::broker::Delegation;
+use drover_protocol::domain::ask::{Ask, StandingApproval};
 use drover_protocol::host::{Find, List, SessionView, TakeBack};
 use serde::Serialize;
 

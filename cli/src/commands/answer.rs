@@ -1,7 +1,7 @@
 //! `allow`, `deny` and `answer`.
 
-use drover_protocol::access::{Scope, Terms};
-use drover_protocol::ask::Decision;
+use drover_protocol::domain::access::{Scope, Terms};
+use drover_protocol::domain::ask::Decision;
 use drover_protocol::{Millis, host};
 
 use super::{Context, Exit, always, grant, send};

@@ -1,6 +1,6 @@
-use drover_protocol::ask::{Ask, AskKind};
+use drover_protocol::config::workflow::{RunView, StepKind};
+use drover_protocol::domain::ask::{Ask, AskKind};
 use drover_protocol::host::{List, SessionView, Snapshot};
-use drover_protocol::workflow::{RunView, StepKind};
 use serde::Serialize;
 
 use super::{Context, Exit};
@@ -46,7 +46,7 @@ fn show_gates(context: &Context, runs: &[RunView]) -> bool {
     let gates: Vec<_> = steps.filter(|(_, step)| step.kind == StepKind::Gate && !step.asks.is_empty()).collect();
     for (run, step) in &gates {
         if context.json {
-            let mut ask = drover_protocol::json::to_value(&step.asks[0]);
+            let mut ask = drover_protocol::format::json::to_value(&step.asks[0]);
             (ask["session_id"], ask["run_id"]) = (serde_json::Value::Null, run.id.clone().into());
             console::print_json(&ask);
         } else {

@@ -1,8 +1,9 @@
 use std::io::BufRead;
 
-use drover_protocol::event::{Body, State, System};
+use drover_protocol::domain::state::State;
 use drover_protocol::host::{Find, Link, Log, SessionView};
-use drover_protocol::sidecar::Words;
+use drover_protocol::session::event::{Body, System};
+use drover_protocol::session::prompt::PromptInput;
 use drover_protocol::{Code, Result};
 use drover_system::clock;
 use tokio::signal::unix::SignalKind;
@@ -111,7 +112,10 @@ impl Chat {
     }
 
     async fn send(&mut self, context: &mut Context, text: String) -> Result<()> {
-        match context.client.call(&send::command(&self.audience.view.id, Words { text, attachments: Vec::new() })).await
+        match context
+            .client
+            .call(&send::command(&self.audience.view.id, PromptInput { text, attachments: Vec::new() }))
+            .await
         {
             Ok(receipt) => {
                 if receipt.in_outbox {

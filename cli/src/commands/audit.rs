@@ -1,4 +1,5 @@
-use drover_protocol::access::{Audit, AuditRow, VerifyAudit};
+use drover_protocol::domain::access::AuditRow;
+use drover_protocol::host::{Audit, VerifyAudit};
 
 use super::{Context, Exit};
 use crate::show::style::{BOLD, DIM, PLAIN};

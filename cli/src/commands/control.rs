@@ -1,12 +1,12 @@
 //! `interrupt`, `pause`, `resume`, `stop` and `rm`.
 
-use drover_protocol::command::Command;
 use drover_protocol::host::{Find, Interrupt, Pause, Remove, Resume, SessionView, Stop};
+use drover_protocol::wire::command::Command;
 use drover_protocol::{Code, Error};
 use drover_system::identity;
 
 use super::{Context, Exit};
-use drover_protocol::json::variant_name;
+use drover_protocol::format::json::variant_name;
 
 #[derive(clap::Args)]
 pub struct Args {

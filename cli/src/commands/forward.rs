@@ -1,6 +1,6 @@
-use drover_protocol::command::Command;
-use drover_protocol::frame::Frame;
 use drover_protocol::host::{Find, Forward, HostNote, Progress};
+use drover_protocol::wire::command::Command;
+use drover_protocol::wire::frame::Frame;
 use drover_system::clock;
 
 use super::{Context, Exit};

@@ -2,10 +2,10 @@
 
 use std::path::PathBuf;
 
-use drover_protocol::command::Command;
+use drover_protocol::domain::lane::name_some;
 use drover_protocol::host::{Find, LOCAL, Land, SyncLane};
-use drover_protocol::lane::name_some;
-use drover_protocol::sidecar::Words;
+use drover_protocol::session::prompt::PromptInput;
+use drover_protocol::wire::command::Command;
 use drover_protocol::{Code, Error, Result};
 
 use super::{Context, Exit, absolute, caller, send, turn};
@@ -49,7 +49,7 @@ impl SyncArgs {
              meant, with no conflict marker left. Don't commit, and don't abort the merge.\nSettle the conflicts now."
         );
         let session = context.client.call(&Find { session: self.session.clone() }).await?;
-        let prompt = send::command(&session.id, Words { text, attachments: Vec::new() });
+        let prompt = send::command(&session.id, PromptInput { text, attachments: Vec::new() });
         if turn::send_and_follow(context, session, prompt).await? != 0 {
             return Err(conflict);
         }

@@ -1,5 +1,5 @@
 use drover_protocol::Millis;
-use drover_protocol::event::LimitWindow;
+use drover_protocol::domain::account::LimitWindow;
 use drover_protocol::host::{Limits, LimitsView};
 use drover_system::clock;
 

@@ -1,8 +1,8 @@
 use std::collections::BTreeMap;
 
-use drover_protocol::command::Command;
-use drover_protocol::frame::Frame;
 use drover_protocol::host::{Change, HostNote, List, SessionView, Subscribe};
+use drover_protocol::wire::command::Command;
+use drover_protocol::wire::frame::Frame;
 use drover_system::clock;
 
 use super::{Context, Exit};

@@ -8,7 +8,7 @@ use drover_system::identity;
 use super::{Context, Exit, absolute, caller, prompt, split_command};
 use crate::show::style::{BAD, BOLD, DIM, PLAIN};
 use crate::show::table;
-use drover_protocol::json::variant_name;
+use drover_protocol::format::json::variant_name;
 
 #[derive(Subcommand)]
 pub enum Command {

@@ -1,7 +1,7 @@
 use std::path::PathBuf;
 
+use drover_protocol::domain::mcp::{self, McpServers};
 use drover_protocol::host::ProjectMcp;
-use drover_protocol::mcp::{self, McpServers};
 use serde::Serialize;
 
 use super::place::Folder;

@@ -1,10 +1,11 @@
-use drover_protocol::access::{Keeping, Secret};
-use drover_protocol::notify::{AddChannel, Channel, Channels, Occasion, RemoveChannel, TestChannel, Way};
+use drover_protocol::domain::access::{Secret, SecretStorage};
+use drover_protocol::domain::notify::{Channel, ChannelKind, Occasion};
+use drover_protocol::host::{AddChannel, Channels, RemoveChannel, TestChannel};
 
 use super::{Context, Exit, split_command};
 use crate::show::style::{BAD, BOLD, PLAIN};
 use crate::show::table;
-use drover_protocol::json::variant_name;
+use drover_protocol::format::json::variant_name;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -52,9 +53,13 @@ pub async fn run(context: &mut Context, command: Command) -> Exit {
     match command {
         Command::Add(Add { webhook, command, when, name, .. }) => {
             let (kind, way) = match (&webhook, command) {
-                (Some(_), _) => ("webhook", Way::Webhook { host: String::new(), kept_in: Keeping::default() }),
-                (_, Some(command)) => ("command", Way::Command { command: split_command("--command", &command)? }),
-                _ => ("desktop", Way::Desktop),
+                (Some(_), _) => {
+                    ("webhook", ChannelKind::Webhook { host: String::new(), kept_in: SecretStorage::default() })
+                }
+                (_, Some(command)) => {
+                    ("command", ChannelKind::Command { command: split_command("--command", &command)? })
+                }
+                _ => ("desktop", ChannelKind::Desktop),
             };
             let (name, occasions) = (name.unwrap_or_else(|| kind.to_owned()), when.into_iter().collect());
             let add = AddChannel {
@@ -86,9 +91,9 @@ pub async fn run(context: &mut Context, command: Command) -> Exit {
 
 fn row(channel: &Channel) -> [(anstyle::Style, String); 4] {
     let to = match &channel.way {
-        Way::Desktop => "the desktop".to_owned(),
-        Way::Webhook { host, .. } => host.clone(),
-        Way::Command { command } => command.join(" "),
+        ChannelKind::Desktop => "the desktop".to_owned(),
+        ChannelKind::Webhook { host, .. } => host.clone(),
+        ChannelKind::Command { command } => command.join(" "),
     };
     let when = if channel.occasions.is_empty() {
         "always".to_owned()

@@ -1,5 +1,5 @@
 use drover_protocol::host::{OneShot, Subject};
-use drover_protocol::sidecar::Launch;
+use drover_protocol::session::launch::Launch;
 
 use super::place::Place;
 use super::{Context, Exit, prompt};

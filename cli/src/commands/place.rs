@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use drover_protocol::Result;
 use drover_protocol::host::{Agents, ConnectMachine, LOCAL, Subject};
-use drover_protocol::sidecar::Launch;
+use drover_protocol::session::launch::Launch;
 use drover_system::identity;
 
 use super::{Context, absolute, caller};

@@ -1,6 +1,6 @@
 use clap::Subcommand;
 use drover_protocol::host::{Profiles, RemoveProfile, SaveProfile};
-use drover_protocol::setup::Profile;
+use drover_protocol::session::launch::Profile;
 
 use super::{Context, Exit};
 use crate::show::style::{BOLD, PLAIN};

@@ -5,13 +5,13 @@ use std::path::{Path, PathBuf};
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
-use drover_protocol::limits::{MAX_ATTACHMENT_BYTES, MAX_LINE_BYTES, MAX_TOML_BYTES};
-use drover_protocol::sidecar::{Attachment, Words};
+use drover_protocol::format::limits::{MAX_ATTACHMENT_BYTES, MAX_LINE_BYTES, MAX_TOML_BYTES};
+use drover_protocol::session::prompt::{Attachment, PromptInput};
 use drover_protocol::{Code, Error, Result};
 
-pub fn words(prompt: String, attach: &[PathBuf]) -> Result<Words> {
+pub fn words(prompt: String, attach: &[PathBuf]) -> Result<PromptInput> {
     let text = if prompt == "-" { from_stdin()? } else { prompt };
-    let (mut words, mut size) = (Words { text, attachments: Vec::new() }, 0);
+    let (mut words, mut size) = (PromptInput { text, attachments: Vec::new() }, 0);
     for path in attach {
         let attachment = attachment(path)?;
         size += attachment.data.len();

@@ -1,7 +1,7 @@
 //! `restore`.
 
+use drover_protocol::domain::lane::{RemovedLane, name_some};
 use drover_protocol::host::{DiscardLane, RemovedLanes, Restore, Restored};
-use drover_protocol::lane::{RemovedLane, name_some};
 use drover_system::clock;
 use indicatif::HumanBytes;
 

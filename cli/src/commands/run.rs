@@ -1,11 +1,11 @@
 use std::path::{Path, PathBuf};
 
+use drover_protocol::config::scenario::Scenario;
+use drover_protocol::domain::mcp;
+use drover_protocol::domain::sandbox::Sandbox;
 use drover_protocol::host::{Find, NewLane, Receipt, Run, Subject};
-use drover_protocol::sandbox::Sandbox;
-use drover_protocol::scenario::Scenario;
-use drover_protocol::setup::DEFAULT_PROFILE;
-use drover_protocol::sidecar::Launch;
-use drover_protocol::{Code, Error, mcp};
+use drover_protocol::session::launch::{DEFAULT_PROFILE, Launch};
+use drover_protocol::{Code, Error};
 use drover_system::identity;
 
 use super::place::Place;
@@ -125,7 +125,7 @@ pub async fn run(context: &mut Context, args: Args) -> Exit {
 pub async fn go_on(context: &mut Context, receipt: Receipt, has_prompt: bool, detach: bool) -> Exit {
     let session = context.client.call(&Find { session: receipt.session_id.clone() }).await?;
     if detach {
-        let mut answer = drover_protocol::json::to_value(&session);
+        let mut answer = drover_protocol::format::json::to_value(&session);
         answer["session_id"] = session.id.clone().into();
         return context.done(&answer, &session.id);
     }

@@ -1,7 +1,7 @@
 use std::path::PathBuf;
 
 use drover_protocol::host::{Find, Receipt, Send};
-use drover_protocol::sidecar::Words;
+use drover_protocol::session::prompt::PromptInput;
 use drover_system::identity;
 
 use super::{Context, Exit, prompt, turn};
@@ -26,7 +26,7 @@ pub struct Args {
     detach: bool,
 }
 
-pub fn command(session: &str, words: Words) -> Send {
+pub fn command(session: &str, words: PromptInput) -> Send {
     Send { session: session.to_owned(), words, now: false, until_delivered: false, caller_env: Some(identity::env()) }
 }
 

@@ -1,5 +1,5 @@
-use drover_protocol::conversation::Choices;
-use drover_protocol::event::State;
+use drover_protocol::domain::conversation::Choices;
+use drover_protocol::domain::state::State;
 use drover_protocol::host::Set;
 
 use super::{Context, Exit};

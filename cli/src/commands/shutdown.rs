@@ -1,6 +1,6 @@
-use drover_protocol::command::{Command, Done};
-use drover_protocol::frame::Frame;
 use drover_protocol::host::{HostNote, Shutdown};
+use drover_protocol::wire::command::{Command, Done};
+use drover_protocol::wire::frame::Frame;
 use drover_protocol::{Code, Error, Result};
 
 use super::{Context, Exit};

@@ -4,9 +4,9 @@ use std::path::{Path, PathBuf};
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use clap::Subcommand;
+use drover_protocol::domain::setup::{Skill, SkillChange, SkillFile};
+use drover_protocol::format::limits::MAX_ATTACHMENT_BYTES;
 use drover_protocol::host::Skills;
-use drover_protocol::limits::MAX_ATTACHMENT_BYTES;
-use drover_protocol::setup::{Skill, SkillChange, SkillFile};
 use drover_protocol::{Code, Error, Result};
 use drover_system::files;
 

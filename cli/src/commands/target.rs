@@ -1,14 +1,15 @@
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use drover_protocol::access::{AddTarget, RemoveTarget, Secret, Target, Targets};
+use drover_protocol::domain::access::{Secret, Target};
+use drover_protocol::host::{AddTarget, RemoveTarget, Targets};
 use drover_protocol::{Code, Error, Result};
 
 use super::{Context, Exit, absolute};
 use crate::console::{self, Keyboard};
 use crate::show::style::{ATTENTION, BOLD, DIM, PLAIN, paint};
 use crate::show::table;
-use drover_protocol::json::variant_name;
+use drover_protocol::format::json::variant_name;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -93,8 +94,8 @@ pub async fn run(context: &mut Context, command: Command) -> Exit {
 async fn add(context: &mut Context, args: Add) -> Exit {
     let Add { name, tool, prod, narrow, role_arn, host: hosts, api_url, .. } = args;
     // Before the user is asked for a secret.
-    if !drover_protocol::access::TOOLS.contains(&tool.as_str()) {
-        return Err(drover_protocol::access::unknown_tool(&tool));
+    if !drover_protocol::domain::access::TOOLS.contains(&tool.as_str()) {
+        return Err(drover_protocol::domain::access::unknown_tool(&tool));
     }
     let dir = (!args.everywhere).then(|| absolute(args.dir.as_deref().unwrap_or(Path::new(".")))).transpose()?;
     let (target, secret) = (

@@ -1,5 +1,5 @@
+use drover_protocol::config::project::PROJECT_FILE;
 use drover_protocol::host::Trust;
-use drover_protocol::project::PROJECT_FILE;
 
 use super::place::Folder;
 use super::{Context, Exit};

@@ -2,10 +2,12 @@
 
 use std::pin::pin;
 
-use drover_protocol::event::{Body, Outcome, State, System, TurnResult};
-use drover_protocol::frame::RawEvent;
+use drover_protocol::domain::state::State;
+use drover_protocol::domain::turn::{Outcome, TurnResult};
 use drover_protocol::host::{Answer, Interrupt, Link, Send, SessionView};
 use drover_protocol::ids::CommandId;
+use drover_protocol::session::event::{Body, System};
+use drover_protocol::wire::frame::RawEvent;
 use drover_protocol::{Code, Error, Result};
 use drover_system::clock;
 use tokio::signal::unix::{SignalKind, signal};

@@ -1,7 +1,8 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use drover_protocol::event::{Outcome, State};
+use drover_protocol::domain::state::State;
+use drover_protocol::domain::turn::Outcome;
 use drover_protocol::host::{Find, Link, SessionView};
 use drover_protocol::{Code, Error, Result};
 

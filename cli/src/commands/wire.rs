@@ -1,5 +1,5 @@
-use drover_protocol::event::{Body, Event, System};
 use drover_protocol::host::{Find, Log};
+use drover_protocol::session::event::{Body, Event, System};
 
 use super::{Context, Exit};
 use crate::console;

@@ -3,12 +3,11 @@
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
-use drover_protocol::host::LOCAL;
-use drover_protocol::lane::Home;
-use drover_protocol::scenario::Scenario;
-use drover_protocol::workflow::{
-    CancelWorkflow, CheckWorkflow, Inputs, RemoveWorkflow, ResumeWorkflow, RunState, RunView, RunWorkflow,
-    ShowWorkflow, StepKind, Workflow, Workflows,
+use drover_protocol::config::scenario::Scenario;
+use drover_protocol::config::workflow::{Inputs, RunState, RunView, StepKind, Workflow};
+use drover_protocol::domain::lane::Home;
+use drover_protocol::host::{
+    CancelWorkflow, CheckWorkflow, LOCAL, RemoveWorkflow, ResumeWorkflow, RunWorkflow, ShowWorkflow, Workflows,
 };
 use drover_protocol::{Code, Error, Result};
 use drover_system::identity;
@@ -126,7 +125,7 @@ fn show(context: &Context, run: &RunView, step: Option<String>) -> Exit {
             format!(
                 "{} {}\n{}{asks}",
                 paint(BOLD, &run.name),
-                drover_protocol::json::variant_name(&run.state),
+                drover_protocol::format::json::variant_name(&run.state),
                 workflow::steps(run)
             )
         };

@@ -1,6 +1,6 @@
 //! One ask as a dialogue: what to show, and what each key or line means.
 
-use drover_protocol::ask::{Ask, AskKind, Decision};
+use drover_protocol::domain::ask::{Ask, AskKind, Decision};
 use serde_json::Value;
 
 use crate::show::style::{ATTENTION, BOLD, DIM, paint};

@@ -4,10 +4,10 @@ use std::collections::{HashSet, VecDeque};
 use std::io::IsTerminal;
 use std::time::Instant;
 
-use drover_protocol::access::Terms;
-use drover_protocol::event::Event;
-use drover_protocol::frame::RawEvent;
+use drover_protocol::domain::access::Terms;
 use drover_protocol::host::{Answer, Link, SessionView};
+use drover_protocol::session::event::Event;
+use drover_protocol::wire::frame::RawEvent;
 use drover_protocol::{Error, Millis};
 
 use super::asking::Asking;

@@ -11,8 +11,9 @@ mod typing;
 use std::io::{IsTerminal, Write};
 use std::os::fd::AsFd;
 
-use drover_protocol::setup::TerminalSize;
-use drover_protocol::{Error, Result, json};
+use drover_protocol::domain::setup::TerminalSize;
+use drover_protocol::format::json;
+use drover_protocol::{Error, Result};
 use serde::Serialize;
 use tokio::signal::unix::{Signal, SignalKind, signal};
 

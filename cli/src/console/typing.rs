@@ -9,7 +9,7 @@
 mod tests;
 
 use drover_protocol::Millis;
-use drover_protocol::ask::{Ask, Decision};
+use drover_protocol::domain::ask::{Ask, Decision};
 use tui_input::{Input as Line, InputRequest as Edit};
 
 use super::asking::{Asking, Reaction};

@@ -10,8 +10,8 @@ pub mod window;
 pub mod workflow;
 
 use drover_protocol::Error;
-use drover_protocol::conversation::Choices;
-use drover_protocol::lane::{LeftOut, name_some};
+use drover_protocol::domain::conversation::Choices;
+use drover_protocol::domain::lane::{LeftOut, name_some};
 
 use self::style::{ACTIVE, BAD, BOLD, DIM, GOOD, PLAIN, paint};
 pub use self::table::table;

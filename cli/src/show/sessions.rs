@@ -3,14 +3,14 @@
 use std::collections::{HashMap, HashSet};
 
 use drover_protocol::Error;
-use drover_protocol::event::State;
+use drover_protocol::domain::lane::name_some;
+use drover_protocol::domain::state::State;
 use drover_protocol::host::{Link, SessionView};
-use drover_protocol::lane::name_some;
 
 use super::style::{ACTIVE, ATTENTION, BAD, BOLD, DIM, PLAIN, paint};
 use super::table;
 use super::text::clip;
-use drover_protocol::json::variant_name;
+use drover_protocol::format::json::variant_name;
 
 pub fn board(sessions: &[SessionView]) -> String {
     let mut board = sessions_table(sessions);

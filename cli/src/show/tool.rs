@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use anstyle::Style;
-use drover_protocol::ask::WARNING;
-use drover_protocol::content::{Block, ToolOutput};
+use drover_protocol::domain::ask::WARNING;
+use drover_protocol::domain::content::{Block, ToolOutput};
 use drover_protocol::text::tool_call;
 use serde_json::Value;
 use similar::{ChangeTag, TextDiff};

@@ -3,10 +3,11 @@
 use std::collections::HashMap;
 
 use anstyle::Style;
-use drover_protocol::ask::{Ask, AskKind, Decision};
-use drover_protocol::content::{Block, Delta, StreamEvent};
-use drover_protocol::event::{BRIEFING_TOPIC, Body, Outcome, System, TurnResult};
-use drover_protocol::lane::name_some;
+use drover_protocol::domain::ask::{Ask, AskKind, Decision};
+use drover_protocol::domain::content::{Block, Delta, StreamEvent};
+use drover_protocol::domain::lane::name_some;
+use drover_protocol::domain::turn::{Outcome, TurnResult};
+use drover_protocol::session::event::{BRIEFING_TOPIC, Body, System};
 
 use super::style::{ATTENTION, BAD, BOLD, DIM, GOOD, PLAIN, paint};
 use super::text::{clip, count, duration};

@@ -1,8 +1,8 @@
 //! Draws a session's terminal in the user's. Pictures go through an emulator here too, so that no
 //! machine can send the user's terminal a code of its own choosing.
 
-use drover_protocol::screen::Picture;
-use drover_protocol::setup::TerminalSize;
+use drover_protocol::domain::screen::Picture;
+use drover_protocol::domain::setup::TerminalSize;
 use vt100::{Parser, Screen};
 
 const ALTERNATE: [&str; 2] = ["\x1b[?1049l", "\x1b[?1049h"];

@@ -1,12 +1,12 @@
 //! The runs of workflows.
 
 use anstyle::Style;
-use drover_protocol::workflow::{RunState, RunView, StepKind, StepView};
+use drover_protocol::config::workflow::{RunState, RunView, StepKind, StepView};
 
 use super::style::{ACTIVE, ATTENTION, BAD, BOLD, DIM, GOOD, PLAIN, paint};
 use super::tool::Call;
 use super::{table, text};
-use drover_protocol::json::variant_name;
+use drover_protocol::format::json::variant_name;
 
 fn state(state: RunState) -> (Style, String) {
     let style = match state {

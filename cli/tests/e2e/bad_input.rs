@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use drover_protocol::scenario::Scenario;
+use drover_protocol::config::scenario::Scenario;
 
 use crate::rig::Rig;
 

@@ -2,8 +2,8 @@
 
 use std::fs;
 
-use drover_protocol::event::Event;
-use drover_protocol::scenario::Scenario;
+use drover_protocol::config::scenario::Scenario;
+use drover_protocol::session::event::Event;
 use drover_scenarios::record::join_deltas;
 use serde_json::Value;
 
@@ -95,7 +95,7 @@ steps = [{ run = "touch helped" }]
 
 fn without_ids_and_times(events: &[Event]) -> Vec<String> {
     let bare = |event: &Event| {
-        let Value::Object(mut fields) = drover_protocol::json::to_value(&event.body) else { unreachable!() };
+        let Value::Object(mut fields) = drover_protocol::format::json::to_value(&event.body) else { unreachable!() };
         fields
             .retain(|key, _| !["prompt_id", "ask_id", "command_id", "duration_ms", "bookmark"].contains(&key.as_str()));
         (fields.get("subtype").is_none_or(|it| it != "init" && it != "created"))

@@ -213,7 +213,8 @@ fn prompts_come_from_stdin_as_people_save_them() {
 #[ignore = "needs sshd and the pinned agents"]
 fn any_acp_command_is_an_agent_on_every_machine() {
     let scenario =
-        drover_protocol::scenario::Scenario::parse("", include_bytes!("../../../scenarios/files/say.toml")).unwrap();
+        drover_protocol::config::scenario::Scenario::parse("", include_bytes!("../../../scenarios/files/say.toml"))
+            .unwrap();
     let (rig, _mock) = Rig::with_agent("opencode", "openssh", scenario.clone());
     rig.run(&["agent", "add", "mine", "--acp", "'opencode' acp"]).ok();
     let listed = rig.run(&["agents", "--json"]).ok().json();

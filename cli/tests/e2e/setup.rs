@@ -3,7 +3,7 @@
 use std::fs;
 use std::process::Command;
 
-use drover_protocol::scenario::Scenario;
+use drover_protocol::config::scenario::Scenario;
 use serde_json::{Value, json};
 
 use crate::rig::{Finished, Rig, Terminal, repository};

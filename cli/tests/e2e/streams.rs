@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use drover_protocol::json::line;
+use drover_protocol::format::json::line;
 use serde_json::{Value, json};
 
 use crate::rig::{Rig, text_in};

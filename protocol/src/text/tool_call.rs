@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::ask::WARNING;
+use crate::domain::ask::WARNING;
 
 /// The inputs that say the most about a call, in that order.
 const SUBJECTS: [&str; 7] = ["command", "file_path", "pattern", "url", "query", "description", "path"];

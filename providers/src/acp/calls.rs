@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use drover_protocol::content::Block;
+use drover_protocol::domain::content::Block;
 use serde_json::{Map, Value};
 
 use super::naming::{Description, Kind};

@@ -6,7 +6,7 @@ use serde_json::Value;
 use super::updates::mode_changed;
 use super::{Acp, Phase};
 use crate::streaming::Voice;
-use crate::{Errand, Output};
+use crate::{AgentQuery, Output};
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -52,7 +52,7 @@ impl Acp {
             ("agent_thought_chunk", "text") => Voice::Thinking,
             _ => return None,
         };
-        let is_live = matches!(self.phase, Phase::InTurn { .. }) && self.settings.errand != Some(Errand::History);
+        let is_live = matches!(self.phase, Phase::InTurn { .. }) && self.settings.errand != Some(AgentQuery::History);
         (is_live && session_id == self.session.id)
             .then(|| self.text_chunk(voice, update.content.text, update.message_id.into(), out))
     }

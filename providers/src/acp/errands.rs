@@ -2,8 +2,8 @@
 
 use drover_capabilities::require;
 use drover_protocol::Millis;
-use drover_protocol::agent::Flag;
-use drover_protocol::conversation::Conversation;
+use drover_protocol::domain::agent::Flag;
+use drover_protocol::domain::conversation::Conversation;
 use serde_json::{Value, json};
 
 use super::handshake::describe;

@@ -1,15 +1,15 @@
 //! From `initialize` to an open session, with a login where the agent wants one.
 
-use drover_protocol::agent::Flag;
-use drover_protocol::event::Body;
-use drover_protocol::mcp::{McpServer, Transport};
-use drover_protocol::sidecar::Env;
+use drover_protocol::Env;
+use drover_protocol::domain::agent::Flag;
+use drover_protocol::domain::mcp::{McpServer, Transport};
+use drover_protocol::session::event::Body;
 use serde_json::{Value, json};
 
 use super::setup::Setting;
 use super::{Acp, Call};
 use crate::rpc::{METHOD_NOT_FOUND, Refusal, list, text};
-use crate::{Errand, Output, Settings, failure};
+use crate::{AgentQuery, Output, Settings, failure};
 
 const VERSION: u64 = 1;
 const AUTH_REQUIRED: i64 = -32000;
@@ -101,11 +101,11 @@ impl Acp {
             auth_method: auth_method(list(&reply["authMethods"]), &self.settings),
         };
         match self.settings.errand {
-            Some(Errand::Conversations) if self.offer.lists => {
+            Some(AgentQuery::Conversations) if self.offer.lists => {
                 return self.list_sessions(Vec::new(), &Value::Null, out);
             }
-            Some(Errand::History) if self.offer.replays => self.offer.resume_method = Some("session/load"),
-            Some(Errand::Conversations | Errand::History) => {
+            Some(AgentQuery::History) if self.offer.replays => self.offer.resume_method = Some("session/load"),
+            Some(AgentQuery::Conversations | AgentQuery::History) => {
                 return self.lack(Flag::CanAdopt, "hand over a conversation", out);
             }
             _ => {}
@@ -141,8 +141,8 @@ impl Acp {
                 self.session.id = id.to_owned();
                 self.session.learn(&reply);
                 match self.settings.errand {
-                    Some(Errand::Models) => self.report_models(out),
-                    Some(Errand::History) => self.report_history(out),
+                    Some(AgentQuery::Models) => self.report_models(out),
+                    Some(AgentQuery::History) => self.report_history(out),
                     _ => self.set_from(Some(Setting::Model), out),
                 }
             }

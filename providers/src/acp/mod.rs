@@ -19,9 +19,9 @@ mod turn;
 mod updates;
 
 use drover_capabilities::Access;
-use drover_protocol::ask::Decision;
-use drover_protocol::conversation::Conversation;
-use drover_protocol::event::Body;
+use drover_protocol::domain::ask::Decision;
+use drover_protocol::domain::conversation::Conversation;
+use drover_protocol::session::event::Body;
 use serde_json::Value;
 
 use self::guarded_edits::GuardedEdits;

@@ -4,8 +4,8 @@
 use std::collections::BTreeMap;
 
 use drover_capabilities::{Access, Mode};
-use drover_protocol::ask::{AskKind, AskRequest, Decision};
-use drover_protocol::event::Body;
+use drover_protocol::domain::ask::{AskKind, AskRequest, Decision};
+use drover_protocol::session::event::Body;
 use serde_json::{Value, json};
 
 use super::naming::{Description, Kind};

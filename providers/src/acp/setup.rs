@@ -1,9 +1,9 @@
 //! Gives an open session its model, effort and mode.
 
 use drover_capabilities::Access;
-use drover_protocol::agent::Flag;
-use drover_protocol::conversation::Model;
-use drover_protocol::event::Body;
+use drover_protocol::domain::agent::Flag;
+use drover_protocol::domain::conversation::Model;
+use drover_protocol::session::event::Body;
 use drover_protocol::{Code, Error};
 use serde_json::{Value, json};
 

@@ -2,9 +2,9 @@
 
 use drover_capabilities::Manifest;
 use drover_protocol::Code;
-use drover_protocol::agent::Flag;
-use drover_protocol::ask::Decision;
-use drover_protocol::event::{Body, System};
+use drover_protocol::domain::agent::Flag;
+use drover_protocol::domain::ask::Decision;
+use drover_protocol::session::event::{Body, System};
 use serde_json::{Value, json};
 
 use crate::rig::{self, Rig};

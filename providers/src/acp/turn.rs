@@ -1,7 +1,8 @@
 //! A turn: its prompt, its interrupt, and its end with what it cost.
 
-use drover_protocol::content::{Block, ImageSource, Usage};
-use drover_protocol::event::{Body, System, TurnResult};
+use drover_protocol::domain::content::{Block, ImageSource, Usage};
+use drover_protocol::domain::turn::TurnResult;
+use drover_protocol::session::event::{Body, System};
 use drover_protocol::{Code, Error};
 use serde::Deserialize;
 use serde_json::{Value, json};

@@ -1,20 +1,20 @@
 //! `session/update`: what the agent says and does.
 
 use drover_capabilities::Access;
-use drover_protocol::event::{Body, SlashCommand, System};
+use drover_protocol::session::event::{Body, SlashCommand, System};
 use serde_json::{Value, json};
 
 use super::naming::Kind;
 use super::{Acp, Phase};
 use crate::rpc::{take, take_text, text};
 use crate::streaming::Voice;
-use crate::{Errand, Output, tools};
+use crate::{AgentQuery, Output, tools};
 
 impl Acp {
     pub(super) fn update(&mut self, mut message: Value, out: &mut Vec<Output>) {
         let is_ours = self.phase == Phase::Starting || message["params"]["sessionId"] == self.session.id;
         let update = message.get_mut("params").and_then(|params| params.get_mut("update"));
-        if self.settings.errand == Some(Errand::History) {
+        if self.settings.errand == Some(AgentQuery::History) {
             return update.into_iter().for_each(|update| self.replayed(update));
         }
         if update.filter(|_| is_ours).and_then(|update| self.translate(update, out)).is_none() {

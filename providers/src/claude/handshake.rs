@@ -1,7 +1,7 @@
 //! The control requests that come before a prompt, each sent when the one before has been answered.
 
-use drover_protocol::conversation::Model;
-use drover_protocol::event::Body;
+use drover_protocol::domain::conversation::Model;
+use drover_protocol::session::event::Body;
 use drover_protocol::{Code, Error};
 use serde_json::{Value, json};
 
@@ -9,7 +9,7 @@ use super::control::Purpose;
 use super::wire::Response;
 use super::{Claude, launch};
 use crate::rpc::{list, text};
-use crate::{Errand, Found, Output};
+use crate::{AgentQuery, Found, Output};
 
 impl Claude {
     pub(super) fn response(&mut self, response: Response, out: &mut Vec<Output>) -> Option<()> {
@@ -49,10 +49,10 @@ impl Claude {
         self.launch.initialized(answer);
         let settings = self.launch.settings();
         match &settings.errand {
-            Some(Errand::Models) => {
+            Some(AgentQuery::Models) => {
                 out.push(Output::Found(Found::Models(list(&answer["models"]).iter().map(model).collect())))
             }
-            Some(Errand::RestoreFiles(prompt)) => {
+            Some(AgentQuery::RestoreFiles(prompt)) => {
                 let request = json!({"subtype": "rewind_files", "user_message_id": prompt});
                 self.control.send(Purpose::RestoreFiles, request, out);
             }

@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 
 use drover_capabilities::Access;
-use drover_protocol::conversation::Bookmark;
-use drover_protocol::event::{Body, SlashCommand, System};
+use drover_protocol::domain::conversation::Bookmark;
+use drover_protocol::session::event::{Body, SlashCommand, System};
 use drover_protocol::{Code, Error};
 use serde::Deserialize;
 use serde_json::{Value, json};

@@ -10,8 +10,8 @@ mod transcript;
 mod turn;
 mod wire;
 
-use drover_protocol::ask::Decision;
-use drover_protocol::event::Body;
+use drover_protocol::domain::ask::Decision;
+use drover_protocol::session::event::Body;
 use serde::Deserialize;
 use serde_json::{Value, json};
 

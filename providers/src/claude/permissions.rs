@@ -5,8 +5,8 @@ use std::path::Path;
 
 use drover_capabilities::Access;
 use drover_protocol::Extra;
-use drover_protocol::ask::{AskKind, AskRequest, Decision};
-use drover_protocol::event::Body;
+use drover_protocol::domain::ask::{AskKind, AskRequest, Decision};
+use drover_protocol::session::event::Body;
 use serde_json::{Value, json};
 
 use super::control::respond;

@@ -3,9 +3,9 @@
 use std::collections::HashMap;
 
 use drover_capabilities::History;
-use drover_protocol::content::{Block, Message, Role, ToolOutput};
-use drover_protocol::conversation::Bookmark;
-use drover_protocol::event::Body;
+use drover_protocol::domain::content::{Block, Message, Role, ToolOutput};
+use drover_protocol::domain::conversation::Bookmark;
+use drover_protocol::session::event::Body;
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -78,7 +78,7 @@ fn command_in(text: &str) -> Option<String> {
 
 #[cfg(test)]
 mod tests {
-    use drover_protocol::json;
+    use drover_protocol::format::json;
     use serde_json::json;
 
     use super::*;

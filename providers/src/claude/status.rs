@@ -1,6 +1,7 @@
 //! What Claude reports beside the conversation: background tasks, limits, retries and notices.
 
-use drover_protocol::event::{Body, LimitWindow, System};
+use drover_protocol::domain::account::LimitWindow;
+use drover_protocol::session::event::{Body, System};
 use serde_json::Value;
 
 use super::wire::Report;

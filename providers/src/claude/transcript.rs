@@ -2,8 +2,8 @@
 
 use std::collections::HashSet;
 
-use drover_protocol::content::{Block, Delta, Message, Role, StreamEvent, ToolOutput, Usage};
-use drover_protocol::event::{Body, System};
+use drover_protocol::domain::content::{Block, Delta, Message, Role, StreamEvent, ToolOutput, Usage};
+use drover_protocol::session::event::{Body, System};
 use serde::Deserialize;
 use serde_json::{Value, json};
 

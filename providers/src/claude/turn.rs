@@ -3,9 +3,10 @@
 use std::collections::BTreeSet;
 
 use drover_capabilities::Manifest;
-use drover_protocol::content::{Block, Usage};
-use drover_protocol::conversation::Bookmark;
-use drover_protocol::event::{Body, TurnResult};
+use drover_protocol::domain::content::{Block, Usage};
+use drover_protocol::domain::conversation::Bookmark;
+use drover_protocol::domain::turn::TurnResult;
+use drover_protocol::session::event::Body;
 use drover_protocol::{Code, Error};
 use serde_json::Value;
 

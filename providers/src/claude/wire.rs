@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use drover_protocol::Extra;
-use drover_protocol::content::{Message, StreamEvent, ToolOutput};
-use drover_protocol::event::SlashCommand;
+use drover_protocol::domain::content::{Message, StreamEvent, ToolOutput};
+use drover_protocol::session::event::SlashCommand;
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -83,7 +83,7 @@ pub struct Outcome {
     /// Present when something other than a prompt set Claude to work.
     pub origin: Option<Value>,
     /// Of the main conversation alone, without subagents and side calls.
-    pub usage: Option<drover_protocol::content::Usage>,
+    pub usage: Option<drover_protocol::domain::content::Usage>,
     pub model_usage_since_last_result: Option<BTreeMap<String, ModelUsage>>,
     /// Since the conversation began.
     #[serde(default, rename = "modelUsage")]

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use drover_capabilities::Access;
-use drover_protocol::ask::{AskKind, AskRequest, Decision, WARNING};
+use drover_protocol::domain::ask::{AskKind, AskRequest, Decision, WARNING};
 use serde_json::{Map, Value, json};
 
 use super::Codex;

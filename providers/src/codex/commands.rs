@@ -1,6 +1,6 @@
 //! Slash commands: Codex's skills, and `/compact`.
 
-use drover_protocol::event::{Body, SlashCommand, System};
+use drover_protocol::session::event::{Body, SlashCommand, System};
 use serde_json::{Value, json};
 
 use super::{Call, Codex};

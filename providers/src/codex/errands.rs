@@ -1,21 +1,21 @@
 //! What Codex lists without a thread: its models, its threads, and one thread's turns.
 
-use drover_protocol::content::{Block, ImageSource};
-use drover_protocol::conversation::{Conversation, Model};
-use drover_protocol::event::TurnResult;
+use drover_protocol::domain::content::{Block, ImageSource};
+use drover_protocol::domain::conversation::{Conversation, Model};
+use drover_protocol::domain::turn::TurnResult;
 use serde_json::{Value, json};
 
 use super::{Call, Codex};
 use crate::history::PastTurn;
 use crate::rpc::{Refusal, list, text};
-use crate::{Errand, Found, Output};
+use crate::{AgentQuery, Found, Output};
 
 impl Codex {
     pub(super) fn read_page(&mut self, items: Vec<Value>, cursor: &Value, out: &mut Vec<Output>) {
         let (method, mut params) = match self.settings.errand {
-            Some(Errand::Commands) => return self.list_skills(None, out),
-            Some(Errand::Models) => ("model/list", json!({})),
-            Some(Errand::Conversations) => {
+            Some(AgentQuery::Commands) => return self.list_skills(None, out),
+            Some(AgentQuery::Models) => ("model/list", json!({})),
+            Some(AgentQuery::Conversations) => {
                 let sources = ["cli", "vscode", "exec", "appServer"];
                 ("thread/list", json!({"sourceKinds": sources, "modelProviders": [], "sortKey": "updated_at"}))
             }
@@ -38,8 +38,8 @@ impl Codex {
             return self.read_page(items, &page["nextCursor"], out);
         }
         out.push(Output::Found(match self.settings.errand {
-            Some(Errand::Models) => Found::Models(items.iter().map(model).collect()),
-            Some(Errand::Conversations) => Found::Conversations(items.iter().map(conversation).collect()),
+            Some(AgentQuery::Models) => Found::Models(items.iter().map(model).collect()),
+            Some(AgentQuery::Conversations) => Found::Conversations(items.iter().map(conversation).collect()),
             _ => Found::History(items.iter().map(|turn| self.past_turn(turn)).collect()),
         }));
     }

@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use drover_protocol::content::Block;
-use drover_protocol::event::Body;
+use drover_protocol::domain::content::Block;
+use drover_protocol::session::event::Body;
 use serde_json::{Value, json};
 
 use crate::Output;

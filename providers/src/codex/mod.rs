@@ -16,8 +16,8 @@ mod usage;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use drover_protocol::ask::Decision;
-use drover_protocol::event::Body;
+use drover_protocol::domain::ask::Decision;
+use drover_protocol::session::event::Body;
 use serde_json::Value;
 
 use crate::rpc::{Incoming, Rpc};

@@ -1,7 +1,7 @@
 //! What Codex tells us unasked.
 
-use drover_protocol::content::Block;
-use drover_protocol::event::Body;
+use drover_protocol::domain::content::Block;
+use drover_protocol::session::event::Body;
 use serde::Deserialize;
 use serde_json::{Value, json};
 

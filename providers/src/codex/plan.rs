@@ -1,7 +1,7 @@
 //! Plan approval. Codex ends its turn with the plan, and leaves the asking to its client.
 
 use drover_capabilities::Access;
-use drover_protocol::ask::{AskKind, AskRequest, Decision};
+use drover_protocol::domain::ask::{AskKind, AskRequest, Decision};
 use serde_json::json;
 
 use super::Codex;

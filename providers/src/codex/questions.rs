@@ -1,6 +1,6 @@
 //! Questions that Codex asks in a message. It works on meanwhile, and takes an answer as steering.
 
-use drover_protocol::ask::Decision;
+use drover_protocol::domain::ask::Decision;
 use serde_json::{Value, json};
 
 use super::turn::text_input;

@@ -1,5 +1,5 @@
-use drover_protocol::ask::Decision;
-use drover_protocol::event::Body;
+use drover_protocol::domain::ask::Decision;
+use drover_protocol::session::event::Body;
 use serde_json::{Value, json};
 
 use crate::Output;

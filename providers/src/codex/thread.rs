@@ -1,8 +1,8 @@
 //! The handshake: from `initialize` to a thread that takes prompts.
 
 use drover_capabilities::Access;
-use drover_protocol::event::Body;
-use drover_protocol::mcp::Transport;
+use drover_protocol::domain::mcp::Transport;
+use drover_protocol::session::event::Body;
 use serde::Deserialize;
 use serde_json::{Value, json};
 

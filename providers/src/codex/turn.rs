@@ -3,9 +3,10 @@
 use std::collections::BTreeMap;
 
 use drover_capabilities::{Access, Manifest};
-use drover_protocol::content::{Block, ImageSource};
-use drover_protocol::conversation::Bookmark;
-use drover_protocol::event::{Body, Outcome, TurnResult};
+use drover_protocol::domain::content::{Block, ImageSource};
+use drover_protocol::domain::conversation::Bookmark;
+use drover_protocol::domain::turn::{Outcome, TurnResult};
+use drover_protocol::session::event::Body;
 use drover_protocol::{Code, Error};
 use serde_json::{Value, json};
 

@@ -2,8 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use drover_protocol::content::Usage;
-use drover_protocol::event::{Body, LimitWindow, System};
+use drover_protocol::domain::account::LimitWindow;
+use drover_protocol::domain::content::Usage;
+use drover_protocol::session::event::{Body, System};
 use serde::Deserialize;
 use serde_json::Value;
 

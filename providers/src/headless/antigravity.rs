@@ -1,7 +1,8 @@
 //! The stream-json of `agy`: one process for all turns, and lines that are keyed on `event`.
 
-use drover_protocol::content::Usage;
-use drover_protocol::event::{Body, TurnResult};
+use drover_protocol::domain::content::Usage;
+use drover_protocol::domain::turn::TurnResult;
+use drover_protocol::session::event::Body;
 use serde_json::{Value, json};
 
 use super::{Dialect, Turn, renamed};

@@ -1,7 +1,7 @@
 //! Cursor's print mode: one process for each turn. Its messages look like Claude's, and its tool calls don't.
 
-use drover_protocol::content::Usage;
-use drover_protocol::event::TurnResult;
+use drover_protocol::domain::content::Usage;
+use drover_protocol::domain::turn::TurnResult;
 use serde_json::Value;
 
 use super::{Dialect, Turn, renamed};

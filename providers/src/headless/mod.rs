@@ -8,9 +8,10 @@ use std::collections::BTreeMap;
 
 pub(crate) use antigravity::Antigravity;
 pub(crate) use cursor::Cursor;
-use drover_protocol::ask::Decision;
-use drover_protocol::content::Block;
-use drover_protocol::event::{Body, System, TurnResult};
+use drover_protocol::domain::ask::Decision;
+use drover_protocol::domain::content::Block;
+use drover_protocol::domain::turn::TurnResult;
+use drover_protocol::session::event::{Body, System};
 use drover_protocol::{Code, Error, Extra};
 use serde_json::Value;
 

@@ -1,9 +1,10 @@
 //! A dialog on the screen as an ask. Keys answer it only while it is the one that the user was shown.
 
 use drover_protocol::Millis;
-use drover_protocol::ask::{AskRequest, Decision};
-use drover_protocol::event::{Body, State};
-use drover_protocol::screen::DIALOG;
+use drover_protocol::domain::ask::{AskRequest, Decision};
+use drover_protocol::domain::screen::DIALOG;
+use drover_protocol::domain::state::State;
+use drover_protocol::session::event::Body;
 use serde_json::json;
 
 use super::Terminal;

@@ -3,8 +3,8 @@
 use std::collections::VecDeque;
 use std::num::NonZeroU16;
 
-use drover_protocol::screen::{Picture, Seen};
-use drover_protocol::setup::TerminalSize;
+use drover_protocol::domain::screen::{Picture, Seen};
+use drover_protocol::domain::setup::TerminalSize;
 use vt100::capture::{BasicFormattedCaptureState, RowContents, basic_formatted_to_plain};
 use vt100::{Callbacks, Parser, Screen};
 

@@ -6,7 +6,7 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use drover_protocol::limits::MAX_NESTING;
+use drover_protocol::format::limits::MAX_NESTING;
 use serde_json::{Value, json};
 
 struct Node {

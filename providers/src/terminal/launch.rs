@@ -1,7 +1,7 @@
 //! A terminal agent's command line and environment, and the files that those name.
 
 use drover_capabilities::MODEL;
-use drover_protocol::sidecar::Env;
+use drover_protocol::Env;
 
 use super::{hooks, mcp};
 use crate::Settings;

@@ -2,11 +2,10 @@
 //! arguments only name variables; the values, which may be secrets, are in the agent's environment.
 
 use drover_capabilities::McpStrategy;
-use drover_protocol::Extra;
 use drover_protocol::broker::SERVER;
-use drover_protocol::mask::Masker;
-use drover_protocol::mcp::{McpServer, Transport};
-use drover_protocol::sidecar::Env;
+use drover_protocol::domain::mcp::{McpServer, Transport};
+use drover_protocol::format::mask::Masker;
+use drover_protocol::{Env, Extra};
 use serde_json::{Value, json};
 
 use super::jsonc;

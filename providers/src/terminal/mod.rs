@@ -17,12 +17,12 @@ mod turn;
 use std::collections::VecDeque;
 
 use drover_capabilities::McpStrategy;
-use drover_protocol::ask::Decision;
-use drover_protocol::event::{Body, State, System};
-use drover_protocol::screen::Reasons;
-use drover_protocol::setup::TerminalSize;
-use drover_protocol::sidecar::Env;
-use drover_protocol::{Extra, Millis};
+use drover_protocol::domain::ask::Decision;
+use drover_protocol::domain::screen::Reasons;
+use drover_protocol::domain::setup::TerminalSize;
+use drover_protocol::domain::state::State;
+use drover_protocol::session::event::{Body, System};
+use drover_protocol::{Env, Extra, Millis};
 pub use emulator::Emulator;
 pub use identity::Listed;
 pub use launch::Launch;

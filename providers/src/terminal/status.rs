@@ -2,8 +2,8 @@
 
 use drover_capabilities::{Region, Rule};
 use drover_protocol::Millis;
-use drover_protocol::event::State;
-use drover_protocol::screen::{Reasons, RuleOutcome};
+use drover_protocol::domain::screen::{Reasons, RuleOutcome};
+use drover_protocol::domain::state::State;
 use regex_lite::Regex;
 
 use super::emulator::Capture;

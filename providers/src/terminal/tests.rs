@@ -1,8 +1,8 @@
 //! The rules on screens that were captured from the real UIs, and turns in made-up time.
 
-use drover_protocol::content::Block;
-use drover_protocol::event::Outcome;
-use drover_protocol::mcp::McpServer;
+use drover_protocol::domain::content::Block;
+use drover_protocol::domain::mcp::McpServer;
+use drover_protocol::domain::turn::Outcome;
 use serde_json::json;
 
 use super::*;

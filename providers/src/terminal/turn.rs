@@ -1,9 +1,11 @@
 //! A turn at a terminal: a prompt is pasted once the UI takes one, then entered, and the turn ends
 //! when the UI is idle again. Work that a viewer starts is a turn too.
 
-use drover_protocol::content::Block;
-use drover_protocol::conversation::Bookmark;
-use drover_protocol::event::{Body, State, TurnResult};
+use drover_protocol::domain::content::Block;
+use drover_protocol::domain::conversation::Bookmark;
+use drover_protocol::domain::state::State;
+use drover_protocol::domain::turn::TurnResult;
+use drover_protocol::session::event::Body;
 use drover_protocol::{Code, Error, Millis};
 
 use super::status::{QUIET_MS, Source, Verdict};

@@ -2,8 +2,8 @@
 
 pub mod edits;
 
-use drover_protocol::content::{Block, ToolOutput};
-use drover_protocol::event::Body;
+use drover_protocol::domain::content::{Block, ToolOutput};
+use drover_protocol::session::event::Body;
 use serde_json::{Value, json};
 
 use crate::Output;

@@ -7,7 +7,7 @@ mod recording;
 use std::collections::VecDeque;
 use std::fmt::Write;
 
-use drover_protocol::json;
+use drover_protocol::format::json;
 use drover_providers::Output;
 use recording::{Entry, Recording, describe};
 

@@ -2,8 +2,8 @@
 
 use std::sync::LazyLock;
 
-use drover_protocol::event::Body;
-use drover_protocol::json;
+use drover_protocol::format::json;
+use drover_protocol::session::event::Body;
 use drover_providers::Output;
 use proptest::prelude::*;
 use proptest::sample::Index;

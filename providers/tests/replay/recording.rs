@@ -8,12 +8,12 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::Path;
 
-use drover_protocol::ask::Decision;
-use drover_protocol::content::Block;
-use drover_protocol::conversation::Bookmark;
-use drover_protocol::json;
-use drover_protocol::mcp::McpServers;
-use drover_providers::{Errand, Output, Prompt, Settings, Translator};
+use drover_protocol::domain::ask::Decision;
+use drover_protocol::domain::content::Block;
+use drover_protocol::domain::conversation::Bookmark;
+use drover_protocol::domain::mcp::McpServers;
+use drover_protocol::format::json;
+use drover_providers::{AgentQuery, Output, Prompt, Settings, Translator};
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -30,7 +30,7 @@ pub struct Header {
     pub resume: Option<String>,
     pub fork: Option<Bookmark>,
     pub mcp_servers: McpServers,
-    pub errand: Option<Errand>,
+    pub errand: Option<AgentQuery>,
     pub fresh_uuid: String,
     pub env: BTreeMap<String, String>,
     pub earlier_turns: u64,

@@ -21,7 +21,7 @@ use std::sync::Arc;
 use std::thread::JoinHandle;
 use std::time::Duration;
 
-use drover_protocol::scenario::Scenario;
+use drover_protocol::config::scenario::Scenario;
 pub use plan::{PLAN_KEY, USED_PERCENT};
 use serde_json::Value;
 pub use setup::layout;

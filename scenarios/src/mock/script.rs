@@ -1,7 +1,7 @@
 //! Finds a conversation's place in the scenario, and what the model says next.
 
 use axum::http::StatusCode;
-use drover_protocol::scenario::{Scenario, Step, Turn};
+use drover_protocol::config::scenario::{Scenario, Step, Turn};
 use serde_json::Value;
 
 use super::tools::{Call, Toolset};

@@ -8,8 +8,8 @@ use axum::http::{HeaderMap, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
 use axum::{Json, Router};
-use drover_protocol::limits::MAX_LINE_BYTES;
-use drover_protocol::scenario::Scenario;
+use drover_protocol::config::scenario::Scenario;
+use drover_protocol::format::limits::MAX_LINE_BYTES;
 use futures_util::{StreamExt, stream};
 use serde_json::{Value, json};
 

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 use std::{fs, io};
 
-use drover_protocol::toml_file;
+use drover_protocol::format::toml_file;
 use serde::Deserialize;
 
 #[derive(Deserialize)]

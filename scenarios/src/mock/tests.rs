@@ -141,7 +141,7 @@ fn configuring_points_an_agent_at_the_mock() {
 
 #[test]
 fn every_scenario_file_holds_only_steps_that_real_agents_can_play() {
-    use drover_protocol::scenario::Step::{Count, Crash, Hang, Pace, Print};
+    use drover_protocol::config::scenario::Step::{Count, Crash, Hang, Pace, Print};
     let files = std::fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("files")).unwrap();
     let files: Vec<_> = files.map(|entry| entry.unwrap().path()).filter(|path| path.is_file()).collect();
     assert!(!files.is_empty());

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use drover_protocol::scenario::Step;
+use drover_protocol::config::scenario::Step;
 use serde_json::{Value, json};
 
 use super::script::{Conversation, Part};

@@ -2,8 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use drover_protocol::sidecar::Env;
-use drover_protocol::{Code, Error, Result};
+use drover_protocol::{Code, Env, Error, Result};
 use drover_system::identity;
 
 use super::config::{self, Options};

@@ -10,9 +10,9 @@ mod recording;
 use std::collections::BTreeMap;
 
 use drover_capabilities::Wire;
-use drover_protocol::ask::{Ask, Decision};
-use drover_protocol::event::{Body, System};
-use drover_protocol::json;
+use drover_protocol::domain::ask::{Ask, Decision};
+use drover_protocol::format::json;
+use drover_protocol::session::event::{Body, System};
 use drover_providers::{Output, Translator, dump};
 use recording::{Entry, Header};
 use serde_json::Value;

@@ -5,8 +5,8 @@ use std::io::{IsTerminal, Write};
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
+use drover_protocol::domain::setup::{SetupTask, TerminalSize, TerminalStep};
 use drover_protocol::host::{OpenTerminal, Subject, Terminal};
-use drover_protocol::setup::{Chore, TerminalSize, TerminalStep};
 use drover_protocol::{Code, Error, Result};
 use drover_system::clock;
 use tokio::io::AsyncReadExt;
@@ -24,7 +24,7 @@ fn size() -> TerminalSize {
 }
 
 /// Returns the program's exit code.
-pub async fn attend(context: &mut Context, chore: Chore, subject: Subject) -> Result<i32> {
+pub async fn attend(context: &mut Context, chore: SetupTask, subject: Subject) -> Result<i32> {
     let (mut control_c, mut resized) = (listen(SignalKind::interrupt())?, listen(SignalKind::window_change())?);
     let (machine, terminal_id) = (subject.machine.clone(), clock::new_id());
     let order = |step| Terminal { machine: machine.clone(), terminal_id: terminal_id.clone(), step };
@@ -43,7 +43,7 @@ pub async fn attend(context: &mut Context, chore: Chore, subject: Subject) -> Re
     };
     let typing = async {
         // An install has no use for a script's stdin.
-        let (mut stdin, mut is_open) = (tokio::io::stdin(), keyboard.is_some() || chore != Chore::Install);
+        let (mut stdin, mut is_open) = (tokio::io::stdin(), keyboard.is_some() || chore != SetupTask::Install);
         loop {
             let keys = async {
                 let mut piped = Vec::with_capacity(4096);

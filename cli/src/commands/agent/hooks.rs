@@ -1,4 +1,4 @@
-use drover_protocol::screen::{ChangeHooks, HookChange};
+use drover_protocol::domain::screen::{ChangeHooks, HookChange};
 
 use crate::commands::place::Machine;
 use crate::commands::{Context, Exit};

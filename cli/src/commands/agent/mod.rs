@@ -7,9 +7,9 @@ use std::path::PathBuf;
 
 use clap::Subcommand;
 use drover_capabilities::{Manifest, McpStrategy};
+use drover_protocol::format::json;
 use drover_protocol::host::{AddAgent, SaveProfile};
-use drover_protocol::json;
-use drover_protocol::setup::{DEFAULT_PROFILE, Profile};
+use drover_protocol::session::launch::{DEFAULT_PROFILE, Profile};
 use drover_protocol::{Code, Error};
 
 use super::place::{Machine, Place};

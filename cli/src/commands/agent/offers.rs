@@ -1,10 +1,10 @@
 //! What an agent says of itself.
 
-use drover_protocol::agent::ModeInfo;
-use drover_protocol::conversation::Model;
-use drover_protocol::event::SlashCommand;
+use drover_protocol::domain::agent::ModeInfo;
+use drover_protocol::domain::conversation::Model;
+use drover_protocol::domain::setup::Findings;
 use drover_protocol::host::{Models, OneShot, Probe, SlashCommands};
-use drover_protocol::setup::Findings;
+use drover_protocol::session::event::SlashCommand;
 
 use super::{Placed, setup};
 use crate::commands::place::Machine;

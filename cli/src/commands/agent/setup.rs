@@ -3,10 +3,10 @@
 use std::path::PathBuf;
 
 use drover_capabilities::builtin;
-use drover_protocol::agent::AgentInfo;
-use drover_protocol::command::Done;
+use drover_protocol::domain::agent::AgentInfo;
+use drover_protocol::domain::setup::{ProgramChange, SetupTask};
 use drover_protocol::host::{ChangeProgram, LOCAL, Recipe, RemoveAgent};
-use drover_protocol::setup::{Chore, ProgramChange};
+use drover_protocol::wire::command::Done;
 use drover_protocol::{Code, Error, Result};
 
 use super::chore;
@@ -35,7 +35,7 @@ pub async fn install(context: &mut Context, agent: String, machine: Machine, yes
     if !yes {
         confirm().await?;
     }
-    let code = chore::attend(context, Chore::Install, subject).await?;
+    let code = chore::attend(context, SetupTask::Install, subject).await?;
     if code != 0 {
         let error =
             Error::new(Code::InstallFailed, format!("the install ended with status {code}, and changed no program"));
@@ -58,7 +58,9 @@ async fn confirm() -> Result<()> {
 pub async fn login(context: &mut Context, agent: String, account: Option<String>, machine: Machine) -> Exit {
     let flags = account.as_ref().map(|account| format!(" --account {account}")).unwrap_or_default() + &machine.flag();
     let subject = machine.reach(context, agent.clone(), account).await?;
-    match chore::attend(context, if machine.on == LOCAL { Chore::Login } else { Chore::RemoteLogin }, subject).await? {
+    match chore::attend(context, if machine.on == LOCAL { SetupTask::Login } else { SetupTask::RemoteLogin }, subject)
+        .await?
+    {
         0 => context.done(&Done {}, &format!("drover agent test {agent}{flags} checks the login")),
         code => Err(Error::new(Code::SignedOut, format!("the login of {agent} ended with status {code}"))
             .hint("mend what its output names, and run it again")),

@@ -3,13 +3,14 @@
 use std::fs;
 use std::path::Path;
 
-use drover_protocol::ask::Decision;
-use drover_protocol::event::{Body, System};
+use drover_protocol::config::scenario::Scenario;
+use drover_protocol::domain::ask::Decision;
 use drover_protocol::host::{
     AddMachine, Answer, Caller, ConnectMachine, Find, LOCAL, Link, List, Route, Run, SessionView,
 };
-use drover_protocol::scenario::Scenario;
-use drover_protocol::sidecar::{Launch, Words};
+use drover_protocol::session::event::{Body, System};
+use drover_protocol::session::launch::Launch;
+use drover_protocol::session::prompt::PromptInput;
 use drover_protocol::{Code, Error, Result};
 
 use super::{Context, Exit, shutdown};
@@ -87,7 +88,8 @@ impl Demo<'_> {
 
     async fn start(&mut self, machine: &str, dir: &Path, mode: &str, scenario: &[u8]) -> Result<SessionView> {
         let scenario = Scenario::parse("the demo", scenario)?;
-        let prompt = scenario.turns.first().map(|turn| Words { text: turn.prompt.clone(), attachments: Vec::new() });
+        let prompt =
+            scenario.turns.first().map(|turn| PromptInput { text: turn.prompt.clone(), attachments: Vec::new() });
         let (name, dir) = (Some(scenario.name.clone()), Some(dir.to_string_lossy().into_owned()));
         let launch = Launch { dir, mode: Some(mode.to_owned()), scenario: Some(scenario), ..Launch::default() };
         let run = Run {

@@ -6,10 +6,11 @@ use std::path::{Path, PathBuf};
 use clap::Parser;
 use clap::error::ErrorKind;
 use drover_capabilities::Manifest;
-use drover_protocol::project::Project;
-use drover_protocol::scenario::Scenario;
-use drover_protocol::workflow::Workflow;
-use drover_protocol::{mcp, toml_file};
+use drover_protocol::config::project::Project;
+use drover_protocol::config::scenario::Scenario;
+use drover_protocol::config::workflow::Workflow;
+use drover_protocol::domain::mcp;
+use drover_protocol::format::toml_file;
 
 use crate::commands::Cli;
 

@@ -3,13 +3,13 @@
 mod examples;
 
 use clap::CommandFactory;
-use drover_protocol::command::Reply;
-use drover_protocol::event::Event;
+use drover_protocol::config::scenario::Scenario;
+use drover_protocol::config::workflow::Workflow;
 use drover_protocol::host::{HostCommand, HostNote};
-use drover_protocol::mux::Control;
-use drover_protocol::scenario::Scenario;
+use drover_protocol::session::event::Event;
 use drover_protocol::sidecar::{SidecarCommand, SidecarNote};
-use drover_protocol::workflow::Workflow;
+use drover_protocol::wire::command::Reply;
+use drover_protocol::wire::mux::Control;
 use serde_json::json;
 
 fn keep_current(page: &str, current: &str) {

@@ -9,10 +9,11 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use drover_capabilities::bundled;
+use drover_protocol::config::scenario::Scenario;
+use drover_protocol::format::limits::MAX_TOML_BYTES;
+use drover_protocol::format::toml_file;
 use drover_protocol::host::{LOCAL, Log};
-use drover_protocol::limits::MAX_TOML_BYTES;
-use drover_protocol::scenario::Scenario;
-use drover_protocol::{Code, Error, Result, toml_file};
+use drover_protocol::{Code, Error, Result};
 use drover_scenarios::expect::Problem;
 use drover_scenarios::junit::{self, Case, Verdict};
 use drover_system::{clock, files};
@@ -192,7 +193,7 @@ async fn judge(
     ))
 }
 
-async fn journal(home: &Home, session_id: &str) -> Result<Vec<drover_protocol::event::Event>> {
+async fn journal(home: &Home, session_id: &str) -> Result<Vec<drover_protocol::session::event::Event>> {
     let log = Log { session: session_id.to_owned(), after: 0, tail: None, follow: false };
     let (mut feed, mut events) = (Feed::of_log(home, log), Vec::new());
     loop {

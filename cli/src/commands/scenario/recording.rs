@@ -1,8 +1,8 @@
 //! Turns a session into a scenario.
 
+use drover_protocol::format::limits::MAX_TOML_BYTES;
+use drover_protocol::format::mask::Masker;
 use drover_protocol::host::Find;
-use drover_protocol::limits::MAX_TOML_BYTES;
-use drover_protocol::mask::Masker;
 use drover_protocol::{Code, Error};
 use drover_scenarios::record::{self, Detail};
 use drover_system::identity;

@@ -4,12 +4,12 @@ use std::collections::{HashMap, HashSet};
 use std::path::Path;
 
 use drover_protocol::Result;
-use drover_protocol::ask::Decision;
-use drover_protocol::host::Find;
+use drover_protocol::config::scenario::{Expectation, Scenario, WorkflowTest};
+use drover_protocol::config::workflow::StepKind;
+use drover_protocol::domain::ask::Decision;
+use drover_protocol::domain::lane::Home;
+use drover_protocol::host::{Find, RunWorkflow, ShowWorkflow};
 use drover_protocol::ids::CommandId;
-use drover_protocol::lane::Home;
-use drover_protocol::scenario::{Expectation, Scenario, WorkflowTest};
-use drover_protocol::workflow::{RunWorkflow, ShowWorkflow, StepKind};
 use drover_scenarios::expect;
 use drover_system::clock;
 

@@ -4,14 +4,14 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use drover_capabilities::builtin;
-use drover_protocol::command::{Command, Done};
-use drover_protocol::frame::Frame;
-use drover_protocol::host::{HostNote, LOCAL, LendPort, List, Progress, Remove};
-use drover_protocol::job::{Execute, Job, JobOutcome};
-use drover_protocol::scenario::Scenario;
-use drover_protocol::sidecar::Env;
-use drover_protocol::workflow::{CancelWorkflow, RemoveWorkflow};
-use drover_protocol::{Code, Error, Result};
+use drover_protocol::config::scenario::Scenario;
+use drover_protocol::domain::job::{Job, JobOutcome};
+use drover_protocol::host::{
+    CancelWorkflow, Execute, HostNote, LOCAL, LendPort, List, Progress, Remove, RemoveWorkflow,
+};
+use drover_protocol::wire::command::{Command, Done};
+use drover_protocol::wire::frame::Frame;
+use drover_protocol::{Code, Env, Error, Result};
 use drover_scenarios::expect::{self, Problem};
 use drover_scenarios::mock::{self, MockModel};
 use drover_system::duplex::Duplex;

@@ -4,13 +4,13 @@ use std::collections::HashSet;
 use std::path::Path;
 
 use drover_capabilities::bundled;
-use drover_protocol::ask::{Ask, Decision};
-use drover_protocol::content::{Delta, StreamEvent};
-use drover_protocol::event::{Body, Event, System};
+use drover_protocol::config::scenario::{Scenario, Turn, UserAction, answer_of};
+use drover_protocol::domain::ask::{Ask, Decision};
+use drover_protocol::domain::content::{Delta, StreamEvent};
 use drover_protocol::host::{Answer, Change, Find, Interrupt, Run, Send, Stop};
 use drover_protocol::ids::CommandId;
-use drover_protocol::scenario::{Scenario, Turn, UserAction, answer_of};
-use drover_protocol::sidecar::Launch;
+use drover_protocol::session::event::{Body, Event, System};
+use drover_protocol::session::launch::Launch;
 use drover_protocol::{Code, Error, Result};
 use drover_scenarios::mock::MockModel;
 use drover_scenarios::{check, expect};

@@ -8,10 +8,10 @@ use std::time::Duration;
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
-use drover_protocol::event::State;
+use drover_protocol::domain::screen::{Screen, ScreenOutput, ScreenStep};
+use drover_protocol::domain::setup::TerminalSize;
+use drover_protocol::domain::state::State;
 use drover_protocol::host::{Link, Resume, SessionView, ViewScreen};
-use drover_protocol::screen::{Screen, ScreenOutput, ScreenStep};
-use drover_protocol::setup::TerminalSize;
 use drover_protocol::{Code, Error, Result};
 use drover_system::identity;
 use tokio::signal::unix::SignalKind;

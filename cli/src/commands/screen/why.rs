@@ -1,5 +1,5 @@
+use drover_protocol::domain::screen::{RuleOutcome, ScreenStep};
 use drover_protocol::host::Find;
-use drover_protocol::screen::{RuleOutcome, ScreenStep};
 
 use super::step;
 use crate::commands::{Context, Exit};
@@ -7,7 +7,7 @@ use crate::console;
 use crate::show::style::{BOLD, DIM, PLAIN, paint};
 use crate::show::table;
 use crate::show::text::clip;
-use drover_protocol::json::variant_name;
+use drover_protocol::format::json::variant_name;
 
 #[derive(clap::Args)]
 pub struct WhyArgs {

@@ -1,4 +1,4 @@
-use drover_protocol::ask::AskRequest;
+use drover_protocol::domain::ask::AskRequest;
 use proptest::prelude::*;
 use serde_json::json;
 

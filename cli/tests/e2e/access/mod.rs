@@ -6,7 +6,7 @@ mod own_credentials;
 
 use std::os::unix::fs::PermissionsExt;
 
-use drover_protocol::scenario::Scenario;
+use drover_protocol::config::scenario::Scenario;
 use drover_scenarios::forge::MockForge;
 use drover_scenarios::mock::MockModel;
 use serde_json::{Value, json};

@@ -2,7 +2,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use drover_protocol::agent::Flag;
+use drover_protocol::domain::agent::Flag;
 use drover_scenarios::mock::{PLAN_KEY, USED_PERCENT};
 use serde_json::{Value, json};
 

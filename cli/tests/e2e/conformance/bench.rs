@@ -7,8 +7,8 @@ use std::path::PathBuf;
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use drover_capabilities::{Manifest, builtin};
-use drover_protocol::agent::Flag;
-use drover_protocol::scenario::Scenario;
+use drover_protocol::config::scenario::Scenario;
+use drover_protocol::domain::agent::Flag;
 use drover_scenarios::mock::{MockModel, PIXEL};
 use serde_json::Value;
 

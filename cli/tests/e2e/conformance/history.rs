@@ -2,7 +2,7 @@ use std::fs;
 use std::path::Path;
 use std::process::{Command, Stdio};
 
-use drover_protocol::agent::Flag;
+use drover_protocol::domain::agent::Flag;
 use serde_json::{Value, json};
 
 use super::bench::{Bench, Turn};

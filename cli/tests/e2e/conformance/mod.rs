@@ -13,7 +13,7 @@ mod tools;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use drover_capabilities::builtin;
-use drover_protocol::agent::Flag;
+use drover_protocol::domain::agent::Flag;
 
 use self::bench::Bench;
 

@@ -1,6 +1,6 @@
 use std::fs;
 
-use drover_protocol::agent::Flag;
+use drover_protocol::domain::agent::Flag;
 use drover_scenarios::mock::PIXEL;
 
 use super::bench::{Bench, assert_holds};

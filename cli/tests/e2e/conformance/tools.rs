@@ -1,4 +1,4 @@
-use drover_protocol::agent::Flag;
+use drover_protocol::domain::agent::Flag;
 use drover_scenarios::mock::PIXEL;
 use serde_json::{Value, json};
 

@@ -1,6 +1,6 @@
 //! The real agents call the tools, against a mock model.
 
-use drover_protocol::scenario::Scenario;
+use drover_protocol::config::scenario::Scenario;
 use drover_scenarios::mock::MockModel;
 use serde_json::Value;
 

@@ -1,4 +1,4 @@
-use drover_protocol::scenario::Scenario;
+use drover_protocol::config::scenario::Scenario;
 use serde_json::{Value, json};
 
 use super::node;

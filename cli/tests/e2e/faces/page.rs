@@ -1,6 +1,6 @@
 //! The page in Chromium. `DROVER_SCREENSHOTS` names a folder that gets a picture of every view.
 
-use drover_protocol::scenario::Scenario;
+use drover_protocol::config::scenario::Scenario;
 use drover_scenarios::mock::MockModel;
 
 use super::{node, serve};

@@ -12,7 +12,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use drover_capabilities::Manifest;
-use drover_protocol::project::Project;
+use drover_protocol::config::project::Project;
 use serde_json::{Value, json};
 
 use crate::access::with_stand_in;

@@ -4,7 +4,7 @@ use std::fs;
 use std::process::Command;
 use std::sync::LazyLock;
 
-use drover_protocol::scenario::Scenario;
+use drover_protocol::config::scenario::Scenario;
 use drover_scenarios::mock::MockModel;
 use drover_scenarios::sshd::Sshd;
 use drover_system::hash;

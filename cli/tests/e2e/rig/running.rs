@@ -5,7 +5,7 @@ use std::process::{Child, Command, Stdio};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::time::Duration;
 
-use drover_protocol::event::Event;
+use drover_protocol::session::event::Event;
 use serde_json::Value;
 
 /// Only a test that has failed waits this long.

@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::PathBuf;
 
-use drover_protocol::event::Event;
+use drover_protocol::session::event::Event;
 use drover_scenarios::check;
 use serde_json::Value;
 
@@ -96,6 +96,8 @@ pub fn text_in(journal: &[Value]) -> String {
 pub fn events_in(lines: &str) -> Vec<Event> {
     lines
         .lines()
-        .map(|line| drover_protocol::json::parse(line.as_bytes()).unwrap_or_else(|error| panic!("{error}: {line}")))
+        .map(|line| {
+            drover_protocol::format::json::parse(line.as_bytes()).unwrap_or_else(|error| panic!("{error}: {line}"))
+        })
         .collect()
 }

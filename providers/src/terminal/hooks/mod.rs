@@ -3,7 +3,7 @@
 mod lines;
 
 use drover_capabilities::{HookFormat, Hooks, OptOut};
-use drover_protocol::screen::HOOK_VARIABLE;
+use drover_protocol::domain::screen::HOOK_VARIABLE;
 use serde_json::{Value, json};
 
 use super::jsonc;

@@ -1,4 +1,4 @@
-use drover_protocol::ask::WARNING;
+use drover_protocol::domain::ask::WARNING;
 
 use super::{PROMPT, Trial, run, touch, write};
 

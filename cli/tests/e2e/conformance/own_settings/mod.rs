@@ -7,7 +7,7 @@ mod codex;
 use std::fs;
 use std::process::{Command, Stdio};
 
-use drover_protocol::scenario::Scenario;
+use drover_protocol::config::scenario::Scenario;
 use drover_scenarios::mock::MockModel;
 use serde_json::Value;
 

@@ -1,0 +1,129 @@
+//! A machine as clients see it, and the host's commands for reaching one.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::commands::sidecar::Machine;
+use crate::{Env, Error};
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct MachineView {
+    pub name: String,
+    #[serde(flatten)]
+    pub route: Route,
+    pub link: Link,
+    pub status: LinkStatus,
+    /// Why the link is down.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub error: Option<Error>,
+    /// The program that carries the link, on the host's machine.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub link_pid: Option<u32>,
+    /// As it last greeted the host.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sidecar: Option<SidecarView>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Link {
+    Up,
+    Down,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum LinkStatus {
+    Connecting,
+    Up,
+    /// Another try is coming.
+    Down,
+    /// No try is coming until the user acts.
+    NeedsSignIn,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct SidecarView {
+    pub version: String,
+    pub pid: u32,
+    pub machine: Machine,
+}
+
+/// The way to a machine.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(tag = "transport", rename_all = "snake_case")]
+pub enum Route {
+    Local,
+    /// The system's `ssh` program.
+    Openssh(SshTarget),
+    /// The built-in client.
+    Russh(SshTarget),
+    /// A prefix that runs a program on the machine.
+    Via {
+        via: Vec<String>,
+    },
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct SshTarget {
+    pub dest: String,
+    /// An absolute path.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub ssh_config: Option<String>,
+}
+
+/// Who waits for a connection.
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Caller {
+    /// The client answers `question` progress.
+    pub interactive: bool,
+    /// For the link's program, so that it finds the caller's ssh agent and tools.
+    pub caller_env: Option<Env>,
+}
+
+/// Connects, installs the sidecar, and only then keeps the machine. Sends `progress`.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct AddMachine {
+    pub name: String,
+    #[serde(flatten)]
+    pub route: Route,
+    #[serde(flatten)]
+    pub caller: Caller,
+}
+
+/// Brings the link up now, if it is not. Sends `progress`.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct ConnectMachine {
+    pub name: String,
+    /// Replace a link that is up, too, and so its sidecar.
+    #[serde(default)]
+    pub fresh: bool,
+    #[serde(flatten)]
+    pub caller: Caller,
+}
+
+/// Forgets a machine. Its sessions stay on it.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct RemoveMachine {
+    pub name: String,
+    /// Even if its outbox is not empty.
+    #[serde(default)]
+    pub force: bool,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct TellSsh {
+    pub question_id: String,
+    /// Null declines.
+    pub text: Option<String>,
+}
+
+/// Checks each step from the link to the agents' sign-in.
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Doctor {
+    pub machine: Option<String>,
+    #[serde(flatten)]
+    pub caller: Caller,
+}

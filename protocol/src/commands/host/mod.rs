@@ -1,0 +1,23 @@
+//! The inputs and outputs of the host's commands.
+
+mod access;
+mod agents;
+mod changes;
+mod control;
+mod conversations;
+mod lanes;
+mod machines;
+mod notify;
+mod sessions;
+mod workflows;
+
+pub use self::access::*;
+pub use self::agents::*;
+pub use self::changes::*;
+pub use self::control::*;
+pub use self::conversations::*;
+pub use self::lanes::*;
+pub use self::machines::*;
+pub use self::notify::*;
+pub use self::sessions::*;
+pub use self::workflows::*;

@@ -1,0 +1,217 @@
+//! A session as clients see it, and the host's commands that start, drive and end one.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::machines::Link;
+use crate::domain::access::Terms;
+use crate::domain::ask::{Ask, Decision, StandingApproval};
+use crate::domain::lane::{Landing, Lane, Overlap, PullRequest};
+use crate::domain::screen::Screen;
+use crate::domain::state::State;
+use crate::domain::turn::Outcome;
+use crate::ids::{MachineName, SessionId};
+use crate::session::launch::Launch;
+use crate::session::prompt::PromptInput;
+use crate::{Env, Error, Millis};
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct SessionView {
+    pub id: String,
+    pub name: String,
+    pub agent: String,
+    pub machine: String,
+    /// The last known, while the link is down.
+    pub state: State,
+    pub dir: String,
+    pub link: Link,
+    /// Prompts that have not started, those in the outbox included.
+    pub queued: usize,
+    /// Prompts and answers that wait for the machine.
+    pub outbox: usize,
+    pub asks: Vec<Ask>,
+    pub mode: String,
+    pub model: Option<String>,
+    /// As it was last set.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub effort: Option<String>,
+    pub native_id: Option<String>,
+    /// Absent for the agent's own login.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub account: Option<String>,
+    pub turn: u64,
+    pub last_outcome: Option<Outcome>,
+    /// Streamed text moves this on without a delta.
+    pub last_seq: u64,
+    pub created_at: Millis,
+    pub updated_at: Millis,
+    /// What keeps the session from going on, such as a full disk.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub trouble: Option<Error>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub lane: Option<Lane>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub overlaps: Vec<Overlap>,
+    /// The machine of a move that has not ended.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub moving_to: Option<String>,
+    /// The id of the session that delegated to it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub parent: Option<String>,
+    /// What its agent last said that it is doing.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub status: Option<String>,
+    /// Its agent runs in a terminal, and has no structured events.
+    #[serde(default)]
+    pub terminal: bool,
+    #[serde(default)]
+    pub sandboxed: bool,
+    /// What is allowed without an ask, by an `always` of the user's.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub always: Vec<StandingApproval>,
+    /// Its lane's latest landing. `lane.files` has what has changed since.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub landed: Option<Landing>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub pull_request: Option<PullRequest>,
+}
+
+impl SessionView {
+    pub fn session_id(&self) -> SessionId {
+        SessionId::new(&self.id)
+    }
+
+    pub fn machine_name(&self) -> MachineName {
+        MachineName::new(&self.machine)
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Receipt {
+    pub session_id: String,
+    /// The `prompt_id` of a prompt's events.
+    pub command_id: String,
+    /// It waits in the outbox, and will take effect once when its machine is back.
+    pub in_outbox: bool,
+}
+
+/// Wherever a command takes a `session`, that is a name, an id or a unique prefix.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Find {
+    pub session: String,
+}
+
+/// Sends a session's events, and replies after the last.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Log {
+    pub session: String,
+    #[serde(default)]
+    pub after: u64,
+    /// At most so many of the events that exist now.
+    #[serde(default)]
+    pub tail: Option<u64>,
+    /// Go on with new events, until the session is removed.
+    #[serde(default)]
+    pub follow: bool,
+}
+
+/// Makes `run` start the session in a worktree of its own.
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct NewLane {
+    /// Instead of the project's base.
+    pub base: Option<String>,
+    /// A folder on the host's machine, whose repository is sent to a machine that lacks it.
+    pub send_from: Option<String>,
+    /// The client answers `question` progress, so it can be asked to trust the project.
+    pub interactive: bool,
+}
+
+/// Starts a session. A command id that is a ULID becomes the session's id.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Run {
+    pub agent: String,
+    #[serde(default)]
+    pub machine: Option<String>,
+    #[serde(default)]
+    pub name: Option<String>,
+    #[serde(flatten)]
+    pub launch: Launch,
+    #[serde(default)]
+    pub prompt: Option<PromptInput>,
+    #[serde(default)]
+    pub lane: Option<NewLane>,
+    /// The environment for a local agent. It never goes to another machine.
+    #[serde(default)]
+    pub caller_env: Option<Env>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Send {
+    pub session: String,
+    #[serde(flatten)]
+    pub words: PromptInput,
+    /// Steer the running turn.
+    #[serde(default)]
+    pub now: bool,
+    /// Reply only once the machine has the prompt, however long it waits in the outbox.
+    #[serde(default)]
+    pub until_delivered: bool,
+    #[serde(default)]
+    pub caller_env: Option<Env>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Answer {
+    /// An ask's id, a unique prefix of one, or a session that has one open ask.
+    pub ask: String,
+    #[serde(flatten)]
+    pub decision: Decision,
+    /// For an ask of the kind `grant`.
+    #[serde(flatten)]
+    pub terms: Terms,
+}
+
+/// Takes back an `always`, so that what it covered asks again.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct TakeBack {
+    pub session: String,
+    /// The id of the ask that it answered, or a unique prefix. Without it, all of the session's are taken back.
+    #[serde(default)]
+    pub ask: Option<String>,
+}
+
+/// Replies when the turn has ended.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Interrupt {
+    pub session: String,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Pause {
+    pub session: String,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Resume {
+    pub session: String,
+    #[serde(default)]
+    pub caller_env: Option<Env>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Stop {
+    pub session: String,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Remove {
+    pub session: String,
+    /// Even if its lane holds work that has not landed or been pushed.
+    #[serde(default)]
+    pub force: bool,
+}
+
+/// Its `session_id` may also be a name or a prefix.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct ViewScreen(pub Screen);

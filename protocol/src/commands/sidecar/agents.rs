@@ -1,0 +1,72 @@
+//! The sidecar's commands that set agents up: their programs, accounts and skills.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::Env;
+use crate::domain::setup::{SkillChange, TerminalStep};
+use crate::session::launch::Launch;
+
+/// An agent, as a session would start it.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Subject {
+    pub agent: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub manifest: Option<Value>,
+    #[serde(flatten)]
+    pub launch: Launch,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub caller_env: Option<Env>,
+}
+
+/// Finds the built-in agents and these, and asks each for its version.
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Agents {
+    pub manifests: Vec<Value>,
+    /// The name of the only one to find.
+    pub only: Option<String>,
+    pub caller_env: Option<Env>,
+}
+
+/// Those of the installed agents.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Accounts(pub Agents);
+
+/// Makes the folder of the subject's account. It has no login yet.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct AddAccount(pub Subject);
+
+/// Deletes the folder of the subject's account, with its login and its conversations.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct RemoveAccount(pub Subject);
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Probe(pub Subject);
+
+/// The steps that an install would take.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Recipe(pub Subject);
+
+pub type ChangeProgram = crate::domain::setup::ChangeProgram<Subject>;
+
+pub type ChangeHooks = crate::domain::screen::ChangeHooks<Subject>;
+
+pub type OpenTerminal = crate::domain::setup::OpenTerminal<Subject>;
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Terminal {
+    pub terminal_id: String,
+    #[serde(flatten)]
+    pub step: TerminalStep,
+}
+
+/// Gives the skills that drover has put where the installed agents read them, after any change.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Skills {
+    #[serde(default)]
+    pub edit: Option<SkillChange>,
+    #[serde(flatten)]
+    pub agents: Agents,
+}

@@ -1,0 +1,414 @@
+//! The sidecar's git work. Commits and files go between machines as cargo: a file, named by a ULID,
+//! that one sidecar packs and the host copies to another.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::sessions::Start;
+use crate::Env;
+use crate::config::project::{Project, Script};
+use crate::domain::lane::{Author, Departure, Home, Landing, Lane, PullRequest};
+
+/// Describes the checkout that a folder is in.
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Survey {
+    pub dir: Option<String>,
+    /// Instead of the project's.
+    pub base: Option<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Checkout {
+    pub root: String,
+    /// From the top to the folder that was asked about.
+    pub subfolder: String,
+    pub project_id: String,
+    pub base: String,
+    /// The base's commit.
+    pub tip: String,
+    pub project: Project,
+    /// Those under `agent/`, here and on its remotes.
+    pub branches: Vec<String>,
+    pub author: Option<Author>,
+}
+
+/// Makes a repository ready to take cargo, and says what it need not be sent.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct OpenRepo {
+    pub project_id: String,
+    /// It is made if it is missing. Without one, the machine keeps a copy of the project among its own files.
+    pub dir: Option<String>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[schemars(rename = "Holdings")]
+pub struct RepoContents {
+    pub repo: String,
+    pub commits: Vec<String>,
+}
+
+/// Packs a commit, with its history and its submodules.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct PackCommit {
+    pub cargo: String,
+    pub dir: String,
+    pub commit: String,
+    pub except: Vec<String>,
+    /// With the files that `.worktreeinclude` names.
+    pub with_included: bool,
+}
+
+#[derive(Debug, Clone, Copy, Serialize, Deserialize, JsonSchema)]
+pub struct Packed {
+    pub bytes: u64,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct ReadCargo {
+    pub cargo: String,
+    pub offset: u64,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct WriteCargo {
+    pub cargo: String,
+    pub offset: u64,
+    #[serde(flatten)]
+    pub bytes: Bytes,
+}
+
+/// How much one read of cargo gives, short of its end.
+pub const CARGO_PIECE_BYTES: u64 = 512 << 10;
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Bytes {
+    /// Base64.
+    pub data: String,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct DropCargo {
+    pub cargo: String,
+}
+
+/// Where a new worktree comes from.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct LanePlan {
+    pub repo: String,
+    pub home: Home,
+    pub checkout: Checkout,
+    /// What the repository lacks.
+    pub cargo: Option<String>,
+    pub setup: Script,
+}
+
+/// Makes a session in a new lane, with no prompt yet.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct StartLane {
+    pub start: Start,
+    pub plan: LanePlan,
+}
+
+/// What one turn changed, or all that the session has.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Diff {
+    pub session_id: String,
+    pub turn: Option<u64>,
+}
+
+/// Takes back what a turn changed, and nothing else. Without a turn: the latest change, which may be an undo.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Undo {
+    pub session_id: String,
+    pub turn: Option<u64>,
+    /// Take back the turn's undo instead.
+    pub redo: bool,
+}
+
+/// Gives the agent something to read before its next prompt, and has a lane count its files again.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Tell {
+    pub session_id: String,
+    /// A note replaces an unread one on its topic.
+    pub topic: String,
+    /// An empty one only withdraws.
+    pub text: String,
+}
+
+/// Commits all that is in a lane.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct CommitLane {
+    pub session_id: String,
+    /// Without one, it lists the files.
+    pub message: Option<String>,
+    pub caller_env: Option<Env>,
+}
+
+/// Commits a lane, and merges the base into it. A conflict stays in the lane, to be settled there.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct MergeBase {
+    #[serde(flatten)]
+    pub commit: CommitLane,
+    pub tip: String,
+    pub cargo: Option<String>,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct LaneHead {
+    pub commit: String,
+    /// The files that the merge changed.
+    pub merged: Vec<String>,
+    /// The files that have to be settled first.
+    pub conflicts: Vec<String>,
+    /// Whether the lane has commits that the base lacks.
+    pub is_ahead: bool,
+    /// Set if the merge found that the base has got all of the lane's own commits since the last one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub found_in_base: Option<CommitRange>,
+    /// For the user.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<String>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct CommitRange {
+    /// The last commit that is not part of it.
+    pub after: String,
+    pub last: String,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct CheckLane {
+    pub session_id: String,
+    pub checks: Script,
+    pub caller_env: Option<Env>,
+    /// The checks count only if the lane holds this commit, from their start to their end.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub commit: Option<String>,
+}
+
+/// Ends the project's set-up or check that runs for this session, or those of all sessions.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct EndScripts {
+    pub session_id: Option<String>,
+}
+
+/// Moves a base on to a commit that holds it. Gives nothing if the base has moved meanwhile.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Advance {
+    pub dir: String,
+    pub base: String,
+    pub commit: String,
+    pub branch: String,
+    pub cargo: Option<String>,
+    pub caller_env: Option<Env>,
+}
+
+/// Asks the remote what else a push of this commit would bring it. Pushes nothing.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct FindUnpushed {
+    #[serde(flatten)]
+    pub work: Advance,
+}
+
+/// Pushes a commit as a branch, and opens a pull request for it. Gives that one's URL.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Propose {
+    #[serde(flatten)]
+    pub work: Advance,
+    /// Its first line is the title.
+    pub message: String,
+    pub draft: bool,
+}
+
+/// Notes that a lane's commit is held elsewhere, so that removing the lane loses nothing of it.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct MarkKept {
+    pub session_id: String,
+    pub commit: String,
+    /// It is part of the base now.
+    pub has_landed: bool,
+}
+
+/// Puts into a session's journal where its lane's work has gone.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct RecordDelivery {
+    pub session_id: String,
+    pub delivery: Delivery,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Delivery {
+    Landed(Landing),
+    Published(PullRequest),
+}
+
+/// Whether a checkout still holds the work that has landed in it, perhaps rebased or squashed.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct FindLanding {
+    pub landing: Landing,
+}
+
+/// The newest first.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct RemovedLanes {}
+
+/// Puts a removed lane back where it was, with its session, which is stopped.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Restore {
+    pub removed_id: String,
+    /// For the session, since another may have taken its own.
+    pub name: String,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct RestoredLane {
+    /// The end of the session's journal. Absent if only the files have come back.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub seq: Option<u64>,
+    pub lane: Lane,
+}
+
+/// Deletes a removed lane for good.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct DiscardLane {
+    pub removed_id: String,
+}
+
+/// Makes a session of another agent in the same folder, which starts from a digest of the other's turns.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Handoff {
+    pub from_session: String,
+    pub start: Start,
+}
+
+/// Ends the agent, and refuses all work until `unseal`.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Seal {
+    pub session_id: String,
+    #[serde(flatten)]
+    pub departure: Departure,
+}
+
+/// Only for a move that can no longer arrive.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Unseal {
+    pub session_id: String,
+    pub move_id: String,
+}
+
+/// Packs a sealed session. The cargo has the move's id.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct PackSession {
+    pub session_id: String,
+    pub move_id: String,
+    pub except: Vec<String>,
+    /// Without it, only the conversation travels.
+    pub with_worktree: bool,
+}
+
+/// Makes a session of the move's cargo. From the moment that it appears, the move has happened.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Arrive {
+    pub session_id: String,
+    pub move_id: String,
+    /// The two machines, as the user calls them.
+    pub from: String,
+    pub to: String,
+    pub place: Destination,
+    pub agent: String,
+    /// For an agent that is not built in. The one in the cargo is not trusted.
+    pub manifest: Option<Value>,
+    pub caller_env: Option<Env>,
+    /// A session that comes with more than these is refused.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub rights: Option<Rights>,
+}
+
+/// What the host has on record for a session.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Rights {
+    /// The portable modes that it may be in.
+    pub modes: Vec<String>,
+    pub sandboxed: bool,
+    /// The SHA-256 of the only scenario that it may bring.
+    pub scenario: Option<String>,
+    /// For a session that is older than the host's records.
+    #[serde(default)]
+    pub takes_any_scenario: bool,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Destination {
+    Lane(Box<LanePlan>),
+    Folder(String),
+}
+
+/// Says whether a move has arrived, and sees to it that one that has not never will.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct CloseMove {
+    pub session_id: String,
+    pub move_id: String,
+}
+
+/// Removes the copy that a move left behind, if it is sealed and from before this epoch.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Depart {
+    pub session_id: String,
+    pub epoch: u64,
+}
+
+/// Connects to a port on the machine's loopback, for as long as the link lasts.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct OpenPort {
+    pub connection: String,
+    pub port: u16,
+}
+
+/// Listens on a free port of the loopback, until `close_port` names the listener.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct ListenPort {
+    pub listener: String,
+}
+
+/// Replies when a connection has come, which then has this name.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct AcceptPort {
+    pub listener: String,
+    pub connection: String,
+}
+
+/// Replies when there are bytes, and with none at the end.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct ReadPort {
+    pub connection: String,
+}
+
+/// Replies when the bytes are written. With none, it ends this direction.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct WritePort {
+    pub connection: String,
+    #[serde(flatten)]
+    pub bytes: Bytes,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct ClosePort {
+    pub connection: String,
+}
+
+impl Bytes {
+    pub fn new(bytes: &[u8]) -> Self {
+        Self { data: base64::Engine::encode(&base64::prelude::BASE64_STANDARD, bytes) }
+    }
+
+    pub fn decode(&self) -> crate::Result<Vec<u8>> {
+        base64::Engine::decode(&base64::prelude::BASE64_STANDARD, &self.data)
+            .map_err(|_| crate::Error::new(crate::Code::BadRequest, "the data is not base64"))
+    }
+}

@@ -1,0 +1,29 @@
+//! What a session is doing, and why its queue is held.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum State {
+    #[default]
+    Idle,
+    Working,
+    NeedsYou,
+    /// The queue is held.
+    Paused,
+    /// Stopped. A prompt resumes it.
+    Done,
+}
+
+/// Why queued prompts don't start.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Hold {
+    /// After an interrupt, or an agent that could not start. `resume` or the next prompt lifts it.
+    Interrupted,
+    /// After `stop`. `resume` or the next prompt lifts it.
+    Stopped,
+    /// After `pause`. Only `resume` lifts it.
+    Paused,
+}
