@@ -27,6 +27,7 @@ pub const MAX_CALL_BYTES: usize = 256 << 10;
 
 commands! {
     /// Any command that a keeper takes from its session's processes.
+    #[non_exhaustive]
     BrokerCommand {
         "call" => CallTool -> Value,
     }

@@ -1,209 +1,256 @@
-//! Every command of the host and of the sidecar, with its name and its output.
+//! Every command of the host and of the sidecar.
+//!
+//! A line `"name" => Input -> Output` names a struct of `commands/host` or `commands/sidecar`. A command that the host
+//! only passes on is declared under `relayed`, which makes both of its structs.
 
-pub mod for_host {
-    use crate::broker::{Delegation, DelegationPolicy};
-    use crate::commands::host::*;
-    use crate::commands::sidecar::Check;
-    use crate::config::workflow::RunView;
-    use crate::domain::access::{AuditHead, AuditRow, Grant, Rule, Target};
-    use crate::domain::account::{Account, Spend};
-    use crate::domain::agent::AgentInfo;
-    use crate::domain::conversation::{Conversation, FinalText, Model};
-    use crate::domain::job::JobOutcome;
-    use crate::domain::lane::{Patch, RemovedLane};
-    use crate::domain::mcp::McpServers;
-    use crate::domain::notify::Channel;
-    use crate::domain::screen::ScreenOutput;
-    use crate::domain::setup::{Findings, Skill, TerminalOutput};
-    use crate::session::event::SlashCommand;
-    use crate::session::launch::Profile;
-    use crate::wire::command::{Done, commands};
+use super::declare::{declare_commands, relayed_struct};
+use super::relay::{AgentCommand, MachineCommand, SessionCommand};
+use super::{host, sidecar};
+use crate::broker::{Delegation, DelegationPolicy, Raise, Return};
+use crate::config::workflow::RunView;
+use crate::domain::access::{AuditHead, AuditRow, Grant, Rule, Target};
+use crate::domain::account::{Account, Spend};
+use crate::domain::agent::AgentInfo;
+use crate::domain::conversation::{Choices, Conversation, FinalText, Model};
+use crate::domain::job::JobOutcome;
+use crate::domain::lane::{Patch, RemovedLane, Unpushed};
+use crate::domain::mcp::McpServers;
+use crate::domain::notify::Channel;
+use crate::domain::screen::{self, Screen, ScreenOutput};
+use crate::domain::setup::{self, Findings, Skill, TerminalOutput, TerminalStep};
+use crate::session::event::SlashCommand;
+use crate::session::launch::Profile;
+use crate::wire::command::Done;
 
-    commands! {
-        /// Any command that the host takes.
-        HostCommand {
-            "list" => List -> Snapshot,
-            "subscribe" => Subscribe -> Done,
-            "session" => Find -> SessionView,
-            "log" => Log -> Done,
-            "run" => Run -> Receipt,
-            "send" => Send -> Receipt,
-            "answer" => Answer -> Receipt,
-            "take_back" => TakeBack -> SessionView,
-            "interrupt" => Interrupt -> SessionView,
-            "pause" => Pause -> SessionView,
-            "resume" => Resume -> SessionView,
-            "stop" => Stop -> SessionView,
-            "remove" => Remove -> Done,
-            "set" => Set -> SessionView,
-            "rewind" => Rewind -> SessionView,
-            "branch" => Branch -> SessionView,
-            "adopt" => Adopt -> SessionView,
-            "release" => Release -> Released,
-            "one_shot" => OneShot -> FinalText,
-            "models" => Models -> Vec<Model>,
-            "slash_commands" => SlashCommands -> Vec<SlashCommand>,
-            "conversations" => Conversations -> Vec<Conversation>,
-            "project_mcp" => ProjectMcp -> McpServers,
-            "trust" => Trust -> Trusted,
-            "diff" => Diff -> Patch,
-            "undo" => Undo -> Undone,
-            "sync" => SyncLane -> Synced,
-            "land" => Land -> Landed,
-            "publish" => Publish -> Published,
-            "move" => Move -> SessionView,
-            "removed_lanes" => RemovedLanes -> Vec<RemovedLane>,
-            "restore" => Restore -> Restored,
-            "discard_lane" => DiscardLane -> RemovedLane,
-            "handoff" => Handoff -> Receipt,
-            "forward" => Forward -> Done,
-            "lend_port" => LendPort -> Done,
-            "delegation" => Delegation -> DelegationPolicy,
-            "run_workflow" => RunWorkflow -> RunView,
-            "check_workflow" => CheckWorkflow -> RunView,
-            "workflows" => Workflows -> Vec<RunView>,
-            "show_workflow" => ShowWorkflow -> RunView,
-            "resume_workflow" => ResumeWorkflow -> RunView,
-            "cancel_workflow" => CancelWorkflow -> RunView,
-            "remove_workflow" => RemoveWorkflow -> Done,
-            "execute" => Execute -> JobOutcome,
-            "add_target" => AddTarget -> AddedTarget,
-            "targets" => Targets -> Vec<Target>,
-            "remove_target" => RemoveTarget -> Done,
-            "rules" => Rules -> Vec<Rule>,
-            "grants" => Grants -> Vec<Grant>,
-            "revoke" => Revoke -> Grant,
-            "audit" => Audit -> Vec<AuditRow>,
-            "verify_audit" => VerifyAudit -> AuditHead,
-            "usage" => UsageOverTime -> Vec<Spend>,
-            "add_channel" => AddChannel -> Channel,
-            "channels" => Channels -> Vec<Channel>,
-            "remove_channel" => RemoveChannel -> Done,
-            "test_channel" => TestChannel -> Done,
-            "add_machine" => AddMachine -> MachineView,
-            "connect_machine" => ConnectMachine -> MachineView,
-            "remove_machine" => RemoveMachine -> Done,
-            "cancel" => Cancel -> Done,
-            "tell_ssh" => TellSsh -> Done,
-            "agents" => Agents -> Vec<AgentView>,
-            "add_agent" => AddAgent -> Done,
-            "remove_agent" => RemoveAgent -> Done,
-            "accounts" => Accounts -> Vec<AccountView>,
-            "add_account" => AddAccount -> Account,
-            "remove_account" => RemoveAccount -> Done,
-            "limits" => Limits -> Vec<LimitsView>,
-            "probe" => Probe -> Findings,
-            "recipe" => Recipe -> Vec<String>,
-            "change_program" => ChangeProgram -> AgentInfo,
-            "open_terminal" => OpenTerminal -> Done,
-            "terminal" => Terminal -> TerminalOutput,
-            "screen" => ViewScreen -> ScreenOutput,
-            "change_hooks" => ChangeHooks -> String,
-            "skills" => Skills -> Vec<Skill>,
-            "profiles" => Profiles -> Vec<Profile>,
-            "save_profile" => SaveProfile -> Done,
-            "remove_profile" => RemoveProfile -> Done,
-            "doctor" => Doctor -> Vec<Check>,
-            "accept_loss" => AcceptLoss -> Done,
-            "shutdown" => Shutdown -> Done,
-        }
+declare_commands! {
+    // After `for` comes the field by which a client addresses the command. The macro adds it:
+    // - `session`: `session` for the host, and `session_id` for the sidecar. `+ caller_env` adds that field too.
+    // - `agent`: each side's `Subject`.
+    // - `machine`: `machine`, for the host only.
+    // Then come the host's output, and who carries the command out (`keeper` or `sidecar`) with its output.
+    // `@host(…)` and `@sidecar(…)` are attributes for one side only.
+    relayed {
+        @host(doc = "Replies when the turn has ended.")
+        @sidecar(doc = "Ends the turn, and holds the queue until `resume` or the next prompt.")
+        "interrupt" => Interrupt {} for session: host -> SessionView, keeper -> Recorded;
+
+        /// Lets the running turn finish, and holds the queue until `resume`.
+        "pause" => Pause {} for session: host -> SessionView, keeper -> Recorded;
+
+        /// Lets the queue go on.
+        "resume" => Resume { + caller_env } for session: host -> SessionView, keeper -> Recorded;
+
+        /// Ends the session's processes, and replies when they are gone.
+        "stop" => Stop {} for session: host -> SessionView, keeper -> Recorded;
+
+        /// Ends the session's processes and deletes its journal.
+        "remove" => Remove {
+            #[serde(default)]
+            @host(doc = "Even if its lane holds work that has not landed or been pushed.")
+            @sidecar(doc = "Even if its lane holds work that is nowhere else.")
+            force: bool,
+        } for session: host -> Done, sidecar -> Done;
+
+        /// Changes a session's choices, from its next turn on.
+        "set" => Set {
+            #[serde(flatten)]
+            choices: Choices,
+        } for session: host -> SessionView, keeper -> Recorded;
+
+        /// Takes the conversation back to the end of a turn, or with 0 to its start.
+        "rewind" => Rewind {
+            turn: u64,
+            /// Also put back the files that the agent has edited since.
+            #[serde(default)]
+            files: bool,
+            + caller_env
+        } for session: host -> SessionView, keeper -> Recorded;
+
+        @host(doc = "What one turn changed. Without a turn: a lane against its base, or a plain session since it began.")
+        @sidecar(doc = "What one turn changed, or all that the session has.")
+        "diff" => Diff {
+            @host(serde(default))
+            turn: Option<u64>,
+        } for session: host -> Patch, sidecar -> Patch;
+
+        /// Takes back what a turn changed, and nothing else. Without a turn: the latest change, which may be an undo.
+        "undo" => Undo {
+            @host(serde(default))
+            turn: Option<u64>,
+            /// Take back the turn's undo instead.
+            @host(serde(default))
+            redo: bool,
+        } for session: host -> Undone, keeper -> Recorded;
+
+        /// Gives an agent one prompt in its read-only mode, refuses all that it asks, and keeps no session.
+        "one_shot" => OneShot {
+            prompt: String,
+        } for agent: host -> FinalText, sidecar -> FinalText;
+
+        "models" => Models() for agent: host -> Vec<Model>, sidecar -> Vec<Model>;
+
+        /// With the agent's skills.
+        "slash_commands" => SlashCommands() for agent: host -> Vec<SlashCommand>, sidecar -> Vec<SlashCommand>;
+
+        /// Those that no session holds, the latest first.
+        "conversations" => Conversations() for agent: host -> Vec<Conversation>, sidecar -> Vec<Conversation>;
+
+        /// Makes the folder of the subject's account. It has no login yet.
+        "add_account" => AddAccount() for agent: host -> Account, sidecar -> Account;
+
+        /// Deletes the folder of the subject's account, with its login and its conversations.
+        "remove_account" => RemoveAccount() for agent: host -> Done, sidecar -> Done;
+
+        "probe" => Probe() for agent: host -> Findings, sidecar -> Findings;
+
+        /// The steps that an install would take.
+        "recipe" => Recipe() for agent: host -> Vec<String>, sidecar -> Vec<String>;
+
+        // These three were released as aliases of a generic struct: [its module: its other fields].
+        "change_program" => ChangeProgram[setup: change] for agent: host -> AgentInfo, sidecar -> AgentInfo;
+        "open_terminal" => OpenTerminal[setup: terminal_id, chore, size] for agent: host -> Done, sidecar -> Done;
+        "change_hooks" => ChangeHooks[screen: change] for agent: host -> String, sidecar -> String;
+
+        /// Gives the MCP servers that a new session in this folder gets.
+        #[derive(Default)]
+        #[serde(default)]
+        "project_mcp" => ProjectMcp {
+            dir: Option<String>,
+            /// First replaces those of the folder, which also hold below it.
+            servers: Option<McpServers>,
+        } for machine: host -> McpServers, sidecar -> McpServers;
+
+        "terminal" => Terminal {
+            terminal_id: String,
+            #[serde(flatten)]
+            step: TerminalStep,
+        } for machine: host -> TerminalOutput, sidecar -> TerminalOutput;
     }
-}
 
-pub mod for_sidecar {
-    use crate::broker::{Raise, Return};
-    use crate::commands::sidecar::*;
-    use crate::domain::account::Account;
-    use crate::domain::agent::AgentInfo;
-    use crate::domain::conversation::{Conversation, FinalText, Model};
-    use crate::domain::job::JobOutcome;
-    use crate::domain::lane::{Patch, RemovedLane};
-    use crate::domain::mcp::McpServers;
-    use crate::domain::screen::{Screen, ScreenOutput};
-    use crate::domain::setup::{Findings, Skill, TerminalOutput};
-    use crate::session::event::SlashCommand;
-    use crate::wire::command::{Done, commands};
+    host {
+        "list" => List -> Snapshot,
+        "subscribe" => Subscribe -> Done,
+        "session" => Find -> SessionView,
+        "log" => Log -> Done,
+        "run" => Run -> Receipt,
+        "send" => Send -> Receipt,
+        "answer" => Answer -> Receipt,
+        "take_back" => TakeBack -> SessionView,
+        "branch" => Branch -> SessionView,
+        "adopt" => Adopt -> SessionView,
+        "release" => Release -> Released,
+        "trust" => Trust -> Trusted,
+        "sync" => SyncLane -> Synced,
+        "land" => Land -> Landed,
+        "publish" => Publish -> Published,
+        "move" => Move -> SessionView,
+        "removed_lanes" => RemovedLanes -> Vec<RemovedLane>,
+        "restore" => Restore -> Restored,
+        "discard_lane" => DiscardLane -> RemovedLane,
+        "handoff" => Handoff -> Receipt,
+        "forward" => Forward -> Done,
+        "lend_port" => LendPort -> Done,
+        "delegation" => Delegation -> DelegationPolicy,
+        "run_workflow" => RunWorkflow -> RunView,
+        "check_workflow" => CheckWorkflow -> RunView,
+        "workflows" => Workflows -> Vec<RunView>,
+        "show_workflow" => ShowWorkflow -> RunView,
+        "resume_workflow" => ResumeWorkflow -> RunView,
+        "cancel_workflow" => CancelWorkflow -> RunView,
+        "remove_workflow" => RemoveWorkflow -> Done,
+        "execute" => Execute -> JobOutcome,
+        "add_target" => AddTarget -> AddedTarget,
+        "targets" => Targets -> Vec<Target>,
+        "remove_target" => RemoveTarget -> Done,
+        "rules" => Rules -> Vec<Rule>,
+        "grants" => Grants -> Vec<Grant>,
+        "revoke" => Revoke -> Grant,
+        "audit" => Audit -> Vec<AuditRow>,
+        "verify_audit" => VerifyAudit -> AuditHead,
+        "usage" => UsageOverTime -> Vec<Spend>,
+        "add_channel" => AddChannel -> Channel,
+        "channels" => Channels -> Vec<Channel>,
+        "remove_channel" => RemoveChannel -> Done,
+        "test_channel" => TestChannel -> Done,
+        "add_machine" => AddMachine -> MachineView,
+        "connect_machine" => ConnectMachine -> MachineView,
+        "remove_machine" => RemoveMachine -> Done,
+        "cancel" => Cancel -> Done,
+        "tell_ssh" => TellSsh -> Done,
+        "agents" => Agents -> Vec<AgentView>,
+        "add_agent" => AddAgent -> Done,
+        "remove_agent" => RemoveAgent -> Done,
+        "accounts" => Accounts -> Vec<AccountView>,
+        "limits" => Limits -> Vec<LimitsView>,
+        "screen" => ViewScreen -> ScreenOutput,
+        "skills" => Skills -> Vec<Skill>,
+        "profiles" => Profiles -> Vec<Profile>,
+        "save_profile" => SaveProfile -> Done,
+        "remove_profile" => RemoveProfile -> Done,
+        "doctor" => Doctor -> Vec<sidecar::Check>,
+        "accept_loss" => AcceptLoss -> Done,
+        "shutdown" => Shutdown -> Done,
+    }
 
-    commands! {
-        /// Any command that a sidecar takes.
-        SidecarCommand {
-            "watch" => Watch -> Watching,
-            "tail" => Tail -> Lines,
-            "mend" => Mend -> Done,
-            "check_journal" => CheckJournal -> Done,
-            "agents" => Agents -> Vec<AgentInfo>,
-            "inspect" => Inspect -> Vec<Check>,
-            "start" => Start -> Recorded,
-            "prompt" => Prompt -> Recorded,
-            "answer" => Answer -> Recorded,
-            "take_back" => TakeBack -> Recorded,
-            "interrupt" => Interrupt -> Recorded,
-            "pause" => Pause -> Recorded,
-            "resume" => Resume -> Recorded,
-            "stop" => Stop -> Recorded,
-            "remove" => Remove -> Done,
-            "set" => Set -> Recorded,
-            "rewind" => Rewind -> Recorded,
-            "branch" => Branch -> Recorded,
-            "adopt" => Adopt -> Recorded,
-            "one_shot" => OneShot -> FinalText,
-            "models" => Models -> Vec<Model>,
-            "slash_commands" => SlashCommands -> Vec<SlashCommand>,
-            "conversations" => Conversations -> Vec<Conversation>,
-            "project_mcp" => ProjectMcp -> McpServers,
-            "accounts" => Accounts -> Vec<Account>,
-            "add_account" => AddAccount -> Account,
-            "remove_account" => RemoveAccount -> Done,
-            "probe" => Probe -> Findings,
-            "recipe" => Recipe -> Vec<String>,
-            "change_program" => ChangeProgram -> AgentInfo,
-            "open_terminal" => OpenTerminal -> Done,
-            "terminal" => Terminal -> TerminalOutput,
-            "screen" => Screen -> ScreenOutput,
-            "change_hooks" => ChangeHooks -> String,
-            "skills" => Skills -> Vec<Skill>,
-            "run_job" => RunJob -> JobOutcome,
-            "end_job" => EndJob -> Done,
-            "survey" => Survey -> Checkout,
-            "open_repo" => OpenRepo -> RepoContents,
-            "pack_commit" => PackCommit -> Packed,
-            "read_cargo" => ReadCargo -> Bytes,
-            "write_cargo" => WriteCargo -> Done,
-            "drop_cargo" => DropCargo -> Done,
-            "start_lane" => StartLane -> Recorded,
-            "diff" => Diff -> Patch,
-            "undo" => Undo -> Recorded,
-            "tell" => Tell -> Recorded,
-            "commit_lane" => CommitLane -> LaneHead,
-            "merge_base" => MergeBase -> LaneHead,
-            "check_lane" => CheckLane -> Done,
-            "end_scripts" => EndScripts -> Done,
-            "advance" => Advance -> Option<String>,
-            "find_unpushed" => FindUnpushed -> crate::domain::lane::Unpushed,
-            "propose" => Propose -> String,
-            "mark_kept" => MarkKept -> Done,
-            "record_delivery" => RecordDelivery -> Recorded,
-            "find_landing" => FindLanding -> bool,
-            "removed_lanes" => RemovedLanes -> Vec<RemovedLane>,
-            "restore" => Restore -> RestoredLane,
-            "discard_lane" => DiscardLane -> Done,
-            "handoff" => Handoff -> Recorded,
-            "seal" => Seal -> Recorded,
-            "unseal" => Unseal -> Recorded,
-            "pack_session" => PackSession -> Packed,
-            "arrive" => Arrive -> Recorded,
-            "close_move" => CloseMove -> bool,
-            "depart" => Depart -> Done,
-            "return" => Return -> Recorded,
-            "raise" => Raise -> Recorded,
-            "identify" => Identify -> Identity,
-            "guard" => Guard -> Recorded,
-            "open_port" => OpenPort -> Done,
-            "listen_port" => ListenPort -> u16,
-            "accept_port" => AcceptPort -> Done,
-            "read_port" => ReadPort -> Bytes,
-            "write_port" => WritePort -> Done,
-            "close_port" => ClosePort -> Done,
-        }
+    // The sidecar passes these on to the keeper of their `session_id`.
+    keeper {
+        "prompt" => Prompt -> Recorded,
+        "answer" => Answer -> Recorded,
+        "take_back" => TakeBack -> Recorded,
+        "tell" => Tell -> Recorded,
+        "record_delivery" => RecordDelivery -> Recorded,
+        "seal" => Seal -> Recorded,
+        "unseal" => Unseal -> Recorded,
+        "return" => Return -> Recorded,
+        "raise" => Raise -> Recorded,
+        "guard" => Guard -> Recorded,
+    }
+
+    sidecar {
+        "watch" => Watch -> Watching,
+        "tail" => Tail -> Lines,
+        "mend" => Mend -> Done,
+        "check_journal" => CheckJournal -> Done,
+        "agents" => Agents -> Vec<AgentInfo>,
+        "inspect" => Inspect -> Vec<Check>,
+        "start" => Start -> Recorded,
+        "branch" => Branch -> Recorded,
+        "adopt" => Adopt -> Recorded,
+        "accounts" => Accounts -> Vec<Account>,
+        "screen" => Screen -> ScreenOutput,
+        "skills" => Skills -> Vec<Skill>,
+        "run_job" => RunJob -> JobOutcome,
+        "end_job" => EndJob -> Done,
+        "survey" => Survey -> Checkout,
+        "open_repo" => OpenRepo -> RepoContents,
+        "pack_commit" => PackCommit -> Packed,
+        "read_cargo" => ReadCargo -> Bytes,
+        "write_cargo" => WriteCargo -> Done,
+        "drop_cargo" => DropCargo -> Done,
+        "start_lane" => StartLane -> Recorded,
+        "commit_lane" => CommitLane -> LaneHead,
+        "merge_base" => MergeBase -> LaneHead,
+        "check_lane" => CheckLane -> Done,
+        "end_scripts" => EndScripts -> Done,
+        "advance" => Advance -> Option<String>,
+        "find_unpushed" => FindUnpushed -> Unpushed,
+        "propose" => Propose -> String,
+        "mark_kept" => MarkKept -> Done,
+        "find_landing" => FindLanding -> bool,
+        "removed_lanes" => RemovedLanes -> Vec<RemovedLane>,
+        "restore" => Restore -> RestoredLane,
+        "discard_lane" => DiscardLane -> Done,
+        "handoff" => Handoff -> Recorded,
+        "pack_session" => PackSession -> Packed,
+        "arrive" => Arrive -> Recorded,
+        "close_move" => CloseMove -> bool,
+        "depart" => Depart -> Done,
+        "identify" => Identify -> Identity,
+        "open_port" => OpenPort -> Done,
+        "listen_port" => ListenPort -> u16,
+        "accept_port" => AcceptPort -> Done,
+        "read_port" => ReadPort -> Bytes,
+        "write_port" => WritePort -> Done,
+        "close_port" => ClosePort -> Done,
     }
 }

@@ -36,7 +36,6 @@ macro_rules! commands {
         $(#[$doc])*
         #[derive(Debug, Clone)]
         #[allow(clippy::large_enum_variant, reason = "a command is matched once, and never stored in bulk")]
-        #[non_exhaustive]
         pub enum $any {
             $($input($input),)*
         }

@@ -10,15 +10,27 @@ use drover_protocol::session::event::Event;
 use drover_protocol::sidecar::{SidecarCommand, SidecarNote};
 use drover_protocol::wire::command::Reply;
 use drover_protocol::wire::mux::Control;
-use serde_json::json;
+use serde_json::{Value, json};
+
+fn path_of(page: &str) -> String {
+    format!("{}/../docs/{page}", env!("CARGO_MANIFEST_DIR"))
+}
 
 fn keep_current(page: &str, current: &str) {
-    let path = format!("{}/../docs/{page}", env!("CARGO_MANIFEST_DIR"));
+    let path = path_of(page);
     if std::env::var_os("DROVER_UPDATE_DOCS").is_some() {
         return std::fs::write(path, current).unwrap();
     }
     let is_current = std::fs::read_to_string(path).is_ok_and(|found| found == current);
     assert!(is_current, "docs/{page} is stale; run DROVER_UPDATE_DOCS=1 cargo test --bin drover reference");
+}
+
+/// Puts the keys in the order of `earlier`, with new ones last, so that a diff of the page shows only real changes.
+fn keep_order(object: &mut Value, earlier: &Value) {
+    let position = |key: &String| earlier.as_object().and_then(|earlier| earlier.keys().position(|known| known == key));
+    let mut entries: Vec<(String, Value)> = object.as_object().unwrap().clone().into_iter().collect();
+    entries.sort_by_key(|(key, _)| position(key).unwrap_or(usize::MAX));
+    *object = entries.into_iter().collect();
 }
 
 fn describe(command: &mut clap::Command, page: &mut String) {
@@ -49,7 +61,7 @@ fn the_reference_is_current() {
 #[test]
 fn the_schema_is_current() {
     let generator = &mut schemars::SchemaGenerator::default();
-    let schema = json!({
+    let mut schema = json!({
         "$schema": "https://json-schema.org/draft/2020-12/schema",
         "title": "A line that drover sends",
         "anyOf": [
@@ -63,6 +75,11 @@ fn the_schema_is_current() {
         "x-sidecar-commands": SidecarCommand::schemas(generator),
         "$defs": generator.definitions(),
     });
+    let on_file: Value =
+        serde_json::from_slice(&std::fs::read(path_of("schema.json")).unwrap_or_default()).unwrap_or_default();
+    for table in ["x-host-commands", "x-sidecar-commands", "$defs"] {
+        keep_order(&mut schema[table], &on_file[table]);
+    }
     keep_current("schema.json", &format!("{schema:#}\n"));
 }
 

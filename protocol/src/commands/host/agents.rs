@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use crate::Env;
 use crate::domain::account::{Account, Meter};
 use crate::domain::agent::AgentInfo;
-use crate::domain::setup::{SkillChange, TerminalStep};
+use crate::domain::setup::SkillChange;
 use crate::session::launch::{Launch, Profile};
 
 /// An agent on a machine, as a session would start it.
@@ -75,36 +75,6 @@ pub struct LimitsView {
     pub account: String,
     #[serde(flatten)]
     pub meter: Meter,
-}
-
-/// Makes the folder of the subject's account. It has no login yet.
-#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
-pub struct AddAccount(pub Subject);
-
-/// Deletes the folder of the subject's account, with its login and its conversations.
-#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
-pub struct RemoveAccount(pub Subject);
-
-#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
-pub struct Probe(pub Subject);
-
-/// The steps that an install would take.
-#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
-pub struct Recipe(pub Subject);
-
-pub type ChangeProgram = crate::domain::setup::ChangeProgram<Subject>;
-
-pub type ChangeHooks = crate::domain::screen::ChangeHooks<Subject>;
-
-pub type OpenTerminal = crate::domain::setup::OpenTerminal<Subject>;
-
-#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
-pub struct Terminal {
-    #[serde(default)]
-    pub machine: Option<String>,
-    pub terminal_id: String,
-    #[serde(flatten)]
-    pub step: TerminalStep,
 }
 
 /// Gives the skills that drover has put where a machine's agents read them, after any change.

@@ -25,25 +25,6 @@ pub struct Trusted {
     pub project: Project,
 }
 
-/// What one turn changed. Without a turn: a lane against its base, or a plain session since it began.
-#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
-pub struct Diff {
-    pub session: String,
-    #[serde(default)]
-    pub turn: Option<u64>,
-}
-
-/// Takes back what a turn changed, and nothing else. Without a turn: the latest change, which may be an undo.
-#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
-pub struct Undo {
-    pub session: String,
-    #[serde(default)]
-    pub turn: Option<u64>,
-    /// Take back the turn's undo instead.
-    #[serde(default)]
-    pub redo: bool,
-}
-
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Undone {
     pub of_turn: u64,

@@ -181,37 +181,6 @@ pub struct TakeBack {
     pub ask: Option<String>,
 }
 
-/// Replies when the turn has ended.
-#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
-pub struct Interrupt {
-    pub session: String,
-}
-
-#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
-pub struct Pause {
-    pub session: String,
-}
-
-#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
-pub struct Resume {
-    pub session: String,
-    #[serde(default)]
-    pub caller_env: Option<Env>,
-}
-
-#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
-pub struct Stop {
-    pub session: String,
-}
-
-#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
-pub struct Remove {
-    pub session: String,
-    /// Even if its lane holds work that has not landed or been pushed.
-    #[serde(default)]
-    pub force: bool,
-}
-
 /// Its `session_id` may also be a name or a prefix.
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct ViewScreen(pub Screen);

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::Env;
-use crate::domain::setup::{SkillChange, TerminalStep};
+use crate::domain::setup::SkillChange;
 use crate::session::launch::Launch;
 
 /// An agent, as a session would start it.
@@ -33,34 +33,6 @@ pub struct Agents {
 /// Those of the installed agents.
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Accounts(pub Agents);
-
-/// Makes the folder of the subject's account. It has no login yet.
-#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
-pub struct AddAccount(pub Subject);
-
-/// Deletes the folder of the subject's account, with its login and its conversations.
-#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
-pub struct RemoveAccount(pub Subject);
-
-#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
-pub struct Probe(pub Subject);
-
-/// The steps that an install would take.
-#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
-pub struct Recipe(pub Subject);
-
-pub type ChangeProgram = crate::domain::setup::ChangeProgram<Subject>;
-
-pub type ChangeHooks = crate::domain::screen::ChangeHooks<Subject>;
-
-pub type OpenTerminal = crate::domain::setup::OpenTerminal<Subject>;
-
-#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
-pub struct Terminal {
-    pub terminal_id: String,
-    #[serde(flatten)]
-    pub step: TerminalStep,
-}
 
 /// Gives the skills that drover has put where the installed agents read them, after any change.
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]

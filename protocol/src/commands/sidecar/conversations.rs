@@ -1,32 +1,9 @@
-//! The sidecar's commands that question an agent, or change a session's conversation.
+//! The sidecar's commands that make a session of a conversation.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::agents::Subject;
-use crate::Env;
-use crate::domain::conversation::Choices;
-use crate::domain::mcp::McpServers;
-
-/// Changes a session's choices, from its next turn on.
-#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
-pub struct Set {
-    pub session_id: String,
-    #[serde(flatten)]
-    pub choices: Choices,
-}
-
-/// Takes the conversation back to the end of a turn, or with 0 to its start.
-#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
-pub struct Rewind {
-    pub session_id: String,
-    pub turn: u64,
-    /// Also put back the files that the agent has edited since.
-    #[serde(default)]
-    pub files: bool,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub caller_env: Option<Env>,
-}
 
 /// Makes a session that holds another's turns up to `turn`, or up to the last that has ended.
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
@@ -47,32 +24,4 @@ pub struct Adopt {
     pub native_id: String,
     #[serde(flatten)]
     pub subject: Subject,
-}
-
-/// Gives an agent one prompt in its read-only mode, refuses all that it asks, and keeps no session.
-#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
-pub struct OneShot {
-    pub prompt: String,
-    #[serde(flatten)]
-    pub subject: Subject,
-}
-
-#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
-pub struct Models(pub Subject);
-
-/// With the agent's skills.
-#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
-pub struct SlashCommands(pub Subject);
-
-/// Those that no session holds, the latest first.
-#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
-pub struct Conversations(pub Subject);
-
-/// Gives the MCP servers that a new session in this folder gets.
-#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
-#[serde(default)]
-pub struct ProjectMcp {
-    pub dir: Option<String>,
-    /// First replaces those of the folder, which also hold below it.
-    pub servers: Option<McpServers>,
 }

@@ -111,22 +111,6 @@ pub struct StartLane {
     pub plan: LanePlan,
 }
 
-/// What one turn changed, or all that the session has.
-#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
-pub struct Diff {
-    pub session_id: String,
-    pub turn: Option<u64>,
-}
-
-/// Takes back what a turn changed, and nothing else. Without a turn: the latest change, which may be an undo.
-#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
-pub struct Undo {
-    pub session_id: String,
-    pub turn: Option<u64>,
-    /// Take back the turn's undo instead.
-    pub redo: bool,
-}
-
 /// Gives the agent something to read before its next prompt, and has a lane count its files again.
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Tell {

@@ -70,41 +70,6 @@ pub struct TakeBack {
     pub ask_id: Option<String>,
 }
 
-/// Ends the turn, and holds the queue until `resume` or the next prompt.
-#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
-pub struct Interrupt {
-    pub session_id: String,
-}
-
-/// Lets the running turn finish, and holds the queue until `resume`.
-#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
-pub struct Pause {
-    pub session_id: String,
-}
-
-/// Lets the queue go on.
-#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
-pub struct Resume {
-    pub session_id: String,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub caller_env: Option<Env>,
-}
-
-/// Ends the session's processes, and replies when they are gone.
-#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
-pub struct Stop {
-    pub session_id: String,
-}
-
-/// Ends the session's processes and deletes its journal.
-#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
-pub struct Remove {
-    pub session_id: String,
-    /// Even if its lane holds work that is nowhere else.
-    #[serde(default)]
-    pub force: bool,
-}
-
 /// The command is on disk, and the events up to `seq` show it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Recorded {
