@@ -1,13 +1,34 @@
-//! Who may do what. [`authorize`] judges each [`Action`] that doesn't come from the user, by the host's own
-//! [`Record`]s. Nothing here does I/O.
+//! Who may do what.
+//!
+//! `logic` and `access` decide, with no I/O. [`Authority`] gives them their inputs from the host's own records, and
+//! keeps the routes and consents that the user has given. `credentials` keeps and exchanges secrets.
 
-mod action;
-mod decision;
-pub mod family;
-mod record;
-#[cfg(test)]
-mod tests;
+pub mod access;
+mod approval;
+mod consents;
+pub mod credentials;
+mod logic;
+mod requesters;
+mod routes;
 
-pub use self::action::{Action, Channel, Landing, NewSession, Other, Relation};
-pub use self::decision::{Policy, Question, Verdict, authorize, no_such_child};
-pub use self::record::{LaneRecord, Member, Record, looser, tighter};
+use std::rc::Rc;
+
+pub use self::approval::{permission_ask, require_or_ask};
+pub use self::logic::{
+    Action, Channel, Landing, NewSession, Question, Relation, Requester, TargetSession, Verdict, family, no_such_child,
+};
+use crate::machines::Machines;
+use crate::sessions::Sessions;
+use crate::store::Store;
+
+pub struct Authority {
+    store: Rc<Store>,
+    machines: Rc<Machines>,
+    sessions: Rc<Sessions>,
+}
+
+impl Authority {
+    pub fn new(store: Rc<Store>, machines: Rc<Machines>, sessions: Rc<Sessions>) -> Self {
+        Self { store, machines, sessions }
+    }
+}

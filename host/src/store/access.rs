@@ -1,7 +1,7 @@
 //! Targets, rules, grants and loans. Each change is stored together with its audit row, or not at all.
 
 use drover_protocol::Result;
-use drover_protocol::access::{Grant, GrantState, Rule, Target};
+use drover_protocol::domain::access::{Grant, GrantState, Rule, Target};
 use rusqlite::{Connection, params};
 
 use super::audit::Entry;
@@ -16,8 +16,8 @@ impl Store {
         self.preference(TARGETS)
     }
 
-    /// Without a target, it removes the one that the entry names.
-    pub fn set_target(&mut self, target: Option<&Target>, entry: Entry) -> Result<()> {
+    /// Adds or replaces a target. With None, removes the target that the audit entry names.
+    pub fn set_target(&self, target: Option<&Target>, entry: Entry) -> Result<()> {
         let mut targets = self.targets()?;
         targets.retain(|known| known.name != entry.target);
         targets.extend(target.cloned());
@@ -28,7 +28,7 @@ impl Store {
         self.preference(RULES)
     }
 
-    pub fn set_rules(&mut self, rules: &[Rule], entry: Entry) -> Result<()> {
+    pub fn set_rules(&self, rules: &[Rule], entry: Entry) -> Result<()> {
         self.audited(entry, |db| write_preference(db, RULES, &rules))
     }
 
@@ -48,8 +48,8 @@ impl Store {
         Ok(self.select_json("SELECT body FROM grants WHERE id = ?", [id])?.pop())
     }
 
-    /// With the loan that it is used for, if it is.
-    pub fn save_grant(&mut self, grant: &Grant, loan_id: Option<&str>, entry: Entry) -> Result<()> {
+    /// `loan_id` names the loan that the grant is being used for.
+    pub fn save_grant(&self, grant: &Grant, loan_id: Option<&str>, entry: Entry) -> Result<()> {
         let is_open = matches!(grant.state, GrantState::Requested | GrantState::Active);
         self.audited(entry, |db: &Connection| {
             db.execute("INSERT OR REPLACE INTO grants VALUES (?, ?, ?)", params![grant.id, is_open, to_json(grant)])?;
@@ -65,7 +65,7 @@ impl Store {
         Ok(self.select_json(query, [loan_id])?.pop())
     }
 
-    pub fn end_loan(&mut self, loan_id: &str, entry: Entry) -> Result<()> {
+    pub fn end_loan(&self, loan_id: &str, entry: Entry) -> Result<()> {
         self.audited(entry, |db| db.execute("DELETE FROM loans WHERE id = ?", [loan_id]).map(drop))
     }
 }

@@ -1,9 +1,12 @@
 //! The audit log. Each row holds the hash of the one before it. The last hash is also kept in a file
 //! beside the database, since a chain alone doesn't show that its end was cut off.
 
-use drover_protocol::access::{Audit, AuditHead, AuditRow, Grant};
-use drover_protocol::mask::Masker;
-use drover_protocol::{Code, Error, Result, json};
+use drover_protocol::domain::access::{AuditHead, AuditRow, Grant};
+use drover_protocol::format::json;
+use drover_protocol::format::mask::Masker;
+use drover_protocol::host::Audit;
+use drover_protocol::{Code, Error, Result};
+use drover_system::log::OrLog;
 use drover_system::{clock, files, hash};
 use rusqlite::{Connection, OptionalExtension, params};
 
@@ -37,28 +40,26 @@ fn hash_of(row: &AuditRow) -> String {
 }
 
 impl Store {
-    pub fn audit(&mut self, entry: Entry) -> Result<()> {
+    pub fn audit(&self, entry: Entry) -> Result<()> {
         self.audited(entry, |_| Ok(()))
     }
 
     pub(super) fn audited(
-        &mut self,
+        &self,
         entry: Entry,
         changes: impl FnOnce(&Connection) -> rusqlite::Result<()>,
     ) -> Result<()> {
-        // Going on from a later head leaves a gap where rows were cut off, for `verify` to find.
+        // If rows were cut off, the file has the later head. Going on from that leaves a gap for `verify_audit` to find.
         let head = std::cmp::max_by_key(self.stored_head()?, self.noted_head(), |head| head.rows);
-        let [kind, target, session_id, grant_id] =
-            [entry.kind, entry.target, entry.session_id, entry.grant_id].map(str::to_owned);
         let mut detail = Masker::default().mask(entry.detail).into_owned();
         detail.truncate(detail.floor_char_boundary(DETAIL_BYTES));
         let row = AuditRow {
             seq: head.rows + 1,
             at: clock::now(),
-            kind,
-            target,
-            session_id,
-            grant_id,
+            kind: entry.kind.to_owned(),
+            target: entry.target.to_owned(),
+            session_id: entry.session_id.to_owned(),
+            grant_id: entry.grant_id.to_owned(),
             detail,
             previous_hash: head.hash,
             hash: String::new(),
@@ -78,8 +79,8 @@ impl Store {
             ];
             db.execute("INSERT INTO audit VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", values).and_then(|_| changes(db))
         })?;
-        let _ =
-            files::replace(&self.db.path.with_file_name(HEAD_FILE), &json::line(&AuditHead { rows: row.seq, hash }));
+        files::replace(&self.db.path.with_file_name(HEAD_FILE), &json::line(&AuditHead { rows: row.seq, hash }))
+            .or_log("write audit.head");
         Ok(())
     }
 
@@ -104,16 +105,14 @@ impl Store {
         self.db.read(|db| {
             let mut query = db.prepare_cached("SELECT * FROM audit WHERE seq > ? ORDER BY seq LIMIT 1000")?;
             let rows = query.query_map([after.min(i64::MAX as u64)], |row| {
-                let (kind, target, session_id, grant_id, detail) =
-                    (row.get(2)?, row.get(3)?, row.get(4)?, row.get(5)?, row.get(6)?);
                 Ok(AuditRow {
                     seq: row.get(0)?,
                     at: row.get(1)?,
-                    kind,
-                    target,
-                    session_id,
-                    grant_id,
-                    detail,
+                    kind: row.get(2)?,
+                    target: row.get(3)?,
+                    session_id: row.get(4)?,
+                    grant_id: row.get(5)?,
+                    detail: row.get(6)?,
                     previous_hash: row.get(7)?,
                     hash: row.get(8)?,
                 })
@@ -128,7 +127,8 @@ impl Store {
                 .hint("the rows before it are sound; keep a copy of host.db, and replace the credentials"))
         };
         let is_loss_accepted = self.loss()?.is_none();
-        let (mut head, noted) = (AuditHead::default(), self.noted_head());
+        let mut head = AuditHead::default();
+        let noted = self.noted_head();
         while let rows = self.audit_rows(head.rows)?
             && !rows.is_empty()
         {
@@ -170,7 +170,7 @@ mod tests {
         ];
         for (tampering, verdict) in cases {
             let home = tempfile::tempdir().unwrap();
-            let mut store = Store::open(home.path()).unwrap();
+            let store = Store::open(home.path()).unwrap();
             for _ in 0..4 {
                 store.audit(Entry::default()).unwrap();
             }

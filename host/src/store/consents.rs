@@ -3,9 +3,10 @@
 
 use std::path::PathBuf;
 
-use drover_protocol::lane::Home;
-use drover_protocol::project::Project;
-use drover_protocol::{Error, Result, json};
+use drover_protocol::config::project::Project;
+use drover_protocol::domain::lane::Home;
+use drover_protocol::format::json;
+use drover_protocol::{Error, Result};
 use drover_system::{files, hash};
 use serde::Serialize;
 

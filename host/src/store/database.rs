@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use drover_protocol::{Code, Error, Result};
 use drover_system::files;
+use drover_system::log::OrLog;
 use rusqlite::{Connection, ErrorCode};
 
 const INCREMENTAL_VACUUM: u8 = 2;
@@ -18,12 +19,12 @@ pub struct Database {
 impl Database {
     pub fn open(path: &Path, remedy: &'static str) -> rusqlite::Result<Self> {
         // SQLite gives its side files the mode of this one.
-        let _ = files::open_private(path);
+        files::open_private(path).or_log("create a database as a private file");
         let connection = Connection::open(path)?;
-        // The host is the only user. With that said, SQLite needs no shared memory, which NFS lacks.
+        // The host is the only user. Told so, SQLite needs no shared memory, which NFS lacks.
         // A power cut may take the last commits, unless they are made durably.
         connection.execute_batch("PRAGMA locking_mode = EXCLUSIVE")?;
-        // Setting it is a write, and a database has to open on a full disk.
+        // Setting this is a write, so it is done only once: a database has to open on a full disk.
         if connection.pragma_query_value(None, "auto_vacuum", |row| row.get::<_, u8>(0))? != INCREMENTAL_VACUUM {
             connection.pragma_update(None, "auto_vacuum", INCREMENTAL_VACUUM)?;
         }
@@ -40,7 +41,7 @@ impl Database {
 
     /// Applies the migrations that it lacks, and then `finish`, in one transaction.
     pub fn migrate(
-        &mut self,
+        &self,
         migrations: &[&str],
         finish: impl FnOnce(&Connection) -> rusqlite::Result<()>,
     ) -> rusqlite::Result<()> {
@@ -48,7 +49,7 @@ impl Database {
         if version >= migrations.len() {
             return Ok(());
         }
-        let transaction = self.connection.transaction()?;
+        let transaction = self.connection.unchecked_transaction()?;
         migrations[version..].iter().try_for_each(|migration| transaction.execute_batch(migration))?;
         transaction.pragma_update(None, "user_version", migrations.len())?;
         finish(&transaction)?;
@@ -60,16 +61,16 @@ impl Database {
         query(&self.connection).map_err(|cause| failure(&self.path, "read", &cause, self.remedy))
     }
 
-    pub fn transact(&mut self, changes: impl FnOnce(&Connection) -> rusqlite::Result<()>) -> Result<()> {
-        let done = self.connection.transaction().and_then(|transaction| {
+    pub fn transact(&self, changes: impl FnOnce(&Connection) -> rusqlite::Result<()>) -> Result<()> {
+        let done = self.connection.unchecked_transaction().and_then(|transaction| {
             changes(&transaction)?;
             transaction.commit()
         });
         done.map_err(|cause| failure(&self.path, "write", &cause, self.remedy))
     }
 
-    /// For what no journal could give again.
-    pub fn durably(&mut self, changes: impl FnOnce(&Connection) -> rusqlite::Result<()>) -> Result<()> {
+    /// A transaction that outlasts a power cut, for data that no machine could send again.
+    pub fn durably(&self, changes: impl FnOnce(&Connection) -> rusqlite::Result<()>) -> Result<()> {
         self.read(|db| db.pragma_update(None, "synchronous", "FULL"))?;
         let done = self.transact(changes);
         self.read(|db| db.pragma_update(None, "synchronous", "NORMAL")).and(done)
@@ -87,6 +88,7 @@ pub fn is_damage(error: &rusqlite::Error) -> bool {
 
 /// Renames a database that is closed, with its log.
 pub fn set_aside(path: &Path, aside: &Path) -> Result<()> {
+    // There may be no log.
     let _ = std::fs::rename(path.with_extension("db-wal"), aside.with_extension("db-wal"));
     std::fs::rename(path, aside).map_err(|cause| Error::io(format!("set the damaged {} aside", path.display()), cause))
 }

@@ -3,7 +3,8 @@
 
 use std::path::Path;
 
-use drover_protocol::{Code, Error, Result, json};
+use drover_protocol::format::json;
+use drover_protocol::{Code, Error, Result};
 use drover_system::{clock, files, hash, identity};
 use serde::{Deserialize, Serialize};
 
@@ -14,7 +15,7 @@ const VERSION: u32 = 1;
 pub struct HostId {
     version: u32,
     pub id: String,
-    /// Those that this home had before it stored one.
+    /// The ids that this home had before it stored one.
     former_ids: Vec<String>,
     /// It never leaves the host, so no machine can foresee an id that is derived with it.
     salt: String,
@@ -42,7 +43,7 @@ impl HostId {
         Ok(own)
     }
 
-    /// A home with no stored id has used this one so far.
+    /// The id that a home has derived from its machine and its path so far.
     fn first(home: &Path) -> Self {
         let place = format!("{} {}", identity::machine().id, home.display());
         Self {
@@ -53,7 +54,7 @@ impl HostId {
         }
     }
 
-    /// The present one first.
+    /// The present id, then the former ones.
     pub fn all(&self) -> impl Iterator<Item = &str> {
         std::iter::once(&self.id).chain(&self.former_ids).map(String::as_str)
     }

@@ -1,4 +1,4 @@
-//! A loss of `host.db`. It is told, and all that rested on the lost rules is closed, until the user accepts it.
+//! A loss of `host.db`. Until the user accepts it, each command warns of it, and what the lost rules allowed is refused.
 
 use std::path::Path;
 
@@ -56,12 +56,21 @@ impl Store {
         self.preference(LOSS)
     }
 
-    pub fn accept_loss(&mut self) -> Result<()> {
+    /// What the user has to be told of the host's files.
+    pub fn warnings(&self) -> Vec<Error> {
+        match self.loss() {
+            Ok(None) => Vec::new(),
+            Ok(Some(loss)) => vec![loss.error()],
+            Err(unreadable) => vec![unreadable],
+        }
+    }
+
+    pub fn accept_loss(&self) -> Result<()> {
         self.set_preference(LOSS, &None::<Loss>)
     }
 
     /// An audit log that ends before its noted head shows that the database is an earlier one.
-    pub(super) fn note_missing_audit_rows(&mut self, home: &Path) -> Result<()> {
+    pub(super) fn note_missing_audit_rows(&self, home: &Path) -> Result<()> {
         if self.stored_head()?.rows >= self.noted_head().rows {
             return Ok(());
         }

@@ -3,15 +3,17 @@
 use std::path::Path;
 
 use drover_protocol::Result;
-use drover_protocol::frame::{Frame, NoNote};
+use drover_protocol::ids::{MachineName, SessionId};
+use drover_protocol::session::summary::Summary;
 use drover_protocol::sidecar::Cursor;
-use drover_protocol::summary::Summary;
+use drover_protocol::wire::frame::{Frame, NoNote};
+use drover_system::log::OrLog;
 use rusqlite::types::Value;
 use rusqlite::{Connection, OptionalExtension, params, params_from_iter};
 
 use super::database::{self, Database};
 use super::{Store, from_json, to_json};
-use crate::station::{Stored, Write, copy_events};
+use super::{Stored, Write, copy_events};
 
 const MIGRATIONS: [&str; 1] = [include_str!("mirror.sql")];
 
@@ -28,11 +30,11 @@ pub struct ResolvedAsk {
 const SESSIONS: &str = "SELECT id, summary, last_seq, last_at FROM sessions LEFT JOIN events ON session_id = id
     AND last_seq = (SELECT max(last_seq) FROM events WHERE session_id = id)";
 
-/// One that can't be used is set aside, since it may hold the last copy of a log whose machine is gone.
+/// A mirror that can't be used is set aside and not deleted, since it may hold the last copy of a log whose machine is gone.
 pub(super) fn open(home: &Path) -> Result<Database> {
     let path = home.join("mirror.db");
     let open = || {
-        let mut db = Database::open(&path, REMEDY)?;
+        let db = Database::open(&path, REMEDY)?;
         if db.version()? > MIGRATIONS.len() {
             return Ok(None);
         }
@@ -47,14 +49,14 @@ pub(super) fn open(home: &Path) -> Result<Database> {
         Err(cause) if !database::is_damage(&cause) => return Err(failed(cause)),
         _ => database::set_aside(&path, &home.join("damaged-mirror.db"))?,
     }
-    eprintln!("the mirror could not be read, and is filled again from the machines");
+    tracing::warn!("the mirror could not be read, and is filled again from the machines");
     open().and_then(|db| db.ok_or(rusqlite::Error::InvalidQuery)).map_err(failed)
 }
 
-/// Takes the mirror out of a `host.db` that still holds it. It may be done again.
-pub(super) fn copy_from(old: &Database, mirror: &mut Database) -> rusqlite::Result<()> {
+/// Takes the mirror out of a `host.db` that still holds it. Repeating it does no harm.
+pub(super) fn copy_from(old: &Database, mirror: &Database) -> rusqlite::Result<()> {
     mirror.connection.pragma_update(None, "synchronous", "FULL")?;
-    let transaction = mirror.connection.transaction()?;
+    let transaction = mirror.connection.unchecked_transaction()?;
     for table in ["sessions", "events", "resolved_asks"] {
         transaction.execute(&format!("DELETE FROM {table}"), [])?;
         let mut query = old.connection.prepare(&format!("SELECT * FROM {table}"))?;
@@ -72,12 +74,18 @@ pub(super) fn copy_from(old: &Database, mirror: &mut Database) -> rusqlite::Resu
 }
 
 impl Store {
-    /// Each with the last of its events that is stored. One that can't be read is dropped, and its machine sends it again.
-    pub fn sessions_on(&mut self, machine: &str) -> Result<Vec<(Summary, Cursor)>> {
-        let (mut sessions, mut unreadable) = (Vec::new(), Vec::<String>::new());
+    /// Makes all of these changes, or none.
+    pub fn write_mirror(&self, machine: &MachineName, writes: &[Write]) -> Result<()> {
+        self.mirror.transact(|db| writes.iter().try_for_each(|write| apply(db, machine, write)))
+    }
+
+    /// Each session with its last stored event. One that can't be read is dropped, and its machine sends it again.
+    pub fn sessions_on(&self, machine: &MachineName) -> Result<Vec<(Summary, Cursor)>> {
+        let mut sessions = Vec::new();
+        let mut unreadable: Vec<String> = Vec::new();
         self.mirror.read(|db| {
             let mut query = db.prepare_cached(&format!("{SESSIONS} WHERE machine = ?"))?;
-            let mut rows = query.query([machine])?;
+            let mut rows = query.query([machine.as_str()])?;
             while let Some(row) = rows.next()? {
                 match session_in(row) {
                     Ok(session) => sessions.push(session),
@@ -86,17 +94,26 @@ impl Store {
             }
             Ok(())
         })?;
-        let _ = self.mirror.transact(|db| unreadable.iter().try_for_each(|id| remove(db, id)));
+        if !unreadable.is_empty() {
+            tracing::warn!(
+                "the mirror of {} sessions on {machine} can't be read, and is fetched again",
+                unreadable.len()
+            );
+            self.mirror
+                .transact(|db| unreadable.iter().try_for_each(|id| remove(db, id)))
+                .or_log("drop unreadable sessions from the mirror");
+        }
         Ok(sessions)
     }
 
     /// The next lines after the event `after`, up to the event `until`, with the `seq` of the last.
-    pub fn events(&self, session_id: &str, mut after: u64, until: u64) -> Result<(Vec<u8>, u64)> {
+    pub fn events(&self, session_id: &SessionId, mut after: u64, until: u64) -> Result<(Vec<u8>, u64)> {
         self.mirror.read(|db| {
             let mut query = db.prepare_cached(
                 "SELECT first_seq, lines FROM events WHERE session_id = ? AND last_seq > ? ORDER BY last_seq",
             )?;
-            let (mut rows, mut page) = (query.query(params![session_id, after.min(i64::MAX as u64)])?, Vec::new());
+            let mut rows = query.query(params![session_id.as_str(), after.min(i64::MAX as u64)])?;
+            let mut page = Vec::new();
             while page.len() < PAGE_BYTES
                 && after < until
                 && let Some(row) = rows.next()?
@@ -107,9 +124,9 @@ impl Store {
         })
     }
 
-    pub fn is_resolved(&self, session_id: &str, ask_id: &str) -> Result<bool> {
+    pub fn is_resolved(&self, session_id: &SessionId, ask_id: &str) -> Result<bool> {
         let query = "SELECT 1 FROM resolved_asks WHERE ask_id = ? AND session_id = ?";
-        self.mirror.read(|db| db.prepare_cached(query)?.exists([ask_id, session_id]))
+        self.mirror.read(|db| db.prepare_cached(query)?.exists([ask_id, session_id.as_str()]))
     }
 
     /// An ask that is over, by its id or the start of it.
@@ -127,7 +144,8 @@ fn session_in(row: &rusqlite::Row) -> rusqlite::Result<(Summary, Cursor)> {
     Ok((from_json(&row.get::<_, String>(1)?)?, cursor))
 }
 
-pub fn apply(db: &Connection, machine: &str, Write { session_id, change }: &Write) -> rusqlite::Result<()> {
+fn apply(db: &Connection, machine: &str, Write { session_id, change }: &Write) -> rusqlite::Result<()> {
+    let session_id = session_id.as_str();
     match change {
         Stored::Summary(summary) => {
             let mut upsert = db.prepare_cached("INSERT OR REPLACE INTO sessions VALUES (?, ?, ?)")?;
@@ -180,12 +198,11 @@ pub fn remove(db: &Connection, session_id: &str) -> rusqlite::Result<()> {
 
 #[cfg(test)]
 mod tests {
-    use drover_protocol::json;
+    use drover_protocol::format::json;
     use proptest::prelude::*;
     use serde_json::json;
 
     use super::*;
-    use crate::station::Storage;
 
     fn lines(seqs: impl Iterator<Item = u64>) -> Vec<u8> {
         seqs.flat_map(|seq| json::line(&json!({"type": "x", "session_id": "s", "seq": seq, "at": seq * 10}))).collect()
@@ -206,13 +223,13 @@ mod tests {
                 end = last.seq;
             }
             changes.push(Stored::Cut { after: cut });
-            let writes: Vec<Write> = changes.into_iter().map(|change| Write { session_id: "s".into(), change }).collect();
-            Store::open(home.path()).unwrap().write("box", &writes).unwrap();
+            let writes: Vec<Write> = changes.into_iter().map(|change| Write { session_id: SessionId::new("s"), change }).collect();
+            Store::open(home.path()).unwrap().write_mirror(&MachineName::new("box"), &writes).unwrap();
 
-            let (mut store, end) = (Store::open(home.path()).unwrap(), end.min(cut));
-            prop_assert_eq!(store.sessions_on("box").unwrap()[0].1, Cursor { seq: end, at: Some(end * 10) });
+            let (store, end) = (Store::open(home.path()).unwrap(), end.min(cut));
+            prop_assert_eq!(store.sessions_on(&MachineName::new("box")).unwrap()[0].1, Cursor { seq: end, at: Some(end * 10) });
             let last = end.min(until).max(after);
-            prop_assert_eq!(store.events("s", after, until).unwrap(), (lines(after + 1..=last), last));
+            prop_assert_eq!(store.events(&SessionId::new("s"), after, until).unwrap(), (lines(after + 1..=last), last));
         }
     }
 }

@@ -1,6 +1,7 @@
 //! The host's files. `host.db` holds what only the host knows, and `mirror.db` what the machines can give again.
 
 mod access;
+mod agents;
 mod audit;
 mod consents;
 mod database;
@@ -11,10 +12,12 @@ mod notices;
 mod outbox;
 mod records;
 mod settings;
+mod storage;
 mod workflows;
 
 use std::path::Path;
 
+use drover_protocol::ids::{CommandId, MachineName};
 use drover_protocol::{Code, Error, Result};
 use drover_system::clock;
 use serde::Serialize;
@@ -28,11 +31,11 @@ pub use self::host_id::HostId;
 pub use self::loss::Loss;
 pub use self::notices::Notice;
 use self::outbox::Outbox;
-pub use self::records::OwnAsk;
+pub use self::records::{LaneRecord, OwnAsk, Record};
 pub use self::settings::KnownMachine;
-use crate::station::{Letter, Storage, Write};
+pub use self::storage::{OutboxEntry, Storage, Stored, Write, copy_events};
 
-/// The version of `host.db` is the number of these that it has been through. Only ever add one.
+/// The version of `host.db` is the number of migrations that it has been through, so only ever append to this list.
 const MIGRATIONS: [&str; 7] = [
     include_str!("schema.sql"),
     include_str!("profiles.sql"),
@@ -46,7 +49,7 @@ const MIGRATIONS: [&str; 7] = [
 /// From this version on, the mirror is a file of its own.
 const SEPARATE_MIRROR: usize = 7;
 
-const REMEDY: &str = "move the file away, with which your machines, targets and rules are lost";
+const REMEDY: &str = "move the file away (that loses your machines, targets and rules)";
 
 pub struct Store {
     db: Database,
@@ -59,13 +62,14 @@ impl Store {
     pub fn open(home: &Path) -> Result<Self> {
         let path = home.join("host.db");
         let failed = |cause| database::failure(&path, "open", &cause, REMEDY);
-        let mut mirror = mirror::open(home)?;
+        let mirror = mirror::open(home)?;
         let has_run_before = [host_id::FILE, audit::HEAD_FILE].iter().any(|name| home.join(name).exists());
-        let db = match open_settings(&path, &mut mirror, has_run_before.then(|| Loss::new(home, None))) {
+        let db = match open_settings(&path, &mirror, has_run_before.then(|| Loss::new(home, None))) {
             Err(cause) if database::is_damage(&cause) => {
                 let aside = home.join(format!("damaged-{}.db", clock::now()));
+                tracing::error!("host.db is damaged, and is set aside as {}: {cause}", aside.display());
                 database::set_aside(&path, &aside)?;
-                open_settings(&path, &mut mirror, Some(Loss::new(home, Some(&aside))))
+                open_settings(&path, &mirror, Some(Loss::new(home, Some(&aside))))
             }
             opened => opened,
         };
@@ -77,15 +81,15 @@ impl Store {
             return Err(Error::new(Code::NewerFormat, message).hint("upgrade drover"));
         }
         let outbox = Outbox::open(home.join("outbox"))?;
-        let mut store = Self { db, mirror, outbox, consents: Consents(home.join("consents")) };
+        let store = Self { db, mirror, outbox, consents: Consents(home.join("consents")) };
         store.note_missing_audit_rows(home)?;
         Ok(store)
     }
 }
 
-/// `loss` is noted if the file turns out to be new.
-fn open_settings(path: &Path, mirror: &mut Database, loss: Option<Loss>) -> rusqlite::Result<Database> {
-    let mut db = Database::open(path, REMEDY)?;
+/// Opens `host.db`, and stores `loss` in it if the file turns out to be new.
+fn open_settings(path: &Path, mirror: &Database, loss: Option<Loss>) -> rusqlite::Result<Database> {
+    let db = Database::open(path, REMEDY)?;
     let version = db.version()?;
     if (1..SEPARATE_MIRROR).contains(&version) {
         mirror::copy_from(&db, mirror)?;
@@ -99,29 +103,29 @@ fn open_settings(path: &Path, mirror: &mut Database, loss: Option<Loss>) -> rusq
     Ok(db)
 }
 
-impl Storage for Store {
-    fn write(&mut self, machine: &str, writes: &[Write]) -> Result<()> {
-        self.mirror.transact(|db| writes.iter().try_for_each(|write| mirror::apply(db, machine, write)))
+impl Storage for &Store {
+    fn write(&mut self, machine: &MachineName, writes: &[Write]) -> Result<()> {
+        self.write_mirror(machine, writes)
     }
 
-    fn shelve(&mut self, letter: &Letter) -> Result<()> {
-        self.outbox.put(letter)
+    fn put_in_outbox(&mut self, entry: &OutboxEntry) -> Result<()> {
+        self.outbox.put(entry)
     }
 
-    fn discard(&mut self, letter_id: &str) {
-        self.outbox.discard(letter_id);
+    fn discard(&mut self, command_id: &CommandId) {
+        self.outbox.discard(command_id);
     }
 
-    fn set_aside(&mut self, letter_id: &str) -> String {
-        self.outbox.set_aside(letter_id).display().to_string()
+    fn set_aside(&mut self, command_id: &CommandId) -> String {
+        self.outbox.set_aside(command_id).display().to_string()
     }
 }
 
 fn to_json(value: &impl Serialize) -> String {
-    drover_protocol::json::to_value(value).to_string()
+    drover_protocol::format::json::to_value(value).to_string()
 }
 
 fn from_json<T: DeserializeOwned>(text: &str) -> rusqlite::Result<T> {
-    drover_protocol::json::parse(text.as_bytes())
+    drover_protocol::format::json::parse(text.as_bytes())
         .map_err(|cause| rusqlite::Error::FromSqlConversionFailure(0, rusqlite::types::Type::Text, cause.into()))
 }

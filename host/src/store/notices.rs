@@ -1,6 +1,7 @@
 //! Notifications that are due, and the causes that have had theirs.
 
-use drover_protocol::notify::{Channel, Notification};
+use drover_protocol::domain::notify::{Channel, Notification};
+use drover_protocol::ids::SessionId;
 use drover_protocol::{Millis, Result};
 use rusqlite::{OptionalExtension, params};
 
@@ -21,33 +22,38 @@ impl Store {
         self.preference(CHANNELS)
     }
 
-    pub fn set_channels(&mut self, channels: &[Channel]) -> Result<()> {
+    pub fn set_channels(&self, channels: &[Channel]) -> Result<()> {
         self.set_preference(CHANNELS, &channels)
     }
 
-    pub fn noticed(&self, session_id: &str) -> Result<Option<u64>> {
+    /// The last of a session's events that has been looked at for causes.
+    pub fn noticed(&self, session_id: &SessionId) -> Result<Option<u64>> {
         self.db.read(|db| {
             db.prepare_cached("SELECT seq FROM noticed WHERE session_id = ?")?
-                .query_row([session_id], |row| row.get(0))
+                .query_row([session_id.as_str()], |row| row.get(0))
                 .optional()
         })
     }
 
-    /// Each notification is for a channel. One that has been here before is dropped.
-    pub fn notice(&mut self, cursors: &[(&str, u64)], found: &[(&str, &Notification)], now: Millis) -> Result<()> {
+    /// Stores how far each session has been looked at, and the notifications found, each with its channel's name.
+    /// A notification that was stored before is dropped.
+    pub fn notice(&self, cursors: &[(SessionId, u64)], found: &[(&str, &Notification)], now: Millis) -> Result<()> {
         self.db.transact(|db| {
             for (channel, notification) in found {
                 let values = params![notification.id, channel, now, to_json(notification)];
                 db.execute("INSERT OR IGNORE INTO notices VALUES (?1, ?2, ?3, ?4, 0, ?3)", values)?;
             }
             cursors.iter().try_for_each(|(id, seq)| {
-                db.execute("INSERT OR REPLACE INTO noticed VALUES (?, ?)", params![id, (*seq).min(i64::MAX as u64)])
-                    .map(drop)
+                db.execute(
+                    "INSERT OR REPLACE INTO noticed VALUES (?, ?)",
+                    params![id.as_str(), (*seq).min(i64::MAX as u64)],
+                )
+                .map(drop)
             })
         })
     }
 
-    /// The first that is due for this channel.
+    /// The channel's notification that is due first.
     pub fn next_notice(&self, channel: &str) -> Result<Option<Notice>> {
         let query = "SELECT body, tries, due_at FROM notices WHERE due_at IS NOT NULL AND channel = ? ORDER BY due_at, rowid LIMIT 1";
         let notice = |row: &rusqlite::Row| {
@@ -61,16 +67,16 @@ impl Store {
         self.db.read(|db| db.prepare_cached(query)?.query_row([channel], notice).optional())
     }
 
-    /// Counts a try. Without another due, its words are forgotten.
-    pub fn tried(&mut self, notice: &Notice, again_at: Option<Millis>) -> Result<()> {
+    /// Counts a try. If no other try is due, the notification's text is erased.
+    pub fn tried(&self, notice: &Notice, again_at: Option<Millis>) -> Result<()> {
         let update = "UPDATE notices SET tries = ?1, due_at = ?2, body = iif(?2 IS NULL, '', body) WHERE id = ?3 AND channel = ?4";
         self.db.durably(|db| {
             db.execute(update, params![notice.tries + 1, again_at, notice.notification.id, notice.channel]).map(drop)
         })
     }
 
-    /// Those of a channel that is gone, and all that are old.
-    pub fn forget_notices(&mut self, channel: &str, now: Millis) -> Result<()> {
+    /// Deletes the old notifications, and all of a channel that was removed.
+    pub fn forget_notices(&self, channel: Option<&str>, now: Millis) -> Result<()> {
         self.db.transact(|db| {
             db.execute(
                 "DELETE FROM notices WHERE channel = ? OR at < ?",
@@ -80,7 +86,7 @@ impl Store {
         })
     }
 
-    pub fn forget_noticed(&mut self, session_id: &str) -> Result<()> {
-        self.db.transact(|db| db.execute("DELETE FROM noticed WHERE session_id = ?", [session_id]).map(drop))
+    pub fn forget_noticed(&self, session_id: &SessionId) -> Result<()> {
+        self.db.transact(|db| db.execute("DELETE FROM noticed WHERE session_id = ?", [session_id.as_str()]).map(drop))
     }
 }

@@ -1,9 +1,8 @@
-//! What the user has set up: machines, agents and profiles.
+//! What the user has set up: machines and preferences.
 
-use drover_capabilities::Manifest;
 use drover_protocol::Result;
 use drover_protocol::host::{Route, SidecarView};
-use drover_protocol::setup::Profile;
+use drover_protocol::ids::MachineName;
 use rusqlite::{Connection, Params, params};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -12,7 +11,7 @@ use super::{Store, from_json, mirror, to_json};
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct KnownMachine {
-    pub name: String,
+    pub name: MachineName,
     pub route: Route,
     pub sidecar: Option<SidecarView>,
 }
@@ -23,18 +22,23 @@ impl Store {
             let mut query = db.prepare("SELECT name, route, sidecar FROM machines")?;
             let rows = query.query_map([], |row| {
                 let sidecar = row.get::<_, Option<String>>(2)?.and_then(|sidecar| from_json(&sidecar).ok());
-                Ok(KnownMachine { name: row.get(0)?, route: from_json(&row.get::<_, String>(1)?)?, sidecar })
+                Ok(KnownMachine {
+                    name: MachineName::new(row.get::<_, String>(0)?),
+                    route: from_json(&row.get::<_, String>(1)?)?,
+                    sidecar,
+                })
             })?;
             rows.collect()
         })
     }
 
-    pub fn save_machine(&mut self, machine: &KnownMachine) -> Result<()> {
-        let values = params![machine.name, to_json(&machine.route), machine.sidecar.as_ref().map(to_json)];
+    pub fn save_machine(&self, machine: &KnownMachine) -> Result<()> {
+        let values = params![machine.name.as_str(), to_json(&machine.route), machine.sidecar.as_ref().map(to_json)];
         self.db.durably(|db| db.execute("INSERT OR REPLACE INTO machines VALUES (?, ?, ?)", values).map(drop))
     }
 
-    pub fn forget_machine(&mut self, name: &str) -> Result<()> {
+    pub fn forget_machine(&self, name: &MachineName) -> Result<()> {
+        let name = name.as_str();
         self.db.durably(|db| db.execute("DELETE FROM machines WHERE name = ?", [name]).map(drop))?;
         self.mirror.transact(|db| {
             let mut query = db.prepare("SELECT id FROM sessions WHERE machine = ?")?;
@@ -43,39 +47,12 @@ impl Store {
         })
     }
 
-    /// The user's own agents.
-    pub fn agents(&self) -> Result<Vec<Manifest>> {
-        self.select_json("SELECT manifest FROM agents ORDER BY name", [])
-    }
-
-    pub fn save_agent(&mut self, manifest: &Manifest) -> Result<()> {
-        let values = [&manifest.name, &to_json(manifest)];
-        self.db.durably(|db| db.execute("INSERT OR REPLACE INTO agents VALUES (?, ?)", values).map(drop))
-    }
-
-    pub fn forget_agent(&mut self, name: &str) -> Result<()> {
-        self.db.durably(|db| db.execute("DELETE FROM agents WHERE name = ?", [name]).map(drop))
-    }
-
-    pub fn profiles(&self) -> Result<Vec<Profile>> {
-        self.select_json("SELECT profile FROM profiles ORDER BY name", [])
-    }
-
-    pub fn save_profile(&mut self, profile: &Profile) -> Result<()> {
-        let values = [&profile.name, &to_json(profile)];
-        self.db.durably(|db| db.execute("INSERT OR REPLACE INTO profiles VALUES (?, ?)", values).map(drop))
-    }
-
-    pub fn forget_profile(&mut self, name: &str) -> Result<()> {
-        self.db.durably(|db| db.execute("DELETE FROM profiles WHERE name = ?", [name]).map(drop))
-    }
-
-    /// Its default, until it has been set.
+    /// Gives the type's default until the preference has been set.
     pub fn preference<T: DeserializeOwned + Default>(&self, name: &str) -> Result<T> {
         Ok(self.select_json("SELECT value FROM preferences WHERE name = ?", [name])?.pop().unwrap_or_default())
     }
 
-    pub fn set_preference(&mut self, name: &str, value: &impl Serialize) -> Result<()> {
+    pub fn set_preference(&self, name: &str, value: &impl Serialize) -> Result<()> {
         self.db.durably(|db| write_preference(db, name, value))
     }
 

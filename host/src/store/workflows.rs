@@ -1,13 +1,15 @@
 //! The runs of workflows, each with the environment of its caller.
 
 use drover_protocol::Result;
-use drover_protocol::caller_env::CallerEnv;
+use drover_protocol::domain::caller_env::CallerEnv;
+use drover_protocol::ids::RunId;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 
 use super::{Store, from_json, to_json};
-use crate::workflow::Run;
 
 impl Store {
-    pub fn workflow_runs(&self) -> Result<Vec<(Run, Option<CallerEnv>)>> {
+    pub fn workflow_runs<Run: DeserializeOwned>(&self) -> Result<Vec<(Run, Option<CallerEnv>)>> {
         self.db.read(|db| {
             let mut query = db.prepare("SELECT run, env FROM workflow_runs")?;
             let rows = query.query_map([], |row| {
@@ -17,13 +19,13 @@ impl Store {
         })
     }
 
-    pub fn save_workflow_run(&mut self, run: &Run, env: Option<&CallerEnv>) -> Result<()> {
-        let values = [&run.plan.id, &to_json(run), &to_json(&env)];
+    pub fn save_workflow_run(&self, id: &RunId, run: &impl Serialize, env: Option<&CallerEnv>) -> Result<()> {
+        let values = [id.as_str(), &to_json(run), &to_json(&env)];
         self.db.durably(|db| db.execute("INSERT OR REPLACE INTO workflow_runs VALUES (?, ?, ?)", values).map(drop))
     }
 
-    pub fn forget_workflow_run(&mut self, id: &str) -> Result<()> {
-        self.db.durably(|db| db.execute("DELETE FROM workflow_runs WHERE id = ?", [id]).map(drop))?;
+    pub fn forget_workflow_run(&self, id: &RunId) -> Result<()> {
+        self.db.durably(|db| db.execute("DELETE FROM workflow_runs WHERE id = ?", [id.as_str()]).map(drop))?;
         self.forget_starter(id)
     }
 }

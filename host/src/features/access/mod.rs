@@ -1,0 +1,54 @@
+//! Access to the user's services: targets, rules, grants, and the credentials that agents borrow.
+
+mod grant_requests;
+mod grants;
+mod lending;
+mod rules;
+mod session_targets;
+mod targets;
+
+use std::cell::RefCell;
+
+use super::layers::Layers;
+use crate::authority::Authority;
+use crate::changes::ChangeFeed;
+use crate::machines::Machines;
+use crate::sessions::Sessions;
+use crate::store::HostId;
+use crate::store::Store;
+use drover_protocol::sidecar::Tell;
+use drover_system::home::Home;
+use std::rc::Rc;
+use tokio::sync::{Mutex, watch};
+
+pub struct TargetAccess {
+    home: Home,
+    host_id: Rc<HostId>,
+    store: Rc<Store>,
+    changes: ChangeFeed,
+    machines: Rc<Machines>,
+    sessions: Rc<Sessions>,
+    authority: Rc<Authority>,
+    /// Held while a target is added or removed, which may wait for the keyring.
+    targets_lock: Mutex<()>,
+    grants_changed: watch::Sender<()>,
+    /// Ends of grants that their sessions have yet to hear of.
+    unsent_notes: RefCell<Vec<Tell>>,
+}
+
+impl TargetAccess {
+    pub fn new(layers: &Layers) -> Self {
+        Self {
+            home: layers.home.clone(),
+            host_id: Rc::clone(&layers.host_id),
+            store: Rc::clone(&layers.store),
+            changes: layers.changes.clone(),
+            machines: Rc::clone(&layers.machines),
+            sessions: Rc::clone(&layers.sessions),
+            authority: Rc::clone(&layers.authority),
+            targets_lock: Mutex::default(),
+            grants_changed: watch::Sender::new(()),
+            unsent_notes: RefCell::default(),
+        }
+    }
+}

@@ -1,0 +1,193 @@
+//! A command in progress, and the way back to its client: progress, questions and cancelling.
+
+use std::cell::RefCell;
+use std::collections::HashMap;
+use std::rc::Rc;
+
+use drover_protocol::format::json;
+use drover_protocol::host::{HostNote, Progress, TellSsh};
+use drover_protocol::ids::CommandId;
+use drover_protocol::wire::command::Done;
+use drover_protocol::{Code, Error, Result};
+use drover_system::clock;
+use serde::Serialize;
+use tokio::sync::{mpsc, oneshot, watch};
+
+use crate::authority::Requester;
+
+pub type Answerer = oneshot::Sender<Option<String>>;
+
+/// What the commands of one client's connection share, besides its output.
+pub struct Connection {
+    /// Whether each running command has been cancelled.
+    running: RefCell<HashMap<CommandId, watch::Sender<bool>>>,
+    /// The open questions to the client, by their id.
+    questions: RefCell<HashMap<String, Answerer>>,
+    has_input_ended: watch::Sender<bool>,
+}
+
+impl Connection {
+    pub fn new() -> Rc<Self> {
+        let has_input_ended = watch::Sender::new(false);
+        Rc::new(Self { running: RefCell::default(), questions: RefCell::default(), has_input_ended })
+    }
+
+    pub fn end_input(&self) {
+        self.has_input_ended.send_replace(true);
+    }
+
+    pub fn cancel(&self, id: &CommandId) {
+        if let Some(is_cancelled) = self.running.borrow().get(id) {
+            is_cancelled.send_replace(true);
+        }
+    }
+
+    pub fn cancel_all(&self) {
+        for is_cancelled in self.running.borrow().values() {
+            is_cancelled.send_replace(true);
+        }
+    }
+
+    /// Returns the question's id.
+    pub fn open_question(&self, answerer: Answerer) -> String {
+        let id = clock::new_id();
+        self.questions.borrow_mut().insert(id.clone(), answerer);
+        id
+    }
+
+    pub fn answer_question(&self, TellSsh { question_id, text }: TellSsh) -> Result<Done> {
+        let answerer = self.questions.borrow_mut().remove(&question_id);
+        let answerer = answerer.ok_or_else(|| Error::new(Code::AlreadyAnswered, "ssh has no such question"))?;
+        // Whoever asked may have given up.
+        let _ = answerer.send(text);
+        Ok(Done {})
+    }
+
+    /// Declines those of these questions that are still open.
+    pub fn decline_questions(&self, ids: Vec<String>) {
+        for question_id in ids {
+            let _ = self.answer_question(TellSsh { question_id, text: None });
+        }
+    }
+
+    fn add_command(&self, id: &CommandId) -> watch::Receiver<bool> {
+        let mut running = self.running.borrow_mut();
+        running.retain(|_, is_cancelled| !is_cancelled.is_closed());
+        running.entry(id.clone()).or_default().subscribe()
+    }
+}
+
+/// The session on whose behalf a command is carried out.
+#[derive(Debug, Clone)]
+pub struct Starter {
+    pub session: Requester,
+    /// The user was asked about this command, and has allowed it.
+    pub is_approved: bool,
+    /// Any scenario in the command is one that the user has supplied or approved before.
+    pub has_seen_scenario: bool,
+}
+
+pub struct CommandContext {
+    /// As the client gave it.
+    pub id: CommandId,
+    /// None for a command of the user's.
+    pub starter: Option<Starter>,
+    pub connection: Rc<Connection>,
+    is_cancelled: watch::Receiver<bool>,
+    output: mpsc::Sender<Vec<u8>>,
+}
+
+impl CommandContext {
+    pub fn new(id: CommandId, connection: &Rc<Connection>, output: mpsc::Sender<Vec<u8>>) -> Self {
+        Self { is_cancelled: connection.add_command(&id), id, starter: None, connection: Rc::clone(connection), output }
+    }
+
+    /// For a command that the host gives itself. Nobody hears its progress, or answers its questions.
+    pub fn unattended(id: CommandId, starter: Option<Starter>) -> Self {
+        let connection = Connection::new();
+        connection.end_input();
+        Self { id, starter, connection, is_cancelled: watch::channel(false).1, output: mpsc::channel(1).0 }
+    }
+
+    /// An id that no other client's command has. If the client's own is a ULID it is that, so a repeat shares it.
+    pub fn lasting_id(&self) -> CommandId {
+        if clock::is_id(&self.id) { self.id.clone() } else { clock::new_command_id() }
+    }
+
+    /// Waits while the client reads slowly.
+    pub async fn send_lines(&self, lines: Vec<u8>) -> Result<()> {
+        self.output.send(lines).await.map_err(|_| client_left())
+    }
+
+    pub async fn send(&self, message: &impl Serialize) -> Result<()> {
+        self.send_lines(json::line(message)).await
+    }
+
+    pub async fn progress(&self, progress: Progress) {
+        // The command goes on without a client.
+        let _ = self.send(&HostNote::Progress { id: self.id.to_string(), progress }).await;
+    }
+
+    pub async fn step(&self, text: String) {
+        self.progress(Progress::Step { text }).await;
+    }
+
+    pub async fn notice(&self, text: String) {
+        self.progress(Progress::Notice { text }).await;
+    }
+
+    /// None if the client declines or leaves.
+    pub async fn ask(&self, text: String, secret: bool) -> Option<String> {
+        let (answerer, answer) = oneshot::channel();
+        let question_id = self.connection.open_question(answerer);
+        self.progress(Progress::Question { question_id, text, secret }).await;
+        tokio::select! {
+            answer = answer => answer.ok().flatten(),
+            () = self.input_ended() => None,
+        }
+    }
+
+    /// Asks a question that ends in `[y/N]`.
+    pub async fn confirm(&self, question: String) -> bool {
+        self.ask(question, false).await.is_some_and(|answer| matches!(answer.trim(), "y" | "Y" | "yes"))
+    }
+
+    /// Waits until the client's connection has ended, and gives the error for that.
+    pub async fn client_left(&self) -> Error {
+        self.output.closed().await;
+        client_left()
+    }
+
+    /// Waits until the client has closed its input. That ends a command that would go on for ever.
+    pub async fn input_ended(&self) {
+        let _ = self.connection.has_input_ended.subscribe().wait_for(|&has_ended| has_ended).await;
+    }
+
+    /// Fails if the client has cancelled the command, or has ended.
+    pub fn require_wanted(&self) -> Result<()> {
+        if *self.is_cancelled.borrow() { Err(cancelled()) } else { Ok(()) }
+    }
+
+    /// Lets another command cancel this one.
+    pub fn canceller(&self) -> Option<watch::Sender<bool>> {
+        self.connection.running.borrow().get(&self.id).cloned()
+    }
+
+    /// Drops `work` as soon as the command is no longer wanted.
+    pub async fn unless_cancelled<T>(&self, work: impl Future<Output = T>) -> Result<T> {
+        let mut receiver = self.is_cancelled.clone();
+        tokio::select! {
+            biased;
+            true = async { receiver.wait_for(|&is_cancelled| is_cancelled).await.is_ok() } => Err(cancelled()),
+            output = work => Ok(output),
+        }
+    }
+}
+
+fn client_left() -> Error {
+    Error::new(Code::Interrupted, "the client has left")
+}
+
+fn cancelled() -> Error {
+    Error::new(Code::Interrupted, "cancelled").hint("run the command again when you want it")
+}

@@ -1,0 +1,112 @@
+//! Checks each step from the link to the agents' sign-in, and names the fix.
+
+use drover_capabilities::Manifest;
+use drover_protocol::host::{AgentView, Agents, ConnectMachine, Doctor, MachineView};
+use drover_protocol::ids::{LOCAL, MachineName};
+use drover_protocol::sidecar::{Check, Inspect};
+use drover_protocol::wire::command::Done;
+use drover_protocol::{Code, Error, Result};
+
+use super::access::TargetAccess;
+use super::agents::AgentSetup;
+use super::command_context::CommandContext;
+use super::layers::Layers;
+use super::machine_setup::MachineSetup;
+use crate::machines::Machines;
+use crate::store::Store;
+use std::rc::Rc;
+
+pub struct Diagnosis {
+    store: Rc<Store>,
+    machines: Rc<Machines>,
+    agents: Rc<AgentSetup>,
+    access: Rc<TargetAccess>,
+    machine_setup: Rc<MachineSetup>,
+}
+
+impl Diagnosis {
+    pub fn new(
+        layers: &Layers,
+        agents: &Rc<AgentSetup>,
+        access: &Rc<TargetAccess>,
+        machine_setup: &Rc<MachineSetup>,
+    ) -> Self {
+        Self {
+            store: Rc::clone(&layers.store),
+            machines: Rc::clone(&layers.machines),
+            agents: Rc::clone(agents),
+            access: Rc::clone(access),
+            machine_setup: Rc::clone(machine_setup),
+        }
+    }
+
+    pub async fn check(&self, context: &CommandContext, Doctor { machine, caller }: Doctor) -> Result<Vec<Check>> {
+        let name = MachineName::or_local(machine);
+        self.machines.require(&name)?;
+        let caller_env = caller.caller_env.clone();
+        let connect = ConnectMachine { name: name.to_string(), fresh: false, caller };
+        let mut checks = match self.machine_setup.connect(context, connect).await {
+            Ok(machine) => checks_of_link(&machine),
+            Err(error) => return Ok(checks_of_failed_link(error)),
+        };
+        checks.extend(self.machines.query(&name, &Inspect {}).await?);
+        let agents = self.agents.list(Agents { machine: Some(name.to_string()), only: None, caller_env }).await?;
+        if let Some(error) = self.machines.mirror_trouble(&name) {
+            checks.push(failed("host", error));
+        }
+        checks.extend(self.store.warnings().into_iter().map(|warning| failed("database", warning)));
+        for agent in &agents {
+            checks.extend(check_agent(agent, &self.store.manifest(&agent.info.agent)?));
+        }
+        Ok(checks)
+    }
+
+    pub async fn accept_loss(&self) -> Result<Done> {
+        self.store.accept_loss()?;
+        self.access.update_all_shims().await;
+        Ok(Done {})
+    }
+}
+
+fn checks_of_link(machine: &MachineView) -> Vec<Check> {
+    let mut checks = vec![Check::ok("link", "up")];
+    if let Some(sidecar) = &machine.sidecar {
+        let there = &sidecar.machine;
+        let detail = format!("version {} on {} ({} {})", sidecar.version, there.hostname, there.os, there.arch);
+        checks.push(Check::ok("sidecar", detail));
+    }
+    checks
+}
+
+fn checks_of_failed_link(error: Error) -> Vec<Check> {
+    match error.code {
+        Code::NoSidecar | Code::InstallFailed | Code::DiskFull => {
+            vec![Check::ok("link", "a shell answers"), failed("sidecar", error)]
+        }
+        Code::NeedsSignIn => vec![failed("ssh sign-in", error)],
+        Code::HostKeyChanged => vec![failed("host key", error)],
+        _ => vec![failed("link", error)],
+    }
+}
+
+fn failed(check: &str, error: Error) -> Check {
+    let fix = error.hint.filter(|hint| !hint.starts_with("drover doctor"));
+    Check::failed(check, error.message, fix.unwrap_or_else(|| "check that you can reach it by hand".to_owned()))
+}
+
+fn check_agent(AgentView { info, machine }: &AgentView, manifest: &Manifest) -> Option<Check> {
+    let there =
+        |fix: String| if machine != LOCAL && fix.contains("drover ") { format!("{fix} --on {machine}") } else { fix };
+    let found = format!("{} at {}", info.version.as_deref().unwrap_or("found"), info.path.as_deref().unwrap_or("?"));
+    Some(match info.signed_in {
+        _ if manifest.is_bundled() => return None,
+        _ if !info.installed => Check::warning(&info.agent, "not installed", there(manifest.install_hint())),
+        Some(false) => Check::warning(
+            &info.agent,
+            format!("{found}; no login found"),
+            there(format!("drover agent login {}", info.agent)),
+        ),
+        Some(true) => Check::ok(&info.agent, format!("{found}; signed in")),
+        None => Check::ok(&info.agent, found),
+    })
+}

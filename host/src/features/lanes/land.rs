@@ -1,0 +1,90 @@
+//! `sync` and `land`. A conflict is met in the lane, so the base only ever moves forward to a commit that has passed
+//! the checks.
+
+use drover_protocol::config::project::Script;
+use drover_protocol::domain::lane::Lane;
+use drover_protocol::host::{Land, Landed, SyncLane, Synced};
+use drover_protocol::ids::SessionId;
+use drover_protocol::sidecar::{CheckLane, CommitRange};
+use drover_protocol::{Code, Error, Result};
+
+use super::Lanes;
+use super::operation::LaneOperation;
+use crate::features::command_context::CommandContext;
+
+/// A landing is given up if the base moves this often while the checks run.
+const TRIES: usize = 5;
+
+impl Lanes {
+    pub async fn sync(&self, context: &CommandContext, sync: SyncLane) -> Result<Synced> {
+        let lane = self.idle_lane(&sync.session, None).await?;
+        let operation = LaneOperation::new(self, context, lane, None, sync.caller.caller_env)?;
+        let checkout = operation.survey_home().await?;
+        context.require_wanted()?;
+        let head = operation.merge_base(&checkout, sync.message).await?;
+        Ok(Synced { base: operation.lane.base, commit: head.commit, files: head.merged })
+    }
+
+    /// `caller` is the session that gives the command, if one does. It may land its own lane during its turn.
+    pub async fn land(&self, context: &CommandContext, land: Land, caller: Option<&SessionId>) -> Result<Landed> {
+        let Land { sync, into, skip_checks } = land;
+        let lane = self.idle_lane(&sync.session, caller).await?;
+        let operation = LaneOperation::new(self, context, lane, into, sync.caller.caller_env)?;
+        let session = &operation.session;
+        let Lane { home, base, .. } = &operation.lane;
+        let landed =
+            |commit| Landed { machine: home.machine.clone(), dir: home.dir.clone(), base: base.clone(), commit };
+        let place = format!("{}:{} {base}", home.machine, home.dir);
+        if self.landings.is_locked(&place) {
+            context.step(format!("waiting for another landing in {base}")).await;
+        }
+        let _lock = context.unless_cancelled(self.landings.lock(&place)).await?;
+        self.idle_lane(&session.id, caller).await?;
+        for _ in 0..TRIES {
+            // The checks are the home's, so that no agent can loosen them in its lane.
+            let checkout = operation.survey_home().await?;
+            let checks = checkout.project.script(if skip_checks { &[] } else { &checkout.project.checks });
+            if !checks.commands.is_empty() {
+                self.require_trust(context, &operation.home_machine, &checkout, sync.caller.interactive).await?;
+            }
+            context.require_wanted()?;
+            let head = operation.merge_base(&checkout, sync.message.clone()).await?;
+            if !head.is_ahead {
+                return Ok(landed(None));
+            }
+            if !checks.commands.is_empty() {
+                self.run_checks(context, &operation, checks, &head.commit).await?;
+            }
+            let (advance, _bundle) = operation.bring_home(&head.commit).await?;
+            context.require_wanted()?;
+            let Some(commit) = self.machines.query(&operation.home_machine, &advance).await? else { continue };
+            // It has landed even if the rest fails, which the next sync then makes up for.
+            operation.record_landing(&commit, CommitRange { after: checkout.tip, last: head.commit.clone() }).await;
+            operation.mark_kept(&head.commit, true).await;
+            let note = format!("Your work so far was committed, and has landed in {base} as {commit}.");
+            self.tell_agent(session, "land", note).await;
+            return Ok(landed(Some(commit)));
+        }
+        Err(Error::new(Code::InUse, format!("{base} moved {TRIES} times while {} was being checked", session.name))
+            .hint("land it again"))
+    }
+
+    async fn run_checks(
+        &self,
+        context: &CommandContext,
+        operation: &LaneOperation<'_>,
+        checks: Script,
+        commit: &str,
+    ) -> Result<()> {
+        let session = &operation.session;
+        let machine = &operation.lane_machine;
+        context.step(format!("checking {}: {}", session.name, checks.commands.join("; "))).await;
+        let check = CheckLane {
+            session_id: session.id.clone(),
+            checks,
+            caller_env: operation.env_on(machine),
+            commit: Some(commit.to_owned()),
+        };
+        self.with_scripts(context, machine, &session.session_id(), self.machines.query(machine, &check)).await.map(drop)
+    }
+}

@@ -1,0 +1,168 @@
+//! The steps that `sync`, `land` and `publish` share, between a lane and its home.
+
+use drover_protocol::domain::lane::{Home, Landing, Lane, name_some};
+use drover_protocol::host::SessionView;
+use drover_protocol::ids::{LOCAL, MachineName};
+use drover_protocol::sidecar::{
+    Advance, Checkout, CommitLane, CommitRange, Delivery, Identify, LaneHead, MarkKept, MergeBase, OpenRepo, Survey,
+};
+use drover_protocol::{Code, Env, Error, Result};
+use drover_system::log::OrLog;
+
+use super::Lanes;
+use super::transfer::{Bundle, CommitTransfer};
+use crate::features::command_context::CommandContext;
+use crate::machines::{env_for, on_machine};
+
+/// A lane and its home, for the length of one command.
+pub(super) struct LaneOperation<'a> {
+    lanes: &'a Lanes,
+    context: &'a CommandContext,
+    pub session: SessionView,
+    pub lane: Lane,
+    pub lane_machine: MachineName,
+    pub home_machine: MachineName,
+    pub caller_env: Option<Env>,
+}
+
+fn repository_is_gone(Home { machine, dir }: &Home) -> Error {
+    Error::new(Code::NoSuchDir, format!("the repository {dir} on {machine} does not exist"))
+        .hint(format!("if it was renamed, rename it back, or link to it: ln -s NEW-PLACE {dir}"))
+}
+
+impl<'a> LaneOperation<'a> {
+    /// `into` is a checkout on the host's machine that takes the place of the lane's home.
+    pub fn new(
+        lanes: &'a Lanes,
+        context: &'a CommandContext,
+        (session, mut lane): (SessionView, Lane),
+        into: Option<String>,
+        caller_env: Option<Env>,
+    ) -> Result<Self> {
+        let lane_machine = session.machine_name();
+        match into {
+            Some(dir) => lane.home = Home { machine: LOCAL.to_owned(), dir },
+            None => lanes.authority.require_exchange(&lane.home, &lane_machine)?,
+        }
+        let home_machine = MachineName::new(&lane.home.machine);
+        Ok(Self { lanes, context, session, lane, lane_machine, home_machine, caller_env })
+    }
+
+    pub fn env_on(&self, machine: &MachineName) -> Option<Env> {
+        env_for(machine, self.caller_env.clone())
+    }
+
+    /// The home's checkout as it is now.
+    pub async fn survey_home(&self) -> Result<Checkout> {
+        let Lane { home, base, project_id, .. } = &self.lane;
+        let machines = &self.lanes.machines;
+        let survey = Survey { dir: Some(home.dir.clone()), base: Some(base.clone()) };
+        machines.await_link(&self.home_machine).await;
+        let checkout = machines.query(&self.home_machine, &survey).await.map_err(|error| match error.code {
+            Code::NoSuchDir => repository_is_gone(home),
+            Code::NoRepo if error.message.contains("has no branch") => error
+                .hint(format!("the lane lands there; if it was renamed, make it again: git branch {base} NEW-NAME")),
+            _ => on_machine(&self.home_machine, error),
+        })?;
+        // A shallow or deepened clone of the project has another id. Opening it fails only for another project.
+        if checkout.project_id != *project_id {
+            let open = OpenRepo { project_id: project_id.clone(), dir: Some(home.dir.clone()) };
+            machines.query(&self.home_machine, &open).await?;
+        }
+        Ok(checkout)
+    }
+
+    /// Sends `commit` from one repository to the other, unless they are the same.
+    async fn transfer(&self, from: &Home, to: &Home, commit: &str) -> Result<Option<Bundle<'a>>> {
+        if from == to {
+            return Ok(None);
+        }
+        let machines = &self.lanes.machines;
+        // Opening a repository that is gone would make a new one, so both are looked for first.
+        for place in [from, to] {
+            let found =
+                machines.query(&MachineName::new(&place.machine), &Identify { dir: Some(place.dir.clone()) }).await;
+            found.map_err(|error| if error.code == Code::NoSuchDir { repository_is_gone(place) } else { error })?;
+        }
+        let destination = MachineName::new(&to.machine);
+        let open = OpenRepo { project_id: self.lane.project_id.clone(), dir: Some(to.dir.clone()) };
+        let holdings = machines.query(&destination, &open).await?;
+        CommitTransfer { from, commit, to: &destination, holdings, with_included: false }
+            .run(machines, self.context)
+            .await
+    }
+
+    fn lane_repository(&self) -> Home {
+        Home { machine: self.session.machine.clone(), dir: self.lane.repo.clone() }
+    }
+
+    /// Sends a commit of the lane to its home. The bundle has to be kept until the home has used it.
+    pub async fn bring_home(&self, commit: &str) -> Result<(Advance, Option<Bundle<'a>>)> {
+        let bundle = self.transfer(&self.lane_repository(), &self.lane.home, commit).await?;
+        let advance = Advance {
+            dir: self.lane.home.dir.clone(),
+            base: self.lane.base.clone(),
+            commit: commit.to_owned(),
+            branch: self.lane.branch.clone(),
+            cargo: bundle.as_ref().map(Bundle::id),
+            caller_env: self.env_on(&self.home_machine),
+        };
+        Ok((advance, bundle))
+    }
+
+    pub fn commit_command(&self, message: Option<String>) -> CommitLane {
+        CommitLane { session_id: self.session.id.clone(), message, caller_env: self.env_on(&self.lane_machine) }
+    }
+
+    /// Commits the lane, and merges the base into it.
+    pub async fn merge_base(&self, checkout: &Checkout, message: Option<String>) -> Result<LaneHead> {
+        let bundle = self.transfer(&self.lane.home, &self.lane_repository(), &checkout.tip).await?;
+        let commit = self.commit_command(message);
+        let merge = MergeBase { commit, tip: checkout.tip.clone(), cargo: bundle.as_ref().map(Bundle::id) };
+        let head = self.lanes.machines.query(&self.lane_machine, &merge).await?;
+        for warning in &head.warnings {
+            self.context.notice(format!("warning: {warning}")).await;
+        }
+        // The user has merged the lane by hand, or the host died at the end of a landing.
+        if let Some(work) = head.found_in_base.clone() {
+            self.record_landing(&checkout.tip, work).await;
+        }
+        if !head.merged.is_empty() {
+            let text = format!(
+                "{} was merged into your branch, and changed: {}.",
+                self.lane.base,
+                name_some(&head.merged, 30)
+            );
+            self.lanes.tell_agent(&self.session, "sync", text).await;
+        }
+        self.refuse_conflicts(head).await
+    }
+
+    pub async fn record_landing(&self, commit: &str, work: CommitRange) {
+        let Lane { home, base, .. } = self.lane.clone();
+        let landing = Landing { home, base, commit: commit.to_owned(), previous: work.after, lane_commit: work.last };
+        self.lanes.record_delivery(&self.session, Delivery::Landed(landing)).await;
+    }
+
+    /// Tells the lane's machine that a commit is safe elsewhere. If this fails, `rm` is only more cautious.
+    pub async fn mark_kept(&self, commit: &str, has_landed: bool) {
+        let mark = MarkKept { session_id: self.session.id.clone(), commit: commit.to_owned(), has_landed };
+        self.lanes.machines.query(&self.lane_machine, &mark).await.or_log("note in a lane that its work is safe");
+    }
+
+    pub async fn refuse_conflicts(&self, head: LaneHead) -> Result<LaneHead> {
+        if head.conflicts != self.lane.conflicts {
+            self.lanes.recount(&self.session).await;
+        }
+        if head.conflicts.is_empty() {
+            return Ok(head);
+        }
+        let Lane { base, root, .. } = &self.lane;
+        let files = name_some(&head.conflicts, 50);
+        let message = format!("merging {base} into {} met conflicts in: {files}", self.session.name);
+        let hint = format!(
+            "{base} is untouched; add --settle to hand them to the agent, or settle them in {root} and try again"
+        );
+        Err(Error::new(Code::Conflict, message).hint(hint))
+    }
+}

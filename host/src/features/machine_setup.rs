@@ -1,0 +1,150 @@
+//! Adding, connecting and forgetting machines.
+
+use drover_protocol::config::workflow::RunState;
+use drover_protocol::domain::state::State;
+use drover_protocol::host::{AddMachine, Caller, ConnectMachine, MachineView, Progress, RemoveMachine, Route};
+use drover_protocol::ids::MachineName;
+use drover_protocol::wire::command::Done;
+use drover_protocol::{Code, Error, Result};
+use drover_transport::{ToUser, User};
+
+use super::access::TargetAccess;
+use super::command_context::CommandContext;
+use super::layers::Layers;
+use super::workflows::Workflows;
+use crate::authority::Authority;
+use crate::machines::LinkRequest;
+use crate::machines::Machines;
+use crate::names::check_name;
+use crate::sessions::Sessions;
+use crate::store::Store;
+use std::rc::Rc;
+
+pub struct MachineSetup {
+    store: Rc<Store>,
+    machines: Rc<Machines>,
+    sessions: Rc<Sessions>,
+    authority: Rc<Authority>,
+    access: Rc<TargetAccess>,
+    workflows: Rc<Workflows>,
+}
+
+impl MachineSetup {
+    pub fn new(layers: &Layers, access: &Rc<TargetAccess>, workflows: &Rc<Workflows>) -> Self {
+        Self {
+            store: Rc::clone(&layers.store),
+            machines: Rc::clone(&layers.machines),
+            sessions: Rc::clone(&layers.sessions),
+            authority: Rc::clone(&layers.authority),
+            access: Rc::clone(access),
+            workflows: Rc::clone(workflows),
+        }
+    }
+
+    pub async fn add(
+        &self,
+        context: &CommandContext,
+        AddMachine { name, route, caller }: AddMachine,
+    ) -> Result<MachineView> {
+        check_name("a machine", &name)?;
+        match &route {
+            Route::Local => return Err(Error::new(Code::Usage, "the local machine is there already")),
+            Route::Via { via } if via.is_empty() => {
+                return Err(Error::new(Code::Usage, "--via needs a command").hint("such as: docker exec -i box"));
+            }
+            _ => {}
+        }
+        let name = MachineName::new(name);
+        match self.machines.route_to(&name) {
+            None => self.machines.add_on_trial(name.clone(), route)?,
+            Some(known) if known == route => {}
+            Some(_) => {
+                return Err(Error::new(Code::AlreadyExists, format!("a machine is called {name} already"))
+                    .hint(format!("pick another name, or first run drover machine rm {name}")));
+            }
+        }
+        self.bring_link_up(context, &name, false, caller).await
+    }
+
+    pub async fn connect(&self, context: &CommandContext, connect: ConnectMachine) -> Result<MachineView> {
+        let name = MachineName::new(connect.name);
+        self.machines.require(&name)?;
+        self.bring_link_up(context, &name, connect.fresh, connect.caller).await
+    }
+
+    /// Has the link's task try now, and passes its progress and its questions on to the client.
+    async fn bring_link_up(
+        &self,
+        context: &CommandContext,
+        name: &MachineName,
+        fresh: bool,
+        caller: Caller,
+    ) -> Result<MachineView> {
+        let (user, mut messages) = User::new(caller.interactive);
+        let request = LinkRequest { fresh, env: caller.caller_env, user };
+        let Some(mut outcome) = self.machines.request_link(name, request)? else { return self.machines.view(name) };
+        let mut asked = Vec::new();
+        let outcome = loop {
+            tokio::select! {
+                biased;
+                Some(message) = messages.recv() => match message {
+                    ToUser::Progress(progress) => context.progress(progress).await,
+                    ToUser::Question { text, secret, answer } => {
+                        let question_id = context.connection.open_question(answer);
+                        asked.push(question_id.clone());
+                        context.progress(Progress::Question { question_id, text, secret }).await;
+                    }
+                },
+                outcome = &mut outcome => break outcome.unwrap_or_else(|_| Err(Machines::was_removed(name))),
+                () = context.input_ended(), if !asked.is_empty() => {
+                    context.connection.decline_questions(std::mem::take(&mut asked));
+                }
+                error = context.client_left() => break Err(error),
+            }
+        };
+        context.connection.decline_questions(asked);
+        outcome?;
+        self.machines.view(name)
+    }
+
+    /// The machine's sessions go on, so the user is told of those that are at work.
+    pub async fn remove(&self, context: &CommandContext, RemoveMachine { name, force }: RemoveMachine) -> Result<Done> {
+        let name = MachineName::new(name);
+        self.machines.await_link(&name).await;
+        if name.is_local() {
+            return Err(
+                Error::new(Code::Usage, "the local machine can't be removed").hint("drover rm removes a session")
+            );
+        }
+        self.machines.require(&name)?;
+        let waiting = self.machines.outbox_length(&name);
+        if waiting > 0 && !force {
+            return Err(Error::new(Code::InUse, format!("the outbox still holds {waiting} for {name}"))
+                .hint("wait for its link; or add --force, and they go out if you add the machine again"));
+        }
+        let at_work = self.names_at_work_on(&name);
+        self.access.remove_rules_that_allow(&name)?;
+        self.authority.close_routes_of(&name)?;
+        self.store.forget_machine(&name)?;
+        self.machines.remove(&name);
+        if !at_work.is_empty() {
+            let hint = "to end a turn, add the machine again and run drover stop";
+            context.notice(format!("warning: still at work on {name}: {}\n  hint: {hint}", at_work.join(", "))).await;
+        }
+        Ok(Done {})
+    }
+
+    /// The sessions that are in a turn there, and the commands that workflows run there.
+    fn names_at_work_on(&self, machine: &MachineName) -> Vec<String> {
+        let mut sessions = self.sessions.views();
+        sessions
+            .retain(|session| *machine == session.machine && matches!(session.state, State::Working | State::NeedsYou));
+        let mut names: Vec<String> = sessions.into_iter().map(|session| session.name).collect();
+        for run in self.workflows.views() {
+            let there = run.steps.iter().filter(|step| step.machine.as_deref() == Some(machine.as_str()));
+            let commands = there.filter(|step| step.session_id.is_none() && step.state == RunState::Running);
+            names.extend(commands.map(|step| format!("{} of {}", step.label(), run.name)));
+        }
+        names
+    }
+}

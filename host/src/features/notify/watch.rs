@@ -1,0 +1,170 @@
+//! The task that finds what is worth a notification, and delivers each when it is due.
+
+use std::collections::HashSet;
+use std::rc::Rc;
+use std::time::Duration;
+
+use drover_protocol::domain::notify::{Channel, ChannelKind};
+use drover_protocol::format::json;
+use drover_protocol::host::Change;
+use drover_protocol::ids::SessionId;
+use drover_protocol::session::event::Event;
+use drover_protocol::{Code, Millis, Result};
+use drover_system::clock;
+use drover_system::log::OrLog;
+use tokio::task::JoinSet;
+use tracing::Instrument;
+
+use super::{Notifier, causes};
+use crate::sessions::SessionHook;
+use crate::store::{Notice, Store};
+use crate::tasks;
+
+/// A webhook's waits double from a second, so these tries span about an hour.
+const WEBHOOK_TRIES: u32 = 13;
+/// How far a box's clock may be behind before its new events are taken for old ones.
+const CLOCK_SKEW_MS: Millis = 10 * 60 * 1000;
+/// How long a channel waits if its try can't be stored.
+const STORE_RETRY_DELAY: Duration = Duration::from_secs(5);
+
+/// Forgets how far a session has been looked at, when it is removed.
+pub struct CursorCleanup(Rc<Store>);
+
+impl CursorCleanup {
+    pub fn new(store: &Rc<Store>) -> Self {
+        Self(Rc::clone(store))
+    }
+}
+
+impl SessionHook for CursorCleanup {
+    fn remove(&self, session_id: &SessionId) -> Vec<SessionId> {
+        self.0.forget_noticed(session_id).or_log("forget the notifications of a removed session");
+        Vec::new()
+    }
+}
+
+impl Notifier {
+    pub fn start(self: &Rc<Self>) {
+        let notifier = Rc::clone(self);
+        tasks::supervise(tracing::info_span!("notify"), move || Rc::clone(&notifier).watch());
+    }
+
+    /// Each channel has at most one delivery under way, so its notifications keep their order, and no channel waits
+    /// for another.
+    async fn watch(self: Rc<Self>) {
+        let mut changes = self.changes.subscribe();
+        self.store.forget_notices(None, clock::now()).or_log("forget old notifications");
+        let mut changed: HashSet<SessionId> = self.machines.session_ids().into_iter().collect();
+        let mut busy_channels = HashSet::new();
+        let mut deliveries = JoinSet::new();
+        loop {
+            let channels = self.channels().or_log("read the channels").unwrap_or_default();
+            for session_id in changed.drain().filter(|_| !channels.is_empty()) {
+                self.store_new_notifications(&session_id, &channels).await.or_log("store a notification");
+            }
+            let mut next_due: Option<Millis> = None;
+            for channel in channels {
+                if busy_channels.contains(&channel.name) {
+                    continue;
+                }
+                let next = self.store.next_notice(&channel.name).or_log("read the next notification");
+                let Some(notice) = next.flatten() else { continue };
+                if notice.due_at <= clock::now() {
+                    busy_channels.insert(channel.name.clone());
+                    deliveries.spawn_local(Rc::clone(&self).try_once(channel, notice).in_current_span());
+                } else {
+                    next_due = Some(next_due.map_or(notice.due_at, |due| due.min(notice.due_at)));
+                }
+            }
+            tokio::select! {
+                change = changes.recv() => match change.as_deref() {
+                    Ok(Change::Session { session }) => {
+                        changed.insert(session.session_id());
+                    }
+                    Ok(_) => {}
+                    Err(_) => changed.extend(self.machines.session_ids()),
+                },
+                Some(Ok(name)) = deliveries.join_next() => {
+                    busy_channels.remove(&name);
+                }
+                () = clock::sleep_until(next_due) => {}
+            }
+        }
+    }
+
+    async fn store_new_notifications(&self, session_id: &SessionId, channels: &[Channel]) -> Result<()> {
+        let Some((machine, mut session)) = self.machines.summary(session_id) else { return Ok(()) };
+        session.asks = self.sessions.view(session_id).map(|view| view.asks).unwrap_or_default();
+        let looked_until = self.store.noticed(session_id)?;
+        let mut cursor = looked_until.unwrap_or(0);
+        let has_new_result = session.result_seq > cursor;
+        let mut events = Vec::new();
+        if has_new_result {
+            // The summary may be ahead of the events. If the link drops first, this runs again when it is back.
+            if self.machines.event(session_id, session.last_seq).await.is_none() {
+                return Ok(());
+            }
+            events = self.results_and_system_events(session_id, cursor, session.last_seq).await?;
+            cursor = session.last_seq;
+        }
+        if looked_until.is_none() {
+            // A machine that is added brings its whole history.
+            let since =
+                channels.iter().map(|channel| channel.added_at).max().unwrap_or(0).saturating_sub(CLOCK_SKEW_MS);
+            events.retain(|event| event.at >= since);
+        }
+        let causes = causes::causes(&machine, &session, &events, clock::now());
+        let mut found = Vec::new();
+        for cause in &causes {
+            let wanting =
+                channels.iter().filter(|it| it.occasions.is_empty() || it.occasions.contains(&cause.occasion));
+            found.extend(wanting.map(|channel| (channel.name.as_str(), cause)));
+        }
+        if !has_new_result && found.is_empty() {
+            return Ok(());
+        }
+        self.store.notice(&[(session_id.clone(), cursor)], &found, clock::now())
+    }
+
+    async fn results_and_system_events(
+        &self,
+        session_id: &SessionId,
+        mut after: u64,
+        until: u64,
+    ) -> Result<Vec<Event>> {
+        let mut events = Vec::new();
+        while after < until {
+            let (lines, last) = self.machines.events(session_id, after, until)?;
+            let wanted = lines
+                .split(|&byte| byte == b'\n')
+                .filter(|line| line.starts_with(br#"{"type":"result""#) || line.starts_with(br#"{"type":"system""#));
+            events.extend(wanted.filter_map(|line| json::parse::<Event>(line).ok()));
+            after = if last > after { last } else { until };
+            tokio::task::yield_now().await;
+        }
+        Ok(events)
+    }
+
+    /// The try is stored first. So if the host dies during it, a command or a desktop notification is never repeated,
+    /// and a webhook is repeated under the same key. Returns the channel's name.
+    async fn try_once(self: Rc<Self>, channel: Channel, notice: Notice) -> String {
+        let may_repeat = matches!(channel.way, ChannelKind::Webhook { .. }) && notice.tries + 1 < WEBHOOK_TRIES;
+        let next_try = || may_repeat.then(|| clock::now() + (1000 << notice.tries));
+        if self.store.tried(&notice, next_try()).or_log("store a try at a notification").is_none() {
+            tokio::time::sleep(STORE_RETRY_DELAY).await;
+            return channel.name;
+        }
+        let outcome = tasks::catch_panic(self.deliver(&channel, &notice.notification)).await;
+        let failure = outcome.clone().err();
+        outcome.or_log(&format!("notify through {}", channel.name));
+        let is_worth_repeating = failure.as_ref().is_some_and(|error| error.code != Code::Forbidden);
+        self.store.tried(&notice, next_try().filter(|_| is_worth_repeating)).or_log("store a try at a notification");
+        let noted = self.change_channels(|channels| {
+            if let Some(known) = channels.iter_mut().find(|known| known.name == channel.name) {
+                known.last_error = failure.map(|error| error.message);
+            }
+        });
+        noted.or_log("store a channel's last error");
+        channel.name
+    }
+}

@@ -1,0 +1,138 @@
+//! Reads sessions and their events from the mirrors of all machines.
+//!
+//! The functions that take a closure lend it a summary. That closure may read more, but can't send a command.
+
+use drover_protocol::format::json;
+use drover_protocol::host::{Link, SessionView};
+use drover_protocol::ids::{MachineName, SessionId};
+use drover_protocol::session::event::Event;
+use drover_protocol::session::summary::Summary;
+use drover_protocol::sidecar::Depart;
+use drover_protocol::{Error, Result};
+use tokio::sync::watch;
+
+use super::registry::{JournalEnd, Machines};
+use super::state::{MachineState, Mirrored};
+use crate::store::copy_events;
+
+impl Machines {
+    pub fn machine_of(&self, session_id: &SessionId) -> Option<MachineName> {
+        self.locations.borrow().get(session_id).cloned()
+    }
+
+    pub fn has_session(&self, session_id: &str) -> bool {
+        self.locations.borrow().contains_key(session_id)
+    }
+
+    pub fn session_ids(&self) -> Vec<SessionId> {
+        self.locations.borrow().keys().cloned().collect()
+    }
+
+    fn with_state_of<T>(&self, session_id: &SessionId, read: impl FnOnce(&MachineState) -> Option<T>) -> Option<T> {
+        read(&self.table.borrow().get(self.locations.borrow().get(session_id)?)?.state)
+    }
+
+    /// None if no mirror has the session.
+    pub fn with_summary<T>(&self, session_id: &SessionId, read: impl FnOnce(&MachineName, &Summary) -> T) -> Option<T> {
+        self.with_state_of(session_id, |state| Some(read(&state.name, &state.mirror.sessions.get(session_id)?.summary)))
+    }
+
+    /// A copy, with the session's machine.
+    pub fn summary(&self, session_id: &SessionId) -> Option<(MachineName, Summary)> {
+        self.with_summary(session_id, |machine, summary| (machine.clone(), summary.clone()))
+    }
+
+    /// Lends the summaries of all sessions.
+    pub fn with_summaries<T>(&self, read: impl FnOnce(&[&Summary]) -> T) -> T {
+        let table = self.table.borrow();
+        let sessions = table.values().flat_map(|machine| machine.state.mirror.sessions.values());
+        read(&sessions.map(|session| &session.summary).collect::<Vec<_>>())
+    }
+
+    /// Changes a session in the mirror, but not in the store, and tells nobody. `change` can't read the mirrors.
+    pub fn edit_mirrored(&self, machine: &MachineName, session_id: &SessionId, change: impl FnOnce(&mut Mirrored)) {
+        let mut table = self.table.borrow_mut();
+        if let Some(session) = table.get_mut(machine).and_then(|it| it.state.mirror.sessions.get_mut(session_id)) {
+            change(session);
+        }
+    }
+
+    /// The session as its machine shows it, without what the host adds.
+    pub fn mirrored_view(&self, session_id: &SessionId) -> Option<SessionView> {
+        self.with_state_of(session_id, |state| state.view(session_id))
+    }
+
+    /// The `seq` of the last event that the mirror holds. The summary may be ahead of it.
+    pub fn received_seq(&self, session_id: &SessionId) -> u64 {
+        self.with_state_of(session_id, |state| Some(state.mirror.sessions.get(session_id)?.received.seq)).unwrap_or(0)
+    }
+
+    /// Why the machine's mirror can't be written.
+    pub fn mirror_trouble(&self, machine: &MachineName) -> Option<Error> {
+        self.table.borrow().get(machine)?.state.mirror.trouble.clone()
+    }
+
+    /// The receiver wakes when the session changes, and closes when it is removed.
+    pub fn follow(&self, session_id: &SessionId) -> watch::Receiver<JournalEnd> {
+        self.followers.borrow_mut().entry(session_id.clone()).or_default().subscribe()
+    }
+
+    /// The next lines after the event `after`, up to the event `until`, with the `seq` of the last.
+    pub fn events(&self, session_id: &SessionId, after: u64, until: u64) -> Result<(Vec<u8>, u64)> {
+        let unwritten = self.with_state_of(session_id, |state| {
+            let mut batches = state.mirror.unwritten_events(session_id).peekable();
+            if batches.peek().is_none_or(|(first_seq, _)| *first_seq > after.saturating_add(1)) {
+                return None;
+            }
+            let mut page = Vec::new();
+            let mut last = after;
+            for (first_seq, lines) in batches {
+                last = copy_events(first_seq, lines, last, until, &mut page);
+            }
+            Some((page, last))
+        });
+        unwritten.map_or_else(|| self.store.events(session_id, after, until), Ok)
+    }
+
+    /// Waits for the event while the mirror is catching up.
+    pub async fn event(&self, session_id: &SessionId, seq: u64) -> Option<Event> {
+        let mut journal = self.follow(session_id);
+        loop {
+            let (line, _) = self.events(session_id, seq.checked_sub(1)?, seq).ok()?;
+            if !line.is_empty() || self.mirrored_view(session_id)?.link == Link::Down {
+                return json::parse(&line).ok();
+            }
+            journal.changed().await.ok()?;
+        }
+    }
+
+    pub async fn latest_result(&self, session_id: &SessionId) -> Option<Event> {
+        let seq = self.with_summary(session_id, |_, summary| summary.result_seq)?;
+        self.event(session_id, seq).await
+    }
+
+    /// `machine` has announced a session. If another mirror holds it, that counts only as the end of a move to
+    /// `machine`, or as the copy that a move left behind. The machine with the older copy is told to remove it.
+    pub(super) fn follow_move(&self, machine: &MachineName, announced: &Summary) {
+        let session_id = SessionId::new(&announced.id);
+        let Some((holder, held)) = self.summary(&session_id).filter(|(holder, _)| holder != machine) else { return };
+        let depart = |epoch| Depart { session_id: announced.id.clone(), epoch };
+        if announced.epoch > held.epoch && held.departure.is_some_and(|departure| *machine == departure.to) {
+            self.move_mirrored(&session_id, &holder, machine);
+            self.send_and_forget(&holder, None, &depart(announced.epoch));
+        } else if announced.epoch < held.epoch {
+            self.send_and_forget(machine, None, &depart(held.epoch));
+        }
+    }
+
+    fn move_mirrored(&self, session_id: &SessionId, from: &MachineName, to: &MachineName) {
+        tracing::info!("session {session_id} has moved here from {from}");
+        let mut table = self.table.borrow_mut();
+        if let Some(session) = table.get_mut(from).and_then(|source| source.state.mirror.take_out(session_id))
+            && let Some(destination) = table.get_mut(to)
+        {
+            destination.state.mirror.take_in(session);
+        }
+        self.locations.borrow_mut().insert(session_id.clone(), to.clone());
+    }
+}

@@ -1,0 +1,16 @@
+//! The machines that the host knows: for each a link, a mirror of its journals, and the commands on their way to it.
+//!
+//! [`Machines`] is the registry. `state` is one machine's logic, with no I/O, and `link` gives it a connection and a
+//! clock. `simulation` runs that logic under seeded faults.
+
+mod commands;
+mod link;
+mod mirrors;
+mod registry;
+#[cfg(test)]
+mod simulation;
+mod state;
+
+pub use self::commands::{env_for, on_machine};
+pub use self::registry::{LinkRequest, Machines, MirrorListener};
+pub use self::state::{PendingCommand, next_heartbeat};

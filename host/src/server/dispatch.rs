@@ -1,0 +1,170 @@
+//! Hands each command to its feature, and replies.
+
+use std::rc::Rc;
+
+use drover_protocol::Result;
+use drover_protocol::format::json;
+use drover_protocol::host::{HostCommand, Shutdown};
+use drover_protocol::ids::CommandId;
+use drover_protocol::text::clip;
+use drover_protocol::wire::command::{Done, Reply, Request};
+use drover_system::clock;
+use drover_system::log::Cause;
+use serde_json::Value;
+use tracing::Instrument;
+
+use super::host::{Ending, Host};
+use super::origin::Origin;
+use super::{admission, command_rules};
+use crate::features::Features;
+use crate::features::command_context::CommandContext;
+use crate::tasks;
+
+pub async fn carry_out(host: Rc<Host>, mut context: CommandContext, origin: Origin, request: Request) {
+    let span = tracing::info_span!("command", name = %clip(&request.command, 40), id = %clip(&request.id, 40));
+    let began = clock::now();
+    let mut ending = None;
+    let mut is_frequent = false;
+    let work = async {
+        let (command, _approval) = admission::admit(&host, &mut context, &origin, request).await?;
+        is_frequent = command_rules::only_reads(&command)
+            || matches!(command, HostCommand::ViewScreen(_) | HostCommand::Terminal(_));
+        if let HostCommand::Shutdown(Shutdown { upgrade, .. }) = command {
+            ending = Some(if upgrade { Ending::Handover } else { Ending::Shutdown });
+        }
+        dispatch(&host, &context, command).await
+    };
+    let outcome = tasks::catch_panic(work).instrument(span.clone()).await;
+    let ms = clock::now().saturating_sub(began);
+    span.in_scope(|| match &outcome {
+        Ok(_) if is_frequent => tracing::debug!("done in {ms} ms"),
+        Ok(_) => tracing::info!("done in {ms} ms"),
+        Err(error) => tracing::info!("failed after {ms} ms: {}", error.for_log()),
+    });
+    let ending = ending.filter(|_| outcome.is_ok());
+    // The client may have left.
+    let _ = context.send(&Reply::new(&context.id, outcome)).await;
+    match ending {
+        Some(Ending::Handover) => host.end(Ending::Handover, "a newer drover takes over"),
+        Some(Ending::Shutdown) => host.end(Ending::Shutdown, "it was shut down"),
+        None => {}
+    }
+}
+
+fn value(outcome: Result<impl serde::Serialize>) -> Result<Value> {
+    outcome.map(|output| json::to_value(&output))
+}
+
+async fn dispatch(host: &Host, context: &CommandContext, command: HostCommand) -> Result<Value> {
+    use HostCommand as C;
+    let Features { agents, access, notify, ports, lanes, control, workflows, overview, machine_setup, doctor, .. } =
+        &host.features;
+    let id = &context.lasting_id();
+    match command {
+        C::List(_) => value(Ok(overview.list().await)),
+        C::Subscribe(subscribe) => value(overview.subscribe(context, subscribe).await),
+        C::Find(find) => value(overview.find(&find.session).await),
+        C::UsageOverTime(_) => value(Ok(overview.usage().await)),
+
+        C::Log(log) => value(control.log(context, log).await),
+        C::Run(run) => value(control.run(context, run).await),
+        C::Send(send) => value(control.send(id, send).await),
+        C::Answer(answer) => match workflows.answer_gate(context, &answer)? {
+            Some(receipt) => value(Ok(receipt)),
+            None => value(control.answer(context, answer).await),
+        },
+        C::TakeBack(wanted) => value(control.take_back(id, wanted).await),
+        C::Interrupt(interrupt) => value(control.interrupt(id, interrupt).await),
+        C::Pause(pause) => value(control.pause(id, pause).await),
+        C::Resume(command) => value(control.relay(id, command).await),
+        C::Stop(stop) => value(control.stop(id, &stop.session).await),
+        C::Remove(remove) => value(control.remove(context, remove).await),
+        C::Set(set) => value(control.set(id, set).await),
+        C::Rewind(command) => value(control.relay(id, command).await),
+        C::Branch(branch) => value(control.branch(context, branch).await),
+        C::Adopt(adopt) => value(control.adopt(context, adopt).await),
+        C::Release(release) => value(control.release(id, release).await),
+        C::Handoff(handoff) => value(control.handoff(context, handoff).await),
+        C::ViewScreen(view) => value(control.screen(id, view.0).await),
+
+        C::Trust(trust) => value(lanes.trust(trust).await),
+        C::Diff(diff) => value(lanes.diff(diff).await),
+        C::Undo(undo) => value(lanes.undo(context, undo).await),
+        C::SyncLane(sync) => value(lanes.sync(context, sync).await),
+        C::Land(land) => value(lanes.land(context, land, context.starter.as_ref().map(|it| &it.session.id)).await),
+        C::Publish(publish) => value(lanes.publish(context, publish).await),
+        C::Move(wanted) => value(lanes.move_session(context, wanted).await),
+        C::RemovedLanes(_) => value(Ok(lanes.removed(context).await)),
+        C::Restore(wanted) => value(lanes.restore(context, &wanted.removed).await),
+        C::DiscardLane(unwanted) => value(lanes.discard(context, &unwanted.removed).await),
+
+        C::Forward(forward) => value(ports.forward(context, forward).await),
+        C::LendPort(lend) => value(ports.lend(context, lend).await),
+
+        C::Delegation(change) => value(host.layers.authority.change_delegation(change)),
+
+        C::RunWorkflow(wanted) => value(workflows.run(context, wanted).await),
+        C::CheckWorkflow(wanted) => value(workflows.check(wanted.0).await),
+        C::Workflows(_) => value(Ok(workflows.views())),
+        C::ShowWorkflow(show) => value(workflows.show(&show.run)),
+        C::ResumeWorkflow(resume) => value(workflows.resume(resume)),
+        C::CancelWorkflow(cancel) => value(workflows.cancel(&cancel.run).await),
+        C::RemoveWorkflow(remove) => value(workflows.remove(&remove.run)),
+        C::Execute(execute) => value(workflows.execute(context, execute).await),
+
+        C::AddTarget(add) => value(access.add_target(add).await),
+        C::Targets(_) => value(access.targets()),
+        C::RemoveTarget(remove) => value(access.remove_target(&remove.name).await),
+        C::Rules(change) => value(access.change_rules(change)),
+        C::Grants(wanted) => value(access.grants(wanted)),
+        C::Revoke(revoke) => value(access.revoke_grant(&revoke.grant)),
+        C::Audit(audit) => value(access.audit_page(audit)),
+        C::VerifyAudit(_) => value(access.verify_audit()),
+
+        C::AddChannel(add) => value(notify.add_channel(add).await),
+        C::Channels(_) => value(notify.channels()),
+        C::RemoveChannel(remove) => value(notify.remove_channel(&remove.name).await),
+        C::TestChannel(test) => value(notify.test_channel(&test.name).await),
+
+        C::AddMachine(add) => value(machine_setup.add(context, add).await),
+        C::ConnectMachine(connect) => value(machine_setup.connect(context, connect).await),
+        C::RemoveMachine(remove) => value(machine_setup.remove(context, remove).await),
+
+        C::Agents(asked) => value(agents.list(asked).await),
+        C::AddAgent(add) => value(agents.add(add)),
+        C::RemoveAgent(remove) => value(agents.remove(&remove.name)),
+        C::Accounts(asked) => value(agents.accounts(asked.0).await),
+        C::Limits(asked) => value(agents.limits(asked.0).await),
+        C::Skills(skills) => value(agents.skills(skills).await),
+        C::Terminal(command) => value(agents.relay_to_machine(command).await),
+        C::ProjectMcp(command) => value(agents.relay_to_machine(command).await),
+        C::Profiles(_) => value(agents.profiles()),
+        C::SaveProfile(save) => value(agents.save_profile(&save.0)),
+        C::RemoveProfile(remove) => value(agents.remove_profile(&remove.name)),
+        C::OneShot(command) => value(agents.relay(command).await),
+        C::Models(command) => value(agents.relay(command).await),
+        C::SlashCommands(command) => value(agents.relay(command).await),
+        C::Conversations(command) => value(agents.relay(command).await),
+        C::AddAccount(command) => value(agents.relay(command).await),
+        C::RemoveAccount(command) => value(agents.relay(command).await),
+        C::Probe(command) => value(agents.relay(command).await),
+        C::Recipe(command) => value(agents.relay(command).await),
+        C::ChangeProgram(command) => value(agents.relay(command).await),
+        C::ChangeHooks(command) => value(agents.relay(command).await),
+        C::OpenTerminal(command) => value(agents.relay(command).await),
+
+        C::Doctor(wanted) => value(doctor.check(context, wanted).await),
+        C::AcceptLoss(_) => value(doctor.accept_loss().await),
+
+        C::Cancel(cancel) => {
+            context.connection.cancel(&CommandId::new(cancel.command_id));
+            value(Ok(Done {}))
+        }
+        C::TellSsh(tell) => value(context.connection.answer_question(tell)),
+        C::Shutdown(Shutdown { all: true, .. }) => {
+            workflows.cancel_all().await?;
+            value(control.stop_all().await)
+        }
+        C::Shutdown(_) => value(Ok(Done {})),
+    }
+}

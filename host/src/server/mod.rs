@@ -1,0 +1,13 @@
+//! The host's process: it starts the layers, takes clients' connections and agents' tool calls, and dispatches them.
+
+mod admission;
+mod command_rules;
+mod connection;
+mod dispatch;
+mod host;
+mod origin;
+mod process;
+mod session_actions;
+mod tool_calls;
+
+pub use self::process::run;

@@ -1,0 +1,73 @@
+//! What a machine's state needs of the disk. The simulation implements it in memory.
+
+use drover_protocol::ids::{AskId, CommandId, MachineName, SessionId};
+use drover_protocol::session::summary::Summary;
+use drover_protocol::sidecar::Cursor;
+use drover_protocol::{Millis, Result};
+use serde::{Deserialize, Serialize};
+
+pub trait Storage {
+    /// Makes all of these changes, or none.
+    fn write(&mut self, machine: &MachineName, writes: &[Write]) -> Result<()>;
+
+    /// Puts an entry in the outbox, durably.
+    fn put_in_outbox(&mut self, entry: &OutboxEntry) -> Result<()>;
+
+    fn discard(&mut self, command_id: &CommandId);
+
+    /// Takes an entry out of the outbox but keeps its text. Returns where.
+    fn set_aside(&mut self, command_id: &CommandId) -> String;
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Write {
+    pub session_id: SessionId,
+    pub change: Stored,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum Stored {
+    Summary(Box<Summary>),
+    /// Journal lines, as the keeper wrote them.
+    Events {
+        first_seq: u64,
+        last: Cursor,
+        lines: Vec<u8>,
+    },
+    /// The journal lost its events after this one.
+    Cut {
+        after: u64,
+    },
+    AskResolved {
+        ask_id: String,
+        command_id: Option<String>,
+    },
+    Removed,
+}
+
+/// A prompt or an answer that waits for its machine.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct OutboxEntry {
+    pub id: CommandId,
+    pub session_id: SessionId,
+    /// Entries are sent in this order. It is roughly the time of writing.
+    pub order: Millis,
+    /// Set on an answer.
+    pub ask_id: Option<AskId>,
+    /// The command's line.
+    pub line: String,
+}
+
+/// Adds to `page` the events after `after` and up to `until`, from a run of lines that starts at `first_seq`.
+/// Returns the `seq` that the page now ends with.
+pub fn copy_events(first_seq: u64, lines: &[u8], mut after: u64, until: u64, page: &mut Vec<u8>) -> u64 {
+    let mut start = 0;
+    for (newline, seq) in memchr::memchr_iter(b'\n', lines).zip(first_seq..=until) {
+        if seq > after {
+            page.extend_from_slice(&lines[start..=newline]);
+            after = seq;
+        }
+        start = newline + 1;
+    }
+    after
+}
