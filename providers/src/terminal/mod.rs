@@ -73,6 +73,8 @@ pub struct Terminal {
     now: Millis,
     started_at: Millis,
     is_ready: bool,
+    /// A prompt has come since the last step. On a still screen, nothing else would bring the step that types it.
+    has_new_prompt: bool,
     capture_at: Option<Millis>,
     captured_rows: u64,
     save_at: Option<Millis>,
@@ -101,6 +103,7 @@ impl Terminal {
             now: 0,
             started_at: 0,
             is_ready: false,
+            has_new_prompt: false,
             capture_at: None,
             captured_rows: 0,
             save_at: None,
@@ -205,7 +208,9 @@ impl Terminal {
 
     /// When [`Self::step`] is next due.
     pub fn deadline(&self) -> Option<Millis> {
-        let pending = [self.capture_at, self.save_at, self.keys.front().map(|(at, _)| *at)].into_iter().flatten();
+        let prompt_at = self.has_new_prompt.then_some(self.now);
+        let pending =
+            [prompt_at, self.capture_at, self.save_at, self.keys.front().map(|(at, _)| *at)].into_iter().flatten();
         let own = [self.started_at + START_MS, self.status.changed_at + UNKNOWN_MS].into_iter();
         let others = self
             .turn
@@ -218,6 +223,7 @@ impl Terminal {
     /// Comes after any other call. `is_open` says whether the session still has the ask with that key.
     pub fn step(&mut self, is_open: impl Fn(u64) -> bool, out: &mut Vec<Output>) {
         let now = self.now;
+        self.has_new_prompt = false;
         if self.capture_at.take_if(|at| *at <= now).is_some() {
             self.capture();
         }
@@ -340,6 +346,7 @@ impl Provider for Terminal {
 
     fn prompt(&mut self, prompt: Prompt, _: &mut Vec<Output>) {
         self.begin_turn(Some(&prompt));
+        self.has_new_prompt = true;
     }
 
     fn steer(&mut self, prompt: Prompt, _: &mut Vec<Output>) -> bool {

@@ -208,3 +208,14 @@ fn no_strategy_puts_a_secret_in_a_file_or_an_argument() {
         assert_eq!(Loan::take_from(&jsonc::or_new(&lent, &Default::default())).unwrap(), "");
     }
 }
+
+#[test]
+fn a_prompt_for_a_screen_that_has_long_been_still_makes_a_step_due() {
+    let mut desk = Desk::new("claude", &captured("claude-idle"));
+    desk.pass(60_000);
+    assert_eq!(desk.terminal.deadline(), None);
+    desk.terminal.prompt(Prompt { uuid: String::new(), content: vec![Block::text("go")] }, &mut desk.out);
+    assert_eq!(desk.terminal.deadline(), Some(desk.terminal.now));
+    desk.pass(1);
+    assert!(desk.typed.contains("go") && desk.terminal.deadline() > Some(desk.terminal.now));
+}
