@@ -49,12 +49,13 @@ pub fn require(agent: &Manifest, flag: Flag, action: &str) -> Result<()> {
         .map(|other| other.name.as_str())
         .collect();
     let hint = if able.is_empty() {
-        "no built-in agent has it".to_owned()
+        "no built-in agent can do that".to_owned()
     } else {
-        format!("these have it: {}", able.join(", "))
+        format!("use an agent that can: {}", able.join(", "))
     };
-    Err(Error::new(Code::Unsupported, format!("{} can't {action}: its flag {} is off", agent.name, flag.name()))
-        .hint(hint))
+    let message =
+        format!("{} can't {action}: this agent doesn't support that (capability {})", agent.name, flag.name());
+    Err(Error::new(Code::Unsupported, message).hint(hint))
 }
 
 #[cfg(test)]
@@ -79,7 +80,7 @@ mod tests {
         let mut limited = Manifest::acp("mine", "mine", &[]);
         limited.capabilities.set(Flag::CanResume, false);
         let error = require(&limited, Flag::CanResume, "resume").unwrap_err();
-        assert_eq!(error.message, "mine can't resume: its flag can_resume is off");
+        assert_eq!(error.message, "mine can't resume: this agent doesn't support that (capability can_resume)");
         assert!(error.hint.unwrap().contains("claude, codex"));
     }
 }

@@ -1,14 +1,17 @@
 //! One TOML manifest per agent: where it is, how it starts, its modes and its flags. No I/O.
+//!
+//! The three main types are [`Manifest`], all that drover knows of one agent; [`Mode`], one of its permission modes;
+//! and [`Wire`], which says what translates its output. [`builtin`] returns the manifests that come with drover.
 
 mod acp;
 mod catalog;
+mod conversation_files;
 mod manifest;
 #[cfg(test)]
 mod matrix;
 mod mode;
-mod portable;
 mod terminal;
-mod written;
+mod user_manifest;
 
 pub use acp::{AcpQuirks, Rules};
 pub use catalog::{builtin, bundled, require};

@@ -64,7 +64,7 @@ pub struct Package {
 /// Another wire, for the versions of the agent that lack the first.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Fallback {
-    /// A word that the help of the other versions has.
+    /// The fallback is used if the agent's help lacks this word.
     pub unless_help_has: String,
     pub wire: Wire,
     #[serde(rename = "mode")]
@@ -76,13 +76,13 @@ pub struct Fallback {
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Isolation {
-    /// It is set to the account's folder.
+    /// The environment variable that is set to the account's folder.
     pub variable: String,
     /// What the variable stands for when it is unset. The paths below are relative to either.
     pub home: String,
     /// What every account links to, such as settings. `.` is everything.
     pub shared: Vec<String>,
-    /// What is left out of that.
+    /// Exceptions to `shared`.
     pub private: Vec<String>,
     /// The files of the conversation `{id}`, which go along to another account or machine. Each part may hold one
     /// `*`. A part that is `{dir}` is the session's folder, with `-` for all but ASCII letters and digits.
@@ -101,7 +101,7 @@ pub enum Wire {
     Antigravity,
     /// Cursor's print mode.
     CursorPrint,
-    /// None: it is read off the screen.
+    /// No wire: the agent's state is read from its screen.
     Terminal,
     /// Played by the sidecar's own binary.
     Fake,
@@ -124,7 +124,7 @@ pub struct Binary {
     pub help_has: BTreeMap<String, String>,
 }
 
-/// Tokens, never a shell string.
+/// How the agent is started. No shell reads the arguments.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Launch {
@@ -147,9 +147,9 @@ pub struct SignIn {
     pub env: Vec<String>,
     /// The arguments that make it sign in at a terminal.
     pub args: Option<Vec<String>>,
-    /// Where there are none: a command that does, to show to the user.
+    /// Without `args`: a command that signs in, to show to the user.
     pub command: Option<String>,
-    /// Those to use instead where the user can't see the machine's browser.
+    /// The arguments to use instead where the user can't see the machine's browser.
     pub remote_args: Option<Vec<String>>,
     /// Text that the agent prints outside its wire when it waits for someone to sign in.
     pub prompts: Vec<String>,
@@ -219,12 +219,15 @@ impl Manifest {
         let words = || help.split(|letter: char| !letter.is_alphanumeric() && !"-_".contains(letter));
         let lacks = |word: &str| !words().any(|found| found.eq_ignore_ascii_case(word));
         if !self.is_terminal() && self.terminal.wire_needs.as_deref().is_some_and(lacks) {
-            return self.too_old_for_its_wire();
+            return self.as_plain_terminal();
         }
         if let Some(Fallback { wire, modes, capabilities, .. }) =
             self.fallback.take().filter(|it| lacks(&it.unless_help_has))
         {
-            (self.wire, self.modes, self.capabilities, self.launch.args) = (wire, modes, capabilities, Vec::new());
+            self.wire = wire;
+            self.modes = modes;
+            self.capabilities = capabilities;
+            self.launch.args = Vec::new();
         }
         for flag in Flag::ALL {
             if self.binary.help_has.get(flag.name()).is_some_and(|word| lacks(word)) {

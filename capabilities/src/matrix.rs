@@ -58,7 +58,8 @@ fn the_docs_hold_the_current_matrix() {
     const MARKS: [&str; 2] = ["<!-- generated from capabilities/manifests -->\n", "<!-- end of generated -->"];
     let path = concat!(env!("CARGO_MANIFEST_DIR"), "/../docs/agents.md");
     let page = std::fs::read_to_string(path).unwrap();
-    let (before, after) = (page.split_once(MARKS[0]).unwrap().0, page.split_once(MARKS[1]).unwrap().1);
+    let before = page.split_once(MARKS[0]).unwrap().0;
+    let after = page.split_once(MARKS[1]).unwrap().1;
     let current = [before, MARKS[0], &matrix(), MARKS[1], after].concat();
     if std::env::var_os("DROVER_UPDATE_DOCS").is_some() {
         return std::fs::write(path, current).unwrap();

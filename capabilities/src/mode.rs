@@ -32,7 +32,7 @@ impl Access {
         }
     }
 
-    /// The mode as it is on an agent that asks, where drover answers what the mode has decided.
+    /// The mode for an agent that asks before it acts: drover enforces the mode by answering those asks.
     pub(crate) fn plain_mode(self) -> Mode {
         let description = match self {
             Self::Ask => "You get all that the agent asks.",
@@ -46,7 +46,7 @@ impl Access {
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Mode {
-    /// The portable mode that this is. The first entry with each answers to its name.
+    /// The portable mode that this is. If several entries share one, its name selects the first.
     pub access: Access,
     /// The agent's own name for it, where it has one.
     #[serde(default)]

@@ -21,15 +21,15 @@ pub struct Terminal {
     pub args: Vec<String>,
     /// A version whose help lacks this word is too old for the structured wire, and gets a plain terminal.
     pub wire_needs: Option<String>,
-    /// That is why this is a terminal agent.
+    /// Set when the installed version is too old for its structured wire, and so runs in a plain terminal.
     pub is_fallback: bool,
     /// Added when the session names a model.
     pub model: Vec<String>,
-    /// Give a new conversation the UUID `{id}`.
+    /// Arguments that give a new conversation the UUID `{id}`.
     pub new: Vec<String>,
-    /// Go on with the conversation `{id}`.
+    /// Arguments that continue the conversation `{id}`.
     pub resume: Vec<String>,
-    /// Go on with a copy of it.
+    /// Arguments that continue a copy of the conversation `{id}`.
     pub branch: Vec<String>,
     /// What it prints before it exits, when it has no such conversation.
     pub lost: Option<String>,
@@ -50,7 +50,7 @@ pub struct Terminal {
     pub store: Option<Store>,
 }
 
-/// Whose way of taking MCP servers an agent has.
+/// How an agent is given MCP servers, named after the agent that is known for that way.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum McpStrategy {
@@ -68,7 +68,7 @@ pub struct Rule {
     pub state: State,
     pub priority: u32,
     pub region: Region,
-    /// How many the region `bottom` has.
+    /// How many lines the region `bottom` has.
     #[serde(default = "one")]
     pub lines: usize,
     /// A regular expression.
@@ -112,7 +112,7 @@ pub struct Hooks {
     /// What a new such file holds besides the hooks.
     #[serde(default)]
     pub new_file: BTreeMap<String, Value>,
-    /// Give it the hooks in `{file}` for one run, so that nothing need be installed.
+    /// Arguments that give it the hooks in `{file}` for one run, so that nothing need be installed.
     #[serde(default)]
     pub args: Vec<String>,
     #[serde(default)]
@@ -120,7 +120,7 @@ pub struct Hooks {
     /// The field of a hook's input that names the conversation.
     #[serde(default)]
     pub id_field: Option<String>,
-    /// The one that holds the turn's last message.
+    /// The field of a hook's input that holds the turn's last message.
     #[serde(default)]
     pub reply_field: Option<String>,
     /// Tools that wait on the user for as long as they run.
@@ -170,14 +170,14 @@ pub struct HookEvent {
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Store {
-    /// Make it print a JSON array of them.
+    /// Arguments that make it print its conversations as a JSON array.
     pub args: Vec<String>,
     /// Or: a file for each, whose first line is JSON.
     pub files: Vec<String>,
     /// JSON pointers.
     pub id_at: String,
     pub dir_at: String,
-    /// To epoch milliseconds. A file has its own times.
+    /// JSON pointers to epoch milliseconds. With `files`, each file's own times are used.
     pub created_at: String,
     pub updated_at: String,
     /// Where the line names no folder: a file that does, relative to the conversation's own.
@@ -218,20 +218,22 @@ impl Manifest {
                 Error::new(Code::Unsupported, format!("{} has no terminal", self.name)).hint("try: drover run shell")
             );
         }
-        Ok(if self.is_terminal() { self } else { self.without_its_wire() })
+        Ok(if self.is_terminal() { self } else { self.without_structured_wire() })
     }
 
-    fn without_its_wire(mut self) -> Self {
-        (self.wire, self.fallback) = (Wire::Terminal, None);
-        (self.launch.args, self.modes) = (Vec::new(), Vec::new());
+    fn without_structured_wire(mut self) -> Self {
+        self.wire = Wire::Terminal;
+        self.fallback = None;
+        self.launch.args = Vec::new();
+        self.modes = Vec::new();
         self.with_terminal_flags()
     }
 
-    /// Nothing that is known of today's UI is taken to hold for that version.
-    pub(crate) fn too_old_for_its_wire(mut self) -> Self {
+    /// For a version that is too old for its structured wire. The rules for today's UI may not fit it, so they go.
+    pub(crate) fn as_plain_terminal(mut self) -> Self {
         self.terminal = Terminal { is_fallback: true, reads_notes: true, ..Terminal::default() };
         self.launch.briefing_arg = None;
-        self.without_its_wire()
+        self.without_structured_wire()
     }
 
     /// A terminal agent's modes and flags follow from the parts that it has.
@@ -260,7 +262,8 @@ impl Manifest {
 
     /// Refuses a model that a terminal agent can't be given, and the lack of one that it needs.
     pub fn check_model(&self, model: Option<&str>) -> Result<()> {
-        let (name, needs_one) = (&self.name, self.launch.args.iter().any(|arg| arg.contains(MODEL)));
+        let name = &self.name;
+        let needs_one = self.launch.args.iter().any(|arg| arg.contains(MODEL));
         match model {
             _ if !self.is_terminal() => Ok(()),
             None if needs_one => Err(Error::new(Code::Usage, format!("the command of {name} has {MODEL} in it"))
@@ -276,7 +279,7 @@ impl Manifest {
 
 impl Terminal {
     /// Where the first mistake is, as a JSON pointer; what it is; and the fix.
-    pub(crate) fn mistake(&self) -> Option<(String, String, String)> {
+    pub(crate) fn first_mistake(&self) -> Option<(String, String, String)> {
         let of_rule = |(index, rule): (usize, &Rule)| {
             let unreadable = |pattern: &String| Regex::new(pattern).err();
             let (key, problem, fix) = if let Some(cause) = unreadable(&rule.matcher) {
@@ -284,7 +287,7 @@ impl Terminal {
             } else if let Some(cause) = rule.dialog_from.as_ref().and_then(unreadable) {
                 ("dialog_from", cause.to_string(), "write a regular expression, in 'single quotes'")
             } else if matches!(rule.state, State::Paused | State::Done) {
-                ("state", "no screen shows that state".to_owned(), "write idle, working or needs_you")
+                ("state", "a rule can't give the state paused or done".to_owned(), "write idle, working or needs_you")
             } else if rule.allow.is_empty() != rule.deny.is_empty() {
                 ("id", "it has keys for only one of allow and deny".to_owned(), "give both, or neither")
             } else {
@@ -299,7 +302,7 @@ impl Terminal {
         let own = |at: &str, problem: &str, fix: &str| Some((at.to_owned(), problem.to_owned(), fix.to_owned()));
         if !self.resume.is_empty() && !has_source {
             let fix = "add new = [\"--session-id\", \"{id}\"], an id_field to its hooks, or a [terminal.store]";
-            return own("/terminal/resume", "nothing says which conversation to resume", fix);
+            return own("/terminal/resume", "resume needs a way to learn the id of the conversation", fix);
         }
         if self.hooks.iter().flat_map(|hooks| &hooks.events).any(is_odd) {
             return own("/terminal/hooks", "an event's name is not one word", "use letters, digits and _");

@@ -14,8 +14,9 @@ use crate::{Code, Error, Result};
 /// The MCP server's name.
 pub const SERVER: &str = crate::domain::mcp::OWN_SERVER;
 
-/// In an agent's environment: the keeper's socket, and the token that it takes from this session.
+/// In an agent's environment: the keeper's socket.
 pub const SOCKET_VARIABLE: &str = "DROVER_BROKER";
+/// In an agent's environment: the token that the keeper expects from this session.
 pub const PASS_VARIABLE: &str = "DROVER_PASS";
 
 /// MCP's description of each tool.
@@ -109,7 +110,7 @@ pub enum Tool {
         target: String,
         reason: String,
     },
-    /// This and the rest are the shims', and not listed.
+    /// Only the shims call this tool and those below it. They are not listed to the agent.
     Borrow {
         tool: String,
         args: Vec<String>,
@@ -146,7 +147,7 @@ impl Tool {
     }
 }
 
-/// Whether this is one of these tools, by the name that it has in events.
+/// Whether `name`, as it appears in events, is one of drover's own tools.
 pub fn is_own_tool(name: &str) -> bool {
     let tool = name.strip_prefix("mcp__").and_then(|name| name.strip_prefix(SERVER)?.strip_prefix("__"));
     tool.is_some_and(|tool| listed().iter().any(|listed| listed["name"] == tool))
@@ -197,7 +198,8 @@ mod tests {
     fn each_tool_takes_what_it_is_described_with_and_needs_no_more() {
         assert!(!listed().is_empty());
         for tool in listed() {
-            let (name, schema) = (tool["name"].as_str().unwrap(), &tool["inputSchema"]);
+            let name = tool["name"].as_str().unwrap();
+            let schema = &tool["inputSchema"];
             let example = |(key, property): (&String, &Value)| {
                 let plain = json!({"string": "x", "array": [], "boolean": true, "number": 1});
                 (key.clone(), property["enum"].get(0).unwrap_or(&plain[property["type"].as_str().unwrap()]).clone())

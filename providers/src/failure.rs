@@ -1,6 +1,7 @@
-//! Turns an agent's account of a failure into one of our errors.
+//! Turns an agent's report of a failure into one of our errors.
 
 use drover_capabilities::Manifest;
+use drover_protocol::domain::account::LOGIN_FLAGS_NOTE;
 use drover_protocol::{Code, Error};
 use serde_json::Value;
 
@@ -18,26 +19,26 @@ const RATE_LIMITED: [&str; 5] = ["rate limit", "rate_limit", "usage limit", "too
 pub fn signed_out(agent: &Manifest, detail: &str) -> Error {
     let message = format!("{} is not signed in\n{detail}", agent.name);
     let hint = match (&agent.sign_in.args, &agent.sign_in.command) {
-        (Some(_), _) => format!("drover agent login {}, with the session's --on and --account", agent.name),
+        (Some(_), _) => format!("drover agent login {}{LOGIN_FLAGS_NOTE}", agent.name),
         (None, Some(command)) => format!("run `{command}` on that machine"),
         (None, None) => format!("sign in with {}'s own command on that machine", agent.name),
     };
     Error::new(Code::SignedOut, message.trim_end()).hint(hint)
 }
 
-pub fn of_start(agent: &Manifest, why: &str) -> Error {
+pub fn start_failed(agent: &Manifest, why: &str) -> Error {
     let name = &agent.name;
     Error::new(Code::AgentError, format!("{name} could not start a conversation: {why}"))
         .hint(format!("check that {name} works by itself in that folder"))
 }
 
-pub fn of_transport(agent: &Manifest, server: &str) -> Error {
+pub fn unsupported_transport(agent: &Manifest, server: &str) -> Error {
     Error::new(Code::Unsupported, format!("{} can't reach the MCP server {server} by that transport", agent.name))
         .hint("give the server a command, or a URL of another type")
 }
 
 /// A failed model call. Where the wire gives no HTTP status, the wording decides.
-pub fn of_model(agent: &Manifest, status: Option<u64>, message: &str) -> Error {
+pub fn model_failed(agent: &Manifest, status: Option<u64>, message: &str) -> Error {
     let lowercase = message.to_lowercase();
     let says = |phrases: &[&str]| phrases.iter().any(|phrase| lowercase.contains(phrase));
     let message = plain(message);
@@ -75,7 +76,7 @@ mod tests {
             (None, "{not json", Code::ModelError, "{not json"),
         ];
         for (status, message, code, first_line) in cases {
-            let error = of_model(&Manifest::acp("mine", "mine", &[]), status, message);
+            let error = model_failed(&Manifest::acp("mine", "mine", &[]), status, message);
             assert_eq!((error.code, error.message.lines().next()), (code, Some(first_line)));
             assert!(error.hint.is_some());
         }

@@ -14,7 +14,7 @@ use drover_protocol::{Code, Error};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::streaming::{Streaming, Voice};
+use crate::streaming::{ChunkKind, Streaming};
 use crate::{Output, Prompt, Provider, Ready, Settings, Spawn, always};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -102,7 +102,8 @@ impl Fake {
         let bookmark = Bookmark { native_id: self.conversation.clone(), end: String::new(), files_before: None };
         let mut result = TurnResult { bookmark: Some(bookmark.into()), ..result(text) };
         if let Some((usage, cost)) = self.spent.take() {
-            (result.usage, result.total_cost_usd) = (Some(usage), cost);
+            result.usage = Some(usage);
+            result.total_cost_usd = cost;
         }
         out.push(Output::TurnEnded(result));
     }
@@ -148,8 +149,8 @@ impl Provider for Fake {
                     out.push(self.ready());
                 }
             }
-            FromAgent::Text(chunk) => self.streaming.chunk(Voice::Text, chunk, out),
-            FromAgent::Thinking(chunk) => self.streaming.chunk(Voice::Thinking, chunk, out),
+            FromAgent::Text(chunk) => self.streaming.chunk(ChunkKind::Text, chunk, out),
+            FromAgent::Thinking(chunk) => self.streaming.chunk(ChunkKind::Thinking, chunk, out),
             FromAgent::ToolUse { id, name, input } => {
                 self.event(Body::assistant(Block::tool_use(id, name, input)), out)
             }

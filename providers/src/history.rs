@@ -43,7 +43,9 @@ pub(crate) fn is_noise(history: &History, text: &str) -> bool {
 
 /// What the lines of a history file say of their conversation, reading no more of them than that takes.
 pub fn describe(history: &History, lines: impl Iterator<Item = Value>) -> Option<Conversation> {
-    let (mut id, mut dir, mut title) = (None, None, None);
+    let mut id = None;
+    let mut dir = None;
+    let mut title = None;
     for line in lines {
         let text_at = |pointer: &String| line.pointer(pointer)?.as_str().map(str::to_owned);
         id = id.or_else(|| text_at(&history.id_at));

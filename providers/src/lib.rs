@@ -1,5 +1,8 @@
 //! One translator per wire. Each is a state machine without I/O: lines and commands go in; events
 //! and lines to write come out.
+//!
+//! The three main types are [`Settings`], what one agent process is started with; [`Translator`], which picks the
+//! [`Provider`] for its wire and is fed its lines; and [`Output`], what the keeper has to do in return.
 
 mod acp;
 pub mod always;

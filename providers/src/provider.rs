@@ -31,6 +31,7 @@ pub struct Settings {
     pub fork: Option<Bookmark>,
     /// With their variables filled in.
     pub mcp_servers: McpServers,
+    /// Set if the process only answers this query, and takes no prompt.
     pub errand: Option<AgentQuery>,
     /// A fresh UUID, for a wire on which the client names the conversation.
     pub fresh_uuid: String,
@@ -46,22 +47,20 @@ pub struct Settings {
 impl Settings {
     /// For a new conversation, with the agent's own defaults.
     pub fn new(manifest: Manifest, mode: Mode, dir: String) -> Self {
-        let (model, effort, resume, fork, errand, scenario) = Default::default();
-        let (mcp_servers, fresh_uuid, env, earlier_turns) = Default::default();
         Self {
             manifest,
             dir,
             mode,
-            model,
-            effort,
-            resume,
-            fork,
-            mcp_servers,
-            errand,
-            fresh_uuid,
-            env,
-            scenario,
-            earlier_turns,
+            model: None,
+            effort: None,
+            resume: None,
+            fork: None,
+            mcp_servers: McpServers::new(),
+            errand: None,
+            fresh_uuid: String::new(),
+            env: BTreeMap::new(),
+            scenario: None,
+            earlier_turns: 0,
             is_ephemeral: false,
         }
     }
@@ -170,12 +169,12 @@ pub trait Provider: Send {
     /// absolute path, or of all the files that a name such as `*.toml` stands for.
     fn read_config(&mut self, _read: &dyn Fn(&str) -> Option<String>) {}
 
-    /// Itself, where the agent has a screen instead of lines.
+    /// Returns `self` if the agent has a screen instead of lines.
     fn terminal(&mut self) -> Option<&mut crate::terminal::Terminal> {
         None
     }
 
-    /// When such a provider next has to be given the time.
+    /// When a terminal provider next has to be stepped, even if nothing happens.
     fn deadline(&self) -> Option<drover_protocol::Millis> {
         None
     }
@@ -185,7 +184,7 @@ pub trait Provider: Send {
     /// The process is running: begin the handshake.
     fn start(&mut self, out: &mut Vec<Output>);
 
-    /// Does for a frequent kind of line what [`Self::receive`] would. False, with nothing done, for any other.
+    /// A fast path of [`Self::receive`] for a frequent kind of line. Returns false if it hasn't handled the line.
     fn receive_quickly(&mut self, _line: &[u8], _out: &mut Vec<Output>) -> bool {
         false
     }

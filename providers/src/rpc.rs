@@ -10,15 +10,15 @@ use crate::Output;
 pub const METHOD_NOT_FOUND: i64 = -32601;
 const INVALID_PARAMS: i64 = -32602;
 
-/// `Call` says what we do with a reply.
+/// `Pending` is what we remember of a request, to know what to do with its reply.
 #[derive(Debug)]
-pub struct Rpc<Call> {
+pub struct Rpc<Pending> {
     last_id: u64,
-    open: BTreeMap<u64, Call>,
+    open: BTreeMap<u64, Pending>,
 }
 
-pub enum Incoming<Call> {
-    Reply(Call, Result<Value, Refusal>),
+pub enum Incoming<Pending> {
+    Reply(Pending, Result<Value, RpcError>),
     /// Its id is the agent's own, and may equal one of ours or one that it used before.
     Request(Value),
     Notification(Value),
@@ -28,20 +28,20 @@ pub enum Incoming<Call> {
 
 /// An error reply.
 #[derive(Debug)]
-pub struct Refusal {
+pub struct RpcError {
     pub code: i64,
     pub message: String,
     pub data: Value,
 }
 
-impl<Call> Default for Rpc<Call> {
+impl<Pending> Default for Rpc<Pending> {
     fn default() -> Self {
         Self { last_id: 0, open: BTreeMap::new() }
     }
 }
 
-impl<Call> Rpc<Call> {
-    pub fn call(&mut self, call: Call, method: &str, params: Value, out: &mut Vec<Output>) {
+impl<Pending> Rpc<Pending> {
+    pub fn call(&mut self, call: Pending, method: &str, params: Value, out: &mut Vec<Output>) {
         self.last_id += 1;
         self.open.insert(self.last_id, call);
         let mut request = json!({"jsonrpc": "2.0", "id": self.last_id, "method": method});
@@ -49,27 +49,27 @@ impl<Call> Rpc<Call> {
         out.push(Output::Write(request));
     }
 
-    pub fn awaits(&self, is_it: impl Fn(&Call) -> bool) -> bool {
+    pub fn awaits(&self, is_it: impl Fn(&Pending) -> bool) -> bool {
         self.open.values().any(is_it)
     }
 
-    pub fn sort(&mut self, mut message: Value) -> Incoming<Call> {
+    pub fn classify(&mut self, mut message: Value) -> Incoming<Pending> {
         if message["method"].is_string() {
             return if message["id"].is_null() { Incoming::Notification(message) } else { Incoming::Request(message) };
         }
         let Some(call) = message["id"].as_u64().and_then(|id| self.open.remove(&id)) else {
             return Incoming::Stray(message);
         };
-        let mut error = take(&mut message, "error");
-        if error.is_null() {
+        let mut reported = take(&mut message, "error");
+        if reported.is_null() {
             return Incoming::Reply(call, Ok(take(&mut message, "result")));
         }
-        let refusal = Refusal {
-            code: error["code"].as_i64().unwrap_or_default(),
-            message: error["message"].as_str().map_or_else(|| error.to_string(), str::to_owned),
-            data: take(&mut error, "data"),
+        let error = RpcError {
+            code: reported["code"].as_i64().unwrap_or_default(),
+            message: reported["message"].as_str().map_or_else(|| reported.to_string(), str::to_owned),
+            data: take(&mut reported, "data"),
         };
-        Incoming::Reply(call, Err(refusal))
+        Incoming::Reply(call, Err(error))
     }
 }
 

@@ -8,35 +8,42 @@ use drover_protocol::session::event::{Body, Event, System};
 /// What is wrong with a whole journal whose last turn has ended.
 pub fn shape(events: &[Event]) -> Vec<String> {
     let mut problems = Vec::new();
-    let (mut turn, mut in_turn) = (0, false);
-    let (mut open_tools, mut open_asks, mut prompts) = (HashSet::new(), HashSet::new(), HashSet::new());
+    let mut turn = 0;
+    let mut in_turn = false;
+    let mut open_tools = HashSet::new();
+    let mut open_asks = HashSet::new();
+    let mut prompts = HashSet::new();
     for (event, seq) in events.iter().zip(1..) {
-        let mut demand =
-            |holds: bool, what: &str| problems.extend((!holds).then(|| format!("event {}: {what}", event.seq)));
-        demand(event.seq == seq, "is out of sequence");
-        demand(event.session_id == events[0].session_id, "is of another session");
-        match event.turn {
-            Some(number) if in_turn => demand(number == turn, "begins a turn before the last one's result"),
-            Some(number) => {
-                demand(number == turn + 1, "is not of the next turn");
-                (turn, in_turn) = (number, true);
+        let mut require = |holds: bool, what: &str| {
+            if !holds {
+                problems.push(format!("event {}: {what}", event.seq));
             }
-            None => demand(!in_turn, "lacks its turn"),
+        };
+        require(event.seq == seq, "is out of sequence");
+        require(event.session_id == events[0].session_id, "is of another session");
+        match event.turn {
+            Some(number) if in_turn => require(number == turn, "begins a turn before the last one's result"),
+            Some(number) => {
+                require(number == turn + 1, "is not of the next turn");
+                turn = number;
+                in_turn = true;
+            }
+            None => require(!in_turn, "lacks its turn"),
         }
         match &event.body {
-            Body::Result(_) => demand(std::mem::take(&mut in_turn), "is a result without a turn"),
-            Body::User { prompt_id: Some(id), .. } => demand(prompts.insert(id), "runs a prompt again"),
-            Body::System(System::Ask(ask)) => demand(open_asks.insert(&ask.ask_id), "repeats an ask"),
+            Body::Result(_) => require(std::mem::take(&mut in_turn), "is a result without a turn"),
+            Body::User { prompt_id: Some(id), .. } => require(prompts.insert(id), "runs a prompt again"),
+            Body::System(System::Ask(ask)) => require(open_asks.insert(&ask.ask_id), "repeats an ask"),
             Body::System(System::AskResolved { ask_id, .. }) => {
-                demand(open_asks.remove(ask_id), "resolves no open ask")
+                require(open_asks.remove(ask_id), "resolves no open ask")
             }
             _ => {}
         }
         for block in blocks(event) {
             match block {
-                Block::ToolUse { id, .. } => demand(open_tools.insert(id), "repeats a tool_use"),
+                Block::ToolUse { id, .. } => require(open_tools.insert(id), "repeats a tool_use"),
                 Block::ToolResult { tool_use_id, .. } => {
-                    demand(open_tools.remove(tool_use_id), "answers no open tool_use")
+                    require(open_tools.remove(tool_use_id), "answers no open tool_use")
                 }
                 _ => {}
             }

@@ -42,7 +42,7 @@ fn lacks(key: &str, what: &str, part: Option<&String>, whole: &str) -> Option<Pr
     part.filter(|part| !whole.contains(*part)).map(|part| diff(key, &format!("{what} lacks {part:?}"), part, whole))
 }
 
-/// None stands for no such file.
+/// Checks one file. `None` means that it doesn't exist.
 pub fn file(path: &str, expected: Option<&str>, found: Option<&str>) -> Option<Problem> {
     let key = pointer("files", path);
     match (expected, found) {
@@ -63,10 +63,16 @@ fn fits(pattern: &Value, value: &Value) -> bool {
     }
 }
 
-/// All but the files. `state` is the session's once the turn has ended.
+/// Checks a turn, except for its files. `state` is the session's once the turn has ended.
 pub fn turn(expect: &Expectation, events: &[Event], state: State) -> Vec<Problem> {
-    let [mut prompt, mut text, mut thinking, mut tool_output, mut error] = [const { String::new() }; 5];
-    let (mut outcome, mut asks, mut tools) = (None, 0, Vec::new());
+    let mut prompt = String::new();
+    let mut text = String::new();
+    let mut thinking = String::new();
+    let mut tool_output = String::new();
+    let mut error = String::new();
+    let mut outcome = None;
+    let mut asks = 0;
+    let mut tools = Vec::new();
     for event in events {
         match &event.body {
             Body::Result(result) => {
@@ -137,9 +143,9 @@ fn text_of(output: &ToolOutput) -> String {
     }
 }
 
-/// All but the files.
+/// Checks a run, except for its files.
 pub fn run(expect: &RunExpectation, run: &RunView) -> Vec<Problem> {
-    let error: String = run.error.iter().map(ToString::to_string).collect();
+    let error = run.error.as_ref().map(ToString::to_string).unwrap_or_default();
     let state = differs("state", "the run's state", Some(expect.state.unwrap_or(RunState::Succeeded)), run.state);
     let state = state.map(|problem| Problem { text: format!("{}\n{error}", problem.text), ..problem });
     let mut problems: Vec<_> =

@@ -50,7 +50,8 @@ impl MockForge {
             let _inside = runtime.enter();
             tokio::net::UnixListener::bind(socket)?
         };
-        let (requests, (running, stopped)) = (Requests::default(), oneshot::channel());
+        let requests = Requests::default();
+        let (running, stopped) = oneshot::channel();
         runtime.spawn(
             axum::serve(listener, axum::Router::new().fallback(answer).with_state(requests.clone())).into_future(),
         );
@@ -90,7 +91,8 @@ async fn answer(
 ) -> Json<Value> {
     let authorization =
         headers.get("authorization").and_then(|value| value.to_str().ok()).unwrap_or_default().to_owned();
-    let (mut requests, body) = (requests.lock(), serde_json::from_slice(&body).unwrap_or_default());
+    let mut requests = requests.lock();
+    let body = serde_json::from_slice(&body).unwrap_or_default();
     let open: Vec<Value> =
         opened(&requests).iter().map(|_| json!({"number": 1, "url": MockForge::PULL_REQUEST})).collect();
     requests.push(Request {

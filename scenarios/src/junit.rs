@@ -35,19 +35,24 @@ pub fn count(cases: &[Case], verdict: Verdict) -> usize {
 }
 
 pub fn xml(suite: &str, cases: &[Case]) -> String {
-    let (suite, failures, skipped) = (escape(suite), count(cases, Verdict::Failed), count(cases, Verdict::Skipped));
+    let suite = escape(suite);
+    let failures = count(cases, Verdict::Failed);
+    let skipped = count(cases, Verdict::Skipped);
     let case = |case: &Case| {
         let all = case.reasons.join("\n");
-        let (first, all) = (escape(all.lines().next().unwrap_or_default()), escape(&all));
+        let first = escape(all.lines().next().unwrap_or_default());
+        let all = escape(&all);
         let inside = match case.verdict {
             Verdict::Passed => String::new(),
             Verdict::Failed => format!(r#"<failure message="{first}">{all}</failure>"#),
             Verdict::Skipped => format!(r#"<skipped message="{first}"/>"#),
         };
-        let (name, time) = (escape(&case.file), case.duration_ms as f64 / 1000.0);
+        let name = escape(&case.file);
+        let time = case.duration_ms as f64 / 1000.0;
         format!("    <testcase classname=\"{suite}\" name=\"{name}\" time=\"{time}\">{inside}</testcase>\n")
     };
-    let (tests, cases) = (cases.len(), cases.iter().map(case).collect::<String>());
+    let tests = cases.len();
+    let cases = cases.iter().map(case).collect::<String>();
     format!(
         "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites>\n  \
          <testsuite name=\"{suite}\" tests=\"{tests}\" failures=\"{failures}\" skipped=\"{skipped}\">\n\

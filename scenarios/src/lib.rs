@@ -1,4 +1,7 @@
 //! What scenarios are played with: mock model APIs, a real sshd, and the checks of the outcome.
+//!
+//! The three main types are [`mock::MockModel`], which plays a scenario to a real agent; [`sshd::Sshd`], a box whose
+//! network a test can cut; and [`expect::Problem`], a difference between what happened and what was expected.
 
 pub mod check;
 pub mod expect;

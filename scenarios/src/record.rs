@@ -21,7 +21,8 @@ pub enum Detail {
 }
 
 pub fn record(events: &[Event], detail: Detail, masker: &Masker) -> String {
-    let (mut text, mut dir) = (format!("version = {SCENARIO_VERSION}\n"), "");
+    let mut text = format!("version = {SCENARIO_VERSION}\n");
+    let mut dir = "";
     if let Some(Body::System(System::Created { name, agent, mode, dir: own, .. })) = events.first().map(|it| &it.body) {
         text += &format!("name = {}\nlike = {}\nmode = {}\n", string(name), string(agent), string(mode));
         dir = own;
@@ -49,7 +50,8 @@ pub fn join_deltas(events: &[Event]) -> Vec<Event> {
         let Body::StreamEvent { event: StreamEvent::ContentBlockDelta { delta, .. }, .. } = body else { return None };
         delta.text_mut()
     }
-    let (mut joined, mut open): (Vec<Event>, Option<Body>) = Default::default();
+    let mut joined: Vec<Event> = Vec::new();
+    let mut open: Option<Body> = None;
     for event in events {
         let mut bare = event.body.clone();
         let text = take_text(&mut bare).map(std::mem::take);
@@ -63,7 +65,11 @@ pub fn join_deltas(events: &[Event]) -> Vec<Event> {
 }
 
 fn turn(events: &[Event], detail: Detail, dir: &str, masker: &Masker) -> Value {
-    let (mut prompt, mut steps, mut answers, mut tools, mut outcome) = (None, Vec::new(), Vec::new(), Vec::new(), None);
+    let mut prompt = None;
+    let mut steps = Vec::new();
+    let mut answers = Vec::new();
+    let mut tools = Vec::new();
+    let mut outcome = None;
     let emit = |body: &Body| {
         let mut value = json::to_value(body);
         masker.mask_value(&mut value);
@@ -90,11 +96,16 @@ fn turn(events: &[Event], detail: Detail, dir: &str, masker: &Masker) -> Value {
                     other => answer_of(other),
                 });
             }
-            Body::Result(result) => (outcome, result.bookmark) = (Some(result.subtype), None),
+            Body::Result(result) => {
+                outcome = Some(result.subtype);
+                result.bookmark = None;
+            }
             _ => {}
         }
         for block in blocks(event) {
-            tools.extend(if let Block::ToolUse { name, .. } = block { Some(name.clone()) } else { None });
+            if let Block::ToolUse { name, .. } = block {
+                tools.push(name.clone());
+            }
             steps.extend(match (detail, block) {
                 (Detail::Exact, Block::ToolResult { tool_use_id, is_error: false, .. }) => call_with(tool_use_id)
                     .filter(
@@ -157,9 +168,9 @@ fn step_for(tool: &str, input: &Value, dir: &str) -> Option<Step> {
 
 /// As TOML, which has no null.
 fn inline(value: &Value) -> String {
-    let key = |key: &str| match !key.is_empty() && key.chars().all(|it| it.is_ascii_alphanumeric() || it == '_') {
-        true => key.to_owned(),
-        false => string(key),
+    let key = |key: &str| {
+        let is_bare = !key.is_empty() && key.chars().all(|it| it.is_ascii_alphanumeric() || it == '_');
+        if is_bare { key.to_owned() } else { string(key) }
     };
     match value {
         Value::String(text) => string(text),

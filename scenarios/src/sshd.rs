@@ -19,19 +19,19 @@ pub struct Sshd {
     dir: PathBuf,
     port: u16,
     network: Arc<Mutex<Network>>,
-    doorman: Option<JoinHandle<()>>,
+    acceptor: Option<JoinHandle<()>>,
 }
 
 #[derive(Default)]
 struct Network {
     refuses: bool,
     is_closing: bool,
-    knocks: usize,
-    wires: Vec<Wire>,
+    attempts: usize,
+    connections: Vec<Connection>,
 }
 
 /// One connection, and the sshd that serves it.
-struct Wire {
+struct Connection {
     client: TcpStream,
     server: UnixStream,
     is_stalled: Arc<AtomicBool>,
@@ -51,20 +51,25 @@ impl Sshd {
         let _ = fs::create_dir_all("/run/sshd");
         fs::create_dir_all(dir.join("home"))?;
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;
-        let (dir, port) = (dir.canonicalize()?, listener.local_addr()?.port());
-        let mut sshd = Self { dir: dir.clone(), port, network: Arc::default(), doorman: None };
+        let dir = dir.canonicalize()?;
+        let port = listener.local_addr()?.port();
+        let mut sshd = Self { dir: dir.clone(), port, network: Arc::default(), acceptor: None };
         sshd.write_files(env)?;
         let network = sshd.network.clone();
-        sshd.doorman = Some(thread::spawn(move || {
+        sshd.acceptor = Some(thread::spawn(move || {
             for client in listener.incoming().flatten() {
                 let mut network = lock(&network);
                 if network.is_closing {
                     return;
                 }
-                network.knocks += 1;
-                network.wires.retain_mut(|wire| wire.is_stalled() || matches!(wire.sshd.try_wait(), Ok(None)));
+                network.attempts += 1;
+                network
+                    .connections
+                    .retain_mut(|connection| connection.is_stalled() || matches!(connection.sshd.try_wait(), Ok(None)));
                 if !network.refuses {
-                    network.wires.extend(Wire::serve(client, &dir).inspect_err(|cause| eprintln!("sshd: {cause}")));
+                    network
+                        .connections
+                        .extend(Connection::serve(client, &dir).inspect_err(|cause| eprintln!("sshd: {cause}")));
                 }
             }
         }));
@@ -72,7 +77,9 @@ impl Sshd {
     }
 
     fn write_files(&self, env: &BTreeMap<String, String>) -> io::Result<()> {
-        let (dir, port, dest) = (self.dir.display(), self.port, Self::DEST);
+        let dir = self.dir.display();
+        let port = self.port;
+        let dest = Self::DEST;
         new_key(&self.host_key())?;
         new_key(&self.identity())?;
         fs::copy(self.dir.join("identity.pub"), self.dir.join("authorized_keys"))?;
@@ -133,7 +140,7 @@ impl Sshd {
 
     /// How many connections have been tried, refused ones included.
     pub fn knocks(&self) -> usize {
-        lock(&self.network).knocks
+        lock(&self.network).attempts
     }
 
     /// Hangs up on new connections. Live ones go on.
@@ -147,13 +154,13 @@ impl Sshd {
 
     /// Closes the live connections, stalled ones too.
     pub fn cut(&self) {
-        lock(&self.network).wires.iter().for_each(Wire::cut);
+        lock(&self.network).connections.iter().for_each(Connection::cut);
     }
 
     /// The live connections carry nothing from now on, not even a hang-up. New ones work.
     pub fn stall(&self) {
-        for wire in &lock(&self.network).wires {
-            wire.is_stalled.store(true, Ordering::SeqCst);
+        for connection in &lock(&self.network).connections {
+            connection.is_stalled.store(true, Ordering::SeqCst);
         }
     }
 }
@@ -161,23 +168,26 @@ impl Sshd {
 impl Drop for Sshd {
     fn drop(&mut self) {
         lock(&self.network).is_closing = true;
-        if TcpStream::connect((Ipv4Addr::LOCALHOST, self.port)).is_ok() {
-            self.doorman.take().map(JoinHandle::join);
+        // A connection wakes the acceptor, which then sees that it has to end.
+        if TcpStream::connect((Ipv4Addr::LOCALHOST, self.port)).is_ok()
+            && let Some(acceptor) = self.acceptor.take()
+        {
+            let _ = acceptor.join();
         }
         self.cut();
         // An sshd that ends by itself also ends its children and removes its agent socket.
         let deadline = Instant::now() + Duration::from_secs(5);
-        for mut wire in mem::take(&mut lock(&self.network).wires) {
-            while matches!(wire.sshd.try_wait(), Ok(None)) && Instant::now() < deadline {
+        for mut connection in mem::take(&mut lock(&self.network).connections) {
+            while matches!(connection.sshd.try_wait(), Ok(None)) && Instant::now() < deadline {
                 thread::sleep(Duration::from_millis(2));
             }
-            let _ = wire.sshd.kill();
-            let _ = wire.sshd.wait();
+            let _ = connection.sshd.kill();
+            let _ = connection.sshd.wait();
         }
     }
 }
 
-impl Wire {
+impl Connection {
     fn serve(client: TcpStream, dir: &Path) -> io::Result<Self> {
         client.set_nodelay(true)?;
         let (server, stdio) = UnixStream::pair()?;
@@ -190,13 +200,15 @@ impl Wire {
             .stdin(OwnedFd::from(stdio.try_clone()?))
             .stdout(OwnedFd::from(stdio))
             .spawn()?;
-        let wire = Self { client, server, is_stalled: Arc::default(), sshd };
-        wire.carry(wire.client.try_clone()?, wire.server.try_clone()?, |to| to.shutdown(Shutdown::Both));
-        wire.carry(wire.server.try_clone()?, wire.client.try_clone()?, |to| to.shutdown(Shutdown::Both));
-        Ok(wire)
+        let connection = Self { client, server, is_stalled: Arc::default(), sshd };
+        connection
+            .relay(connection.client.try_clone()?, connection.server.try_clone()?, |to| to.shutdown(Shutdown::Both));
+        connection
+            .relay(connection.server.try_clone()?, connection.client.try_clone()?, |to| to.shutdown(Shutdown::Both));
+        Ok(connection)
     }
 
-    fn carry<To: Write + Send + 'static>(
+    fn relay<To: Write + Send + 'static>(
         &self,
         mut from: impl Read + Send + 'static,
         mut to: To,

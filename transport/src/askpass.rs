@@ -7,12 +7,13 @@ use std::process::{Command, ExitCode};
 
 use drover_protocol::Result;
 use drover_protocol::format::json;
+use drover_system::log::OrLog;
 use drover_system::{process, socket};
 use serde::{Deserialize, Serialize};
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 use tokio::net::{UnixListener, UnixStream};
 
-use super::sign_in::Dialog;
+use super::sign_in::SignIn;
 
 const PROGRAM: &str = "drover-askpass";
 const SOCKET: &str = "prompts";
@@ -51,7 +52,7 @@ fn relay(socket: &Path, prompt: &Prompt) -> io::Result<()> {
 pub(super) struct Prompts(UnixListener);
 
 /// The askpass program that waits. Dropping it declines.
-pub(super) struct Asker(BufReader<UnixStream>);
+pub(super) struct PendingPrompt(BufReader<UnixStream>);
 
 impl Prompts {
     /// Has `ssh` send its prompts here. `dir` is private to it.
@@ -61,23 +62,23 @@ impl Prompts {
         socket::listen(&dir.join(SOCKET)).map(Self)
     }
 
-    pub async fn next(&self) -> Asker {
-        Asker(BufReader::new(socket::accept(&self.0).await))
+    pub async fn next(&self) -> PendingPrompt {
+        PendingPrompt(BufReader::new(socket::accept(&self.0).await))
     }
 }
 
-impl Asker {
-    /// Fails if there is no answer, which ssh would take for an empty password, and try.
-    pub async fn pass_on(mut self, dialog: &Dialog) -> Result<()> {
+impl PendingPrompt {
+    /// Fails if the user gives no answer. ssh would otherwise try an empty password.
+    pub async fn pass_on(mut self, sign_in: &SignIn) -> Result<()> {
         let mut line = Vec::new();
-        let _ = self.0.read_until(b'\n', &mut line).await;
+        self.0.read_until(b'\n', &mut line).await.or_log("read a prompt of ssh");
         match json::parse(&line) {
             Ok(Prompt::Question { text, secret }) => {
-                let answer = dialog.ask(&text, secret).await?;
-                let _ = self.0.write_all(format!("{answer}\n").as_bytes()).await;
+                let answer = sign_in.ask(&text, secret).await?;
+                self.0.write_all(format!("{answer}\n").as_bytes()).await.or_log("give ssh the answer to its prompt");
             }
-            Ok(Prompt::Notice(text)) => dialog.announce(&text),
-            Err(_) => {}
+            Ok(Prompt::Notice(text)) => sign_in.announce(&text),
+            Err(_) => tracing::warn!("the askpass program sent no readable prompt"),
         }
         Ok(())
     }

@@ -8,27 +8,27 @@ use drover_system::duplex::{Reader, Writer};
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::time::timeout;
 
-use super::last_words::Tail;
-use super::sidecars::{Platform, Sidecar, Stock};
+use super::output_tail::Tail;
+use super::sidecars::{Platform, SidecarBinaries, SidecarBinary};
 use super::{Attempt, Connection};
 
 const SCRIPT: &str = include_str!("bootstrap.sh");
 const UPLOAD_STEP: usize = 64 << 10;
 
 /// The sidecar may try the login shell twice before it greets.
-const LOGIN_TIME: Duration = Duration::from_secs(20);
+const LOGIN_TIMEOUT: Duration = Duration::from_secs(20);
 
 /// What ssh has taken but not yet sent, 2 MiB or so, may still have to cross a slow link.
-const DRAIN_TIME: Duration = Duration::from_secs(120);
+const UPLOAD_DRAIN_TIMEOUT: Duration = Duration::from_secs(120);
 
-/// Why the talk with the shell ended early.
-enum Halt {
+/// Why the bootstrap script did not get as far as starting a sidecar.
+enum BootstrapError {
     HungUp,
     Silent,
     Failed(Error),
 }
 
-impl From<Error> for Halt {
+impl From<Error> for BootstrapError {
     fn from(error: Error) -> Self {
         Self::Failed(error)
     }
@@ -39,53 +39,59 @@ struct Reports {
     reader: BufReader<Reader>,
     marker: String,
     /// What came since the report before the last.
-    noise: Tail,
+    other_output: Tail,
 }
 
-pub async fn start_sidecar(shell: Connection, stock: &Stock, attempt: &Attempt) -> Result<Connection> {
+pub async fn start_sidecar(shell: Connection, binaries: &SidecarBinaries, attempt: &Attempt) -> Result<Connection> {
     let Connection { reader, mut writer, pid, ended } = shell;
     let marker = format!("drover-{}", ulid::Ulid::generate());
-    let mut reports = Reports { reader: BufReader::new(reader), marker, noise: Tail::default() };
+    let mut reports = Reports { reader: BufReader::new(reader), marker, other_output: Tail::default() };
     let name = &attempt.name;
-    let mut error = match talk(&mut reports, &mut writer, stock, attempt).await {
+    let mut error = match run_script(&mut reports, &mut writer, binaries, attempt).await {
         Ok(()) => return Ok(Connection { reader: Box::new(reports.reader), writer, pid, ended }),
-        Err(Halt::Failed(error)) => error,
-        Err(Halt::Silent) => Error::new(Code::Unreachable, format!("the shell on {name} doesn't answer"))
+        Err(BootstrapError::Failed(error)) => error,
+        Err(BootstrapError::Silent) => Error::new(Code::Unreachable, format!("the shell on {name} doesn't answer"))
             .hint("check that its startup files wait for no input; DROVER_CONNECT_TIMEOUT=SECONDS waits longer"),
-        Err(Halt::HungUp) => timeout(Duration::from_secs(2), ended)
+        Err(BootstrapError::HungUp) => timeout(Duration::from_secs(2), ended)
             .await
             .unwrap_or_else(|_| Error::new(Code::Unreachable, format!("the shell on {name} hung up"))),
     };
-    error.message = reports.noise.under(&error.message);
+    error.message = reports.other_output.append_to(&error.message);
     if error.code == Code::Unreachable && error.hint.is_none() {
         error = error.hint(format!("check that you get a shell on {name} in the same way without drover"));
     }
     Err(error)
 }
 
-async fn talk(reports: &mut Reports, writer: &mut Writer, stock: &Stock, attempt: &Attempt) -> Result<(), Halt> {
-    let patience = attempt.patience();
-    // A shell that has already ended may have said why.
-    let _ = send(writer, script(&reports.marker, stock, attempt).as_bytes(), patience).await;
-    let report = timeout(patience, reports.next()).await.map_err(|_| Halt::Silent)??;
+async fn run_script(
+    reports: &mut Reports,
+    writer: &mut Writer,
+    binaries: &SidecarBinaries,
+    attempt: &Attempt,
+) -> Result<(), BootstrapError> {
+    let step_timeout = attempt.step_timeout();
+    // If the shell has already ended, its output explains more than this write's error would.
+    let _ = send(writer, script(&reports.marker, binaries, attempt).as_bytes(), step_timeout).await;
+    let report = timeout(step_timeout, reports.next()).await.map_err(|_| BootstrapError::Silent)??;
+    tracing::debug!(has_sidecar = report == "starting", "the shell has answered");
     match report.strip_prefix("platform ") {
-        Some(uname) => install(reports, writer, stock, &Platform::from_uname(uname), attempt).await?,
+        Some(uname) => install(reports, writer, binaries, &Platform::from_uname(uname), attempt).await?,
         None if report == "starting" => {}
         None => return Err(failure(&report, "", &attempt.name).into()),
     }
-    reports.noise = Tail::default();
-    match timeout(patience + LOGIN_TIME, reports.reader.fill_buf()).await {
+    reports.other_output = Tail::default();
+    match timeout(step_timeout + LOGIN_TIMEOUT, reports.reader.fill_buf()).await {
         Ok(Ok([_, ..])) => Ok(()),
-        Ok(_) => Err(Halt::HungUp),
-        Err(_) => Err(Halt::Silent),
+        Ok(_) => Err(BootstrapError::HungUp),
+        Err(_) => Err(BootstrapError::Silent),
     }
 }
 
-fn script(marker: &str, stock: &Stock, attempt: &Attempt) -> String {
-    let candidates = stock.all().iter().flat_map(|sidecar| {
+fn script(marker: &str, binaries: &SidecarBinaries, attempt: &Attempt) -> String {
+    let candidates = binaries.all().iter().flat_map(|sidecar| {
         sidecar.platform.uname_patterns().into_iter().map(|pattern| format!("'{pattern}:{}' ", sidecar.hash))
     });
-    // An id comes from a box, and goes to the shell of another.
+    // An id comes from one box and goes into another box's shell, so only hex digits may pass.
     let is_plain = |id: &&str| id.len() <= 64 && id.bytes().all(|byte| byte.is_ascii_hexdigit());
     let other_ids: Vec<&str> = attempt.other_ids.iter().map(String::as_str).filter(is_plain).collect();
     SCRIPT
@@ -98,41 +104,49 @@ fn script(marker: &str, stock: &Stock, attempt: &Attempt) -> String {
 async fn install(
     reports: &mut Reports,
     writer: &mut Writer,
-    stock: &Stock,
+    binaries: &SidecarBinaries,
     platform: &Platform,
     attempt: &Attempt,
-) -> Result<(), Halt> {
+) -> Result<(), BootstrapError> {
     let mut unfit = Vec::new();
-    reports.noise = Tail::default();
+    reports.other_output = Tail::default();
     loop {
-        let sidecar = stock.next_for(platform, &unfit, attempt).await?;
+        let sidecar = binaries.next_for(platform, &unfit, attempt).await?;
+        tracing::info!(binary = %sidecar.path.display(), hash = sidecar.hash, "uploading a sidecar");
         let sent = async {
             // The script stops reading when it fails, and then its report says more than a broken pipe.
             match upload(writer, &sidecar, attempt).await {
-                Ok(()) | Err(Halt::HungUp) => tokio::time::sleep(attempt.patience() + DRAIN_TIME).await,
-                Err(halt) => return halt,
+                Ok(()) | Err(BootstrapError::HungUp) => {
+                    tokio::time::sleep(attempt.step_timeout() + UPLOAD_DRAIN_TIMEOUT).await
+                }
+                Err(error) => return error,
             }
-            Halt::Silent
+            BootstrapError::Silent
         };
         let report = tokio::select! {
             report = reports.next() => report?,
-            halt = sent => return Err(halt),
+            error = sent => return Err(error),
         };
         match report.as_str() {
             "starting" => return Ok(()),
-            "unfit" => unfit.push(sidecar.hash),
-            _ => return Err(failure(&report, &reports.noise.text(), &attempt.name).into()),
+            "unfit" => {
+                tracing::warn!(hash = sidecar.hash, "the uploaded sidecar doesn't run on that machine");
+                unfit.push(sidecar.hash);
+            }
+            _ => return Err(failure(&report, &reports.other_output.text(), &attempt.name).into()),
         }
     }
 }
 
-async fn upload(writer: &mut Writer, sidecar: &Sidecar, attempt: &Attempt) -> Result<(), Halt> {
+async fn upload(writer: &mut Writer, sidecar: &SidecarBinary, attempt: &Attempt) -> Result<(), BootstrapError> {
     let read = tokio::fs::read(&sidecar.path).await;
     let binary = read.map_err(|cause| Error::io(format!("read {}", sidecar.path.display()), cause))?;
-    let (text, total, mut bytes) = (format!("Installing the sidecar on {}", attempt.name), binary.len() as u64, 0);
-    send(writer, format!("{} {total}\n", sidecar.hash).as_bytes(), attempt.patience()).await?;
+    let text = format!("Installing the sidecar on {}", attempt.name);
+    let total = binary.len() as u64;
+    let mut bytes = 0;
+    send(writer, format!("{} {total}\n", sidecar.hash).as_bytes(), attempt.step_timeout()).await?;
     for step in binary.chunks(UPLOAD_STEP) {
-        send(writer, step, attempt.patience()).await?;
+        send(writer, step, attempt.step_timeout()).await?;
         let before = bytes * 50 / total;
         bytes += step.len() as u64;
         if bytes * 50 / total > before {
@@ -142,33 +156,33 @@ async fn upload(writer: &mut Writer, sidecar: &Sidecar, attempt: &Attempt) -> Re
     Ok(())
 }
 
-async fn send(writer: &mut Writer, bytes: &[u8], patience: Duration) -> Result<(), Halt> {
+async fn send(writer: &mut Writer, bytes: &[u8], step_timeout: Duration) -> Result<(), BootstrapError> {
     let sent = async {
         writer.write_all(bytes).await?;
         writer.flush().await
     };
-    timeout(patience, sent).await.map_err(|_| Halt::Silent)?.map_err(|_| Halt::HungUp)
+    timeout(step_timeout, sent).await.map_err(|_| BootstrapError::Silent)?.map_err(|_| BootstrapError::HungUp)
 }
 
 impl Reports {
-    async fn next(&mut self) -> Result<String, Halt> {
+    async fn next(&mut self) -> Result<String, BootstrapError> {
         loop {
             let mut line = Vec::new();
             if (&mut self.reader).take(4 << 10).read_until(b'\n', &mut line).await.unwrap_or(0) == 0 {
-                return Err(Halt::HungUp);
+                return Err(BootstrapError::HungUp);
             }
             match line.strip_prefix(self.marker.as_bytes()) {
                 Some(report) => return Ok(String::from_utf8_lossy(report).trim().to_owned()),
-                None => self.noise.push(&line),
+                None => self.other_output.push(&line),
             }
         }
     }
 }
 
-fn failure(report: &str, words: &str, name: &str) -> Error {
+fn failure(report: &str, output: &str, name: &str) -> Error {
     let failed = |cause: &str| Error::new(Code::InstallFailed, format!("can't install the sidecar on {name}: {cause}"));
     match report {
-        "unwritable" if words.contains("No space left") || words.contains("uota exceeded") => {
+        "unwritable" if output.contains("No space left") || output.contains("uota exceeded") => {
             Error { code: Code::DiskFull, ..failed("the disk of its home folder is full") }
                 .hint("free some space there, or raise the quota")
         }
@@ -180,6 +194,6 @@ fn failure(report: &str, words: &str, name: &str) -> Error {
         }
         "terminal" => failed("the link is a terminal, which garbles data").hint("drop -t from the command"),
         "homeless" => failed("HOME is not set there").hint("end the command with `env HOME=DIR`"),
-        _ => failed("it was gone before it could start").hint("try again"),
+        _ => failed("the uploaded file was deleted before it could start").hint("try again"),
     }
 }

@@ -5,6 +5,7 @@ use std::path::Path;
 
 use drover_protocol::host::Progress;
 use drover_protocol::{Code, Error, Result};
+use drover_system::log::OrLog;
 use drover_system::{files, hash};
 
 use super::Attempt;
@@ -13,9 +14,9 @@ pub const URL_VARIABLE: &str = "DROVER_SIDECAR_URL";
 
 /// As `sha256sum` writes it.
 const CHECKSUMS: &str = "drover-sidecars.sha256";
-const MOST_BYTES: usize = 64 << 20;
+const MAX_DOWNLOAD_BYTES: usize = 64 << 20;
 
-/// Saves `file` in `cache`. A list of checksums in `beside_host` counts for more than the server's.
+/// Saves `file` in `cache`. A list of checksums in `beside_host` takes precedence over the server's.
 pub async fn fetch(base: &str, file: &str, beside_host: &Path, cache: &Path, attempt: &Attempt) -> Result<()> {
     let checksums = match fs::read(beside_host.join(CHECKSUMS)) {
         Ok(checksums) => checksums,
@@ -23,7 +24,9 @@ pub async fn fetch(base: &str, file: &str, beside_host: &Path, cache: &Path, att
     };
     let listed = listed_hash(&String::from_utf8_lossy(&checksums), file);
     let listed = listed.ok_or_else(|| failed(file, &format!("{CHECKSUMS} has no line for it")))?;
-    let (binary, file, cache) = (get(base, file, attempt).await?, file.to_owned(), cache.to_owned());
+    let binary = get(base, file, attempt).await?;
+    let file = file.to_owned();
+    let cache = cache.to_owned();
     let keep = move || {
         let found = hash::of_bytes(&binary);
         if found != listed {
@@ -41,26 +44,27 @@ fn listed_hash(checksums: &str, file: &str) -> Option<String> {
     })
 }
 
-/// The caches of other builds of the host, which lie beside this one, go.
+/// Also deletes the caches of other builds of the host, which are beside this one.
 fn save(cache: &Path, file: &str, binary: &[u8]) -> std::io::Result<()> {
     static ONE_AT_A_TIME: std::sync::Mutex<()> = std::sync::Mutex::new(());
     let _turn = ONE_AT_A_TIME.lock();
     files::private_dir(cache)?;
     for other in fs::read_dir(cache.with_file_name(""))?.flatten().filter(|other| other.path() != cache) {
-        let _ = fs::remove_dir_all(other.path());
+        fs::remove_dir_all(other.path()).or_log("remove the sidecars of another build");
     }
     files::replace(&cache.join(file), binary)
 }
 
 async fn get(base: &str, file: &str, attempt: &Attempt) -> Result<Vec<u8>> {
     let failure = |cause| failed(file, &crate::http::describe(cause));
-    let client = crate::http::builder().connect_timeout(attempt.patience()).read_timeout(attempt.patience());
+    let client = crate::http::builder().connect_timeout(attempt.step_timeout()).read_timeout(attempt.step_timeout());
     let request = client.build().map_err(failure)?.get(format!("{}/{file}", base.trim().trim_end_matches('/')));
     let mut response = request.send().await.and_then(reqwest::Response::error_for_status).map_err(failure)?;
-    let (total, mut body) = (response.content_length().filter(|_| file != CHECKSUMS), Vec::new());
+    let total = response.content_length().filter(|_| file != CHECKSUMS);
+    let mut body = Vec::new();
     while let Some(chunk) = response.chunk().await.map_err(failure)? {
         body.extend(chunk);
-        if body.len() > MOST_BYTES {
+        if body.len() > MAX_DOWNLOAD_BYTES {
             return Err(failed(file, "it is larger than 64 MiB"));
         }
         if let Some(total) = total {

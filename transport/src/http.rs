@@ -3,6 +3,7 @@
 use drover_protocol::{Code, Error, Result};
 
 pub fn builder() -> reqwest::ClientBuilder {
+    // This fails only if the provider has been installed already.
     #[allow(deprecated, reason = "the ssh client links ring already, and the other provider is a long C build")]
     let _ = rustls::crypto::ring::default_provider().install_default();
     reqwest::Client::builder().user_agent(concat!("drover/", env!("CARGO_PKG_VERSION")))

@@ -1,12 +1,15 @@
 //! Reaches a machine and starts a sidecar there, putting one in place first if need be.
+//!
+//! The three main types are [`Attempt`], what [`connect`] needs for one try; [`Connection`], the pipes to the sidecar
+//! that it returns; and [`User`], who is shown its progress and answers the prompts of ssh.
 
 pub mod askpass;
 mod bootstrap;
 mod builtin;
 mod download;
 pub mod http;
-mod last_words;
 mod openssh;
+mod output_tail;
 mod program;
 mod sidecars;
 mod sign_in;
@@ -16,14 +19,15 @@ use std::ffi::OsStr;
 use std::path::PathBuf;
 use std::pin::Pin;
 use std::process::Command;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use drover_protocol::host::Route;
 use drover_protocol::{Code, Env, Error, Result};
 use drover_system::duplex::{Reader, Writer};
+use drover_system::log::Cause;
 use drover_system::process;
 
-use self::sidecars::Stock;
+use self::sidecars::SidecarBinaries;
 pub use self::user::{ToUser, User};
 
 /// One try at a link.
@@ -47,20 +51,20 @@ pub struct Connection {
     pub writer: Writer,
     /// The program that carries the link, if there is one.
     pub pid: Option<u32>,
-    /// Resolves, with the reason, once the carrier has ended. Dropping it ends the carrier.
+    /// Resolves, with the reason, once the link has ended. Dropping it ends the link.
     pub ended: Pin<Box<dyn Future<Output = Error> + Send>>,
 }
 
 impl Attempt {
     /// How long one step may take.
-    fn patience(&self) -> Duration {
+    fn step_timeout(&self) -> Duration {
         let seconds = self.env.get("DROVER_CONNECT_TIMEOUT").and_then(|seconds| seconds.trim().parse::<u32>().ok());
         Duration::from_secs(seconds.filter(|&seconds| seconds > 0).unwrap_or(30).into())
     }
 
     /// The ssh config's `ConnectTimeout` may ask for more.
-    fn patience_with(&self, connect_timeout: Option<u32>) -> Duration {
-        self.patience().max(Duration::from_secs(connect_timeout.unwrap_or(0).into()))
+    fn step_timeout_with(&self, connect_timeout: Option<u32>) -> Duration {
+        self.step_timeout().max(Duration::from_secs(connect_timeout.unwrap_or(0).into()))
     }
 
     fn command(&self, program: impl AsRef<OsStr>) -> Command {
@@ -71,6 +75,26 @@ impl Attempt {
 }
 
 pub async fn connect(attempt: &Attempt) -> Result<Connection> {
+    // A destination or a command may hold a secret, so only the kind of route is logged.
+    let route = match attempt.route {
+        Route::Local => "local",
+        Route::Openssh(_) => "openssh",
+        Route::Russh(_) => "russh",
+        Route::Via { .. } => "via",
+    };
+    let machine = &attempt.name;
+    tracing::debug!(machine, route, "connecting");
+    let started = Instant::now();
+    let connected = open(attempt).await;
+    let elapsed_ms = started.elapsed().as_millis();
+    match &connected {
+        Ok(connection) => tracing::info!(machine, route, elapsed_ms, pid = connection.pid, "started a sidecar"),
+        Err(error) => tracing::debug!(machine, route, elapsed_ms, "can't connect: {}", error.for_log()),
+    }
+    connected
+}
+
+async fn open(attempt: &Attempt) -> Result<Connection> {
     // The remote command is a bare `sh`, which means the same to every login shell.
     match &attempt.route {
         Route::Local => {
@@ -92,6 +116,7 @@ pub async fn connect(attempt: &Attempt) -> Result<Connection> {
 
 /// The sidecars are hashed while the shell opens.
 async fn start_in(opening: impl Future<Output = Result<Connection>>, attempt: &Attempt) -> Result<Connection> {
-    let (shell, stock) = tokio::try_join!(opening, Stock::take(attempt))?;
-    bootstrap::start_sidecar(shell, &stock, attempt).await
+    let (shell, binaries) = tokio::try_join!(opening, SidecarBinaries::find(attempt))?;
+    tracing::debug!("opened a shell");
+    bootstrap::start_sidecar(shell, &binaries, attempt).await
 }

@@ -9,6 +9,7 @@ use std::{fs, io};
 
 use drover_protocol::host::{Progress, SshTarget};
 use drover_protocol::{Code, Error, Result};
+use drover_system::log::OrLog;
 use drover_system::{files, process, socket};
 use openssh::{Session, Stdio};
 use tempfile::TempDir;
@@ -17,9 +18,9 @@ use tokio::process::ChildStderr;
 use tokio::time::{Instant, timeout};
 
 use super::askpass::Prompts;
-use super::last_words::{LastWords, STRAGGLERS, Tail};
+use super::output_tail::{DRAIN_TIMEOUT, Tail, TailReader};
 use super::program::{self, Program};
-use super::sign_in::{self, Dialog};
+use super::sign_in::{self, SignIn};
 use super::{Attempt, Connection};
 
 /// These undo what a config may say for the sake of interactive use.
@@ -66,10 +67,14 @@ pub async fn open_shell(target: &SshTarget, attempt: &Attempt) -> Result<Connect
     let prompts =
         Prompts::of(&mut command, dir.path()).map_err(|cause| Error::io("listen for ssh's prompts", cause))?;
     let (mut master, _, _, mut stderr) = Program::start(command)?;
+    tracing::debug!(pid = master.pid(), "started the ssh master");
     ssh.log_in(&mut master, &mut stderr, &prompts, &control).await?;
+    tracing::debug!("ssh has logged in");
 
-    let (pid, last_words, name) = (master.pid(), LastWords::of(stderr), attempt.name.clone());
-    let shell = timeout(attempt.patience(), ssh.run_sh(&control)).await;
+    let pid = master.pid();
+    let stderr_tail = TailReader::of(stderr);
+    let name = attempt.name.clone();
+    let shell = timeout(attempt.step_timeout(), ssh.run_sh(&control)).await;
     let shell = shell.map_err(|_| Error::new(Code::Unreachable, format!("{name} doesn't start a shell")))??;
     let ended = Box::pin(async move {
         let _dir = dir;
@@ -79,7 +84,7 @@ pub async fn open_shell(target: &SshTarget, attempt: &Attempt) -> Result<Connect
             error = shell.ended => error,
         };
         drop(master);
-        error.message = last_words.finish().await.under(&error.message);
+        error.message = stderr_tail.finish().await.append_to(&error.message);
         error
     });
     Ok(Connection { reader: shell.reader, writer: shell.writer, pid, ended })
@@ -88,7 +93,10 @@ pub async fn open_shell(target: &SshTarget, attempt: &Attempt) -> Result<Connect
 impl Ssh<'_> {
     fn command(&self, control: Option<&Path>, flags: &[&str]) -> Command {
         let mut command = self.attempt.command("ssh");
-        command.args(self.target.ssh_config.iter().flat_map(|config| ["-F", config])).args(flags);
+        if let Some(config) = &self.target.ssh_config {
+            command.args(["-F", config]);
+        }
+        command.args(flags);
         if let Some(control) = control {
             command.arg("-S").arg(control.to_string_lossy().replace('%', "%%"));
         }
@@ -98,10 +106,11 @@ impl Ssh<'_> {
         command
     }
 
-    /// If this fails, so will the master, and say why.
+    /// A failure is only logged: the master will fail in the same way, and its error says why.
     async fn read_settings(&mut self) {
-        let Some(output) = process::output_within(self.command(None, &["-G", "-N"]), self.attempt.patience()).await
+        let Some(output) = process::output_within(self.command(None, &["-G", "-N"]), self.attempt.step_timeout()).await
         else {
+            tracing::debug!("can't read the ssh settings with ssh -G");
             return;
         };
         let text = String::from_utf8_lossy(&output.stdout);
@@ -117,51 +126,55 @@ impl Ssh<'_> {
         control: &Path,
     ) -> Result<()> {
         let connect_timeout = self.settings.get("connecttimeout").and_then(|seconds| seconds.parse().ok());
-        let dialog = Dialog::new(&self.attempt.name, &self.attempt.user, self.attempt.patience_with(connect_timeout));
-        let mut runs_out = std::pin::pin!(dialog.runs_out());
-        let (mut untold, mut heard_at, mut buffer) = (Tail::default(), Instant::now(), [0; 1 << 10]);
+        let sign_in =
+            SignIn::new(&self.attempt.name, &self.attempt.user, self.attempt.step_timeout_with(connect_timeout));
+        let mut timed_out = std::pin::pin!(sign_in.timed_out());
+        let mut unshown = Tail::default();
+        let mut heard_at = Instant::now();
+        let mut buffer = [0; 1 << 10];
         // The master makes its socket once the server has let it in.
         while !control.exists() {
             tokio::select! {
                 biased;
-                error = &mut runs_out => return Err(error),
+                error = &mut timed_out => return Err(error),
                 Ok(read @ 1..) = stderr.read(&mut buffer) => {
-                    dialog.hear(&buffer[..read]);
-                    untold.push(&buffer[..read]);
+                    sign_in.record_output(&buffer[..read]);
+                    unshown.push(&buffer[..read]);
                     heard_at = Instant::now();
                 }
-                asker = prompts.next() => {
-                    self.tell(&mut untold);
+                prompt = prompts.next() => {
+                    self.tell(&mut unshown);
                     tokio::select! {
-                        passed_on = asker.pass_on(&dialog) => passed_on?,
+                        passed_on = prompt.pass_on(&sign_in) => passed_on?,
                         _ = master.wait() => {}
                     }
                 }
                 _ = master.wait() => {
                     let mut rest = Vec::new();
-                    let _ = timeout(STRAGGLERS, stderr.take(1 << 16).read_to_end(&mut rest)).await;
-                    dialog.hear(&rest);
-                    return Err(self.failure(&dialog.words()));
+                    let _ = timeout(DRAIN_TIMEOUT, stderr.take(1 << 16).read_to_end(&mut rest)).await;
+                    sign_in.record_output(&rest);
+                    return Err(self.failure(&sign_in.output()));
                 }
                 () = tokio::time::sleep(Duration::from_millis(5)) => {}
             }
             if heard_at.elapsed() > NOTICE_DELAY {
-                self.tell(&mut untold);
+                self.tell(&mut unshown);
             }
         }
-        self.tell(&mut untold);
+        self.tell(&mut unshown);
         Ok(())
     }
 
-    fn tell(&self, untold: &mut Tail) {
-        let text = std::mem::take(untold).text();
+    fn tell(&self, unshown: &mut Tail) {
+        let text = std::mem::take(unshown).text();
         if !text.is_empty() {
             self.attempt.user.tell(Progress::Notice { text });
         }
     }
 
-    fn failure(&self, words: &Tail) -> Error {
-        let (name, text) = (&self.attempt.name, words.text());
+    fn failure(&self, output: &Tail) -> Error {
+        let name = &self.attempt.name;
+        let text = output.text();
         let says = |phrases: &[&str]| phrases.iter().any(|phrase| text.contains(phrase));
         if says(&["IDENTIFICATION HAS CHANGED", "has changed and you have requested", "REVOKED HOST KEY"]) {
             let facts = text
@@ -175,7 +188,7 @@ impl Ssh<'_> {
         } else {
             let config = self.target.ssh_config.iter().flat_map(|config| ["-F", config]);
             let check = shlex::try_join(config.chain([self.target.dest.as_str()])).unwrap_or_default();
-            Error::new(Code::Unreachable, words.under(&format!("can't reach {name}")))
+            Error::new(Code::Unreachable, output.append_to(&format!("can't reach {name}")))
                 .hint(format!("check that `ssh {check}` works"))
         }
     }
@@ -197,10 +210,13 @@ impl Ssh<'_> {
         else {
             unreachable!("all three were piped")
         };
-        let last_words = LastWords::of(stderr);
+        let stderr_tail = TailReader::of(stderr);
         let ended = Box::pin(async move {
             let status = sh.wait().await.map(|status| format!(" ({status})")).unwrap_or_default();
-            Error::new(Code::Unreachable, last_words.finish().await.under(&format!("the link to {name} ended{status}")))
+            Error::new(
+                Code::Unreachable,
+                stderr_tail.finish().await.append_to(&format!("the link to {name} ended{status}")),
+            )
         });
         Ok(Connection { reader: Box::new(reader), writer: Box::new(writer), pid: None, ended })
     }
@@ -212,7 +228,7 @@ fn control_dir(home: &Path) -> io::Result<TempDir> {
     for name in files::names_in(&sockets) {
         let owner = name.strip_prefix("ssh-").and_then(|rest| rest.split('-').next()?.parse().ok());
         if owner.is_some_and(|owner| !process::exists(owner)) {
-            let _ = fs::remove_dir_all(sockets.join(name));
+            fs::remove_dir_all(sockets.join(name)).or_log("remove the ssh socket of a dead host");
         }
     }
     tempfile::Builder::new().prefix(&format!("ssh-{}-", std::process::id())).tempdir_in(sockets)

@@ -7,7 +7,7 @@ use drover_system::process::{self, Group, Signal};
 use tokio::process::{Child, ChildStderr, ChildStdin, ChildStdout};
 
 use super::Connection;
-use super::last_words::LastWords;
+use super::output_tail::TailReader;
 
 /// A child that ends, with those it started, when this is dropped or the host dies.
 pub struct Program {
@@ -58,12 +58,14 @@ impl Drop for Program {
 
 pub fn spawn(command: Command, machine: &str) -> Result<Connection> {
     let (mut program, writer, reader, stderr) = Program::start(command)?;
-    let (pid, last_words, machine) = (program.pid(), LastWords::of(stderr), machine.to_owned());
+    let pid = program.pid();
+    let stderr_tail = TailReader::of(stderr);
+    let machine = machine.to_owned();
     let ended = Box::pin(async move {
         let status = program.wait().await;
         Error::new(
             Code::Unreachable,
-            last_words.finish().await.under(&format!("the link to {machine} ended ({status})")),
+            stderr_tail.finish().await.append_to(&format!("the link to {machine} ended ({status})")),
         )
     });
     Ok(Connection { reader: Box::new(reader), writer: Box::new(writer), pid, ended })

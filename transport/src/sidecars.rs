@@ -16,7 +16,7 @@ pub struct Platform {
     arch: String,
 }
 
-/// Ours, and what `uname` may say for it.
+/// Rust's name for a system or a processor, and what `uname` may print for it.
 const ALIASES: [(&str, &str); 4] = [("linux", "Linux"), ("macos", "Darwin"), ("x86_64", "amd64"), ("aarch64", "arm64")];
 
 impl Platform {
@@ -50,13 +50,13 @@ impl Platform {
 }
 
 #[derive(Clone)]
-pub struct Sidecar {
+pub struct SidecarBinary {
     pub platform: Platform,
     pub path: PathBuf,
     pub hash: String,
 }
 
-impl Sidecar {
+impl SidecarBinary {
     async fn at(path: PathBuf, platform: Platform) -> Result<Self> {
         let file = path.clone();
         let hashed = tokio::task::spawn_blocking(move || hash::of_file(&file)).await;
@@ -66,19 +66,20 @@ impl Sidecar {
 }
 
 /// The sidecars at hand, best first.
-pub struct Stock {
-    sidecars: Vec<Sidecar>,
+pub struct SidecarBinaries {
+    sidecars: Vec<SidecarBinary>,
     beside_host: PathBuf,
     /// Downloads are kept for one build of the host, since the next may need a newer sidecar.
     cache: PathBuf,
 }
 
-impl Stock {
-    pub async fn take(attempt: &Attempt) -> Result<Self> {
+impl SidecarBinaries {
+    pub async fn find(attempt: &Attempt) -> Result<Self> {
         static OWN_HASH: OnceCell<String> = OnceCell::const_new();
         let path = process::own_binary().map_err(|cause| Error::io("find drover's own binary", cause))?;
-        let hashed = async || Sidecar::at(path.clone(), Platform::own()).await.map(|own| own.hash);
-        let own = Sidecar { hash: OWN_HASH.get_or_try_init(hashed).await?.clone(), platform: Platform::own(), path };
+        let hashed = async || SidecarBinary::at(path.clone(), Platform::own()).await.map(|own| own.hash);
+        let own =
+            SidecarBinary { hash: OWN_HASH.get_or_try_init(hashed).await?.clone(), platform: Platform::own(), path };
         let beside_host = std::env::current_exe().unwrap_or_default().with_file_name("");
         let cache = attempt.home.join("sidecars").join(&own.hash[..16]);
         let mut sidecars = found_in(&beside_host).await?;
@@ -90,30 +91,34 @@ impl Stock {
         Ok(Self { sidecars, beside_host, cache })
     }
 
-    pub fn all(&self) -> &[Sidecar] {
+    pub fn all(&self) -> &[SidecarBinary] {
         &self.sidecars
     }
 
     /// `unfit` has the hashes of those that turned out not to run there.
-    pub async fn next_for(&self, platform: &Platform, unfit: &[String], attempt: &Attempt) -> Result<Sidecar> {
-        let may_fit = |sidecar: &Sidecar| sidecar.platform == *platform && !unfit.contains(&sidecar.hash);
+    pub async fn next_for(&self, platform: &Platform, unfit: &[String], attempt: &Attempt) -> Result<SidecarBinary> {
+        let may_fit = |sidecar: &SidecarBinary| sidecar.platform == *platform && !unfit.contains(&sidecar.hash);
         if let Some(sidecar) = self.sidecars.iter().find(|sidecar| may_fit(sidecar)) {
             return Ok(sidecar.clone());
         }
         let url = attempt.env.get(URL_VARIABLE).filter(|url| !url.is_empty());
-        let (file, cache) = (platform.file_name(), &self.cache);
+        let file = platform.file_name();
+        let cache = &self.cache;
         if let Some(url) = url.filter(|_| Platform::with_static_builds().contains(platform)) {
+            tracing::info!(file, "downloading a sidecar");
             download::fetch(url, &file, &self.beside_host, cache, attempt).await?;
-            let sidecar = Sidecar::at(cache.join(file), platform.clone()).await?;
+            let sidecar = SidecarBinary::at(cache.join(file), platform.clone()).await?;
             if may_fit(&sidecar) {
                 return Ok(sidecar);
             }
         }
-        Err(self.lack(platform, &attempt.name))
+        Err(self.no_sidecar_error(platform, &attempt.name))
     }
 
-    fn lack(&self, platform: &Platform, name: &str) -> Error {
-        let (Platform { os, arch }, file, folder) = (platform, platform.file_name(), self.beside_host.display());
+    fn no_sidecar_error(&self, platform: &Platform, name: &str) -> Error {
+        let Platform { os, arch } = platform;
+        let file = platform.file_name();
+        let folder = self.beside_host.display();
         let hint = if Platform::with_static_builds().contains(platform) {
             format!(
                 "run scripts/build-sidecars in drover's source and copy target/sidecars/{file} into {folder}, \
@@ -126,12 +131,12 @@ impl Stock {
     }
 }
 
-async fn found_in(folder: &Path) -> Result<Vec<Sidecar>> {
+async fn found_in(folder: &Path) -> Result<Vec<SidecarBinary>> {
     let mut found = Vec::new();
     for platform in Platform::with_static_builds() {
         let path = folder.join(platform.file_name());
         if path.is_file() {
-            found.push(Sidecar::at(path, platform).await?);
+            found.push(SidecarBinary::at(path, platform).await?);
         }
     }
     Ok(found)

@@ -36,7 +36,8 @@ fn open() -> Mux {
 
 /// The lines are the same however the input is cut, and memory stays within the limit.
 fn split(bytes: &[u8], step: usize) -> Vec<Option<Vec<u8>>> {
-    let (mut splitter, mut found) = (LineSplitter::with_limit(LIMIT), Vec::new());
+    let mut splitter = LineSplitter::with_limit(LIMIT);
+    let mut found = Vec::new();
     for piece in bytes.chunks(step).chain([&b"\n"[..]]) {
         splitter.push(piece);
         while let Some(line) = splitter.next_line() {
@@ -92,8 +93,10 @@ fn lines_of(mux: &mut Mux) -> Vec<Vec<u8>> {
 
 /// Each pair of bytes is a step: send on one of three streams, carry, or give credit.
 fn every_line_arrives_once_and_in_order(steps: &[u8]) {
-    let (mut near, mut far) = (open(), open());
-    let (mut sent, mut received) = ([const { Vec::new() }; 3], [const { Vec::new() }; 3]);
+    let mut near = open();
+    let mut far = open();
+    let mut sent = [const { Vec::new() }; 3];
+    let mut received = [const { Vec::new() }; 3];
     let mut carry = |from: &mut Mux, to: &mut Mux| {
         let lines = lines_of(from);
         for line in &lines {
@@ -105,7 +108,8 @@ fn every_line_arrives_once_and_in_order(steps: &[u8]) {
         lines.len()
     };
     for (seq, &[action, size]) in steps.as_chunks().0.iter().take(8).enumerate() {
-        let (stream, size) = (usize::from(action % 3), usize::from(size));
+        let stream = usize::from(action % 3);
+        let size = usize::from(size);
         let length = match action / 3 % 5 {
             0 => size,
             1 => CHUNK_BYTES - size,

@@ -24,7 +24,8 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     assert_eq!(state.summary.last_seq, sound.len() as u64);
 
     // A snapshot and the rest of the journal come to the same as the whole journal.
-    let (middle, mut resumed) = (length_of(sound.len() / 2), JournalState::default());
+    let middle = length_of(sound.len() / 2);
+    let mut resumed = JournalState::default();
     open(middle).replay(0, &mut resumed).unwrap();
     open(file.len()).replay(middle as u64, &mut resumed).unwrap();
     assert_eq!(resumed, state);
@@ -32,7 +33,8 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     // Whatever the damage, a relay starts between two lines, and sends each whole line after it.
     let start = open(file.len()).find(cursor).unwrap().offset as usize;
     assert!(start == 0 || file[start - 1] == b'\n');
-    let (mut journal, mut relayed) = (open(file.len()), Vec::new());
+    let mut journal = open(file.len());
+    let mut relayed = Vec::new();
     while let more = journal.lines_at((start + relayed.len()) as u64).unwrap()
         && !more.is_empty()
     {

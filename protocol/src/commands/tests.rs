@@ -1,5 +1,6 @@
 use serde_json::{Value, json};
 
+use crate::domain::account::LOGIN_FLAGS_NOTE;
 use crate::format::json::to_value;
 use crate::host::{self, AgentCommand, MachineCommand, SessionCommand};
 use crate::ids::{MachineName, SessionId};
@@ -41,4 +42,19 @@ fn a_command_is_routed_to_whoever_carries_it_out() {
     let Routed::Keeper(pause) = route(&sidecar::Pause { session_id: "id".into() }) else { panic!("not passed on") };
     assert!(matches!(pause, KeeperCommand::Pause(_)) && pause.session_id() == SessionId::new("id"));
     assert!(matches!(route(&sidecar::Diff { session_id: "id".into(), turn: None }), Routed::Own(OwnCommand::Diff(_))));
+}
+
+#[test]
+fn a_hint_to_sign_in_gets_the_flags_of_its_session() {
+    let cases = [("local", None, ""), ("gpu", None, " --on gpu"), ("gpu", Some("work"), " --on gpu --account work")];
+    for (machine, account, flags) in cases {
+        let session: host::SessionView = read(json!({
+            "id": "", "name": "", "agent": "", "machine": machine, "account": account, "state": "idle", "dir": "",
+            "link": "up", "queued": 0, "outbox": 0, "asks": [], "mode": "", "turn": 0, "last_seq": 0,
+            "created_at": 0, "updated_at": 0,
+        }));
+        let mut hint = format!("drover agent login mine{LOGIN_FLAGS_NOTE}");
+        session.complete_hint(&mut hint);
+        assert_eq!(hint, format!("drover agent login mine{flags}"));
+    }
 }

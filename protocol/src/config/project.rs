@@ -79,7 +79,8 @@ pub struct Script {
 impl Project {
     pub fn parse(file: &str, bytes: &[u8]) -> Result<Self> {
         let project = toml_file::parse(file, bytes, PROJECT_VERSION)?;
-        let (masker, text) = (Masker::default(), String::from_utf8_lossy(bytes));
+        let masker = Masker::default();
+        let text = String::from_utf8_lossy(bytes);
         match text.lines().position(|line| masker.mask(line) != line) {
             Some(index) => Err(Error::new(Code::BadFile, format!("{file}:{}: this looks like a secret", index + 1))
                 .hint("the file is committed, so read the secret from the environment instead")),

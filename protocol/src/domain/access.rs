@@ -19,8 +19,9 @@ pub fn unknown_tool(tool: &str) -> crate::Error {
         .hint(format!("use one of: {}", TOOLS.join(", ")))
 }
 
-/// In an agent's environment: the folder of its shims, and the target that it means where there are several.
+/// In an agent's environment: the folder of its shims.
 pub const SHIMS_VARIABLE: &str = "DROVER_SHIMS";
+/// In an agent's environment: the target to use, where a tool has several.
 pub const TARGET_VARIABLE: &str = "DROVER_TARGET";
 
 /// None of these includes another.

@@ -6,8 +6,11 @@ use serde::{Deserialize, Serialize};
 use crate::domain::turn::TurnResult;
 use crate::{Code, Env, Error, Millis, Result};
 
-/// The login that the agent has by itself.
+/// The name of the agent's own login, as opposed to an account that drover has added.
 pub const DEFAULT_ACCOUNT: &str = "default";
+
+/// Follows `drover agent login AGENT` in a hint, until a client that knows the session puts the flags in its place.
+pub const LOGIN_FLAGS_NOTE: &str = " (add --on MACHINE and --account NAME if the session has them)";
 
 /// In `on_limit`: wait for the reset.
 pub const WAIT: &str = "wait";
@@ -15,7 +18,7 @@ pub const WAIT: &str = "wait";
 /// In `on_limit`: fail the turn, which is also what happens when all else has been tried.
 pub const FAIL: &str = "fail";
 
-/// For a name that becomes a folder's. `kind` completes "the name of …".
+/// Checks a name that will be used as a folder name. `kind` completes "the name of …".
 pub fn check_folder_name(kind: &str, name: &str) -> Result<()> {
     let is_plain = name.chars().all(|letter| letter.is_alphanumeric() || "-_.@+".contains(letter));
     if is_plain && (1..=64).contains(&name.len()) && !name.starts_with(['-', '.']) {
@@ -72,18 +75,19 @@ pub struct Spend {
 }
 
 /// JSON has no infinity, so a sum that overflowed was stored as null.
-fn overflowed_as_most<'de, D: serde::Deserializer<'de>>(stored: D) -> Result<f64, D::Error> {
+fn null_as_max<'de, D: serde::Deserializer<'de>>(stored: D) -> Result<f64, D::Error> {
     Ok(Option::deserialize(stored)?.unwrap_or(f64::MAX))
 }
 
-/// A sum that JSON can hold. No report takes back what was spent.
+/// Caps the sum, since JSON has no infinity. A negative amount counts as zero.
 fn add_usd(sum: f64, more: f64) -> f64 {
     (sum.max(0.0) + more.max(0.0)).min(f64::MAX)
 }
 
 impl Spend {
     pub fn add(&mut self, tokens: u64, usd: f64) {
-        (self.tokens, self.usd) = (self.tokens.saturating_add(tokens), add_usd(self.usd, usd));
+        self.tokens = self.tokens.saturating_add(tokens);
+        self.usd = add_usd(self.usd, usd);
     }
 }
 
@@ -99,10 +103,11 @@ impl Meter {
         }
     }
 
-    /// Spend adds up, and the later report of the windows counts.
+    /// Adds the tokens and the cost, and keeps the later report of the limit windows.
     pub fn add(&mut self, other: &Self) {
         if other.reported_at.is_some() && other.reported_at >= self.reported_at {
-            (self.windows, self.reported_at) = (other.windows.clone(), other.reported_at);
+            self.windows = other.windows.clone();
+            self.reported_at = other.reported_at;
         }
         self.input_tokens = self.input_tokens.saturating_add(other.input_tokens);
         self.output_tokens = self.output_tokens.saturating_add(other.output_tokens);

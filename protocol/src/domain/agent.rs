@@ -102,7 +102,7 @@ impl Capabilities {
         self.0.insert(flag.name().to_owned(), on);
     }
 
-    /// The same, with every known flag spelled out.
+    /// Returns a copy that lists every known flag, those that are off too.
     #[must_use]
     pub fn complete(&self) -> Self {
         let mut all = self.clone();

@@ -107,30 +107,31 @@ impl Ask {
         self.request.tool_name == crate::domain::screen::DIALOG && self.request.options.is_empty()
     }
 
-    /// The decision as this ask can take it. The name of an option counts as that option.
+    /// Checks that the decision suits this kind of ask. The text `allow`, `always` or `deny` counts as that decision.
     pub fn accept(&self, decision: Decision) -> Result<Decision> {
-        let (id, options) = (&self.ask_id, &self.request.options);
+        let id = &self.ask_id;
+        let options = &self.request.options;
         let is_question = self.request.kind == AskKind::Question;
-        let misfit = |message: &str, hint: String| Err(Error::new(Code::BadRequest, message).hint(hint));
+        let refuse = |message: &str, hint: String| Err(Error::new(Code::BadRequest, message).hint(hint));
         match decision {
             _ if self.is_for_the_terminal() => {
-                Err(Error::new(Code::Unsupported, "no keys are known for sure to answer that dialog")
+                Err(Error::new(Code::Unsupported, "drover doesn't know which keys answer that dialog")
                     .hint("answer it at the terminal: drover attach SESSION"))
             }
             Decision::Answer { text } if !is_question => match text.trim() {
                 "allow" | "always" => self.accept(Decision::Allow { always: text.trim() == "always" }),
                 "deny" => Ok(Decision::Deny { reason: None }),
-                _ => misfit("that ask is not a question", format!("drover allow {id}, or drover deny {id} REASON")),
+                _ => refuse("that ask is not a question", format!("drover allow {id}, or drover deny {id} REASON")),
             },
             Decision::Allow { .. } if is_question => {
-                misfit("that ask is a question", format!("drover answer {id} TEXT"))
+                refuse("that ask is a question", format!("drover answer {id} TEXT"))
             }
             Decision::Allow { always: true } if !options.iter().any(|option| option == "always") => {
                 Err(Error::new(Code::Unsupported, "the agent can't remember an answer to that ask")
                     .hint(format!("allow it once: drover allow {id}")))
             }
-            Decision::Cancelled => misfit("only a keeper cancels an ask", format!("drover deny {id}")),
-            fitting => Ok(fitting),
+            Decision::Cancelled => refuse("only a keeper cancels an ask", format!("drover deny {id}")),
+            suitable => Ok(suitable),
         }
     }
 }

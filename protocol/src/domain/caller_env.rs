@@ -14,7 +14,8 @@ pub struct CallerEnv {
 
 impl CallerEnv {
     pub fn new(env: &Env) -> Self {
-        let (masker, mut stored) = (Masker::default(), Self::default());
+        let masker = Masker::default();
+        let mut stored = Self::default();
         for (name, value) in env {
             let has_password = value.split_once("://").is_some_and(|(_, rest)| rest.contains('@'));
             if is_secret_name(name) || has_password || masker.mask(value) != *value {
@@ -26,7 +27,7 @@ impl CallerEnv {
         stored
     }
 
-    /// With each secret that `inherited` has under the same name.
+    /// Returns the stored variables, and takes the values of the withheld ones from `inherited`.
     pub fn restore(&self, inherited: &Env) -> Env {
         let secrets = inherited.iter().filter(|(name, _)| self.withheld.contains(name));
         self.kept.iter().chain(secrets).map(|(name, value)| (name.clone(), value.clone())).collect()

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Env, Millis};
 
-/// Of each of a job's two streams, the end is kept.
+/// How much of the end of a job's stdout, and of its stderr, is kept.
 pub const KEPT_OUTPUT_BYTES: u64 = 64 << 10;
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -8,13 +8,13 @@ use crate::Millis;
 /// An event names at most so many files.
 pub const MAX_LISTED_FILES: usize = 500;
 
-/// A checkpoint's budget, for the files whose content git's index doesn't have: the size of one.
+/// The largest file that a checkpoint stores. This limit and the next two count only content that is not in git's index.
 pub const MAX_CHECKPOINT_FILE_BYTES: u64 = 10 << 20;
 
-/// The size of all of them.
+/// The total size of the files that a checkpoint stores.
 pub const MAX_CHECKPOINT_BYTES: u64 = 100 << 20;
 
-/// The number of those that git doesn't track.
+/// The most untracked files that a checkpoint stores.
 pub const MAX_CHECKPOINT_UNTRACKED_FILES: usize = 5_000;
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -59,7 +59,7 @@ impl LeftOut {
         Self { names, more }
     }
 
-    /// A few names and how many more there are, unless there is none.
+    /// Lists up to `most` names and counts the rest. `None` if nothing was left out.
     pub fn name_some(&self, most: usize) -> Option<String> {
         let named = name_some(self.names.get(..most).unwrap_or(&self.names), most);
         match self.names.len().saturating_sub(most).saturating_add(self.more.unwrap_or(0)) {
@@ -127,7 +127,7 @@ pub struct Departure {
     pub host: String,
 }
 
-/// A removed lane can be had back for so long.
+/// How long a removed lane can be restored.
 pub const RESTORABLE_MS: Millis = 7 * 24 * 60 * 60 * 1000;
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

@@ -1,4 +1,4 @@
-//! Setting an agent up on a machine: installing, signing in, probing, skills and profiles.
+//! Setting an agent up on a machine: installing, signing in, probing and skills.
 //! A command that is the same on both wires takes that wire's `Subject` as `S`.
 
 use std::collections::BTreeMap;

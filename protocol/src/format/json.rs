@@ -1,4 +1,4 @@
-//! JSON as other programs really print it.
+//! Reads and writes JSON lines, and repairs the broken text that other programs print.
 
 use std::borrow::Cow;
 
@@ -53,12 +53,16 @@ fn parse_deep<'a, T: Deserialize<'a>>(line: &'a [u8], max_nesting: usize) -> Res
 
 /// The deepest level of brackets outside strings.
 pub fn nesting(json: &[u8]) -> usize {
-    let (mut depth, mut deepest, mut in_string) = (0_usize, 0, false);
+    let mut depth = 0_usize;
+    let mut deepest = 0;
+    let mut in_string = false;
     let mut bytes = json.iter();
     while let Some(byte) = bytes.next() {
         match byte {
             b'"' => in_string = !in_string,
-            b'\\' if in_string => drop(bytes.next()),
+            b'\\' if in_string => {
+                bytes.next();
+            }
             b'[' | b'{' if !in_string => {
                 depth += 1;
                 deepest = deepest.max(depth);

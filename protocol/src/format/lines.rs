@@ -57,7 +57,8 @@ impl LineSplitter {
             let start = self.start;
             let newline = memchr::memchr(b'\n', &self.buffer[self.searched..]).map(|found| self.searched + found);
             let end = newline.unwrap_or(self.buffer.len());
-            let (was_skipping, too_long) = (self.skipping, end - start > self.limit);
+            let was_skipping = self.skipping;
+            let too_long = end - start > self.limit;
             self.searched = end + usize::from(newline.is_some());
             self.skipping = newline.is_none() && (was_skipping || too_long);
             if newline.is_some() || self.skipping {

@@ -7,10 +7,10 @@ use serde_json::Value;
 pub const MASK: &str = "[masked]";
 
 /// No secret is longer, which bounds how much of a stream is held back.
-const LONGEST: usize = 8192;
+const MAX_SECRET_BYTES: usize = 8192;
 
-/// A shorter known value would hide ordinary words.
-const SHORTEST_KNOWN: usize = 12;
+/// A shorter known value is not masked, since that would also hide ordinary words.
+const MIN_KNOWN_BYTES: usize = 12;
 
 const PEM_BEGIN: &[u8] = b"-----BEGIN ";
 const PEM_PRIVATE: &[u8] = b"PRIVATE KEY";
@@ -26,7 +26,7 @@ struct Shape {
 }
 
 const fn token(prefix: &'static str, shortest: usize) -> Shape {
-    Shape { prefix, length: shortest..=LONGEST, starts_word: false, check: |_| true }
+    Shape { prefix, length: shortest..=MAX_SECRET_BYTES, starts_word: false, check: |_| true }
 }
 
 const fn word(prefix: &'static str, length: std::ops::RangeInclusive<usize>, check: fn(&[u8]) -> bool) -> Shape {
@@ -47,15 +47,15 @@ const SHAPES: [Shape; 22] = [
     token("glpat-", 20),
     token("xoxb-", 16),
     token("xoxp-", 16),
-    word("sk-", 20..=LONGEST, has_digit),
-    word("sbp_", 36..=LONGEST, has_digit),
+    word("sk-", 20..=MAX_SECRET_BYTES, has_digit),
+    word("sbp_", 36..=MAX_SECRET_BYTES, has_digit),
     word("npm_", 36..=36, is_alphanumeric),
     word("hf_", 34..=34, is_alphanumeric),
     word("AIza", 35..=35, |_| true),
     word("AKIA", 16..=16, is_alphanumeric),
     word("ASIA", 16..=16, is_alphanumeric),
-    word("Bearer ", 20..=LONGEST, has_digit),
-    word("eyJ", 30..=LONGEST, |rest| rest.iter().filter(|&&byte| byte == b'.').count() >= 2),
+    word("Bearer ", 20..=MAX_SECRET_BYTES, has_digit),
+    word("eyJ", 30..=MAX_SECRET_BYTES, |rest| rest.iter().filter(|&&byte| byte == b'.').count() >= 2),
 ];
 
 fn has_digit(rest: &[u8]) -> bool {
@@ -82,7 +82,7 @@ enum Found {
     Secret {
         length: usize,
     },
-    /// More input could make it one.
+    /// More input could turn it into a secret.
     Undecided,
 }
 
@@ -112,7 +112,9 @@ impl Masker {
     pub fn learn(&mut self, secret: &str) {
         let quoted = Value::from(secret).to_string();
         for form in [secret, &quoted[1..quoted.len() - 1]] {
-            if (SHORTEST_KNOWN..=LONGEST).contains(&form.len()) && !self.known.iter().any(|known| known == form) {
+            if (MIN_KNOWN_BYTES..=MAX_SECRET_BYTES).contains(&form.len())
+                && !self.known.iter().any(|known| known == form)
+            {
                 self.note_opening(form.as_bytes());
                 self.known.push(form.to_owned());
             }
@@ -120,7 +122,7 @@ impl Masker {
         self.known.sort_by_key(|known| std::cmp::Reverse(known.len()));
     }
 
-    /// Learns the values of the variables that are named like secrets. A path or a URL only points at one.
+    /// Learns the values of the variables that are named like secrets. Paths and URLs are skipped.
     pub fn learn_env<'a>(&mut self, env: impl IntoIterator<Item = (&'a String, &'a String)>) {
         for (name, value) in env {
             if is_secret_name(name) && !value.starts_with(['/', '~']) && !value.starts_with("http") {
@@ -131,7 +133,7 @@ impl Masker {
 
     pub fn mask<'a>(&self, text: &'a str) -> Cow<'a, str> {
         // An image could hold any pattern by chance.
-        if text.len() > LONGEST && text.as_bytes().iter().all(is_base64) {
+        if text.len() > MAX_SECRET_BYTES && text.as_bytes().iter().all(is_base64) {
             return Cow::Borrowed(text);
         }
         self.scan(text, 0, true).0
@@ -154,7 +156,9 @@ impl Masker {
     /// Masks `text[from..]` up to the first undecided place, and returns that place too.
     fn scan<'a>(&self, text: &'a str, from: usize, complete: bool) -> (Cow<'a, str>, usize) {
         let bytes = text.as_bytes();
-        let (mut masked, mut copied, mut at) = (String::new(), from, from);
+        let mut masked = String::new();
+        let mut copied = from;
+        let mut at = from;
         while at < bytes.len() {
             let seconds = self.openings[usize::from(bytes[at])];
             let opens = seconds != 0 && bytes.get(at + 1).is_none_or(|second| seconds >> (second % 64) & 1 == 1);
@@ -190,8 +194,8 @@ impl Masker {
             let dotted = shape.prefix == "eyJ" || shape.prefix == "Bearer ";
             let belongs =
                 |byte: &&u8| byte.is_ascii_alphanumeric() || b"_-".contains(byte) || (dotted && **byte == b'.');
-            let length = after.iter().take(LONGEST).take_while(belongs).count();
-            if !complete && length == after.len() && length < LONGEST {
+            let length = after.iter().take(MAX_SECRET_BYTES).take_while(belongs).count();
+            if !complete && length == after.len() && length < MAX_SECRET_BYTES {
                 return Found::Undecided;
             } else if shape.length.contains(&length) && (shape.check)(&after[..length]) {
                 return Found::Secret { length: shape.prefix.len() + length };
@@ -210,16 +214,16 @@ fn starts_word(before: &[u8]) -> bool {
 }
 
 fn private_key(rest: &[u8], complete: bool) -> Found {
-    const LONGEST_HEADER: usize = 48;
+    const MAX_HEADER_BYTES: usize = 48;
     if !rest.starts_with(PEM_BEGIN) {
         return Found::Nothing;
     }
-    let window = &rest[..rest.len().min(LONGEST)];
-    if memchr::memmem::find(&window[..window.len().min(LONGEST_HEADER)], PEM_PRIVATE).is_none() {
-        return if !complete && window.len() < LONGEST_HEADER { Found::Undecided } else { Found::Nothing };
+    let window = &rest[..rest.len().min(MAX_SECRET_BYTES)];
+    if memchr::memmem::find(&window[..window.len().min(MAX_HEADER_BYTES)], PEM_PRIVATE).is_none() {
+        return if !complete && window.len() < MAX_HEADER_BYTES { Found::Undecided } else { Found::Nothing };
     }
     let end = memchr::memmem::find(window, b"-----END ");
-    if end.is_none() && !complete && window.len() < LONGEST {
+    if end.is_none() && !complete && window.len() < MAX_SECRET_BYTES {
         return Found::Undecided;
     }
     // Text that only speaks of keys has the header, but no line of key material.
@@ -294,7 +298,7 @@ mod tests {
     #[test]
     fn ordinary_text_is_left_alone() {
         let header = format!("a file that starts with -----BEGIN {}----- is a key", "PRIVATE KEY");
-        let image = format!("/AIza{}/{}", "a".repeat(35), "A".repeat(LONGEST));
+        let image = format!("/AIza{}/{}", "a".repeat(35), "A".repeat(MAX_SECRET_BYTES));
         let texts = [
             "task-0123456789-0123456789-0123",
             "sk-learn-is-a-library-for-python",
@@ -312,9 +316,11 @@ mod tests {
 
         #[test]
         fn a_stream_masks_like_the_whole(parts in prop::collection::vec((0_usize..9, "[ sak\\-é\n]{0,6}"), 0..4), step in 1_usize..9) {
-            let (masker, cases) = (masker(), cases());
+            let masker = masker();
+            let cases = cases();
             let text: String = parts.iter().flat_map(|(case, glue)| [cases[*case].0.as_str(), glue]).collect();
-            let (mut stream, mut streamed) = (StreamMask::default(), String::new());
+            let mut stream = StreamMask::default();
+            let mut streamed = String::new();
             for piece in text.chars().collect::<Vec<_>>().chunks(step) {
                 streamed += &stream.push(&masker, &piece.iter().collect::<String>());
             }

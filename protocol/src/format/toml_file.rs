@@ -1,4 +1,4 @@
-//! The one reader of files that users write.
+//! Reads the TOML files that users write, with errors that name the line.
 
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
@@ -20,7 +20,7 @@ pub fn parse<T: DeserializeOwned>(file: &str, bytes: &[u8], version: u32) -> Res
     }
     let text = std::str::from_utf8(bytes)
         .map_err(|_| Error::new(Code::BadFile, format!("{file} is not UTF-8 text")).hint("save it as UTF-8"))?;
-    let text = tidy(text);
+    let text = normalize(text);
     match deserialize::<Versioned>(file, &text)?.version {
         Some(found) if (1..=version).contains(&found) => deserialize(file, &text),
         Some(found) if found > version => {
@@ -33,7 +33,7 @@ pub fn parse<T: DeserializeOwned>(file: &str, bytes: &[u8], version: u32) -> Res
 }
 
 /// TOML keeps a CR inside a multi-line string, where it would change a script's meaning.
-fn tidy(text: &str) -> String {
+fn normalize(text: &str) -> String {
     text.trim_start_matches('\u{feff}').trim_end_matches('\r').replace("\r\n", "\n")
 }
 
@@ -49,7 +49,8 @@ pub fn keys(bytes: &[u8]) -> Vec<(String, usize)> {
             walk(&pointer, field.get_ref(), found);
         }
     }
-    let (text, mut found) = (tidy(&String::from_utf8_lossy(bytes)), Vec::new());
+    let text = normalize(&String::from_utf8_lossy(bytes));
+    let mut found = Vec::new();
     if let Ok(table) = DeTable::parse(&text) {
         walk("", &DeValue::Table(table.into_inner()), &mut found);
     }

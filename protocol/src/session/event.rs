@@ -16,7 +16,7 @@ use crate::domain::state::{Hold, State};
 use crate::domain::turn::TurnResult;
 use crate::{Error, Extra, Millis};
 
-/// Of the note that tells an agent where it is.
+/// The topic of the note that tells an agent where it is running.
 pub const BRIEFING_TOPIC: &str = "briefing";
 
 /// One line of a journal.

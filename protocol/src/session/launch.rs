@@ -69,7 +69,7 @@ pub struct Profile {
 }
 
 impl Profile {
-    /// What `launch` names counts first.
+    /// Fills in the settings that `launch` leaves open.
     pub fn fill_in(self, launch: Launch) -> Launch {
         Launch {
             mode: launch.mode.or(self.mode),

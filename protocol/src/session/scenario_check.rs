@@ -10,7 +10,7 @@ use crate::{Code, Error, Result};
 impl Scenario {
     pub fn parse(file: &str, bytes: &[u8]) -> Result<Self> {
         let scenario: Self = toml_file::parse(file, bytes, SCENARIO_VERSION)?;
-        match scenario.mistake() {
+        match scenario.first_mistake() {
             None => Ok(scenario),
             Some((at, message, hint)) => {
                 Err(toml_file::locate(file, bytes, &at, Error::new(Code::BadFile, message).hint(hint)))
@@ -18,7 +18,7 @@ impl Scenario {
         }
     }
 
-    fn mistake(&self) -> Option<(String, String, &'static str)> {
+    fn first_mistake(&self) -> Option<(String, String, &'static str)> {
         let is_outside = |path: &&String| path.starts_with('/') || path.split('/').any(|part| part == "..");
         if let Some(path) = self.files.keys().find(is_outside) {
             return Some(("/files".to_owned(), format!("{path} is outside the scratch folder"), "use a relative path"));
@@ -26,16 +26,16 @@ impl Scenario {
         if let Some(name) = self.without.iter().find(|name| Flag::ALL.iter().all(|flag| flag.name() != *name)) {
             return Some((
                 "/without".to_owned(),
-                format!("no flag is called {name:?}"),
+                format!("there is no capability called {name:?}"),
                 "drover agents --json lists them",
             ));
         }
         self.steps().find_map(|(at, step)| match step {
             Step::Emit(event) if !json::parse_outside(event.as_bytes()).is_ok_and(|body| is_agent_event(&body)) => {
-                Some((at, "that is no event that an agent sends".to_owned(), "copy one from drover log --json"))
+                Some((at, "an agent can't send that event".to_owned(), "copy one from drover log --json"))
             }
             Step::Quietly(inner) if !matches!(**inner, Step::Write { .. } | Step::Edit { .. }) => {
-                Some((at, "only a write or an edit can be quiet".to_owned(), "take quietly out"))
+                Some((at, "quietly works only with a write or an edit".to_owned(), "remove quietly"))
             }
             _ => None,
         })

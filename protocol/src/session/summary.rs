@@ -1,4 +1,4 @@
-//! The session machine: what a session is and does now, as a fold over its events.
+//! The current state of a session, computed by applying its events in order.
 
 use std::collections::BTreeMap;
 
@@ -82,7 +82,7 @@ impl Summary {
         }
     }
 
-    /// Passes an event that changes nothing but the position. A `stream_event` is always one.
+    /// Advances past an event that changes nothing else, such as a `stream_event`.
     pub fn skip(&mut self, seq: u64, at: Millis) {
         self.last_seq = seq;
         self.updated_at = at;
@@ -94,7 +94,8 @@ impl Summary {
 
     fn note_spend(&mut self, used: &Meter) {
         const HOUR_MS: Millis = 60 * 60 * 1000;
-        let (at, tokens) = (self.updated_at / HOUR_MS * HOUR_MS, used.input_tokens.saturating_add(used.output_tokens));
+        let at = self.updated_at / HOUR_MS * HOUR_MS;
+        let tokens = used.input_tokens.saturating_add(used.output_tokens);
         if tokens > 0 && self.hourly.last().is_none_or(|last| last.at != at) {
             self.hourly.retain(|earlier| at.saturating_sub(earlier.at) < 30 * 24 * HOUR_MS);
             self.hourly.push(Spend { at, ..Spend::default() });
@@ -137,7 +138,8 @@ impl Summary {
                 sandboxed,
                 ..
             }) => {
-                (self.terminal, self.sandboxed) = (*terminal, *sandboxed);
+                self.terminal = *terminal;
+                self.sandboxed = *sandboxed;
                 self.account.clone_from(account);
                 self.id.clone_from(&event.session_id);
                 self.name.clone_from(name);
@@ -145,7 +147,8 @@ impl Summary {
                 self.dir.clone_from(dir);
                 self.mode.clone_from(mode);
                 self.created_at = event.at;
-                (self.parent, self.owner) = (parent.clone(), owner.clone());
+                self.parent = parent.clone();
+                self.owner = owner.clone();
             }
             Body::System(System::Init { model, mode, native_id, .. }) => {
                 self.model.clone_from(model);
@@ -158,7 +161,7 @@ impl Summary {
                 self.bill(&Meter { windows: windows.clone(), reported_at: Some(event.at), ..Meter::default() });
             }
             Body::System(System::Changed { choices, command_id }) => {
-                // Whoever sets a mode expects that mode and nothing more.
+                // A user who sets a mode expects no earlier `always` to loosen it.
                 if choices.mode.is_some() && command_id.is_some() {
                     self.always.clear();
                 }
@@ -183,8 +186,10 @@ impl Summary {
             Body::System(System::Sealed(departure)) => self.departure = Some(departure.clone()),
             Body::System(System::Unsealed) => self.departure = None,
             Body::System(System::Moved { dir, .. }) => {
-                (self.departure, self.lane, self.epoch) = (None, None, self.epoch.saturating_add(1));
-                // They were given for another machine.
+                self.departure = None;
+                self.lane = None;
+                self.epoch = self.epoch.saturating_add(1);
+                // The `always` answers were given for another machine.
                 self.always.clear();
                 self.dir.clone_from(dir);
             }

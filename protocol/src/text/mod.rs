@@ -7,20 +7,20 @@ use std::borrow::Cow;
 
 use unicode_width::UnicodeWidthChar;
 
-/// Besides control codes, the marks that reorder text, with which a command could pose as another.
-fn is_live(letter: char) -> bool {
+/// True for control codes, and for the marks that reorder text, with which a command could pose as another.
+fn is_control(letter: char) -> bool {
     (letter.is_control() && !matches!(letter, '\n' | '\t'))
         || matches!(letter, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 
-/// Shows each live character as a picture of itself.
+/// Replaces each control character with a visible symbol.
 pub fn inert(text: &str) -> Cow<'_, str> {
-    if !text.contains(is_live) {
+    if !text.contains(is_control) {
         return text.into();
     }
     let picture = |letter: char| match u32::from(letter) {
-        code @ ..0x20 if is_live(letter) => char::from_u32(0x2400 + code).unwrap_or('\u{fffd}'),
-        _ if is_live(letter) => '\u{fffd}',
+        code @ ..0x20 if is_control(letter) => char::from_u32(0x2400 + code).unwrap_or('\u{fffd}'),
+        _ if is_control(letter) => '\u{fffd}',
         _ => letter,
     };
     text.replace("\r\n", "\n").chars().map(picture).collect()
@@ -28,7 +28,8 @@ pub fn inert(text: &str) -> Cow<'_, str> {
 
 /// At most `columns` wide, on one line.
 pub fn clip(text: &str, columns: usize) -> String {
-    let (mut clipped, mut width) = (String::new(), 0);
+    let mut clipped = String::new();
+    let mut width = 0;
     for letter in text.chars().map(|letter| if matches!(letter, '\n' | '\t') { ' ' } else { letter }) {
         width += letter.width().unwrap_or(1);
         if width > columns {
@@ -40,10 +41,10 @@ pub fn clip(text: &str, columns: usize) -> String {
     clipped
 }
 
-/// JSON escapes the ASCII control codes, but leaves the others live.
+/// JSON escapes the ASCII control codes, and this escapes the other control characters.
 pub fn inert_json(json: &str) -> String {
     json.chars()
-        .map(|letter| if is_live(letter) { format!("\\u{:04x}", u32::from(letter)) } else { letter.into() })
+        .map(|letter| if is_control(letter) { format!("\\u{:04x}", u32::from(letter)) } else { letter.into() })
         .collect()
 }
 
@@ -64,7 +65,7 @@ mod tests {
         #[test]
         fn json_keeps_its_meaning_and_loses_its_live_codes(text in "[\\x00-\\xa0\u{202e}]{0,20}") {
             let json = inert_json(&serde_json::to_string(&text).unwrap());
-            prop_assert!(!json.contains(is_live) && !inert(&text).contains(is_live));
+            prop_assert!(!json.contains(is_control) && !inert(&text).contains(is_control));
             prop_assert_eq!(serde_json::from_str::<String>(&json).unwrap(), text);
         }
     }

@@ -13,8 +13,11 @@ pub fn fits_list<'a>(patterns: impl IntoIterator<Item = &'a str>, name: &str) ->
 }
 
 pub fn fits(pattern: &str, name: &str) -> bool {
-    let (pattern, name) = (pattern.as_bytes(), name.as_bytes());
-    let (mut in_pattern, mut in_name, mut last_star) = (0, 0, None);
+    let pattern = pattern.as_bytes();
+    let name = name.as_bytes();
+    let mut in_pattern = 0;
+    let mut in_name = 0;
+    let mut last_star = None;
     while in_name < name.len() {
         match (pattern.get(in_pattern), last_star) {
             (Some(b'*'), _) => {
@@ -22,10 +25,12 @@ pub fn fits(pattern: &str, name: &str) -> bool {
                 last_star = Some((in_pattern, in_name));
             }
             (Some(&byte), _) if byte == b'?' || byte == name[in_name] => {
-                (in_pattern, in_name) = (in_pattern + 1, in_name + 1);
+                in_pattern = in_pattern + 1;
+                in_name = in_name + 1;
             }
             (_, Some((after_star, taken))) => {
-                (in_pattern, in_name) = (after_star, taken + 1);
+                in_pattern = after_star;
+                in_name = taken + 1;
                 last_star = Some((in_pattern, in_name));
             }
             (_, None) => return false,

@@ -1,4 +1,4 @@
-//! Tells the kinds of line apart, reading no more of each than that takes.
+//! Sorts a line into command, reply, event or note. It parses only the fields that tell them apart.
 
 use std::borrow::Cow;
 
@@ -17,7 +17,7 @@ pub enum Frame<N> {
     Reply(Reply),
     Event(RawEvent),
     Note(N),
-    /// The `bad_request` reply that an unreadable line has earned.
+    /// The line can't be read. This is the `bad_request` reply to send back.
     Unreadable(Reply),
 }
 
@@ -31,7 +31,7 @@ pub struct RawEvent {
     pub session_id: String,
     pub seq: u64,
     pub at: Millis,
-    /// Whether it is a `stream_event`, which no fold needs to read.
+    /// Whether it is a `stream_event`, which changes no summary, and so need not be parsed.
     pub is_stream: bool,
     /// With its newline.
     pub line: Vec<u8>,
@@ -81,7 +81,7 @@ impl<N: DeserializeOwned> Frame<N> {
         if !line.trim_ascii_start().starts_with(b"{") {
             return Err(bad("it is not a JSON object"));
         }
-        // The parser checks neither in the fields that it skips, and the line may be relayed as it is.
+        // The parser doesn't check the fields that it skips for bad UTF-8 or newlines, and the line may be relayed as is.
         if str::from_utf8(line).is_err() || memchr::memchr(b'\n', line).is_some() {
             return Err(bad("it is not one line of text"));
         }
@@ -94,7 +94,8 @@ impl<N: DeserializeOwned> Frame<N> {
         let Text(kind) = head.kind.ok_or_else(|| bad("it has no \"command\""))?;
         match (head.seq, head.session_id) {
             (Some(seq), Some(session_id)) => {
-                let (at, is_stream) = (head.at.unwrap_or_default(), kind == "stream_event");
+                let at = head.at.unwrap_or_default();
+                let is_stream = kind == "stream_event";
                 Ok(Self::Event(RawEvent { session_id, seq, at, is_stream, line: whole() }))
             }
             _ if kind == "reply" => json::parse(line).map(Self::Reply),

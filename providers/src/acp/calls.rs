@@ -8,11 +8,11 @@ use serde_json::{Map, Value};
 use super::naming::{Description, Kind};
 use crate::Output;
 use crate::rpc::{list, text};
-use crate::tools::{self, Ending, Tool};
+use crate::tools::{self, Tool, ToolResult};
 
 #[derive(Debug)]
 pub struct ToolCall {
-    /// Ours: the agent's, unless it used that before.
+    /// The id in our events. It is the agent's id, with a number added if the agent has used that before.
     pub id: String,
     pub description: Description,
     /// Empty until it is announced.
@@ -64,7 +64,7 @@ impl ToolCall {
             .filter(|(_, value)| says_something(value))
             .map(|(key, value)| (key.into(), value))
             .collect();
-        let ending = Ending {
+        let ending = ToolResult {
             output: tools::output(blocks),
             is_error: is_error || exit_code.is_some_and(|code| code != 0),
             details: (!details.is_empty()).then(|| details.into()),
@@ -104,13 +104,13 @@ impl Calls {
         let call = self.open.remove(id).unwrap_or_else(|| {
             let name_in_id = self.tool_name_in_id.as_deref().and_then(|mark| Some(id.rsplit_once(mark)?.0));
             let description = Description::new(first, name_in_id, &self.mcp_servers);
-            let (tools, content, raw_output) = Default::default();
+
             ToolCall {
                 id: self.unique_id(id),
                 description,
-                tools,
-                content,
-                raw_output,
+                tools: Vec::new(),
+                content: Vec::new(),
+                raw_output: Value::Null,
                 was_asked: false,
                 has_started: false,
             }
@@ -161,7 +161,7 @@ impl Calls {
             call.description.explanation = plan;
         }
         call.was_asked = true;
-        // What it has so far describes the call, and is no output.
+        // Content that the request repeats describes the call, and is not the tool's output.
         call.content.retain(|entry| !list(&asked["content"]).contains(entry));
         call.announce(out);
         call

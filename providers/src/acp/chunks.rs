@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use super::updates::mode_changed;
 use super::{Acp, Phase};
-use crate::streaming::Voice;
+use crate::streaming::ChunkKind;
 use crate::{AgentQuery, Output};
 
 #[derive(Deserialize)]
@@ -47,26 +47,33 @@ impl Acp {
             return None;
         };
         let Params { session_id, update } = params;
-        let voice = match (update.session_update, update.content.kind) {
-            ("agent_message_chunk", "text") => Voice::Text,
-            ("agent_thought_chunk", "text") => Voice::Thinking,
+        let chunk_kind = match (update.session_update, update.content.kind) {
+            ("agent_message_chunk", "text") => ChunkKind::Text,
+            ("agent_thought_chunk", "text") => ChunkKind::Thinking,
             _ => return None,
         };
         let is_live = matches!(self.phase, Phase::InTurn { .. }) && self.settings.errand != Some(AgentQuery::History);
         (is_live && session_id == self.session.id)
-            .then(|| self.text_chunk(voice, update.content.text, update.message_id.into(), out))
+            .then(|| self.text_chunk(chunk_kind, update.content.text, update.message_id.into(), out))
     }
 
-    pub(super) fn text_chunk(&mut self, voice: Voice, chunk: String, message_id: Value, out: &mut Vec<Output>) {
+    pub(super) fn text_chunk(
+        &mut self,
+        chunk_kind: ChunkKind,
+        chunk: String,
+        message_id: Value,
+        out: &mut Vec<Output>,
+    ) {
         let quirks = &self.settings.manifest.acp;
         if let Some(mode) = quirks.mode_marker.as_deref().and_then(|mark| chunk.strip_prefix(mark)) {
             return out.push(mode_changed(mode));
         }
-        self.said_error = quirks.error_marker.as_deref().and_then(|mark| chunk.strip_prefix(mark)).map(str::to_owned);
+        self.error_in_text =
+            quirks.error_marker.as_deref().and_then(|mark| chunk.strip_prefix(mark)).map(str::to_owned);
         if message_id != self.message_id {
             self.message_id = message_id;
             self.streaming.finish(out);
         }
-        self.streaming.chunk(voice, chunk, out);
+        self.streaming.chunk(chunk_kind, chunk, out);
     }
 }

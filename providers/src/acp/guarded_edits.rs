@@ -19,14 +19,14 @@ impl GuardedEdits {
         let mut patterns = rules::asked_paths(settings, files);
         let quirks = &settings.manifest.acp;
         let places = quirks.policy_files.iter().flat_map(|file| rules::places(file, settings));
-        // Which calls such a rule matches is for the agent to say, so it counts for all.
+        // Only the agent can tell which calls such a rule matches, so we apply it to every edit.
         if places.filter_map(|path| read(&path)).any(|policy| asks_about_edits(&policy)) {
             patterns.push("*".to_owned());
         }
         Self(patterns)
     }
 
-    /// A pattern starts at a root that only the agent knows, so any folder above the file counts as that.
+    /// A pattern starts at a root that only the agent knows, so it may match from any folder above the file.
     pub fn has(&self, path: &str, dir: &str) -> bool {
         let path = Path::new(dir).join(path);
         self.0.iter().any(|pattern| {

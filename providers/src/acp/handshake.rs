@@ -7,8 +7,8 @@ use drover_protocol::session::event::Body;
 use serde_json::{Value, json};
 
 use super::setup::Setting;
-use super::{Acp, Call};
-use crate::rpc::{METHOD_NOT_FOUND, Refusal, list, text};
+use super::{Acp, AcpRequest};
+use crate::rpc::{METHOD_NOT_FOUND, RpcError, list, text};
 use crate::{AgentQuery, Output, Settings, failure};
 
 const VERSION: u64 = 1;
@@ -16,27 +16,27 @@ const AUTH_REQUIRED: i64 = -32000;
 
 /// What the agent said of itself.
 #[derive(Debug, Default)]
-pub struct Offer {
+pub struct AgentFeatures {
     pub resume_method: Option<&'static str>,
     pub takes_images: bool,
     pub lists: bool,
     pub replays: bool,
     mcp_transports: Value,
-    /// Taken when it is tried.
+    /// The method to sign in with. It is tried only once.
     auth_method: Option<String>,
 }
 
-/// The code for a missing login is also JSON-RPC's first for any server error, so the words count too.
-pub fn wants_login(refusal: &Refusal) -> bool {
-    let message = refusal.message.to_lowercase();
-    refusal.code == AUTH_REQUIRED
+/// The code for a missing login is also JSON-RPC's generic server error, so the message has to mention a login too.
+pub fn wants_login(error: &RpcError) -> bool {
+    let message = error.message.to_lowercase();
+    error.code == AUTH_REQUIRED
         && ["auth", "key", "log", "sign", "credential"].iter().any(|word| message.contains(word))
 }
 
 /// The message, with the cause that agents tuck into `data`.
-pub fn describe(refusal: &Refusal) -> String {
-    let message = refusal.message.strip_prefix("Internal error: ").unwrap_or(&refusal.message);
-    match (&refusal.data, refusal.data["details"].as_str().or(refusal.data.as_str())) {
+pub fn describe(error: &RpcError) -> String {
+    let message = error.message.strip_prefix("Internal error: ").unwrap_or(&error.message);
+    match (&error.data, error.data["details"].as_str().or(error.data.as_str())) {
         (_, Some(details)) if message == "Internal error" => details.to_owned(),
         (_, Some(details)) => format!("{message}\n{details}"),
         (Value::Null, None) => message.to_owned(),
@@ -78,13 +78,13 @@ impl Acp {
             "clientCapabilities": {},
             "clientInfo": {"name": "drover", "version": env!("CARGO_PKG_VERSION")},
         });
-        self.rpc.call(Call::Initialize, "initialize", params, out);
+        self.rpc.call(AcpRequest::Initialize, "initialize", params, out);
     }
 
-    pub(super) fn initialized(&mut self, reply: Result<Value, Refusal>, out: &mut Vec<Output>) {
+    pub(super) fn initialized(&mut self, reply: Result<Value, RpcError>, out: &mut Vec<Output>) {
         let reply = match reply {
             Ok(reply) => reply,
-            Err(refusal) => return self.fail_to_start(&describe(&refusal), out),
+            Err(error) => return self.fail_to_start(&describe(&error), out),
         };
         if reply["protocolVersion"] != VERSION {
             let why = format!("it speaks version {} of ACP, and drover speaks {VERSION}", reply["protocolVersion"]);
@@ -92,7 +92,7 @@ impl Acp {
         }
         let can = &reply["agentCapabilities"];
         let resumes = can["sessionCapabilities"]["resume"].is_object().then_some("session/resume");
-        self.offer = Offer {
+        self.features = AgentFeatures {
             resume_method: resumes.or((can["loadSession"] == true).then_some("session/load")),
             takes_images: can["promptCapabilities"]["image"] == true,
             lists: can["sessionCapabilities"]["list"].is_object(),
@@ -101,12 +101,12 @@ impl Acp {
             auth_method: auth_method(list(&reply["authMethods"]), &self.settings),
         };
         match self.settings.errand {
-            Some(AgentQuery::Conversations) if self.offer.lists => {
+            Some(AgentQuery::Conversations) if self.features.lists => {
                 return self.list_sessions(Vec::new(), &Value::Null, out);
             }
-            Some(AgentQuery::History) if self.offer.replays => self.offer.resume_method = Some("session/load"),
+            Some(AgentQuery::History) if self.features.replays => self.features.resume_method = Some("session/load"),
             Some(AgentQuery::Conversations | AgentQuery::History) => {
-                return self.lack(Flag::CanAdopt, "hand over a conversation", out);
+                return self.report_unsupported(Flag::CanAdopt, "hand over a conversation", out);
             }
             _ => {}
         }
@@ -116,23 +116,23 @@ impl Acp {
     fn open_session(&mut self, out: &mut Vec<Output>) {
         let mut servers = Vec::new();
         for (name, server) in &self.settings.mcp_servers {
-            let Some(server) = mcp_server(name, server, &self.offer.mcp_transports) else {
-                return out.push(Output::Failed(failure::of_transport(&self.settings.manifest, name)));
+            let Some(server) = mcp_server(name, server, &self.features.mcp_transports) else {
+                return out.push(Output::Failed(failure::unsupported_transport(&self.settings.manifest, name)));
             };
             servers.push(server);
         }
         let mut params = json!({"cwd": self.settings.dir, "mcpServers": servers});
-        match (&self.settings.resume, self.offer.resume_method) {
-            (None, _) => self.rpc.call(Call::OpenSession, "session/new", params, out),
+        match (&self.settings.resume, self.features.resume_method) {
+            (None, _) => self.rpc.call(AcpRequest::OpenSession, "session/new", params, out),
             (Some(_), None) => out.push(Output::ConversationLost),
             (Some(id), Some(method)) => {
                 params["sessionId"] = json!(id);
-                self.rpc.call(Call::OpenSession, method, params, out);
+                self.rpc.call(AcpRequest::OpenSession, method, params, out);
             }
         }
     }
 
-    pub(super) fn session_opened(&mut self, reply: Result<Value, Refusal>, out: &mut Vec<Output>) {
+    pub(super) fn session_opened(&mut self, reply: Result<Value, RpcError>, out: &mut Vec<Output>) {
         match reply {
             Ok(reply) => {
                 let Some(id) = self.settings.resume.as_deref().or(reply["sessionId"].as_str()) else {
@@ -147,37 +147,39 @@ impl Acp {
                 }
             }
             // Only on demand: `authenticate` may replace the login that the user chose.
-            Err(refusal) if refusal.code == AUTH_REQUIRED => match self.offer.auth_method.take() {
-                Some(method) => self.rpc.call(Call::Authenticate, "authenticate", json!({"methodId": method}), out),
-                None => out.push(Output::Failed(failure::signed_out(&self.settings.manifest, &describe(&refusal)))),
+            Err(error) if error.code == AUTH_REQUIRED => match self.features.auth_method.take() {
+                Some(method) => {
+                    self.rpc.call(AcpRequest::Authenticate, "authenticate", json!({"methodId": method}), out)
+                }
+                None => out.push(Output::Failed(failure::signed_out(&self.settings.manifest, &describe(&error)))),
             },
             // It has offered a method that it lacks.
-            Err(refusal)
-                if refusal.code == METHOD_NOT_FOUND
-                    && self.offer.replays
-                    && self.offer.resume_method == Some("session/resume")
+            Err(error)
+                if error.code == METHOD_NOT_FOUND
+                    && self.features.replays
+                    && self.features.resume_method == Some("session/resume")
                     && self.settings.resume.is_some() =>
             {
-                self.offer.resume_method = Some("session/load");
+                self.features.resume_method = Some("session/load");
                 self.open_session(out);
             }
             // Agents have no common way to say that a session is gone.
-            Err(refusal) if self.settings.resume.is_some() => {
-                out.push(Output::Event(Body::notice(format!("can't resume: {}", describe(&refusal)))));
+            Err(error) if self.settings.resume.is_some() => {
+                out.push(Output::Event(Body::notice(format!("can't resume: {}", describe(&error)))));
                 out.push(Output::ConversationLost);
             }
-            Err(refusal) => self.fail_to_start(&describe(&refusal), out),
+            Err(error) => self.fail_to_start(&describe(&error), out),
         }
     }
 
-    pub(super) fn authenticated(&mut self, reply: Result<Value, Refusal>, out: &mut Vec<Output>) {
+    pub(super) fn authenticated(&mut self, reply: Result<Value, RpcError>, out: &mut Vec<Output>) {
         match reply {
             Ok(_) => self.open_session(out),
-            Err(refusal) => out.push(Output::Failed(failure::signed_out(&self.settings.manifest, &describe(&refusal)))),
+            Err(error) => out.push(Output::Failed(failure::signed_out(&self.settings.manifest, &describe(&error)))),
         }
     }
 
     pub(super) fn fail_to_start(&self, why: &str, out: &mut Vec<Output>) {
-        out.push(Output::Failed(failure::of_start(&self.settings.manifest, why)));
+        out.push(Output::Failed(failure::start_failed(&self.settings.manifest, why)));
     }
 }

@@ -6,11 +6,11 @@
 
 mod calls;
 mod chunks;
-mod errands;
 mod guarded_edits;
 mod handshake;
 mod naming;
 mod permissions;
+mod queries;
 pub(crate) mod rules;
 mod setup;
 #[cfg(test)]
@@ -30,8 +30,8 @@ use crate::rpc::{self, Incoming, Rpc, text};
 use crate::streaming::Streaming;
 use crate::{Output, Prompt, Provider, Settings, Spawn, failure};
 
-/// Our calls that await a reply.
-enum Call {
+/// Our requests that await a reply.
+enum AcpRequest {
     Initialize,
     Authenticate,
     OpenSession,
@@ -53,24 +53,24 @@ enum Phase {
 
 pub(crate) struct Acp {
     settings: Settings,
-    /// That of the mode, until the user approves a plan or the agent refuses the mode.
+    /// The mode's access. It becomes `Ask` when the user approves a plan, or the agent refuses the mode.
     access: Access,
     /// The agent's own config files, in the order in which it merges them.
     config_files: Vec<Value>,
     guarded_edits: GuardedEdits,
-    rpc: Rpc<Call>,
+    rpc: Rpc<AcpRequest>,
     phase: Phase,
-    offer: handshake::Offer,
+    features: handshake::AgentFeatures,
     session: setup::Session,
     streaming: Streaming,
     /// The message that the last chunk belonged to, where the agent says.
     message_id: Value,
     /// What the last chunk reported, where the agent gives its errors as text.
-    said_error: Option<String>,
+    error_in_text: Option<String>,
     calls: calls::Calls,
     permissions: permissions::Permissions,
-    meter: turn::Meter,
-    /// The turns replayed so far, on an errand for them.
+    usage: turn::UsageTracker,
+    /// The turns replayed so far, for `AgentQuery::History`.
     past: Vec<PastTurn>,
 }
 
@@ -82,17 +82,17 @@ impl Acp {
             guarded_edits: GuardedEdits::default(),
             rpc: Rpc::default(),
             phase: Phase::Starting,
-            offer: handshake::Offer::default(),
+            features: handshake::AgentFeatures::default(),
             session: setup::Session::default(),
             streaming: Streaming::default(),
             message_id: Value::Null,
-            said_error: None,
+            error_in_text: None,
             calls: calls::Calls::new(
                 settings.manifest.acp.tool_name_in_id.clone(),
                 settings.mcp_servers.keys().cloned().collect(),
             ),
             permissions: permissions::Permissions::default(),
-            meter: turn::Meter::new(settings.resume.is_some()),
+            usage: turn::UsageTracker::new(settings.resume.is_some()),
             past: Vec::new(),
             settings,
         }
@@ -118,7 +118,7 @@ impl Provider for Acp {
     }
 
     fn receive(&mut self, message: Value, out: &mut Vec<Output>) {
-        match self.rpc.sort(message) {
+        match self.rpc.classify(message) {
             Incoming::Notification(message) if message["method"] == "session/update" => self.update(message, out),
             Incoming::Notification(message) | Incoming::Stray(message) => {
                 out.push(Output::Event(Body::unknown(message)))
@@ -132,12 +132,12 @@ impl Provider for Acp {
                 _ => rpc::refuse_unknown(request, false, out),
             },
             Incoming::Reply(call, reply) => match call {
-                Call::Initialize => self.initialized(reply, out),
-                Call::Authenticate => self.authenticated(reply, out),
-                Call::OpenSession => self.session_opened(reply, out),
-                Call::ListSessions(found) => self.sessions_listed(found, reply, out),
-                Call::Set(setting) => self.was_set(setting, reply, out),
-                Call::Prompt => self.end_turn(reply, out),
+                AcpRequest::Initialize => self.initialized(reply, out),
+                AcpRequest::Authenticate => self.authenticated(reply, out),
+                AcpRequest::OpenSession => self.session_opened(reply, out),
+                AcpRequest::ListSessions(found) => self.sessions_listed(found, reply, out),
+                AcpRequest::Set(setting) => self.was_set(setting, reply, out),
+                AcpRequest::Prompt => self.end_turn(reply, out),
             },
         }
     }

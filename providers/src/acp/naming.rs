@@ -130,7 +130,8 @@ impl Description {
     pub fn tools(&self) -> Vec<Tool> {
         let mut input = self.input();
         let name = self.name.to_lowercase();
-        let (path, title) = (self.paths().next(), self.title.as_str());
+        let path = self.paths().next();
+        let title = self.title.as_str();
         let quoted = title.strip_prefix('\'').and_then(|rest| rest.rsplit_once('\'')).map_or(title, |(inner, _)| inner);
         let (tool, key, fallback) = match self.kind {
             Kind::Execute => ("Bash", "command", command(&input).unwrap_or_else(|| title.to_owned())),

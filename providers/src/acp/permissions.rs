@@ -1,5 +1,5 @@
-//! Permission requests. The portable modes hold on any agent that asks, because we answer what
-//! the mode has already decided. What an agent asks in its own such mode is for the user.
+//! Permission requests. We enforce the portable modes by answering the requests that the mode decides. If the agent
+//! enforces the mode itself, whatever it still asks goes to the user.
 
 use std::collections::BTreeMap;
 
@@ -80,7 +80,7 @@ fn always_covers(tool: &Tool, about: &Description, own_dir: &str) -> Option<Stri
             let dir = ["cwd", "workdir", "directory", "dir_path"].iter().find_map(|key| tool.input[key].as_str());
             Some(always::command(text(&tool.input["command"]), dir.filter(|dir| *dir != own_dir)))
         }
-        // Names that stand for any tool at all are no names.
+        // `other` could be any tool, so an `always` must not cover it by name.
         Kind::Other if tool.name != "other" => Some(always::tool(&tool.name)),
         _ => Some(always::call(&tool.name, &tool.input)),
     }
@@ -88,8 +88,9 @@ fn always_covers(tool: &Tool, about: &Description, own_dir: &str) -> Option<Stri
 
 impl Acp {
     pub(super) fn request_permission(&mut self, request: Value, out: &mut Vec<Output>) {
-        let (asked, options) = (&request["params"]["toolCall"], &request["params"]["options"]);
-        let (Some(call_id), true) = (asked["toolCallId"].as_str(), options.is_array()) else {
+        let asked = &request["params"]["toolCall"];
+        let options = &request["params"]["options"];
+        let Some(call_id) = asked["toolCallId"].as_str().filter(|_| options.is_array()) else {
             return rpc::refuse_unknown(request, true, out);
         };
         if self.phase != (Phase::InTurn { interrupted: false }) {
@@ -101,7 +102,8 @@ impl Acp {
         }
         self.streaming.finish(out);
         let call = self.calls.asked(call_id, asked, out);
-        let (tool, about) = (Tool::as_one(&call.tools), &call.description);
+        let tool = Tool::as_one(&call.tools);
+        let about = &call.description;
         let dir = &self.settings.dir;
         let edits_project = about.kind == Kind::Edit
             && about.paths().next().is_some()

@@ -8,8 +8,8 @@ use drover_protocol::{Code, Error};
 use serde_json::{Value, json};
 
 use super::handshake::describe;
-use super::{Acp, Call};
-use crate::rpc::{Refusal, list, text};
+use super::{Acp, AcpRequest};
+use crate::rpc::{RpcError, list, text};
 use crate::{Output, Ready};
 
 /// In the order in which they are set: the efforts on offer depend on the model.
@@ -80,7 +80,9 @@ pub struct Session {
 impl Session {
     /// Takes in the choices that a reply lists.
     pub fn learn(&mut self, reply: &Value) {
-        let (options, models, modes) = (&reply["configOptions"], &reply["models"], &reply["modes"]);
+        let options = &reply["configOptions"];
+        let models = &reply["models"];
+        let modes = &reply["modes"];
         let [model, effort, mode] = &mut self.choices;
         *model = Choice::of_option(options, "model")
             .or_else(|| Choice::of_list(&models["currentModelId"], &models["availableModels"], "modelId"))
@@ -153,10 +155,10 @@ impl Acp {
             (None, Setting::Mode) => ("session/set_mode", json!({"sessionId": session, "modeId": value})),
             (None, _) => ("session/set_model", json!({"sessionId": session, "modelId": value})),
         };
-        self.rpc.call(Call::Set(setting), method, params, out);
+        self.rpc.call(AcpRequest::Set(setting), method, params, out);
     }
 
-    pub(super) fn was_set(&mut self, setting: Setting, reply: Result<Value, Refusal>, out: &mut Vec<Output>) {
+    pub(super) fn was_set(&mut self, setting: Setting, reply: Result<Value, RpcError>, out: &mut Vec<Output>) {
         match reply {
             Ok(reply) => {
                 let value = self.wanted(setting).unwrap_or_default().to_owned();
@@ -172,7 +174,7 @@ impl Acp {
                 }
                 self.set_from(setting.next(), out);
             }
-            Err(refusal) => self.refused(setting, &describe(&refusal), out),
+            Err(error) => self.refused(setting, &describe(&error), out),
         }
     }
 
@@ -184,7 +186,9 @@ impl Acp {
 
     fn refused(&mut self, setting: Setting, why: &str, out: &mut Vec<Output>) {
         let manifest = &self.settings.manifest;
-        let (agent, name, value) = (&manifest.name, setting.name(), self.wanted(setting).unwrap_or_default());
+        let agent = &manifest.name;
+        let name = setting.name();
+        let value = self.wanted(setting).unwrap_or_default();
         let message = format!("{agent} can't take the {name} \"{value}\": {why}");
         let choice = self.session.choice(setting);
         let is_asking = choice.is_some_and(|mode| mode.current == self.asking_mode());
@@ -195,7 +199,7 @@ impl Acp {
             self.access = Access::Ask;
             return self.set_from(setting.next(), out);
         }
-        // From the mode that asks we reach any other by answering. From one that doesn't, we can't.
+        // If the agent stays in a mode that asks, we can enforce any other mode by answering its asks.
         if setting == Setting::Mode && (self.access == Access::Full || choice.is_none() || is_asking) {
             let notice = format!("{message}\ndrover answers its asks to keep to the mode \"{}\"", self.access.name());
             out.push(Output::Event(Body::notice(notice)));
@@ -218,14 +222,14 @@ impl Acp {
 
     fn ready(&self) -> Ready {
         let has = [
-            (Flag::CanResume, self.offer.resume_method.is_some()),
-            (Flag::AcceptsImages, self.offer.takes_images),
+            (Flag::CanResume, self.features.resume_method.is_some()),
+            (Flag::AcceptsImages, self.features.takes_images),
             // Another model may take an effort, where this one takes none.
             (Flag::TakesEffort, [Setting::Effort, Setting::Model].iter().any(|it| self.session.choice(*it).is_some())),
             (Flag::ListsModels, self.session.choice(Setting::Model).is_some()),
             (
                 Flag::CanAdopt,
-                self.offer.replays && (self.offer.lists || !self.settings.manifest.history.files.is_empty()),
+                self.features.replays && (self.features.lists || !self.settings.manifest.history.files.is_empty()),
             ),
             (Flag::CanSteer, self.settings.manifest.acp.prompt_steers),
         ];

@@ -14,10 +14,10 @@ fn stranger(mode: &str) -> Settings {
     rig::settings(Manifest::acp("stranger", "stranger", &[]), mode)
 }
 
-fn initialized(settings: Settings, mut offer: Value) -> Rig {
+fn initialized(settings: Settings, mut features: Value) -> Rig {
     let mut rig = Rig::start(settings);
-    offer["protocolVersion"] = json!(1);
-    rig.reply("initialize", "result", offer);
+    features["protocolVersion"] = json!(1);
+    rig.reply("initialize", "result", features);
     rig
 }
 
@@ -50,7 +50,9 @@ fn verdict(rig: &mut Rig, call: Value) -> Value {
 
 #[test]
 fn the_portable_modes_hold_by_our_answers() {
-    let (ask, yes, no) = ("ask", "allow_once", "reject_once");
+    let ask = "ask";
+    let yes = "allow_once";
+    let no = "reject_once";
     let at = |kind, path| json!({"kind": kind, "locations": [{"path": path}]});
     let cases = [
         (at("edit", "/project/a"), [ask, yes, no, yes]),
@@ -130,7 +132,8 @@ fn calls_get_claudes_names_and_inputs() {
         ),
     ];
     for (mut call, expected) in cases {
-        (call["toolCallId"], call["status"]) = (json!("c"), json!("completed"));
+        call["toolCallId"] = json!("c");
+        call["status"] = json!("completed");
         let blocks = rig::blocks(&working(stranger("full")).hear(update("tool_call", call)));
         let (uses, results) = blocks.split_at(blocks.len() / 2);
         assert_eq!(uses.iter().map(|tool| json!([tool["name"], tool["input"]])).collect::<Value>(), expected);
@@ -234,7 +237,8 @@ fn a_chunk_that_is_read_quickly_gives_what_it_would_otherwise() {
     let [mut quick, mut plain] = [(); 2].map(|()| working(stranger("ask")));
     for (kind, session_id, fields, is_quick) in chunks {
         let mut message = update(kind, fields);
-        (message["jsonrpc"], message["params"]["sessionId"]) = (json!("2.0"), json!(session_id));
+        message["jsonrpc"] = json!("2.0");
+        message["params"]["sessionId"] = json!(session_id);
         let outputs = quick.act(|acp, out| {
             assert_eq!(acp.receive_quickly(message.to_string().as_bytes(), out), is_quick, "{message}");
             if !is_quick {

@@ -8,12 +8,12 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::handshake::{describe, wants_login};
-use super::{Acp, Call, Phase};
-use crate::rpc::{self, Refusal, text};
+use super::{Acp, AcpRequest, Phase};
+use crate::rpc::{self, RpcError, text};
 use crate::{Output, Prompt, failure};
 
 #[derive(Debug)]
-pub struct Meter {
+pub struct UsageTracker {
     /// The session's cost in dollars. A resumed one's is unknown until the agent reports it.
     cost: Option<f64>,
     cost_before_turn: Option<f64>,
@@ -25,7 +25,7 @@ pub struct Meter {
     total: Usage,
 }
 
-impl Meter {
+impl UsageTracker {
     pub fn new(is_resumed: bool) -> Self {
         Self {
             cost: (!is_resumed).then_some(0.0),
@@ -90,9 +90,10 @@ struct Tokens {
 
 impl From<Tokens> for Usage {
     fn from(tokens: Tokens) -> Self {
-        let (read, written) = (tokens.cached_read_tokens.unwrap_or(0), tokens.cached_write_tokens.unwrap_or(0));
+        let read = tokens.cached_read_tokens.unwrap_or(0);
+        let written = tokens.cached_write_tokens.unwrap_or(0);
         let cached = read.saturating_add(written);
-        // Agents differ on whether the input counts the cache. The total tells.
+        // Some agents count cached tokens as input too. Then the total is less than the sum of the parts.
         let sum = tokens.input_tokens.saturating_add(tokens.output_tokens).saturating_add(cached);
         let counts_cache = tokens.total_tokens.is_some_and(|total| total < sum);
         Self {
@@ -124,13 +125,15 @@ fn content(block: Block) -> Option<Value> {
 
 impl Acp {
     pub(super) fn start_turn(&mut self, prompt: Prompt, out: &mut Vec<Output>) {
-        if !self.offer.takes_images && prompt.content.iter().any(|block| matches!(block, Block::Image { .. })) {
-            let message = format!("{} can't take images: its flag accepts_images is off", self.settings.manifest.name);
+        if !self.features.takes_images && prompt.content.iter().any(|block| matches!(block, Block::Image { .. })) {
+            let agent = &self.settings.manifest.name;
+            let message =
+                format!("{agent} can't take images: this agent doesn't support that (capability accepts_images)");
             let error = Error::new(Code::Unsupported, message).hint("send the prompt without them");
             return out.push(Output::TurnEnded(TurnResult::failed(error)));
         }
         self.phase = Phase::InTurn { interrupted: false };
-        self.meter.cost_before_turn = self.meter.cost;
+        self.usage.cost_before_turn = self.usage.cost;
         self.calls.start_turn();
         self.send_prompt(prompt, out);
     }
@@ -138,7 +141,7 @@ impl Acp {
     pub(super) fn send_prompt(&mut self, prompt: Prompt, out: &mut Vec<Output>) {
         let mut params = json!({"sessionId": self.session.id});
         params["prompt"] = prompt.content.into_iter().filter_map(content).collect();
-        self.rpc.call(Call::Prompt, "session/prompt", params, out);
+        self.rpc.call(AcpRequest::Prompt, "session/prompt", params, out);
     }
 
     pub(super) fn interrupt_turn(&mut self, out: &mut Vec<Output>) {
@@ -149,10 +152,13 @@ impl Acp {
         }
     }
 
-    pub(super) fn end_turn(&mut self, reply: Result<Value, Refusal>, out: &mut Vec<Output>) {
+    pub(super) fn end_turn(&mut self, reply: Result<Value, RpcError>, out: &mut Vec<Output>) {
         // Each prompt that joined the turn gets a reply, and the last one counts.
-        if self.rpc.awaits(|call| matches!(call, Call::Prompt)) {
-            return out.extend(reply.err().map(|refusal| Output::Event(Body::notice(describe(&refusal)))));
+        if self.rpc.awaits(|call| matches!(call, AcpRequest::Prompt)) {
+            if let Err(error) = reply {
+                out.push(Output::Event(Body::notice(describe(&error))));
+            }
+            return;
         }
         let was_interrupted = self.phase == Phase::InTurn { interrupted: true };
         self.phase = Phase::BetweenTurns;
@@ -161,25 +167,27 @@ impl Acp {
         self.calls.end_turn(out);
         let usage = reply.as_ref().ok().and_then(|reply| Tokens::deserialize(&reply["usage"]).ok()).map(Usage::from);
         let usage = usage
-            .map(|usage| if self.settings.manifest.acp.usage_adds_up { self.meter.since_last(usage) } else { usage });
-        let usage = usage.or(self.meter.of_calls.take());
-        let said_error = self.said_error.take().map(|said| failure::of_model(&self.settings.manifest, None, &said));
+            .map(|usage| if self.settings.manifest.acp.usage_adds_up { self.usage.since_last(usage) } else { usage });
+        let usage = usage.or(self.usage.of_calls.take());
+        let error_in_text =
+            self.error_in_text.take().map(|said| failure::model_failed(&self.settings.manifest, None, &said));
         let result = match reply {
             // Cut short, agents also answer with `end_turn`, or with the error of an aborted request.
             _ if was_interrupted => TurnResult::interrupted(),
-            Ok(reply) => said_error.map_or_else(|| stopped(reply, final_text, out), TurnResult::failed),
-            Err(refusal) => TurnResult::failed(self.error(&refusal)),
+            Ok(reply) => error_in_text.map_or_else(|| stopped(reply, final_text, out), TurnResult::failed),
+            Err(error) => TurnResult::failed(self.error(&error)),
         };
-        out.push(Output::TurnEnded(TurnResult { usage, total_cost_usd: self.meter.turn_cost(), ..result }));
+        out.push(Output::TurnEnded(TurnResult { usage, total_cost_usd: self.usage.turn_cost(), ..result }));
     }
 
-    fn error(&self, refusal: &Refusal) -> Error {
-        let (agent, message) = (&self.settings.manifest, describe(refusal));
-        match refusal.code {
-            _ if wants_login(refusal) => failure::signed_out(agent, &message),
+    fn error(&self, error: &RpcError) -> Error {
+        let agent = &self.settings.manifest;
+        let message = describe(error);
+        match error.code {
+            _ if wants_login(error) => failure::signed_out(agent, &message),
             -32602..=-32600 | -32002 => Error::new(Code::AgentError, message),
             // Some agents pass on the HTTP status as the code.
-            code => failure::of_model(agent, u64::try_from(code).ok(), &message),
+            code => failure::model_failed(agent, u64::try_from(code).ok(), &message),
         }
     }
 }

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::naming::Kind;
 use super::{Acp, Phase};
 use crate::rpc::{take, take_text, text};
-use crate::streaming::Voice;
+use crate::streaming::ChunkKind;
 use crate::{AgentQuery, Output, tools};
 
 impl Acp {
@@ -15,7 +15,10 @@ impl Acp {
         let is_ours = self.phase == Phase::Starting || message["params"]["sessionId"] == self.session.id;
         let update = message.get_mut("params").and_then(|params| params.get_mut("update"));
         if self.settings.errand == Some(AgentQuery::History) {
-            return update.into_iter().for_each(|update| self.replayed(update));
+            if let Some(update) = update {
+                self.replayed(update);
+            }
+            return;
         }
         if update.filter(|_| is_ours).and_then(|update| self.translate(update, out)).is_none() {
             out.push(Output::Event(Body::unknown(message)));
@@ -25,8 +28,8 @@ impl Acp {
     /// `None` if something in the update has no translation. It is then left whole.
     pub(super) fn translate(&mut self, update: &mut Value, out: &mut Vec<Output>) -> Option<()> {
         match (text(&update["sessionUpdate"]), self.phase) {
-            ("agent_message_chunk", Phase::InTurn { .. }) => self.chunk(Voice::Text, update, out),
-            ("agent_thought_chunk", Phase::InTurn { .. }) => self.chunk(Voice::Thinking, update, out),
+            ("agent_message_chunk", Phase::InTurn { .. }) => self.chunk(ChunkKind::Text, update, out),
+            ("agent_thought_chunk", Phase::InTurn { .. }) => self.chunk(ChunkKind::Thinking, update, out),
             ("tool_call" | "tool_call_update", Phase::InTurn { .. }) => self.tool_call(update, out),
             ("plan", Phase::InTurn { .. }) => self.plan(update, out),
             // Replayed history, which the journal already has.
@@ -35,7 +38,7 @@ impl Acp {
                 Phase::Starting,
             )
             | ("user_message_chunk", _) => Some(()),
-            ("usage_update", _) => self.meter.read(update, out),
+            ("usage_update", _) => self.usage.read(update, out),
             ("available_commands_update", _) => commands(update, out),
             // The echo of our own settings.
             ("current_mode_update" | "config_option_update", Phase::Starting) => Some(()),
@@ -48,7 +51,7 @@ impl Acp {
         }
     }
 
-    fn chunk(&mut self, voice: Voice, update: &mut Value, out: &mut Vec<Output>) -> Option<()> {
+    fn chunk(&mut self, chunk_kind: ChunkKind, update: &mut Value, out: &mut Vec<Output>) -> Option<()> {
         if update["content"]["type"] != "text" {
             let block = tools::block(update.get("content")?);
             self.streaming.finish(out);
@@ -56,8 +59,8 @@ impl Acp {
             return Some(());
         }
         let chunk = take_text(update.get_mut("content")?, "text")?;
-        self.meter.count_call(&update["_meta"]["usage"]);
-        self.text_chunk(voice, chunk, take(update, "messageId"), out);
+        self.usage.count_call(&update["_meta"]["usage"]);
+        self.text_chunk(chunk_kind, chunk, take(update, "messageId"), out);
         Some(())
     }
 
@@ -93,7 +96,8 @@ impl Acp {
         let agent = &self.settings.manifest;
         if had_to_ask && agent.verified_against.is_none() && !std::mem::replace(&mut self.permissions.has_warned, true)
         {
-            let (name, mode) = (&agent.name, self.access.name());
+            let name = &agent.name;
+            let mode = self.access.name();
             let notice = format!("{name} acted without asking, so the mode \"{mode}\" may not hold: set {name} to ask");
             out.push(Output::Event(Body::notice(notice)));
         }

@@ -16,9 +16,9 @@ pub enum Purpose {
     Settings,
     RestoreFiles,
     /// Setting the rules that the mode needs.
-    Confine,
+    ModeRules,
     /// Only a failure is of interest.
-    Order,
+    Command,
 }
 
 #[derive(Debug, Default)]

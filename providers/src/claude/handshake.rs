@@ -15,7 +15,7 @@ impl Claude {
     pub(super) fn response(&mut self, response: Response, out: &mut Vec<Output>) -> Option<()> {
         let answer = &response.response;
         match (self.control.settle(&response.request_id)?, response.error) {
-            (Purpose::Initialize | Purpose::Confine | Purpose::McpServers, Some(error)) => {
+            (Purpose::Initialize | Purpose::ModeRules | Purpose::McpServers, Some(error)) => {
                 out.push(launch::failure(&error));
             }
             (Purpose::Model | Purpose::Effort, Some(error)) => {
@@ -34,13 +34,13 @@ impl Claude {
             (Purpose::Settings, _) => {
                 self.launch.configured(answer);
                 match self.permissions.configured(answer, out) {
-                    Some(request) => self.control.send(Purpose::Confine, request, out),
+                    Some(request) => self.control.send(Purpose::ModeRules, request, out),
                     None => self.launch.announce(out),
                 }
             }
-            (Purpose::Confine, None) => self.launch.announce(out),
+            (Purpose::ModeRules, None) => self.launch.announce(out),
             (Purpose::RestoreFiles, error) => restored(answer, error, out),
-            (Purpose::Order, error) => out.extend(error.map(notice)),
+            (Purpose::Command, error) => out.extend(error.map(notice)),
         }
         Some(())
     }

@@ -29,14 +29,14 @@ pub struct Launch {
     commands: Vec<SlashCommand>,
     is_ready: bool,
     /// What the user has been told of, since every turn's `init` repeats it.
-    troubles: BTreeSet<String>,
+    reported_problems: BTreeSet<String>,
 }
 
 impl Launch {
     pub fn new(settings: Settings) -> Self {
         let native_id = settings.resume.clone().unwrap_or_else(|| settings.fresh_uuid.clone());
         let process = Ready { native_id, model: settings.model.clone(), ..Ready::default() };
-        Self { settings, process, commands: Vec::new(), is_ready: false, troubles: BTreeSet::new() }
+        Self { settings, process, commands: Vec::new(), is_ready: false, reported_problems: BTreeSet::new() }
     }
 
     pub fn settings(&self) -> &Settings {
@@ -83,8 +83,12 @@ impl Launch {
         if self.settings.is_ephemeral {
             args.push("--no-session-persistence".to_owned());
         }
-        args.extend(model.iter().map(|model| format!("--model={model}")));
-        args.extend(effort.iter().map(|effort| format!("--effort={effort}")));
+        if let Some(model) = model {
+            args.push(format!("--model={model}"));
+        }
+        if let Some(effort) = effort {
+            args.push(format!("--effort={effort}"));
+        }
         let switches = ["CLAUDE_CODE_EMIT_SESSION_STATE_EVENTS", "CLAUDE_CODE_ENABLE_SDK_FILE_CHECKPOINTING"];
         Spawn { args, env: switches.map(|name| (name.into(), "1".into())).into() }
     }
@@ -122,10 +126,11 @@ impl Launch {
         }
     }
 
-    /// Says `init` again only when it is news: `/clear` starts another conversation, and `/model` switches.
+    /// Emits `init` again only if the conversation or the model has changed, as after `/clear` or `/model`.
     pub fn init(&mut self, init: Init, out: &mut Vec<Output>) {
         if (&init.session_id, &init.model) != (&self.process.native_id, &self.process.model) {
-            (self.process.native_id, self.process.model) = (init.session_id, init.model);
+            self.process.native_id = init.session_id;
+            self.process.model = init.model;
             let Settings { manifest, mode, .. } = &self.settings;
             let is_portable = manifest.mode(mode.access.name()).is_ok_and(|portable| portable == mode);
             out.push(Output::Event(Body::System(System::Init {
@@ -140,9 +145,9 @@ impl Launch {
         let servers = init.mcp_servers.iter().filter(|server| matches!(&*server.status, "failed" | "needs-auth"));
         let servers = servers.map(|server| format!("MCP server {}: {}", server.name, server.status));
         let plugins = init.plugin_errors.iter().map(|error| format!("plugin {}: {}", error.plugin, error.message));
-        for trouble in servers.chain(plugins) {
-            if self.troubles.insert(trouble.clone()) {
-                out.push(Output::Event(Body::notice(trouble)));
+        for problem in servers.chain(plugins) {
+            if self.reported_problems.insert(problem.clone()) {
+                out.push(Output::Event(Body::notice(problem)));
             }
         }
     }
@@ -152,7 +157,7 @@ impl Launch {
 pub fn refusal(outcome: &Outcome) -> Output {
     match outcome.startup_failure_reason.as_deref() {
         Some("resume_target_not_found") => Output::ConversationLost,
-        _ => failure(&outcome.complaint()),
+        _ => failure(&outcome.error_text()),
     }
 }
 

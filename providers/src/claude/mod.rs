@@ -100,7 +100,8 @@ impl Claude {
 
     fn request(&mut self, id: Value, request: &Value, out: &mut Vec<Output>) -> Option<()> {
         // Before the handshake is over there is no turn that an ask could belong to.
-        let (Ok(Request::CanUseTool(request)), true) = (Request::deserialize(request), self.launch.is_ready()) else {
+        let request = Request::deserialize(request).ok().filter(|_| self.launch.is_ready());
+        let Some(Request::CanUseTool(request)) = request else {
             out.push(control::refuse(&id, "drover doesn't handle this request"));
             return None;
         };
@@ -167,7 +168,7 @@ impl Provider for Claude {
 
     fn answer(&mut self, key: u64, decision: &Decision, out: &mut Vec<Output>) {
         if let Settled::LeftPlan(request) = self.permissions.answer(key, decision, out) {
-            self.control.send(Purpose::Order, request, out);
+            self.control.send(Purpose::Command, request, out);
             out.push(Output::LeftPlan);
         }
     }
@@ -176,13 +177,13 @@ impl Provider for Claude {
     fn interrupt(&mut self, out: &mut Vec<Output>) {
         if let Some(turn) = &mut self.turn {
             turn.interrupt();
-            self.control.send(Purpose::Order, json!({"subtype": "interrupt", "cancel_queued": true}), out);
+            self.control.send(Purpose::Command, json!({"subtype": "interrupt", "cancel_queued": true}), out);
         }
     }
 
     fn close(&mut self, out: &mut Vec<Output>) {
         self.transcript.complete(out);
-        self.control.send(Purpose::Order, json!({"subtype": "end_session"}), out);
+        self.control.send(Purpose::Command, json!({"subtype": "end_session"}), out);
     }
 }
 

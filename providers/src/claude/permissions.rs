@@ -30,7 +30,7 @@ pub struct Permissions {
 
 pub enum Settled {
     Answered,
-    /// With the request that undoes [`Permissions::confinement`].
+    /// With the request that undoes [`Permissions::plan_mode_rules`].
     LeftPlan(Value),
 }
 
@@ -58,12 +58,12 @@ impl Permissions {
         if self.access == Access::Full && self.guards_commands {
             return Some(json!({"subtype": "apply_flag_settings", "settings": {"permissions": {"allow": ["Bash"]}}}));
         }
-        self.confinement(settings)
+        self.plan_mode_rules(settings)
     }
 
     /// Claude's plan mode runs any command that an allow rule covers. An ask rule outranks an allow rule,
     /// so this request mirrors them, to bring those calls to us.
-    fn confinement(&self, settings: &Value) -> Option<Value> {
+    fn plan_mode_rules(&self, settings: &Value) -> Option<Value> {
         let allowed = settings["effective"]["permissions"]["allow"].as_array()?.iter().filter_map(Value::as_str);
         let tools = allowed.map(|rule| (rule, rule.split('(').next().unwrap_or(rule)));
         // Edit rules don't hold in the plan mode, and mirroring them would block the plan's own file.
@@ -188,7 +188,7 @@ impl ToolRequest {
         AskRequest { kind, ..ask }
     }
 
-    /// No more than the rule that Claude suggests. Where it would ask again in spite of one, nothing.
+    /// An `always` covers no more than the rule that Claude suggests. `None` if Claude would ask again despite that rule.
     fn always_covers(&self, dir: &str) -> Option<String> {
         if self.is_plain_edit(dir) {
             return Some(always::edits_in_folder());

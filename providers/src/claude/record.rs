@@ -30,7 +30,8 @@ pub fn past_turns(history: &History, lines: impl Iterator<Item = Value>) -> Vec<
         } else if is_said {
             Some(Body::Assistant { message: Message::new(Role::Assistant, content), parent_tool_use_id: None })
         } else if is_result {
-            let (message, details) = (Message::new(Role::User, content), take(&mut entry, "toolUseResult"));
+            let message = Message::new(Role::User, content);
+            let details = take(&mut entry, "toolUseResult");
             let tool_use_result = (!details.is_null()).then(|| with_exit_code(details));
             Some(Body::User { message, parent_tool_use_id: None, prompt_id: None, tool_use_result })
         } else {
@@ -39,7 +40,8 @@ pub fn past_turns(history: &History, lines: impl Iterator<Item = Value>) -> Vec<
         };
         let Some(turn) = turns.last_mut() else { continue };
         turn.absorb(body.map(Output::Event).into_iter().collect());
-        let (native_id, end) = (text(&entry["sessionId"]).into(), text(&entry["uuid"]).into());
+        let native_id = text(&entry["sessionId"]).into();
+        let end = text(&entry["uuid"]).into();
         turn.result.bookmark = Some(Bookmark { native_id, end, files_before: None }.into());
     }
     turns

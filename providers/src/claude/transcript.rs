@@ -7,7 +7,7 @@ use drover_protocol::session::event::{Body, System};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::wire::{AssistantSaid, Outcome, Streamed, UserSaid};
+use super::wire::{AssistantLine, Outcome, Streamed, UserLine};
 use crate::Output;
 
 #[derive(Debug, Default)]
@@ -16,7 +16,7 @@ pub struct Transcript {
     open_index: Option<u64>,
     /// Streamed text that has not yet come as a complete block.
     partial: Option<Block>,
-    /// Compaction says some messages again.
+    /// The ids of the messages so far, since compaction repeats some.
     said: HashSet<String>,
     /// Tool calls of this turn that have no result yet.
     running: HashSet<String>,
@@ -38,7 +38,8 @@ impl Transcript {
     fn follow(&mut self, event: &StreamEvent, out: &mut Vec<Output>) {
         match event {
             StreamEvent::ContentBlockStart { index, content_block } => {
-                (self.open_index, self.partial) = (Some(*index), Some(content_block.clone()));
+                self.open_index = Some(*index);
+                self.partial = Some(content_block.clone());
             }
             StreamEvent::ContentBlockDelta { delta, .. } => match (&mut self.partial, delta) {
                 (Some(Block::Text { text: whole, .. }), Delta::Text { text })
@@ -61,8 +62,8 @@ impl Transcript {
         }
     }
 
-    pub fn assistant(&mut self, said: AssistantSaid, out: &mut Vec<Output>) {
-        let AssistantSaid { message, parent_tool_use_id, uuid, .. } = said;
+    pub fn assistant(&mut self, said: AssistantLine, out: &mut Vec<Output>) {
+        let AssistantLine { message, parent_tool_use_id, uuid, .. } = said;
         if uuid.is_some_and(|uuid| !self.said.insert(uuid)) {
             return;
         }
@@ -78,8 +79,8 @@ impl Transcript {
     }
 
     /// Returns `None` for what would pass for a prompt, or for a second result of one tool call.
-    pub fn user(&mut self, said: UserSaid, out: &mut Vec<Output>) -> Option<()> {
-        let UserSaid { message, parent_tool_use_id, tool_use_result } = said;
+    pub fn user(&mut self, said: UserLine, out: &mut Vec<Output>) -> Option<()> {
+        let UserLine { message, parent_tool_use_id, tool_use_result } = said;
         let content = match message.content {
             ToolOutput::Text(text) => vec![Block::text(text)],
             ToolOutput::Blocks(blocks) => blocks,
@@ -104,7 +105,8 @@ impl Transcript {
                 return None;
             }
         }
-        let (message, tool_use_result) = (Message::new(Role::User, content), tool_use_result.map(with_exit_code));
+        let message = Message::new(Role::User, content);
+        let tool_use_result = tool_use_result.map(with_exit_code);
         out.push(Output::Event(Body::User { message, parent_tool_use_id, prompt_id: None, tool_use_result }));
         Some(())
     }

@@ -10,7 +10,7 @@ use drover_protocol::session::event::Body;
 use drover_protocol::{Code, Error};
 use serde_json::Value;
 
-use super::wire::{AssistantSaid, ModelUsage, Outcome};
+use super::wire::{AssistantLine, ModelUsage, Outcome};
 use crate::rpc::{list, text};
 use crate::{Output, failure};
 
@@ -29,7 +29,7 @@ pub struct Turn {
     last_message: Option<String>,
 }
 
-/// A failed model call. Claude words it as the assistant's message, and again in the `result`.
+/// A failed model call. Claude reports it as the assistant's message, and again in the `result`.
 #[derive(Debug)]
 pub struct ApiError {
     kind: String,
@@ -42,7 +42,7 @@ impl Turn {
         self.waiting.insert(uuid);
     }
 
-    /// Notes how far Claude's own record has come. That holds no message that Claude words itself.
+    /// Tracks the last message in Claude's own record of the conversation, which leaves out synthetic messages.
     pub fn follow(&mut self, message: &Value) {
         let is_recorded = matches!(text(&message["type"]), "user" | "assistant")
             && message["parent_tool_use_id"].is_null()
@@ -72,7 +72,9 @@ impl Turn {
     pub fn api_error(&mut self, error: ApiError, out: &mut Vec<Output>) {
         // The prompt is on record, though nothing answers it.
         self.last_message = self.last_message.take().or_else(|| self.first_prompt.clone());
-        out.extend(self.api_error.replace(error).map(|earlier| notice(earlier.text)));
+        if let Some(earlier) = self.api_error.replace(error) {
+            out.push(notice(earlier.text));
+        }
     }
 
     pub fn result(&mut self, outcome: Outcome, manifest: &Manifest, out: &mut Vec<Output>) {
@@ -151,7 +153,7 @@ impl Turn {
     }
 }
 
-impl AssistantSaid {
+impl AssistantLine {
     /// A subagent's failure stays in its own transcript.
     pub fn api_error(&self) -> Option<ApiError> {
         let kind = self.error.clone().filter(|_| self.parent_tool_use_id.is_none())?;
@@ -161,7 +163,7 @@ impl AssistantSaid {
 }
 
 impl Outcome {
-    pub fn complaint(&self) -> String {
+    pub fn error_text(&self) -> String {
         match &self.result {
             _ if !self.errors.is_empty() => self.errors.join("\n"),
             Some(text) if !text.is_empty() => text.clone(),
@@ -172,10 +174,10 @@ impl Outcome {
 
 /// An API failure has `subtype: success`, so the subtype is no guide.
 fn classify(outcome: &Outcome, api_error: Option<&str>, manifest: &Manifest) -> Error {
-    let error = |code| Error::new(code, outcome.complaint());
+    let error = |code| Error::new(code, outcome.error_text());
     match (api_error, outcome.api_error_status, outcome.terminal_reason.as_deref()) {
         (Some("authentication_failed" | "oauth_org_not_allowed" | "cloud_credential_error"), ..)
-        | (_, Some(401), _) => Error { message: outcome.complaint(), ..failure::signed_out(manifest, "") },
+        | (_, Some(401), _) => Error { message: outcome.error_text(), ..failure::signed_out(manifest, "") },
         (Some("rate_limit"), ..) | (_, Some(429), _) => {
             error(Code::RateLimited).hint("send the prompt again once the limit has reset")
         }

@@ -12,8 +12,8 @@ use serde_json::Value;
 #[serde(tag = "type", rename_all = "snake_case")]
 pub enum Incoming {
     StreamEvent(Streamed),
-    Assistant(AssistantSaid),
-    User(UserSaid),
+    Assistant(AssistantLine),
+    User(UserLine),
     Result(Outcome),
     System(Report),
     CommandLifecycle {
@@ -48,7 +48,7 @@ pub struct Streamed {
 }
 
 #[derive(Debug, Deserialize)]
-pub struct AssistantSaid {
+pub struct AssistantLine {
     pub message: Message,
     pub parent_tool_use_id: Option<String>,
     pub uuid: Option<String>,
@@ -57,7 +57,7 @@ pub struct AssistantSaid {
 }
 
 #[derive(Debug, Deserialize)]
-pub struct UserSaid {
+pub struct UserLine {
     pub message: UserMessage,
     pub parent_tool_use_id: Option<String>,
     pub tool_use_result: Option<Value>,

@@ -20,7 +20,7 @@ const LEAVES_SANDBOX: &str = "Once allowed, this may run outside Codex's sandbox
 
 /// Each kind of request takes its own shape of reply.
 #[derive(Debug)]
-enum Shape {
+enum ReplyKind {
     Approval,
     /// A wider sandbox.
     Permissions(Value),
@@ -30,7 +30,7 @@ enum Shape {
     Form(Map<String, Value>),
 }
 
-impl Shape {
+impl ReplyKind {
     fn reply(&self, decision: &Decision) -> Value {
         match (self, decision) {
             (Self::Approval, Decision::Allow { .. }) => json!({"decision": "accept"}),
@@ -67,7 +67,7 @@ fn typed(answer: &str, schema: &Value) -> Value {
 #[derive(Debug)]
 struct Open {
     request_id: Value,
-    shape: Shape,
+    reply_kind: ReplyKind,
     tool_use_id: Option<String>,
 }
 
@@ -100,14 +100,14 @@ impl Asks {
 
     pub fn answer(&mut self, key: u64, decision: &Decision, out: &mut Vec<Output>) {
         if let Some(open) = self.open.remove(&key) {
-            rpc::reply(&open.request_id, open.shape.reply(decision), out);
+            rpc::reply(&open.request_id, open.reply_kind.reply(decision), out);
         }
     }
 
     pub fn cancel_all(&mut self, items: &mut Items, out: &mut Vec<Output>) {
         self.about_plan = None;
         for open in std::mem::take(&mut self.open).into_values() {
-            rpc::reply(&open.request_id, open.shape.reply(&Decision::Cancelled), out);
+            rpc::reply(&open.request_id, open.reply_kind.reply(&Decision::Cancelled), out);
             if let Some(id) = &open.tool_use_id {
                 items.abandon(id);
             }
@@ -132,13 +132,13 @@ impl Codex {
             "mcpServer/elicitation/request" => self.form(params),
             _ => return rpc::refuse_unknown(request, false, out),
         };
-        let Some((shape, ask)) = understood else { return rpc::refuse_unknown(request, true, out) };
+        let Some((reply_kind, ask)) = understood else { return rpc::refuse_unknown(request, true, out) };
         if let Some(decision) = self.decide(&ask, params) {
-            return rpc::reply(&request["id"], shape.reply(&decision), out);
+            return rpc::reply(&request["id"], reply_kind.reply(&decision), out);
         }
         self.streaming.finish(out);
         let key = self.asks.new_key();
-        let open = Open { request_id: request["id"].clone(), shape, tool_use_id: ask.tool_use_id.clone() };
+        let open = Open { request_id: request["id"].clone(), reply_kind, tool_use_id: ask.tool_use_id.clone() };
         self.asks.open.insert(key, open);
         out.push(Output::Ask { key, request: ask });
     }
@@ -166,7 +166,7 @@ impl Codex {
     }
 
     /// Asked as `Bash` even where the call shows as `Read`: it is the command that gets allowed.
-    fn command(&self, params: &Value) -> Option<(Shape, AskRequest)> {
+    fn command(&self, params: &Value) -> Option<(ReplyKind, AskRequest)> {
         let id = items::id(params);
         let announced = self.items.tools(&id).and_then(<[Tool]>::first);
         let command = params["command"].as_str().map(items::plain_command);
@@ -179,22 +179,23 @@ impl Codex {
         });
         let mut tool = Tool::new("Bash", input);
         let wants_more = ["network", "permissions"].iter().any(|key| tool.input.get(key).is_some());
-        let covers = match wants_more {
-            true => always::call(&tool.name, &tool.input),
-            false => always::command(text(&tool.input["command"]), tool.input["cwd"].as_str()),
+        let covers = if wants_more {
+            always::call(&tool.name, &tool.input)
+        } else {
+            always::command(text(&tool.input["command"]), tool.input["cwd"].as_str())
         };
         tool.input[WARNING] = LEAVES_SANDBOX.into();
         // Under a `prompt` rule of the user's, Codex offers no lasting answer.
         let lasts = |decision: &Value| decision.is_object() || decision == "acceptForSession";
         let may_last = params["availableDecisions"].as_array().is_none_or(|offered| offered.iter().any(lasts));
         Some((
-            Shape::Approval,
+            ReplyKind::Approval,
             permission(tool, announced.map(|_| id), may_last.then(|| always::outside_the_sandbox(&covers))),
         ))
     }
 
     /// The request names only the item. The paths and diffs came when that started.
-    fn file_change(&self, params: &Value) -> Option<(Shape, AskRequest)> {
+    fn file_change(&self, params: &Value) -> Option<(ReplyKind, AskRequest)> {
         let id = items::id(params);
         let changes = self.items.tools(&id)?;
         let mut covers = always::edits_of(changes.iter().flat_map(paths_of)).filter(|_| params["grantRoot"].is_null());
@@ -206,14 +207,15 @@ impl Codex {
         let more = [("description", &params["reason"]), ("grant_root", &params["grantRoot"])];
         let more = more.into_iter().filter(|(_, value)| !value.is_null());
         tool.input.as_object_mut()?.extend(more.map(|(key, value)| (key.to_owned(), value.clone())));
-        Some((Shape::Approval, permission(tool, Some(id), covers)))
+        Some((ReplyKind::Approval, permission(tool, Some(id), covers)))
     }
 
-    fn form(&self, params: &Value) -> Option<(Shape, AskRequest)> {
-        let (server, meta) = (params["serverName"].as_str()?, &params["_meta"]);
+    fn form(&self, params: &Value) -> Option<(ReplyKind, AskRequest)> {
+        let server = params["serverName"].as_str()?;
+        let meta = &params["_meta"];
         let fields = params["requestedSchema"]["properties"].as_object().cloned().unwrap_or_default();
-        let ask = if let (true, Some(tool)) =
-            (meta["codex_approval_kind"] == "mcp_tool_call", meta["tool_name"].as_str())
+        let ask = if meta["codex_approval_kind"] == "mcp_tool_call"
+            && let Some(tool) = meta["tool_name"].as_str()
         {
             let tool = Tool::new(format!("mcp__{server}__{tool}"), meta["tool_params"].clone());
             let id = self.items.only_call_of(&tool.name);
@@ -231,22 +233,22 @@ impl Codex {
             };
             question(fields.iter().map(ask_for).collect())
         };
-        Some((Shape::Form(fields), ask))
+        Some((ReplyKind::Form(fields), ask))
     }
 }
 
-fn permissions(params: &Value) -> Option<(Shape, AskRequest)> {
+fn permissions(params: &Value) -> Option<(ReplyKind, AskRequest)> {
     let wanted = params.get("permissions")?;
     let tool = Tool::new("request_permissions", json!({"permissions": wanted, "description": params["reason"]}));
     let covers = always::call(&tool.name, wanted);
-    Some((Shape::Permissions(wanted.clone()), permission(tool, None, Some(covers))))
+    Some((ReplyKind::Permissions(wanted.clone()), permission(tool, None, Some(covers))))
 }
 
-fn questions(params: &Value) -> Option<(Shape, AskRequest)> {
+fn questions(params: &Value) -> Option<(ReplyKind, AskRequest)> {
     let asked = params["questions"].as_array()?;
     let ids = asked.iter().map(|one| one["id"].as_str().map(str::to_owned)).collect::<Option<_>>()?;
     let reword = |one: &Value| json!({"question": one["question"], "header": one["header"], "options": list(&one["options"]), "multiSelect": false});
-    Some((Shape::Questions(ids), question(asked.iter().map(reword).collect())))
+    Some((ReplyKind::Questions(ids), question(asked.iter().map(reword).collect())))
 }
 
 fn paths_of(change: &Tool) -> impl Iterator<Item = &str> {

@@ -3,7 +3,7 @@
 use drover_protocol::session::event::{Body, SlashCommand, System};
 use serde_json::{Value, json};
 
-use super::{Call, Codex};
+use super::{Codex, CodexRequest};
 use crate::Output;
 use crate::rpc::{list, text};
 
@@ -20,14 +20,19 @@ impl Codex {
         match command_in(&input) {
             None => self.start_turn(input, out),
             Some((COMPACT, rest)) if rest.trim().is_empty() => {
-                self.rpc.call(Call::StartTurn, "thread/compact/start", json!({"threadId": self.thread.id}), out);
+                self.rpc.call(
+                    CodexRequest::StartTurn,
+                    "thread/compact/start",
+                    json!({"threadId": self.thread.id}),
+                    out,
+                );
             }
             Some(_) => self.list_skills(Some(input), out),
         }
     }
 
     pub(super) fn list_skills(&mut self, input: Option<Vec<Value>>, out: &mut Vec<Output>) {
-        self.rpc.call(Call::ListSkills(input), "skills/list", json!({"cwds": [self.settings.dir]}), out);
+        self.rpc.call(CodexRequest::ListSkills(input), "skills/list", json!({"cwds": [self.settings.dir]}), out);
     }
 
     /// A prompt that names no skill, such as one that starts with a path, goes as it was typed.

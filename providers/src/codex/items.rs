@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use crate::Output;
 use crate::rpc::{list, text};
-use crate::tools::{self, Ending, Tool, edits};
+use crate::tools::{self, Tool, ToolResult, edits};
 
 /// How much of a running command's output we hold, to report if the turn ends first.
 const MAX_HELD_OUTPUT: usize = 1 << 20;
@@ -100,8 +100,11 @@ impl Items {
             out.extend(notice.map(|notice| Output::Event(Body::notice(notice))));
             return Some(());
         }
-        self.background.remove(id).then_some(())?;
-        let (command, code) = (plain_command(text(&item["command"])), &item["exitCode"]);
+        if !self.background.remove(id) {
+            return None;
+        }
+        let command = plain_command(text(&item["command"]));
+        let code = &item["exitCode"];
         let notice = format!("`{command}` ended with exit code {code}\n{}", text(&item["aggregatedOutput"]));
         out.push(Output::Event(Body::notice(notice.trim_end())));
         if self.background.is_empty() {
@@ -128,12 +131,12 @@ impl Items {
         let was_idle = self.background.is_empty();
         for (id, open) in std::mem::take(&mut self.open).into_iter().filter(|(_, open)| open.is_command) {
             if was_interrupted {
-                Ending::error(format!("{}[interrupted]", open.output)).report(&id, open.tools.len(), out);
+                ToolResult::error(format!("{}[interrupted]", open.output)).report(&id, open.tools.len(), out);
                 self.interrupted.insert(id);
                 continue;
             }
             let output = format!("{}[still running when the turn ended]", open.output);
-            Ending { output: output.into(), ..Ending::default() }.report(&id, open.tools.len(), out);
+            ToolResult { output: output.into(), ..ToolResult::default() }.report(&id, open.tools.len(), out);
             self.background.insert(id);
         }
         if was_idle && !self.background.is_empty() {
@@ -195,7 +198,8 @@ fn command(item: &Value) -> Option<Tool> {
 }
 
 fn change(change: &Value) -> Option<Tool> {
-    let (path, diff) = (change["path"].as_str()?, text(&change["diff"]));
+    let path = change["path"].as_str()?;
+    let diff = text(&change["diff"]);
     let mut tool = match change["kind"]["type"].as_str()? {
         // Here `diff` is the plain content.
         "add" => edits::write(path, diff),
@@ -209,7 +213,7 @@ fn change(change: &Value) -> Option<Tool> {
     Some(tool)
 }
 
-fn ending(item: &Value, streamed_output: String) -> Ending {
+fn ending(item: &Value, streamed_output: String) -> ToolResult {
     let status = text(&item["status"]);
     let is_error = matches!(status, "failed" | "declined") || item["success"] == false;
     let pick = |keys: &[&str]| -> Value {
@@ -242,5 +246,5 @@ fn ending(item: &Value, streamed_output: String) -> Ending {
         _ => ("".into(), item.clone()),
     };
     let says_something = !details.is_null() && details != json!({});
-    Ending { output, is_error, details: says_something.then_some(details) }
+    ToolResult { output, is_error, details: says_something.then_some(details) }
 }

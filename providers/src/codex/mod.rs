@@ -2,10 +2,10 @@
 
 mod asks;
 mod commands;
-mod errands;
 mod items;
 mod notifications;
 mod plan;
+mod queries;
 mod questions;
 pub(crate) mod sandbox;
 #[cfg(test)]
@@ -24,15 +24,15 @@ use crate::rpc::{Incoming, Rpc};
 use crate::streaming::Streaming;
 use crate::{Output, Prompt, Provider, Settings, Spawn};
 
-/// Our calls that await a reply.
-enum Call {
+/// Our requests that await a reply.
+enum CodexRequest {
     Initialize,
     ReadAccount,
     ReadConfig,
     OpenThread,
-    /// A page of an errand's list, with the items of the pages before.
+    /// A page of a query's list, with the items of the pages before.
     Page(Vec<Value>),
-    /// With the prompt that may name one, unless it is an errand.
+    /// With the prompt that may name a skill. `None` for `AgentQuery::Commands`.
     ListSkills(Option<Vec<Value>>),
     StartTurn,
     /// With its input, to send again if the turn won't take it.
@@ -45,13 +45,13 @@ enum Call {
 pub(crate) struct Codex {
     settings: Settings,
     config: sandbox::UserConfig,
-    rpc: Rpc<Call>,
+    rpc: Rpc<CodexRequest>,
     thread: thread::Thread,
     turn: Option<turn::Turn>,
     streaming: Streaming,
     items: items::Items,
     asks: asks::Asks,
-    meter: usage::Meter,
+    usage: usage::UsageTracker,
     /// The tool call that started each subagent's thread.
     parents: BTreeMap<String, String>,
     /// Codex repeats its warnings on every turn.
@@ -69,7 +69,7 @@ impl Codex {
             streaming: Streaming::default(),
             items: items::Items::default(),
             asks: asks::Asks::default(),
-            meter: usage::Meter::default(),
+            usage: usage::UsageTracker::default(),
             parents: BTreeMap::new(),
             warned: BTreeSet::new(),
         }
@@ -86,27 +86,27 @@ impl Provider for Codex {
     }
 
     fn receive(&mut self, message: Value, out: &mut Vec<Output>) {
-        match self.rpc.sort(message) {
+        match self.rpc.classify(message) {
             Incoming::Notification(message) => self.notification(message, out),
             Incoming::Request(request) => self.request(request, out),
             Incoming::Stray(message) => out.push(Output::Event(Body::unknown(message))),
             Incoming::Reply(call, reply) => match call {
-                Call::Initialize => self.initialized(reply, out),
-                Call::ReadAccount => self.account_read(reply, out),
-                Call::ReadConfig => self.config_read(reply, out),
-                Call::OpenThread => self.thread_opened(reply, out),
-                Call::Page(items) => self.page_read(items, reply, out),
-                Call::ListSkills(input) => self.skills_listed(input, &reply.unwrap_or_default(), out),
-                Call::StartTurn => self.turn_accepted(reply, out),
-                Call::Steer(input) => self.steered(input, reply.is_ok(), out),
-                Call::ListCommands(items) => self.end_commands(&items, &reply.unwrap_or_default(), out),
+                CodexRequest::Initialize => self.initialized(reply, out),
+                CodexRequest::ReadAccount => self.account_read(reply, out),
+                CodexRequest::ReadConfig => self.config_read(reply, out),
+                CodexRequest::OpenThread => self.thread_opened(reply, out),
+                CodexRequest::Page(items) => self.page_read(items, reply, out),
+                CodexRequest::ListSkills(input) => self.skills_listed(input, &reply.unwrap_or_default(), out),
+                CodexRequest::StartTurn => self.turn_accepted(reply, out),
+                CodexRequest::Steer(input) => self.steered(input, reply.is_ok(), out),
+                CodexRequest::ListCommands(items) => self.end_commands(&items, &reply.unwrap_or_default(), out),
                 // It fails only when the turn or the command has ended anyway.
-                Call::Interrupt => {}
+                CodexRequest::Interrupt => {}
             },
         }
     }
 
-    /// Each turn names them.
+    /// Nothing is sent now, since each `turn/start` names the model and the effort.
     fn choose(&mut self, model: Option<String>, effort: Option<String>, out: &mut Vec<Output>) {
         self.thread.model = model.or(self.thread.model.take());
         self.thread.effort = effort.or(self.thread.effort.take());
@@ -126,7 +126,7 @@ impl Provider for Codex {
         if self.asks.is_about_plan(key) {
             return self.answer_plan(decision, out);
         }
-        self.answer_in_passing(key, decision, out);
+        self.answer_without_blocking(key, decision, out);
         // An approval has no room for a reason, so the model gets it as a message.
         if let Decision::Deny { reason: Some(reason) } = decision {
             self.steer_turn(vec![turn::text_input(reason)], out);

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::usage::Reading;
 use super::{Codex, items};
 use crate::rpc::{list, take_text, text};
-use crate::streaming::Voice;
+use crate::streaming::ChunkKind;
 use crate::{Output, tools};
 
 /// These repeat what other messages say, or concern only Codex's own windows.
@@ -32,19 +32,19 @@ impl Codex {
     pub(super) fn notification(&mut self, mut message: Value, out: &mut Vec<Output>) {
         // A subagent is another thread in the same process.
         let is_ours = message["params"]["threadId"].as_str().is_none_or(|thread| thread == self.thread.id);
-        let voice = match text(&message["method"]) {
-            "item/agentMessage/delta" | "item/plan/delta" => Some(Voice::Text),
-            "item/reasoning/summaryTextDelta" | "item/reasoning/textDelta" => Some(Voice::Thinking),
+        let chunk_kind = match text(&message["method"]) {
+            "item/agentMessage/delta" | "item/plan/delta" => Some(ChunkKind::Text),
+            "item/reasoning/summaryTextDelta" | "item/reasoning/textDelta" => Some(ChunkKind::Thinking),
             _ => None,
         };
-        if let Some(voice) = voice
+        if let Some(chunk_kind) = chunk_kind
             && let Some(params) = message.get_mut("params")
             && let Some(delta) = take_text(params, "delta")
         {
             // A subagent's text is reported when it is complete.
             if is_ours {
                 self.items.note_streamed(text(&params["itemId"]));
-                self.streaming.chunk(voice, delta, out);
+                self.streaming.chunk(chunk_kind, delta, out);
             }
             return;
         }
@@ -77,12 +77,12 @@ impl Codex {
                     .turn
                     .as_ref()
                     .is_some_and(|turn| !is_ours || turn.id.as_deref().is_some_and(|id| params["turnId"] == id));
-                self.meter.read(text(&params["threadId"]), &reading, of_this_turn);
+                self.usage.read(text(&params["threadId"]), &reading, of_this_turn);
                 if is_ours {
-                    self.meter.report_context(&reading, out);
+                    self.usage.report_context(&reading, out);
                 }
             }
-            "account/rateLimits/updated" => self.meter.report_limits(params.get("rateLimits")?, out),
+            "account/rateLimits/updated" => self.usage.report_limits(params.get("rateLimits")?, out),
             "serverRequest/resolved" => self.asks.withdraw(&params["requestId"], out),
             // An error that ends the turn comes again in `turn/completed`.
             "error" if params["willRetry"] == false && self.turn.is_some() => {}
@@ -109,7 +109,7 @@ impl Codex {
         out: &mut Vec<Output>,
     ) -> Option<()> {
         let item = &params["item"];
-        let (voice, parts): (_, Vec<_>) = match item["type"].as_str()? {
+        let (chunk_kind, parts): (_, Vec<_>) = match item["type"].as_str()? {
             // The keeper has journalled the prompt.
             "userMessage" => return Some(()),
             // The subagent's own last message says more.
@@ -120,9 +120,9 @@ impl Codex {
                 }
                 return Some(());
             }
-            "agentMessage" | "plan" => (Voice::Text, vec![item["text"].as_str()?]),
+            "agentMessage" | "plan" => (ChunkKind::Text, vec![item["text"].as_str()?]),
             "reasoning" => {
-                (Voice::Thinking, list(&item["summary"]).iter().chain(list(&item["content"])).map(text).collect())
+                (ChunkKind::Thinking, list(&item["summary"]).iter().chain(list(&item["content"])).map(text).collect())
             }
             _ => return self.tool_item(params, is_complete, is_ours, out),
         };
@@ -132,21 +132,22 @@ impl Codex {
         }
         if is_ours {
             if is_complete && !self.items.was_streamed(text(&item["id"])) {
-                self.streaming.chunk(voice, whole, out);
+                self.streaming.chunk(chunk_kind, whole, out);
             }
             self.streaming.finish(out);
         } else if is_complete && !whole.is_empty() {
-            let block = if voice == Voice::Text { Block::text(whole) } else { Block::thinking(whole) };
+            let block = if chunk_kind == ChunkKind::Text { Block::text(whole) } else { Block::thinking(whole) };
             out.push(Output::Event(Body::assistant(block)));
         }
         if is_complete && item["questions"].is_array() {
-            self.ask_in_passing(list(&item["questions"]), out);
+            self.ask_without_blocking(list(&item["questions"]), out);
         }
         (!is_complete || item["memoryCitation"].is_null()).then_some(())
     }
 
     fn tool_item(&mut self, params: &Value, is_complete: bool, is_ours: bool, out: &mut Vec<Output>) -> Option<()> {
-        let (id, item) = (items::id(params), &params["item"]);
+        let id = items::id(params);
+        let item = &params["item"];
         if is_ours && !is_complete {
             self.streaming.finish(out);
         }
@@ -154,7 +155,9 @@ impl Codex {
             self.parents
                 .extend(list(&item["receiverThreadIds"]).iter().map(|thread| (text(thread).into(), id.clone())));
         }
-        if let (Some(thread), true) = (item["agentThreadId"].as_str(), item["kind"] == "started") {
+        if item["kind"] == "started"
+            && let Some(thread) = item["agentThreadId"].as_str()
+        {
             self.parents.insert(thread.to_owned(), id.clone());
         }
         match (self.turn.is_some(), is_complete) {

@@ -10,7 +10,7 @@ use crate::rpc::{list, text};
 
 impl Codex {
     /// The ask ends with the turn. The question stays in the transcript, for a prompt to answer.
-    pub(super) fn ask_in_passing(&mut self, questions: &[Value], out: &mut Vec<Output>) {
+    pub(super) fn ask_without_blocking(&mut self, questions: &[Value], out: &mut Vec<Output>) {
         let Some(turn) = self.turn.as_mut().filter(|turn| turn.id.is_some() && turn.ended.is_none()) else { return };
         let reword = |asked: &Value| {
             let options: Vec<_> = list(&asked["options"]).iter().map(|label| json!({"label": label})).collect();
@@ -21,7 +21,7 @@ impl Codex {
         out.push(Output::Ask { key, request: asks::question(questions.iter().map(reword).collect()) });
     }
 
-    pub(super) fn answer_in_passing(&mut self, key: u64, decision: &Decision, out: &mut Vec<Output>) {
+    pub(super) fn answer_without_blocking(&mut self, key: u64, decision: &Decision, out: &mut Vec<Output>) {
         let titles = self.turn.as_mut().and_then(|turn| turn.questions.remove(&key));
         let (Some(titles), Decision::Answer { text }) = (titles, decision) else { return };
         let answers = titles.iter().zip(text.splitn(titles.len(), '\n'));

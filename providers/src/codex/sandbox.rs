@@ -10,7 +10,7 @@ const WORKSPACE_WRITE: &str = "workspace-write";
 const NO_SANDBOX: &str = "danger-full-access";
 
 /// Codex refuses a cycle of profiles, but we may read the config before it does.
-const LONGEST_CHAIN: usize = 32;
+const MAX_PROFILE_DEPTH: usize = 32;
 
 #[derive(Debug, Clone, PartialEq)]
 pub enum Sandbox {
@@ -25,7 +25,7 @@ impl Sandbox {
         *self == Self::Mode(NO_SANDBOX)
     }
 
-    /// Of a profile we can't tell that it does.
+    /// False for a profile of the user's own, whose rules we don't evaluate.
     pub fn lets_the_project_be_written(&self) -> bool {
         match self {
             Self::Mode(mode) => *mode != READ_ONLY,
@@ -85,7 +85,7 @@ impl UserConfig {
     fn chain(&self) -> impl Iterator<Item = &Value> {
         let named = |name: &Value| self.0["permissions"].get(name.as_str()?);
         std::iter::successors(named(&self.0["default_permissions"]), move |profile| named(&profile["extends"]))
-            .take(LONGEST_CHAIN)
+            .take(MAX_PROFILE_DEPTH)
     }
 
     /// The field of `turn/start` that brings [`Self::for_work`] back. A policy there takes nothing from the config.

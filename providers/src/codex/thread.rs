@@ -7,8 +7,8 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::sandbox::{Sandbox, UserConfig, kept_in_full};
-use super::{Call, Codex};
-use crate::rpc::{self, Refusal};
+use super::{Codex, CodexRequest};
+use crate::rpc::{self, RpcError};
 use crate::{Output, Ready, failure};
 
 #[derive(Debug, Default)]
@@ -56,34 +56,34 @@ impl Codex {
             "clientInfo": {"name": "drover", "version": env!("CARGO_PKG_VERSION")},
             "capabilities": {"experimentalApi": true},
         });
-        self.rpc.call(Call::Initialize, "initialize", params, out);
+        self.rpc.call(CodexRequest::Initialize, "initialize", params, out);
     }
 
-    pub(super) fn initialized(&mut self, reply: Result<Value, Refusal>, out: &mut Vec<Output>) {
-        if let Err(refusal) = reply {
-            return self.fail_to_start(&refusal.message, out);
+    pub(super) fn initialized(&mut self, reply: Result<Value, RpcError>, out: &mut Vec<Output>) {
+        if let Err(error) = reply {
+            return self.fail_to_start(&error.message, out);
         }
         rpc::notify("initialized", json!({}), out);
         if self.settings.errand.is_some() {
             return self.read_page(Vec::new(), &Value::Null, out);
         }
-        self.rpc.call(Call::ReadAccount, "account/read", json!({}), out);
+        self.rpc.call(CodexRequest::ReadAccount, "account/read", json!({}), out);
     }
 
     /// Without a login Codex would start a turn, and retry for a long time.
-    pub(super) fn account_read(&mut self, reply: Result<Value, Refusal>, out: &mut Vec<Output>) {
+    pub(super) fn account_read(&mut self, reply: Result<Value, RpcError>, out: &mut Vec<Output>) {
         if reply.is_ok_and(|reply| reply["requiresOpenaiAuth"] == true && reply["account"].is_null()) {
             return out.push(Output::Failed(failure::signed_out(&self.settings.manifest, "")));
         }
-        self.rpc.call(Call::ReadConfig, "config/read", json!({"cwd": self.settings.dir}), out);
+        self.rpc.call(CodexRequest::ReadConfig, "config/read", json!({"cwd": self.settings.dir}), out);
     }
 
-    pub(super) fn config_read(&mut self, reply: Result<Value, Refusal>, out: &mut Vec<Output>) {
+    pub(super) fn config_read(&mut self, reply: Result<Value, RpcError>, out: &mut Vec<Output>) {
         match reply {
             Ok(reply) => self.config = UserConfig(reply["config"].clone()),
             // A version that lacks this request has no permission profiles either.
-            Err(refusal) if refusal.message.contains("unknown variant `config/read`") => {}
-            Err(refusal) => return self.fail_to_start(&refusal.message, out),
+            Err(error) if error.message.contains("unknown variant `config/read`") => {}
+            Err(error) => return self.fail_to_start(&error.message, out),
         }
         match self.config.sandbox(self.settings.mode.access) {
             Ok(sandbox) => self.open_thread(sandbox, out),
@@ -118,7 +118,7 @@ impl Codex {
                 Transport::Stdio => json!({"command": server.command, "args": server.args, "env": server.env}),
                 Transport::Http => json!({"url": server.url, "http_headers": server.headers}),
                 Transport::Sse => {
-                    return out.push(Output::Failed(failure::of_transport(&self.settings.manifest, name)));
+                    return out.push(Output::Failed(failure::unsupported_transport(&self.settings.manifest, name)));
                 }
             };
             if let Some(millis) = server.timeout {
@@ -133,18 +133,18 @@ impl Codex {
             (None, Some(thread)) => ("thread/resume", thread),
             // Given a `cwd`, this would mark the project as trusted in the user's config, which turns on the
             // project's own rules, hooks and servers. Without one it takes the folder of the process.
-            (None, None) => return self.rpc.call(Call::OpenThread, "thread/start", params, out),
+            (None, None) => return self.rpc.call(CodexRequest::OpenThread, "thread/start", params, out),
         };
         params["cwd"] = json!(self.settings.dir);
         params["threadId"] = json!(thread);
         params["excludeTurns"] = json!(true);
-        self.rpc.call(Call::OpenThread, method, params, out);
+        self.rpc.call(CodexRequest::OpenThread, method, params, out);
     }
 
-    pub(super) fn thread_opened(&mut self, reply: Result<Value, Refusal>, out: &mut Vec<Output>) {
+    pub(super) fn thread_opened(&mut self, reply: Result<Value, RpcError>, out: &mut Vec<Output>) {
         let is_gone = |why: &str| ["no rollout found", "thread not found"].iter().any(|words| why.contains(words));
         let goes_on = self.settings.resume.is_some() || self.settings.fork.is_some();
-        let opened = reply.map_err(|refusal| refusal.message);
+        let opened = reply.map_err(|error| error.message);
         match opened.and_then(|reply| Opened::deserialize(reply).map_err(|cause| cause.to_string())) {
             Ok(Opened { thread, model, reasoning_effort }) => {
                 let effort = self.settings.effort.clone().or(reasoning_effort);
@@ -157,6 +157,6 @@ impl Codex {
     }
 
     pub(super) fn fail_to_start(&self, why: &str, out: &mut Vec<Output>) {
-        out.push(Output::Failed(failure::of_start(&self.settings.manifest, why)));
+        out.push(Output::Failed(failure::start_failed(&self.settings.manifest, why)));
     }
 }

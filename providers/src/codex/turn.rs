@@ -10,8 +10,8 @@ use drover_protocol::session::event::Body;
 use drover_protocol::{Code, Error};
 use serde_json::{Value, json};
 
-use super::{Call, Codex};
-use crate::rpc::{Refusal, list, text};
+use super::{Codex, CodexRequest};
+use crate::rpc::{RpcError, list, text};
 use crate::{Output, Prompt, failure};
 
 #[derive(Debug, Default)]
@@ -20,12 +20,12 @@ pub struct Turn {
     pub id: Option<String>,
     interrupted: bool,
     /// Steering that came too late for Codex's turn. It gets a turn of its own within ours.
-    unheard: Vec<Value>,
+    late_input: Vec<Value>,
     /// Codex's turn is over, and ours waits for the reply to a steer or for the approval of a plan.
     pub ended: Option<TurnResult>,
     /// The plan that Codex has proposed.
     pub plan: Option<String>,
-    /// The titles of the questions that it has asked in passing, by the key of their ask.
+    /// The titles of the questions that it has asked without waiting, by the key of their ask.
     pub questions: BTreeMap<u64, Vec<String>>,
 }
 
@@ -52,7 +52,7 @@ fn error(agent: &Manifest, error: &Value) -> Error {
         kind if kind.ends_with("LimitExceeded") => Some(429),
         _ => info.as_object().and_then(|kinds| kinds.values().find_map(|kind| kind["httpStatusCode"].as_u64())),
     };
-    let mut failure = failure::of_model(agent, status, error["message"].as_str().unwrap_or("the turn failed"));
+    let mut failure = failure::model_failed(agent, status, error["message"].as_str().unwrap_or("the turn failed"));
     if let Some(details) = error["additionalDetails"].as_str() {
         failure.message = format!("{}\n{details}", failure.message);
     }
@@ -77,12 +77,12 @@ impl Codex {
             params["approvalPolicy"] = json!("untrusted");
             params[field] = sandbox;
         }
-        self.rpc.call(Call::StartTurn, "turn/start", params, out);
+        self.rpc.call(CodexRequest::StartTurn, "turn/start", params, out);
     }
 
-    pub(super) fn turn_accepted(&mut self, reply: Result<Value, Refusal>, out: &mut Vec<Output>) {
-        if let (Err(refusal), Some(turn)) = (reply, &mut self.turn) {
-            turn.ended = Some(TurnResult::failed(Error::new(Code::AgentError, refusal.message)));
+    pub(super) fn turn_accepted(&mut self, reply: Result<Value, RpcError>, out: &mut Vec<Output>) {
+        if let (Err(error), Some(turn)) = (reply, &mut self.turn) {
+            turn.ended = Some(TurnResult::failed(Error::new(Code::AgentError, error.message)));
             self.settle_turn(out);
         }
     }
@@ -102,13 +102,13 @@ impl Codex {
     pub(super) fn steer_turn(&mut self, input: Vec<Value>, out: &mut Vec<Output>) -> bool {
         let Some(Turn { id: Some(id), interrupted: false, ended: None, .. }) = &self.turn else { return false };
         let params = json!({"threadId": self.thread.id, "expectedTurnId": id, "input": input});
-        self.rpc.call(Call::Steer(input), "turn/steer", params, out);
+        self.rpc.call(CodexRequest::Steer(input), "turn/steer", params, out);
         true
     }
 
     pub(super) fn steered(&mut self, input: Vec<Value>, was_taken: bool, out: &mut Vec<Output>) {
-        if let (false, Some(turn)) = (was_taken, &mut self.turn) {
-            turn.unheard.extend(input);
+        if !was_taken && let Some(turn) = &mut self.turn {
+            turn.late_input.extend(input);
         }
         self.settle_turn(out);
     }
@@ -117,7 +117,12 @@ impl Codex {
         let Some(turn) = &mut self.turn else { return };
         turn.interrupted = true;
         if let Some(id) = turn.id.as_ref().filter(|_| turn.ended.is_none()) {
-            self.rpc.call(Call::Interrupt, "turn/interrupt", json!({"threadId": self.thread.id, "turnId": id}), out);
+            self.rpc.call(
+                CodexRequest::Interrupt,
+                "turn/interrupt",
+                json!({"threadId": self.thread.id, "turnId": id}),
+                out,
+            );
         }
     }
 
@@ -127,7 +132,7 @@ impl Codex {
             list(&listed["data"]).iter().filter(|command| items.iter().any(|item| command["itemId"] == *item))
         {
             let params = json!({"threadId": self.thread.id, "processId": command["processId"]});
-            self.rpc.call(Call::Interrupt, "thread/backgroundTerminals/terminate", params, out);
+            self.rpc.call(CodexRequest::Interrupt, "thread/backgroundTerminals/terminate", params, out);
         }
     }
 
@@ -151,25 +156,25 @@ impl Codex {
 
     /// Ends our turn if Codex's has ended and nothing that the user said is left over.
     pub(super) fn settle_turn(&mut self, out: &mut Vec<Output>) {
-        if self.rpc.awaits(|call| matches!(call, Call::Steer(_))) || self.asks.awaits_plan_approval() {
+        if self.rpc.awaits(|call| matches!(call, CodexRequest::Steer(_))) || self.asks.awaits_plan_approval() {
             return;
         }
-        if let Some(Turn { ended: Some(result), interrupted: false, unheard, plan, .. }) = &mut self.turn
+        if let Some(Turn { ended: Some(result), interrupted: false, late_input, plan, .. }) = &mut self.turn
             && result.subtype == Outcome::Success
-            && unheard.is_empty()
+            && late_input.is_empty()
             && let Some(plan) = plan.take().filter(|_| self.settings.mode.access == Access::Plan)
         {
             return self.propose(&plan, out);
         }
-        let Some(Turn { ended: Some(mut result), unheard, interrupted, questions, .. }) =
+        let Some(Turn { ended: Some(mut result), late_input, interrupted, questions, .. }) =
             self.turn.take_if(|turn| turn.ended.is_some())
         else {
             return;
         };
-        if !unheard.is_empty() {
+        if !late_input.is_empty() {
             if !interrupted && !result.is_error {
                 self.turn = Some(Turn { questions, ..Turn::default() });
-                return self.start_turn(unheard, out);
+                return self.start_turn(late_input, out);
             }
             out.push(Output::Event(Body::notice("the turn ended before the agent took your last message")));
         }
@@ -181,9 +186,9 @@ impl Codex {
         let running: Vec<_> = self.items.running_commands().map(str::to_owned).collect();
         if was_interrupted && !running.is_empty() {
             let params = json!({"threadId": self.thread.id});
-            self.rpc.call(Call::ListCommands(running), "thread/backgroundTerminals/list", params, out);
+            self.rpc.call(CodexRequest::ListCommands(running), "thread/backgroundTerminals/list", params, out);
         }
         self.items.end_turn(was_interrupted, out);
-        out.push(Output::TurnEnded(TurnResult { usage: self.meter.end_turn(), ..result }));
+        out.push(Output::TurnEnded(TurnResult { usage: self.usage.end_turn(), ..result }));
     }
 }

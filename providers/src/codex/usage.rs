@@ -45,14 +45,14 @@ pub struct Reading {
 }
 
 #[derive(Debug, Default)]
-pub struct Meter {
+pub struct UsageTracker {
     totals_by_thread: BTreeMap<String, Tokens>,
     turn: Option<Tokens>,
     context: Option<System>,
     limits: Value,
 }
 
-impl Meter {
+impl UsageTracker {
     /// A reading that is not `of_this_turn` only sets the mark to count from.
     pub fn read(&mut self, thread: &str, reading: &Reading, of_this_turn: bool) {
         let before = self.totals_by_thread.insert(thread.to_owned(), reading.total);

@@ -7,8 +7,8 @@ use serde_json::{Value, json};
 
 use super::{Dialect, Turn, renamed};
 use crate::rpc::{list, text};
-use crate::streaming::Voice;
-use crate::tools::{Ending, Tool};
+use crate::streaming::ChunkKind;
+use crate::tools::{Tool, ToolResult};
 use crate::{Output, failure};
 
 const COUNTS: [&str; 4] = ["input_tokens", "output_tokens", "cache_read_tokens", "thinking_tokens"];
@@ -47,7 +47,8 @@ fn tool(name: &str, input: &Value) -> Tool {
 
 impl Antigravity {
     fn step(&mut self, step: &Value, turn: &mut Turn, out: &mut Vec<Output>) -> Option<()> {
-        let (state, info) = (text(&step["state"]), &step["tool_info"]);
+        let state = text(&step["state"]);
+        let info = &step["tool_info"];
         if let Some(used) = counts(&step["usage"]).filter(|_| state != "ACTIVE") {
             let sums = self.of_steps.get_or_insert_default();
             for (sum, more) in sums.iter_mut().zip(used) {
@@ -57,7 +58,7 @@ impl Antigravity {
         match text(&step["step_type"]) {
             "user_input" => {}
             "agent_response" => {
-                turn.streaming.chunk(Voice::Text, text(&step["text_delta"]).to_owned(), out);
+                turn.streaming.chunk(ChunkKind::Text, text(&step["text_delta"]).to_owned(), out);
                 if state == "DONE" {
                     turn.streaming.finish(out);
                 }
@@ -70,7 +71,7 @@ impl Antigravity {
                 );
                 let said = [text(&info["output"]), text(&info["error"]["message"])].join("\n");
                 let is_error = state == "ERROR" || info["error"].is_object();
-                let ending = (state != "ACTIVE").then(|| Ending {
+                let ending = (state != "ACTIVE").then(|| ToolResult {
                     output: said.trim_matches('\n').into(),
                     is_error,
                     details: None,
@@ -88,12 +89,14 @@ impl Antigravity {
     }
 
     fn result(&mut self, result: &Value, turn: &mut Turn, out: &mut Vec<Output>) -> Option<()> {
-        let (totals, of_steps) = (counts(&result["usage"]), self.of_steps.take());
+        let totals = counts(&result["usage"]);
+        let of_steps = self.of_steps.take();
         // After a resume the totals may hold turns that this process hasn't seen.
         let before = self.totals.or(turn.settings.resume.is_none().then_some([0; 4]));
         let since =
             totals.zip(before).map(|(now, before)| std::array::from_fn(|at| now[at].saturating_sub(before[at])));
-        (self.totals, self.turns) = (totals.or(self.totals), self.turns + 1);
+        self.totals = totals.or(self.totals);
+        self.turns = self.turns + 1;
         let usage = since.or(of_steps).map(|[input_tokens, output_tokens, cache_read_input_tokens, thought]| {
             let extra = [("thinking_tokens".to_owned(), thought.into())].into_iter().collect();
             Usage { input_tokens, output_tokens, cache_read_input_tokens, extra, ..Usage::default() }
@@ -101,11 +104,12 @@ impl Antigravity {
         for denied in list(&result["denied_actions"]) {
             out.push(Output::Event(Body::notice(format!("the mode refused: {}", text(&denied["action"])))));
         }
-        let (status, response) = (text(&result["status"]), text(&result["response"]));
+        let status = text(&result["status"]);
+        let response = text(&result["response"]);
         let why =
             [text(&result["error"]), response, status].into_iter().find(|why| !why.is_empty()).unwrap_or("it failed");
-        let failure =
-            (status != "SUCCESS").then(|| TurnResult::failed(failure::of_model(&turn.settings.manifest, None, why)));
+        let failure = (status != "SUCCESS")
+            .then(|| TurnResult::failed(failure::model_failed(&turn.settings.manifest, None, why)));
         let success = |said: String| TurnResult::success(if response.is_empty() { &said } else { response });
         turn.end(|said| TurnResult { usage, ..failure.unwrap_or_else(|| success(said)) }, out)
     }
@@ -116,7 +120,7 @@ impl Dialect for Antigravity {
     const ARGS: &[&str] = &["--input-format=stream-json", "--output-format=stream-json", "--print-timeout=24h"];
     const RESUME_FLAG: &str = "--conversation";
 
-    fn word_prompt(text: String) -> Output {
+    fn encode_prompt(text: String) -> Output {
         Output::Write(json!({"event": "user", "message": {"content": text}}))
     }
 

@@ -6,8 +6,8 @@ use serde_json::Value;
 
 use super::{Dialect, Turn, renamed};
 use crate::rpc::{list, text};
-use crate::streaming::Voice;
-use crate::tools::{Ending, Tool};
+use crate::streaming::ChunkKind;
+use crate::tools::{Tool, ToolResult};
 use crate::{Output, failure};
 
 #[derive(Default)]
@@ -33,17 +33,17 @@ fn tool(kind: &str, call: &Value) -> Tool {
 }
 
 /// A result is one object under `success`, or under the name of what went wrong.
-fn ending(result: &Value) -> Ending {
+fn ending(result: &Value) -> ToolResult {
     let outcome = result.as_object().into_iter().flatten().find(|(_, outcome)| outcome.is_object());
-    let Some((name, outcome)) = outcome else { return Ending::default() };
+    let Some((name, outcome)) = outcome else { return ToolResult::default() };
     let said = ["content", "stdout", "stderr", "message", "error", "reason"].map(|field| text(&outcome[field]));
-    let (said, mut details) =
-        (said.into_iter().filter(|said| !said.is_empty()).collect::<Vec<_>>().join("\n"), outcome.clone());
+    let said = said.into_iter().filter(|said| !said.is_empty()).collect::<Vec<_>>().join("\n");
+    let mut details = outcome.clone();
     if let Some(code) = outcome["exitCode"].as_i64() {
         details["exit_code"] = code.into();
     }
     let is_error = name != "success" || details["exit_code"].as_i64().is_some_and(|code| code != 0);
-    Ending { output: said.into(), is_error, details: Some(details) }
+    ToolResult { output: said.into(), is_error, details: Some(details) }
 }
 
 fn end(result: &Value, turn: &mut Turn, out: &mut Vec<Output>) -> Option<()> {
@@ -55,8 +55,8 @@ fn end(result: &Value, turn: &mut Turn, out: &mut Vec<Output>) -> Option<()> {
         cache_creation_input_tokens: count("cacheWriteTokens"),
         ..Usage::default()
     });
-    let failure =
-        (result["is_error"] == true).then(|| failure::of_model(&turn.settings.manifest, None, text(&result["result"])));
+    let failure = (result["is_error"] == true)
+        .then(|| failure::model_failed(&turn.settings.manifest, None, text(&result["result"])));
     // Its own `result` runs all the turn's messages together.
     turn.end(
         |said| TurnResult { usage, ..failure.map_or_else(|| TurnResult::success(said), TurnResult::failed) },
@@ -70,7 +70,7 @@ impl Dialect for Cursor {
     const ARGS: &[&str] = &["--print", "--output-format=stream-json"];
     const RESUME_FLAG: &str = "--resume";
 
-    fn word_prompt(text: String) -> Output {
+    fn encode_prompt(text: String) -> Output {
         Output::WriteLast(text)
     }
 
@@ -79,17 +79,17 @@ impl Dialect for Cursor {
             ("system", "init") => turn.named(message["session_id"].as_str()?, message["model"].as_str(), out),
             _ if !turn.is_open => return None,
             ("user", _) => {}
-            ("thinking", "delta") => turn.streaming.chunk(Voice::Thinking, text(&message["text"]).to_owned(), out),
+            ("thinking", "delta") => turn.streaming.chunk(ChunkKind::Thinking, text(&message["text"]).to_owned(), out),
             ("thinking", "completed") => turn.streaming.finish(out),
             ("assistant", _) => {
                 let parts = list(&message["message"]["content"]).iter().map(|part| part["text"].as_str());
-                turn.streaming.chunk(Voice::Text, parts.collect::<Option<String>>()?, out);
+                turn.streaming.chunk(ChunkKind::Text, parts.collect::<Option<String>>()?, out);
             }
             ("tool_call", phase @ ("started" | "completed")) => {
                 let is_call = |(key, _): &(&String, &Value)| key.ends_with("ToolCall") || *key == "function";
                 let (key, call) = message["tool_call"].as_object()?.iter().find(is_call)?;
-                let (id, tool) =
-                    (text(&message["call_id"]).lines().next()?, tool(key.trim_end_matches("ToolCall"), call));
+                let id = text(&message["call_id"]).lines().next()?;
+                let tool = tool(key.trim_end_matches("ToolCall"), call);
                 turn.call(id, tool, (phase == "completed").then(|| ending(&call["result"])), out);
             }
             ("result", _) => return end(message, turn, out),

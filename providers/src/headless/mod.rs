@@ -1,4 +1,4 @@
-//! Wires with no handshake and no way back in mid-turn: the mode decides up front what may be done,
+//! Wires with no handshake, which take no input during a turn: the mode decides up front what may be done,
 //! and only the end of the process interrupts. Both are unverified, and follow public accounts.
 
 mod antigravity;
@@ -16,14 +16,14 @@ use drover_protocol::{Code, Error, Extra};
 use serde_json::Value;
 
 use crate::streaming::Streaming;
-use crate::tools::{self, Ending, Tool};
+use crate::tools::{self, Tool, ToolResult};
 use crate::{Output, Prompt, Provider, Ready, Settings, Spawn};
 
 pub(crate) trait Dialect: Default + Send {
     const ARGS: &[&str];
     const RESUME_FLAG: &str;
 
-    fn word_prompt(text: String) -> Output;
+    fn encode_prompt(text: String) -> Output;
 
     /// Returns `None` for a message that has no translation.
     fn translate(&mut self, message: &Value, turn: &mut Turn, out: &mut Vec<Output>) -> Option<()>;
@@ -50,7 +50,7 @@ impl<D: Dialect> Headless<D> {
 }
 
 impl Turn {
-    /// An id that the agent doesn't know starts a new conversation without a word.
+    /// Reports the conversation's id. Asked to resume an id that it doesn't know, the agent silently starts a new one.
     fn named(&mut self, native_id: &str, model: Option<&str>, out: &mut Vec<Output>) {
         let Settings { manifest, mode, resume, .. } = &self.settings;
         out.push(Output::Event(Body::System(System::Init {
@@ -69,7 +69,7 @@ impl Turn {
     }
 
     /// The first report of a call announces it, and the first with an ending ends it.
-    fn call(&mut self, id: &str, tool: Tool, ending: Option<Ending>, out: &mut Vec<Output>) {
+    fn call(&mut self, id: &str, tool: Tool, ending: Option<ToolResult>, out: &mut Vec<Output>) {
         let has_ended = self.calls.entry(id.to_owned()).or_insert_with(|| {
             self.streaming.finish(out);
             tools::announce(id, &[tool], out);
@@ -83,7 +83,9 @@ impl Turn {
 
     /// `result` gets the turn's last text.
     fn end(&mut self, result: impl FnOnce(String) -> TurnResult, out: &mut Vec<Output>) -> Option<()> {
-        std::mem::take(&mut self.is_open).then_some(())?;
+        if !std::mem::take(&mut self.is_open) {
+            return None;
+        }
         let text = self.streaming.end_turn(out);
         out.push(Output::TurnEnded(result(text)));
         Some(())
@@ -101,8 +103,12 @@ impl<D: Dialect> Provider for Headless<D> {
     fn spawn(&self) -> Spawn {
         let Settings { model, resume, .. } = &self.turn.settings;
         let mut args: Vec<String> = D::ARGS.iter().map(|&arg| arg.to_owned()).collect();
-        args.extend(model.iter().map(|model| format!("--model={model}")));
-        args.extend(resume.iter().map(|id| format!("{}={id}", D::RESUME_FLAG)));
+        if let Some(model) = model {
+            args.push(format!("--model={model}"));
+        }
+        if let Some(id) = resume {
+            args.push(format!("{}={id}", D::RESUME_FLAG));
+        }
         Spawn { args, ..Spawn::default() }
     }
 
@@ -131,7 +137,7 @@ impl<D: Dialect> Provider for Headless<D> {
             _ => None,
         });
         self.turn.is_open = true;
-        out.push(D::word_prompt(texts.collect::<Vec<_>>().join("\n")));
+        out.push(D::encode_prompt(texts.collect::<Vec<_>>().join("\n")));
     }
 
     fn answer(&mut self, _key: u64, _decision: &Decision, _out: &mut Vec<Output>) {}

@@ -15,7 +15,7 @@ const APPROVAL: &str = "--ask-for-approval";
 const BYPASS: &str = "--dangerously-bypass-approvals-and-sandbox";
 
 /// Returns what the user should be told.
-pub fn keep_users(settings: &mut Settings, read: &dyn Fn(&str) -> Option<String>) -> Option<String> {
+pub fn respect_user_config(settings: &mut Settings, read: &dyn Fn(&str) -> Option<String>) -> Option<String> {
     let config = read_layers(settings, read);
     let access = settings.mode.access;
     let args = &mut settings.mode.args;
@@ -89,7 +89,7 @@ mod tests {
             "/project/.codex/config.toml" => Some(projects.to_owned()),
             _ => None,
         };
-        keep_users(&mut settings, &read);
+        respect_user_config(&mut settings, &read);
         settings.mode.args.join(" ")
     }
 

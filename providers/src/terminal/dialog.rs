@@ -30,7 +30,7 @@ impl Dialog {
         self.is_touched = true;
     }
 
-    pub fn moment(&self) -> Option<Millis> {
+    pub fn deadline(&self) -> Option<Millis> {
         self.answered_at.map(|at| at + ANSWER_MS)
     }
 }
@@ -48,13 +48,17 @@ impl Terminal {
     ) {
         let Some(Verdict { state, source }) = verdict else { return };
         if state != State::NeedsYou {
-            return out.extend(self.dialog.take().map(|dialog| Output::AskWithdrawn { key: dialog.key }));
+            if let Some(dialog) = self.dialog.take() {
+                out.push(Output::AskWithdrawn { key: dialog.key });
+            }
+            return;
         }
-        let (text, rule) = (self.status.dialog(source), self.status.rule(source));
+        let text = self.status.dialog(source);
+        let rule = self.status.rule(source);
         let is_same = |dialog: &&Dialog| dialog.source == source && dialog.wording == wording(&text);
         let is_touched = self.dialog.as_ref().filter(is_same).is_some_and(|dialog| dialog.is_touched);
         let has_keys = !is_touched && rule.is_some_and(|rule| !rule.allow.is_empty());
-        let stands = |dialog: &Dialog| match dialog.moment() {
+        let stands = |dialog: &Dialog| match dialog.deadline() {
             Some(again_at) => self.now < again_at && is_same(&dialog),
             // With no keys to go wrong, an ask need not follow each change of its text.
             None => is_open(dialog.key) && dialog.has_keys == has_keys && (!has_keys || is_same(&dialog)),
@@ -63,11 +67,13 @@ impl Terminal {
             return;
         }
         self.dialogs += 1;
-        let (key, mut request) =
-            (self.dialogs, AskRequest::permission(DIALOG, json!({"description": text}), None, false));
+        let key = self.dialogs;
+        let mut request = AskRequest::permission(DIALOG, json!({"description": text}), None, false);
         request.options.retain(|_| has_keys);
         let dialog = Dialog { key, source, wording: wording(&text), has_keys, is_touched, answered_at: None };
-        out.extend(self.dialog.replace(dialog).map(|earlier| Output::AskWithdrawn { key: earlier.key }));
+        if let Some(earlier) = self.dialog.replace(dialog) {
+            out.push(Output::AskWithdrawn { key: earlier.key });
+        }
         out.push(Output::Ask { key, request });
     }
 

@@ -10,7 +10,7 @@ use vt100::{Callbacks, Parser, Screen};
 
 const SCROLLBACK_BYTES: usize = 1 << 20;
 const SCROLLBACK_ROWS: usize = 5_000;
-const LONGEST_TITLE: usize = 500;
+const MAX_TITLE_CHARS: usize = 500;
 
 /// A viewer whose picture is older than these gets a whole one.
 const KEPT_PICTURES: usize = 4;
@@ -27,7 +27,7 @@ pub struct Capture {
 }
 
 #[derive(Default)]
-struct Beside {
+struct SideState {
     title: String,
     answers: String,
     /// Each with its colours, and whether its line goes on in the next.
@@ -40,7 +40,7 @@ struct Beside {
 
 pub struct Emulator {
     id: u64,
-    parser: Parser<Beside>,
+    parser: Parser<SideState>,
     version: u64,
     served: VecDeque<(u64, Screen)>,
 }
@@ -57,7 +57,7 @@ fn dimensions(size: TerminalSize) -> [NonZeroU16; 2] {
 impl Emulator {
     pub fn new(id: u64, size: TerminalSize) -> Self {
         let [rows, columns] = dimensions(size);
-        let parser = Parser::new_with_callbacks(rows, columns, 0, Beside::default());
+        let parser = Parser::new_with_callbacks(rows, columns, 0, SideState::default());
         Self { id, parser, version: 0, served: VecDeque::new() }
     }
 
@@ -67,8 +67,10 @@ impl Emulator {
         while let Some(at) = output.windows(ERASE_SCROLLBACK.len()).position(|bytes| bytes == ERASE_SCROLLBACK) {
             let (before, after) = output.split_at(at + ERASE_SCROLLBACK.len());
             self.parser.process(before);
-            let beside = self.parser.callbacks_mut();
-            (beside.scrollback, beside.scrollback_bytes, beside.erased) = (VecDeque::new(), 0, beside.scrolled);
+            let side = self.parser.callbacks_mut();
+            side.scrollback = VecDeque::new();
+            side.scrollback_bytes = 0;
+            side.erased = side.scrolled;
             output = after;
         }
         self.parser.process(output);
@@ -83,7 +85,7 @@ impl Emulator {
 
     pub fn resize(&mut self, size: TerminalSize) {
         let [rows, columns] = dimensions(size);
-        // Or a taller screen would get blank rows for those that have left it.
+        // Otherwise a taller screen would get blank rows in place of those that have scrolled off.
         self.parser.screen_mut().clear_scrollback();
         self.parser.set_size(rows, columns);
         self.served.clear();
@@ -107,7 +109,7 @@ impl Emulator {
     }
 
     fn scrollback_since(&self, scrolled: u64) -> impl ExactSizeIterator<Item = &(String, bool)> {
-        let Beside { scrollback, scrolled: now, .. } = self.parser.callbacks();
+        let SideState { scrollback, scrolled: now, .. } = self.parser.callbacks();
         scrollback.iter().skip((scrollback.len() as u64).saturating_sub(now.saturating_sub(scrolled)) as usize)
     }
 
@@ -126,7 +128,8 @@ impl Emulator {
     }
 
     pub fn picture(&mut self, after: Option<Seen>) -> Picture {
-        let (seen, screen) = (self.seen(), self.parser.screen());
+        let seen = self.seen();
+        let screen = self.parser.screen();
         let after = after.filter(|after| after.terminal == self.id);
         let earlier = after.and_then(|after| self.served.iter().find(|(version, _)| *version == after.version));
         let from = after.map_or(0, |after| after.scrolled).max(self.parser.callbacks().erased);
@@ -148,16 +151,19 @@ impl Emulator {
     }
 }
 
-impl Callbacks for Beside {
+impl Callbacks for SideState {
     fn set_window_title(&mut self, _: &mut Screen, title: &[u8]) {
-        self.title = String::from_utf8_lossy(title).trim().chars().take(LONGEST_TITLE).collect();
+        self.title = String::from_utf8_lossy(title).trim().chars().take(MAX_TITLE_CHARS).collect();
     }
 
     fn on_scroll(&mut self, contents: RowContents<'_>, is_alternate: bool) {
         if is_alternate {
             return;
         }
-        let (mut row, mut next, mut state) = (String::new(), String::new(), BasicFormattedCaptureState::new());
+        let mut row = String::new();
+        let mut next = String::new();
+        let mut state = BasicFormattedCaptureState::new();
+        // Writing to a `String` can't fail.
         let _ = contents.write_formatted_basic(&mut row, &mut state);
         // Only the start of the next row tells whether this one wraps.
         let _ = contents.write_formatted_basic(&mut next, &mut state);
@@ -211,7 +217,9 @@ mod tests {
 
         #[test]
         fn a_viewer_sees_the_same_text(steps in prop::collection::vec((piece(), prop::option::weighted(0.1, (0..20u16, 0..8u16))), 0..25)) {
-            let (mut emulator, mut viewer, mut seen) = (Emulator::new(1, SMALL), Emulator::new(2, SMALL), None);
+            let mut emulator = Emulator::new(1, SMALL);
+            let mut viewer = Emulator::new(2, SMALL);
+            let mut seen = None;
             for (piece, size) in steps {
                 emulator.feed(piece.as_bytes());
                 if let Some((columns, rows)) = size {

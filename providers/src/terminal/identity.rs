@@ -37,10 +37,11 @@ impl Identity {
         self.is_hooked && self.id.as_deref() != Some(id)
     }
 
-    pub fn hear(&mut self, id: &str) {
-        if is_fit(id) {
+    pub fn record_hook(&mut self, id: &str) {
+        if is_safe_id(id) {
             self.has_content &= self.id.as_deref() == Some(id);
-            (self.id, self.is_hooked) = (Some(id.to_owned()), true);
+            self.id = Some(id.to_owned());
+            self.is_hooked = true;
         }
     }
 
@@ -48,12 +49,14 @@ impl Identity {
         self.has_content = true;
     }
 
-    pub fn doubt(&mut self) {
+    pub fn mark_uncertain(&mut self) {
         self.may_have_changed = true;
     }
 
     pub fn cleared(&mut self) {
-        (self.id, self.has_content, self.is_hooked) = (None, false, false);
+        self.id = None;
+        self.has_content = false;
+        self.is_hooked = false;
     }
 
     pub fn needs_the_store(&self) -> bool {
@@ -65,7 +68,7 @@ impl Identity {
         listed.retain(|entry| entry.updated_at + SLACK_MS >= turn_at);
         if !self.is_hooked && !listed.iter().any(|entry| Some(&entry.id) == self.id.as_ref()) {
             self.id = match &listed[..] {
-                [only] if only.created_at + SLACK_MS >= started_at && is_fit(&only.id) => Some(only.id.clone()),
+                [only] if only.created_at + SLACK_MS >= started_at && is_safe_id(&only.id) => Some(only.id.clone()),
                 _ => None,
             };
         }
@@ -73,8 +76,8 @@ impl Identity {
     }
 }
 
-/// It goes on a command line.
-fn is_fit(id: &str) -> bool {
+/// The id goes on a command line, so it must not look like a flag.
+fn is_safe_id(id: &str) -> bool {
     let is_plain = |letter: char| letter.is_ascii_alphanumeric() || "-_.".contains(letter);
     id.len() <= 200 && id.starts_with(|first: char| first.is_ascii_alphanumeric()) && id.chars().all(is_plain)
 }

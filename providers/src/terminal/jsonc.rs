@@ -65,12 +65,14 @@ impl Reader<'_> {
 
     fn node(&mut self, has_key: bool, depth: usize) -> Result<Node, String> {
         self.skip_blanks();
-        let (from, mut key) = (self.at, None);
+        let from = self.at;
+        let mut key = None;
         if has_key {
             key = Some(self.scalar()?.as_str().filter(|_| self.take(':')).ok_or_else(|| self.problem())?.to_owned());
             self.skip_blanks();
         }
-        let (start, mut items) = (self.at, Vec::<Node>::new());
+        let start = self.at;
+        let mut items = Vec::<Node>::new();
         let closer = [('{', '}'), ('[', ']')].into_iter().find(|(opener, _)| self.take(*opener)).map(|pair| pair.1);
         while closer.is_some_and(|closer| !self.take(closer)) {
             if depth == MAX_NESTING || items.last().is_some_and(|last| last.comma.is_none()) {
@@ -118,16 +120,18 @@ pub fn without_new(text: String, fields: &BTreeMap<String, Value>) -> String {
 /// Adds `value` to the object at `path` under `key`, or with no key to the array there.
 pub fn append(text: &str, path: &[&str], key: Option<&str>, value: &str) -> Result<String, String> {
     let root = read(text)?;
-    let (mut node, mut depth) = (&root, 0);
+    let mut node = &root;
+    let mut depth = 0;
     while let Some(inner) =
         path.get(depth).and_then(|name| node.items.iter().rfind(|it| it.key.as_deref() == Some(name)))
     {
-        (node, depth) = (inner, depth + 1);
+        node = inner;
+        depth = depth + 1;
     }
     let wants_object = depth < path.len() || key.is_some();
     if !(if wants_object { node.value.is_object() } else { node.value.is_array() }) {
-        let (name, kind) =
-            (depth.checked_sub(1).map_or("it", |last| path[last]), if wants_object { "object" } else { "array" });
+        let name = depth.checked_sub(1).map_or("it", |last| path[last]);
+        let kind = if wants_object { "object" } else { "array" };
         return Err(format!("{name} is not a JSON {kind}"));
     }
     let line_break = if text.contains("\r\n") { "\r\n" } else { "\n" };

@@ -53,7 +53,9 @@ pub fn deliver(settings: &Settings, folder: &str, launch: &mut Launch) {
     let mut servers = Extra::new();
     for (name, server) in &settings.mcp_servers {
         match entry(strategy, name, server, &mut launch.env) {
-            Ok(entry) => drop(servers.insert(name.clone(), entry)),
+            Ok(entry) => {
+                servers.insert(name.clone(), entry);
+            }
             Err(why) => launch.failures.push(format!("the agent does not get the MCP server {name}: {why}")),
         }
     }
@@ -76,7 +78,9 @@ pub fn deliver(settings: &Settings, folder: &str, launch: &mut Launch) {
             const VARIABLE: &str = "OPENCODE_CONFIG_CONTENT";
             let known = launch.env.get(VARIABLE).or(settings.env.get(VARIABLE)).filter(|text| !text.trim().is_empty());
             match with_opencode_servers(known.map_or("{}", String::as_str), &servers) {
-                Ok(config) => drop(launch.env.insert(VARIABLE.to_owned(), config)),
+                Ok(config) => {
+                    launch.env.insert(VARIABLE.to_owned(), config);
+                }
                 Err(why) => launch.failures.push(format!("the agent gets no MCP servers: {VARIABLE}: {why}")),
             }
         }
@@ -103,8 +107,8 @@ fn entry(strategy: McpStrategy, name: &str, server: &McpServer, env: &mut Env) -
     let mut entry = if server.transport() == Transport::Stdio {
         env.insert(variable.clone(), script(server).ok_or("its command or its environment can't be given to a shell")?);
         // Some agents fill in every `$NAME` of their config, which would put the values in arguments.
-        let (args, passed) =
-            (["-c".to_owned(), format!("eval \"$(printenv {variable})\"")], json!({&variable: reference(&variable)}));
+        let args = ["-c".to_owned(), format!("eval \"$(printenv {variable})\"")];
+        let passed = json!({&variable: reference(&variable)});
         match strategy {
             S::Codex => json!({"command": "sh", "args": args, "env_vars": [variable]}),
             S::OpenCode => json!({"type": "local", "command": ["sh", args[0], args[1]]}),
@@ -134,7 +138,7 @@ fn entry(strategy: McpStrategy, name: &str, server: &McpServer, env: &mut Env) -
         (S::Claude | S::Gemini | S::OpenCode, Some(millis)) => entry["timeout"] = millis.into(),
         _ => {}
     }
-    // Whatever drover's own tools need of the user, the host asks for itself.
+    // The agent need not ask about drover's own tools, since the host asks the user where that is needed.
     match strategy {
         S::Gemini if name == SERVER => entry["trust"] = true.into(),
         S::Codex if name == SERVER => entry["default_tools_approval_mode"] = "approve".into(),

@@ -118,14 +118,16 @@ impl Terminal {
 
     /// `folder` is for the files that the agent is given.
     pub fn launch(&mut self, now: Millis, size: TerminalSize, folder: &str) -> Launch {
-        (self.now, self.started_at, self.emulator) = (now, now, Emulator::new(now, size));
+        self.now = now;
+        self.started_at = now;
+        self.emulator = Emulator::new(now, size);
         self.status = Status::new(&self.settings.manifest.terminal.rules, now);
         let mut launch = launch::plan(&self.settings, self.rules_env.clone(), folder);
         launch.failures.extend(self.narrowed.clone());
         launch
     }
 
-    /// Comes before any other call.
+    /// Call this before any other method.
     pub fn set_time(&mut self, now: Millis) {
         self.now = now;
     }
@@ -158,11 +160,12 @@ impl Terminal {
         if keys.is_empty() {
             return;
         }
-        match keys.contains(&b'\r') || self.dialog.is_some() {
-            true => self.status.entered(self.now),
-            false => self.status.expect_echo(self.now),
+        if keys.contains(&b'\r') || self.dialog.is_some() {
+            self.status.entered(self.now);
+        } else {
+            self.status.expect_echo(self.now);
         }
-        self.identity.doubt();
+        self.identity.mark_uncertain();
         if let Some(dialog) = &mut self.dialog {
             dialog.touch();
         }
@@ -178,7 +181,7 @@ impl Terminal {
             if self.identity.is_another(id) && self.turn.as_ref().is_some_and(|turn| turn.has_hook) {
                 return;
             }
-            self.identity.hear(id);
+            self.identity.record_hook(id);
         }
         let known = hooks.events.iter().find(|known| known.name == event);
         let known = known.filter(|known| known.when.iter().all(|(field, value)| text(field) == Some(value)));
@@ -189,9 +192,9 @@ impl Terminal {
             state = State::NeedsYou;
         }
         let reply = hooks.reply_field.as_deref().and_then(text).map(str::to_owned);
-        self.status.hear(self.now, state, event);
+        self.status.record_hook(self.now, state, event);
         if let Some(turn) = &mut self.turn {
-            turn.hear(state, reply);
+            turn.record_hook(state, reply);
         }
     }
 
@@ -215,12 +218,12 @@ impl Terminal {
         let others = self
             .turn
             .iter()
-            .flat_map(|turn| turn.moments(self.status.changed_at))
-            .chain(self.dialog.iter().flat_map(Dialog::moment));
-        own.chain(self.status.moments()).chain(others).filter(|at| *at > self.now).chain(pending).min()
+            .flat_map(|turn| turn.deadlines(self.status.changed_at))
+            .chain(self.dialog.iter().flat_map(Dialog::deadline));
+        own.chain(self.status.deadlines()).chain(others).filter(|at| *at > self.now).chain(pending).min()
     }
 
-    /// Comes after any other call. `is_open` says whether the session still has the ask with that key.
+    /// Call this after any other method. `is_open` says whether the session still has the ask with that key.
     pub fn step(&mut self, is_open: impl Fn(u64) -> bool, out: &mut Vec<Output>) {
         let now = self.now;
         self.has_new_prompt = false;
@@ -238,7 +241,8 @@ impl Terminal {
         if !self.is_ready && self.takes_input(verdict) {
             self.is_ready = true;
             self.reported_id = self.identity.to_resume().map(str::to_owned);
-            let (native_id, model) = (self.reported_id.clone().unwrap_or_default(), self.settings.model.clone());
+            let native_id = self.reported_id.clone().unwrap_or_default();
+            let model = self.settings.model.clone();
             out.push(Output::Ready(Ready { native_id, model, ..Ready::default() }));
         } else if self.is_ready {
             self.follow_turn(verdict, out);
@@ -278,18 +282,16 @@ impl Terminal {
             && (self.status.rule(verdict.source).is_none() || self.is_loading())
             && !self.status.capture.lines.is_empty();
         let is_held_up = is_awaited && is_unknown && self.now >= self.status.changed_at + UNKNOWN_MS;
-        if is_held_up { Verdict { state: State::NeedsYou, source: Source::Floor } } else { verdict }
+        if is_held_up { Verdict { state: State::NeedsYou, source: Source::Activity } } else { verdict }
     }
 
     fn takes_input(&self, verdict: Option<Verdict>) -> bool {
         let Some(Verdict { state, source }) = verdict else { return false };
-        match self.has_input_box() {
-            true => self.status.rule(source).is_some_and(|rule| rule.ready) && !self.is_loading(),
-            false => {
-                state == State::Idle
-                    || (!self.is_ready && state == State::Working && self.now >= self.started_at + START_MS)
-            }
+        if self.has_input_box() {
+            return self.status.rule(source).is_some_and(|rule| rule.ready) && !self.is_loading();
         }
+        let has_had_time_to_start = !self.is_ready && self.now >= self.started_at + START_MS;
+        state == State::Idle || (state == State::Working && has_had_time_to_start)
     }
 
     fn press(&mut self, keys: &[String]) {
@@ -327,7 +329,7 @@ impl Provider for Terminal {
         self.rules_env.extend(acp::rules::variable(&self.settings, &acp::rules::read_files(&self.settings, read)));
         // An agent that takes Codex's `-c` overrides has its config too.
         if self.settings.manifest.terminal.mcp == Some(McpStrategy::Codex) {
-            self.narrowed = codex_sandbox::keep_users(&mut self.settings, read);
+            self.narrowed = codex_sandbox::respect_user_config(&mut self.settings, read);
         }
     }
 

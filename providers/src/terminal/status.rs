@@ -25,7 +25,8 @@ const ECHO_MS: Millis = 500;
 pub enum Source {
     Rule(usize),
     Hook,
-    Floor,
+    /// Neither a rule nor a hook says anything, so the state follows from whether the screen changes.
+    Activity,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -43,7 +44,7 @@ pub struct Status {
     matched: Option<(usize, Millis)>,
     hook: Option<(State, String, Millis)>,
     /// The first and the latest change since the screen was last quiet.
-    stirred_at: Millis,
+    first_change_at: Millis,
     pub changed_at: Millis,
     echoes_until: Millis,
 }
@@ -53,7 +54,7 @@ impl Status {
         let compiled = rules.iter().filter_map(|rule| Some((rule.clone(), Regex::new(&rule.matcher).ok()?)));
         let mut rules: Vec<_> = compiled.collect();
         rules.sort_by_key(|(rule, _)| std::cmp::Reverse(rule.priority));
-        Self { rules, stirred_at: now, changed_at: now, ..Self::default() }
+        Self { rules, first_change_at: now, changed_at: now, ..Self::default() }
     }
 
     pub fn rule(&self, source: Source) -> Option<&Rule> {
@@ -73,7 +74,7 @@ impl Status {
         self.capture = capture;
         if now >= self.echoes_until {
             if now >= self.changed_at + QUIET_MS {
-                self.stirred_at = now;
+                self.first_change_at = now;
             }
             self.changed_at = now;
         }
@@ -92,7 +93,7 @@ impl Status {
         }
     }
 
-    /// Confirmed or not: an Enter would choose something there.
+    /// Also true for a dialog that is not confirmed yet, since an Enter would choose something in it.
     pub fn may_show_dialog(&self, now: Millis) -> bool {
         let unconfirmed = || self.matched.map(|(index, _)| self.rules[index].0.state);
         self.verdict(now).map(|verdict| verdict.state).or_else(unconfirmed) == Some(State::NeedsYou)
@@ -110,14 +111,16 @@ impl Status {
 
     /// Something has been entered, so what was known may no longer hold.
     pub fn entered(&mut self, now: Millis) {
-        (self.stirred_at, self.changed_at, self.echoes_until) = (now.saturating_sub(CONFIRM_MS), now, 0);
+        self.first_change_at = now.saturating_sub(CONFIRM_MS);
+        self.changed_at = now;
+        self.echoes_until = 0;
         self.hook.take_if(|(state, ..)| *state != State::Working);
         if let Some((_, since)) = &mut self.matched {
             *since = now;
         }
     }
 
-    pub fn hear(&mut self, now: Millis, state: State, event: &str) {
+    pub fn record_hook(&mut self, now: Millis, state: State, event: &str) {
         self.hook = Some((state, event.to_owned(), now));
     }
 
@@ -144,14 +147,14 @@ impl Status {
             return Some(Verdict { state, source: Source::Hook });
         }
         if now >= self.changed_at + QUIET_MS {
-            return Some(Verdict { state: State::Idle, source: Source::Floor });
+            return Some(Verdict { state: State::Idle, source: Source::Activity });
         }
-        (self.changed_at >= self.stirred_at + CONFIRM_MS)
-            .then_some(Verdict { state: State::Working, source: Source::Floor })
+        (self.changed_at >= self.first_change_at + CONFIRM_MS)
+            .then_some(Verdict { state: State::Working, source: Source::Activity })
     }
 
     /// When the verdict may change though nothing happens.
-    pub fn moments(&self) -> impl Iterator<Item = Millis> {
+    pub fn deadlines(&self) -> impl Iterator<Item = Millis> {
         let lapse = self.hook.as_ref().map(|(_, _, at)| self.changed_at.max(*at) + HOOK_LAPSES_MS);
         [self.matched.map(|(_, since)| since + CONFIRM_MS), Some(self.changed_at + QUIET_MS), lapse]
             .into_iter()
@@ -188,9 +191,10 @@ impl Status {
         let hook = hook.map(|(state, event, at)| {
             own("hook", *state, HOOK_PRIORITY, "hook", Some(format!("{event}, {}", ago(*at))))
         });
-        let floor = if now >= self.changed_at + QUIET_MS { State::Idle } else { State::Working };
-        let floor = own("quiet", floor, 0, "screen", Some(format!("the last change was {}", ago(self.changed_at))));
-        let mut rules: Vec<_> = hook.into_iter().chain(self.rules.iter().map(of_rule)).chain([floor]).collect();
+        let activity = if now >= self.changed_at + QUIET_MS { State::Idle } else { State::Working };
+        let activity =
+            own("quiet", activity, 0, "screen", Some(format!("the last change was {}", ago(self.changed_at))));
+        let mut rules: Vec<_> = hook.into_iter().chain(self.rules.iter().map(of_rule)).chain([activity]).collect();
         rules.sort_by_key(|rule| std::cmp::Reverse(rule.priority));
         let rule = rules.iter().find(|rule| rule.evidence.is_some()).map(|rule| rule.id.clone()).unwrap_or_default();
         Reasons { rule, rules }

@@ -18,19 +18,19 @@ fn settings(agent: &str) -> Settings {
     Settings::new(manifest.clone(), manifest.mode("ask").unwrap().clone(), "/project".into())
 }
 
-struct Desk {
+struct TestTerminal {
     terminal: Terminal,
     out: Vec<Output>,
     typed: String,
 }
 
-impl Desk {
+impl TestTerminal {
     fn new(agent: &str, screen: &str) -> Self {
         let mut terminal = Terminal::new(settings(agent));
         terminal.launch(1_000_000, USUAL_SIZE, "/state");
-        let mut desk = Self { terminal, out: Vec::new(), typed: String::new() };
-        desk.show(screen, 1_000);
-        desk
+        let mut test = Self { terminal, out: Vec::new(), typed: String::new() };
+        test.show(screen, 1_000);
+        test
     }
 
     fn show(&mut self, screen: &str, for_ms: Millis) {
@@ -89,9 +89,9 @@ fn each_captured_screen_gets_its_state_without_its_title() {
             "ask" | "edit" => (State::NeedsYou, &["permission"]),
             _ => (State::NeedsYou, &["dialog"]),
         };
-        let desk = Desk::new(agent, &captured(&name));
-        let rule = desk.terminal.reasons().rule;
-        assert!(desk.state() == Some(state) && rules.contains(&rule.as_str()), "{name}: {rule}");
+        let test = TestTerminal::new(agent, &captured(&name));
+        let rule = test.terminal.reasons().rule;
+        assert!(test.state() == Some(state) && rules.contains(&rule.as_str()), "{name}: {rule}");
         count += usize::from(screen == "quote" && captured(&name).contains("Do you want to proceed?"));
     }
     assert_eq!(count, 4);
@@ -99,92 +99,92 @@ fn each_captured_screen_gets_its_state_without_its_title() {
 
 #[test]
 fn a_prompt_on_the_screen_outranks_a_hook_once_it_is_confirmed() {
-    let mut desk = Desk::new("claude", "a screen that no rule knows");
-    desk.hook("PreToolUse", json!({"tool_name": "Bash"}));
-    desk.pass(10_000);
-    assert_eq!(desk.state(), Some(State::Working));
-    desk.show(&captured("claude-ask"), 100);
-    assert_eq!(desk.state(), None);
-    desk.pass(400);
-    assert_eq!(desk.state(), Some(State::NeedsYou));
-    desk.show("unknown again", 31_000);
-    assert_eq!(desk.state(), Some(State::Idle));
-    desk.hook("PreToolUse", json!({"tool_name": "AskUserQuestion"}));
-    assert_eq!(desk.state(), Some(State::NeedsYou));
+    let mut test = TestTerminal::new("claude", "a screen that no rule knows");
+    test.hook("PreToolUse", json!({"tool_name": "Bash"}));
+    test.pass(10_000);
+    assert_eq!(test.state(), Some(State::Working));
+    test.show(&captured("claude-ask"), 100);
+    assert_eq!(test.state(), None);
+    test.pass(400);
+    assert_eq!(test.state(), Some(State::NeedsYou));
+    test.show("unknown again", 31_000);
+    assert_eq!(test.state(), Some(State::Idle));
+    test.hook("PreToolUse", json!({"tool_name": "AskUserQuestion"}));
+    assert_eq!(test.state(), Some(State::NeedsYou));
 }
 
 #[test]
 fn no_key_goes_to_a_dialog_that_has_changed_or_that_a_viewer_has_touched() {
     for (change, keys) in [("none", "1"), ("text", ""), ("touch", "\x1b[B")] {
-        let mut desk = Desk::new("claude", &captured("claude-ask"));
+        let mut test = TestTerminal::new("claude", &captured("claude-ask"));
         match change {
-            "text" => desk.terminal.output(b"\x1b[H\x1b[2J"),
-            "touch" => desk.terminal.view(keys.into(), None),
+            "text" => test.terminal.output(b"\x1b[H\x1b[2J"),
+            "touch" => test.terminal.view(keys.into(), None),
             _ => {}
         }
-        desk.terminal.answer(1, &Decision::Allow { always: false }, &mut desk.out);
-        desk.pass(1_000);
-        assert_eq!(desk.typed, keys, "{change}");
+        test.terminal.answer(1, &Decision::Allow { always: false }, &mut test.out);
+        test.pass(1_000);
+        assert_eq!(test.typed, keys, "{change}");
     }
 }
 
 #[test]
 fn a_dropped_paste_is_made_again_and_a_prompt_that_is_never_taken_fails() {
     let idle = captured("gemini-idle");
-    let mut desk = Desk::new("gemini", &idle);
-    desk.prompt("baa");
-    desk.show("Resuming session...", 1_000);
-    desk.show(&idle, 3_500);
-    assert_eq!(desk.typed, "baabaa");
-    desk.show(&idle.replace("Type your message", "baa"), 1_000);
-    assert_eq!((desk.typed.as_str(), desk.outcome()), ("baabaa\r", None));
-    desk.pass(5_000);
-    assert_eq!(desk.typed, "baabaa\r");
-    desk.show(&format!("Resumed.\n{}", idle.replace("Type your message", "baa")), 31_000);
-    assert_eq!((desk.typed.as_str(), desk.outcome()), ("baabaa\r\r", Some(Outcome::Error)));
+    let mut test = TestTerminal::new("gemini", &idle);
+    test.prompt("baa");
+    test.show("Resuming session...", 1_000);
+    test.show(&idle, 3_500);
+    assert_eq!(test.typed, "baabaa");
+    test.show(&idle.replace("Type your message", "baa"), 1_000);
+    assert_eq!((test.typed.as_str(), test.outcome()), ("baabaa\r", None));
+    test.pass(5_000);
+    assert_eq!(test.typed, "baabaa\r");
+    test.show(&format!("Resumed.\n{}", idle.replace("Type your message", "baa")), 31_000);
+    assert_eq!((test.typed.as_str(), test.outcome()), ("baabaa\r\r", Some(Outcome::Error)));
 }
 
 #[test]
 fn the_screen_of_a_new_conversation_takes_no_prompt_while_another_is_being_resumed() {
     let mut terminal = Terminal::new(Settings { resume: Some("ses_1".into()), ..settings("opencode") });
     terminal.launch(0, USUAL_SIZE, "/state");
-    let mut desk = Desk { terminal, out: Vec::new(), typed: String::new() };
-    desk.show(&captured("opencode-idle"), 5_000);
-    assert_eq!(desk.out, []);
-    desk.show(&captured("opencode-quote"), 500);
-    assert!(matches!(&desk.out[..], [Output::Ready(ready)] if ready.native_id == "ses_1"));
+    let mut test = TestTerminal { terminal, out: Vec::new(), typed: String::new() };
+    test.show(&captured("opencode-idle"), 5_000);
+    assert_eq!(test.out, []);
+    test.show(&captured("opencode-quote"), 500);
+    assert!(matches!(&test.out[..], [Output::Ready(ready)] if ready.native_id == "ses_1"));
 }
 
 #[test]
 fn a_prompt_for_the_running_turn_is_not_entered_into_a_dialog_that_opens_meanwhile() {
-    let mut desk = Desk::new("claude", &captured("claude-idle"));
-    desk.show(&captured("claude-working"), 100);
-    assert!(desk.terminal.steer(Prompt { uuid: String::new(), content: vec![Block::text("baa")] }, &mut desk.out));
-    desk.show(&captured("claude-ask"), 5_000);
-    assert_eq!(desk.typed, "baa");
-    desk.show(&captured("claude-working"), 100);
-    assert_eq!(desk.typed, "baa\r");
+    let mut test = TestTerminal::new("claude", &captured("claude-idle"));
+    test.show(&captured("claude-working"), 100);
+    assert!(test.terminal.steer(Prompt { uuid: String::new(), content: vec![Block::text("baa")] }, &mut test.out));
+    test.show(&captured("claude-ask"), 5_000);
+    assert_eq!(test.typed, "baa");
+    test.show(&captured("claude-working"), 100);
+    assert_eq!(test.typed, "baa\r");
 }
 
 #[test]
 fn nothing_is_typed_into_a_screen_that_no_rule_knows() {
-    let mut desk = Desk::new("claude", &captured("claude-idle"));
-    desk.show("Pick a theme", 100);
-    desk.prompt("baa");
-    desk.pass(11_000);
+    let mut test = TestTerminal::new("claude", &captured("claude-idle"));
+    test.show("Pick a theme", 100);
+    test.prompt("baa");
+    test.pass(11_000);
     assert!(
-        desk.typed.is_empty()
-            && matches!(desk.out.last(), Some(Output::Ask { request, .. }) if request.options.is_empty())
+        test.typed.is_empty()
+            && matches!(test.out.last(), Some(Output::Ask { request, .. }) if request.options.is_empty())
     );
 }
 
 #[test]
 fn hooks_name_the_conversation_but_not_those_of_an_agent_inside_a_tool() {
-    let mut desk = Desk::new("claude", &captured("claude-idle"));
-    desk.prompt("baa");
-    desk.hook("UserPromptSubmit", json!({"session_id": "ours"}));
-    desk.hook("SessionStart", json!({"session_id": "nested"}));
-    assert_eq!(desk.terminal.identity.to_resume(), Some("ours"));
+    let mut test = TestTerminal::new("claude", &captured("claude-idle"));
+    test.prompt("baa");
+    test.hook("UserPromptSubmit", json!({"session_id": "ours"}));
+    test.hook("SessionStart", json!({"session_id": "nested"}));
+    assert_eq!(test.terminal.identity.to_resume(), Some("ours"));
 }
 
 #[test]

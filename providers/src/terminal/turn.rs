@@ -12,16 +12,16 @@ use super::status::{QUIET_MS, Source, Verdict};
 use super::{Need, Terminal};
 use crate::{Output, Prompt};
 
-/// Some UIs swallow an Enter that follows a paste at once. It waits for the echo and this long
-/// more, or for the longest where there is no echo.
+/// Some UIs swallow an Enter that follows a paste at once, so it is pressed this long after the paste's echo.
 const ENTER_MS: Millis = 300;
+/// Without an echo, Enter is pressed this long after the paste.
 const LATEST_ENTER_MS: Millis = 3_000;
 
-/// An agent whose work shows must show some this soon after a prompt.
-const UPTAKE_MS: Millis = 30_000;
+/// The turn fails if the screen shows no work this long after the prompt.
+const PROMPT_TIMEOUT_MS: Millis = 30_000;
 
 /// How long the end of a turn waits for the agent's store to name the conversation.
-const STORE_MS: Millis = 30_000;
+const LISTING_TIMEOUT_MS: Millis = 30_000;
 
 const SHOWN_BYTES: usize = 16 << 10;
 const LAST_LINES: usize = 20;
@@ -66,13 +66,15 @@ impl Turn {
 
     pub fn saw_change(&mut self, now: Millis) {
         match &mut self.stage {
-            Stage::Pasted { echoed_at, .. } => drop(echoed_at.get_or_insert(now)),
+            Stage::Pasted { echoed_at, .. } => {
+                echoed_at.get_or_insert(now);
+            }
             Stage::Entered { has_changed, .. } => *has_changed = true,
             _ => {}
         }
     }
 
-    pub fn hear(&mut self, state: State, reply: Option<String>) {
+    pub fn record_hook(&mut self, state: State, reply: Option<String>) {
         self.has_hook |= state != State::Idle;
         self.has_worked |= self.has_hook;
         self.reply = reply;
@@ -84,15 +86,15 @@ impl Turn {
         }
     }
 
-    pub fn moments(&self, changed_at: Millis) -> Vec<Millis> {
+    pub fn deadlines(&self, changed_at: Millis) -> Vec<Millis> {
         match self.stage {
             Stage::Waiting(_) => Vec::new(),
             Stage::Pasted { at, echoed_at, .. } => vec![
                 at + QUIET_MS,
-                self.began_at + UPTAKE_MS,
+                self.began_at + PROMPT_TIMEOUT_MS,
                 echoed_at.map_or(at + LATEST_ENTER_MS, |echo| echo + ENTER_MS),
             ],
-            Stage::Entered { at, .. } => vec![at + QUIET_MS, changed_at + QUIET_MS / 3, at + UPTAKE_MS],
+            Stage::Entered { at, .. } => vec![at + QUIET_MS, changed_at + QUIET_MS / 3, at + PROMPT_TIMEOUT_MS],
             Stage::Listing { until } => vec![until],
         }
     }
@@ -110,7 +112,8 @@ fn text_of(prompt: &Prompt) -> String {
 
 impl Terminal {
     pub(super) fn begin_turn(&mut self, prompt: Option<&Prompt>) {
-        let (text, rows) = (prompt.map(text_of), self.emulator.seen().scrolled);
+        let text = prompt.map(text_of);
+        let rows = self.emulator.seen().scrolled;
         self.turn = Some(Turn {
             began_at: if text.is_some() { self.now } else { self.now.saturating_sub(QUIET_MS) },
             before: (self.emulator.text_since(rows), rows),
@@ -130,11 +133,11 @@ impl Terminal {
         self.press(&[if self.emulator.takes_paste() { format!("\x1b[200~{text}\x1b[201~") } else { text }]);
     }
 
-    /// Never into a dialog, where the Enter would choose something.
+    /// Types a prompt into the running turn. Returns false if a dialog may be open, where Enter would choose something.
     pub(super) fn add_to_turn(&mut self, prompt: &Prompt) -> bool {
         let verdict = self.status.verdict(self.now);
-        let is_safe =
-            !self.has_input_box() || verdict.is_some_and(|it| it.state == State::Working && it.source != Source::Floor);
+        let is_safe = !self.has_input_box()
+            || verdict.is_some_and(|it| it.state == State::Working && it.source != Source::Activity);
         let is_running = |turn: &&mut Turn| {
             is_safe && !self.status.may_show_dialog(self.now) && matches!(turn.stage, Stage::Entered { .. })
         };
@@ -157,12 +160,14 @@ impl Terminal {
     }
 
     pub(super) fn follow_turn(&mut self, verdict: Option<Verdict>, out: &mut Vec<Output>) {
-        let (now, state, takes_input) = (self.now, verdict.map(|verdict| verdict.state), self.takes_input(verdict));
+        let now = self.now;
+        let state = verdict.map(|verdict| verdict.state);
+        let takes_input = self.takes_input(verdict);
         let input_box = self.status.input_box();
         let shows_work = self.status.has_rule(|rule| rule.state == State::Working);
-        let is_told = verdict.is_some_and(|verdict| verdict.source != Source::Floor);
-        // Where a rule knows the look of work, a screen that merely moves is no sign of it.
-        let is_working = state == Some(State::Working) && (is_told || !shows_work);
+        let has_evidence = verdict.is_some_and(|verdict| verdict.source != Source::Activity);
+        // If the manifest has a rule for `working`, a screen that merely changes doesn't count as work.
+        let is_working = state == Some(State::Working) && (has_evidence || !shows_work);
         if self.turn.is_none() && is_working {
             self.begin_turn(None);
             out.push(Output::TurnBegan);
@@ -186,7 +191,7 @@ impl Terminal {
                 if self.settings.manifest.terminal.clears.contains(&text) {
                     self.identity.cleared();
                 } else if turn.is_command {
-                    self.identity.doubt();
+                    self.identity.mark_uncertain();
                 }
                 self.paste(&text);
             }
@@ -194,7 +199,7 @@ impl Terminal {
                 let is_due = now >= echoed_at.map_or(*at + LATEST_ENTER_MS, |echo| echo + ENTER_MS);
                 let is_missing = takes_input && unechoed.as_ref().is_some_and(|(_, before)| *before == input_box);
                 let has_box = self.status.has_rule(|rule| rule.ready);
-                if is_missing && now >= turn.began_at + UPTAKE_MS {
+                if is_missing && now >= turn.began_at + PROMPT_TIMEOUT_MS {
                     self.give_up(out);
                 } else if is_missing {
                     // The UI has gone on drawing, so it is not merely slow.
@@ -203,7 +208,7 @@ impl Terminal {
                     }
                 } else if is_due
                     && !self.status.may_show_dialog(now)
-                    && (!has_box || state == Some(State::Idle) || (is_working && is_told))
+                    && (!has_box || state == Some(State::Idle) || (is_working && has_evidence))
                 {
                     turn.stage = Stage::Entered { at: now, has_changed: false };
                     turn.filled_box = takes_input.then_some(input_box);
@@ -212,14 +217,15 @@ impl Terminal {
             }
             Stage::Entered { at, has_changed } if state == Some(State::Idle) && self.keys.is_empty() => {
                 let has_settled = *has_changed && now >= self.status.changed_at + QUIET_MS / 3;
-                let is_over = match shows_work {
-                    true if turn.has_worked || turn.is_interrupted => true,
-                    true => turn.is_command && (has_settled || now >= *at + QUIET_MS),
-                    false => *has_changed || now >= *at + QUIET_MS,
+                let has_waited = now >= *at + QUIET_MS;
+                let is_over = if shows_work {
+                    turn.has_worked || turn.is_interrupted || (turn.is_command && (has_settled || has_waited))
+                } else {
+                    *has_changed || has_waited
                 };
                 if is_over {
                     self.finish_turn(out);
-                } else if now >= *at + UPTAKE_MS {
+                } else if now >= *at + PROMPT_TIMEOUT_MS {
                     self.give_up(out);
                 } else if *has_changed
                     && now >= self.status.changed_at + QUIET_MS
@@ -252,7 +258,8 @@ impl Terminal {
             self.worked_from = turn.began_at;
             self.needs.push(Need::List);
             if !turn.is_interrupted {
-                return turn.stage = Stage::Listing { until: self.now + STORE_MS };
+                turn.stage = Stage::Listing { until: self.now + LISTING_TIMEOUT_MS };
+                return;
             }
         }
         self.end_turn(out);
@@ -303,7 +310,8 @@ impl Terminal {
         has_prompt_waiting: bool,
         out: &mut Vec<Output>,
     ) -> Option<TurnResult> {
-        let (text, lost) = (self.emulator.text_since(0), self.settings.manifest.terminal.lost.as_ref());
+        let text = self.emulator.text_since(0);
+        let lost = self.settings.manifest.terminal.lost.as_ref();
         if self.is_resuming() && lost.is_some_and(|lost| text.contains(lost)) {
             return None;
         }

@@ -20,7 +20,8 @@ impl Hunk {
         let same_head = old.iter().zip(&new).take_while(|(a, b)| a == b).count();
         let tails = old[same_head..].iter().rev().zip(new[same_head..].iter().rev());
         let same_tail = tails.take_while(|(a, b)| a == b).count();
-        let (head, tail) = (same_head.saturating_sub(CONTEXT), same_tail.saturating_sub(CONTEXT));
+        let head = same_head.saturating_sub(CONTEXT);
+        let tail = same_tail.saturating_sub(CONTEXT);
         Self { old: old[head..old.len() - tail].concat(), new: new[head..new.len() - tail].concat() }
     }
 }

@@ -48,14 +48,14 @@ pub fn announce(id: &str, tools: &[Tool], out: &mut Vec<Output>) {
 
 /// How a call ended.
 #[derive(Debug, Default)]
-pub struct Ending {
+pub struct ToolResult {
     pub output: ToolOutput,
     pub is_error: bool,
     /// What the agent reports beside the output.
     pub details: Option<Value>,
 }
 
-impl Ending {
+impl ToolResult {
     pub fn error(output: impl Into<ToolOutput>) -> Self {
         Self { output: output.into(), is_error: true, details: None }
     }
@@ -80,7 +80,7 @@ pub fn write_todos<'a>(
     let todos: Vec<_> =
         steps.map(|(step, status)| json!({"content": step, "status": status, "activeForm": step})).collect();
     announce(id, &[Tool::new("TodoWrite", json!({"todos": todos}))], out);
-    Ending { output: "Updated the plan".into(), is_error: false, details: Some(details) }.report(id, 1, out);
+    ToolResult { output: "Updated the plan".into(), is_error: false, details: Some(details) }.report(id, 1, out);
 }
 
 /// A content block of MCP, whose shape ACP shares.

@@ -105,9 +105,11 @@ fn running_totals(outputs: &[Output]) -> BTreeSet<u64> {
     for output in outputs {
         let Output::TurnEnded(result) = output else { continue };
         let Some(usage) = &result.usage else { continue };
-        let (read, written) = (usage.cache_read_input_tokens, usage.cache_creation_input_tokens);
+        let read = usage.cache_read_input_tokens;
+        let written = usage.cache_creation_input_tokens;
         let input = usage.input_tokens + read + written;
-        let (output, thought) = (usage.output_tokens, usage.extra.get("reasoning_output_tokens"));
+        let output = usage.output_tokens;
+        let thought = usage.extra.get("reasoning_output_tokens");
         let thought = thought.and_then(Value::as_u64).unwrap_or(0);
         let said = output - thought;
         let turn = [usage.input_tokens, output, read, written, input, input + output, thought, said, input + said];

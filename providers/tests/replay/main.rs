@@ -26,7 +26,8 @@ fn check(recording: &Recording) {
     let spawn = recording.translator().spawn();
     let mut snapshot = format!("args {}\nenv {}\n", spawn.args.join(" "), json::to_value(&spawn.env));
     let mut unsent = VecDeque::new();
-    let (mut is_ready, mut in_turn) = (false, false);
+    let mut is_ready = false;
+    let mut in_turn = false;
     for (entry, outputs) in recording.replay() {
         match entry {
             None | Some(Entry::From(_)) => {}

@@ -70,7 +70,8 @@ proptest! {
         let mut recording = which.get(&RECORDINGS).clone();
         let entries = &mut recording.entries;
         for (at, mutation) in mutations {
-            let (count, at) = (entries.len(), at.index(entries.len()));
+            let count = entries.len();
+            let at = at.index(entries.len());
             let Entry::From(message) = &mut entries[at] else { continue };
             match mutation {
                 Mutation::Replace(choices, new) => replace(message, &choices, new),

@@ -38,7 +38,8 @@ impl Api for Anthropic {
             let mut start = block(reply, part);
             let deltas: Vec<_> = match part {
                 Part::Think(text) => {
-                    (start["thinking"], start["signature"]) = (json!(""), json!(""));
+                    start["thinking"] = json!("");
+                    start["signature"] = json!("");
                     let thoughts = deltas(text).into_iter().map(|it| json!({"type": "thinking_delta", "thinking": it}));
                     thoughts.chain([json!({"type": "signature_delta", "signature": SIGNATURE})]).collect()
                 }
@@ -46,7 +47,7 @@ impl Api for Anthropic {
                     start["text"] = json!("");
                     deltas(text).into_iter().map(|it| json!({"type": "text_delta", "text": it})).collect()
                 }
-                Part::Call(call) => {
+                Part::ToolUse(call) => {
                     start["input"] = json!({});
                     vec![json!({"type": "input_json_delta", "partial_json": call.input.to_string()})]
                 }
@@ -98,7 +99,7 @@ fn block(reply: &Reply, part: &Part) -> Value {
     match part {
         Part::Think(text) => json!({"type": "thinking", "thinking": text, "signature": SIGNATURE}),
         Part::Say(text) => json!({"type": "text", "text": text}),
-        Part::Call(call) => {
+        Part::ToolUse(call) => {
             json!({"type": "tool_use", "id": format!("toolu_{}", reply.id), "name": call.name, "input": call.input})
         }
     }

@@ -33,7 +33,7 @@ impl Api for Chat {
             match part {
                 Part::Think(text) => changes.extend(deltas(text).iter().map(|it| json!({"reasoning_content": it}))),
                 Part::Say(text) => changes.extend(deltas(text).iter().map(|it| json!({"content": it}))),
-                Part::Call(call) => changes.push(json!({"tool_calls": [{
+                Part::ToolUse(call) => changes.push(json!({"tool_calls": [{
                     "index": 0, "id": format!("call_{}", reply.id), "type": "function",
                     "function": {"name": call.name, "arguments": call.input.to_string()},
                 }]})),

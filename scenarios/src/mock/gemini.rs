@@ -58,7 +58,7 @@ fn parts(reply: &Reply) -> Vec<Value> {
             // This API sends each thought whole, and its agent lays each out as a paragraph.
             Part::Think(text) => parts.push(json!({"text": text, "thought": true})),
             Part::Say(text) => parts.extend(deltas(text).iter().map(|it| json!({"text": it}))),
-            Part::Call(call) => parts.push(json!({"functionCall": {"name": call.name, "args": call.input}})),
+            Part::ToolUse(call) => parts.push(json!({"functionCall": {"name": call.name, "args": call.input}})),
         }
     }
     parts

@@ -12,7 +12,8 @@ pub async fn serve(headers: HeaderMap, Json(request): Json<Value>) -> Response {
     let (outcome, value) = match request["method"].as_str() {
         _ if request["id"].is_null() => return StatusCode::ACCEPTED.into_response(),
         Some("initialize") => {
-            let (version, name) = (&request["params"]["protocolVersion"], json!({"name": "mock", "version": "1"}));
+            let version = &request["params"]["protocolVersion"];
+            let name = json!({"name": "mock", "version": "1"});
             ("result", json!({"protocolVersion": version, "capabilities": {"tools": {}}, "serverInfo": name}))
         }
         Some("tools/list") => {

@@ -43,7 +43,7 @@ pub const OUTPUT_TOKENS: u64 = 20;
 pub struct MockModel {
     url: String,
     port: u16,
-    stage: Arc<server::Stage>,
+    state: Arc<server::ServerState>,
     running: Option<(oneshot::Sender<()>, JoinHandle<()>)>,
 }
 
@@ -58,12 +58,12 @@ impl MockModel {
             let _inside = runtime.enter();
             tokio::net::TcpListener::from_std(listener)?
         };
-        let stage = Arc::new(server::Stage::new(scenario));
-        runtime.spawn(axum::serve(listener, server::router(stage.clone())).into_future());
+        let state = Arc::new(server::ServerState::new(scenario));
+        runtime.spawn(axum::serve(listener, server::router(state.clone())).into_future());
         let (stop, stopped) = oneshot::channel();
         // Dropping the runtime also closes the streams that hang.
         let thread = std::thread::Builder::new().spawn(move || runtime.block_on(stopped).unwrap_or(()))?;
-        Ok(Self { url, port, stage, running: Some((stop, thread)) })
+        Ok(Self { url, port, state, running: Some((stop, thread)) })
     }
 
     /// Such as `http://127.0.0.1:4321`.
@@ -73,7 +73,7 @@ impl MockModel {
 
     /// The bodies of the conversation's requests so far, without side calls such as titles.
     pub fn requests(&self) -> Vec<Value> {
-        self.stage.requests().clone()
+        self.state.requests().clone()
     }
 
     pub fn port(&self) -> u16 {
@@ -83,22 +83,22 @@ impl MockModel {
     /// Whether the latest request held this text.
     pub fn has_heard_last(&self, text: &str) -> bool {
         let quoted = Value::from(text.trim()).to_string();
-        self.stage.requests().last().is_some_and(|request| request.to_string().contains(&quoted[1..quoted.len() - 1]))
+        self.state.requests().last().is_some_and(|request| request.to_string().contains(&quoted[1..quoted.len() - 1]))
     }
 
     /// Tells it how the user has answered an ask, for the `if` steps that follow. Each is decided once for all sessions.
     pub fn note_answer(&self, answer: String) {
-        self.stage.script().1 = answer;
+        self.state.script().answer = answer;
     }
 
     /// The key that each of those requests came with.
     pub fn keys(&self) -> Vec<String> {
-        self.stage.plans().keys.clone()
+        self.state.plans().keys.clone()
     }
 
     /// Refuses the next request with this key, as a plan does that is used up.
     pub fn use_up(&self, key: &str, resets_in: Duration) {
-        self.stage.plans().used_up.insert(key.to_owned(), resets_in);
+        self.state.plans().used_up.insert(key.to_owned(), resets_in);
     }
 
     /// Writes into an account's folder what the agent's own login would leave there.
@@ -117,6 +117,7 @@ impl Drop for MockModel {
     fn drop(&mut self) {
         if let Some((stop, thread)) = self.running.take() {
             drop(stop);
+            // A panic of that thread has been printed already.
             let _ = thread.join();
         }
     }

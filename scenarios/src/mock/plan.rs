@@ -30,7 +30,8 @@ pub fn key_in(headers: &HeaderMap) -> String {
 
 impl Plans {
     pub fn charge(&mut self, key: String, answer: impl FnOnce() -> Response) -> Response {
-        let (used_up, has_plan) = (self.used_up.remove(&key), key.starts_with(PLAN_KEY));
+        let used_up = self.used_up.remove(&key);
+        let has_plan = key.starts_with(PLAN_KEY);
         self.keys.push(key);
         let reset = SystemTime::now() + used_up.unwrap_or(Duration::from_secs(3600));
         let reset = reset.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default().as_secs();

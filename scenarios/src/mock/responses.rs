@@ -12,7 +12,8 @@ pub struct Responses;
 
 impl Api for Responses {
     fn read(request: &Value) -> Conversation {
-        let (mut entries, mut subagent) = (Vec::new(), None);
+        let mut entries = Vec::new();
+        let mut subagent = None;
         for item in items(&request["input"]) {
             match (item["type"].as_str(), item["role"].as_str()) {
                 (Some("function_call_output" | "custom_tool_call_output"), _) => {
@@ -46,7 +47,8 @@ impl Api for Responses {
         for (index, part) in reply.parts.iter().enumerate() {
             let id = format!("item_{}_{index}", reply.id);
             let mut emit = |kind: &str, mut event: Value| {
-                (event["type"], event["output_index"]) = (format!("response.{kind}").into(), index.into());
+                event["type"] = format!("response.{kind}").into();
+                event["output_index"] = index.into();
                 events.push(event);
             };
             let mut item;
@@ -72,13 +74,14 @@ impl Api for Responses {
                     }
                     item["content"] = json!([{"type": "output_text", "text": text, "annotations": []}]);
                 }
-                Part::Call(call) => {
+                Part::ToolUse(call) => {
                     item = json!({
                         "type": "function_call", "id": id, "call_id": format!("call_{}", reply.id),
                         "name": call.name, "arguments": call.input.to_string(),
                     });
                     if call.input.is_string() {
-                        (item["type"], item["input"]) = ("custom_tool_call".into(), call.input.clone());
+                        item["type"] = "custom_tool_call".into();
+                        item["input"] = call.input.clone();
                     }
                     if let Some(namespace) = namespace_of(&call.name, request) {
                         item["namespace"] = namespace.clone();

@@ -4,7 +4,7 @@ use axum::http::StatusCode;
 use drover_protocol::config::scenario::{Scenario, Step, Turn};
 use serde_json::Value;
 
-use super::tools::{Call, Toolset};
+use super::tools::{ToolUse, Toolset};
 
 /// What the model says where the scenario has nothing, since agents retry an empty reply.
 const FILLER: &str = "Done.";
@@ -45,7 +45,7 @@ pub enum Part {
     Think(String),
     Say(String),
     /// Always a reply's last part.
-    Call(Call),
+    ToolUse(ToolUse),
 }
 
 #[derive(Debug, PartialEq, Eq)]
@@ -94,12 +94,12 @@ impl Conversation {
 }
 
 impl Reply {
-    pub fn aside() -> Self {
+    pub fn for_side_call() -> Self {
         Self { id: 0, parts: vec![Part::Say("A scenario".into())], hangs: false }
     }
 
     pub fn calls_a_tool(&self) -> bool {
-        matches!(self.parts.last(), Some(Part::Call(_)))
+        matches!(self.parts.last(), Some(Part::ToolUse(_)))
     }
 
     /// Whether this part is left unfinished, as a model that stalls leaves it.
@@ -110,7 +110,7 @@ impl Reply {
 
 /// The steps from the latest tool result up to the next tool call. A `fail` among them fails the whole call.
 pub fn play(scenario: &Scenario, conversation: &Conversation, id: usize) -> Result<Reply, Failure> {
-    let (turn, since) = place(scenario, &conversation.entries)
+    let (turn, since) = find_turn(scenario, &conversation.entries)
         .ok_or_else(|| Failure::new("no turn of the scenario has this prompt"))?;
     let mut reply = Reply { id, parts: Vec::new(), hangs: false };
     let results = since.iter().filter(|entry| **entry == Entry::ToolResult).count();
@@ -140,22 +140,29 @@ pub fn play(scenario: &Scenario, conversation: &Conversation, id: usize) -> Resu
     Ok(reply)
 }
 
-/// Puts in the place of each `if` that the conversation has come to the steps that `answer` picks.
+/// Replaces each `if` step that the conversation has reached with the branch that `answer` picks.
 pub fn take_branches(scenario: &mut Scenario, conversation: &Conversation, answer: &str) {
-    let Some((turn, since)) = place(scenario, &conversation.entries) else { return };
+    let Some((turn, since)) = find_turn(scenario, &conversation.entries) else { return };
     let results = since.iter().filter(|entry| **entry == Entry::ToolResult).count();
     let Some(index) = scenario.turns.iter().position(|other| std::ptr::eq(other, turn)) else { return };
-    let (steps, mut at, mut passed) = (&mut scenario.turns[index].steps, 0, 0);
+    let steps = &mut scenario.turns[index].steps;
+    let mut at = 0;
+    let mut passed = 0;
     while let Some(step) = steps.get(at).filter(|_| passed <= results) {
         match step.branch(answer).map(<[_]>::to_vec) {
-            Some(branch) => drop(steps.splice(at..=at, branch)),
-            None => (at, passed) = (at + 1, passed + calls_of(step, conversation).map_or(0, |calls| calls.len())),
+            Some(branch) => {
+                steps.splice(at..=at, branch);
+            }
+            None => {
+                passed += calls_of(step, conversation).map_or(0, |calls| calls.len());
+                at += 1;
+            }
         }
     }
 }
 
 /// The turn that the latest prompt names, and the entries since. Turns with one prompt play in order.
-fn place<'a>(scenario: &'a Scenario, entries: &'a [Entry]) -> Option<(&'a Turn, &'a [Entry])> {
+fn find_turn<'a>(scenario: &'a Scenario, entries: &'a [Entry]) -> Option<(&'a Turn, &'a [Entry])> {
     let prompts = entries.iter().enumerate().filter_map(|(at, entry)| {
         let Entry::User(text) = entry else { return None };
         let ends = scenario.turns.iter().filter_map(|turn| Some((end_of(&turn.prompt, text)?, &turn.prompt)));

@@ -21,7 +21,7 @@ use super::responses::Responses;
 use super::script::{self, Conversation, Failure, Reply};
 use super::{INPUT_TOKENS, mcp};
 
-/// One vendor's wording of requests and replies.
+/// One vendor's format of requests and replies.
 pub trait Api {
     /// The status of a failure that the vendor's agents take as final.
     const REFUSAL: StatusCode = StatusCode::BAD_REQUEST;
@@ -42,23 +42,29 @@ pub trait Api {
     fn error(status: StatusCode, message: &str) -> Value;
 }
 
-pub struct Stage {
-    /// With the user's latest answer.
-    script: Mutex<(Scenario, String)>,
+pub struct Script {
+    scenario: Scenario,
+    /// The user's latest answer to an ask, which decides the `if` steps.
+    pub answer: String,
+}
+
+pub struct ServerState {
+    script: Mutex<Script>,
     requests: Mutex<Vec<Value>>,
     plans: Mutex<Plans>,
 }
 
-impl Stage {
+impl ServerState {
     pub fn new(scenario: Scenario) -> Self {
-        Self { script: Mutex::new((scenario, String::new())), requests: Mutex::default(), plans: Mutex::default() }
+        let script = Script { scenario, answer: String::new() };
+        Self { script: Mutex::new(script), requests: Mutex::default(), plans: Mutex::default() }
     }
 
     pub fn requests(&self) -> MutexGuard<'_, Vec<Value>> {
         self.requests.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    pub fn script(&self) -> MutexGuard<'_, (Scenario, String)> {
+    pub fn script(&self) -> MutexGuard<'_, Script> {
         self.script.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
@@ -69,17 +75,17 @@ impl Stage {
     fn answer<A: Api>(&self, headers: &HeaderMap, request: &Value, streamed: bool) -> Response {
         let conversation = A::read(request);
         if conversation.is_side_call() {
-            return Self::word::<A>(Ok(Reply::aside()), request, streamed);
+            return Self::respond::<A>(Ok(Reply::for_side_call()), request, streamed);
         }
         let mut requests = self.requests();
         requests.push(request.clone());
-        let (scenario, answer) = &mut *self.script();
+        let Script { scenario, answer } = &mut *self.script();
         script::take_branches(scenario, &conversation, answer);
-        let play = || Self::word::<A>(script::play(scenario, &conversation, requests.len()), request, streamed);
+        let play = || Self::respond::<A>(script::play(scenario, &conversation, requests.len()), request, streamed);
         self.plans().charge(plan::key_in(headers), play)
     }
 
-    fn word<A: Api>(played: Result<Reply, Failure>, request: &Value, streamed: bool) -> Response {
+    fn respond<A: Api>(played: Result<Reply, Failure>, request: &Value, streamed: bool) -> Response {
         match played {
             Ok(reply) if streamed => events::<A>(&reply, request),
             Ok(reply) => match A::whole(&reply, request) {
@@ -91,7 +97,7 @@ impl Stage {
     }
 }
 
-pub fn router(stage: Arc<Stage>) -> Router {
+pub fn router(state: Arc<ServerState>) -> Router {
     Router::new()
         .route("/v1/messages", post(model_call::<Anthropic>))
         .route("/v1/messages/count_tokens", post(async || Json(json!({"input_tokens": INPUT_TOKENS}))))
@@ -99,21 +105,21 @@ pub fn router(stage: Arc<Stage>) -> Router {
         .route("/v1/chat/completions", post(model_call::<Chat>))
         .route("/{version}/models/{call}", post(gemini_call))
         .route("/mcp", post(mcp::serve))
-        .route("/requests", get(async |State(stage): State<Arc<Stage>>| Json(stage.requests().clone())))
+        .route("/requests", get(async |State(state): State<Arc<ServerState>>| Json(state.requests().clone())))
         .layer(DefaultBodyLimit::max(2 * MAX_LINE_BYTES))
-        .with_state(stage)
+        .with_state(state)
 }
 
 async fn model_call<A: Api>(
-    State(stage): State<Arc<Stage>>,
+    State(state): State<Arc<ServerState>>,
     headers: HeaderMap,
     Json(request): Json<Value>,
 ) -> Response {
-    stage.answer::<A>(&headers, &request, request["stream"] == true)
+    state.answer::<A>(&headers, &request, request["stream"] == true)
 }
 
 async fn gemini_call(
-    State(stage): State<Arc<Stage>>,
+    State(state): State<Arc<ServerState>>,
     Path((_version, call)): Path<(String, String)>,
     headers: HeaderMap,
     Json(mut request): Json<Value>,
@@ -123,8 +129,8 @@ async fn gemini_call(
         fields.insert("model".into(), call.split(':').next().into());
     }
     match call.rsplit(':').next() {
-        Some("streamGenerateContent") => stage.answer::<Gemini>(&headers, &request, true),
-        Some("generateContent") => stage.answer::<Gemini>(&headers, &request, false),
+        Some("streamGenerateContent") => state.answer::<Gemini>(&headers, &request, true),
+        Some("generateContent") => state.answer::<Gemini>(&headers, &request, false),
         Some("countTokens") => Json(json!({"totalTokens": INPUT_TOKENS})).into_response(),
         _ => StatusCode::NOT_FOUND.into_response(),
     }

@@ -48,7 +48,7 @@ fn a_conversation_finds_its_place_in_the_scenario() {
         let conversation = Conversation { entries, tools: vec!["Read".into()], subagent: None };
         let word = |part| match part {
             Part::Think(text) | Part::Say(text) => text,
-            Part::Call(call) => format!("{} {}", call.name, call.input),
+            Part::ToolUse(call) => format!("{} {}", call.name, call.input),
         };
         let said = match play(&scenario(), &conversation, 1) {
             Ok(reply) => reply.parts.into_iter().map(word).collect::<Vec<_>>().join(" | "),
@@ -131,7 +131,8 @@ fn a_hanging_reply_never_completes_and_ends_with_the_mock() {
 
 #[test]
 fn configuring_points_an_agent_at_the_mock() {
-    let (mock, home) = (MockModel::start(scenario()).unwrap(), tempfile::tempdir().unwrap());
+    let mock = MockModel::start(scenario()).unwrap();
+    let home = tempfile::tempdir().unwrap();
     assert_eq!(mock.configure("claude", home.path()).unwrap()["ANTHROPIC_BASE_URL"], mock.url());
     mock.configure("codex", home.path()).unwrap();
     assert!(std::fs::read_to_string(home.path().join(".codex/config.toml")).unwrap().contains(mock.url()));

@@ -1,4 +1,4 @@
-//! Words a scenario's step as a call of the agent's own tool for it.
+//! Turns a scenario's step into a call of the agent's own tool for it.
 
 use std::path::Path;
 
@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::script::{Conversation, Part};
 
 #[derive(Debug, PartialEq)]
-pub struct Call {
+pub struct ToolUse {
     pub name: String,
     pub input: Value,
 }
@@ -43,7 +43,7 @@ impl Toolset {
 
     /// None for a step that uses no tool.
     pub fn calls(self, step: &Step, conversation: &Conversation) -> Vec<Part> {
-        let call = |name: &str, input| Part::Call(Call { name: name.to_owned(), input });
+        let call = |name: &str, input| Part::ToolUse(ToolUse { name: name.to_owned(), input });
         let place = conversation.plan_place().unwrap_or_default();
         match (self, step) {
             (Self::CodexScript, Step::Delegate(prompt)) => vec![
@@ -60,7 +60,7 @@ impl Toolset {
             }
             (Self::CodexScript, _) => {
                 let in_script = |part| match part {
-                    Part::Call(Call { name, input }) => {
+                    Part::ToolUse(ToolUse { name, input }) => {
                         call("exec", format!("text(await tools.{name}({input}))").into())
                     }
                     said => said,
@@ -83,7 +83,8 @@ impl Toolset {
                 if matches!(self, Self::OpenCode) {
                     return vec![call("task", input)];
                 }
-                (input["subagent_type"], input["run_in_background"]) = (json!("general-purpose"), json!(false));
+                input["subagent_type"] = json!("general-purpose");
+                input["run_in_background"] = json!(false);
                 vec![call("Agent", input)]
             }
             (Self::Codex, Step::Delegate(prompt)) => vec![

@@ -12,23 +12,23 @@ use russh::keys::{self, HashAlg, PrivateKey, PrivateKeyWithHashAlg, PublicKey};
 
 use super::settings::Settings;
 use super::{Client, Failure};
-use crate::sign_in::{self, Dialog};
+use crate::sign_in::{self, SignIn};
 
 const TRIES: usize = 3;
 
 struct Login<'a> {
     server: &'a mut Handle<Client>,
     settings: &'a Settings,
-    dialog: &'a Dialog,
-    /// The server's last word.
+    sign_in: &'a SignIn,
+    /// The server's reply to the latest attempt.
     verdict: AuthResult,
     /// Why keys were passed over.
     remarks: Vec<String>,
 }
 
-pub async fn log_in(server: &mut Handle<Client>, settings: &Settings, dialog: &Dialog) -> Result<(), Failure> {
+pub async fn log_in(server: &mut Handle<Client>, settings: &Settings, sign_in: &SignIn) -> Result<(), Failure> {
     let verdict = server.authenticate_none(&settings.user).await?;
-    let mut login = Login { server, settings, dialog, verdict, remarks: Vec::new() };
+    let mut login = Login { server, settings, sign_in, verdict, remarks: Vec::new() };
     let had_to_wait = !login.takes(MethodKind::PublicKey);
     login.offer_keys().await?;
     for _ in 0..TRIES {
@@ -48,7 +48,7 @@ pub async fn log_in(server: &mut Handle<Client>, settings: &Settings, dialog: &D
     }
     let methods = remaining_methods.iter().map(<&str>::from).collect::<Vec<_>>().join(",");
     login.remarks.insert(0, format!("{}@{}: Permission denied ({methods})", settings.user, settings.host));
-    Err(sign_in::refused(&dialog.name, &login.remarks.join("\n")).into())
+    Err(sign_in::refused(&sign_in.name, &login.remarks.join("\n")).into())
 }
 
 impl Login<'_> {
@@ -81,7 +81,10 @@ impl Login<'_> {
     async fn offer_agent_keys(&mut self) -> Result<Vec<PublicKey>, Failure> {
         let mut offered = Vec::new();
         let Some(socket) = self.settings.agent.clone() else { return Ok(offered) };
-        let Ok(mut agent) = AgentClient::connect_uds(socket).await else { return Ok(offered) };
+        let Ok(mut agent) = AgentClient::connect_uds(socket).await else {
+            tracing::debug!("can't reach the ssh agent, so only key files are offered");
+            return Ok(offered);
+        };
         let named: Vec<_> = self.settings.identity_files.iter().filter_map(|file| public_half(file)).collect();
         let mut held = Vec::new();
         for identity in agent.request_identities().await.unwrap_or_default() {
@@ -90,7 +93,7 @@ impl Login<'_> {
             }
         }
         held.retain(|key| !self.settings.identities_only || is_among(key, &named));
-        // A server hangs up after a few keys.
+        // A server hangs up after a few keys, so those that the config names go first.
         held.sort_by_key(|key| !is_among(key, &named));
         for key in held {
             if self.takes(MethodKind::PublicKey) {
@@ -98,7 +101,7 @@ impl Login<'_> {
                 let verdict =
                     self.server.authenticate_publickey_with(&self.settings.user, key.clone(), hash, &mut agent).await;
                 self.verdict =
-                    verdict.map_err(|cause| sign_in::needed(&self.dialog.name, &format!("ssh-agent: {cause}")))?;
+                    verdict.map_err(|cause| sign_in::needed(&self.sign_in.name, &format!("ssh-agent: {cause}")))?;
                 offered.push(key);
             }
         }
@@ -110,7 +113,7 @@ impl Login<'_> {
             if !self.takes(MethodKind::PublicKey) {
                 break;
             }
-            let passphrase = self.dialog.ask(&format!("Enter passphrase for key '{}':", file.display()), true).await?;
+            let passphrase = self.sign_in.ask(&format!("Enter passphrase for key '{}':", file.display()), true).await?;
             if passphrase.is_empty() {
                 break;
             }
@@ -153,12 +156,12 @@ impl Login<'_> {
                     break AuthResult::Failure { remaining_methods, partial_success };
                 }
                 Challenge::InfoRequest { name, instructions, prompts } => {
-                    self.dialog.announce(&format!("{name}\n{instructions}"));
+                    self.sign_in.announce(&format!("{name}\n{instructions}"));
                     let mut answers = Vec::new();
                     for prompt in prompts {
                         // The prefix keeps a server from passing its question off as one of ours.
                         let text = format!("({}@{}) {}", self.settings.user, self.settings.host, prompt.prompt.trim());
-                        answers.push(self.dialog.ask(&text, !prompt.echo).await?);
+                        answers.push(self.sign_in.ask(&text, !prompt.echo).await?);
                     }
                     challenge = self.server.authenticate_keyboard_interactive_respond(answers).await?;
                 }
@@ -170,7 +173,7 @@ impl Login<'_> {
     async fn give_password(&mut self) -> Result<(), Failure> {
         if self.takes(MethodKind::Password) {
             let Settings { user, host, .. } = self.settings;
-            let password = self.dialog.ask(&format!("{user}@{host}'s password:"), true).await?;
+            let password = self.sign_in.ask(&format!("{user}@{host}'s password:"), true).await?;
             self.verdict = self.server.authenticate_password(user, password).await?;
         }
         Ok(())

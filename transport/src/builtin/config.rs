@@ -9,7 +9,7 @@ use drover_system::files;
 
 use drover_protocol::text::pattern;
 
-const DEEPEST_INCLUDE: usize = 16;
+const MAX_INCLUDE_DEPTH: usize = 16;
 
 pub struct Options {
     /// The host as the user wrote it.
@@ -53,7 +53,8 @@ impl Options {
 
     /// Reads `file`, or else the user's config and then the system's.
     pub fn read(&mut self, file: Option<&Path>) -> Result<()> {
-        let (own, system) = (self.home.join(".ssh"), Path::new("/etc/ssh"));
+        let own = self.home.join(".ssh");
+        let system = Path::new("/etc/ssh");
         if let Some(file) = file {
             fs::metadata(file).map_err(|cause| unreadable(file, &cause))?;
             return self.read_file(file, &own, 0);
@@ -91,7 +92,7 @@ impl Options {
                     applies = verdict == Some(true);
                 }
                 _ if !applies => {}
-                "include" if depth == DEEPEST_INCLUDE => return Err(bad("Include goes round in a circle")),
+                "include" if depth == MAX_INCLUDE_DEPTH => return Err(bad("Include goes round in a circle")),
                 "include" => {
                     for word in words(value) {
                         for included in glob(&base.join(self.with_home(&word))) {

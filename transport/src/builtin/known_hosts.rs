@@ -12,7 +12,7 @@ use hmac::{Hmac, KeyInit, Mac};
 use russh::keys::{Algorithm, HashAlg, PublicKey, parse_public_key_base64};
 
 use super::settings::{NewKey, Settings};
-use crate::sign_in::{self, Dialog};
+use crate::sign_in::{self, SignIn};
 use drover_protocol::text::pattern;
 
 struct Entry {
@@ -26,12 +26,13 @@ pub struct KnownHosts {
     host: String,
     entries: Vec<Entry>,
     new_key: NewKey,
-    learns_into: Option<PathBuf>,
+    file_for_new_keys: Option<PathBuf>,
 }
 
 impl KnownHosts {
     pub fn read(settings: &Settings) -> Result<Self> {
-        let (host, mut entries) = (settings.known_as.clone(), Vec::new());
+        let host = settings.known_as.clone();
+        let mut entries = Vec::new();
         for file in settings.user_known_hosts.iter().chain(&settings.global_known_hosts) {
             match fs::read(file) {
                 Ok(text) => entries.extend(parse(&String::from_utf8_lossy(&text), file, &host)),
@@ -39,7 +40,12 @@ impl KnownHosts {
                 Err(cause) => return Err(Error::io(format!("read {}", file.display()), cause)),
             }
         }
-        Ok(Self { host, entries, new_key: settings.new_key, learns_into: settings.user_known_hosts.first().cloned() })
+        Ok(Self {
+            host,
+            entries,
+            new_key: settings.new_key,
+            file_for_new_keys: settings.user_known_hosts.first().cloned(),
+        })
     }
 
     /// A server has keys of several kinds, and must be asked for one that we know.
@@ -48,8 +54,9 @@ impl KnownHosts {
         kinds.any(|known| known == *kind || (known.is_rsa() && kind.clone().is_rsa()))
     }
 
-    pub async fn check(&self, key: &PublicKey, dialog: &Dialog) -> Result<()> {
-        let (host, name) = (&self.host, &dialog.name);
+    pub async fn check(&self, key: &PublicKey, sign_in: &SignIn) -> Result<()> {
+        let host = &self.host;
+        let name = &sign_in.name;
         let shown = format!("{} {}", key.algorithm(), key.fingerprint(HashAlg::Sha256));
         let is_same = |entry: &&Entry| entry.key.key_data() == key.key_data();
         if let Some(entry) = self.entries.iter().filter(is_same).find(|entry| entry.is_revoked) {
@@ -75,18 +82,18 @@ impl KnownHosts {
                     .hint("StrictHostKeyChecking is on, so add the key to known_hosts yourself"));
             }
             NewKey::Ask => {
-                let answer = dialog.ask(&format!("{unknown}\nTrust it and connect (yes/no)?"), false).await?;
+                let answer = sign_in.ask(&format!("{unknown}\nTrust it and connect (yes/no)?"), false).await?;
                 if !answer.trim().eq_ignore_ascii_case("yes") {
                     return Err(sign_in::needed(name, &unknown));
                 }
             }
         }
-        if let Some(file) = &self.learns_into {
-            let text = match learn(file, host, key) {
+        if let Some(file) = &self.file_for_new_keys {
+            let text = match append_key(file, host, key) {
                 Ok(()) => format!("Added the key of {host} to {}", file.display()),
                 Err(cause) => format!("Can't add the key of {host} to {}: {cause}", file.display()),
             };
-            dialog.user.tell(Progress::Notice { text });
+            sign_in.user.tell(Progress::Notice { text });
         }
         Ok(())
     }
@@ -114,7 +121,7 @@ fn names(hosts: &str, host: &str) -> bool {
     verified.is_some()
 }
 
-fn learn(file: &Path, host: &str, key: &PublicKey) -> io::Result<()> {
+fn append_key(file: &Path, host: &str, key: &PublicKey) -> io::Result<()> {
     DirBuilder::new().recursive(true).mode(0o700).create(file.with_file_name(""))?;
     let is_mid_line = fs::read(file).is_ok_and(|text| text.last().is_some_and(|&last| last != b'\n'));
     let line =
@@ -135,7 +142,7 @@ mod tests {
 
     #[tokio::test]
     async fn only_a_listed_key_is_trusted() {
-        let dialog = Dialog::new("box", &User::default(), std::time::Duration::MAX);
+        let sign_in = SignIn::new("box", &User::default(), std::time::Duration::MAX);
         for (text, expected) in [
             ("a.example KEY", None),
             ("\u{feff}other,*.EXAMPLE\tKEY a comment\r\n", None),
@@ -147,8 +154,8 @@ mod tests {
         ] {
             let file = text.replace("KEY", &key(1).to_string()).replace("OLD", &key(2).to_string());
             let entries = parse(&file, Path::new("known_hosts"), "a.example");
-            let known = KnownHosts { host: "a.example".into(), entries, new_key: NewKey::Ask, learns_into: None };
-            assert_eq!(known.check(&key(1), &dialog).await.err().map(|error| error.code), expected, "{text}");
+            let known = KnownHosts { host: "a.example".into(), entries, new_key: NewKey::Ask, file_for_new_keys: None };
+            assert_eq!(known.check(&key(1), &sign_in).await.err().map(|error| error.code), expected, "{text}");
         }
     }
 }

@@ -13,6 +13,7 @@ use std::time::Duration;
 
 use drover_protocol::host::{Progress, SshTarget};
 use drover_protocol::{Code, Error, Result};
+use drover_system::log::OrLog;
 use russh::client::{self, ChannelOpenHandle, DisconnectReason, Handle, Msg, Session};
 use russh::keys::PublicKeyOrCertificate;
 use russh::{Channel, Preferred};
@@ -23,10 +24,10 @@ use tokio::time::timeout;
 
 use self::known_hosts::KnownHosts;
 use self::settings::{Proxy, Settings};
-use super::sign_in::{self, Dialog};
+use super::sign_in::{self, SignIn};
 use super::{Attempt, Connection, program};
 
-const MOST_JUMPS: usize = 8;
+const MAX_JUMPS: usize = 8;
 const PIPE_BYTES: usize = 64 << 10;
 
 #[derive(Debug)]
@@ -47,33 +48,38 @@ impl From<Error> for Failure {
     }
 }
 
-/// All that a link stands on. The library's tasks can't be cancelled, but each reads from a pipe
+/// The tasks and connections that a link needs. The library's tasks can't be cancelled, but each reads from a pipe
 /// that a task in here feeds, so dropping this ends them.
 #[derive(Default)]
-struct Carriers {
+struct LinkResources {
     pumps: JoinSet<()>,
     servers: Vec<Handle<Client>>,
     proxy_ended: Option<Pin<Box<dyn Future<Output = Error> + Send>>>,
 }
 
-impl Carriers {
+impl LinkResources {
     fn pipe(&mut self, mut stream: impl AsyncRead + AsyncWrite + Send + Unpin + 'static) -> DuplexStream {
         let (near, mut far) = tokio::io::duplex(PIPE_BYTES);
-        self.pumps.spawn(async move { drop(copy_bidirectional(&mut far, &mut stream).await) });
+        self.pumps.spawn(async move {
+            if let Err(cause) = copy_bidirectional(&mut far, &mut stream).await {
+                tracing::debug!("an ssh connection broke: {cause}");
+            }
+        });
         near
     }
 }
 
 pub async fn open_shell(target: &SshTarget, attempt: &Attempt) -> Result<Connection> {
     let hops = hops_to(target, attempt)?;
-    let patience = attempt.patience_with(hops.iter().filter_map(|hop| hop.connect_timeout).max());
-    let (dialog, mut carriers) = (Arc::new(Dialog::new(&attempt.name, &attempt.user, patience)), Carriers::default());
+    let step_timeout = attempt.step_timeout_with(hops.iter().filter_map(|hop| hop.connect_timeout).max());
+    let sign_in = Arc::new(SignIn::new(&attempt.name, &attempt.user, step_timeout));
+    let mut resources = LinkResources::default();
     let opened = async {
         for hop in &hops {
-            let server = log_in(hop, &mut carriers, &dialog, attempt).await?;
-            carriers.servers.push(server);
+            let server = log_in(hop, &mut resources, &sign_in, attempt).await?;
+            resources.servers.push(server);
         }
-        let (Some(server), Some(settings)) = (carriers.servers.last(), hops.last()) else {
+        let (Some(server), Some(settings)) = (resources.servers.last(), hops.last()) else {
             unreachable!("the target is a hop")
         };
         let channel = server.channel_open_session().await?;
@@ -85,18 +91,18 @@ pub async fn open_shell(target: &SshTarget, attempt: &Attempt) -> Result<Connect
     };
     let opened = tokio::select! {
         opened = opened => opened,
-        error = dialog.runs_out() => return Err(error),
+        error = sign_in.timed_out() => return Err(error),
     };
     match opened {
-        Ok(channel) => Ok(shell::connection(channel, carriers, attempt.name.clone())),
+        Ok(channel) => Ok(shell::connection(channel, resources, attempt.name.clone())),
         // To try again and again would get the user locked out.
-        Err(_) if dialog.words().text().contains(sign_in::TOO_MANY_TRIES) => {
+        Err(_) if sign_in.output().text().contains(sign_in::TOO_MANY_TRIES) => {
             Err(sign_in::refused(&attempt.name, sign_in::TOO_MANY_TRIES))
         }
         Err(Failure::Explained(error)) => Err(error),
         Err(Failure::Ssh(cause)) => {
-            let mut message = dialog.words().under(&format!("can't reach {}\n{cause}", attempt.name));
-            if let Some(ended) = carriers.proxy_ended.take()
+            let mut message = sign_in.output().append_to(&format!("can't reach {}\n{cause}", attempt.name));
+            if let Some(ended) = resources.proxy_ended.take()
                 && let Ok(proxy) = timeout(Duration::from_millis(500), ended).await
             {
                 message += &format!("\nProxyCommand: {proxy}");
@@ -111,11 +117,11 @@ fn hops_to(target: &SshTarget, attempt: &Attempt) -> Result<Vec<Settings>> {
     let resolve = |dest: &str| Settings::resolve(dest, target.ssh_config.as_deref().map(Path::new), &attempt.env);
     let mut hops = vec![resolve(&target.dest)?];
     for place in &hops[0].skipped {
-        let text = format!("The built-in ssh client passes over the Match block at {place}");
+        let text = format!("The built-in ssh client ignores the Match block at {place}");
         attempt.user.tell(Progress::Notice { text });
     }
     while let Some(Proxy::Jump(jumps)) = hops[0].proxy.clone() {
-        if hops.len() > MOST_JUMPS {
+        if hops.len() > MAX_JUMPS {
             return Err(Error::new(Code::BadFile, format!("the jump hosts of {} go round in a circle", target.dest))
                 .hint("give the first of them `ProxyJump none`"));
         }
@@ -132,8 +138,8 @@ fn hops_to(target: &SshTarget, attempt: &Attempt) -> Result<Vec<Settings>> {
 
 async fn log_in(
     hop: &Settings,
-    carriers: &mut Carriers,
-    dialog: &Arc<Dialog>,
+    resources: &mut LinkResources,
+    sign_in: &Arc<SignIn>,
     attempt: &Attempt,
 ) -> Result<Handle<Client>, Failure> {
     let known_hosts = KnownHosts::read(hop)?;
@@ -142,26 +148,28 @@ async fn log_in(
     let config = Arc::new(client::Config { preferred, ..Default::default() });
     let client = Client {
         known_hosts,
-        dialog: Arc::downgrade(dialog),
+        sign_in: Arc::downgrade(sign_in),
         forwarded_agent: hop.forwarded_agent.clone(),
         agent_pumps: JoinSet::new(),
     };
-    let mut server = client::connect_stream(config, dial(hop, carriers, attempt).await?, client).await?;
-    auth::log_in(&mut server, hop, dialog).await?;
+    let mut server = client::connect_stream(config, dial(hop, resources, attempt).await?, client).await?;
+    tracing::debug!(host = hop.host, port = hop.port, "the host key is accepted");
+    auth::log_in(&mut server, hop, sign_in).await?;
+    tracing::debug!(host = hop.host, "the built-in ssh client has logged in");
     Ok(server)
 }
 
-async fn dial(hop: &Settings, carriers: &mut Carriers, attempt: &Attempt) -> Result<DuplexStream, Failure> {
-    if let Some(jump_host) = carriers.servers.last() {
+async fn dial(hop: &Settings, resources: &mut LinkResources, attempt: &Attempt) -> Result<DuplexStream, Failure> {
+    if let Some(jump_host) = resources.servers.last() {
         let channel = jump_host.channel_open_direct_tcpip(&hop.host, hop.port.into(), "127.0.0.1", 0).await?;
-        return Ok(carriers.pipe(channel.into_stream()));
+        return Ok(resources.pipe(channel.into_stream()));
     }
     if let Some(Proxy::Command(line)) = &hop.proxy {
         let mut command = attempt.command("/bin/sh");
         command.arg("-c").arg(format!("exec {line}"));
         let proxy = program::spawn(command, &hop.host)?;
-        carriers.proxy_ended = Some(proxy.ended);
-        return Ok(carriers.pipe(tokio::io::join(proxy.reader, proxy.writer)));
+        resources.proxy_ended = Some(proxy.ended);
+        return Ok(resources.pipe(tokio::io::join(proxy.reader, proxy.writer)));
     }
     let limit = hop
         .connect_timeout
@@ -171,15 +179,15 @@ async fn dial(hop: &Settings, carriers: &mut Carriers, attempt: &Attempt) -> Res
     let stream = connected.unwrap_or_else(|late| Err(late.into())).map_err(|cause| {
         russh::Error::from(std::io::Error::other(format!("{} port {}: {cause}", hop.host, hop.port)))
     })?;
-    let _ = stream.set_nodelay(true);
-    Ok(carriers.pipe(stream))
+    stream.set_nodelay(true).or_log("turn off Nagle's algorithm");
+    Ok(resources.pipe(stream))
 }
 
 /// Answers what a server sends unasked.
 struct Client {
     known_hosts: KnownHosts,
     /// It ends with the login, while this lasts as long as the link.
-    dialog: Weak<Dialog>,
+    sign_in: Weak<SignIn>,
     forwarded_agent: Option<PathBuf>,
     agent_pumps: JoinSet<()>,
 }
@@ -188,22 +196,26 @@ impl client::Handler for Client {
     type Error = Failure;
 
     async fn check_server_key(&mut self, key: &PublicKeyOrCertificate) -> Result<bool, Failure> {
-        let (PublicKeyOrCertificate::PublicKey { key, .. }, Some(dialog)) = (key, self.dialog.upgrade()) else {
+        let (PublicKeyOrCertificate::PublicKey { key, .. }, Some(sign_in)) = (key, self.sign_in.upgrade()) else {
             return Ok(false);
         };
-        self.known_hosts.check(key, &dialog).await?;
+        self.known_hosts.check(key, &sign_in).await?;
         Ok(true)
     }
 
     async fn auth_banner(&mut self, banner: &str, _: &mut Session) -> Result<(), Failure> {
-        self.dialog.upgrade().inspect(|dialog| dialog.announce(banner));
+        if let Some(sign_in) = self.sign_in.upgrade() {
+            sign_in.announce(banner);
+        }
         Ok(())
     }
 
     async fn disconnected(&mut self, reason: DisconnectReason<Failure>) -> Result<(), Failure> {
         match reason {
-            DisconnectReason::ReceivedDisconnect(farewell) => {
-                self.dialog.upgrade().inspect(|dialog| dialog.hear(farewell.message.as_bytes()));
+            DisconnectReason::ReceivedDisconnect(disconnect) => {
+                if let Some(sign_in) = self.sign_in.upgrade() {
+                    sign_in.record_output(disconnect.message.as_bytes());
+                }
                 Ok(())
             }
             DisconnectReason::Error(failure) => Err(failure),
@@ -218,10 +230,14 @@ impl client::Handler for Client {
     ) -> Result<(), Failure> {
         // Dropping the reply refuses.
         let Some(socket) = &self.forwarded_agent else { return Ok(()) };
-        let Ok(mut agent) = UnixStream::connect(socket).await else { return Ok(()) };
+        let Some(mut agent) = UnixStream::connect(socket).await.or_log("reach the ssh agent to forward it") else {
+            return Ok(());
+        };
         reply.accept().await;
         while self.agent_pumps.try_join_next().is_some() {}
-        self.agent_pumps.spawn(async move { drop(copy_bidirectional(&mut channel.into_stream(), &mut agent).await) });
+        self.agent_pumps.spawn(async move {
+            copy_bidirectional(&mut channel.into_stream(), &mut agent).await.or_log("forward the ssh agent");
+        });
         Ok(())
     }
 }

@@ -1,4 +1,4 @@
-//! What a destination and the ssh config come to.
+//! The settings for one connection, resolved from its destination and the ssh config.
 
 use std::path::{Path, PathBuf};
 
@@ -56,21 +56,27 @@ impl Settings {
             return Err(Error::new(Code::Usage, format!("{dest:?} is not an ssh destination"))
                 .hint("write HOST, USER@HOST or ssh://USER@HOST:PORT"));
         }
-        user.inspect(|user| options.add("user", user));
-        port.inspect(|port| options.add("port", port));
+        if let Some(user) = user {
+            options.add("user", user);
+        }
+        if let Some(port) = port {
+            options.add("port", port);
+        }
         options.read(config)?;
         Self::from_options(&options, env)
     }
 
     fn from_options(options: &Options, env: &Env) -> Result<Self> {
         let local_user = env.get("USER").cloned().or_else(identity::user).unwrap_or_default();
-        let (host, user) = (options.host_name(), options.word("user").unwrap_or_else(|| local_user.clone()));
+        let host = options.host_name();
+        let user = options.word("user").unwrap_or_else(|| local_user.clone());
         let bad = |name: &str| {
             let value = options.raw(name).unwrap_or_default();
             Error::new(Code::BadFile, format!("the ssh option {name} can't be {value:?}")).hint("see `man ssh_config`")
         };
         let port: u16 = options.word("port").map_or(Ok(22), |port| port.parse()).map_err(|_| bad("port"))?;
-        let (port_text, home) = (port.to_string(), options.home.to_string_lossy());
+        let port_text = port.to_string();
+        let home = options.home.to_string_lossy();
         let tokens: [(char, &str); 7] = [
             ('%', "%"),
             ('d', &home),
@@ -143,7 +149,8 @@ fn split(dest: &str) -> (Option<&str>, &str, Option<&str>) {
 }
 
 fn expand(text: &str, tokens: &[(char, &str)]) -> String {
-    let (mut expanded, mut rest) = (String::new(), text);
+    let mut expanded = String::new();
+    let mut rest = text;
     while let Some((before, after)) = rest.split_once('%') {
         let token = tokens.iter().find(|(letter, _)| after.starts_with(*letter));
         expanded.extend([before, token.map_or("%", |token| token.1)]);

@@ -6,32 +6,43 @@ use russh::{Channel, ChannelMsg};
 use tokio::io::AsyncWriteExt;
 use tokio::sync::oneshot;
 
-use super::{Carriers, PIPE_BYTES};
+use super::{LinkResources, PIPE_BYTES};
 use crate::Connection;
-use crate::last_words::Tail;
+use crate::output_tail::Tail;
 
-pub fn connection(channel: Channel<Msg>, mut carriers: Carriers, name: String) -> Connection {
+pub fn connection(channel: Channel<Msg>, mut resources: LinkResources, name: String) -> Connection {
     let (mut incoming, outgoing) = channel.split();
     let (reader, mut stdout) = tokio::io::duplex(PIPE_BYTES);
     let (writer, mut stdin) = tokio::io::duplex(PIPE_BYTES);
     let (report, reported) = oneshot::channel();
-    carriers.pumps.spawn(async move {
+    resources.pumps.spawn(async move {
         let send = async {
+            // If the channel breaks, `receive` sees that too, and reports why.
             let _ = tokio::io::copy(&mut stdin, &mut Box::pin(outgoing.make_writer())).await;
             let _ = outgoing.eof().await;
             std::future::pending().await
         };
-        let (mut cause, mut stderr) = (format!("the link to {name} ended"), Tail::default());
+        let mut cause = format!("the link to {name} ended");
+        let mut stderr = Tail::default();
         let receive = async {
             while let Some(message) = incoming.wait().await {
                 match message {
-                    ChannelMsg::Data { data } => drop(stdout.write_all(&data).await),
+                    // These two fail only if the host has dropped the link already.
+                    ChannelMsg::Data { data } => {
+                        let _ = stdout.write_all(&data).await;
+                    }
+                    ChannelMsg::Eof => {
+                        let _ = stdout.shutdown().await;
+                    }
                     ChannelMsg::ExtendedData { data, .. } => stderr.push(&data),
-                    ChannelMsg::Eof => drop(stdout.shutdown().await),
+
                     ChannelMsg::ExitStatus { exit_status } => {
                         cause = format!("the link to {name} ended (exit status: {exit_status})")
                     }
-                    ChannelMsg::Failure => return cause = format!("{name} refuses to start a shell"),
+                    ChannelMsg::Failure => {
+                        cause = format!("{name} refuses to start a shell");
+                        return;
+                    }
                     ChannelMsg::Close => return,
                     _ => {}
                 }
@@ -41,10 +52,10 @@ pub fn connection(channel: Channel<Msg>, mut carriers: Carriers, name: String) -
             () = send => {}
             () = receive => {}
         }
-        let _ = report.send(stderr.under(&cause));
+        let _ = report.send(stderr.append_to(&cause));
     });
     let ended = Box::pin(async move {
-        let _carriers = carriers;
+        let _carriers = resources;
         Error::new(Code::Unreachable, reported.await.unwrap_or_else(|_| "the link ended".to_owned()))
     });
     Connection { reader: Box::new(reader), writer: Box::new(writer), pid: None, ended }

@@ -85,7 +85,8 @@ impl Keeper {
         match &mut command {
             Entry::Prompt { .. } if state.is_ready && !state.in_turn => state.in_turn = true,
             Entry::Choose { .. } if state.is_ready && !state.in_turn => {
-                (state.is_ready, state.was_ready) = (false, true)
+                state.is_ready = false;
+                state.was_ready = true;
             }
             Entry::Steer { .. } | Entry::Interrupt {} if state.in_turn => {}
             Entry::Answer { key, decision } => {

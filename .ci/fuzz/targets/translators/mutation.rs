@@ -16,7 +16,8 @@ const COMMANDS: [&str; 7] = [
 pub fn mutate(data: &mut [u8], size: usize, max_size: usize, seed: u32) -> usize {
     let mut rng = Rng::with_seed(seed.into());
     let mut lines: Vec<Vec<u8>> = data[..size].split(|&byte| byte == b'\n').map(<[u8]>::to_vec).collect();
-    let (at, other) = (rng.usize(..lines.len()), rng.usize(..lines.len()));
+    let at = rng.usize(..lines.len());
+    let other = rng.usize(..lines.len());
     let parse = |line: &[u8]| serde_json::from_slice::<Value>(line).unwrap_or_default();
     match rng.u8(..10) {
         0 => lines.insert(at + 1, COMMANDS[rng.usize(..COMMANDS.len())].into()),
@@ -25,7 +26,8 @@ pub fn mutate(data: &mut [u8], size: usize, max_size: usize, seed: u32) -> usize
         3 => drop(lines.remove(at)),
         4 => mutate_bytes(&mut lines[at]),
         choice => {
-            let (mut line, mut donor) = (parse(&lines[at]), parse(&lines[other]));
+            let mut line = parse(&lines[at]);
+            let mut donor = parse(&lines[other]);
             let edges = [json!(null), json!(true), json!(-1), json!(u64::MAX), json!(1e308), json!([]), json!({})];
             match (choice, pick(&mut line, &mut rng)) {
                 (5 | 6, Value::String(text)) => {
@@ -46,7 +48,8 @@ pub fn mutate(data: &mut [u8], size: usize, max_size: usize, seed: u32) -> usize
 }
 
 fn mutate_bytes(bytes: &mut Vec<u8>) {
-    let (size, room) = (bytes.len(), bytes.len() + 64);
+    let size = bytes.len();
+    let room = bytes.len() + 64;
     bytes.resize(room, 0);
     let size = libfuzzer_sys::fuzzer_mutate(bytes, size, room);
     bytes.truncate(size);

@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::machines::Link;
 use crate::domain::access::Terms;
+use crate::domain::account::LOGIN_FLAGS_NOTE;
 use crate::domain::ask::{Ask, Decision, StandingApproval};
 use crate::domain::lane::{Landing, Lane, Overlap, PullRequest};
 use crate::domain::screen::Screen;
@@ -83,6 +84,20 @@ impl SessionView {
 
     pub fn machine_name(&self) -> MachineName {
         MachineName::new(&self.machine)
+    }
+
+    /// A keeper doesn't know what the user calls its machine, so its hint to sign in ends in [`LOGIN_FLAGS_NOTE`].
+    /// This replaces the note with the session's flags.
+    pub fn complete_hint(&self, hint: &mut String) {
+        let Some(command) = hint.strip_suffix(LOGIN_FLAGS_NOTE) else { return };
+        let mut command = command.to_owned();
+        if !self.machine_name().is_local() {
+            command += &format!(" --on {}", self.machine);
+        }
+        if let Some(account) = &self.account {
+            command += &format!(" --account {account}");
+        }
+        *hint = command;
     }
 }
 

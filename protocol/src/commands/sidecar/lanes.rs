@@ -1,5 +1,5 @@
-//! The sidecar's git work. Commits and files go between machines as cargo: a file, named by a ULID,
-//! that one sidecar packs and the host copies to another.
+//! The sidecar's git work. Commits and files go between machines as a bundle: a file, named by a
+//! ULID, that one sidecar packs and the host copies to another. On the wire a bundle is called `cargo`.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -79,7 +79,7 @@ pub struct WriteCargo {
     pub bytes: Bytes,
 }
 
-/// How much one read of cargo gives, short of its end.
+/// How many bytes one `read_cargo` returns, except at the end of the bundle.
 pub const CARGO_PIECE_BYTES: u64 = 512 << 10;
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]

@@ -15,9 +15,10 @@ pub const HEARTBEAT_MS: Millis = 4_000;
 /// A host gives up on a link that has been silent for this long.
 pub const SILENCE_MS: Millis = 12_000;
 
-/// In a sidecar's environment: the machine id that the host has last seen at the end of this link, and those of its
-/// other machines, with a space between two. They tell a renamed box from another that shares its home.
+/// In a sidecar's environment: the machine id that the host last saw on this link. With the next variable, it tells a
+/// renamed box from another box that shares its home folder.
 pub const KNOWN_ID_VARIABLE: &str = "DROVER_KNOWN_ID";
+/// In a sidecar's environment: the ids of the host's other machines, separated by spaces.
 pub const OTHER_IDS_VARIABLE: &str = "DROVER_OTHER_IDS";
 
 /// What a sidecar sends besides replies and events.

@@ -17,7 +17,7 @@ use crate::format::json;
 
 pub const SCENARIO_VERSION: u32 = 1;
 
-/// What drover has to tell an agent stands between these, in front of a prompt.
+/// These tags enclose drover's notes to an agent, in front of a prompt.
 pub const NOTES_START: &str = "<drover>";
 pub const NOTES_END: &str = "</drover>";
 
@@ -56,7 +56,7 @@ pub struct Scenario {
 }
 
 impl Scenario {
-    /// What it does, whichever agent the fake one stands in for.
+    /// The scenario as JSON, without `like`, so that its hash is the same for any agent that it imitates.
     pub fn content(&self) -> Vec<u8> {
         json::line(&Self { like: None, ..self.clone() })
     }
@@ -84,7 +84,7 @@ impl Scenario {
         Some(format!("only {} agent plays its step {name}", if on_fake { "a real" } else { "the fake" }))
     }
 
-    /// The places of the turns that the agent of a workflow's step plays: those for its very item, else those for any.
+    /// The indexes of the turns that the agent of a workflow's step plays. Turns that name its item take precedence.
     pub fn turns_for(&self, step: &str, item: Option<&str>) -> Vec<usize> {
         let with_item = |item: Option<&str>| {
             let fits = |turn: &Turn| turn.step.as_deref().is_none_or(|it| it == step) && turn.item.as_deref() == item;

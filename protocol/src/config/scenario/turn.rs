@@ -41,7 +41,8 @@ pub struct Turn {
 impl Turn {
     /// What its user does about the `nth` ask, counted from 0. One who allows picks a question's first option.
     pub fn decision(&self, nth: usize, ask: &Ask) -> Decision {
-        let (is_question, allows) = (ask.request.kind == AskKind::Question, self.user == Some(UserAction::Allow));
+        let is_question = ask.request.kind == AskKind::Question;
+        let allows = self.user == Some(UserAction::Allow);
         match self.answers.get(nth).map(|answer| (answer, answer.strip_prefix("deny: "))) {
             Some((_, Some(reason))) => Decision::Deny { reason: Some(reason.to_owned()) },
             Some((text, _)) if text == "deny" => Decision::Deny { reason: None },

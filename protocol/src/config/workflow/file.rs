@@ -114,15 +114,15 @@ impl Texts {
         }
     }
 
-    /// As a command. It is split before anything is filled in, so no value can become two words.
+    /// Reads it as a command. It is split before anything is filled in, so no value can become two words.
     pub fn words(&self) -> Option<Vec<String>> {
         match self {
-            Self::One(line) => shlex::split(&template::tighten(line)),
+            Self::One(line) => shlex::split(&template::without_inner_spaces(line)),
             Self::Many(words) => Some(words.clone()),
         }
     }
 
-    /// As a list, which has no blank entries.
+    /// Reads it as a list, and drops blank entries.
     pub fn entries(&self, fill: impl Fn(&str) -> String) -> Vec<String> {
         let entries: Vec<String> = match self {
             Self::One(text) => fill(text).lines().map(|line| line.trim().to_owned()).collect(),
@@ -186,7 +186,7 @@ impl WorkflowStep {
         all
     }
 
-    /// With the key that each is under.
+    /// Every `{{…}}` of the step, with the key that it is under.
     pub fn references(&self) -> impl Iterator<Item = (&'static str, Reference<'_>)> {
         self.templates().into_iter().flat_map(|(key, text)| template::references(text).map(move |it| (key, it)))
     }
@@ -196,7 +196,7 @@ impl WorkflowStep {
         self.references().filter(|(key, _)| *key == "for_each").filter_map(|(_, reference)| reference.step())
     }
 
-    /// Those that it names anywhere.
+    /// The steps that it names anywhere, and so has to wait for.
     pub fn dependencies(&self) -> Vec<&str> {
         let named = self.needs.iter().chain(self.host_step()).map(String::as_str);
         let mut all: Vec<&str> = named.chain(self.references().filter_map(|(_, it)| it.step())).collect();

@@ -1,4 +1,4 @@
-//! `{{…}}` in a workflow's texts. What is filled in is never read again.
+//! `{{…}}` in a workflow's texts. A value that is filled in is not expanded again.
 
 /// What a later step may ask of an earlier one.
 pub const FIELDS: [&str; 10] =
@@ -76,7 +76,7 @@ pub fn fill(text: &str, value_of: impl Fn(Reference) -> String) -> String {
 }
 
 /// The same template, with no spaces inside its braces.
-pub(super) fn tighten(text: &str) -> String {
+pub(super) fn without_inner_spaces(text: &str) -> String {
     let tight = |part| match part {
         Part::Text(text) => text.to_owned(),
         Part::Braces => "{{{{".to_owned(),

@@ -2,7 +2,7 @@
 
 use std::io::{Read, Take};
 
-/// A stream's turn, and the longest line that travels whole.
+/// How much a stream sends in one turn. A longer line is cut into chunks.
 pub const CHUNK_BYTES: usize = 32 << 10;
 
 pub struct LongLine {
@@ -20,7 +20,8 @@ impl std::fmt::Debug for LongLine {
 
 impl LongLine {
     pub fn new(line: Take<impl Read + Send + Sync + 'static>) -> Self {
-        let (length, source) = (line.limit(), Box::new(line.into_inner()) as Box<dyn Read + Send + Sync>);
+        let length = line.limit();
+        let source = Box::new(line.into_inner()) as Box<dyn Read + Send + Sync>;
         Self { length: length as usize, unread: source.take(length), carried: Vec::new() }
     }
 

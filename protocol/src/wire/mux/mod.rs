@@ -26,7 +26,8 @@ use crate::{Code, Error};
 /// is as fast as ssh.
 pub const WINDOW: usize = 4 << 20;
 
-/// A stream keeps to this while others are sending, since they have to queue behind it. No window is narrower.
+/// A stream's window while other streams are sending too, since their lines queue behind its own. This is also the
+/// smallest window that a peer may name.
 const SHARED_WINDOW: usize = 1 << 20;
 
 /// Credit is given back in amounts of at least this.
@@ -78,13 +79,16 @@ pub struct Mux {
     streams: HashMap<String, Stream>,
     /// The streams with something queued, next turn first.
     turns: VecDeque<String>,
-    /// The stream that had the last turn, and how much it has sent since another had one.
-    solo: (String, usize),
+    last_sender: String,
+    /// How much `last_sender` has sent since another stream had a turn.
+    bytes_sent_alone: usize,
     queued_bytes: usize,
     long_bytes_begun: usize,
     partial: HashMap<String, String>,
     partial_bytes: usize,
+    /// By stream: bytes received, for which the peer has had no credit yet.
     owed: BTreeMap<String, usize>,
+    /// The streams that get their credit at the next `grant`.
     owed_now: Vec<String>,
 }
 
@@ -119,6 +123,7 @@ impl Mux {
     pub fn send_long(&mut self, stream: &str, mut line: Take<impl Read + Send + Sync + 'static>) {
         if self.window.is_none() {
             let mut whole = Vec::new();
+            // A line that can't be read ends early, and the peer refuses it.
             let _ = line.read_to_end(&mut whole);
             whole.push(b'\n');
             return self.enqueue(stream, whole, false);
@@ -162,10 +167,11 @@ impl Mux {
             let Some(name) = self.turns.pop_front() else { break };
             let before = out.len();
             blocked = if self.take_turn(&name, out) { 0 } else { blocked + 1 };
-            if self.solo.0 == name {
-                self.solo.1 = self.solo.1.saturating_add(out.len() - before);
+            if self.last_sender == name {
+                self.bytes_sent_alone = self.bytes_sent_alone.saturating_add(out.len() - before);
             } else if blocked == 0 {
-                self.solo = (name.clone(), out.len() - before);
+                self.last_sender.clone_from(&name);
+                self.bytes_sent_alone = out.len() - before;
             }
             if self.is_drained(&name) {
                 self.forget_if_settled(&name);
@@ -177,7 +183,7 @@ impl Mux {
 
     fn take_turn(&mut self, name: &str, out: &mut Vec<u8>) -> bool {
         let Some(stream) = self.streams.get_mut(name) else { return false };
-        let sent_alone = if self.solo.0 == name { self.solo.1 } else { 0 };
+        let sent_alone = if self.last_sender == name { self.bytes_sent_alone } else { 0 };
         let allowed = self.window.map(|window| window.min(SHARED_WINDOW.max(sent_alone / 2)));
         let has_credit = allowed.is_none_or(|allowed| stream.unacknowledged < allowed);
         match stream.queue.front_mut() {
@@ -265,7 +271,9 @@ impl Mux {
         let before = self.owed.get(stream).copied().unwrap_or_default();
         match self.owed.get_mut(stream) {
             Some(owed) => *owed += bytes,
-            None => drop(self.owed.insert(stream.to_owned(), bytes)),
+            None => {
+                self.owed.insert(stream.to_owned(), bytes);
+            }
         }
         if settle || (before < CREDIT_BYTES && before + bytes >= CREDIT_BYTES) {
             self.owed_now.push(stream.to_owned());

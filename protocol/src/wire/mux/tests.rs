@@ -5,7 +5,8 @@ use super::*;
 use crate::wire::frame::{NoNote, RawEvent};
 
 fn pair() -> (Mux, Mux) {
-    let (mut near, mut far) = (Mux::default(), Mux::default());
+    let mut near = Mux::default();
+    let mut far = Mux::default();
     near.open_window(WINDOW);
     far.open_window(WINDOW);
     (near, far)
@@ -68,7 +69,9 @@ fn a_stream_widens_to_the_window_while_it_is_alone() {
 
 #[test]
 fn a_peer_that_named_no_window_gets_whole_lines() {
-    let (mut mux, long, mut wire) = (Mux::default(), event("a", 1, 2 * WINDOW), Vec::new());
+    let mut mux = Mux::default();
+    let long = event("a", 1, 2 * WINDOW);
+    let mut wire = Vec::new();
     mux.send_events("a", &long);
     mux.transmit(&mut wire);
     assert_eq!(wire, long);
@@ -82,7 +85,8 @@ proptest! {
         sends in prop::collection::vec((0_usize..3, prop_oneof![0_usize..200, 32_600_usize..32_900, 0..SHARED_WINDOW]), 1..20),
     ) {
         let (mut near, mut far) = pair();
-        let (mut sent, mut received) = ([const { Vec::new() }; 3], [const { Vec::new() }; 3]);
+        let mut sent = [const { Vec::new() }; 3];
+        let mut received = [const { Vec::new() }; 3];
         for (seq, (stream, size)) in (1..).zip(sends) {
             sent[stream].extend(event(&stream.to_string(), seq, size));
         }

@@ -110,7 +110,8 @@ pub fn remove_from_yaml(text: &str) -> String {
     for at in (0..lines.all.len()).rev() {
         let Some(line) = lines.all.get(at) else { continue };
         // The agent may have written the file anew, and folded the command.
-        let (depth, is_command) = (indent(line), content(line).starts_with("- command:"));
+        let depth = indent(line);
+        let is_command = content(line).starts_with("- command:");
         if is_command {
             let end = lines.end_of(at, |line| indent(line) > depth);
             if is_our_command(&lines.all[at..end].concat()) {

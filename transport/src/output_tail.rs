@@ -8,8 +8,8 @@ use tokio::task::JoinSet;
 
 const KEPT_BYTES: usize = 2 << 10;
 
-/// A child of the program may hold the pipe open for ever.
-pub const STRAGGLERS: Duration = Duration::from_millis(300);
+/// How long to wait for the rest of the output, since a child of the program may hold the pipe open for ever.
+pub const DRAIN_TIMEOUT: Duration = Duration::from_millis(300);
 
 #[derive(Default, Clone)]
 pub struct Tail(Vec<u8>);
@@ -27,33 +27,33 @@ impl Tail {
     }
 
     /// An error's message: `cause`, then these lines as its detail.
-    pub fn under(&self, cause: &str) -> String {
+    pub fn append_to(&self, cause: &str) -> String {
         format!("{cause}\n{}", self.text()).trim_end().to_owned()
     }
 }
 
 /// Drains a stream in the background, until it is dropped.
-pub struct LastWords {
+pub struct TailReader {
     tail: Arc<Mutex<Tail>>,
     reading: JoinSet<()>,
 }
 
-impl LastWords {
+impl TailReader {
     pub fn of(mut stream: impl AsyncRead + Send + Unpin + 'static) -> Self {
-        let mut words = Self { tail: Arc::default(), reading: JoinSet::new() };
-        let tail = words.tail.clone();
-        words.reading.spawn(async move {
+        let mut reader = Self { tail: Arc::default(), reading: JoinSet::new() };
+        let tail = reader.tail.clone();
+        reader.reading.spawn(async move {
             let mut buffer = [0; 1 << 10];
             while let Ok(read @ 1..) = stream.read(&mut buffer).await {
                 tail.lock().unwrap_or_else(PoisonError::into_inner).push(&buffer[..read]);
             }
         });
-        words
+        reader
     }
 
-    /// For when the program has ended.
+    /// Call this once the program has ended.
     pub async fn finish(mut self) -> Tail {
-        let _ = tokio::time::timeout(STRAGGLERS, self.reading.join_next()).await;
+        let _ = tokio::time::timeout(DRAIN_TIMEOUT, self.reading.join_next()).await;
         self.tail.lock().unwrap_or_else(PoisonError::into_inner).clone()
     }
 }

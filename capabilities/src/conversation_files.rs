@@ -22,7 +22,8 @@ impl Isolation {
             .map(|unit| u8::try_from(unit).ok().filter(u8::is_ascii_alphanumeric).map_or('-', char::from))
             .collect();
         self.patterns(native_ids).find_map(|pattern| {
-            let (mut parts, mut placed) = (file.iter(), PathBuf::new());
+            let mut parts = file.iter();
+            let mut placed = PathBuf::new();
             for wanted in pattern.split('/') {
                 let part = parts.next()?.to_str()?;
                 match wanted.split_once('*') {
@@ -45,8 +46,8 @@ mod tests {
     #[test]
     fn only_a_file_of_the_conversation_has_a_place() {
         let files = ["projects/{dir}/{id}", "days/*/log-*-{id}.jsonl"].map(String::from).into();
-        let (portable, ids) =
-            (Isolation { conversation: files, ..Isolation::default() }, ["c1", "../auth.json", ""].map(String::from));
+        let portable = Isolation { conversation: files, ..Isolation::default() };
+        let ids = ["c1", "../auth.json", ""].map(String::from);
         let cases = [
             ("projects/-old/c1/sub/a.jsonl", Some("projects/-new-d-r/c1/sub/a.jsonl")),
             ("days/25/log-9-c1.jsonl", Some("days/25/log-9-c1.jsonl")),

@@ -7,38 +7,40 @@ use drover_protocol::domain::conversation::Conversation;
 use serde_json::{Value, json};
 
 use super::handshake::describe;
-use super::{Acp, Call, Phase};
+use super::{Acp, AcpRequest, Phase};
 use crate::history::{PastTurn, is_noise};
-use crate::rpc::{Refusal, list, text};
+use crate::rpc::{RpcError, list, text};
 use crate::{Found, Output, tools};
 
 impl Acp {
-    pub(super) fn lack(&mut self, flag: Flag, action: &str, out: &mut Vec<Output>) {
+    pub(super) fn report_unsupported(&mut self, flag: Flag, action: &str, out: &mut Vec<Output>) {
         self.settings.manifest.capabilities.set(flag, false);
-        out.extend(require(&self.settings.manifest, flag, action).err().map(Output::Failed));
+        if let Err(error) = require(&self.settings.manifest, flag, action) {
+            out.push(Output::Failed(error));
+        }
     }
 
     pub(super) fn report_models(&mut self, out: &mut Vec<Output>) {
         match self.session.models() {
             Some(models) => out.push(Output::Found(Found::Models(models))),
-            None => self.lack(Flag::ListsModels, "list its models", out),
+            None => self.report_unsupported(Flag::ListsModels, "list its models", out),
         }
     }
 
     pub(super) fn list_sessions(&mut self, found: Vec<Conversation>, cursor: &Value, out: &mut Vec<Output>) {
         let params = if cursor.is_null() { json!({}) } else { json!({"cursor": cursor}) };
-        self.rpc.call(Call::ListSessions(found), "session/list", params, out);
+        self.rpc.call(AcpRequest::ListSessions(found), "session/list", params, out);
     }
 
     pub(super) fn sessions_listed(
         &mut self,
         mut found: Vec<Conversation>,
-        reply: Result<Value, Refusal>,
+        reply: Result<Value, RpcError>,
         out: &mut Vec<Output>,
     ) {
         let page = match reply {
             Ok(page) => page,
-            Err(refusal) => return self.fail_to_start(&describe(&refusal), out),
+            Err(error) => return self.fail_to_start(&describe(&error), out),
         };
         let is_used = |session: &&Value| !is_noise(&self.settings.manifest.history, text(&session["title"]));
         found.extend(list(&page["sessions"]).iter().filter(is_used).map(|session| Conversation {
@@ -96,7 +98,9 @@ impl Acp {
 fn millis(time: &str) -> Option<Millis> {
     let mut fields = time.strip_suffix('Z')?.split(['-', 'T', ':', '.']).map(|field| field.parse::<u16>().ok());
     let mut next = || fields.next()?.map(u64::from);
-    let (year, month, day) = (next()?, next()?, next()?);
+    let year = next()?;
+    let month = next()?;
+    let day = next()?;
     // Years are counted from March, so that the leap day comes last.
     let (year, month) = if month < 3 { (year.checked_sub(1)?, month + 9) } else { (year, month - 3) };
     let days = (year * 365 + year / 4 - year / 100 + year / 400 + (153 * month + 2) / 5 + day).checked_sub(719_469)?;

@@ -5,9 +5,9 @@ use drover_protocol::domain::conversation::{Conversation, Model};
 use drover_protocol::domain::turn::TurnResult;
 use serde_json::{Value, json};
 
-use super::{Call, Codex};
+use super::{Codex, CodexRequest};
 use crate::history::PastTurn;
-use crate::rpc::{Refusal, list, text};
+use crate::rpc::{RpcError, list, text};
 use crate::{AgentQuery, Found, Output};
 
 impl Codex {
@@ -24,14 +24,15 @@ impl Codex {
                 ("thread/turns/list", json!({"threadId": thread, "itemsView": "full", "sortDirection": "asc"}))
             }
         };
-        (params["cursor"], params["limit"]) = (cursor.clone(), 100.into());
-        self.rpc.call(Call::Page(items), method, params, out);
+        params["cursor"] = cursor.clone();
+        params["limit"] = 100.into();
+        self.rpc.call(CodexRequest::Page(items), method, params, out);
     }
 
-    pub(super) fn page_read(&mut self, mut items: Vec<Value>, reply: Result<Value, Refusal>, out: &mut Vec<Output>) {
+    pub(super) fn page_read(&mut self, mut items: Vec<Value>, reply: Result<Value, RpcError>, out: &mut Vec<Output>) {
         let page = match reply {
             Ok(page) => page,
-            Err(refusal) => return self.fail_to_start(&refusal.message, out),
+            Err(error) => return self.fail_to_start(&error.message, out),
         };
         items.extend_from_slice(list(&page["data"]));
         if page["nextCursor"].is_string() {
@@ -47,7 +48,8 @@ impl Codex {
     fn past_turn(&mut self, turn: &Value) -> PastTurn {
         self.thread.id = self.settings.resume.clone().unwrap_or_default();
         self.turn = Some(super::turn::Turn::default());
-        let (mut past, mut outputs) = (PastTurn::new(Vec::new()), Vec::new());
+        let mut past = PastTurn::new(Vec::new());
+        let mut outputs = Vec::new();
         for item in list(&turn["items"]) {
             if item["type"] == "userMessage" {
                 past.prompt.extend(list(&item["content"]).iter().filter_map(typed));

@@ -11,10 +11,12 @@ type Mistake = (String, String, String);
 
 impl Manifest {
     pub fn written(file: &str, bytes: &[u8]) -> Result<Self> {
-        let (mut manifest, keys) = (Self::parse(file, bytes)?, toml_file::keys(bytes));
+        let mut manifest = Self::parse(file, bytes)?;
+        let keys = toml_file::keys(bytes);
         manifest.fill_in();
-        let Some((pointer, problem, fix)) =
-            unknown_key(&manifest, &keys).or_else(|| manifest.mistake()).or_else(|| manifest.terminal.mistake())
+        let Some((pointer, problem, fix)) = unknown_key(&manifest, &keys)
+            .or_else(|| manifest.first_mistake())
+            .or_else(|| manifest.terminal.first_mistake())
         else {
             return Ok(manifest);
         };
@@ -49,15 +51,21 @@ impl Manifest {
         }
     }
 
-    fn mistake(&self) -> Option<Mistake> {
+    fn first_mistake(&self) -> Option<Mistake> {
         let has = |flag| self.capabilities.has(flag);
         let is_shell_line =
             |word: &String| word.starts_with('-') && word.split('=').next().is_some_and(|flag| flag.contains(' '));
         let is_rooted = |path: &String| path.starts_with(['/', '~', '$']);
         let leaves = |path: &String| path.starts_with('/') || path.split('/').any(|part| part == "..");
-        let (names, account) = (&self.binary.names, &self.account);
+        let names = &self.binary.names;
+        let account = &self.account;
         let checks = [
-            (self.wire == Wire::Fake, "/wire", "that wire is drover's own", "write: wire = \"acp\""),
+            (
+                self.wire == Wire::Fake,
+                "/wire",
+                "the wire \"fake\" is only for drover's built-in test agent",
+                "write: wire = \"acp\"",
+            ),
             (
                 names.iter().all(String::is_empty),
                 "/binary/names",
@@ -79,7 +87,7 @@ impl Manifest {
             (
                 self.launch.args.iter().any(is_shell_line),
                 "/launch/args",
-                "no shell splits these arguments",
+                "the agent starts without a shell, so a string with spaces is one argument",
                 "give each its own string, as in: args = [\"--acp\", \"--quiet\"]",
             ),
             (
@@ -97,13 +105,13 @@ impl Manifest {
             (
                 has(Flag::ReadsSkills) && self.skills.is_none(),
                 "/capabilities/reads_skills",
-                "it names no folder of skills",
+                "reads_skills needs a folder of skills",
                 "at the top, write: skills = \"~/.my-agent/skills\"",
             ),
             (
                 has(Flag::HasAccounts) && account.variable.is_empty(),
                 "/capabilities/has_accounts",
-                "nothing keeps its accounts apart",
+                "has_accounts needs a variable that points the agent at an account's folder",
                 "under [account], write: variable = \"MY_AGENT_HOME\"",
             ),
             (
@@ -115,7 +123,7 @@ impl Manifest {
             (
                 has(Flag::CanSwitchAccounts) && account.conversation.is_empty(),
                 "/capabilities/can_switch_accounts",
-                "it names no files of a conversation",
+                "can_switch_accounts needs the files of a conversation",
                 "under [account], write: conversation = [\"chats/{id}.json\"]",
             ),
         ];
@@ -134,7 +142,7 @@ fn unknown_key(manifest: &Manifest, keys: &[(String, usize)]) -> Option<Mistake>
             _ if whole.pointer(pointer).is_some() => return None,
             _ => whole.pointer(table)?.as_object()?.keys().map(String::as_str).collect(),
         };
-        let fix = format!("the keys there are: {}", known.join(", "));
+        let fix = format!("use one of: {}", known.join(", "));
         (!known.contains(&key)).then(|| (pointer.clone(), format!("unknown key \"{key}\""), fix))
     })
 }
@@ -167,9 +175,9 @@ mod tests {
             ("folder = []", "m.toml:5: unknown key \"folder\"", "folders"),
             ("[lanch]\nargs = []", "m.toml:5: unknown key \"lanch\"", "launch"),
             ("[launch]\nargs = \"--acp\"", "m.toml:6: invalid type", "correct"),
-            ("[launch]\nargs = [\"--acp --quiet\"]", "m.toml:6: no shell splits", "own string"),
+            ("[launch]\nargs = [\"--acp --quiet\"]", "m.toml:6: the agent starts without a shell", "own string"),
             ("[capabilities]\n\ncan_fly = true", "m.toml:7: unknown key \"can_fly\"", "can_ask"),
-            ("[capabilities]\nhas_accounts = true", "m.toml:6: nothing keeps", "[account]"),
+            ("[capabilities]\nhas_accounts = true", "m.toml:6: has_accounts needs a variable", "[account]"),
             (
                 "[[mode]]\naccess = \"ask\"\n[[mode]]\naccess = \"plan\"\nname = \"x\"",
                 "m.toml:9: unknown key",
