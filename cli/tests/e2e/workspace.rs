@@ -1,5 +1,8 @@
 //! The invariants of `docs/architecture.md` that a machine can check.
 
+mod imports;
+mod protocol;
+
 use std::fs;
 use std::path::{Path, PathBuf};
 
