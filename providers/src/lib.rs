@@ -14,6 +14,7 @@ mod failure;
 pub mod fake;
 mod headless;
 pub mod history;
+mod jsonc;
 mod provider;
 #[cfg(test)]
 mod rig;

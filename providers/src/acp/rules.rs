@@ -8,7 +8,7 @@ use std::path::Path;
 use drover_capabilities::{Access, Rules};
 use serde_json::{Value, json};
 
-use crate::Settings;
+use crate::{Settings, jsonc};
 
 pub fn read_files(settings: &Settings, read: &dyn Fn(&str) -> Option<String>) -> Vec<Value> {
     let files = settings.manifest.acp.rules.iter().flat_map(|rules| &rules.files);
@@ -99,29 +99,7 @@ pub fn merge(base: &mut Value, over: Value) {
 
 /// A JSON object that may have comments and trailing commas.
 fn parse(source: &str) -> Option<Value> {
-    let mut json = String::with_capacity(source.len());
-    let mut rest = source.trim_start_matches('\u{feff}');
-    while let Some(letter) = rest.chars().next() {
-        let length = if rest.starts_with("//") {
-            rest.find('\n').unwrap_or(rest.len())
-        } else if let Some(comment) = rest.strip_prefix("/*") {
-            comment.find("*/")? + 4
-        } else {
-            if matches!(letter, '}' | ']') && json.trim_end().ends_with(',') {
-                json.truncate(json.trim_end().len() - 1);
-            }
-            let length = if letter == '"' { string_length(rest)? } else { letter.len_utf8() };
-            json.push_str(&rest[..length]);
-            length
-        };
-        rest = &rest[length..];
-    }
-    serde_json::from_str(&json).ok().filter(Value::is_object)
-}
-
-fn string_length(source: &str) -> Option<usize> {
-    let mut strings = serde_json::Deserializer::from_str(source).into_iter::<serde::de::IgnoredAny>();
-    strings.next()?.ok().map(|_| strings.byte_offset())
+    jsonc::parse(source).ok().filter(Value::is_object)
 }
 
 #[cfg(test)]

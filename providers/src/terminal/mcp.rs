@@ -8,9 +8,8 @@ use drover_protocol::format::mask::Masker;
 use drover_protocol::{Env, Extra};
 use serde_json::{Value, json};
 
-use super::jsonc;
 use super::launch::Launch;
-use crate::Settings;
+use crate::{Settings, jsonc};
 
 /// Starts the name of every such variable, and so marks an entry as ours.
 const PREFIX: &str = "DROVER_MCP_";

@@ -6,7 +6,6 @@ mod dialog;
 mod emulator;
 pub mod hooks;
 mod identity;
-mod jsonc;
 mod launch;
 mod mcp;
 mod status;

@@ -6,6 +6,7 @@ use drover_protocol::domain::turn::Outcome;
 use serde_json::json;
 
 use super::*;
+use crate::jsonc;
 
 fn captured(name: &str) -> String {
     let path = format!("{}/src/terminal/screens/{name}.txt", env!("CARGO_MANIFEST_DIR"));

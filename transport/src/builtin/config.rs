@@ -1,4 +1,7 @@
 //! Reads ssh config files: which options hold for one destination.
+//!
+//! The libraries would connect to the wrong place. `ssh2-config` 0.9 applies the options of a `Match` block to the
+//! `Host` above it, and misses a quoted `Host` pattern. `russh-config` 0.58 refuses a file that starts with `Include`.
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};

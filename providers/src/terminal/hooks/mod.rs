@@ -6,7 +6,7 @@ use drover_capabilities::{HookFormat, Hooks, OptOut};
 use drover_protocol::domain::screen::HOOK_VARIABLE;
 use serde_json::{Value, json};
 
-use super::jsonc;
+use crate::jsonc;
 
 /// Follows the event's name in a hook that reports no state.
 pub const IDENTITY_ONLY: &str = "identity";

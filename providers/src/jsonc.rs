@@ -1,12 +1,18 @@
 //! Adds to JSON that may have comments, and takes that out again, leaving every other byte alone.
 //!
-//! Where an item stands says whose its container is. One that is put in the user's empty container
-//! touches the bracket. A container that we make has a blank there, and goes when it is emptied.
+//! `jsonc-parser` reads the text, but we splice it ourselves. The library's editor re-indents around an edit, so adding
+//! an item and removing it doesn't give back the user's bytes: `{ }` becomes `{}`.
+//!
+//! Whitespace marks the containers that we made, which are removed again once they are empty. An item that we put into
+//! the user's empty container touches its bracket, while in a container of ours whitespace comes first.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
 
 use drover_protocol::format::limits::MAX_NESTING;
+use jsonc_parser::common::Ranged;
+use jsonc_parser::tokens::Token;
+use jsonc_parser::{CollectOptions, ParseOptions, ast};
 use serde_json::{Value, json};
 
 struct Node {
@@ -21,87 +27,67 @@ struct Node {
     value: Value,
 }
 
-struct Reader<'a> {
-    text: &'a str,
-    at: usize,
-}
+/// JSON with comments and trailing commas, and none of the library's other extensions.
+const SYNTAX: ParseOptions = ParseOptions {
+    allow_comments: true,
+    allow_trailing_commas: true,
+    allow_bare_decimal_point_numbers: false,
+    allow_extended_string_escapes: false,
+    allow_hexadecimal_numbers: false,
+    allow_loose_object_property_names: false,
+    allow_missing_commas: false,
+    allow_non_finite_numbers: false,
+    allow_single_quoted_strings: false,
+    allow_unary_plus_numbers: false,
+};
 
-impl Reader<'_> {
-    fn problem(&self) -> String {
-        format!("line {} is not JSON", self.text[..self.at].matches('\n').count() + 1)
-    }
-
-    fn skip_blanks(&mut self) {
-        loop {
-            let rest = self.text[self.at..].trim_start_matches([' ', '\t', '\r', '\n', '\u{feff}']);
-            self.at = self.text.len() - rest.len();
-            self.at += match rest.get(..2) {
-                Some("//") => rest.find('\n').unwrap_or(rest.len()),
-                Some("/*") => rest[2..].find("*/").map_or(rest.len(), |end| end + 4),
-                _ => return,
-            };
+impl Node {
+    /// `commas` has the offset of every comma token in `text`. An error is the offset of a value that can't be read.
+    fn new(text: &str, parsed: &ast::Value, commas: &[usize], depth: usize) -> Result<Self, usize> {
+        let span = parsed.start()..parsed.end();
+        if depth > MAX_NESTING {
+            return Err(span.start);
         }
-    }
-
-    fn take(&mut self, mark: char) -> bool {
-        self.skip_blanks();
-        let is_there = self.text[self.at..].starts_with(mark);
-        self.at += usize::from(is_there);
-        is_there
-    }
-
-    fn scalar(&mut self) -> Result<Value, String> {
-        let rest = &self.text[self.at..];
-        let word = if rest.starts_with('"') {
-            rest
-        } else {
-            rest.split([',', ']', '}', '/', '{', '[']).next().unwrap_or(rest)
+        let child = |parsed: &ast::Value| {
+            let next_comma = commas.get(commas.partition_point(|&at| at < parsed.end()));
+            let comma = next_comma.copied().filter(|&at| at < span.end);
+            Self::new(text, parsed, commas, depth + 1).map(|node| Self { comma, ..node })
         };
-        let mut values = serde_json::Deserializer::from_str(word).into_iter::<Value>();
-        let value = values.next().and_then(Result::ok).ok_or_else(|| self.problem())?;
-        self.at += values.byte_offset();
-        Ok(value)
-    }
-
-    fn node(&mut self, has_key: bool, depth: usize) -> Result<Node, String> {
-        self.skip_blanks();
-        let from = self.at;
-        let mut key = None;
-        if has_key {
-            key = Some(self.scalar()?.as_str().filter(|_| self.take(':')).ok_or_else(|| self.problem())?.to_owned());
-            self.skip_blanks();
-        }
-        let start = self.at;
-        let mut items = Vec::<Node>::new();
-        let closer = [('{', '}'), ('[', ']')].into_iter().find(|(opener, _)| self.take(*opener)).map(|pair| pair.1);
-        while closer.is_some_and(|closer| !self.take(closer)) {
-            if depth == MAX_NESTING || items.last().is_some_and(|last| last.comma.is_none()) {
-                return Err(self.problem());
+        let mut items = Vec::new();
+        let value = match parsed {
+            ast::Value::Object(object) => {
+                for field in &object.properties {
+                    let key = Some(field.name.as_str().to_owned());
+                    items.push(Self { span: field.start()..field.end(), key, ..child(&field.value)? });
+                }
+                items.iter().map(|item| (item.key.clone().unwrap_or_default(), item.value.clone())).collect()
             }
-            let item = self.node(closer == Some('}'), depth + 1)?;
-            items.push(Node { comma: self.take(',').then(|| self.at - 1), ..item });
-        }
-        let value = match closer {
-            Some('}') => items.iter().map(|item| (item.key.clone().unwrap_or_default(), item.value.clone())).collect(),
-            Some(_) => items.iter().map(|item| item.value.clone()).collect(),
-            None => self.scalar()?,
+            ast::Value::Array(array) => {
+                items = array.elements.iter().map(child).collect::<Result<_, _>>()?;
+                items.iter().map(|item| item.value.clone()).collect()
+            }
+            _ => serde_json::from_str(&text[span.clone()]).map_err(|_| span.start)?,
         };
-        Ok(Node { span: from..self.at, key, start, comma: None, items, value })
+        Ok(Self { start: span.start, span, key: None, comma: None, items, value })
     }
 }
 
 fn read(text: &str) -> Result<Node, String> {
-    let mut reader = Reader { text, at: 0 };
-    let root = reader.node(false, 0)?;
-    reader.skip_blanks();
-    if reader.at < text.len() { Err(reader.problem()) } else { Ok(root) }
+    let not_json =
+        |at: usize| format!("line {} is not JSON", text.bytes().take(at).filter(|&it| it == b'\n').count() + 1);
+    let collect = CollectOptions { tokens: true, ..CollectOptions::default() };
+    let parsed = jsonc_parser::parse_to_ast(text, &collect, &SYNTAX).map_err(|cause| not_json(cause.range().start))?;
+    let root = parsed.value.ok_or_else(|| not_json(text.len()))?;
+    let tokens = parsed.tokens.unwrap_or_default();
+    let commas: Vec<usize> = tokens.iter().filter(|it| it.token == Token::Comma).map(|it| it.range.start).collect();
+    Node::new(text, &root, &commas, 0).map_err(not_json)
 }
 
 pub fn parse(text: &str) -> Result<Value, String> {
     read(text).map(|root| root.value)
 }
 
-/// The blank before its line break tells it from a file of the user's.
+/// The space before its last line break marks it as a file that we made.
 fn new_file(fields: &BTreeMap<String, Value>) -> String {
     let fields: Vec<String> = fields.iter().map(|(key, value)| format!("\n  {}: {value}", json!(key))).collect();
     format!("{{{} \n}}\n", fields.join(","))
@@ -126,7 +112,7 @@ pub fn append(text: &str, path: &[&str], key: Option<&str>, value: &str) -> Resu
         path.get(depth).and_then(|name| node.items.iter().rfind(|it| it.key.as_deref() == Some(name)))
     {
         node = inner;
-        depth = depth + 1;
+        depth += 1;
     }
     let wants_object = depth < path.len() || key.is_some();
     if !(if wants_object { node.value.is_object() } else { node.value.is_array() }) {
