@@ -219,7 +219,7 @@ impl Manifest {
         let words = || help.split(|letter: char| !letter.is_alphanumeric() && !"-_".contains(letter));
         let lacks = |word: &str| !words().any(|found| found.eq_ignore_ascii_case(word));
         if !self.is_terminal() && self.terminal.wire_needs.as_deref().is_some_and(lacks) {
-            return self.as_plain_terminal();
+            return self.into_plain_terminal();
         }
         if let Some(Fallback { wire, modes, capabilities, .. }) =
             self.fallback.take().filter(|it| lacks(&it.unless_help_has))

@@ -230,7 +230,7 @@ impl Manifest {
     }
 
     /// For a version that is too old for its structured wire. The rules for today's UI may not fit it, so they go.
-    pub(crate) fn as_plain_terminal(mut self) -> Self {
+    pub(crate) fn into_plain_terminal(mut self) -> Self {
         self.terminal = Terminal { is_fallback: true, reads_notes: true, ..Terminal::default() };
         self.launch.briefing_arg = None;
         self.without_structured_wire()

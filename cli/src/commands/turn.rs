@@ -116,7 +116,7 @@ impl Turn {
         }
         self.audience.show(raw, event.as_ref());
         match event?.body {
-            Body::Result(result) => Some(result),
+            Body::Result(result) => Some(self.audience.view.with_login_flags(result)),
             _ => None,
         }
     }

@@ -6,7 +6,7 @@ use std::time::Instant;
 
 use drover_protocol::domain::access::Terms;
 use drover_protocol::host::{Answer, Link, SessionView};
-use drover_protocol::session::event::Event;
+use drover_protocol::session::event::{Body, Event};
 use drover_protocol::wire::frame::RawEvent;
 use drover_protocol::{Error, Millis};
 
@@ -78,7 +78,11 @@ impl Audience {
 
     pub fn show(&mut self, raw: &RawEvent, event: Option<&Event>) {
         let Some(transcript) = &mut self.transcript else { return super::print_json_lines(&raw.line) };
-        let shown = event.map(|event| transcript.event(&event.body)).unwrap_or_default();
+        let shown = match event.map(|event| &event.body) {
+            Some(Body::Result(result)) => transcript.event(&Body::Result(self.view.with_login_flags(result.clone()))),
+            Some(body) => transcript.event(body),
+            None => String::new(),
+        };
         self.print(&shown);
     }
 

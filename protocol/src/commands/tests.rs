@@ -1,6 +1,7 @@
 use serde_json::{Value, json};
 
 use crate::domain::account::LOGIN_FLAGS_NOTE;
+use crate::domain::turn::TurnResult;
 use crate::format::json::to_value;
 use crate::host::{self, AgentCommand, MachineCommand, SessionCommand};
 use crate::ids::{MachineName, SessionId};
@@ -53,8 +54,10 @@ fn a_hint_to_sign_in_gets_the_flags_of_its_session() {
             "link": "up", "queued": 0, "outbox": 0, "asks": [], "mode": "", "turn": 0, "last_seq": 0,
             "created_at": 0, "updated_at": 0,
         }));
-        let mut hint = format!("drover agent login mine{LOGIN_FLAGS_NOTE}");
-        session.complete_hint(&mut hint);
-        assert_eq!(hint, format!("drover agent login mine{flags}"));
+        let result = TurnResult {
+            hint: Some(format!("drover agent login mine{LOGIN_FLAGS_NOTE}")),
+            ..TurnResult::interrupted()
+        };
+        assert_eq!(session.with_login_flags(result).hint.unwrap(), format!("drover agent login mine{flags}"));
     }
 }

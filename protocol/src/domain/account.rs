@@ -70,7 +70,7 @@ pub struct Spend {
     #[serde(skip_serializing_if = "String::is_empty")]
     pub agent: String,
     pub tokens: u64,
-    #[serde(deserialize_with = "overflowed_as_most")]
+    #[serde(deserialize_with = "null_as_max")]
     pub usd: f64,
 }
 

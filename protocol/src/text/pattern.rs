@@ -25,8 +25,8 @@ pub fn fits(pattern: &str, name: &str) -> bool {
                 last_star = Some((in_pattern, in_name));
             }
             (Some(&byte), _) if byte == b'?' || byte == name[in_name] => {
-                in_pattern = in_pattern + 1;
-                in_name = in_name + 1;
+                in_pattern += 1;
+                in_name += 1;
             }
             (_, Some((after_star, taken))) => {
                 in_pattern = after_star;

@@ -47,7 +47,9 @@ impl ToolCall {
             blocks.extend(printed.into_iter().map(text).filter(|words| !words.is_empty()).map(Block::text));
         }
         blocks.extend(list(&raw["contents"]).iter().filter(|entry| entry["type"] == "image").map(tools::block));
-        blocks.extend(remark.map(Block::text));
+        if let Some(remark) = remark {
+            blocks.push(Block::text(remark));
+        }
         let exit_code =
             [&raw["exit_code"], &raw["exitCode"], &raw["metadata"]["exit"], &raw["contents"][0]["exitCode"]]
                 .into_iter()

@@ -40,7 +40,8 @@ impl Claude {
             }
             (Purpose::ModeRules, None) => self.launch.announce(out),
             (Purpose::RestoreFiles, error) => restored(answer, error, out),
-            (Purpose::Command, error) => out.extend(error.map(notice)),
+            (Purpose::Command, Some(error)) => out.push(notice(error)),
+            (Purpose::Command, None) => {}
         }
         Some(())
     }
@@ -101,8 +102,9 @@ fn restored(answer: &Value, error: Option<String>, out: &mut Vec<Output>) {
         return out.push(Output::Failed(error.hint("rewind without --files")));
     }
     for (count, why) in [("skippedLinks", "they are links"), ("skippedForFailedBackup", "they have no backup")] {
-        let skipped = answer[count].as_u64().filter(|&skipped| skipped > 0);
-        out.extend(skipped.map(|skipped| notice(format!("left {skipped} of the files as they are, since {why}"))));
+        if let Some(skipped @ 1..) = answer[count].as_u64() {
+            out.push(notice(format!("left {skipped} of the files as they are, since {why}")));
+        }
     }
     out.push(Output::Found(Found::FilesRestored));
 }

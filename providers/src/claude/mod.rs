@@ -64,7 +64,9 @@ impl Claude {
             Incoming::Result(outcome) if !self.launch.is_ready() => out.push(launch::refusal(&outcome)),
             Incoming::Result(outcome) => {
                 self.transcript.complete(out);
-                out.extend(self.transcript.context(&outcome).map(Output::Event));
+                if let Some(context) = self.transcript.context(&outcome) {
+                    out.push(Output::Event(context));
+                }
                 self.turn.as_mut()?.result(outcome, &self.launch.settings().manifest, out);
                 if !self.reports_idle {
                     self.end_turn(out);

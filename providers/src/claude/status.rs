@@ -53,7 +53,9 @@ impl Status {
             Report::Bookkeeping {} => None,
             Report::Init(_) | Report::SessionStateChanged { .. } => return None,
         };
-        out.extend(notice.map(|text| Output::Event(Body::notice(text))));
+        if let Some(text) = notice {
+            out.push(Output::Event(Body::notice(text)));
+        }
         Some(())
     }
 }

@@ -125,7 +125,9 @@ impl Transcript {
             out.push(Output::Event(Body::stream(StreamEvent::Other(json!({"type": "message_stop"})))));
         }
         let has_words = |block: &Block| matches!(block, Block::Text { text, .. } | Block::Thinking { thinking: text, .. } if !text.is_empty());
-        out.extend(self.partial.take().filter(has_words).map(|block| Output::Event(Body::assistant(block))));
+        if let Some(block) = self.partial.take().filter(has_words) {
+            out.push(Output::Event(Body::assistant(block)));
+        }
     }
 
     /// How full the context was at the latest model call, if there was one since the last `result`.

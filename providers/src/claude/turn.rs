@@ -94,8 +94,16 @@ impl Turn {
             TurnResult::success(outcome.result.unwrap_or_default())
         };
         // Errors that the turn got past.
-        out.extend(api_error.filter(|error| !result.result.contains(&error.text)).map(|error| notice(error.text)));
-        out.extend(self.latest.replace(result).filter(|earlier| earlier.is_error).map(|it| notice(it.result)));
+        if let Some(error) = api_error
+            && !result.result.contains(&error.text)
+        {
+            out.push(notice(error.text));
+        }
+        if let Some(earlier) = self.latest.replace(result)
+            && earlier.is_error
+        {
+            out.push(notice(earlier.result));
+        }
     }
 
     fn count(&mut self, outcome: &Outcome) {

@@ -95,9 +95,11 @@ impl Items {
 
     pub fn complete_late(&mut self, id: &str, item: &Value, out: &mut Vec<Output>) -> Option<()> {
         if self.interrupted.remove(id) {
-            let output = item["aggregatedOutput"].as_str().filter(|output| !output.is_empty());
-            let notice = output.map(|output| format!("the interrupted command had printed:\n{}", output.trim_end()));
-            out.extend(notice.map(|notice| Output::Event(Body::notice(notice))));
+            let output = text(&item["aggregatedOutput"]);
+            if !output.is_empty() {
+                let notice = format!("the interrupted command had printed:\n{}", output.trim_end());
+                out.push(Output::Event(Body::notice(notice)));
+            }
             return Some(());
         }
         if !self.background.remove(id) {

@@ -96,7 +96,7 @@ impl Antigravity {
         let since =
             totals.zip(before).map(|(now, before)| std::array::from_fn(|at| now[at].saturating_sub(before[at])));
         self.totals = totals.or(self.totals);
-        self.turns = self.turns + 1;
+        self.turns += 1;
         let usage = since.or(of_steps).map(|[input_tokens, output_tokens, cache_read_input_tokens, thought]| {
             let extra = [("thinking_tokens".to_owned(), thought.into())].into_iter().collect();
             Usage { input_tokens, output_tokens, cache_read_input_tokens, extra, ..Usage::default() }

@@ -40,7 +40,10 @@ pub fn plan(settings: &Settings, env: Env, folder: &str) -> Launch {
     if let Some(hooks) = terminal.hooks.as_ref().filter(|hooks| !hooks.args.is_empty()) {
         let file = format!("{folder}/hooks.json");
         launch.args.extend(fill(&hooks.args, "{file}", &file));
-        launch.files.extend(hooks::install(hooks, "", has_status_hooks(&settings.env)).map(|text| (file, text)));
+        match hooks::install(hooks, "", has_status_hooks(&settings.env)) {
+            Ok(text) => launch.files.push((file, text)),
+            Err(why) => launch.failures.push(format!("the agent gets no hooks: {why}")),
+        }
     }
     mcp::deliver(settings, folder, &mut launch);
     launch.args.extend(match (&settings.fork, &settings.resume) {

@@ -28,8 +28,9 @@ impl Api for Responses {
                 (Some("function_call" | "custom_tool_call"), _) | (_, Some("assistant")) => entries.push(Entry::Model),
                 // A subagent's task.
                 (Some("agent_message"), _) => {
-                    entries
-                        .extend(item["content"][1]["encrypted_content"].as_str().map(|task| Entry::User(task.into())));
+                    if let Some(task) = item["content"][1]["encrypted_content"].as_str() {
+                        entries.push(Entry::User(task.into()));
+                    }
                 }
                 (_, Some("user")) => entries.extend(texts(&item["content"]).into_iter().map(Entry::User)),
                 _ => entries.extend(texts(&item["content"]).into_iter().map(Entry::System)),

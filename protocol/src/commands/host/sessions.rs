@@ -10,7 +10,7 @@ use crate::domain::ask::{Ask, Decision, StandingApproval};
 use crate::domain::lane::{Landing, Lane, Overlap, PullRequest};
 use crate::domain::screen::Screen;
 use crate::domain::state::State;
-use crate::domain::turn::Outcome;
+use crate::domain::turn::{Outcome, TurnResult};
 use crate::ids::{MachineName, SessionId};
 use crate::session::launch::Launch;
 use crate::session::prompt::PromptInput;
@@ -88,8 +88,11 @@ impl SessionView {
 
     /// A keeper doesn't know what the user calls its machine, so its hint to sign in ends in [`LOGIN_FLAGS_NOTE`].
     /// This replaces the note with the session's flags.
-    pub fn complete_hint(&self, hint: &mut String) {
-        let Some(command) = hint.strip_suffix(LOGIN_FLAGS_NOTE) else { return };
+    #[must_use]
+    pub fn with_login_flags(&self, result: TurnResult) -> TurnResult {
+        let Some(command) = result.hint.as_ref().and_then(|hint| hint.strip_suffix(LOGIN_FLAGS_NOTE)) else {
+            return result;
+        };
         let mut command = command.to_owned();
         if !self.machine_name().is_local() {
             command += &format!(" --on {}", self.machine);
@@ -97,7 +100,7 @@ impl SessionView {
         if let Some(account) = &self.account {
             command += &format!(" --account {account}");
         }
-        *hint = command;
+        TurnResult { hint: Some(command), ..result }
     }
 }
 
