@@ -212,11 +212,11 @@ fn no_strategy_puts_a_secret_in_a_file_or_an_argument() {
 
 #[test]
 fn a_prompt_for_a_screen_that_has_long_been_still_makes_a_step_due() {
-    let mut desk = Desk::new("claude", &captured("claude-idle"));
-    desk.pass(60_000);
-    assert_eq!(desk.terminal.deadline(), None);
-    desk.terminal.prompt(Prompt { uuid: String::new(), content: vec![Block::text("go")] }, &mut desk.out);
-    assert_eq!(desk.terminal.deadline(), Some(desk.terminal.now));
-    desk.pass(1);
-    assert!(desk.typed.contains("go") && desk.terminal.deadline() > Some(desk.terminal.now));
+    let mut test = TestTerminal::new("claude", &captured("claude-idle"));
+    test.pass(60_000);
+    assert_eq!(test.terminal.deadline(), None);
+    test.terminal.prompt(Prompt { uuid: String::new(), content: vec![Block::text("go")] }, &mut test.out);
+    assert_eq!(test.terminal.deadline(), Some(test.terminal.now));
+    test.pass(1);
+    assert!(test.typed.contains("go") && test.terminal.deadline() > Some(test.terminal.now));
 }
