@@ -8,15 +8,20 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
-use drover_protocol::command::Done;
-use drover_protocol::job::{EndJob, Job, JobOutcome, KEPT_OUTPUT_BYTES, RunJob};
-use drover_protocol::mask::Masker;
-use drover_protocol::{Code, Error, Result, json};
+use drover_protocol::domain::job::{Job, JobOutcome, KEPT_OUTPUT_BYTES};
+use drover_protocol::format::json;
+use drover_protocol::format::mask::Masker;
+use drover_protocol::sidecar::{EndJob, RunJob};
+use drover_protocol::wire::command::Done;
+use drover_protocol::{Code, Error, Result};
+use drover_system::log::OrLog;
 use drover_system::process::{self, SESSION_MARKER, SessionProcesses};
-use drover_system::{clock, files, identity};
+use drover_system::{clock, files, identity, log};
 use tokio::io::AsyncWriteExt;
+use tracing::Instrument;
 
 use crate::link::{Context, start};
+use crate::store;
 
 const GRACE: Duration = Duration::from_secs(2);
 
@@ -69,6 +74,7 @@ pub fn mark_as_begun(folder: &Path) -> io::Result<()> {
 }
 
 async fn give_up(job_id: &str, folder: &Path) -> Error {
+    tracing::warn!("the runner of the job {job_id} died without an outcome");
     SessionProcesses::orphans_of(job_id).kept_in(folder).end(GRACE).await;
     Error::new(Code::KeeperDied, "the command was cut short: its machine went down, or its runner was killed")
         .hint("see how far it came before you run it again")
@@ -76,7 +82,16 @@ async fn give_up(job_id: &str, folder: &Path) -> Error {
 
 /// The `job` role: the command comes on stdin, so that its environment is never on disk.
 pub async fn serve(folder: &Path) {
-    let outcome = outcome_of(folder).await;
+    if let Some(root) = folder.ancestors().nth(2) {
+        log::start("job", store::sidecar_log(root));
+    }
+    let span = tracing::info_span!("job", id = %folder.file_name().unwrap_or_default().display());
+    let outcome = outcome_of(folder).instrument(span.clone()).await;
+    match &outcome {
+        Ok(outcome) => tracing::info!(parent: &span, "ended: the command exited with status {}", outcome.exit_code),
+        // The message may quote the command.
+        Err(error) => tracing::info!(parent: &span, "ended: {}", json::variant_name(&error.code)),
+    }
     let _ = io::stdout().write_all(&json::line(&outcome));
 }
 
@@ -92,23 +107,26 @@ async fn outcome_of(folder: &Path) -> Result<JobOutcome> {
     }
     files::replace(&record, b"").and_then(|()| files::sync_parent(folder)).map_err(failed)?;
     let outcome = perform(folder, &job_id, job).await;
-    let _ = files::replace(&record, &json::line(&outcome));
+    files::replace(&record, &json::line(&outcome)).or_log("store the outcome of a job");
     outcome
 }
 
 async fn perform(folder: &Path, job_id: &str, job: Job) -> Result<JobOutcome> {
     let is_cancelled = || folder.join("cancelled").exists();
     let (program, args) =
-        job.words.split_first().ok_or_else(|| Error::new(Code::BadRequest, "the job has no words"))?;
-    let (dir, mut env) = (start::folder(job.dir)?, job.caller_env.unwrap_or_else(identity::env));
+        job.words.split_first().ok_or_else(|| Error::new(Code::BadRequest, "the job names no program to run"))?;
+    let dir = start::folder(job.dir)?;
+    let mut env = job.caller_env.unwrap_or_else(identity::env);
     env.extend(job.env);
-    // Files, since a pipe would stay open for as long as any daemon that the command starts.
+    // The streams are files, since a pipe would stay open for as long as any daemon that the command starts.
     let nameless = |name: &str| {
         let file = files::open_private(&folder.join(name))?;
         fs::remove_file(folder.join(name)).map(|()| file)
     };
     let streams = || {
-        let (mut stdin, stdout, stderr) = (nameless("in")?, nameless("out")?, nameless("err")?);
+        let mut stdin = nameless("in")?;
+        let stdout = nameless("out")?;
+        let stderr = nameless("err")?;
         stdin.write_all(job.stdin.as_bytes()).and_then(|()| stdin.rewind())?;
         let mut command = Command::new(program);
         command.stdin(stdin).stdout(stdout.try_clone()?).stderr(stderr.try_clone()?);
@@ -120,7 +138,7 @@ async fn perform(folder: &Path, job_id: &str, job: Job) -> Result<JobOutcome> {
     if is_cancelled() {
         return Err(Error::new(Code::Interrupted, "the command was cancelled"));
     }
-    let _ = process::adopt_orphans();
+    process::adopt_orphans().or_log("adopt a job's orphans");
     process::detach(&mut command);
     let mut child = tokio::process::Command::from(command).kill_on_drop(true).spawn().map_err(|cause| {
         Error::io(format!("run {program}"), cause).hint("check that it is on that machine's PATH, and its arguments")
@@ -133,14 +151,16 @@ async fn perform(folder: &Path, job_id: &str, job: Job) -> Result<JobOutcome> {
         status.map_err(|_| Error::new(Code::Timeout, format!("{program} ran out of time")))?.map_err(failed)?;
     let mut masker = Masker::default();
     masker.learn_env(&env);
-    let ((stdout, is_cut), (stderr, _)) = (end_of(stdout, &masker)?, end_of(stderr, &masker)?);
+    let (stdout, is_cut) = end_of(stdout, &masker)?;
+    let (stderr, _) = end_of(stderr, &masker)?;
     let exit_code = status.code().unwrap_or_else(|| 128 + status.signal().unwrap_or_default());
     Ok(JobOutcome { exit_code, stdout, stderr, is_cut, dir })
 }
 
-/// It is masked before it is cut, so that no secret is cut in two.
+/// The end of a stream, and whether more came before. The text is masked first, so that no secret is cut in two.
 fn end_of(mut stream: File, masker: &Masker) -> Result<(String, bool)> {
-    let (length, mut bytes) = (stream.metadata().map_err(failed)?.len(), Vec::new());
+    let length = stream.metadata().map_err(failed)?.len();
+    let mut bytes = Vec::new();
     let start = SeekFrom::Start(length.saturating_sub(2 * KEPT_OUTPUT_BYTES));
     stream.seek(start).and_then(|_| stream.read_to_end(&mut bytes)).map_err(failed)?;
     let text = masker.mask(&String::from_utf8_lossy(&bytes)).into_owned();

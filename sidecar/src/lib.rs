@@ -1,5 +1,8 @@
 //! The part of drover that runs beside the agents. One binary has several roles: the sidecar at the
 //! end of a link, the keeper of a session, an agent's way to that keeper, and the fake agent.
+//!
+//! The three main types are [`session::Session`], a keeper's logic without I/O; [`store::Store`], the files of a
+//! machine's sessions; and [`Relay`], which feeds their journals to a link.
 
 mod broker;
 mod fake_agent;
@@ -19,7 +22,7 @@ use std::process::ExitCode;
 
 use drover_protocol::sidecar::Machine;
 use drover_protocol::{Code, Error, Result};
-use drover_system::{hash, identity, process};
+use drover_system::{hash, identity, log, process};
 pub use link::relay::Relay;
 
 use crate::store::Store;
@@ -45,7 +48,9 @@ pub fn main(args: &[OsString]) -> ExitCode {
         Ok(code) => code.into(),
         Err(error) => {
             eprintln!("error: {error}");
-            error.hint.iter().for_each(|hint| eprintln!("  hint: {hint}"));
+            if let Some(hint) = &error.hint {
+                eprintln!("  hint: {hint}");
+            }
             ExitCode::from(error.code.exit_code())
         }
     }
@@ -67,7 +72,8 @@ fn run(args: &[OsString]) -> Result<()> {
         ["hook", event, ref more @ ..] => block_on(broker::hook::run(event, more)),
         ["lead", _, ..] => Err(sandbox::lead(&args[1], &args[2..])),
         ["job", _] => block_on(job::serve(Path::new(&args[1]))),
-        ["script", seconds, line] => {
+        ["script", seconds, line, _] => {
+            log::start("script", store::sidecar_log(args[3].as_ref()));
             let seconds = seconds.parse().map_err(|_| Error::new(Code::Usage, "a script's timeout is a number"))?;
             block_on(lane::script_runner::serve(line, std::time::Duration::from_secs(seconds)))
         }

@@ -1,4 +1,4 @@
-//! The time, waiting, and ids made from the time.
+//! The current time, sleeping, and ULIDs.
 
 use std::time::{Duration, SystemTime};
 
@@ -32,7 +32,7 @@ pub fn new_command_id() -> CommandId {
     CommandId::new(new_id())
 }
 
-/// A ULID that is the same whenever it is made of these two.
+/// A ULID that depends only on `at` and `seed`.
 pub fn derived_id(at: Millis, seed: &str) -> String {
     let digest = hash::of_bytes(seed.as_bytes());
     Ulid::from_parts(at, u128::from_str_radix(&digest[..20], 16).unwrap_or_default()).to_string()
@@ -48,7 +48,7 @@ pub fn random() -> u128 {
     Ulid::generate().random()
 }
 
-/// Waits for ever where there is nothing to wait for.
+/// Awaits `future`. With None it never resolves, which suits a branch of `select!`.
 pub async fn maybe<T>(future: Option<impl Future<Output = T>>) -> Option<T> {
     match future {
         Some(future) => Some(future.await),

@@ -10,7 +10,7 @@ use crate::process::{self, Signal};
 #[derive(Debug, Clone)]
 pub struct DetachedProcess {
     pub(crate) pid: u32,
-    /// That of its session or job.
+    /// The id of its session or job.
     pub id: String,
     /// Where its state was when it started.
     pub folder: PathBuf,
@@ -34,12 +34,12 @@ impl DetachedProcess {
         Some(Self { pid, id: folder.file_name()?.to_str()?.to_owned(), folder, is_keeper })
     }
 
-    /// Also if its folder has been renamed to this one.
+    /// Whether its state is in `folder`, even if that folder had another name when the process started.
     pub(crate) fn is_kept_in(&self, folder: &Path) -> bool {
         self.folder == folder || platform::open_files(self.pid).contains(&folder.join("lock"))
     }
 
-    /// Not if it was only renamed.
+    /// False if the folder was only renamed.
     pub fn is_folder_deleted(&self) -> bool {
         matches!(self.folder.try_exists(), Ok(false))
             && platform::open_files(self.pid).contains(&self.folder.join("lock (deleted)"))

@@ -3,10 +3,10 @@
 use std::io;
 use std::os::fd::{AsFd, OwnedFd};
 
-use drover_protocol::frame::Frame;
-use drover_protocol::json;
-use drover_protocol::lines::LineSplitter;
-use drover_protocol::mux::Mux;
+use drover_protocol::format::json;
+use drover_protocol::format::lines::LineSplitter;
+use drover_protocol::wire::frame::Frame;
+use drover_protocol::wire::mux::Mux;
 use rustix::fs::FileType;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -24,7 +24,7 @@ pub enum Pumped {
     /// Bytes came in, so there may be frames to take.
     Read,
     Wrote,
-    /// The peer has said all that it will. There may be a last frame, and writing may still work.
+    /// The peer has closed its side. There may be a last frame, and writing may still work.
     Ended,
 }
 
@@ -39,7 +39,8 @@ pub struct Duplex {
 
 impl Duplex {
     pub fn new(reader: Reader, writer: Writer) -> Self {
-        let (mux, lines) = (Mux::default(), LineSplitter::default());
+        let mux = Mux::default();
+        let lines = LineSplitter::default();
         Self { mux, reader: Some(reader), writer, lines, outgoing: Vec::new(), needs_flush: false }
     }
 
@@ -57,7 +58,7 @@ impl Duplex {
         self.mux.send(stream, json::line(message));
     }
 
-    /// How much waits to be written.
+    /// How many bytes wait to be written.
     pub fn backlog(&self) -> usize {
         self.mux.queued_bytes() + self.outgoing.len() + usize::from(self.needs_flush)
     }
@@ -152,7 +153,7 @@ impl Duplex {
     }
 }
 
-/// Standard input. Pipes and sockets are polled, which spares a thread and a hop.
+/// Standard input. Pipes and sockets are polled, so that no thread is needed to read them.
 pub fn stdin() -> io::Result<Reader> {
     let fd = io::stdin().as_fd().try_clone_to_owned()?;
     Ok(match kind(&fd)? {

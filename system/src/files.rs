@@ -23,7 +23,7 @@ pub fn open_private(path: &Path) -> io::Result<File> {
     OpenOptions::new().read(true).write(true).create(true).truncate(false).mode(0o600).open(path)
 }
 
-/// Gives `path` this content, whole and on disk, or leaves it as it was.
+/// Replaces the content of `path` atomically, and syncs it to disk.
 pub fn replace(path: &Path, content: &[u8]) -> io::Result<()> {
     let draft = path.with_added_extension(format!("{}.new", std::process::id()));
     let written = open_private(&draft).and_then(|mut file| {
@@ -81,7 +81,7 @@ pub fn free_bytes(path: &Path) -> io::Result<u64> {
     Ok(disk.f_bavail.saturating_mul(disk.f_frsize))
 }
 
-/// A new private folder that goes when this does.
+/// A new private folder, which is deleted when this value is dropped.
 #[derive(Debug)]
 pub struct Scratch(std::path::PathBuf);
 

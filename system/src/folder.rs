@@ -37,7 +37,7 @@ impl Folder {
         Ok((parent, name))
     }
 
-    /// The paths of all but the folders below it.
+    /// The paths of all entries below this folder, except the folders.
     pub fn files(&self) -> Vec<String> {
         let mut found = Vec::new();
         self.list("", &mut found);

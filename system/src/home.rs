@@ -10,18 +10,19 @@
 //!             audit.head  the audit log's last hash
 //!             local/      the local machine's sessions
 //!             host.lock   held by the running host
-//!             host.log    the host's stderr
+//!             host.log    the host's log, with host.log.1 and host.log.stderr
 //! ```
 
 use std::path::{Path, PathBuf};
 
-use drover_protocol::sidecar::Env;
-use drover_protocol::{Code, Error, Result};
+use drover_protocol::{Code, Env, Error, Result};
 use etcetera::BaseStrategy;
 
+use crate::log::LogFile;
 use crate::{files, socket};
 
 const SOCKET: &str = "host.sock";
+const LOG_BYTES: u64 = 1 << 20;
 
 #[derive(Debug, Clone)]
 pub struct Home {
@@ -64,5 +65,9 @@ impl Home {
 
     pub fn log(&self) -> PathBuf {
         self.dir.join("host.log")
+    }
+
+    pub fn log_file(&self) -> LogFile {
+        LogFile::new(self.log(), LOG_BYTES)
     }
 }

@@ -3,7 +3,8 @@
 use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 
-use drover_protocol::sidecar::{Env, Machine};
+use drover_protocol::Env;
+use drover_protocol::sidecar::Machine;
 
 use crate::{clock, hash};
 
@@ -40,10 +41,10 @@ fn variable_or_passwd(variable: &str, field: usize) -> Option<String> {
     })
 }
 
-/// Stands in for all that a machine's id is made of.
+/// If this variable is set, the machine's id is derived from it alone.
 pub const ID_VARIABLE: &str = "DROVER_MACHINE_ID";
 
-/// What a rename leaves as it is. What a machine doesn't have is empty.
+/// What identifies a machine even after its host name has changed. A value that the machine lacks is empty.
 pub struct Traits {
     pub system_id: String,
     pub boot_id: String,
@@ -62,8 +63,8 @@ pub fn traits() -> Traits {
     }
 }
 
-/// The id holds the host name too, since boxes cloned from one image share a `machine-id`. So it is only the id that
-/// a machine starts with, and whoever needs one that lasts stores it.
+/// The id holds the host name too, since boxes cloned from one image share a `machine-id`. So it changes when the
+/// machine is renamed, and a caller that needs a lasting id has to store it.
 pub fn machine() -> Machine {
     let hostname = rustix::system::uname().nodename().to_string_lossy().into_owned();
     let seed = std::env::var(ID_VARIABLE).unwrap_or_else(|_| format!("{} {hostname}", traits().system_id));

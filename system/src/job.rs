@@ -39,7 +39,7 @@ pub fn run(command: Command, input: &[u8], limit: Duration) -> io::Result<Option
     run_unless(&Cancel::default(), command, input, limit)
 }
 
-/// None also if the program was cancelled.
+/// Like [`run`], and also returns None if the program was cancelled.
 pub fn run_unless(cancel: &Cancel, mut command: Command, input: &[u8], limit: Duration) -> io::Result<Option<Output>> {
     if cancel.is_set() {
         return Ok(None);

@@ -1,4 +1,7 @@
-//! Files, sockets, processes and pipes. All of drover's platform code is here.
+//! Files, sockets, processes, pipes and logs. All of drover's platform code is here.
+//!
+//! The three main types are [`duplex::Duplex`], one end of a connection between two of drover's processes;
+//! [`process::SessionProcesses`], which finds and ends all that a session has started; and [`log::LogFile`].
 
 pub mod clock;
 pub mod detached;

@@ -1,4 +1,4 @@
-//! Starting processes apart from ours, and ending all that came of them.
+//! Starts detached processes, and ends them with all their descendants.
 
 use std::collections::HashSet;
 use std::io;
@@ -8,25 +8,25 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus};
 use std::time::Duration;
 
-use drover_protocol::sidecar::Env;
-use drover_protocol::{Code, Error};
+use drover_protocol::{Code, Env, Error};
 pub use rustix::process::Signal;
 use rustix::process::{Pid, WaitOptions};
 
 use crate::detached::DetachedProcess;
+use crate::log::OrLog;
 use crate::platform;
 
 /// Every process of a session has this variable, set to the session's id.
 pub const SESSION_MARKER: &str = "DROVER_SESSION";
 
-/// A process with this variable serves the agent, and is no work of its own, whenever it starts.
+/// Marks a process that only serves the agent, such as an MCP server. It never counts as work that the agent has running.
 pub const FIXTURE_MARKER: &str = "DROVER_FIXTURE";
 
 /// Says which folder holds the state of a process's session. A copy of that folder has the same session's id.
 const STATE_MARKER: &str = "DROVER_SESSION_STATE";
 
-/// Names the sessions and jobs, with a space between two, from inside which the user's host was started. A keeper or a
-/// job runner that has this variable descends from them, and is no process of theirs.
+/// Lists the sessions and jobs from inside which the user's host was started, separated by spaces. A keeper or a job
+/// runner with this variable descends from them, but must not be ended with them.
 pub const APART_MARKER: &str = "DROVER_APART_FROM";
 
 /// Every process in a sandbox has this variable.
@@ -49,7 +49,7 @@ pub fn mark_as_kept_in(command: &mut Command, folder: &Path) {
     };
 }
 
-/// It stays the same when the folder is renamed.
+/// The folder's device and inode, which stay the same when it is renamed.
 fn state_id(folder: &Path) -> Option<String> {
     folder.metadata().ok().map(|found| format!("{}:{}", found.dev(), found.ino()))
 }
@@ -84,14 +84,15 @@ pub fn raise_file_limit() {
     let mut limit = getrlimit(Resource::Nofile);
     // Children inherit the limit, and some of them loop over all of it.
     limit.current = limit.current.max(Some(limit.maximum.unwrap_or(u64::MAX).min(8192)));
-    let _ = setrlimit(Resource::Nofile, limit);
+    setrlimit(Resource::Nofile, limit).map_err(io::Error::from).or_log("raise the limit of open files");
 }
 
 /// Collects one child that has ended, whoever started it.
 pub fn reap() -> Option<(u32, ExitStatus)> {
     let mut awaited = crate::job::awaited();
     let (pid, status) = rustix::process::wait(WaitOptions::NOHANG).ok()??;
-    let (pid, status) = (pid.as_raw_nonzero().get().cast_unsigned(), ExitStatus::from_raw(status.as_raw()));
+    let pid = pid.as_raw_nonzero().get().cast_unsigned();
+    let status = ExitStatus::from_raw(status.as_raw());
     awaited.entry(pid).and_modify(|kept| *kept = Some(status));
     Some((pid, status))
 }
@@ -101,8 +102,8 @@ pub fn exists(pid: u32) -> bool {
     pid.is_some_and(|pid| rustix::process::test_kill_process(pid) != Err(rustix::io::Errno::SRCH))
 }
 
-/// The sessions that a process runs in, by the markers of its ancestors. One that has dropped its own
-/// and left its parent has a keeper above it still.
+/// The sessions that a process runs in, by the markers of its ancestors. A process that drops its marker
+/// and leaves its parent is adopted by its keeper, and so is still found.
 pub fn sessions_around(pid: u32) -> Vec<String> {
     let line = std::iter::successors(Some(pid), |&pid| platform::parent_of(pid).filter(|&parent| parent > 1)).take(256);
     let session = |pid| {
@@ -117,17 +118,17 @@ pub fn sessions_around(pid: u32) -> Vec<String> {
 /// Something that a process runs inside of.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Enclosure {
-    /// The keeper of this session. A process that drops its marker and leaves its parent still has that above it.
+    /// The keeper of this session. It adopts any process that drops its marker and leaves its parent.
     Keeper { session_id: String, env: Env },
-    /// The runner of this job, of which the same holds.
+    /// The runner of this job, which adopts orphans as a keeper does.
     JobRunner(String),
     /// A process with this value of [`SESSION_MARKER`], which anyone can set.
     Marker(String),
-    /// The process that asks.
+    /// The process that called [`enclosures`].
     Us,
 }
 
-/// The innermost first, and no further than [`Enclosure::Us`]. None if the process has ended.
+/// What the process runs inside of, the innermost first and up to [`Enclosure::Us`]. None if the process has ended.
 pub fn enclosures(pid: u32) -> Option<Vec<Enclosure>> {
     let mut found = Vec::new();
     for pid in std::iter::successors(Some(pid), |&pid| platform::parent_of(pid).filter(|&parent| parent > 1)).take(256)
@@ -153,7 +154,7 @@ pub fn enclosures(pid: u32) -> Option<Vec<Enclosure>> {
             }
         });
     }
-    // Where there is no process table, none can be seen to have ended.
+    // Without a process table, no process counts as ended.
     let has_ended = platform::parent_of(pid).is_none() && platform::parent_of(std::process::id()).is_some();
     (!has_ended).then_some(found)
 }
@@ -163,7 +164,8 @@ pub(crate) fn other_pid(pid: u32) -> Option<Pid> {
     i32::try_from(pid).ok().filter(|_| pid > 1 && pid != std::process::id()).and_then(Pid::from_raw)
 }
 
-/// None also for a group whose leader is outside the sandbox. It reads as 0 there, which rustix can't represent.
+/// None for an unknown process, and for a group whose leader is outside the sandbox. That group's id reads as 0,
+/// which rustix can't represent.
 #[allow(unsafe_code)]
 fn group_of(pid: Pid) -> Option<Pid> {
     // SAFETY: `getpgid` touches no memory.
@@ -225,7 +227,7 @@ impl SessionProcesses {
         Self { id: session_id.to_owned(), marker, is_ours: false, state_id: None, detached_in: None }
     }
 
-    /// With the keeper or the job runner itself, for when that can't be asked. `folder` may be gone.
+    /// Includes the keeper or the job runner itself, for when it doesn't answer. `folder` may have been deleted.
     pub fn with_detached_process(id: &str, folder: &Path) -> Self {
         Self { detached_in: Some(folder.to_owned()), ..Self::orphans_of(id).kept_in(folder) }
     }
@@ -260,7 +262,7 @@ impl SessionProcesses {
         if let Some(folder) = &self.detached_in {
             let (ours, foreign): (Vec<_>, Vec<_>) =
                 DetachedProcess::all().into_iter().filter(|it| it.id == self.id).partition(|it| it.is_kept_in(folder));
-            // A folder that is gone no longer tells its processes from those of a copy.
+            // Once the folder is deleted, its marker can't tell our processes from those of a copied session.
             take_with_descendants(&mut others, |process| foreign.iter().any(|it| it.pid == process.pid), |_| false);
             detached = ours;
         }
@@ -293,9 +295,12 @@ impl SessionProcesses {
         let mut terminated = HashSet::new();
         loop {
             let members = self.members();
-            // What outlives SIGKILL is stuck in the kernel, or is another user's.
-            if members.is_empty() || began.elapsed() > grace + GIVE_UP {
+            if members.is_empty() {
                 return;
+            }
+            // A process that outlives SIGKILL is stuck in the kernel, or is another user's.
+            if began.elapsed() > grace + GIVE_UP {
+                return tracing::warn!("{} processes of {} have outlived SIGKILL", members.len(), self.id);
             }
             for pid in members.iter().filter_map(|member| other_pid(member.pid)) {
                 if began.elapsed() >= grace {
@@ -304,13 +309,13 @@ impl SessionProcesses {
                     let _ = rustix::process::kill_process(pid, Signal::TERM);
                 }
             }
-            // Only a parent is told of a process's end.
+            // Only a parent is told when a process ends, so this polls.
             tokio::time::sleep(Duration::from_millis(15)).await;
         }
     }
 }
 
-/// A descendant that `is_spared` stays, with all below it.
+/// Takes the wanted processes and their descendants out of `all`, except a spared descendant and its own.
 fn take_with_descendants(
     all: &mut Vec<platform::ProcessEntry>,
     is_wanted: impl Fn(&platform::ProcessEntry) -> bool,
@@ -335,7 +340,7 @@ fn process_table_without_jobs() -> Vec<platform::ProcessEntry> {
     process_table
 }
 
-/// Runs `command` apart from us, and returns its output unless it fails to end within `limit`.
+/// Runs `command` detached, and returns its output. None if it can't start, or doesn't end within `limit`.
 pub async fn output_within(mut command: Command, limit: Duration) -> Option<std::process::Output> {
     use std::process::Stdio;
     detach(command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped()));

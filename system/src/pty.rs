@@ -1,11 +1,11 @@
-//! A program in a terminal of our making.
+//! Runs a program in a new pseudo-terminal.
 
 use std::io;
 use std::os::fd::{BorrowedFd, OwnedFd};
 use std::os::unix::process::CommandExt;
 use std::process::Command;
 
-use drover_protocol::setup::TerminalSize;
+use drover_protocol::domain::setup::TerminalSize;
 use rustix::fs::{Mode, OFlags};
 use rustix::io::{Errno, FdFlags};
 use rustix::termios::{self, Winsize};
@@ -13,7 +13,7 @@ use rustix::{process, pty};
 use tokio::io::Interest;
 use tokio::io::unix::AsyncFd;
 
-/// Our end. Dropping it hangs up on the program.
+/// The master side. Dropping it sends the program a hang-up.
 #[derive(Debug)]
 pub struct Pty(AsyncFd<OwnedFd>);
 
@@ -36,7 +36,7 @@ impl Pty {
         Ok(pty)
     }
 
-    /// The same, for a command that leaves it to a later process to [`take_over`].
+    /// Like [`Self::attach`], but a descendant of the command has to call [`take_over`].
     #[allow(unsafe_code)]
     pub fn offer(command: &mut Command, size: TerminalSize) -> io::Result<Self> {
         let ours = pty::openpt(pty::OpenptFlags::RDWR | pty::OpenptFlags::NOCTTY)?;
@@ -84,7 +84,8 @@ mod tests {
         drop(command);
         pty.resize(TerminalSize { columns: 99, rows: 33 }).unwrap();
         assert_eq!(pty.write(b"baa\r").await.unwrap(), 4);
-        let (mut screen, mut buffer) = (Vec::new(), [0; 64]);
+        let mut screen = Vec::new();
+        let mut buffer = [0; 64];
         while let read @ 1.. = pty.read(&mut buffer).await.unwrap() {
             screen.extend(&buffer[..read]);
         }

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use tokio::net::{UnixListener, UnixStream};
 
+use crate::log::OrLog;
 use crate::{files, hash, platform};
 
 /// The shortest `sun_path` among the platforms, less its NUL.
@@ -58,7 +59,7 @@ pub fn listen_if_gone(path: &Path) -> Option<UnixListener> {
     if path.exists() {
         return None;
     }
-    restore_dir(path.parent()?).and_then(|()| UnixListener::bind(path)).ok()
+    restore_dir(path.parent()?).and_then(|()| UnixListener::bind(path)).or_log("make a deleted socket again")
 }
 
 /// The next connection from this same user.
@@ -66,7 +67,7 @@ pub async fn accept(listener: &UnixListener) -> UnixStream {
     loop {
         match listener.accept().await {
             Ok((stream, _)) if is_same_user(&stream) => return stream,
-            Ok(_) => {}
+            Ok(_) => tracing::warn!("refused a connection from another user"),
             // Out of file descriptors, most likely. Others may close theirs.
             Err(_) => tokio::time::sleep(std::time::Duration::from_millis(50)).await,
         }

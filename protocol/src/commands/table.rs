@@ -14,6 +14,7 @@ use crate::domain::agent::AgentInfo;
 use crate::domain::conversation::{Choices, Conversation, FinalText, Model};
 use crate::domain::job::JobOutcome;
 use crate::domain::lane::{Patch, RemovedLane, Unpushed};
+use crate::domain::log::{KeepersAsked, LogText};
 use crate::domain::mcp::McpServers;
 use crate::domain::notify::Channel;
 use crate::domain::screen::{self, Screen, ScreenOutput};
@@ -213,6 +214,8 @@ declare_commands! {
         "check_journal" => CheckJournal -> Done,
         "agents" => Agents -> Vec<AgentInfo>,
         "inspect" => Inspect -> Vec<Check>,
+        "read_log" => ReadLog -> LogText,
+        "set_log_level" => SetLogLevel -> KeepersAsked,
         "start" => Start -> Recorded,
         "branch" => Branch -> Recorded,
         "adopt" => Adopt -> Recorded,

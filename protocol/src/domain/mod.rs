@@ -9,6 +9,7 @@ pub mod content;
 pub mod conversation;
 pub mod job;
 pub mod lane;
+pub mod log;
 pub mod mcp;
 pub mod notify;
 pub mod sandbox;

@@ -1,12 +1,13 @@
 //! `drover-sidecar hook EVENT`: what a terminal agent's hooks run. It never fails and prints nothing,
-//! since an agent would take either for a verdict.
+//! since an agent would read a failure or any output as the hook's decision.
 
 use std::io::Read;
 use std::time::Duration;
 
-use drover_protocol::limits::MAX_LINE_BYTES;
-use drover_protocol::screen::HOOK_CALL;
-use drover_protocol::{Extra, json};
+use drover_protocol::Extra;
+use drover_protocol::domain::screen::HOOK_CALL;
+use drover_protocol::format::json;
+use drover_protocol::format::limits::MAX_LINE_BYTES;
 use drover_providers::terminal::hooks::IDENTITY_ONLY;
 use serde_json::{Value, json};
 

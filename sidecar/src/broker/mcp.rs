@@ -4,9 +4,10 @@ use std::collections::HashMap;
 use std::io::Write;
 use std::time::Duration;
 
+use drover_protocol::Error;
 use drover_protocol::broker::{self, SERVER};
-use drover_protocol::lines::LineSplitter;
-use drover_protocol::{Error, json};
+use drover_protocol::format::json;
+use drover_protocol::format::lines::LineSplitter;
 use drover_system::duplex;
 use serde_json::{Value, json};
 use tokio::io::AsyncReadExt;
@@ -20,8 +21,9 @@ const PROGRESS_EVERY: Duration = Duration::from_secs(15);
 
 pub async fn run() {
     let Ok(mut stdin) = duplex::stdin() else { return };
-    let (mut lines, mut calls, mut open) =
-        (LineSplitter::default(), JoinSet::new(), HashMap::<String, AbortHandle>::new());
+    let mut lines = LineSplitter::default();
+    let mut calls = JoinSet::new();
+    let mut open = HashMap::<String, AbortHandle>::new();
     loop {
         lines.input().reserve(16 << 10);
         tokio::select! {
@@ -36,7 +38,8 @@ pub async fn run() {
                     continue;
                 }
             };
-            let (id, params) = (&message["id"], &message["params"]);
+            let id = &message["id"];
+            let params = &message["params"];
             match message["method"].as_str() {
                 Some("notifications/cancelled") => {
                     if let Some(call) = open.remove(&params["requestId"].to_string()) {
@@ -66,7 +69,8 @@ pub async fn run() {
 async fn call(id: Value, params: Value) {
     let mut answer =
         std::pin::pin!(super::call(params["name"].as_str().unwrap_or_default(), params["arguments"].clone()));
-    let (token, mut progress) = (&params["_meta"]["progressToken"], 0);
+    let token = &params["_meta"]["progressToken"];
+    let mut progress = 0;
     let outcome = loop {
         match tokio::time::timeout(PROGRESS_EVERY, &mut answer).await {
             Ok(outcome) => break outcome,

@@ -11,8 +11,8 @@ use std::path::Path;
 use std::time::Duration;
 
 use drover_protocol::broker::{CallTool, PASS_VARIABLE, SOCKET_VARIABLE};
-use drover_protocol::command::Command;
-use drover_protocol::frame::Frame;
+use drover_protocol::wire::command::Command;
+use drover_protocol::wire::frame::Frame;
 use drover_protocol::{Code, Error, Result};
 use drover_system::duplex::Duplex;
 use drover_system::{detached, socket};

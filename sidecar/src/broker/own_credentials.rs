@@ -1,12 +1,12 @@
 //! Keeps a tool from falling back on the user's own credential while it runs with a target's.
-//! The host refuses the flags that name one. These are the ways that no command line shows.
+//! The host refuses the flags that name one. This file blocks the ways that don't show on a command line.
 
 use std::ffi::OsStr;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use drover_protocol::access::Loan;
+use drover_protocol::domain::access::Loan;
 use drover_system::files;
 
 /// The starts of the keys by which an AWS profile gets a credential.

@@ -1,10 +1,10 @@
 //! Masks known values in a stream of any bytes, also where a read cuts one in two.
 
-use drover_protocol::mask::MASK;
+use drover_protocol::format::mask::MASK;
 
 pub struct Redactor<'a> {
     secrets: &'a [Vec<u8>],
-    /// It may be the start of a secret.
+    /// Bytes that are held back, since they may be the start of a secret.
     held: Vec<u8>,
 }
 
@@ -15,7 +15,8 @@ impl<'a> Redactor<'a> {
 
     pub fn push(&mut self, bytes: &[u8]) -> Vec<u8> {
         self.held.extend(bytes);
-        let (mut safe, mut rest) = (Vec::with_capacity(self.held.len()), &self.held[..]);
+        let mut safe = Vec::with_capacity(self.held.len());
+        let mut rest = &self.held[..];
         while let Some((&byte, after)) = rest.split_first() {
             let secrets = || self.secrets.iter().filter(|secret| secret.first() == Some(&byte));
             if let Some(secret) = secrets().find(|secret| rest.starts_with(secret)) {

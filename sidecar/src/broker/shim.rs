@@ -6,8 +6,8 @@ use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use drover_protocol::access::{Loan, SHIMS_VARIABLE, TARGET_VARIABLE, WITH};
 use drover_protocol::broker::{PASS_VARIABLE, SOCKET_VARIABLE};
+use drover_protocol::domain::access::{Loan, SHIMS_VARIABLE, TARGET_VARIABLE, WITH};
 use drover_protocol::{Code, Error, Result};
 use drover_system::clock::maybe;
 use drover_system::files::{self, Scratch};
@@ -79,11 +79,12 @@ async fn run_with(mut command: Command, args: &[OsString], loan: &Loan) -> io::R
         command.stdout(Stdio::piped()).stderr(Stdio::piped());
     }
     process::end_with_parent(&mut command);
-    let (mut child, secrets) =
-        (command.spawn()?, loan.secrets.iter().map(|secret| secret.0.as_bytes().to_vec()).collect::<Vec<_>>());
+    let mut child = command.spawn()?;
+    let secrets = loan.secrets.iter().map(|secret| secret.0.as_bytes().to_vec()).collect::<Vec<_>>();
     let waiting = tokio::task::spawn_blocking(move || {
         std::thread::scope(|threads| {
-            let (stdout, stderr) = (child.stdout.take(), child.stderr.take());
+            let stdout = child.stdout.take();
+            let stderr = child.stderr.take();
             threads.spawn(|| stdout.map(|pipe| pass_on(pipe, io::stdout(), &secrets)));
             threads.spawn(|| stderr.map(|pipe| pass_on(pipe, io::stderr(), &secrets)));
             child.wait()
@@ -96,7 +97,8 @@ async fn run_with(mut command: Command, args: &[OsString], loan: &Loan) -> io::R
 }
 
 fn pass_on(mut from: impl Read, mut to: impl Write, secrets: &[Vec<u8>]) -> io::Result<()> {
-    let (mut redactor, mut buffer) = (Redactor::new(secrets), vec![0; 32 << 10]);
+    let mut redactor = Redactor::new(secrets);
+    let mut buffer = vec![0; 32 << 10];
     loop {
         match from.read(&mut buffer)? {
             0 => return to.write_all(&redactor.finish()).and_then(|()| to.flush()),

@@ -1,7 +1,7 @@
 //! How the fake agent hears answers, steers and interrupts while a turn runs.
 
-use drover_protocol::ask::{AskRequest, Decision};
-use drover_protocol::scenario::answer_of;
+use drover_protocol::config::scenario::answer_of;
+use drover_protocol::domain::ask::{AskRequest, Decision};
 use drover_providers::fake::{FromAgent, ToAgent};
 
 use super::{Halt, Player};

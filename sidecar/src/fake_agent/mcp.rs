@@ -2,8 +2,8 @@
 
 use std::process::Stdio;
 
-use drover_protocol::json;
-use drover_protocol::mcp::McpServer;
+use drover_protocol::domain::mcp::McpServer;
+use drover_protocol::format::json;
 use serde_json::{Value, json};
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 
@@ -14,8 +14,8 @@ pub async fn call(server: Option<McpServer>, tool: &str, input: &Value) -> Resul
     command.args(&server.args).envs(&server.env).stdin(Stdio::piped()).stdout(Stdio::piped()).kill_on_drop(true);
     let mut child = command.spawn().map_err(|cause| format!("can't start the MCP server: {cause}"))?;
     let (mut stdin, stdout) = child.stdin.take().zip(child.stdout.take()).ok_or("the MCP server has no pipes")?;
-    let (mut lines, client) =
-        (BufReader::new(stdout).lines(), json!({"name": "drover", "version": env!("CARGO_PKG_VERSION")}));
+    let mut lines = BufReader::new(stdout).lines();
+    let client = json!({"name": "drover", "version": env!("CARGO_PKG_VERSION")});
     let mut reply = Value::Null;
     for mut message in [
         json!({"id": 1, "method": "initialize", "params": {"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": client}}),

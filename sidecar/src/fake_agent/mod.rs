@@ -11,11 +11,11 @@ use std::collections::VecDeque;
 use std::time::Duration;
 
 use drover_capabilities::Access;
-use drover_protocol::agent::Capabilities;
-use drover_protocol::ask::Decision;
-use drover_protocol::event::Body;
-use drover_protocol::mcp::McpServers;
-use drover_protocol::scenario::{Scenario, Step};
+use drover_protocol::config::scenario::{Scenario, Step};
+use drover_protocol::domain::agent::Capabilities;
+use drover_protocol::domain::ask::Decision;
+use drover_protocol::domain::mcp::McpServers;
+use drover_protocol::session::event::Body;
 use drover_providers::fake::{FromAgent, ToAgent};
 
 use self::wire::Wire;
@@ -37,9 +37,9 @@ struct Player {
     /// What the user has added to the running turn.
     steers: VecDeque<String>,
     answers: VecDeque<Decision>,
-    /// Those that were emitted, and whose answers no step has waited for yet.
+    /// How many asks were emitted whose answers no step has waited for yet.
     open_asks: usize,
-    /// What `if` goes by.
+    /// The answer that an `if` step tests.
     last_answer: String,
     mcp_servers: McpServers,
     flags: Capabilities,
@@ -71,7 +71,7 @@ pub async fn run() {
         player.wire.flush();
         let prompt = match player.wire.incoming.recv().await {
             Some(ToAgent::Prompt(prompt)) => prompt,
-            // It crossed the end of its turn, and goes with the next.
+            // The steer came after its turn had ended, so the next turn gets it.
             Some(ToAgent::Steer(late)) => {
                 player.steers.push_back(late);
                 continue;

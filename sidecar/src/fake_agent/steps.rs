@@ -4,11 +4,11 @@ use std::future::pending;
 use std::time::Duration;
 
 use drover_capabilities::Access;
-use drover_protocol::agent::Flag;
-use drover_protocol::ask::{AskRequest, Decision};
-use drover_protocol::content::{Block, Usage};
-use drover_protocol::event::{Body, System};
-use drover_protocol::scenario::Step;
+use drover_protocol::config::scenario::Step;
+use drover_protocol::domain::agent::Flag;
+use drover_protocol::domain::ask::{AskRequest, Decision};
+use drover_protocol::domain::content::{Block, Usage};
+use drover_protocol::session::event::{Body, System};
 use drover_providers::always;
 use drover_providers::fake::FromAgent;
 use drover_system::clock;
@@ -19,7 +19,9 @@ use super::{Halt, Player, mcp};
 
 impl Player {
     pub(super) async fn play(&mut self, steps: &[Step]) -> Result<(), Halt> {
-        (self.pace, self.written, self.open_asks) = (Duration::ZERO, 0, 0);
+        self.pace = Duration::ZERO;
+        self.written = 0;
+        self.open_asks = 0;
         self.answers.clear();
         for step in steps {
             self.step(step).await?;
@@ -69,7 +71,7 @@ impl Player {
                 self.emit(Body::System(System::Limits { windows: windows.clone(), original: Value::Null })).await?;
             }
             Step::Emit(event) => {
-                let body = drover_protocol::json::parse_outside(event.as_bytes());
+                let body = drover_protocol::format::json::parse_outside(event.as_bytes());
                 self.emit(body.map_err(|error| Halt::Failed(error.message))?).await?;
             }
             // The file that a recorded edit was made in may not be here.
@@ -145,7 +147,11 @@ impl Player {
             Rule::Refused => Decision::Deny { reason: Some("plan mode is read only".into()) },
             Rule::Asks if !self.flags.has(Flag::CanAsk) => {
                 self.last_answer = "deny".to_owned();
-                Decision::Deny { reason: Some("this agent can't ask (can_ask is off)".into()) }
+                Decision::Deny {
+                    reason: Some(
+                        "this agent can't ask for permission, since its manifest sets can_ask to false".into(),
+                    ),
+                }
             }
             Rule::Asks => {
                 let request = AskRequest::permission(name, input, Some(id.clone()), false);
@@ -167,7 +173,9 @@ impl Player {
     async fn question(&mut self, text: &str, options: &[String]) -> Result<(), Halt> {
         const TOOL: &str = "AskUserQuestion";
         if !self.flags.has(Flag::AsksQuestions) {
-            return Err(Halt::Failed("this agent can't ask a question: its flag asks_questions is off".to_owned()));
+            return Err(Halt::Failed(
+                "this agent can't ask a question, since its manifest sets asks_questions to false".to_owned(),
+            ));
         }
         let labels: Vec<Value> = options.iter().map(|label| json!({"label": label})).collect();
         let input = json!({"questions": [{"question": text, "options": labels}]});

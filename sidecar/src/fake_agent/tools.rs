@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use drover_capabilities::Access;
-use drover_protocol::scenario::Step;
+use drover_protocol::config::scenario::Step;
 use drover_system::process::{self, Group, Signal};
 use serde_json::{Value, json};
 use tokio::io::AsyncReadExt;
@@ -81,7 +81,8 @@ async fn run(script: &str) -> io::Result<String> {
     process::detach(command.args(["-c", script]).stdin(Stdio::null()).stdout(writer.try_clone()?).stderr(writer));
     let mut child = tokio::process::Command::from(command).spawn()?;
     let mut running = Running(child.id().map(Group::led_by));
-    let (mut reader, mut output) = (pipe::Receiver::from_owned_fd(reader.into())?, Vec::new());
+    let mut reader = pipe::Receiver::from_owned_fd(reader.into())?;
+    let mut output = Vec::new();
     // The command ends with its shell, though a daemon that it started may keep the pipe open.
     let status = loop {
         tokio::select! {

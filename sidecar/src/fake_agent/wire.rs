@@ -3,7 +3,7 @@
 use std::fs::File;
 use std::io::{self, BufRead, BufWriter, Stdout, Write};
 
-use drover_protocol::json;
+use drover_protocol::format::json;
 use drover_providers::fake::{FromAgent, ToAgent};
 use tokio::sync::mpsc;
 

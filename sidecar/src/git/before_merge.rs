@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use drover_protocol::lane::name_some;
+use drover_protocol::domain::lane::name_some;
 use drover_protocol::{Code, Error, Result};
 
 use super::{Git, fields, lossy, path};

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashSet};
 
-use drover_protocol::lane::{MAX_CHECKPOINT_BYTES, MAX_CHECKPOINT_FILE_BYTES, MAX_CHECKPOINT_UNTRACKED_FILES};
+use drover_protocol::domain::lane::{MAX_CHECKPOINT_BYTES, MAX_CHECKPOINT_FILE_BYTES, MAX_CHECKPOINT_UNTRACKED_FILES};
 
 use super::notes::{Omissions, Reason};
 use super::tree::{folders_above, parent};
@@ -39,14 +39,18 @@ impl Size {
     }
 }
 
-/// It goes by what is on disk, not by what earlier checkpoints hold, so that they don't add up to all of it.
+/// Adds the files that don't fit to `omissions`. Files that earlier checkpoints hold count too, or many checkpoints
+/// together would store everything.
 pub fn leave_out(mut candidates: Vec<Candidate>, tracked_folders: &HashSet<&[u8]>, omissions: &mut Omissions) {
     let is_large = |candidate: &Candidate| candidate.bytes > MAX_CHECKPOINT_FILE_BYTES;
     let heavy = heavy_folders(candidates.iter().filter(|candidate| !is_large(candidate)), tracked_folders);
     candidates.retain(|candidate| {
         let folder = folders_above(candidate.name).filter(|folder| heavy.contains(folder)).last();
         let omitted = folder.or(is_large(candidate).then_some(candidate.name));
-        omitted.inspect(|name| omissions.add(name, Reason::Unfit, candidate.fingerprint)).is_none()
+        if let Some(name) = omitted {
+            omissions.add(name, Reason::Unfit, candidate.fingerprint);
+        }
+        omitted.is_none()
     });
 
     // The newest files are the likeliest to be the agent's, and small ones to be source code.

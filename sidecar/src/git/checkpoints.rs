@@ -4,8 +4,9 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use drover_protocol::lane::{Lane, LeftOut, MAX_LISTED_FILES, Patch, name_some};
+use drover_protocol::domain::lane::{Lane, LeftOut, MAX_LISTED_FILES, Patch, name_some};
 use drover_protocol::{Code, Error, Result};
+use drover_system::log::OrLog;
 use drover_system::{files, hash};
 
 use super::notes::{Form, Notes};
@@ -54,7 +55,7 @@ impl Checkpoints {
         format!("{}{rest}", Self::prefix(&self.session_id))
     }
 
-    /// Each one's name within the session, with its tree; and so for their notes.
+    /// The name and the object of each ref of the session: its checkpoints, and their notes.
     pub fn all(&self) -> Result<Vec<(String, String)>> {
         let prefix = Self::prefix(&self.session_id);
         let listed = self.git.for_own_refs()?.text(&["for-each-ref", "--format=%(refname) %(objectname)", &prefix])?;
@@ -62,7 +63,7 @@ impl Checkpoints {
         Ok(listed.lines().filter_map(split).collect())
     }
 
-    /// Deletes them, with the objects that nothing else needs.
+    /// Deletes the checkpoints, with the objects that nothing else needs.
     pub fn forget(&self) -> Result<()> {
         let git = self.git.for_own_refs()?.without_hooks().without_fetching();
         let (names, tips): (Vec<String>, Vec<String>) = self.all()?.into_iter().unzip();
@@ -82,7 +83,7 @@ impl Checkpoints {
         }
     }
 
-    /// The keeper's own. A sidecar may be making a diff beside it.
+    /// The keeper's scratch folder. A sidecar that makes a diff uses another.
     fn scratch(&self) -> PathBuf {
         self.cache.join("scratch")
     }
@@ -95,7 +96,7 @@ impl Checkpoints {
             GitStep::CountFiles => Ok(None),
         };
         let lane = lane.as_ref().filter(|_| !changed.as_ref().is_err_and(|error| error.code == Code::Timeout));
-        GitOutcome { changed, lane: lane.and_then(|lane| self.lane_files(lane).ok()) }
+        GitOutcome { changed, lane: lane.and_then(|lane| self.lane_files(lane).or_log("count the lane's files")) }
     }
 
     fn find(&self, name: &str) -> Result<Option<Checkpoint>> {
@@ -149,7 +150,7 @@ impl Checkpoints {
         if form == Form::Verbatim && is_new {
             snapshot.cache.save(&self.cache);
             let latest = format!("{} {name} {}", digest.unwrap_or_default(), snapshot.tree);
-            let _ = std::fs::write(self.cache.join(LATEST), latest);
+            std::fs::write(self.cache.join(LATEST), latest).or_log("note the latest checkpoint");
         }
         Ok(snapshot)
     }
@@ -196,7 +197,7 @@ impl Checkpoints {
         let mut spared = before.notes.omissions.and(&after.notes.omissions);
         let (from, to) = if redo { (before.tree, after.tree) } else { (after.tree, before.tree) };
         let covered = self.git.covered()?;
-        // Whatever happens next, the files as they are now can be had again. A second try replaces no such copy.
+        // The current files get a checkpoint first. Its name depends on the tree, so a retry doesn't overwrite it.
         let name = |tree: &str| format!("undo/{}", &hash::of_bytes(format!("{command_id} {tree}").as_bytes())[..16]);
         let mut now = self.take(&covered, Form::Verbatim, name)?;
         let quarantine = Quarantine::new(&self.scratch())?;
@@ -206,11 +207,8 @@ impl Checkpoints {
             now.notes.omissions = now.notes.omissions.and(&uncopied);
         }
         let git = quarantine.reader(&covered.top);
-        match (Revert { git, within: &covered.prefix, now: &now, quarantine: &quarantine }).run(
-            &from,
-            &to,
-            &mut spared,
-        )? {
+        let revert = Revert { git, within: &covered.prefix, now: &now, quarantine: &quarantine };
+        match revert.run(&from, &to, &mut spared)? {
             Reverted::Files(files) => Ok(ChangedFiles { files, left_out: LeftOut::new(spared.names()) }),
             Reverted::Clashes(files) => {
                 let message = format!("these files have changed since, in the same places: {}", name_some(&files, 50));

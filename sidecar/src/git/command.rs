@@ -28,10 +28,10 @@ impl Git {
     pub(super) fn failure(&self, verb: &str, output: &Output) -> Error {
         let said = output_tail(if output.stderr.is_empty() { &output.stdout } else { &output.stderr }, &self.env);
         Error::new(Code::GitFailed, format!("git {verb} failed in {}\n{said}", self.dir.display()))
-            .hint("mend what git names there, and try again")
+            .hint("fix what git reports there, and try again")
     }
 
-    /// For long work between two calls.
+    /// Fails if the work has been cancelled. Long work between two git commands calls this.
     pub fn require_wanted(&self) -> Result<()> {
         if self.cancel.is_set() { Err(stopped()) } else { Ok(()) }
     }
@@ -41,7 +41,7 @@ impl Git {
             Some(confinement) => confinement.command(&self.dir, &self.lent)?,
             None => Command::new(&self.program),
         };
-        // Upkeep would go on in the background, as a process that nobody owns.
+        // git's automatic maintenance would go on in the background, as a process that nobody owns.
         command.args(["-c", "gc.auto=0", "-c", "maintenance.auto=false", "-c", "core.safecrlf=false"]);
         if !self.has_hooks {
             command.args(["-c", "core.hooksPath=/dev/null", "-c", "core.fsmonitor="]);

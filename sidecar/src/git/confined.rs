@@ -5,9 +5,8 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::OnceLock;
 
-use drover_protocol::lane::Lane;
-use drover_protocol::sidecar::Env;
-use drover_protocol::{Code, Error, Result};
+use drover_protocol::domain::lane::Lane;
+use drover_protocol::{Code, Env, Error, Result};
 
 use super::{Git, fields, lossy};
 use crate::machine::detect;
@@ -21,7 +20,7 @@ const NAMED_FILES: [&str; 3] = ["core.excludesfile", "core.attributesfile", "cor
 pub struct Confinement {
     config: Config,
     pub(super) lane: Option<Lane>,
-    /// The agent's own, since its programs get to read it.
+    /// The agent's environment, since programs that the agent controls can read it.
     pub(super) env: Env,
     /// Holds the [`Outgoing`] folder.
     session_dir: PathBuf,
@@ -40,7 +39,7 @@ impl Confinement {
         })
     }
 
-    /// The one that the agent may write in.
+    /// The folder that the agent may write in.
     pub(super) fn folder(&self) -> &Path {
         Path::new(self.lane.as_ref().map_or(&self.config.dir, |lane| &lane.root))
     }

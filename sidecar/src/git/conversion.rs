@@ -1,9 +1,8 @@
 //! git's conversions between a file and its blob: line endings, `ident`, encodings and filters.
 
 use std::collections::{BTreeSet, HashMap};
-use std::fs;
-use std::io;
 use std::path::Path;
+use std::{fs, io};
 
 use drover_protocol::{Error, Result};
 use drover_system::files;
@@ -15,9 +14,9 @@ use super::{Git, nul_ended, path};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Conversion {
-    /// Of line endings or `ident`. It changes a file's size if anything, and does no harm when made twice.
+    /// Line endings or `ident`. Any change also changes the file's size, and converting twice does no harm.
     Text,
-    /// A filter or an encoding, of which neither holds.
+    /// A filter or an encoding. Neither of those two things holds for it.
     Opaque,
 }
 
@@ -27,7 +26,7 @@ fn failed(cause: io::Error) -> Error {
 
 /// All of these take the top of the worktree.
 impl Git {
-    /// For those of the files that git converts.
+    /// The conversion of each of these files that git converts.
     pub(super) fn conversions<'a>(&self, names: impl Iterator<Item = &'a Name>) -> Result<HashMap<Name, Conversion>> {
         let names: Vec<&[u8]> = names.map(Vec::as_slice).collect();
         let mut found = HashMap::new();

@@ -5,7 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::io::{self, Read, Write};
 
-use drover_protocol::{Error, Result, json};
+use drover_protocol::format::json;
+use drover_protocol::{Error, Result};
 use drover_system::files::{self, Scratch};
 use drover_system::folder::Folder;
 use serde::{Deserialize, Serialize};
@@ -67,7 +68,7 @@ impl Exchange<'_> {
         Ok(self.confinement.outside(&self.shared)?.cancelled_by(&self.inside.cancel))
     }
 
-    /// They go as packs, so that git works out each id anew and no object can pose as another.
+    /// The objects are copied as packs, so that git computes each id again and none can be forged.
     fn take_objects(&self) -> Result<()> {
         let objects = Folder::open(&self.outgoing.objects()).map_err(failed)?;
         let names = objects.files();
@@ -127,7 +128,7 @@ impl Exchange<'_> {
         Ok(())
     }
 
-    /// It is made before the agent first runs, so the worktree's HEAD is still the user's word.
+    /// It is made before the agent first runs, so the worktree's HEAD can still be trusted.
     fn first_record(&self) -> Record {
         let head = match &self.confinement.lane {
             Some(lane) => format!("refs/heads/{}", lane.branch),

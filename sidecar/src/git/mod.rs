@@ -30,10 +30,9 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use drover_protocol::lane::Author;
-use drover_protocol::mask::Masker;
-use drover_protocol::sidecar::Env;
-use drover_protocol::{Code, Error, Result};
+use drover_protocol::domain::lane::Author;
+use drover_protocol::format::mask::Masker;
+use drover_protocol::{Code, Env, Error, Result};
 use drover_system::job::Cancel;
 use drover_system::process::SESSION_MARKER;
 
@@ -226,7 +225,8 @@ impl Git {
 /// The end of a program's output, with secrets masked.
 pub fn output_tail(output: &[u8], env: &Env) -> String {
     const LINES: usize = 40;
-    let (text, mut masker) = (String::from_utf8_lossy(output), Masker::default());
+    let text = String::from_utf8_lossy(output);
+    let mut masker = Masker::default();
     masker.learn_env(env);
     let text = masker.mask(text.trim_end());
     let lines: Vec<&str> = text.lines().map(|line| &line[..line.floor_char_boundary(500)]).collect();

@@ -1,6 +1,6 @@
 //! Repositories inside a worktree that are no submodule of it. A commit holds only a pointer to one, and none of its files.
 
-use drover_protocol::lane::name_some;
+use drover_protocol::domain::lane::name_some;
 use drover_protocol::{Code, Error, Result};
 
 use super::{Git, fields, lossy, path};

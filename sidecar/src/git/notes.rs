@@ -15,7 +15,7 @@ const HEADING: &str = "drover checkpoint 1";
 pub enum Form {
     /// The bytes on disk.
     Verbatim,
-    /// After git's filters and its conversion of line endings. So are checkpoints that have no notes.
+    /// After git's filters and its conversion of line endings. A checkpoint without notes has this form.
     #[default]
     Committed,
 }
@@ -26,7 +26,7 @@ pub enum Reason {
     Unfit,
     /// The budget went to other files.
     Surplus,
-    /// An earlier checkpoint holds it. It is named to nobody, as no ignored file is.
+    /// git ignores it now, though an earlier checkpoint holds it. Like any ignored file, it is not shown to the user.
     Ignored,
 }
 

@@ -4,14 +4,15 @@ use std::fs::{self, File};
 use std::io::{ErrorKind, Write};
 use std::path::Path;
 
-use drover_protocol::{Error, Result, json};
+use drover_protocol::format::json;
+use drover_protocol::{Error, Result};
 use serde::{Deserialize, Serialize};
 
 use super::quarantine::Quarantine;
 use super::submodules::SUBMODULE_REFS;
 use super::{Git, object_id};
 
-/// With so many of its commits named, a repository is sent little that it has.
+/// How many of its latest commits a repository lists, so that the sender can leave out what it has.
 const NAMED_COMMITS: &str = "1000";
 
 const SNAPSHOTS: &str = "snapshots";
@@ -36,8 +37,8 @@ impl Git {
         self.pack_with_submodules_of(objects.first(), objects, except, folder)
     }
 
-    /// Also packs `snapshots`, and the submodules of the first. They go apart, so that the other repository can give
-    /// them back later. The first of `objects` must be a commit.
+    /// Also packs `snapshots`, and the submodules of the first. They get a pack of their own, so that the other
+    /// repository can delete them later. The first of `objects` must be a commit.
     pub fn pack_with_snapshots(
         &self,
         objects: &[String],

@@ -2,9 +2,9 @@
 
 use std::fs::{self, File};
 
-use drover_protocol::lane::{LeftOut, MAX_CHECKPOINT_FILE_BYTES, Patch};
-use drover_protocol::limits::MAX_LINE_BYTES;
-use drover_protocol::mask::Masker;
+use drover_protocol::domain::lane::{LeftOut, MAX_CHECKPOINT_FILE_BYTES, Patch};
+use drover_protocol::format::limits::MAX_LINE_BYTES;
+use drover_protocol::format::mask::Masker;
 use drover_protocol::{Code, Error, Result};
 
 use super::conversion::Conversion;

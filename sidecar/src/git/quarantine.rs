@@ -51,7 +51,7 @@ impl Quarantine {
         files::private_dir(&folder).map_err(failed).map(|()| folder)
     }
 
-    /// Git that sees none of the repository's objects, so that it takes the mark off none.
+    /// Git that sees none of the repository's objects, so that it can't touch their times and remove their marks.
     pub(super) fn writer(&self, git: &Git) -> Git {
         let git = git.with("GIT_OBJECT_DIRECTORY", self.objects()).with("GIT_ALTERNATE_OBJECT_DIRECTORIES", "");
         git.without_fetching().writing_in(&self.objects())
@@ -136,7 +136,8 @@ impl Git {
         self.path_of("objects")?.canonicalize().map_err(|cause| Error::io("find git's objects", cause))
     }
 
-    /// Sessions share it from finding an object there until a ref holds it. One that deletes objects has it alone.
+    /// A session holds this lock shared, from finding an object in the store until a ref points at it. To delete
+    /// objects, it has to be held exclusively.
     pub(super) fn lock_objects(&self, store: &Path, try_lock: fn(&File) -> Result<(), TryLockError>) -> Result<File> {
         let folder = File::open(store.join(".")).map_err(|cause| Error::io("open git's objects", cause))?;
         let began = Instant::now();
@@ -152,7 +153,7 @@ impl Git {
 
     fn missing(&self, ids: &[String]) -> Result<Vec<String>> {
         let found = self.call(&["cat-file", "--batch-check", "--buffer"]).input(&lines(ids)).text()?;
-        // git knows the empty tree by heart, but its fsck wants it on disk.
+        // git reports the empty tree even if it is not stored, but `git fsck` wants it on disk.
         let missing = |line: &str| Some(line.strip_suffix(" missing").or(line.strip_suffix(" tree 0"))?.to_owned());
         Ok(found.lines().filter_map(missing).collect())
     }

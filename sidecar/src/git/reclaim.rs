@@ -8,6 +8,7 @@ use std::os::fd::OwnedFd;
 
 use drover_protocol::{Error, Result};
 use drover_system::folder::Folder;
+use drover_system::log::OrLog;
 use drover_system::{clock, files};
 
 use super::quarantine::{is_marked, loose_path};
@@ -39,7 +40,7 @@ impl Git {
         let _alone = self.lock_objects(&path, File::try_lock)?;
         self.walk(&["--glob=refs/drover/*", "--indexed-objects"], &[], |id| _ = unneeded.remove(id))?;
         for name in unneeded.iter().map(|id| loose_path(id)) {
-            let _ = remove_if_marked(&store, &name);
+            remove_if_marked(&store, &name).or_log("delete an object of the session's checkpoints");
             let _ = fs::remove_dir(path.join(&name[..2]));
         }
         Ok(())

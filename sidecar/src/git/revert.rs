@@ -8,6 +8,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use drover_protocol::{Error, Result};
+use drover_system::log::OrLog;
 
 use super::notes::{Form, Omissions, Reason};
 use super::quarantine::Quarantine;
@@ -55,15 +56,8 @@ impl Revert<'_> {
                 continue;
             }
             if self.now.notes.omissions.covers(&name) {
-                spared.add(
-                    &name,
-                    if self.now.notes.omissions.ignored().any(|it| *it == name) {
-                        Reason::Ignored
-                    } else {
-                        Reason::Unfit
-                    },
-                    0,
-                );
+                let is_ignored = self.now.notes.omissions.ignored().any(|it| *it == name);
+                spared.add(&name, if is_ignored { Reason::Ignored } else { Reason::Unfit }, 0);
                 continue;
             }
             let current = since.remove(&name).map_or_else(|| old.clone(), |(_, current)| current);
@@ -71,7 +65,8 @@ impl Revert<'_> {
                 continue;
             }
             let file = path(&name).to_owned();
-            match if current == old { Some(new) } else { self.merge(&name, &old, &current, &new)?.map(Some) } {
+            let merged = if current == old { Some(new) } else { self.merge(&name, &old, &current, &new)?.map(Some) };
+            match merged {
                 // It is on disk but out of the snapshot's sight, as an ignored file is.
                 Some(Some(wanted)) if current.is_none() && self.is_file(&file) => {
                     let is_regular = self.git.dir.join(&file).is_file();
@@ -101,7 +96,7 @@ impl Revert<'_> {
         Ok(Reverted::Files(names(plan.keys())))
     }
 
-    /// Both changes to a file, where they don't meet.
+    /// Merges two changes to a file. None if they conflict.
     fn merge(&self, name: &[u8], old: &Side, ours: &Side, theirs: &Side) -> Result<Option<Entry>> {
         let (Some(old), Some(ours), Some(theirs)) = (old, ours, theirs) else { return Ok(None) };
         if ![old, ours, theirs].into_iter().all(Entry::is_regular) {
@@ -122,7 +117,7 @@ impl Revert<'_> {
         Ok(merged.map(|id| Entry { mode, id }))
     }
 
-    /// Takes ours, the old one and theirs.
+    /// `ids` are our blob, the common one and theirs.
     fn merge_blobs(&self, ids: &[String]) -> Result<Option<String>> {
         let scratch = self.quarantine.folder()?;
         let merger = self.git.seeing(&scratch);
@@ -157,7 +152,7 @@ impl Revert<'_> {
         self.quarantine.write_blob(&self.git, &smudge(&merged)?).map(Some)
     }
 
-    /// Anything but a folder.
+    /// Whether anything but a folder is at this path.
     fn is_file(&self, file: &Path) -> bool {
         self.git.dir.join(file).symlink_metadata().is_ok_and(|found| !found.is_dir())
     }
@@ -189,10 +184,10 @@ impl Revert<'_> {
     fn spare_ignored(&self, plan: &mut Plan) -> Result<()> {
         // A turn that has staged an ignored file seems to have made it, so the index has no say in what is deleted.
         for (is_deleted, options) in [(true, &["--no-index"][..]), (false, &[])] {
-            let doomed = plan.iter().filter(|(_, wanted)| wanted.is_none() == is_deleted).map(|(file, _)| file);
-            let doomed = doomed.filter(|file| self.has_parent(file) && self.is_file(file));
+            let affected = plan.iter().filter(|(_, wanted)| wanted.is_none() == is_deleted).map(|(file, _)| file);
+            let affected = affected.filter(|file| self.has_parent(file) && self.is_file(file));
             let listed: Vec<u8> =
-                doomed.flat_map(|file| [b"./", file.as_os_str().as_bytes(), b"\0"].concat()).collect();
+                affected.flat_map(|file| [b"./", file.as_os_str().as_bytes(), b"\0"].concat()).collect();
             let asking = self.git.call(&["check-ignore", "-z", "--stdin"]).args(options);
             let ignored = asking.input(&listed).output(&[1])?.stdout;
             let ignored: HashSet<&Path> =
@@ -223,7 +218,7 @@ impl Revert<'_> {
         for (file, found) in
             permissions.into_iter().filter(|(file, _)| self.git.require_held(&self.git.dir.join(file)).is_ok())
         {
-            let _ = fs::set_permissions(self.git.dir.join(file), found);
+            fs::set_permissions(self.git.dir.join(file), found).or_log("restore a file's permissions");
         }
         Ok(())
     }

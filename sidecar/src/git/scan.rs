@@ -43,7 +43,7 @@ pub struct Scan {
 pub struct WorktreeFiles {
     top: PathBuf,
     is_folder: HashMap<Name, bool>,
-    /// It is one, and the next file is likely to be there too.
+    /// The last path that was found to be a folder. The next file is likely to be in it too.
     latest_folder: Name,
 }
 
@@ -143,7 +143,7 @@ fn describe(found: &Metadata, now: i64, mode: u32, staged: Option<Entry>, is_wat
     let changed = found.ctime().saturating_mul(1_000_000_000).saturating_add(found.ctime_nsec());
     // Some disks count in whole seconds, or in twos.
     let tick = if found.ctime_nsec() == 0 { 2_000_000_000 } else { 20_000_000 };
-    // It is stored, so it can't be a hash that may change with Rust's version.
+    // The stamp is stored, so it can't come from Rust's hasher, which may change between versions.
     let mix = |sum: u64, part: u64| (sum ^ part).wrapping_mul(0x9e37_79b9_7f4a_7c15).rotate_left(29);
     let stamp = mix(mix(mix(mix(0, found.len()), modified.cast_unsigned()), changed.cast_unsigned()), found.ino());
     Found {

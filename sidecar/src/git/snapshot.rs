@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashSet};
 use std::fs;
 use std::os::unix::ffi::OsStringExt;
 
-use drover_protocol::lane::name_some;
+use drover_protocol::domain::lane::name_some;
 use drover_protocol::{Code, Error, Result};
 
 use super::budget::{self, Candidate};

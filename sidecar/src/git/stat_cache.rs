@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use drover_system::files;
+use drover_system::log::OrLog;
 
 use super::fields;
 use super::tree::{Entries, Entry, Folders, Name, folders_above, split_record};
@@ -59,7 +60,7 @@ impl StatCache {
         for (name, Entry { mode, id }) in &self.entries {
             put(&format!("{mode:o} {id} {}", self.stamps.get(name).map(u64::to_string).unwrap_or_default()), name);
         }
-        let _ = files::replace(&folder.join(FILE_NAME), &bytes);
+        files::replace(&folder.join(FILE_NAME), &bytes).or_log("save the checkpoints' cache");
     }
 
     pub fn top_tree(&self) -> Option<&String> {

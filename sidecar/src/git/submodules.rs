@@ -47,7 +47,8 @@ impl Git {
     /// `receiver` the repository that took a bundle.
     pub fn fill_submodules(&self, tree: &str, source: Option<&Self>, receiver: &Self) -> Result<()> {
         for (at, commit) in self.gitlinks(tree)? {
-            let (inner, theirs) = (self.at(self.dir.join(&at)), source.and_then(|source| source.submodule(&at)));
+            let inner = self.at(self.dir.join(&at));
+            let theirs = source.and_then(|source| source.submodule(&at));
             let is_filled = self.submodule(&at).is_some();
             match theirs.iter().chain([receiver]).find(|holder| holder.has_commit(&commit)) {
                 _ if is_filled && inner.resolve("HEAD").as_ref() == Some(&commit) => {}
@@ -70,12 +71,10 @@ impl Git {
                     inner.seeing(&source).call(&fetch).arg(&source).arg(format!("+{commit}:{GIVEN}")).bytes()?;
                     inner.run(&["checkout", "--quiet", "--detach", &commit])?;
                 }
-                None => drop(
-                    self.with("GIT_LITERAL_PATHSPECS", "1")
-                        .call(&["submodule", "update", "--init", "--checkout", "--"])
-                        .arg(&at)
-                        .bytes()?,
-                ),
+                None => {
+                    let git = self.with("GIT_LITERAL_PATHSPECS", "1");
+                    git.call(&["submodule", "update", "--init", "--checkout", "--"]).arg(&at).bytes()?;
+                }
             }
             if self.submodule(&at).is_some() {
                 inner.fill_submodules(&commit, theirs.as_ref(), receiver)?;

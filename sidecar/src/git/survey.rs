@@ -3,10 +3,10 @@
 use std::io::Read;
 use std::path::Path;
 
-use drover_protocol::access::{Identity, Rule};
-use drover_protocol::limits::MAX_TOML_BYTES;
-use drover_protocol::project::{PROJECT_FILE, Project};
-use drover_protocol::sidecar::Checkout;
+use drover_protocol::config::project::{PROJECT_FILE, Project};
+use drover_protocol::domain::access::Rule;
+use drover_protocol::format::limits::MAX_TOML_BYTES;
+use drover_protocol::sidecar::{Checkout, Identity};
 use drover_protocol::{Code, Error, Result};
 
 use super::Git;
@@ -55,7 +55,9 @@ impl Git {
             Error::new(Code::NoRepo, format!("{root} has no branch {base}")).hint("git branch lists those that it has")
         })?;
         let subfolder = self.dir.strip_prefix(&top.dir).unwrap_or(Path::new("")).to_string_lossy().into_owned();
-        let (project_id, branches, author) = (top.project_id(&tip)?, top.lane_branches()?, top.author());
+        let project_id = top.project_id(&tip)?;
+        let branches = top.lane_branches()?;
+        let author = top.author();
         Ok(Checkout { root, subfolder, project_id, base, tip, project, branches, author })
     }
 
@@ -67,7 +69,8 @@ impl Git {
 }
 
 fn read_project(root: &Path) -> Result<Project> {
-    let (path, mut bytes) = (root.join(PROJECT_FILE), Vec::new());
+    let path = root.join(PROJECT_FILE);
+    let mut bytes = Vec::new();
     if !path.is_file() {
         return Ok(Project::default());
     }

@@ -5,8 +5,7 @@ use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use drover_protocol::Code;
-use drover_protocol::sidecar::Env;
+use drover_protocol::{Code, Env};
 use proptest::prelude::*;
 
 use super::checkpoints::Checkpoints;
@@ -62,7 +61,8 @@ fn apply(root: &Path, edit: &Edit, mark: &str) {
     }
     fs::create_dir_all(file.parent().unwrap()).unwrap();
     let rule = if file.ends_with(".gitignore") { &b"secret\n"[..] } else { b"1\n2\n3\n" };
-    let (old, line) = (old.unwrap_or(rule.to_vec()), format!("{mark}\r\n").into_bytes());
+    let old = old.unwrap_or(rule.to_vec());
+    let line = format!("{mark}\r\n").into_bytes();
     match edit {
         Edit::Prepend(_) => fs::write(file, [line, old].concat()),
         Edit::Append(_) => fs::write(file, [old, line].concat()),
@@ -106,7 +106,8 @@ proptest! {
     #[test]
     fn undo_never_loses_a_byte_of_the_users(start in prop::collection::vec(edit(), 0..4), steps in prop::collection::vec(step(), 2..12)) {
         let scratch = tempfile::tempdir().unwrap();
-        let (root, env) = (scratch.path().join("repo"), Env::from([("PATH".to_owned(), std::env::var("PATH").unwrap())]));
+        let root = scratch.path().join("repo");
+        let env = Env::from([("PATH".to_owned(), std::env::var("PATH").unwrap())]);
         Git::new(scratch.path(), &env).run(&["init", "--quiet", "repo"]).unwrap();
         start.iter().enumerate().for_each(|(at, edit)| apply(&root, edit, &format!("user start {at}")));
         let checkpoints = Checkpoints::new("s", scratch.path(), &Git::new(&root, &env));
@@ -136,7 +137,8 @@ proptest! {
                         continue;
                     }
                     // A redo takes away again what the turn itself took away, and nothing else.
-                    let (taken, kept) = (lines_with(from, "user"), lines_with(to, "user"));
+                    let taken = lines_with(from, "user");
+                    let kept = lines_with(to, "user");
                     let mut owed = lines_with(&before, "user");
                     owed.retain(|line| !*is_undone || !taken.contains(line) || kept.contains(line));
                     owed.retain(|line| !lines_with(&after, "user").contains(line));

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use drover_protocol::lane::name_some;
+use drover_protocol::domain::lane::name_some;
 use drover_protocol::{Code, Error, Result};
 
 use super::{Git, fields, lossy, path};
@@ -28,7 +28,7 @@ fn entry(line: &[u8]) -> Option<Entry<'_>> {
 }
 
 impl Git {
-    /// Each kind that there is any of, with its paths.
+    /// Each kind of unseen work that the worktree has, with its paths.
     pub fn unseen_work(&self) -> Result<Vec<(&'static str, Vec<String>)>> {
         let listed = self.call(&["ls-files", "-z", "--stage", "-v"]).bytes()?;
         let entries: Vec<Entry> = fields(&listed).filter_map(entry).collect();

@@ -8,13 +8,13 @@ use std::pin::Pin;
 use std::process::{ExitStatus, Stdio};
 use std::time::Duration;
 
-use drover_protocol::access::SHIMS_VARIABLE;
-use drover_protocol::lane::Lane;
-use drover_protocol::lines::LineSplitter;
-use drover_protocol::setup::TerminalSize;
-use drover_protocol::sidecar::Env;
-use drover_protocol::{Code, Error, Result};
+use drover_protocol::domain::access::SHIMS_VARIABLE;
+use drover_protocol::domain::lane::Lane;
+use drover_protocol::domain::setup::TerminalSize;
+use drover_protocol::format::lines::LineSplitter;
+use drover_protocol::{Code, Env, Error, Result};
 use drover_system::clock::maybe;
+use drover_system::log::OrLog;
 use drover_system::process::{self, Group, SessionProcesses, Signal, Uptime};
 use drover_system::pty::Pty;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
@@ -31,7 +31,7 @@ use crate::session::Config;
 const EXIT_TIMEOUT: Duration = Duration::from_secs(1);
 /// How long processes have between SIGTERM and SIGKILL.
 const GRACE: Duration = Duration::from_secs(2);
-/// A program that reads no keys gets no more once so many wait.
+/// Once this many typed bytes are unread, further ones are dropped.
 const UNREAD_KEYS_BYTES: usize = 64 << 20;
 const KEPT_STDERR_BYTES: usize = 16 << 10;
 const SHOWN_STDERR_LINES: usize = 20;
@@ -54,7 +54,7 @@ pub enum ProcessEvent {
 
 pub struct AgentProcess {
     pub lines: LineSplitter,
-    /// What it has drawn in its terminal, if it has that in place of pipes.
+    /// The output of an agent that runs in a terminal.
     pub drawn: Vec<u8>,
     pty: Option<Pty>,
     has_closed_pty: bool,
@@ -79,16 +79,19 @@ impl AgentProcess {
         let name = config.manifest.name.clone();
         detect::check_dir(config.dir.as_ref())?;
         let mut program = detect::locate(&config.manifest, env, &config.root)?;
-        env.get(SHIMS_VARIABLE).iter().for_each(|shims| program.search_path.insert_str(0, &format!("{shims}:")));
+        if let Some(shims) = env.get(SHIMS_VARIABLE) {
+            program.search_path.insert_str(0, &format!("{shims}:"));
+        }
         let mut command = sandbox::command(config, lane, &program, env)?;
         command.args(args);
         process::mark_as_kept_in(&mut command, session_dir);
         let size = config.size.filter(|_| config.manifest.is_terminal());
         if size.is_some() {
-            // A host that was started in the background ignores these, and so would the agent. A handler is not inherited.
-            [SignalKind::interrupt(), SignalKind::quit(), SignalKind::hangup()]
-                .into_iter()
-                .for_each(|kind| drop(signal(kind)));
+            // A host that was started in the background ignores these signals, and the agent would inherit that.
+            // With a handler here, the agent gets their default action.
+            for kind in [SignalKind::interrupt(), SignalKind::quit(), SignalKind::hangup()] {
+                signal(kind).or_log("reset a signal for the agent");
+            }
         }
         let open = if config.sandbox.is_some() { Pty::offer } else { Pty::attach };
         let pty = size
@@ -104,6 +107,7 @@ impl AgentProcess {
         let failed = |cause| Error::new(Code::AgentDied, format!("can't start {}: {cause}", program.path.display()));
         // The keeper reaps all its children itself, since orphans come to it as well.
         let mut child = command.spawn().map_err(failed)?;
+        tracing::info!("started the agent {name} as process {}", child.id());
         Ok(Self {
             lines: LineSplitter::default(),
             drawn: Vec::new(),
@@ -134,7 +138,9 @@ impl AgentProcess {
     }
 
     pub fn resize(&self, size: TerminalSize) {
-        self.pty.iter().for_each(|pty| drop(pty.resize(size)));
+        if let Some(pty) = &self.pty {
+            pty.resize(size).or_log("resize the agent's terminal");
+        }
     }
 
     /// How it has ended, unless that was with status 0.
@@ -153,7 +159,7 @@ impl AgentProcess {
 
     pub fn end(&mut self) {
         if matches!(self.stage, Stage::Running) {
-            // A hang-up is a terminal's goodbye.
+            // Closing the terminal asks the program to exit, as closing stdin does.
             self.pty = None;
             self.stage = Stage::Leaving { until: Instant::now() + EXIT_TIMEOUT };
         }
@@ -166,10 +172,11 @@ impl AgentProcess {
         }
     }
 
-    /// Ends the processes now, without a goodbye.
+    /// Signals the processes now, without waiting for the agent to exit by itself.
     pub fn terminate(&mut self) {
         if matches!(self.stage, Stage::Running | Stage::Leaving { .. }) {
-            let (processes, group) = (self.processes.clone(), self.group);
+            let processes = self.processes.clone();
+            let group = self.group;
             self.stage = Stage::Terminating(Box::pin(async move {
                 processes.end(GRACE).await;
                 // Where no process table can be read, the group is all that there is to go by.
@@ -185,7 +192,7 @@ impl AgentProcess {
         matches!(self.stage, Stage::Draining)
     }
 
-    /// Moves the pipes and the ending along. With `may_read` off, the agent's output stays in its
+    /// Reads and writes the pipes, and takes the next step of an ending. With `may_read` off, the agent's output stays in its
     /// pipe, which holds the agent back. Safe to cancel.
     pub async fn next(&mut self, may_read: bool) -> ProcessEvent {
         loop {
@@ -218,7 +225,7 @@ impl AgentProcess {
                 open = read(&mut self.stdout, self.lines.input(), 64 << 10), if may_read => {
                     if !open {
                         self.lines.finish();
-                        // An agent that can say no more is of no more use.
+                        // An agent that has closed its stdout can't answer any more.
                         self.end();
                     }
                     return ProcessEvent::Output;

@@ -5,17 +5,19 @@ use std::collections::HashMap;
 use std::path::Path;
 
 use drover_protocol::Error;
-use drover_protocol::command::{Reply, Request};
-use drover_protocol::frame::{Frame, NoNote};
+use drover_protocol::wire::command::{Reply, Request};
+use drover_protocol::wire::frame::{Frame, NoNote};
 use drover_system::clock::maybe;
 use drover_system::duplex::Duplex;
 use drover_system::socket;
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use tokio::net::{UnixListener, UnixStream};
 use tokio::sync::{mpsc, watch};
 use tokio::task::JoinSet;
 
 use crate::session::ClientId;
+use crate::store::SessionFiles;
 
 /// What a keeper sends besides replies.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -27,12 +29,23 @@ pub enum KeeperNote {
     Later,
 }
 
+/// Sends one request on a connection of its own. None if the session has no keeper now, or that ends meanwhile.
+pub async fn ask_if_running<T: DeserializeOwned>(files: &SessionFiles, request: &Request) -> Option<Result<T, Error>> {
+    let mut keeper = Duplex::over(socket::connect(&files.socket).await.ok()?);
+    keeper.mux.send("", request.line.clone());
+    loop {
+        if let Frame::Reply(reply) = keeper.next::<KeeperNote>().await? {
+            return Some(reply.into_result());
+        }
+    }
+}
+
 /// None when the client has hung up.
 type Incoming = (ClientId, Option<Request>);
 
 pub struct Clients {
     listener: UnixListener,
-    /// The one that the running agent started with. Its sandbox still shows that socket after it has been removed.
+    /// The listener from when the agent started. A sandboxed agent still uses that socket after its file is deleted.
     former_listener: Option<UnixListener>,
     status: watch::Sender<Option<Error>>,
     replies: HashMap<ClientId, mpsc::UnboundedSender<Reply>>,
@@ -44,8 +57,10 @@ pub struct Clients {
 impl Clients {
     /// Its connections are numbered from the one after `accepted`.
     pub fn new(listener: UnixListener, accepted: ClientId) -> Self {
-        let (status, requests) = (watch::Sender::new(None), mpsc::channel(16));
-        let (replies, connections) = (HashMap::new(), JoinSet::new());
+        let status = watch::Sender::new(None);
+        let requests = mpsc::channel(16);
+        let replies = HashMap::new();
+        let connections = JoinSet::new();
         Self { listener, former_listener: None, status, replies, requests, connections, accepted }
     }
 
@@ -56,7 +71,7 @@ impl Clients {
         }
     }
 
-    /// Call it before an agent starts.
+    /// Drops the former listener. Call it before an agent starts.
     pub fn listen_only_at(&mut self, path: &Path) {
         self.listen_again(path);
         self.former_listener = None;
@@ -92,7 +107,7 @@ impl Clients {
         self.status.send_if_modified(|known| std::mem::replace(known, trouble) != *known);
     }
 
-    /// Lets the last replies out. The sockets stay open, so that their closing tells of our exit.
+    /// Writes the last replies. The sockets stay open, so that a client sees them close only when the process exits.
     pub async fn finish(&mut self) {
         self.replies.clear();
         self.requests.1.close();

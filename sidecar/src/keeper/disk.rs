@@ -5,7 +5,9 @@ use std::io::{self, Write};
 use std::ops::Range;
 use std::os::unix::fs::FileExt;
 
-use drover_protocol::{Error, Millis, Result, json};
+use drover_protocol::format::json;
+use drover_protocol::{Error, Millis, Result};
+use drover_system::log::OrLog;
 use drover_system::{clock, files};
 
 use crate::session::{JournalState, QueuedPrompt, Stored};
@@ -57,9 +59,10 @@ pub struct Disk {
 impl Disk {
     pub fn open(files: SessionFiles, lock: File) -> Result<(Self, Stored)> {
         let mut loaded = files.load()?;
-        // Without room for it, the session only lacks a spare.
-        let _ = files.copy_launch(&loaded.stored);
+        // The session can go on without the copy.
+        files.copy_launch(&loaded.stored).or_log("write the spare copy of the launch settings");
         if loaded.length == 0 {
+            tracing::warn!("the private file is damaged, and is written again from its spare copy");
             loaded.length =
                 restore_private(&files, Stored { ledger: JournalState::default(), ..loaded.stored.clone() })?;
         }
@@ -71,7 +74,8 @@ impl Disk {
         };
         let (journal, private) =
             open().map_err(|cause| Error::io(format!("write in {}", files.dir.display()), cause))?;
-        let (snapshot_offset, holds_prompts) = (journal.length, !loaded.stored.waiting.is_empty());
+        let snapshot_offset = journal.length;
+        let holds_prompts = !loaded.stored.waiting.is_empty();
         // The last keeper may have died between a write and its sync.
         let sync_due = Some(clock::now() + SYNC_WITHIN_MS);
         Ok((
@@ -87,7 +91,9 @@ impl Disk {
 
     /// Appends copies of parts of what this keeper has written.
     pub fn repeat(&mut self, spans: &[Range<u64>]) -> io::Result<()> {
-        let (file, mut end, mut copied) = (&self.journal.file, self.journal.length, Vec::new());
+        let file = &self.journal.file;
+        let mut end = self.journal.length;
+        let mut copied = Vec::new();
         let pieces = spans.iter().flat_map(|span| {
             span.clone().step_by(COPY_BYTES as usize).map(|start| (start, (span.end - start).min(COPY_BYTES)))
         });
@@ -122,7 +128,11 @@ impl Disk {
         self.holds_prompts = true;
         let line = json::line(prompt);
         self.private.append(&line)?;
-        let _ = File::options().append(true).open(self.files.launch_copy()).and_then(|mut copy| copy.write_all(&line));
+        File::options()
+            .append(true)
+            .open(self.files.launch_copy())
+            .and_then(|mut copy| copy.write_all(&line))
+            .or_log("add a queued prompt to the spare copy");
         self.private.file.sync_data()
     }
 
@@ -133,14 +143,16 @@ impl Disk {
 
     /// `stored` must match the journal as it stands. A failure costs only time later on.
     pub fn snapshot(&mut self, stored: Stored) {
-        (self.snapshot_offset, self.holds_prompts) = (self.journal.length, !stored.waiting.is_empty());
-        // A copy that stayed as it is would keep prompts that have run, as they were typed.
-        if self.files.copy_launch(&stored).is_err() {
+        self.snapshot_offset = self.journal.length;
+        self.holds_prompts = !stored.waiting.is_empty();
+        // A stale copy would keep the unmasked text of prompts that have run.
+        if self.files.copy_launch(&stored).or_log("renew the spare copy of the launch settings").is_none() {
             let _ = std::fs::remove_file(self.files.launch_copy());
         }
-        let (content, path) = (private::encode(stored, self.journal.length), self.files.private());
-        let _ = self.sync().and_then(|()| files::replace(&path, &content));
-        // Whichever file is there now is whole.
+        let content = private::encode(stored, self.journal.length);
+        let path = self.files.private();
+        self.sync().and_then(|()| files::replace(&path, &content)).or_log("write the session's snapshot");
+        // Whether or not it was replaced, the file is complete.
         if let Ok(reopened) = path.metadata().and_then(|file| Appending::open(&path, file.len())) {
             self.private = reopened;
         }
@@ -163,6 +175,7 @@ fn restore_private(files: &SessionFiles, stored: Stored) -> Result<u64> {
 /// A torn last line is just cut off. Whole lines past a damaged one are kept, for the user to read.
 fn set_aside_damage(files: &SessionFiles, sound_length: u64) -> io::Result<()> {
     if !files.read_journal()?.lines_at(sound_length)?.is_empty() {
+        tracing::warn!("the journal is damaged at byte {sound_length}; it is cut there, and a copy is kept");
         std::fs::copy(files.journal(), files.dir.join(format!("damaged-{}.ndjson", clock::now())))?;
     }
     Ok(())

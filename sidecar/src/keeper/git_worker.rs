@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use drover_protocol::command::Request;
+use drover_protocol::wire::command::Request;
 use drover_protocol::{Code, Error, Millis, Result};
 use drover_providers::terminal::Loan;
 use drover_system::clock::{self, maybe};
@@ -43,7 +43,7 @@ pub struct GitWorker {
     files: SessionFiles,
     task: Option<Running<GitOutcome>>,
     exchange: Option<(Running<Result<()>>, Vec<AfterExchange>)>,
-    /// These came while an exchange ran, which may have missed what they are about.
+    /// Requests that came during an exchange. They wait for the next, since that one may have missed their commits.
     next_exchange: Vec<AfterExchange>,
     loan: Option<Running<Result<()>>>,
     /// While git prepares the agent's start: the effects for the agent.
@@ -98,13 +98,19 @@ impl GitWorker {
     }
 
     pub fn cancel_task(&self) {
-        self.task.iter().for_each(|task| task.cancel.set());
+        if let Some(task) = &self.task {
+            task.cancel.set();
+        }
     }
 
     /// A sandbox's commits stay in the session's folder, for a later exchange.
     fn cancel_others(&self) {
-        self.loan.iter().for_each(|loan| loan.cancel.set());
-        self.exchange.iter().for_each(|(exchange, _)| exchange.cancel.set());
+        if let Some(loan) = &self.loan {
+            loan.cancel.set();
+        }
+        if let Some((exchange, _)) = &self.exchange {
+            exchange.cancel.set();
+        }
     }
 
     pub fn cancel_all(&mut self) {
@@ -174,22 +180,25 @@ impl GitWorker {
         self.loan = Some(self.run(move |git, files| files.lend_through(&loan, &git.at(dir))));
     }
 
+    fn crashed(&self) -> Error {
+        Error::new(Code::Io, "the keeper crashed during its git work").hint(self.files.log_hint())
+    }
+
     /// Safe to cancel.
     pub async fn next(&mut self) -> GitEvent {
-        let died = |_| Error::new(Code::Io, "the git work was cut short");
         tokio::select! {
             Some(outcome) = maybe(self.task.as_mut().map(|task| &mut task.thread)) => {
                 self.task = None;
-                GitEvent::Done(outcome.unwrap_or_else(|cause| GitOutcome { changed: Err(died(cause)), lane: None }))
+                GitEvent::Done(outcome.unwrap_or_else(|_| GitOutcome { changed: Err(self.crashed()), lane: None }))
             }
             Some(outcome) = maybe(self.exchange.as_mut().map(|(exchange, _)| &mut exchange.thread)) => {
                 let waiting = self.exchange.take().map(|(_, waiting)| waiting).unwrap_or_default();
                 self.start_exchange();
-                GitEvent::Exchanged(outcome.map_err(died).flatten(), waiting)
+                GitEvent::Exchanged(outcome.map_err(|_| self.crashed()).flatten(), waiting)
             }
             Some(outcome) = maybe(self.loan.as_mut().map(|loan| &mut loan.thread)) => {
                 self.loan = None;
-                GitEvent::Lent(outcome.map_err(died).flatten())
+                GitEvent::Lent(outcome.map_err(|_| self.crashed()).flatten())
             }
         }
     }

@@ -7,9 +7,9 @@ use std::path::Path;
 use std::process::{Command, Stdio};
 
 use drover_capabilities::Store as Listing;
-use drover_protocol::json;
-use drover_protocol::limits::MAX_LINE_BYTES;
-use drover_protocol::sidecar::Env;
+use drover_protocol::Env;
+use drover_protocol::format::json;
+use drover_protocol::format::limits::MAX_LINE_BYTES;
 use drover_providers::terminal::Listed;
 use drover_system::{clock, process};
 use serde_json::Value;
@@ -17,10 +17,10 @@ use serde_json::Value;
 use crate::machine::detect;
 use crate::store::{SessionFiles, Store};
 
-/// Only the latest can have been written to in the turn that has just ended.
+/// Only the newest files can have been written in the turn that has just ended.
 const FILES_READ: usize = 50;
 
-/// Those in `dir` that no other session holds. `program` runs the agent. Blocks.
+/// The conversations in `dir` that no other session holds. `program` runs the agent. Blocks.
 pub fn unclaimed(listing: &Listing, program: Option<Command>, dir: &str, env: &Env, own: &SessionFiles) -> Vec<Listed> {
     let mut found = if listing.args.is_empty() {
         in_files(listing, env)

@@ -24,7 +24,8 @@ impl MemoryCap {
         let Some(cap) = self.mib else { return std::future::pending().await };
         while !self.is_passed {
             sleep_until(self.look_at).await;
-            (self.is_passed, self.look_at) = (processes.memory_mib() > cap, Instant::now() + LOOK_EVERY);
+            self.is_passed = processes.memory_mib() > cap;
+            self.look_at = Instant::now() + LOOK_EVERY;
         }
     }
 }

@@ -4,7 +4,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
 use std::{fs, io};
 
-use drover_protocol::access::{GuardedTool, WITH};
+use drover_protocol::domain::access::{GuardedTool, WITH};
 use drover_system::files;
 
 use crate::session::BASH_ENV_FILE;
@@ -17,7 +17,7 @@ if shopt -q login_shell; then PATH=$DROVER_SHIMS:$PATH; fi
 pub struct Shims {
     pub dir: PathBuf,
     program: String,
-    /// None until this keeper has written them, since an earlier one's name its own binary.
+    /// None until this keeper has written the shims. Those of an earlier keeper may name another binary.
     written: Option<Vec<GuardedTool>>,
 }
 
@@ -35,7 +35,9 @@ impl Shims {
             .map(|it| &*it.tool)
             .filter(|tool| tool.bytes().all(|byte| byte.is_ascii_alphanumeric()))
             .collect();
-        tools.extend((!tools.is_empty()).then_some(WITH));
+        if !tools.is_empty() {
+            tools.push(WITH);
+        }
         // A sandbox can be given only a folder that exists when it starts.
         files::private_dir(&self.dir)?;
         for stale in

@@ -1,4 +1,4 @@
-//! What happens in a lane's home: its commit joins the base, or goes to the forge.
+//! The steps in the checkout that a lane came from: landing its commit on the base, or opening a pull request.
 
 use std::path::Path;
 use std::process::{Command, Stdio};
@@ -12,12 +12,13 @@ use super::LaneStore;
 use crate::git::{Git, lossy, object_id, output_tail};
 
 impl LaneStore<'_> {
-    pub(super) fn advance(&self, advance: Advance) -> Result<Option<String>> {
+    pub fn advance(&self, advance: Advance) -> Result<Option<String>> {
         let Advance { dir, base, commit, branch, cargo, caller_env } = advance;
         let git = self.git_for(&dir, caller_env).signing_as(None);
         let git =
             self.sandboxed_git_at(&git.dir, &branch)?.map_or(git.clone(), |_| git.without_hooks().without_fetching());
-        let (name, _lock) = (format!("refs/heads/{base}"), self.lock("base", &dir)?);
+        let name = format!("refs/heads/{base}");
+        let _lock = self.lock("base", &dir)?;
         self.take_commits(&git, cargo.as_deref())?;
         git.run(&["rev-list", "--objects", "--quiet", object_id(&commit)?, "--not", "--branches"])?;
         let tip = git.text(&["show-ref", "--verify", "--hash", &name])?;
@@ -33,7 +34,8 @@ impl LaneStore<'_> {
         let landed = match line.lines().last().and_then(|oldest| oldest.split(' ').nth(1)) {
             Some(parent) if parent == tip => commit,
             _ => {
-                let (tree, message) = (format!("{commit}^{{tree}}"), format!("Merge {branch}"));
+                let tree = format!("{commit}^{{tree}}");
+                let message = format!("Merge {branch}");
                 git.text(&["commit-tree", &tree, "-p", &tip, "-p", &commit, "-m", &message])?
             }
         };
@@ -62,7 +64,7 @@ impl LaneStore<'_> {
         owner.map(|(files, summary)| Ok(self.git_of(files, summary, None)?.at(checkout))).transpose()
     }
 
-    /// Git in the home, which has the lane's commits then.
+    /// Git in the checkout that the lane came from, after that has taken the lane's commits.
     pub(super) fn git_to_push(&self, work: &Advance) -> Result<Git> {
         let git = self.git_for(&work.dir, work.caller_env.clone());
         let git = self.sandboxed_git_at(&git.dir, &work.branch)?.map_or(git.clone(), |_| git.without_hooks());
@@ -73,13 +75,14 @@ impl LaneStore<'_> {
         Ok(git)
     }
 
-    pub(super) fn propose(&self, Propose { work, message, draft }: Propose) -> Result<String> {
+    pub fn propose(&self, Propose { work, message, draft }: Propose) -> Result<String> {
         let git = self.git_to_push(&work)?;
         let refspec = format!("{}:refs/heads/{}", object_id(&work.commit)?, work.branch);
         git.run(&["push", "--quiet", "--", &remote(&git, &work.base)?, &refspec])?;
         let (title, body) = message.trim().split_once('\n').unwrap_or((message.trim(), ""));
-        let (head, base, title) =
-            (format!("--head={}", work.branch), format!("--base={}", work.base), format!("--title={title}"));
+        let head = format!("--head={}", work.branch);
+        let base = format!("--base={}", work.base);
+        let title = format!("--title={title}");
         let open = gh(&git, &["pr", "list", &head, &base, "--json=url", "--jq=.[0].url // empty"], "")?;
         if !open.is_empty() {
             return Ok(open);

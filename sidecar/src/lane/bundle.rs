@@ -1,4 +1,5 @@
-//! Cargo: a tar file that the host copies from one machine to another, piece by piece.
+//! A bundle is a tar file that the host copies from one machine to another, piece by piece. The wire and the folder
+//! on disk call it `cargo`.
 
 use std::fs::{self, File};
 use std::io::{self, Read, Seek, SeekFrom};
@@ -7,7 +8,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use drover_protocol::sidecar::{
-    Bytes, CARGO_PIECE_BYTES, Holdings, OpenRepo, PackCommit, Packed, ReadCargo, WriteCargo,
+    Bytes, CARGO_PIECE_BYTES, OpenRepo, PackCommit, Packed, ReadCargo, RepoContents, WriteCargo,
 };
 use drover_protocol::{Code, Error, Result};
 use drover_system::files::{self, Scratch};
@@ -17,13 +18,13 @@ use super::{LaneStore, included};
 use crate::git::{Git, object_id};
 use crate::link::start;
 
-/// Cargo this old was left by a host that died.
+/// A bundle this old was left by a host that died.
 const STALE_BUNDLE_AGE: Duration = Duration::from_secs(24 * 60 * 60);
 
 impl LaneStore<'_> {
     fn bundle_file(&self, bundle: &str) -> Result<PathBuf> {
         if !clock::is_id(bundle) {
-            return Err(Error::new(Code::BadRequest, "cargo is named by a ULID, in capitals"));
+            return Err(Error::new(Code::BadRequest, "a bundle is named by a ULID, in capitals"));
         }
         Ok(self.folder("cargo")?.join(bundle))
     }
@@ -32,9 +33,10 @@ impl LaneStore<'_> {
         Scratch::new(&self.folder("cargo")?).map_err(|cause| Error::io("make room for a bundle", cause))
     }
 
-    /// Makes bundle of these files and folders, each under its name.
+    /// Makes a bundle of these files and folders, each under its name.
     pub(super) fn pack_bundle(&self, bundle: &str, parts: &[(PathBuf, PathBuf)]) -> Result<Packed> {
-        let (path, scratch) = (self.bundle_file(bundle)?, self.scratch()?);
+        let path = self.bundle_file(bundle)?;
+        let scratch = self.scratch()?;
         let draft = scratch.path().join("draft");
         let write = || {
             let mut archive = tar::Builder::new(io::BufWriter::new(files::open_private(&draft)?));
@@ -53,9 +55,10 @@ impl LaneStore<'_> {
         write().map_err(|cause| Error::io("pack the bundle", cause))
     }
 
-    /// Another machine made it, so only the files that the user includes may be links.
+    /// Another machine made the bundle, so only the files that the user includes may be links.
     pub(super) fn unpack_bundle(&self, bundle: &str) -> Result<Scratch> {
-        let (path, scratch) = (self.bundle_file(bundle)?, self.scratch()?);
+        let path = self.bundle_file(bundle)?;
+        let scratch = self.scratch()?;
         let read = || {
             for entry in tar::Archive::new(io::BufReader::new(File::open(&path)?)).entries()? {
                 let mut entry = entry?;
@@ -73,12 +76,15 @@ impl LaneStore<'_> {
     /// Gives a repository the commits in this bundle, if there is any.
     pub(super) fn take_commits(&self, git: &Git, bundle: Option<&str>) -> Result<Option<Scratch>> {
         let unpacked = bundle.map(|bundle| self.unpack_bundle(bundle)).transpose()?;
-        unpacked.iter().try_for_each(|folder| git.unpack(&folder.path().join("git")))?;
+        if let Some(folder) = &unpacked {
+            git.unpack(&folder.path().join("git"))?;
+        }
         Ok(unpacked)
     }
 
-    pub(super) fn pack_commit(&self, pack: &PackCommit) -> Result<Packed> {
-        let (git, scratch) = (self.git(&pack.dir), self.scratch()?);
+    pub fn pack_commit(&self, pack: &PackCommit) -> Result<Packed> {
+        let git = self.git(&pack.dir);
+        let scratch = self.scratch()?;
         git.pack(std::slice::from_ref(&pack.commit), &pack.except, scratch.path())?;
         let mut parts = vec![("git".into(), scratch.path().to_owned())];
         if pack.with_included {
@@ -87,8 +93,9 @@ impl LaneStore<'_> {
         self.pack_bundle(&pack.cargo, &parts)
     }
 
-    pub(super) fn read_bundle(&self, read: &ReadCargo) -> Result<Bytes> {
-        let (path, mut piece) = (self.bundle_file(&read.cargo)?, Vec::new());
+    pub fn read_bundle(&self, read: &ReadCargo) -> Result<Bytes> {
+        let path = self.bundle_file(&read.cargo)?;
+        let mut piece = Vec::new();
         let outcome = File::open(path).and_then(|mut file| {
             file.seek(SeekFrom::Start(read.offset))?;
             file.take(CARGO_PIECE_BYTES).read_to_end(&mut piece)
@@ -96,13 +103,14 @@ impl LaneStore<'_> {
         outcome.map_err(|cause| Error::io("read the bundle", cause)).map(|_| Bytes::new(&piece))
     }
 
-    pub(super) fn write_bundle(&self, write: &WriteCargo) -> Result<()> {
-        let (path, piece) = (self.bundle_file(&write.cargo)?, write.bytes.decode()?);
+    pub fn write_bundle(&self, write: &WriteCargo) -> Result<()> {
+        let path = self.bundle_file(&write.cargo)?;
+        let piece = write.bytes.decode()?;
         let written = files::open_private(&path).and_then(|file| file.write_all_at(&piece, write.offset));
         written.map_err(|cause| Error::io("store the bundle", cause))
     }
 
-    pub(super) fn drop_bundle(&self, bundle: &str) -> Result<()> {
+    pub fn drop_bundle(&self, bundle: &str) -> Result<()> {
         let _ = fs::remove_file(self.bundle_file(bundle)?);
         let is_old = |path: &Path| {
             path.metadata()
@@ -116,7 +124,7 @@ impl LaneStore<'_> {
         Ok(())
     }
 
-    pub(super) fn open_repo(&self, OpenRepo { project_id, dir }: OpenRepo) -> Result<Holdings> {
+    pub fn open_repo(&self, OpenRepo { project_id, dir }: OpenRepo) -> Result<RepoContents> {
         let format = if object_id(&project_id)?.len() == 64 { &["--object-format=sha256"][..] } else { &[] };
         let _lock = self.lock("repo", &project_id)?;
         let is_ours = dir.is_none();
@@ -129,11 +137,12 @@ impl LaneStore<'_> {
             self.git(&self.store.root).call(&args).arg("--").arg(&path).bytes()?;
         }
         let git = self.git(start::folder(Some(path.to_string_lossy().into_owned()))?).top()?;
-        let (repo, commits) = (git.dir.to_string_lossy().into_owned(), git.latest_commits()?);
+        let repo = git.dir.to_string_lossy().into_owned();
+        let commits = git.latest_commits()?;
         if !is_ours && !commits.is_empty() && !git.has_commit(&project_id) && !git.path_of("shallow")?.exists() {
             return Err(Error::new(Code::NoRepo, format!("{repo} holds another project"))
                 .hint("name a clone of the same repository, or a folder that doesn't exist yet"));
         }
-        Ok(Holdings { repo, commits })
+        Ok(RepoContents { repo, commits })
     }
 }

@@ -1,6 +1,7 @@
 //! Runs a project's checks in a lane, and makes sure that what they saw is the commit that is to land.
 
-use drover_protocol::lane::name_some;
+use drover_protocol::domain::lane::name_some;
+use drover_protocol::ids::SessionId;
 use drover_protocol::sidecar::CheckLane;
 use drover_protocol::{Code, Error, Result};
 
@@ -11,28 +12,27 @@ use crate::git::object_id;
 type Progress = (String, u64, usize);
 
 impl LaneStore<'_> {
-    pub(super) fn check_lane(&self, CheckLane { session_id, checks, caller_env, commit }: CheckLane) -> Result<()> {
+    pub fn check_lane(&self, CheckLane { session_id, checks, caller_env, commit }: CheckLane) -> Result<()> {
         let locked = self.lock_lane(&session_id, caller_env.clone())?;
         let before = self.progress_in(&locked);
         if let Some(commit) = &commit {
             require_commit(&locked, commit)?;
             require_none(&locked.git.names(&["ls-files", "-z", "--others", "--exclude-standard"])?)?;
         }
-        self.run_script(&session_id, "check", &checks, &self.git_for(&locked.lane.root, caller_env)).map_err(
-            |error| match error.code {
+        self.run_script(&SessionId::new(session_id), "check", &checks, &self.git_for(&locked.lane.root, caller_env))
+            .map_err(|error| match error.code {
                 Code::Interrupted => error.hint("the base is untouched; land it again when you want it"),
-                _ => error.hint("the base is untouched; mend the lane, and land it again"),
-            },
-        )?;
+                _ => error.hint("the base is untouched; fix the lane, and land it again"),
+            })?;
         let Some(commit) = &commit else { return Ok(()) };
-        // Checks leave new files of their own, so only a turn or an undo shows that one is somebody else's.
+        // A check may create files, so a new file alone proves nothing. A turn or an undo shows that the lane has changed.
         if self.progress_in(&locked) != before {
             return Err(changed("by a turn or an undo"));
         }
         require_commit(&locked, commit)
     }
 
-    /// Of each session that works in the lane.
+    /// The progress of each session that works in the lane.
     fn progress_in(&self, locked: &LockedLane) -> Vec<Progress> {
         let progress = self.sessions_in(&locked.lane).into_iter().map(|(files, summary)| {
             let checkpoints = self.checkpoints(&files, &summary).and_then(|checkpoints| checkpoints.all());

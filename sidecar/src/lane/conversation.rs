@@ -4,14 +4,13 @@
 use std::path::{Path, PathBuf};
 
 use drover_capabilities::Isolation;
-use drover_protocol::sidecar::Env;
-use drover_protocol::{Code, Error, Result};
+use drover_protocol::{Code, Env, Error, Result};
 use drover_system::files;
 
 use super::included::files_below;
 use crate::machine::detect;
 
-/// Their folder in bundle.
+/// Their folder in a bundle.
 const FOLDER: &str = "conversation";
 
 fn root(account: &Isolation, env: &Env) -> Option<PathBuf> {
@@ -31,9 +30,10 @@ pub fn bundle_entries(account: &Isolation, native_ids: &[String], env: &Env) -> 
     found.into_iter().filter_map(|path| Some((name(&path)?, path))).collect()
 }
 
-/// Puts them where the agent looks when it works in `dir`.
+/// Puts the conversation's files where the agent looks when it works in `dir`.
 pub fn put_in_place(bundle: &Path, account: &Isolation, native_ids: &[String], env: &Env, dir: &str) -> Result<()> {
-    let (folder, Some(root)) = (bundle.join(FOLDER), root(account, env)) else { return Ok(()) };
+    let Some(root) = root(account, env) else { return Ok(()) };
+    let folder = bundle.join(FOLDER);
     for file in files_below(&folder) {
         let foreign = || Error::new(Code::BadRequest, format!("{} is no part of the conversation", file.display()));
         let target = root.join(account.placed(&file, native_ids, dir).ok_or_else(foreign)?);

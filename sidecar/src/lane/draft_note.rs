@@ -6,8 +6,9 @@ use std::io::{self, Write};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use drover_protocol::lane::Lane;
-use drover_protocol::{Error, Result, json};
+use drover_protocol::domain::lane::Lane;
+use drover_protocol::format::json;
+use drover_protocol::{Error, Result};
 use drover_system::files;
 
 use super::{LaneStore, worktree};

@@ -18,7 +18,8 @@ pub fn list(checkout: &Git) -> Result<Vec<PathBuf>> {
         return Ok(Vec::new());
     }
     let untracked = |rules: &str| checkout.call(&["ls-files", "-z", "--others", "--ignored", rules]).bytes();
-    let (named, ignored) = (untracked(&format!("--exclude-from={PATTERNS}"))?, untracked("--exclude-standard")?);
+    let named = untracked(&format!("--exclude-from={PATTERNS}"))?;
+    let ignored = untracked("--exclude-standard")?;
     let ignored: HashSet<&[u8]> = fields(&ignored).collect();
     // The list itself comes too where it is ignored, so that the files can move on with the lane.
     let wanted =
@@ -37,11 +38,13 @@ pub fn bundle_entries(checkout: &Git) -> Result<Vec<(PathBuf, PathBuf)>> {
 
 /// All but the folders below `dir`, relative to it.
 pub fn files_below(dir: &Path) -> Vec<PathBuf> {
-    let (mut folders, mut files) = (vec![PathBuf::new()], Vec::new());
+    let mut folders = vec![PathBuf::new()];
+    let mut files = Vec::new();
     while let Some(folder) = folders.pop() {
         for entry in fs::read_dir(dir.join(&folder)).into_iter().flatten().flatten() {
             let is_folder = entry.file_type().is_ok_and(|kind| kind.is_dir());
-            if is_folder { &mut folders } else { &mut files }.push(folder.join(entry.file_name()));
+            let list = if is_folder { &mut folders } else { &mut files };
+            list.push(folder.join(entry.file_name()));
         }
     }
     files
@@ -65,7 +68,8 @@ fn is_unfit(file: &Path, to: &Path) -> bool {
 /// Replaces nothing, and writes through no link.
 pub fn copy(files: &[PathBuf], from: &Path, to: &Path) -> Result<()> {
     for file in files {
-        let (source, target) = (from.join(file), to.join(file));
+        let source = from.join(file);
+        let target = to.join(file);
         if target.exists() || is_unfit(file, to) {
             continue;
         }

@@ -1,7 +1,7 @@
 //! Commits a lane's work, and merges the base into it. A lane is never rebased.
 
 use drover_protocol::Result;
-use drover_protocol::lane::{Lane, name_some};
+use drover_protocol::domain::lane::{Lane, name_some};
 use drover_protocol::sidecar::{CommitLane, CommitRange, LaneHead, MarkKept, MergeBase};
 
 use super::{LaneStore, LockedLane};
@@ -12,13 +12,13 @@ use crate::git::object_id;
 pub const KEPT: &str = "refs/worktree/drover/kept";
 
 impl LaneStore<'_> {
-    pub(super) fn commit_lane(&self, commit: CommitLane) -> Result<LaneHead> {
+    pub fn commit_lane(&self, commit: CommitLane) -> Result<LaneHead> {
         let locked = self.lock_lane(&commit.session_id, commit.caller_env)?;
         let conflicts = self.commit(&locked, commit.message)?;
         locked.head(Vec::new(), conflicts)
     }
 
-    pub(super) fn merge_base(&self, MergeBase { commit, tip, cargo }: MergeBase) -> Result<LaneHead> {
+    pub fn merge_base(&self, MergeBase { commit, tip, cargo }: MergeBase) -> Result<LaneHead> {
         let locked = self.lock_lane(&commit.session_id, commit.caller_env.clone())?;
         let git = &locked.git;
         let repo = self.git_for(&locked.lane.repo, commit.caller_env);
@@ -30,8 +30,8 @@ impl LaneStore<'_> {
         }
         self.take_commits(&repo, cargo.as_deref())?;
         self.give_base(&repo, &locked.lane.base, tip)?;
-        let (before, message) =
-            (git.text(&["rev-parse", "HEAD"])?, format!("Merge {} into {}", locked.lane.base, locked.lane.branch));
+        let before = git.text(&["rev-parse", "HEAD"])?;
+        let message = format!("Merge {} into {}", locked.lane.base, locked.lane.branch);
         if !git.is_ancestor(tip, "HEAD") {
             git.refuse_changes_assumed_away()?;
             git.refuse_overwriting_ignored(tip)?;
@@ -74,7 +74,7 @@ impl LaneStore<'_> {
         Ok(Vec::new())
     }
 
-    pub(super) fn mark_kept(&self, mark: &MarkKept) -> Result<()> {
+    pub fn mark_kept(&self, mark: &MarkKept) -> Result<()> {
         let locked = self.lock_lane(&mark.session_id, None)?;
         locked.git.set_ref(if mark.has_landed { LANE_BASE } else { KEPT }, object_id(&mark.commit)?)
     }

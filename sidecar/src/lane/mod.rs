@@ -21,13 +21,12 @@ mod worktree;
 use std::fs::File;
 use std::sync::Arc;
 
-use drover_protocol::command::Done;
-use drover_protocol::lane::Lane;
-use drover_protocol::sidecar::{Diff, Env, SidecarCommand};
-use drover_protocol::summary::Summary;
-use drover_protocol::{Code, Error, Result, json};
+use drover_protocol::domain::lane::Lane;
+use drover_protocol::session::summary::Summary;
+use drover_protocol::sidecar::{Checkout, Diff, Identity, Survey};
+use drover_protocol::{Code, Env, Error, Result};
+use drover_system::log::OrLog;
 use drover_system::{files, hash};
-use serde_json::Value;
 
 pub use self::script::{Runners, end_script_of_deleted, end_scripts};
 use crate::git::checkpoints::Checkpoints;
@@ -35,7 +34,7 @@ use crate::git::{Confinement, Git};
 use crate::link::{Context, start};
 use crate::store::{SessionFiles, Store};
 
-/// A machine's lanes, and the repositories and a bundle that it keeps for them.
+/// A machine's lanes, and the repositories and bundles that it keeps for them. Its methods block, perhaps for minutes.
 pub struct LaneStore<'a> {
     context: &'a Context,
     store: &'a Store,
@@ -50,50 +49,19 @@ struct LockedLane {
 }
 
 impl LaneStore<'_> {
-    /// Blocks, perhaps for minutes.
-    pub fn carry_out(&self, command: SidecarCommand) -> Result<Value> {
-        use SidecarCommand as C;
-        fn value(outcome: Result<impl serde::Serialize>) -> Result<Value> {
-            outcome.map(|output| json::to_value(&output))
-        }
-        let done = |outcome: Result<()>| value(outcome.map(|()| Done {}));
-        match command {
-            C::Survey(survey) => {
-                value(start::folder(survey.dir).and_then(|dir| self.git(dir).without_fetching().survey(survey.base)))
-            }
-            C::Identify(identify) => {
-                value(start::folder(identify.dir).map(|dir| self.git(dir).without_fetching().identify()))
-            }
-            C::OpenRepo(open) => value(self.open_repo(open)),
-            C::PackCommit(pack) => value(self.pack_commit(&pack)),
-            C::ReadCargo(read) => value(self.read_bundle(&read)),
-            C::WriteCargo(write) => done(self.write_bundle(&write)),
-            C::DropCargo(unwanted) => done(self.drop_bundle(&unwanted.cargo)),
-            C::StartLane(start) => value(self.start_lane(start)),
-            C::Diff(diff) => value(self.diff(&diff)),
-            C::CommitLane(commit) => value(self.commit_lane(commit)),
-            C::MergeBase(merge) => value(self.merge_base(merge)),
-            C::CheckLane(check) => done(self.check_lane(check)),
-            C::Advance(advance) => value(self.advance(advance)),
-            C::FindUnpushed(find) => value(self.find_unpushed(find.work)),
-            C::Propose(propose) => value(self.propose(propose)),
-            C::MarkKept(mark) => done(self.mark_kept(&mark)),
-            C::FindLanding(find) => value(self.find_landing(&find.landing)),
-            C::RemovedLanes(_) => value(Ok(self.removed_lanes())),
-            C::Restore(restore) => value(self.restore(&restore)),
-            C::DiscardLane(discard) => done(self.discard_lane(&discard.removed_id)),
-            C::PackSession(pack) => value(self.pack_session(&pack)),
-            C::Arrive(arrive) => value(self.arrive(arrive)),
-            C::CloseMove(close) => value(self.close_move(&close)),
-            _ => Err(Error::new(Code::UnknownCommand, "that command is not about lanes")),
-        }
+    pub fn survey(&self, survey: Survey) -> Result<Checkout> {
+        self.git(start::folder(survey.dir)?).without_fetching().survey(survey.base)
+    }
+
+    pub fn identify(&self, dir: Option<String>) -> Result<Identity> {
+        Ok(self.git(start::folder(dir)?).without_fetching().identify())
     }
 
     fn git(&self, dir: impl Into<std::path::PathBuf>) -> Git {
         Git::new(dir, self.env)
     }
 
-    /// With the environment of a local caller, which has their tools and their credentials.
+    /// Git with a local caller's environment, so that it has that caller's tools and credentials.
     fn git_for(&self, dir: &str, caller_env: Option<Env>) -> Git {
         Git::new(dir, caller_env.as_ref().unwrap_or(self.env))
     }
@@ -118,17 +86,15 @@ impl LaneStore<'_> {
         files::private_dir(&dir).map_err(|cause| Error::io(format!("make {}", dir.display()), cause)).map(|()| dir)
     }
 
-    /// Keeps out the other threads and sidecars that work on the same thing. A few files serve for all things.
+    /// Locks `what` against other threads and sidecars. Names are hashed onto 256 lock files for each `kind`.
     fn lock(&self, kind: &str, what: &str) -> Result<File> {
         let path = self.folder("locks")?.join(format!("{kind}-{}", &hash::of_bytes(what.as_bytes())[..2]));
         files::lock(&path).map_err(|cause| Error::io("take a lock", cause))
     }
 
     fn session(&self, session_id: &str) -> Result<(SessionFiles, Summary)> {
-        let files = self.store.files(session_id)?;
-        if !files.exists() {
-            return Err(files.unknown());
-        }
+        let files = self.store.existing(session_id)?;
+
         let summary = files.summary().map_err(|cause| Error::io("read the session's journal", cause))?;
         Ok((files, summary))
     }
@@ -151,40 +117,10 @@ impl LaneStore<'_> {
         Ok(LockedLane { _lock: self.lock("lane", &lane.root)?, lane, git })
     }
 
-    fn diff(&self, diff: &Diff) -> Result<drover_protocol::lane::Patch> {
+    pub fn diff(&self, diff: &Diff) -> Result<drover_protocol::domain::lane::Patch> {
         let (files, summary) = self.session(&diff.session_id)?;
         self.checkpoints(&files, &summary)?.diff(diff.turn, summary.lane.as_ref())
     }
-}
-
-pub fn is_lane_command(command: &SidecarCommand) -> bool {
-    use SidecarCommand as C;
-    matches!(
-        command,
-        C::Survey(_)
-            | C::Identify(_)
-            | C::OpenRepo(_)
-            | C::PackCommit(_)
-            | C::ReadCargo(_)
-            | C::WriteCargo(_)
-            | C::DropCargo(_)
-            | C::StartLane(_)
-            | C::Diff(_)
-            | C::CommitLane(_)
-            | C::MergeBase(_)
-            | C::CheckLane(_)
-            | C::Advance(_)
-            | C::FindUnpushed(_)
-            | C::Propose(_)
-            | C::MarkKept(_)
-            | C::FindLanding(_)
-            | C::RemovedLanes(_)
-            | C::Restore(_)
-            | C::DiscardLane(_)
-            | C::PackSession(_)
-            | C::Arrive(_)
-            | C::CloseMove(_)
-    )
 }
 
 /// Clears away the removed lanes that have expired, and the unfinished lanes of sidecars that die or have died.
@@ -197,7 +133,7 @@ pub fn start_cleanup(context: &Arc<Context>) {
                     lanes.trim_removed();
                     Ok(())
                 };
-                let _ = in_thread(&own, trim).await;
+                in_thread(&own, trim).await.or_log("trim the removed lanes");
             }
             tokio::time::sleep(std::time::Duration::from_secs(60 * 60)).await;
         }
@@ -208,15 +144,20 @@ pub fn start_cleanup(context: &Arc<Context>) {
     }
 }
 
-/// Runs git work on a thread of its own, since it would keep one of the runtime's few for long.
+/// Runs git work on a thread of its own, since it would occupy one of the runtime's few blocking threads for long.
 pub async fn in_thread<T: Send + 'static>(
     context: &Arc<Context>,
     work: impl FnOnce(LaneStore) -> Result<T> + Send + 'static,
 ) -> Result<T> {
     let (sender, outcome) = tokio::sync::oneshot::channel();
     let context = Arc::clone(context);
-    let work =
-        move || sender.send(work(LaneStore { context: &context, store: &context.store, env: &context.env })).is_ok();
+    let span = tracing::Span::current();
+    let work = move || {
+        let lanes = LaneStore { context: &context, store: &context.store, env: &context.env };
+        let _ = sender.send(span.in_scope(|| work(lanes)));
+    };
     std::thread::Builder::new().spawn(work).map_err(|cause| Error::io("start a thread", cause))?;
-    outcome.await.unwrap_or_else(|_| Err(Error::new(Code::Io, "the git work was cut short")))
+    outcome.await.unwrap_or_else(|_| {
+        Err(Error::new(Code::Io, "the sidecar crashed during its git work, and its log says where"))
+    })
 }

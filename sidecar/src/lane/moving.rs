@@ -1,21 +1,24 @@
-//! The two ends of a move. The source is sealed before it is packed. At the destination the session
-//! appears by one rename, unless the move was closed first; so exactly one of them may go on.
+//! The two ends of a move. The source is sealed before it is packed. The move commits atomically, by a rename at the
+//! destination, unless it was closed first. So the session goes on at exactly one end.
 
 use std::fs;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use drover_capabilities::require;
-use drover_protocol::agent::Flag;
-use drover_protocol::lane::{Lane, name_some};
+use drover_protocol::domain::agent::Flag;
+use drover_protocol::domain::lane::{Lane, name_some};
+use drover_protocol::format::json;
+use drover_protocol::ids::SessionId;
+use drover_protocol::session::summary::Summary;
 use drover_protocol::sidecar::{Arrive, CloseMove, Destination, LanePlan, PackSession, Packed, Recorded};
-use drover_protocol::summary::Summary;
-use drover_protocol::{Code, Error, Result, json};
+use drover_protocol::{Code, Error, Result};
+use drover_system::log::OrLog;
 use drover_system::{clock, files};
 use serde::{Deserialize, Serialize};
 
 use super::merge::KEPT;
-use super::worktree::{DraftLane, recorded};
+use super::worktree::DraftLane;
 use super::{LaneStore, conversation, included};
 use crate::git::checkpoints::{Checkpoints, LANE_BASE};
 use crate::git::quarantine::Quarantine;
@@ -50,12 +53,13 @@ pub fn is_later_epoch(checkpoint: &str, epoch: u64) -> bool {
 }
 
 impl LaneStore<'_> {
-    pub(super) fn pack_session(&self, pack: &PackSession) -> Result<Packed> {
+    pub fn pack_session(&self, pack: &PackSession) -> Result<Packed> {
         let (files, summary) = self.session(&pack.session_id)?;
         if summary.departure.as_ref().is_none_or(|departure| departure.move_id != pack.move_id) {
             return Err(given_up());
         }
-        let (stored, scratch) = (files.load()?.stored, self.scratch()?);
+        let stored = files.load()?.stored;
+        let scratch = self.scratch()?;
         let own = ["journal.ndjson", "private.ndjson", "attachments"]
             .into_iter()
             .filter(|name| files.dir.join(name).exists());
@@ -100,7 +104,8 @@ impl LaneStore<'_> {
         let work = self.work(git, quarantine)?;
         let subfolder =
             Path::new(&summary.dir).strip_prefix(&git.dir).unwrap_or(Path::new("")).to_string_lossy().into();
-        let (base, kept) = (git.resolve(LANE_BASE).unwrap_or_else(|| work.head.clone()), git.resolve(KEPT));
+        let base = git.resolve(LANE_BASE).unwrap_or_else(|| work.head.clone());
+        let kept = git.resolve(KEPT);
         Ok(BundleManifest { work, subfolder, base, kept, checkpoints: self.checkpoints(files, summary)?.all()? })
     }
 
@@ -134,8 +139,9 @@ impl LaneStore<'_> {
         Ok(files.exists() && files.load()?.stored.ledger.recorded.contains_key(move_id))
     }
 
-    pub(super) fn close_move(&self, CloseMove { session_id, move_id }: &CloseMove) -> Result<bool> {
-        let (files, _lock) = (self.store.files(session_id)?, self.lock("arrival", session_id)?);
+    pub fn close_move(&self, CloseMove { session_id, move_id }: &CloseMove) -> Result<bool> {
+        let files = self.store.files(session_id)?;
+        let _lock = self.lock("arrival", session_id)?;
         let has_arrived = self.has_arrived(&files, move_id)?;
         if !has_arrived {
             files::replace(&self.closed_mark(move_id)?, b"").map_err(|cause| Error::io("close the move", cause))?;
@@ -143,11 +149,12 @@ impl LaneStore<'_> {
         Ok(has_arrived)
     }
 
-    pub(super) fn arrive(&self, arrive: Arrive) -> Result<Recorded> {
-        let (files, closed) = (self.store.files(&arrive.session_id)?, self.closed_mark(&arrive.move_id)?);
+    pub fn arrive(&self, arrive: Arrive) -> Result<Recorded> {
+        let files = self.store.files(&arrive.session_id)?;
+        let closed = self.closed_mark(&arrive.move_id)?;
         let _lock = self.lock("birth", &files.id)?;
         if self.has_arrived(&files, &arrive.move_id)? {
-            return recorded(&files);
+            return files.recorded();
         }
         let bundle = self.unpack_bundle(&arrive.move_id)?;
         let incoming = SessionFiles { dir: bundle.path().join("session"), ..files.clone() };
@@ -159,7 +166,8 @@ impl LaneStore<'_> {
         let config = &mut stored.config;
         let args = std::mem::take(&mut config.manifest.launch.args);
         config.manifest = start::manifest_of(&arrive.agent, arrive.manifest.as_ref())?;
-        (config.session_id, config.root) = (files.id.clone(), self.store.root.clone());
+        config.session_id = files.id.clone();
+        config.root = self.store.root.clone();
         config.caller = arrive.caller_env.as_ref().map(CallerEnv::new);
         if let Some(account) = &summary.account {
             config.check_account(account, detect::read_config)?;
@@ -216,8 +224,8 @@ impl LaneStore<'_> {
         if let Some(draft) = draft {
             draft.keep();
         }
-        let _ = files::sync_parent(&files.dir);
-        recorded(&files)
+        files::sync_parent(&files.dir).or_log("sync the arrived session to disk");
+        files.recorded()
     }
 
     /// A worktree like the source's, and the session's folder in it.
@@ -238,7 +246,8 @@ impl LaneStore<'_> {
         let branch = summary.lane.as_ref().map(|lane| lane.branch.as_str());
         let mut draft = self.draft(&repo, plan, &arrive.move_id, &summary.name, branch)?;
         draft.check_out(&work.head, true)?;
-        let (git, prefix) = (&draft.git, Checkpoints::prefix(&summary.id));
+        let git = &draft.git;
+        let prefix = Checkpoints::prefix(&summary.id);
         git.set_ref(LANE_BASE, object_id(&base)?)?;
         if let Some(kept) = &kept {
             git.set_ref(KEPT, object_id(kept)?)?;
@@ -252,7 +261,7 @@ impl LaneStore<'_> {
         git.run(&["update-index", "-q", "--ignore-submodules", "--refresh"])?;
         git.fill_submodules(&work.on_disk, Some(&repo), &repo)?;
         draft.include_from(bundle)?;
-        self.run_script(&summary.id, "set-up", &plan.setup, git)?;
+        self.run_script(&SessionId::new(&summary.id), "set-up", &plan.setup, git)?;
         // A set-up is written for a new lane, and may write over the work, as `cp .env.example .env` does.
         if !plan.setup.commands.is_empty() {
             git.put_back_snapshot(&work.on_disk, &Quarantine::new(bundle)?)?;
@@ -283,5 +292,5 @@ fn require_movable(git: &Git, lane: Option<&Lane>) -> Result<()> {
 }
 
 fn given_up() -> Error {
-    Error::new(Code::Moving, "that move was given up").hint("the session is where it was; move it again")
+    Error::new(Code::Moving, "that move was cancelled").hint("the session is where it was; move it again")
 }

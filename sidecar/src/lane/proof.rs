@@ -1,9 +1,9 @@
-//! Whether a lane may go: each of its files and commits has to be shown to be somewhere else, or ignored.
+//! Whether a lane may be removed: each of its files and commits has to be shown to be somewhere else, or ignored.
 
 use std::path::Path;
 
+use drover_protocol::domain::lane::{Landing, Lane, name_some};
 use drover_protocol::host::LOCAL;
-use drover_protocol::lane::{Landing, Lane, name_some};
 use drover_protocol::{Code, Error, Result};
 
 use super::LaneStore;
@@ -18,10 +18,11 @@ const UNFINISHED: [&str; 3] = ["rebase-merge", "rebase-apply", "MERGE_AUTOSTASH"
 impl LaneStore<'_> {
     /// Refuses if removing the session would take work with it that is nowhere else.
     pub fn check_removal(&self, files: &SessionFiles) -> Result<()> {
-        // Nothing says then where its lane is, so that stays.
+        // Without a readable journal the lane can't be found, so the removal leaves it alone.
         let Ok(summary) = files.summary() else { return Ok(()) };
         let Some(lane) = self.own_lane(&summary) else { return Ok(()) };
-        let (name, root) = (&summary.name, Path::new(&lane.root));
+        let name = &summary.name;
+        let root = Path::new(&lane.root);
         let has_files = root.read_dir().is_ok_and(|mut names| names.next().is_some());
         let gone = [Path::new(&lane.repo), &root.join(".git")].into_iter().find(|it| !it.exists()).map(Path::to_owned);
         let work = match gone {
@@ -56,11 +57,11 @@ impl LaneStore<'_> {
             .hint(format!("keep it with drover land {name}, or drop it with drover rm {name} --force")))
     }
 
-    /// A line that counts them and names their files, if there are any.
+    /// A line that counts the commits which only this lane has, and names their files. Empty if there are none.
     fn own_commits(&self, git: &Git, lane: &Lane, head: &str) -> Result<Vec<String>> {
         let [branch, base] = [&lane.branch, &lane.base].map(|name| format!("refs/heads/{name}"));
         let mut range = vec!["--ignore-missing", head, &branch, "--not", LANE_BASE, KEPT, "--remotes"];
-        // On a box, a branch of that name may be a copy that the home never hears of.
+        // On a box, the base branch may be only a copy, whose commits never reach the user's checkout.
         if lane.home.machine == LOCAL && self.store.root.ends_with(LOCAL) {
             range.push(&base);
         }
@@ -77,10 +78,11 @@ impl LaneStore<'_> {
         Ok(vec![format!("commits: {}{place}", commits.lines().count())])
     }
 
-    /// The user may have reset or rewritten the base since.
-    pub(super) fn find_landing(&self, landing: &Landing) -> Result<bool> {
+    /// Whether the landed work is still in the repository. The user may have reset or rewritten the base since.
+    pub fn find_landing(&self, landing: &Landing) -> Result<bool> {
         let git = self.git(crate::link::start::folder(Some(landing.home.dir.clone()))?).without_fetching();
-        let (work, previous) = (object_id(&landing.lane_commit)?, object_id(&landing.previous)?);
+        let work = object_id(&landing.lane_commit)?;
+        let previous = object_id(&landing.previous)?;
         let base = format!("refs/heads/{}", landing.base);
         let is_empty = |args: &[&str]| git.text(args).is_ok_and(|commits| commits.is_empty());
         let is_on_a_branch =
@@ -108,10 +110,10 @@ pub(super) fn left_branch(git: &Git, Lane { branch, root, .. }: &Lane) -> Result
 }
 
 fn doubt_hint(name: &str) -> String {
-    format!("put that right; or run drover rm {name} --force, after which drover restore has the files for a week")
+    format!("fix that; or run drover rm {name} --force, after which drover restore has the files for a week")
 }
 
-/// A line for each kind.
+/// A line for each kind of work that no commit holds.
 fn uncommitted(git: &Git) -> Result<Vec<String>> {
     let status = ["status", "-z", "--no-renames", "--untracked-files=normal", "--ignore-submodules=dirty"];
     let status = git.call(&status).output(&[])?;

@@ -1,13 +1,14 @@
-//! What goes with a session: its checkpoints, and its lane if no other session works there. A lane is not deleted,
+//! What is removed with a session: its checkpoints, and its lane if no other session works there. A lane is not deleted,
 //! but put among the [removed](super::removed) ones.
 
 use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
 
-use drover_protocol::lane::Lane;
-use drover_protocol::summary::Summary;
+use drover_protocol::domain::lane::Lane;
+use drover_protocol::session::summary::Summary;
 use drover_protocol::{Code, Error, Result};
+use drover_system::log::{Cause, OrLog};
 use drover_system::{clock, files};
 
 use super::merge::KEPT;
@@ -24,15 +25,17 @@ impl LaneStore<'_> {
         self.sessions_in(lane).iter().all(|(_, other)| other.id == summary.id).then_some(lane)
     }
 
-    /// Takes the session's folder along where it keeps the lane, unless the session `has_moved`. Any step may
-    /// have been done by a sidecar that died.
+    /// The session's folder is kept with the removed lane, unless the session `has_moved`. This can be run again
+    /// after a sidecar has died at any step.
     pub fn remove_lane_and_checkpoints(&self, files: &SessionFiles, has_moved: bool) -> Result<()> {
         // Damaged files are no reason to keep the session.
         let Ok(summary) = files.summary() else { return Ok(()) };
-        let git = self.git_of(files, &summary, None).ok();
-        let _ = files.end_loan();
-        // A sandbox's last commits are among the session's files until then.
-        let _ = git.as_ref().map(Git::exchange);
+        let git = self.git_of(files, &summary, None).or_log("set git up for the session");
+        files.end_loan().or_log("take drover's MCP servers out of the session's folder");
+        // Until this exchange, a sandbox's last commits are only in the session's folder.
+        if let Some(git) = &git {
+            git.exchange().or_log("take the sandbox's last commits");
+        }
         let repo = summary.lane.as_ref().map(|lane| self.repo_of(lane, summary.sandboxed));
         let is_delivered = |lane| git.as_ref().is_some_and(|git| self.is_as_packed(files, git, lane));
         let mut removed = None;
@@ -56,7 +59,7 @@ impl LaneStore<'_> {
                 let _ = fs::remove_dir_all(removed.session().join(cache));
             }
         }
-        let _ = removed.measure();
+        removed.measure().or_log("measure the removed lane");
         self.trim_removed();
         Ok(())
     }
@@ -84,8 +87,9 @@ impl LaneStore<'_> {
         let moved = kept.and_then(|removed| move_worktree(&removed, repo).map(|()| removed));
         match moved {
             Ok(removed) => Ok(Some(removed)),
-            // Removing a session is how a full disk is mended.
+            // The user removes sessions to free disk space, so a full disk must not stop that.
             Err(error) if error.code == Code::DiskFull || self.removed_cap() == 0 => {
+                tracing::warn!("the lane is deleted and can't be restored, for lack of room: {}", error.for_log());
                 let _ = fs::remove_dir_all(dir);
                 worktree::remove(repo, Path::new(&lane.root), Some(&lane.branch));
                 Ok(None)
@@ -101,7 +105,7 @@ fn forget_checkpoints(checkpoints: &Checkpoints, summary: &Summary) {
         |all: Vec<(String, String)>| all.iter().any(|(name, _)| moving::is_later_epoch(name, summary.epoch));
     if (summary.lane.is_some() || checkpoints.is_in_repo()) && checkpoints.all().is_ok_and(|all| !has_later_epoch(all))
     {
-        let _ = checkpoints.forget();
+        checkpoints.forget().or_log("delete the session's checkpoints");
     }
 }
 
@@ -132,12 +136,12 @@ fn describe(
         moved_to: summary.departure.as_ref().filter(|_| has_moved).map(|departure| departure.to.clone()),
         tip: repo.resolve(&format!("refs/heads/{}", lane.branch)),
         entry,
-        ignored: git.and_then(|git| ignored_in(git).ok()).unwrap_or_default(),
+        ignored: git.and_then(|git| ignored_in(git).or_log("list the lane's ignored files")).unwrap_or_default(),
         ..Manifest::default()
     };
     let removed = Removed { dir: dir.to_owned(), manifest };
     // Without a pack, the branch stays in the repository.
-    if git.is_none_or(|git| pack_own_objects(git, lane, &removed.pack()).is_err()) {
+    if git.is_none_or(|git| pack_own_objects(git, lane, &removed.pack()).or_log("pack the lane's commits").is_none()) {
         let _ = fs::remove_file(removed.pack());
     }
     removed.save().map(|()| removed)
@@ -204,7 +208,7 @@ fn move_worktree(removed: &Removed, repo: &Git) -> Result<()> {
     }
     // A new lane may have the name by now, if the last try was cut short.
     if removed.pack().exists() && repo.resolve(&format!("refs/heads/{}", lane.branch)) == *tip {
-        let _ = repo.run(&["branch", "--delete", "--force", "--", &lane.branch]);
+        repo.run(&["branch", "--delete", "--force", "--", &lane.branch]).or_log("delete the lane's branch");
     }
     Ok(())
 }

@@ -13,8 +13,10 @@ use std::path::{Component, Path, PathBuf};
 use std::process::Command;
 use std::{fs, io};
 
-use drover_protocol::lane::{Lane, RESTORABLE_MS, RemovedLane};
-use drover_protocol::{Code, Error, Millis, Result, json};
+use drover_protocol::domain::lane::{Lane, RESTORABLE_MS, RemovedLane};
+use drover_protocol::format::json;
+use drover_protocol::{Code, Error, Millis, Result};
+use drover_system::log::OrLog;
 use drover_system::{clock, files};
 use serde::{Deserialize, Serialize};
 
@@ -30,7 +32,7 @@ const DEFAULT_CAP_MIB: u64 = 5 << 10;
 /// So many of a lane's ignored files and folders are listed.
 const LISTED_IGNORED: usize = 100;
 
-/// A smaller one, such as `.env`, stays for as long as its lane.
+/// An ignored file that is smaller, such as `.env`, is kept for as long as its lane.
 const DROPPABLE_BYTES: u64 = 1 << 20;
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -44,7 +46,7 @@ pub struct Manifest {
     pub lane: Lane,
     pub removed_at: Millis,
     pub moved_to: Option<String>,
-    /// Of its branch.
+    /// The last commit of its branch.
     pub tip: Option<String>,
     /// Where `entry/` came from.
     pub entry: Option<PathBuf>,
@@ -104,7 +106,7 @@ impl Removed {
         self.save()
     }
 
-    /// The manifest goes first, so that no half of a lane is ever offered.
+    /// Deletes the manifest first, so that a half-deleted lane is never offered for a restore.
     pub fn delete(&self) -> io::Result<()> {
         fs::remove_file(self.dir.join(MANIFEST))?;
         delete(&self.dir)
@@ -112,7 +114,8 @@ impl Removed {
 
     fn drop_largest_ignored(&mut self) {
         let Ignored { path, bytes } = self.manifest.ignored.remove(0);
-        let (top, whole) = (self.files(), self.files().join(&path));
+        let top = self.files();
+        let whole = self.files().join(&path);
         // A sandboxed git has named it, so it must not lead out of the lane.
         let is_inside = Path::new(&path).components().all(|part| matches!(part, Component::Normal(_)))
             && whole.ancestors().skip(1).take_while(|folder| *folder != top).all(|folder| !folder.is_symlink());
@@ -120,7 +123,7 @@ impl Removed {
             self.manifest.bytes = self.manifest.bytes.map(|all| all.saturating_sub(bytes));
             self.manifest.left_out.push(path);
         }
-        let _ = self.save();
+        self.save().or_log("note a dropped file of a removed lane");
     }
 
     fn view(&self) -> RemovedLane {
@@ -153,7 +156,7 @@ impl LaneStore<'_> {
         all
     }
 
-    pub(super) fn removed_lanes(&self) -> Vec<RemovedLane> {
+    pub fn removed_lanes(&self) -> Vec<RemovedLane> {
         self.trim_removed();
         self.all_removed().iter().map(Removed::view).collect()
     }
@@ -162,7 +165,7 @@ impl LaneStore<'_> {
         self.all_removed().into_iter().find(|removed| removed.dir.file_name().is_some_and(|name| name == id))
     }
 
-    pub(super) fn discard_lane(&self, id: &str) -> Result<()> {
+    pub fn discard_lane(&self, id: &str) -> Result<()> {
         let _lock = self.lock_removed();
         let deleted = self.find_removed(id).map_or(Ok(()), |removed| removed.delete());
         deleted.map_err(|cause| Error::io("delete the removed lane", cause))
@@ -170,7 +173,7 @@ impl LaneStore<'_> {
 
     /// On a full disk there may be no lock to be had, and then the work has to go on without.
     pub(super) fn lock_removed(&self) -> Option<fs::File> {
-        self.lock(FOLDER, "").ok()
+        self.lock(FOLDER, "").or_log("lock the removed lanes")
     }
 
     pub(super) fn removed_cap(&self) -> u64 {
@@ -186,9 +189,9 @@ impl LaneStore<'_> {
         let has_expired =
             |removed: &mut Removed| removed.manifest.removed_at.saturating_add(RESTORABLE_MS) < clock::now();
         for expired in all.extract_if(.., has_expired) {
-            let _ = expired.delete();
+            expired.delete().or_log("delete an expired lane");
         }
-        // The others are on their way in or out.
+        // The others are being removed or restored right now.
         all.retain(|removed| removed.manifest.bytes.is_some() && removed.manifest.restored_branch.is_none());
         let taken = |all: &[Removed]| all.iter().filter_map(|removed| removed.manifest.bytes).sum::<u64>();
         let free = files::free_bytes(&self.store.root).unwrap_or(u64::MAX);
@@ -201,20 +204,20 @@ impl LaneStore<'_> {
                 removed.drop_largest_ignored();
                 continue;
             }
-            // One that could never fit must not push the others out first.
+            // A lane that could never fit must not push the others out first.
             let too_large = all.iter().position(|removed| removed.manifest.bytes > Some(room));
-            let _ = all.remove(too_large.unwrap_or(all.len() - 1)).delete();
+            all.remove(too_large.unwrap_or(all.len() - 1)).delete().or_log("delete a removed lane to make room");
         }
     }
 
-    /// Of a deletion that was cut short. A folder that is being filled has no manifest either, but is new.
+    /// Finishes deletions that were cut short. A folder that is being filled has no manifest either, but is new.
     fn delete_remains(&self) {
         const NEW_MS: Millis = 60 * 60 * 1000;
         let folder = self.store.root.join(FOLDER);
         for dir in files::names_in(&folder).iter().map(|name| folder.join(name)) {
             let changed_at = dir.metadata().and_then(|found| found.modified()).map_or(Millis::MAX, clock::millis);
             if !dir.join(MANIFEST).exists() && changed_at.saturating_add(NEW_MS) < clock::now() {
-                let _ = delete(&dir);
+                delete(&dir).or_log("delete the remains of a removed lane");
             }
         }
     }

@@ -4,14 +4,14 @@ use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::Path;
 
-use drover_protocol::lane::Lane;
+use drover_protocol::domain::lane::Lane;
 use drover_protocol::sidecar::{Restore, RestoredLane};
 use drover_protocol::{Code, Error, Result};
+use drover_system::log::OrLog;
 use drover_system::{clock, files};
 
 use super::LaneStore;
 use super::removed::{Manifest, Removed, move_if_there};
-use super::worktree::recorded;
 use crate::git::Git;
 use crate::session;
 use crate::store::{SessionFiles, private};
@@ -21,29 +21,30 @@ fn failed(cause: io::Error) -> Error {
 }
 
 impl LaneStore<'_> {
-    pub(super) fn restore(&self, Restore { removed_id, name }: &Restore) -> Result<RestoredLane> {
+    pub fn restore(&self, Restore { removed_id, name }: &Restore) -> Result<RestoredLane> {
         let files = self.store.files(removed_id.split('-').next().unwrap_or_default())?;
         // A removal takes these two in the same order.
         let project = self.find_removed(removed_id).map(|removed| removed.manifest.lane.project_id);
-        let _locks = (self.lock("repo", &project.unwrap_or_default())?, self.lock_removed());
+        let _repo_lock = project.map(|project| self.lock("repo", &project)).transpose()?;
+        let _removed_lock = self.lock_removed();
         let Some(mut removed) = self.find_removed(removed_id) else {
             // The command may have come again.
             let lane = files.summary().ok().and_then(|summary| summary.lane).ok_or_else(|| {
                 Error::new(Code::UnknownSession, "that lane is no longer kept")
                     .hint("drover restore lists those that are")
             })?;
-            return Ok(RestoredLane { seq: Some(recorded(&files)?.seq), lane });
+            return Ok(RestoredLane { seq: Some(files.recorded()?.seq), lane });
         };
-        let copy_hint = format!("mend that, and try again; or copy its files from {}", removed.files().display());
+        let copy_hint = format!("fix that, and try again; or copy its files from {}", removed.files().display());
         let lane = self.restore_worktree(&mut removed).map_err(|error| error.hint(copy_hint))?;
         let has_session = removed.manifest.moved_to.is_none();
         if has_session && !files.exists() {
             let kept = SessionFiles { dir: removed.session(), ..files.clone() };
             note_return(&kept, name, &lane).and_then(|()| fs::rename(&kept.dir, &files.dir)).map_err(failed)?;
-            let _ = files::sync_parent(&files.dir);
+            files::sync_parent(&files.dir).or_log("sync the restored session to disk");
         }
-        let _ = removed.delete();
-        let seq = has_session.then(|| recorded(&files)).transpose()?.map(|recorded| recorded.seq);
+        removed.delete().or_log("delete what was kept of a restored lane");
+        let seq = has_session.then(|| files.recorded()).transpose()?.map(|recorded| recorded.seq);
         Ok(RestoredLane { seq, lane })
     }
 
@@ -84,14 +85,15 @@ impl LaneStore<'_> {
     }
 }
 
-/// Its own name, unless that has been given to other work since.
+/// The branch's old name, or a new one if other work has taken that since.
 fn branch_for(repo: &Git, own: &str, tip: Option<&str>) -> Result<String> {
     let Some(tip) = tip else { return Ok(own.to_owned()) };
     let found = repo.text(&["for-each-ref", "--format=%(objectname)%(worktreepath)", &format!("refs/heads/{own}")])?;
     if found.is_empty() || found == tip {
         return Ok(own.to_owned());
     }
-    let (stem, taken) = (own.rsplit_once('-').map_or(own, |(stem, _)| stem), repo.lane_branches()?);
+    let stem = own.rsplit_once('-').map_or(own, |(stem, _)| stem);
+    let taken = repo.lane_branches()?;
     Ok((1..).map(|number| format!("{stem}-{number}")).find(|name| !taken.contains(name)).unwrap_or_default())
 }
 

@@ -11,8 +11,10 @@ use std::process::{Child, ChildStdin, Command, Output, Stdio};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use drover_protocol::project::Script;
-use drover_protocol::{Code, Error, Result, json};
+use drover_protocol::config::project::Script;
+use drover_protocol::format::json;
+use drover_protocol::ids::SessionId;
+use drover_protocol::{Code, Error, Result};
 use drover_system::process::{self, SESSION_MARKER, SessionProcesses};
 use drover_system::{clock, files};
 
@@ -26,7 +28,7 @@ const READ_OUTPUT_BYTES: u64 = 64 << 10;
 /// A sidecar that is stopped or stuck may never let go of its lock.
 const END_TIMEOUT: Duration = Duration::from_secs(8);
 
-/// It is not the session's own id, since a script has none of the session's rights.
+/// The id that marks a script's processes. It is not the session's own, since a script has none of the session's rights.
 fn marker_of(session_id: &str) -> String {
     clock::derived_id(0, &format!("scripts of {session_id}"))
 }
@@ -49,7 +51,9 @@ pub async fn end_scripts(root: &Path, session_id: Option<&str>) {
                 processes_of(root, id).end(GRACE).await;
             }
         };
-        let _ = tokio::time::timeout(END_TIMEOUT, end).await;
+        if tokio::time::timeout(END_TIMEOUT, end).await.is_err() {
+            tracing::warn!("the script of the session {id} has not ended in time");
+        }
     }
 }
 
@@ -72,13 +76,14 @@ impl Runners {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// Also those that start later.
+    /// Ends the running commands, and any that start later.
     pub fn end_all(&self) {
         *self.pipes() = None;
     }
 
     fn wait_for(&self, mut runner: Child) -> io::Result<Output> {
-        let (pid, pipe) = (runner.id(), runner.stdin.take());
+        let pid = runner.id();
+        let pipe = runner.stdin.take();
         if let Some((pipes, pipe)) = self.pipes().as_mut().zip(pipe) {
             pipes.insert(pid, pipe);
         }
@@ -92,11 +97,11 @@ impl Runners {
 
 impl LaneStore<'_> {
     /// Stops at the first command that fails. Nothing that a command started outlives it.
-    pub(super) fn run_script(&self, session_id: &str, kind: &str, script: &Script, place: &Git) -> Result<()> {
+    pub(super) fn run_script(&self, session_id: &SessionId, kind: &str, script: &Script, place: &Git) -> Result<()> {
         if script.commands.is_empty() {
             return Ok(());
         }
-        let path = self.folder(FOLDER)?.join(session_id);
+        let path = self.folder(FOLDER)?.join(session_id.as_str());
         let running = files::lock(&path).map_err(|cause| Error::io(format!("run the {kind}"), cause))?;
         let is_cancelled = || running.metadata().is_ok_and(|file| file.nlink() == 0);
         let passed = script.commands.iter().try_for_each(|line| {
@@ -112,7 +117,8 @@ impl LaneStore<'_> {
                 Outcome::TimedOut => format!("took more than {} s", script.timeout_seconds),
             };
             let message = format!("the {kind} `{line}` {how}\n{}", output_tail(&output, &place.env));
-            Err(Error::new(Code::CheckFailed, message.trim_end()).hint("mend it in .drover/project.toml"))
+            Err(Error::new(Code::CheckFailed, message.trim_end())
+                .hint("fix what the command reports, or change it in .drover/project.toml"))
         });
         if !is_cancelled() {
             let _ = fs::remove_file(path);
@@ -127,14 +133,20 @@ impl LaneStore<'_> {
     }
 
     /// Also returns the end of its output.
-    fn run_command(&self, session_id: &str, line: &str, seconds: u64, place: &Git) -> io::Result<(Outcome, Vec<u8>)> {
+    fn run_command(
+        &self,
+        session_id: &SessionId,
+        line: &str,
+        seconds: u64,
+        place: &Git,
+    ) -> io::Result<(Outcome, Vec<u8>)> {
         // A dead sidecar's runner may still be ending its command, and would take this one for part of that.
         self.end_leftovers(session_id)?;
         let scratch = self.scratch().map_err(io::Error::other)?;
         // A file, since a pipe would stay open for as long as any daemon that the command starts.
         let mut log = files::open_private(&scratch.path().join("output"))?;
         let mut command = Command::new(process::own_binary()?);
-        command.args(["sidecar", "script", &seconds.to_string(), line]).current_dir(&place.dir);
+        command.args(["sidecar", "script", &seconds.to_string(), line]).arg(&self.store.root).current_dir(&place.dir);
         command.env_clear().envs(&place.env).env(SESSION_MARKER, marker_of(session_id)).env("PWD", &place.dir);
         process::mark_as_kept_in(&mut command, &self.store.root);
         process::detach(command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(log.try_clone()?));
@@ -142,6 +154,7 @@ impl LaneStore<'_> {
             Ok(outcome) => outcome,
             // The runner was killed, and has left the command behind.
             Err(_) => {
+                tracing::warn!("a script's runner died without an outcome");
                 self.end_leftovers(session_id)?;
                 Outcome::Ended
             }

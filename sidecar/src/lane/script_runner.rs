@@ -6,7 +6,8 @@ use std::os::fd::AsFd;
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
-use drover_protocol::json;
+use drover_protocol::format::json;
+use drover_system::log::OrLog;
 use drover_system::process::{self, SESSION_MARKER, SessionProcesses};
 use serde::{Deserialize, Serialize};
 use tokio::signal::unix::{SignalKind, signal};
@@ -26,12 +27,13 @@ pub enum Outcome {
 pub async fn serve(line: &str, timeout: Duration) {
     let outcome = run(line, timeout).await.unwrap_or_else(|cause| Outcome::Failed(cause.to_string()));
     SessionProcesses::of_this_keeper(&std::env::var(SESSION_MARKER).unwrap_or_default()).end(GRACE).await;
+    tracing::info!("ended: {outcome:?}");
     let _ = io::stdout().write_all(&json::line(&outcome));
 }
 
 async fn run(line: &str, timeout: Duration) -> io::Result<Outcome> {
     let mut terminated = signal(SignalKind::terminate())?;
-    let _ = process::adopt_orphans();
+    process::adopt_orphans().or_log("adopt a script's orphans");
     let mut command = Command::new("sh");
     command.args(["-c", line]).stdin(Stdio::null()).stdout(io::stderr().as_fd().try_clone_to_owned()?);
     process::detach(&mut command);

@@ -1,7 +1,7 @@
 //! What a pull request would hold beside a lane's own work, because the home's base is ahead of the remote's.
 
 use drover_protocol::Result;
-use drover_protocol::lane::{Commit, MAX_LISTED_FILES, Unpushed};
+use drover_protocol::domain::lane::{Commit, MAX_LISTED_FILES, Unpushed};
 use drover_protocol::sidecar::Advance;
 
 use super::LaneStore;
@@ -9,13 +9,13 @@ use super::base::remote;
 use crate::git::{Git, object_id};
 
 impl LaneStore<'_> {
-    pub(super) fn find_unpushed(&self, work: Advance) -> Result<Unpushed> {
+    pub fn find_unpushed(&self, work: Advance) -> Result<Unpushed> {
         let git = self.git_to_push(&work)?;
         let remote = remote(&git, &work.base)?;
         let base = format!("refs/heads/{}", work.base);
         let mut pushed = match tips_on(&git, &remote, &base, &format!("refs/heads/{}", work.branch)) {
             Ok(tips) => tips,
-            // The push has the last word on whether the remote can be reached.
+            // If the remote really can't be reached, the push will report that.
             Err(_) => git.resolve(&format!("refs/remotes/{remote}/{}", work.base)).into_iter().collect(),
         };
         // A fork's copy of the base may be stale, and the pull request goes to the repository that the base follows.

@@ -2,10 +2,12 @@
 
 use std::path::Path;
 
-use drover_protocol::lane::Lane;
+use drover_protocol::Result;
+use drover_protocol::domain::lane::Lane;
+use drover_protocol::ids::SessionId;
 use drover_protocol::sidecar::{LanePlan, Recorded, StartLane};
-use drover_protocol::{Error, Result};
 use drover_system::clock;
+use drover_system::log::OrLog;
 
 use super::draft_note::DraftNote;
 use super::{LaneStore, included};
@@ -13,9 +15,8 @@ use crate::git::checkpoints::LANE_BASE;
 use crate::git::{Confinement, Git, object_id};
 use crate::link::start;
 use crate::session::NewSession;
-use crate::store::SessionFiles;
 
-/// A worktree that is taken away again, unless a session has come to live in it.
+/// A new worktree. Dropping this removes it, unless [`DraftLane::keep`] was called.
 pub(super) struct DraftLane {
     pub lane: Lane,
     pub git: Git,
@@ -27,11 +28,11 @@ pub(super) struct DraftLane {
 }
 
 impl LaneStore<'_> {
-    pub(super) fn start_lane(&self, StartLane { mut start, plan }: StartLane) -> Result<Recorded> {
+    pub fn start_lane(&self, StartLane { mut start, plan }: StartLane) -> Result<Recorded> {
         let files = self.store.files(&start.session_id)?;
         let _lock = self.lock("birth", &files.id)?;
         if !files.exists() {
-            // What can be refused is refused before the set-up has taken its time.
+            // The settings are checked first, since the set-up may take long.
             start.launch.dir = Some(plan.repo.clone());
             let mut config = start::config_for(&start, self.context)?;
             let repo = self.git_for(&plan.repo, start.caller_env);
@@ -39,7 +40,8 @@ impl LaneStore<'_> {
             let is_agents = config.sandbox.is_some() && config.parent.is_some();
             let repo = if is_agents { repo.without_hooks() } else { repo };
             let bundle = self.take_commits(&repo, plan.cargo.as_deref())?;
-            let (name, tip) = (&start.name, &plan.checkout.tip);
+            let name = &start.name;
+            let tip = &plan.checkout.tip;
             let mut draft = self.draft(&repo, &plan, &files.id, name, None)?;
             draft.check_out(tip, !is_agents)?;
             if is_agents {
@@ -58,15 +60,15 @@ impl LaneStore<'_> {
                 Some(bundle) => draft.include_from(bundle.path())?,
                 None => included::copy(&included::list(&repo)?, &repo.dir, &draft.git.dir)?,
             }
-            self.run_script(&files.id, "set-up", &plan.setup, &draft.git)?;
+            self.run_script(&SessionId::new(&files.id), "set-up", &plan.setup, &draft.git)?;
             config.dir = draft.folder(&plan.checkout.subfolder)?;
             files.create(NewSession::in_lane(config, draft.lane.clone(), clock::now()))?;
             draft.keep();
         }
-        recorded(&files)
+        files.recorded()
     }
 
-    /// `id` names this try, so that what is left of it after a crash is known for that.
+    /// `id` names this attempt, so that its remains can be recognised after a crash.
     pub(super) fn draft(
         &self,
         repo: &Git,
@@ -75,7 +77,8 @@ impl LaneStore<'_> {
         name: &str,
         wanted_branch: Option<&str>,
     ) -> Result<DraftLane> {
-        let (slug, checkout) = (slug(name), &plan.checkout);
+        let slug = slug(name);
+        let checkout = &plan.checkout;
         let root = self.folder("lanes")?.join(format!("{slug}-{}", id[id.len() - 6..].to_lowercase()));
         let git = repo.at(&root);
         let mut note = self.take_draft_note(id)?;
@@ -159,7 +162,7 @@ impl Drop for DraftLane {
     }
 }
 
-/// For a worktree that no session has lived in.
+/// Only for a worktree that no session has used.
 pub(super) fn remove_with_its_branch(repo: &Git, root: &Path) {
     let checked_out = || repo.at(root).text(&["symbolic-ref", "--short", "HEAD"]).ok();
     let branch = root.join(".git").exists().then(checked_out).flatten();
@@ -169,16 +172,11 @@ pub(super) fn remove_with_its_branch(repo: &Git, root: &Path) {
 pub(super) fn remove(repo: &Git, root: &Path, branch: Option<&str>) {
     if repo.call(&["worktree", "remove", "--force", "--force", "--"]).arg(root).bytes().is_err() {
         let _ = std::fs::remove_dir_all(root);
-        let _ = repo.run(&["worktree", "prune"]);
+        repo.run(&["worktree", "prune"]).or_log("prune git's worktrees");
     }
     if let Some(branch) = branch {
-        let _ = repo.run(&["branch", "--delete", "--force", "--", branch]);
+        repo.run(&["branch", "--delete", "--force", "--", branch]).or_log("delete the lane's branch");
     }
-}
-
-pub(super) fn recorded(files: &SessionFiles) -> Result<Recorded> {
-    let end = files.read_journal().and_then(|mut journal| journal.end());
-    Ok(Recorded { seq: end.map_err(|cause| Error::io("read the journal", cause))?.seq })
 }
 
 /// A lane may come from another worktree, which may go before it does.

@@ -6,13 +6,15 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use drover_capabilities::History;
-use drover_protocol::agent::Flag;
-use drover_protocol::conversation::Conversation;
-use drover_protocol::lines::LineSplitter;
-use drover_protocol::mask::Masker;
-use drover_protocol::sidecar::{Adopt, Env, Launch, Subject};
-use drover_protocol::{Code, Error, Result, json};
-use drover_providers::{Errand, Found, Output, history};
+use drover_protocol::domain::agent::Flag;
+use drover_protocol::domain::conversation::Conversation;
+use drover_protocol::format::json;
+use drover_protocol::format::lines::LineSplitter;
+use drover_protocol::format::mask::Masker;
+use drover_protocol::session::launch::Launch;
+use drover_protocol::sidecar::{Adopt, Subject};
+use drover_protocol::{Code, Env, Error, Result};
+use drover_providers::{AgentQuery, Found, Output, history};
 use drover_system::clock;
 use serde_json::Value;
 
@@ -27,7 +29,8 @@ const LONGEST_TITLE: usize = 200;
 
 pub async fn list(subject: Subject, context: &Context) -> Result<Vec<Conversation>> {
     let query = QueryContext::new(subject, context, Flag::CanAdopt, ACTION)?;
-    let (holders, mut masker) = (holders(&context.store), Masker::default());
+    let holders = holders(&context.store);
+    let mut masker = Masker::default();
     masker.learn_env(&query.env);
     let leftovers = one_shot::leftovers(&context.store);
     let is_free = |id: &String| !holders.contains_key(id) && !leftovers.contains(id);
@@ -60,7 +63,7 @@ pub async fn adopt(Adopt { session_id, name, native_id, subject }: Adopt, contex
     let query = QueryContext::new(Subject { launch, ..subject }, context, Flag::CanAdopt, ACTION)?;
     let turns = match file.and_then(|file| history::read(&query.config.manifest, lines_of(&file)?)) {
         Some(turns) => turns,
-        None => match query.run(Errand::History, Some(native_id.clone())).await? {
+        None => match query.run(AgentQuery::History, Some(native_id.clone())).await? {
             Output::Found(Found::History(turns)) => turns,
             _ => return Err(query.failure("could not open that conversation")),
         },
@@ -79,11 +82,12 @@ fn holders(store: &Store) -> HashMap<String, String> {
     held.collect()
 }
 
-/// The latest first, each with its file where the manifest names those.
+/// The agent's conversations, the latest first. Each comes with its file, if the manifest says where those are.
 async fn on_record(query: &QueryContext) -> Result<Vec<(Conversation, Option<PathBuf>)>> {
-    let (history, env) = (query.config.manifest.history.clone(), query.env.clone());
+    let history = query.config.manifest.history.clone();
+    let env = query.env.clone();
     let mut found = if history.files.is_empty() {
-        let Output::Found(Found::Conversations(found)) = query.run(Errand::Conversations, None).await? else {
+        let Output::Found(Found::Conversations(found)) = query.run(AgentQuery::Conversations, None).await? else {
             return Err(query.failure("listed no conversations"));
         };
         found.into_iter().map(|found| (found, None)).collect()
@@ -115,7 +119,8 @@ fn in_files(history: &History, env: &Env) -> Vec<(Conversation, Option<PathBuf>)
 
 /// The file's lines of JSON, read as they are wanted.
 fn lines_of(path: &Path) -> Option<impl Iterator<Item = Value> + use<>> {
-    let (mut file, mut lines) = (Some(File::open(path).ok()?), LineSplitter::default());
+    let mut file = Some(File::open(path).ok()?);
+    let mut lines = LineSplitter::default();
     Some(std::iter::from_fn(move || {
         loop {
             match lines.next_line().map(|line| json::parse_outside(line?)) {

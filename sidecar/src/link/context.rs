@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::process::Command;
 
-use drover_protocol::sidecar::Env;
+use drover_protocol::Env;
 use tokio::sync::OnceCell;
 
 use super::terminals::Terminals;

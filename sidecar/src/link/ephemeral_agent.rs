@@ -1,11 +1,12 @@
-//! An agent's process that belongs to no session, and lasts for one errand.
+//! An agent's process that belongs to no session, and lasts for one query.
 
 use std::collections::VecDeque;
 use std::process::Stdio;
 use std::time::Duration;
 
-use drover_protocol::lines::LineSplitter;
-use drover_protocol::{Code, Error, Result, json};
+use drover_protocol::format::json;
+use drover_protocol::format::lines::LineSplitter;
+use drover_protocol::{Code, Error, Result};
 use drover_providers::{Output, Settings, Translator};
 use drover_system::clock::maybe;
 use drover_system::process::{self, Group, SessionProcesses, Signal};
@@ -33,8 +34,8 @@ pub struct EphemeralAgent {
 
 impl EphemeralAgent {
     pub fn start(settings: Settings, config: &Config) -> Result<Self> {
-        let (name, program) =
-            (settings.manifest.name.clone(), detect::locate(&settings.manifest, &settings.env, &config.root)?);
+        let name = settings.manifest.name.clone();
+        let program = detect::locate(&settings.manifest, &settings.env, &config.root)?;
         let mut command = program.command(&settings.env);
         command.args(settings.manifest_args()).current_dir(&settings.dir);
         let mut translator = Translator::new(settings);
@@ -45,10 +46,21 @@ impl EphemeralAgent {
         process::end_with_parent(&mut command);
         let failed = |cause| Error::new(Code::AgentDied, format!("can't start {}: {cause}", program.path.display()));
         let child = tokio::process::Command::from(command).spawn().map_err(failed)?;
-        let (group, processes) = (child.id().map(Group::led_by), SessionProcesses::orphans_of(&config.session_id));
-        let (lines, outputs, unwritten, has_all_input, stderr) = Default::default();
-        let mut agent =
-            Self { name, translator, child, group, processes, lines, outputs, unwritten, has_all_input, stderr };
+        let group = child.id().map(Group::led_by);
+        let processes = SessionProcesses::orphans_of(&config.session_id);
+
+        let mut agent = Self {
+            name,
+            translator,
+            child,
+            group,
+            processes,
+            lines: LineSplitter::default(),
+            outputs: VecDeque::new(),
+            unwritten: VecDeque::new(),
+            has_all_input: false,
+            stderr: Vec::new(),
+        };
         agent.tell(|translator, out| translator.start(out));
         Ok(agent)
     }
@@ -88,7 +100,7 @@ impl EphemeralAgent {
             () = read(stderr, &mut self.stderr), if stderr.is_some() => {}
         }
         if self.stderr.len() > KEPT_STDERR_BYTES {
-            // Whole lines go, so that no secret is cut where its mask would miss it.
+            // Only whole lines are dropped, since the mask would miss a secret that is cut in two.
             self.stderr.drain(..memchr::memrchr(b'\n', &self.stderr).unwrap_or(self.stderr.len()));
         }
         let mut out = Vec::new();
@@ -104,14 +116,15 @@ impl EphemeralAgent {
             let mut rest = stderr.take(KEPT_STDERR_BYTES as u64);
             let _ = tokio::time::timeout(Duration::from_millis(200), rest.read_to_end(&mut self.stderr)).await;
         }
-        let (name, stderr) = (&self.name, String::from_utf8_lossy(&self.stderr));
+        let name = &self.name;
+        let stderr = String::from_utf8_lossy(&self.stderr);
         let lines: Vec<&str> = stderr.lines().filter(|line| !line.trim().is_empty()).collect();
         let last = lines[lines.len().saturating_sub(SHOWN_STDERR_LINES)..].join("\n");
         Error::new(Code::AgentDied, format!("{name} ended before it answered\n{last}").trim_end())
             .hint(format!("check that {name} starts by hand on that machine, and is signed in"))
     }
 
-    /// Ends it with all that it started.
+    /// Ends the agent and all that it started.
     pub async fn end(mut self) {
         self.child.stdin = None;
         self.processes.end(Duration::from_secs(2)).await;

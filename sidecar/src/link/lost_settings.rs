@@ -1,11 +1,12 @@
-//! Does a keeper's last duties for a session whose launch settings are lost. They are never guessed, since a guess
-//! could be looser than they were. So no agent and no git runs here.
+//! Closes a session whose launch settings are lost, in place of a keeper. The settings are never guessed, since a guess
+//! could allow more than they did. So no agent and no git runs here.
 
 use std::io;
 use std::os::unix::fs::FileExt;
 use std::time::Duration;
 
-use drover_protocol::command::Request;
+use drover_protocol::wire::command::Request;
+use drover_system::log::OrLog;
 use drover_system::process::SessionProcesses;
 use drover_system::{clock, files};
 
@@ -16,10 +17,10 @@ use crate::store::SessionFiles;
 /// keeper has the session.
 pub async fn close(files: &SessionFiles, stop: Option<&Request>) -> io::Result<Option<u64>> {
     let Some(lock) = files::try_lock(&files.lock())? else { return Ok(None) };
-    // A session that is not at rest is looked at by each sidecar, which then tells of the loss.
+    // With an empty lock file the session is not at rest, so each sidecar looks at it and reports the loss.
     lock.set_len(0)?;
     SessionProcesses::orphans_of(&files.id).kept_in(&files.dir).end(Duration::from_secs(1)).await;
-    let _ = files.end_loan();
+    files.end_loan().or_log("take drover's MCP servers out of the session's folder");
     let mut journal_state = JournalState::default();
     let length = files.read_journal()?.replay(0, &mut journal_state)?;
     let config = Config { session_id: files.id.clone(), name: journal_state.summary.name.clone(), ..Config::default() };

@@ -7,9 +7,10 @@ use std::fs::{self, File};
 use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::os::unix::fs::FileExt;
 
-use drover_protocol::limits::MAX_LINE_BYTES;
+use drover_protocol::format::limits::MAX_LINE_BYTES;
 use drover_protocol::{Code, Error, Result};
 use drover_system::files;
+use drover_system::log::OrLog;
 
 use super::leftovers;
 use crate::session::first_line;
@@ -31,7 +32,7 @@ async fn in_thread<T: Send + 'static>(
     tokio::task::spawn_blocking(move || work(&files)).await.map_err(io::Error::other).flatten().map_err(failed)
 }
 
-/// Whether a keeper should wait for a check. It would cut the journal at a damage after its snapshot.
+/// Whether the journal has to be checked before a keeper starts. A keeper cuts it off at any damage after its snapshot.
 pub async fn is_check_due(files: &SessionFiles) -> bool {
     let is_sound_enough = |files: &SessionFiles| {
         let length = files.journal().metadata()?.len();
@@ -71,13 +72,19 @@ pub async fn mend<F: Future<Output = Result<String>>>(files: &SessionFiles, fetc
         }
         let kept_in = files.dir.join(format!("damaged-{}.txt", damage.first_seq));
         if patch.fill_with_notices(&kept_in.to_string_lossy()) && !damaged.is_empty() {
-            let _ = files::replace(&kept_in, &damaged);
+            files::replace(&kept_in, &damaged).or_log("keep a copy of the journal's damaged part");
         }
-        let lines = patch.lines;
+        let Patch { lines, next_seq, .. } = patch;
+        let first_seq = damage.first_seq;
         apply(files, damage, lines).await?;
+        tracing::warn!("mended the journal from event {first_seq} on; {} events were recovered", next_seq - first_seq);
     }
     if was_changed_at_rest(files) {
-        let _ = files.journal().metadata().and_then(|it| File::open(files.lock())?.set_modified(it.modified()?));
+        files
+            .journal()
+            .metadata()
+            .and_then(|it| File::open(files.lock())?.set_modified(it.modified()?))
+            .or_log("note that the journal was checked");
     }
     Ok(())
 }
@@ -92,7 +99,7 @@ fn first_damage(files: &SessionFiles) -> io::Result<Option<Damage>> {
     }
 }
 
-/// No more than two lines can hold.
+/// Reads the damaged bytes, up to the size of two lines.
 fn read_span(files: &SessionFiles, Damage { span, .. }: &Damage) -> io::Result<Vec<u8>> {
     let mut bytes = vec![0; (span.end - span.start).min(2 * MAX_LINE_BYTES as u64 + 2) as usize];
     if !bytes.is_empty() {
@@ -107,7 +114,7 @@ async fn apply(files: &SessionFiles, damage: Damage, lines: Vec<u8>) -> Result<(
     if !is_in_place {
         lock = files::try_lock(&files.lock()).map_err(failed)?;
         if lock.is_none() {
-            // What that keeper writes goes to the wrong place, or to a file that is gone.
+            // A keeper is running. After the rewrite it would write at the wrong offset, or to a file that is gone.
             leftovers::end_session(files).await;
             let busy = || Error::new(Code::KeeperDied, "the session's journal can't be mended while its keeper runs");
             lock = Some(files::try_lock(&files.lock()).map_err(failed)?.ok_or_else(busy)?);

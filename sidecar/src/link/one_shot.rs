@@ -7,13 +7,15 @@ use std::time::Duration;
 
 use drover_capabilities::Access;
 use drover_protocol::Result;
-use drover_protocol::agent::Flag;
-use drover_protocol::ask::{AskKind, Decision};
-use drover_protocol::content::Block;
-use drover_protocol::conversation::FinalText;
-use drover_protocol::event::TurnResult;
-use drover_protocol::sidecar::{OneShot, Words};
+use drover_protocol::domain::agent::Flag;
+use drover_protocol::domain::ask::{AskKind, Decision};
+use drover_protocol::domain::content::Block;
+use drover_protocol::domain::conversation::FinalText;
+use drover_protocol::domain::turn::TurnResult;
+use drover_protocol::session::prompt::PromptInput;
+use drover_protocol::sidecar::OneShot;
 use drover_providers::{Output, Prompt, Settings};
+use drover_system::log::OrLog;
 use drover_system::{clock, files};
 
 use super::Context;
@@ -29,8 +31,9 @@ const LEFTOVERS_FILE: &str = "one-shots";
 const REFUSAL: &str = "Nobody is here to answer. Change nothing, and reply with your final text.";
 
 pub async fn call(OneShot { prompt, subject }: OneShot, context: &Context) -> Result<FinalText> {
-    Words { text: prompt.clone(), attachments: Vec::new() }.check()?;
-    let (query, began) = (QueryContext::new(subject, context, Flag::Structured, "take a one-shot call")?, clock::now());
+    PromptInput { text: prompt.clone(), attachments: Vec::new() }.check()?;
+    let query = QueryContext::new(subject, context, Flag::Structured, "take a one-shot call")?;
+    let began = clock::now();
     let config = &query.config;
     // No mode holds an MCP server's tools back, so none is handed over.
     let settings = Settings {
@@ -78,12 +81,14 @@ async fn one_turn(agent: &mut EphemeralAgent, prompt: String, store: &Store) -> 
     }
 }
 
-/// At worst, `adopt` lists one conversation too many.
+/// Hides a conversation from `adopt`. If this fails, `adopt` lists one too many.
 pub fn note_leftover(store: &Store, native_id: &str) {
-    let _ = files::open_private(&store.root.join(LEFTOVERS_FILE)).and_then(|mut file| {
-        file.seek(SeekFrom::End(0))?;
-        file.write_all(format!("{native_id}\n").as_bytes())
-    });
+    files::open_private(&store.root.join(LEFTOVERS_FILE))
+        .and_then(|mut file| {
+            file.seek(SeekFrom::End(0))?;
+            file.write_all(format!("{native_id}\n").as_bytes())
+        })
+        .or_log("note a one-shot call's conversation");
 }
 
 pub fn leftovers(store: &Store) -> HashSet<String> {

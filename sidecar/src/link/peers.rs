@@ -4,6 +4,7 @@ use std::future::pending;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
+use drover_system::log::OrLog;
 use drover_system::{clock, files, socket};
 use tokio::net::UnixDatagram;
 
@@ -19,7 +20,11 @@ impl Peers {
     /// Without room for a socket the sidecar still serves, and only misses other hosts' changes.
     pub fn join(dir: &Path) -> Self {
         let own_name = clock::new_id() + EXTENSION;
-        Self { dir: dir.to_owned(), socket: UnixDatagram::bind(dir.join(&own_name)).ok(), own_name }
+        Self {
+            dir: dir.to_owned(),
+            socket: UnixDatagram::bind(dir.join(&own_name)).or_log("listen to other sidecars"),
+            own_name,
+        }
     }
 
     /// Makes the socket again if it has been cleaned away, and returns whether it had been.
@@ -32,7 +37,7 @@ impl Peers {
         self.socket.is_some()
     }
 
-    /// A notify says nothing, so one that finds the peer's queue full is not missed.
+    /// The message has no content, so nothing is lost if a peer's queue is full of earlier ones.
     pub fn notify(&self) {
         let Ok(sender) = std::os::unix::net::UnixDatagram::unbound() else { return };
         let _ = sender.set_nonblocking(true);

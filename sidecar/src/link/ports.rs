@@ -5,10 +5,9 @@ use std::collections::HashMap;
 use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::sync::{Arc, Mutex, PoisonError};
 
-use drover_protocol::command::Done;
-use drover_protocol::sidecar::{AcceptPort, Bytes, OpenPort, SidecarCommand, WritePort};
-use drover_protocol::{Code, Error, Result, json};
-use serde_json::Value;
+use drover_protocol::sidecar::{AcceptPort, Bytes, OpenPort, WritePort};
+use drover_protocol::wire::command::Done;
+use drover_protocol::{Code, Error, Result};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::tcp::{OwnedReadHalf, OwnedWriteHalf};
 use tokio::net::{TcpListener, TcpStream};
@@ -32,24 +31,21 @@ pub struct Ports {
 type Listener = (Arc<TcpListener>, watch::Sender<()>);
 
 impl Ports {
-    pub async fn carry_out(self, command: SidecarCommand) -> Result<Value> {
-        match command {
-            SidecarCommand::OpenPort(open) => self.open(open).await?,
-            SidecarCommand::ListenPort(listen) => return Ok(self.listen(listen.listener).await?.into()),
-            SidecarCommand::AcceptPort(accept) => self.accept(accept).await?,
-            SidecarCommand::ReadPort(read) => return Ok(json::to_value(&self.find(&read.connection)?.read().await?)),
-            SidecarCommand::WritePort(WritePort { connection, bytes }) => {
-                self.find(&connection)?.write(&bytes.decode()?).await?
-            }
-            SidecarCommand::ClosePort(close) => {
-                self.listeners.lock().await.remove(&close.connection);
-                if let Some(connection) = self.all().remove(&close.connection) {
-                    connection.is_closed.send_replace(true);
-                }
-            }
-            _ => {}
+    pub async fn read(&self, connection: &str) -> Result<Bytes> {
+        self.find(connection)?.read().await
+    }
+
+    pub async fn write(&self, WritePort { connection, bytes }: WritePort) -> Result<()> {
+        self.find(&connection)?.write(&bytes.decode()?).await
+    }
+
+    /// Closes the connection or the listener with this name.
+    pub async fn close(&self, name: &str) -> Done {
+        self.listeners.lock().await.remove(name);
+        if let Some(connection) = self.all().remove(name) {
+            connection.is_closed.send_replace(true);
         }
-        Ok(json::to_value(&Done {}))
+        Done {}
     }
 
     fn all(&self) -> std::sync::MutexGuard<'_, HashMap<String, Arc<Connection>>> {
@@ -60,7 +56,7 @@ impl Ports {
         self.all().get(name).cloned().ok_or_else(|| Error::new(Code::Unreachable, "the connection ended with its link"))
     }
 
-    async fn open(&self, OpenPort { connection, port }: OpenPort) -> Result<()> {
+    pub async fn open(&self, OpenPort { connection, port }: OpenPort) -> Result<()> {
         // A server that binds `localhost` may have either.
         let loopbacks = [SocketAddr::from((Ipv6Addr::LOCALHOST, port)), SocketAddr::from((Ipv4Addr::LOCALHOST, port))];
         let stream = TcpStream::connect(&loopbacks[..])
@@ -70,7 +66,7 @@ impl Ports {
         Ok(())
     }
 
-    async fn listen(&self, name: String) -> Result<u16> {
+    pub async fn listen(&self, name: String) -> Result<u16> {
         let failed = |cause| Error::io("listen on a port", cause);
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await.map_err(failed)?;
         let port = listener.local_addr().map_err(failed)?.port();
@@ -78,7 +74,7 @@ impl Ports {
         Ok(port)
     }
 
-    async fn accept(&self, AcceptPort { listener, connection }: AcceptPort) -> Result<()> {
+    pub async fn accept(&self, AcceptPort { listener, connection }: AcceptPort) -> Result<()> {
         let closed = || Error::new(Code::Unreachable, "the port was closed, or ended with its link");
         let found =
             self.listeners.lock().await.get(&listener).map(|(it, is_open)| (Arc::clone(it), is_open.subscribe()));

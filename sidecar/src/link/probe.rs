@@ -6,11 +6,12 @@ use std::path::Path;
 use std::time::Duration;
 
 use drover_capabilities::Access;
-use drover_protocol::agent::Flag;
-use drover_protocol::mcp::{McpServer, McpServers};
-use drover_protocol::setup::{Findings, McpSighting};
+use drover_protocol::domain::agent::Flag;
+use drover_protocol::domain::mcp::{McpServer, McpServers};
+use drover_protocol::domain::setup::{Findings, McpProbeResult};
+use drover_protocol::format::json;
 use drover_protocol::sidecar::Subject;
-use drover_protocol::{Error, Result, json};
+use drover_protocol::{Error, Result};
 use drover_providers::{Output, Settings};
 use drover_system::process;
 use serde_json::{Value, json};
@@ -33,7 +34,7 @@ pub async fn probe(subject: Subject, context: &Context) -> Result<Findings> {
     let address = context.store.sockets.join(format!("{}.mcp", query.config.session_id));
     let failed = |cause| Error::io("listen to the test server", cause);
     let mut mcp =
-        McpSighting { handed_over: manifest.capabilities.has(Flag::TakesMcpServers), ..McpSighting::default() };
+        McpProbeResult { handed_over: manifest.capabilities.has(Flag::TakesMcpServers), ..McpProbeResult::default() };
     let server = McpServer::program(
         process::own_binary().map_err(failed)?.to_string_lossy().into_owned(),
         vec!["sidecar".into(), "mcp-probe".into(), address.to_string_lossy().into_owned()],
@@ -42,11 +43,14 @@ pub async fn probe(subject: Subject, context: &Context) -> Result<Findings> {
     let settings = Settings { mcp_servers, is_ephemeral: true, ..query.settings(Access::Ask)? };
     let reports = tokio::net::UnixDatagram::bind(&address).map_err(failed)?;
     let watch = async |agent: &mut EphemeralAgent| {
-        let (mut ready, mut due, mut method) = (None, Instant::now() + QUERY_TIMEOUT, [0; 64]);
+        let mut ready = None;
+        let mut due = Instant::now() + QUERY_TIMEOUT;
+        let mut method = [0; 64];
         while ready.is_none() || mcp.handed_over && !mcp.listed {
             tokio::select! {
                 output = agent.next() => if let Output::Ready(said) = output? {
-                    (ready, due) = (Some(said), Instant::now() + MCP_TIMEOUT);
+                    ready = Some(said);
+                    due = Instant::now() + MCP_TIMEOUT;
                 },
                 Ok(length) = reports.recv(&mut method) => {
                     mcp.initialized |= &method[..length] == b"initialize";
@@ -59,7 +63,8 @@ pub async fn probe(subject: Subject, context: &Context) -> Result<Findings> {
     };
     let ready = query.with_agent(settings, QUERY_TIMEOUT, watch).await;
     let _ = std::fs::remove_file(address);
-    let (ready, mut capabilities) = (ready?, manifest.capabilities.complete());
+    let ready = ready?;
+    let mut capabilities = manifest.capabilities.complete();
     one_shot::note_leftover(&context.store, &ready.native_id);
     for flag in ready.lacks {
         capabilities.set(flag, false);
@@ -79,7 +84,8 @@ pub fn serve_mcp(address: &Path) -> std::io::Result<()> {
         let (outcome, value) = match method {
             _ if request["id"].is_null() => continue,
             "initialize" => {
-                let (version, name) = (&request["params"]["protocolVersion"], json!({"name": "probe", "version": "1"}));
+                let version = &request["params"]["protocolVersion"];
+                let name = json!({"name": "probe", "version": "1"});
                 ("result", json!({"protocolVersion": version, "capabilities": {"tools": {}}, "serverInfo": name}))
             }
             "tools/list" => ("result", json!({"tools": []})),

@@ -1,15 +1,15 @@
-//! Runs an agent for one answer, outside any session.
+//! Starts an agent outside any session, to ask it one thing.
 
 use std::time::Duration;
 
 use drover_capabilities::{Access, require};
-use drover_protocol::agent::Flag;
-use drover_protocol::conversation::Model;
-use drover_protocol::event::{Body, SlashCommand, System};
-use drover_protocol::mask::Masker;
-use drover_protocol::sidecar::{Env, Start, Subject};
-use drover_protocol::{Code, Error, Result};
-use drover_providers::{Errand, Found, Output, Settings};
+use drover_protocol::domain::agent::Flag;
+use drover_protocol::domain::conversation::Model;
+use drover_protocol::format::mask::Masker;
+use drover_protocol::session::event::{Body, SlashCommand, System};
+use drover_protocol::sidecar::{Start, Subject};
+use drover_protocol::{Code, Env, Error, Result};
+use drover_providers::{AgentQuery, Found, Output, Settings};
 use drover_system::clock;
 use tokio::time::timeout;
 
@@ -20,7 +20,7 @@ use crate::session::{self, Config};
 
 pub const QUERY_TIMEOUT: Duration = Duration::from_secs(60);
 
-/// An agent that has slash commands names them unasked, soon after its handshake.
+/// An agent that has slash commands lists them by itself, soon after its handshake.
 const SLASH_COMMANDS_TIMEOUT: Duration = Duration::from_secs(10);
 
 pub struct QueryContext {
@@ -30,6 +30,14 @@ pub struct QueryContext {
 
 pub fn fresh_uuid() -> String {
     session::uuid(clock::random() << 64 ^ clock::random())
+}
+
+pub async fn models(subject: Subject, context: &Context) -> Result<Vec<Model>> {
+    QueryContext::new(subject, context, Flag::ListsModels, "list its models")?.models().await
+}
+
+pub async fn slash_commands(subject: Subject, context: &Context) -> Result<Vec<SlashCommand>> {
+    QueryContext::new(subject, context, Flag::HasSlashCommands, "list slash commands")?.slash_commands().await
 }
 
 impl QueryContext {
@@ -48,7 +56,7 @@ impl QueryContext {
     }
 
     pub async fn models(&self) -> Result<Vec<Model>> {
-        match self.run(Errand::Models, None).await? {
+        match self.run(AgentQuery::Models, None).await? {
             Output::Found(Found::Models(models)) => Ok(models),
             _ => Err(self.failure("listed no models")),
         }
@@ -70,22 +78,22 @@ impl QueryContext {
             }
         };
         self.with_agent(
-            Settings { errand: Some(Errand::Commands), ..self.settings(Access::Ask)? },
+            Settings { errand: Some(AgentQuery::Commands), ..self.settings(Access::Ask)? },
             QUERY_TIMEOUT,
             converse,
         )
         .await
     }
 
-    /// The output that ends the errand.
-    pub async fn run(&self, errand: Errand, resume: Option<String>) -> Result<Output> {
+    /// Returns the output that answers the query.
+    pub async fn run(&self, query: AgentQuery, resume: Option<String>) -> Result<Output> {
         let converse = async |agent: &mut EphemeralAgent| loop {
             if let output @ (Output::Found(_) | Output::ConversationLost) = agent.next().await? {
                 return Ok(output);
             }
         };
         self.with_agent(
-            Settings { errand: Some(errand), resume, ..self.settings(Access::Ask)? },
+            Settings { errand: Some(query), resume, ..self.settings(Access::Ask)? },
             QUERY_TIMEOUT,
             converse,
         )
@@ -98,7 +106,7 @@ impl QueryContext {
         Ok(Settings { fresh_uuid: fresh_uuid(), env: self.env.clone(), ..plain })
     }
 
-    /// Keeps a process of the agent's for as long as `converse` takes.
+    /// Starts the agent, and ends it when `converse` returns or `limit` has passed.
     pub async fn with_agent<T>(
         &self,
         settings: Settings,

@@ -3,8 +3,8 @@
 use std::collections::{BTreeSet, HashMap};
 use std::io::{self, Read, Seek};
 
-use drover_protocol::limits::MAX_LINE_BYTES;
-use drover_protocol::mux::Mux;
+use drover_protocol::format::limits::MAX_LINE_BYTES;
+use drover_protocol::wire::mux::Mux;
 
 use crate::store::journal::{Journal, Unsent};
 
@@ -57,8 +57,11 @@ impl Relay {
                     mux.send_long(id, line);
                     true
                 }
-                // It is tried again when it next grows.
-                Err(_) => false,
+                // The journal is read again when it next grows.
+                Err(cause) => {
+                    tracing::debug!("can't relay the journal of {id}: {cause}");
+                    false
+                }
             }
         });
     }

@@ -1,9 +1,11 @@
 //! Checks a `start` command, so that a session that can't run is never made.
 
 use drover_capabilities::{Manifest, builtin, require};
-use drover_protocol::agent::Flag;
-use drover_protocol::sidecar::{Agents, Env, Launch, Start, Subject};
-use drover_protocol::{Code, Error, Result, mcp};
+use drover_protocol::domain::agent::Flag;
+use drover_protocol::domain::mcp;
+use drover_protocol::session::launch::Launch;
+use drover_protocol::sidecar::{Agents, Start, Subject};
+use drover_protocol::{Code, Env, Error, Result};
 use drover_system::{clock, identity};
 use serde::Deserialize;
 use serde_json::Value;
@@ -34,7 +36,7 @@ pub fn manifest_of(agent: &str, own: Option<&Value>) -> Result<Manifest> {
     )
 }
 
-/// An agent that need not be installed, with its environment under its own login.
+/// The settings and the environment of an agent under its default login. The agent need not be installed.
 pub fn outline(subject: &Subject, context: &Context) -> Result<(Config, Env)> {
     let config = Config {
         session_id: clock::new_id(),
@@ -94,7 +96,8 @@ fn own_config(start: &Start, context: &Context) -> Result<Config> {
             require(&manifest, Flag::AcceptsImages, "take an image")?;
         }
     }
-    let (dir, mut mcp_servers) = (folder(launch.dir)?, launch.mcp_servers);
+    let dir = folder(launch.dir)?;
+    let mut mcp_servers = launch.mcp_servers;
     mcp::check(&mcp_servers)?;
     if !mcp_servers.is_empty() {
         require(&manifest, Flag::TakesMcpServers, "take MCP servers")?;
@@ -135,7 +138,7 @@ fn own_config(start: &Start, context: &Context) -> Result<Config> {
     Ok(config)
 }
 
-/// The real path of a folder that is named from the home folder.
+/// The real path of a folder. A relative path starts at the home folder.
 pub fn folder(dir: Option<String>) -> Result<String> {
     let dir = dir.unwrap_or_default();
     detect::check_dir(&identity::home().join(if dir == "~" { "" } else { dir.strip_prefix("~/").unwrap_or(&dir) }))

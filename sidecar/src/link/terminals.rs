@@ -1,4 +1,4 @@
-//! Chores that the user follows at a terminal. Each ends with this sidecar, or when nobody reads it.
+//! Installs and sign-ins that the user follows in a terminal. Each ends with this sidecar, or when nobody reads it.
 
 use std::collections::{HashMap, VecDeque};
 use std::os::unix::process::ExitStatusExt;
@@ -8,9 +8,10 @@ use std::time::Duration;
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
-use drover_protocol::command::Done;
-use drover_protocol::setup::{TerminalOutput, TerminalSize, TerminalStep};
+use drover_protocol::domain::setup::{TerminalOutput, TerminalSize, TerminalStep};
+use drover_protocol::ids::SessionId;
 use drover_protocol::sidecar::Terminal;
+use drover_protocol::wire::command::Done;
 use drover_protocol::{Code, Error, Result};
 use drover_system::process::{self, SessionProcesses};
 use drover_system::pty::Pty;
@@ -33,7 +34,7 @@ impl Terminals {
     }
 
     /// `marker` is the session id in the command's environment.
-    pub fn open(&self, id: String, mut command: Command, size: TerminalSize, marker: &str) -> Result<Done> {
+    pub fn open(&self, id: String, mut command: Command, size: TerminalSize, marker: &SessionId) -> Result<Done> {
         let mut open = self.lock();
         open.retain(|_, requests| !requests.is_closed());
         if open.contains_key(&id) {
@@ -70,8 +71,12 @@ async fn serve(
     processes: SessionProcesses,
     mut requests: mpsc::UnboundedReceiver<StepRequest>,
 ) {
-    let (mut buffer, mut keys, mut reader) = (vec![0; 32 << 10], VecDeque::new(), None);
-    let (mut due, mut is_open, mut exit_code) = (Instant::now() + IDLE_TIMEOUT, true, None);
+    let mut buffer = vec![0; 32 << 10];
+    let mut keys = VecDeque::new();
+    let mut reader = None;
+    let mut due = Instant::now() + IDLE_TIMEOUT;
+    let mut is_open = true;
+    let mut exit_code = None;
     let last_reply = loop {
         let output = tokio::select! {
             biased;
@@ -79,7 +84,8 @@ async fn serve(
                 let Some((step, reply)) = request else { break None };
                 match step {
                     TerminalStep::Read => {
-                        (reader, due) = (Some(reply), Instant::now() + READ_TIMEOUT);
+                        reader = Some(reply);
+                        due = Instant::now() + READ_TIMEOUT;
                         continue;
                     }
                     TerminalStep::Close => break Some(reply),
@@ -111,7 +117,7 @@ async fn serve(
     };
     drop(pty);
     if exit_code.is_none() {
-        // The hang-up gives it the time to tidy up.
+        // The program has had a hang-up, and gets some time to clean up.
         let _ = timeout(Duration::from_secs(5), child.wait()).await;
         processes.end(Duration::from_secs(2)).await;
     }

@@ -1,14 +1,13 @@
-//! An account is a folder that the agent takes for its own. Its login is never opened here.
+//! An account is a folder that the agent is given as its config folder. Its login is never opened here.
 
 use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
 
 use drover_capabilities::require;
-use drover_protocol::account::{Account, DEFAULT_ACCOUNT, FAIL, WAIT, check_folder_name};
-use drover_protocol::agent::Flag;
-use drover_protocol::sidecar::Env;
-use drover_protocol::{Code, Error, Result};
+use drover_protocol::domain::account::{Account, DEFAULT_ACCOUNT, FAIL, WAIT, check_folder_name};
+use drover_protocol::domain::agent::Flag;
+use drover_protocol::{Code, Env, Error, Result};
 use drover_system::files;
 
 use super::detect;
@@ -27,7 +26,8 @@ fn names(config: &Config) -> Vec<String> {
 }
 
 fn describe(config: &Config, name: &str, env: &Env) -> Account {
-    let (manifest, under) = (&config.manifest, config.env_under(Some(name), env, None));
+    let manifest = &config.manifest;
+    let under = config.env_under(Some(name), env, None);
     let pointer = config
         .account_folder(name)
         .map(|folder| (manifest.account.variable.clone(), folder.to_string_lossy().into_owned()));
@@ -39,11 +39,14 @@ fn describe(config: &Config, name: &str, env: &Env) -> Account {
     }
 }
 
-/// Adding one again changes nothing.
+/// Adding an account that exists changes nothing.
 pub fn add(config: &Config, name: &str, env: &Env) -> Result<Account> {
     require(&config.manifest, Flag::HasAccounts, "keep accounts apart")?;
     check_folder_name("an account", name)?;
-    let taken = || Error::new(Code::Usage, format!("\"{name}\" has a meaning of its own")).hint("pick another name");
+    let taken = || {
+        Error::new(Code::Usage, format!("\"{name}\" is a reserved word, so no account can have that name"))
+            .hint("pick another name")
+    };
     let folder = config.account_folder(name).filter(|_| ![WAIT, FAIL].contains(&name)).ok_or_else(taken)?;
     let made = files::private_dir(&folder).and_then(|()| files::replace(&folder.join(ACCOUNT_MARK), b""));
     made.map_err(|cause| Error::io("make the account's folder", cause))?;
@@ -74,7 +77,8 @@ pub fn prepare_for(session: &Session) -> Result<()> {
 
 /// Before the agent starts: links what the account shares, and brings it the latest of each conversation.
 pub fn prepare(config: &Config, account: Option<&str>, env: &Env, conversations: &[String]) -> Result<()> {
-    let (isolation, account) = (&config.manifest.account, account.unwrap_or(DEFAULT_ACCOUNT));
+    let isolation = &config.manifest.account;
+    let account = account.unwrap_or(DEFAULT_ACCOUNT);
     config.check_account(account, detect::read_config)?;
     let usual = || detect::expand(&isolation.home, env).into_iter().next().unwrap_or_default();
     let home = env.get(&isolation.variable).map_or_else(usual, PathBuf::from);
@@ -149,7 +153,8 @@ mod tests {
             fs::create_dir_all(path.parent().unwrap()).unwrap();
             fs::write(path, "").unwrap();
         }
-        let (shared, private) = (vec![".".into()], vec![".mine".into(), "Library/Keychains".into()]);
+        let shared = vec![".".into()];
+        let private = vec![".mine".into(), "Library/Keychains".into()];
         let account = Isolation { variable: "HOME".into(), shared, private, ..Isolation::default() };
         let mut manifest = Manifest { account, ..Manifest::acp("../mine", "mine", &[]) };
         manifest.capabilities.set(Flag::HasAccounts, true);

@@ -5,6 +5,7 @@ use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use drover_system::log::OrLog;
 use drover_system::{files, process};
 
 const LOCK: &str = "in-use";
@@ -38,7 +39,7 @@ pub fn remove_unused() {
         // Only a folder that a sidecar has run from has the lock file.
         let was_used = is_hash(&name) && path != own && path.join(LOCK).exists();
         if was_used && let Ok(Some(_lock)) = files::try_lock(&path.join(LOCK)) {
-            let _ = fs::remove_dir_all(&path);
+            fs::remove_dir_all(&path).or_log("delete an unused sidecar");
         }
     }
 }

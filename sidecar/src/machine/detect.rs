@@ -6,16 +6,17 @@ use std::process::Command;
 use std::time::{Duration, Instant};
 
 use drover_capabilities::Manifest;
-use drover_protocol::agent::AgentInfo;
-use drover_protocol::sidecar::Env;
-use drover_protocol::{Code, Error, Result, json};
+use drover_protocol::domain::agent::AgentInfo;
+use drover_protocol::format::json;
+use drover_protocol::{Code, Env, Error, Result};
+use drover_system::log::OrLog;
 use drover_system::{clock, files, identity, process};
 use serde::{Deserialize, Serialize};
 use tokio::task::JoinSet;
 
 use super::programs;
 
-/// For all the programs of one agent together.
+/// The time limit for probing all the programs of one agent.
 const PROBE_TIMEOUT: Duration = Duration::from_secs(30);
 const KEPT_OUTPUT_CHARS: usize = 64 << 10;
 
@@ -91,7 +92,8 @@ pub fn locate(manifest: &Manifest, env: &Env, root: &Path) -> Result<Program> {
         let path = process::own_binary().map_err(|cause| Error::io("find drover's own binary", cause))?;
         return Ok(Program { path, search_path: search_path(env).to_owned(), printed: None });
     }
-    let (probes, mut others) = (read_probes(root), String::new());
+    let probes = read_probes(root);
+    let mut others = String::new();
     for path in candidates(manifest, env, root) {
         let printed = probes.get(&fingerprint(&path, manifest)).cloned();
         if printed.as_ref().is_none_or(|printed| printed.is_of(manifest)) {
@@ -100,7 +102,8 @@ pub fn locate(manifest: &Manifest, env: &Env, root: &Path) -> Result<Program> {
         others += &format!("\n{} is another program", path.display());
     }
     let places = [&["the PATH".to_owned()], &manifest.binary.folders[..]].concat();
-    let (name, programs) = (&manifest.name, manifest.binary.names.join(" or "));
+    let name = &manifest.name;
+    let programs = manifest.binary.names.join(" or ");
     let message = format!("{name} is not installed\nlooked for {programs} in: {}{others}", places.join(", "));
     Err(Error::new(Code::NotInstalled, message).hint(manifest.install_hint()))
 }
@@ -118,9 +121,9 @@ pub fn on_path(env: &Env) -> Vec<PathBuf> {
 fn candidates(manifest: &Manifest, env: &Env, root: &Path) -> Vec<PathBuf> {
     let vendors = manifest.binary.folders.iter().flat_map(|folder| expand(folder, env)).collect();
     let folders = [vec![programs::installed_bin(manifest, root)], on_path(env), vendors].concat();
-    let named = |name: &String| match name.contains('/') || name.starts_with('$') {
-        true => expand(name, env),
-        false => folders.iter().map(|folder| folder.join(name)).collect(),
+    let named = |name: &String| {
+        let is_path = name.contains('/') || name.starts_with('$');
+        if is_path { expand(name, env) } else { folders.iter().map(|folder| folder.join(name)).collect() }
     };
     let all = programs::located(manifest, root).into_iter().chain(manifest.binary.names.iter().flat_map(named));
     let mut seen = HashSet::new();
@@ -174,21 +177,25 @@ pub fn read_config(path: &str) -> Option<String> {
 }
 
 pub fn signed_in(manifest: &Manifest, env: &Env) -> Option<bool> {
-    let (signs, variable) = (&manifest.sign_in, &manifest.account.variable);
+    let signs = &manifest.sign_in;
+    let variable = &manifest.account.variable;
     let in_account = |file: &&String| env.contains_key(variable) && file.starts_with(&format!("${variable}/"));
     let is_redirected = signs.files.iter().any(|file| in_account(&file));
     let files = signs.files.iter().filter(|file| !is_redirected || in_account(file));
     let has_file = files.flat_map(|file| expand(file, env)).any(|file| file.exists());
     let has_variable = signs.env.iter().any(|name| env.get(name).is_some_and(|value| !value.is_empty()));
-    // Without a file to go by, a missing key says nothing.
-    (manifest.is_bundled() || has_file || has_variable).then_some(true).or((!signs.files.is_empty()).then_some(false))
+    if manifest.is_bundled() || has_file || has_variable {
+        return Some(true);
+    }
+    // If the manifest names no login file, a missing key doesn't show that the agent is signed out.
+    (!signs.files.is_empty()).then_some(false)
 }
 
 fn read_probes(root: &Path) -> Probes {
     json::parse(&std::fs::read(root.join(PROBES_FILE)).unwrap_or_default()).unwrap_or_default()
 }
 
-/// What can be told without running anything.
+/// What is known of each agent without running its program.
 pub fn known(manifests: &[Manifest], env: &Env, root: &Path) -> Vec<AgentInfo> {
     manifests.iter().map(|manifest| describe(manifest.clone(), env, root)).collect()
 }
@@ -212,7 +219,7 @@ pub fn describe(mut manifest: Manifest, env: &Env, root: &Path) -> AgentInfo {
     }
 }
 
-/// Also runs each agent's program that is new, all at once.
+/// Like [`known`], after running each program that has not been probed yet.
 pub async fn probe(manifests: &[Manifest], env: &Env, root: &Path) -> Vec<AgentInfo> {
     let mut probing = JoinSet::new();
     for manifest in manifests.iter().filter(|manifest| !manifest.is_bundled()) {
@@ -240,14 +247,15 @@ async fn probe_one(manifest: Manifest, env: Env, root: PathBuf) -> Option<()> {
             Some((output.status.success(), text))
         };
         let (version, help) = tokio::join!(print(&manifest.binary.version_args), print(&manifest.binary.help_args));
-        // One that fails, as for want of its `node`, may work the next time.
-        let ((true, version), (_, help)) = (version?, help?) else { return None };
+        // A failure is not stored. The program may only lack its `node`, and work the next time.
+        let (true, version) = version? else { return None };
+        let (_, help) = help?;
         let mut probes = read_probes(&root);
         probes.retain(|key, _| {
             !key.starts_with(&format!("{} (", program.path.display())) || key.starts_with(&file_print(&program.path))
         });
         probes.insert(fingerprint(&program.path, &manifest), Printed { version, help });
-        files::replace(&root.join(PROBES_FILE), &json::line(&probes)).ok()?;
+        files::replace(&root.join(PROBES_FILE), &json::line(&probes)).or_log("save what an agent's program printed")?;
     }
     Some(())
 }

@@ -1,9 +1,8 @@
 //! Installs drover's hooks in an agent's own config.
 
 use drover_capabilities::Manifest;
-use drover_protocol::screen::HookChange;
-use drover_protocol::sidecar::Env;
-use drover_protocol::{Code, Error, Result};
+use drover_protocol::domain::screen::HookChange;
+use drover_protocol::{Code, Env, Error, Result};
 use drover_providers::terminal::hooks;
 
 use super::{detect, settings_file};

@@ -13,7 +13,8 @@ pub fn checks(store: &Store, logout: Logout) -> Vec<Check> {
 }
 
 fn disk(store: &Store) -> Check {
-    let (probe, root) = (store.root.join("write-test"), store.root.display());
+    let probe = store.root.join("write-test");
+    let root = store.root.display();
     let writable = files::replace(&probe, b"test").and_then(|()| std::fs::remove_file(&probe));
     let fix = "free some space there; drover rm deletes a session's journal";
     match writable.and_then(|()| files::free_bytes(&store.root)) {

@@ -1,9 +1,9 @@
 #!/bin/sh
 # Installs an npm package in a draft folder, and moves it into place only when it is whole.
-# Arguments: SHELF NAME PACKAGE_JSON PROGRAM [NODE_FOLDER NODE_RELEASE_URL]
+# Arguments: PROGRAM_DIR NAME PACKAGE_JSON PROGRAM [NODE_FOLDER NODE_RELEASE_URL]
 set -eu
-shelf=$1 name=$2 wanted=$3 program=$4 node=${5:-} release=${6:-}
-draft=$shelf/draft.$$
+program_dir=$1 name=$2 wanted=$3 program=$4 node=${5:-} release=${6:-}
+draft=$program_dir/draft.$$
 
 fail() {
   echo "error: $1" >&2
@@ -37,7 +37,7 @@ fetch_node() {
   [ -d "$node" ] || mv "$build" "$node"
 }
 
-trap 'cd /; rm -rf "$draft"; rmdir "$shelf" 2>/dev/null || :' EXIT
+trap 'cd /; rm -rf "$draft"; rmdir "$program_dir" 2>/dev/null || :' EXIT
 trap 'exit 130' INT HUP TERM
 mkdir -p "$draft/package"
 cd "$draft"
@@ -47,16 +47,16 @@ if [ -n "$node" ]; then
   PATH=$node/bin:${PATH:-/usr/bin:/bin}
 fi
 
-if [ ! -d "$shelf/$name" ]; then
+if [ ! -d "$program_dir/$name" ]; then
   cd package
   printf '%s\n' "$wanted" >package.json
   npm install --no-audit --no-fund --no-update-notifier
   [ -x "node_modules/.bin/$program" ] || fail "the package has no program called $program"
   [ -z "$node" ] || ln -sf "$node/bin/node" node_modules/.bin/node
-  cd "$shelf"
+  cd "$program_dir"
   [ -d "$name" ] || mv "$draft/package" "$name"
 fi
 
 # Earlier versions stay, since sessions may be running them.
-ln -sfn "$name" "$shelf/current"
-rm -f "$shelf/located"
+ln -sfn "$name" "$program_dir/current"
+rm -f "$program_dir/located"

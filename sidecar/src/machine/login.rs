@@ -4,10 +4,11 @@ use std::path::Path;
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
-use drover_protocol::json;
-use drover_protocol::lines::LineSplitter;
-use drover_protocol::sidecar::Env;
+use drover_protocol::Env;
+use drover_protocol::format::json;
+use drover_protocol::format::lines::LineSplitter;
 use drover_system::identity;
+use drover_system::log::OrLog;
 use drover_system::process::{self, Group, Signal};
 use tokio::io::AsyncReadExt;
 
@@ -25,7 +26,10 @@ pub fn print_env() {
 /// `sockets` is where the link to the forwarded ssh agent is kept.
 pub async fn env(sockets: &Path) -> Env {
     let own = identity::env();
-    let mut env = from_shell().await.unwrap_or_else(|| own.clone());
+    let mut env = from_shell().await.unwrap_or_else(|| {
+        tracing::warn!("the login shell gave no environment, so agents get the sidecar's own");
+        own.clone()
+    });
     env.retain(|name, _| !["DROVER_BINARY", "DROVER_SHELL", "_", "SHLVL"].contains(&name.as_str()));
     // `/etc/profile` may have dropped what sshd or a container had set.
     let mut folders = Vec::new();
@@ -63,7 +67,9 @@ async fn ask(shell: &Path, args: &[&str]) -> Option<Env> {
     command.args(args).env("DROVER_BINARY", process::own_binary().ok()?).env("DROVER_SHELL", shell);
     process::detach(command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::null()));
     let mut child = tokio::process::Command::from(command).spawn().ok()?;
-    let (group, mut stdout, mut lines) = (Group::led_by(child.id()?), child.stdout.take()?, LineSplitter::default());
+    let group = Group::led_by(child.id()?);
+    let mut stdout = child.stdout.take()?;
+    let mut lines = LineSplitter::default();
     // Reads up to the marker and not to the end, since a daemon from an rc file may keep the pipe open.
     let read = async {
         while stdout.read_buf(lines.input()).await.ok()? > 0 {
@@ -86,7 +92,7 @@ async fn ask(shell: &Path, args: &[&str]) -> Option<Env> {
 /// Each connection has its own agent socket. Sessions get a link that follows the latest.
 fn steady_ssh_agent(env: &mut Env, forwarded: Option<&String>, sockets: &Path) {
     let Some(forwarded) = forwarded.filter(|&forwarded| env.get("SSH_AUTH_SOCK") == Some(forwarded)) else { return };
-    if point_agent_link(forwarded.as_ref(), sockets).is_ok() {
+    if point_agent_link(forwarded.as_ref(), sockets).or_log("link to the forwarded ssh agent").is_some() {
         env.insert("SSH_AUTH_SOCK".to_owned(), sockets.join(AGENT_LINK).to_string_lossy().into_owned());
     }
 }

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::process::Command;
 use std::time::Duration;
 
-use drover_protocol::sidecar::Env;
+use drover_protocol::Env;
 use drover_system::process;
 
 const SCOPE: [&str; 5] = ["--user", "--scope", "--quiet", "--collect", "--"];

@@ -5,8 +5,8 @@ use std::process::Command;
 use std::{fs, io};
 
 use drover_capabilities::{Manifest, Package};
-use drover_protocol::sidecar::Env;
-use drover_protocol::{Code, Error, Result};
+use drover_protocol::{Code, Env, Error, Result};
+use drover_system::log::OrLog;
 use drover_system::{files, hash};
 use serde_json::json;
 
@@ -37,7 +37,8 @@ pub async fn point_at(manifest: &Manifest, path: &str, env: &Env, root: &Path) -
         |why: &str| Error::new(Code::NotInstalled, format!("{path} {why}")).hint("name the agent's own program");
     let program = detect::expand(path, env).into_iter().find(|path| files::is_executable(path));
     let program = program.ok_or_else(|| refusal("is no program"))?;
-    let (program_dir, before) = (program_dir(manifest, root), located(manifest, root));
+    let program_dir = program_dir(manifest, root);
+    let before = located(manifest, root);
     let note = |path: &Path| files::replace(&program_dir.join(LOCATED), path.as_os_str().as_encoded_bytes());
     files::private_dir(&program_dir)
         .and_then(|()| note(&program))
@@ -46,9 +47,11 @@ pub async fn point_at(manifest: &Manifest, path: &str, env: &Env, root: &Path) -
     if detect::locate(manifest, env, root).is_ok_and(|found| found.path == program) {
         return Ok(());
     }
-    let _ = before.map_or_else(|| fs::remove_file(program_dir.join(LOCATED)), |before| note(&before));
+    before
+        .map_or_else(|| fs::remove_file(program_dir.join(LOCATED)), |before| note(&before))
+        .or_log("put back the program's earlier path");
     let _ = fs::remove_dir(program_dir);
-    Err(refusal(&format!("is another program than {}", manifest.name)))
+    Err(refusal(&format!("is not the program of {}", manifest.name)))
 }
 
 pub fn forget(manifest: &Manifest, root: &Path) -> Result<()> {
@@ -85,14 +88,14 @@ impl Recipe {
 
     pub fn steps(&self) -> Vec<String> {
         let Package { npm, version } = &self.package;
-        let missing_node = self.node.iter().filter(|(folder, _)| !folder.exists());
+        let missing_node = self.node.as_ref().filter(|(folder, _)| !folder.exists());
         let fetch = missing_node
             .map(|(folder, url)| format!("fetch Node from {url} into {}, since there is no npm", folder.display()));
         let install = format!(
             "npm install {npm}@{version} into {}, and let it run its install script",
             self.program_dir.display()
         );
-        fetch.chain([install]).collect()
+        fetch.into_iter().chain([install]).collect()
     }
 
     pub fn command(&self, env: &Env) -> Command {

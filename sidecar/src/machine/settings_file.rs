@@ -4,7 +4,7 @@ use std::fs;
 use std::io::{self, Write};
 use std::path::Path;
 
-use drover_protocol::limits::MAX_TOML_BYTES;
+use drover_protocol::format::limits::MAX_TOML_BYTES;
 use drover_protocol::{Code, Error, Result};
 
 /// `change` gets the text, which is empty for a missing file, and may give none to have it removed.
@@ -18,13 +18,13 @@ pub fn edit(path: &Path, change: impl FnOnce(&str) -> Result<String, String>) ->
     let found = path.symlink_metadata().ok();
     let text = match &found {
         Some(found) if !found.is_file() || found.len() > MAX_TOML_BYTES as u64 => {
-            return Err(refuse("it is no settings file"));
+            return Err(refuse("it is not a regular file, or is too large"));
         }
         Some(_) => String::from_utf8(fs::read(path).map_err(failed)?)
-            .map_err(|_| refuse("it is not UTF-8").hint("save it as that"))?,
+            .map_err(|_| refuse("it is not UTF-8").hint("save it as UTF-8, and try again"))?,
         None => String::new(),
     };
-    let changed = change(&text).map_err(|why| refuse(&why).hint("mend it, and try again"))?;
+    let changed = change(&text).map_err(|why| refuse(&why).hint("fix the file, and try again"))?;
     let write = || {
         fs::create_dir_all(folder)?;
         let draft = path.with_added_extension(format!("{}.new", drover_system::clock::new_id()));
@@ -37,10 +37,9 @@ pub fn edit(path: &Path, change: impl FnOnce(&str) -> Result<String, String>) ->
         })();
         written.inspect_err(|_| drop(fs::remove_file(&draft)))
     };
-    let done: io::Result<()> = match &changed {
-        _ if changed == text => Ok(()),
-        _ if changed.is_empty() => fs::remove_file(path),
-        _ => write(),
-    };
+    if changed == text {
+        return Ok(());
+    }
+    let done: io::Result<()> = if changed.is_empty() { fs::remove_file(path) } else { write() };
     done.map_err(failed)
 }

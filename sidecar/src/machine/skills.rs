@@ -8,11 +8,10 @@ use std::{fs, io};
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use drover_capabilities::{Manifest, require};
-use drover_protocol::account::check_folder_name;
-use drover_protocol::agent::Flag;
-use drover_protocol::setup::{Skill, SkillChange, SkillFile};
-use drover_protocol::sidecar::Env;
-use drover_protocol::{Code, Error, Result};
+use drover_protocol::domain::account::check_folder_name;
+use drover_protocol::domain::agent::Flag;
+use drover_protocol::domain::setup::{Skill, SkillChange, SkillFile};
+use drover_protocol::{Code, Env, Error, Result};
 use drover_system::files;
 
 use super::detect;

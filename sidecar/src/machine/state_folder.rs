@@ -5,7 +5,7 @@
 
 use std::path::{Path, PathBuf};
 
-use drover_protocol::json;
+use drover_protocol::format::json;
 use drover_protocol::sidecar::{KNOWN_ID_VARIABLE, OTHER_IDS_VARIABLE};
 use drover_system::identity::{self, Traits};
 use drover_system::{files, hash};
@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 const FILE: &str = "machine.json";
 const VERSION: u32 = 1;
 
-/// A laptop gets a new name on many a network.
+/// A laptop may get a new host name on each network.
 const KEPT_NAMES: usize = 64;
 
 /// The machine as it last used a folder.
@@ -48,7 +48,8 @@ struct Here {
 }
 
 pub fn find() -> PathBuf {
-    let (base, machine) = (identity::home().join(".drover"), identity::machine());
+    let base = identity::home().join(".drover");
+    let machine = identity::machine();
     if std::env::var_os(identity::ID_VARIABLE).is_some() {
         return base.join(machine.id);
     }
@@ -103,7 +104,7 @@ fn choose<'a>(here: &Here, folders: &'a [Folder]) -> Option<&'a Folder> {
         .or_else(only_one_with_this_root)
 }
 
-/// A failure costs only the next rename, so a full disk doesn't keep the sidecar from starting.
+/// A failure is ignored, so that the sidecar starts on a full disk. At worst the next rename goes unrecognised.
 fn note_owner(root: &Path, before: Option<&Owner>, mut owner: Owner) {
     if let Some(before) = before {
         let earlier: Vec<String> = before.names.iter().filter(|name| !owner.names.contains(name)).cloned().collect();

@@ -6,9 +6,8 @@ mod repository;
 use std::path::Path;
 use std::process::{Command, Stdio};
 
-use drover_protocol::lane::Lane;
-use drover_protocol::sidecar::Env;
-use drover_protocol::{Code, Error, Result};
+use drover_protocol::domain::lane::Lane;
+use drover_protocol::{Code, Env, Error, Result};
 use drover_system::{process, pty};
 use std::ffi::OsString;
 use std::io::IsTerminal;

@@ -5,11 +5,11 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use drover_protocol::access::SHIMS_VARIABLE;
 use drover_protocol::broker::SOCKET_VARIABLE;
-use drover_protocol::lane::Lane;
-use drover_protocol::sidecar::Env;
-use drover_protocol::{Code, Error, Result};
+use drover_protocol::domain::access::SHIMS_VARIABLE;
+use drover_protocol::domain::lane::Lane;
+use drover_protocol::{Code, Env, Error, Result};
+use drover_system::log::OrLog;
 use drover_system::{files, identity, process};
 
 use super::repository::{self, Outgoing, Shared};
@@ -134,7 +134,7 @@ impl Mounts {
         self.private.iter().any(|private| private.starts_with(real(path)))
     }
 
-    /// What is in sight already is not mounted again: the agent may have made it a link to anywhere.
+    /// A path that the sandbox sees already is not mounted again: the agent may have made it a link to anywhere.
     pub fn add(&mut self, path: PathBuf, access: Access) {
         let has_it = self.access_to(&path).is_some_and(|known| known == access || known == Access::Write);
         if !has_it && path.is_absolute() && path.exists() && !self.would_expose(&path) {
@@ -151,7 +151,7 @@ impl Mounts {
         for pattern in &own.write {
             for path in detect::expand(pattern, env) {
                 if pattern.ends_with('/') && !path.exists() {
-                    let _ = files::private_dir(&path);
+                    files::private_dir(&path).or_log("make a folder that the sandboxed agent writes in");
                 }
                 self.add(path, Access::Write);
             }
@@ -167,13 +167,16 @@ impl Mounts {
         for (patterns, access) in [(&sandbox.write, Access::Write), (&sandbox.read, Access::Read)] {
             for pattern in patterns {
                 let paths = detect::expand(pattern, env);
-                let problem = match &paths {
-                    _ if !pattern.starts_with(['/', '~']) => "starts with neither / nor ~",
-                    paths if !paths.iter().any(|path| path.exists()) => "does not exist",
-                    paths if paths.iter().any(|path| self.would_expose(path)) => "holds your home or drover's state",
-                    _ => "",
+                let problem = if !pattern.starts_with(['/', '~']) {
+                    Some("starts with neither / nor ~")
+                } else if !paths.iter().any(|path| path.exists()) {
+                    Some("does not exist")
+                } else if paths.iter().any(|path| self.would_expose(path)) {
+                    Some("holds your home or drover's state")
+                } else {
+                    None
                 };
-                if !problem.is_empty() {
+                if let Some(problem) = problem {
                     return Err(Error::new(
                         Code::NoSandbox,
                         format!("the sandbox can't let {pattern} in: it {problem}"),
@@ -193,7 +196,7 @@ impl Mounts {
         let package =
             |path: &Path| path.ancestors().filter(|above| above.ends_with("node_modules")).last().map(Path::to_owned);
         let mut wanted = vec![real("/etc/resolv.conf".as_ref())];
-        // A program that the agent could have replaced brings nothing in.
+        // Nothing is mounted for a program that the agent could have replaced.
         if let Some(program) = program.filter(|program| self.access_to(&program.path) != Some(Access::Write)) {
             let target = real(&program.path);
             wanted.extend(

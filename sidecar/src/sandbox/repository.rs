@@ -1,11 +1,10 @@
 //! As much of a git repository as a commit needs. Its config and its hooks stay read-only, since
 //! git outside the sandbox runs what they name.
 
-use std::fs;
-use std::io;
 use std::path::{Path, PathBuf};
+use std::{fs, io};
 
-use drover_protocol::lane::Lane;
+use drover_protocol::domain::lane::Lane;
 use drover_system::files;
 
 use super::mounts::Access;
@@ -76,9 +75,12 @@ impl Shared {
         let is_linked = entry.parent().is_some_and(|parent| parent.ends_with("worktrees"));
         let common = if is_linked { entry.ancestors().nth(2)? } else { &entry }.to_owned();
         // The agent could have written its own `.git`, so the repository must name the worktree too.
-        let is_mutual = || match is_linked {
-            true => named_in(&entry.join("gitdir")) == Some(own.clone()),
-            false => configured_worktree(&entry).as_deref() == Some(top),
+        let is_mutual = || {
+            if is_linked {
+                named_in(&entry.join("gitdir")) == Some(own.clone())
+            } else {
+                configured_worktree(&entry).as_deref() == Some(top)
+            }
         };
         if common.starts_with(folder) || (top == folder && !is_mutual()) {
             return None;

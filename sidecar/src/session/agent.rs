@@ -2,10 +2,14 @@
 
 use std::collections::HashMap;
 
-use drover_protocol::ask::Decision;
-use drover_protocol::conversation::Choices;
-use drover_protocol::event::{Body, Hold, Outcome, System, TurnResult};
-use drover_protocol::{Code, Error, Millis, json};
+use drover_protocol::domain::ask::Decision;
+use drover_protocol::domain::conversation::Choices;
+use drover_protocol::domain::state::Hold;
+use drover_protocol::domain::turn::{Outcome, TurnResult};
+use drover_protocol::format::json;
+use drover_protocol::ids::AskId;
+use drover_protocol::session::event::{Body, System};
+use drover_protocol::{Code, Error, Millis};
 use drover_providers::{Output, Ready, Translator, dump};
 
 use super::{Effect, Session};
@@ -30,9 +34,9 @@ pub(super) struct Agent {
     /// It restores files for a rewind, and takes no prompt.
     pub is_restoring_files: bool,
     pub was_ready: bool,
-    /// It has variables that a new target takes away, or lacks some that it may have again.
+    /// The session's targets have changed since it started, so it needs another environment.
     pub has_stale_env: bool,
-    /// Of the token that its processes call the keeper with.
+    /// The hash of the token that its processes call the keeper with.
     pub pass_hash: Option<String>,
 }
 
@@ -65,10 +69,12 @@ impl Ending {
 }
 
 impl Session {
-    /// A line from the agent's stdout, or the news that one was past the limit.
+    /// A line from the agent's stdout, or the error that one was past the limit.
     pub fn agent_line(&mut self, now: Millis, line: Result<&[u8], Error>) {
         self.encoder.now = now;
-        if let (true, Ok(line)) = (self.dumps_wire(), &line) {
+        if self.dumps_wire()
+            && let Ok(line) = &line
+        {
             self.encoder.write(Body::System(System::Wire { to_agent: false, line: dump::line(line) }));
         }
         self.tell_agent(|agent, out| match line {
@@ -210,7 +216,9 @@ impl Session {
                         self.encoder
                             .write(Body::System(System::Wire { to_agent: true, line: dump::line(text.as_bytes()) }));
                     }
-                    [text.into_bytes(), Vec::new()].into_iter().for_each(|bytes| self.then(Effect::Write(bytes)));
+                    self.then(Effect::Write(text.into_bytes()));
+                    // An empty write closes the agent's stdin.
+                    self.then(Effect::Write(Vec::new()));
                 }
                 Output::Spent if agent.interrupted => self.end_agent(Ending::interrupted()),
                 Output::Spent => self.end_agent(Ending::Retry),
@@ -219,8 +227,11 @@ impl Session {
                     if let Body::System(System::Init { mode, .. }) = &mut body {
                         self.mode().clone_into(mode);
                     }
-                    let flags = self.bypasses_in(&body);
-                    [body].into_iter().chain(flags).for_each(|body| self.encoder.write(body));
+                    let notices = self.bypasses_in(&body);
+                    self.encoder.write(body);
+                    for notice in notices {
+                        self.encoder.write(notice);
+                    }
                 }
                 Output::Streamed(block) => self.encoder.write_streamed(block),
                 Output::LeftPlan => self.left_plan(),
@@ -233,13 +244,13 @@ impl Session {
                     self.end_agent(Ending::Turn(TurnResult::failed(error.hint("rewind without --files")).into()));
                 }
                 Output::Ready(ready) if matches!(agent.phase, Phase::Starting) => self.agent_ready(ready),
-                // The interrupt that is on its way settles it.
+                // The interrupt that was sent cancels this ask.
                 Output::Ask { .. } if agent.interrupted => {}
                 Output::Ask { key, request } => self.ask(key, request),
                 Output::AskWithdrawn { key } => {
                     let withdrawn = agent.ask_keys.extract_if(|_, open| *open == key).next();
                     if let Some((ask_id, _)) = withdrawn {
-                        self.resolve(&ask_id, Decision::Cancelled, None);
+                        self.resolve(AskId::new(ask_id), Decision::Cancelled, None);
                     }
                 }
                 Output::TurnBegan if !in_turn => {

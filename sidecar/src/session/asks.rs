@@ -1,8 +1,9 @@
 //! The agent's asks, and the user's answers. The keeper holds every `always` itself and tells the agent
 //! "once". So none reaches the agent's settings, each outlasts a restart, and taking one back works at once.
 
-use drover_protocol::ask::{Ask, AskKind, AskRequest, Decision, already_answered};
-use drover_protocol::event::{Body, System};
+use drover_protocol::domain::ask::{Ask, AskKind, AskRequest, Decision, already_answered};
+use drover_protocol::ids::{AskId, CommandId};
+use drover_protocol::session::event::{Body, System};
 use drover_protocol::sidecar::Answer;
 use drover_protocol::{Code, Error, Result, broker};
 
@@ -12,7 +13,7 @@ const ONCE: Decision = Decision::Allow { always: false };
 
 impl Session {
     pub(super) fn ask(&mut self, key: u64, mut request: AskRequest) {
-        // With a secret masked, the phrase would not say what it covers.
+        // If `always_covers` holds a secret, it is masked, and the user couldn't see what they allow for good.
         if request.always_covers.as_ref().is_some_and(|covers| self.encoder.masker.mask(covers) != *covers) {
             request = request.with_always(None);
         }
@@ -38,10 +39,10 @@ impl Session {
         self.summary().always.iter().any(|approval| approval.covers == covers)
     }
 
-    pub(super) fn answer(&mut self, command_id: String, Answer { ask_id, decision, .. }: Answer) -> Result<()> {
+    pub(super) fn answer(&mut self, command_id: CommandId, Answer { ask_id, decision, .. }: Answer) -> Result<()> {
         let ask = self.summary().asks.iter().find(|ask| ask.ask_id == ask_id).ok_or_else(already_answered)?.clone();
         let mut decision = ask.accept(decision)?;
-        self.resolve(&ask_id, decision.clone(), Some(command_id));
+        self.resolve(AskId::new(&ask_id), decision.clone(), Some(command_id));
         // An ask of the host's has no key, and its `always` is the host's to keep.
         let key = self.agent.as_mut().and_then(|agent| agent.ask_keys.remove(&ask_id));
         if key.is_some() && decision == (Decision::Allow { always: true }) {
@@ -63,9 +64,9 @@ impl Session {
         }
     }
 
-    pub(super) fn take_back(&mut self, command_id: String, ask_id: Option<String>) -> Result<()> {
+    pub(super) fn take_back(&mut self, command_id: CommandId, ask_id: Option<AskId>) -> Result<()> {
         let in_force: Vec<String> = self.summary().always.iter().map(|approval| approval.ask_id.clone()).collect();
-        let ask_ids = match ask_id {
+        let ask_ids = match ask_id.map(String::from) {
             None => in_force,
             Some(ask_id) if in_force.contains(&ask_id) => vec![ask_id],
             Some(ask_id) => {
@@ -74,7 +75,7 @@ impl Session {
                     .hint(format!("drover always {name} lists those in force")));
             }
         };
-        self.encoder.write(Body::System(System::TakenBack { ask_ids, command_id }));
+        self.encoder.write(Body::System(System::TakenBack { ask_ids, command_id: command_id.into() }));
         Ok(())
     }
 }

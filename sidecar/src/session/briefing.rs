@@ -1,11 +1,11 @@
 //! Gives an agent drover's own tools, and a few words on where it is.
 
-use drover_protocol::access::SHIMS_VARIABLE;
-use drover_protocol::agent::Flag;
+use drover_protocol::Env;
 use drover_protocol::broker::{PASS_VARIABLE, SERVER, SOCKET_VARIABLE};
-use drover_protocol::event::BRIEFING_TOPIC;
-use drover_protocol::mcp::McpServer;
-use drover_protocol::sidecar::Env;
+use drover_protocol::domain::access::SHIMS_VARIABLE;
+use drover_protocol::domain::agent::Flag;
+use drover_protocol::domain::mcp::McpServer;
+use drover_protocol::session::event::BRIEFING_TOPIC;
 use drover_providers::Settings;
 use drover_system::hash;
 use drover_system::process::FIXTURE_MARKER;
@@ -33,7 +33,8 @@ impl Session {
     pub(super) fn equip(&mut self, settings: &mut Settings) -> Option<String> {
         let Broker { program, socket, shims } =
             self.environment.broker.as_ref().filter(|_| settings.errand.is_none())?;
-        let (program, socket) = (program.clone(), socket.clone());
+        let program = program.clone();
+        let socket = socket.clone();
         let is_guarded = |name: &String| self.summary().guarded.iter().any(|tool| tool.variables.contains(name));
         settings.env.retain(|name, _| !is_guarded(name));
         settings.env.insert(SHIMS_VARIABLE.to_owned(), shims.clone());
@@ -44,19 +45,20 @@ impl Session {
         if self.has_tools() {
             env.insert(FIXTURE_MARKER.to_owned(), "1".to_owned());
             let mut server = McpServer::program(program, ["sidecar", "mcp"].map(str::to_owned).into());
-            (server.env, server.timeout) = (env, Some(TOOL_TIMEOUT_MS));
+            server.env = env;
+            server.timeout = Some(TOOL_TIMEOUT_MS);
             settings.mcp_servers.insert(SERVER.to_owned(), server);
         }
         Some(hash::of_bytes(pass.as_bytes()))
     }
 
-    /// For an agent that has a flag for it.
+    /// The briefing as an argument, for an agent that takes one.
     pub(super) fn briefing_arg(&self) -> Option<String> {
         let template = self.config.manifest.launch.briefing_arg.as_ref()?;
         Some(template.replace("{text}", &self.briefing()?))
     }
 
-    /// For any other.
+    /// The briefing as a note before the prompt, for an agent that takes no such argument.
     pub(super) fn brief_by_note(&mut self) {
         if self.config.manifest.is_terminal() {
             // It would fill the user's screen.
@@ -68,7 +70,8 @@ impl Session {
     }
 
     fn briefing(&self) -> Option<String> {
-        let (summary, mut words) = (self.summary(), Vec::new());
+        let summary = self.summary();
+        let mut words = Vec::new();
         if let Some(lane) = &summary.lane {
             words.push(format!(
                 "Your folder is a git worktree of your own, on the branch {}, which will be merged into {}. Stay on that \

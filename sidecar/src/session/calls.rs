@@ -3,11 +3,12 @@
 
 use std::collections::HashMap;
 
-use drover_protocol::ask::{Ask, AskRequest, Decision};
-use drover_protocol::broker::{BrokerCommand, Call, MAX_CALL_BYTES, MAX_OPEN_CALLS, Raise, Return, Tool};
-use drover_protocol::command::{Reply, Request};
-use drover_protocol::event::{Body, System};
-use drover_protocol::screen::HOOK_CALL;
+use drover_protocol::broker::{BrokerCommand, MAX_CALL_BYTES, MAX_OPEN_CALLS, Raise, Return, Tool};
+use drover_protocol::domain::ask::{Ask, AskRequest, Decision};
+use drover_protocol::domain::screen::HOOK_CALL;
+use drover_protocol::ids::AskId;
+use drover_protocol::session::event::{Body, BrokerCall, System};
+use drover_protocol::wire::command::{Reply, Request};
 use drover_protocol::{Code, Error, Millis, Result};
 use drover_system::hash;
 use serde_json::{Value, json};
@@ -52,8 +53,8 @@ impl Session {
             self.hook(&call.input);
             return Ok(Some(json!({})));
         }
-        let (call_id, mut caller) =
-            (self.new_id(), Caller { client, request_id: request.id.clone(), ask_id: None, is_for_host: false });
+        let call_id = self.new_id();
+        let mut caller = Caller { client, request_id: request.id.clone(), ask_id: None, is_for_host: false };
         match Tool::parse(&call.tool, &call.input)? {
             Tool::ReportStatus { status } => {
                 let text = status.split_whitespace().collect::<Vec<_>>().join(" ");
@@ -72,7 +73,7 @@ impl Session {
             tool => {
                 let scenario = self.config.scenario.clone().filter(|_| matches!(tool, Tool::Delegate(_)));
                 caller.is_for_host = true;
-                self.encoder.write(Body::System(System::Call(Call {
+                self.encoder.write(Body::System(System::Call(BrokerCall {
                     call_id: call_id.clone(),
                     tool: call.tool,
                     input: call.input,
@@ -97,8 +98,8 @@ impl Session {
     pub(super) fn withdraw_all_calls(&mut self) {
         self.withdraw_calls(|_| true);
         // Those of a keeper that died have no caller.
-        let is_report = |call: &Call| matches!(Tool::parse(&call.tool, &call.input), Ok(Tool::GiveBack { .. }));
-        for Call { call_id, .. } in self.summary().calls.clone().into_iter().filter(|call| !is_report(call)) {
+        let is_report = |call: &BrokerCall| matches!(Tool::parse(&call.tool, &call.input), Ok(Tool::GiveBack { .. }));
+        for BrokerCall { call_id, .. } in self.summary().calls.clone().into_iter().filter(|call| !is_report(call)) {
             self.encoder.write(Body::System(System::CallEnded { call_id, error: Some(withdrawn()) }));
         }
     }
@@ -115,10 +116,11 @@ impl Session {
     fn end_call(&mut self, call_id: &str, outcome: Result<Value>) {
         let Some(Caller { client, request_id, ask_id, is_for_host }) = self.callers.remove(call_id) else { return };
         if let Some(ask_id) = &ask_id {
-            self.resolve(ask_id, Decision::Cancelled, None);
+            self.resolve(AskId::new(ask_id), Decision::Cancelled, None);
         }
         if is_for_host {
-            let (call_id, error) = (call_id.to_owned(), outcome.as_ref().err().cloned());
+            let call_id = call_id.to_owned();
+            let error = outcome.as_ref().err().cloned();
             self.encoder.write(Body::System(System::CallEnded { call_id, error }));
         }
         self.then(Effect::Reply(client, Reply::new(&request_id, outcome)));
@@ -141,7 +143,7 @@ impl Session {
         let is_new = |caller: &&mut Caller| caller.is_for_host && caller.ask_id.as_ref() != Some(&ask.ask_id);
         let Some(caller) = self.callers.get_mut(&call_id).filter(is_new) else { return };
         if let Some(earlier) = caller.ask_id.replace(ask.ask_id.clone()) {
-            self.resolve(&earlier, Decision::Cancelled, None);
+            self.resolve(AskId::new(earlier), Decision::Cancelled, None);
         }
         self.encoder.write(Body::System(System::Ask(ask)));
     }

@@ -2,9 +2,9 @@
 
 use drover_capabilities::{Access, require};
 use drover_protocol::Result;
-use drover_protocol::agent::Flag;
-use drover_protocol::conversation::Choices;
-use drover_protocol::event::{Body, System};
+use drover_protocol::domain::agent::Flag;
+use drover_protocol::domain::conversation::Choices;
+use drover_protocol::session::event::{Body, System};
 use drover_protocol::sidecar::Set;
 
 use super::Session;
@@ -89,11 +89,13 @@ impl Session {
     /// Returns whether a ready agent first has to take a new model or effort.
     pub(super) fn apply_choices(&mut self) -> bool {
         let Some(agent) = &mut self.agent else { return false };
-        let (model, effort) = (agent.unapplied.model.take(), agent.unapplied.effort.take());
+        let model = agent.unapplied.model.take();
+        let effort = agent.unapplied.effort.take();
         if model.is_none() && effort.is_none() {
             return false;
         }
-        (agent.phase, agent.deadline) = (Phase::Starting, Some(self.encoder.now + START_MS));
+        agent.phase = Phase::Starting;
+        agent.deadline = Some(self.encoder.now + START_MS);
         self.tell_agent(|agent, out| agent.translator.choose(model, effort, out));
         !self.agent.as_ref().is_some_and(|agent| matches!(agent.phase, Phase::Ready))
     }

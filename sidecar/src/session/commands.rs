@@ -5,15 +5,18 @@ use std::path::Path;
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use drover_capabilities::require;
-use drover_protocol::agent::Flag;
-use drover_protocol::command::{Command, Reply, Request};
-use drover_protocol::content::Block;
-use drover_protocol::event::{Body, Hold, System};
-use drover_protocol::screen::Screen;
+use drover_protocol::domain::agent::Flag;
+use drover_protocol::domain::content::Block;
+use drover_protocol::domain::screen::Screen;
+use drover_protocol::domain::state::Hold;
+use drover_protocol::ids::{AskId, CommandId};
+use drover_protocol::session::event::{Body, System};
+use drover_protocol::session::prompt::PromptInput;
 use drover_protocol::sidecar::{
-    Delivery, Env, Prompt, Recorded, Rewind, Seal, SidecarCommand, Stop, Tell, Undo, Words,
+    Delivery, KeeperCommand, Prompt, Recorded, Rewind, Routed, Seal, SidecarCommand, Stop, Tell, Undo,
 };
-use drover_protocol::{Code, Error, Millis, Result};
+use drover_protocol::wire::command::{Command, Reply, Request};
+use drover_protocol::{Code, Env, Error, Millis, Result};
 
 use super::agent::Ending;
 use super::{ClientId, Effect, GitStep, QueuedPrompt, Session};
@@ -25,7 +28,7 @@ pub(super) const ATTACHED: &str = "Attached file: ";
 pub(super) struct DeferredCommand {
     client: ClientId,
     request: Request,
-    /// Otherwise it needs the files at rest, and begins then.
+    /// False if the command waits for git to finish before it begins.
     has_begun: bool,
 }
 
@@ -73,10 +76,12 @@ impl Session {
         for deferred in std::mem::take(&mut self.deferred) {
             let is_done =
                 self.encoder.state.recorded.contains_key(&deferred.request.id) || !self.has_work_for_commands();
-            match deferred.has_begun {
-                true if is_done => self.acknowledge(deferred.client, &deferred.request.id),
-                true => self.deferred.push(deferred),
-                false => self.command(self.encoder.now, deferred.client, &deferred.request),
+            if !deferred.has_begun {
+                self.command(self.encoder.now, deferred.client, &deferred.request);
+            } else if is_done {
+                self.acknowledge(deferred.client, &deferred.request.id);
+            } else {
+                self.deferred.push(deferred);
             }
         }
         self.answer_stops();
@@ -86,7 +91,7 @@ impl Session {
         self.refuse_deferred(why, |deferred| deferred.request.id == command_id);
     }
 
-    /// Those that have not begun.
+    /// Refuses the deferred commands that have not begun.
     pub(super) fn refuse_waiting_commands(&mut self, why: &Error) {
         let begun: Vec<String> =
             self.deferred.iter().filter(|it| it.has_begun).map(|it| it.request.id.clone()).collect();
@@ -122,29 +127,33 @@ impl Session {
     }
 
     fn carry_out(&mut self, request: &Request) -> Result<()> {
-        let (id, hold) = (request.id.clone(), self.summary().hold);
-        let command = SidecarCommand::parse(request)?;
-        match command {
-            // It has no process left, and its journal must stay as it was packed.
-            SidecarCommand::Stop(_) if self.departure().is_some() => return Ok(()),
-            SidecarCommand::Seal(_) | SidecarCommand::Unseal(_) => {}
-            _ => self.require_unsealed()?,
+        let id = request.id.clone();
+        let hold = self.summary().hold;
+        let Routed::Keeper(command) = SidecarCommand::parse(request)?.route() else { return Err(request.unknown()) };
+        // A sealed session has no process left, and its journal must stay as it was packed.
+        if matches!(command, KeeperCommand::Stop(_)) && self.departure().is_some() {
+            return Ok(());
+        }
+        if !matches!(command, KeeperCommand::Seal(_) | KeeperCommand::Unseal(_)) {
+            self.require_unsealed()?;
         }
         match command {
-            SidecarCommand::Prompt(prompt) => self.prompt(id, prompt)?,
-            SidecarCommand::Answer(answer) => self.answer(id, answer)?,
-            SidecarCommand::TakeBack(take_back) => self.take_back(id, take_back.ask_id)?,
-            SidecarCommand::Interrupt(_) => {
+            KeeperCommand::Prompt(prompt) => self.prompt(id, prompt)?,
+            KeeperCommand::Answer(answer) => self.answer(CommandId::new(id), answer)?,
+            KeeperCommand::TakeBack(take_back) => {
+                self.take_back(CommandId::new(id), take_back.ask_id.map(AskId::new))?
+            }
+            KeeperCommand::Interrupt(_) => {
                 self.set_hold(hold.or(Some(Hold::Interrupted)), Some(id));
                 self.interrupt_turn();
             }
-            SidecarCommand::Pause(_) => self.set_hold(Some(Hold::Paused), Some(id)),
-            SidecarCommand::Resume(resume) => {
+            KeeperCommand::Pause(_) => self.set_hold(Some(Hold::Paused), Some(id)),
+            KeeperCommand::Resume(resume) => {
                 self.note_caller(resume.caller_env);
                 self.set_hold(None, Some(id));
                 self.open_terminal();
             }
-            SidecarCommand::Stop(_) => {
+            KeeperCommand::Stop(_) => {
                 self.set_hold(Some(Hold::Stopped), Some(id.clone()));
                 self.interrupt_turn();
                 self.stop_git();
@@ -153,31 +162,30 @@ impl Session {
                     agent.stopped_by.push(id);
                 }
             }
-            SidecarCommand::Set(set) => self.set(id, set)?,
-            SidecarCommand::Rewind(mut rewind) => {
+            KeeperCommand::Set(set) => self.set(id, set)?,
+            KeeperCommand::Rewind(mut rewind) => {
                 self.note_caller(rewind.caller_env.take());
                 self.rewind(id, rewind)?;
             }
-            SidecarCommand::Return(answer) => self.returned(answer),
-            SidecarCommand::Raise(raise) => self.raise(raise),
-            SidecarCommand::Guard(guard) => self.guard(guard.tools),
-            SidecarCommand::Undo(undo) => self.undo(id, undo)?,
-            SidecarCommand::Tell(tell) => {
+            KeeperCommand::Return(answer) => self.returned(answer),
+            KeeperCommand::Raise(raise) => self.raise(raise),
+            KeeperCommand::Guard(guard) => self.guard(guard.tools),
+            KeeperCommand::Undo(undo) => self.undo(id, undo)?,
+            KeeperCommand::Tell(tell) => {
                 self.note(tell.topic, tell.text);
                 if !self.summary().in_turn {
                     self.count_lane_files();
                 }
             }
-            SidecarCommand::RecordDelivery(record) => self.record_delivery(record.delivery),
-            SidecarCommand::Seal(seal) => self.seal(seal.departure)?,
-            SidecarCommand::Unseal(unseal) => self.unseal(&unseal.move_id),
-            _ => return Err(request.unknown()),
+            KeeperCommand::RecordDelivery(record) => self.record_delivery(record.delivery),
+            KeeperCommand::Seal(seal) => self.seal(seal.departure)?,
+            KeeperCommand::Unseal(unseal) => self.unseal(&unseal.move_id),
         }
         self.advance();
         Ok(())
     }
 
-    /// The same one again changes nothing.
+    /// Recording the same delivery again changes nothing.
     fn record_delivery(&mut self, delivery: Delivery) {
         let event = match delivery {
             Delivery::Landed(it) if self.summary().landed.as_ref() != Some(&it) => System::Landed(it),
@@ -220,7 +228,7 @@ impl Session {
     }
 
     /// Images go to the model. Any other file is saved, and the prompt says where.
-    fn content_of(&mut self, words: Words) -> Result<Vec<Block>> {
+    fn content_of(&mut self, words: PromptInput) -> Result<Vec<Block>> {
         words.check()?;
         let mut content: Vec<Block> = (!words.text.is_empty()).then(|| Block::text(words.text)).into_iter().collect();
         let mut files = Vec::new();

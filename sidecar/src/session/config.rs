@@ -3,17 +3,16 @@
 use std::path::PathBuf;
 
 use drover_capabilities::{Manifest, require};
-use drover_protocol::access::{GuardedTool, SHIMS_VARIABLE};
-use drover_protocol::account::{DEFAULT_ACCOUNT, FAIL, WAIT, check_folder_name};
-use drover_protocol::agent::Flag;
 use drover_protocol::broker::{PASS_VARIABLE, SOCKET_VARIABLE};
-pub use drover_protocol::caller_env::CallerEnv;
-use drover_protocol::mcp::McpServers;
-use drover_protocol::sandbox::Sandbox;
-use drover_protocol::scenario::Scenario;
-use drover_protocol::setup::TerminalSize;
-use drover_protocol::sidecar::Env;
-use drover_protocol::{Code, Error, Millis, Result};
+use drover_protocol::config::scenario::Scenario;
+use drover_protocol::domain::access::{GuardedTool, SHIMS_VARIABLE};
+use drover_protocol::domain::account::{DEFAULT_ACCOUNT, FAIL, WAIT, check_folder_name};
+use drover_protocol::domain::agent::Flag;
+pub use drover_protocol::domain::caller_env::CallerEnv;
+use drover_protocol::domain::mcp::McpServers;
+use drover_protocol::domain::sandbox::Sandbox;
+use drover_protocol::domain::setup::TerminalSize;
+use drover_protocol::{Code, Env, Error, Millis, Result};
 use drover_system::process::{APART_MARKER, SESSION_MARKER};
 use serde::{Deserialize, Serialize};
 
@@ -55,7 +54,7 @@ pub struct Config {
     pub size: Option<TerminalSize>,
     #[serde(default)]
     pub sandbox: Option<Sandbox>,
-    /// As it began.
+    /// The guarded tools that the session started with.
     #[serde(default)]
     pub guarded: Vec<GuardedTool>,
     /// The machine's state folder, where its accounts and programs are.

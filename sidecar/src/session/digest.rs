@@ -2,9 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use drover_protocol::content::Block;
-use drover_protocol::event::{Body, Event, Outcome, System};
-use drover_protocol::lane::name_some;
+use drover_protocol::domain::content::Block;
+use drover_protocol::domain::lane::name_some;
+use drover_protocol::domain::turn::Outcome;
+use drover_protocol::session::event::{Body, Event, System};
 
 const WHOLE_BYTES: usize = 32 << 10;
 const TEXT_BYTES: usize = 3_000;
@@ -12,7 +13,9 @@ const TOOLS_A_TURN: usize = 30;
 
 /// The first turn sets the task, so it always stays. Of the others, the latest that fit do.
 pub fn digest(agent: &str, events: impl Iterator<Item = Event>) -> String {
-    let (mut turns, mut tools, mut earlier) = (BTreeMap::<u64, String>::new(), 0, String::new());
+    let mut turns = BTreeMap::<u64, String>::new();
+    let mut tools = 0;
+    let mut earlier = String::new();
     for Event { body, turn, .. } in events {
         let line = match body {
             Body::System(System::Rewound { to_turn, .. }) => {
@@ -83,7 +86,7 @@ fn cut(text: &str, bytes: usize) -> String {
 
 #[cfg(test)]
 mod tests {
-    use drover_protocol::event::TurnResult;
+    use drover_protocol::domain::turn::TurnResult;
 
     use super::*;
 

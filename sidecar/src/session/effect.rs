@@ -4,10 +4,10 @@
 use std::ops::Range;
 use std::path::PathBuf;
 
-use drover_protocol::command::Reply;
-use drover_protocol::content::Block;
-use drover_protocol::setup::TerminalSize;
-use drover_protocol::sidecar::Env;
+use drover_protocol::Env;
+use drover_protocol::domain::content::Block;
+use drover_protocol::domain::setup::TerminalSize;
+use drover_protocol::wire::command::Reply;
 use drover_providers::terminal::Loan;
 use serde::{Deserialize, Serialize};
 
@@ -41,13 +41,13 @@ pub enum Effect {
     /// Write this to the agent's stdin. With nothing to write, close that.
     Write(Vec<u8>),
     Resize(TerminalSize),
-    /// Put these in the session's folder until the agent is gone.
+    /// Put these MCP servers in a file of the session's folder, until the agent is gone.
     Lend(Loan),
     /// Read the agent's store with this environment, then call `conversations_listed`.
     List(Env),
     /// End the agent and all that it started, then call `agent_gone`.
     End,
-    /// Start this beside all else, and call `git_done` at its end. No second one comes before that.
+    /// Run this git task in the background, and call `git_done` at its end. No second task comes before that.
     Git(GitTask),
     /// End that task early.
     CancelGit,

@@ -1,11 +1,13 @@
 //! Turns event bodies into journal lines: merged, masked, numbered and within the line limit.
 
-use drover_protocol::content::{Block, Delta, Message, Role, StreamEvent};
-use drover_protocol::event::{Body, Event, Outcome};
-use drover_protocol::limits::MAX_LINE_BYTES;
-use drover_protocol::mask::{Masker, StreamMask};
-use drover_protocol::mux::CHUNK_BYTES;
-use drover_protocol::{Millis, json};
+use drover_protocol::Millis;
+use drover_protocol::domain::content::{Block, Delta, Message, Role, StreamEvent};
+use drover_protocol::domain::turn::Outcome;
+use drover_protocol::format::json;
+use drover_protocol::format::limits::MAX_LINE_BYTES;
+use drover_protocol::format::mask::{Masker, StreamMask};
+use drover_protocol::session::event::{Body, Event};
+use drover_protocol::wire::mux::CHUNK_BYTES;
 use serde_json::Value;
 
 use super::text_spans::{self, TextSpans};
@@ -104,7 +106,8 @@ impl JournalEncoder {
 
     /// Writes an `assistant` event in which the empty `block` has the text that was just streamed.
     pub fn write_streamed(&mut self, block: Block) {
-        let (text, is_thinking) = (std::mem::take(&mut self.streamed), matches!(block, Block::Thinking { .. }));
+        let text = std::mem::take(&mut self.streamed);
+        let is_thinking = matches!(block, Block::Thinking { .. });
         if !is_thinking {
             self.final_text = Some(text.clone());
         }
@@ -127,12 +130,13 @@ impl JournalEncoder {
 
     /// What has been written since the last call. It ends with a whole line.
     pub fn take_effects(&mut self) -> Vec<Effect> {
-        let (lines, mut effects) = (self.take(), std::mem::take(&mut self.repeats));
+        let lines = self.take();
+        let mut effects = std::mem::take(&mut self.repeats);
         effects.extend((!lines.is_empty()).then_some(Effect::Journal(lines)));
         effects
     }
 
-    /// The same, where no agent has streamed anything.
+    /// The lines written since the last call. Only for an encoder that has had no streamed text.
     pub fn take(&mut self) -> Vec<u8> {
         self.release(|_| false);
         std::mem::take(&mut self.lines)

@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use drover_protocol::lane::{Lane, LeftOut};
+use drover_protocol::domain::lane::{Lane, LeftOut};
 use drover_protocol::{Code, Error, Millis, Result};
 
 use super::{Effect, Session};
@@ -10,7 +10,7 @@ use super::{Effect, Session};
 /// How long `stop` waits for the checkpoint after a turn, without which the turn can't be undone.
 const STOP_GRACE_MS: Millis = 3_000;
 
-/// Each may be made again after a crash.
+/// Each step is safe to run again after a crash.
 #[derive(Debug, Clone, PartialEq)]
 pub enum GitStep {
     BeforeTurn(u64),
@@ -112,7 +112,7 @@ impl Session {
         self.go_on_with_commands();
     }
 
-    /// Its outcome still comes, and may be a success.
+    /// Cancels the running task. Its outcome still comes, and may be a success.
     pub(super) fn cancel_git(&mut self) {
         self.git.cancel_at = None;
         if self.git.is_running && !std::mem::replace(&mut self.git.is_cancelled, true) {

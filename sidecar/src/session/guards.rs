@@ -1,10 +1,10 @@
 //! The tools that have shims in this session.
 
-use drover_protocol::access::{GuardedTool, SHIMS_VARIABLE};
-use drover_protocol::agent::Flag;
-use drover_protocol::content::Block;
-use drover_protocol::event::{Body, System};
-use drover_protocol::sidecar::Env;
+use drover_protocol::Env;
+use drover_protocol::domain::access::{GuardedTool, SHIMS_VARIABLE};
+use drover_protocol::domain::agent::Flag;
+use drover_protocol::domain::content::Block;
+use drover_protocol::session::event::{Body, System};
 
 use super::Session;
 
@@ -28,7 +28,8 @@ impl Session {
             return;
         }
         // Only a new process has other variables or arguments.
-        let (env, changed) = (self.agent_env(), tools.iter().chain(&self.summary().guarded));
+        let env = self.agent_env();
+        let changed = tools.iter().chain(&self.summary().guarded);
         let matters = changed.flat_map(|tool| &tool.variables).any(|name| env.contains_key(name))
             || !self.config.manifest.launch.shim_args.is_empty();
         if let Some(agent) =
@@ -41,16 +42,18 @@ impl Session {
 
     /// What to say of an event that calls a guarded tool by its path.
     pub(super) fn bypasses_in(&self, event: &Body) -> Vec<Body> {
-        let (Body::Assistant { message, .. }, guarded @ [_, ..]) = (event, &self.summary().guarded[..]) else {
+        let Body::Assistant { message, .. } = event else { return Vec::new() };
+        let guarded = &self.summary().guarded;
+        if guarded.is_empty() {
             return Vec::new();
-        };
+        }
         let commands = message.content.iter().filter_map(|block| {
             if let Block::ToolUse { input, .. } = block { input["command"].as_str() } else { None }
         });
-        let shims = self.environment.broker.as_ref().map_or("", |broker| &broker.shims);
+        let shims = self.environment.broker.as_ref().map(|broker| &broker.shims);
         let paths = commands
             .flat_map(|command| called_by_path(command, guarded))
-            .filter(|path| shims.is_empty() || !path.starts_with(shims));
+            .filter(|path| shims.is_none_or(|shims| !path.starts_with(shims)));
         paths
             .map(|path| {
                 Body::notice(format!(
@@ -61,7 +64,7 @@ impl Session {
     }
 }
 
-/// It reads the command as a person would skim it, so it is a flag and no barrier.
+/// The guarded tools that a shell command calls by path. This is a heuristic for a warning, and no security barrier.
 fn called_by_path<'a>(command: &'a str, guarded: &[GuardedTool]) -> Vec<&'a str> {
     const WRAPPERS: [&str; 12] =
         ["env", "exec", "command", "sudo", "time", "nohup", "xargs", "then", "do", "if", "else", "!"];

@@ -3,10 +3,11 @@
 use std::collections::BTreeMap;
 
 use drover_protocol::Millis;
-use drover_protocol::content::Block;
-use drover_protocol::conversation::Choices;
-use drover_protocol::event::{Body, Event, State, System};
-use drover_protocol::summary::Summary;
+use drover_protocol::domain::content::Block;
+use drover_protocol::domain::conversation::Choices;
+use drover_protocol::domain::state::State;
+use drover_protocol::session::event::{Body, Event, System};
+use drover_protocol::session::summary::Summary;
 use serde::{Deserialize, Serialize};
 
 use super::lineage::Lineage;
@@ -17,8 +18,8 @@ use super::worktree::Changes;
 #[serde(default)]
 pub struct JournalState {
     pub summary: Summary,
-    /// Each command that took effect, with the event that shows it. The effect and the mark are
-    /// one line, so no crash can leave one without the other.
+    /// Each command that took effect, with the `seq` of its event. A command's id is journalled in the same line
+    /// as its effect, so no crash can leave one without the other.
     pub recorded: BTreeMap<String, u64>,
     /// Tool calls that have no result yet, each with its parent.
     pub open_tools: Vec<(String, Option<String>)>,
@@ -33,7 +34,7 @@ pub struct JournalState {
 }
 
 impl JournalState {
-    /// Returns whether there was one to go on with.
+    /// Returns whether there was a conversation to resume.
     pub fn forget_conversation(&mut self) -> bool {
         self.summary.native_id.take().is_some() | self.lineage.fork.take().is_some()
     }

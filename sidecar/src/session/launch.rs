@@ -2,10 +2,12 @@
 
 use std::collections::HashMap;
 
-use drover_protocol::agent::Flag;
-use drover_protocol::conversation::Choices;
-use drover_protocol::event::{BRIEFING_TOPIC, Body, TurnResult};
-use drover_protocol::{Result, mcp};
+use drover_protocol::Result;
+use drover_protocol::domain::agent::Flag;
+use drover_protocol::domain::conversation::Choices;
+use drover_protocol::domain::mcp;
+use drover_protocol::domain::turn::TurnResult;
+use drover_protocol::session::event::{BRIEFING_TOPIC, Body};
 use drover_providers::{Settings, Translator};
 
 use super::agent::{Agent, Phase, START_MS};
@@ -14,8 +16,10 @@ use super::{Effect, Session, config, guards};
 impl Session {
     /// For a new conversation.
     pub(super) fn settings(&mut self) -> Result<Settings> {
-        let (fresh_uuid, env) = (self.new_uuid(), self.agent_env());
-        let (config, chosen) = (&self.config, &self.encoder.state.choices);
+        let fresh_uuid = self.new_uuid();
+        let env = self.agent_env();
+        let config = &self.config;
+        let chosen = &self.encoder.state.choices;
         let mode = config.manifest.mode(self.mode())?.clone();
         Ok(Settings {
             model: chosen.model.clone().or_else(|| config.model.clone()),
@@ -38,19 +42,19 @@ impl Session {
         let fork = self.encoder.state.lineage.fork.clone();
         let mut resume = self.summary().native_id.clone().filter(|_| fork.is_none());
         if !self.config.manifest.capabilities.has(Flag::CanResume) && resume.take().is_some() {
-            self.encoder
-                .write(Body::notice("this agent can't resume (can_resume is off), so it starts a new conversation"));
+            self.encoder.write(Body::notice("this agent can't resume a conversation, so it starts a new conversation"));
         }
         if resume.is_none() && fork.is_none() {
             // A new conversation has read nothing yet.
-            self.note(BRIEFING_TOPIC.to_owned(), String::new());
+            self.clear_note(BRIEFING_TOPIC);
         }
         self.spawn(Settings { resume, fork, ..settings });
     }
 
     pub(super) fn spawn(&mut self, mut settings: Settings) {
         let pass_hash = self.equip(&mut settings);
-        let (mut env, is_restoring_files) = (settings.env.clone(), settings.errand.is_some());
+        let mut env = settings.env.clone();
+        let is_restoring_files = settings.errand.is_some();
         let mut args = settings.manifest_args();
         if !self.summary().guarded.is_empty() {
             args.extend(settings.manifest.launch.shim_args.clone());

@@ -1,10 +1,11 @@
 //! A turn that hits a plan limit stays open where the user has opted in, and goes on under another
 //! account or after the reset.
 
-use drover_protocol::account::{FAIL, Meter, WAIT};
-use drover_protocol::content::Block;
-use drover_protocol::conversation::Choices;
-use drover_protocol::event::{Body, Outcome, System, TurnResult};
+use drover_protocol::domain::account::{FAIL, Meter, WAIT};
+use drover_protocol::domain::content::Block;
+use drover_protocol::domain::conversation::Choices;
+use drover_protocol::domain::turn::{Outcome, TurnResult};
+use drover_protocol::session::event::{Body, System};
 use drover_protocol::{Code, Millis};
 
 use super::agent::Ending;
@@ -16,7 +17,7 @@ const GO_ON: &str = "A usage limit cut you off. Go on from where you were.";
 /// An agent that is refused this often in one turn, after each reset, will not get through.
 const MOST_WAITS: u32 = 12;
 
-/// What the running turn has been through.
+/// The plan limits that the running turn has hit.
 #[derive(Debug, Default)]
 pub(super) struct LimitRetries {
     /// No agent starts before this.
@@ -31,7 +32,10 @@ impl LimitRetries {
     /// Counts what the turn used before each limit.
     pub fn add_to(self, result: &mut TurnResult) {
         for part in self.parts {
-            result.total_cost_usd = result.total_cost_usd.into_iter().chain(part.total_cost_usd).reduce(|a, b| a + b);
+            result.total_cost_usd = match (result.total_cost_usd, part.total_cost_usd) {
+                (Some(later), Some(earlier)) => Some(later + earlier),
+                (later, earlier) => later.or(earlier),
+            };
             result.bookmark = result.bookmark.take().or_else(|| part.bookmark.clone());
             if let (Some(bookmark), Some(earlier)) = (&mut result.bookmark, part.bookmark) {
                 bookmark.files_before = earlier.files_before.or(bookmark.files_before.take());
@@ -63,7 +67,8 @@ impl Session {
         if result.error_code != Some(Code::RateLimited) || self.agent.as_ref().is_none_or(|agent| agent.interrupted) {
             return false;
         }
-        let (journal_state, now) = (&self.encoder.state, self.encoder.now);
+        let journal_state = &self.encoder.state;
+        let now = self.encoder.now;
         let billed = journal_state.summary.billed_account().to_owned();
         self.limit_retries
             .spent
@@ -73,11 +78,12 @@ impl Session {
         else {
             return false;
         };
-        // The vendor's clock is not ours, and a reset that didn't help is given longer.
+        // The vendor's clock may differ from ours, so the wait has a margin. It grows with each wait that didn't help.
         self.limit_retries.until =
             reset.map(|reset| reset.max(now).saturating_add(250 << (2 * self.limit_retries.waits.min(5))));
         let when = self.limit_retries.until.map(|until| format!(" in {} min", (until - now).div_ceil(60_000)));
-        let (cause, when) = (result.result.lines().next().unwrap_or_default(), when.unwrap_or_default());
+        let cause = result.result.lines().next().unwrap_or_default();
+        let when = when.unwrap_or_default();
         self.encoder.write(Body::notice(format!("{cause}\nthe turn goes on{when} under the account {account}")));
         if account != billed {
             let choices = Choices { account: Some(account), ..Choices::default() };

@@ -3,8 +3,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use drover_protocol::conversation::Bookmark;
-use drover_protocol::event::{Body, Event, System};
+use drover_protocol::domain::conversation::Bookmark;
+use drover_protocol::session::event::{Body, Event, System};
 use serde::{Deserialize, Serialize};
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -12,8 +12,8 @@ use serde::{Deserialize, Serialize};
 pub struct Lineage {
     /// Every conversation that the session has used, the latest last.
     pub native_ids: Vec<String>,
-    /// Where to cut the copy. It stays until the copy has something of its own, since an agent may
-    /// store it no sooner.
+    /// Where to cut the copy. This stays set until the copy has a message of its own, since an agent may not store
+    /// the copy before that.
     pub fork: Option<Bookmark>,
     /// How many turns were held outside drover or on another machine, so that the agent lacks their files.
     pub adopted_turns: u64,
@@ -76,14 +76,15 @@ impl Lineage {
 
 #[cfg(test)]
 mod tests {
-    use drover_protocol::event::TurnResult;
+    use drover_protocol::domain::turn::TurnResult;
     use serde_json::json;
 
     use super::*;
 
     /// `A` starts the conversation A, `a` is a turn in it, `-` one with no bookmark, and a digit a rewind.
     fn after(steps: &str) -> Lineage {
-        let (mut lineage, mut turn) = (Lineage::default(), 0);
+        let mut lineage = Lineage::default();
+        let mut turn = 0;
         for step in steps.chars() {
             let native_id = step.to_ascii_lowercase().to_string();
             let body = if let Some(to_turn) = step.to_digit(10) {

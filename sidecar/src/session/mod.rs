@@ -33,11 +33,13 @@ use std::path::PathBuf;
 
 pub use briefing::Broker;
 pub use config::{ACCOUNT_MARK, CallerEnv, Config, folder_name};
-use drover_protocol::event::{Body, Hold, System, TurnResult};
-use drover_protocol::mask::is_secret_name;
-use drover_protocol::sidecar::Env;
-use drover_protocol::summary::Summary;
-use drover_protocol::{Code, Error, Millis, mcp};
+use drover_protocol::domain::mcp;
+use drover_protocol::domain::state::Hold;
+use drover_protocol::domain::turn::TurnResult;
+use drover_protocol::format::mask::{Masker, is_secret_name};
+use drover_protocol::session::event::{Body, System};
+use drover_protocol::session::summary::Summary;
+use drover_protocol::{Code, Env, Error, Millis};
 pub use effect::{ClientId, Effect, QueuedPrompt};
 pub use git_tasks::{ChangedFiles, GitOutcome, GitStep, GitTask, LaneFiles, Worktree};
 pub(crate) use guards::BASH_ENV_FILE;
@@ -78,7 +80,7 @@ pub struct Stored {
     pub waiting: Vec<QueuedPrompt>,
 }
 
-/// What a keeper brings to a session.
+/// What a session needs from the process that it runs in.
 pub struct KeeperEnvironment {
     pub inherited_env: Env,
     pub attachments_dir: PathBuf,
@@ -90,6 +92,12 @@ pub struct KeeperEnvironment {
     pub worktree: Option<Box<dyn Worktree>>,
     /// Without it, the agent gets none of drover's tools.
     pub broker: Option<Broker>,
+}
+
+/// How the last keeper ended, if it has left a turn open.
+enum LastKeeper {
+    Killed,
+    Crashed,
 }
 
 pub struct Session {
@@ -120,15 +128,26 @@ impl Session {
     /// Takes a session over. A turn that is still open has lost its keeper, and is closed.
     pub fn open(stored: Stored, environment: KeeperEnvironment, now: Millis) -> Self {
         let has_git = environment.worktree.is_some();
-        Self::take_over(stored, environment, now, has_git)
+        Self::take_over(stored, environment, now, has_git, LastKeeper::Killed)
     }
 
-    /// The same, for a caller that carries out each [`Effect::Git`].
+    /// Like [`Self::open`], for a caller that carries out each [`Effect::Git`].
     pub fn open_with_git(stored: Stored, environment: KeeperEnvironment, now: Millis) -> Self {
-        Self::take_over(stored, environment, now, true)
+        Self::take_over(stored, environment, now, true, LastKeeper::Killed)
     }
 
-    fn take_over(stored: Stored, environment: KeeperEnvironment, now: Millis, has_git: bool) -> Self {
+    /// Like [`Self::open_with_git`], after a keeper has panicked.
+    pub(crate) fn open_after_crash(stored: Stored, environment: KeeperEnvironment, now: Millis) -> Self {
+        Self::take_over(stored, environment, now, true, LastKeeper::Crashed)
+    }
+
+    fn take_over(
+        stored: Stored,
+        environment: KeeperEnvironment,
+        now: Millis,
+        has_git: bool,
+        last_keeper: LastKeeper,
+    ) -> Self {
         let Stored { config, ledger: journal_state, waiting } = stored;
         let open_turn = journal_state.summary.in_turn.then_some(journal_state.summary.turn);
         let is_queued = |prompt: &QueuedPrompt| journal_state.summary.queue.contains(&prompt.id);
@@ -156,9 +175,8 @@ impl Session {
         session.learn_secrets();
         session.withdraw_all_calls();
         if session.summary().in_turn {
-            let error =
-                Error::new(Code::KeeperDied, "the turn was cut short: its keeper was killed, or the machine went down");
-            session.end_turn(TurnResult::failed(error.hint(session.hint_to_go_on())));
+            let error = session.cut_short_by(last_keeper);
+            session.end_turn(TurnResult::failed(error));
         }
         // The dialog was on the screen of a process that is gone.
         if session.config.manifest.is_terminal() {
@@ -166,6 +184,25 @@ impl Session {
         }
         session.advance();
         session
+    }
+
+    fn cut_short_by(&self, last_keeper: LastKeeper) -> Error {
+        let cut_short = |cause| Error::new(Code::KeeperDied, format!("the turn was cut short: {cause}"));
+        match last_keeper {
+            LastKeeper::Killed => {
+                cut_short("its keeper was killed, or the machine went down").hint(self.hint_to_go_on())
+            }
+            LastKeeper::Crashed => cut_short("its keeper crashed, which is a bug in drover").hint(format!(
+                "drover logs {} shows where; {}",
+                self.config.name,
+                self.hint_to_go_on()
+            )),
+        }
+    }
+
+    /// Knows every secret that the session has seen.
+    pub(crate) fn masker(&self) -> &Masker {
+        &self.encoder.masker
     }
 
     pub fn config(&self) -> &Config {

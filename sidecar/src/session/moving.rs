@@ -2,10 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
-use drover_protocol::content::Block;
-use drover_protocol::conversation::Choices;
-use drover_protocol::event::{Body, System};
-use drover_protocol::lane::{Departure, Lane};
+use drover_protocol::domain::content::Block;
+use drover_protocol::domain::conversation::Choices;
+use drover_protocol::domain::lane::{Departure, Lane};
+use drover_protocol::session::event::{Body, System};
 use drover_protocol::sidecar::Rights;
 use drover_protocol::{Code, Error, Millis, Result};
 use drover_system::hash;
@@ -52,9 +52,10 @@ impl Session {
     }
 
     pub(super) fn require_unsealed(&self) -> Result<()> {
-        let (name, Some(Departure { to, .. })) = (&self.config.name, self.departure()) else { return Ok(()) };
+        let Some(Departure { to, .. }) = self.departure() else { return Ok(()) };
+        let name = &self.config.name;
         Err(Error::new(Code::Moving, format!("{name} is being moved to {to}"))
-            .hint(format!("try again when that has ended; drover move {name} --to {to} sees it through")))
+            .hint(format!("try again when that has ended; drover move {name} --to {to} finishes the move")))
     }
 }
 

@@ -2,13 +2,13 @@
 //! an adopted conversation.
 
 use drover_capabilities::require;
-use drover_protocol::agent::Flag;
-use drover_protocol::content::{Message, Role};
-use drover_protocol::event::{Body, Event, System};
-use drover_protocol::lane::Lane;
-use drover_protocol::sidecar::{Branch, Env};
-use drover_protocol::summary::Summary;
-use drover_protocol::{Code, Error, Millis, Result};
+use drover_protocol::domain::agent::Flag;
+use drover_protocol::domain::content::{Message, Role};
+use drover_protocol::domain::lane::Lane;
+use drover_protocol::session::event::{Body, Event, System};
+use drover_protocol::session::summary::Summary;
+use drover_protocol::sidecar::Branch;
+use drover_protocol::{Code, Env, Error, Millis, Result};
 use drover_providers::history::PastTurn;
 
 use super::encoder::JournalEncoder;
@@ -64,7 +64,8 @@ impl NewSession {
 
     /// `events` are those of the source's journal.
     pub fn handoff(config: Config, source: Summary, events: impl Iterator<Item = Event>, now: Millis) -> Self {
-        let (mut encoder, text) = (begin(&config, now), digest::digest(&source.agent, events));
+        let mut encoder = begin(&config, now);
+        let text = digest::digest(&source.agent, events);
         if let Some(lane) = source.lane {
             encoder.write(Body::System(System::Lane(lane)));
         }
@@ -107,7 +108,10 @@ impl NewSession {
             }
             match &mut body {
                 // What a turn cost counts in one session only.
-                Body::Result(result) => (result.usage, result.total_cost_usd) = (None, None),
+                Body::Result(result) => {
+                    result.usage = None;
+                    result.total_cost_usd = None;
+                }
                 Body::User { .. } | Body::Assistant { .. } => {}
                 Body::System(System::Init { .. } | System::Rewound { .. } | System::Adopted { .. }) => {}
                 Body::System(System::Handoff { .. }) => {}
@@ -131,7 +135,8 @@ impl NewSession {
         encoder.masker.learn_env(env);
         for (number, PastTurn { prompt, events, result }) in (1..).zip(turns) {
             encoder.open_turn();
-            let (message, prompt_id) = (Message::new(Role::User, prompt), Some(format!("{native_id}/{number}")));
+            let message = Message::new(Role::User, prompt);
+            let prompt_id = Some(format!("{native_id}/{number}"));
             encoder.write(Body::User { message, parent_tool_use_id: None, prompt_id, tool_use_result: None });
             for event in events {
                 encoder.write(event);

@@ -1,8 +1,8 @@
 //! What drover has to tell the agent. It goes in front of the next prompt.
 
-use drover_protocol::content::Block;
-use drover_protocol::event::{Body, Event, System};
-use drover_protocol::scenario::{NOTES_END, NOTES_START};
+use drover_protocol::config::scenario::{NOTES_END, NOTES_START};
+use drover_protocol::domain::content::Block;
+use drover_protocol::session::event::{Body, Event, System};
 use serde::{Deserialize, Serialize};
 
 use super::Session;
@@ -37,12 +37,17 @@ impl Notes {
 }
 
 impl Session {
-    /// Says nothing twice.
+    /// Writes a note, unless the topic has this text already.
     pub(super) fn note(&mut self, topic: String, text: String) {
         let known = self.encoder.state.notes.all.iter().find(|note| note.topic == topic);
         if known.map_or("", |note| &note.text) != text {
             self.encoder.write(Body::System(System::Note { topic, text }));
         }
+    }
+
+    pub(super) fn clear_note(&mut self, topic: &str) {
+        // In the journal, a note with no text clears its topic.
+        self.note(topic.to_owned(), String::new());
     }
 
     pub(super) fn with_notes(&mut self, mut prompt: Vec<Block>) -> Vec<Block> {

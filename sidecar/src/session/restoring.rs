@@ -1,8 +1,9 @@
 //! What a removed session's journal gets when the session is brought back.
 
 use drover_protocol::Millis;
-use drover_protocol::event::{Body, Hold, System};
-use drover_protocol::lane::Lane;
+use drover_protocol::domain::lane::Lane;
+use drover_protocol::domain::state::Hold;
+use drover_protocol::session::event::{Body, System};
 
 use super::Stored;
 use super::encoder::JournalEncoder;

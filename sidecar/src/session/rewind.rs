@@ -1,19 +1,20 @@
 //! `rewind`. Files are put back by the agent, in processes that take no prompt.
 
 use drover_capabilities::require;
-use drover_protocol::agent::Flag;
-use drover_protocol::command::Reply;
-use drover_protocol::conversation::Bookmark;
-use drover_protocol::event::{Body, System, TurnResult};
+use drover_protocol::domain::agent::Flag;
+use drover_protocol::domain::conversation::Bookmark;
+use drover_protocol::domain::turn::TurnResult;
+use drover_protocol::session::event::{Body, System};
+use drover_protocol::session::summary::Summary;
 use drover_protocol::sidecar::Rewind;
-use drover_protocol::summary::Summary;
+use drover_protocol::wire::command::Reply;
 use drover_protocol::{Code, Error, Result};
-use drover_providers::{Errand, Settings};
+use drover_providers::{AgentQuery, Settings};
 
 use super::agent::Ending;
 use super::{ClientId, Effect, Session};
 
-/// It is recorded only at its end. After a crash the command comes again, and starts over.
+/// A rewind in progress. It is journalled only at its end. After a crash the command comes again, and starts over.
 pub(super) struct Rewinding {
     pub command_id: String,
     pub clients: Vec<ClientId>,
@@ -59,9 +60,9 @@ impl Session {
     pub(super) fn go_on_rewinding(&mut self) {
         let Some(rewinding) = self.rewinding.as_mut().filter(|_| self.agent.is_none()) else { return };
         if let Some(Bookmark { native_id, files_before, .. }) = rewinding.changes.pop() {
-            let errand = files_before.map(Errand::RestoreFiles);
+            let query = files_before.map(AgentQuery::RestoreFiles);
             return match self.settings() {
-                Ok(settings) => self.spawn(Settings { resume: Some(native_id), errand, ..settings }),
+                Ok(settings) => self.spawn(Settings { resume: Some(native_id), errand: query, ..settings }),
                 Err(error) => self.give_up_rewinding(&TurnResult::failed(error)),
             };
         }

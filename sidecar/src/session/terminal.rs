@@ -4,11 +4,11 @@ use std::collections::VecDeque;
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
-use drover_protocol::command::{Reply, Request};
-use drover_protocol::event::{Body, Hold};
-use drover_protocol::screen::{HOOK_VARIABLE, Screen, ScreenOutput, ScreenStep, Seen};
-use drover_protocol::sidecar::Env;
-use drover_protocol::{Code, Error, Millis, Result};
+use drover_protocol::domain::screen::{HOOK_VARIABLE, Screen, ScreenOutput, ScreenStep, Seen};
+use drover_protocol::domain::state::Hold;
+use drover_protocol::session::event::Body;
+use drover_protocol::wire::command::{Reply, Request};
+use drover_protocol::{Code, Env, Error, Millis, Result};
 use drover_providers::Output;
 use drover_providers::terminal::{Listed, Need, Terminal, USUAL_SIZE};
 use serde_json::Value;
@@ -23,7 +23,7 @@ pub const GIVEN_FOLDER: &str = "given";
 /// A sidecar answers every command before it leaves, so no viewer waits long.
 const WATCH_MS: Millis = 3_000;
 
-/// Keys come again when a link is cut over them.
+/// How many `type` requests are remembered, since a request is sent again after a cut link.
 const REMEMBERED_KEYS: usize = 64;
 
 #[derive(Default)]
@@ -60,8 +60,9 @@ impl Session {
     /// For a terminal agent that is about to start: its arguments. Adds to `env`.
     pub(super) fn arrange_terminal(&mut self, env: &mut Env) -> Option<Vec<String>> {
         env.remove(HOOK_VARIABLE);
-        let (now, size, folder) =
-            (self.encoder.now, self.config.size.unwrap_or(USUAL_SIZE), self.state_file(GIVEN_FOLDER));
+        let now = self.encoder.now;
+        let size = self.config.size.unwrap_or(USUAL_SIZE);
+        let folder = self.state_file(GIVEN_FOLDER);
         let launch = self.terminal()?.launch(now, size, &folder.to_string_lossy());
         self.config.size = self.terminal().map(|terminal| terminal.emulator.size());
         env.retain(|name, _| {
@@ -109,8 +110,8 @@ impl Session {
     /// The program has ended, whether or not it was asked to. `failure` says how, unless it went well.
     pub fn terminal_exited(&mut self, now: Millis, failure: Option<String>) {
         self.encoder.now = now;
-        let (is_asked_for, has_prompt) =
-            (!self.agent.as_ref().is_some_and(|it| it.is_alive()), self.undelivered.is_some());
+        let is_asked_for = !self.agent.as_ref().is_some_and(|it| it.is_alive());
+        let has_prompt = self.undelivered.is_some();
         let mut out = Vec::new();
         let Some(terminal) = self.terminal().filter(|_| !is_asked_for) else { return };
         match terminal.exited(failure, has_prompt, &mut out) {
@@ -138,7 +139,7 @@ impl Session {
         self.viewers.waiting.iter().map(|viewer| viewer.until).chain(own).min()
     }
 
-    /// Comes after everything else that a keeper tells its session.
+    /// Lets the terminal act on what has happened. The keeper calls this after all its other calls.
     pub fn tend_terminal(&mut self, now: Millis) {
         self.encoder.now = now;
         if !self.config.manifest.is_terminal() {
@@ -185,7 +186,7 @@ impl Session {
         Some(self.encoder.masker.mask(&text).into_owned())
     }
 
-    /// Nothing of this goes in the journal.
+    /// Answers a viewer's request, which is never journalled.
     pub(super) fn screen(&mut self, client: ClientId, request: &Request) {
         if let Some(outcome) = self.take_step(client, request).transpose() {
             self.then(Effect::Reply(client, Reply::new(&request.id, outcome)));
@@ -198,7 +199,8 @@ impl Session {
         match request.input::<Screen>()?.step {
             _ if !output.is_live => {}
             ScreenStep::Watch { after } => {
-                let (request_id, until) = (request.id.clone(), self.encoder.now + WATCH_MS);
+                let request_id = request.id.clone();
+                let until = self.encoder.now + WATCH_MS;
                 self.viewers.waiting.push(Viewer { client, request_id, after, until });
                 return Ok(None);
             }

@@ -3,10 +3,11 @@
 use std::io::Cursor;
 
 use drover_capabilities::builtin;
-use drover_protocol::ask::AskRequest;
-use drover_protocol::command::Request;
-use drover_protocol::event::TurnResult;
-use drover_protocol::{Code, Error, Millis, json};
+use drover_protocol::domain::ask::AskRequest;
+use drover_protocol::domain::turn::TurnResult;
+use drover_protocol::format::json;
+use drover_protocol::wire::command::Request;
+use drover_protocol::{Code, Error, Millis};
 use drover_providers::Output;
 use serde_json::{Value, json};
 
@@ -32,7 +33,8 @@ fn config() -> Config {
 }
 
 fn open(journal: &[u8], waiting: Vec<QueuedPrompt>, now: Millis) -> Session {
-    let (mut journal_state, mut counter) = (JournalState::default(), 0);
+    let mut journal_state = JournalState::default();
+    let mut counter = 0;
     Journal::new(Cursor::new(journal)).replay(0, &mut journal_state).unwrap();
     let environment = KeeperEnvironment {
         worktree: None,
@@ -148,7 +150,8 @@ impl Bench {
     }
 
     fn show_event(&mut self, event: &Value) -> String {
-        let (subtype, block) = (&event["subtype"], &event["message"]["content"][0]);
+        let subtype = &event["subtype"];
+        let block = &event["message"]["content"][0];
         if subtype == "ask" {
             self.last_ask = event["ask_id"].clone();
         }

@@ -3,7 +3,7 @@
 
 use std::ops::Range;
 
-use drover_protocol::limits::MAX_LINE_BYTES;
+use drover_protocol::format::limits::MAX_LINE_BYTES;
 
 /// What a line needs besides its text.
 const ENVELOPE_BYTES: u64 = 64 << 10;
@@ -21,7 +21,8 @@ impl TextSpans {
     /// `line` is that of a delta with this `text`, and is written at `offset`.
     pub fn add(&mut self, offset: u64, line: &[u8], field: &str, text: &str) {
         let Some(start) = inside_of(field, line) else { return };
-        let (start, length) = (offset + start as u64, escaped_length(text));
+        let start = offset + start as u64;
+        let length = escaped_length(text);
         self.is_cut |= self.bytes + length + ENVELOPE_BYTES > MAX_LINE_BYTES as u64;
         if !self.is_cut {
             self.spans.push(start..start + length);
@@ -37,5 +38,5 @@ pub fn inside_of(field: &str, line: &[u8]) -> Option<usize> {
 }
 
 fn escaped_length(text: &str) -> u64 {
-    (drover_protocol::json::line(&text).len() - "\"\"\n".len()) as u64
+    (drover_protocol::format::json::line(&text).len() - "\"\"\n".len()) as u64
 }

@@ -1,10 +1,12 @@
 //! A turn, from the prompt that begins it to its one `result`.
 
 use drover_capabilities::require;
-use drover_protocol::agent::Flag;
-use drover_protocol::ask::Decision;
-use drover_protocol::content::{Block, Message, Role};
-use drover_protocol::event::{Body, Outcome, System, TurnResult};
+use drover_protocol::domain::agent::Flag;
+use drover_protocol::domain::ask::Decision;
+use drover_protocol::domain::content::{Block, Message, Role};
+use drover_protocol::domain::turn::{Outcome, TurnResult};
+use drover_protocol::ids::{AskId, CommandId};
+use drover_protocol::session::event::{Body, System};
 use drover_protocol::{Code, Error, Millis};
 use drover_providers::{Output, Prompt};
 
@@ -87,7 +89,10 @@ impl Session {
         self.checkpoint_before();
         if self.awaits_checkpoint() {
             // An agent that waits for it is not idle.
-            return self.agent.iter_mut().for_each(|agent| agent.deadline = None);
+            if let Some(agent) = &mut self.agent {
+                agent.deadline = None;
+            }
+            return;
         }
         let Some(QueuedPrompt { content, .. }) = self.undelivered.take() else { return };
         self.brief_by_note();
@@ -104,7 +109,8 @@ impl Session {
         if self.undelivered.is_some() || self.closing.is_some() {
             return false;
         }
-        let (uuid, mut out) = (self.new_uuid(), Vec::new());
+        let uuid = self.new_uuid();
+        let mut out = Vec::new();
         let listens = |agent: &&mut super::Agent| matches!(agent.phase, Phase::Ready) && !agent.interrupted;
         let Some(agent) = self.agent.as_mut().filter(listens) else { return false };
         if !agent.translator.steer(Prompt { uuid, content: prompt.content.clone() }, &mut out) {
@@ -138,15 +144,16 @@ impl Session {
         });
     }
 
-    pub(super) fn resolve(&mut self, ask_id: &str, decision: Decision, command_id: Option<String>) {
-        let resolved = System::AskResolved { ask_id: ask_id.to_owned(), decision: decision.clone(), command_id };
+    pub(super) fn resolve(&mut self, ask_id: AskId, decision: Decision, command_id: Option<CommandId>) {
+        let command_id = command_id.map(String::from);
+        let resolved = System::AskResolved { ask_id: ask_id.to_string(), decision: decision.clone(), command_id };
         self.encoder.write(Body::System(resolved));
-        self.go_on_with_call(ask_id, decision);
+        self.go_on_with_call(&ask_id, decision);
     }
 
     pub(super) fn cancel_asks(&mut self) {
         for ask in self.summary().asks.clone() {
-            self.resolve(&ask.ask_id, Decision::Cancelled, None);
+            self.resolve(AskId::new(ask.ask_id), Decision::Cancelled, None);
         }
         if let Some(agent) = &mut self.agent {
             agent.ask_keys.clear();
@@ -171,7 +178,7 @@ impl Session {
             return self.write_result(result);
         }
         self.closing = Some(Closing { result, next_turn: Vec::new(), is_next_interrupted: false, agent_gone: None });
-        // It has obeyed any interrupt.
+        // The turn has ended, so the agent has obeyed any interrupt.
         if let Some(agent) = self.agent.as_mut().filter(|agent| matches!(agent.phase, Phase::Ready)) {
             agent.interrupted = false;
             agent.deadline = None;

@@ -2,22 +2,24 @@
 
 use std::collections::BTreeSet;
 
-use drover_protocol::event::{Body, Event, System};
-use drover_protocol::lane::{Lane, MAX_LISTED_FILES, name_some};
+use drover_protocol::domain::lane::{Lane, MAX_LISTED_FILES, name_some};
+use drover_protocol::session::event::{Body, Event, System};
 use drover_protocol::sidecar::Undo;
 use drover_protocol::{Code, Error, Result};
 use serde::{Deserialize, Serialize};
 
 use super::{ChangedFiles, GitOutcome, GitStep, LaneFiles, Session};
 
-/// How the latest turn that wanted checkpoints stands with them.
+const CONFLICT_TOPIC: &str = "conflict";
+
+/// The state of the latest turn's checkpoints.
 #[derive(Default)]
 pub(super) struct Checkpointing {
     /// The latest turn whose first checkpoint was asked for.
     turn: Option<u64>,
-    /// That turn gets no second one.
+    /// That turn gets no checkpoint at its end.
     has_none: bool,
-    /// One took too long, and every turn would wait as long again.
+    /// A checkpoint has timed out, so no more are taken: every turn would wait as long again.
     is_given_up: bool,
 }
 
@@ -28,7 +30,7 @@ impl Checkpointing {
     }
 }
 
-/// Which turns' changes stand.
+/// Which turns' changes to files have been undone.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Changes {
@@ -55,7 +57,7 @@ impl Changes {
 }
 
 impl Session {
-    /// Once in a turn, however often its agent is replaced.
+    /// Asks for the checkpoint before the turn. It does so once, however often the turn's agent is replaced.
     pub(super) fn checkpoint_before(&mut self) {
         let turn = self.encoder.turn();
         if self.git.is_on && !self.checkpointing.is_given_up && self.checkpointing.turn != Some(turn) {
@@ -78,7 +80,7 @@ impl Session {
         self.cancel_checkpoint_before();
     }
 
-    /// Returns whether the turn has to wait for it.
+    /// Asks for the checkpoint after the turn, and returns whether the turn's result has to wait for one.
     pub(super) fn checkpoint_after(&mut self) -> bool {
         let turn = self.summary().turn;
         let is_wanted = self.git.is_on && self.checkpointing.turn == Some(turn) && !self.checkpointing.has_none;
@@ -137,7 +139,11 @@ impl Session {
                  Nothing can land until those files have no conflict marker left.",
                 name_some(&conflicts, 30)
             );
-            self.note("conflict".to_owned(), if conflicts.is_empty() { String::new() } else { text });
+            if conflicts.is_empty() {
+                self.clear_note(CONFLICT_TOPIC);
+            } else {
+                self.note(CONFLICT_TOPIC.to_owned(), text);
+            }
         }
         if files != lane.files || conflicts != lane.conflicts {
             self.encoder.write(Body::System(System::Lane(Lane { files, conflicts, ..lane })));
@@ -146,7 +152,8 @@ impl Session {
 
     pub(super) fn undo(&mut self, command_id: String, undo: Undo) -> Result<()> {
         self.require_rest()?;
-        let (name, changes) = (&self.config.name, &self.encoder.state.changes);
+        let name = &self.config.name;
+        let changes = &self.encoder.state.changes;
         let nothing = || {
             Error::new(Code::Usage, format!("no turn of {name} has a checkpoint that changed a file"))
                 .hint("turns have checkpoints in a git repository, for the files that it doesn't ignore")

@@ -3,10 +3,11 @@
 use std::io::{self, BufRead, Read, Seek, SeekFrom};
 use std::ops::Range;
 
-use drover_protocol::event::{Body, Event};
-use drover_protocol::frame::{Frame, NoNote, RawEvent};
-use drover_protocol::limits::MAX_LINE_BYTES;
-use drover_protocol::{Millis, json};
+use drover_protocol::Millis;
+use drover_protocol::format::json;
+use drover_protocol::format::limits::MAX_LINE_BYTES;
+use drover_protocol::session::event::{Body, Event};
+use drover_protocol::wire::frame::{Frame, NoNote, RawEvent};
 
 use super::journal::Journal;
 
@@ -23,7 +24,7 @@ pub struct Damage {
     session_id: String,
     /// The bytes that have to be replaced.
     pub span: Range<u64>,
-    /// Of the first event that is missing.
+    /// The `seq` of the first missing event.
     pub first_seq: u64,
     /// The time of the event before it.
     earliest: Millis,
@@ -43,7 +44,7 @@ enum After {
 }
 
 impl Damage {
-    /// That of a journal whose file is gone.
+    /// The damage of a journal whose file is gone.
     pub fn whole(session_id: &str, known_length: Option<u64>) -> Self {
         let after = After::End { length: known_length.unwrap_or(UNKNOWN_LENGTH) };
         Self { session_id: session_id.to_owned(), span: 0..0, first_seq: 1, earliest: 0, after }
@@ -62,7 +63,8 @@ fn event_in(line: &[u8], session_id: &str) -> Option<RawEvent> {
 impl<F: Read + Seek> Journal<F> {
     /// The next whole line's length, and its event if it is one.
     fn next_checked(&mut self, session_id: &str) -> io::Result<Option<(u64, Option<RawEvent>)>> {
-        let (mut line, mut length) = (Vec::new(), 0);
+        let mut line = Vec::new();
+        let mut length = 0;
         loop {
             line.clear();
             match (&mut self.0).take(MAX_LINE_BYTES as u64 + 1).read_until(b'\n', &mut line)? {
@@ -76,15 +78,19 @@ impl<F: Read + Seek> Journal<F> {
         }
     }
 
-    /// Reads the journal up to its first damage. A torn end is none, unless the journal was whole at `known_length`.
+    /// Reads the journal up to its first damage. An incomplete last line is no damage, unless the journal was whole at `known_length`.
     pub(crate) fn first_damage(&mut self, session_id: &str, known_length: u64) -> io::Result<Option<Damage>> {
         self.0.rewind()?;
-        let (mut start, mut first_seq, mut earliest) = (0, 1, 0);
+        let mut start = 0;
+        let mut first_seq = 1;
+        let mut earliest = 0;
         let mut line = self.next_checked(session_id)?;
         while let Some((length, Some(event))) =
             line.as_ref().filter(|it| it.1.as_ref().is_some_and(|it| it.seq == first_seq))
         {
-            (start, first_seq, earliest) = (start + length, first_seq + 1, event.at);
+            start += length;
+            first_seq += 1;
+            earliest = event.at;
             line = self.next_checked(session_id)?;
         }
         let damage = |end, after| {
@@ -92,9 +98,10 @@ impl<F: Read + Seek> Journal<F> {
         };
         let resumed_at =
             |(offset, event): (u64, RawEvent)| damage(offset, After::Event { seq: event.seq, at: event.at });
-        // The sound part goes on at an event that the next line bears out. The first line needs that for sure, since
-        // its number may be what is damaged.
-        let (mut end, mut candidate) = (start, None::<(u64, RawEvent)>);
+        // The damage ends at an event whose `seq` the next line confirms. The first line always needs that confirmation,
+        // since its `seq` may be what is damaged.
+        let mut end = start;
+        let mut candidate = None::<(u64, RawEvent)>;
         while let Some((length, event)) = line {
             let event = event.filter(|event| (first_seq..first_seq + LONGEST_GAP).contains(&event.seq));
             let is_borne_out = |(offset, earlier): &mut (u64, RawEvent)| match &event {
@@ -121,7 +128,7 @@ impl<F: Read + Seek> Journal<F> {
 pub struct Patch<'a> {
     damage: &'a Damage,
     pub lines: Vec<u8>,
-    /// Of the next line that it lacks.
+    /// The `seq` of the next event that the patch lacks.
     pub next_seq: u64,
     at: Millis,
 }
@@ -154,7 +161,8 @@ impl<'a> Patch<'a> {
             };
             let Some(event) = event_in(line, &self.damage.session_id).filter(fits) else { break };
             self.lines.extend(line);
-            (self.next_seq, self.at) = (event.seq + 1, event.at);
+            self.next_seq = event.seq + 1;
+            self.at = event.at;
         }
         self.next_seq > before
     }
@@ -189,14 +197,15 @@ impl<'a> Patch<'a> {
         let Damage { session_id, span, after, .. } = self.damage;
         let missing = match *after {
             After::Event { seq, .. } => self.next_seq..seq,
-            // The copy is then all that can be known.
+            // The journal's length is unknown, so the host's copy counts as complete.
             After::End { length: UNKNOWN_LENGTH } if self.next_seq > 2 => return false,
             After::End { length } if self.end() < length => self.next_seq..self.next_seq + 1,
             After::End { .. } => return false,
         };
         let notices = |text: &str| {
             let notice = |seq| {
-                let (body, session_id) = (Body::notice(text), session_id.clone());
+                let body = Body::notice(text);
+                let session_id = session_id.clone();
                 json::line(&Event { body, session_id, seq, at: self.time(), turn: None })
             };
             missing.clone().flat_map(notice).collect::<Vec<u8>>()
@@ -242,7 +251,8 @@ mod tests {
     fn mended(mut file: Vec<u8>, known_length: u64, mirror: &[Vec<u8>]) -> Vec<u8> {
         let first_damage = |file: &[u8]| Journal::new(io::Cursor::new(file)).first_damage(ID, known_length).unwrap();
         if let Some(damage) = first_damage(&file) {
-            let (mut patch, span) = (Patch::new(&damage), damage.span.start as usize..damage.span.end as usize);
+            let mut patch = Patch::new(&damage);
+            let span = damage.span.start as usize..damage.span.end as usize;
             patch.take_with_newline(&file[span.clone()]);
             patch.take(&mirror.get(patch.next_seq as usize - 1..).unwrap_or_default().concat());
             patch.fill_with_notices("a file");
@@ -262,7 +272,8 @@ mod tests {
             byte in prop_oneof![any::<u8>(), Just(b'\n'), b'0'..=b'9'],
         ) {
             let lines: Vec<Vec<u8>> = (1..).zip(&sizes).map(|(seq, &size)| line(seq, size)).collect();
-            let (sound, mut file) = (lines.concat(), lines.concat());
+            let sound = lines.concat();
+            let mut file = lines.concat();
             file[place.index(sound.len())] = byte;
             let is_noticed = Journal::new(io::Cursor::new(&file)).first_damage(ID, sound.len() as u64).unwrap().is_some();
 

@@ -3,11 +3,11 @@
 
 use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
 
-use drover_protocol::event::Event;
-use drover_protocol::frame::{Frame, NoNote, RawEvent};
-use drover_protocol::limits::MAX_LINE_BYTES;
-use drover_protocol::mux::CHUNK_BYTES;
+use drover_protocol::format::limits::MAX_LINE_BYTES;
+use drover_protocol::session::event::Event;
 use drover_protocol::sidecar::Cursor;
+use drover_protocol::wire::frame::{Frame, NoNote, RawEvent};
+use drover_protocol::wire::mux::CHUNK_BYTES;
 
 use crate::session::JournalState;
 
@@ -15,11 +15,11 @@ use crate::session::JournalState;
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub struct Position {
     pub offset: u64,
-    /// Of the line before it.
+    /// The `seq` of the line before it.
     pub seq: u64,
 }
 
-/// How a host's copy stands to the journal.
+/// How a host's copy differs from the journal.
 pub struct CatchUp {
     pub from: Position,
     pub last_seq: u64,
@@ -55,13 +55,14 @@ impl<F: Read + Seek> Journal<F> {
     pub fn unsent_at(mut self, offset: u64) -> io::Result<Unsent<F>> {
         self.0.seek(SeekFrom::Start(offset))?;
         let buffered = self.0.fill_buf()?;
-        let (end, are_all) =
-            (memchr::memrchr(b'\n', buffered).map(|newline| newline + 1), buffered.len() < CHUNK_BYTES);
+        let end = memchr::memrchr(b'\n', buffered).map(|newline| newline + 1);
+        let are_all = buffered.len() < CHUNK_BYTES;
         if end.is_some() || are_all {
             return Ok(Unsent::Lines { lines: buffered[..end.unwrap_or(0)].to_vec(), are_all });
         }
         let length = (&mut self.0).take(MAX_LINE_BYTES as u64 + 1).skip_until(b'\n')? as u64 - 1;
-        let (mut file, mut last) = (self.0.into_inner(), [0]);
+        let mut file = self.0.into_inner();
+        let mut last = [0];
         file.seek(SeekFrom::Start(offset + length))?;
         file.read_exact(&mut last)?;
         if last != *b"\n" {
@@ -113,7 +114,8 @@ impl<F: Read + Seek> Journal<F> {
     pub fn find(&mut self, cursor: Cursor) -> io::Result<Position> {
         let is_held = |event: &RawEvent| event.seq <= cursor.seq && cursor.at.is_none_or(|at| event.at <= at);
         // Every line before `found` is held, and none that starts at `beyond` or later.
-        let (mut found, mut beyond) = (Position::default(), self.0.seek(SeekFrom::End(0))?);
+        let mut found = Position::default();
+        let mut beyond = self.0.seek(SeekFrom::End(0))?;
         while found.offset < beyond {
             let middle = found.offset + (beyond - found.offset) / 2;
             self.0.seek(SeekFrom::Start(middle.saturating_sub(1)))?;
@@ -131,14 +133,15 @@ impl<F: Read + Seek> Journal<F> {
     }
 
     pub fn catch_up(&mut self, cursor: Cursor) -> io::Result<CatchUp> {
-        let (mut from, last_seq) = (self.find(cursor)?, self.end()?.seq);
+        let mut from = self.find(cursor)?;
+        let last_seq = self.end()?.seq;
         if from.seq < cursor.seq {
             from = self.after_very_event(cursor)?.unwrap_or(from);
         }
         Ok(CatchUp { from, last_seq, has_news: from.seq != cursor.seq || last_seq != cursor.seq })
     }
 
-    /// Goes by no other event's time, since a damaged one would mislead the bisection.
+    /// Finds the cursor's event by its `seq` alone, since a damaged time in another event would mislead the bisection.
     fn after_very_event(&mut self, cursor: Cursor) -> io::Result<Option<Position>> {
         let before = self.find(Cursor { seq: cursor.seq - 1, at: None })?;
         self.0.seek(SeekFrom::Start(before.offset))?;
@@ -165,7 +168,7 @@ impl<F: Read + Seek> Journal<F> {
 
 #[cfg(test)]
 mod tests {
-    use drover_protocol::json;
+    use drover_protocol::format::json;
     use proptest::prelude::*;
     use serde_json::json;
 

@@ -4,8 +4,8 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use drover_protocol::sidecar::Env;
-use drover_protocol::{Code, Error, Result, json};
+use drover_protocol::format::json;
+use drover_protocol::{Code, Env, Error, Result};
 use drover_providers::terminal::Loan;
 use drover_system::files;
 use serde::{Deserialize, Serialize};
@@ -33,7 +33,7 @@ impl SessionFiles {
         self.lend_through(loan, &Git::new(dir, env))
     }
 
-    /// With the session's own git, which may be held to its sandbox.
+    /// Like [`Self::lend`], with the session's own git, which may run in its sandbox.
     pub(crate) fn lend_through(&self, loan: &Loan, git: &Git) -> Result<()> {
         let file = git.dir.join(loan.file);
         git.require_held(&file)?;

@@ -5,11 +5,14 @@
 //!                  private.ndjson   launch settings and queued prompts
 //!                  launch.ndjson    a copy of those settings and prompts, in the same format
 //!                  lock             held by the keeper; at rest, it holds the journal's length
+//!                  keeper.log       the log of its keepers, with keeper.log.1 and keeper.log.stderr
+//!                  crashed          there from a keeper's panic until the next keeper has reported it
 //!                  attachments/
 //!                  screen.txt       a terminal's text, masked
 //!                  given/           the files that a terminal agent is started with
 //!                  loan.json        what has to be put back in the session's folder
 //!                  outgoing/        what git writes in a sandbox, until the repository has it
+//! ROOT/sidecar.log                  the log of all sidecars and runners, with sidecar.log.1
 //! ROOT/mcp.json                     the MCP servers of each project
 //! ROOT/lanes/, ROOT/removed/        the worktrees, and those that can be restored
 //! ROOT/jobs/ID/                     the outcome of a command, until the host has stored it
@@ -28,20 +31,30 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use drover_protocol::summary::Summary;
+use drover_protocol::session::summary::Summary;
+use drover_protocol::sidecar::Recorded;
 use drover_protocol::{Code, Error, Result};
+use drover_system::log::{LogFile, OrLog};
 use drover_system::{clock, files, socket};
 
 use self::journal::Journal;
 use self::private::Private;
 use crate::session::{Config, JournalState, NewSession, Stored};
 
-/// A ULID and an extension.
+/// The length of a socket's name: a ULID and an extension.
 const SOCKET_NAME_BYTES: usize = 32;
 
-/// Beside a session's sockets, it tells the other sidecars that the session was removed on purpose.
+/// A file with this extension, beside a session's sockets, tells the other sidecars that the session was removed on purpose.
 const REMOVAL_MARK: &str = "removed";
 const REMOVAL_MARK_KEPT: Duration = Duration::from_secs(3600);
+
+const SIDECAR_LOG_BYTES: u64 = 1 << 20;
+const KEEPER_LOG_BYTES: u64 = 128 << 10;
+
+/// The one log of all the sidecars and runners that use `root`.
+pub(crate) fn sidecar_log(root: &Path) -> LogFile {
+    LogFile::new(root.join("sidecar.log"), SIDECAR_LOG_BYTES)
+}
 
 #[derive(Debug, Clone)]
 pub struct Store {
@@ -68,8 +81,15 @@ impl Store {
         if !clock::is_id(id) {
             return Err(Error::new(Code::BadRequest, "a session's id is a ULID, in capitals"));
         }
-        let (dir, socket) = (self.root.join("sessions").join(id), self.sockets.join(format!("{id}.sock")));
+        let dir = self.root.join("sessions").join(id);
+        let socket = self.sockets.join(format!("{id}.sock"));
         Ok(SessionFiles { id: id.to_owned(), dir, socket })
+    }
+
+    /// Refuses a session that doesn't exist.
+    pub(crate) fn existing(&self, id: &str) -> Result<SessionFiles> {
+        let files = self.files(id)?;
+        if files.exists() { Ok(files) } else { Err(files.unknown()) }
     }
 }
 
@@ -97,6 +117,20 @@ impl SessionFiles {
         self.dir.join("lock")
     }
 
+    pub(crate) fn log(&self) -> LogFile {
+        LogFile::new(self.dir.join("keeper.log"), KEEPER_LOG_BYTES)
+    }
+
+    pub(crate) fn crash_mark(&self) -> PathBuf {
+        self.dir.join("crashed")
+    }
+
+    /// A hint that names the command which prints the keeper's log.
+    pub(crate) fn log_hint(&self) -> String {
+        let name = self.config().map_or_else(|| self.id.clone(), |config| config.name);
+        format!("drover logs {name} shows why")
+    }
+
     pub fn broker_socket(&self) -> PathBuf {
         self.socket.with_extension("call")
     }
@@ -110,7 +144,7 @@ impl SessionFiles {
             .hint("if its files were deleted there, drover rm forgets it")
     }
 
-    /// The session appears whole or not at all.
+    /// Creates the session's folder atomically.
     pub fn create(&self, NewSession { config, journal }: NewSession) -> Result<()> {
         let draft = Self { dir: self.dir.with_extension(format!("{}.new", std::process::id())), ..self.clone() };
         let private = private::encode(Stored { config, ledger: JournalState::default(), waiting: Vec::new() }, 0);
@@ -134,20 +168,20 @@ impl SessionFiles {
         })
     }
 
-    /// The caller holds the lock.
+    /// Deletes the session's files. The caller holds the lock.
     pub fn delete(&self) -> io::Result<()> {
-        let _ = self.end_loan();
-        let _ = self.mark_as_removed();
-        let doomed = self.dir.with_extension("removed");
+        self.end_loan().or_log("take drover's MCP servers out of the session's folder");
+        self.mark_as_removed().or_log("mark the session as removed");
+        let renamed = self.dir.with_extension("removed");
         let _ = fs::remove_file(&self.socket);
         let _ = fs::remove_file(self.broker_socket());
         // On a full disk even a rename can fail.
-        fs::remove_dir_all(if fs::rename(&self.dir, &doomed).is_ok() { &doomed } else { &self.dir })
+        fs::remove_dir_all(if fs::rename(&self.dir, &renamed).is_ok() { &renamed } else { &self.dir })
     }
 
     /// Takes the session out of the store, whole. The caller holds the lock.
     pub fn move_to(&self, place: &Path) -> io::Result<()> {
-        let _ = self.mark_as_removed();
+        self.mark_as_removed().or_log("mark the session as removed");
         let _ = fs::remove_file(&self.socket);
         let _ = fs::remove_file(self.broker_socket());
         fs::rename(&self.dir, place)
@@ -186,7 +220,7 @@ impl SessionFiles {
         noted.is_some() && noted == fs::metadata(self.journal()).ok().map(|journal| journal.len())
     }
 
-    /// Keeps what the journal can't give again a second time, for when the private file is damaged.
+    /// Writes a spare copy of the launch settings and the queued prompts, which the journal doesn't hold.
     pub(crate) fn copy_launch(&self, Stored { config, waiting, .. }: &Stored) -> io::Result<()> {
         let copy = private::encode(
             Stored { config: config.clone(), ledger: JournalState::default(), waiting: waiting.clone() },
@@ -198,7 +232,7 @@ impl SessionFiles {
         files::replace(&self.launch_copy(), &copy)
     }
 
-    /// The outer error is one of reading, which may pass. The inner one is about what the files hold.
+    /// The outer error is a failure to read, which may be temporary. The inner one means that the content is unusable.
     fn read_private(&self) -> io::Result<Result<Private>> {
         let read = |path| match fs::read(path) {
             Err(cause) if cause.kind() == io::ErrorKind::NotFound => Ok(Vec::new()),
@@ -226,6 +260,12 @@ impl SessionFiles {
         File::open(self.journal()).map(Journal::new)
     }
 
+    /// The reply to a command that has made or restored this session.
+    pub(crate) fn recorded(&self) -> Result<Recorded> {
+        let end = self.read_journal().and_then(|mut journal| journal.end());
+        Ok(Recorded { seq: end.map_err(|cause| Error::io("read the journal", cause))?.seq })
+    }
+
     /// The session as it stands. `journal_offset` is where the journal's sound part ends.
     pub fn load(&self) -> Result<Private> {
         let unreadable = |cause| Error::io(format!("read {}", self.dir.display()), cause);
@@ -234,11 +274,12 @@ impl SessionFiles {
         private.stored.config.root = self.dir.ancestors().nth(2).unwrap_or(&self.dir).to_owned();
         // The journal may have been cut or mended since the snapshot.
         if !journal.has_boundary(private.journal_offset, private.stored.ledger.summary.last_seq).map_err(unreadable)? {
-            (private.stored.ledger, private.journal_offset) = (JournalState::default(), 0);
+            private.stored.ledger = JournalState::default();
+            private.journal_offset = 0;
         }
         private.journal_offset =
             journal.replay(private.journal_offset, &mut private.stored.ledger).map_err(unreadable)?;
-        // A file that has lost only queued prompts still reads.
+        // The private file may parse and still lack queued prompts. The spare copy may have them.
         let Stored { ledger: journal_state, waiting, .. } = &mut private.stored;
         let lacking: Vec<&String> =
             journal_state.summary.queue.iter().filter(|id| waiting.iter().all(|it| it.id != **id)).collect();
@@ -250,7 +291,7 @@ impl SessionFiles {
         Ok(private)
     }
 
-    /// Works from the journal alone if it has to.
+    /// Falls back on the journal alone if the private file is unusable.
     pub fn summary(&self) -> io::Result<Summary> {
         if let Ok(private) = self.load() {
             return Ok(private.stored.ledger.summary);

@@ -1,7 +1,8 @@
 //! A session's private file, which is never mirrored: a snapshot on the first line, and then the
 //! prompts queued since, as typed.
 
-use drover_protocol::{Code, Error, Result, json};
+use drover_protocol::format::json;
+use drover_protocol::{Code, Error, Result};
 use serde::{Deserialize, Serialize};
 
 use crate::session::{Config, JournalState, QueuedPrompt, Stored};
@@ -46,7 +47,8 @@ pub fn decode(content: &[u8]) -> Result<Private> {
         return Err(Error::new(Code::NewerFormat, "a later drover wrote this session").hint("upgrade drover"));
     }
     let Snapshot { config, ledger, journal_offset, .. } = json::parse(first).map_err(damaged)?;
-    let (mut waiting, mut length) = (Vec::new(), first.len());
+    let mut waiting = Vec::new();
+    let mut length = first.len();
     for line in lines {
         waiting.extend(json::parse::<QueuedPrompt>(line).ok());
         length += line.len();

@@ -5,8 +5,9 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-use drover_protocol::mcp::{self, McpServers};
-use drover_protocol::{Code, Error, Result, json};
+use drover_protocol::domain::mcp::{self, McpServers};
+use drover_protocol::format::json;
+use drover_protocol::{Code, Error, Result};
 use drover_system::files;
 
 use super::Store;
@@ -20,7 +21,7 @@ impl Store {
         let file = self.mcp_file();
         match fs::read(&file) {
             Ok(bytes) => json::parse(&bytes).map_err(|cause| {
-                Error::new(Code::BadFile, format!("{}: {cause}", file.display())).hint("mend it, or remove it")
+                Error::new(Code::BadFile, format!("{}: {cause}", file.display())).hint("fix that file, or delete it")
             }),
             Err(cause) if cause.kind() == io::ErrorKind::NotFound => Ok(BTreeMap::new()),
             Err(cause) => Err(Error::io(format!("read {}", file.display()), cause)),

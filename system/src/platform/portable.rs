@@ -1,4 +1,4 @@
-//! Without `/proc` or a subreaper, `ps` stands in. Untested.
+//! For platforms without `/proc` or a subreaper. It reads the process table with `ps`, and is untested.
 
 use std::io;
 use std::path::{Path, PathBuf};
@@ -31,7 +31,8 @@ pub(crate) fn process_table() -> Vec<ProcessEntry> {
     let (ps_pid, table) = ps(&["-A", "-o", "pid=,ppid=,stat="]);
     let row = |row: &str| {
         let mut fields = row.split_ascii_whitespace();
-        let (pid, parent) = (fields.next()?.parse().ok()?, fields.next()?.parse().ok()?);
+        let pid = fields.next()?.parse().ok()?;
+        let parent = fields.next()?.parse().ok()?;
         (pid != ps_pid && !fields.next()?.starts_with('Z')).then_some(ProcessEntry { pid, parent, started: 0 })
     };
     table.lines().filter_map(row).collect()

@@ -6,6 +6,7 @@ mod conversations;
 mod jobs;
 mod lanes;
 mod link;
+mod logs;
 mod sessions;
 
 pub use self::access::*;
@@ -14,4 +15,5 @@ pub use self::conversations::*;
 pub use self::jobs::*;
 pub use self::lanes::*;
 pub use self::link::*;
+pub use self::logs::*;
 pub use self::sessions::*;

@@ -1,7 +1,8 @@
-//! Tells a host where to go on from in a journal. A damaged one is mended first, or the host would cut its copy to match.
+//! Tells a host where in a journal to resume. A damaged journal is mended first, or the host would cut its copy to match.
 
 use std::time::Duration;
 
+use drover_protocol::ids::SessionId;
 use drover_protocol::sidecar::Cursor;
 use drover_protocol::{Code, Error, Result};
 use tokio::sync::oneshot;
@@ -56,10 +57,11 @@ impl KeeperSupervisor {
     }
 
     pub(super) async fn mend(&self) -> Result<()> {
-        let (events, id) = (&self.events, &self.files.id);
+        let events = &self.events;
+        let id = &self.files.id;
         let fetch = |seq| async move {
             let (copy, answer) = oneshot::channel();
-            let _ = events.send((id.clone(), SupervisorEvent::Damaged { seq, copy })).await;
+            let _ = events.send((SessionId::new(id), SupervisorEvent::Damaged { seq, copy })).await;
             let unanswered =
                 || Error::new(Code::KeeperDied, "the session's journal is damaged, and waits for the host's copy");
             timeout(HOST_COPY_TIMEOUT, answer).await.ok().and_then(Result::ok).ok_or_else(unanswered)

@@ -2,27 +2,33 @@
 //! needs it or the last one died, and passes commands on one at a time.
 
 mod announcing;
+mod removal;
 
 use std::process::Stdio;
 use std::sync::Arc;
 use std::time::Duration;
 
-use drover_protocol::command::{Command, Done, Reply, Request};
-use drover_protocol::frame::Frame;
+use drover_protocol::domain::log::LogLevel;
+use drover_protocol::format::json;
+use drover_protocol::ids::SessionId;
+use drover_protocol::session::summary::Summary;
 use drover_protocol::sidecar::{Cursor, Depart, Recorded, Remove, Rewind, Seal, Stop, Tell, Undo};
-use drover_protocol::summary::Summary;
-use drover_protocol::{Code, Error, Millis, Result, json};
+use drover_protocol::wire::command::{Command, Done, Reply, Request};
+use drover_protocol::wire::frame::Frame;
+use drover_protocol::{Code, Error, Millis, Result};
 use drover_system::clock::{self, maybe};
 use drover_system::duplex::Duplex;
-use drover_system::process::{self, SessionProcesses};
+use drover_system::log::{self, Cause};
+use drover_system::process;
 use drover_system::{files, socket};
 use tokio::io::{AsyncBufReadExt, BufReader};
 use tokio::process::ChildStdin;
 use tokio::sync::{mpsc, oneshot};
 use tokio::time::timeout;
+use tracing::Instrument;
 
 use super::{Context, leftovers, lost_settings, mending};
-use crate::keeper::KeeperNote;
+use crate::keeper::{self, KeeperNote};
 use crate::lane;
 use crate::store::SessionFiles;
 use crate::store::journal::Position;
@@ -30,24 +36,22 @@ use crate::store::journal::Position;
 /// How long a keeper may take to come up, or to leave.
 const KEEPER_TIMEOUT: Duration = Duration::from_secs(10);
 const ATTEMPTS: usize = 5;
+const EACH_TIME: &str = "each time that it got the command";
 
-/// How long `rm` waits for a keeper that it can't reach, before it ends that by force.
-const UNREACHED_MS: Millis = 1_000;
-
-/// These may wait for git, and no `stop` may wait for them.
+/// These may wait for git. Their replies are not awaited, so that a `stop` can overtake them.
 const SLOW_COMMANDS: [&str; 4] = [Undo::NAME, Tell::NAME, Seal::NAME, Rewind::NAME];
 
 /// A slow command whose reply is yet to come.
 struct Unanswered {
     request: Request,
     attempts: usize,
-    /// Keeps a new keeper until it has the command.
+    /// A new keeper doesn't exit while this pipe is open, so it is sure to get the command.
     _keep_alive: Option<ChildStdin>,
 }
 
 pub enum SupervisorRequest {
     Command(Request),
-    /// Say where a host with this cursor has to go on from.
+    /// Report where a host with this cursor has to resume.
     Announce {
         cursor: Cursor,
         wants_summary: bool,
@@ -84,7 +88,7 @@ pub enum SupervisorEvent {
 pub struct KeeperSupervisor {
     files: SessionFiles,
     context: Arc<Context>,
-    events: mpsc::Sender<(String, SupervisorEvent)>,
+    events: mpsc::Sender<(SessionId, SupervisorEvent)>,
     keeper: Option<Duplex>,
     unanswered: Vec<Unanswered>,
     trouble: Option<Error>,
@@ -98,9 +102,10 @@ impl KeeperSupervisor {
     pub fn spawn(
         files: SessionFiles,
         context: Arc<Context>,
-        events: mpsc::Sender<(String, SupervisorEvent)>,
+        events: mpsc::Sender<(SessionId, SupervisorEvent)>,
     ) -> mpsc::UnboundedSender<SupervisorRequest> {
         let (sender, requests) = mpsc::unbounded_channel();
+        let span = tracing::info_span!(parent: None, "session", id = %files.id);
         let supervisor = Self {
             files,
             context,
@@ -112,7 +117,7 @@ impl KeeperSupervisor {
             failures: 0,
             started_at: 0,
         };
-        tokio::spawn(supervisor.run(requests));
+        tokio::spawn(supervisor.run(requests).instrument(span));
         sender
     }
 
@@ -129,8 +134,8 @@ impl KeeperSupervisor {
                         self.send_slow(request, 0).await;
                     }
                     Some(SupervisorRequest::Command(request)) => {
-                        let reply = self.command(&request).await.unwrap_or_else(|error| Reply::refusal(Some(request.id), error));
-                        self.report(SupervisorEvent::Reply(reply)).await;
+                        let span = tracing::info_span!("command", name = %request.command, id = %request.id);
+                        self.answer(request).instrument(span).await;
                     }
                     Some(SupervisorRequest::Announce { cursor, wants_summary }) => self.announce(cursor, wants_summary).await,
                     Some(SupervisorRequest::Check(cursor)) => self.mend_and_announce(cursor).await,
@@ -143,12 +148,24 @@ impl KeeperSupervisor {
         }
     }
 
+    async fn answer(&mut self, request: Request) {
+        let reply = self.command(&request).await.unwrap_or_else(|error| {
+            tracing::info!("failed: {}", error.for_log());
+            Reply::refusal(Some(request.id), error)
+        });
+        self.report(SupervisorEvent::Reply(reply)).await;
+    }
+
     async fn report(&self, event: SupervisorEvent) {
-        let _ = self.events.send((self.files.id.clone(), event)).await;
+        let _ = self.events.send((SessionId::new(&self.files.id), event)).await;
     }
 
     async fn set_trouble(&mut self, trouble: Option<Error>) {
         if self.trouble != trouble {
+            match &trouble {
+                Some(error) => tracing::warn!("the session is in trouble: {}", error.for_log()),
+                None => tracing::info!("the session's trouble is over"),
+            }
             self.trouble.clone_from(&trouble);
             self.report(SupervisorEvent::Trouble(trouble)).await;
         }
@@ -171,7 +188,8 @@ impl KeeperSupervisor {
             Some(_) => {}
             None => {
                 self.keeper = None;
-                self.look_again(!self.files.is_at_rest() && clock::now() < self.started_at + 1_000);
+                let has_died = !self.files.is_at_rest();
+                self.look_again(has_died && clock::now() < self.started_at + 1_000);
                 self.report(SupervisorEvent::KeeperLeft).await;
             }
         }
@@ -205,7 +223,7 @@ impl KeeperSupervisor {
         self.report(SupervisorEvent::Grew).await;
     }
 
-    /// A session whose folder was deleted shows as done, so nothing of it may run on.
+    /// A session whose folder was deleted shows as done, so none of its processes may stay.
     async fn report_absence(&mut self) {
         let is_deleted = !self.files.was_removed();
         if is_deleted && matches!(self.files.dir.try_exists(), Ok(false)) {
@@ -218,8 +236,10 @@ impl KeeperSupervisor {
     async fn connect(&mut self) -> bool {
         let Ok(stream) = socket::connect(&self.files.socket).await else { return false };
         let keeper = self.keeper.insert(Duplex::over(stream));
-        // They went to a keeper that has died.
-        self.unanswered.iter().for_each(|it| keeper.mux.send("", it.request.line.clone()));
+        // These commands went to a keeper that has died, so the new one gets them.
+        for Unanswered { request, .. } in &self.unanswered {
+            keeper.mux.send("", request.line.clone());
+        }
         if let Ok(greeting) = timeout(KEEPER_TIMEOUT, keeper.next()).await {
             self.handle_frame(greeting).await;
         }
@@ -229,6 +249,10 @@ impl KeeperSupervisor {
     /// The keeper stays for as long as the returned pipe is open.
     async fn start_keeper(&mut self) -> Result<Option<ChildStdin>> {
         let failed = |cause| Error::io("start the session's keeper", cause);
+        if !self.files.is_at_rest() {
+            let how = if self.files.crash_mark().exists() { "has crashed" } else { "has died" };
+            tracing::warn!("the keeper {how}, and is replaced");
+        }
         if mending::is_check_due(&self.files).await {
             self.mend().await?;
         }
@@ -240,15 +264,32 @@ impl KeeperSupervisor {
         let mut command = self.context.lasting_command(process::own_binary().map_err(failed)?).await;
         command.args(["sidecar", "keeper"]).arg(&self.context.store.root).arg(&self.files.id).current_dir("/");
         command.env_remove(process::SESSION_MARKER);
-        process::detach(command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()));
+        if log::level() != LogLevel::Info || self.context.env.contains_key(log::LEVEL_VARIABLE) {
+            command.env(log::LEVEL_VARIABLE, log::level().name());
+        }
+        process::detach(command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(self.files.log().stderr()));
         let mut child = tokio::process::Command::from(command).spawn().map_err(failed)?;
-        let (stdin, stdout, mut greeting) = (child.stdin.take(), child.stdout.take(), Vec::new());
-        tokio::spawn(async move { child.wait().await });
+        let stdin = child.stdin.take();
+        let stdout = child.stdout.take();
+        let mut greeting = Vec::new();
+        let pid = child.id().unwrap_or_default();
+        tracing::info!("started the keeper {pid}");
+        let reap = async move {
+            if let Some(status) = child.wait().await.ok().filter(|status| !status.success()) {
+                tracing::warn!("the keeper {pid} ended with {status}");
+            }
+        };
+        tokio::spawn(reap.in_current_span());
         self.started_at = clock::now();
         if let Some(stdout) = stdout {
             let _ = timeout(KEEPER_TIMEOUT, BufReader::new(stdout).read_until(b'\n', &mut greeting)).await;
         }
-        let died = |_| Error::new(Code::KeeperDied, "the session's keeper ended as it started");
+        let died = |_| {
+            // It may not have come far enough to put its own stderr in its log.
+            keeper::learn_secrets_of(&self.files);
+            self.files.log().collect_stderr("sidecar");
+            self.keeper_failure("as it started")
+        };
         json::parse::<Reply>(&greeting).map_err(died)?.into_result::<Done>()?;
         if !self.connect().await {
             self.look_again(true);
@@ -257,7 +298,12 @@ impl KeeperSupervisor {
         Ok(stdin)
     }
 
-    /// A keeper takes each id once, so a command is simply sent again if its keeper dies over it.
+    fn keeper_failure(&self, when: &str) -> Error {
+        let how = if self.files.crash_mark().exists() { "crashed" } else { "ended" };
+        Error::new(Code::KeeperDied, format!("the session's keeper {how} {when}")).hint(self.files.log_hint())
+    }
+
+    /// If the keeper dies before it replies, the command is sent again. That is safe, since each id takes effect once.
     async fn command(&mut self, request: &Request) -> Result<Reply> {
         if !self.files.exists() {
             self.report_absence().await;
@@ -270,7 +316,7 @@ impl KeeperSupervisor {
             Stop::NAME => lane::end_scripts(&self.context.store.root, Some(&self.files.id)).await,
             _ => {}
         }
-        let mut failure = Error::new(Code::KeeperDied, "the session's keeper keeps dying");
+        let mut failure = None;
         for _ in 0..ATTEMPTS {
             let mut keep_alive = None;
             if self.keeper.is_none() && !self.connect().await {
@@ -279,10 +325,10 @@ impl KeeperSupervisor {
                     Err(error) if request.command == Stop::NAME && error.code != Code::NewerFormat => {
                         match self.stop_by_force(request).await? {
                             Some(reply) => return Ok(reply),
-                            None => failure = error,
+                            None => failure = Some(error),
                         }
                     }
-                    Err(error) if error.code == Code::KeeperDied => failure = error,
+                    Err(error) if error.code == Code::KeeperDied => failure = Some(error),
                     Err(error) => return Err(error),
                 }
             }
@@ -293,10 +339,10 @@ impl KeeperSupervisor {
             }
             return Ok(reply);
         }
-        Err(failure)
+        Err(failure.unwrap_or_else(|| self.keeper_failure(EACH_TIME)))
     }
 
-    /// For when no keeper can be reached or started. None if one can be now.
+    /// Stops a session whose keeper can't be reached or started. None if a keeper has started after all.
     async fn stop_by_force(&mut self, request: &Request) -> Result<Option<Reply>> {
         leftovers::end_session(&self.files).await;
         let stopped = |seq| Ok(Some(Reply::new(&request.id, Ok(Recorded { seq }))));
@@ -311,13 +357,13 @@ impl KeeperSupervisor {
         if files::try_lock(&self.files.lock()).is_ok_and(|lock| lock.is_some()) { stopped(0) } else { Err(error) }
     }
 
-    /// Doesn't wait for the reply.
+    /// Sends one of the [`SLOW_COMMANDS`], and doesn't wait for its reply.
     async fn send_slow(&mut self, request: Request, earlier_attempts: usize) {
         if !self.files.exists() {
             self.report_absence().await;
             return self.report(SupervisorEvent::Reply(Reply::refusal(Some(request.id), self.files.unknown()))).await;
         }
-        let mut failure = Error::new(Code::KeeperDied, "the session's keeper keeps dying");
+        let mut failure = None;
         for attempts in earlier_attempts + 1..=ATTEMPTS {
             let has_keeper = self.keeper.is_some() || self.connect().await;
             let started = if has_keeper { Ok(None) } else { self.start_keeper().await };
@@ -327,12 +373,14 @@ impl KeeperSupervisor {
                     return self.unanswered.push(Unanswered { request, attempts, _keep_alive });
                 }
                 (Ok(_), None) => {}
-                (Err(error), _) => failure = error,
+                (Err(error), _) => failure = Some(error),
             }
-            if failure.code != Code::KeeperDied {
+            if failure.as_ref().is_some_and(|error| error.code != Code::KeeperDied) {
                 break;
             }
         }
+        let failure = failure.unwrap_or_else(|| self.keeper_failure(EACH_TIME));
+        tracing::info!("the command {} {} failed: {}", request.command, request.id, failure.for_log());
         self.report(SupervisorEvent::Reply(Reply::refusal(Some(request.id), failure))).await;
     }
 
@@ -354,57 +402,5 @@ impl KeeperSupervisor {
             let frame = keeper.next().await;
             self.handle_frame(frame).await;
         }
-    }
-
-    async fn depart(&mut self, request: &Request) -> Result<Reply> {
-        let Depart { session_id, epoch } = request.input()?;
-        if self.files.summary().is_ok_and(|summary| summary.departure.is_none() || summary.epoch >= epoch) {
-            return Err(Error::new(Code::AlreadyExists, "the machine has that session already")
-                .hint("if two names lead to this machine, remove one"));
-        }
-        self.remove(&Request::new(&request.id, &Remove { session_id, force: true }), true).await
-    }
-
-    async fn check_removal(&self, request: &Request) -> Result<()> {
-        if request.input::<Remove>()?.force {
-            return Ok(());
-        }
-        let files = self.files.clone();
-        lane::in_thread(&self.context, move |lanes| lanes.check_removal(&files)).await
-    }
-
-    /// Needs no free space and no sound files, since it is the cure for both.
-    async fn remove(&mut self, request: &Request, has_moved: bool) -> Result<Reply> {
-        let failed = |cause| Error::io("remove the session", cause);
-        self.check_removal(request).await?;
-        lane::end_scripts(&self.context.store.root, Some(&self.files.id)).await;
-        let deadline = clock::now() + KEEPER_TIMEOUT.as_millis() as Millis;
-        let force_at = clock::now() + UNREACHED_MS;
-        while self.files.exists() {
-            if self.keeper.is_some() || self.connect().await {
-                self.exchange(request).await;
-                let _ = timeout(KEEPER_TIMEOUT, self.wait_for_keeper_exit()).await;
-            }
-            if let Some(_lock) = files::try_lock(&self.files.lock()).map_err(failed)? {
-                SessionProcesses::orphans_of(&self.files.id).kept_in(&self.files.dir).end(Duration::from_secs(1)).await;
-                // The agent may have done more until it was ended.
-                self.check_removal(request).await?;
-                let files = self.files.clone();
-                lane::in_thread(&self.context, move |lanes| lanes.remove_lane_and_checkpoints(&files, has_moved))
-                    .await?;
-                if self.files.exists() {
-                    self.files.delete().map_err(failed)?;
-                }
-            } else if clock::now() > deadline {
-                return Err(Error::new(Code::InUse, "the session's keeper doesn't leave").hint("try again"));
-            } else {
-                if clock::now() > force_at {
-                    leftovers::end_session(&self.files).await;
-                }
-                tokio::time::sleep(Duration::from_millis(5)).await;
-            }
-        }
-        self.look_again(false);
-        Ok(Reply::new(&request.id, Ok(Done {})))
     }
 }
