@@ -89,7 +89,7 @@ impl Client {
             }
             deaths = if clock::now() > began + UNRELATED_DEATH_MS { 1 } else { deaths + 1 };
         }
-        Err(Error::new(Code::HostDown, "the host keeps dying").hint(format!("see {}", self.home.log().display())))
+        Err(Error::new(Code::HostDown, "the host keeps dying").hint("drover logs shows why"))
     }
 }
 

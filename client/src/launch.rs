@@ -45,7 +45,7 @@ pub async fn connect(home: &Home, is_again: bool) -> Result<Greeted> {
     };
     timeout(PATIENCE, find).await.unwrap_or_else(|_| {
         let message = format!("the host has not answered in {} s", PATIENCE.as_secs());
-        Err(Error::new(Code::HostDown, message).hint(format!("see {}", home.log().display())))
+        Err(Error::new(Code::HostDown, message).hint("drover logs shows why"))
     })
 }
 
@@ -88,11 +88,9 @@ async fn start(home: &Home) -> Result<()> {
     let failed = |cause| Error::io("start the host", cause);
     // Its socket's folder may have been cleaned away.
     let home = Home::at(home.dir.clone())?;
-    let log =
-        std::fs::File::options().append(true).create(true).open(home.log()).map_or_else(|_| Stdio::null(), Stdio::from);
     let mut program = Program::new(process::own_binary().map_err(failed)?);
     program.arg("host").env("DROVER_HOME", &home.dir).env_remove(process::SESSION_MARKER).current_dir("/");
-    process::detach(program.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(log));
+    process::detach(program.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(home.log_file().stderr()));
     let mut host = tokio::process::Command::from(program).spawn().map_err(failed)?;
     let mut greeting = Vec::new();
     if let Some(stdout) = host.stdout.take() {
@@ -102,10 +100,7 @@ async fn start(home: &Home) -> Result<()> {
         Ok(reply) => reply.into_result::<Done>().map(drop),
         // It was killed as it started, and the next one may fare better.
         Err(_) if host.wait().await.is_ok_and(|status| status.code().is_none()) => Ok(()),
-        Err(_) => {
-            Err(Error::new(Code::HostDown, "the host ended as it started")
-                .hint(format!("see {}", home.log().display())))
-        }
+        Err(_) => Err(Error::new(Code::HostDown, "the host ended as it started").hint("drover logs shows why")),
     }
 }
 

@@ -23,6 +23,7 @@ mod handoff;
 mod land;
 mod limits;
 mod log;
+mod logs;
 mod ls;
 mod machine;
 mod mcp;
@@ -197,6 +198,8 @@ enum Command {
     Skill(skill::Command),
     /// Check each step from ssh to sign-in, and name the fix
     Doctor(doctor::Args),
+    /// Print the log of the host, of a machine's sidecar or of a session's keeper
+    Logs(logs::Args),
     /// End the host; agents go on
     Shutdown(shutdown::Args),
     /// Be told when a session needs you, finishes, fails or hits a limit
@@ -361,6 +364,7 @@ async fn carry_out(Cli { json, command }: Cli, run_host: impl AsyncFnOnce(Home))
         Command::Profile(command) => profile::run(context, command).await,
         Command::Skill(command) => skill::run(context, command).await,
         Command::Doctor(args) => doctor::run(context, args).await,
+        Command::Logs(args) => logs::run(context, args).await,
         Command::Shutdown(args) => shutdown::run(context, args).await,
         Command::Notify(command) => notify::run(context, command).await,
         Command::Web(args) => web::run(context, args).await,

@@ -44,6 +44,5 @@ pub async fn shut_down(home: &Home, all: bool) -> Result<bool> {
             return Ok(true);
         }
     }
-    Err(Error::new(Code::HostDown, "the host keeps dying, so sessions may still run")
-        .hint(format!("see {}", home.log().display())))
+    Err(Error::new(Code::HostDown, "the host keeps dying, so sessions may still run").hint("drover logs shows why"))
 }

@@ -1,5 +1,6 @@
 //! Turns events and views into text for people. Nothing here does I/O.
 
+pub mod log_line;
 pub mod sessions;
 pub mod style;
 mod table;

@@ -11,6 +11,7 @@ mod faults;
 mod formats;
 mod lanes;
 mod limits;
+mod logs;
 mod packaging;
 mod rig;
 mod sandbox;

@@ -189,6 +189,8 @@ declare_commands! {
         "save_profile" => SaveProfile -> Done,
         "remove_profile" => RemoveProfile -> Done,
         "doctor" => Doctor -> Vec<sidecar::Check>,
+        "read_log" => ReadLog -> LogText,
+        "set_log_level" => SetLogLevel -> KeepersAsked,
         "accept_loss" => AcceptLoss -> Done,
         "shutdown" => Shutdown -> Done,
     }

@@ -51,7 +51,7 @@ pub async fn point_at(manifest: &Manifest, path: &str, env: &Env, root: &Path) -
         .map_or_else(|| fs::remove_file(program_dir.join(LOCATED)), |before| note(&before))
         .or_log("put back the program's earlier path");
     let _ = fs::remove_dir(program_dir);
-    Err(refusal(&format!("is not the program of {}", manifest.name)))
+    Err(refusal(&format!("is another program, and not {}", manifest.name)))
 }
 
 pub fn forget(manifest: &Manifest, root: &Path) -> Result<()> {

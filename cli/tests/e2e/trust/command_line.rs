@@ -83,7 +83,9 @@ fn decisions(rig: &Rig) -> Vec<(&'static str, Value, &'static str)> {
     let groups = [
         ("list workflows targets rules grants audit verify_audit usage channels profiles delegation", &none, "allow"),
         ("agents accounts limits doctor project_mcp skills subscribe removed_lanes", &none, "allow"),
-        ("session log diff", &other, "allow"),
+        ("session log diff read_log", &other, "allow"),
+        ("read_log", &none, "allow"),
+        ("set_log_level", &json!({"level": "error"}), "ask"),
         ("models slash_commands conversations probe recipe", &agent, "allow"),
         ("models slash_commands conversations probe recipe", &with_args, "ask"),
         ("trust accept_loss", &none, "deny"),

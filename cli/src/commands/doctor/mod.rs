@@ -1,3 +1,7 @@
+mod bundle;
+
+use std::path::PathBuf;
+
 use drover_protocol::Code;
 use drover_protocol::host::{AcceptLoss, Doctor};
 use drover_protocol::sidecar::{Check, CheckStatus};
@@ -13,12 +17,18 @@ pub struct Args {
     /// After the host's database was lost: say that your targets and rules are back as you want them
     #[arg(long)]
     accept_loss: bool,
+    /// Write a tar archive for a bug report: versions, checks, states and logs, with no prompt, file content or secret
+    #[arg(long, value_name = "FILE", help_heading = "For a bug report")]
+    bundle: Option<PathBuf>,
 }
 
-pub async fn run(context: &mut Context, Args { on, accept_loss }: Args) -> Exit {
+pub async fn run(context: &mut Context, Args { on, accept_loss, bundle }: Args) -> Exit {
     if accept_loss {
         context.client.call(&AcceptLoss {}).await?;
         crate::console::remark("your targets, rules and caps hold as they are now");
+    }
+    if let Some(path) = bundle {
+        return bundle::write(context, &path, on).await;
     }
     let checks = context.client.call(&Doctor { machine: on, caller: caller() }).await?;
     context.list(&checks, |checks| checks.iter().map(describe).collect(), "nothing to check")?;
