@@ -10,6 +10,7 @@ pub mod doctor;
 pub mod lanes;
 pub mod launch;
 pub mod layers;
+pub mod logs;
 pub mod machine_setup;
 pub mod notify;
 pub mod overview;
@@ -29,6 +30,7 @@ use self::doctor::Diagnosis;
 use self::lanes::Lanes;
 use self::launch::Launcher;
 use self::layers::Layers;
+use self::logs::Logs;
 use self::machine_setup::MachineSetup;
 use self::notify::Notifier;
 use self::overview::Overview;
@@ -50,6 +52,7 @@ pub struct Features {
     pub overview: Overview,
     pub machine_setup: Rc<MachineSetup>,
     pub doctor: Diagnosis,
+    pub logs: Logs,
 }
 
 impl Features {
@@ -64,6 +67,7 @@ impl Features {
         Self {
             notify: Rc::new(Notifier::new(layers)),
             ports: Ports::new(layers),
+            logs: Logs::new(layers),
             delegation: Delegator::new(layers, &agents, &lanes, &control),
             overview: Overview::new(layers, &lanes, &workflows),
             doctor: Diagnosis::new(layers, &agents, &access, &machine_setup),

@@ -14,7 +14,7 @@ use drover_protocol::{Code, Error, Millis, Result};
 use drover_system::clock::{self, maybe};
 use drover_system::duplex::{Duplex, Pumped};
 use drover_system::identity;
-use drover_system::log::OrLog;
+use drover_system::log::{Cause, OrLog};
 use drover_system::process::{APART_MARKER, SESSION_MARKER};
 use drover_transport::{Attempt, Connection};
 use tokio::sync::Notify;
@@ -305,7 +305,9 @@ impl Link {
 
     /// The whole message is logged, since its later lines are what ssh has said.
     fn log_down(&mut self, error: &Error) {
-        let cause = error.message.replace('\n', "; ");
+        // The later lines are what ssh has printed. Those of a `--via` command may repeat a secret among its arguments.
+        let is_via = self.with_machine(|machine| matches!(machine.known.route, Route::Via { .. })) != Some(false);
+        let cause = if is_via { error.for_log() } else { error.message.replace('\n', "; ") };
         if matches!(&self.logged, Logged::Down(earlier) if *earlier == cause) {
             tracing::debug!("link is still down: {cause}");
         } else {

@@ -46,6 +46,8 @@ fn rule_for(command: &HostCommand) -> Rule<'_> {
         C::Channels(_) | C::Profiles(_) | C::Agents(_) | C::Accounts(_) | C::Limits(_) | C::Doctor(_) => {
             Rule::OnlyReads
         }
+        // A log holds no prompt, no file's content and no secret.
+        C::ReadLog(_) => Rule::OnlyReads,
         // No question is put to a session's client, so it has none to answer.
         C::TellSsh(_) => Rule::OnlyReads,
         // It reaches only the commands of its own connection.
@@ -109,6 +111,7 @@ fn rule_for(command: &HostCommand) -> Rule<'_> {
 
         C::Restore(_) => exceptional("it brings back a session that was removed", "restore a lane"),
         C::DiscardLane(_) => exceptional("it may delete work that has not landed", "delete a removed lane for good"),
+        C::SetLogLevel(_) => exceptional("a lower level hides what happens from the logs", "change the level of a log"),
         C::LendPort(_) => exceptional("it opens a port", "lend a port of this machine"),
         // Only the client that has opened a terminal knows its id, and opening one asks.
         C::Terminal(_) => fixed(Action::Read, ""),

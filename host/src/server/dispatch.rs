@@ -4,10 +4,10 @@ use std::rc::Rc;
 
 use drover_protocol::Result;
 use drover_protocol::format::json;
-use drover_protocol::host::{HostCommand, Shutdown};
+use drover_protocol::host::{HostCommand, ReadLog, Shutdown};
 use drover_protocol::ids::CommandId;
 use drover_protocol::text::clip;
-use drover_protocol::wire::command::{Done, Reply, Request};
+use drover_protocol::wire::command::{Command, Done, Reply, Request};
 use drover_system::clock;
 use drover_system::log::Cause;
 use serde_json::Value;
@@ -23,6 +23,8 @@ use crate::tasks;
 pub async fn carry_out(host: Rc<Host>, mut context: CommandContext, origin: Origin, request: Request) {
     let span = tracing::info_span!("command", name = %clip(&request.command, 40), id = %clip(&request.id, 40));
     let began = clock::now();
+    // `drover logs --follow` repeats this while a link is down, and must not push the cause out of the log.
+    let is_polled = request.command == ReadLog::NAME;
     let mut ending = None;
     let mut is_frequent = false;
     let work = async {
@@ -39,6 +41,7 @@ pub async fn carry_out(host: Rc<Host>, mut context: CommandContext, origin: Orig
     span.in_scope(|| match &outcome {
         Ok(_) if is_frequent => tracing::debug!("done in {ms} ms"),
         Ok(_) => tracing::info!("done in {ms} ms"),
+        Err(error) if is_polled => tracing::debug!("failed after {ms} ms: {}", error.for_log()),
         Err(error) => tracing::info!("failed after {ms} ms: {}", error.for_log()),
     });
     let ending = ending.filter(|_| outcome.is_ok());
@@ -57,8 +60,20 @@ fn value(outcome: Result<impl serde::Serialize>) -> Result<Value> {
 
 async fn dispatch(host: &Host, context: &CommandContext, command: HostCommand) -> Result<Value> {
     use HostCommand as C;
-    let Features { agents, access, notify, ports, lanes, control, workflows, overview, machine_setup, doctor, .. } =
-        &host.features;
+    let Features {
+        agents,
+        access,
+        notify,
+        ports,
+        lanes,
+        control,
+        workflows,
+        overview,
+        machine_setup,
+        doctor,
+        logs,
+        ..
+    } = &host.features;
     let id = &context.lasting_id();
     match command {
         C::List(_) => value(Ok(overview.list().await)),
@@ -154,6 +169,8 @@ async fn dispatch(host: &Host, context: &CommandContext, command: HostCommand) -
         C::OpenTerminal(command) => value(agents.relay(command).await),
 
         C::Doctor(wanted) => value(doctor.check(context, wanted).await),
+        C::ReadLog(read) => value(logs.read(read).await),
+        C::SetLogLevel(set) => value(logs.set_level(set).await),
         C::AcceptLoss(_) => value(doctor.accept_loss().await),
 
         C::Cancel(cancel) => {

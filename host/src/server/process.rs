@@ -9,7 +9,7 @@ use drover_protocol::format::json;
 use drover_protocol::wire::command::{Done, Reply};
 use drover_protocol::{Error, Result};
 use drover_system::home::Home;
-use drover_system::log::OrLog;
+use drover_system::log::{self, OrLog};
 use drover_system::{clock, files, process, socket};
 use tokio::net::UnixListener;
 use tokio::signal::unix::{SignalKind, signal};
@@ -30,6 +30,7 @@ pub async fn run(home: Home) {
         Ok(Some(lock)) => lock,
         other_host_or_error => return greet(other_host_or_error.map(drop)),
     };
+    log::start("host", home.log_file());
     let tasks = LocalSet::new();
     tasks
         .run_until(async {

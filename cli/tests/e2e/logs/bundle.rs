@@ -77,7 +77,8 @@ fn a_bundle_is_written_when_the_link_is_down_and_holds_no_argument_of_via() {
     rig.run(&["machine", "add", "box", "--via", &via]).ok();
     assert!(bundle(&rig, &["--on", "box"]).0.contains("logs/sidecar.log"));
     fs::write(rig.path("home/cut"), "").unwrap();
-    assert!(rig.run(&["machine", "connect", "box", "--fresh"]).exits(4).stderr.contains("refused: CANARY"));
+    rig.kill_host();
+    assert!(rig.run(&["machine", "connect", "box"]).exits(4).stderr.contains("refused: CANARY"));
 
     let (names, text) = bundle(&rig, &["--on", "box"]);
     assert_eq!(names, "about.ndjson checks.ndjson machines.ndjson sessions.ndjson logs/host.log missing.txt");
@@ -91,7 +92,7 @@ fn a_host_that_cannot_start_leaves_its_reason_in_the_log_and_the_bundle() {
     fs::create_dir_all(rig.path("state/host.id")).unwrap();
     rig.run(&["ls"]).exits(1);
     let log = logs(&rig, &[]);
-    assert!(log.lines().any(|line| line.contains("ERROR") && line.contains("host.id")), "{log}");
+    assert!(log.lines().any(|line| line.contains("ERROR") && line.contains("the host's id: Is a directory")), "{log}");
     let (names, text) = bundle(&rig, &[]);
     assert_eq!(names, "about.ndjson logs/host.log missing.txt");
     assert!(text.contains(&log), "{text}");

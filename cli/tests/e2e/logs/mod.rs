@@ -67,7 +67,8 @@ fn a_level_changes_without_a_restart_and_starts_as_a_variable_says() {
     let pids = |rig: &Rig| [rig.processes_run_as(&["host"])[0].pid, rig.keeper_of(&id).pid];
     let before = pids(&rig);
     let debug_lines = |rig: &Rig| {
-        let count = || [&[][..], &["--on", "local"], &["s"]].map(|args| logs(rig, args).matches("name=pause").count());
+        let in_log = |args| logs(rig, args).matches("DEBUG command{name=pause").count();
+        let count = || [&[][..], &["--on", "local"], &["s"]].map(in_log);
         let earlier = count();
         rig.run(&["pause", "s"]).ok();
         let later = count();
@@ -202,7 +203,7 @@ fn the_hosts_log_tells_of_each_outage_with_its_cause() {
     let log = logs(&rig, &[]);
     let mut story: Vec<&str> =
         log.lines().filter_map(|line| line.split_once("link{machine=box}: link is ")).map(|it| it.1).collect();
-    assert!(story.iter().all(|line| *line == "up" || line.starts_with("down: unreachable: ")), "{log}");
+    assert!(story.iter().all(|line| *line == "up" || line.starts_with("down: ") && line.contains("box")), "{log}");
     story.dedup_by_key(|line| *line == "up");
     assert_eq!(story.iter().map(|line| &line[..2]).collect::<String>(), "updoupdoup", "{log}");
 }

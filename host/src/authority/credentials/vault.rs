@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use drover_protocol::domain::access::{Secret, SecretStorage};
 use drover_protocol::{Code, Error, Result};
-use drover_system::{files, hash};
+use drover_system::{files, hash, log};
 
 use crate::store::HostId;
 
@@ -26,6 +26,7 @@ impl Slot {
 
     /// Returns where the secret is, with a warning if that is not the keyring.
     pub async fn put(self, secret: Secret) -> Result<(SecretStorage, Option<String>)> {
+        log::learn_secret(&secret.0);
         in_thread(move || match entry(&self.accounts[0]).and_then(|entry| entry.set_password(&secret.0)) {
             Ok(()) => Ok((SecretStorage::Keyring, None)),
             Err(cause) => {
@@ -62,6 +63,7 @@ impl Slot {
             }
         })
         .await
+        .inspect(|secret| log::learn_secret(&secret.0))
     }
 
     pub async fn remove(self, kept_in: SecretStorage) -> Result<()> {
