@@ -108,7 +108,9 @@ pub fn refused(name: &str, detail: &str) -> Error {
 
 pub fn host_key_changed(name: &str, detail: &str) -> Error {
     Error::new(Code::HostKeyChanged, format!("the host key of {name} has changed, so drover won't connect\n{detail}"))
-        .hint("someone may be intercepting the connection; if you know why it changed, remove the old key with `ssh-keygen -R`")
+        .hint(
+            "someone may be impersonating it; if you know why the key changed, remove the old one with `ssh-keygen -R`",
+        )
 }
 
 #[cfg(test)]

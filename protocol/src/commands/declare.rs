@@ -103,7 +103,9 @@ macro_rules! relayed_struct {
     (sidecar $address:ident $attributes:tt $input:ident {
         $($(#[$both:meta])* $(@host($other:meta))? $(@sidecar($own:meta))? $field:ident: $type:ty,)* $(+ $env:ident)?
     }) => {
-        relayed_struct! { @sidecar $address $attributes $input { $($(#[$both])* $(#[$own])? $field: $type,)* } $($env)? }
+        relayed_struct! {
+            @sidecar $address $attributes $input { $($(#[$both])* $(#[$own])? $field: $type,)* } $($env)?
+        }
     };
 
     (@host session $attributes:tt $input:ident { $($(#[$meta:meta])* $field:ident: $type:ty,)* } $($env:ident)?) => {
@@ -156,7 +158,10 @@ macro_rules! relayed_struct {
     };
 
     (@$side:ident agent $attributes:tt $input:ident { $($(#[$meta:meta])* $field:ident: $type:ty,)* }) => {
-        relayed_struct! { @struct $attributes $input { $($(#[$meta])* $field: $type,)* #[serde(flatten)] subject: Subject, } }
+        relayed_struct! { @struct $attributes $input {
+            $($(#[$meta])* $field: $type,)*
+            #[serde(flatten)] subject: Subject,
+        }}
         relayed_struct! { @split $side $input subject $($field)* }
     };
     ($side:ident agent [$($attributes:tt)*] $input:ident ()) => {

@@ -8,7 +8,7 @@ use crate::Millis;
 /// An event names at most so many files.
 pub const MAX_LISTED_FILES: usize = 500;
 
-/// The largest file that a checkpoint stores. This limit and the next two count only content that is not in git's index.
+/// The largest file that a checkpoint stores. This limit and the next two count only content that git's index lacks.
 pub const MAX_CHECKPOINT_FILE_BYTES: u64 = 10 << 20;
 
 /// The total size of the files that a checkpoint stores.

@@ -81,7 +81,7 @@ impl<N: DeserializeOwned> Frame<N> {
         if !line.trim_ascii_start().starts_with(b"{") {
             return Err(bad("it is not a JSON object"));
         }
-        // The parser doesn't check the fields that it skips for bad UTF-8 or newlines, and the line may be relayed as is.
+        // The line may be relayed as it is, and the parser doesn't check skipped fields for bad UTF-8 or newlines.
         if str::from_utf8(line).is_err() || memchr::memchr(b'\n', line).is_some() {
             return Err(bad("it is not one line of text"));
         }

@@ -188,7 +188,7 @@ impl ToolRequest {
         AskRequest { kind, ..ask }
     }
 
-    /// An `always` covers no more than the rule that Claude suggests. `None` if Claude would ask again despite that rule.
+    /// An `always` covers no more than the rule that Claude suggests. `None` if Claude would ask again anyway.
     fn always_covers(&self, dir: &str) -> Option<String> {
         if self.is_plain_edit(dir) {
             return Some(always::edits_in_folder());
