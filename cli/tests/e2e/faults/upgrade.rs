@@ -3,9 +3,11 @@
 use std::fs;
 use std::io::{BufRead, BufReader, Write};
 use std::os::unix::net::UnixStream;
-use std::process::Command;
+use std::path::PathBuf;
+use std::process::{Command, Stdio};
 
-use crate::rig::{Rig, gate, open, prompts_in, wait_for_file, wait_on_files};
+use crate::lanes::{at_home, with_repo};
+use crate::rig::{Rig, gate, open, prompts_in, repository, wait_for_file, wait_on_files};
 
 /// Installs a binary whose hash is its own.
 fn install(rig: &mut Rig, version: &str) {
@@ -56,6 +58,65 @@ fn turns_finish_on_their_old_binary_which_then_goes() {
     rig.run(&["stop", "there"]).ok();
     wait_on_files(&shelf, || installed() == 1);
     rig.run(&["send", "there", "three"]).ok();
+}
+
+fn released_binary() -> PathBuf {
+    let built = Command::new(repository().join("scripts/build-released")).stderr(Stdio::inherit()).output().unwrap();
+    assert!(built.status.success());
+    String::from_utf8(built.stdout).unwrap().trim_end().into()
+}
+
+/// Each machine has a lane whose turn waits at an ask, with a prompt queued behind it.
+#[test]
+#[ignore = "needs sshd, and builds the first release"]
+fn full_turns_with_open_asks_outlive_an_upgrade_from_the_first_release() {
+    let mut rig = Rig::new();
+    let current = std::mem::replace(&mut rig.binary, released_binary());
+    install(&mut rig, "old");
+    let rig = &mut with_repo(rig.with("openssh"));
+    // The first release had no such command, which shows that it is the one that runs.
+    rig.run(&["restore"]).exits(2);
+    let sessions = [("here", "local"), ("there", "box")];
+    let ids = sessions.map(|(name, machine)| {
+        let turns = [format!(r#"{{ run = "echo wool >> {name}" }}"#), r#"{ say = "Done." }"#.to_owned()];
+        let scenario = rig.scenario(name, &[&turns[0], &turns[1], &turns[1]]);
+        let run = ["run", "fake", "go", "--name", name, "--on", machine, "--lane", "--scenario", &scenario, "--detach"];
+        let id = rig.run(&run).ok().stdout.trim().to_owned();
+        rig.wait_for_state(name, "needs_you");
+        rig.run(&["send", name, "two", "--detach"]).ok();
+        id
+    });
+    let ask_ids = |rig: &Rig| sessions.map(|(name, _)| rig.session(name)["asks"][0]["ask_id"].as_str().unwrap().to_owned());
+    let keepers = |rig: &Rig| ids.each_ref().map(|id| rig.keeper_of(id).pid);
+    let asked = ask_ids(rig);
+    let old_keepers = keepers(rig);
+    let old_host = rig.processes_run_as(&["host"]).remove(0);
+    let logs = sessions.map(|(name, _)| rig.run(&["log", name, "--json"]).ok().stdout);
+
+    rig.binary = current;
+    install(rig, "new");
+    rig.run(&["restore"]).ok();
+    old_host.wait_for_end();
+    for (name, _) in sessions {
+        assert_eq!(rig.wait_for_state(name, "needs_you")["queued"], 1);
+    }
+    assert_eq!(ask_ids(rig), asked);
+    assert_eq!(keepers(rig), old_keepers);
+
+    for (((name, _), ask_id), earlier_log) in sessions.into_iter().zip(&asked).zip(&logs) {
+        rig.run(&["allow", ask_id]).ok();
+        rig.run(&["wait", name]).ok();
+        // The next prompt gets a keeper of this release, which goes on from the old one's files.
+        rig.run(&["stop", name]).ok();
+        rig.run(&["send", name, "three"]).ok();
+        assert_eq!(prompts_in(&rig.journal(name)), ["go", "two", "three"]);
+        assert_eq!(rig.results(name).iter().map(|result| &result["subtype"]).collect::<Vec<_>>(), ["success"; 3]);
+        assert!(rig.run(&["log", name, "--json"]).ok().stdout.starts_with(earlier_log));
+        assert!(rig.run(&["diff", name, "--turn", "1"]).ok().stdout.contains("+wool"));
+        rig.run(&["land", name]).ok();
+        assert_eq!(at_home(rig, &format!("cat {name}")).trim_end(), "wool");
+        rig.run(&["rm", name]).ok();
+    }
 }
 
 #[test]
