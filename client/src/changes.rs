@@ -8,9 +8,9 @@ use drover_protocol::wire::command::Command;
 use drover_protocol::wire::frame::Frame;
 use drover_protocol::{Code, Error, Result};
 use drover_system::duplex::Duplex;
+use drover_system::home::Home;
 
 use super::{connect, shut_down};
-use drover_system::home::Home;
 
 pub struct Changes {
     home: Home,
@@ -43,7 +43,10 @@ impl Changes {
                 Some(Frame::Note(HostNote::Delta { change, .. })) => return Ok(change),
                 Some(Frame::Note(HostNote::Bye)) => return Err(shut_down()),
                 Some(_) => {}
-                None => (self.link, self.has_lost_a_host) = (None, true),
+                None => {
+                    self.link = None;
+                    self.has_lost_a_host = true;
+                }
             }
         }
     }

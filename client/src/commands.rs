@@ -77,7 +77,7 @@ impl Client {
             let mut link = match self.link.take() {
                 Some(link) => link,
                 None => tokio::select! {
-                    greeted = connect(&self.home, deaths > 0) => greeted?.link,
+                    connection = connect(&self.home, deaths > 0) => connection?.link,
                     () = requester.interrupted() => return Err(unknown_outcome()),
                 },
             };

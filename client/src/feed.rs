@@ -7,9 +7,9 @@ use drover_protocol::wire::command::{Command, Done};
 use drover_protocol::wire::frame::{Frame, RawEvent};
 use drover_protocol::{Code, Error, Result};
 use drover_system::duplex::Duplex;
+use drover_system::home::Home;
 
 use super::{connect, shut_down};
-use drover_system::home::Home;
 
 const LOG_ID: &str = "log";
 
@@ -23,7 +23,7 @@ pub enum Item {
 pub struct Feed {
     home: Home,
     session_ids: Vec<String>,
-    /// What is left to ask for.
+    /// The command that asks for the events that have not come yet.
     log: Option<Log>,
     link: Option<Duplex>,
     has_lost_a_host: bool,
@@ -56,7 +56,10 @@ impl Feed {
             };
             match link.next::<HostNote>().await {
                 Some(Frame::Event(event)) => {
-                    self.log.iter_mut().for_each(|log| (log.after, log.tail) = (event.seq, None));
+                    if let Some(log) = &mut self.log {
+                        log.after = event.seq;
+                        log.tail = None;
+                    }
                     return Ok(Item::Event(event));
                 }
                 Some(Frame::Note(note)) => self.note(note)?,
@@ -69,7 +72,10 @@ impl Feed {
                     };
                 }
                 Some(Frame::Request(_) | Frame::Unreadable(_)) => {}
-                None => (self.link, self.has_lost_a_host) = (None, true),
+                None => {
+                    self.link = None;
+                    self.has_lost_a_host = true;
+                }
             }
         }
     }
@@ -77,7 +83,9 @@ impl Feed {
     async fn open(&self) -> Result<Duplex> {
         let mut link = connect(&self.home, self.has_lost_a_host).await?.link;
         link.mux.send("", Subscribe { only: Some(self.session_ids.clone()) }.line("subscribe"));
-        self.log.iter().for_each(|log| link.mux.send("", log.line(LOG_ID)));
+        if let Some(log) = &self.log {
+            link.mux.send("", log.line(LOG_ID));
+        }
         Ok(link)
     }
 

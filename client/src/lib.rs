@@ -11,4 +11,4 @@ mod launch;
 pub use self::changes::Changes;
 pub use self::commands::{Client, Requester};
 pub use self::feed::{Feed, Item};
-pub use self::launch::{Greeted, connect, connect_if_running, shut_down};
+pub use self::launch::{Connection, connect, connect_if_running, shut_down};

@@ -5,6 +5,7 @@ use axum::extract::rejection::BytesRejection;
 use axum::extract::{Path, State};
 use axum::http::{HeaderMap, StatusCode};
 use axum::response::Response;
+use drover_client::Client;
 use drover_protocol::format::json;
 use drover_protocol::format::limits::MAX_LINE_BYTES;
 use drover_protocol::host::{Forward, LendPort, Log, Subscribe, TellSsh};
@@ -14,9 +15,8 @@ use drover_protocol::{Code, Error, Extra};
 use drover_system::{clock, hash, identity};
 
 use super::{Refusal, Shared, bad_request, json_response};
-use drover_client::Client;
 
-/// These stream, or belong to a connection.
+/// The commands that HTTP doesn't serve, since they stream or belong to one connection.
 pub const LEFT_OUT: [&str; 5] = [Subscribe::NAME, Log::NAME, Forward::NAME, LendPort::NAME, TellSsh::NAME];
 
 pub async fn carry_out(
@@ -35,9 +35,9 @@ pub async fn carry_out(
         )));
     }
     let input = if body.trim_ascii().is_empty() { Ok(Extra::new()) } else { json::parse_outside::<Extra>(&body) };
-    let mut input = input.map_err(|cause| bad_request(format!("the body is no JSON object: {cause}")))?;
+    let mut input = input.map_err(|cause| bad_request(format!("the body is not a JSON object: {cause}")))?;
     let id = headers.get("idempotency-key").map_or_else(clock::new_id, |key| id_for(&command, key.as_bytes()));
-    // A local agent gets the environment of `drover web`. Nobody is at hand for a question.
+    // A local agent gets the environment of `drover web`. A request can't be asked a question.
     input.entry("caller_env").or_insert_with(|| json::to_value(&identity::env()));
     input.remove("interactive");
     if let Some(lane) = input.get_mut("lane").and_then(|lane| lane.as_object_mut()) {
@@ -49,7 +49,7 @@ pub async fn carry_out(
     Ok(json_response(StatusCode::OK, &output))
 }
 
-/// The host takes a command once for each ULID.
+/// Makes a ULID of an idempotency key, since the host takes a command once for each ULID.
 fn id_for(command: &str, key: &[u8]) -> String {
     match str::from_utf8(key) {
         Ok(key) if clock::is_id(key) => key.to_owned(),

@@ -2,7 +2,7 @@
 
 mod changes;
 mod commands;
-mod gate;
+mod guard;
 mod openapi;
 mod page;
 mod screen;
@@ -19,16 +19,16 @@ use axum::routing::{get, post};
 use drover_protocol::format::json;
 use drover_protocol::format::limits::MAX_LINE_BYTES;
 use drover_protocol::{Code, Error, Result};
+use drover_system::home::Home;
 use serde::Serialize;
 use tokio::net::TcpListener;
 
-use self::changes::Hub;
-use self::gate::Gate;
-use drover_system::home::Home;
+use self::changes::SharedFeed;
+use self::guard::Guard;
 
 pub struct Server {
     listener: TcpListener,
-    gate: Gate,
+    guard: Guard,
     home: Home,
 }
 
@@ -43,7 +43,7 @@ pub struct Address {
 #[derive(Clone)]
 struct Shared {
     home: Home,
-    hub: Arc<Hub>,
+    feed: Arc<SharedFeed>,
 }
 
 impl Server {
@@ -52,11 +52,11 @@ impl Server {
             Error::io(format!("listen on port {port}"), cause).hint("name another with --port, or leave that out")
         };
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port)).await.map_err(failed)?;
-        Ok(Self { gate: Gate::new(listener.local_addr().map_err(failed)?.port())?, listener, home })
+        Ok(Self { guard: Guard::new(listener.local_addr().map_err(failed)?.port())?, listener, home })
     }
 
     pub fn address(&self) -> Address {
-        let Gate { port, token } = self.gate.clone();
+        let Guard { port, token } = self.guard.clone();
         Address { url: format!("http://127.0.0.1:{port}/{token}/"), port, token }
     }
 
@@ -69,12 +69,13 @@ impl Server {
             .route("/api/{command}", post(commands::carry_out))
             .fallback(page::file)
             .layer(DefaultBodyLimit::max(MAX_LINE_BYTES - 4096))
-            .with_state(Shared { hub: Hub::start(self.home.clone()), home: self.home });
-        // The gate takes the token off the path, so it has to come before the routes are matched.
-        let gated =
-            Router::new().fallback_service(routes).layer(axum::middleware::from_fn_with_state(self.gate, gate::check));
+            .with_state(Shared { feed: SharedFeed::start(self.home.clone()), home: self.home });
+        // The guard takes the token off the path, so it has to come before the routes are matched.
+        let guarded = Router::new()
+            .fallback_service(routes)
+            .layer(axum::middleware::from_fn_with_state(self.guard, guard::check));
         let listener = axum::serve::ListenerExt::tap_io(self.listener, |stream| drop(stream.set_nodelay(true)));
-        axum::serve(listener, gated).await.map_err(|cause| Error::io("serve the page", cause))
+        axum::serve(listener, guarded).await.map_err(|cause| Error::io("serve the page", cause))
     }
 }
 

@@ -18,7 +18,8 @@ pub fn document() -> Value {
     let failure =
         json!({"description": "The command failed, or the request was refused.", "content": as_json(&failure)});
     let parameter = |place: &str, name: &str, kind: &str, description: &str| json!({"in": place, "name": name, "required": place == "path", "schema": {"type": kind}, "description": description});
-    let (commands, mut paths) = (HostCommand::schemas(generator), Extra::new());
+    let commands = HostCommand::schemas(generator);
+    let mut paths = Extra::new();
     for (name, schemas) in
         commands.as_object().into_iter().flatten().filter(|(name, _)| !LEFT_OUT.contains(&name.as_str()))
     {

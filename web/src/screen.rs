@@ -3,6 +3,7 @@
 
 use axum::extract::{Path, State};
 use axum::response::Response;
+use drover_client::Client;
 use drover_protocol::domain::screen::{Screen, ScreenStep};
 use drover_protocol::domain::setup::TerminalSize;
 use drover_protocol::format::json;
@@ -12,7 +13,6 @@ use serde_json::{Value, json};
 use vt100::Color;
 
 use super::{Refusal, Shared, streams};
-use drover_client::Client;
 
 #[derive(Serialize)]
 struct Span {
@@ -35,7 +35,9 @@ pub async fn stream(State(shared): State<Shared>, Path(session): Path<String>) -
     let mut client = Client::new(shared.home);
     let session_id = client.call(&Find { session }).await?.id;
     Ok(streams::respond(async move |events| {
-        let (mut mirror, mut after, mut sent) = (blank(TerminalSize { columns: 80, rows: 24 }), None, Vec::new());
+        let mut emulator = blank(TerminalSize { columns: 80, rows: 24 });
+        let mut after = None;
+        let mut sent = Vec::new();
         loop {
             let output = client
                 .call(&ViewScreen(Screen { session_id: session_id.clone(), step: ScreenStep::Watch { after } }))
@@ -43,12 +45,12 @@ pub async fn stream(State(shared): State<Shared>, Path(session): Path<String>) -
                 .ok()?;
             if let Some(picture) = output.picture {
                 if picture.is_whole {
-                    mirror = blank(picture.size);
+                    emulator = blank(picture.size);
                 }
-                mirror.process(picture.drawing.as_bytes());
+                emulator.process(picture.drawing.as_bytes());
                 after = Some(picture.seen);
             }
-            let screen = mirror.screen();
+            let screen = emulator.screen();
             let line = json::line(&json!({
                 "rows": rows(screen),
                 "is_live": output.is_live,
@@ -66,7 +68,8 @@ pub async fn stream(State(shared): State<Shared>, Path(session): Path<String>) -
 }
 
 fn rows(screen: &vt100::Screen) -> Vec<Vec<Span>> {
-    let ((height, width), cursor) = (screen.size(), (!screen.hide_cursor()).then(|| screen.cursor_position()));
+    let (height, width) = screen.size();
+    let cursor = (!screen.hide_cursor()).then(|| screen.cursor_position());
     let colour = |colour| match colour {
         Color::Default => Value::Null,
         Color::Idx(index) => index.into(),

@@ -8,12 +8,12 @@ use axum::extract::rejection::QueryRejection;
 use axum::extract::{Path, Query, State};
 use axum::http::{HeaderMap, header};
 use axum::response::{IntoResponse, Response};
+use drover_client::{Client, Feed, Item};
 use drover_protocol::host::{Find, Log};
 use serde::Deserialize;
 use tokio::sync::mpsc;
 
 use super::{Refusal, Shared, bad_request};
-use drover_client::{Client, Feed, Item};
 
 /// Only a write shows that a reader has left.
 const KEEP_ALIVE: Duration = Duration::from_secs(15);
@@ -82,7 +82,8 @@ pub async fn events(
         tail: tail.filter(|_| resumed.is_none()),
         follow: follow.unwrap_or(true),
     };
-    let (mut feed, mut seq) = (Feed::of_log(&shared.home, log.clone()), log.after);
+    let mut feed = Feed::of_log(&shared.home, log.clone());
+    let mut seq = log.after;
     Ok(respond(async move |events| {
         while until.is_none_or(|until| seq < until) {
             match feed.next().await.ok()? {

@@ -4,6 +4,7 @@ use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
 use std::rc::Rc;
 
+use drover_client::{Feed, Item};
 use drover_protocol::domain::ask::{Ask, Decision};
 use drover_protocol::domain::turn::{Outcome, TurnResult};
 use drover_protocol::host::{Answer, Interrupt, Link, Send, SessionView};
@@ -18,7 +19,6 @@ use tokio::task::{AbortHandle, spawn_local};
 
 use super::updates::{self, Updates};
 use super::{Editor, update};
-use drover_client::{Feed, Item};
 
 struct Prompt {
     id: String,

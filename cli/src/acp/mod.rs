@@ -8,10 +8,12 @@ use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
 use std::rc::Rc;
 
+use drover_client::Client;
 use drover_protocol::format::json;
 use drover_protocol::format::lines::LineSplitter;
 use drover_protocol::host::Subject;
 use drover_protocol::{Code, Error, Result};
+use drover_system::home::Home;
 use serde_json::{Value, json};
 use tokio::io::AsyncReadExt;
 use tokio::sync::oneshot;
@@ -19,8 +21,6 @@ use tokio::task::{LocalSet, spawn_local};
 
 use self::conversation::Conversation;
 use crate::console;
-use drover_client::Client;
-use drover_system::home::Home;
 
 struct Editor {
     home: Home,

@@ -1,7 +1,7 @@
 use clap::Subcommand;
 use drover_protocol::host::{AccountView, Accounts, AddAccount, RemoveAccount};
 
-use super::agents::{name_the_missing, signed_in_cell};
+use super::agents::{remark_on_machines_left_out, signed_in_cell};
 use super::place::{Machine, agents_on};
 use super::{Context, Exit};
 use crate::show::style::{BOLD, PLAIN};
@@ -32,7 +32,7 @@ pub struct Named {
 pub async fn run(context: &mut Context, command: Command) -> Exit {
     match command {
         Command::Add(Named { agent, name, machine }) => {
-            let add = AddAccount(machine.reach(context, agent.clone(), Some(name.clone())).await?);
+            let add = AddAccount(machine.connect(context, agent.clone(), Some(name.clone())).await?);
             let account = context.client.call(&add).await?;
             let login = format!("drover agent login {agent} --account {name}{}", machine.flag());
             context.done(&account, &format!("added {name}; {login} signs it in"))
@@ -44,10 +44,10 @@ pub async fn run(context: &mut Context, command: Command) -> Exit {
                 accounts_table,
                 "no agent is installed; drover agent install AGENT installs one",
             )?;
-            if on.is_some() { Ok(0) } else { name_the_missing(context).await }
+            if on.is_some() { Ok(0) } else { remark_on_machines_left_out(context).await }
         }
         Command::Rm(Named { agent, name, machine }) => {
-            let remove = RemoveAccount(machine.reach(context, agent, Some(name.clone())).await?);
+            let remove = RemoveAccount(machine.connect(context, agent, Some(name.clone())).await?);
             let done = context.client.call(&remove).await?;
             context.done(&done, &format!("removed {name}"))
         }

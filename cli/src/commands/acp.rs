@@ -20,9 +20,10 @@ pub struct Args {
 }
 
 pub async fn run(context: &mut Context, Args { agent, place, mode, model }: Args) -> Exit {
-    // A machine that is down is the error of a request, which the editor shows, and not of the start.
+    // This doesn't connect. If the machine is down a request fails, and the editor shows that error.
     let mut subject: Subject = place.into_subject_named(agent)?;
-    (subject.launch.mode, subject.launch.model) = (mode, model);
+    subject.launch.mode = mode;
+    subject.launch.model = model;
     acp::serve(context.client.home.clone(), subject).await;
     Ok(0)
 }

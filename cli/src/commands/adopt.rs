@@ -21,7 +21,7 @@ pub struct Args {
 }
 
 pub async fn run(context: &mut Context, Args { agent, native_id, name, place }: Args) -> Exit {
-    let subject = place.reach(context, agent).await?;
+    let subject = place.connect(context, agent).await?;
     let Some(native_id) = native_id else {
         let if_none = format!("{} has no conversation that was begun outside drover", subject.agent);
         let found = context.client.call(&Conversations(subject)).await?;
@@ -29,7 +29,7 @@ pub async fn run(context: &mut Context, Args { agent, native_id, name, place }: 
     };
     let session = context.client.call(&Adopt { native_id, name, subject }).await?;
     let name = &session.name;
-    context.done(&session, &format!("{name} stands after turn {}; drover attach {name} goes on", session.turn))
+    context.done(&session, &format!("{name} holds {} turns; to go on with it: drover attach {name}", session.turn))
 }
 
 fn conversations_table(found: &[Conversation]) -> String {

@@ -17,10 +17,10 @@ pub struct Args {
 pub async fn run(context: &mut Context, Args { on }: Args) -> Exit {
     let agents = context.client.call(&agents_on(on.clone(), None)).await?;
     context.list(&agents, agents_table, "no machine can be reached")?;
-    if on.is_some() { Ok(0) } else { name_the_missing(context).await }
+    if on.is_some() { Ok(0) } else { remark_on_machines_left_out(context).await }
 }
 
-pub async fn name_the_missing(context: &mut Context) -> Exit {
+pub async fn remark_on_machines_left_out(context: &mut Context) -> Exit {
     for machine in context.client.call(&List {}).await?.machines.iter().filter(|machine| machine.link == Link::Down) {
         console::remark(&format!("{} is left out, since its link is down", machine.name));
     }

@@ -51,7 +51,7 @@ pub async fn run(context: &mut Context, Args { session, revoke }: Args) -> Exit 
     )
 }
 
-/// Says what `always` has just come to. `session` is as it was before the answer, which named the ask as `typed`.
+/// Says what an `always` has just allowed. `session` is as it was before the answer, which named the ask as `typed`.
 pub fn tell_what_it_covers(session: &SessionView, typed: &str) {
     let by_id = session.asks.iter().find(|ask| ask.ask_id.starts_with(&typed.to_uppercase()));
     let Some(Ask { ask_id, request }) = by_id.or(session.asks.first()) else { return };
@@ -68,7 +68,7 @@ pub fn tell_what_it_covers(session: &SessionView, typed: &str) {
     });
 }
 
-/// An `always` to a `delegate` opens a route, which is no session's.
+/// An `always` to a `delegate` opens a route, which belongs to no session.
 async fn tell_of_routes(context: &mut Context) -> Result<()> {
     for (from, to) in context.client.call(&Delegation::default()).await?.routes {
         console::remark(&format!(

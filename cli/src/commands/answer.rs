@@ -49,7 +49,7 @@ fn parse_duration(text: &str) -> Result<Millis, &'static str> {
 
 impl From<Allow> for host::Answer {
     fn from(Allow { ask, always, for_ms, scope }: Allow) -> Self {
-        let terms = Terms { for_ms, scopes: scope.into_iter().collect(), interactive: Keyboard::is_at_hand() };
+        let terms = Terms { for_ms, scopes: scope.into_iter().collect(), interactive: Keyboard::is_available() };
         Self { ask, decision: Decision::Allow { always }, terms }
     }
 }

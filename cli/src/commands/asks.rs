@@ -4,9 +4,9 @@ use drover_protocol::host::{List, SessionView, Snapshot};
 use serde::Serialize;
 
 use super::{Context, Exit};
-use crate::console::{self, Asking};
+use crate::console::{self, AskDialogue};
 use crate::show::style::{BOLD, DIM, paint};
-use crate::show::tool::Call;
+use crate::show::tool::ToolCallView;
 
 #[derive(Serialize)]
 struct OpenAsk<'a> {
@@ -35,22 +35,24 @@ pub async fn run(context: &mut Context) -> Exit {
 
 fn describe(OpenAsk { ask, session, .. }: &OpenAsk) -> String {
     let call = (ask.request.kind != AskKind::Question)
-        .then(|| Call::new(&ask.request.tool_name, &ask.request.input, &session.dir).whole());
-    let how = paint(DIM, &Asking::new(Ask::clone(ask)).instructions());
+        .then(|| ToolCallView::new(&ask.request.tool_name, &ask.request.input, &session.dir).whole());
+    let how = paint(DIM, &AskDialogue::new(Ask::clone(ask)).instructions());
     format!("{} on {}\n{}{how}\n", paint(BOLD, &session.name), paint(BOLD, &session.machine), call.unwrap_or_default())
 }
 
-/// False if no run waits at one.
+/// Prints the gates that runs wait at. Returns whether there were any.
 fn show_gates(context: &Context, runs: &[RunView]) -> bool {
     let steps = runs.iter().flat_map(|run| run.steps.iter().map(move |step| (run, step)));
     let gates: Vec<_> = steps.filter(|(_, step)| step.kind == StepKind::Gate && !step.asks.is_empty()).collect();
     for (run, step) in &gates {
         if context.json {
             let mut ask = drover_protocol::format::json::to_value(&step.asks[0]);
-            (ask["session_id"], ask["run_id"]) = (serde_json::Value::Null, run.id.clone().into());
+            ask["session_id"] = serde_json::Value::Null;
+            ask["run_id"] = run.id.clone().into();
             console::print_json(&ask);
         } else {
-            let (name, label) = (paint(BOLD, &run.name), paint(BOLD, &step.label()));
+            let name = paint(BOLD, &run.name);
+            let label = paint(BOLD, &step.label());
             console::print(&format!("{name} at {label}\n{}\n", crate::show::workflow::asks(step)));
         }
     }

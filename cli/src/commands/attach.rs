@@ -1,5 +1,6 @@
 use std::io::BufRead;
 
+use drover_client::{Feed, Item};
 use drover_protocol::domain::state::State;
 use drover_protocol::host::{Find, Link, Log, SessionView};
 use drover_protocol::session::event::{Body, System};
@@ -10,9 +11,8 @@ use tokio::signal::unix::SignalKind;
 use tokio::sync::mpsc;
 
 use super::{Context, Exit, send, turn};
-use crate::console::{Audience, Input, Seat, listen};
+use crate::console::{Input, Role, SessionViewer, listen};
 use crate::show;
-use drover_client::{Feed, Item};
 
 const RECENT_EVENTS: u64 = 1_000;
 
@@ -37,44 +37,44 @@ pub async fn chat(context: &mut Context, session: SessionView) -> Exit {
     let mut control_c = listen(SignalKind::interrupt())?;
     let mut chat = Chat {
         history_ends: session.last_seq,
-        audience: Audience::new(session, Seat::Chat, context.json),
+        viewer: SessionViewer::new(session, Role::Chat, context.json),
         awaited: None,
         in_turn: false,
         has_failed: false,
     };
-    let mut piped = (!chat.audience.can_type()).then(lines_of_stdin);
+    let mut piped = (!chat.viewer.can_type()).then(lines_of_stdin);
     if piped.is_none() {
-        chat.audience.remark("Type a prompt at any time. Ctrl-C interrupts, and Ctrl-D leaves the session running.");
+        chat.viewer.remark("Type a prompt at any time. Ctrl-C interrupts, and Ctrl-D leaves the session running.");
     }
     loop {
-        chat.audience.catch_up();
+        chat.viewer.catch_up();
         let is_idle = chat.is_idle();
         if is_idle {
-            chat.audience.open_editor();
+            chat.viewer.open_editor();
         }
         let input = tokio::select! {
             item = feed.next() => {
                 chat.take(item?);
                 continue;
             }
-            input = chat.audience.input() => input,
+            input = chat.viewer.input() => input,
             Some(line) = clock::maybe(piped.as_mut().filter(|_| is_idle).map(mpsc::Receiver::recv)) => line.map_or(Input::Leave, Input::Prompt),
             _ = control_c.recv() => if piped.is_some() { return Ok(Code::Interrupted.exit_code()) } else { Input::Interrupt },
         };
         match input {
             Input::Prompt(text) => chat.send(context, text).await?,
-            Input::Answer(answer) => turn::answer(&mut context.client, &mut chat.audience, &answer).await,
-            Input::Interrupt if chat.in_turn && chat.audience.view.link == Link::Up => {
-                turn::interrupt(&context.client, &chat.audience)
+            Input::Answer(answer) => turn::answer(&mut context.client, &mut chat.viewer, &answer).await,
+            Input::Interrupt if chat.in_turn && chat.viewer.view.link == Link::Up => {
+                turn::interrupt(&context.client, &chat.viewer)
             }
-            Input::Interrupt => chat.audience.remark("Ctrl-D leaves"),
+            Input::Interrupt => chat.viewer.remark("Ctrl-D leaves"),
             Input::Leave => return Ok(u8::from(piped.is_some() && chat.has_failed)),
         }
     }
 }
 
 struct Chat {
-    audience: Audience,
+    viewer: SessionViewer,
     /// The prompt just sent, until an event shows it.
     awaited: Option<String>,
     in_turn: bool,
@@ -85,17 +85,17 @@ struct Chat {
 
 impl Chat {
     fn is_idle(&self) -> bool {
-        let is_busy = self.in_turn || matches!(self.audience.view.state, State::Working | State::NeedsYou);
-        let is_cut_off = self.audience.view.link == Link::Down && self.audience.can_type();
-        self.audience.is_current() && (is_cut_off || (self.awaited.is_none() && !is_busy))
+        let is_busy = self.in_turn || matches!(self.viewer.view.state, State::Working | State::NeedsYou);
+        let is_cut_off = self.viewer.view.link == Link::Down && self.viewer.can_type();
+        self.viewer.is_current() && (is_cut_off || (self.awaited.is_none() && !is_busy))
     }
 
     fn take(&mut self, item: Item) {
         match item {
             Item::Event(raw) => {
                 let event = raw.parse().ok();
-                self.audience.seen = raw.seq;
-                self.audience.show(&raw, event.as_ref());
+                self.viewer.seen = raw.seq;
+                self.viewer.show(&raw, event.as_ref());
                 let Some(event) = event else { return };
                 self.in_turn = event.turn.is_some() && !matches!(event.body, Body::Result(_));
                 match event.body {
@@ -106,7 +106,7 @@ impl Chat {
                     _ => {}
                 }
             }
-            Item::View(view) => self.audience.view = *view,
+            Item::View(view) => self.viewer.view = *view,
             Item::End => {}
         }
     }
@@ -114,16 +114,16 @@ impl Chat {
     async fn send(&mut self, context: &mut Context, text: String) -> Result<()> {
         match context
             .client
-            .call(&send::command(&self.audience.view.id, PromptInput { text, attachments: Vec::new() }))
+            .call(&send::command(&self.viewer.view.id, PromptInput { text, attachments: Vec::new() }))
             .await
         {
             Ok(receipt) => {
                 if receipt.in_outbox {
-                    self.audience.remark(send::IN_OUTBOX);
+                    self.viewer.remark(send::IN_OUTBOX);
                 }
                 self.awaited = Some(receipt.command_id);
             }
-            Err(error) if self.audience.can_type() => self.audience.tell(&show::error(&error)),
+            Err(error) if self.viewer.can_type() => self.viewer.tell(&show::error(&error)),
             Err(error) => return Err(error),
         }
         Ok(())

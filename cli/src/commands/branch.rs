@@ -17,5 +17,8 @@ pub struct Args {
 pub async fn run(context: &mut Context, Args { session, turn, name }: Args) -> Exit {
     let branch = context.client.call(&Branch { session, turn, name }).await?;
     let name = &branch.name;
-    context.done(&branch, &format!("{name} stands after turn {}; drover send {name} PROMPT goes on", branch.turn))
+    context.done(
+        &branch,
+        &format!("{name} holds the turns up to {}; to go on with it: drover send {name} PROMPT", branch.turn),
+    )
 }

@@ -21,13 +21,14 @@ pub async fn run(context: &mut Context, Args { session, turn, name_only }: Args)
     if let Some(words) = &left_out {
         console::remark(&format!("not shown, since {words}"));
     }
-    match () {
-        () if context.json => console::print_json(&patch),
-        () if patch.files.is_empty() => {
-            console::remark(if left_out.is_some() { "no other file has changed" } else { "no file has changed" });
-        }
-        () if name_only => return context.done(&patch, &patch.files.join("\n")),
-        () => console::print_unless_piped(&patch.patch, show::patch),
+    if context.json {
+        console::print_json(&patch);
+    } else if patch.files.is_empty() {
+        console::remark(if left_out.is_some() { "no other file has changed" } else { "no file has changed" });
+    } else if name_only {
+        return context.done(&patch, &patch.files.join("\n"));
+    } else {
+        console::print_unless_piped(&patch.patch, show::patch);
     }
     Ok(0)
 }

@@ -19,7 +19,8 @@ pub struct Args {
 
 pub async fn run(context: &mut Context, Args { session, port, local_port }: Args) -> Exit {
     let session = context.client.call(&Find { session }).await?;
-    let (mut forward, mut is_again) = (Forward { session: session.id, port, local_port }, false);
+    let mut forward = Forward { session: session.id, port, local_port };
+    let mut is_again = false;
     // If the host dies, the next one listens on the same port.
     loop {
         let mut link = drover_client::connect(&context.client.home, is_again).await?.link;

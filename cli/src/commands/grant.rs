@@ -1,4 +1,5 @@
 use drover_protocol::domain::access::{Grant, GrantState, Scope};
+use drover_protocol::format::json::variant_name;
 use drover_protocol::host::{Grants, Revoke};
 use drover_system::clock;
 
@@ -6,7 +7,6 @@ use super::{Context, Exit};
 use crate::show::style::{ACTIVE, ATTENTION, BOLD, DIM, PLAIN};
 use crate::show::table;
 use crate::show::text::{clip, duration};
-use drover_protocol::format::json::variant_name;
 
 #[derive(clap::Subcommand)]
 pub enum Command {

@@ -29,7 +29,8 @@ pub struct Args {
 
 pub async fn run(context: &mut Context, args: Args) -> Exit {
     let Args { session, to: agent, name, mode, model, .. } = args;
-    let (prompt, caller_env) = (prompt::words(args.prompt, &[])?, Some(identity::env()));
+    let prompt = prompt::read(args.prompt, &[])?;
+    let caller_env = Some(identity::env());
     let receipt = context.client.call(&Handoff { session, agent, name, mode, model, prompt, caller_env }).await?;
-    run::go_on(context, receipt, true, args.detach).await
+    run::show_new_session(context, receipt, true, args.detach).await
 }

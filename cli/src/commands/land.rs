@@ -39,7 +39,7 @@ impl SyncArgs {
         SyncLane { session: self.session.clone(), message: self.message.clone(), caller: caller() }
     }
 
-    async fn settling<C: Command>(&self, context: &mut Context, command: &C) -> Result<C::Output> {
+    async fn call_settling_conflicts<C: Command>(&self, context: &mut Context, command: &C) -> Result<C::Output> {
         let conflict = match context.client.call_until_control_c(command).await {
             Err(conflict @ Error { code: Code::Conflict, .. }) if self.settle => conflict,
             outcome => return Ok(outcome?.0),
@@ -58,7 +58,7 @@ impl SyncArgs {
 }
 
 pub async fn sync(context: &mut Context, args: SyncArgs) -> Exit {
-    let synced = args.settling(context, &args.command()).await?;
+    let synced = args.call_settling_conflicts(context, &args.command()).await?;
     let words = match &synced.files[..] {
         [] => format!("{} has all of {}", args.session, synced.base),
         files => format!("merged {} into {}: {}", synced.base, args.session, name_some(files, 10)),
@@ -68,7 +68,7 @@ pub async fn sync(context: &mut Context, args: SyncArgs) -> Exit {
 
 pub async fn land(context: &mut Context, LandArgs { sync, into, no_checks }: LandArgs) -> Exit {
     let land = Land { sync: sync.command(), into: into.as_deref().map(absolute).transpose()?, skip_checks: no_checks };
-    let landed = sync.settling(context, &land).await?;
+    let landed = sync.call_settling_conflicts(context, &land).await?;
     let machine = if landed.machine == LOCAL { String::new() } else { format!("{}:", landed.machine) };
     let words = match &landed.commit {
         Some(commit) => {

@@ -1,8 +1,8 @@
+use drover_client::{Feed, Item};
 use drover_protocol::host::{Find, Log};
 
 use super::{Context, Exit};
-use crate::console::{Audience, Seat};
-use drover_client::{Feed, Item};
+use crate::console::{Role, SessionViewer};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -25,16 +25,16 @@ pub async fn run(context: &mut Context, Args { session, after, tail, follow }: A
         return Ok(0);
     }
     let mut feed = Feed::of_log(&context.client.home, Log { session: session.id.clone(), after, tail, follow });
-    let mut audience = Audience::new(session, Seat::Log, context.json);
+    let mut viewer = SessionViewer::new(session, Role::Log, context.json);
     loop {
-        audience.catch_up();
+        viewer.catch_up();
         match feed.next().await? {
             Item::Event(raw) => {
-                audience.seen = raw.seq;
+                viewer.seen = raw.seq;
                 let event = if context.json { None } else { raw.parse().ok() };
-                audience.show(&raw, event.as_ref());
+                viewer.show(&raw, event.as_ref());
             }
-            Item::View(view) => audience.view = *view,
+            Item::View(view) => viewer.view = *view,
             Item::End => return Ok(0),
         }
     }

@@ -35,7 +35,10 @@ pub async fn run(context: &mut Context, Args { watch }: Args) -> Exit {
 }
 
 async fn keep_current(context: &Context) -> Exit {
-    let (mut sessions, mut shown, mut due, mut is_again) = (BTreeMap::new(), String::new(), None, false);
+    let mut sessions = BTreeMap::new();
+    let mut shown = String::new();
+    let mut due = None;
+    let mut is_again = false;
     loop {
         let mut link = drover_client::connect(&context.client.home, std::mem::replace(&mut is_again, true)).await?.link;
         link.mux.send("", Subscribe::default().line("subscribe"));
@@ -48,7 +51,8 @@ async fn keep_current(context: &Context) -> Exit {
                     if now != shown {
                         console::fill_screen(&now);
                     }
-                    (shown, due) = (now, None);
+                    shown = now;
+                    due = None;
                     continue;
                 }
             };
@@ -60,10 +64,10 @@ async fn keep_current(context: &Context) -> Exit {
                     sessions = all.sessions.into_iter().map(|it| (it.id.clone(), it)).collect()
                 }
                 Some(Frame::Note(HostNote::Delta { change: Change::Session { session }, .. })) => {
-                    drop(sessions.insert(session.id.clone(), session))
+                    sessions.insert(session.id.clone(), session);
                 }
                 Some(Frame::Note(HostNote::Delta { change: Change::SessionRemoved { session_id }, .. })) => {
-                    drop(sessions.remove(&session_id))
+                    sessions.remove(&session_id);
                 }
                 Some(_) => {}
             }

@@ -2,13 +2,13 @@ use std::path::PathBuf;
 
 use clap::{Subcommand, ValueEnum};
 use drover_protocol::Result;
+use drover_protocol::format::json::variant_name;
 use drover_protocol::host::{AddMachine, ConnectMachine, Link, List, MachineView, RemoveMachine, Route, SshTarget};
 use drover_system::identity;
 
 use super::{Context, Exit, absolute, caller, prompt, split_command};
 use crate::show::style::{BAD, BOLD, DIM, PLAIN};
 use crate::show::table;
-use drover_protocol::format::json::variant_name;
 
 #[derive(Subcommand)]
 pub enum Command {

@@ -30,7 +30,7 @@ struct Listed {
 pub async fn run(context: &mut Context, Args { file, clear, folder }: Args) -> Exit {
     let servers =
         file.map(|path| prompt::parse_file(&path, mcp::parse)).transpose()?.or_else(|| clear.then(McpServers::new));
-    let project = ProjectMcp { dir: folder.reach(context).await?, machine: Some(folder.on), servers };
+    let project = ProjectMcp { dir: folder.connect(context).await?, machine: Some(folder.on), servers };
     let servers = context.client.call(&project).await?.into_iter();
     let listed: Vec<_> = servers.map(|(name, it)| Listed { name, server: it.command + &it.url }).collect();
     let row = |it: &Listed| [(BOLD, it.name.clone()), (PLAIN, it.server.clone())];

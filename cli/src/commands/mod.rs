@@ -61,8 +61,9 @@ use std::ffi::OsString;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
-use drover_protocol::host::Caller;
+use drover_protocol::host::{self, Caller};
 use drover_protocol::{Code, Error, Result};
+use drover_system::home::Home;
 use drover_system::identity;
 use serde::Serialize;
 
@@ -70,7 +71,6 @@ use crate::client::Client;
 use crate::console::{self, Keyboard};
 use crate::show;
 use crate::show::style::{PLAIN, paint};
-use drover_system::home::Home;
 
 /// Run coding agents on your laptop and on any box you can ssh to.
 #[derive(Parser)]
@@ -253,14 +253,14 @@ impl Context {
 }
 
 fn caller() -> Caller {
-    Caller { interactive: Keyboard::is_at_hand(), caller_env: Some(identity::env()) }
+    Caller { interactive: Keyboard::is_available(), caller_env: Some(identity::env()) }
 }
 
-/// Splits a CMD by shell quoting rules. No shell ever sees it.
+/// Splits a CMD by shell quoting rules. It is then run without a shell.
 fn split_command(flag: &str, command: &str) -> Result<Vec<String>> {
     let unsplit = || Error::new(Code::Usage, format!("the command after {flag} has an open quote")).hint("close it");
     let mut words = shlex::split(command).ok_or_else(unsplit)?;
-    // The host has no working folder of the caller's.
+    // The host has another working folder than the caller.
     if let Some(program) = words.first_mut().filter(|program| program.starts_with("./") || program.starts_with("../")) {
         *program = absolute(program.as_ref())?;
     }
@@ -327,10 +327,12 @@ async fn carry_out(Cli { json, command }: Cli, run_host: impl AsyncFnOnce(Home))
         Command::Deny(args) => answer::run(context, args.into()).await,
         Command::Answer(args) => answer::run(context, args.into()).await,
         Command::Always(args) => always::run(context, args).await,
-        Command::Interrupt(args) => control::interrupt(context, args).await,
-        Command::Pause(args) => control::pause(context, args).await,
-        Command::Resume(args) => control::resume(context, args).await,
-        Command::Stop(args) => control::stop(context, args).await,
+        Command::Interrupt(args) => control::run(context, host::Interrupt { session: args.session }).await,
+        Command::Pause(args) => control::run(context, host::Pause { session: args.session }).await,
+        Command::Resume(args) => {
+            control::run(context, host::Resume { session: args.session, caller_env: Some(identity::env()) }).await
+        }
+        Command::Stop(args) => control::run(context, host::Stop { session: args.session }).await,
         Command::Rm(args) => control::remove(context, args).await,
         Command::Restore(args) => restore::run(context, args).await,
         Command::Set(args) => set::run(context, args).await,

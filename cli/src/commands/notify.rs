@@ -1,11 +1,11 @@
 use drover_protocol::domain::access::{Secret, SecretStorage};
 use drover_protocol::domain::notify::{Channel, ChannelKind, Occasion};
+use drover_protocol::format::json::variant_name;
 use drover_protocol::host::{AddChannel, Channels, RemoveChannel, TestChannel};
 
 use super::{Context, Exit, split_command};
 use crate::show::style::{BAD, BOLD, PLAIN};
 use crate::show::table;
-use drover_protocol::format::json::variant_name;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -61,7 +61,8 @@ pub async fn run(context: &mut Context, command: Command) -> Exit {
                 }
                 _ => ("desktop", ChannelKind::Desktop),
             };
-            let (name, occasions) = (name.unwrap_or_else(|| kind.to_owned()), when.into_iter().collect());
+            let name = name.unwrap_or_else(|| kind.to_owned());
+            let occasions = when.into_iter().collect();
             let add = AddChannel {
                 channel: Channel { name, way, occasions, added_at: 0, last_error: None },
                 url: webhook.map(Secret),
@@ -75,7 +76,7 @@ pub async fn run(context: &mut Context, command: Command) -> Exit {
             context.list(
                 &channels,
                 |channels| table(heads, channels.iter().map(row)),
-                "you are not told; try drover notify add --desktop",
+                "no notifications are set up; try drover notify add --desktop",
             )
         }
         Command::Rm(Name { name }) => {

@@ -21,8 +21,8 @@ pub struct Args {
 }
 
 pub async fn run(context: &mut Context, Args { agent, prompt, place, model, effort }: Args) -> Exit {
-    let prompt = prompt::words(prompt, &[])?.text;
-    let subject = place.reach(context, agent).await?;
+    let prompt = prompt::read(prompt, &[])?.text;
+    let subject = place.connect(context, agent).await?;
     let subject = Subject { launch: Launch { model, effort, ..subject.launch }, ..subject };
     let answer = context.client.call(&OneShot { prompt, subject }).await?;
     context.done(&answer, &answer.text)

@@ -44,12 +44,12 @@ pub fn variable(text: &str) -> Result<(String, String), &'static str> {
 }
 
 impl Machine {
-    pub async fn reach(&self, context: &mut Context, agent: String, account: Option<String>) -> Result<Subject> {
+    pub async fn connect(&self, context: &mut Context, agent: String, account: Option<String>) -> Result<Subject> {
         let folder = Folder { on: self.on.clone(), dir: None };
-        Place { folder, account, env: Vec::new() }.reach(context, agent).await
+        Place { folder, account, env: Vec::new() }.connect(context, agent).await
     }
 
-    /// For the end of a command that the user is to type.
+    /// ` --on MACHINE`, for a command in a hint.
     pub fn flag(&self) -> String {
         if self.on == LOCAL { String::new() } else { format!(" --on {}", self.on) }
     }
@@ -60,12 +60,13 @@ pub fn agents_on(machine: Option<String>, only: Option<String>) -> Agents {
     Agents { machine, only, caller_env: Some(identity::env()) }
 }
 
-/// With the caller at hand for what ssh asks.
+/// Brings the link up now, so that the user can answer what ssh asks.
 pub async fn connect(context: &mut Context, machine: &str) -> Result<()> {
     context.client.call(&ConnectMachine { name: machine.to_owned(), fresh: false, caller: caller() }).await.map(drop)
 }
 
-/// A path as `machine` should hear it. The host has no working folder of the caller's, and a box starts from its home.
+/// A path for `machine`. A local one is made absolute, since the host has another working folder. On a box, a relative
+/// path starts from the home folder.
 pub fn path_on(machine: &str, path: &Path) -> Result<String> {
     if machine == LOCAL { absolute(path) } else { Ok(path.to_string_lossy().into_owned()) }
 }
@@ -75,8 +76,8 @@ impl Folder {
         self.dir.as_deref().map(|dir| path_on(&self.on, dir)).transpose()
     }
 
-    /// Connects to the machine, and gives the folder as that machine should hear it.
-    pub async fn reach(&self, context: &mut Context) -> Result<Option<String>> {
+    /// Connects to the machine, and gives the folder as a path for that machine.
+    pub async fn connect(&self, context: &mut Context) -> Result<Option<String>> {
         if self.on != LOCAL {
             connect(context, &self.on).await?;
         } else if self.dir.is_none() {
@@ -92,8 +93,8 @@ impl Place {
         self.folder.named().map(|dir| self.into_subject(agent, dir))
     }
 
-    pub async fn reach(self, context: &mut Context, agent: String) -> Result<Subject> {
-        self.folder.reach(context).await.map(|dir| self.into_subject(agent, dir))
+    pub async fn connect(self, context: &mut Context, agent: String) -> Result<Subject> {
+        self.folder.connect(context).await.map(|dir| self.into_subject(agent, dir))
     }
 
     fn into_subject(self, agent: String, dir: Option<String>) -> Subject {

@@ -9,9 +9,11 @@ use drover_protocol::format::limits::{MAX_ATTACHMENT_BYTES, MAX_LINE_BYTES, MAX_
 use drover_protocol::session::prompt::{Attachment, PromptInput};
 use drover_protocol::{Code, Error, Result};
 
-pub fn words(prompt: String, attach: &[PathBuf]) -> Result<PromptInput> {
+/// `-` reads the text from stdin.
+pub fn read(prompt: String, attach: &[PathBuf]) -> Result<PromptInput> {
     let text = if prompt == "-" { from_stdin()? } else { prompt };
-    let (mut words, mut size) = (PromptInput { text, attachments: Vec::new() }, 0);
+    let mut words = PromptInput { text, attachments: Vec::new() };
+    let mut size = 0;
     for path in attach {
         let attachment = attachment(path)?;
         size += attachment.data.len();

@@ -1,10 +1,10 @@
 use drover_protocol::domain::access::{Rule, Scope, Verdict};
+use drover_protocol::format::json::variant_name;
 use drover_protocol::host::Rules;
 
 use super::{Context, Exit, grant};
 use crate::show::style::{BOLD, DIM, PLAIN};
 use crate::show::table;
-use drover_protocol::format::json::variant_name;
 
 #[derive(clap::Subcommand)]
 pub enum Command {

@@ -86,8 +86,8 @@ pub async fn run(context: &mut Context, args: Args) -> Exit {
         return Err(Error::new(Code::Usage, "--attach needs a prompt").hint("say what the agent should do with it"));
     }
     let agent = agent.unwrap_or_else(|| DEFAULT_PROFILE.to_owned());
-    let prompt = prompt.map(|text| prompt::words(text, &args.attach)).transpose()?;
-    let Subject { agent, machine, launch, caller_env } = args.place.reach(context, agent).await?;
+    let prompt = prompt.map(|text| prompt::read(text, &args.attach)).transpose()?;
+    let Subject { agent, machine, launch, caller_env } = args.place.connect(context, agent).await?;
     let Args { name, mode, model, effort, on_limit, process: Process { arg, memory }, dump_wire, .. } = args;
     let launch = Launch {
         mode,
@@ -104,7 +104,8 @@ pub async fn run(context: &mut Context, args: Args) -> Exit {
         sandbox: args.sandbox.then_some(Sandbox { read: args.sandbox_read, write: args.sandbox_write }),
         ..launch
     };
-    let (send_from, interactive) = (absolute(Path::new(".")).ok(), Keyboard::is_at_hand());
+    let send_from = absolute(Path::new(".")).ok();
+    let interactive = Keyboard::is_available();
     let lane = args.lane.then_some(NewLane { base: args.base, send_from, interactive });
     let run = Run { agent, machine, name, launch, prompt, lane, caller_env };
     let started = match run.lane {
@@ -118,11 +119,11 @@ pub async fn run(context: &mut Context, args: Args) -> Exit {
             Error::new(Code::Interrupted, format!("{name} has started")).hint(format!("to end it: drover stop {name}"))
         );
     }
-    go_on(context, receipt, run.prompt.is_some(), args.detach).await
+    show_new_session(context, receipt, run.prompt.is_some(), args.detach).await
 }
 
 /// Names a session that has just been made, and then follows its first turn or chats.
-pub async fn go_on(context: &mut Context, receipt: Receipt, has_prompt: bool, detach: bool) -> Exit {
+pub async fn show_new_session(context: &mut Context, receipt: Receipt, has_prompt: bool, detach: bool) -> Exit {
     let session = context.client.call(&Find { session: receipt.session_id.clone() }).await?;
     if detach {
         let mut answer = drover_protocol::format::json::to_value(&session);

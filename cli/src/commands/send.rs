@@ -31,7 +31,7 @@ pub fn command(session: &str, words: PromptInput) -> Send {
 }
 
 pub async fn run(context: &mut Context, args: Args) -> Exit {
-    let send = Send { now: args.now, ..command(&args.session, prompt::words(args.prompt, &args.attach)?) };
+    let send = Send { now: args.now, ..command(&args.session, prompt::read(args.prompt, &args.attach)?) };
     if !args.detach {
         let session = context.client.call(&Find { session: args.session }).await?;
         return turn::send_and_follow(context, session, send).await;

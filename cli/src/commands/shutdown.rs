@@ -1,13 +1,13 @@
+use drover_client::{connect, connect_if_running};
 use drover_protocol::host::{HostNote, Shutdown};
 use drover_protocol::wire::command::{Command, Done};
 use drover_protocol::wire::frame::Frame;
 use drover_protocol::{Code, Error, Result};
-
-use super::{Context, Exit};
-use drover_client::{connect, connect_if_running};
 use drover_system::home::Home;
 
-/// A host that dies this often before it has stopped every session is dying of that.
+use super::{Context, Exit};
+
+/// If this many hosts in a row die while they stop the sessions, that is the cause.
 const ATTEMPTS: usize = 8;
 
 #[derive(clap::Args)]

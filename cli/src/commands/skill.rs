@@ -63,7 +63,9 @@ fn read(folder: &Path, name: Option<String>) -> Result<SkillChange> {
     let whole = folder.canonicalize().ok().filter(|whole| whole.join("SKILL.md").is_file()).ok_or_else(|| {
         Error::new(Code::BadFile, format!("{} holds no SKILL.md", folder.display())).hint("name the skill's folder")
     })?;
-    let (mut files, mut waiting, mut size) = (BTreeMap::new(), files::names_in(&whole), 0);
+    let mut files = BTreeMap::new();
+    let mut waiting = files::names_in(&whole);
+    let mut size = 0;
     while let Some(relative) = waiting.pop() {
         let path = whole.join(&relative);
         if path.ends_with(".git") {

@@ -2,6 +2,7 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use drover_protocol::domain::access::{Secret, Target};
+use drover_protocol::format::json::variant_name;
 use drover_protocol::host::{AddTarget, RemoveTarget, Targets};
 use drover_protocol::{Code, Error, Result};
 
@@ -9,7 +10,6 @@ use super::{Context, Exit, absolute};
 use crate::console::{self, Keyboard};
 use crate::show::style::{ATTENTION, BOLD, DIM, PLAIN, paint};
 use crate::show::table;
-use drover_protocol::format::json::variant_name;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -98,10 +98,8 @@ async fn add(context: &mut Context, args: Add) -> Exit {
         return Err(drover_protocol::domain::access::unknown_tool(&tool));
     }
     let dir = (!args.everywhere).then(|| absolute(args.dir.as_deref().unwrap_or(Path::new(".")))).transpose()?;
-    let (target, secret) = (
-        Target { name, tool, prod, narrow, role_arn, hosts, api_url, ..Target::default() },
-        secret(args.secret_stdin).await?,
-    );
+    let target = Target { name, tool, prod, narrow, role_arn, hosts, api_url, ..Target::default() };
+    let secret = secret(args.secret_stdin).await?;
     let added = context.client.call(&AddTarget { target, secret, dir, skip_check: args.no_check }).await?;
     added
         .warnings
@@ -122,7 +120,7 @@ async fn secret(is_on_stdin: bool) -> Result<Secret> {
             .map_err(|cause| Error::io("read the secret", cause).hint("give it as UTF-8 text"))?;
         return Ok(Secret(text));
     }
-    let typed = if Keyboard::is_at_hand() { console::ask("The secret: ", true).await? } else { None };
+    let typed = if Keyboard::is_available() { console::ask("The secret: ", true).await? } else { None };
     typed
         .map(Secret)
         .ok_or_else(|| Error::new(Code::Usage, "a target needs its secret").hint("pipe it in, with --secret-stdin"))

@@ -14,13 +14,16 @@ pub struct Args {
 }
 
 pub async fn run(context: &mut Context, Args { folder, revoke }: Args) -> Exit {
-    let dir = folder.reach(context).await?;
+    let dir = folder.connect(context).await?;
     let trusted = context.client.call(&Trust { machine: Some(folder.on), dir, revoke }).await?;
-    let (dir, project) = (&trusted.dir, &trusted.project);
-    let words = match () {
-        () if !project.needs_trust() => format!("{dir} has no {PROJECT_FILE} that needs trust"),
-        () if revoke => format!("the project in {dir} is no longer trusted"),
-        () => format!("the project in {dir} may now do this:\n  {}", project.describe().replace('\n', "\n  ")),
+    let dir = &trusted.dir;
+    let project = &trusted.project;
+    let words = if !project.needs_trust() {
+        format!("{dir} has no {PROJECT_FILE} that needs trust")
+    } else if revoke {
+        format!("the project in {dir} is no longer trusted")
+    } else {
+        format!("the project in {dir} may now do this:\n  {}", project.describe().replace('\n', "\n  "))
     };
     context.done(&trusted, &words)
 }

@@ -2,6 +2,7 @@
 
 use std::pin::pin;
 
+use drover_client::{Feed, Item};
 use drover_protocol::domain::state::State;
 use drover_protocol::domain::turn::{Outcome, TurnResult};
 use drover_protocol::host::{Answer, Interrupt, Link, Send, SessionView};
@@ -15,40 +16,40 @@ use tokio::signal::unix::{SignalKind, signal};
 use super::send::IN_OUTBOX;
 use super::{Context, Exit};
 use crate::client::Client;
-use crate::console::{Audience, Input, Seat};
+use crate::console::{Input, Role, SessionViewer};
 use crate::show;
-use drover_client::{Feed, Item};
 
 /// A new session is shown from its first event.
 pub async fn follow_first(context: &mut Context, session: SessionView, prompt_id: String) -> Exit {
-    let audience = Audience::new(session, Seat::Turn, context.json);
-    Turn { audience, prompt_id, is_json: context.json, has_begun: true, is_ending: false }
+    let viewer = SessionViewer::new(session, Role::Turn, context.json);
+    Turn { viewer, prompt_id, is_json: context.json, has_begun: true, is_ending: false }
         .follow(context, std::future::pending())
         .await
 }
 
 pub async fn send_and_follow(context: &mut Context, session: SessionView, send: Send) -> Exit {
-    let (prompt_id, mut sender) = (clock::new_id(), Client::new(context.client.home.clone()));
-    let mut audience = Audience::new(session, Seat::Turn, context.json);
-    audience.seen = audience.view.last_seq;
-    if audience.view.link == Link::Down {
-        audience.catch_up();
-        audience.remark(IN_OUTBOX);
+    let prompt_id = clock::new_id();
+    let mut sender = Client::new(context.client.home.clone());
+    let mut viewer = SessionViewer::new(session, Role::Turn, context.json);
+    viewer.seen = viewer.view.last_seq;
+    if viewer.view.link == Link::Down {
+        viewer.catch_up();
+        viewer.remark(IN_OUTBOX);
     }
-    let send = Send { session: audience.view.id.clone(), until_delivered: true, ..send };
+    let send = Send { session: viewer.view.id.clone(), until_delivered: true, ..send };
     let refused = async {
         match sender.call_as(&CommandId::new(&prompt_id), &send).await {
             Ok(_) => std::future::pending().await,
             Err(refusal) => refusal,
         }
     };
-    Turn { audience, prompt_id: prompt_id.clone(), is_json: context.json, has_begun: false, is_ending: false }
+    Turn { viewer, prompt_id: prompt_id.clone(), is_json: context.json, has_begun: false, is_ending: false }
         .follow(context, refused)
         .await
 }
 
 struct Turn {
-    audience: Audience,
+    viewer: SessionViewer,
     prompt_id: String,
     is_json: bool,
     has_begun: bool,
@@ -58,25 +59,25 @@ struct Turn {
 
 impl Turn {
     async fn follow(mut self, context: &mut Context, refused: impl Future<Output = Error>) -> Exit {
-        let mut feed = Feed::after(&context.client.home, &self.audience.view.id, self.audience.seen);
+        let mut feed = Feed::after(&context.client.home, &self.viewer.view.id, self.viewer.seen);
         let mut control_c = signal(SignalKind::interrupt()).map_err(|cause| Error::io("handle Ctrl-C", cause))?;
         let mut refused = pin!(refused);
         loop {
-            self.audience.catch_up();
+            self.viewer.catch_up();
             let input = tokio::select! {
                 refusal = &mut refused => return Err(refusal),
                 item = feed.next() => match self.take(item?)? {
                     Some(result) => return exit_for(&result, context.json),
                     None => continue,
                 },
-                input = self.audience.input() => input,
+                input = self.viewer.input() => input,
                 _ = control_c.recv() => Input::Interrupt,
             };
             match input {
-                Input::Answer(decision) => answer(&mut context.client, &mut self.audience, &decision).await,
-                Input::Interrupt if self.has_begun && !self.is_ending && self.audience.view.link == Link::Up => {
+                Input::Answer(decision) => answer(&mut context.client, &mut self.viewer, &decision).await,
+                Input::Interrupt if self.has_begun && !self.is_ending && self.viewer.view.link == Link::Up => {
                     self.is_ending = true;
-                    interrupt(&context.client, &self.audience);
+                    interrupt(&context.client, &self.viewer);
                 }
                 _ => return Err(self.left()),
             }
@@ -91,10 +92,10 @@ impl Turn {
                     return Err(gone.clone());
                 }
                 let is_held = |view: &SessionView| view.queued > 0 && matches!(view.state, State::Paused | State::Done);
-                if !self.has_begun && view.state == State::Paused && is_held(&view) && !is_held(&self.audience.view) {
-                    self.audience.remark(&format!("the queue is held; drover resume {} lets it go on", view.name));
+                if !self.has_begun && view.state == State::Paused && is_held(&view) && !is_held(&self.viewer.view) {
+                    self.viewer.remark(&format!("the queue is held; drover resume {} lets it go on", view.name));
                 }
-                self.audience.view = *view;
+                self.viewer.view = *view;
             }
             Item::End => {}
         }
@@ -102,27 +103,27 @@ impl Turn {
     }
 
     fn event(&mut self, raw: &RawEvent) -> Option<TurnResult> {
-        self.audience.seen = raw.seq;
+        self.viewer.seen = raw.seq;
         let event = if raw.is_stream && self.is_json { None } else { raw.parse().ok() };
         match event.as_ref().map(|event| &event.body) {
             Some(Body::User { prompt_id: Some(id), .. }) if *id == self.prompt_id => self.has_begun = true,
             Some(Body::System(System::Queued { prompt_id, .. })) if *prompt_id == self.prompt_id => {
-                self.audience.remark("queued")
+                self.viewer.remark("queued")
             }
             _ => {}
         }
         if !self.has_begun {
             return None;
         }
-        self.audience.show(raw, event.as_ref());
+        self.viewer.show(raw, event.as_ref());
         match event?.body {
-            Body::Result(result) => Some(self.audience.view.with_login_flags(result)),
+            Body::Result(result) => Some(self.viewer.view.with_login_flags(result)),
             _ => None,
         }
     }
 
     fn left(&self) -> Error {
-        let name = &self.audience.view.name;
+        let name = &self.viewer.view.name;
         Error::new(
             Code::Interrupted,
             if self.has_begun { "left while the turn runs" } else { "left while the prompt waits; it will still run" },
@@ -141,21 +142,22 @@ fn exit_for(result: &TurnResult, json: bool) -> Exit {
     }
 }
 
-pub async fn answer(client: &mut Client, audience: &mut Audience, answer: &Answer) {
+pub async fn answer(client: &mut Client, viewer: &mut SessionViewer, answer: &Answer) {
     match client.call(answer).await {
-        Ok(receipt) if receipt.in_outbox => audience.remark(IN_OUTBOX),
+        Ok(receipt) if receipt.in_outbox => viewer.remark(IN_OUTBOX),
         Ok(_) => {}
         Err(error) => {
-            audience.tell(&show::error(&error));
+            viewer.tell(&show::error(&error));
             if error.code != Code::AlreadyAnswered {
-                audience.ask_again(&answer.ask);
+                viewer.ask_again(&answer.ask);
             }
         }
     }
 }
 
 /// The transcript goes on meanwhile, and shows the outcome.
-pub fn interrupt(client: &Client, audience: &Audience) {
-    let (mut client, session) = (Client::new(client.home.clone()), audience.view.id.clone());
+pub fn interrupt(client: &Client, viewer: &SessionViewer) {
+    let mut client = Client::new(client.home.clone());
+    let session = viewer.view.id.clone();
     tokio::spawn(async move { client.call(&Interrupt { session }).await });
 }

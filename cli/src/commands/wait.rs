@@ -1,6 +1,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use drover_client::{Feed, Item};
 use drover_protocol::domain::state::State;
 use drover_protocol::domain::turn::Outcome;
 use drover_protocol::host::{Find, Link, SessionView};
@@ -8,7 +9,6 @@ use drover_protocol::{Code, Error, Result};
 
 use super::{Context, Exit};
 use crate::console;
-use drover_client::{Feed, Item};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -57,7 +57,7 @@ pub async fn run(context: &mut Context, args: Args) -> Exit {
     })
 }
 
-/// A held queue counts: nothing but the user moves it.
+/// A held queue counts, since only the user can let it go on.
 fn needs_you(session: &SessionView) -> bool {
     let is_held = matches!(session.state, State::Paused | State::Done) && session.queued > 0;
     session.state == State::NeedsYou || (is_held && session.outbox == 0 && session.link == Link::Up)

@@ -1,8 +1,8 @@
 use drover_protocol::host::List;
+use drover_web::Server;
 
 use super::{Context, Exit};
 use crate::console;
-use drover_web::Server;
 
 #[derive(clap::Args)]
 pub struct Args {

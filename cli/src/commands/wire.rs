@@ -1,10 +1,10 @@
+use drover_client::{Feed, Item};
 use drover_protocol::host::{Find, Log};
 use drover_protocol::session::event::{Body, Event, System};
 
 use super::{Context, Exit};
 use crate::console;
 use crate::show::text::inert_json;
-use drover_client::{Feed, Item};
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -3,9 +3,11 @@
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
+use drover_client::Changes;
 use drover_protocol::config::scenario::Scenario;
 use drover_protocol::config::workflow::{Inputs, RunState, RunView, StepKind, Workflow};
 use drover_protocol::domain::lane::Home;
+use drover_protocol::format::json::variant_name;
 use drover_protocol::host::{
     CancelWorkflow, CheckWorkflow, LOCAL, RemoveWorkflow, ResumeWorkflow, RunWorkflow, ShowWorkflow, Workflows,
 };
@@ -16,7 +18,6 @@ use super::{Context, Exit, absolute, place, prompt};
 use crate::console;
 use crate::show::style::{BOLD, PLAIN, paint};
 use crate::show::{self, workflow};
-use drover_client::Changes;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -64,8 +65,16 @@ pub fn read(path: &Path, origin: Home) -> Result<RunWorkflow> {
         Workflow::parse(file, bytes).map(|_| (file.to_owned(), String::from_utf8_lossy(bytes).into_owned()))
     })?;
     let caller_env = Some(identity::env());
-    let (inputs, env) = Default::default();
-    Ok(RunWorkflow { file, text, inputs, origin, scenario: None, stays_at_origin: false, env, caller_env })
+    Ok(RunWorkflow {
+        file,
+        text,
+        inputs: Inputs::new(),
+        origin,
+        scenario: None,
+        stays_at_origin: false,
+        env: Default::default(),
+        caller_env,
+    })
 }
 
 impl Source {
@@ -122,12 +131,7 @@ fn show(context: &Context, run: &RunView, step: Option<String>) -> Exit {
     let Some(name) = step else {
         let whole = |_: &[RunView]| {
             let asks: String = run.steps.iter().map(workflow::asks).collect();
-            format!(
-                "{} {}\n{}{asks}",
-                paint(BOLD, &run.name),
-                drover_protocol::format::json::variant_name(&run.state),
-                workflow::steps(run)
-            )
+            format!("{} {}\n{}{asks}", paint(BOLD, &run.name), variant_name(&run.state), workflow::steps(run))
         };
         return context.list(std::slice::from_ref(run), whole, "");
     };
@@ -145,7 +149,8 @@ fn show(context: &Context, run: &RunView, step: Option<String>) -> Exit {
 
 /// Prints each change, until the run has ended.
 async fn follow(context: &mut Context, run: RunView) -> Exit {
-    let (mut feed, mut shown) = (Changes::new(&context.client.home), HashMap::new());
+    let mut feed = Changes::new(&context.client.home);
+    let mut shown = HashMap::new();
     if !context.json {
         console::remark(&run.name);
     }
@@ -155,7 +160,8 @@ async fn follow(context: &mut Context, run: RunView) -> Exit {
         let mut places = HashMap::new();
         for step in &run.steps {
             let place = (step.name.clone(), *places.entry(&step.name).and_modify(|nth| *nth += 1).or_insert(0));
-            let (line, unpadded) = (workflow::progress(step, width), workflow::progress(step, 0));
+            let line = workflow::progress(step, width);
+            let unpadded = workflow::progress(step, 0);
             let is_placed = step.state != RunState::Running || step.kind != StepKind::Agent || step.session.is_some();
             let is_news = step.state != RunState::Pending && (is_placed || step.note.is_some());
             if is_news && !context.json && shown.insert(place, unpadded.clone()) != Some(unpadded) {

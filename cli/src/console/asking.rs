@@ -24,13 +24,13 @@ enum Step {
 }
 
 #[derive(Debug)]
-pub struct Asking {
+pub struct AskDialogue {
     pub ask: Ask,
     step: Step,
     answers: Vec<String>,
 }
 
-impl Asking {
+impl AskDialogue {
     pub fn new(ask: Ask) -> Self {
         Self { ask, step: Step::Choice, answers: Vec::new() }
     }

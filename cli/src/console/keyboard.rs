@@ -10,7 +10,7 @@ pub const CONTROL_C: u8 = 3;
 
 /// Puts the terminal back as it was when dropped.
 pub struct Keyboard {
-    /// Polled as if it were a pipe.
+    /// The terminal, which tokio polls as if it were a pipe.
     terminal: Receiver,
     original: Termios,
     marks_pastes: bool,
@@ -18,7 +18,7 @@ pub struct Keyboard {
 
 impl Keyboard {
     /// A background job has a terminal too, but is stopped if it touches it.
-    pub fn is_at_hand() -> bool {
+    pub fn is_available() -> bool {
         std::io::stderr().is_terminal() && Self::open().is_some()
     }
 
@@ -40,7 +40,8 @@ impl Keyboard {
         if on.contains(LocalModes::ICANON) {
             modes.special_codes[SpecialCodeIndex::VEOL] = CONTROL_C;
         } else {
-            (modes.special_codes[SpecialCodeIndex::VMIN], modes.special_codes[SpecialCodeIndex::VTIME]) = (1, 0);
+            modes.special_codes[SpecialCodeIndex::VMIN] = 1;
+            modes.special_codes[SpecialCodeIndex::VTIME] = 0;
         }
         let _ = termios::tcsetattr(&self.terminal, OptionalActions::Now, &modes);
     }

@@ -27,7 +27,7 @@ pub struct Decoder {
 
 impl Decoder {
     pub fn feed(&mut self, bytes: &[u8]) -> Vec<Key> {
-        // Escape by itself is no start of what is typed next.
+        // A lone Escape must not be read as the start of the next key's code.
         if self.unread == b"\x1b" && !bytes.starts_with(b"[") {
             self.unread.clear();
         }
@@ -43,7 +43,7 @@ impl Decoder {
     }
 }
 
-/// With the number of its bytes.
+/// The first key in `bytes`, with the number of bytes that it takes.
 fn first_key(bytes: &[u8]) -> Option<(Key, usize)> {
     if let Some(pasted) = bytes.strip_prefix(PASTE_START) {
         let length = memchr::memmem::find(pasted, PASTE_END)?;

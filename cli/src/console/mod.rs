@@ -1,12 +1,12 @@
 //! The user's terminal: what is written to it, and what is typed at it.
 
 mod asking;
-mod audience;
 mod editor;
 mod keyboard;
 mod keys;
 mod reporter;
 mod typing;
+mod viewer;
 
 use std::io::{IsTerminal, Write};
 use std::os::fd::AsFd;
@@ -17,10 +17,10 @@ use drover_protocol::{Error, Result};
 use serde::Serialize;
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
-pub use self::asking::Asking;
-pub use self::audience::{Audience, Input, Seat};
+pub use self::asking::AskDialogue;
 pub use self::keyboard::Keyboard;
 pub use self::reporter::{Reporter, ask};
+pub use self::viewer::{Input, Role, SessionViewer};
 use crate::show::style::{DIM, paint};
 use crate::show::text;
 

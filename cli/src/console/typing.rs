@@ -12,7 +12,7 @@ use drover_protocol::Millis;
 use drover_protocol::domain::ask::{Ask, Decision};
 use tui_input::{Input as Line, InputRequest as Edit};
 
-use super::asking::{Asking, Reaction};
+use super::asking::{AskDialogue, Reaction};
 use super::keys::{Decoder, Key};
 
 /// Longer than a double click, and than it takes to notice that the screen has changed.
@@ -46,7 +46,7 @@ pub struct Typing {
     history: Vec<String>,
     /// How far back in the history the line is, and what it was before.
     recalled: Option<(usize, String)>,
-    asking: Option<Asking>,
+    asking: Option<AskDialogue>,
     /// When the ask's question came on screen. None until it has.
     shown_at: Option<Millis>,
     typed_at: Option<Millis>,
@@ -62,13 +62,13 @@ impl Typing {
         &self.line
     }
 
-    pub fn asking(&self) -> Option<&Asking> {
+    pub fn asking(&self) -> Option<&AskDialogue> {
         self.asking.as_ref()
     }
 
     /// Puts another ask, or none, in place of the open one. The line stays.
     pub fn set_ask(&mut self, ask: Option<Ask>) {
-        self.asking = ask.map(Asking::new);
+        self.asking = ask.map(AskDialogue::new);
         self.shown_at = None;
         self.is_stale |= self.lone_key_at.take().is_some();
     }
@@ -161,7 +161,7 @@ impl Typing {
                 self.shown_at = None;
                 Some(outcome)
             }
-            // As a prompt, it would read as the user's consent.
+            // The key is not sent as a prompt, which the agent would take for the user's consent.
             asking if is_stale || asking.as_ref().is_some_and(|asking| asking.offers(typed)) => {
                 Some(Outcome::TooSoon(typed.to_owned()))
             }

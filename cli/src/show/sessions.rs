@@ -5,12 +5,12 @@ use std::collections::{HashMap, HashSet};
 use drover_protocol::Error;
 use drover_protocol::domain::lane::name_some;
 use drover_protocol::domain::state::State;
+use drover_protocol::format::json::variant_name;
 use drover_protocol::host::{Link, SessionView};
 
 use super::style::{ACTIVE, ATTENTION, BAD, BOLD, DIM, PLAIN, paint};
 use super::table;
 use super::text::clip;
-use drover_protocol::format::json::variant_name;
 
 pub fn board(sessions: &[SessionView]) -> String {
     let mut board = sessions_table(sessions);
@@ -32,9 +32,9 @@ pub fn board(sessions: &[SessionView]) -> String {
             let words = format!("conflict: {} has to settle {}", session.name, name_some(&lane.conflicts, 5));
             board += &(paint(ATTENTION, &words) + "\n");
         }
-        board.extend(
-            session.moving_to.iter().map(|to| paint(DIM, &format!("{} is being moved to {to}", session.name)) + "\n"),
-        );
+        if let Some(to) = &session.moving_to {
+            board += &(paint(DIM, &format!("{} is being moved to {to}", session.name)) + "\n");
+        }
     }
     board
 }
@@ -80,7 +80,8 @@ fn as_tree(sessions: &[SessionView]) -> Vec<(usize, &SessionView)> {
     sessions
         .iter()
         .for_each(|session| children.entry(session.parent.as_deref().unwrap_or_default()).or_default().push(session));
-    let (mut shown, mut rows) = (HashSet::new(), Vec::new());
+    let mut shown = HashSet::new();
+    let mut rows = Vec::new();
     // Those whose parent is gone come last.
     for root in children.remove("").into_iter().flatten().chain(sessions) {
         let mut open = vec![(0, root)];

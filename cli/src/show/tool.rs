@@ -18,13 +18,13 @@ const WIDEST_LINE: usize = 200;
 
 type Line = (Style, String);
 
-pub struct Call {
+pub struct ToolCallView {
     name: String,
     subject: String,
     detail: Vec<Line>,
 }
 
-impl Call {
+impl ToolCallView {
     /// Paths inside `dir` are shown from there.
     pub fn new(name: &str, input: &Value, dir: &str) -> Self {
         let text = |key: &str| input.get(key).and_then(Value::as_str);
@@ -47,7 +47,7 @@ impl Call {
         self.head(indent, &clip(&self.subject, WIDEST_LINE)) + &shortened(indent, &self.detail, DETAIL_LINES)
     }
 
-    /// Nobody is asked to allow what they can't see.
+    /// With nothing left out, since the user may be asked to allow it.
     pub fn whole(&self) -> String {
         let detail = self.detail.iter().map(|(style, line)| format!("  {}\n", paint(*style, line)));
         self.head("", &self.subject) + &detail.collect::<String>()
@@ -91,7 +91,7 @@ pub fn output(indent: &str, output: &ToolOutput, is_error: bool) -> String {
         ToolOutput::Text(text) => text.clone(),
         ToolOutput::Blocks(blocks) => blocks.iter().map(words_of).collect::<Vec<_>>().join("\n"),
     };
-    // A program's own colours would only show as litter.
+    // A program's own colour codes would be shown as text, so they are removed.
     let text = anstream::adapter::strip_str(text.trim_end()).to_string();
     let lines: Vec<Line> = text.lines().map(|line| (if is_error { BAD } else { DIM }, format!("│ {line}"))).collect();
     shortened(indent, &lines, OUTPUT_LINES)

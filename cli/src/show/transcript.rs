@@ -8,10 +8,11 @@ use drover_protocol::domain::content::{Block, Delta, StreamEvent};
 use drover_protocol::domain::lane::name_some;
 use drover_protocol::domain::turn::{Outcome, TurnResult};
 use drover_protocol::session::event::{BRIEFING_TOPIC, Body, System};
+use drover_protocol::text::tool_call::headline;
 
 use super::style::{ATTENTION, BAD, BOLD, DIM, GOOD, PLAIN, paint};
 use super::text::{clip, count, duration};
-use super::tool::{self, Call};
+use super::tool::{self, ToolCallView};
 
 const THINKING: Style = DIM.italic();
 
@@ -19,7 +20,7 @@ const THINKING: Style = DIM.italic();
 pub struct Transcript {
     dir: String,
     /// Leave out the prompt and a failed turn's error, which the command shows in its own way.
-    is_bare: bool,
+    is_one_turn: bool,
     is_mid_line: bool,
     /// Deltas count only from a block's start, so a transcript that begins inside one shows it whole.
     is_streaming: bool,
@@ -32,8 +33,8 @@ pub struct Transcript {
 }
 
 impl Transcript {
-    pub fn new(dir: &str, is_bare: bool) -> Self {
-        Self { dir: dir.to_owned(), is_bare, ..Self::default() }
+    pub fn new(dir: &str, is_one_turn: bool) -> Self {
+        Self { dir: dir.to_owned(), is_one_turn, ..Self::default() }
     }
 
     /// Ends a line of streamed text, so that something else can be written.
@@ -48,7 +49,7 @@ impl Transcript {
             Body::Assistant { message, parent_tool_use_id } => {
                 self.assistant(&message.content, indent(parent_tool_use_id))
             }
-            Body::User { prompt_id: Some(_), .. } if self.is_bare => String::new(),
+            Body::User { prompt_id: Some(_), .. } if self.is_one_turn => String::new(),
             Body::User { message, prompt_id: Some(_), .. } => {
                 let words: Vec<&str> = message.content.iter().map(tool::words_of).collect();
                 format!("\n{}\n", paint(BOLD, &format!("› {}", words.join("\n").trim_end().replace('\n', "\n  "))))
@@ -83,8 +84,10 @@ impl Transcript {
     }
 
     fn assistant(&mut self, blocks: &[Block], indent: &str) -> String {
-        let (mut shown, is_own) = (String::new(), indent.is_empty());
-        let (had_text, had_thinking) = (self.streamed_text, self.streamed_thinking);
+        let mut shown = String::new();
+        let is_own = indent.is_empty();
+        let had_text = self.streamed_text;
+        let had_thinking = self.streamed_thinking;
         for block in blocks {
             match block {
                 Block::Text { .. } if is_own && had_text => self.streamed_text = false,
@@ -93,12 +96,9 @@ impl Transcript {
                 Block::Text { text, .. } if is_own => shown += &(paint(PLAIN, text.trim_end()) + "\n"),
                 Block::Thinking { thinking, .. } if is_own => shown += &(paint(THINKING, thinking.trim_end()) + "\n"),
                 Block::ToolUse { id, name, input, .. } => {
-                    let call = Call::new(name, input, &self.dir);
+                    let call = ToolCallView::new(name, input, &self.dir);
                     let says_more = !matches!(name.as_str(), "Read" | "Write" | "Edit" | "MultiEdit" | "TodoWrite");
-                    self.calls.insert(
-                        id.clone(),
-                        (says_more, drover_protocol::text::tool_call::headline(name, input, &self.dir)),
-                    );
+                    self.calls.insert(id.clone(), (says_more, headline(name, input, &self.dir)));
                     shown += &self.last_call.insert((id.clone(), call.brief(indent))).1;
                 }
                 Block::Image { .. } => shown += &format!("{indent}{}\n", paint(DIM, "[image]")),
@@ -166,7 +166,7 @@ impl Transcript {
 
     /// What the user is asked about, unless the transcript has just shown all of it.
     pub fn subject_of(&mut self, ask: &Ask) -> String {
-        let whole = Call::new(&ask.request.tool_name, &ask.request.input, &self.dir).whole();
+        let whole = ToolCallView::new(&ask.request.tool_name, &ask.request.input, &self.dir).whole();
         let is_shown =
             self.last_call.as_ref().is_some_and(|(_, shown)| *shown == whole) || ask.request.kind == AskKind::Question;
         if is_shown {
@@ -177,7 +177,7 @@ impl Transcript {
     }
 
     fn closing(&mut self, result: &TurnResult) -> String {
-        *self = Self { is_mid_line: self.is_mid_line, ..Self::new(&self.dir, self.is_bare) };
+        *self = Self { is_mid_line: self.is_mid_line, ..Self::new(&self.dir, self.is_one_turn) };
         let verdict = match result.subtype {
             Outcome::Success => paint(GOOD, "✓ done"),
             Outcome::Interrupted => paint(ATTENTION, "■ interrupted"),
@@ -192,8 +192,10 @@ impl Transcript {
                 count(usage.output_tokens)
             );
         }
-        facts.extend(result.total_cost_usd.filter(|&cost| cost > 0.0).map(|cost| format!(" · ${cost:.4}")));
-        let error = result.error().filter(|_| !self.is_bare).map(|error| super::error(&error));
+        if let Some(cost) = result.total_cost_usd.filter(|&cost| cost > 0.0) {
+            facts += &format!(" · ${cost:.4}");
+        }
+        let error = result.error().filter(|_| !self.is_one_turn).map(|error| super::error(&error));
         format!("{verdict}{}\n{}", paint(DIM, &facts), error.unwrap_or_default())
     }
 }

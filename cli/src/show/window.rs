@@ -8,7 +8,7 @@ use vt100::{Parser, Screen};
 const ALTERNATE: [&str; 2] = ["\x1b[?1049l", "\x1b[?1049h"];
 
 pub struct Window {
-    mirror: Parser,
+    emulator: Parser,
     size: TerminalSize,
     /// What the user's terminal shows, if that is known.
     shown: Option<Screen>,
@@ -23,11 +23,12 @@ fn blank(size: TerminalSize) -> Parser {
 
 impl Window {
     pub fn new(size: TerminalSize) -> Self {
-        Self { mirror: blank(size), size, shown: None, is_alternate: false, has_begun: false }
+        Self { emulator: blank(size), size, shown: None, is_alternate: false, has_begun: false }
     }
 
     pub fn resize(&mut self, size: TerminalSize) {
-        (self.size, self.shown) = (size, None);
+        self.size = size;
+        self.shown = None;
     }
 
     pub fn draw(&mut self, picture: &Picture) -> String {
@@ -42,10 +43,11 @@ impl Window {
         }
         codes += &self.switch(picture.is_alternate);
         if picture.is_whole {
-            self.mirror = blank(picture.size);
+            self.emulator = blank(picture.size);
         }
-        self.mirror.process(picture.drawing.as_bytes());
-        let (mut screen, (rows, columns)) = (self.mirror.screen().clone(), blank(self.size).screen().size());
+        self.emulator.process(picture.drawing.as_bytes());
+        let mut screen = self.emulator.screen().clone();
+        let (rows, columns) = blank(self.size).screen().size();
         screen.set_size(rows, columns);
         codes += &match &self.shown {
             Some(shown) => screen.state_diff(shown),

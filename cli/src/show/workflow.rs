@@ -2,11 +2,11 @@
 
 use anstyle::Style;
 use drover_protocol::config::workflow::{RunState, RunView, StepKind, StepView};
+use drover_protocol::format::json::variant_name;
 
 use super::style::{ACTIVE, ATTENTION, BAD, BOLD, DIM, GOOD, PLAIN, paint};
-use super::tool::Call;
+use super::tool::ToolCallView;
 use super::{table, text};
-use drover_protocol::format::json::variant_name;
 
 fn state(state: RunState) -> (Style, String) {
     let style = match state {
@@ -46,10 +46,11 @@ pub fn steps(run: &RunView) -> String {
 /// What a step asks, and how to answer.
 pub fn asks(step: &StepView) -> String {
     let each = step.asks.iter().map(|ask| {
-        let (id, request) = (&ask.ask_id, &ask.request);
+        let id = &ask.ask_id;
+        let request = &ask.request;
         let what = match request.input["description"].as_str().filter(|_| step.kind == StepKind::Gate) {
             Some(question) => paint(PLAIN, question.trim_end()) + "\n",
-            None => Call::new(&request.tool_name, &request.input, "").whole(),
+            None => ToolCallView::new(&request.tool_name, &request.input, "").whole(),
         };
         let how = match request.options.iter().any(|option| option == "allow") {
             true => format!("drover allow {id}, or drover deny {id}"),

@@ -1,5 +1,7 @@
 //! Checks each step from the link to the agents' sign-in, and names the fix.
 
+use std::rc::Rc;
+
 use drover_capabilities::Manifest;
 use drover_protocol::host::{AgentView, Agents, ConnectMachine, Doctor, MachineView};
 use drover_protocol::ids::{LOCAL, MachineName};
@@ -14,7 +16,6 @@ use super::layers::Layers;
 use super::machine_setup::MachineSetup;
 use crate::machines::Machines;
 use crate::store::Store;
-use std::rc::Rc;
 
 pub struct Diagnosis {
     store: Rc<Store>,

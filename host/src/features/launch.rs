@@ -1,5 +1,7 @@
 //! The steps that every new session takes: its record, its name, and the command that makes it.
 
+use std::rc::Rc;
+
 use drover_capabilities::{Access, Manifest};
 use drover_protocol::ids::{CommandId, MachineName, SessionId};
 use drover_protocol::wire::command::Command;
@@ -9,12 +11,9 @@ use serde::Deserialize;
 
 use super::command_context::{CommandContext, Starter};
 use super::layers::Layers;
-use crate::machines::Machines;
-use crate::machines::{env_for, on_machine};
-use crate::sessions::Sessions;
-use crate::sessions::scenario_hash;
+use crate::machines::{Machines, env_for, on_machine};
+use crate::sessions::{Sessions, scenario_hash};
 use crate::store::Record;
-use std::rc::Rc;
 
 pub struct Creation<'a> {
     pub session_id: &'a SessionId,

@@ -1,5 +1,7 @@
 //! Adding, connecting and forgetting machines.
 
+use std::rc::Rc;
+
 use drover_protocol::config::workflow::RunState;
 use drover_protocol::domain::state::State;
 use drover_protocol::host::{AddMachine, Caller, ConnectMachine, MachineView, Progress, RemoveMachine, Route};
@@ -13,12 +15,10 @@ use super::command_context::CommandContext;
 use super::layers::Layers;
 use super::workflows::Workflows;
 use crate::authority::Authority;
-use crate::machines::LinkRequest;
-use crate::machines::Machines;
+use crate::machines::{LinkRequest, Machines};
 use crate::names::check_name;
 use crate::sessions::Sessions;
 use crate::store::Store;
-use std::rc::Rc;
 
 pub struct MachineSetup {
     store: Rc<Store>,

@@ -1,6 +1,7 @@
 //! What clients see of the whole host: a snapshot, and then numbered deltas.
 
 use std::collections::BTreeMap;
+use std::rc::Rc;
 
 use drover_protocol::Result;
 use drover_protocol::domain::account::Spend;
@@ -17,7 +18,6 @@ use crate::changes::ChangeFeed;
 use crate::machines::Machines;
 use crate::sessions::Sessions;
 use crate::store::Store;
-use std::rc::Rc;
 
 pub struct Overview {
     store: Rc<Store>,

@@ -1,6 +1,7 @@
 //! Port forwarding in both directions. The bytes go over the machine's link, of whatever kind that is.
 
 use std::net::Ipv4Addr;
+use std::rc::Rc;
 
 use drover_protocol::host::{Forward, LendPort, Progress};
 use drover_protocol::ids::MachineName;
@@ -18,7 +19,6 @@ use super::command_context::CommandContext;
 use super::layers::Layers;
 use crate::machines::Machines;
 use crate::sessions::Sessions;
-use std::rc::Rc;
 
 const WRITE_BYTES: usize = 256 << 10;
 

@@ -12,8 +12,7 @@ use rusqlite::types::Value;
 use rusqlite::{Connection, OptionalExtension, params, params_from_iter};
 
 use super::database::{self, Database};
-use super::{Store, from_json, to_json};
-use super::{Stored, Write, copy_events};
+use super::{Store, Stored, Write, copy_events, from_json, to_json};
 
 const MIGRATIONS: [&str; 1] = [include_str!("mirror.sql")];
 
@@ -216,7 +215,8 @@ mod tests {
             batches in prop::collection::vec(1_u64..6, 1..6), cut in 1_u64..25, after in 0_u64..20, until in 0_u64..30,
         ) {
             let home = tempfile::tempdir().unwrap();
-            let (mut changes, mut end) = (vec![Stored::Summary(Box::default())], 0);
+            let mut changes = vec![Stored::Summary(Box::default())];
+            let mut end = 0;
             for size in batches {
                 let last = Cursor { seq: end + size, at: Some((end + size) * 10) };
                 changes.push(Stored::Events { first_seq: end + 1, last, lines: lines(end + 1..=last.seq) });
@@ -226,7 +226,8 @@ mod tests {
             let writes: Vec<Write> = changes.into_iter().map(|change| Write { session_id: SessionId::new("s"), change }).collect();
             Store::open(home.path()).unwrap().write_mirror(&MachineName::new("box"), &writes).unwrap();
 
-            let (store, end) = (Store::open(home.path()).unwrap(), end.min(cut));
+            let store = Store::open(home.path()).unwrap();
+            let end = end.min(cut);
             prop_assert_eq!(store.sessions_on(&MachineName::new("box")).unwrap()[0].1, Cursor { seq: end, at: Some(end * 10) });
             let last = end.min(until).max(after);
             prop_assert_eq!(store.events(&SessionId::new("s"), after, until).unwrap(), (lines(after + 1..=last), last));

@@ -25,7 +25,7 @@ pub async fn run(context: &mut Context, Args { agent, no_status, remove, account
         (_, true) => (HookChange::InstallIdentity, "only drover's hooks that name the conversation"),
         _ => (HookChange::Install, "drover's hooks, which do nothing outside its sessions"),
     };
-    let subject = machine.reach(context, agent, account).await?;
+    let subject = machine.connect(context, agent, account).await?;
     let file = context.client.call(&ChangeHooks { change, subject }).await?;
     context.done(&serde_json::json!({"file": file}), &format!("{file} now has {has}"))
 }

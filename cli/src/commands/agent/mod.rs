@@ -1,7 +1,7 @@
-mod chore;
 mod hooks;
 mod offers;
 mod setup;
+mod setup_terminal;
 
 use std::path::PathBuf;
 

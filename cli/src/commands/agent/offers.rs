@@ -1,4 +1,4 @@
-//! What an agent says of itself.
+//! The commands that question an agent: `test`, `probe`, `models`, `modes` and `commands`.
 
 use drover_protocol::domain::agent::ModeInfo;
 use drover_protocol::domain::conversation::Model;
@@ -16,7 +16,7 @@ use crate::show::text::{clip, duration};
 const TEST_PROMPT: &str = "Reply with one word: ready";
 
 pub async fn test(context: &mut Context, Placed { agent, place }: Placed) -> Exit {
-    let call = OneShot { prompt: TEST_PROMPT.to_owned(), subject: place.reach(context, agent.clone()).await? };
+    let call = OneShot { prompt: TEST_PROMPT.to_owned(), subject: place.connect(context, agent.clone()).await? };
     let answer = context.client.call(&call).await?;
     let model = answer.model.as_ref().map(|model| format!(" ({model})")).unwrap_or_default();
     context.done(
@@ -26,13 +26,13 @@ pub async fn test(context: &mut Context, Placed { agent, place }: Placed) -> Exi
 }
 
 pub async fn probe(context: &mut Context, Placed { agent, place }: Placed) -> Exit {
-    let asked = Probe(place.reach(context, agent).await?);
+    let asked = Probe(place.connect(context, agent).await?);
     let findings = context.client.call(&asked).await?;
     context.list(&[findings], |found| found.iter().map(report).collect(), "")
 }
 
 pub async fn models(context: &mut Context, Placed { agent, place }: Placed) -> Exit {
-    let asked = Models(place.reach(context, agent).await?);
+    let asked = Models(place.connect(context, agent).await?);
     let models = context.client.call(&asked).await?;
     context.list(&models, models_table, "it lists no models")
 }
@@ -43,7 +43,7 @@ pub async fn modes(context: &mut Context, agent: String, machine: Machine) -> Ex
 }
 
 pub async fn commands(context: &mut Context, Placed { agent, place }: Placed) -> Exit {
-    let asked = SlashCommands(place.reach(context, agent).await?);
+    let asked = SlashCommands(place.connect(context, agent).await?);
     let commands = context.client.call(&asked).await?;
     let row = |command: &SlashCommand| [(BOLD, format!("/{}", command.name)), (DIM, clip(&command.description, 80))];
     context.list(&commands, |all| table(["COMMAND", "ABOUT"], all.iter().map(row)), "it lists no slash commands")
@@ -56,7 +56,7 @@ fn report(Findings { path, version, models, modes, capabilities, mcp }: &Finding
     let seen = |was_seen| if was_seen { "yes" } else { "not observed" };
     let mcp = match mcp.handed_over {
         true => format!("handed over: yes; initialised: {}; tools listed: {}", seen(mcp.initialized), seen(mcp.listed)),
-        false => "not handed over, since takes_mcp_servers is off".to_owned(),
+        false => "not handed over, since this agent takes no MCP servers".to_owned(),
     };
     let program = format!("{path} {}", version.as_deref().unwrap_or_default());
     let facts = [("program", program), ("flags on", flags(true)), ("flags off", flags(false)), ("MCP", mcp)];

@@ -9,7 +9,7 @@ use drover_protocol::host::{ChangeProgram, LOCAL, Recipe, RemoveAgent};
 use drover_protocol::wire::command::Done;
 use drover_protocol::{Code, Error, Result};
 
-use super::chore;
+use super::setup_terminal;
 use crate::commands::place::{Machine, agents_on, path_on};
 use crate::commands::{Context, Exit};
 use crate::console::{self, Keyboard};
@@ -23,31 +23,31 @@ pub async fn look_up(context: &mut Context, agent: String, machine: &Machine) ->
     found.into_iter().map(|view| view.info).find(|info| info.agent == agent).ok_or_else(unknown)
 }
 
-fn whereabouts(AgentInfo { agent, version, path, .. }: &AgentInfo) -> String {
+fn describe_program(AgentInfo { agent, version, path, .. }: &AgentInfo) -> String {
     let version = version.as_ref().map(|version| format!(" {version}")).unwrap_or_default();
     path.as_ref().map_or_else(|| format!("{agent} is not installed"), |path| format!("{agent}{version} is at {path}"))
 }
 
 pub async fn install(context: &mut Context, agent: String, machine: Machine, yes: bool) -> Exit {
-    let subject = machine.reach(context, agent.clone(), None).await?;
+    let subject = machine.connect(context, agent.clone(), None).await?;
     let steps = context.client.call(&Recipe(subject.clone())).await?;
     console::eprint(&paint(PLAIN, &format!("on {}, this will:\n  {}\n", machine.on, steps.join("\n  "))));
     if !yes {
         confirm().await?;
     }
-    let code = chore::attend(context, SetupTask::Install, subject).await?;
+    let code = setup_terminal::run(context, SetupTask::Install, subject).await?;
     if code != 0 {
         let error =
             Error::new(Code::InstallFailed, format!("the install ended with status {code}, and changed no program"));
-        return Err(error.hint("mend what its output names, and run it again"));
+        return Err(error.hint("fix the problem that its output shows, and run it again"));
     }
     let info = look_up(context, agent.clone(), &machine).await?;
     let next = if info.signed_in == Some(true) { "test" } else { "login" };
-    context.done(&info, &format!("{}\nnext: drover agent {next} {agent}{}", whereabouts(&info), machine.flag()))
+    context.done(&info, &format!("{}\nnext: drover agent {next} {agent}{}", describe_program(&info), machine.flag()))
 }
 
 async fn confirm() -> Result<()> {
-    if !Keyboard::is_at_hand() {
+    if !Keyboard::is_available() {
         return Err(Error::new(Code::Usage, "there is no terminal to ask at").hint("add --yes to go ahead"));
     }
     let typed = console::ask("go ahead? [y/N] ", false).await?.unwrap_or_default();
@@ -57,25 +57,29 @@ async fn confirm() -> Result<()> {
 
 pub async fn login(context: &mut Context, agent: String, account: Option<String>, machine: Machine) -> Exit {
     let flags = account.as_ref().map(|account| format!(" --account {account}")).unwrap_or_default() + &machine.flag();
-    let subject = machine.reach(context, agent.clone(), account).await?;
-    match chore::attend(context, if machine.on == LOCAL { SetupTask::Login } else { SetupTask::RemoteLogin }, subject)
-        .await?
+    let subject = machine.connect(context, agent.clone(), account).await?;
+    match setup_terminal::run(
+        context,
+        if machine.on == LOCAL { SetupTask::Login } else { SetupTask::RemoteLogin },
+        subject,
+    )
+    .await?
     {
         0 => context.done(&Done {}, &format!("drover agent test {agent}{flags} checks the login")),
         code => Err(Error::new(Code::SignedOut, format!("the login of {agent} ended with status {code}"))
-            .hint("mend what its output names, and run it again")),
+            .hint("fix the problem that its output shows, and run it again")),
     }
 }
 
 pub async fn locate(context: &mut Context, agent: String, path: Option<PathBuf>, machine: Machine) -> Exit {
-    let subject = machine.reach(context, agent.clone(), None).await?;
+    let subject = machine.connect(context, agent.clone(), None).await?;
     let Some(path) = path else {
         let info = look_up(context, agent, &machine).await?;
-        return context.done(&info, &whereabouts(&info)).map(|_| (!info.installed).into());
+        return context.done(&info, &describe_program(&info)).map(|_| (!info.installed).into());
     };
     let path = if path.starts_with("~") { path.display().to_string() } else { path_on(&machine.on, &path)? };
     let info = context.client.call(&ChangeProgram { change: ProgramChange::Locate { path }, subject }).await?;
-    context.done(&info, &whereabouts(&info))
+    context.done(&info, &describe_program(&info))
 }
 
 pub async fn remove(context: &mut Context, agent: String, on: Option<String>) -> Exit {
@@ -83,7 +87,7 @@ pub async fn remove(context: &mut Context, agent: String, on: Option<String>) ->
         let done = context.client.call(&RemoveAgent { name: agent.clone() }).await?;
         return context.done(&done, &format!("forgot {agent}"));
     }
-    let subject = Machine { on: on.unwrap_or_else(|| LOCAL.to_owned()) }.reach(context, agent, None).await?;
+    let subject = Machine { on: on.unwrap_or_else(|| LOCAL.to_owned()) }.connect(context, agent, None).await?;
     let info = context.client.call(&ChangeProgram { change: ProgramChange::Forget, subject }).await?;
-    context.done(&info, &format!("removed; now {}", whereabouts(&info)))
+    context.done(&info, &format!("removed; now {}", describe_program(&info)))
 }

@@ -3,6 +3,7 @@
 use std::fs;
 use std::path::Path;
 
+use drover_client::{Feed, Item};
 use drover_protocol::config::scenario::Scenario;
 use drover_protocol::domain::ask::Decision;
 use drover_protocol::host::{
@@ -12,19 +13,18 @@ use drover_protocol::session::event::{Body, System};
 use drover_protocol::session::launch::Launch;
 use drover_protocol::session::prompt::PromptInput;
 use drover_protocol::{Code, Error, Result};
+use drover_system::home::Home;
 
 use super::{Context, Exit, shutdown};
 use crate::client::Client;
-use crate::console::{self, Audience, Seat};
+use crate::console::{self, Role, SessionViewer};
 use crate::show::sessions::board;
 use crate::show::style::{ACTIVE, paint};
-use drover_client::{Feed, Item};
-use drover_system::home::Home;
 
 const BOX: &str = "demo-box";
 
-/// Stands in for ssh: it runs its arguments with another home, unless the cable is out.
-const CABLE: &str = r#"test ! -e "$0/unplugged" && HOME="$0" exec "$@""#;
+/// Stands in for ssh: it runs its arguments with another home, unless the file `unplugged` exists.
+const FAKE_SSH: &str = r#"test ! -e "$0/unplugged" && HOME="$0" exec "$@""#;
 
 const COUNT_SCRIPT: &str =
     "sheep=1\nfor name in Dolly Shaun Timmy; do sheep=$((sheep + 1)); done\necho \"$sheep sheep\"\n";
@@ -58,12 +58,13 @@ impl Demo<'_> {
     }
 
     async fn play(&mut self) -> Result<()> {
-        let (project, there) = (self.dir.join("project"), self.dir.join("box"));
+        let project = self.dir.join("project");
+        let there = self.dir.join("box");
         [&project, &there].into_iter().try_for_each(fs::create_dir).map_err(failed)?;
         fs::write(project.join("count.sh"), COUNT_SCRIPT).map_err(failed)?;
 
         self.say("Add a machine. A shell stands in for ssh here; the rest is as on a real box.");
-        let via = ["sh", "-c", CABLE, &there.to_string_lossy()].map(str::to_owned).into();
+        let via = ["sh", "-c", FAKE_SSH, &there.to_string_lossy()].map(str::to_owned).into();
         self.context
             .client
             .call(&AddMachine { name: BOX.to_owned(), route: Route::Via { via }, caller: Caller::default() })
@@ -90,7 +91,8 @@ impl Demo<'_> {
         let scenario = Scenario::parse("the demo", scenario)?;
         let prompt =
             scenario.turns.first().map(|turn| PromptInput { text: turn.prompt.clone(), attachments: Vec::new() });
-        let (name, dir) = (Some(scenario.name.clone()), Some(dir.to_string_lossy().into_owned()));
+        let name = Some(scenario.name.clone());
+        let dir = Some(dir.to_string_lossy().into_owned());
         let launch = Launch { dir, mode: Some(mode.to_owned()), scenario: Some(scenario), ..Launch::default() };
         let run = Run {
             agent: "fake".to_owned(),
@@ -110,21 +112,23 @@ impl Demo<'_> {
         self.context.list(&sessions, board, "").map(drop)
     }
 
-    /// Shows a turn and allows its asks. With a `plug`, cuts the link early in the streamed text.
-    async fn watch(&mut self, session: SessionView, mut plug: Option<&Path>) -> Result<Audience> {
+    /// Shows a turn and allows its asks. With an `off_switch`, the link is cut early in the streamed text, by making that file.
+    async fn watch(&mut self, session: SessionView, mut off_switch: Option<&Path>) -> Result<SessionViewer> {
         let mut feed = Feed::after(&self.context.client.home, &session.id, 0);
-        let (mut audience, mut deltas) = (Audience::new(session, Seat::Log, self.context.json), 0);
+        let mut viewer = SessionViewer::new(session, Role::Log, self.context.json);
+        let mut deltas = 0;
         loop {
             let Item::Event(raw) = feed.next().await? else { continue };
-            if raw.seq != audience.seen + 1 {
-                return Err(Error::new(Code::Io, format!("event {} came after {}", raw.seq, audience.seen)));
+            if raw.seq != viewer.seen + 1 {
+                return Err(Error::new(Code::Io, format!("event {} came after {}", raw.seq, viewer.seen)));
             }
             let event = raw.parse()?;
-            audience.show(&raw, Some(&event));
-            (audience.seen, deltas) = (raw.seq, deltas + usize::from(raw.is_stream));
+            viewer.show(&raw, Some(&event));
+            viewer.seen = raw.seq;
+            deltas = deltas + usize::from(raw.is_stream);
             match event.body {
                 Body::System(System::Ask(ask)) => {
-                    audience.remark(&format!("$ drover allow {}", audience.view.name));
+                    viewer.remark(&format!("$ drover allow {}", viewer.view.name));
                     self.context
                         .client
                         .call(&Answer {
@@ -134,28 +138,28 @@ impl Demo<'_> {
                         })
                         .await?;
                 }
-                Body::Result(result) => return result.error().map_or(Ok(audience), Err),
+                Body::Result(result) => return result.error().map_or(Ok(viewer), Err),
                 _ => {}
             }
-            if let Some(plug) = plug.take_if(|_| deltas > 12) {
-                self.cut(&mut audience, plug).await?;
+            if let Some(off_switch) = off_switch.take_if(|_| deltas > 12) {
+                self.cut(&mut viewer, off_switch).await?;
             }
         }
     }
 
-    async fn cut(&mut self, audience: &mut Audience, plug: &Path) -> Result<()> {
+    async fn cut(&mut self, viewer: &mut SessionViewer, off_switch: &Path) -> Result<()> {
         let connect = |fresh| ConnectMachine { name: BOX.to_owned(), fresh, caller: Caller::default() };
-        fs::write(plug, "").map_err(failed)?;
-        // The old link is dropped, and the new one finds the cable out.
+        fs::write(off_switch, "").map_err(failed)?;
+        // The old link is dropped, and the new one fails while that file exists.
         let _ = self.context.client.call(&connect(true)).await;
         for wanted in [Link::Down, Link::Up] {
             if wanted == Link::Up {
                 tokio::time::sleep(std::time::Duration::from_secs(2)).await;
-                fs::remove_file(plug).map_err(failed)?;
+                fs::remove_file(off_switch).map_err(failed)?;
                 self.context.client.call(&connect(false)).await?;
             }
-            audience.view = self.context.client.call(&Find { session: audience.view.id.clone() }).await?;
-            audience.catch_up();
+            viewer.view = self.context.client.call(&Find { session: viewer.view.id.clone() }).await?;
+            viewer.catch_up();
         }
         Ok(())
     }

@@ -45,12 +45,13 @@ fn pages() -> Vec<Page> {
     let root = Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap();
     let manual = fs::read_dir(root.join("docs")).unwrap().map(|entry| entry.unwrap().path());
     let manual = manual.filter(|path| path.extension().is_some_and(|it| it == "md"));
-    [root.join("README.md")].into_iter().chain(manual).map(Page::read).collect()
+    [root.join("README.md"), root.join("CONTRIBUTING.md")].into_iter().chain(manual).map(Page::read).collect()
 }
 
 /// Runs `check` on each page. It gives the outcome of each thing that it has found there.
 fn check_pages(at_least: usize, check: impl Fn(&Page) -> Vec<Result<(), String>>) {
-    let (mut count, mut faults) = (0, Vec::new());
+    let mut count = 0;
+    let mut faults = Vec::new();
     for page in pages() {
         let outcomes = check(&page);
         count += outcomes.len();
@@ -98,11 +99,14 @@ fn each_command_and_flag_in_a_sentence_exists() {
 fn each_file_in_a_block_parses() {
     let toml = |bytes: &[u8]| {
         let has = |key| toml_file::keys(bytes).iter().any(|(found, _)| found == key);
-        match () {
-            () if has("/turn") => Scenario::parse("a scenario", bytes).map(drop),
-            () if has("/step") => Workflow::parse("a workflow", bytes).map(drop),
-            () if has("/binary") => Manifest::written("a manifest", bytes).map(drop),
-            () => Project::parse("a project file", bytes).map(drop),
+        if has("/turn") {
+            Scenario::parse("a scenario", bytes).map(drop)
+        } else if has("/step") {
+            Workflow::parse("a workflow", bytes).map(drop)
+        } else if has("/binary") {
+            Manifest::written("a manifest", bytes).map(drop)
+        } else {
+            Project::parse("a project file", bytes).map(drop)
         }
     };
     check_pages(10, |page| {

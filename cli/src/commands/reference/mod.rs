@@ -35,7 +35,8 @@ fn keep_order(object: &mut Value, earlier: &Value) {
 
 fn describe(command: &mut clap::Command, page: &mut String) {
     if !command.has_subcommands() {
-        let (name, about) = (command.get_bin_name().unwrap().to_owned(), command.get_about().unwrap().to_string());
+        let name = command.get_bin_name().unwrap().to_owned();
+        let about = command.get_about().unwrap().to_string();
         let help = command.clone().term_width(110).help_template("{usage}\n\n{all-args}").render_help().to_string();
         let is_own = |line: &&str| {
             !["--json", "-h, --help", "Arguments:", "Options:"].iter().any(|start| line.trim().starts_with(start))

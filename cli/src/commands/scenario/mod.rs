@@ -1,14 +1,15 @@
 //! `scenario run` and `scenario record`.
 
 mod recording;
-mod rehearsal;
-mod stage;
+mod scratch;
 mod turns;
+mod workflow_test;
 
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use drover_capabilities::bundled;
+use drover_client::{Feed, Item};
 use drover_protocol::config::scenario::Scenario;
 use drover_protocol::format::limits::MAX_TOML_BYTES;
 use drover_protocol::format::toml_file;
@@ -16,15 +17,14 @@ use drover_protocol::host::{LOCAL, Log};
 use drover_protocol::{Code, Error, Result};
 use drover_scenarios::expect::Problem;
 use drover_scenarios::junit::{self, Case, Verdict};
+use drover_system::home::Home;
 use drover_system::{clock, files};
 
-use self::stage::Stage;
+use self::scratch::Scratch;
 use super::{Context, Exit, place, prompt};
 use crate::console;
 use crate::show::style::{ATTENTION, BAD, GOOD, PLAIN, paint};
 use crate::show::text;
-use drover_client::{Feed, Item};
-use drover_system::home::Home;
 
 const DEFAULT_TIMEOUT_SECONDS: u64 = 120;
 
@@ -68,7 +68,9 @@ pub async fn run(context: &mut Context, command: Command) -> Exit {
         Command::Run { paths, agent, machine, junit } => (paths, agent, machine.on, junit),
         Command::Record { session, plain } => return recording::print(context, session, plain).await,
     };
-    let (agent, mut found, mut cases) = (agent.unwrap_or_else(|| bundled().name.clone()), Vec::new(), Vec::new());
+    let agent = agent.unwrap_or_else(|| bundled().name.clone());
+    let mut found = Vec::new();
+    let mut cases = Vec::new();
     paths.iter().for_each(|path| find(path, &mut found));
     if found.is_empty() {
         return Err(Error::new(Code::Usage, "there is no scenario there").hint("a scenario's name ends in .toml"));
@@ -79,10 +81,11 @@ pub async fn run(context: &mut Context, command: Command) -> Exit {
     let lists_files = found.len() > 1;
     let mut unread = None;
     for path in found {
-        let (file, began) = (path.display().to_string(), clock::now());
+        let file = path.display().to_string();
+        let began = clock::now();
         let read = prompt::read_file(&path, MAX_TOML_BYTES);
         let (verdict, reasons) = match read.and_then(|bytes| Ok((Scenario::parse(&file, &bytes)?, bytes))) {
-            Ok((scenario, bytes)) => judge(context, &path, &bytes, &scenario, &agent, &machine).await?,
+            Ok((scenario, bytes)) => play_and_check(context, &path, &bytes, &scenario, &agent, &machine).await?,
             Err(error) => (Verdict::Failed, vec![with_hint(unread.insert(error))]),
         };
         let case = Case { file, verdict, reasons, duration_ms: clock::now().saturating_sub(began) };
@@ -107,7 +110,10 @@ pub async fn run(context: &mut Context, command: Command) -> Exit {
 }
 
 fn with_hint(error: &Error) -> String {
-    error.hint.iter().fold(error.message.clone(), |message, hint| format!("{message}\nhint: {hint}"))
+    match &error.hint {
+        Some(hint) => format!("{error}\nhint: {hint}"),
+        None => error.message.clone(),
+    }
 }
 
 /// A folder's scenarios are its TOML files, other than workflows.
@@ -142,8 +148,8 @@ fn show(context: &Context, case: &Case) {
     }
 }
 
-/// An error is one that every scenario would meet.
-async fn judge(
+/// Fails only for a cause that would fail every other scenario too.
+async fn play_and_check(
     context: &mut Context,
     path: &Path,
     bytes: &[u8],
@@ -154,14 +160,15 @@ async fn judge(
     if let Some(reason) = scenario.unplayable(agent == bundled().name) {
         return Ok((Verdict::Skipped, vec![reason]));
     }
-    let (mut stage, mut findings) = (Stage::build(context, machine).await?, Findings::default());
-    let (folder, seconds) =
-        (path.parent().unwrap_or(path), scenario.timeout_seconds.unwrap_or(DEFAULT_TIMEOUT_SECONDS));
+    let mut scratch = Scratch::build(context, machine).await?;
+    let mut findings = Findings::default();
+    let folder = path.parent().unwrap_or(path);
+    let seconds = scenario.timeout_seconds.unwrap_or(DEFAULT_TIMEOUT_SECONDS);
     let play = async {
-        stage.furnish(scenario).await?;
+        scratch.set_up(scenario).await?;
         match &scenario.workflow {
-            Some(test) => rehearsal::play(&mut stage, scenario, test, folder, &mut findings).await,
-            None => turns::play(&mut stage, scenario, agent, folder, &mut findings).await,
+            Some(test) => workflow_test::play(&mut scratch, scenario, test, folder, &mut findings).await,
+            None => turns::play(&mut scratch, scenario, agent, folder, &mut findings).await,
         }
     };
     let mut is_interrupted = false;
@@ -175,8 +182,8 @@ async fn judge(
             Err(Error::new(Code::Interrupted, "interrupted"))
         }
     };
-    let pointer = stage.pointer.clone();
-    let cleared = stage.clear().await;
+    let pointer = scratch.pointer.clone();
+    let cleared = scratch.clear().await;
     match played.and(cleared) {
         Err(error) if is_interrupted => return Err(error),
         Err(error) => findings.0.push((pointer, with_hint(&error))),
@@ -195,7 +202,8 @@ async fn judge(
 
 async fn journal(home: &Home, session_id: &str) -> Result<Vec<drover_protocol::session::event::Event>> {
     let log = Log { session: session_id.to_owned(), after: 0, tail: None, follow: false };
-    let (mut feed, mut events) = (Feed::of_log(home, log), Vec::new());
+    let mut feed = Feed::of_log(home, log);
+    let mut events = Vec::new();
     loop {
         match feed.next().await? {
             Item::Event(raw) => events.push(raw.parse()?),

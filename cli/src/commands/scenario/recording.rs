@@ -13,7 +13,8 @@ use crate::console;
 use crate::show::style::{PLAIN, paint};
 
 pub async fn print(context: &mut Context, session: String, plain: bool) -> Exit {
-    let (session, mut masker) = (context.client.call(&Find { session }).await?, Masker::default());
+    let session = context.client.call(&Find { session }).await?;
+    let mut masker = Masker::default();
     if session.last_outcome.is_none() {
         let error = Error::new(Code::Usage, format!("no turn of {} has ended yet", session.name));
         return Err(error.hint(format!("drover wait {}", session.name)));

@@ -4,6 +4,7 @@ use std::collections::HashSet;
 use std::path::Path;
 
 use drover_capabilities::bundled;
+use drover_client::{Changes, Feed, Item};
 use drover_protocol::config::scenario::{Scenario, Turn, UserAction, answer_of};
 use drover_protocol::domain::ask::{Ask, Decision};
 use drover_protocol::domain::content::{Delta, StreamEvent};
@@ -16,12 +17,11 @@ use drover_scenarios::mock::MockModel;
 use drover_scenarios::{check, expect};
 use drover_system::clock;
 
-use super::{Findings, Stage};
+use super::{Findings, Scratch};
 use crate::commands::prompt;
-use drover_client::{Changes, Feed, Item};
 
 struct User<'a> {
-    stage: &'a mut Stage,
+    scratch: &'a mut Scratch,
     session_id: String,
     mock: Option<MockModel>,
     feed: Feed,
@@ -33,7 +33,7 @@ struct User<'a> {
 }
 
 pub async fn play(
-    stage: &mut Stage,
+    scratch: &mut Scratch,
     scenario: &Scenario,
     agent: &str,
     folder: &Path,
@@ -42,88 +42,115 @@ pub async fn play(
     let mock = (agent != bundled().name).then(|| MockModel::start(scenario.clone())).transpose();
     let mock = mock.map_err(|cause| Error::io("start the mock model", cause))?;
     if let Some(mock) = &mock {
-        stage.wire_up(agent, mock).await?;
+        scratch.point_at_mock(agent, mock).await?;
     }
-    let (session_id, caller_env, mut env) = (clock::new_id(), stage.caller_env(), stage.env.clone());
-    // Here a variable can be left out, and on a box only be emptied.
+    let session_id = clock::new_id();
+    let caller_env = scratch.caller_env();
+    let mut env = scratch.env.clone();
+    // Locally a variable can be left out. On a box it can only be emptied.
     env.retain(|_, value| caller_env.is_none() || !value.is_empty());
-    let (dir, mode, played) = (Some(stage.project()), scenario.mode.clone(), mock.is_none().then(|| scenario.clone()));
+    let dir = Some(scratch.project());
+    let mode = scenario.mode.clone();
+    let played = mock.is_none().then(|| scenario.clone());
     let launch = Launch { dir, mode, env, scenario: played, ..Launch::default() };
-    let (machine, name) = (Some(stage.machine.clone()), Some(format!("scenario-{}", session_id[20..].to_lowercase())));
-    stage.session_ids.push(session_id.clone());
+    let machine = Some(scratch.machine.clone());
+    let name = Some(format!("scenario-{}", session_id[20..].to_lowercase()));
+    scratch.session_ids.push(session_id.clone());
     let run = Run { agent: agent.to_owned(), machine, name, launch, prompt: None, lane: None, caller_env };
-    stage.client.call_as(&CommandId::new(&session_id), &run).await?;
+    scratch.client.call_as(&CommandId::new(&session_id), &run).await?;
 
-    let (feed, changes) = (Feed::after(&stage.client.home, &session_id, 0), Changes::new(&stage.client.home));
-    let (children, answered, events) = Default::default();
-    let mut user = User { stage, session_id, mock, feed, changes, children, answered, events };
+    let feed = Feed::after(&scratch.client.home, &session_id, 0);
+    let changes = Changes::new(&scratch.client.home);
+    let mut user = User {
+        scratch,
+        session_id,
+        mock,
+        feed,
+        changes,
+        children: HashSet::new(),
+        answered: HashSet::new(),
+        events: Vec::new(),
+    };
     for (index, turn) in scenario.turns.iter().enumerate() {
-        let (at, from) = (format!("/turn/{index}"), user.events.len());
-        user.stage.pointer.clone_from(&at);
-        let has_kept_still = user.play(turn, folder, scenario.mode.is_none()).await?;
+        let at = format!("/turn/{index}");
+        let from = user.events.len();
+        user.scratch.pointer.clone_from(&at);
+        let is_folder_unchanged = user.play(turn, folder, scenario.mode.is_none()).await?;
         let remembers = |mock: &MockModel| mock.has_heard_last(&scenario.turns[0].prompt);
         for (holds, key, text) in [
-            (has_kept_still, "steps", "the folder changed before anything was allowed"),
-            (!turn.after_stop || user.mock.iter().all(remembers), "after_stop", "the agent forgot the conversation"),
+            (is_folder_unchanged, "steps", "the folder changed before anything was allowed"),
+            (
+                !turn.after_stop || user.mock.as_ref().is_none_or(remembers),
+                "after_stop",
+                "the agent forgot the conversation",
+            ),
         ] {
-            findings.0.extend((!holds).then(|| (format!("{at}/{key}"), text.to_owned())));
+            if !holds {
+                findings.0.push((format!("{at}/{key}"), text.to_owned()));
+            }
         }
-        let (stage, at) = (&mut *user.stage, format!("{at}/expect"));
-        let session = stage.client.call(&Find { session: user.session_id.clone() }).await?;
+        let scratch = &mut *user.scratch;
+        let at = format!("{at}/expect");
+        let session = scratch.client.call(&Find { session: user.session_id.clone() }).await?;
         findings.add(&at, expect::turn(&turn.expect, &user.events[from..], session.state));
-        findings.add(&at, stage.check_files(&session.dir, &turn.expect.files, &turn.expect.no_files).await?);
+        findings.add(&at, scratch.check_files(&session.dir, &turn.expect.files, &turn.expect.no_files).await?);
     }
     findings.0.extend(check::shape(&user.events).into_iter().map(|problem| (String::new(), problem)));
     Ok(())
 }
 
 /// An ask that has gone meanwhile needs no answer.
-pub async fn answer(stage: &mut Stage, ask: &Ask, decision: Decision) -> Result<()> {
-    match stage.client.call(&Answer { ask: ask.ask_id.clone(), decision, terms: Default::default() }).await {
+pub async fn answer(scratch: &mut Scratch, ask: &Ask, decision: Decision) -> Result<()> {
+    match scratch.client.call(&Answer { ask: ask.ask_id.clone(), decision, terms: Default::default() }).await {
         Err(error) if !matches!(error.code, Code::AlreadyAnswered | Code::UnknownAsk) => Err(error),
         _ => Ok(()),
     }
 }
 
 impl User<'_> {
-    /// False if the folder is `guarded` and changed before any ask was allowed.
+    /// Returns false if `is_guarded` and the folder changed before any ask was allowed.
     async fn play(&mut self, turn: &Turn, folder: &Path, is_guarded: bool) -> Result<bool> {
         let session = self.session_id.clone();
         if turn.after_stop {
-            self.stage.client.call(&Stop { session: session.clone() }).await?;
+            self.scratch.client.call(&Stop { session: session.clone() }).await?;
         }
-        let mut untouched = if is_guarded { Some(self.stage.fingerprint().await?) } else { None };
+        let mut untouched = if is_guarded { Some(self.scratch.fingerprint().await?) } else { None };
         let attachments: Vec<_> = turn.attach.iter().map(|path| folder.join(path)).collect();
         let text = if ["", "-"].contains(&turn.prompt.trim()) { "Go on." } else { &turn.prompt };
-        let (words, caller_env) = (prompt::words(text.to_owned(), &attachments)?, self.stage.caller_env());
+        let words = prompt::read(text.to_owned(), &attachments)?;
+        let caller_env = self.scratch.caller_env();
         let send = Send { session: session.clone(), words, now: false, until_delivered: true, caller_env };
-        self.stage.client.call(&send).await?;
-        let (mut asks, mut has_kept_still, mut will_interrupt) = (0, true, turn.user == Some(UserAction::Interrupt));
+        self.scratch.client.call(&send).await?;
+        let mut asks = 0;
+        let mut is_folder_unchanged = true;
+        let mut will_interrupt = turn.user == Some(UserAction::Interrupt);
         loop {
             let body = self.next().await?;
             if let Some(before) =
                 untouched.as_ref().filter(|_| matches!(body, Body::System(System::Ask(_)) | Body::Result(_)))
             {
-                has_kept_still &= *before == self.stage.fingerprint().await?;
+                is_folder_unchanged &= *before == self.scratch.fingerprint().await?;
             }
             let is_text = matches!(
                 body,
                 Body::StreamEvent { event: StreamEvent::ContentBlockDelta { delta: Delta::Text { .. }, .. }, .. }
             );
             match body {
-                Body::Result(_) => return Ok(has_kept_still),
+                Body::Result(_) => return Ok(is_folder_unchanged),
                 _ if will_interrupt
                     && asks >= turn.answers.len()
                     && (is_text || matches!(body, Body::System(System::Ask(_)))) =>
                 {
                     will_interrupt = false;
-                    self.stage.client.call(&Interrupt { session: session.clone() }).await?;
+                    self.scratch.client.call(&Interrupt { session: session.clone() }).await?;
                 }
                 Body::System(System::Ask(ask)) => {
                     let decision = turn.decision(asks, &ask);
                     untouched.take_if(|_| matches!(decision, Decision::Allow { .. }));
-                    self.mock.iter().for_each(|mock| mock.note_answer(answer_of(&decision)));
-                    answer(self.stage, &ask, decision).await?;
+                    if let Some(mock) = &self.mock {
+                        mock.note_answer(answer_of(&decision));
+                    }
+                    answer(self.scratch, &ask, decision).await?;
                     asks += 1;
                 }
                 _ => {}

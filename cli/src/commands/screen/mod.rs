@@ -48,8 +48,10 @@ pub fn keyboard_for(context: &Context, session: &SessionView) -> Option<Keyboard
 }
 
 pub async fn attach(context: &mut Context, session: SessionView, keyboard: Keyboard) -> Exit {
-    let (mut resized, mut terminated) = (listen(SignalKind::window_change())?, listen(SignalKind::terminate())?);
-    let (client, name) = (&mut context.client, &session.name);
+    let mut resized = listen(SignalKind::window_change())?;
+    let mut terminated = listen(SignalKind::terminate())?;
+    let client = &mut context.client;
+    let name = &session.name;
     if session.link == Link::Up && !step(client, &session, ScreenStep::Explain).await?.is_live {
         if session.state == State::Paused {
             return Err(Error::new(Code::InUse, format!("{name} is paused, and its agent is not running"))
@@ -60,7 +62,8 @@ pub async fn attach(context: &mut Context, session: SessionView, keyboard: Keybo
     console::remark("Ctrl-] leaves the session running.");
     keyboard.pass_through();
     let window = RefCell::new(Window::new(size().unwrap_or(TerminalSize { columns: 80, rows: 24 })));
-    let (mut typist, (typed, mut untyped)) = (Client::new(client.home.clone()), mpsc::unbounded_channel());
+    let mut key_client = Client::new(client.home.clone());
+    let (typed, mut untyped) = mpsc::unbounded_channel();
     let is_cut_off = Cell::new(false);
     let _ = typed.send(Vec::new());
     let showing = async {
@@ -90,11 +93,14 @@ pub async fn attach(context: &mut Context, session: SessionView, keyboard: Keybo
         while let Some(mut keys) = untyped.recv().await {
             keys.extend(std::iter::from_fn(|| untyped.try_recv().ok()).flatten());
             let is_last = keys.iter().position(|key| *key == DETACH).inspect(|at| keys.truncate(*at)).is_some();
-            // Keys that arrived much later would meet another screen.
+            // Keys are dropped while the link is down, since they would later reach a screen that has changed.
             if !is_cut_off.get() {
-                let _ =
-                    step(&mut typist, &session, ScreenStep::Type { keys: BASE64_STANDARD.encode(keys), size: size() })
-                        .await;
+                let _ = step(
+                    &mut key_client,
+                    &session,
+                    ScreenStep::Type { keys: BASE64_STANDARD.encode(keys), size: size() },
+                )
+                .await;
             }
             if is_last {
                 break;
@@ -107,7 +113,9 @@ pub async fn attach(context: &mut Context, session: SessionView, keyboard: Keybo
                 keys = keyboard.read() => if keys.is_empty() { vec![DETACH] } else { keys },
                 _ = terminated.recv() => vec![DETACH],
                 _ = resized.recv() => {
-                    size().into_iter().for_each(|size| window.borrow_mut().resize(size));
+                    if let Some(size) = size() {
+                        window.borrow_mut().resize(size);
+                    }
                     Vec::new()
                 }
             };
@@ -133,7 +141,7 @@ pub async fn attach(context: &mut Context, session: SessionView, keyboard: Keybo
     Ok(0)
 }
 
-/// Returns false if the machine can't give it, so that the journal has to do.
+/// Prints the terminal's text. Returns false if the machine can't give it, and the journal has to be shown instead.
 pub async fn print_text(context: &mut Context, session: &SessionView, tail: Option<u64>) -> bool {
     if !session.terminal || context.json || session.link != Link::Up {
         return false;

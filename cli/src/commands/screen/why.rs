@@ -1,4 +1,5 @@
 use drover_protocol::domain::screen::{RuleOutcome, ScreenStep};
+use drover_protocol::format::json::variant_name;
 use drover_protocol::host::Find;
 
 use super::step;
@@ -7,7 +8,6 @@ use crate::console;
 use crate::show::style::{BOLD, DIM, PLAIN, paint};
 use crate::show::table;
 use crate::show::text::clip;
-use drover_protocol::format::json::variant_name;
 
 #[derive(clap::Args)]
 pub struct WhyArgs {
@@ -18,7 +18,8 @@ pub struct WhyArgs {
 pub async fn why(context: &mut Context, WhyArgs { session }: WhyArgs) -> Exit {
     let session = context.client.call(&Find { session }).await?;
     let reasons = step(&mut context.client, &session, ScreenStep::Explain).await?.reasons;
-    let (name, state) = (&session.name, variant_name(&session.state));
+    let name = &session.name;
+    let state = variant_name(&session.state);
     let answer = serde_json::json!({"state": session.state, "rule": reasons.as_ref().map(|it| &it.rule), "rules": reasons.as_ref().map(|it| &it.rules)});
     let Some(reasons) = reasons.filter(|_| !context.json) else {
         return context.done(&answer, &format!("{name} is {state}: its agent is not running"));
@@ -36,8 +37,7 @@ pub async fn why(context: &mut Context, WhyArgs { session }: WhyArgs) -> Exit {
         [id, variant_name(&state), priority.to_string(), region, evidence].map(|cell| (style, cell))
     };
     console::print(
-        &(paint(PLAIN, &format!("{name} is {state}; the rule {} has the last word on its screen", reasons.rule))
-            + "\n\n"),
+        &(paint(PLAIN, &format!("{name} is {state}; the rule {} decides that, by its screen", reasons.rule)) + "\n\n"),
     );
     console::print(&table(["RULE", "STATE", "PRIORITY", "REGION", "MATCHED"], reasons.rules.iter().cloned().map(row)));
     Ok(0)

@@ -193,6 +193,6 @@ proptest! {
         for read in reads {
             user.send(1, read);
         }
-        prop_assert_eq!(user.typing.asking().map(Asking::prompt), User::asked(permission()).typing.asking().map(Asking::prompt));
+        prop_assert_eq!(user.typing.asking().map(AskDialogue::prompt), User::asked(permission()).typing.asking().map(AskDialogue::prompt));
     }
 }

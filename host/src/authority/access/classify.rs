@@ -5,10 +5,9 @@ use std::sync::LazyLock;
 
 use drover_protocol::domain::access::{Scope, Scopes, TARGET_VARIABLE};
 use drover_protocol::format::toml_file;
+use drover_protocol::text::pattern;
 use drover_protocol::{Code, Error, Result};
 use serde::Deserialize;
-
-use drover_protocol::text::pattern;
 
 #[derive(Default, Deserialize)]
 struct Tables {

@@ -96,8 +96,10 @@ pub mod tests {
 
     pub fn grant(state: GrantState) -> Grant {
         let (id, session_id, session, machine, target, purpose) = Default::default();
-        let (scopes, is_active) = ([Scope::Read, Scope::Write].into(), state == Active);
-        let (expires_at, used_at) = (is_active.then_some(3 * HOUR_MS), is_active.then_some(0));
+        let scopes = [Scope::Read, Scope::Write].into();
+        let is_active = state == Active;
+        let expires_at = is_active.then_some(3 * HOUR_MS);
+        let used_at = is_active.then_some(0);
         Grant {
             id,
             state,
@@ -170,7 +172,11 @@ pub mod tests {
 
         #[test]
         fn no_use_comes_before_the_allow_or_after_an_end(steps in prop::collection::vec((prop_oneof![0_usize..5, Just(2)], 0..HOUR_MS * 5 / 4), 0..12)) {
-            let (mut held, mut now, mut allowed_at, mut used_at, mut has_ended) = (grant(Requested), 0, None, 0, false);
+            let mut held = grant(Requested);
+            let mut now = 0;
+            let mut allowed_at = None;
+            let mut used_at = 0;
+            let mut has_ended = false;
             for (event, wait) in steps {
                 now += wait;
                 let Ok(Some(step)) = step(&held, events()[event].clone(), now) else { continue };
@@ -180,7 +186,8 @@ pub mod tests {
                     "used" => prop_assert!(now < allowed_at.unwrap() + 3 * HOUR_MS && now < used_at + HOUR_MS),
                     _ => has_ended = true,
                 }
-                (held, used_at) = (step.grant, now);
+                held = step.grant;
+                used_at = now;
             }
         }
     }

@@ -8,18 +8,18 @@ mod session_targets;
 mod targets;
 
 use std::cell::RefCell;
+use std::rc::Rc;
+
+use drover_protocol::sidecar::Tell;
+use drover_system::home::Home;
+use tokio::sync::{Mutex, watch};
 
 use super::layers::Layers;
 use crate::authority::Authority;
 use crate::changes::ChangeFeed;
 use crate::machines::Machines;
 use crate::sessions::Sessions;
-use crate::store::HostId;
-use crate::store::Store;
-use drover_protocol::sidecar::Tell;
-use drover_system::home::Home;
-use std::rc::Rc;
-use tokio::sync::{Mutex, watch};
+use crate::store::{HostId, Store};
 
 pub struct TargetAccess {
     home: Home,

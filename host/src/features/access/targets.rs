@@ -15,7 +15,8 @@ use futures_util::future::join_all;
 use super::TargetAccess;
 use crate::authority::access::classify;
 use crate::authority::access::grant::GrantEvent;
-use crate::authority::credentials::{self, vault::Slot};
+use crate::authority::credentials::vault::Slot;
+use crate::authority::credentials::{self};
 use crate::names::check_name;
 use crate::store::Entry;
 

@@ -4,11 +4,11 @@ mod accounts;
 mod catalog;
 mod queries;
 
+use std::rc::Rc;
+
 use super::layers::Layers;
 use crate::machines::Machines;
-use crate::store::HostId;
-use crate::store::Store;
-use std::rc::Rc;
+use crate::store::{HostId, Store};
 
 pub struct AgentSetup {
     host_id: Rc<HostId>,

@@ -6,6 +6,8 @@ mod ending;
 mod log;
 mod prompts;
 
+use std::rc::Rc;
+
 pub use self::conversations::mode_after_handoff;
 use super::access::TargetAccess;
 use super::agents::AgentSetup;
@@ -16,7 +18,6 @@ use crate::authority::Authority;
 use crate::machines::Machines;
 use crate::sessions::Sessions;
 use crate::store::Store;
-use std::rc::Rc;
 
 pub struct SessionControl {
     store: Rc<Store>,

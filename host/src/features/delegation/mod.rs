@@ -3,6 +3,8 @@
 mod children;
 mod start;
 
+use std::rc::Rc;
+
 use drover_protocol::ids::SessionId;
 
 use super::agents::AgentSetup;
@@ -14,7 +16,6 @@ use crate::keyed_mutex::KeyedMutex;
 use crate::machines::Machines;
 use crate::sessions::Sessions;
 use crate::store::Store;
-use std::rc::Rc;
 
 pub struct Delegator {
     store: Rc<Store>,

@@ -16,6 +16,7 @@ mod turns;
 
 use std::cell::RefCell;
 use std::collections::HashMap;
+use std::rc::Rc;
 
 use drover_protocol::ids::SessionId;
 use tokio::sync::watch;
@@ -32,9 +33,7 @@ use crate::changes::ChangeFeed;
 use crate::keyed_mutex::KeyedMutex;
 use crate::machines::Machines;
 use crate::sessions::Sessions;
-use crate::store::HostId;
-use crate::store::Store;
-use std::rc::Rc;
+use crate::store::{HostId, Store};
 
 pub struct Lanes {
     host_id: Rc<HostId>,

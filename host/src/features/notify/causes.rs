@@ -7,9 +7,8 @@ use drover_protocol::domain::state::State;
 use drover_protocol::domain::turn::Outcome;
 use drover_protocol::session::event::{Body, Event, System};
 use drover_protocol::session::summary::Summary;
-use drover_protocol::{Code, Millis};
-
 use drover_protocol::text::{clip, inert, tool_call};
+use drover_protocol::{Code, Millis};
 
 /// `events` are those since the last look, or the results among them.
 pub fn causes(machine: &str, session: &Summary, events: &[Event], now: Millis) -> Vec<Notification> {

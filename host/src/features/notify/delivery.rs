@@ -5,12 +5,12 @@ use std::time::Duration;
 
 use drover_protocol::domain::notify::{Channel, ChannelKind, Notification};
 use drover_protocol::format::json;
+use drover_protocol::format::json::variant_name;
 use drover_protocol::{Code, Error, Result};
 use drover_system::job;
 
 use super::Notifier;
 use crate::authority::credentials::vault::Slot;
-use drover_protocol::format::json::variant_name;
 
 const DELIVERY_TIMEOUT: Duration = Duration::from_secs(30);
 

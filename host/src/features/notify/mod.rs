@@ -6,15 +6,16 @@ mod channels;
 mod delivery;
 mod watch;
 
+use std::rc::Rc;
+
+use drover_system::home::Home;
+
 pub use self::watch::CursorCleanup;
 use super::layers::Layers;
 use crate::changes::ChangeFeed;
 use crate::machines::Machines;
 use crate::sessions::Sessions;
-use crate::store::HostId;
-use crate::store::Store;
-use drover_system::home::Home;
-use std::rc::Rc;
+use crate::store::{HostId, Store};
 
 pub struct Notifier {
     home: Home,

@@ -9,6 +9,7 @@ mod runs;
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;
+use std::rc::Rc;
 
 use drover_protocol::Env;
 use drover_protocol::config::workflow::RunView;
@@ -26,7 +27,6 @@ use crate::keyed_mutex::KeyedMutex;
 use crate::machines::Machines;
 use crate::sessions::Sessions;
 use crate::store::Store;
-use std::rc::Rc;
 
 struct KnownRun {
     run: Run,

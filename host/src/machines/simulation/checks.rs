@@ -109,7 +109,8 @@ fn check_prompts(turns: &[Turn], session: &BoxSession, user: &User) {
     let mut heard = session.heard.prompts.iter().peekable();
     for turn in turns {
         let text = text_of(turn.prompt_id);
-        let (was_heard, speech) = (heard.next_if_eq(&text).is_some(), speech(text).concat());
+        let was_heard = heard.next_if_eq(&text).is_some();
+        let speech = speech(text).concat();
         let is_whole = was_heard && (turn.has_asked || turn.streamed == speech);
         assert!(speech.starts_with(&turn.streamed), "{} streamed {:?}", turn.prompt_id, turn.streamed);
         assert!(is_whole || turn.outcome != Some(Outcome::Success), "{} succeeded, but is not whole", turn.prompt_id);

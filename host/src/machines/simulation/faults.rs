@@ -55,10 +55,12 @@ impl World {
     /// None if there is nothing for it to strike now.
     pub fn strike(&mut self, fault: Fault) -> Option<()> {
         let longest = [50, 3_000, 20_000][self.rng.usize(..3)];
-        let (until, session) = (self.now + self.rng.u64(1..longest), self.rng.usize(..self.sessions.len()));
+        let until = self.now + self.rng.u64(1..longest);
+        let session = self.rng.usize(..self.sessions.len());
         let link = self.host.link.as_ref().map(|(link, _)| *link);
         let link = link.filter(|&link| self.links[link].condition == Condition::Open);
-        let (rng, session) = (&mut self.rng, &mut self.sessions[session]);
+        let rng = &mut self.rng;
+        let session = &mut self.sessions[session];
         match fault {
             Fault::CutLink => self.links[link?].close(rng),
             Fault::SilentLink => self.links[link?].silence(),
@@ -90,7 +92,8 @@ impl World {
             Fault::AgentDeath => {
                 let agent = session.keeper.as_mut()?.agent.as_mut().filter(|agent| !agent.has_ended)?;
                 tear(&mut agent.pipe, rng);
-                (agent.has_ended, session.deaths) = (true, session.deaths + 1);
+                agent.has_ended = true;
+                session.deaths = session.deaths + 1;
             }
             Fault::BoxPowerCut => {
                 (session.synced < session.journal.len()).then_some(())?;
@@ -100,7 +103,8 @@ impl World {
             Fault::BoxDiskFull => self.box_full_until = until,
             Fault::RivalAnswer => {
                 let mirrored = self.host.state.mirror.sessions.get(session.id.as_str())?;
-                let (ask_id, id) = (&mirrored.summary.asks.first()?.ask_id, format!("rival{}", rng.u32(..)));
+                let ask_id = &mirrored.summary.asks.first()?.ask_id;
+                let id = format!("rival{}", rng.u32(..));
                 session.keeper.as_mut()?.inbox.push_back((RIVAL, Request::new(&id, &denial(&session.id, ask_id, &id))));
             }
         }

@@ -33,7 +33,8 @@ struct InitialFiles {
 
 static INITIAL_FILES: LazyLock<[InitialFiles; 2]> = LazyLock::new(|| {
     [1, 2].map(|number| {
-        let (id, manifest) = (ulid::Ulid(number).to_string(), builtin().iter().find(|agent| agent.name == "fake"));
+        let id = ulid::Ulid(number).to_string();
+        let manifest = builtin().iter().find(|agent| agent.name == "fake");
         let config = json!({"session_id": id, "name": id, "manifest": manifest, "dir": "/", "mode": "ask", "env": {}});
         let config: Config = serde_json::from_value(config).unwrap();
         let journal = first_line(&config, 1);
@@ -137,7 +138,8 @@ impl BoxSession {
     /// The one that runs, or else a new one.
     pub fn keeper(&mut self, now: Millis, rng: &mut Rng) -> &mut Keeper {
         if self.keeper.is_none() {
-            let (Private { stored, journal_offset, .. }, mut rng) = (self.load(), rng.fork());
+            let Private { stored, journal_offset, .. } = self.load();
+            let mut rng = rng.fork();
             let length = journal_offset as usize;
             self.journal.truncate(length);
             self.synced = self.synced.min(length);
@@ -150,8 +152,9 @@ impl BoxSession {
                 random: Box::new(move || rng.u128(..1 << 80)),
             };
             let mut session = Session::open_with_git(stored, environment, now);
-            let (inbox, backlog, sync_due) =
-                (VecDeque::new(), session.take_effects().into(), Some(now + SYNC_WITHIN_MS));
+            let inbox = VecDeque::new();
+            let backlog = session.take_effects().into();
+            let sync_due = Some(now + SYNC_WITHIN_MS);
             self.keeper = Some(Keeper {
                 session,
                 agent: None,
@@ -163,7 +166,8 @@ impl BoxSession {
                 busy_until: 0,
                 git: None,
             });
-            (self.is_at_rest, self.keepers_started) = (false, self.keepers_started + 1);
+            self.is_at_rest = false;
+            self.keepers_started = self.keepers_started + 1;
         }
         self.keeper.as_mut().unwrap()
     }
@@ -197,7 +201,8 @@ impl BoxSession {
             let changed = if is_cancelled { Err(cancelled) } else { Ok(Some(ChangedFiles::default())) };
             keeper.session.git_done(now, GitOutcome { changed, lane: None });
         } else if keeper.session.is_at_rest() {
-            (self.synced, self.is_at_rest) = (keeper.length, true);
+            self.synced = keeper.length;
+            self.is_at_rest = true;
             self.private = private::encode(keeper.session.stored(), keeper.length as u64);
             return;
         } else if keeper.sync_due.is_some_and(|due| due <= now) {
@@ -224,7 +229,8 @@ impl BoxSession {
     fn stall(&mut self, keeper: &mut Keeper, effect: Effect, now: Millis, rng: &mut Rng) {
         keeper.backlog.push_front(effect);
         Self::write_partly(&mut self.journal, keeper, rng);
-        (keeper.retry_at, self.revision) = (Some(now + RETRY_MS), self.revision + 1);
+        keeper.retry_at = Some(now + RETRY_MS);
+        self.revision = self.revision + 1;
         keeper.backlog.retain(|effect| {
             let Effect::Reply(client, reply) = effect else { return true };
             self.replies.push((*client, Reply::refusal(reply.id.clone(), disk_full())));
@@ -237,7 +243,8 @@ impl BoxSession {
             Effect::Journal(mut lines) => {
                 self.journal.truncate(keeper.length);
                 self.journal.append(&mut lines);
-                (keeper.length, self.revision) = (self.journal.len(), self.revision + 1);
+                keeper.length = self.journal.len();
+                self.revision = self.revision + 1;
                 keeper.sync_due.get_or_insert(now + SYNC_WITHIN_MS);
             }
             Effect::Sync => (self.synced, keeper.sync_due) = (keeper.length, None),

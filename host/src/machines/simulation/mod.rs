@@ -40,7 +40,8 @@ fn play_share(share: u64) {
         return drop(play(seed, true));
     }
     let seeds = (share..setting("DROVER_SCHEDULES").unwrap_or(SCHEDULES)).step_by(SHARES as usize);
-    let (schedules, mut fired) = (seeds.clone().count(), BTreeMap::<Fault, usize>::new());
+    let schedules = seeds.clone().count();
+    let mut fired = BTreeMap::<Fault, usize>::new();
     for fault in seeds.flat_map(|seed| play(seed, false)) {
         *fired.entry(fault).or_default() += 1;
     }

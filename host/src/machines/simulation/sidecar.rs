@@ -78,7 +78,8 @@ impl Sidecar {
             }
         }
         self.end.mux.grant();
-        (self.heard_at, self.has_output) = (now, true);
+        self.heard_at = now;
+        self.has_output = true;
     }
 
     fn command(&mut self, request: Request, sessions: &[BoxSession]) {
@@ -125,7 +126,8 @@ impl Sidecar {
     }
 
     pub fn supervise(&mut self, now: Millis, index: usize, session: &mut BoxSession, rng: &mut Rng) {
-        let (supervisor, mux) = (&mut self.supervisors[index], &mut self.end.mux);
+        let supervisor = &mut self.supervisors[index];
+        let mux = &mut self.end.mux;
         if !session.is_at_rest {
             session.keeper(now, rng);
         }
@@ -134,7 +136,8 @@ impl Sidecar {
             let error = is_troubled.then(disk_full);
             mux.send("", json::line(&SidecarNote::Trouble { session_id: session.id.clone(), error }));
         }
-        (supervisor.revision, self.has_output) = (session.revision, true);
+        supervisor.revision = session.revision;
+        self.has_output = true;
         self.relay.grew(&session.id);
         if let Some((cursor, wants_summary)) = supervisor.unannounced.take() {
             return self.announce(cursor, wants_summary, session);

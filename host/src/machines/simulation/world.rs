@@ -44,7 +44,8 @@ pub struct World {
 
 impl World {
     pub fn new(seed: u64, is_traced: bool) -> Self {
-        let (mut rng, now) = (Rng::with_seed(seed), 1_000_000);
+        let mut rng = Rng::with_seed(seed);
+        let now = 1_000_000;
         let prompts: &[u32] = [&[2][..], &[2], &[3], &[2, 1]][rng.usize(..4)];
         Self {
             now,
@@ -66,7 +67,9 @@ impl World {
         // A few kinds a schedule, and often in bursts, so that one strikes in the recovery from another.
         let kinds = [(); 3].map(|()| Fault::ALL[self.rng.usize(..Fault::ALL.len())]);
         let mut plan: Vec<Fault> = (0..self.rng.usize(2..8)).map(|_| kinds[self.rng.usize(..kinds.len())]).collect();
-        let (mut struck, mut calm, mut steps) = (Vec::new(), self.rng.u32(..80), Vec::new());
+        let mut struck = Vec::new();
+        let mut calm = self.rng.u32(..80);
+        let mut steps = Vec::new();
         for _ in 0..MOST_STEPS {
             if (calm == 0 || self.is_catching_up() && self.rng.u8(..4) == 0)
                 && let Some(&fault) = plan.first()
@@ -114,7 +117,8 @@ impl World {
     /// Lists the steps that can be taken now, and returns when the next of the others is due.
     fn list_steps(&self, steps: &mut Vec<Step>) -> Millis {
         steps.clear();
-        let (host, mut next_due) = (&self.host, Millis::MAX);
+        let host = &self.host;
+        let mut next_due = Millis::MAX;
         let mut offer = |due: Option<Millis>, step| match due {
             Some(due) if due <= self.now => steps.push(step),
             Some(due) => next_due = next_due.min(due),

@@ -1,11 +1,11 @@
 use std::collections::HashSet;
 
 use drover_protocol::domain::ask::Decision;
+use drover_protocol::format::json::variant_name;
 use drover_protocol::host::SessionView;
 use proptest::prelude::*;
 
 use super::*;
-use drover_protocol::format::json::variant_name;
 
 struct Nowhere;
 
@@ -22,8 +22,8 @@ impl HostState for Nowhere {
 fn start(head: &str, steps: &[&str]) -> Run {
     let steps = steps.iter().zip('a'..).map(|(step, name)| format!("{{ name = '{name}', {step} }},"));
     let text = format!("version = 1\n{head}\nstep = [{}]", steps.collect::<String>());
-    let (workflow, (id, name, inputs, origin, env)) =
-        (Workflow::parse("", text.as_bytes()).unwrap(), Default::default());
+    let workflow = Workflow::parse("", text.as_bytes()).unwrap();
+    let (id, name, inputs, origin, env) = Default::default();
     let mut run = Run::new(Plan { id, name, workflow, inputs, origin, stays_at_origin: false, scenario: None, env }, 0);
     run.advance(0);
     run
@@ -131,7 +131,8 @@ proptest! {
             "for_each = ['1', '1', 'no'], agent = 'x', prompt = 'p', until = 'x {{item}}', timeout_seconds = 5, optional = true",
             "for_each = '{{steps.a.passed}}', in = 'a', run = 'x', tries = 2",
         ]);
-        let (mut reported, mut now) = (HashSet::new(), 0);
+        let mut reported = HashSet::new();
+        let mut now = 0;
         for (kind, pick) in moves {
             let actions = run.actions();
             prop_assert!(actions.iter().all(|action| !reported.contains(&action.id)) && run.running().len() <= 2);

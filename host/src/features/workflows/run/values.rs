@@ -2,9 +2,9 @@
 
 use drover_protocol::config::workflow::RunState;
 use drover_protocol::config::workflow::template::{self, Reference};
+use drover_protocol::format::json::variant_name;
 
 use super::{Run, TaskIndex};
-use drover_protocol::format::json::variant_name;
 
 impl Run {
     pub(super) fn label(&self, at: TaskIndex) -> String {

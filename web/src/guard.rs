@@ -1,4 +1,4 @@
-//! Who is let in. The token is in the path or a header and never in a cookie, which a browser would also
+//! Checks each request's host, origin and token. The token is in the path or a header and never in a cookie, which a browser would also
 //! send to an agent's dev server on another local port.
 
 use axum::extract::{Request, State};
@@ -26,12 +26,12 @@ const HEADERS: [(&str, &str); 6] = [
 ];
 
 #[derive(Clone)]
-pub struct Gate {
+pub struct Guard {
     pub port: u16,
     pub token: String,
 }
 
-impl Gate {
+impl Guard {
     pub fn new(port: u16) -> Result<Self> {
         let token = std::env::var(TOKEN_VARIABLE)
             .unwrap_or_else(|_| format!("{:020x}{:020x}", clock::random(), clock::random()));
@@ -42,7 +42,7 @@ impl Gate {
         Ok(Self { port, token })
     }
 
-    /// Comparing hashes takes a time that says nothing of the token.
+    /// Hashes are compared, so that the time this takes reveals nothing of the token.
     fn is_token(&self, text: &str) -> bool {
         hash::of_bytes(text.as_bytes()) == hash::of_bytes(self.token.as_bytes())
     }
@@ -50,7 +50,7 @@ impl Gate {
     /// Gives the path and the query without the token.
     fn admit(&self, request: &Request) -> Result<String> {
         let header = |name| request.headers().get(name).map(|value: &HeaderValue| value.to_str().unwrap_or("?"));
-        // Any port will do, since a tunnel may lead here. Another name may be a site that has rebound itself.
+        // Any port will do, since a tunnel may lead here. Any other host name could be DNS rebinding.
         let host = header(header::HOST).unwrap_or_default();
         let name = host.rsplit_once(':').filter(|(_, port)| port.parse::<u16>().is_ok()).map_or(host, |(name, _)| name);
         if !["127.0.0.1", "localhost", "[::1]"].contains(&name)
@@ -75,16 +75,16 @@ impl Gate {
     }
 }
 
-pub async fn check(State(gate): State<Gate>, mut request: Request, next: Next) -> Response {
-    let mut response = match gate.admit(&request).map(|path| path.starts_with('/').then(|| path.parse().ok()).flatten())
-    {
-        Ok(Some(uri)) => {
-            *request.uri_mut() = uri;
-            next.run(request).await
-        }
-        Ok(None) => Redirect::temporary(&format!("/{}/", gate.token)).into_response(),
-        Err(error) => Refusal(error).into_response(),
-    };
+pub async fn check(State(guard): State<Guard>, mut request: Request, next: Next) -> Response {
+    let mut response =
+        match guard.admit(&request).map(|path| path.starts_with('/').then(|| path.parse().ok()).flatten()) {
+            Ok(Some(uri)) => {
+                *request.uri_mut() = uri;
+                next.run(request).await
+            }
+            Ok(None) => Redirect::temporary(&format!("/{}/", guard.token)).into_response(),
+            Err(error) => Refusal(error).into_response(),
+        };
     for (name, value) in HEADERS {
         response.headers_mut().insert(name, HeaderValue::from_static(value));
     }

@@ -1,4 +1,4 @@
-//! Someone who watches a session: shows them its events and its link, and takes what they type.
+//! Shows the user a session's events and its link, and takes what they type.
 
 use std::collections::{HashSet, VecDeque};
 use std::io::IsTerminal;
@@ -10,7 +10,7 @@ use drover_protocol::session::event::{Body, Event};
 use drover_protocol::wire::frame::RawEvent;
 use drover_protocol::{Error, Millis};
 
-use super::asking::Asking;
+use super::asking::AskDialogue;
 use super::editor::{self, Editor};
 use super::keyboard::Keyboard;
 use super::typing::{Outcome, Typing};
@@ -18,7 +18,7 @@ use crate::show::style::{ATTENTION, DIM, paint};
 use crate::show::{self, Transcript};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Seat {
+pub enum Role {
     /// Only reads.
     Log,
     /// Sent one prompt, and answers asks where there is a terminal.
@@ -34,34 +34,35 @@ pub enum Input {
     Leave,
 }
 
-pub struct Audience {
+pub struct SessionViewer {
     pub view: SessionView,
     /// The last event that has come, shown or not.
     pub seen: u64,
-    seat: Seat,
+    role: Role,
     /// None for JSON.
     transcript: Option<Transcript>,
     can_type: bool,
-    /// The link and the trouble, as the audience knows them.
+    /// The link and the trouble, as they were last shown.
     told: (Link, Option<Error>),
     presented: HashSet<String>,
     typing: Typing,
-    /// One read may hold several.
+    /// One read of the keyboard may give several inputs.
     inputs: VecDeque<Input>,
     began: Instant,
     keyboard: Option<Keyboard>,
     editor: Option<Editor>,
 }
 
-impl Audience {
-    pub fn new(view: SessionView, seat: Seat, json: bool) -> Self {
-        let has_terminal = std::io::stdin().is_terminal() && std::io::stdout().is_terminal() && Keyboard::is_at_hand();
+impl SessionViewer {
+    pub fn new(view: SessionView, role: Role, json: bool) -> Self {
+        let has_terminal =
+            std::io::stdin().is_terminal() && std::io::stdout().is_terminal() && Keyboard::is_available();
         Self {
-            transcript: (!json).then(|| Transcript::new(&view.dir, seat == Seat::Turn)),
-            can_type: has_terminal && !json && seat != Seat::Log,
+            transcript: (!json).then(|| Transcript::new(&view.dir, role == Role::Turn)),
+            can_type: has_terminal && !json && role != Role::Log,
             view,
             seen: 0,
-            seat,
+            role,
             told: (Link::Up, None),
             presented: HashSet::new(),
             typing: Typing::default(),
@@ -114,7 +115,7 @@ impl Audience {
         self.tell(&(paint(DIM, text) + "\n"));
     }
 
-    /// Tells of the link and of asks as they now stand. Call it before each wait for input.
+    /// Tells of the link and of asks as they now stand. ToolCallView it before each wait for input.
     pub fn catch_up(&mut self) {
         let (link, trouble) = std::mem::replace(&mut self.told, (self.view.link, self.view.trouble.clone()));
         let machine = self.view.machine.clone();
@@ -131,7 +132,7 @@ impl Audience {
         if let Some(gone) = self.typing.asking().filter(|asking| !self.view.asks.contains(&asking.ask)) {
             self.presented.remove(&gone.ask.ask_id);
             self.typing.set_ask(None);
-            self.rest();
+            self.resume_streaming();
         }
         // An ask comes after the events that led to it.
         while self.typing.asking().is_none()
@@ -145,7 +146,7 @@ impl Audience {
                 self.typing.set_ask(Some(ask));
                 self.prompt();
             } else {
-                self.tell(&(paint(ATTENTION, &Asking::new(ask).instructions()) + "\n"));
+                self.tell(&(paint(ATTENTION, &AskDialogue::new(ask).instructions()) + "\n"));
             }
         }
     }
@@ -164,7 +165,7 @@ impl Audience {
     }
 
     fn prompt(&mut self) {
-        let Some(prompt) = self.typing.asking().map(Asking::prompt) else { return };
+        let Some(prompt) = self.typing.asking().map(AskDialogue::prompt) else { return };
         self.end_line();
         self.print(&prompt);
         self.open_editor();
@@ -180,7 +181,7 @@ impl Audience {
         self.open_keyboard();
         if let Some(keyboard) = &self.keyboard {
             keyboard.expect_keys();
-            if self.seat == Seat::Turn {
+            if self.role == Role::Turn {
                 keyboard.discard_typed();
             }
             self.editor.insert(Editor::default()).draw(self.typing.line());
@@ -199,16 +200,18 @@ impl Audience {
     }
 
     /// Lets the transcript stream again, unless there is more to type.
-    fn rest(&mut self) {
+    fn resume_streaming(&mut self) {
         if self.typing.asking().is_some() {
             return;
         }
-        if self.seat == Seat::Turn {
+        if self.role == Role::Turn {
             self.close_editor();
             self.keyboard = None;
         } else if self.typing.line().value().is_empty() {
             self.close_editor();
-            self.keyboard.iter().for_each(Keyboard::expect_typing);
+            if let Some(keyboard) = &self.keyboard {
+                keyboard.expect_typing();
+            }
         }
     }
 
@@ -223,7 +226,7 @@ impl Audience {
                 }
                 return input;
             }
-            if self.seat == Seat::Chat && self.can_type {
+            if self.role == Role::Chat && self.can_type {
                 self.open_keyboard();
             }
             let Some(keyboard) = &self.keyboard else { return std::future::pending().await };
@@ -253,13 +256,13 @@ impl Audience {
                 self.remark(&format!("\"{key}\" came too fast to count as an answer; if you mean it, type it again"));
                 self.prompt();
             }
-            Outcome::Text(text) if self.seat == Seat::Chat => {
+            Outcome::Text(text) if self.role == Role::Chat => {
                 self.inputs.push_back(Input::Prompt(text));
                 if self.typing.asking().is_some() {
                     self.remark("that goes to the agent as a prompt; the ask is still open, and takes one key");
                 }
                 self.prompt();
-                self.rest();
+                self.resume_streaming();
             }
             Outcome::Text(text) => {
                 self.remark(&format!("that is no answer, and was not sent: {text}"));
@@ -280,7 +283,7 @@ impl Audience {
     }
 }
 
-impl Drop for Audience {
+impl Drop for SessionViewer {
     fn drop(&mut self) {
         self.close_editor();
         self.end_line();

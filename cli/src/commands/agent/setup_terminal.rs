@@ -24,17 +24,21 @@ fn size() -> TerminalSize {
 }
 
 /// Returns the program's exit code.
-pub async fn attend(context: &mut Context, chore: SetupTask, subject: Subject) -> Result<i32> {
-    let (mut control_c, mut resized) = (listen(SignalKind::interrupt())?, listen(SignalKind::window_change())?);
-    let (machine, terminal_id) = (subject.machine.clone(), clock::new_id());
-    let order = |step| Terminal { machine: machine.clone(), terminal_id: terminal_id.clone(), step };
+pub async fn run(context: &mut Context, task: SetupTask, subject: Subject) -> Result<i32> {
+    let mut control_c = listen(SignalKind::interrupt())?;
+    let mut resized = listen(SignalKind::window_change())?;
+    let machine = subject.machine.clone();
+    let terminal_id = clock::new_id();
+    let command = |step| Terminal { machine: machine.clone(), terminal_id: terminal_id.clone(), step };
     let keyboard = Keyboard::open().filter(|_| std::io::stdin().is_terminal());
-    keyboard.iter().for_each(Keyboard::pass_through);
-    context.client.call(&OpenTerminal { terminal_id: terminal_id.clone(), chore, size: size(), subject }).await?;
-    let mut typist = Client::new(context.client.home.clone());
+    if let Some(keyboard) = &keyboard {
+        keyboard.pass_through();
+    }
+    context.client.call(&OpenTerminal { terminal_id: terminal_id.clone(), chore: task, size: size(), subject }).await?;
+    let mut key_client = Client::new(context.client.home.clone());
     let showing = async {
         loop {
-            let read = context.client.call(&order(TerminalStep::Read)).await?;
+            let read = context.client.call(&command(TerminalStep::Read)).await?;
             let _ = std::io::stderr().write_all(&BASE64_STANDARD.decode(read.output).unwrap_or_default());
             if let Some(code) = read.exit_code {
                 return Ok(code);
@@ -43,7 +47,8 @@ pub async fn attend(context: &mut Context, chore: SetupTask, subject: Subject) -
     };
     let typing = async {
         // An install has no use for a script's stdin.
-        let (mut stdin, mut is_open) = (tokio::io::stdin(), keyboard.is_some() || chore != SetupTask::Install);
+        let mut stdin = tokio::io::stdin();
+        let mut is_open = keyboard.is_some() || task != SetupTask::Install;
         loop {
             let keys = async {
                 let mut piped = Vec::with_capacity(4096);
@@ -59,8 +64,8 @@ pub async fn attend(context: &mut Context, chore: SetupTask, subject: Subject) -
                 }
                 _ = resized.recv() => TerminalStep::Resize { size: size() },
             };
-            // What keeps a key from arriving ends the reading too.
-            let _ = typist.call(&order(step)).await;
+            // If this fails, so does the read of the output, which reports it.
+            let _ = key_client.call(&command(step)).await;
         }
     };
     let code: Result<i32> = tokio::select! {
@@ -69,7 +74,7 @@ pub async fn attend(context: &mut Context, chore: SetupTask, subject: Subject) -
         _ = control_c.recv() => Ok(INTERRUPTED),
     };
     if code == Ok(INTERRUPTED) {
-        let _ = typist.call(&order(TerminalStep::Close)).await;
+        let _ = key_client.call(&command(TerminalStep::Close)).await;
         return Err(Error::new(Code::Interrupted, "interrupted"));
     }
     code

@@ -1,8 +1,9 @@
-//! Runs a workflow with the fake agent in every part, and plays its user.
+//! Runs a workflow with the fake agent in place of every agent, and answers its asks.
 
 use std::collections::{HashMap, HashSet};
 use std::path::Path;
 
+use drover_client::Changes;
 use drover_protocol::Result;
 use drover_protocol::config::scenario::{Expectation, Scenario, WorkflowTest};
 use drover_protocol::config::workflow::StepKind;
@@ -13,29 +14,30 @@ use drover_protocol::ids::CommandId;
 use drover_scenarios::expect;
 use drover_system::clock;
 
-use super::{Findings, Stage, journal, turns};
+use super::{Findings, Scratch, journal, turns};
 use crate::commands::workflow;
-use drover_client::Changes;
 
 pub async fn play(
-    stage: &mut Stage,
+    scratch: &mut Scratch,
     scenario: &Scenario,
     test: &WorkflowTest,
     folder: &Path,
     findings: &mut Findings,
 ) -> Result<()> {
-    stage.pointer = "/workflow/file".to_owned();
+    scratch.pointer = "/workflow/file".to_owned();
     let wanted = RunWorkflow {
         inputs: test.inputs.iter().map(|(name, value)| (name.clone(), value.all().join("\n"))).collect(),
         scenario: Some(scenario.clone()),
         stays_at_origin: true,
-        env: stage.env.clone(),
-        caller_env: stage.caller_env(),
-        ..workflow::read(&folder.join(&test.file), Home { machine: stage.machine.clone(), dir: stage.project() })?
+        env: scratch.env.clone(),
+        caller_env: scratch.caller_env(),
+        ..workflow::read(&folder.join(&test.file), Home { machine: scratch.machine.clone(), dir: scratch.project() })?
     };
-    let id = stage.run_id.insert(clock::new_id()).clone();
-    stage.client.call_as(&CommandId::new(&id), &wanted).await?;
-    let (mut changes, mut answered, mut counts) = (Changes::new(&stage.client.home), HashSet::new(), HashMap::new());
+    let id = scratch.run_id.insert(clock::new_id()).clone();
+    scratch.client.call_as(&CommandId::new(&id), &wanted).await?;
+    let mut changes = Changes::new(&scratch.client.home);
+    let mut answered = HashSet::new();
+    let mut counts = HashMap::new();
     while let run = changes.next_of_run(&id).await?
         && !run.state.has_ended()
     {
@@ -50,26 +52,29 @@ pub async fn play(
                     Some(turn) if step.kind == StepKind::Agent => turn.decision(nth, ask),
                     _ => Decision::Deny { reason: None },
                 };
-                turns::answer(stage, ask, decision).await?;
+                turns::answer(scratch, ask, decision).await?;
             }
         }
     }
 
-    let run = stage.client.call(&ShowWorkflow { run: id }).await?;
+    let run = scratch.client.call(&ShowWorkflow { run: id }).await?;
     findings.add("/workflow/expect", expect::run(&test.expect, &run));
-    findings
-        .add("/workflow/expect", stage.check_files(&stage.project(), &test.expect.files, &test.expect.no_files).await?);
+    findings.add(
+        "/workflow/expect",
+        scratch.check_files(&scratch.project(), &test.expect.files, &test.expect.no_files).await?,
+    );
     let mut played = HashSet::new();
     for (step, session_id) in run.steps.iter().filter_map(|step| Some((step, step.session_id.as_ref()?))) {
-        let events = journal(&stage.client.home, session_id).await?;
-        let session = stage.client.call(&Find { session: session_id.clone() }).await?;
+        let events = journal(&scratch.client.home, session_id).await?;
+        let session = scratch.client.call(&Find { session: session_id.clone() }).await?;
         for (index, number) in scenario.turns_for(&step.name, step.item.as_deref()).into_iter().zip(1..=session.turn) {
-            let (wanted, at) = (&scenario.turns[index].expect, format!("/turn/{index}/expect"));
+            let wanted = &scenario.turns[index].expect;
+            let at = format!("/turn/{index}/expect");
             played.insert(index);
             if *wanted != Expectation::default() {
                 let own: Vec<_> = events.iter().filter(|event| event.turn == Some(number)).cloned().collect();
                 findings.add(&at, expect::turn(wanted, &own, session.state));
-                findings.add(&at, stage.check_files(&session.dir, &wanted.files, &wanted.no_files).await?);
+                findings.add(&at, scratch.check_files(&session.dir, &wanted.files, &wanted.no_files).await?);
             }
         }
     }

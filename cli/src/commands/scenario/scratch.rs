@@ -28,7 +28,7 @@ pwd -P; echo "$PATH"; env | sed -n 's/=.*//p'"#;
 const COMMIT: &str = "git init -q; git config user.name Scenario; git config user.email scenario@example.com
 git add -A; git commit -q --allow-empty -m Start";
 
-pub struct Stage {
+pub struct Scratch {
     pub client: Client,
     pub machine: String,
     root: String,
@@ -45,16 +45,25 @@ pub struct Stage {
     tunnel: Option<Duplex>,
 }
 
-impl Stage {
+impl Scratch {
     pub async fn build(context: &Context, machine: &str) -> Result<Self> {
-        let (root, env, machine_path, machine_variables, session_ids, run_id, pointer, tunnel) = Default::default();
-        let (client, machine) = (Client::new(context.client.home.clone()), machine.to_owned());
-        let mut stage =
-            Self { client, machine, root, env, machine_path, machine_variables, session_ids, run_id, pointer, tunnel };
-        let said = stage.must("/", BUILD, &[], "").await?;
+        let mut scratch = Self {
+            client: Client::new(context.client.home.clone()),
+            machine: machine.to_owned(),
+            root: String::new(),
+            env: Env::new(),
+            machine_path: String::new(),
+            machine_variables: Vec::new(),
+            session_ids: Vec::new(),
+            run_id: None,
+            pointer: String::new(),
+            tunnel: None,
+        };
+        let said = scratch.run_script("/", BUILD, &[], "").await?;
         let mut lines = said.lines().map(str::to_owned);
-        (stage.root, stage.machine_path) = (lines.next().unwrap_or_default(), lines.next().unwrap_or_default());
-        stage.machine_variables = lines.collect();
+        scratch.root = lines.next().unwrap_or_default();
+        scratch.machine_path = lines.next().unwrap_or_default();
+        scratch.machine_variables = lines.collect();
         for (name, folder) in [
             ("HOME", ""),
             ("XDG_CONFIG_HOME", "/.config"),
@@ -62,9 +71,9 @@ impl Stage {
             ("XDG_STATE_HOME", "/.local/state"),
             ("XDG_CACHE_HOME", "/.cache"),
         ] {
-            stage.env.insert(name.to_owned(), stage.home() + folder);
+            scratch.env.insert(name.to_owned(), scratch.home() + folder);
         }
-        Ok(stage)
+        Ok(scratch)
     }
 
     fn home(&self) -> String {
@@ -75,7 +84,7 @@ impl Stage {
         format!("{}/project", self.root)
     }
 
-    /// Without what would lead git to the caller's own repository, as it does in a hook.
+    /// It lacks the `GIT_` variables, which in a git hook would lead git to the caller's own repository.
     pub fn caller_env(&self) -> Option<Env> {
         let mut env = identity::env();
         env.retain(|name, _| !name.starts_with("GIT_") && self.env.get(name).is_none_or(|own| !own.is_empty()));
@@ -85,13 +94,15 @@ impl Stage {
 
     async fn shell(&mut self, dir: &str, script: &str, args: &[&str], stdin: &str) -> Result<JobOutcome> {
         let words = ["sh", "-ec", script, "sh"].iter().chain(args).map(|&word| word.to_owned()).collect();
-        let (dir, stdin, env, caller_env) =
-            (Some(dir.to_owned()), stdin.to_owned(), self.env.clone(), self.caller_env());
+        let dir = Some(dir.to_owned());
+        let stdin = stdin.to_owned();
+        let env = self.env.clone();
+        let caller_env = self.caller_env();
         let job = Job { words, dir, stdin, env, caller_env, timeout_ms: Some(600_000) };
         self.client.call(&Execute { machine: self.machine.clone(), job }).await
     }
 
-    async fn must(&mut self, dir: &str, script: &str, args: &[&str], stdin: &str) -> Result<String> {
+    async fn run_script(&mut self, dir: &str, script: &str, args: &[&str], stdin: &str) -> Result<String> {
         match self.shell(dir, script, args, stdin).await? {
             JobOutcome { exit_code: 0, stdout, .. } => Ok(stdout),
             JobOutcome { exit_code, stderr, .. } => Err(Error::new(
@@ -103,28 +114,28 @@ impl Stage {
 
     async fn write(&mut self, dir: &str, files: &BTreeMap<String, String>) -> Result<()> {
         for (path, content) in files {
-            self.must(dir, r#"mkdir -p "$(dirname "./$1")"; cat >"./$1""#, &[path], content).await?;
+            self.run_script(dir, r#"mkdir -p "$(dirname "./$1")"; cat >"./$1""#, &[path], content).await?;
         }
         Ok(())
     }
 
-    pub async fn furnish(&mut self, scenario: &Scenario) -> Result<()> {
+    pub async fn set_up(&mut self, scenario: &Scenario) -> Result<()> {
         self.pointer = "/files".to_owned();
         self.write(&self.project(), &scenario.files).await?;
         for (key, script) in [("/setup", scenario.setup.as_deref()), ("/git", scenario.git.then_some(COMMIT))] {
             if let Some(script) = script {
                 self.pointer = key.to_owned();
-                self.must(&self.project(), script, &[], "").await?;
+                self.run_script(&self.project(), script, &[], "").await?;
             }
         }
         self.pointer.clear();
         Ok(())
     }
 
-    /// It changes when any file does.
+    /// A checksum of all the files in the project.
     pub async fn fingerprint(&mut self) -> Result<String> {
         let script = "find . -name .git -prune -o -type f -exec cksum {} + | sort | cksum";
-        self.must(&self.project(), script, &[], "").await
+        self.run_script(&self.project(), script, &[], "").await
     }
 
     pub async fn check_files(
@@ -133,7 +144,7 @@ impl Stage {
         files: &BTreeMap<String, String>,
         absent: &[String],
     ) -> Result<Vec<Problem>> {
-        // It is compared there, since what a job prints is masked and cut.
+        // The file is compared on its machine, since what a job prints is masked and cut.
         const COMPARE: &str =
             r#"test -e "./$1" || test -h "./$1" || exit 3; cmp -s - "./$1" || { cat "./$1" || :; exit 4; }"#;
         let present = files.iter().map(|(path, content)| (path, Some(content.as_str())));
@@ -151,14 +162,14 @@ impl Stage {
     }
 
     /// Points a real agent at the mock, and away from every login that the user has.
-    pub async fn wire_up(&mut self, agent: &str, mock: &MockModel) -> Result<()> {
+    pub async fn point_at_mock(&mut self, agent: &str, mock: &MockModel) -> Result<()> {
         let url = format!("http://127.0.0.1:{}", self.port_for(mock.port()).await?);
         let (files, own) =
             mock::layout(agent, &url).map_err(|cause| Error::new(Code::Unsupported, cause.to_string()))?;
         let asked = place::agents_on(Some(self.machine.clone()), Some(agent.to_owned()));
         let program = self.client.call(&asked).await?.into_iter().find_map(|found| found.info.path);
         self.write(&self.home(), &files).await?;
-        // Those of the other agents go too, since it may delegate.
+        // The other agents' variables are emptied too, since this agent may delegate.
         let family = |name: &str| name.split('_').next().unwrap_or_default().to_uppercase();
         let known = builtin().iter().flat_map(|manifest| manifest.sign_in.env.iter().chain([&manifest.name]));
         let families: Vec<String> = known.chain(own.keys()).map(|name| family(name)).collect();
@@ -214,6 +225,6 @@ impl Stage {
             self.client.call(&Remove { session, force: true }).await?;
         }
         let root = self.root.clone();
-        self.must("/", r#"chmod -R u+rwx "$1" || :; rm -rf "$1""#, &[&root], "").await.map(drop)
+        self.run_script("/", r#"chmod -R u+rwx "$1" || :; rm -rf "$1""#, &[&root], "").await.map(drop)
     }
 }
