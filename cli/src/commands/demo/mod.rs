@@ -125,7 +125,7 @@ impl Demo<'_> {
             let event = raw.parse()?;
             viewer.show(&raw, Some(&event));
             viewer.seen = raw.seq;
-            deltas = deltas + usize::from(raw.is_stream);
+            deltas += usize::from(raw.is_stream);
             match event.body {
                 Body::System(System::Ask(ask)) => {
                     viewer.remark(&format!("$ drover allow {}", viewer.view.name));

@@ -93,7 +93,7 @@ impl World {
                 let agent = session.keeper.as_mut()?.agent.as_mut().filter(|agent| !agent.has_ended)?;
                 tear(&mut agent.pipe, rng);
                 agent.has_ended = true;
-                session.deaths = session.deaths + 1;
+                session.deaths += 1;
             }
             Fault::BoxPowerCut => {
                 (session.synced < session.journal.len()).then_some(())?;

@@ -167,7 +167,7 @@ impl BoxSession {
                 git: None,
             });
             self.is_at_rest = false;
-            self.keepers_started = self.keepers_started + 1;
+            self.keepers_started += 1;
         }
         self.keeper.as_mut().unwrap()
     }
@@ -230,7 +230,7 @@ impl BoxSession {
         keeper.backlog.push_front(effect);
         Self::write_partly(&mut self.journal, keeper, rng);
         keeper.retry_at = Some(now + RETRY_MS);
-        self.revision = self.revision + 1;
+        self.revision += 1;
         keeper.backlog.retain(|effect| {
             let Effect::Reply(client, reply) = effect else { return true };
             self.replies.push((*client, Reply::refusal(reply.id.clone(), disk_full())));
@@ -244,7 +244,7 @@ impl BoxSession {
                 self.journal.truncate(keeper.length);
                 self.journal.append(&mut lines);
                 keeper.length = self.journal.len();
-                self.revision = self.revision + 1;
+                self.revision += 1;
                 keeper.sync_due.get_or_insert(now + SYNC_WITHIN_MS);
             }
             Effect::Sync => (self.synced, keeper.sync_due) = (keeper.length, None),
