@@ -4,8 +4,10 @@ use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
 use std::rc::Rc;
 
+use agent_client_protocol::RequestCancellationHandle;
+use agent_client_protocol::v1::schema::{RequestPermissionOutcome, SessionId, StopReason};
 use drover_client::{Feed, Item};
-use drover_protocol::domain::ask::{Ask, Decision};
+use drover_protocol::domain::ask::Ask;
 use drover_protocol::domain::turn::{Outcome, TurnResult};
 use drover_protocol::host::{Answer, Interrupt, Link, Send, SessionView};
 use drover_protocol::ids::CommandId;
@@ -13,12 +15,11 @@ use drover_protocol::session::event::{Body, System};
 use drover_protocol::session::prompt::PromptInput;
 use drover_protocol::{Code, Error, Result};
 use drover_system::clock;
-use serde_json::{Value, json};
 use tokio::sync::oneshot;
 use tokio::task::{AbortHandle, spawn_local};
 
-use super::updates::{self, Updates};
-use super::{Editor, update};
+use super::updates::{ChunkKind, Updates};
+use super::{Editor, tool_calls};
 
 struct Prompt {
     id: String,
@@ -29,18 +30,18 @@ struct Prompt {
 pub struct Conversation {
     pub session_id: String,
     /// What the editor calls it.
-    name: String,
+    name: SessionId,
     prompts: RefCell<Vec<Prompt>>,
-    /// The editor's request for each open ask.
-    asks: RefCell<HashMap<String, u64>>,
+    /// By id, the asks that the editor must not be sent again. An open one has the handle that takes it back.
+    asks: RefCell<HashMap<String, Option<RequestCancellationHandle>>>,
     following: Cell<Option<AbortHandle>>,
 }
 
 impl Conversation {
-    pub async fn open(editor: &Rc<Editor>, name: &str, session: &SessionView) -> Result<Rc<Self>> {
+    pub async fn open(editor: &Rc<Editor>, name: &SessionId, session: &SessionView) -> Result<Rc<Self>> {
         let conversation = Rc::new(Self {
             session_id: session.id.clone(),
-            name: name.to_owned(),
+            name: name.clone(),
             prompts: RefCell::default(),
             asks: RefCell::default(),
             following: Cell::default(),
@@ -48,10 +49,8 @@ impl Conversation {
         let (caught_up, history) = oneshot::channel();
         let task = spawn_local(Rc::clone(&conversation).follow(Rc::clone(editor), session.clone(), caught_up));
         conversation.following.set(Some(task.abort_handle()));
-        history
-            .await
-            .map_err(|_| Error::new(Code::UnknownSession, "the session can't be followed"))
-            .map(|()| conversation)
+        history.await.map_err(|_| Error::new(Code::UnknownSession, "the session can't be followed"))?;
+        Ok(conversation)
     }
 
     pub fn close(&self) {
@@ -61,8 +60,10 @@ impl Conversation {
     }
 
     async fn follow(self: Rc<Self>, editor: Rc<Editor>, mut session: SessionView, caught_up: oneshot::Sender<()>) {
-        let (mut updates, mut caught_up, history_end, mut seen) =
-            (Updates::default(), Some(caught_up), session.last_seq, 0);
+        let mut updates = Updates::default();
+        let mut caught_up = Some(caught_up);
+        let history_end = session.last_seq;
+        let mut seen = 0;
         let mut feed = Feed::after(&editor.home, &self.session_id, 0);
         loop {
             match feed.next().await {
@@ -76,7 +77,7 @@ impl Conversation {
                     if view.link != session.link && !self.prompts.borrow().is_empty() {
                         let how = if view.link == Link::Up { "is back" } else { "is down; the turn goes on there" };
                         let text = format!("\n[The link to {} {how}.]\n", view.machine);
-                        update(&self.name, &updates::chunk("agent_thought_chunk", &text));
+                        editor.update(&self.name, ChunkKind::Thought.update(text));
                     }
                     session = *view;
                 }
@@ -114,12 +115,15 @@ impl Conversation {
                 }
             }
             Body::System(System::AskResolved { ask_id, .. }) => {
-                editor.withdraw(self.asks.borrow_mut().insert(ask_id.clone(), 0).unwrap_or(0))
+                if let Some(Some(request)) = self.asks.borrow_mut().insert(ask_id.clone(), None) {
+                    // This fails only once the editor has hung up.
+                    let _ = request.cancel();
+                }
             }
             _ => {}
         }
-        for change in &updates.of(body, is_history) {
-            update(&self.name, change);
+        for change in updates.of(body, is_history) {
+            editor.update(&self.name, change);
         }
         if let Body::Result(result) = body {
             for prompt in self.prompts.borrow_mut().extract_if(.., |prompt| prompt.has_begun) {
@@ -132,32 +136,29 @@ impl Conversation {
         if self.asks.borrow().contains_key(&ask.ask_id) {
             return;
         }
-        let (id, answer) = editor.request("session/request_permission", updates::permission(&self.name, ask));
-        self.asks.borrow_mut().insert(ask.ask_id.clone(), id);
-        let (editor, ask, name) = (Rc::clone(editor), ask.ask_id.clone(), self.name.clone());
+        let request = editor.connection.send_request(tool_calls::permission_request(&self.name, ask));
+        self.asks.borrow_mut().insert(ask.ask_id.clone(), Some(request.cancellation_handle()));
+        let editor = Rc::clone(editor);
+        let ask = ask.ask_id.clone();
+        let name = self.name.clone();
         spawn_local(async move {
-            // Without a choice it stays open, for the cancel that follows or for another face.
-            let Some(choice) = answer.await.unwrap_or_default()["outcome"]["optionId"].as_str().map(str::to_owned)
-            else {
-                return;
-            };
-            let decision = match choice.strip_prefix(updates::ANSWER) {
-                Some(text) => Decision::Answer { text: text.to_owned() },
-                None if choice == "allow" || choice == "always" => Decision::Allow { always: choice == "always" },
-                None => Decision::Deny { reason: None },
-            };
+            // Without a choice the ask stays open, for the cancel that follows or for another client.
+            let Ok(response) = request.block_task().await else { return };
+            let RequestPermissionOutcome::Selected(choice) = response.outcome else { return };
+            let decision = tool_calls::decision(&choice.option_id.0);
             if let Err(error) =
                 editor.client().call(&Answer { ask: ask.clone(), decision, terms: Default::default() }).await
                 && error.code != Code::AlreadyAnswered
             {
                 let text = format!("\n[{error}. In a terminal: drover allow {ask}]\n");
-                update(&name, &updates::chunk("agent_message_chunk", &text));
+                editor.update(&name, ChunkKind::Message.update(text));
             }
         });
     }
 
-    pub async fn prompt(&self, editor: &Editor, words: PromptInput) -> Result<Value> {
-        let (id, (ended, mut end)) = (clock::new_id(), oneshot::channel());
+    pub async fn prompt(&self, editor: &Editor, words: PromptInput) -> Result<StopReason> {
+        let id = clock::new_id();
+        let (ended, mut end) = oneshot::channel();
         self.prompts.borrow_mut().push(Prompt { id: id.clone(), has_begun: false, ended });
         let send = Send {
             session: self.session_id.clone(),
@@ -172,11 +173,11 @@ impl Conversation {
             Err(error) = async { client.call_as(&CommandId::new(&id), &send).await } => Err(error),
         };
         self.prompts.borrow_mut().retain(|prompt| prompt.id != id);
-        match result.map(|result| (result.error(), result.subtype))? {
-            (Some(error), _) => Err(error),
-            (None, Outcome::Interrupted) => Ok(json!({"stopReason": "cancelled"})),
-            (None, _) => Ok(json!({"stopReason": "end_turn"})),
+        let result = result?;
+        if let Some(error) = result.error() {
+            return Err(error);
         }
+        Ok(if result.subtype == Outcome::Interrupted { StopReason::Cancelled } else { StopReason::EndTurn })
     }
 
     /// With the link down it keeps trying for as long as the turn is open.
@@ -189,7 +190,7 @@ impl Conversation {
                 return Err(error);
             }
         }
-        // One that waits in the queue gets no result of its own yet.
+        // A prompt that waits in the queue gets no result, so dropping it here ends its request.
         self.prompts.borrow_mut().retain(|prompt| prompt.has_begun || !open.contains(&prompt.id));
         Ok(())
     }

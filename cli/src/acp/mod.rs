@@ -1,125 +1,110 @@
-//! `drover acp`: an ACP agent on stdio, behind which is any agent on any machine.
+//! `drover acp`: serves any agent on any machine to an editor, as an ACP agent on stdio.
 
 mod conversation;
+mod omitted_fields;
+mod prompt;
 mod requests;
+mod stdio;
+mod tool_calls;
 mod updates;
 
-use std::cell::{Cell, RefCell};
+use std::cell::RefCell;
 use std::collections::HashMap;
 use std::rc::Rc;
 
+use agent_client_protocol::v1::schema::{SessionId, SessionNotification, SessionUpdate};
+use agent_client_protocol::v1::{ConnectionTo, Responder};
+use agent_client_protocol::{self as acp, Agent, ErrorCode, UntypedMessage};
 use drover_client::Client;
-use drover_protocol::format::json;
-use drover_protocol::format::lines::LineSplitter;
 use drover_protocol::host::Subject;
 use drover_protocol::{Code, Error, Result};
 use drover_system::home::Home;
-use serde_json::{Value, json};
-use tokio::io::AsyncReadExt;
-use tokio::sync::oneshot;
+use tokio::sync::mpsc;
 use tokio::task::{LocalSet, spawn_local};
 
 use self::conversation::Conversation;
-use crate::console;
 
 struct Editor {
+    connection: ConnectionTo<acp::Client>,
     home: Home,
     subject: Subject,
-    conversations: RefCell<HashMap<String, Rc<Conversation>>>,
-    /// Our requests that the editor has yet to answer.
-    awaited: RefCell<HashMap<u64, oneshot::Sender<Value>>>,
-    last_id: Cell<u64>,
+    conversations: RefCell<HashMap<SessionId, Rc<Conversation>>>,
+}
+
+/// A request, or without a responder a notification.
+struct Incoming {
+    message: UntypedMessage,
+    responder: Option<Responder>,
 }
 
 /// Serves until the editor hangs up. Its sessions go on.
-pub async fn serve(home: Home, subject: Subject) {
-    let editor = Rc::new(Editor {
-        home,
-        subject,
-        conversations: RefCell::default(),
-        awaited: RefCell::default(),
-        last_id: Cell::new(0),
-    });
-    let reading = async {
-        let (mut stdin, mut lines) = (tokio::io::stdin(), LineSplitter::default());
-        loop {
-            lines.input().reserve(64 << 10);
-            if !stdin.read_buf(lines.input()).await.is_ok_and(|read| read > 0) {
-                return;
+pub async fn serve(home: Home, subject: Subject) -> Result<()> {
+    // The library's handlers have to be `Send`, and hold up later messages. So they only pass each message on.
+    let (requests, mut incoming) = mpsc::unbounded_channel();
+    let notifications = requests.clone();
+    let serving = Agent
+        .v1()
+        .on_receive_request(
+            async move |message: UntypedMessage, responder, _| {
+                requests
+                    .send(Incoming { message, responder: Some(responder) })
+                    .map_err(|_| acp::Error::internal_error())
+            },
+            acp::on_receive_request!(),
+        )
+        .on_receive_notification(
+            async move |message: UntypedMessage, _| {
+                notifications.send(Incoming { message, responder: None }).map_err(|_| acp::Error::internal_error())
+            },
+            acp::on_receive_notification!(),
+        )
+        .connect_with(stdio::transport(), async |connection: ConnectionTo<acp::Client>| {
+            let editor = Rc::new(Editor { connection, home, subject, conversations: RefCell::default() });
+            loop {
+                tokio::select! {
+                    biased;
+                    Some(next) = incoming.recv() => spawn_local(Rc::clone(&editor).receive(next)),
+                    () = editor.connection.incoming_closed() => return Ok(()),
+                };
+                // A request that needs no host is answered even if the editor hangs up right after it.
+                tokio::task::yield_now().await;
             }
-            while let Some(line) = lines.next_line() {
-                match line.and_then(json::parse_outside) {
-                    Ok(message) => editor.receive(message),
-                    Err(error) => send(json!({"id": null, "error": {"code": -32700, "message": error.message}})),
-                }
-            }
-        }
-    };
-    LocalSet::new().run_until(reading).await;
-}
-
-fn send(mut message: Value) {
-    message["jsonrpc"] = "2.0".into();
-    console::print_json(&message);
-}
-
-fn update(session_id: &str, update: &Value) {
-    send(json!({"method": "session/update", "params": {"sessionId": session_id, "update": update}}));
+        });
+    let served = LocalSet::new().run_until(serving).await;
+    served.map_err(|cause| Error::new(Code::Io, format!("the connection to the editor failed: {cause}")))
 }
 
 impl Editor {
-    fn receive(self: &Rc<Self>, message: Value) {
-        if !message["method"].is_string() {
-            let awaited = message["id"].as_u64().and_then(|id| self.awaited.borrow_mut().remove(&id));
-            if let Some(awaited) = awaited {
-                let _ = awaited.send(message["result"].clone());
-            }
-            return;
+    async fn receive(self: Rc<Self>, Incoming { message, responder }: Incoming) {
+        let outcome = self.carry_out(&message).await;
+        if let Some(responder) = responder {
+            // This fails only once the editor has hung up.
+            let _ = responder.respond_with_result(outcome.map_err(|error| refusal(&error)));
         }
-        let editor = Rc::clone(self);
-        spawn_local(async move {
-            let outcome = editor.carry_out(message["method"].as_str().unwrap_or_default(), &message["params"]).await;
-            if let Some(id) = message.get("id") {
-                send(outcome.map_or_else(
-                    |error| json!({"id": id, "error": refusal(&error)}),
-                    |result| json!({"id": id, "result": result}),
-                ));
-            }
-        });
     }
 
-    /// Returns the request's id too. Its answer is null if the editor refuses it.
-    fn request(&self, method: &str, params: Value) -> (u64, oneshot::Receiver<Value>) {
-        let (id, (answerer, answer)) = (self.last_id.get() + 1, oneshot::channel());
-        self.last_id.set(id);
-        self.awaited.borrow_mut().insert(id, answerer);
-        send(json!({"id": id, "method": method, "params": params}));
-        (id, answer)
-    }
-
-    fn withdraw(&self, id: u64) {
-        if self.awaited.borrow_mut().remove(&id).is_some() {
-            send(json!({"method": "$/cancel_request", "params": {"requestId": id}}));
-        }
+    fn update(&self, session: &SessionId, update: SessionUpdate) {
+        // This fails only once the editor has hung up.
+        let _ = self.connection.send_notification(SessionNotification::new(session.clone(), update));
     }
 
     fn client(&self) -> Client {
         Client::new(self.home.clone())
     }
 
-    fn conversation(&self, params: &Value) -> Result<Rc<Conversation>> {
-        let found = params["sessionId"].as_str().and_then(|id| self.conversations.borrow().get(id).cloned());
+    fn conversation(&self, session: &SessionId) -> Result<Rc<Conversation>> {
+        let found = self.conversations.borrow().get(session).cloned();
         found.ok_or_else(|| Error::new(Code::UnknownSession, "that session is not open here").hint("load it first"))
     }
 }
 
-fn refusal(error: &Error) -> Value {
+fn refusal(error: &Error) -> acp::Error {
     let code = match error.code {
-        Code::UnknownCommand => -32601,
-        Code::BadRequest | Code::Usage | Code::UnknownMode => -32602,
-        Code::UnknownSession => -32002,
-        _ => -32603,
+        Code::UnknownCommand => ErrorCode::METHOD_NOT_FOUND,
+        Code::BadRequest | Code::Usage | Code::UnknownMode => ErrorCode::INVALID_PARAMS,
+        Code::UnknownSession => ErrorCode::RESOURCE_NOT_FOUND,
+        _ => ErrorCode::INTERNAL_ERROR,
     };
     let hint = error.hint.as_ref().map(|hint| format!("\nhint: {hint}")).unwrap_or_default();
-    json!({"code": code, "message": format!("{error}{hint}"), "data": {"code": error.code}})
+    acp::Error::new(code, format!("{error}{hint}")).data(serde_json::json!({"code": error.code}))
 }

@@ -1,55 +1,56 @@
 //! What the editor asks for.
 
+use std::path::Path;
 use std::rc::Rc;
 
+use agent_client_protocol::schema::ProtocolVersion;
+use agent_client_protocol::v1::schema::{
+    self as acp, AgentCapabilities, CancelNotification, ClientRequest, Implementation, InitializeResponse,
+    ListSessionsResponse, LoadSessionResponse, McpCapabilities, NewSessionRequest, NewSessionResponse,
+    PromptCapabilities, PromptResponse, SessionCapabilities, SessionId, SessionInfo, SessionListCapabilities,
+    SessionMode, SessionModeState, SetSessionModeResponse,
+};
+use agent_client_protocol::{ErrorCode, JsonRpcMessage, UntypedMessage};
 use drover_protocol::domain::agent::{AgentInfo, Flag};
 use drover_protocol::domain::conversation::Choices;
-use drover_protocol::domain::mcp::McpServers;
+use drover_protocol::domain::mcp::{McpServer, McpServers};
+use drover_protocol::format::json::to_value;
 use drover_protocol::host::{Agents, Find, LOCAL, List, Run, SessionView, Set, Subject};
-use drover_protocol::session::prompt::{Attachment, PromptInput};
-use drover_protocol::{Code, Error, Extra, Result};
+use drover_protocol::{Code, Error, Result};
 use serde_json::{Value, json};
 
-use super::Editor;
 use super::conversation::Conversation;
-use super::updates::{list, text};
+use super::{Editor, prompt};
 
 impl Editor {
-    pub(super) async fn carry_out(self: &Rc<Self>, method: &str, params: &Value) -> Result<Value> {
-        match method {
-            "initialize" => Ok(json!({
-                "protocolVersion": 1,
-                "agentInfo": {"name": "drover", "version": env!("CARGO_PKG_VERSION")},
-                "agentCapabilities": {
-                    "loadSession": true,
-                    "promptCapabilities": {"image": true, "embeddedContext": true},
-                    "mcpCapabilities": {"http": true},
-                    "sessionCapabilities": {"list": {}},
-                },
-                "authMethods": [],
-            })),
-            "session/new" => self.start(params).await,
-            "session/load" => {
-                let session = self.client().call(&Find { session: text(&params["sessionId"]).to_owned() }).await?;
-                self.open(text(&params["sessionId"]), &session).await
+    pub(super) async fn carry_out(self: &Rc<Self>, message: &UntypedMessage) -> Result<Value> {
+        if CancelNotification::matches_method(message.method()) {
+            let cancel: CancelNotification = parse(message)?;
+            self.conversation(&cancel.session_id)?.cancel(self).await?;
+            return Ok(json!({}));
+        }
+        match parse(message)? {
+            ClientRequest::InitializeRequest(_) => Ok(to_value(&introduction())),
+            ClientRequest::NewSessionRequest(request) => Ok(to_value(&self.start(request).await?)),
+            ClientRequest::LoadSessionRequest(request) => {
+                let modes = self.open(&request.session_id).await?;
+                Ok(to_value(&LoadSessionResponse::new().modes(modes)))
             }
-            "session/list" => {
-                let mut sessions = self.client().call(&List {}).await?.sessions;
-                sessions.retain(|session| session.agent == self.subject.agent && session.machine == self.machine());
-                sessions
-                    .retain(|session| self.dir(params).is_none_or(|dir| self.machine() != LOCAL || session.dir == dir));
-                Ok(json!({"sessions": sessions.iter().rev().map(describe).collect::<Vec<_>>()}))
+            ClientRequest::ListSessionsRequest(request) => {
+                Ok(to_value(&self.list(&request.cwd.unwrap_or_default()).await?))
             }
-            "session/prompt" => self.conversation(params)?.prompt(self, words(&params["prompt"])).await,
-            "session/cancel" => self.conversation(params)?.cancel(self).await.map(|()| json!({})),
-            "session/set_mode" => {
-                let choices = Choices { mode: Some(text(&params["modeId"]).to_owned()), ..Choices::default() };
-                self.client()
-                    .call(&Set { session: self.conversation(params)?.session_id.clone(), choices })
-                    .await
-                    .map(|_| json!({}))
+            ClientRequest::PromptRequest(request) => {
+                let conversation = self.conversation(&request.session_id)?;
+                let stop_reason = conversation.prompt(self, prompt::from_blocks(request.prompt)).await?;
+                Ok(to_value(&PromptResponse::new(stop_reason)))
             }
-            _ => Err(Error::new(Code::UnknownCommand, format!("drover doesn't serve {method:.80}"))),
+            ClientRequest::SetSessionModeRequest(request) => {
+                let session = self.conversation(&request.session_id)?.session_id.clone();
+                let choices = Choices { mode: Some(request.mode_id.to_string()), ..Choices::default() };
+                self.client().call(&Set { session, choices }).await?;
+                Ok(to_value(&SetSessionModeResponse::new()))
+            }
+            _ => Err(not_served(message)),
         }
     }
 
@@ -57,16 +58,17 @@ impl Editor {
         self.subject.machine.as_deref().unwrap_or(LOCAL)
     }
 
-    /// The editor's folder means nothing on a box.
-    fn dir(&self, params: &Value) -> Option<String> {
-        self.subject
-            .launch
-            .dir
-            .clone()
-            .or_else(|| params["cwd"].as_str().filter(|_| self.machine() == LOCAL).map(str::to_owned))
+    /// `--dir`, or else the editor's folder. That folder doesn't exist on a box.
+    fn dir(&self, cwd: &Path) -> Option<String> {
+        if let Some(dir) = &self.subject.launch.dir {
+            return Some(dir.clone());
+        }
+        let is_usable = self.machine() == LOCAL && !cwd.as_os_str().is_empty();
+        is_usable.then(|| cwd.to_string_lossy().into_owned())
     }
 
-    async fn about(&self, agent: &str, machine: &str) -> Option<AgentInfo> {
+    /// `None` if the machine can't say, as when its link is down.
+    async fn agent_info(&self, agent: &str, machine: &str) -> Option<AgentInfo> {
         let agents = Agents {
             machine: Some(machine.to_owned()),
             only: Some(agent.to_owned()),
@@ -75,83 +77,110 @@ impl Editor {
         Some(self.client().call(&agents).await.ok()?.pop()?.info)
     }
 
-    async fn start(self: &Rc<Self>, params: &Value) -> Result<Value> {
+    async fn list(&self, cwd: &Path) -> Result<ListSessionsResponse> {
+        let mut sessions = self.client().call(&List {}).await?.sessions;
+        sessions.retain(|session| session.agent == self.subject.agent && session.machine == self.machine());
+        if self.machine() == LOCAL
+            && let Some(dir) = self.dir(cwd)
+        {
+            sessions.retain(|session| session.dir == dir);
+        }
+        Ok(ListSessionsResponse::new(sessions.iter().rev().map(describe).collect()))
+    }
+
+    async fn start(self: &Rc<Self>, request: NewSessionRequest) -> Result<NewSessionResponse> {
         let Subject { agent, machine, mut launch, caller_env } = self.subject.clone();
-        launch.dir = self.dir(params);
-        launch.mcp_servers = mcp_servers(&params["mcpServers"], self.machine() == LOCAL);
+        launch.dir = self.dir(&request.cwd);
+        launch.mcp_servers = mcp_servers(request.mcp_servers, self.machine() == LOCAL);
         if !launch.mcp_servers.is_empty()
-            && self
-                .about(&agent, self.machine())
-                .await
-                .is_some_and(|info| !info.capabilities.has(Flag::TakesMcpServers))
+            && let Some(info) = self.agent_info(&agent, self.machine()).await
+            && !info.capabilities.has(Flag::TakesMcpServers)
         {
             launch.mcp_servers.clear();
         }
         let run = Run { agent, machine, name: None, launch, prompt: None, lane: None, caller_env };
-        let id = self.client().call(&run).await?.session_id;
-        let mut opened = self.open(&id, &self.client().call(&Find { session: id.clone() }).await?).await?;
-        opened["sessionId"] = id.into();
-        Ok(opened)
+        let id = SessionId::new(self.client().call(&run).await?.session_id);
+        let modes = self.open(&id).await?;
+        Ok(NewSessionResponse::new(id).modes(modes))
     }
 
-    /// Returns when the editor has been sent all that has happened so far.
-    async fn open(self: &Rc<Self>, name: &str, session: &SessionView) -> Result<Value> {
-        let conversation = Conversation::open(self, name, session).await?;
-        if let Some(earlier) = self.conversations.borrow_mut().insert(name.to_owned(), conversation) {
+    /// Sends the editor the session's history, and then returns its modes.
+    async fn open(self: &Rc<Self>, name: &SessionId) -> Result<Option<SessionModeState>> {
+        let session = self.client().call(&Find { session: name.to_string() }).await?;
+        let conversation = Conversation::open(self, name, &session).await?;
+        if let Some(earlier) = self.conversations.borrow_mut().insert(name.clone(), conversation) {
             earlier.close();
         }
-        let Some(info) = self.about(&session.agent, &session.machine).await else { return Ok(json!({})) };
-        let names = info.mode_help.iter().filter_map(|mode| {
-            Some((mode.names.iter().find(|name| **name == session.mode).or(mode.names.first())?, &mode.description))
-        });
-        let modes: Vec<Value> =
-            names.map(|(name, description)| json!({"id": name, "name": name, "description": description})).collect();
-        Ok(json!({"modes": {"currentModeId": session.mode, "availableModes": modes}}))
+        let info = self.agent_info(&session.agent, &session.machine).await;
+        Ok(info.map(|info| modes(&info, &session.mode)))
     }
 }
 
-fn describe(session: &SessionView) -> Value {
-    let updated_at = jiff::Timestamp::from_millisecond(session.updated_at.cast_signed()).unwrap_or_default();
-    json!({"sessionId": session.id, "cwd": session.dir, "title": session.name, "updatedAt": updated_at.to_string()})
+fn parse<T: JsonRpcMessage>(message: &UntypedMessage) -> Result<T> {
+    T::parse_message(message.method(), message.params()).map_err(|cause| {
+        if cause.code == ErrorCode::METHOD_NOT_FOUND {
+            return not_served(message);
+        }
+        Error::new(
+            Code::BadRequest,
+            format!("the params of {:.80} are wrong: {:.400}", message.method(), cause.to_string()),
+        )
+    })
 }
 
-/// A program is the editor's machine's, so a box gets only the servers that have an address.
-fn mcp_servers(offered: &Value, is_local: bool) -> McpServers {
-    let pairs = |pairs: &Value| {
-        list(pairs).iter().map(|pair| (text(&pair["name"]).to_owned(), pair["value"].clone())).collect::<Extra>()
-    };
-    let server = |server: &Value| {
-        let fields = match server["command"].as_str() {
-            Some(command) => is_local
-                .then(|| json!({"command": command, "args": list(&server["args"]), "env": pairs(&server["env"])}))?,
-            None => json!({"url": server["url"], "headers": pairs(&server["headers"])}),
-        };
-        let name = text(&server["name"])
-            .chars()
-            .map(|letter| if letter.is_ascii_alphanumeric() || letter == '-' { letter } else { '_' });
-        Some((name.collect(), serde_json::from_value(fields).ok()?))
-    };
-    list(offered).iter().filter_map(server).collect()
+fn not_served(message: &UntypedMessage) -> Error {
+    Error::new(Code::UnknownCommand, format!("drover doesn't serve {:.80}", message.method()))
 }
 
-fn words(blocks: &Value) -> PromptInput {
-    let (mut texts, mut attachments) = (Vec::new(), Vec::new());
-    let file =
-        |name: &str, data: &Value| Attachment { name: name.to_owned(), image_type: None, data: text(data).to_owned() };
-    for block in list(blocks) {
-        let resource = &block["resource"];
-        match text(&block["type"]) {
-            "text" => texts.push(text(&block["text"]).to_owned()),
-            "image" => attachments.push(Attachment {
-                image_type: Some(text(&block["mimeType"]).to_owned()),
-                ..file("image", &block["data"])
-            }),
-            "resource" if resource["blob"].is_string() => {
-                attachments.push(file(text(&resource["uri"]).rsplit('/').next().unwrap_or("file"), &resource["blob"]))
-            }
-            "resource" => texts.push(format!("<file uri={}>\n{}\n</file>", resource["uri"], text(&resource["text"]))),
-            _ => texts.extend(block["uri"].as_str().map(str::to_owned)),
+fn introduction() -> InitializeResponse {
+    let capabilities = AgentCapabilities::new()
+        .load_session(true)
+        .prompt_capabilities(PromptCapabilities::new().image(true).embedded_context(true))
+        .mcp_capabilities(McpCapabilities::new().http(true))
+        .session_capabilities(SessionCapabilities::new().list(SessionListCapabilities::new()));
+    InitializeResponse::new(ProtocolVersion::V1)
+        .agent_info(Implementation::new("drover", env!("CARGO_PKG_VERSION")))
+        .agent_capabilities(capabilities)
+}
+
+/// A mode may have several names. The current one keeps the name that the session uses.
+fn modes(info: &AgentInfo, current: &str) -> SessionModeState {
+    let mut available = Vec::new();
+    for mode in &info.mode_help {
+        if let Some(name) = mode.names.iter().find(|name| *name == current).or(mode.names.first()) {
+            available.push(SessionMode::new(name.clone(), name).description(mode.description.clone()));
         }
     }
-    PromptInput { text: texts.join("\n"), attachments }
+    SessionModeState::new(current.to_owned(), available)
+}
+
+fn describe(session: &SessionView) -> SessionInfo {
+    let updated_at = jiff::Timestamp::from_millisecond(session.updated_at.cast_signed()).unwrap_or_default();
+    SessionInfo::new(session.id.clone(), &session.dir).title(session.name.clone()).updated_at(updated_at.to_string())
+}
+
+/// A server's program is on the editor's machine, so a box gets only the servers that have an address.
+fn mcp_servers(offered: Vec<acp::McpServer>, is_local: bool) -> McpServers {
+    let mut servers = McpServers::new();
+    for server in offered {
+        let (name, server) = match server {
+            acp::McpServer::Stdio(stdio) if is_local => {
+                let mut server = McpServer::program(stdio.command.to_string_lossy().into_owned(), stdio.args);
+                server.env = stdio.env.into_iter().map(|variable| (variable.name, variable.value)).collect();
+                (stdio.name, server)
+            }
+            acp::McpServer::Http(http) => (http.name, at_address(http.url, http.headers)),
+            acp::McpServer::Sse(sse) => (sse.name, at_address(sse.url, sse.headers)),
+            _ => continue,
+        };
+        servers.insert(name.replace(|letter: char| !letter.is_ascii_alphanumeric() && letter != '-', "_"), server);
+    }
+    servers
+}
+
+fn at_address(url: String, headers: Vec<acp::HttpHeader>) -> McpServer {
+    let mut server = McpServer::default();
+    server.url = url;
+    server.headers = headers.into_iter().map(|header| (header.name, header.value)).collect();
+    server
 }

@@ -2,178 +2,147 @@
 
 use std::collections::HashSet;
 
-use drover_protocol::domain::ask::{Ask, AskKind, WARNING};
+use agent_client_protocol::v1::schema::{
+    AvailableCommand, AvailableCommandsUpdate, ContentBlock, ContentChunk, CurrentModeUpdate, ImageContent,
+    SessionUpdate, ToolCallStatus, ToolCallUpdate, ToolCallUpdateFields, ToolKind, UsageUpdate,
+};
 use drover_protocol::domain::content::{Block, Delta, ImageSource, StreamEvent, ToolOutput};
 use drover_protocol::session::event::{Body, System};
-use serde_json::{Value, json};
+use serde_json::Value;
 
-/// In front of the id of an option that answers a question.
-pub const ANSWER: &str = "answer:";
+use super::tool_calls;
 
-pub fn text(value: &Value) -> &str {
-    value.as_str().unwrap_or_default()
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum ChunkKind {
+    Message,
+    Thought,
 }
 
-pub fn list(value: &Value) -> &[Value] {
-    value.as_array().map_or(&[], Vec::as_slice)
-}
-
-pub fn chunk(kind: &str, text: &str) -> Value {
-    json!({"sessionUpdate": kind, "content": {"type": "text", "text": text}})
+impl ChunkKind {
+    pub fn update(self, content: impl Into<ContentBlock>) -> SessionUpdate {
+        let chunk = ContentChunk::new(content.into());
+        match self {
+            Self::Message => SessionUpdate::AgentMessageChunk(chunk),
+            Self::Thought => SessionUpdate::AgentThoughtChunk(chunk),
+        }
+    }
 }
 
 #[derive(Default)]
 pub struct Updates {
     dir: String,
     /// The kinds of chunk that have been streamed since their last whole block.
-    streamed: HashSet<&'static str>,
-    /// The calls that are shown as a plan or a diff, which their output would replace.
-    quiet: HashSet<String>,
+    streamed: HashSet<ChunkKind>,
+    /// The calls that are shown as a plan. The editor doesn't know their ids.
+    plans: HashSet<String>,
+    /// The calls that are shown as a diff, which their output would replace.
+    diffs: HashSet<String>,
 }
 
 impl Updates {
     /// History is sent in whole blocks.
-    pub fn of(&mut self, body: &Body, is_history: bool) -> Vec<Value> {
+    pub fn of(&mut self, body: &Body, is_history: bool) -> Vec<SessionUpdate> {
         match body {
             Body::StreamEvent { event: StreamEvent::ContentBlockDelta { delta, .. }, parent_tool_use_id: None }
                 if !is_history =>
             {
                 let (kind, text) = match delta {
-                    Delta::Text { text } => ("agent_message_chunk", text),
-                    Delta::Thinking { thinking } => ("agent_thought_chunk", thinking),
+                    Delta::Text { text } => (ChunkKind::Message, text),
+                    Delta::Thinking { thinking } => (ChunkKind::Thought, thinking),
                     _ => return Vec::new(),
                 };
                 self.streamed.insert(kind);
-                vec![chunk(kind, text)]
+                vec![kind.update(text)]
             }
             Body::Assistant { message, parent_tool_use_id } => {
                 let streamed = self.streamed.clone();
-                message
-                    .content
-                    .iter()
-                    .filter_map(|block| self.said(block, parent_tool_use_id.is_none(), &streamed))
-                    .collect()
+                let is_subagent = parent_tool_use_id.is_some();
+                message.content.iter().filter_map(|block| self.assistant_block(block, is_subagent, &streamed)).collect()
             }
-            Body::User { message, prompt_id: Some(_), .. } => message
-                .content
-                .iter()
-                .filter_map(content)
-                .map(|it| json!({"sessionUpdate": "user_message_chunk", "content": it}))
-                .collect(),
-            Body::User { message, .. } => message.content.iter().filter_map(|block| self.result(block)).collect(),
-            Body::System(System::Created { dir, .. } | System::Moved { dir, .. }) => {
-                self.dir.clone_from(dir);
-                Vec::new()
+            Body::User { message, prompt_id: Some(_), .. } => {
+                let blocks = message.content.iter().filter_map(content);
+                blocks.map(|block| SessionUpdate::UserMessageChunk(ContentChunk::new(block))).collect()
             }
-            Body::System(System::Changed { choices, .. }) => choices
-                .mode
-                .iter()
-                .map(|mode| json!({"sessionUpdate": "current_mode_update", "currentModeId": mode}))
-                .collect(),
-            Body::System(System::Commands { commands }) => {
-                vec![json!({"sessionUpdate": "available_commands_update", "availableCommands": commands})]
-            }
-            Body::System(System::Context { used_tokens, max_tokens: Some(size) }) => {
-                vec![json!({"sessionUpdate": "usage_update", "used": used_tokens, "size": size})]
-            }
-            Body::System(System::Notice { text }) => vec![chunk("agent_thought_chunk", &format!("\n[{text}]\n"))],
+            Body::User { message, .. } => message.content.iter().filter_map(|block| self.tool_result(block)).collect(),
+            Body::System(system) => Vec::from_iter(self.system(system)),
             _ => Vec::new(),
         }
     }
 
-    fn said(&mut self, block: &Block, is_own: bool, streamed: &HashSet<&str>) -> Option<Value> {
-        let (kind, whole) = match block {
-            Block::ToolUse { id, name, input, .. } if name == "TodoWrite" => {
-                self.quiet.insert(format!("plan {id}"));
-                let entries: Value = list(&input["todos"]).iter().map(plan_entry).collect();
-                return Some(json!({"sessionUpdate": "plan", "entries": entries}));
+    fn system(&mut self, system: &System) -> Option<SessionUpdate> {
+        match system {
+            System::Created { dir, .. } | System::Moved { dir, .. } => {
+                self.dir.clone_from(dir);
+                None
             }
-            Block::ToolUse { id, name, input, .. } => {
-                let mut call = tool_call(id, name, input, &self.dir);
-                if call["kind"] == "edit" {
-                    self.quiet.insert(id.clone());
-                }
-                (call["sessionUpdate"], call["status"]) = ("tool_call".into(), "in_progress".into());
-                return Some(call);
+            System::Changed { choices, .. } => {
+                Some(SessionUpdate::CurrentModeUpdate(CurrentModeUpdate::new(choices.mode.clone()?)))
             }
-            Block::Thinking { thinking, .. } => ("agent_thought_chunk", json!({"type": "text", "text": thinking})),
-            _ => ("agent_message_chunk", content(block)?),
-        };
-        let was_streamed = whole["type"] == "text" && streamed.contains(kind);
-        self.streamed.retain(|&other| other != kind || !is_own);
-        (is_own && !was_streamed).then(|| json!({"sessionUpdate": kind, "content": whole}))
-    }
-
-    fn result(&mut self, block: &Block) -> Option<Value> {
-        let Block::ToolResult { tool_use_id: id, content: output, is_error, .. } = block else { return None };
-        let status = if *is_error { "failed" } else { "completed" };
-        let mut update = json!({"sessionUpdate": "tool_call_update", "toolCallId": id, "status": status});
-        if !self.quiet.remove(id) || *is_error {
-            let blocks = match output {
-                ToolOutput::Text(text) => &[Block::text(text.clone())][..],
-                ToolOutput::Blocks(blocks) => blocks,
-            };
-            update["content"] = blocks
-                .iter()
-                .filter_map(content)
-                .map(|content| json!({"type": "content", "content": content}))
-                .collect();
+            System::Commands { commands } => {
+                let commands =
+                    commands.iter().map(|command| AvailableCommand::new(&command.name, &command.description));
+                Some(SessionUpdate::AvailableCommandsUpdate(AvailableCommandsUpdate::new(commands.collect())))
+            }
+            System::Context { used_tokens, max_tokens: Some(size) } => {
+                Some(SessionUpdate::UsageUpdate(UsageUpdate::new(*used_tokens, *size)))
+            }
+            System::Notice { text } => Some(ChunkKind::Thought.update(format!("\n[{text}]\n"))),
+            _ => None,
         }
-        (!self.quiet.remove(&format!("plan {id}"))).then_some(update)
+    }
+
+    fn assistant_block(
+        &mut self,
+        block: &Block,
+        is_subagent: bool,
+        streamed: &HashSet<ChunkKind>,
+    ) -> Option<SessionUpdate> {
+        let (kind, whole) = match block {
+            Block::ToolUse { id, name, input, .. } => return Some(self.tool_use(id, name, input)),
+            _ if is_subagent => return None,
+            Block::Thinking { thinking, .. } => (ChunkKind::Thought, thinking.into()),
+            _ => (ChunkKind::Message, content(block)?),
+        };
+        self.streamed.remove(&kind);
+        let was_streamed = matches!(whole, ContentBlock::Text(_)) && streamed.contains(&kind);
+        (!was_streamed).then(|| kind.update(whole))
+    }
+
+    fn tool_use(&mut self, id: &str, name: &str, input: &Value) -> SessionUpdate {
+        if name == "TodoWrite" {
+            self.plans.insert(id.to_owned());
+            return SessionUpdate::Plan(tool_calls::plan(input));
+        }
+        let call = tool_calls::tool_call(id, name, input, &self.dir);
+        if call.kind == ToolKind::Edit {
+            self.diffs.insert(id.to_owned());
+        }
+        SessionUpdate::ToolCall(call.status(ToolCallStatus::InProgress))
+    }
+
+    fn tool_result(&mut self, block: &Block) -> Option<SessionUpdate> {
+        let Block::ToolResult { tool_use_id: id, content: output, is_error, .. } = block else { return None };
+        if self.plans.remove(id) {
+            return None;
+        }
+        let status = if *is_error { ToolCallStatus::Failed } else { ToolCallStatus::Completed };
+        let mut fields = ToolCallUpdateFields::new().status(status);
+        if !self.diffs.remove(id) || *is_error {
+            fields.content = Some(match output {
+                ToolOutput::Text(text) => vec![text.into()],
+                ToolOutput::Blocks(blocks) => blocks.iter().filter_map(content).map(Into::into).collect(),
+            });
+        }
+        Some(SessionUpdate::ToolCallUpdate(ToolCallUpdate::new(id.clone(), fields)))
     }
 }
 
-fn plan_entry(todo: &Value) -> Value {
-    let status = ["in_progress", "completed"].into_iter().find(|known| todo["status"] == *known).unwrap_or("pending");
-    json!({"content": text(&todo["content"]), "priority": "medium", "status": status})
-}
-
-fn content(block: &Block) -> Option<Value> {
+fn content(block: &Block) -> Option<ContentBlock> {
     match block {
-        Block::Text { text, .. } => Some(json!({"type": "text", "text": text})),
+        Block::Text { text, .. } => Some(text.into()),
         Block::Image { source: ImageSource::Base64 { media_type, data } } => {
-            Some(json!({"type": "image", "mimeType": media_type, "data": data}))
+            Some(ContentBlock::Image(ImageContent::new(data, media_type)))
         }
         _ => None,
     }
-}
-
-fn tool_call(id: &str, name: &str, input: &Value, dir: &str) -> Value {
-    let path = input["file_path"].as_str();
-    let diff = |edit: &Value| json!({"type": "diff", "path": path.unwrap_or_default(), "oldText": edit["old_string"], "newText": text(&edit["new_string"])});
-    let (kind, mut content) = match name {
-        "Write" => ("edit", vec![diff(&json!({"new_string": input["content"]}))]),
-        "Edit" => ("edit", vec![diff(input)]),
-        "MultiEdit" => ("edit", list(&input["edits"]).iter().map(diff).collect()),
-        "Read" => ("read", Vec::new()),
-        "Grep" | "Glob" => ("search", Vec::new()),
-        "WebFetch" | "WebSearch" => ("fetch", Vec::new()),
-        _ => {
-            let words = ["plan", "description"].iter().find_map(|key| input[key].as_str());
-            let content = words.map(|words| json!({"type": "content", "content": {"type": "text", "text": words}}));
-            (if name == "Bash" { "execute" } else { "other" }, content.into_iter().collect())
-        }
-    };
-    let warning = input[WARNING].as_str();
-    content.extend(warning.map(|text| json!({"type": "content", "content": {"type": "text", "text": text}})));
-    let locations: Vec<Value> = path.map(|path| json!({"path": path})).into_iter().collect();
-    json!({"toolCallId": id, "title": drover_protocol::text::tool_call::headline(name, input, dir), "kind": kind, "rawInput": input, "content": content, "locations": locations})
-}
-
-/// A question's options are offered as ways to allow it.
-pub fn permission(session_id: &str, Ask { ask_id, request }: &Ask) -> Value {
-    let mut call = tool_call(request.tool_use_id.as_ref().unwrap_or(ask_id), &request.tool_name, &request.input, "");
-    let option = |id: &str, name: &str, kind: &str| json!({"optionId": id, "name": name, "kind": kind});
-    let mut options = Vec::new();
-    if request.kind == AskKind::Question {
-        call["title"] = text(&request.input["questions"][0]["question"]).into();
-        options.extend(request.options.iter().map(|label| option(&format!("{ANSWER}{label}"), label, "allow_once")));
-    } else {
-        options.push(option("allow", "Allow", "allow_once"));
-        if request.options.iter().any(|it| it == "always") {
-            options.push(option("always", "Always allow", "allow_always"));
-        }
-    }
-    options.push(option("deny", "Deny", "reject_once"));
-    json!({"sessionId": session_id, "toolCall": call, "options": options})
 }

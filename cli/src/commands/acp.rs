@@ -24,6 +24,6 @@ pub async fn run(context: &mut Context, Args { agent, place, mode, model }: Args
     let mut subject: Subject = place.into_subject_named(agent)?;
     subject.launch.mode = mode;
     subject.launch.model = model;
-    acp::serve(context.client.home.clone(), subject).await;
+    acp::serve(context.client.home.clone(), subject).await?;
     Ok(0)
 }

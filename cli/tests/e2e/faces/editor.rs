@@ -57,3 +57,28 @@ fn a_bad_request_is_refused_and_an_ask_that_is_answered_elsewhere_is_taken_back(
     rig.run(&["wait", "s"]).ok();
     assert!(rig.journal("s").iter().any(|event| event["decision"] == "answer" && event["text"] == "Ram"));
 }
+
+#[test]
+fn broken_lines_are_refused_and_a_request_before_the_hang_up_is_answered() {
+    let rig = Rig::new();
+    let input = [
+        "not json",
+        "[]",
+        r#"{"id":1,"method":"session/prompt","params":{"sessionId":7}}"#,
+        r#"{"id":2,"method":"session/cancel","params":{"sessionId":"s"}}"#,
+        "",
+        "{\"id\":3,\"method\":\"initialize\"}\r\n",
+    ];
+    std::fs::write(rig.project().join("input"), input.join("\n")).unwrap();
+    let mut command = rig.command(&["acp", "--agent", "fake"]);
+    let output = command.stdin(std::fs::File::open(rig.project().join("input")).unwrap()).output().unwrap();
+    assert!(output.status.success(), "{output:?}");
+    let replies: Vec<Value> =
+        serde_json::Deserializer::from_slice(&output.stdout).into_iter().map(Result::unwrap).collect();
+    let mut codes: Vec<_> =
+        replies.iter().map(|reply| (reply["id"].as_u64(), reply["error"]["code"].as_i64())).collect();
+    codes.sort_unstable();
+    let expected =
+        [(None, Some(-32700)), (None, Some(-32600)), (Some(1), Some(-32602)), (Some(2), Some(-32002)), (Some(3), None)];
+    assert_eq!(codes, expected, "{replies:?}");
+}
