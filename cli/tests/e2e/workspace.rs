@@ -1,6 +1,8 @@
 //! The invariants of `docs/architecture.md` that a machine can check.
 
+mod host;
 mod imports;
+mod no_io;
 mod protocol;
 
 use std::fs;
@@ -23,6 +25,20 @@ fn sources(dir: &Path) -> Vec<(PathBuf, String)> {
     fs::read_dir(dir).unwrap().flat_map(|entry| read(entry.unwrap().path())).collect()
 }
 
+/// The packages that the crate in this folder needs outside its tests, on any platform.
+fn dependencies(folder: &str) -> Vec<String> {
+    let manifest: toml::Table =
+        fs::read_to_string(repository().join(folder).join("Cargo.toml")).unwrap().parse().unwrap();
+    let mut tables = vec![&manifest];
+    if let Some(platforms) = manifest.get("target") {
+        tables.extend(platforms.as_table().unwrap().values().filter_map(toml::Value::as_table));
+    }
+    let lists = tables.into_iter().filter_map(|table| table.get("dependencies")?.as_table());
+    let mut names: Vec<String> = lists.flat_map(|list| list.keys().cloned()).collect();
+    names.sort();
+    names
+}
+
 #[test]
 fn the_arrows_between_crates_point_one_way() {
     let arrows = [
@@ -39,40 +55,14 @@ fn the_arrows_between_crates_point_one_way() {
         ("cli", &["capabilities", "client", "host", "protocol", "scenarios", "sidecar", "system", "transport", "web"]),
     ];
     for (name, allowed) in arrows {
-        let manifest = fs::read_to_string(repository().join(name).join("Cargo.toml")).unwrap();
-        let needs = manifest.split("[dependencies]").nth(1).unwrap().split("\n[").next().unwrap();
-        let ours: Vec<&str> =
-            needs.lines().filter_map(|line| line.strip_prefix("drover-")?.split(['.', ' ']).next()).collect();
+        let needs = dependencies(name);
+        let ours: Vec<&str> = needs.iter().filter_map(|dependency| dependency.strip_prefix("drover-")).collect();
         assert_eq!(ours, allowed, "{name}");
     }
     for linked in ["drover_sidecar", "drover_host", "drover_transport"] {
         let mut users = sources(&repository().join("cli/src"));
         users.retain(|(_, text)| text.contains(linked));
         assert_eq!(users.iter().map(|(path, _)| path.file_name().unwrap()).collect::<Vec<_>>(), ["main.rs"]);
-    }
-}
-
-#[test]
-fn the_logic_does_no_io() {
-    for dir in [
-        "protocol/src",
-        "capabilities/src",
-        "providers/src",
-        "sidecar/src/session",
-        "host/src/station",
-        "host/src/access",
-        "host/src/authority",
-        "cli/src/show",
-        "host/src/workflow",
-    ] {
-        for (path, text) in sources(&repository().join(dir))
-            .into_iter()
-            .filter(|(path, _)| !path.to_string_lossy().contains("simulation"))
-        {
-            let found =
-                ["std::fs", "std::net", "std::process", "tokio", "::now("].into_iter().find(|io| text.contains(io));
-            assert_eq!(found, None, "{}", path.display());
-        }
     }
 }
 

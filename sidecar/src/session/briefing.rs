@@ -7,7 +7,7 @@ use drover_protocol::domain::agent::Flag;
 use drover_protocol::domain::mcp::McpServer;
 use drover_protocol::session::event::BRIEFING_TOPIC;
 use drover_providers::Settings;
-use drover_system::hash;
+use drover_system::hash::of_bytes as sha256;
 use drover_system::process::FIXTURE_MARKER;
 
 use super::Session;
@@ -49,7 +49,7 @@ impl Session {
             server.timeout = Some(TOOL_TIMEOUT_MS);
             settings.mcp_servers.insert(SERVER.to_owned(), server);
         }
-        Some(hash::of_bytes(pass.as_bytes()))
+        Some(sha256(pass.as_bytes()))
     }
 
     /// The briefing as an argument, for an agent that takes one.

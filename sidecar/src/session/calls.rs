@@ -10,7 +10,7 @@ use drover_protocol::ids::AskId;
 use drover_protocol::session::event::{Body, BrokerCall, System};
 use drover_protocol::wire::command::{Reply, Request};
 use drover_protocol::{Code, Error, Millis, Result};
-use drover_system::hash;
+use drover_system::hash::of_bytes as sha256;
 use serde_json::{Value, json};
 
 use super::{ClientId, Effect, Session};
@@ -46,7 +46,7 @@ impl Session {
         }
         let BrokerCommand::CallTool(call) = BrokerCommand::parse(request)? else { return Err(request.unknown()) };
         let pass = self.agent.as_ref().filter(|agent| agent.is_alive()).and_then(|agent| agent.pass_hash.as_ref());
-        if pass != Some(&hash::of_bytes(call.pass.as_bytes())) {
+        if pass != Some(&sha256(call.pass.as_bytes())) {
             return Err(Error::new(Code::Forbidden, "that token is not this session's, or its agent has ended"));
         }
         if call.tool == HOOK_CALL {

@@ -71,7 +71,7 @@ impl Session {
         self.git.has(|step| matches!(step, GitStep::Undo { .. } | GitStep::CountFiles))
     }
 
-    /// After a git task: answers the commands that it has finished, and begins those that it has deferred up.
+    /// After a git task: answers the commands that it has finished, and begins those that it has deferred.
     pub(super) fn go_on_with_commands(&mut self) {
         for deferred in std::mem::take(&mut self.deferred) {
             let is_done =

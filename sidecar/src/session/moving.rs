@@ -8,7 +8,7 @@ use drover_protocol::domain::lane::{Departure, Lane};
 use drover_protocol::session::event::{Body, System};
 use drover_protocol::sidecar::Rights;
 use drover_protocol::{Code, Error, Millis, Result};
-use drover_system::hash;
+use drover_system::hash::of_bytes as sha256;
 
 use super::agent::Ending;
 use super::commands::ATTACHED;
@@ -63,7 +63,7 @@ impl Session {
 pub fn require_rights(config: &Config, choices: &Choices, rights: &Rights) -> Result<()> {
     let mode = choices.mode.as_ref().unwrap_or(&config.mode);
     let access = config.manifest.mode(mode).map_or(mode.as_str(), |mode| mode.access.name());
-    let scenario = config.scenario.as_ref().map(|scenario| hash::of_bytes(&scenario.content()));
+    let scenario = config.scenario.as_ref().map(|scenario| sha256(&scenario.content()));
     let (what, hint) = if !rights.modes.iter().any(|allowed| allowed == access) {
         (format!("in the mode {mode}"), format!("if you want that: drover set {} --mode {mode}", config.name))
     } else if rights.sandboxed && config.sandbox.is_none() {

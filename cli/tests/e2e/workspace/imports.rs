@@ -9,14 +9,21 @@ use syn::visit::{self, Visit};
 use syn::{Attribute, Item, UseTree};
 
 /// By a file's module, such as `crate::wire::mux`: the paths that it names. `self` and `super` are resolved, and groups
-/// are spelled out, so `use std::{fs, io}` gives `std::fs` and `std::io`.
+/// are spelled out, so `use std::{fs, io}` gives `std::fs` and `std::io`. A method that it calls stands as `.name`,
+/// and a macro as `name!`.
 pub type Imports = BTreeMap<String, BTreeSet<String>>;
 
-/// Follows the `mod` declarations from a crate's `lib.rs` or `main.rs`.
-pub fn of_crate(root: &Path) -> Imports {
+/// Follows the `mod` declarations from the `lib.rs` or `main.rs` of the crate in this folder of the repository.
+pub fn of_crate(name: &str) -> Imports {
+    let folder = crate::rig::repository().join(name).join("src");
+    let root = ["lib.rs", "main.rs"].map(|file| folder.join(file)).into_iter().find(|file| file.exists());
     let mut imports = Imports::new();
-    scan(root, root.parent().unwrap(), vec!["crate".to_owned()], &mut imports);
+    scan(&root.unwrap(), &folder, vec!["crate".to_owned()], &mut imports);
     imports
+}
+
+pub fn of_text(module: &str, text: &str) -> BTreeSet<String> {
+    Scanner::read(module.split("::").map(String::from).collect(), text).paths
 }
 
 fn scan(file: &Path, folder: &Path, module: Vec<String>, imports: &mut Imports) {
@@ -98,6 +105,18 @@ impl Scanner {
     fn add_tokens(&mut self, tokens: TokenStream) {
         let mut path = Vec::new();
         let mut colons = 0;
+        let tokens: Vec<TokenTree> = tokens.into_iter().collect();
+        for window in tokens.windows(3) {
+            match window {
+                [TokenTree::Punct(dot), TokenTree::Ident(name), TokenTree::Group(_)] if dot.as_char() == '.' => {
+                    self.paths.insert(format!(".{name}"));
+                }
+                [TokenTree::Ident(name), TokenTree::Punct(mark), TokenTree::Group(_)] if mark.as_char() == '!' => {
+                    self.paths.insert(format!("{name}!"));
+                }
+                _ => {}
+            }
+        }
         for token in tokens.into_iter().map(Some).chain([None]) {
             if matches!(&token, Some(TokenTree::Punct(mark)) if mark.as_char() == ':') {
                 colons += 1;
@@ -131,6 +150,7 @@ impl Visit<'_> for Scanner {
             | Item::Impl(syn::ItemImpl { attrs, .. })
             | Item::Use(syn::ItemUse { attrs, .. })
                 if attrs.iter().any(is_for_tests) => {}
+            Item::ExternCrate(import) => self.add(&[import.ident.to_string()]),
             Item::Use(import) => self.add_tree(&[], &import.tree),
             Item::Mod(module) => {
                 self.module.push(module.ident.to_string());
@@ -151,7 +171,13 @@ impl Visit<'_> for Scanner {
         visit::visit_path(self, path);
     }
 
+    fn visit_expr_method_call(&mut self, call: &syn::ExprMethodCall) {
+        self.paths.insert(format!(".{}", call.method));
+        visit::visit_expr_method_call(self, call);
+    }
+
     fn visit_macro(&mut self, call: &syn::Macro) {
+        self.paths.insert(format!("{}!", call.path.segments.last().unwrap().ident));
         self.visit_path(&call.path);
         self.add_tokens(call.tokens.clone());
     }
@@ -165,8 +191,8 @@ fn a_path_is_found_however_it_is_written() {
         mod inner { fn f(_: super::Own) { println!("std::env", crate::a::b()); } }
         #[cfg(test)] mod tests { use std::net; }
     "#;
-    let found = Scanner::read(["crate", "x", "y"].map(String::from).into(), text).paths;
-    let expected = ["crate::a::b", "crate::up", "crate::x::y::Own", "std::fs", "std::io", "std::io::Read"];
+    let found = of_text("crate::x::y", text);
+    let expected = ["crate::a::b", "crate::up", "crate::x::y::Own", "println!", "std::fs", "std::io", "std::io::Read"];
     assert_eq!(found, expected.map(String::from).into());
 }
 

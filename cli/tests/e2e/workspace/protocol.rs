@@ -1,7 +1,5 @@
 //! The modules of `protocol` import one way.
 
-use std::path::Path;
-
 use super::imports::{self, Imports, is_within};
 
 /// Each imports only from those after it.
@@ -10,7 +8,7 @@ const ORDER: [&str; 12] =
 
 /// Without the old paths, which lead everywhere.
 fn protocol() -> Imports {
-    let mut imports = imports::of_crate(&Path::new(env!("CARGO_MANIFEST_DIR")).join("../protocol/src/lib.rs"));
+    let mut imports = imports::of_crate("protocol");
     imports.retain(|module, _| module != "crate" && !is_within(module, "crate::deprecated"));
     for paths in imports.values_mut() {
         paths.retain(|path| !is_within(path, "crate::deprecated"));

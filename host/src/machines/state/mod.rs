@@ -15,7 +15,7 @@ use drover_protocol::wire::command::{Command, Reply, Request};
 use drover_protocol::wire::frame::Frame;
 use drover_protocol::wire::mux::{Control, Mux, WINDOW};
 use drover_protocol::{Code, Error, Millis};
-use drover_system::clock;
+use drover_system::clock::is_id;
 
 use self::command_queue::CommandQueue;
 pub use self::command_queue::{Delivery, PendingCommand};
@@ -120,7 +120,7 @@ impl MachineState {
                 if let Some(handshake) = &mut self.handshake {
                     handshake.announced.insert(summary.id.clone());
                 }
-                if clock::is_id(&summary.id) && !is_foreign {
+                if is_id(&summary.id) && !is_foreign {
                     self.mirror.announce(summary, after);
                 }
             }

@@ -9,7 +9,7 @@ use drover_protocol::domain::job::Job;
 use drover_protocol::format::json::variant_name;
 use drover_protocol::ids::{CommandId, MachineName, SessionId};
 use drover_protocol::session::launch::Launch;
-use drover_system::clock;
+use drover_system::clock::derived_id;
 use serde::{Deserialize, Serialize};
 
 use super::{Phase, Run, TaskIndex, millis};
@@ -112,7 +112,7 @@ impl Run {
 
     /// A ULID that is the same for every host.
     fn id_for(&self, at: TaskIndex, purpose: &str) -> String {
-        clock::derived_id(self.started_at, &format!("{} {} {} {purpose}", self.plan.id, at.0, at.1))
+        derived_id(self.started_at, &format!("{} {} {} {purpose}", self.plan.id, at.0, at.1))
     }
 
     pub(super) fn action_id(&self, at: TaskIndex) -> String {
