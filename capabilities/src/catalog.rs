@@ -7,7 +7,7 @@ use drover_protocol::{Code, Error, Result};
 
 use crate::Manifest;
 
-pub(crate) const SOURCES: [&str; 14] = [
+pub(crate) const SOURCES: &[&str] = &[
     include_str!("../manifests/claude.toml"),
     include_str!("../manifests/codex.toml"),
     include_str!("../manifests/opencode.toml"),
@@ -27,7 +27,7 @@ pub(crate) const SOURCES: [&str; 14] = [
 pub fn builtin() -> &'static [Manifest] {
     static PARSED: LazyLock<Vec<Manifest>> = LazyLock::new(|| {
         let parse = |source: &str| Manifest::parse("a built-in manifest", source.as_bytes());
-        SOURCES.map(|source| parse(source).expect("built-in manifests are tested")).into()
+        SOURCES.iter().map(|source| parse(source).expect("built-in manifests are tested")).collect()
     });
     &PARSED
 }

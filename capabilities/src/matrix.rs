@@ -64,5 +64,5 @@ fn the_docs_hold_the_current_matrix() {
     if std::env::var_os("DROVER_UPDATE_DOCS").is_some() {
         return std::fs::write(path, current).unwrap();
     }
-    assert!(page == current, "docs/agents.md is stale; run DROVER_UPDATE_DOCS=1 cargo test -p drover-capabilities");
+    assert!(page == current, "docs/agents.md is stale; run DROVER_UPDATE_DOCS=1 cargo test --lib matrix");
 }
