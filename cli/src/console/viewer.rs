@@ -115,7 +115,7 @@ impl SessionViewer {
         self.tell(&(paint(DIM, text) + "\n"));
     }
 
-    /// Tells of the link and of asks as they now stand. ToolCallView it before each wait for input.
+    /// Tells of the link and of asks as they now stand. Call it before each wait for input.
     pub fn catch_up(&mut self) {
         let (link, trouble) = std::mem::replace(&mut self.told, (self.view.link, self.view.trouble.clone()));
         let machine = self.view.machine.clone();

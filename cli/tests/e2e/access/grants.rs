@@ -133,7 +133,7 @@ fn changing_production_needs_the_users_password() {
     assert_eq!(output(&rig), LENT);
     next_turn(&rig);
     open_ask(&rig);
-    assert!(rig.run(&["allow", "s", "--json"]).fails(1, "forbidden").contains("no way to"));
+    assert!(rig.run(&["allow", "s", "--json"]).fails(1, "forbidden").contains("can't ask for your password"));
     Terminal::run(&rig, &["allow", "s"]).answer("password of root", "moo").exits(1);
     assert_eq!(at_home(&rig, "cat ~/ran"), "pr list");
     Terminal::run(&rig, &["allow", "s"]).answer("password of root", "baa").exits(0);

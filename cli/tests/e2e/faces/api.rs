@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::serve;
 use crate::lanes::at_home;
-use crate::rig::{PATIENCE, Rig, prompts_in, repository};
+use crate::rig::{Rig, WAIT_TIMEOUT, prompts_in, repository};
 
 struct Response {
     status: u16,
@@ -17,7 +17,7 @@ struct Response {
 fn request(url: &str, headers: &[&str], body: Option<&str>) -> Response {
     let (host, path) = url.trim_start_matches("http://").split_once('/').unwrap();
     let mut stream = TcpStream::connect(host).unwrap();
-    stream.set_read_timeout(Some(PATIENCE)).unwrap();
+    stream.set_read_timeout(Some(WAIT_TIMEOUT)).unwrap();
     let own_host = format!("Host: {host}");
     let headers =
         headers.iter().copied().chain((!headers.iter().any(|it| it.starts_with("Host"))).then_some(&*own_host));

@@ -86,7 +86,8 @@ fn full_turns_with_open_asks_outlive_an_upgrade_from_the_first_release() {
         rig.run(&["send", name, "two", "--detach"]).ok();
         id
     });
-    let ask_ids = |rig: &Rig| sessions.map(|(name, _)| rig.session(name)["asks"][0]["ask_id"].as_str().unwrap().to_owned());
+    let ask_ids =
+        |rig: &Rig| sessions.map(|(name, _)| rig.session(name)["asks"][0]["ask_id"].as_str().unwrap().to_owned());
     let keepers = |rig: &Rig| ids.each_ref().map(|id| rig.keeper_of(id).pid);
     let asked = ask_ids(rig);
     let old_keepers = keepers(rig);

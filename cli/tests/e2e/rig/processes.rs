@@ -6,7 +6,7 @@ use std::os::fd::{AsFd, OwnedFd};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::process::{Pid, PidfdFlags, Signal, pidfd_open, pidfd_send_signal};
 
-use super::running::PATIENCE;
+use super::running::WAIT_TIMEOUT;
 use super::{MARKER, Rig};
 
 #[derive(Debug)]
@@ -67,8 +67,8 @@ pub fn kill<'a>(processes: impl IntoIterator<Item = &'a Process>) {
 }
 
 pub fn is_readable_in_time(file: &impl AsFd) -> bool {
-    let patience = Timespec::try_from(PATIENCE).unwrap();
-    rustix::io::retry_on_intr(|| poll(&mut [PollFd::new(file, PollFlags::IN)], Some(&patience))).unwrap() > 0
+    let timeout = Timespec::try_from(WAIT_TIMEOUT).unwrap();
+    rustix::io::retry_on_intr(|| poll(&mut [PollFd::new(file, PollFlags::IN)], Some(&timeout))).unwrap() > 0
 }
 
 impl Rig {

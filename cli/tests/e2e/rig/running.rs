@@ -9,7 +9,7 @@ use drover_protocol::session::event::Event;
 use serde_json::Value;
 
 /// Only a test that has failed waits this long.
-pub const PATIENCE: Duration = Duration::from_secs(120);
+pub const WAIT_TIMEOUT: Duration = Duration::from_secs(120);
 
 struct Lines {
     coming: Receiver<String>,
@@ -27,7 +27,7 @@ impl Lines {
     }
 
     fn next(&mut self) -> Option<String> {
-        match self.coming.recv_timeout(PATIENCE) {
+        match self.coming.recv_timeout(WAIT_TIMEOUT) {
             Ok(line) => {
                 self.so_far.extend([&line, "\n"]);
                 Some(line)

@@ -23,11 +23,11 @@ pub enum Proof {
     Password,
     /// Keyboard-interactive.
     Code,
-    /// It prints [`NOTICE`], and waits for [`Gatehouse::approve`].
+    /// It prints [`NOTICE`], and waits for [`JumpHost::approve`].
     Browser,
 }
 
-pub struct Gatehouse {
+pub struct JumpHost {
     approved: watch::Sender<bool>,
     _stop: oneshot::Sender<()>,
 }
@@ -39,7 +39,7 @@ struct Guard {
     approved: watch::Receiver<bool>,
 }
 
-impl Gatehouse {
+impl JumpHost {
     /// From now on, the box's ssh config leads through this host.
     pub fn before(sshd: &Sshd, proof: Proof) -> Self {
         let listener = std::net::TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).unwrap();

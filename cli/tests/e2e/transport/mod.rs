@@ -13,8 +13,8 @@ macro_rules! over {
     };
 }
 
-mod gatehouse;
 mod install;
+mod jump_host;
 mod link;
 mod login_shell;
 mod platforms;

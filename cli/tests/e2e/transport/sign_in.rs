@@ -2,7 +2,7 @@
 
 use drover_scenarios::sshd::new_key;
 
-use super::gatehouse::{Gatehouse, NOTICE, Proof, SECRET};
+use super::jump_host::{JumpHost, NOTICE, Proof, SECRET};
 use super::*;
 use crate::rig::Terminal;
 
@@ -102,7 +102,7 @@ over!(a_password_or_a_code_is_asked_for: openssh, russh);
 fn a_password_or_a_code_is_asked_for(transport: &str) {
     for (proof, question) in [(Proof::Password, "password:"), (Proof::Code, "Code:")] {
         let rig = rig_with_box(Rig::new());
-        let _gatehouse = Gatehouse::before(rig.sshd(), proof);
+        let _jump_host = JumpHost::before(rig.sshd(), proof);
         assert_has(&add_as_json(&rig, transport).fails(4, "needs_sign_in"), &[question]);
         let terminal = Terminal::run(&rig, &add_args(&rig, transport)).answer(question, "wrong");
         assert!(!terminal.answer(question, SECRET).exits(0).contains(SECRET));
@@ -112,11 +112,11 @@ fn a_password_or_a_code_is_asked_for(transport: &str) {
 over!(a_sign_in_notice_is_shown_and_waited_on: openssh, russh);
 fn a_sign_in_notice_is_shown_and_waited_on(transport: &str) {
     let rig = rig_with_box(Rig::new());
-    let gatehouse = Gatehouse::before(rig.sshd(), Proof::Browser);
+    let jump_host = JumpHost::before(rig.sshd(), Proof::Browser);
     let mut add = rig.spawn(&add_args(&rig, transport).iter().map(String::as_str).collect::<Vec<_>>());
     add.until_stderr(NOTICE);
-    gatehouse.approve(true);
+    jump_host.approve(true);
     add.finish().ok();
-    gatehouse.approve(false);
+    jump_host.approve(false);
     assert_has(cut_and_need_sign_in(&rig)["message"].as_str().unwrap(), &[NOTICE]);
 }

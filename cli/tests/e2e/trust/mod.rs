@@ -14,7 +14,7 @@ use drover_system::clock;
 use serde_json::{Value, json};
 
 use crate::access::add_target;
-use crate::rig::{PATIENCE, Rig, Running};
+use crate::rig::{Rig, Running, WAIT_TIMEOUT};
 
 /// The secrets of the targets `dev`, `staging` and `prod`. A rule allows only the first.
 const TOKENS: [(&str, &str); 3] = [("dev", "ewe-in-a-pen"), ("staging", "ram-in-a-pen"), ("prod", "lamb-in-a-pen")];
@@ -67,7 +67,7 @@ impl Pipe {
     fn accept(listener: &TcpListener) -> Self {
         assert!(crate::rig::is_readable_in_time(listener), "nothing has connected");
         let (stream, _) = listener.accept().unwrap();
-        stream.set_read_timeout(Some(PATIENCE)).unwrap();
+        stream.set_read_timeout(Some(WAIT_TIMEOUT)).unwrap();
         stream.set_nodelay(true).unwrap();
         Self { reader: BufReader::new(stream) }
     }

@@ -8,7 +8,7 @@ use drover_system::clock;
 use serde_json::{Value, json};
 
 use super::Pipe;
-use crate::rig::{PATIENCE, Rig};
+use crate::rig::{Rig, WAIT_TIMEOUT};
 
 pub struct ScriptedBox {
     listener: TcpListener,
@@ -148,7 +148,7 @@ impl ScriptedBox {
         loop {
             // Heartbeats keep a read from timing out.
             assert!(
-                began.elapsed() < PATIENCE,
+                began.elapsed() < WAIT_TIMEOUT,
                 "nothing more came after {:#?}",
                 self.heard.iter().rev().take(4).collect::<Vec<_>>()
             );

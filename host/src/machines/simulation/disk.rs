@@ -1,4 +1,4 @@
-//! The host's disk, in disk. It can be full, and can lose what was not synced.
+//! The host's disk, in memory. It can be full, and can lose what was not synced.
 
 use std::collections::BTreeMap;
 

@@ -77,7 +77,7 @@ impl Host {
         self.wakes_at = Some(0);
     }
 
-    /// `link` is None if the box could not be connected.
+    /// `link` is None if the box could not be reached.
     pub fn connected(&mut self, now: Millis, link: Option<usize>) {
         self.connects_at = None;
         self.link = link.map(|link| (link, End::default()));

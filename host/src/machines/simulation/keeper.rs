@@ -57,7 +57,7 @@ pub struct BoxSession {
     pub revision: u32,
     pub replies: Vec<(ClientId, Reply)>,
     pub heard: Heard,
-    /// For each ask, the answers in the order that they connected a keeper.
+    /// For each ask, the answers in the order that they reached a keeper.
     pub answers: BTreeMap<String, Vec<String>>,
     /// How often a keeper or an agent was killed.
     pub deaths: usize,

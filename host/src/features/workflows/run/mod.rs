@@ -34,7 +34,7 @@ pub struct Plan {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Run {
     pub plan: Plan,
-    /// For each step: one task, or one for each item once tasks_where are known.
+    /// For each step: one task, or one for each item once those are known.
     tasks: Vec<Vec<Task>>,
     /// What still has to be stopped or cleared on a machine.
     leftovers: Vec<Cleanup>,

@@ -41,7 +41,7 @@ impl Run {
             self.abandon(at);
             self.fail_try(at, timed_out("it", self.step(at).timeout_seconds), now);
         }
-        // A step depends only on tasks_where above it, so one pass settles all.
+        // A step depends only on those above it, so one pass settles all.
         let cap = self.plan.workflow.concurrency.unwrap_or(DEFAULT_CONCURRENCY);
         let mut room = cap.saturating_sub(self.running().len());
         for step in 0..self.tasks.len() {
@@ -86,7 +86,7 @@ impl Run {
         }
     }
 
-    /// Whether tasks_where steps have ended well enough. If they never will, the task is skipped.
+    /// Whether those steps have ended well enough. If they never will, the task is skipped.
     fn may_follow(&mut self, at: TaskIndex, steps: Vec<String>, now: Millis) -> bool {
         let before: Vec<TaskIndex> = steps.iter().flat_map(|name| self.tasks_depended_on(at, name)).collect();
         let is_in_the_way = |other: &&TaskIndex| {

@@ -23,7 +23,7 @@ impl Run {
         let item = &self.task(at).item;
         let mut same: Vec<TaskIndex> =
             all.iter().copied().filter(|&it| item.is_some() && self.task(it).item == *item).collect();
-        // An item may come twice. Under another list, tasks_where that succeeded are paired first.
+        // An item may come twice. Under another list, those that succeeded are paired first.
         if same.first().is_some_and(|&other| self.step(other).for_each != self.step(at).for_each) {
             same.sort_by_key(|&other| self.task(other).state != RunState::Succeeded);
         }
