@@ -66,6 +66,9 @@ mod tests {
     #[test]
     fn every_builtin_has_the_portable_modes_and_only_known_flags() {
         for manifest in builtin() {
+            assert!(!manifest.name.is_empty(), "the manifest of {:?} needs a name", manifest.binary.names);
+            let lists_flags = manifest.is_terminal() || manifest.capabilities.has(Flag::Structured);
+            assert!(lists_flags, "{} has to list its flags under [capabilities]", manifest.name);
             for access in Access::ALL.into_iter().filter(|access| !manifest.is_terminal() || *access == Access::Ask) {
                 assert_eq!(manifest.mode(access.name()).unwrap().access, access, "{}", manifest.name);
             }
