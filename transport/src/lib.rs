@@ -16,7 +16,7 @@ mod sign_in;
 mod user;
 
 use std::ffi::OsStr;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::pin::Pin;
 use std::process::Command;
 use std::time::{Duration, Instant};
@@ -82,14 +82,13 @@ pub async fn connect(attempt: &Attempt) -> Result<Connection> {
         Route::Russh(_) => "russh",
         Route::Via { .. } => "via",
     };
-    let machine = &attempt.name;
-    tracing::debug!(machine, route, "connecting");
+    tracing::debug!(route, "connecting");
     let started = Instant::now();
     let connected = open(attempt).await;
     let elapsed_ms = started.elapsed().as_millis();
     match &connected {
-        Ok(connection) => tracing::info!(machine, route, elapsed_ms, pid = connection.pid, "started a sidecar"),
-        Err(error) => tracing::debug!(machine, route, elapsed_ms, "can't connect: {}", error.for_log()),
+        Ok(connection) => tracing::info!(route, elapsed_ms, pid = connection.pid, "started a sidecar"),
+        Err(error) => tracing::debug!(route, elapsed_ms, "can't connect: {}", error.for_log()),
     }
     connected
 }
@@ -107,11 +106,19 @@ async fn open(attempt: &Attempt) -> Result<Connection> {
         Route::Russh(target) => start_in(builtin::open_shell(target, attempt), attempt).await,
         Route::Via { via } => {
             let (program, args) = via.split_first().ok_or_else(|| Error::new(Code::Usage, "--via needs a command"))?;
+            refuse_assignment(program)?;
             let mut command = attempt.command(program);
             command.args(args).arg("sh");
             start_in(async { program::spawn(command, &attempt.name) }, attempt).await
         }
     }
+}
+
+/// A shell would take `NAME=value` in front of a command. The error leaves the value out, since it may be a secret.
+fn refuse_assignment(program: &str) -> Result<()> {
+    let Some((name, _)) = program.split_once('=').filter(|_| !Path::new(program).exists()) else { return Ok(()) };
+    Err(Error::new(Code::Unreachable, format!("--via runs without a shell, so it can't start by setting {name}"))
+        .hint(format!("put env in front: --via \"env {name}=… COMMAND\"")))
 }
 
 /// The sidecars are hashed while the shell opens.

@@ -121,10 +121,8 @@ fn parse<T: JsonRpcMessage>(message: &UntypedMessage) -> Result<T> {
         if cause.code == ErrorCode::METHOD_NOT_FOUND {
             return not_served(message);
         }
-        Error::new(
-            Code::BadRequest,
-            format!("the params of {:.80} are wrong: {:.400}", message.method(), cause.to_string()),
-        )
+        let problem = cause.data.as_ref().and_then(|data| data["error"].as_str()).unwrap_or(&cause.message);
+        Error::new(Code::BadRequest, format!("the params of {:.80} are wrong: {problem:.400}", message.method()))
     })
 }
 

@@ -30,7 +30,7 @@ pub struct Args {
 pub async fn run(context: &mut Context, Args { session, on, follow, level }: Args) -> Exit {
     if let Some(level) = level {
         let command = SetLogLevel { machine: on.clone(), session: session.clone(), level };
-        let keepers = context.client.call(&command).await.map_err(point_to_host_log)?;
+        let keepers = context.client.call(&command).await.map_err(with_hint)?;
         let words = describe_change(&command, keepers);
         if !follow {
             return context.done(&serde_json::json!({"level": level, "keepers": keepers}), &words);
@@ -56,7 +56,7 @@ pub async fn run(context: &mut Context, Args { session, on, follow, level }: Arg
                     console::remark(&format!("waiting for the link: {}", error.message));
                 }
             }
-            Err(error) => return Err(point_to_host_log(error)),
+            Err(error) => return Err(with_hint(error)),
         }
         if !follow {
             return Ok(0);
@@ -91,12 +91,16 @@ fn is_about_the_link(error: &Error) -> bool {
     matches!(error.code, Unreachable | NeedsSignIn | HostKeyChanged | NoSidecar | InstallFailed)
 }
 
-fn point_to_host_log(error: Error) -> Error {
+fn with_hint(error: Error) -> Error {
+    if error.code == Code::UnknownSession {
+        return error
+            .hint("drover ls lists them; for a machine's log, and a lane that failed to start, use --on MACHINE");
+    }
     if !is_about_the_link(&error) {
         return error;
     }
     let also = error.hint.as_ref().map(|hint| format!("; {hint}")).unwrap_or_default();
-    error.hint(format!("drover logs prints the host's log, which says when and why the link went down{also}"))
+    error.hint(format!("drover logs prints the host's log, which says when the link went down{also}"))
 }
 
 fn describe_change(command: &SetLogLevel, KeepersAsked { changed, unchanged }: KeepersAsked) -> String {

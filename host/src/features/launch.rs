@@ -76,7 +76,7 @@ impl Launcher {
         if let Some(record) = record.filter(|_| existing.is_none()) {
             self.sessions.save_record(session_id, record)?;
         }
-        tracing::info!("starting session {session_id} of {agent} on {machine}");
+        tracing::info!("starting the session {name} of {agent} on {machine}, with the id {session_id}");
         self.sessions.reserve_name(session_id, &name);
         let made =
             self.machines.command(machine, &CommandId::new(session_id.as_str()), session_id, &command(name)).await;

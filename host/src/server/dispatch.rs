@@ -2,12 +2,11 @@
 
 use std::rc::Rc;
 
-use drover_protocol::Result;
 use drover_protocol::format::json;
-use drover_protocol::host::{HostCommand, ReadLog, Shutdown};
+use drover_protocol::host::{HostCommand, Log, ReadLog, Shutdown, Subscribe};
 use drover_protocol::ids::CommandId;
-use drover_protocol::text::clip;
 use drover_protocol::wire::command::{Command, Done, Reply, Request};
+use drover_protocol::{Code, Result};
 use drover_system::clock;
 use drover_system::log::Cause;
 use serde_json::Value;
@@ -15,16 +14,18 @@ use tracing::Instrument;
 
 use super::host::{Ending, Host};
 use super::origin::Origin;
-use super::{admission, command_rules};
+use super::{admission, command_rules, command_span};
 use crate::features::Features;
 use crate::features::command_context::CommandContext;
 use crate::tasks;
 
 pub async fn carry_out(host: Rc<Host>, mut context: CommandContext, origin: Origin, request: Request) {
-    let span = tracing::info_span!("command", name = %clip(&request.command, 40), id = %clip(&request.id, 40));
+    let span = command_span::of(&host, &request);
     let began = clock::now();
     // `drover logs --follow` repeats this while a link is down, and must not push the cause out of the log.
     let is_polled = request.command == ReadLog::NAME;
+    // These last until their client leaves.
+    let is_stream = [Log::NAME, Subscribe::NAME].contains(&request.command.as_str());
     let mut ending = None;
     let mut is_frequent = false;
     let work = async {
@@ -41,6 +42,7 @@ pub async fn carry_out(host: Rc<Host>, mut context: CommandContext, origin: Orig
     span.in_scope(|| match &outcome {
         Ok(_) if is_frequent => tracing::debug!("done in {ms} ms"),
         Ok(_) => tracing::info!("done in {ms} ms"),
+        Err(error) if is_stream && error.code == Code::Interrupted => tracing::debug!("ended after {ms} ms"),
         Err(error) if is_polled => tracing::debug!("failed after {ms} ms: {}", error.for_log()),
         Err(error) => tracing::info!("failed after {ms} ms: {}", error.for_log()),
     });

@@ -2,6 +2,7 @@
 
 mod admission;
 mod command_rules;
+mod command_span;
 mod connection;
 mod dispatch;
 mod host;

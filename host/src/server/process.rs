@@ -31,6 +31,11 @@ pub async fn run(home: Home) {
         other_host_or_error => return greet(other_host_or_error.map(drop)),
     };
     log::start("host", home.log_file());
+    // The lock file is empty, unless a host runs or has died.
+    if lock.metadata().is_ok_and(|file| file.len() > 0) {
+        tracing::warn!("the last host did not end by itself: it was killed, or the machine went down");
+    }
+    lock.set_len(1).or_log("note that a host runs");
     let tasks = LocalSet::new();
     tasks
         .run_until(async {
@@ -48,6 +53,7 @@ pub async fn run(home: Home) {
         .await;
     // Dropping the tasks closes the database. The lock goes after that, with the process.
     drop(tasks);
+    lock.set_len(0).or_log("note that the host has ended");
     std::mem::forget(lock);
 }
 

@@ -17,6 +17,17 @@ use crate::session::Effect;
 const RETRY_MS: Millis = 250;
 
 impl Keeper {
+    fn log_end_of_turn(&mut self) {
+        let summary = self.session.summary();
+        let ended = summary.turn.saturating_sub(summary.in_turn.into());
+        if ended > self.logged_turn
+            && let Some(outcome) = &summary.last_outcome
+        {
+            tracing::info!("turn {ended} has ended: {}", drover_protocol::format::json::variant_name(outcome));
+        }
+        self.logged_turn = ended;
+    }
+
     pub(super) fn carry_out(&mut self) {
         self.backlog.extend(self.session.take_effects());
         while self.stall.is_none()
@@ -29,6 +40,7 @@ impl Keeper {
             }
             self.backlog.extend(self.session.take_effects());
         }
+        self.log_end_of_turn();
         if !self.session.awaits_checkpoint() {
             self.held_replies.drain(..).for_each(|(caller, reply)| self.callers.reply(caller, reply));
         }

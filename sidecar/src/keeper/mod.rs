@@ -98,6 +98,8 @@ struct Keeper {
     stall: Option<(Error, Millis)>,
     /// The log has told of the stall, which is set anew at each try.
     is_stall_logged: bool,
+    /// The latest turn whose end is in the log.
+    logged_turn: u64,
     /// The `stop` commands that have no reply yet. While the journal can't be written, they are answered without it.
     open_stops: Vec<(ClientId, String)>,
     /// `remove` came: the keeper leaves as soon as the processes are gone.
@@ -140,6 +142,7 @@ impl Keeper {
         if stored.ledger.summary.in_turn {
             tracing::warn!("closing turn {}, which the last keeper has left open", stored.ledger.summary.turn);
         }
+        let logged_turn = stored.ledger.summary.turn.saturating_sub(stored.ledger.summary.in_turn.into());
         let open_session = if crash::take_mark(&files) { Session::open_after_crash } else { Session::open_with_git };
         let session = open_session(stored, environment, clock::now());
         log::use_masker(session.masker());
@@ -162,6 +165,7 @@ impl Keeper {
             backlog,
             stall: None,
             is_stall_logged: false,
+            logged_turn,
             open_stops: Vec::new(),
             is_being_removed: false,
         }))
@@ -242,7 +246,12 @@ impl Keeper {
         }
         if let ProcessEvent::Gone(cause) = event {
             // Its later lines are the agent's stderr.
-            tracing::info!("the agent {}", cause.message.lines().next().unwrap_or_default());
+            let how = cause.message.lines().next().unwrap_or_default();
+            if self.session.summary().in_turn {
+                tracing::warn!("during a turn, the agent {how}");
+            } else {
+                tracing::info!("the agent {how}");
+            }
             self.session.terminal_exited(now, self.agent.as_mut().and_then(AgentProcess::failure));
             self.end_loan();
             self.exchange(AfterExchange::Nothing);

@@ -104,7 +104,7 @@ impl LaneStore<'_> {
         let path = self.folder(FOLDER)?.join(session_id.as_str());
         let running = files::lock(&path).map_err(|cause| Error::io(format!("run the {kind}"), cause))?;
         let is_cancelled = || running.metadata().is_ok_and(|file| file.nlink() == 0);
-        let passed = script.commands.iter().try_for_each(|line| {
+        let passed = (1..).zip(&script.commands).try_for_each(|(number, line)| {
             let (outcome, output) = self
                 .run_command(session_id, line, script.timeout_seconds, place)
                 .map_err(|cause| Error::io(format!("run the {kind} `{line}`"), cause))?;
@@ -116,6 +116,7 @@ impl LaneStore<'_> {
                 Outcome::Failed(status) => format!("failed ({status})"),
                 Outcome::TimedOut => format!("took more than {} s", script.timeout_seconds),
             };
+            tracing::info!("command {number} of the {kind} of the session {session_id} {how}");
             let message = format!("the {kind} `{line}` {how}\n{}", output_tail(&output, &place.env));
             Err(Error::new(Code::CheckFailed, message.trim_end())
                 .hint("fix what the command reports, or change it in .drover/project.toml"))

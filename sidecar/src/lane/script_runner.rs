@@ -27,7 +27,7 @@ pub enum Outcome {
 pub async fn serve(line: &str, timeout: Duration) {
     let outcome = run(line, timeout).await.unwrap_or_else(|cause| Outcome::Failed(cause.to_string()));
     SessionProcesses::of_this_keeper(&std::env::var(SESSION_MARKER).unwrap_or_default()).end(GRACE).await;
-    tracing::info!("ended: {outcome:?}");
+    tracing::info!("ended, with its command");
     let _ = io::stdout().write_all(&json::line(&outcome));
 }
 

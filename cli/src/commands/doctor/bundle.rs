@@ -34,7 +34,9 @@ pub async fn write(context: &mut Context, path: &Path, on: Option<String>) -> Ex
     let failed = |cause: io::Error| match cause.kind() {
         io::ErrorKind::AlreadyExists => Error::new(Code::AlreadyExists, format!("{} exists already", path.display()))
             .hint("delete it, or name another file"),
-        _ => Error::io(format!("write {}", path.display()), cause),
+        _ => {
+            Error::io(format!("write {}", path.display()), cause).hint("name a file in a folder that you can write to")
+        }
     };
     // The checks may take long, so this is refused before them too.
     if path.symlink_metadata().is_ok() {

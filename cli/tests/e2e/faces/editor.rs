@@ -81,4 +81,6 @@ fn broken_lines_are_refused_and_a_request_before_the_hang_up_is_answered() {
     let expected =
         [(None, Some(-32700)), (None, Some(-32600)), (Some(1), Some(-32602)), (Some(2), Some(-32002)), (Some(3), None)];
     assert_eq!(codes, expected, "{replies:?}");
+    let wrong = replies.iter().find(|reply| reply["id"] == 1).unwrap()["error"]["message"].as_str().unwrap();
+    assert!(wrong.starts_with("the params of session/prompt are wrong: invalid type: integer `7`"), "{wrong}");
 }

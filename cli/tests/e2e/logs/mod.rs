@@ -8,7 +8,7 @@ use std::os::unix::fs::PermissionsExt;
 
 use serde_json::{Value, json};
 
-use crate::lanes::at_home;
+use crate::lanes::{at_home, lane, set_project, with_repo};
 use crate::rig::{Rig, Running, gate, kill, open, wait_for_file};
 
 fn logs(rig: &Rig, args: &[&str]) -> String {
@@ -206,4 +206,51 @@ fn the_hosts_log_tells_of_each_outage_with_its_cause() {
     assert!(story.iter().all(|line| *line == "up" || line.starts_with("down: ") && line.contains("box")), "{log}");
     story.dedup_by_key(|line| *line == "up");
     assert_eq!(story.iter().map(|line| &line[..2]).collect::<String>(), "updoupdoup", "{log}");
+}
+
+#[test]
+fn the_logs_say_which_session_and_which_step_has_failed() {
+    let rig = with_repo(Rig::new());
+    set_project(&rig, "setup = ['true', 'test -z \"$BAD\" || exit 7']\nchecks = ['exit 9']");
+    rig.run(&["trust"]).ok();
+    lane(&rig, "wool", &["touch a"]);
+    rig.run(&["land", "wo", "-m", "A"]).exits(1);
+    rig.run(&["send", "a prompt in the wrong place", "wool"]).exits(1);
+    let mut failing = rig.command(&["run", "fake", "go", "--lane"]);
+    failing.env("BAD", "1");
+    Running::start(failing).finish().exits(1);
+    rig.start_fake("s", "full", &["{ fail = 'baa' }"]);
+    until_text(&mut follow(&rig, &["s"]), "turn 1 has ended: error");
+    let host = logs(&rig, &[]);
+    let land = host.lines().find(|line| line.contains("name=land")).expect(&host);
+    assert!(land.contains(" session=wool machine=local}: failed after "), "{land}");
+    assert!(host.contains("starting the session wool of fake on local") && !host.contains("wrong place"), "{host}");
+    assert!(!host.contains("the client has left"), "{host}");
+    let sidecar = logs(&rig, &["--on", "local"]);
+    for (step, status) in [("command 1 of the check", 9), ("command 2 of the set-up", 7)] {
+        let line = sidecar.lines().find(|line| line.contains(step)).expect(&sidecar);
+        assert!(line.ends_with(&format!("failed (exit status: {status})")), "{line}");
+    }
+}
+
+#[test]
+fn a_new_host_says_whether_the_last_one_was_killed() {
+    let rig = Rig::new();
+    let deaths = || {
+        rig.run(&["ls"]).ok();
+        logs(&rig, &[]).matches("the last host did not end by itself").count()
+    };
+    assert_eq!(deaths(), 0);
+    rig.kill_host();
+    assert_eq!(deaths(), 1);
+    rig.run(&["shutdown"]).ok();
+    assert_eq!(deaths(), 1);
+}
+
+#[test]
+fn a_variable_in_front_of_via_is_refused_without_its_value() {
+    let rig = Rig::new();
+    let refusal = rig.run(&["machine", "add", "box", "--via", "TOKEN=fleece ssh box"]).exits(4).stderr;
+    assert!(refusal.contains("env TOKEN=… COMMAND"), "{refusal}");
+    assert!(!(refusal + &logs(&rig, &[])).contains("fleece"));
 }

@@ -54,7 +54,7 @@ pub enum Control {
 }
 
 #[derive(Deserialize)]
-#[serde(untagged)]
+#[serde(untagged, expecting = "that line has no \"command\", and no known \"type\"")]
 enum Line<N> {
     Control(Control),
     Note(N),

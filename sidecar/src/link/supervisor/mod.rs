@@ -279,7 +279,8 @@ impl KeeperSupervisor {
                 tracing::warn!("the keeper {pid} ended with {status}");
             }
         };
-        tokio::spawn(reap.in_current_span());
+        // The keeper outlives the command that has started it.
+        tokio::spawn(reap.instrument(tracing::info_span!(parent: None, "session", id = %self.files.id)));
         self.started_at = clock::now();
         if let Some(stdout) = stdout {
             let _ = timeout(KEEPER_TIMEOUT, BufReader::new(stdout).read_until(b'\n', &mut greeting)).await;
