@@ -1,5 +1,6 @@
 //! A scratch user with a scratch box, who runs the real `drover` binary.
 
+mod failure;
 mod gates;
 mod places;
 mod processes;
@@ -114,7 +115,7 @@ impl Rig {
 impl Drop for Rig {
     fn drop(&mut self) {
         if std::thread::panicking() {
-            eprintln!("host.log: {}", fs::read_to_string(self.path("state/host.log")).unwrap_or_default());
+            self.print_state();
         }
         self.sshd = None;
         self.power_off();
