@@ -5,9 +5,9 @@ use super::*;
 
 const SCENARIO: &str = r#"version = 1
 turn = [
-  { prompt = "Name the first.", steps = [{ run = "sed -i 1s/.*/Dolly/ list" }] },
+  { prompt = "Name the first.", steps = [{ run = "sed -i '1s/.*/Dolly/' list" }] },
   { prompt = "Write a guide.", steps = [{ run = "echo shear > guide" }] },
-  { prompt = "Name it otherwise.", steps = [{ run = "sed -i 1s/.*/Molly/ list" }] },
+  { prompt = "Name it otherwise.", steps = [{ run = "sed -i '1s/.*/Molly/' list" }] },
   { prompt = "Settle the conflicts now.", steps = [{ run = "sed -i '/^[<=>]/d' list" }] },
   { prompt = "Say where you are.", steps = [{ run = "cat guide && pwd" }] },
   { prompt = "Go on with the task from where it stands.", steps = [{ say = "Going on." }] },
