@@ -81,6 +81,15 @@ fn opened(requests: &[Request]) -> Vec<Value> {
     requests.iter().filter(creates).map(|request| request.body["variables"]["input"].clone()).collect()
 }
 
+/// The head of a pull request from a fork is `OWNER:BRANCH`.
+fn listed(input: &Value) -> Value {
+    let fork = input["headRefName"].as_str().and_then(|head| head.split_once(':')).map(|(owner, _)| owner);
+    json!({
+        "number": 1, "url": MockForge::PULL_REQUEST,
+        "isCrossRepository": fork.is_some(), "headRepositoryOwner": {"login": fork.unwrap_or("farm")},
+    })
+}
+
 /// One answer fits every query, since `gh` reads only the fields that it asked for.
 async fn answer(
     State(requests): State<Requests>,
@@ -93,8 +102,7 @@ async fn answer(
         headers.get("authorization").and_then(|value| value.to_str().ok()).unwrap_or_default().to_owned();
     let mut requests = requests.lock();
     let body = serde_json::from_slice(&body).unwrap_or_default();
-    let open: Vec<Value> =
-        opened(&requests).iter().map(|_| json!({"number": 1, "url": MockForge::PULL_REQUEST})).collect();
+    let open: Vec<Value> = opened(&requests).iter().map(listed).collect();
     requests.push(Request {
         method: method.to_string(),
         path: uri.path().to_owned(),

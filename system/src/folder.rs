@@ -72,9 +72,10 @@ impl Folder {
         Ok(rustix::fs::openat(&parent.0, name, flags, Mode::RUSR | Mode::WUSR)?.into())
     }
 
+    /// Makes the folders of `to`.
     pub fn rename(&self, from: &str, to: &str) -> io::Result<()> {
         let (source, old) = self.parent_of(from, false)?;
-        let (target, new) = self.parent_of(to, false)?;
+        let (target, new) = self.parent_of(to, true)?;
         Ok(rustix::fs::renameat(&source.0, old, &target.0, new)?)
     }
 

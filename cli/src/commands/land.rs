@@ -14,7 +14,7 @@ use super::{Context, Exit, absolute, caller, send, turn};
 pub struct SyncArgs {
     /// A name, an id or a unique prefix
     session: String,
-    /// For the commit of what is not committed yet [default: the names of the files]
+    /// For the commit of what is not committed yet [default: land has the agent draft it, and sync names the files]
     #[arg(long, short)]
     message: Option<String>,
     /// Hand a conflict to the agent, and go on when it has settled that
@@ -32,6 +32,12 @@ pub struct LandArgs {
     /// Leave the project's checks out
     #[arg(long)]
     no_checks: bool,
+    /// Land all of the lane's work as one commit, under the message
+    #[arg(long, overrides_with = "no_squash")]
+    squash: bool,
+    /// Keep the lane's commits, though the project squashes
+    #[arg(long, overrides_with = "squash")]
+    no_squash: bool,
 }
 
 impl SyncArgs {
@@ -66,8 +72,11 @@ pub async fn sync(context: &mut Context, args: SyncArgs) -> Exit {
     context.done(&synced, &words)
 }
 
-pub async fn land(context: &mut Context, LandArgs { sync, into, no_checks }: LandArgs) -> Exit {
-    let land = Land { sync: sync.command(), into: into.as_deref().map(absolute).transpose()?, skip_checks: no_checks };
+pub async fn land(context: &mut Context, args: LandArgs) -> Exit {
+    let LandArgs { sync, into, no_checks, squash, no_squash } = args;
+    let into = into.as_deref().map(absolute).transpose()?;
+    let squash = (squash || no_squash).then_some(squash);
+    let land = Land { sync: sync.command(), into, skip_checks: no_checks, squash };
     let landed = sync.call_settling_conflicts(context, &land).await?;
     let machine = if landed.machine == LOCAL { String::new() } else { format!("{}:", landed.machine) };
     let words = match &landed.commit {

@@ -1,9 +1,11 @@
 use std::path::{Path, PathBuf};
 
+use drover_client::{Feed, Item};
 use drover_protocol::config::scenario::Scenario;
 use drover_protocol::domain::mcp;
 use drover_protocol::domain::sandbox::Sandbox;
-use drover_protocol::host::{Find, NewLane, Receipt, Run, Subject};
+use drover_protocol::host::{Find, LOCAL, Log, NewLane, Receipt, Run, Subject};
+use drover_protocol::session::event::{Body, Event, System};
 use drover_protocol::session::launch::{DEFAULT_PROFILE, Launch};
 use drover_protocol::{Code, Error};
 use drover_system::identity;
@@ -119,6 +121,16 @@ pub async fn run(context: &mut Context, args: Args) -> Exit {
             Error::new(Code::Interrupted, format!("{name} has started")).hint(format!("to end it: drover stop {name}"))
         );
     }
+    if let Some(machine) = run.machine.as_ref().filter(|machine| *machine != LOCAL)
+        && run.lane.is_none()
+        && run.launch.dir.is_none()
+        && is_in_repository()
+    {
+        console::remark(&format!(
+            "it works in the home folder on {machine}, without this repository; \
+             --lane takes the repository along, and --dir names a folder there"
+        ));
+    }
     show_new_session(context, receipt, run.prompt.is_some(), args.detach).await
 }
 
@@ -126,6 +138,9 @@ pub async fn run(context: &mut Context, args: Args) -> Exit {
 pub async fn show_new_session(context: &mut Context, receipt: Receipt, has_prompt: bool, detach: bool) -> Exit {
     let session = context.client.call(&Find { session: receipt.session_id.clone() }).await?;
     if detach {
+        if session.lane.is_some() {
+            print_warnings(context, &session.id).await;
+        }
         let mut answer = drover_protocol::format::json::to_value(&session);
         answer["session_id"] = session.id.clone().into();
         return context.done(&answer, &session.id);
@@ -142,6 +157,27 @@ pub async fn show_new_session(context: &mut Context, receipt: Receipt, has_promp
         turn::follow_first(context, session, receipt.command_id).await
     } else {
         attach::chat(context, session).await
+    }
+}
+
+fn is_in_repository() -> bool {
+    std::env::current_dir().is_ok_and(|here| here.ancestors().any(|folder| folder.join(".git").exists()))
+}
+
+/// A new lane's warnings are in its journal, in front of its first turn. The session has started, so nothing here fails.
+async fn print_warnings(context: &Context, session_id: &str) {
+    let log = Log { session: session_id.to_owned(), after: 0, tail: None, follow: false };
+    let mut feed = Feed::of_log(&context.client.home, log);
+    while let Ok(item) = feed.next().await {
+        match item {
+            Item::Event(raw) => match raw.parse() {
+                Ok(Event { turn: Some(_), .. }) => return,
+                Ok(Event { body: Body::System(System::Notice { text }), .. }) => console::remark(&text),
+                _ => {}
+            },
+            Item::View(_) => {}
+            Item::End => return,
+        }
     }
 }
 

@@ -121,7 +121,7 @@ impl ActionBuilder<'_> {
         self.start(NewSession { sandboxed: source.sandboxed, source: Some(source), ..new }, &words)
     }
 
-    pub fn land(&self, Land { sync, into, skip_checks }: &Land) -> Result<DescribedAction> {
+    pub fn land(&self, Land { sync, into, skip_checks, .. }: &Land) -> Result<DescribedAction> {
         let session = self.target(&sync.session)?;
         let lane = lane_of(&self.host.layers.sessions.find(&sync.session)?)?;
         let home = into.clone().map_or(lane.home, |dir| Home { machine: LOCAL.to_owned(), dir });

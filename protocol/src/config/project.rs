@@ -31,6 +31,9 @@ pub struct Project {
     /// For each of those commands.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub timeout_seconds: Option<u64>,
+    /// Whether a lane lands as one commit.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub squash: bool,
     /// For new lanes, by agent. Those under `all` hold for every agent.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub defaults: BTreeMap<String, Defaults>,

@@ -235,6 +235,16 @@ impl Checkpoints {
             (None, Some(lane)) => Checkpoint { tree: self.fork_point(lane)?, notes: Notes::default() },
             _ => self.require(turn.or_else(first).unwrap_or(1), "before")?,
         };
+        self.diff_from(&old, turn)
+    }
+
+    /// The files against `HEAD`.
+    pub fn uncommitted(&self) -> Result<Patch> {
+        let head = Checkpoint { tree: self.git.text(&["rev-parse", "HEAD"])?, notes: Notes::default() };
+        self.diff_from(&head, None)
+    }
+
+    fn diff_from(&self, old: &Checkpoint, turn: Option<u64>) -> Result<Patch> {
         let form = old.notes.form;
         let covered = self.git.covered()?;
         let quarantine = Quarantine::new(&self.cache)?;

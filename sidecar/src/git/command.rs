@@ -7,7 +7,7 @@ use std::process::{Command, Output, Stdio};
 use drover_protocol::{Code, Error, Result};
 use drover_system::job;
 
-use super::{Git, lossy, output_tail};
+use super::{Git, hints, lossy, output_tail};
 
 pub struct GitCommand<'a> {
     git: &'a Git,
@@ -27,8 +27,9 @@ impl Git {
 
     pub(super) fn failure(&self, verb: &str, output: &Output) -> Error {
         let said = output_tail(if output.stderr.is_empty() { &output.stdout } else { &output.stderr }, &self.env);
-        Error::new(Code::GitFailed, format!("git {verb} failed in {}\n{said}", self.dir.display()))
-            .hint("fix what git reports there, and try again")
+        let hint =
+            hints::for_failure(&said).unwrap_or("git's message above has the cause; try again when that is fixed");
+        Error::new(Code::GitFailed, format!("git {verb} failed in {}\n{said}", self.dir.display())).hint(hint)
     }
 
     /// Fails if the work has been cancelled. Long work between two git commands calls this.

@@ -86,10 +86,12 @@ impl Git {
         git.run(&["checkout-index", "--all", "--force"])
     }
 
-    /// Turns a fresh checkout of `HEAD` into the files of a [snapshot](Self::snapshot), byte for byte.
-    pub fn check_out_snapshot(&self, tree: &str, quarantine: &Quarantine) -> Result<()> {
+    /// Turns a fresh checkout of `HEAD` into the files of a [snapshot](Self::snapshot), byte for byte. Those that are
+    /// `off_disk` stay so.
+    pub fn check_out_snapshot(&self, tree: &str, off_disk: &[Name], quarantine: &Quarantine) -> Result<()> {
         let git = self.verbatim(&self.dir, tree, quarantine)?;
         git.run(&["read-tree", &self.text(&["rev-parse", "HEAD"])?])?;
+        git.keep_off_disk(off_disk)?;
         git.run(&["read-tree", "--reset", "-u", "--no-recurse-submodules", tree])
     }
 

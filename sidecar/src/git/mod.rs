@@ -8,6 +8,10 @@ mod confined;
 mod conflicts;
 mod conversion;
 mod exchange;
+mod hints;
+mod history;
+mod hooks;
+mod lfs;
 mod nested;
 mod notes;
 pub mod pack;
@@ -15,8 +19,10 @@ mod patch;
 pub mod quarantine;
 mod reclaim;
 mod revert;
+mod rewrite;
 mod scan;
 mod snapshot;
+mod sparse;
 mod stat_cache;
 pub mod submodules;
 pub mod survey;
@@ -37,6 +43,7 @@ use drover_system::job::Cancel;
 use drover_system::process::SESSION_MARKER;
 
 pub use self::confined::Confinement;
+pub use self::history::Repository;
 use crate::sandbox::Access;
 
 /// Long enough for a clone, a push or a hook that runs tests.
@@ -54,6 +61,7 @@ pub struct Git {
     cancel: Cancel,
     program: PathBuf,
     has_hooks: bool,
+    may_sign: bool,
     confinement: Option<Arc<Confinement>>,
     /// What a confined git gets to see beside its session's files.
     lent: Vec<(PathBuf, Access)>,
@@ -70,6 +78,7 @@ impl Git {
             cancel: Cancel::default(),
             program: "git".into(),
             has_hooks: true,
+            may_sign: true,
             confinement: None,
             lent: Vec::new(),
         }
@@ -102,6 +111,12 @@ impl Git {
     #[must_use]
     pub fn without_hooks(&self) -> Self {
         Self { has_hooks: false, ..self.clone() }
+    }
+
+    /// For commits that stay with a sandboxed agent. They are signed when they land from there.
+    #[must_use]
+    pub fn without_signing(&self) -> Self {
+        Self { may_sign: false, ..self.clone() }
     }
 
     /// In a partial clone any command may fetch, and the config says with which program.
@@ -203,6 +218,11 @@ impl Git {
 
     pub fn set_ref(&self, name: &str, id: &str) -> Result<()> {
         self.run(&["-c", "core.hooksPath=/dev/null", "update-ref", "--", name, id])
+    }
+
+    /// Whether a boolean setting is on.
+    pub fn is_set(&self, key: &str) -> bool {
+        self.text(&["config", "--bool", key]).is_ok_and(|value| value == "true")
     }
 
     /// Where git keeps one of its own files for this worktree.

@@ -5,12 +5,14 @@ use std::io::{ErrorKind, Write};
 use std::path::Path;
 
 use drover_protocol::format::json;
+use drover_protocol::sidecar::PartialHistory;
 use drover_protocol::{Error, Result};
 use serde::{Deserialize, Serialize};
 
+use super::history::{negated, trees_of};
 use super::quarantine::Quarantine;
 use super::submodules::SUBMODULE_REFS;
-use super::{Git, object_id};
+use super::{Git, lines, object_id};
 
 /// How many of its latest commits a repository lists, so that the sender can leave out what it has.
 const NAMED_COMMITS: &str = "1000";
@@ -23,6 +25,20 @@ struct Contents {
     submodules: Vec<String>,
     /// Commits whose parents a shallow clone lacks.
     shallow: Vec<String>,
+    /// Some commits of the main pack come without all their files.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    has_gaps: bool,
+}
+
+/// What to pack, and for whom.
+pub struct Wanted<'a> {
+    /// Commits and trees. The first is a commit.
+    pub objects: &'a [String],
+    /// One of them. The history behind it is the project's, and the rest is a lane's own work.
+    pub base: &'a String,
+    /// Commits that the receiver has.
+    pub except: &'a [String],
+    pub partial: Option<&'a PartialHistory>,
 }
 
 impl Git {
@@ -32,26 +48,23 @@ impl Git {
         Ok(latest.lines().chain(tips.lines()).map(str::to_owned).collect())
     }
 
-    /// Packs `objects` and the submodules of the first, without what lies behind the commits in `except`.
-    pub fn pack(&self, objects: &[String], except: &[String], folder: &Path) -> Result<()> {
-        self.pack_with_submodules_of(objects.first(), objects, except, folder)
+    /// Also packs the submodules of the first object.
+    pub fn pack(&self, wanted: &Wanted, folder: &Path) -> Result<()> {
+        self.pack_with_submodules_of(wanted.objects.first(), wanted, folder)
     }
 
     /// Also packs `snapshots`, and the submodules of the first. They get a pack of their own, so that the other
-    /// repository can delete them later. The first of `objects` must be a commit.
-    pub fn pack_with_snapshots(
-        &self,
-        objects: &[String],
-        snapshots: &[String],
-        except: &[String],
-        folder: &Path,
-    ) -> Result<()> {
-        self.pack_with_submodules_of(snapshots.first(), objects, except, folder)?;
-        let wanted = snapshots.iter().map(|id| object_id(id).map(str::to_owned));
-        let sent = objects.iter().take(1).map(|commit| Ok(format!("^{}^{{tree}}", object_id(commit)?)));
-        let revisions = super::lines(wanted.chain(sent).collect::<Result<Vec<_>>>()?);
+    /// repository can delete them later.
+    pub fn pack_with_snapshots(&self, wanted: &Wanted, snapshots: &[String], folder: &Path) -> Result<()> {
+        self.pack_with_submodules_of(snapshots.first(), wanted, folder)?;
+        for snapshot in snapshots {
+            object_id(snapshot)?;
+        }
+        let revisions = lines([snapshots, &negated(&trees_of(wanted.objects.first()))].concat());
         let file = File::create(folder.join(SNAPSHOTS)).map_err(|cause| Error::io("pack the checkpoints", cause))?;
-        self.call(&["pack-objects", "--revs", "--stdout", "--quiet"]).input(&revisions).writing(file).bytes().map(drop)
+        // A checkpoint of a sparse checkout names files that a partial clone has never fetched.
+        let packing = self.call(&["pack-objects", "--revs", "--stdout", "--quiet", "--missing=allow-promisor"]);
+        packing.input(&revisions).writing(file).bytes().map(drop)
     }
 
     /// Follows [`Self::unpack`], and points these refs at the snapshots.
@@ -66,32 +79,54 @@ impl Git {
         quarantine.keep(self, refs)
     }
 
-    fn pack_with_submodules_of(
-        &self,
-        tree: Option<&String>,
-        objects: &[String],
-        except: &[String],
-        folder: &Path,
-    ) -> Result<()> {
+    fn pack_with_submodules_of(&self, tree: Option<&String>, wanted: &Wanted, folder: &Path) -> Result<()> {
         let mut contents = Contents::default();
-        self.pack_into(objects, except, &folder.join("pack"), &mut contents)?;
+        self.pack_into(wanted, folder, "pack", &mut contents)?;
         for (holder, commit) in tree.map_or(Ok(Vec::new()), |tree| self.submodule_commits(tree))? {
-            let file = folder.join(format!("pack-{}", contents.submodules.len()));
-            holder.pack_into(std::slice::from_ref(&commit), except, &file, &mut contents)?;
+            // A submodule is fetched from the receiver, which needs all of its history for that.
+            let whole =
+                Wanted { objects: std::slice::from_ref(&commit), base: &commit, except: wanted.except, partial: None };
+            holder.pack_into(&whole, folder, &format!("pack-{}", contents.submodules.len()), &mut contents)?;
             contents.submodules.push(commit);
         }
         fs::write(folder.join("pack.json"), json::line(&contents)).map_err(|cause| Error::io("pack the commits", cause))
     }
 
-    fn pack_into(&self, objects: &[String], except: &[String], file: &Path, contents: &mut Contents) -> Result<()> {
-        let lines =
-            |ids: &[String]| ids.iter().map(|id| Ok(format!("{}\n", object_id(id)?))).collect::<Result<String>>();
-        let known = self.call(&["cat-file", "--batch-check=^%(objectname)"]).input(lines(except)?.as_bytes()).text()?;
-        let known = known.lines().filter(|line| line.starts_with('^')).map(|line| format!("{line}\n"));
-        let revisions = lines(objects)? + &known.collect::<String>();
-        let file = File::create(file).map_err(|cause| Error::io("pack the commits", cause))?;
-        let packing = self.call(&["pack-objects", "--revs", "--stdout", "--quiet", "--delta-base-offset"]);
-        packing.input(revisions.as_bytes()).writing(file).bytes()?;
+    /// Those of `commits` that this repository has.
+    fn known_among(&self, commits: &[String]) -> Result<Vec<String>> {
+        let git = self.without_fetching();
+        let found = git.call(&["cat-file", "--batch-check=^%(objectname)"]).input(&lines(commits)).text()?;
+        Ok(found.lines().filter_map(|line| line.strip_prefix('^')).map(str::to_owned).collect())
+    }
+
+    fn pack_into(&self, wanted: &Wanted, folder: &Path, name: &str, contents: &mut Contents) -> Result<()> {
+        let Wanted { objects, base, except, partial } = *wanted;
+        for id in objects.iter().chain(except) {
+            object_id(id)?;
+        }
+        let known = self.known_among(except)?;
+        let bases = std::slice::from_ref(base);
+        let mut unknown = [objects, &negated(&known)].concat();
+        // git leaves out the files of a known commit only where a new commit follows it, and not for a bare tree.
+        if !known.is_empty() && self.list_commits(&["-1"], &[bases, &negated(&known)].concat())?.is_empty() {
+            unknown.extend(negated(&trees_of(bases)));
+        }
+        let file = File::create(folder.join(name)).map_err(|cause| Error::io("pack the commits", cause))?;
+        let packing = self.call(&["pack-objects", "--stdout", "--quiet", "--delta-base-offset"]).writing(file);
+        match partial.map_or(Ok(None), |receiver| self.select(objects, base, &known, receiver))? {
+            Some(selection) => {
+                packing.input(&selection.objects).bytes()?;
+                contents.has_gaps = selection.has_gaps;
+            }
+            None => drop(packing.arg("--revs").input(&lines(&unknown)).bytes()?),
+        }
+        match partial {
+            Some(receiver) => {
+                self.pack_lfs(&trees_of(bases), &receiver.lfs, folder)?;
+                self.pack_lfs(&[objects, &negated(bases), &negated(&trees_of(bases))].concat(), &receiver.lfs, folder)?;
+            }
+            None => self.pack_lfs(&unknown, &[], folder)?,
+        }
         let shallow = fs::read_to_string(self.path_of("shallow")?).unwrap_or_default();
         contents.shallow.extend(shallow.lines().map(str::to_owned));
         Ok(())
@@ -99,10 +134,20 @@ impl Git {
 
     pub fn unpack(&self, folder: &Path) -> Result<()> {
         let failed = |cause| Error::io("unpack the commits", cause);
-        let Contents { submodules, shallow } = json::parse(&fs::read(folder.join("pack.json")).map_err(failed)?)?;
-        for name in (0..submodules.len()).map(|index| format!("pack-{index}")).chain(["pack".to_owned()]) {
-            self.call(&["index-pack", "--stdin"]).reading(File::open(folder.join(name)).map_err(failed)?).bytes()?;
+        let Contents { submodules, shallow, has_gaps } =
+            json::parse(&fs::read(folder.join("pack.json")).map_err(failed)?)?;
+        self.unpack_lfs(folder)?;
+        let index = |name: &str, options: &[&str]| {
+            let pack = File::open(folder.join(name)).map_err(failed)?;
+            self.call(&["index-pack", "--stdin"]).args(options).reading(pack).bytes()
+        };
+        for number in 0..submodules.len() {
+            index(&format!("pack-{number}"), &[])?;
         }
+        if has_gaps {
+            self.allow_gaps()?;
+        }
+        index("pack", if has_gaps { &["--promisor"] } else { &[] })?;
         for commit in shallow {
             if self.has_commit(object_id(&commit)?) && !self.succeeds(&["rev-list", "--max-count=2", &commit]) {
                 let file = File::options().append(true).create(true).open(self.path_of("shallow")?);

@@ -69,6 +69,10 @@ impl Git {
                     ];
                     let source = holder.dir.join(holder.text(&["rev-parse", "--git-common-dir"])?);
                     inner.seeing(&source).call(&fetch).arg(&source).arg(format!("+{commit}:{GIVEN}")).bytes()?;
+                    // The submodule has no remote that Git LFS could ask.
+                    if let Some(storage) = holder.lfs_storage().ok().filter(|storage| storage.is_dir()) {
+                        inner.call(&["config", "lfs.storage"]).arg(storage).bytes()?;
+                    }
                     inner.run(&["checkout", "--quiet", "--detach", &commit])?;
                 }
                 None => {

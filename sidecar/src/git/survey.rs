@@ -58,7 +58,11 @@ impl Git {
         let project_id = top.project_id(&tip)?;
         let branches = top.lane_branches()?;
         let author = top.author();
-        Ok(Checkout { root, subfolder, project_id, base, tip, project, branches, author })
+        let titles =
+            top.text(&["log", "-5", "--no-merges", "--no-show-signature", "--format=%<(100,trunc)%s", &tip, "--"])?;
+        let recent_titles = titles.lines().map(|title| title.trim_end().to_owned()).collect();
+        let sparse = top.sparse_checkout();
+        Ok(Checkout { root, subfolder, project_id, base, tip, project, branches, author, recent_titles, sparse })
     }
 
     pub fn lane_branches(&self) -> Result<Vec<String>> {

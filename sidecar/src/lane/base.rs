@@ -1,26 +1,49 @@
-//! The steps in the checkout that a lane came from: landing its commit on the base, or opening a pull request.
+//! Lands a lane's commit on the base, in the checkout that the lane came from.
 
 use std::path::Path;
-use std::process::{Command, Stdio};
-use std::time::Duration;
 
-use drover_protocol::sidecar::{Advance, Propose};
+use drover_protocol::sidecar::{Advance, Rewrite};
 use drover_protocol::{Code, Error, Result};
-use drover_system::{files, job};
+use drover_system::files;
 
 use super::LaneStore;
-use crate::git::{Git, lossy, object_id, output_tail};
+use crate::git::{Git, object_id};
 
 impl LaneStore<'_> {
+    /// Git in the lane's home, once that has all of the lane's commit.
+    fn git_with_commit(&self, work: &Advance) -> Result<Git> {
+        let git = self.git_for(&work.dir, work.caller_env.clone()).signing_as(None);
+        let is_sandboxed = self.sandboxed_git_at(&git.dir, &work.branch)?.is_some();
+        let git = if is_sandboxed { git.without_hooks().without_fetching().without_signing() } else { git };
+        self.take_commits(&git, work.cargo.as_deref())?;
+        git.run(&["rev-list", "--objects", "--quiet", object_id(&work.commit)?, "--not", "--branches"])?;
+        Ok(git)
+    }
+
+    pub fn rewrite(&self, Rewrite { work, onto, squash }: Rewrite) -> Result<String> {
+        let git = self.git_with_commit(&work)?;
+        let onto = onto.as_deref().map(object_id).transpose()?;
+        if let Some((onto, message)) = onto.zip(squash) {
+            return git.squash(&work.commit, onto, &message, self.scratch()?.path());
+        }
+        if !git.signs_commits() {
+            return Ok(work.commit);
+        }
+        let base = format!("refs/heads/{}", work.base);
+        let mut kept = vec![base.as_str(), "--exclude=agent/*", "--branches"];
+        // A push has to follow what is pushed. A landing signs that too, if it is a lane's.
+        if let Some(onto) = onto {
+            kept.extend([onto, "--exclude=*/agent/*"]);
+        }
+        kept.push("--remotes");
+        git.sign(&work.commit, &kept)
+    }
+
     pub fn advance(&self, advance: Advance) -> Result<Option<String>> {
-        let Advance { dir, base, commit, branch, cargo, caller_env } = advance;
-        let git = self.git_for(&dir, caller_env).signing_as(None);
-        let git =
-            self.sandboxed_git_at(&git.dir, &branch)?.map_or(git.clone(), |_| git.without_hooks().without_fetching());
+        let _lock = self.lock("base", &advance.dir)?;
+        let git = self.git_with_commit(&advance)?;
+        let Advance { base, commit, branch, .. } = advance;
         let name = format!("refs/heads/{base}");
-        let _lock = self.lock("base", &dir)?;
-        self.take_commits(&git, cargo.as_deref())?;
-        git.run(&["rev-list", "--objects", "--quiet", object_id(&commit)?, "--not", "--branches"])?;
         let tip = git.text(&["show-ref", "--verify", "--hash", &name])?;
         if git.is_ancestor(&commit, &tip) {
             return Ok(Some(tip));
@@ -33,11 +56,7 @@ impl LaneStore<'_> {
         let line = git.text(&["rev-list", "--first-parent", "--parents", &commit, "--not", &tip])?;
         let landed = match line.lines().last().and_then(|oldest| oldest.split(' ').nth(1)) {
             Some(parent) if parent == tip => commit,
-            _ => {
-                let tree = format!("{commit}^{{tree}}");
-                let message = format!("Merge {branch}");
-                git.text(&["commit-tree", &tree, "-p", &tip, "-p", &commit, "-m", &message])?
-            }
+            _ => git.commit_tree(&commit, &[&tip, &commit], format!("Merge {branch}\n").as_bytes())?,
         };
         match checkout_of(&git, &name)? {
             Some(checkout) => {
@@ -50,7 +69,7 @@ impl LaneStore<'_> {
 
     /// Git in the sandbox of the session whose checkout this is: its lane, or the folder from which it
     /// gave a child the lane on `branch`.
-    fn sandboxed_git_at(&self, checkout: &Path, branch: &str) -> Result<Option<Git>> {
+    pub(super) fn sandboxed_git_at(&self, checkout: &Path, branch: &str) -> Result<Option<Git>> {
         let sessions = self.store.session_ids().into_iter().filter_map(|id| self.session(&id).ok());
         let sandboxed: Vec<_> = sessions.filter(|(_, summary)| summary.sandboxed).collect();
         let is_parent = |id: &String| {
@@ -62,33 +81,6 @@ impl LaneStore<'_> {
             None => checkout.starts_with(&summary.dir) && is_parent(&summary.id),
         });
         owner.map(|(files, summary)| Ok(self.git_of(files, summary, None)?.at(checkout))).transpose()
-    }
-
-    /// Git in the checkout that the lane came from, after that has taken the lane's commits.
-    pub(super) fn git_to_push(&self, work: &Advance) -> Result<Git> {
-        let git = self.git_for(&work.dir, work.caller_env.clone());
-        let git = self.sandboxed_git_at(&git.dir, &work.branch)?.map_or(git.clone(), |_| git.without_hooks());
-        self.take_commits(&git, work.cargo.as_deref())?;
-        if !work.branch.starts_with("agent/") {
-            return Err(Error::new(Code::BadRequest, format!("{} is not a lane's branch", work.branch)));
-        }
-        Ok(git)
-    }
-
-    pub fn propose(&self, Propose { work, message, draft }: Propose) -> Result<String> {
-        let git = self.git_to_push(&work)?;
-        let refspec = format!("{}:refs/heads/{}", object_id(&work.commit)?, work.branch);
-        git.run(&["push", "--quiet", "--", &remote(&git, &work.base)?, &refspec])?;
-        let (title, body) = message.trim().split_once('\n').unwrap_or((message.trim(), ""));
-        let head = format!("--head={}", work.branch);
-        let base = format!("--base={}", work.base);
-        let title = format!("--title={title}");
-        let open = gh(&git, &["pr", "list", &head, &base, "--json=url", "--jq=.[0].url // empty"], "")?;
-        if !open.is_empty() {
-            return Ok(open);
-        }
-        let create = ["pr", "create", &head, &base, &title, "--body-file=-", "--draft"];
-        gh(&git, &create[..create.len() - usize::from(!draft)], body.trim())
     }
 }
 
@@ -145,29 +137,4 @@ fn fast_forward(checkout: &Git, commit: &str) -> Result<()> {
         Error::new(Code::InUse, message)
             .hint("nothing was touched; commit or stash those, or move ignored ones away, and land again")
     })
-}
-
-pub(super) fn remote(git: &Git, base: &str) -> Result<String> {
-    let configured = ["remote.pushDefault".to_owned(), format!("branch.{base}.remote")];
-    let named = configured.iter().find_map(|key| git.text(&["config", "--get", key]).ok()).filter(|name| name != ".");
-    let all = git.text(&["remote"])?;
-    let usual = || all.lines().find(|&name| name == "origin").or(all.lines().next()).map(str::to_owned);
-    named.or_else(usual).ok_or_else(|| {
-        Error::new(Code::NoRepo, format!("{} has no remote", git.dir.display()))
-            .hint("add one with git remote add, or use drover land")
-    })
-}
-
-fn gh(place: &Git, args: &[&str], input: &str) -> Result<String> {
-    let mut command = Command::new("gh");
-    command.args(args).current_dir(&place.dir).env_clear().envs(&place.env).env("GH_PROMPT_DISABLED", "1");
-    command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
-    let (code, why) = match job::run(command, input.as_bytes(), Duration::from_secs(120)) {
-        Ok(Some(output)) if output.status.success() => return Ok(lossy(output.stdout.trim_ascii())),
-        Ok(Some(output)) => (Code::GitFailed, format!("gh failed\n{}", output_tail(&output.stderr, &place.env))),
-        Ok(None) => (Code::Timeout, "gh gave no answer".to_owned()),
-        Err(cause) => (Code::NotInstalled, format!("gh can't be run: {cause}")),
-    };
-    Err(Error::new(code, format!("the branch is pushed, but it has no pull request: {why}"))
-        .hint("see that gh auth status passes there, and publish again"))
 }

@@ -15,7 +15,8 @@ use drover_system::files::{self, Scratch};
 use drover_system::{clock, identity};
 
 use super::{LaneStore, included};
-use crate::git::{Git, object_id};
+use crate::git::pack::Wanted;
+use crate::git::{Git, Repository, object_id};
 use crate::link::start;
 
 /// A bundle this old was left by a host that died.
@@ -85,7 +86,15 @@ impl LaneStore<'_> {
     pub fn pack_commit(&self, pack: &PackCommit) -> Result<Packed> {
         let git = self.git(&pack.dir);
         let scratch = self.scratch()?;
-        git.pack(std::slice::from_ref(&pack.commit), &pack.except, scratch.path())?;
+        let commit = &object_id(&pack.commit)?.to_owned();
+        let partial = pack.partial.as_ref();
+        if partial.is_some() {
+            git.fetch_files_of(commit, self.scratch()?.path())?;
+        }
+        git.pack(
+            &Wanted { objects: std::slice::from_ref(commit), base: commit, except: &pack.except, partial },
+            scratch.path(),
+        )?;
         let mut parts = vec![("git".into(), scratch.path().to_owned())];
         if pack.with_included {
             parts.extend(included::bundle_entries(&git)?);
@@ -132,17 +141,21 @@ impl LaneStore<'_> {
             Some(dir) => identity::home().join(dir.strip_prefix("~/").unwrap_or(&dir)),
             None => self.folder("repos")?.join(format!("{}.git", &project_id[..16])),
         };
-        if is_ours || !path.exists() {
+        let is_made = is_ours || !path.exists();
+        if is_made {
             let args = [&["init", "--quiet"][..], format, if is_ours { &["--bare"] } else { &[] }].concat();
             self.git(&self.store.root).call(&args).arg("--").arg(&path).bytes()?;
         }
         let git = self.git(start::folder(Some(path.to_string_lossy().into_owned()))?).top()?;
+        if is_made && git.kind().is_none() {
+            git.mark_as(if is_ours { Repository::Copy } else { Repository::Clone })?;
+        }
         let repo = git.dir.to_string_lossy().into_owned();
         let commits = git.latest_commits()?;
         if !is_ours && !commits.is_empty() && !git.has_commit(&project_id) && !git.path_of("shallow")?.exists() {
             return Err(Error::new(Code::NoRepo, format!("{repo} holds another project"))
                 .hint("name a clone of the same repository, or a folder that doesn't exist yet"));
         }
-        Ok(RepoContents { repo, commits })
+        Ok(RepoContents { repo, commits, partial: git.partial_history()? })
     }
 }

@@ -1,12 +1,14 @@
-//! Commits a lane's work, and merges the base into it. A lane is never rebased.
+//! Commits a lane's work, and merges the base into it. A lane is never rebased. But after a squash or a signing, it goes
+//! on from the commit that was delivered.
 
-use drover_protocol::Result;
-use drover_protocol::domain::lane::{Lane, name_some};
-use drover_protocol::sidecar::{CommitLane, CommitRange, LaneHead, MarkKept, MergeBase};
+use drover_protocol::domain::lane::{Lane, Patch, name_some};
+use drover_protocol::sidecar::{CommitLane, CommitRange, LaneHead, MarkKept, MergeBase, ReplaceHead};
+use drover_protocol::{Code, Error, Result};
+use drover_system::log::OrLog;
 
 use super::{LaneStore, LockedLane};
 use crate::git::checkpoints::LANE_BASE;
-use crate::git::object_id;
+use crate::git::{Git, object_id};
 
 /// The lane's latest commit that has landed or been pushed.
 pub const KEPT: &str = "refs/worktree/drover/kept";
@@ -42,7 +44,9 @@ impl LaneStore<'_> {
             git.call(&["-c", "submodule.recurse=false", "merge"]).args(&options).args(&["-m", &message, tip]).bytes();
         let conflicts = git.unmerged_files()?;
         if conflicts.is_empty() {
-            merged?;
+            if let Err(refusal) = merged {
+                finish_or_abort_merge(git, refusal)?;
+            }
             git.fill_submodules("HEAD", Some(&repo), &repo)?;
         } else {
             git.record_conflict(self.scratch()?.path())?;
@@ -63,21 +67,56 @@ impl LaneStore<'_> {
             return Ok(unsettled);
         }
         git.refuse_nested_repositories()?;
-        git.run(&["add", "--all"])?;
+        git.stage_all()?;
         let files = git.names(&["diff", "--cached", "-z", "--name-only"])?;
         if is_merging {
-            git.run(&["commit", "--quiet", "--no-edit", "--cleanup=strip"])?;
+            let committed = git.run(&["commit", "--quiet", "--no-edit", "--cleanup=strip"]);
+            committed.or_else(|refusal| git.commit_refused_merge(refusal, "pre-commit"))?;
         } else if !files.is_empty() {
             let message = message.unwrap_or_else(|| format!("Change {}", name_some(&files, 3)));
-            git.call(&["commit", "--quiet", "--file=-"]).input(message.as_bytes()).bytes()?;
+            let committed = git.call(&["commit", "--quiet", "--file=-"]).input(message.as_bytes()).bytes();
+            committed
+                .map_err(|refusal| git.blame_hooks(refusal, &["pre-commit", "prepare-commit-msg", "commit-msg"]))?;
         }
         Ok(Vec::new())
+    }
+
+    pub fn uncommitted(&self, session_id: &str) -> Result<Patch> {
+        let (files, summary) = self.session(session_id)?;
+        if self.git_of(&files, &summary, None)?.resolve("MERGE_HEAD").is_some() {
+            return Ok(Patch::default());
+        }
+        self.checkpoints(&files, &summary)?.uncommitted()
+    }
+
+    pub fn replace_head(&self, ReplaceHead { session_id, old, new, cargo }: &ReplaceHead) -> Result<()> {
+        let locked = self.lock_lane(session_id, None)?;
+        let git = &locked.git;
+        self.take_commits(&self.git(&locked.lane.repo).without_hooks().without_fetching(), cargo.as_deref())?;
+        let head = git.text(&["rev-parse", "HEAD"])?;
+        if head == object_id(new)? {
+            return Ok(());
+        }
+        if head != *old || git.resolve("MERGE_HEAD").is_some() || !git.have_same_files(old, new) {
+            return Err(Error::new(Code::InUse, "the lane got new commits meanwhile").hint("run the command again"));
+        }
+        git.without_hooks().run(&["update-ref", "-m", "drover: go on from the delivered commit", "HEAD", new, old])
     }
 
     pub fn mark_kept(&self, mark: &MarkKept) -> Result<()> {
         let locked = self.lock_lane(&mark.session_id, None)?;
         locked.git.set_ref(if mark.has_landed { LANE_BASE } else { KEPT }, object_id(&mark.commit)?)
     }
+}
+
+/// A merge without conflicts stops before its commit if a hook or the signing fails. The lane must not stay that way.
+fn finish_or_abort_merge(git: &Git, refusal: Error) -> Result<()> {
+    if git.resolve("MERGE_HEAD").is_none() {
+        return Err(refusal);
+    }
+    git.commit_refused_merge(refusal, "pre-merge-commit").inspect_err(|_| {
+        git.run(&["merge", "--abort"]).or_log("abort a merge that can't be committed");
+    })
 }
 
 impl LockedLane {

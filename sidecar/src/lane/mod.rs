@@ -10,6 +10,7 @@ mod included;
 mod merge;
 mod moving;
 mod proof;
+mod pull_request;
 mod removal;
 mod removed;
 mod restore;

@@ -21,6 +21,7 @@ use super::merge::KEPT;
 use super::worktree::DraftLane;
 use super::{LaneStore, conversation, included};
 use crate::git::checkpoints::{Checkpoints, LANE_BASE};
+use crate::git::pack::Wanted;
 use crate::git::quarantine::Quarantine;
 use crate::git::{Git, object_id};
 use crate::link::start;
@@ -81,7 +82,8 @@ impl LaneStore<'_> {
             let objects: Vec<String> = [&work.head, &work.staged, base].into_iter().chain(kept).cloned().collect();
             let snapshots = [&work.on_disk].into_iter().chain(checkpoints.iter().map(|(_, tree)| tree));
             let snapshots: Vec<String> = snapshots.cloned().collect();
-            quarantine.reader(&git).pack_with_snapshots(&objects, &snapshots, &pack.except, scratch.path())?;
+            let wanted = Wanted { objects: &objects, base, except: &pack.except, partial: pack.partial.as_ref() };
+            quarantine.reader(&git).pack_with_snapshots(&wanted, &snapshots, scratch.path())?;
             files::replace(&files.dir.join(MANIFEST_FILE), &json::line(&bundle_manifest))
                 .map_err(|cause| Error::io("pack the session", cause))?;
             parts.extend([
@@ -256,8 +258,10 @@ impl LaneStore<'_> {
         let named = checkpoints.into_iter().filter(|(name, _)| !name.starts_with(EPOCH) && !name.contains('\0'));
         let refs: Vec<_> = named.chain([epoch]).map(|(name, id)| (format!("{prefix}{name}"), id)).collect();
         git.unpack_snapshots(&bundle.join("git"), &refs)?;
-        git.check_out_snapshot(object_id(&work.on_disk)?, &Quarantine::new(bundle)?)?;
-        git.run(&["read-tree", object_id(&work.staged)?])?;
+        let off_disk = git.files_off_disk(&[object_id(&work.on_disk)?, object_id(&work.staged)?])?;
+        git.check_out_snapshot(&work.on_disk, &off_disk, &Quarantine::new(bundle)?)?;
+        git.run(&["read-tree", &work.staged])?;
+        git.keep_off_disk(&off_disk)?;
         git.run(&["update-index", "-q", "--ignore-submodules", "--refresh"])?;
         git.fill_submodules(&work.on_disk, Some(&repo), &repo)?;
         draft.include_from(bundle)?;

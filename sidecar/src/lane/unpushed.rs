@@ -5,13 +5,13 @@ use drover_protocol::domain::lane::{Commit, MAX_LISTED_FILES, Unpushed};
 use drover_protocol::sidecar::Advance;
 
 use super::LaneStore;
-use super::base::remote;
+use super::pull_request::push_remote;
 use crate::git::{Git, object_id};
 
 impl LaneStore<'_> {
     pub fn find_unpushed(&self, work: Advance) -> Result<Unpushed> {
         let git = self.git_to_push(&work)?;
-        let remote = remote(&git, &work.base)?;
+        let remote = push_remote(&git, &work.base, &work.branch)?;
         let base = format!("refs/heads/{}", work.base);
         let mut pushed = match tips_on(&git, &remote, &base, &format!("refs/heads/{}", work.branch)) {
             Ok(tips) => tips,

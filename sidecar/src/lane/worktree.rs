@@ -2,17 +2,17 @@
 
 use std::path::Path;
 
-use drover_protocol::Result;
-use drover_protocol::domain::lane::Lane;
+use drover_protocol::domain::lane::{Lane, name_some};
 use drover_protocol::ids::SessionId;
-use drover_protocol::sidecar::{LanePlan, Recorded, StartLane};
+use drover_protocol::sidecar::{LanePlan, Recorded, SparseCheckout, StartLane};
+use drover_protocol::{Code, Result};
 use drover_system::clock;
 use drover_system::log::OrLog;
 
 use super::draft_note::DraftNote;
 use super::{LaneStore, included};
 use crate::git::checkpoints::LANE_BASE;
-use crate::git::{Confinement, Git, object_id};
+use crate::git::{Confinement, Git, Repository, object_id};
 use crate::link::start;
 use crate::session::NewSession;
 
@@ -20,7 +20,11 @@ use crate::session::NewSession;
 pub(super) struct DraftLane {
     pub lane: Lane,
     pub git: Git,
+    /// For the user.
+    pub warnings: Vec<String>,
     repo: Git,
+    /// The home's, for a repository that doesn't have the home's settings.
+    sparse: Option<SparseCheckout>,
     is_kept: bool,
     /// Keeps the branch's name free until the worktree has it.
     lock: Option<std::fs::File>,
@@ -62,7 +66,10 @@ impl LaneStore<'_> {
             }
             self.run_script(&SessionId::new(&files.id), "set-up", &plan.setup, &draft.git)?;
             config.dir = draft.folder(&plan.checkout.subfolder)?;
-            files.create(NewSession::in_lane(config, draft.lane.clone(), clock::now()))?;
+            if !is_agents {
+                draft.warn_of_lfs_pointers()?;
+            }
+            files.create(NewSession::in_lane(config, draft.lane.clone(), &draft.warnings, clock::now()))?;
             draft.keep();
         }
         files.recorded()
@@ -86,13 +93,20 @@ impl LaneStore<'_> {
         if root.join(".git").exists() {
             remove_with_its_branch(repo, &root);
         }
+        let kind = repo.kind();
+        let sparse = checkout.sparse.clone().filter(|_| kind.is_some());
+        if let Some(sparse) =
+            sparse.as_ref().filter(|_| kind == Some(Repository::Clone) && repo.resolve("HEAD").is_none())
+        {
+            repo.make_sparse(sparse)?;
+        }
         self.give_base(repo, &checkout.base, &checkout.tip)?;
         let here = repo.lane_branches()?;
         let is_free = |branch: &str| repo.resolve(&format!("refs/heads/{branch}")).is_none();
         let mut numbered = (1..).map(|number| format!("agent/{slug}-{number}"));
         let branch = match wanted_branch.filter(|wanted| wanted.starts_with("agent/") && is_free(wanted)) {
             Some(wanted) => wanted.to_owned(),
-            None => numbered.find(|it| !here.contains(it) && !checkout.branches.contains(it)).unwrap_or_default(),
+            None => numbered.find(|it| !is_taken(it, &here) && !is_taken(it, &checkout.branches)).unwrap_or_default(),
         };
         let lane = Lane {
             project_id: checkout.project_id.clone(),
@@ -105,7 +119,16 @@ impl LaneStore<'_> {
             ..Lane::default()
         };
         note.write(&lane)?;
-        Ok(DraftLane { lane, git, repo: repo.clone(), is_kept: false, lock: Some(lock), _note: note })
+        Ok(DraftLane {
+            lane,
+            git,
+            warnings: Vec::new(),
+            repo: repo.clone(),
+            sparse,
+            is_kept: false,
+            lock: Some(lock),
+            _note: note,
+        })
     }
 
     /// Gives the base branch to a copy that drover keeps, or to a repository that it has just made.
@@ -130,9 +153,40 @@ impl DraftLane {
     pub fn check_out(&mut self, commit: &str, with_files: bool) -> Result<()> {
         let add =
             ["-c", "submodule.recurse=false", "worktree", "add", "--quiet", "--no-track", "-b", &self.lane.branch];
-        let files = if with_files { "--checkout" } else { "--no-checkout" };
-        self.repo.call(&add).arg(files).arg(&self.git.dir).arg(object_id(commit)?).bytes()?;
+        // The patterns can be written only once the worktree is there.
+        let files = if with_files && self.sparse.is_none() { "--checkout" } else { "--no-checkout" };
+        match self.repo.call(&add).arg(files).arg(&self.git.dir).arg(object_id(commit)?).bytes() {
+            Ok(_) => {}
+            // git removes a worktree whose checkout has failed, and keeps one whose hook has.
+            Err(error) if error.code == Code::GitFailed && self.git.dir.join(".git").exists() => {
+                let said = error.message.split_once('\n').map_or("", |(_, said)| said);
+                self.warnings.push(format!("the repository's post-checkout hook failed in the new lane\n{said}"));
+            }
+            Err(error) => return Err(error),
+        }
+        if let Some(sparse) = &self.sparse {
+            self.git.make_sparse(sparse)?;
+            if with_files {
+                self.git.run(&["reset", "--quiet", "--hard", "--no-recurse-submodules"])?;
+            }
+        }
         self.lock = None;
+        Ok(())
+    }
+
+    fn warn_of_lfs_pointers(&mut self) -> Result<()> {
+        let pointers = self.git.lfs_pointers_on_disk()?;
+        if !pointers.is_empty() {
+            let next_step = if self.git.succeeds(&["lfs", "version"]) {
+                "run git lfs pull in the checkout that the lane comes from"
+            } else {
+                "install git-lfs on the lane's machine"
+            };
+            self.warnings.push(format!(
+                "the lane has only the Git LFS pointers of {}\n  hint: {next_step}, and start a new lane",
+                name_some(&pointers, 5)
+            ));
+        }
         Ok(())
     }
 
@@ -186,6 +240,11 @@ fn main_worktree(repo: &Git) -> Result<String> {
     let is_usable = |main: &&str| listed.lines().nth(1) == Some("bare") || Path::new(main).join(".git").exists();
     let main = listed.lines().next().and_then(|line| line.strip_prefix("worktree ")).filter(is_usable);
     Ok(main.map_or_else(|| repo.dir.to_string_lossy().into_owned(), str::to_owned))
+}
+
+/// A branch also takes each name that is a folder in its own.
+fn is_taken(name: &str, branches: &[String]) -> bool {
+    branches.iter().any(|branch| Path::new(branch).starts_with(name))
 }
 
 /// A session's name, fit for a branch and a folder.

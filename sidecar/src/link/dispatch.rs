@@ -220,6 +220,9 @@ impl Sidecar {
                 lane::end_scripts(&context.store.root, end.session_id.as_deref()).await;
                 Ok(Done {})
             }),
+            C::Uncommitted(query) => lane_task(context, move |lanes| lanes.uncommitted(&query.session_id)),
+            C::Rewrite(rewrite) => lane_task(context, |lanes| lanes.rewrite(rewrite)),
+            C::ReplaceHead(replace) => lane_task(context, move |lanes| done(lanes.replace_head(&replace))),
             C::Advance(advance) => lane_task(context, |lanes| lanes.advance(advance)),
             C::FindUnpushed(find) => lane_task(context, |lanes| lanes.find_unpushed(find.work)),
             C::Propose(propose) => lane_task(context, |lanes| lanes.propose(propose)),

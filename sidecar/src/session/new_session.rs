@@ -56,9 +56,12 @@ impl NewSession {
         Self { journal: first_line(&config, now), config }
     }
 
-    pub fn in_lane(config: Config, lane: Lane, now: Millis) -> Self {
+    pub fn in_lane(config: Config, lane: Lane, warnings: &[String], now: Millis) -> Self {
         let mut encoder = begin(&config, now);
         encoder.write(Body::System(System::Lane(lane)));
+        for warning in warnings {
+            encoder.write(Body::notice(format!("warning: {}", warning.trim_end())));
+        }
         Self::of(config, encoder)
     }
 

@@ -36,7 +36,7 @@ fn overlaps_are_shown_and_told_until_a_lane_lands() {
     rig.run(&["land", "b"]).ok();
     assert_eq!(
         at_home(&rig, "git log --first-parent --format=%s; sed -n '1p; 20p' list"),
-        "Merge agent/b-1\nChange a, list\nFirst\na\nb"
+        "Merge agent/b-1\nYou said: Files: a, list\nFirst\na\nb"
     );
     assert_eq!(rig.run(&["land", "b"]).ok().stdout, "b has nothing that main lacks\n");
     rig.run(&["rm", "b"]).ok();

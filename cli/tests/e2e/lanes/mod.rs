@@ -3,14 +3,18 @@
 mod budget;
 mod bytes;
 mod cancelling;
+mod commits;
 mod conflicts;
 mod forward;
+mod history;
+mod hooks;
 mod keeping;
 mod landing;
 mod lives;
 mod moving;
 pub mod publishing;
 mod real_agents;
+mod repositories;
 mod restoring;
 mod sandboxed;
 mod slow_git;

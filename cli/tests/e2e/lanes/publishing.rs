@@ -1,5 +1,6 @@
-//! `publish` from a base that is ahead of the remote's.
+//! `publish` from a fork, from a home that signs, and from a base that is ahead of the remote's.
 
+use drover_scenarios::forge::MockForge;
 use serde_json::json;
 
 use super::*;
@@ -55,4 +56,57 @@ fn a_terminal_is_asked_first() {
     assert_eq!(at_home(&rig, &format!("{PUSHED}; git -C ../origin branch -qD agent/s-1")), "agent/s-1");
     publish(&["--yes"]).exits(0);
     assert_eq!(at_home(&rig, PUSHED), "agent/s-1");
+}
+
+#[test]
+#[ignore = "needs gh"]
+fn the_head_of_a_pull_request_names_the_fork_that_was_pushed_to() {
+    let layouts = [
+        ("upstream", "origin", "git config branch.main.remote origin"),
+        ("upstream", "origin", "git config branch.main.remote upstream"),
+        ("origin", "mine", "git config branch.main.remote origin; git config branch.main.pushRemote mine"),
+        ("origin", "mine", "git config remote.pushDefault mine"),
+        ("theirs", "origin", "git config remote.theirs.gh-resolved base"),
+    ];
+    for (target, fork, setting) in layouts {
+        let mut rig = with_repo(Rig::new());
+        let forge = MockForge::start(&rig.path("forge")).unwrap();
+        rig.env.extend(forge.env.clone());
+        rig.env.remove("GH_REPO");
+        rig.env.insert("GH_TOKEN".to_owned(), "mock".to_owned());
+        at_home(
+            &rig,
+            &format!(
+                "git clone -q --bare . ../fork; git remote add {target} https://github.com/farm/flock
+                 git remote add {fork} git@github.com:shepherd/flock.git; {setting}
+                 git config url.$PWD/../fork.pushInsteadOf git@github.com:shepherd/flock.git"
+            ),
+        );
+        lane(&rig, "s", &["touch a"]);
+        for _ in 0..2 {
+            assert_eq!(
+                rig.run(&["publish", "s", "-m", "Wool"]).ok().stdout.trim(),
+                MockForge::PULL_REQUEST,
+                "{setting}"
+            );
+        }
+        let heads: Vec<_> = forge.pull_requests().iter().map(|request| request["headRefName"].clone()).collect();
+        assert_eq!(heads, ["shepherd:agent/s-1"], "{setting}");
+        assert_eq!(at_home(&rig, "git -C ../fork ls-tree --name-only agent/s-1 a"), "a");
+    }
+}
+
+#[test]
+#[ignore = "needs sshd"]
+fn a_boxs_commits_are_signed_before_each_push() {
+    let mut rig = with_repo(Rig::on("openssh"));
+    rig.put_program("forge/gh", "#!/bin/sh\necho https://forge.example/pull/1\n");
+    rig.env.insert("PATH".to_owned(), format!("{}:{}", rig.path("forge").display(), rig.env["PATH"]));
+    at_home(&rig, &format!("git clone -q --bare . ../origin; git remote add origin ../origin; {}", commits::SIGN));
+    lane(&rig, "s", &["touch a", "touch b"]);
+    rig.run(&["publish", "s", "-m", "One"]).ok();
+    rig.run(&["send", "s", "more"]).ok();
+    rig.run(&["publish", "s", "-m", "Two"]).ok();
+    assert_eq!(at_home(&rig, "git -C ../origin log --format='%G? %s' agent/s-1"), "G Two\nG One\nN First");
+    rig.run(&["rm", "s"]).ok();
 }

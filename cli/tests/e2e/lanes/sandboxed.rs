@@ -178,9 +178,9 @@ fn a_submodule_follows_the_base_and_many_new_files_land() {
     at_home(
         &rig,
         "git init -q ../shears; git -C ../shears commit -qm One --allow-empty
-         git -c protocol.file.allow=always submodule add -q ../shears; git commit -qm Shears
-         git config commit.gpgSign true",
+         git -c protocol.file.allow=always submodule add -q ../shears; git commit -qm Shears",
     );
+    at_home(&rig, super::commits::SIGN);
     run_with(&rig, "s", LANE, &["mkdir flock; for n in $(seq 150); do echo $n > flock/$n; done"]).ok();
     at_home(
         &rig,

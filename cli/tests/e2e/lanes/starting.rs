@@ -53,7 +53,7 @@ fn a_shallow_clone_is_sent_to_a_new_folder_and_lands_back() {
     run_with(&rig, "s", &["--lane", "--dir", "~/src/flock"], &["echo new > new"]).ok();
     assert_eq!(sh(&rig, rig.path("box/home/src/flock"), "git log --format=%s; cat README"), "Second\na flock");
     rig.run(&["land", "s"]).ok();
-    assert_eq!(at_home(&rig, "git log --format='%an: %s'"), "Shepherd: Change new\nShepherd: Second");
+    assert_eq!(at_home(&rig, "git log --format='%an: %s'"), "Shepherd: You said: Files: new\nShepherd: Second");
 }
 
 #[test]
@@ -126,4 +126,20 @@ fn rm_keeps_work_that_is_nowhere_else_unless_it_is_forced() {
     assert!(rig.run(&["rm", "twin", "--json"]).fails(1, "in_use").contains("commits: 1") && dir.join("work").exists());
     rig.run(&["rm", "twin", "--force"]).ok();
     assert!(!dir.exists());
+}
+
+#[test]
+#[ignore = "needs sshd"]
+fn a_session_on_a_box_says_so_if_it_leaves_the_repository_behind() {
+    let rig = Rig::on("openssh");
+    let says_so = |more: &[&str]| {
+        let run = rig.run(&[&["run", "fake", "go", "--detach"], more].concat()).ok();
+        run.stderr.contains("without this repository; --lane takes the repository along")
+    };
+    assert!(!says_so(&["--on", "box"]));
+    at_home(&rig, "git init -q; git -c user.name=A -c user.email=a@b commit -q --allow-empty -m First");
+    assert!(says_so(&["--on", "box"]));
+    for options in [&["--on", "box", "--lane"][..], &["--on", "box", "--dir", "~"], &[]] {
+        assert!(!says_so(options), "{options:?}");
+    }
 }

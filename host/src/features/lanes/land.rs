@@ -5,8 +5,9 @@ use drover_protocol::config::project::Script;
 use drover_protocol::domain::lane::Lane;
 use drover_protocol::host::{Land, Landed, SyncLane, Synced};
 use drover_protocol::ids::SessionId;
-use drover_protocol::sidecar::{CheckLane, CommitRange};
+use drover_protocol::sidecar::{CheckLane, Checkout, CommitRange, Diff, Uncommitted};
 use drover_protocol::{Code, Error, Result};
+use drover_system::log::OrLog;
 
 use super::Lanes;
 use super::operation::LaneOperation;
@@ -27,7 +28,7 @@ impl Lanes {
 
     /// `caller` is the session that gives the command, if one does. It may land its own lane during its turn.
     pub async fn land(&self, context: &CommandContext, land: Land, caller: Option<&SessionId>) -> Result<Landed> {
-        let Land { sync, into, skip_checks } = land;
+        let Land { sync, into, skip_checks, squash } = land;
         let lane = self.idle_lane(&sync.session, caller).await?;
         let operation = LaneOperation::new(self, context, lane, into, sync.caller.caller_env)?;
         let session = &operation.session;
@@ -40,6 +41,7 @@ impl Lanes {
         }
         let _lock = context.unless_cancelled(self.landings.lock(&place)).await?;
         self.idle_lane(&session.id, caller).await?;
+        let mut message = sync.message.filter(|message| !message.trim().is_empty());
         for _ in 0..TRIES {
             // The checks are the home's, so that no agent can loosen them in its lane.
             let checkout = operation.survey_home().await?;
@@ -47,26 +49,55 @@ impl Lanes {
             if !checks.commands.is_empty() {
                 self.require_trust(context, &operation.home_machine, &checkout, sync.caller.interactive).await?;
             }
+            let is_squash = squash.unwrap_or(checkout.project.squash);
+            if message.is_none() {
+                message = self.draft_for_landing(context, &operation, &checkout, is_squash).await?;
+            }
             context.require_wanted()?;
-            let head = operation.merge_base(&checkout, sync.message.clone()).await?;
+            let head = operation.merge_base(&checkout, message.clone()).await?;
             if !head.is_ahead {
                 return Ok(landed(None));
             }
             if !checks.commands.is_empty() {
                 self.run_checks(context, &operation, checks, &head.commit).await?;
             }
-            let (advance, _bundle) = operation.bring_home(&head.commit).await?;
+            let squash =
+                is_squash.then(|| message.clone().unwrap_or_else(|| format!("Merge {}", operation.lane.branch)));
+            let (advance, _bundle) = operation.bring_home(&head.commit, Some(checkout.tip.clone()), squash).await?;
             context.require_wanted()?;
             let Some(commit) = self.machines.query(&operation.home_machine, &advance).await? else { continue };
             // It has landed even if the rest fails, which the next sync then makes up for.
-            operation.record_landing(&commit, CommitRange { after: checkout.tip, last: head.commit.clone() }).await;
-            operation.mark_kept(&head.commit, true).await;
+            let replaced = operation.replace_head(&head.commit, &advance.commit).await;
+            let last = replaced.or_log("go on from the landed commit").map_or(head.commit, |()| advance.commit);
+            operation.record_landing(&commit, CommitRange { after: checkout.tip, last: last.clone() }).await;
+            operation.mark_kept(&last, true).await;
             let note = format!("Your work so far was committed, and has landed in {base} as {commit}.");
             self.tell_agent(session, "land", note).await;
             return Ok(landed(Some(commit)));
         }
         Err(Error::new(Code::InUse, format!("{base} moved {TRIES} times while {} was being checked", session.name))
             .hint("land it again"))
+    }
+
+    /// None if the landing has no commit to make.
+    async fn draft_for_landing(
+        &self,
+        context: &CommandContext,
+        operation: &LaneOperation<'_>,
+        checkout: &Checkout,
+        is_squash: bool,
+    ) -> Result<Option<String>> {
+        let session_id = operation.session.id.clone();
+        let patch = if is_squash {
+            self.changes_for_message(operation, &Diff { session_id, turn: None }).await
+        } else {
+            self.changes_for_message(operation, &Uncommitted { session_id }).await
+        };
+        // The commit itself reports what is wrong with the lane.
+        match patch.or_log("read a lane's changes for its message").filter(|patch| !patch.files.is_empty()) {
+            Some(patch) => self.draft_message(context, operation, checkout, &patch).await.map(Some),
+            None => Ok(None),
+        }
     }
 
     async fn run_checks(

@@ -1,6 +1,7 @@
 //! Lanes. The machines do the git work; the host decides the steps, and transfers commits between them.
 
 mod land;
+mod message;
 mod move_pause;
 mod move_plan;
 mod moving;

@@ -6,7 +6,7 @@ use drover_protocol::domain::lane::Home;
 use drover_protocol::format::json;
 use drover_protocol::host::{Move, SessionView};
 use drover_protocol::ids::MachineName;
-use drover_protocol::sidecar::{Arrive, Checkout, Depart, Destination, LanePlan, OpenRepo, Survey};
+use drover_protocol::sidecar::{Arrive, Checkout, Depart, Destination, LanePlan, OpenRepo, RepoContents, Survey};
 use drover_protocol::{Code, Error, Result};
 use drover_system::clock;
 
@@ -17,8 +17,8 @@ use crate::sessions::was_removed;
 
 pub(super) struct MovePlan {
     pub arrive: Arrive,
-    /// These need not be sent.
-    pub commits_at_destination: Vec<String>,
+    /// What the repository at the destination need not be sent. None if only the conversation moves.
+    pub holdings: Option<RepoContents>,
 }
 
 impl Lanes {
@@ -43,14 +43,14 @@ impl Lanes {
         let home_machine = MachineName::new(&home.machine);
         self.authority.require_exchange(&home, &session.machine_name())?;
         let survey = Survey { dir: Some(home.dir), base: session.lane.as_ref().map(|lane| lane.base.clone()) };
-        let (place, commits_at_destination) = match self.machines.query(&home_machine, &survey).await {
+        let (place, holdings) = match self.machines.query(&home_machine, &survey).await {
             Ok(checkout) => self.plan_lane(context, &home_machine, checkout, wanted).await?,
             Err(error @ Error { code: Code::NoRepo, .. }) if session.lane.is_none() => {
                 let hint = format!(
                     "its files can't travel; name a folder on {to} with --dir, and the conversation goes there"
                 );
                 let dir = wanted.dir.clone().ok_or_else(|| error.hint(hint))?;
-                (Destination::Folder(dir), Vec::new())
+                (Destination::Folder(dir), None)
             }
             Err(error) => return Err(on_machine(&home_machine, error)),
         };
@@ -68,17 +68,17 @@ impl Lanes {
             caller_env: env_for(&to, wanted.caller.caller_env.clone()),
             rights: None,
         };
-        Ok(MovePlan { arrive, commits_at_destination })
+        Ok(MovePlan { arrive, holdings })
     }
 
-    /// Opens the repository at the destination. Also returns the commits that it has.
+    /// Opens the repository at the destination. Also returns what it holds.
     async fn plan_lane(
         &self,
         context: &CommandContext,
         home_machine: &MachineName,
         checkout: Checkout,
         wanted: &Move,
-    ) -> Result<(Destination, Vec<String>)> {
+    ) -> Result<(Destination, Option<RepoContents>)> {
         let to = MachineName::new(&wanted.to);
         let home = Home { machine: home_machine.to_string(), dir: checkout.root.clone() };
         let setup = checkout.project.script(&checkout.project.setup);
@@ -89,7 +89,7 @@ impl Lanes {
         let open = OpenRepo { project_id: checkout.project_id.clone(), dir };
         let holdings = self.machines.query(&to, &open).await.map_err(|error| on_machine(&to, error))?;
         self.authority.allow_exchange(&home, &to)?;
-        let plan = LanePlan { repo: holdings.repo, home, checkout, cargo: None, setup };
-        Ok((Destination::Lane(plan.into()), holdings.commits))
+        let plan = LanePlan { repo: holdings.repo.clone(), home, checkout, cargo: None, setup };
+        Ok((Destination::Lane(plan.into()), Some(holdings)))
     }
 }

@@ -9,7 +9,9 @@ use drover_protocol::domain::state::Hold;
 use drover_protocol::host::{Change, Link, Move, SessionView};
 use drover_protocol::ids::{MachineName, SessionId};
 use drover_protocol::session::summary::Summary;
-use drover_protocol::sidecar::{Arrive, CloseMove, Depart, Destination, Identify, PackSession, Seal, Unseal};
+use drover_protocol::sidecar::{
+    Arrive, CloseMove, Depart, Destination, Identify, PackSession, RepoContents, Seal, Unseal,
+};
 use drover_protocol::{Code, Error, Result};
 use drover_system::log::OrLog;
 
@@ -123,13 +125,13 @@ impl Lanes {
     }
 
     async fn carry_out_move(&self, context: &CommandContext, session_id: &SessionId, plan: MovePlan) -> Result<()> {
-        let MovePlan { arrive, commits_at_destination } = plan;
+        let MovePlan { arrive, holdings } = plan;
         let from = MachineName::new(&arrive.from);
         let to = MachineName::new(&arrive.to);
         let before = self.sessions.find(session_id)?;
         let old_root = before.lane.clone().filter(|_| self.is_last_in_lane(&before)).map(|lane| lane.root);
         let mut may_have_arrived = false;
-        let outcome = match self.seal_and_send(context, &arrive, commits_at_destination).await {
+        let outcome = match self.seal_and_send(context, &arrive, holdings).await {
             Ok(_bundle) => {
                 context.step(format!("unpacking it on {to}")).await;
                 may_have_arrived = true;
@@ -161,7 +163,7 @@ impl Lanes {
         &self,
         context: &CommandContext,
         arrive: &Arrive,
-        except: Vec<String>,
+        holdings: Option<RepoContents>,
     ) -> Result<Bundle<'_>> {
         let Arrive { session_id, move_id, .. } = arrive;
         let from = MachineName::new(&arrive.from);
@@ -171,8 +173,10 @@ impl Lanes {
         self.machines.new_command(&from, &SessionId::new(session_id), &seal).await?;
         context.step(format!("packing it on {from}")).await;
         let bundle = Bundle::on(&self.machines, &from, move_id);
-        let with_worktree = matches!(arrive.place, Destination::Lane(_));
-        let pack = PackSession { session_id: session_id.clone(), move_id: move_id.clone(), except, with_worktree };
+        let with_worktree = holdings.is_some();
+        let (except, partial) = holdings.map(|there| (there.commits, there.partial)).unwrap_or_default();
+        let pack =
+            PackSession { session_id: session_id.clone(), move_id: move_id.clone(), except, with_worktree, partial };
         let packed = self.machines.query(&from, &pack).await?;
         context.step(format!("taking it to {to}")).await;
         bundle.move_to(&to, packed, context).await

@@ -4,7 +4,8 @@ use drover_protocol::domain::lane::{Home, Landing, Lane, name_some};
 use drover_protocol::host::SessionView;
 use drover_protocol::ids::{LOCAL, MachineName};
 use drover_protocol::sidecar::{
-    Advance, Checkout, CommitLane, CommitRange, Delivery, Identify, LaneHead, MarkKept, MergeBase, OpenRepo, Survey,
+    Advance, Checkout, CommitLane, CommitRange, Delivery, Identify, LaneHead, MarkKept, MergeBase, OpenRepo,
+    ReplaceHead, Rewrite, Survey,
 };
 use drover_protocol::{Code, Env, Error, Result};
 use drover_system::log::OrLog;
@@ -86,7 +87,11 @@ impl<'a> LaneOperation<'a> {
         }
         let destination = MachineName::new(&to.machine);
         let open = OpenRepo { project_id: self.lane.project_id.clone(), dir: Some(to.dir.clone()) };
-        let holdings = machines.query(&destination, &open).await?;
+        let mut holdings = machines.query(&destination, &open).await?;
+        // The lane will be removed, so its work arrives whole.
+        if *to == self.lane.home {
+            holdings.partial = None;
+        }
         CommitTransfer { from, commit, to: &destination, holdings, with_included: false }
             .run(machines, self.context)
             .await
@@ -96,10 +101,16 @@ impl<'a> LaneOperation<'a> {
         Home { machine: self.session.machine.clone(), dir: self.lane.repo.clone() }
     }
 
-    /// Sends a commit of the lane to its home. The bundle has to be kept until the home has used it.
-    pub async fn bring_home(&self, commit: &str) -> Result<(Advance, Option<Bundle<'a>>)> {
+    /// Sends a commit of the lane to its home. The result names the commit to deliver, which the home may have signed
+    /// or squashed. The bundle has to be kept until the home has used it.
+    pub async fn bring_home(
+        &self,
+        commit: &str,
+        onto: Option<String>,
+        squash: Option<String>,
+    ) -> Result<(Advance, Option<Bundle<'a>>)> {
         let bundle = self.transfer(&self.lane_repository(), &self.lane.home, commit).await?;
-        let advance = Advance {
+        let work = Advance {
             dir: self.lane.home.dir.clone(),
             base: self.lane.base.clone(),
             commit: commit.to_owned(),
@@ -107,7 +118,24 @@ impl<'a> LaneOperation<'a> {
             cargo: bundle.as_ref().map(Bundle::id),
             caller_env: self.env_on(&self.home_machine),
         };
-        Ok((advance, bundle))
+        let rewrite = Rewrite { work, onto, squash };
+        match self.lanes.machines.query(&self.home_machine, &rewrite).await {
+            Ok(commit) => Ok((Advance { commit, cargo: None, ..rewrite.work }, None)),
+            // An older sidecar delivers the commit as it is.
+            Err(Error { code: Code::UnknownCommand, .. }) if rewrite.squash.is_none() => Ok((rewrite.work, bundle)),
+            Err(error) => Err(error),
+        }
+    }
+
+    /// Lets the lane go on from the commit that the home has made of `old`.
+    pub async fn replace_head(&self, old: &str, new: &str) -> Result<()> {
+        if old == new {
+            return Ok(());
+        }
+        let bundle = self.transfer(&self.lane.home, &self.lane_repository(), new).await?;
+        let cargo = bundle.as_ref().map(Bundle::id);
+        let replace = ReplaceHead { session_id: self.session.id.clone(), old: old.into(), new: new.into(), cargo };
+        self.lanes.machines.query(&self.lane_machine, &replace).await.map(drop)
     }
 
     pub fn commit_command(&self, message: Option<String>) -> CommitLane {

@@ -1,8 +1,7 @@
 //! `publish`. The push and the pull request come from the lane's home, so a box needs no access to the forge.
 
-use drover_protocol::domain::lane::{Commit, Patch, PullRequest, Unpushed, name_some};
-use drover_protocol::host::{IfUnpushed, OneShot, Publish, Published, SessionView, Subject};
-use drover_protocol::session::launch::Launch;
+use drover_protocol::domain::lane::{Commit, PullRequest, Unpushed};
+use drover_protocol::host::{IfUnpushed, Publish, Published};
 use drover_protocol::sidecar::{Delivery, Diff, FindUnpushed, Propose};
 use drover_protocol::{Code, Error, Result};
 
@@ -11,39 +10,34 @@ use super::operation::LaneOperation;
 use crate::features::command_context::CommandContext;
 
 const SHOWN_COMMITS: usize = 20;
-const SHOWN_PATCH_BYTES: usize = 60 << 10;
 
 impl Lanes {
     pub async fn publish(&self, context: &CommandContext, publish: Publish) -> Result<Published> {
         let lane = self.idle_lane(&publish.session, None).await?;
         let operation = LaneOperation::new(self, context, lane, None, publish.caller_env)?;
         let LaneOperation { session, lane, lane_machine, home_machine, .. } = &operation;
-        operation.survey_home().await?;
-        let mut patch =
-            match self.machines.query(lane_machine, &Diff { session_id: session.id.clone(), turn: None }).await {
-                Err(Error { code: Code::TooLarge, .. }) => Patch { files: lane.files.clone(), ..Patch::default() },
-                patch => patch?,
-            };
-        patch.files.append(&mut patch.left_out.names);
+        let checkout = operation.survey_home().await?;
+        let patch = self.changes_for_message(&operation, &Diff { session_id: session.id.clone(), turn: None }).await?;
         if patch.files.is_empty() {
             return Err(Error::new(Code::Usage, format!("{} has nothing that {} lacks", session.name, lane.base))
                 .hint(format!("drover send {} PROMPT gives it work", session.name)));
         }
         let message = match publish.message.filter(|message| !message.trim().is_empty()) {
             Some(message) => message,
-            None => self.draft_message(context, &operation, &patch).await,
+            None => self.draft_message(context, &operation, &checkout, &patch).await?,
         };
         context.require_wanted()?;
         let head = self.machines.query(lane_machine, &operation.commit_command(Some(message.clone()))).await?;
-        let commit = operation.refuse_conflicts(head).await?.commit;
-        let (mut work, _bundle) = operation.bring_home(&commit).await?;
+        let head = operation.refuse_conflicts(head).await?.commit;
+        let (work, _bundle) = operation.bring_home(&head, None, None).await?;
+        let commit = work.commit.clone();
+        // The next push has to follow this one, so the lane goes on from what is pushed.
+        operation.replace_head(&head, &commit).await?;
         let unpushed = self.machines.query(home_machine, &FindUnpushed { work: work.clone() }).await?;
         let unpushed = (unpushed.count > 0).then_some(unpushed);
         if let Some(unpushed) = &unpushed {
             confirm_unpushed(context, unpushed, &lane.base, publish.if_unpushed).await?;
         }
-        // The home has unpacked the bundle by now.
-        work.cargo = None;
         context.step(format!("pushing {}", lane.branch)).await;
         context.require_wanted()?;
         let url = self.machines.query(home_machine, &Propose { work, message, draft: publish.draft }).await?;
@@ -51,32 +45,6 @@ impl Lanes {
         let request = PullRequest { url: url.clone(), branch: lane.branch.clone(), commit: commit.clone() };
         self.record_delivery(session, Delivery::Published(request)).await;
         Ok(Published { branch: lane.branch.clone(), commit, url, unpushed })
-    }
-
-    /// The agent writes it. If that fails, it lists the files.
-    async fn draft_message(&self, context: &CommandContext, operation: &LaneOperation<'_>, patch: &Patch) -> String {
-        let Patch { files, patch, .. } = patch;
-        let SessionView { agent, machine, dir, account, .. } = operation.session.clone();
-        context.step(format!("{agent} is drafting the message")).await;
-        let prompt = format!(
-            "Files: {}\n\n{}\n\nWrite a commit message for this change: a title of under 70 characters, a blank line, \
-             and a short body. Use no tools, and reply with the message alone.",
-            name_some(files, 100),
-            &patch[..patch.floor_char_boundary(SHOWN_PATCH_BYTES)]
-        );
-        let launch = Launch { dir: Some(dir), account, ..Launch::default() };
-        let subject = Subject { agent, machine: Some(machine), launch, caller_env: operation.caller_env.clone() };
-        let drafted = match self.agents.relay(OneShot { prompt, subject }).await {
-            Ok(reply) => message_in(&reply.text),
-            Err(error) => {
-                context.step(format!("the message lists the files, since that failed: {error}")).await;
-                None
-            }
-        };
-        drafted.unwrap_or_else(|| {
-            let listed: String = files.iter().take(100).map(|file| format!("- {file}\n")).collect();
-            format!("Change {}\n\n{listed}", name_some(files, 3))
-        })
     }
 }
 
@@ -101,11 +69,4 @@ async fn confirm_unpushed(context: &CommandContext, unpushed: &Unpushed, base: &
         IfUnpushed::Refuse => text,
     };
     Err(Error::new(Code::Denied, refusal).hint(format!("nothing was pushed; push {base} first, or publish with --yes")))
-}
-
-/// Takes off a code fence, which models like to add. None if the reply is too long to be a commit message.
-fn message_in(reply: &str) -> Option<String> {
-    let lines: Vec<&str> = reply.lines().filter(|line| !line.starts_with("```")).collect();
-    let message = lines.join("\n").trim().to_owned();
-    (message.lines().next()?.chars().count() <= 120 && message.len() <= 8_000).then_some(message)
 }

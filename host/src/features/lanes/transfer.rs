@@ -84,6 +84,7 @@ impl CommitTransfer<'_> {
             commit: commit.to_owned(),
             except: holdings.commits,
             with_included,
+            partial: holdings.partial,
         };
         let packed = machines.query(&source, &pack).await?;
         bundle.move_to(to, packed, context).await.map(Some)

@@ -114,10 +114,9 @@ impl Workflows {
                 self.await_answer(&SessionId::new(session_id), wants_diff).await?
             }
             ActionKind::Job(job) => self.run_job(&machine?, &id, job, caller).await?,
-            ActionKind::Land { session_id, message } => {
+            ActionKind::Land { session_id } => {
                 let caller = Caller { interactive: false, caller_env: caller.env };
-                let land =
-                    Land { sync: SyncLane { session: session_id, message: Some(message), caller }, ..Land::default() };
+                let land = Land { sync: SyncLane { session: session_id, message: None, caller }, ..Land::default() };
                 let landed = self.lanes.land(&CommandContext::unattended(id, None), land, None).await?;
                 ended(landed.commit.unwrap_or_default())
             }

@@ -62,6 +62,9 @@ pub struct Land {
     pub into: Option<String>,
     #[serde(default)]
     pub skip_checks: bool,
+    /// Land the lane's work as one commit. Without it, the project decides.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub squash: Option<bool>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]

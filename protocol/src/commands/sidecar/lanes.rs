@@ -32,6 +32,19 @@ pub struct Checkout {
     /// Those under `agent/`, here and on its remotes.
     pub branches: Vec<String>,
     pub author: Option<Author>,
+    /// The titles of the base's latest commits, whose style a drafted message follows.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub recent_titles: Vec<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sparse: Option<SparseCheckout>,
+}
+
+/// Which files a sparse checkout has on disk.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct SparseCheckout {
+    /// The content of git's `info/sparse-checkout`.
+    pub patterns: String,
+    pub is_cone: bool,
 }
 
 /// Makes a repository ready to take cargo, and says what it need not be sent.
@@ -47,6 +60,21 @@ pub struct OpenRepo {
 pub struct RepoContents {
     pub repo: String,
     pub commits: Vec<String>,
+    /// Set if drover has made the repository.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub partial: Option<PartialHistory>,
+}
+
+/// A repository that takes all commits, but may be sent the older ones without their files.
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct PartialHistory {
+    /// Commits that it has with all their files.
+    pub whole: Vec<String>,
+    /// How many bytes of older files it wants. Without a limit: all that the sender has.
+    pub history_bytes: Option<u64>,
+    /// The SHA-256 of each Git LFS file that it has.
+    pub lfs: Vec<String>,
 }
 
 /// Packs a commit, with its history and its submodules.
@@ -58,6 +86,9 @@ pub struct PackCommit {
     pub except: Vec<String>,
     /// With the files that `.worktreeinclude` names.
     pub with_included: bool,
+    /// Without it, every commit goes with all its files.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub partial: Option<PartialHistory>,
 }
 
 #[derive(Debug, Clone, Copy, Serialize, Deserialize, JsonSchema)]
@@ -130,6 +161,12 @@ pub struct CommitLane {
     pub caller_env: Option<Env>,
 }
 
+/// What `commit_lane` would commit under its message. Nothing during a merge, which has a message of its own.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Uncommitted {
+    pub session_id: String,
+}
+
 /// Commits a lane, and merges the base into it. A conflict stays in the lane, to be settled there.
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct MergeBase {
@@ -189,6 +226,27 @@ pub struct Advance {
     pub branch: String,
     pub cargo: Option<String>,
     pub caller_env: Option<Env>,
+}
+
+/// Takes a lane's commit into its home, and gives the commit to deliver in its place, which has the same files.
+/// That is the same commit, unless it is squashed, or the home signs its commits. No ref moves.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Rewrite {
+    #[serde(flatten)]
+    pub work: Advance,
+    /// For a landing: the base's commit that the lane has merged.
+    pub onto: Option<String>,
+    /// The message of the one commit that is to follow `onto`.
+    pub squash: Option<String>,
+}
+
+/// Lets a lane go on from the commit that `rewrite` gave for `old`. Its files and its index stay as they are.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct ReplaceHead {
+    pub session_id: String,
+    pub old: String,
+    pub new: String,
+    pub cargo: Option<String>,
 }
 
 /// Asks the remote what else a push of this commit would bring it. Pushes nothing.
@@ -293,6 +351,9 @@ pub struct PackSession {
     pub except: Vec<String>,
     /// Without it, only the conversation travels.
     pub with_worktree: bool,
+    /// The lane's own commits go with all their files, also with this.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub partial: Option<PartialHistory>,
 }
 
 /// Makes a session of the move's cargo. From the moment that it appears, the move has happened.

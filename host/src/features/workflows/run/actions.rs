@@ -41,7 +41,6 @@ pub enum ActionKind {
     Job(Job),
     Land {
         session_id: String,
-        message: String,
     },
     Clear(CleanupTarget),
 }
@@ -179,8 +178,7 @@ impl Run {
                 }))
             }
             _ if step.kind() == StepKind::Land => {
-                let message = format!("Land the work of {}", self.plan.name);
-                ActionKind::Land { session_id: task.session_id.clone().unwrap_or_default(), message }
+                ActionKind::Land { session_id: task.session_id.clone().unwrap_or_default() }
             }
             _ => {
                 let prompt = filled(&step.prompt).unwrap_or_default();
