@@ -26,7 +26,8 @@ fn reaches_a_server(place: &str) {
     echo.join().unwrap();
     assert!(echoed == sent);
 
-    drop(server);
+    // Closing is not enough: a child of another test holds the socket too, between its fork and its exec.
+    rustix::net::shutdown(&server, rustix::net::Shutdown::Both).unwrap();
     assert_eq!(TcpStream::connect(&address).unwrap().read(&mut [0]).unwrap(), 0);
     forward.until_stderr("Connection refused");
 }
