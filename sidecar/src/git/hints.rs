@@ -46,7 +46,7 @@ const HINTS: [(&[&str], &str); 13] = [
     ),
     (
         &["(non-fast-forward)", "(fetch first)"],
-        "the remote's branch has commits that the lane lacks; merge them into the lane, or delete that branch",
+        "the remote's branch has commits that the lane lacks, as after a squashed landing; merge them into the lane, or delete that branch",
     ),
 ];
 

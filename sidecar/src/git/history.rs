@@ -61,9 +61,22 @@ pub(super) fn negated(revisions: &[String]) -> Vec<String> {
 }
 
 impl Git {
-    pub fn mark_as(&self, kind: Repository) -> Result<()> {
-        self.set_up_lfs()?;
-        self.run(&["config", KIND_KEY, if kind == Repository::Copy { "copy" } else { "clone" }])
+    /// It runs before each transfer, and writes only what is missing.
+    pub fn configure_as(&self, kind: Repository) -> Result<()> {
+        if self.kind() != Some(kind) {
+            // It has no LFS server, so a file whose content was not sent stays a pointer.
+            self.run(&["config", "lfs.skipDownloadErrors", "true"])?;
+            self.run(&["config", KIND_KEY, if kind == Repository::Copy { "copy" } else { "clone" }])?;
+        }
+        // With settings for each worktree, a shared `core.bare` makes every lane bare. Earlier releases wrote it.
+        if kind == Repository::Copy
+            && self.is_set("extensions.worktreeConfig")
+            && self.succeeds(&["config", "--local", "core.bare"])
+        {
+            self.run(&["config", "--worktree", "core.bare", "true"])?;
+            self.run(&["config", "--local", "--unset", "core.bare"])?;
+        }
+        self.switch_lfs_on()
     }
 
     /// None for a repository of the user's.

@@ -141,14 +141,15 @@ impl LaneStore<'_> {
             Some(dir) => identity::home().join(dir.strip_prefix("~/").unwrap_or(&dir)),
             None => self.folder("repos")?.join(format!("{}.git", &project_id[..16])),
         };
-        let is_made = is_ours || !path.exists();
-        if is_made {
+        let is_new = !path.exists();
+        // A sidecar may have died while it made the copy.
+        if is_new || is_ours && !self.git(&path).with("GIT_DIR", &path).succeeds(&["rev-parse", "--git-dir"]) {
             let args = [&["init", "--quiet"][..], format, if is_ours { &["--bare"] } else { &[] }].concat();
             self.git(&self.store.root).call(&args).arg("--").arg(&path).bytes()?;
         }
         let git = self.git(start::folder(Some(path.to_string_lossy().into_owned()))?).top()?;
-        if is_made && git.kind().is_none() {
-            git.mark_as(if is_ours { Repository::Copy } else { Repository::Clone })?;
+        if let Some(kind) = is_ours.then_some(Repository::Copy).or(is_new.then_some(Repository::Clone)).or(git.kind()) {
+            git.configure_as(kind)?;
         }
         let repo = git.dir.to_string_lossy().into_owned();
         let commits = git.latest_commits()?;

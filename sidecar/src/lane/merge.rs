@@ -34,14 +34,19 @@ impl LaneStore<'_> {
         self.give_base(&repo, &locked.lane.base, tip)?;
         let before = git.text(&["rev-parse", "HEAD"])?;
         let message = format!("Merge {} into {}", locked.lane.base, locked.lane.branch);
+        let mut incoming = tip.to_owned();
         if !git.is_ancestor(tip, "HEAD") {
+            incoming = locked.with_rewritten_commits(tip)?;
             git.refuse_changes_assumed_away()?;
-            git.refuse_overwriting_ignored(tip)?;
+            git.refuse_overwriting_ignored(&incoming)?;
         }
         let warnings = locked.warnings(tip);
         let options = ["--quiet", "--ff", "--commit", "--no-squash", "--no-edit", "--no-overwrite-ignore"];
-        let merged =
-            git.call(&["-c", "submodule.recurse=false", "merge"]).args(&options).args(&["-m", &message, tip]).bytes();
+        let merged = git
+            .call(&["-c", "submodule.recurse=false", "merge"])
+            .args(&options)
+            .args(&["-m", &message, &incoming])
+            .bytes();
         let conflicts = git.unmerged_files()?;
         if conflicts.is_empty() {
             if let Err(refusal) = merged {
@@ -67,6 +72,7 @@ impl LaneStore<'_> {
             return Ok(unsettled);
         }
         git.refuse_nested_repositories()?;
+        git.refuse_unfiltered_lfs_files()?;
         git.stage_all()?;
         let files = git.names(&["diff", "--cached", "-z", "--name-only"])?;
         if is_merging {
@@ -120,6 +126,22 @@ fn finish_or_abort_merge(git: &Git, refusal: Error) -> Result<()> {
 }
 
 impl LockedLane {
+    /// What to merge in place of `tip`. If the base has amended or rebased commits that the lane has, git would take
+    /// their changes for new ones, and bring back what the lane has deleted since. So this gives a commit with the
+    /// files of `tip` that also follows the lane's copies.
+    fn with_rewritten_commits(&self, tip: &str) -> Result<String> {
+        let git = &self.git;
+        let Ok(shared) = git.text(&["merge-base", "HEAD", LANE_BASE]) else { return Ok(tip.to_owned()) };
+        if git.is_ancestor(&shared, tip) || !git.dropped_commits(&shared, tip).is_ok_and(|dropped| dropped.is_empty()) {
+            return Ok(tip.to_owned());
+        }
+        git.commit_tree(
+            tip,
+            &[tip, &shared],
+            format!("Merge the commits that {} has rewritten\n", self.lane.base).as_bytes(),
+        )
+    }
+
     /// What would land, or would not, against the user's expectation. Call it before `tip` is merged.
     fn warnings(&self, tip: &str) -> Vec<String> {
         let Lane { base, root, .. } = &self.lane;

@@ -80,3 +80,26 @@ fn a_sandboxed_lane_is_signed_outside_and_its_agent_drafts_nothing_there() {
     assert_eq!(at_home(&rig, "git log --format='%G? %s'"), "G Change b\nG Change a\nN First");
     rig.run(&["rm", "s"]).ok();
 }
+
+#[test]
+fn what_a_lane_takes_back_lands_though_its_first_landing_was_rewritten() {
+    let rewrites = [
+        "git commit -q --amend -m Reworded",
+        "git switch -qc theirs HEAD~1; touch theirs; git add .; git commit -qm Theirs; git rebase -q theirs main",
+    ];
+    for (rewrite, option) in rewrites.into_iter().flat_map(|it| [(it, "--squash"), (it, "--no-squash")]) {
+        let rig = with_repo(Rig::new());
+        lane(
+            &rig,
+            "s",
+            &["echo oops > debug; echo 21 >> list; echo 1 > new", "rm debug; sed -i '$d' list; echo 2 >> new"],
+        );
+        rig.run(&["land", "s", option, "-m", "One"]).ok();
+        at_home(&rig, rewrite);
+        rig.run(&["send", "s", "more"]).ok();
+        rig.run(&["land", "s", option, "-m", "Two"]).ok();
+        assert_eq!(at_home(&rig, "git status -s; git ls-files debug; tail -1 list; cat new"), "20\n1\n2", "{rewrite}");
+        assert_eq!(rig.project().join("theirs").exists(), rewrite.contains("theirs"));
+        rig.run(&["rm", "s"]).ok();
+    }
+}
