@@ -87,6 +87,17 @@ pub struct Starter {
     pub has_seen_scenario: bool,
 }
 
+/// Cancels a command that runs in a task of its own, once nobody waits for it.
+pub struct CancelOnDrop(Option<watch::Sender<bool>>);
+
+impl Drop for CancelOnDrop {
+    fn drop(&mut self) {
+        if let Some(is_cancelled) = &self.0 {
+            is_cancelled.send_replace(true);
+        }
+    }
+}
+
 pub struct CommandContext {
     /// As the client gave it.
     pub id: CommandId,
@@ -106,7 +117,11 @@ impl CommandContext {
     pub fn unattended(id: CommandId, starter: Option<Starter>) -> Self {
         let connection = Connection::new();
         connection.end_input();
-        Self { id, starter, connection, is_cancelled: watch::channel(false).1, output: mpsc::channel(1).0 }
+        Self { starter, ..Self::new(id, &connection, mpsc::channel(1).0) }
+    }
+
+    pub fn cancel_on_drop(&self) -> CancelOnDrop {
+        CancelOnDrop(self.canceller())
     }
 
     /// An id that no other client's command has. If the client's own is a ULID it is that, so a repeat shares it.

@@ -9,9 +9,6 @@ use tracing::{Span, info_span};
 
 use super::host::Host;
 
-/// A longer command is not parsed a second time, only to name its session in the log.
-const SHORT_COMMAND_BYTES: usize = 64 << 10;
-
 #[derive(Default, Deserialize)]
 struct Addressed {
     session: Option<String>,
@@ -23,10 +20,7 @@ struct Addressed {
 pub fn of(host: &Host, request: &Request) -> Span {
     let name = clip(&request.command, 40);
     let span = info_span!("command", %name, id = %clip(&request.id, 40), session = Empty, machine = Empty);
-    if request.line.len() > SHORT_COMMAND_BYTES {
-        return span;
-    }
-    let Addressed { mut session, ask, machine } = request.input().unwrap_or_default();
+    let Addressed { mut session, ask, machine } = request.fields_for_log().unwrap_or_default();
     let sessions = &host.layers.sessions;
     if let Some(ask) = ask
         && let Ok(Some((session_id, _))) = sessions.find_ask(&ask)

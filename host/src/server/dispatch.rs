@@ -92,7 +92,10 @@ async fn dispatch(host: &Host, context: &CommandContext, command: HostCommand) -
         },
         C::TakeBack(wanted) => value(control.take_back(id, wanted).await),
         C::Interrupt(interrupt) => value(control.interrupt(id, interrupt).await),
-        C::Pause(pause) => value(control.pause(id, pause).await),
+        C::Pause(pause) => {
+            let paused = control.relay(id, pause).await?;
+            value(lanes.forget_move_pause(&paused.session_id()).map(|()| paused))
+        }
         C::Resume(command) => value(control.relay(id, command).await),
         C::Stop(stop) => value(control.stop(id, &stop.session).await),
         C::Remove(remove) => value(control.remove(context, remove).await),

@@ -157,6 +157,15 @@ macro_rules! relayed_struct {
         relayed_struct! { @struct $attributes $input $fields }
     };
 
+    (@$side:ident nothing $attributes:tt $input:ident $fields:tt) => {
+        relayed_struct! { @struct $attributes $input $fields }
+    };
+    ($side:ident nothing [$($attributes:tt)*] $input:ident ($inner:ty)) => {
+        #[derive(Debug, Clone, serde::Serialize, serde::Deserialize, schemars::JsonSchema)]
+        $($attributes)*
+        pub struct $input(pub $inner);
+    };
+
     (@$side:ident agent $attributes:tt $input:ident { $($(#[$meta:meta])* $field:ident: $type:ty,)* }) => {
         relayed_struct! { @struct $attributes $input {
             $($(#[$meta])* $field: $type,)*

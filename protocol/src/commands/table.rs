@@ -1,7 +1,8 @@
 //! Every command of the host and of the sidecar.
 //!
 //! A line `"name" => Input -> Output` names a struct of `commands/host` or `commands/sidecar`. A command that the host
-//! only passes on is declared under `relayed`, which makes both of its structs.
+//! only passes on is declared under `relayed`, which makes both of its structs. Where a name stands under `host` and
+//! again below, those are two commands with different fields: `answer` takes what the user typed, and then exact ids.
 
 use super::declare::{declare_commands, relayed_struct};
 use super::relay::{AgentCommand, MachineCommand, SessionCommand};
@@ -18,7 +19,7 @@ use crate::domain::log::{KeepersAsked, LogText};
 use crate::domain::mcp::McpServers;
 use crate::domain::notify::Channel;
 use crate::domain::screen::{self, Screen, ScreenOutput};
-use crate::domain::setup::{self, Findings, Skill, TerminalOutput, TerminalStep};
+use crate::domain::setup::{self, Findings, Skill, SkillChange, TerminalOutput, TerminalStep};
 use crate::session::event::SlashCommand;
 use crate::session::launch::Profile;
 use crate::wire::command::Done;
@@ -28,6 +29,7 @@ declare_commands! {
     // - `session`: `session` for the host, and `session_id` for the sidecar. `+ caller_env` adds that field too.
     // - `agent`: each side's `Subject`.
     // - `machine`: `machine`, for the host only.
+    // - `nothing`: no field. A handler of the host's builds the sidecar's command. `Agents` is each side's own.
     // Then come the host's output, and who carries the command out (`keeper` or `sidecar`) with its output.
     // `@host(…)` and `@sidecar(…)` are attributes for one side only.
     relayed {
@@ -126,6 +128,22 @@ declare_commands! {
             #[serde(flatten)]
             step: TerminalStep,
         } for machine: host -> TerminalOutput, sidecar -> TerminalOutput;
+
+        @sidecar(doc = "Those of the installed agents.")
+        "accounts" => Accounts(Agents) for nothing: host -> Vec<AccountView>, sidecar -> Vec<Account>;
+
+        @host(doc = "Gives the skills that drover has put where a machine's agents read them, after any change.")
+        @sidecar(doc = "Gives the skills that drover has put where the installed agents read them, after any change.")
+        "skills" => Skills {
+            #[serde(default)]
+            edit: Option<SkillChange>,
+            #[serde(flatten)]
+            agents: Agents,
+        } for nothing: host -> Vec<Skill>, sidecar -> Vec<Skill>;
+
+        @host(doc = "Those of every machine that can be reached, the newest first. A `progress` names each of the others.")
+        @sidecar(doc = "The newest first.")
+        "removed_lanes" => RemovedLanes {} for nothing: host -> Vec<RemovedLane>, sidecar -> Vec<RemovedLane>;
     }
 
     host {
@@ -145,7 +163,6 @@ declare_commands! {
         "land" => Land -> Landed,
         "publish" => Publish -> Published,
         "move" => Move -> SessionView,
-        "removed_lanes" => RemovedLanes -> Vec<RemovedLane>,
         "restore" => Restore -> Restored,
         "discard_lane" => DiscardLane -> RemovedLane,
         "handoff" => Handoff -> Receipt,
@@ -181,10 +198,8 @@ declare_commands! {
         "agents" => Agents -> Vec<AgentView>,
         "add_agent" => AddAgent -> Done,
         "remove_agent" => RemoveAgent -> Done,
-        "accounts" => Accounts -> Vec<AccountView>,
         "limits" => Limits -> Vec<LimitsView>,
         "screen" => ViewScreen -> ScreenOutput,
-        "skills" => Skills -> Vec<Skill>,
         "profiles" => Profiles -> Vec<Profile>,
         "save_profile" => SaveProfile -> Done,
         "remove_profile" => RemoveProfile -> Done,
@@ -221,9 +236,7 @@ declare_commands! {
         "start" => Start -> Recorded,
         "branch" => Branch -> Recorded,
         "adopt" => Adopt -> Recorded,
-        "accounts" => Accounts -> Vec<Account>,
         "screen" => Screen -> ScreenOutput,
-        "skills" => Skills -> Vec<Skill>,
         "run_job" => RunJob -> JobOutcome,
         "end_job" => EndJob -> Done,
         "survey" => Survey -> Checkout,
@@ -245,7 +258,6 @@ declare_commands! {
         "propose" => Propose -> String,
         "mark_kept" => MarkKept -> Done,
         "find_landing" => FindLanding -> bool,
-        "removed_lanes" => RemovedLanes -> Vec<RemovedLane>,
         "restore" => Restore -> RestoredLane,
         "discard_lane" => DiscardLane -> Done,
         "handoff" => Handoff -> Recorded,

@@ -78,6 +78,12 @@ impl Request {
             .map_err(|error| Error { message: format!("can't read the {} command: {error}", self.command), ..error })
     }
 
+    /// None for a long command, which is not worth a second parse.
+    pub fn fields_for_log<T: DeserializeOwned>(&self) -> Option<T> {
+        const SHORT_BYTES: usize = 64 << 10;
+        (self.line.len() <= SHORT_BYTES).then(|| self.input().ok())?
+    }
+
     pub fn unknown(&self) -> Error {
         let name: String = self.command.chars().take(80).collect();
         Error::new(Code::UnknownCommand, format!("unknown command \"{name}\""))

@@ -35,7 +35,7 @@ fn stored_path(oid: &str) -> String {
 impl Git {
     /// The folder that holds the repository's LFS content. A sandboxed agent may write in it.
     pub(super) fn lfs_storage(&self) -> Result<PathBuf> {
-        let common = self.dir.join(self.text(&["rev-parse", "--git-common-dir"])?);
+        let common = self.common_dir()?;
         let storage = common.join(self.text(&["config", "--path", "lfs.storage"]).unwrap_or_else(|_| "lfs".to_owned()));
         let storage = storage.canonicalize().unwrap_or(storage);
         self.require_held(&storage).map(|()| storage)

@@ -225,6 +225,11 @@ impl Git {
         self.text(&["config", "--bool", key]).is_ok_and(|value| value == "true")
     }
 
+    /// The folder that all worktrees of the repository share.
+    pub fn common_dir(&self) -> Result<PathBuf> {
+        Ok(self.dir.join(self.text(&["rev-parse", "--git-common-dir"])?))
+    }
+
     /// Where git keeps one of its own files for this worktree.
     pub fn path_of(&self, name: &str) -> Result<PathBuf> {
         let path = self.dir.join(self.text(&["rev-parse", "--git-path", name])?);

@@ -61,7 +61,7 @@ impl Git {
 
     /// `--all` has other worktrees' heads, but not these.
     fn worktrees_own_refs(&self) -> Result<Vec<String>> {
-        let common = self.dir.join(self.text(&["rev-parse", "--git-common-dir"])?);
+        let common = self.common_dir()?;
         let linked = common.join("worktrees");
         let entries = files::names_in(&linked).into_iter().map(|name| linked.join(name));
         let mut ids = Vec::new();

@@ -67,7 +67,7 @@ impl Git {
                         // A sandbox sees the source's repository, and not the checkout that its config names.
                         "--upload-pack=git --work-tree=/ upload-pack",
                     ];
-                    let source = holder.dir.join(holder.text(&["rev-parse", "--git-common-dir"])?);
+                    let source = holder.common_dir()?;
                     inner.seeing(&source).call(&fetch).arg(&source).arg(format!("+{commit}:{GIVEN}")).bytes()?;
                     // The submodule has no remote that Git LFS could ask.
                     if let Some(storage) = holder.lfs_storage().ok().filter(|storage| storage.is_dir()) {

@@ -86,7 +86,7 @@ impl LaneStore<'_> {
 
 /// No worktree has a branch checked out while it is rebased, and an abort puts it back where it was.
 fn refuse_during_rebase(git: &Git, base: &str) -> Result<()> {
-    let shared = git.dir.join(git.text(&["rev-parse", "--git-common-dir"])?);
+    let shared = git.common_dir()?;
     let worktrees = shared.join("worktrees");
     let linked = files::names_in(&worktrees).into_iter().map(|name| worktrees.join(name));
     let notes = linked

@@ -149,7 +149,7 @@ fn describe(
 
 /// The folder in which the repository keeps this worktree's index, HEAD and refs.
 fn worktree_entry(repo: &Git, root: &Path) -> Option<PathBuf> {
-    let entries = repo.dir.join(repo.text(&["rev-parse", "--git-common-dir"]).ok()?).join("worktrees");
+    let entries = repo.common_dir().ok()?.join("worktrees");
     let leads_to_root = |entry: &PathBuf| {
         let Ok(link) = fs::read_to_string(entry.join("gitdir")) else { return false };
         let link = entry.join(link.trim_end());

@@ -21,9 +21,6 @@ use crate::job;
 use crate::lane::{self, LaneStore};
 use crate::machine::inspect;
 
-/// A longer command is not parsed a second time, only to name its session in the log.
-const SHORT_COMMAND_BYTES: usize = 64 << 10;
-
 type Outcome = Pin<Box<dyn Future<Output = Result<Value>> + Send>>;
 
 /// What is left to do for a command, after its dispatch.
@@ -75,10 +72,7 @@ fn session_named_in(request: &Request) -> Option<SessionId> {
     struct Addressed {
         session_id: Option<SessionId>,
     }
-    if request.line.len() > SHORT_COMMAND_BYTES {
-        return None;
-    }
-    request.input::<Addressed>().ok()?.session_id
+    request.fields_for_log::<Addressed>()?.session_id
 }
 
 async fn reply_when_done(id: CommandId, outcome: Outcome, logs_failure: bool) -> Reply {

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use crate::rig::{Rig, gate, kill, prompts_in, wait_for_file};
+use crate::rig::{Rig, gate, kill, open, prompts_in, wait_for_file};
 
 const DAEMON: &str = "{ run = 'setsid sleep 999 >/dev/null 2>&1 &' }";
 
@@ -45,11 +45,15 @@ fn nothing_runs_on_after_a_box_has_lost_its_folder() {
 fn a_session_whose_folder_is_deleted_ends_and_keeps_its_log() {
     let rig = Rig::new();
     let (gone, other) = (start_working(&rig, "gone"), start_working(&rig, "other"));
-    let others = rig.processes_of(&other).len();
     fs::remove_dir_all(rig.session_dir(&gone)).unwrap();
     assert_eq!(rig.wait_for_state("gone", "done")["trouble"]["code"], "unknown_session");
-    assert_eq!((rig.processes_of(&gone).len(), rig.processes_of(&other).len()), (0, others));
+    assert_eq!(rig.processes_of(&gone).len(), 0);
     assert_eq!(prompts_in(&rig.run(&["log", "gone", "--json"]).ok().json()), ["go"]);
+
+    open(&rig, "other");
+    rig.run(&["wait", "other"]).ok();
+    assert_eq!(rig.results("other")[0]["subtype"], "success");
+    assert!(rig.processes_of(&other).iter().any(|process| process.args.join(" ").contains("sleep 999")));
 }
 
 #[test]

@@ -86,6 +86,30 @@ fn a_check_that_runs_out_of_time_leaves_no_daemon() {
 }
 
 #[test]
+fn a_workflow_that_is_cancelled_ends_its_set_up_or_checks_and_can_be_resumed() {
+    for (key, sessions_left) in [("setup", 0), ("checks", 1)] {
+        let rig = with_repo(Rig::new());
+        hang_in(&rig, key, "");
+        let steps = "[[step]]\nname = 'a'\nagent = 'fake'\nprompt = 'p'\nlane = true\nmode = 'full'
+                     [[step]]\nname = 'b'\nland = 'a'";
+        let file = rig.path("w.toml");
+        fs::write(&file, format!("version = 1\n{steps}")).unwrap();
+        let scenario = rig.scenario("s", &["{ run = 'touch fleece' }"]);
+        let running = once_begun(&rig, &["workflow", "run", file.to_str().unwrap(), "--scenario", &scenario]);
+
+        rig.run(&["workflow", "cancel", "w-1"]).ok();
+        assert!(hanging(&rig).is_empty(), "{key}: {:?}", hanging(&rig));
+        running.finish().exits(130);
+        assert_eq!(rig.sessions().len(), sessions_left, "{key}");
+        assert_eq!(at_home(&rig, "git log --format=%s"), "First");
+
+        set_project(&rig, "");
+        rig.run(&["workflow", "resume", "w-1"]).ok();
+        assert!(rig.project().join("fleece").exists(), "{key}");
+    }
+}
+
+#[test]
 fn control_c_during_a_set_up_leaves_no_lane_and_runs_no_prompt() {
     let rig = with_repo(Rig::new());
     hang_in(&rig, "setup", "");

@@ -2,7 +2,7 @@
 
 use drover_protocol::domain::screen::{Screen, ScreenOutput};
 use drover_protocol::domain::state::State;
-use drover_protocol::host::{Link, Pause, Receipt, Run, Send, SessionCommand, SessionView, Subject};
+use drover_protocol::host::{Link, Receipt, Run, Send, SessionCommand, SessionView, Subject};
 use drover_protocol::ids::{CommandId, SessionId};
 use drover_protocol::wire::command::Command;
 use drover_protocol::{Code, Error, Result, sidecar};
@@ -80,12 +80,6 @@ impl SessionControl {
         let session_id = session.session_id();
         self.machines.command(&session.machine_name(), id, &session_id, command).await?;
         Ok(self.sessions.view(&session_id).unwrap_or(session))
-    }
-
-    pub async fn pause(&self, id: &CommandId, pause: Pause) -> Result<SessionView> {
-        let paused = self.relay(id, pause).await?;
-        self.lanes.forget_move_pause(&paused.session_id())?;
-        Ok(paused)
     }
 
     /// Reads, resizes or types into the screen of a session whose agent runs in a terminal.

@@ -96,11 +96,7 @@ impl Workflows {
                 return self.candidates(pool, agent, caller.env).await.map(Outcome::Candidates);
             }
             ActionKind::Place { pool, .. } => return Ok(Outcome::Candidates(pool)),
-            ActionKind::Open(session) => {
-                // A half-made session would be left behind, so this goes on even if the step is given up.
-                let opened = tasks::spawn(Rc::clone(self).open_session(machine?, *session, caller));
-                opened.await.map_err(|cause| Error::io("start the session", cause))??
-            }
+            ActionKind::Open(session) => self.open_session(machine?, *session, caller).await?,
             ActionKind::Prompt { session_id, text, wants_diff } => {
                 let words = PromptInput { text, attachments: Vec::new() };
                 let send = Send {
@@ -116,11 +112,16 @@ impl Workflows {
             ActionKind::Job(job) => self.run_job(&machine?, &id, job, caller).await?,
             ActionKind::Land { session_id } => {
                 let caller = Caller { interactive: false, caller_env: caller.env };
-                let land = Land { sync: SyncLane { session: session_id, message: None, caller }, ..Land::default() };
-                let landed = self.lanes.land(&CommandContext::unattended(id, None), land, None).await?;
+                let sync = SyncLane { session: session_id.clone(), message: None, caller };
+                let land = async move |workflows: &Self, context: &CommandContext| {
+                    workflows.lanes.land(context, Land { sync, ..Land::default() }, None).await
+                };
+                let context = CommandContext::unattended(id, None);
+                let landed = self.run_cancellable(SessionId::new(session_id), context, land).await?;
                 ended(landed.commit.unwrap_or_default())
             }
             ActionKind::Clear(CleanupTarget::Session(session_id)) => {
+                let _lock = self.busy_sessions.lock(&SessionId::new(&session_id)).await;
                 self.control.stop(&id, &session_id).await?;
                 ended(String::new())
             }
@@ -131,6 +132,24 @@ impl Workflows {
             }
         };
         Ok(Outcome::Report(report))
+    }
+
+    /// If the step is given up, `command` is cancelled and not dropped. So it ends its set-up or its checks, and leaves
+    /// nothing half made.
+    async fn run_cancellable<T: 'static>(
+        self: &Rc<Self>,
+        session_id: SessionId,
+        context: CommandContext,
+        command: impl AsyncFnOnce(&Self, &CommandContext) -> Result<T> + 'static,
+    ) -> Result<T> {
+        let lock = self.busy_sessions.lock(&session_id).await;
+        let _cancel = context.cancel_on_drop();
+        let workflows = Rc::clone(self);
+        let task = tasks::spawn(async move {
+            let _lock = lock;
+            command(&workflows, &context).await
+        });
+        task.await.map_err(|cause| Error::io("carry out the step", cause))?
     }
 
     /// The machines of the pool that are up and have the agent.
@@ -178,37 +197,45 @@ impl Workflows {
     }
 
     async fn open_session(
-        self: Rc<Self>,
+        self: &Rc<Self>,
         machine: MachineName,
         session: StepSession,
         caller: RunCaller,
     ) -> Result<Report> {
-        let StepSession { session_id, name, mut agent, mut launch, has_lane, send_from } = session;
-        let _lock = self.starting_sessions.lock(&session_id).await;
-        if !self.machines.has_session(&session_id) {
-            // In a rehearsal, the fake agent plays the part of the step's agent.
-            if launch.scenario.is_some() {
-                let (played, filled) = self.store.resolve_profile(agent, launch)?;
-                agent = bundled().name.clone();
-                launch = Launch { account: None, on_limit: Vec::new(), ..filled };
-                if let Some(scenario) = &mut launch.scenario {
-                    scenario.like = Some(played);
-                }
+        let session_id = session.session_id.clone();
+        let parent = caller.session_id.and_then(|id| self.authority.requester(&id).ok());
+        let starter = parent.map(|session| Starter { session, is_approved: false, has_seen_scenario: false });
+        let context = CommandContext::unattended(CommandId::new(session_id.as_str()), starter);
+        let start = async move |workflows: &Self, context: &CommandContext| {
+            if !workflows.machines.has_session(&session.session_id) {
+                workflows.control.run(context, workflows.run_command(machine, session, caller.env)?).await?;
             }
-            let run = host::Run {
-                agent,
-                machine: Some(machine.into()),
-                name: Some(name),
-                launch,
-                prompt: None,
-                lane: has_lane.then(|| NewLane { send_from: Some(send_from), ..NewLane::default() }),
-                caller_env: caller.env,
-            };
-            let parent = caller.session_id.and_then(|id| self.authority.requester(&id).ok());
-            let starter = parent.map(|session| Starter { session, is_approved: false, has_seen_scenario: false });
-            self.control.run(&CommandContext::unattended(CommandId::new(session_id.as_str()), starter), run).await?;
-        }
+            Ok(())
+        };
+        self.run_cancellable(session_id.clone(), context, start).await?;
         Ok(Report::Opened { dir: self.sessions.find(&session_id)?.dir })
+    }
+
+    fn run_command(&self, machine: MachineName, session: StepSession, caller_env: Option<Env>) -> Result<host::Run> {
+        let StepSession { name, mut agent, mut launch, has_lane, send_from, .. } = session;
+        // In a rehearsal, the fake agent plays the part of the step's agent.
+        if launch.scenario.is_some() {
+            let (played, filled) = self.store.resolve_profile(agent, launch)?;
+            agent = bundled().name.clone();
+            launch = Launch { account: None, on_limit: Vec::new(), ..filled };
+            if let Some(scenario) = &mut launch.scenario {
+                scenario.like = Some(played);
+            }
+        }
+        Ok(host::Run {
+            agent,
+            machine: Some(machine.into()),
+            name: Some(name),
+            launch,
+            prompt: None,
+            lane: has_lane.then(|| NewLane { send_from: Some(send_from), ..NewLane::default() }),
+            caller_env,
+        })
     }
 
     /// Waits until the session has no more to do.

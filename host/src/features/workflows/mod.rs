@@ -50,8 +50,8 @@ pub struct Workflows {
     runs: RefCell<BTreeMap<RunId, KnownRun>>,
     /// So that a command that comes twice starts one run.
     starting_runs: KeyedMutex<RunId>,
-    /// So that a step that is tried again waits for its earlier try's start.
-    starting_sessions: KeyedMutex<SessionId>,
+    /// Held while a step's session is started or landed, so that its stop and its next try come afterwards.
+    busy_sessions: KeyedMutex<SessionId>,
 }
 
 impl Workflows {
@@ -67,7 +67,7 @@ impl Workflows {
             control: Rc::clone(control),
             runs: RefCell::default(),
             starting_runs: KeyedMutex::default(),
-            starting_sessions: KeyedMutex::default(),
+            busy_sessions: KeyedMutex::default(),
         }
     }
 }

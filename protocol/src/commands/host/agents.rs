@@ -6,7 +6,6 @@ use serde::{Deserialize, Serialize};
 use crate::Env;
 use crate::domain::account::{Account, Meter};
 use crate::domain::agent::AgentInfo;
-use crate::domain::setup::SkillChange;
 use crate::session::launch::{Launch, Profile};
 
 /// An agent on a machine, as a session would start it.
@@ -54,9 +53,6 @@ pub struct RemoveAgent {
     pub name: String,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
-pub struct Accounts(pub Agents);
-
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct AccountView {
     pub machine: String,
@@ -75,15 +71,6 @@ pub struct LimitsView {
     pub account: String,
     #[serde(flatten)]
     pub meter: Meter,
-}
-
-/// Gives the skills that drover has put where a machine's agents read them, after any change.
-#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
-pub struct Skills {
-    #[serde(default)]
-    pub edit: Option<SkillChange>,
-    #[serde(flatten)]
-    pub agents: Agents,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]

@@ -128,10 +128,6 @@ pub struct Move {
     pub caller: Caller,
 }
 
-/// Those of every machine that can be reached, the newest first. A `progress` names each of the others.
-#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
-pub struct RemovedLanes {}
-
 /// Brings a removed lane back, with its session.
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Restore {

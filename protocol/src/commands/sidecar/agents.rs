@@ -5,7 +5,6 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::Env;
-use crate::domain::setup::SkillChange;
 use crate::session::launch::Launch;
 
 /// An agent, as a session would start it.
@@ -28,17 +27,4 @@ pub struct Agents {
     /// The name of the only one to find.
     pub only: Option<String>,
     pub caller_env: Option<Env>,
-}
-
-/// Those of the installed agents.
-#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
-pub struct Accounts(pub Agents);
-
-/// Gives the skills that drover has put where the installed agents read them, after any change.
-#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
-pub struct Skills {
-    #[serde(default)]
-    pub edit: Option<SkillChange>,
-    #[serde(flatten)]
-    pub agents: Agents,
 }

@@ -295,10 +295,6 @@ pub struct FindLanding {
     pub landing: Landing,
 }
 
-/// The newest first.
-#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
-pub struct RemovedLanes {}
-
 /// Puts a removed lane back where it was, with its session, which is stopped.
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Restore {

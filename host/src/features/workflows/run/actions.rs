@@ -222,6 +222,13 @@ impl Run {
         }
     }
 
+    /// The stop waits until the landing's checks have ended.
+    pub(super) fn clean_up_landing(&mut self, at: TaskIndex) {
+        if let Some(session_id) = self.task(at).session_id.clone().filter(|_| self.step(at).kind() == StepKind::Land) {
+            self.schedule_cleanup(at, "stop", CleanupTarget::Session(session_id));
+        }
+    }
+
     pub(super) fn clean_up_session(&mut self, at: TaskIndex) {
         if self.step(at).kind() == StepKind::Agent {
             self.schedule_cleanup(at, "stop", CleanupTarget::Session(self.own_session(at)));

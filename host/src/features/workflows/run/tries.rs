@@ -115,6 +115,7 @@ impl Run {
     pub(super) fn abandon(&mut self, at: TaskIndex) {
         if self.task(at).state == RunState::Running {
             self.clean_up_job(at, false);
+            self.clean_up_landing(at);
             self.clean_up_session(at);
         }
     }
