@@ -120,6 +120,10 @@ impl CommandContext {
         Self { starter, ..Self::new(id, &connection, mpsc::channel(1).0) }
     }
 
+    pub fn cancel(&self) {
+        self.connection.cancel(&self.id);
+    }
+
     pub fn cancel_on_drop(&self) -> CancelOnDrop {
         CancelOnDrop(self.canceller())
     }

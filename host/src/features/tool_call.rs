@@ -14,6 +14,7 @@ use drover_system::hash;
 use drover_system::log::OrLog;
 use serde_json::json;
 
+use super::command_context::CommandContext;
 use super::layers::Layers;
 use crate::authority::{Action, Channel, Verdict, permission_ask, require_or_ask};
 use crate::changes::any_change;
@@ -135,6 +136,16 @@ impl<'a> ToolCall<'a> {
     pub async fn await_end(&self) -> Error {
         self.wait_until(|| false).await;
         withdrawn()
+    }
+
+    /// Waits for `command`, which is cancelled if the call ends first.
+    pub async fn run_cancellable<T>(&self, context: &CommandContext, command: impl Future<Output = T>) -> T {
+        let mut command = std::pin::pin!(command);
+        tokio::select! {
+            output = &mut command => return output,
+            _ = self.await_end() => context.cancel(),
+        }
+        command.await
     }
 
     /// Checks `condition` after each change. False if the call ends first.

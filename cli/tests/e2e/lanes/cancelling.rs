@@ -3,6 +3,7 @@
 use rustix::process::{Pid, Signal, kill_process};
 
 use super::*;
+use crate::delegation::tool;
 use crate::rig::{Process, Running, gate, kill, open, wait_for_file, wait_on_files};
 
 /// It leaves a daemon that has no variable of drover's, and passes when it is told to end.
@@ -106,6 +107,30 @@ fn a_workflow_that_is_cancelled_ends_its_set_up_or_checks_and_can_be_resumed() {
         set_project(&rig, "");
         rig.run(&["workflow", "resume", "w-1"]).ok();
         assert!(rig.project().join("fleece").exists(), "{key}");
+    }
+}
+
+#[test]
+fn an_interrupt_or_a_stop_ends_the_set_up_or_checks_of_an_agents_call() {
+    let delegate = tool("delegate", "agent = 'fake', name = 'kid', prompt = 'p', lane = true");
+    for (key, call) in [("setup", delegate), ("checks", tool("land", "message = 'Shear'"))] {
+        for command in ["interrupt", "stop"] {
+            let rig = with_repo(Rig::new());
+            let scenario = rig.scenario("s", &["{ run = 'touch fleece' }", &call]);
+            rig.spawn_agent("fake", "s", &["go", "--lane", "--mode", "full", "--scenario", &scenario]).finish().ok();
+            hang_in(&rig, key, "");
+            // A child's lane comes from its parent's, so that needs the project file too.
+            at_home(&rig, "git add .drover; git commit -qm Project");
+            rig.run(&["sync", "s"]).ok();
+            let _sending = once_begun(&rig, &["send", "s", "again"]);
+            let processes = hanging(&rig);
+
+            rig.run(&[command, "s"]).ok();
+            assert!(processes.len() >= 3, "{processes:?}");
+            processes.iter().for_each(Process::wait_for_end);
+            assert_eq!(rig.sessions().len(), 1, "{key} {command}");
+            assert_eq!(at_home(&rig, "git log -1 --format=%s"), "Project");
+        }
     }
 }
 

@@ -115,7 +115,7 @@ impl Delegator {
         let land =
             Land { sync: SyncLane { session: session_id.into(), message, ..SyncLane::default() }, ..Land::default() };
         let context = CommandContext::unattended(call.derived_id("land"), None);
-        match self.lanes.land(&context, land, Some(&call.caller_id)).await {
+        match call.run_cancellable(&context, self.lanes.land(&context, land, Some(&call.caller_id))).await {
             Ok(landed) => Ok(json::to_value(&landed)),
             Err(error @ Error { code: Code::Conflict, .. }) => {
                 Err(error.hint(format!("have those files in {root} edited until no marker is left, and land again")))

@@ -108,7 +108,8 @@ impl Delegator {
         };
         let starter =
             Starter { session: parent, is_approved: approval.is_some(), has_seen_scenario: !new.has_unseen_scenario };
-        self.start_child(call, &CommandContext::unattended(command_id, Some(starter)), run, has_lane).await?;
+        let context = CommandContext::unattended(command_id, Some(starter));
+        call.run_cancellable(&context, self.start_child(call, &context, run, has_lane)).await?;
         let child = self.sessions.find(&child_id)?;
         let branch = child.lane.map(|lane| lane.branch);
         Ok(json!({"session": child.name, "machine": child.machine, "mode": child.mode, "branch": branch}))
