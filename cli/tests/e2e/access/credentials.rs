@@ -126,6 +126,20 @@ fn aws_gets_a_short_lived_key_and_never_the_one_that_is_kept() {
 }
 
 #[test]
+fn an_iam_command_is_refused_at_once_unless_its_target_has_a_role() {
+    let rig = with_stand_in("aws");
+    let (url, _) = service(Vec::new());
+    for (name, role) in [("user", &[][..]), ("role", &["--role-arn", "arn:a"])] {
+        let options = [&[name, "--tool", "aws", "--api-url", &url, "--no-check"], role].concat();
+        add_target(&rig, &options, &format!("AKID:{TOKEN}")).ok();
+    }
+    start(&rig, &["DROVER_TARGET=user aws --region eu-west-1 iam list-users", "DROVER_TARGET=role aws iam list-users"]);
+    assert!(output(&rig).contains("--role-arn"));
+    next_turn(&rig);
+    assert!(open_ask(&rig).to_string().contains("iam list-users"));
+}
+
+#[test]
 #[ignore = "needs sshd"]
 fn ssh_on_a_box_logs_in_with_a_key_that_stays_on_the_host() {
     let rig = Rig::on("openssh");

@@ -8,7 +8,8 @@ use reqwest::Url;
 
 use crate::authority::access::policy;
 
-const STS: &str = "https://sts.amazonaws.com/";
+/// A regional endpoint, since the keys of the global one may fail in the regions that an account opts in to.
+const STS: &str = "https://sts.us-east-1.amazonaws.com/";
 const FORM: &str = "application/x-www-form-urlencoded; charset=utf-8";
 
 /// The least that STS takes.
@@ -91,6 +92,15 @@ pub async fn identity(target: &Target, secret: &Secret) -> Result<Option<String>
     Ok(element(&call(target, secret, &[("Action", "GetCallerIdentity")]).await?, "Arn"))
 }
 
+/// AWS would answer that the key is invalid, which hides the cause.
+pub fn require_usable_for(target: &Target, service: Option<&str>) -> Result<()> {
+    if target.tool != "aws" || target.role_arn.is_some() || service != Some("iam") {
+        return Ok(());
+    }
+    let message = format!("{} has no role, and AWS refuses IAM calls with a temporary key of a user", target.name);
+    Err(Error::new(Code::Unsupported, message).hint("ask the user for a target with --role-arn"))
+}
+
 pub async fn issue(target: &Target, secret: &Secret, scopes: &Scopes) -> Result<Loan> {
     let mut fields = match &target.role_arn {
         Some(role) => vec![("Action", "AssumeRole"), ("RoleArn", role), ("RoleSessionName", "drover")],
@@ -118,6 +128,21 @@ pub async fn issue(target: &Target, secret: &Secret, scopes: &Scopes) -> Result<
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_request_is_signed_for_the_region_of_its_endpoint() {
+        let keys = Keys::parse(&Secret("ID1:secret".into())).unwrap();
+        assert_ne!(STS, "https://sts.amazonaws.com/");
+        for (url, region) in [
+            (STS, "us-east-1"),
+            ("https://sts.amazonaws.com/", "us-east-1"),
+            ("https://sts.ap-east-1.amazonaws.com/", "ap-east-1"),
+            ("https://sts.cn-north-1.amazonaws.com.cn/", "cn-north-1"),
+        ] {
+            let signed = keys.authorization(&Url::parse(url).unwrap(), "", "20260101T000000Z");
+            assert!(signed.contains(&format!("Credential=ID1/20260101/{region}/sts/")), "{signed}");
+        }
+    }
 
     #[test]
     fn a_key_is_read_in_each_form_that_people_have_it_in() {

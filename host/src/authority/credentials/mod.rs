@@ -1,6 +1,6 @@
 //! Secrets on the host: where they are kept, how a service checks or exchanges one, and who may release one.
 
-mod aws;
+pub mod aws;
 pub mod ssh_agent;
 pub mod user_check;
 pub mod vault;

@@ -25,6 +25,7 @@ impl TargetAccess {
         } else {
             let command = classify::table(tool)?.classify(args);
             let Some(target) = allowed.for_command(tool, &command, named)? else { return Ok(Value::Null) };
+            credentials::aws::require_usable_for(target, command.subject.as_deref())?;
             (target, command.scopes)
         };
         let words = [tool].into_iter().chain(args.iter().map(String::as_str));
