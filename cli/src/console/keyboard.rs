@@ -1,6 +1,7 @@
 //! Single keys and plain lines from the terminal. Output works as usual meanwhile.
 
 use std::io::IsTerminal;
+use std::os::fd::{AsFd, OwnedFd};
 
 use rustix::fs::{Mode, OFlags};
 use rustix::termios::{self, LocalModes, OptionalActions, QueueSelector, SpecialCodeIndex, Termios};
@@ -23,9 +24,7 @@ impl Keyboard {
     }
 
     pub fn open() -> Option<Self> {
-        let flags = OFlags::RDWR | OFlags::NONBLOCK | OFlags::NOCTTY | OFlags::CLOEXEC;
-        let terminal = rustix::fs::open("/dev/tty", flags, Mode::empty()).ok()?;
-        termios::tcgetpgrp(&terminal).ok().filter(|&group| Some(group) == drover_system::process::own_group())?;
+        let terminal = open_terminal()?;
         Some(Self {
             marks_pastes: false,
             original: termios::tcgetattr(&terminal).ok()?,
@@ -89,6 +88,18 @@ impl Keyboard {
         }
         Vec::new()
     }
+}
+
+/// The controlling terminal, if this process is in its foreground. It is opened by its own name where a standard
+/// stream gives that, since macOS can't poll `/dev/tty`.
+fn open_terminal() -> Option<OwnedFd> {
+    let (stdin, stdout, stderr) = (std::io::stdin(), std::io::stdout(), std::io::stderr());
+    let names = [stdin.as_fd(), stderr.as_fd(), stdout.as_fd()].map(|stream| termios::ttyname(stream, Vec::new()));
+    names.into_iter().flatten().chain([c"/dev/tty".to_owned()]).find_map(|name| {
+        let flags = OFlags::RDWR | OFlags::NONBLOCK | OFlags::NOCTTY | OFlags::CLOEXEC;
+        let terminal = rustix::fs::open(name, flags, Mode::empty()).ok()?;
+        (termios::tcgetpgrp(&terminal).ok()? == drover_system::process::own_group()?).then_some(terminal)
+    })
 }
 
 impl Drop for Keyboard {

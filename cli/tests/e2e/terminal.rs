@@ -100,3 +100,17 @@ fn a_long_line_stays_whole_below_what_arrives_while_it_is_typed() {
     });
     chat.press("\x05\x15").choose("n").see("denied").see("✓ done").press("\x04").exits(0);
 }
+
+#[test]
+#[ignore = "needs util-linux's script"]
+fn the_keyboard_is_not_read_through_dev_tty_which_macos_cannot_poll() {
+    let rig = Rig::new();
+    let _terminal =
+        Terminal::run(&rig, &["run", "fake", "go", "--scenario", &rig.scenario("s", &["{ run = 'true' }"])])
+            .see("Allow this?");
+    let files = std::fs::read_dir(format!("/proc/{}/fd", rig.processes_run_as(&["run"])[0].pid)).unwrap();
+    let files: Vec<_> = files.filter_map(|file| std::fs::read_link(file.ok()?.path()).ok()).collect();
+    // The three standard streams, and the keyboard.
+    assert!(files.iter().filter(|file| file.starts_with("/dev/pts")).count() > 3, "{files:?}");
+    assert!(files.iter().all(|file| !file.ends_with("tty")), "{files:?}");
+}
