@@ -22,7 +22,7 @@ use crate::tasks;
 pub async fn carry_out(host: Rc<Host>, mut context: CommandContext, origin: Origin, request: Request) {
     let span = command_span::of(&host, &request);
     let began = clock::now();
-    // `drover logs --follow` repeats this while a link is down, and must not push the cause out of the log.
+    // `drover logs --follow` repeats this, and must not push the other lines out of the log.
     let is_polled = request.command == ReadLog::NAME;
     // These last until their client leaves.
     let is_stream = [Log::NAME, Subscribe::NAME].contains(&request.command.as_str());
@@ -40,6 +40,7 @@ pub async fn carry_out(host: Rc<Host>, mut context: CommandContext, origin: Orig
     let outcome = tasks::catch_panic(work).instrument(span.clone()).await;
     let ms = clock::now().saturating_sub(began);
     span.in_scope(|| match &outcome {
+        Ok(_) if is_polled => {}
         Ok(_) if is_frequent => tracing::debug!("done in {ms} ms"),
         Ok(_) => tracing::info!("done in {ms} ms"),
         Err(error) if is_stream && error.code == Code::Interrupted => tracing::debug!("ended after {ms} ms"),

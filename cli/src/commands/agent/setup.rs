@@ -83,9 +83,12 @@ pub async fn locate(context: &mut Context, agent: String, path: Option<PathBuf>,
 }
 
 pub async fn remove(context: &mut Context, agent: String, on: Option<String>) -> Exit {
-    if on.is_none() && builtin().iter().all(|manifest| manifest.name != agent) {
-        let done = context.client.call(&RemoveAgent { name: agent.clone() }).await?;
-        return context.done(&done, &format!("forgot {agent}"));
+    if on.is_none() {
+        // The user may have added an agent before a release built it in.
+        match context.client.call(&RemoveAgent { name: agent.clone() }).await {
+            Err(error) if error.code != Code::InUse && builtin().iter().any(|manifest| manifest.name == agent) => {}
+            done => return context.done(&done?, &format!("forgot {agent}")),
+        }
     }
     let subject = Machine { on: on.unwrap_or_else(|| LOCAL.to_owned()) }.connect(context, agent, None).await?;
     let info = context.client.call(&ChangeProgram { change: ProgramChange::Forget, subject }).await?;

@@ -30,7 +30,9 @@ impl AgentSetup {
 
     /// Sessions keep the manifest that they were started with.
     pub fn remove(&self, name: &str) -> Result<Done> {
-        refuse_builtin(name, Code::Usage, "only an agent that you added can be removed")?;
+        if self.store.agents()?.iter().all(|own| own.name != name) {
+            refuse_builtin(name, Code::Usage, "only an agent that you added can be removed")?;
+        }
         self.store.manifest(name)?;
         self.refuse_if_a_profile_uses(name)?;
         self.store.forget_agent(name).map(|()| Done {})
