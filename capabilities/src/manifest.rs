@@ -136,6 +136,9 @@ pub struct Launch {
     pub briefing_arg: Option<String>,
     /// Added while the session has shims, for an agent whose shell would lose them from the front of `PATH`.
     pub shim_args: Vec<String>,
+    /// It calls a server of its own on the loopback address, which a proxy can't reach.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub calls_loopback: bool,
 }
 
 /// Signs of a login. Only their presence is checked, never their content.
@@ -145,6 +148,9 @@ pub struct SignIn {
     /// May start with `~` or `$VARIABLE`.
     pub files: Vec<String>,
     pub env: Vec<String>,
+    /// The service of its item in the Keychain of macOS. For an account, a hash of that one's folder is added.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub keychain: Option<String>,
     /// The arguments that make it sign in at a terminal.
     pub args: Option<Vec<String>>,
     /// Without `args`: a command that signs in, to show to the user.

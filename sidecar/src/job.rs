@@ -14,6 +14,7 @@ use drover_protocol::format::mask::Masker;
 use drover_protocol::sidecar::{EndJob, RunJob};
 use drover_protocol::wire::command::Done;
 use drover_protocol::{Code, Error, Result};
+use drover_system::limits::Limits;
 use drover_system::log::OrLog;
 use drover_system::process::{self, SESSION_MARKER, SessionProcesses};
 use drover_system::{clock, files, identity, log};
@@ -21,6 +22,7 @@ use tokio::io::AsyncWriteExt;
 use tracing::Instrument;
 
 use crate::link::{Context, start};
+use crate::machine::folder_env;
 use crate::store;
 
 const GRACE: Duration = Duration::from_secs(2);
@@ -117,6 +119,9 @@ async fn perform(folder: &Path, job_id: &str, job: Job) -> Result<JobOutcome> {
         job.words.split_first().ok_or_else(|| Error::new(Code::BadRequest, "the job names no program to run"))?;
     let dir = start::folder(job.dir)?;
     let mut env = job.caller_env.unwrap_or_else(identity::env);
+    // With the marker, a cancel ends direnv too.
+    env.insert(SESSION_MARKER.to_owned(), job_id.to_owned());
+    let warnings = folder_env::add_to(&mut env, Path::new(&dir), None);
     env.extend(job.env);
     // The streams are files, since a pipe would stay open for as long as any daemon that the command starts.
     let nameless = |name: &str| {
@@ -126,7 +131,8 @@ async fn perform(folder: &Path, job_id: &str, job: Job) -> Result<JobOutcome> {
     let streams = || {
         let mut stdin = nameless("in")?;
         let stdout = nameless("out")?;
-        let stderr = nameless("err")?;
+        let mut stderr = nameless("err")?;
+        stderr.write_all(warnings.as_bytes())?;
         stdin.write_all(job.stdin.as_bytes()).and_then(|()| stdin.rewind())?;
         let mut command = Command::new(program);
         command.stdin(stdin).stdout(stdout.try_clone()?).stderr(stderr.try_clone()?);
@@ -134,6 +140,7 @@ async fn perform(folder: &Path, job_id: &str, job: Job) -> Result<JobOutcome> {
     };
     let (mut command, stdout, stderr) = streams().map_err(failed)?;
     command.args(args).current_dir(&dir).env_clear().envs(&env).env(SESSION_MARKER, job_id).env("PWD", &dir);
+    Limits::apply_stored(&env, &mut command);
     process::mark_as_kept_in(&mut command, folder);
     if is_cancelled() {
         return Err(Error::new(Code::Interrupted, "the command was cancelled"));
@@ -141,7 +148,8 @@ async fn perform(folder: &Path, job_id: &str, job: Job) -> Result<JobOutcome> {
     process::adopt_orphans().or_log("adopt a job's orphans");
     process::detach(&mut command);
     let mut child = tokio::process::Command::from(command).kill_on_drop(true).spawn().map_err(|cause| {
-        Error::io(format!("run {program}"), cause).hint("check that it is on that machine's PATH, and its arguments")
+        Error::io(format!("run {program}"), cause)
+            .hint(format!("check that it is on that machine's PATH, and its arguments\n{warnings}").trim_end())
     })?;
     // A cancel may have come too soon to find the process.
     let limit = if is_cancelled() { Some(0) } else { job.timeout_ms };

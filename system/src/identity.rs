@@ -41,6 +41,11 @@ fn variable_or_passwd(variable: &str, field: usize) -> Option<String> {
     })
 }
 
+/// Whether the Keychain of macOS has a password for this service. Elsewhere there is none.
+pub fn has_keychain_item(service: &str, env: &Env) -> bool {
+    crate::platform::has_keychain_item(service, env)
+}
+
 /// If this variable is set, the machine's id is derived from it alone.
 pub const ID_VARIABLE: &str = "DROVER_MACHINE_ID";
 

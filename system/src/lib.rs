@@ -12,6 +12,7 @@ pub mod hash;
 pub mod home;
 pub mod identity;
 pub mod job;
+pub mod limits;
 pub mod log;
 mod platform;
 pub mod process;

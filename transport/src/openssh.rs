@@ -10,7 +10,7 @@ use std::{fs, io};
 use drover_protocol::host::{Progress, SshTarget};
 use drover_protocol::{Code, Error, Result};
 use drover_system::log::OrLog;
-use drover_system::{files, process, socket};
+use drover_system::{files, job, process, socket};
 use openssh::{Session, Stdio};
 use tempfile::TempDir;
 use tokio::io::AsyncReadExt;
@@ -41,6 +41,7 @@ const NEWER_OVERRIDES: [(&str, &str); 3] =
 
 /// Room for the folder's name, the socket's, and the 17 bytes that ssh adds while it sets it up.
 const SOCKET_NAME_LENGTH: usize = 44;
+const CONTROL_SOCKET: &str = "ctl";
 
 /// What ssh says just before it ends belongs in the error, and is not also a notice.
 const NOTICE_DELAY: Duration = Duration::from_millis(150);
@@ -56,7 +57,7 @@ pub async fn open_shell(target: &SshTarget, attempt: &Attempt) -> Result<Connect
     let mut ssh = Ssh { target, attempt, settings: HashMap::new() };
     ssh.read_settings().await;
     let dir = control_dir(&attempt.home).map_err(|cause| Error::io("make a folder for ssh's socket", cause))?;
-    let control = dir.path().join("ctl");
+    let control = dir.path().join(CONTROL_SOCKET);
     let batch: &[&str] = if attempt.user.can_answer() { &[] } else { &["-oBatchMode=yes"] };
     let mut command = ssh.command(Some(&control), &[&["-N", "-oControlMaster=yes"], batch].concat());
     // Before version 8.4, ssh uses askpass only where there is a display.
@@ -222,12 +223,23 @@ impl Ssh<'_> {
     }
 }
 
+/// Only Linux ends a master with its host, and the master then takes its socket away.
+fn end_master(control: &Path) {
+    if control.exists() {
+        let mut command = Command::new("ssh");
+        command.args(["-F", "/dev/null", "-O", "exit", "-S"]).arg(control).arg("any");
+        command.stdin(std::process::Stdio::null()).stderr(std::process::Stdio::null());
+        job::run(command, b"", Duration::from_secs(1)).or_log("end the ssh of a dead host");
+    }
+}
+
 /// Also removes those that a killed host left.
 fn control_dir(home: &Path) -> io::Result<TempDir> {
     let sockets = socket::dir_for(home, SOCKET_NAME_LENGTH)?;
     for name in files::names_in(&sockets) {
         let owner = name.strip_prefix("ssh-").and_then(|rest| rest.split('-').next()?.parse().ok());
         if owner.is_some_and(|owner| !process::exists(owner)) {
+            end_master(&sockets.join(&name).join(CONTROL_SOCKET));
             fs::remove_dir_all(sockets.join(name)).or_log("remove the ssh socket of a dead host");
         }
     }

@@ -13,6 +13,7 @@ mod lanes;
 mod limits;
 mod logs;
 mod packaging;
+mod proxy;
 mod rig;
 mod sandbox;
 mod scenarios;

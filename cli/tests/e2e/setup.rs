@@ -210,3 +210,42 @@ fn a_skill_is_copied_whole_and_never_over_one_of_the_users() {
     run(&rig, &["skill", "rm", "shear"]).ok();
     assert_eq!(drover_system::files::names_in(&rig.path("home/skills")), ["own"]);
 }
+
+#[test]
+fn an_added_agent_that_a_release_builds_in_is_listed_once_and_can_be_removed() {
+    let rig = Rig::new();
+    rig.run(&["agent", "add", "mine", "--acp", "cat"]).ok();
+    rig.run(&["shutdown"]).ok();
+    let rename = "UPDATE agents SET name = 'qwen', manifest = replace(manifest, 'mine', 'qwen')";
+    assert_eq!(rusqlite::Connection::open(rig.path("state/host.db")).unwrap().execute(rename, []), Ok(1));
+    let installed = || {
+        let agents = rig.run(&["agents", "--json"]).ok().json().into_iter();
+        agents.filter(|agent| agent["agent"] == "qwen").map(|agent| agent["installed"] == true).collect::<Vec<_>>()
+    };
+    assert_eq!(installed(), [true]);
+    rig.run(&["agent", "rm", "qwen"]).ok();
+    assert_eq!(installed(), [false]);
+}
+
+/// `security` is a stand-in here.
+#[test]
+#[cfg(feature = "portable")]
+fn a_login_in_the_keychain_counts_and_its_secret_is_not_asked_for() {
+    let mut rig = Rig::new();
+    rig.put_program("bin/claude", "#!/bin/sh\necho '9.9.9 (Claude Code)'");
+    rig.put_program("bin/security", "#!/bin/sh\n[ \"$*\" = \"find-generic-password -s $ITEM\" ]");
+    rig.env.insert("PATH".into(), format!("{}:/usr/bin:/bin", rig.path("bin").display()));
+    // The SHA-256 of "/account" begins with these digits.
+    for (item, folder, is_signed_in) in [
+        ("Other", None, false),
+        ("Claude Code-credentials", None, true),
+        ("Claude Code-credentials", Some("/account"), false),
+        ("Claude Code-credentials-441bb226", Some("/account"), true),
+    ] {
+        rig.env.insert("ITEM".into(), item.into());
+        rig.env.extend(folder.map(|folder| ("CLAUDE_CONFIG_DIR".into(), folder.into())));
+        let agents = rig.run(&["agents", "--json"]).ok().json();
+        let claude = agents.iter().find(|agent| agent["agent"] == "claude").unwrap();
+        assert_eq!(claude["signed_in"], is_signed_in, "{item} {folder:?}");
+    }
+}

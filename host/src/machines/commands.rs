@@ -2,7 +2,7 @@
 
 use drover_protocol::ids::{CommandId, MachineName, SessionId};
 use drover_protocol::wire::command::{Command, Reply};
-use drover_protocol::{Code, Env, Error, Result};
+use drover_protocol::{Code, Env, Error, Result, sidecar};
 use drover_system::clock;
 use serde_json::Value;
 use tokio::sync::mpsc;
@@ -79,9 +79,17 @@ impl Machines {
         self.table.borrow().get(machine)?.state.answer_under_way(ask_id).cloned()
     }
 
+    pub fn has_prompt_under_way(&self, machine: &MachineName, session_id: &SessionId) -> bool {
+        let is_its = |command: &PendingCommand| command.is_prompt() && command.session_id.as_ref() == Some(session_id);
+        self.table.borrow().get(machine).is_some_and(|it| it.state.pending().iter().any(is_its))
+    }
+
     async fn call<C: Command>(&self, machine: &MachineName, command: PendingCommand) -> Result<C::Output> {
         let id = command.id.clone();
-        tracing::debug!("sending {} to {machine} as {id}", C::NAME);
+        // Whoever follows a log would only see their own reads.
+        if C::NAME != sidecar::ReadLog::NAME {
+            tracing::debug!("sending {} to {machine} as {id}", C::NAME);
+        }
         Reply::new(&id, self.deliver(machine, command).await).into_result()
     }
 

@@ -240,6 +240,7 @@ declare_commands! {
         "run_job" => RunJob -> JobOutcome,
         "end_job" => EndJob -> Done,
         "survey" => Survey -> Checkout,
+        "find_allowed_env_files" => FindAllowedEnvFiles -> AllowedEnvFiles,
         "open_repo" => OpenRepo -> RepoContents,
         "pack_commit" => PackCommit -> Packed,
         "read_cargo" => ReadCargo -> Bytes,

@@ -16,7 +16,8 @@ impl CallerEnv {
     pub fn new(env: &Env) -> Self {
         let masker = Masker::default();
         let mut stored = Self::default();
-        for (name, value) in env {
+        // direnv packs all that it has loaded into this one, secrets too.
+        for (name, value) in env.iter().filter(|(name, _)| *name != "DIRENV_DIFF") {
             let has_password = value.split_once("://").is_some_and(|(_, rest)| rest.contains('@'));
             if is_secret_name(name) || has_password || masker.mask(value) != *value {
                 stored.withheld.push(name.clone());

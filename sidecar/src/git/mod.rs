@@ -8,6 +8,7 @@ mod confined;
 mod conflicts;
 mod conversion;
 mod exchange;
+mod excludes;
 mod hints;
 mod history;
 mod hooks;

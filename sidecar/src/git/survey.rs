@@ -62,7 +62,19 @@ impl Git {
             top.text(&["log", "-5", "--no-merges", "--no-show-signature", "--format=%<(100,trunc)%s", &tip, "--"])?;
         let recent_titles = titles.lines().map(|title| title.trim_end().to_owned()).collect();
         let sparse = top.sparse_checkout();
-        Ok(Checkout { root, subfolder, project_id, base, tip, project, branches, author, recent_titles, sparse })
+        Ok(Checkout {
+            root,
+            subfolder,
+            project_id,
+            base,
+            tip,
+            project,
+            branches,
+            author,
+            recent_titles,
+            sparse,
+            excludes: top.excludes(),
+        })
     }
 
     pub fn lane_branches(&self) -> Result<Vec<String>> {

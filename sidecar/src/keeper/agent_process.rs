@@ -14,6 +14,7 @@ use drover_protocol::domain::setup::TerminalSize;
 use drover_protocol::format::lines::LineSplitter;
 use drover_protocol::{Code, Env, Error, Result};
 use drover_system::clock::maybe;
+use drover_system::limits::Limits;
 use drover_system::log::OrLog;
 use drover_system::process::{self, Group, SessionProcesses, Signal, Uptime};
 use drover_system::pty::Pty;
@@ -84,6 +85,7 @@ impl AgentProcess {
         }
         let mut command = sandbox::command(config, lane, &program, env)?;
         command.args(args);
+        Limits::apply_stored(env, &mut command);
         process::mark_as_kept_in(&mut command, session_dir);
         let size = config.size.filter(|_| config.manifest.is_terminal());
         if size.is_some() {

@@ -19,11 +19,17 @@ impl LaneStore<'_> {
             require_commit(&locked, commit)?;
             require_none(&locked.git.names(&["ls-files", "-z", "--others", "--exclude-standard"])?)?;
         }
-        self.run_script(&SessionId::new(session_id), "check", &checks, &self.git_for(&locked.lane.root, caller_env))
-            .map_err(|error| match error.code {
-                Code::Interrupted => error.hint("the base is untouched; land it again when you want it"),
-                _ => error.hint("the base is untouched; fix the lane, and land it again"),
-            })?;
+        self.run_script(
+            &SessionId::new(session_id),
+            "check",
+            &checks,
+            &locked.lane,
+            caller_env.as_ref().unwrap_or(self.env),
+        )
+        .map_err(|error| match error.code {
+            Code::Interrupted => error.hint("the base is untouched; land it again when you want it"),
+            _ => error.hint("the base is untouched; fix the lane, and land it again"),
+        })?;
         let Some(commit) = &commit else { return Ok(()) };
         // A check may create files, so a new file alone proves nothing. A turn or an undo shows that the lane has changed.
         if self.progress_in(&locked) != before {

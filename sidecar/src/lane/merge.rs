@@ -9,6 +9,7 @@ use drover_system::log::OrLog;
 use super::{LaneStore, LockedLane};
 use crate::git::checkpoints::LANE_BASE;
 use crate::git::{Git, object_id};
+use crate::machine::folder_env;
 
 /// The lane's latest commit that has landed or been pushed.
 pub const KEPT: &str = "refs/worktree/drover/kept";
@@ -20,7 +21,7 @@ impl LaneStore<'_> {
         locked.head(Vec::new(), conflicts)
     }
 
-    pub fn merge_base(&self, MergeBase { commit, tip, cargo }: MergeBase) -> Result<LaneHead> {
+    pub fn merge_base(&self, MergeBase { commit, tip, cargo, allowed_env_files }: MergeBase) -> Result<LaneHead> {
         let locked = self.lock_lane(&commit.session_id, commit.caller_env.clone())?;
         let git = &locked.git;
         let repo = self.git_for(&locked.lane.repo, commit.caller_env);
@@ -53,6 +54,7 @@ impl LaneStore<'_> {
                 finish_or_abort_merge(git, refusal)?;
             }
             git.fill_submodules("HEAD", Some(&repo), &repo)?;
+            folder_env::allow_copies(&allowed_env_files, &git.dir, &git.env);
         } else {
             git.record_conflict(self.scratch()?.path())?;
         }

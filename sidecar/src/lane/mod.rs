@@ -154,7 +154,7 @@ pub async fn in_thread<T: Send + 'static>(
     let context = Arc::clone(context);
     let span = tracing::Span::current();
     let work = move || {
-        let lanes = LaneStore { context: &context, store: &context.store, env: &context.env };
+        let lanes = LaneStore { context: &context, store: &context.store, env: &context.env() };
         let _ = sender.send(span.in_scope(|| work(lanes)));
     };
     std::thread::Builder::new().spawn(work).map_err(|cause| Error::io("start a thread", cause))?;

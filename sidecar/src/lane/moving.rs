@@ -265,7 +265,7 @@ impl LaneStore<'_> {
         git.run(&["update-index", "-q", "--ignore-submodules", "--refresh"])?;
         git.fill_submodules(&work.on_disk, Some(&repo), &repo)?;
         draft.include_from(bundle)?;
-        self.run_script(&SessionId::new(&summary.id), "set-up", &plan.setup, git)?;
+        self.set_up(&SessionId::new(&summary.id), &draft, plan)?;
         // A set-up is written for a new lane, and may write over the work, as `cp .env.example .env` does.
         if !plan.setup.commands.is_empty() {
             git.put_back_snapshot(&work.on_disk, &Quarantine::new(bundle)?)?;

@@ -12,15 +12,17 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use drover_protocol::config::project::Script;
+use drover_protocol::domain::lane::Lane;
 use drover_protocol::format::json;
 use drover_protocol::ids::SessionId;
-use drover_protocol::{Code, Error, Result};
+use drover_protocol::{Code, Env, Error, Result};
 use drover_system::process::{self, SESSION_MARKER, SessionProcesses};
 use drover_system::{clock, files};
 
 use super::LaneStore;
 use super::script_runner::{GRACE, Outcome};
-use crate::git::{Git, output_tail};
+use crate::git::output_tail;
+use crate::machine::folder_env;
 
 const FOLDER: &str = "scripts";
 const READ_OUTPUT_BYTES: u64 = 64 << 10;
@@ -97,16 +99,30 @@ impl Runners {
 
 impl LaneStore<'_> {
     /// Stops at the first command that fails. Nothing that a command started outlives it.
-    pub(super) fn run_script(&self, session_id: &SessionId, kind: &str, script: &Script, place: &Git) -> Result<()> {
+    pub(super) fn run_script(
+        &self,
+        session_id: &SessionId,
+        kind: &str,
+        script: &Script,
+        lane: &Lane,
+        env: &Env,
+    ) -> Result<()> {
         if script.commands.is_empty() {
             return Ok(());
         }
         let path = self.folder(FOLDER)?.join(session_id.as_str());
         let running = files::lock(&path).map_err(|cause| Error::io(format!("run the {kind}"), cause))?;
         let is_cancelled = || running.metadata().is_ok_and(|file| file.nlink() == 0);
+        let mut env = env.clone();
+        // With the marker, a cancel ends direnv too.
+        env.insert(SESSION_MARKER.to_owned(), marker_of(session_id));
+        let warnings = folder_env::add_to(&mut env, Path::new(&lane.root), Some(lane));
         let passed = (1..).zip(&script.commands).try_for_each(|(number, line)| {
+            if is_cancelled() {
+                return Err(ended(kind, line));
+            }
             let (outcome, output) = self
-                .run_command(session_id, line, script.timeout_seconds, place)
+                .run_command(session_id, line, script.timeout_seconds, &lane.root, &env)
                 .map_err(|cause| Error::io(format!("run the {kind} `{line}`"), cause))?;
             let how = match outcome {
                 // A command may answer SIGTERM with any status.
@@ -117,7 +133,7 @@ impl LaneStore<'_> {
                 Outcome::TimedOut => format!("took more than {} s", script.timeout_seconds),
             };
             tracing::info!("command {number} of the {kind} of the session {session_id} {how}");
-            let message = format!("the {kind} `{line}` {how}\n{}", output_tail(&output, &place.env));
+            let message = format!("the {kind} `{line}` {how}\n{warnings}{}", output_tail(&output, &env));
             Err(Error::new(Code::CheckFailed, message.trim_end())
                 .hint("fix what the command reports, or change it in .drover/project.toml"))
         });
@@ -139,7 +155,8 @@ impl LaneStore<'_> {
         session_id: &SessionId,
         line: &str,
         seconds: u64,
-        place: &Git,
+        dir: &str,
+        env: &Env,
     ) -> io::Result<(Outcome, Vec<u8>)> {
         // A dead sidecar's runner may still be ending its command, and would take this one for part of that.
         self.end_leftovers(session_id)?;
@@ -147,8 +164,8 @@ impl LaneStore<'_> {
         // A file, since a pipe would stay open for as long as any daemon that the command starts.
         let mut log = files::open_private(&scratch.path().join("output"))?;
         let mut command = Command::new(process::own_binary()?);
-        command.args(["sidecar", "script", &seconds.to_string(), line]).arg(&self.store.root).current_dir(&place.dir);
-        command.env_clear().envs(&place.env).env(SESSION_MARKER, marker_of(session_id)).env("PWD", &place.dir);
+        command.args(["sidecar", "script", &seconds.to_string(), line]).arg(&self.store.root).current_dir(dir);
+        command.env_clear().envs(env).env(SESSION_MARKER, marker_of(session_id)).env("PWD", dir);
         process::mark_as_kept_in(&mut command, &self.store.root);
         process::detach(command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(log.try_clone()?));
         let outcome = match json::parse(&self.context.runners.wait_for(command.spawn()?)?.stdout) {

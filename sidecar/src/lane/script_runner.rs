@@ -7,6 +7,8 @@ use std::process::{Command, Stdio};
 use std::time::Duration;
 
 use drover_protocol::format::json;
+use drover_system::identity;
+use drover_system::limits::Limits;
 use drover_system::log::OrLog;
 use drover_system::process::{self, SESSION_MARKER, SessionProcesses};
 use serde::{Deserialize, Serialize};
@@ -36,6 +38,7 @@ async fn run(line: &str, timeout: Duration) -> io::Result<Outcome> {
     process::adopt_orphans().or_log("adopt a script's orphans");
     let mut command = Command::new("sh");
     command.args(["-c", line]).stdin(Stdio::null()).stdout(io::stderr().as_fd().try_clone_to_owned()?);
+    Limits::apply_stored(&identity::env(), &mut command);
     process::detach(&mut command);
     let mut child = tokio::process::Command::from(command).spawn()?;
     let group = process::Group::led_by(child.id().unwrap_or_default());

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use drover_protocol::domain::lane::{Lane, name_some};
 use drover_protocol::ids::SessionId;
-use drover_protocol::sidecar::{LanePlan, Recorded, SparseCheckout, StartLane};
+use drover_protocol::sidecar::{AllowedEnvFiles, FindAllowedEnvFiles, LanePlan, Recorded, SparseCheckout, StartLane};
 use drover_protocol::{Code, Result};
 use drover_system::clock;
 use drover_system::log::OrLog;
@@ -14,6 +14,7 @@ use super::{LaneStore, included};
 use crate::git::checkpoints::LANE_BASE;
 use crate::git::{Confinement, Git, Repository, object_id};
 use crate::link::start;
+use crate::machine::folder_env;
 use crate::session::NewSession;
 
 /// A new worktree. Dropping this removes it, unless [`DraftLane::keep`] was called.
@@ -64,7 +65,7 @@ impl LaneStore<'_> {
                 Some(bundle) => draft.include_from(bundle.path())?,
                 None => included::copy(&included::list(&repo)?, &repo.dir, &draft.git.dir)?,
             }
-            self.run_script(&SessionId::new(&files.id), "set-up", &plan.setup, &draft.git)?;
+            self.set_up(&SessionId::new(&files.id), &draft, &plan)?;
             config.dir = draft.folder(&plan.checkout.subfolder)?;
             if !is_agents {
                 draft.warn_of_lfs_pointers()?;
@@ -73,6 +74,19 @@ impl LaneStore<'_> {
             draft.keep();
         }
         files.recorded()
+    }
+
+    pub(super) fn set_up(&self, session_id: &SessionId, draft: &DraftLane, plan: &LanePlan) -> Result<()> {
+        let git = &draft.git;
+        folder_env::allow_copies(&plan.allowed_env_files, &git.dir, &git.env);
+        self.run_script(session_id, "set-up", &plan.setup, &draft.lane, &git.env)
+    }
+
+    pub fn allowed_env_files(
+        &self,
+        FindAllowedEnvFiles { root, subfolder, caller_env }: FindAllowedEnvFiles,
+    ) -> AllowedEnvFiles {
+        folder_env::allowed_in(root.as_ref(), &subfolder, caller_env.as_ref().unwrap_or(self.env))
     }
 
     /// `id` names this attempt, so that its remains can be recognised after a crash.
@@ -99,6 +113,9 @@ impl LaneStore<'_> {
             sparse.as_ref().filter(|_| kind == Some(Repository::Clone) && repo.resolve("HEAD").is_none())
         {
             repo.make_sparse(sparse)?;
+        }
+        if kind.is_some() {
+            repo.add_excludes(&checkout.excludes)?;
         }
         self.give_base(repo, &checkout.base, &checkout.tip)?;
         let here = repo.lane_branches()?;
@@ -192,7 +209,10 @@ impl DraftLane {
 
     pub fn include_from(&self, bundle: &Path) -> Result<()> {
         let folder = bundle.join(included::FOLDER);
-        included::copy(&included::files_below(&folder), &folder, &self.git.dir)
+        let files = included::files_below(&folder);
+        included::copy(&files, &folder, &self.git.dir)?;
+        // The rule that ignores them may be one that only the other machine has.
+        self.git.keep_ignored(&files)
     }
 
     /// The session's folder, which the base may not have.

@@ -2,37 +2,48 @@
 
 use std::path::PathBuf;
 use std::process::Command;
+use std::sync::Arc;
 
 use drover_protocol::Env;
 use tokio::sync::OnceCell;
 
 use super::terminals::Terminals;
 use crate::lane::Runners;
+use crate::machine::login::Login;
 use crate::machine::logout::Logout;
 use crate::store::Store;
 
 pub struct Context {
     pub store: Store,
     /// What keepers, and so agents, inherit.
-    pub env: Env,
+    pub login: Login,
     pub terminals: Terminals,
     pub runners: Runners,
     logout: OnceCell<Logout>,
 }
 
 impl Context {
-    pub fn new(store: Store, env: Env) -> Self {
-        Self { store, env, terminals: Terminals::default(), runners: Runners::default(), logout: OnceCell::new() }
+    pub fn new(store: Store, login: Login) -> Self {
+        Self { store, login, terminals: Terminals::default(), runners: Runners::default(), logout: OnceCell::new() }
+    }
+
+    pub fn env(&self) -> Arc<Env> {
+        self.login.env()
     }
 
     pub async fn logout(&self) -> Logout {
-        *self.logout.get_or_init(|| Logout::detect(&self.env)).await
+        *self.logout.get_or_init(async || Logout::detect(&self.env()).await).await
+    }
+
+    /// The environment of a local caller, or else that of the login.
+    pub fn env_or(&self, caller_env: Option<&Env>) -> Env {
+        caller_env.unwrap_or(&self.env()).clone()
     }
 
     /// A command for a process that should outlive this login.
     pub async fn lasting_command(&self, program: PathBuf) -> Command {
         let mut command = self.logout().await.command(program);
-        command.env_clear().envs(&self.env);
+        command.env_clear().envs(&*self.env());
         command
     }
 }

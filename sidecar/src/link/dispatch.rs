@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use drover_protocol::format::json;
 use drover_protocol::ids::{CommandId, SessionId};
-use drover_protocol::sidecar::{OwnCommand, Routed, SidecarCommand};
+use drover_protocol::sidecar::{OwnCommand, Routed, SidecarCommand, Start};
 use drover_protocol::wire::command::{Done, Reply, Request};
 use drover_protocol::wire::frame::{Frame, NoNote};
 use drover_protocol::{Code, Error, Result};
@@ -34,6 +34,30 @@ enum Work {
     Creation(Outcome),
     /// It may wait for ever.
     Endless(Outcome),
+}
+
+impl Work {
+    fn after_login(self, context: Arc<Context>) -> Self {
+        let delayed = |outcome: Outcome| -> Outcome {
+            Box::pin(async move {
+                context.login.refresh().await;
+                outcome.await
+            })
+        };
+        match self {
+            Self::Task(outcome) => Self::Task(delayed(outcome)),
+            Self::Creation(outcome) => Self::Creation(delayed(outcome)),
+            Self::Endless(outcome) => Self::Endless(delayed(outcome)),
+            Self::Done | Self::HandedOver => self,
+        }
+    }
+}
+
+/// These look for the user's programs, or run them. A keeper's start reads the login again too.
+fn needs_current_login(command: &OwnCommand) -> bool {
+    use OwnCommand as C;
+    let makes_session = matches!(command, C::StartLane(_) | C::Arrive(_) | C::Adopt(_) | C::Handoff(_));
+    makes_session || matches!(command, C::Agents(_) | C::OneShot(_) | C::Probe(_) | C::RunJob(_) | C::CheckLane(_))
 }
 
 fn boxed<T: Serialize>(work: impl Future<Output = Result<T>> + Send + 'static) -> Outcome {
@@ -135,7 +159,29 @@ impl Sidecar {
         }
         match routed {
             Routed::Keeper(command) => self.hand_over(&command.session_id(), request),
+            Routed::Own(command) if needs_current_login(&command) => {
+                Ok(self.dispatch(command, request)?.after_login(Arc::clone(&self.context)))
+            }
             Routed::Own(command) => self.dispatch(command, request),
+        }
+    }
+
+    /// The user may just have put the agent on the `PATH`, or set a variable that it needs.
+    fn start_or_read_login(&mut self, id: &CommandId, start: Start, request: Request) -> Work {
+        if self.start(id, start).is_err() {
+            let context = Arc::clone(&self.context);
+            self.second_tries.spawn(async move {
+                context.login.refresh().await;
+                request
+            });
+        }
+        Work::HandedOver
+    }
+
+    pub(super) fn start_again(&mut self, request: &Request) {
+        if let Err(error) = request.input().and_then(|start| self.start(&CommandId::new(&request.id), start)) {
+            tracing::info!("refused the command {} {}: {}", request.command, request.id, error.for_log());
+            self.link.send(REPLIES, &Reply::refusal(Some(request.id.clone()), error));
         }
     }
 
@@ -164,7 +210,7 @@ impl Sidecar {
             }
 
             // Sessions.
-            C::Start(start) => self.start(&id, start).map(|()| Work::HandedOver)?,
+            C::Start(start) => self.start_or_read_login(&id, start, request),
             C::Remove(remove) => self.hand_over(&SessionId::new(remove.session_id), request)?,
             C::Depart(depart) => self.hand_over(&SessionId::new(depart.session_id), request)?,
             C::Adopt(adopt) => Work::Creation(boxed(creation::adopt(adopt, context))),
@@ -173,7 +219,10 @@ impl Sidecar {
             C::Screen(screen) => task(async move { screens::step(screen, &request, &context.store).await }),
 
             // The machine.
-            C::Inspect(_) => task(async move { Ok(inspect::checks(&context.store, context.logout().await)) }),
+            C::Inspect(_) => task(async move {
+                let login = context.login.check().await;
+                Ok([inspect::checks(&context.store, context.logout().await), Vec::from_iter(login)].concat())
+            }),
             C::ReadLog(read) => task(async move { logs::read(read, &context) }),
             C::SetLogLevel(set) => task(async move { logs::set_level(set, &context.store).await }),
             C::RunJob(run) => endless(async move { job::run(&context, run).await }),
@@ -200,6 +249,7 @@ impl Sidecar {
             // Repositories and lanes.
             C::Survey(survey) => lane_task(context, |lanes| lanes.survey(survey)),
             C::Identify(identify) => lane_task(context, |lanes| lanes.identify(identify.dir)),
+            C::FindAllowedEnvFiles(find) => lane_task(context, |lanes| Ok(lanes.allowed_env_files(find))),
             C::OpenRepo(open) => lane_task(context, |lanes| lanes.open_repo(open)),
             C::PackCommit(pack) => lane_task(context, move |lanes| lanes.pack_commit(&pack)),
             C::ReadCargo(read) => lane_task(context, move |lanes| lanes.read_bundle(&read)),
@@ -210,10 +260,15 @@ impl Sidecar {
             C::CommitLane(commit) => lane_task(context, |lanes| lanes.commit_lane(commit)),
             C::MergeBase(merge) => lane_task(context, |lanes| lanes.merge_base(merge)),
             C::CheckLane(check) => lane_task(context, |lanes| done(lanes.check_lane(check))),
-            C::EndScripts(end) => task(async move {
-                lane::end_scripts(&context.store.root, end.session_id.as_deref()).await;
-                Ok(Done {})
-            }),
+            C::EndScripts(end) => {
+                if let Some(supervisor) = end.session_id.as_deref().and_then(|id| self.supervisors.get(id)) {
+                    let _ = supervisor.send(SupervisorRequest::EndScripts);
+                }
+                task(async move {
+                    lane::end_scripts(&context.store.root, end.session_id.as_deref()).await;
+                    Ok(Done {})
+                })
+            }
             C::Uncommitted(query) => lane_task(context, move |lanes| lanes.uncommitted(&query.session_id)),
             C::Rewrite(rewrite) => lane_task(context, |lanes| lanes.rewrite(rewrite)),
             C::ReplaceHead(replace) => lane_task(context, move |lanes| done(lanes.replace_head(&replace))),

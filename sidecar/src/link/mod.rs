@@ -34,12 +34,12 @@ use drover_capabilities::builtin;
 use drover_protocol::format::json;
 use drover_protocol::ids::SessionId;
 use drover_protocol::sidecar::{HEARTBEAT_MS, Hello, Machine, SidecarNote};
-use drover_protocol::wire::command::Reply;
+use drover_protocol::wire::command::{Reply, Request};
 use drover_protocol::wire::mux::{Control, WINDOW};
 use drover_protocol::{Error, PROTOCOL_VERSION, Result};
 use drover_system::duplex::{Duplex, Pumped};
 use drover_system::log::{self, Cause};
-use drover_system::{identity, process};
+use drover_system::process;
 use tokio::sync::{mpsc, oneshot};
 use tokio::task::JoinSet;
 use tokio::time::{Instant, MissedTickBehavior};
@@ -50,7 +50,8 @@ use self::ports::Ports;
 use self::relay::Relay;
 use self::sessions::Watch;
 use self::supervisor::{SupervisorEvent, SupervisorRequest};
-use crate::machine::{binaries, detect, login};
+use crate::machine::login::{self, Login};
+use crate::machine::{binaries, detect};
 use crate::store::{self, Store};
 
 /// A host that has been silent for this long has long since opened another link.
@@ -65,18 +66,14 @@ pub async fn serve(root: &Path, machine: Machine, as_login: bool) -> Result<()> 
     process::raise_file_limit();
     let store = Store::open(root)?;
     log::start("sidecar", store::sidecar_log(&store.root));
-    let env = if as_login { login::env(&store.sockets).await } else { identity::env() };
-    if as_login {
-        log::learn_env(&env);
-        log::take_level_from(&env);
-    }
+    let login = if as_login { Login::from_shell(&store.sockets).await } else { Login::inherited() };
     let mut link = Duplex::over_stdio().map_err(|cause| Error::io("use stdio", cause))?;
     let hello = Hello {
         protocol: PROTOCOL_VERSION,
         version: env!("CARGO_PKG_VERSION").to_owned(),
         pid: std::process::id(),
         machine,
-        agents: detect::known(builtin(), &env, &store.root),
+        agents: detect::known(builtin(), &login.env(), &store.root),
         window: WINDOW,
     };
     link.mux.send_now(&json::line(&SidecarNote::Hello(hello)));
@@ -88,7 +85,7 @@ pub async fn serve(root: &Path, machine: Machine, as_login: bool) -> Result<()> 
     leftovers::end_all(&store).await;
     let (event_sender, events) = mpsc::channel(64);
     let sidecar = Sidecar {
-        context: Arc::new(Context::new(store, env)),
+        context: Arc::new(Context::new(store, login)),
         link,
         peers,
         relay: Relay::default(),
@@ -97,6 +94,7 @@ pub async fn serve(root: &Path, machine: Machine, as_login: bool) -> Result<()> 
         tasks: JoinSet::new(),
         creations: JoinSet::new(),
         endless_tasks: JoinSet::new(),
+        second_tries: JoinSet::new(),
         ports: Ports::default(),
         unanswered: 0,
         watch: None,
@@ -122,6 +120,8 @@ struct Sidecar {
     creations: JoinSet<Reply>,
     /// Commands that may wait for ever. They get no reply once the link has ended.
     endless_tasks: JoinSet<Reply>,
+    /// `start` commands that have failed, and wait for the login to be read again.
+    second_tries: JoinSet<Request>,
     ports: Ports,
     /// How many commands the supervisors have yet to answer.
     unanswered: usize,
@@ -162,6 +162,7 @@ impl Sidecar {
                     self.look_at_all();
                     self.link.send(REPLIES, &reply);
                 }
+                Some(Ok(request)) = self.second_tries.join_next() => self.start_again(&request),
                 () = self.peers.notified() => self.look_at_all(),
                 _ = heartbeat.tick(), if self.has_heartbeat() => {
                     if heard_at.elapsed() > HOST_SILENCE_TIMEOUT {
@@ -190,6 +191,7 @@ impl Sidecar {
         self.unanswered > 0
             || !self.tasks.is_empty()
             || !self.creations.is_empty()
+            || !self.second_tries.is_empty()
             || self.watch.as_ref().is_some_and(Watch::is_unanswered)
     }
 }

@@ -50,9 +50,9 @@ impl QueryContext {
         if config.sandbox.is_some() {
             return Err(Error::new(Code::Unsupported, "only a session runs in a sandbox").hint("use drover run"));
         }
-        let own_env = config.env_under(None, &context.env, start.caller_env.as_ref());
+        let own_env = config.env_under(None, &context.env(), start.caller_env.as_ref());
         accounts::prepare(&config, config.account.as_deref(), &own_env, &[])?;
-        Ok(Self { env: config.agent_env(&context.env, start.caller_env.as_ref()), config })
+        Ok(Self { env: config.agent_env(&context.env(), start.caller_env.as_ref()), config })
     }
 
     pub async fn models(&self) -> Result<Vec<Model>> {

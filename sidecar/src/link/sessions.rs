@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use drover_protocol::ids::{CommandId, SessionId};
 use drover_protocol::sidecar::{self as wire, Cursor, Recorded, SidecarNote};
-use drover_protocol::wire::command::{Command, Reply, Request};
+use drover_protocol::wire::command::{Reply, Request};
 use drover_protocol::{Code, Error, Result};
 use drover_system::{clock, detached};
 
@@ -35,13 +35,13 @@ impl Sidecar {
     /// The session's supervisor answers the command.
     pub(super) fn forward(&mut self, session_id: &SessionId, request: Request) -> Result<()> {
         let files = self.context.store.files(session_id)?;
+        let request = SupervisorRequest::Command(request);
         // A session may have processes left when it has no files.
-        let is_ending = [wire::Stop::NAME, wire::Remove::NAME, wire::Depart::NAME].contains(&request.command.as_str());
-        if !is_ending && !files.exists() && !self.supervisors.contains_key(session_id) {
+        if !request.ends_session() && !files.exists() && !self.supervisors.contains_key(session_id) {
             return Err(files.unknown());
         }
         self.unanswered += 1;
-        self.ask_supervisor(files, SupervisorRequest::Command(request));
+        self.ask_supervisor(files, request);
         Ok(())
     }
 

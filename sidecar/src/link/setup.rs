@@ -16,7 +16,7 @@ use crate::machine::{accounts, detect, hooks, skills};
 use crate::session::Config;
 
 pub async fn agents(agents: Agents, context: &Context) -> Result<Vec<AgentInfo>> {
-    let env = agents.caller_env.as_ref().unwrap_or(&context.env);
+    let env = &context.env_or(agents.caller_env.as_ref());
     Ok(detect::probe(&start::manifests_for(&agents)?, env, &context.store.root).await)
 }
 
@@ -54,7 +54,7 @@ pub fn change_hooks(ChangeHooks { change, subject }: ChangeHooks, context: &Cont
 }
 
 pub fn skills(Skills { edit, agents }: Skills, context: &Context) -> Result<Vec<Skill>> {
-    let env = agents.caller_env.as_ref().unwrap_or(&context.env);
+    let env = &context.env_or(agents.caller_env.as_ref());
     skills::change(&start::manifests_for(&agents)?, edit, env, &context.store.root)
 }
 
@@ -68,7 +68,7 @@ pub fn project_mcp(ProjectMcp { dir, servers }: ProjectMcp, context: &Context) -
 
 /// An agent's own login counts only where the agent is installed.
 pub fn accounts(agents: &Agents, context: &Context) -> Result<Vec<Account>> {
-    let env = agents.caller_env.as_ref().unwrap_or(&context.env);
+    let env = &context.env_or(agents.caller_env.as_ref());
     let root = &context.store.root;
     let of_agent = |manifest: Manifest| {
         let is_missing = manifest.is_bundled() || detect::locate(&manifest, env, root).is_err();

@@ -21,8 +21,11 @@ fn read_manifest(manifest: &Value) -> Result<Manifest> {
 
 /// The built-in agents and the user's own, or the only one that is asked for.
 pub fn manifests_for(agents: &Agents) -> Result<Vec<Manifest>> {
-    let own: Result<Vec<_>> = agents.manifests.iter().map(read_manifest).collect();
-    let mut all = [builtin(), &own?].concat();
+    let own: Vec<_> = agents.manifests.iter().map(read_manifest).collect::<Result<_>>()?;
+    // A release may build in an agent that the user has added. The user's still counts.
+    let mut all = builtin().to_vec();
+    all.retain(|built_in| own.iter().all(|manifest| manifest.name != built_in.name));
+    all.extend(own);
     all.retain(|manifest| agents.only.as_ref().is_none_or(|only| *only == manifest.name));
     Ok(all)
 }
@@ -46,7 +49,7 @@ pub fn outline(subject: &Subject, context: &Context) -> Result<(Config, Env)> {
         root: context.store.root.clone(),
         ..Config::default()
     };
-    let env = config.agent_env(subject.caller_env.as_ref().unwrap_or(&context.env), None);
+    let env = config.agent_env(&context.env_or(subject.caller_env.as_ref()), None);
     Ok((config, env))
 }
 
@@ -56,7 +59,7 @@ pub fn config_for(start: &Start, context: &Context) -> Result<Config> {
     let Some(Config { caller, env, .. }) = parent.map(|parent| parent.stored.config) else {
         return own_config(start, context);
     };
-    let inherited = Config { caller: caller.clone(), ..Config::default() }.agent_env(&context.env, None);
+    let inherited = Config { caller: caller.clone(), ..Config::default() }.agent_env(&context.env(), None);
     let start = Start { caller_env: Some(inherited), launch: Launch { env, ..start.launch.clone() }, ..start.clone() };
     Ok(Config { caller, ..own_config(&start, context)? })
 }
@@ -64,7 +67,7 @@ pub fn config_for(start: &Start, context: &Context) -> Result<Config> {
 fn own_config(start: &Start, context: &Context) -> Result<Config> {
     let mut manifest = manifest_of(&start.agent, start.manifest.as_ref())?;
     let root = context.store.root.clone();
-    let mut own_env = start.caller_env.as_ref().unwrap_or(&context.env).clone();
+    let mut own_env = context.env_or(start.caller_env.as_ref());
     own_env.extend(start.launch.env.clone());
     let program = detect::locate(&manifest, &own_env, &root);
     if let Ok(program) = &program {
@@ -128,7 +131,7 @@ fn own_config(start: &Start, context: &Context) -> Result<Config> {
         sandbox: launch.sandbox,
         root,
     };
-    let env = config.agent_env(&context.env, start.caller_env.as_ref());
+    let env = config.agent_env(&context.env(), start.caller_env.as_ref());
     crate::sandbox::check(&config, &program?, &env)?;
     if let Some(account) = &config.account {
         config.check_account(account, detect::read_config)?;

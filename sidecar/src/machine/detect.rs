@@ -10,7 +10,7 @@ use drover_protocol::domain::agent::AgentInfo;
 use drover_protocol::format::json;
 use drover_protocol::{Code, Env, Error, Result};
 use drover_system::log::OrLog;
-use drover_system::{clock, files, identity, process};
+use drover_system::{clock, files, hash, identity, process};
 use serde::{Deserialize, Serialize};
 use tokio::task::JoinSet;
 
@@ -184,7 +184,11 @@ pub fn signed_in(manifest: &Manifest, env: &Env) -> Option<bool> {
     let files = signs.files.iter().filter(|file| !is_redirected || in_account(file));
     let has_file = files.flat_map(|file| expand(file, env)).any(|file| file.exists());
     let has_variable = signs.env.iter().any(|name| env.get(name).is_some_and(|value| !value.is_empty()));
-    if manifest.is_bundled() || has_file || has_variable {
+    let is_in_keychain = |service: &String| {
+        let of_account = env.get(variable).map(|folder| format!("-{}", &hash::of_bytes(folder.as_bytes())[..8]));
+        identity::has_keychain_item(&format!("{service}{}", of_account.unwrap_or_default()), env)
+    };
+    if manifest.is_bundled() || has_file || has_variable || signs.keychain.as_ref().is_some_and(is_in_keychain) {
         return Some(true);
     }
     // If the manifest names no login file, a missing key doesn't show that the agent is signed out.

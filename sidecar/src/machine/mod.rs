@@ -3,6 +3,7 @@
 pub mod accounts;
 pub mod binaries;
 pub mod detect;
+pub mod folder_env;
 pub mod hooks;
 pub mod inspect;
 pub mod login;

@@ -16,6 +16,8 @@ use drover_protocol::{Code, Env, Error, Millis, Result};
 use drover_system::process::{APART_MARKER, SESSION_MARKER};
 use serde::{Deserialize, Serialize};
 
+use super::FolderEnv;
+
 const DEFAULT_IDLE_MS: Millis = 30 * 60 * 1000;
 
 /// An account exists once its folder holds this file.
@@ -79,6 +81,7 @@ impl Config {
             None => inherited.clone(),
         };
         env.extend(latest_caller.cloned().unwrap_or_default());
+        FolderEnv::from_variables(inherited).apply_to(&mut env);
         // A caller that is itself in a session must not pass that one's token on.
         env.retain(|name, _| ![PASS_VARIABLE, SOCKET_VARIABLE, SHIMS_VARIABLE].contains(&name.as_str()));
         env.remove(APART_MARKER);
@@ -91,6 +94,9 @@ impl Config {
         env.extend(
             folder.map(|folder| (self.manifest.account.variable.clone(), folder.to_string_lossy().into_owned())),
         );
+        if self.manifest.launch.calls_loopback {
+            keep_loopback_from_proxy(&mut env);
+        }
         env.insert("PWD".to_owned(), self.dir.clone());
         env.insert(SESSION_MARKER.to_owned(), self.session_id.clone());
         env
@@ -125,6 +131,22 @@ impl Config {
                 .and_then(|()| self.check_account(account, read)),
         })
     }
+}
+
+/// Programs differ in which spelling they read first, so both get the address.
+fn keep_loopback_from_proxy(env: &mut Env) {
+    if !env.keys().any(|name| ["http_proxy", "all_proxy"].contains(&name.to_lowercase().as_str())) {
+        return;
+    }
+    let lists = [["no_proxy", "NO_PROXY"], ["NO_PROXY", "no_proxy"]].map(|[name, other]| {
+        let list = match env.get(name).or(env.get(other)).map_or("", |list| list.trim()) {
+            "*" => "*".to_owned(),
+            "" => "127.0.0.1,localhost".to_owned(),
+            list => format!("{list},127.0.0.1,localhost"),
+        };
+        (name.to_owned(), list)
+    });
+    env.extend(lists);
 }
 
 /// How long an agent with this environment may sit idle before it is ended.

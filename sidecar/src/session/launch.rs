@@ -34,6 +34,9 @@ impl Session {
     }
 
     pub(super) fn start_agent(&mut self) {
+        for warning in std::mem::take(&mut self.folder_warnings) {
+            self.warn(warning);
+        }
         let settings = match self.settings() {
             Ok(settings) => settings,
             Err(error) if !self.summary().in_turn => return self.warn(error.message),

@@ -10,6 +10,7 @@ mod config;
 mod digest;
 mod effect;
 mod encoder;
+mod folder_env;
 mod git_tasks;
 mod guards;
 mod journal_state;
@@ -41,6 +42,7 @@ use drover_protocol::session::event::{Body, System};
 use drover_protocol::session::summary::Summary;
 use drover_protocol::{Code, Env, Error, Millis};
 pub use effect::{ClientId, Effect, QueuedPrompt};
+pub(crate) use folder_env::FolderEnv;
 pub use git_tasks::{ChangedFiles, GitOutcome, GitStep, GitTask, LaneFiles, Worktree};
 pub(crate) use guards::BASH_ENV_FILE;
 pub use journal_state::JournalState;
@@ -104,6 +106,8 @@ pub struct Session {
     config: Config,
     environment: KeeperEnvironment,
     latest_caller_env: Option<Env>,
+    /// Why variables of the folder are missing. The next agent that starts has these journalled.
+    folder_warnings: Vec<String>,
     encoder: JournalEncoder,
     waiting: HashMap<String, QueuedPrompt>,
     agent: Option<Agent>,
@@ -155,6 +159,7 @@ impl Session {
         let mut session = Self {
             encoder: JournalEncoder::new(config.session_id.clone(), journal_state, now),
             config,
+            folder_warnings: FolderEnv::from_variables(&environment.inherited_env).warnings,
             environment,
             latest_caller_env: None,
             waiting,

@@ -102,3 +102,7 @@ pub(crate) fn open_files(pid: u32) -> Vec<PathBuf> {
     let links = fs::read_dir(format!("/proc/{pid}/fd")).into_iter().flatten().flatten();
     links.filter_map(|link| fs::read_link(link.path()).ok()).collect()
 }
+
+pub(crate) fn has_keychain_item(_service: &str, _env: &drover_protocol::Env) -> bool {
+    false
+}

@@ -1,7 +1,7 @@
-//! What differs between Linux and the rest.
+//! What differs between Linux and the rest. The feature `portable` switches the rest's code on under Linux, to test it.
 
-#[cfg_attr(target_os = "linux", path = "linux.rs")]
-#[cfg_attr(not(target_os = "linux"), path = "portable.rs")]
+#[cfg_attr(all(target_os = "linux", not(feature = "portable")), path = "linux.rs")]
+#[cfg_attr(any(not(target_os = "linux"), feature = "portable"), path = "portable.rs")]
 mod current;
 
 pub(crate) use current::*;

@@ -5,6 +5,7 @@ mod bytes;
 mod cancelling;
 mod commits;
 mod conflicts;
+mod folder_env;
 mod forward;
 mod history;
 mod hooks;

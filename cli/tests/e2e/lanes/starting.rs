@@ -143,3 +143,26 @@ fn a_session_on_a_box_says_so_if_it_leaves_the_repository_behind() {
         assert!(!says_so(options), "{options:?}");
     }
 }
+
+#[test]
+#[ignore = "needs sshd"]
+fn what_only_the_laptops_own_rules_ignore_is_not_committed_on_a_box() {
+    let rig = with_repo(Rig::on("openssh"));
+    at_home(
+        &rig,
+        "mkdir -p ~/.config/git; printf '*.key\n.DS_Store' > ~/.config/git/ignore; echo notes >> .git/info/exclude
+         printf '*.key\nnotes' > .worktreeinclude; git add .; git commit -qm Include; touch 'my [1].key' notes",
+    );
+    let dir = lane(&rig, "sent", &["touch .DS_Store fleece"]);
+    assert_eq!(sh(&rig, dir, "ls *.key notes"), "my [1].key\nnotes");
+    rig.run(&["land", "sent", "-m", "Shear"]).ok();
+    assert_eq!(at_home(&rig, "git show --format= --name-only"), "fleece");
+
+    // A clone of the user's own keeps its rules.
+    let clone = rig.path("box/home/clone");
+    at_home(&rig, &format!("git clone -q . {clone:?}"));
+    rig.run(&["run", "fake", "go", "--lane", "--name", "moved"]).ok();
+    rig.run(&["move", "moved", "--to", "box", "--dir", clone.to_str().unwrap()]).ok();
+    let status = format!("touch .DS_Store; ls *.key; HOME={:?} git status --porcelain", rig.sshd().home());
+    assert_eq!(sh(&rig, dir_of(&rig, "moved"), &status), "my [1].key\n?? .DS_Store");
+}

@@ -66,7 +66,7 @@ impl Rig {
     }
 
     /// Adds the box with the sidecar in place: a debug build takes seconds to upload, and other tests cover that.
-    fn join_box(&self, transport: &str) {
+    pub fn join_box(&self, transport: &str) {
         if std::env::var_os("DROVER_TEST_BINARY").is_none() {
             let folder = self.path("box/home/.drover/bin").join(self.binary_hash());
             fs::create_dir_all(&folder).unwrap();

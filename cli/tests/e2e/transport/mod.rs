@@ -13,6 +13,7 @@ macro_rules! over {
     };
 }
 
+mod busybox;
 mod install;
 mod jump_host;
 mod link;

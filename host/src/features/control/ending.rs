@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use drover_protocol::domain::state::State;
 use drover_protocol::host::{Interrupt, Link, Remove, SessionView, Stop};
-use drover_protocol::ids::{CommandId, SessionId};
+use drover_protocol::ids::{CommandId, MachineName, SessionId};
 use drover_protocol::session::summary::Summary;
 use drover_protocol::wire::command::Done;
 use drover_protocol::{Code, Error, Result, sidecar};
@@ -44,10 +44,20 @@ impl SessionControl {
         }
     }
 
+    /// A session's commands wait for its earlier prompt, and that may wait for an `.envrc` that hangs.
+    async fn end_wait_for_folder(&self, session: &SessionView) {
+        let machine = session.machine_name();
+        if session.link == Link::Up && self.machines.has_prompt_under_way(&machine, &session.session_id()) {
+            let end = sidecar::EndScripts { session_id: Some(session.id.clone()) };
+            self.machines.query(&machine, &end).await.or_log("end the reading of a folder's variables");
+        }
+    }
+
     /// Stops one session, and leaves its children.
     pub async fn stop_one(&self, id: &CommandId, typed: &str) -> Result<SessionView> {
         let session = self.sessions.find_or_wait(typed).await?;
         let _no_move = self.lanes.end_move(&session).await;
+        self.end_wait_for_folder(&session).await;
         let stopped = self.relay(id, Stop { session: session.id.clone() }).await?;
         let ended = tokio::time::timeout(LAST_EVENTS_TIMEOUT, self.after_turn(&stopped)).await;
         self.access.revoke_grants_of(&session.session_id())?;
@@ -104,6 +114,7 @@ impl SessionControl {
         if takes_lane && !force {
             self.lanes.require_landing_kept(&session).await?;
         }
+        self.end_wait_for_folder(&session).await;
         let remove = sidecar::Remove { session_id: session.id.clone(), force };
         self.machines.command(&session.machine_name(), &context.lasting_id(), &session_id, &remove).await?;
         // Users remove sessions to free a full disk, so a failed write must not fail the command.
@@ -135,6 +146,14 @@ impl SessionControl {
     /// Stops every session that can be reached. Fails if that was not all of them.
     pub async fn stop_all(&self) -> Result<Done> {
         self.machines.await_links().await;
+        let end_scripts = async |machine| {
+            let end = sidecar::EndScripts { session_id: None };
+            self.machines.query(&machine, &end).await.or_log("end a project's scripts");
+        };
+        // A new sidecar first ends what a deleted home has left. That may take longer than the wait above.
+        if !self.machines.is_up(&MachineName::local()) {
+            end_scripts(MachineName::local()).await;
+        }
         let mut sessions = self.sessions.views();
         sessions.retain(may_have_processes);
         let stops = sessions.iter().map(async |session| {
@@ -143,12 +162,6 @@ impl SessionControl {
         });
         let failure = join_all(stops).await.into_iter().flatten().next();
         // A set-up has no session yet, and a stopped session's checks may be running.
-        let end_scripts = async |machine| {
-            self.machines
-                .query(&machine, &sidecar::EndScripts { session_id: None })
-                .await
-                .or_log("end a project's scripts");
-        };
         join_all(self.machines.names_of_those_up().into_iter().map(&end_scripts)).await;
         match failure {
             Some(error) => Err(error.hint("try again when it can be reached, or leave --all out")),

@@ -1,5 +1,6 @@
 //! Lanes. The machines do the git work; the host decides the steps, and transfers commits between them.
 
+mod env_files;
 mod land;
 mod message;
 mod move_pause;

@@ -11,6 +11,7 @@ use drover_protocol::{Code, Error, Result};
 use drover_system::clock;
 
 use super::Lanes;
+use super::env_files::LanePlace;
 use crate::features::command_context::CommandContext;
 use crate::machines::{env_for, on_machine};
 use crate::sessions::was_removed;
@@ -44,7 +45,7 @@ impl Lanes {
         self.authority.require_exchange(&home, &session.machine_name())?;
         let survey = Survey { dir: Some(home.dir), base: session.lane.as_ref().map(|lane| lane.base.clone()) };
         let (place, holdings) = match self.machines.query(&home_machine, &survey).await {
-            Ok(checkout) => self.plan_lane(context, &home_machine, checkout, wanted).await?,
+            Ok(checkout) => self.plan_lane(context, session, &home_machine, checkout, wanted).await?,
             Err(error @ Error { code: Code::NoRepo, .. }) if session.lane.is_none() => {
                 let hint = format!(
                     "its files can't travel; name a folder on {to} with --dir, and the conversation goes there"
@@ -75,6 +76,7 @@ impl Lanes {
     async fn plan_lane(
         &self,
         context: &CommandContext,
+        session: &SessionView,
         home_machine: &MachineName,
         checkout: Checkout,
         wanted: &Move,
@@ -89,7 +91,12 @@ impl Lanes {
         let open = OpenRepo { project_id: checkout.project_id.clone(), dir };
         let holdings = self.machines.query(&to, &open).await.map_err(|error| on_machine(&to, error))?;
         self.authority.allow_exchange(&home, &to)?;
-        let plan = LanePlan { repo: holdings.repo.clone(), home, checkout, cargo: None, setup };
+        let mut place = LanePlace::of(session, &to);
+        if session.lane.is_none() {
+            place.subfolder = &checkout.subfolder;
+        }
+        let allowed_env_files = self.allowed_env_files(&home, place, wanted.caller.caller_env.clone()).await;
+        let plan = LanePlan { repo: holdings.repo.clone(), home, checkout, cargo: None, setup, allowed_env_files };
         Ok((Destination::Lane(plan.into()), Some(holdings)))
     }
 }

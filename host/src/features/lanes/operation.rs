@@ -11,6 +11,7 @@ use drover_protocol::{Code, Env, Error, Result};
 use drover_system::log::OrLog;
 
 use super::Lanes;
+use super::env_files::LanePlace;
 use super::transfer::{Bundle, CommitTransfer};
 use crate::features::command_context::CommandContext;
 use crate::machines::{env_for, on_machine};
@@ -146,7 +147,10 @@ impl<'a> LaneOperation<'a> {
     pub async fn merge_base(&self, checkout: &Checkout, message: Option<String>) -> Result<LaneHead> {
         let bundle = self.transfer(&self.lane.home, &self.lane_repository(), &checkout.tip).await?;
         let commit = self.commit_command(message);
-        let merge = MergeBase { commit, tip: checkout.tip.clone(), cargo: bundle.as_ref().map(Bundle::id) };
+        let place = LanePlace::of(&self.session, &self.lane_machine);
+        let allowed_env_files = self.lanes.allowed_env_files(&self.lane.home, place, self.caller_env.clone()).await;
+        let merge =
+            MergeBase { commit, tip: checkout.tip.clone(), cargo: bundle.as_ref().map(Bundle::id), allowed_env_files };
         let head = self.lanes.machines.query(&self.lane_machine, &merge).await?;
         for warning in &head.warnings {
             self.context.notice(format!("warning: {warning}")).await;

@@ -6,10 +6,11 @@ use drover_protocol::host::{NewLane, Receipt, Run, Subject};
 use drover_protocol::ids::{MachineName, SessionId};
 use drover_protocol::session::launch::Launch;
 use drover_protocol::sidecar::{self, Checkout, LanePlan, OpenRepo, Start, StartLane, Survey};
-use drover_protocol::{Code, Error, Result};
+use drover_protocol::{Code, Env, Error, Result};
 use drover_system::log::OrLog;
 
 use super::Lanes;
+use super::env_files::LanePlace;
 use super::transfer::{Bundle, CommitTransfer};
 use crate::features::command_context::CommandContext;
 use crate::features::launch::Creation;
@@ -21,6 +22,8 @@ struct NewSession<'a> {
     machine: &'a MachineName,
     name: Option<String>,
     subject: sidecar::Subject,
+    /// Also if the session is for a box.
+    caller_env: Option<Env>,
 }
 
 impl Lanes {
@@ -38,12 +41,13 @@ impl Lanes {
         if let Some(words) = &prompt {
             words.check()?;
         }
+        let own_env = caller_env.clone();
         let (machine, subject) = self.agents.resolve(Subject { agent, machine, launch, caller_env }).await?;
         let caller_env = subject.caller_env.clone();
         if !self.machines.has_session(&session_id) {
             let (home, checkout) = self.find_home(&machine, subject.launch.dir.clone(), &wanted, source).await?;
             self.require_trust(context, &MachineName::new(&home.machine), &checkout, wanted.interactive).await?;
-            let new = NewSession { session_id: &session_id, machine: &machine, name, subject };
+            let new = NewSession { session_id: &session_id, machine: &machine, name, subject, caller_env: own_env };
             self.create_in_lane(context, new, home, checkout).await?;
         }
         let mut in_outbox = false;
@@ -63,7 +67,7 @@ impl Lanes {
         home: Home,
         checkout: Checkout,
     ) -> Result<()> {
-        let NewSession { session_id, machine, name, mut subject } = new;
+        let NewSession { session_id, machine, name, mut subject, caller_env } = new;
         let agent = subject.agent.clone();
         subject.launch.guarded = self.access.shims_for_project(Some(&checkout.project_id))?;
         apply_project_defaults(context, &checkout, &agent, &mut subject.launch);
@@ -85,7 +89,10 @@ impl Lanes {
         }
         let lane = Some(LaneRecord::new(&home, &checkout));
         let record = Some(Record { lane, ..self.launcher.record_for(context, machine, &subject) });
-        let plan = LanePlan { repo, home, checkout, cargo: bundle.as_ref().map(Bundle::id), setup };
+        let place =
+            LanePlace { machine, subfolder: &checkout.subfolder, is_sandboxed: subject.launch.sandbox.is_some() };
+        let allowed_env_files = self.allowed_env_files(&home, place, caller_env).await;
+        let plan = LanePlan { repo, home, checkout, cargo: bundle.as_ref().map(Bundle::id), setup, allowed_env_files };
         let start = |name| StartLane { start: Start::new(session_id, name, subject), plan };
         let creation = Creation { session_id, machine, agent: &agent, name, record };
         self.with_scripts(context, machine, session_id, self.launcher.create(creation, start)).await?;

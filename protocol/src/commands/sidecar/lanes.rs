@@ -37,6 +37,9 @@ pub struct Checkout {
     pub recent_titles: Vec<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub sparse: Option<SparseCheckout>,
+    /// The ignore rules that are in no commit: the user's own, and those of `info/exclude`.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub excludes: String,
 }
 
 /// Which files a sparse checkout has on disk.
@@ -133,6 +136,26 @@ pub struct LanePlan {
     /// What the repository lacks.
     pub cargo: Option<String>,
     pub setup: Script,
+    /// The lane's copies of these are allowed too.
+    #[serde(default)]
+    pub allowed_env_files: AllowedEnvFiles,
+}
+
+/// Asks direnv and mise which of their files the user has allowed, from a folder up to the top of its checkout.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct FindAllowedEnvFiles {
+    pub root: String,
+    pub subfolder: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub caller_env: Option<Env>,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+pub struct AllowedEnvFiles {
+    /// The files are in this folder of the checkout, or above it.
+    pub subfolder: String,
+    /// Each is a hash of the names and contents of one tool's files in one folder.
+    pub fingerprints: Vec<String>,
 }
 
 /// Makes a session in a new lane, with no prompt yet.
@@ -174,6 +197,9 @@ pub struct MergeBase {
     pub commit: CommitLane,
     pub tip: String,
     pub cargo: Option<String>,
+    /// The base may bring new versions of these.
+    #[serde(default)]
+    pub allowed_env_files: AllowedEnvFiles,
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]

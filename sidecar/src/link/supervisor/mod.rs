@@ -3,13 +3,12 @@
 
 mod announcing;
 mod removal;
+mod starting;
 
-use std::process::Stdio;
+use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::Duration;
 
-use drover_protocol::domain::log::LogLevel;
-use drover_protocol::format::json;
 use drover_protocol::ids::SessionId;
 use drover_protocol::session::summary::Summary;
 use drover_protocol::sidecar::{Cursor, Depart, Recorded, Remove, Rewind, Seal, Stop, Tell, Undo};
@@ -18,17 +17,15 @@ use drover_protocol::wire::frame::Frame;
 use drover_protocol::{Code, Error, Millis, Result};
 use drover_system::clock::{self, maybe};
 use drover_system::duplex::Duplex;
-use drover_system::log::{self, Cause};
-use drover_system::process;
+use drover_system::log::Cause;
 use drover_system::{files, socket};
-use tokio::io::{AsyncBufReadExt, BufReader};
 use tokio::process::ChildStdin;
 use tokio::sync::{mpsc, oneshot};
 use tokio::time::timeout;
 use tracing::Instrument;
 
-use super::{Context, leftovers, lost_settings, mending};
-use crate::keeper::{self, KeeperNote};
+use super::{Context, leftovers, lost_settings};
+use crate::keeper::KeeperNote;
 use crate::lane;
 use crate::store::SessionFiles;
 use crate::store::journal::Position;
@@ -60,6 +57,14 @@ pub enum SupervisorRequest {
     Check(Cursor),
     /// Another sidecar may have changed something.
     Look,
+    /// Stop waiting for direnv or mise.
+    EndScripts,
+}
+
+impl SupervisorRequest {
+    pub fn ends_session(&self) -> bool {
+        matches!(self, Self::Command(request) if [Stop::NAME, Remove::NAME, Depart::NAME].contains(&request.command.as_str()))
+    }
 }
 
 pub enum SupervisorEvent {
@@ -89,6 +94,11 @@ pub struct KeeperSupervisor {
     files: SessionFiles,
     context: Arc<Context>,
     events: mpsc::Sender<(SessionId, SupervisorEvent)>,
+    requests: mpsc::UnboundedReceiver<SupervisorRequest>,
+    /// Requests that came while a keeper's environment was read. They go before those in the channel.
+    postponed: VecDeque<SupervisorRequest>,
+    /// The command in hand ends the session, so a keeper that it starts runs no agent.
+    is_ending: bool,
     keeper: Option<Duplex>,
     unanswered: Vec<Unanswered>,
     trouble: Option<Error>,
@@ -110,6 +120,9 @@ impl KeeperSupervisor {
             files,
             context,
             events,
+            requests,
+            postponed: VecDeque::new(),
+            is_ending: false,
             keeper: None,
             unanswered: Vec::new(),
             trouble: None,
@@ -117,35 +130,48 @@ impl KeeperSupervisor {
             failures: 0,
             started_at: 0,
         };
-        tokio::spawn(supervisor.run(requests).instrument(span));
+        tokio::spawn(supervisor.run().instrument(span));
         sender
     }
 
-    async fn run(mut self, mut requests: mpsc::UnboundedReceiver<SupervisorRequest>) {
+    async fn run(mut self) {
         loop {
             if self.keeper.is_none() {
                 for Unanswered { request, attempts, .. } in std::mem::take(&mut self.unanswered) {
                     self.send_slow(request, attempts).await;
                 }
             }
+            if let Some(request) = self.postponed.pop_front() {
+                self.handle_request(request).await;
+                continue;
+            }
             tokio::select! {
-                request = requests.recv() => match request {
-                    Some(SupervisorRequest::Command(request)) if SLOW_COMMANDS.contains(&request.command.as_str()) => {
-                        self.send_slow(request, 0).await;
-                    }
-                    Some(SupervisorRequest::Command(request)) => {
-                        let span = tracing::info_span!("command", name = %request.command, id = %request.id);
-                        self.answer(request).instrument(span).await;
-                    }
-                    Some(SupervisorRequest::Announce { cursor, wants_summary }) => self.announce(cursor, wants_summary).await,
-                    Some(SupervisorRequest::Check(cursor)) => self.mend_and_announce(cursor).await,
-                    Some(SupervisorRequest::Look) => self.look().await,
+                request = self.requests.recv() => match request {
+                    Some(request) => self.handle_request(request).await,
                     None => return,
                 },
                 Some(frame) = maybe(self.keeper.as_mut().map(Duplex::next)) => drop(self.handle_frame(frame).await),
                 () = clock::sleep_until(self.look_at) => self.look().await,
             }
         }
+    }
+
+    async fn handle_request(&mut self, request: SupervisorRequest) {
+        self.is_ending = request.ends_session();
+        match request {
+            SupervisorRequest::Command(request) if SLOW_COMMANDS.contains(&request.command.as_str()) => {
+                self.send_slow(request, 0).await;
+            }
+            SupervisorRequest::Command(request) => {
+                let span = tracing::info_span!("command", name = %request.command, id = %request.id);
+                self.answer(request).instrument(span).await;
+            }
+            SupervisorRequest::Announce { cursor, wants_summary } => self.announce(cursor, wants_summary).await,
+            SupervisorRequest::Check(cursor) => self.mend_and_announce(cursor).await,
+            SupervisorRequest::Look => self.look().await,
+            SupervisorRequest::EndScripts => {}
+        }
+        self.is_ending = false;
     }
 
     async fn answer(&mut self, request: Request) {
@@ -244,59 +270,6 @@ impl KeeperSupervisor {
             self.handle_frame(greeting).await;
         }
         self.keeper.is_some()
-    }
-
-    /// The keeper stays for as long as the returned pipe is open.
-    async fn start_keeper(&mut self) -> Result<Option<ChildStdin>> {
-        let failed = |cause| Error::io("start the session's keeper", cause);
-        if !self.files.is_at_rest() {
-            let how = if self.files.crash_mark().exists() { "has crashed" } else { "has died" };
-            tracing::warn!("the keeper {how}, and is replaced");
-        }
-        if mending::is_check_due(&self.files).await {
-            self.mend().await?;
-        }
-        if let Some(loss) = self.files.lost_settings()
-            && lost_settings::close(&self.files, None).await.map_err(failed)?.is_some()
-        {
-            return Err(loss);
-        }
-        let mut command = self.context.lasting_command(process::own_binary().map_err(failed)?).await;
-        command.args(["sidecar", "keeper"]).arg(&self.context.store.root).arg(&self.files.id).current_dir("/");
-        command.env_remove(process::SESSION_MARKER);
-        if log::level() != LogLevel::Info || self.context.env.contains_key(log::LEVEL_VARIABLE) {
-            command.env(log::LEVEL_VARIABLE, log::level().name());
-        }
-        process::detach(command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(self.files.log().stderr()));
-        let mut child = tokio::process::Command::from(command).spawn().map_err(failed)?;
-        let stdin = child.stdin.take();
-        let stdout = child.stdout.take();
-        let mut greeting = Vec::new();
-        let pid = child.id().unwrap_or_default();
-        tracing::info!("started the keeper {pid}");
-        let reap = async move {
-            if let Some(status) = child.wait().await.ok().filter(|status| !status.success()) {
-                tracing::warn!("the keeper {pid} ended with {status}");
-            }
-        };
-        // The keeper outlives the command that has started it.
-        tokio::spawn(reap.instrument(tracing::info_span!(parent: None, "session", id = %self.files.id)));
-        self.started_at = clock::now();
-        if let Some(stdout) = stdout {
-            let _ = timeout(KEEPER_TIMEOUT, BufReader::new(stdout).read_until(b'\n', &mut greeting)).await;
-        }
-        let died = |_| {
-            // It may not have come far enough to put its own stderr in its log.
-            keeper::learn_secrets_of(&self.files);
-            self.files.log().collect_stderr("sidecar");
-            self.keeper_failure("as it started")
-        };
-        json::parse::<Reply>(&greeting).map_err(died)?.into_result::<Done>()?;
-        if !self.connect().await {
-            self.look_again(true);
-        }
-        self.report(SupervisorEvent::KeeperStarted).await;
-        Ok(stdin)
     }
 
     fn keeper_failure(&self, when: &str) -> Error {
