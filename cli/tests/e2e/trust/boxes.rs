@@ -7,7 +7,7 @@ use super::scripted_box::{ScriptedBox, borrow, call, delegate, foreseen_child};
 use super::{TOKENS, User, add_targets};
 use crate::delegation::{outputs, tool};
 use crate::lanes::{sh, with_repo};
-use crate::rig::Rig;
+use crate::rig::{Rig, kill};
 
 fn with_box(mode: &str) -> (Rig, ScriptedBox, String) {
     let rig = Rig::new();
@@ -358,4 +358,28 @@ fn an_always_for_a_keeper_of_an_earlier_release_is_said_to_be_unlisted() {
     let allowing = rig.spawn(&["allow", &ask_id, "--always"]);
     scripted.until(|command| command["command"] == "answer");
     assert!(allowing.finish().ok().stderr.contains("can't list this; drover stop s ends it"));
+}
+
+#[test]
+fn a_wait_gives_the_childs_answer_though_the_link_is_cut_between_its_summary_and_its_events() {
+    let (rig, mut scripted, id) = with_box("full");
+    let input = json!({"agent": "fake", "prompt": "p", "name": "kid", "lane": false});
+    scripted.make_call(&id, call(&clock::new_id(), "delegate", input));
+    let kid = scripted.sessions.keys().find(|other| **other != id).unwrap().clone();
+    let summary = scripted.sessions.get_mut(&kid).unwrap();
+    (summary["parent"], summary["last_seq"], summary["result_seq"]) = (json!(id), json!(1), json!(1));
+    let announcement = json!({"type": "session", "summary": summary, "after": 0});
+    scripted.send(announcement);
+    let call_id = clock::new_id();
+    scripted.open_call(&id, call(&call_id, "wait", json!({})));
+    // Calls are served in turn, so the wait has begun once this one is answered.
+    scripted.make_call(&id, call(&clock::new_id(), "nothing", json!({})));
+
+    kill(rig.processes().iter().filter(|process| process.args == ["cat"]));
+    scripted.reconnect();
+    scripted.sessions.get_mut(&kid).unwrap()["last_seq"] = json!(0);
+    let result =
+        json!({"type": "result", "subtype": "success", "is_error": false, "result": "Shorn.", "duration_ms": 1});
+    scripted.event(&kid, result);
+    assert_eq!(scripted.reaction(&id, &json!(call_id))["output"]["sessions"][0]["answer"], "Shorn.");
 }

@@ -65,12 +65,28 @@ impl Delegator {
             });
             ids.extend(children.iter().flat_map(readable_id));
         }
-        let is_busy = |child: SessionView| child.outbox > 0 || matches!(child.state, State::Working | State::NeedsYou);
-        let finished = call.wait_until(|| !ids.iter().filter_map(|id| self.sessions.view(id)).any(is_busy));
+        let finished = join_all(ids.iter().map(|id| self.await_answer(call, id)));
         let limit = timeout_seconds.and_then(|seconds| Duration::try_from_secs_f64(seconds.max(0.0)).ok());
         let timed_out = tokio::time::timeout(limit.unwrap_or(Duration::MAX), finished).await.is_err();
         let children = join_all(ids.iter().map(|id| self.read(call, id))).await;
         Ok(json!({"timed_out": timed_out, "sessions": children.into_iter().flatten().collect::<Vec<_>>()}))
+    }
+
+    async fn await_answer(&self, call: &ToolCall<'_>, child_id: &SessionId) {
+        // The link may go down again while the answer is on its way.
+        while call.wait_until(|| !self.owes_answer(child_id)).await
+            && self.machines.latest_result(child_id).await.is_none()
+            && self.owes_answer(child_id)
+        {}
+    }
+
+    fn owes_answer(&self, child_id: &SessionId) -> bool {
+        let Some(child) = self.sessions.view(child_id) else { return false };
+        // A summary may tell of a turn's end before the mirror has its events.
+        let result_seq = self.machines.with_summary(child_id, |_, summary| summary.result_seq).unwrap_or(0);
+        let is_cut_off = child.link == Link::Down && self.machines.received_seq(child_id) < result_seq;
+        let is_about_to_start = child.state == State::Idle && child.queued > 0;
+        is_cut_off || is_about_to_start || child.outbox > 0 || matches!(child.state, State::Working | State::NeedsYou)
     }
 
     pub async fn read(&self, call: &ToolCall<'_>, name: &str) -> Result<Value> {
