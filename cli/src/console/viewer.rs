@@ -166,24 +166,32 @@ impl SessionViewer {
 
     fn prompt(&mut self) {
         let Some(prompt) = self.typing.asking().map(AskDialogue::prompt) else { return };
-        self.end_line();
-        self.print(&prompt);
-        self.open_editor();
+        self.open_editor_below(&prompt);
         self.typing.shown(self.now());
     }
 
     /// Shows the line to type in. While the agent works, typing or an ask does that.
     pub fn open_editor(&mut self) {
-        if !self.can_type || self.editor.is_some() {
-            return;
+        if self.can_type && self.editor.is_none() {
+            self.open_editor_below("");
         }
+    }
+
+    /// The keyboard is ready before the question shows, so that no key that follows it is discarded.
+    fn open_editor_below(&mut self, question: &str) {
         self.end_line();
+        if self.editor.is_some() {
+            return self.print(question);
+        }
         self.open_keyboard();
         if let Some(keyboard) = &self.keyboard {
             keyboard.expect_keys();
             if self.role == Role::Turn {
                 keyboard.discard_typed();
             }
+        }
+        self.print(question);
+        if self.keyboard.is_some() {
             self.editor.insert(Editor::default()).draw(self.typing.line());
         }
     }
