@@ -1,5 +1,5 @@
 use std::io::{BufRead, BufReader, Read, Write};
-use std::net::TcpListener;
+use std::net::{TcpListener, TcpStream};
 use std::sync::mpsc::{Receiver, channel};
 
 use drover_scenarios::sshd::{Sshd, new_key};
@@ -11,22 +11,30 @@ pub fn service(answers: Vec<(u16, String)>) -> (String, Receiver<String>) {
     let (listener, (heard, requests)) = (TcpListener::bind("127.0.0.1:0").unwrap(), channel());
     let url = format!("http://{}", listener.local_addr().unwrap());
     std::thread::spawn(move || {
-        for ((status, body), stream) in answers.into_iter().zip(listener.incoming()) {
-            let (mut stream, mut request) = (BufReader::new(stream.unwrap()), String::new());
-            while stream.read_line(&mut request).unwrap() > 2 {}
-            let length =
-                request.to_lowercase().lines().find_map(|line| line.strip_prefix("content-length: ")?.parse().ok());
-            stream.by_ref().take(length.unwrap_or(0)).read_to_string(&mut request).unwrap();
+        let whole_requests = listener.incoming().filter_map(|stream| read_request(stream.unwrap()));
+        for ((status, body), (request, mut stream)) in answers.into_iter().zip(whole_requests) {
             let _ = heard.send(request);
-            write!(
-                stream.get_mut(),
+            // The test may have killed the client by now.
+            let _ = write!(
+                stream,
                 "HTTP/1.1 {status} X\r\nconnection: close\r\ncontent-length: {}\r\n\r\n{body}",
                 body.len()
-            )
-            .unwrap();
+            );
         }
     });
     (url, requests)
+}
+
+/// None if the client goes away before it has sent all of it.
+fn read_request(stream: TcpStream) -> Option<(String, TcpStream)> {
+    let (mut stream, mut head) = (BufReader::new(stream), String::new());
+    while !head.ends_with("\r\n\r\n") {
+        stream.read_line(&mut head).ok().filter(|read| *read > 0)?;
+    }
+    let length = head.to_lowercase().lines().find_map(|line| line.strip_prefix("content-length: ")?.parse().ok());
+    let mut body = vec![0; length.unwrap_or(0)];
+    stream.read_exact(&mut body).ok()?;
+    Some((head + &String::from_utf8(body).unwrap(), stream.into_inner()))
 }
 
 #[test]
