@@ -151,7 +151,7 @@ impl ToolRequest {
 
     /// An edit that is not outside the folder, of a sensitive file, or under one of the user's ask rules.
     fn is_plain_edit(&self, dir: &str) -> bool {
-        // Claude guards its own settings, and not those of drover or of other agents.
+        // Claude guards its own settings, and not those of drover, of mise or of other agents.
         let is_settings = |path: &str| Path::new(dir).join(path).starts_with(dir) && !is_in_project(path, dir);
         EDITING_TOOLS.contains(&self.tool_name.as_str())
             && !self.edited_path().is_some_and(is_settings)

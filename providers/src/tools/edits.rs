@@ -75,11 +75,19 @@ const SETTINGS: [&str; 10] = [
     "opencode.jsonc",
 ];
 
+/// mise trusts a folder whatever its files come to hold, and runs the commands in them as an agent starts.
+fn is_read_by_mise(name: &str) -> bool {
+    let name = name.trim_start_matches('.');
+    let is_config = name.ends_with(".toml") && ["mise.", "miserc."].iter().any(|start| name.starts_with(start));
+    is_config || ["mise", "tool-versions"].contains(&name)
+}
+
 /// Whether `path` is a file of the project in `dir`, going by its name alone. The settings of git,
-/// of drover and of agents are not.
+/// of drover, of agents and of mise are not.
 pub fn is_in_project(path: &str, dir: &str) -> bool {
+    let is_settings = |name: String| SETTINGS.contains(&name.as_str()) || is_read_by_mise(&name);
     let is_plain =
-        |part| matches!(part, Component::Normal(name) if !SETTINGS.iter().any(|it| name.eq_ignore_ascii_case(it)));
+        |part| matches!(part, Component::Normal(name) if !is_settings(name.to_string_lossy().to_lowercase()));
     Path::new(dir).join(path).strip_prefix(dir).is_ok_and(|rest| rest.components().all(is_plain))
 }
 
@@ -119,10 +127,13 @@ mod tests {
 
     #[test]
     fn only_plain_paths_below_the_folder_are_in_the_project() {
-        for path in ["/p/a", "a/b", "./a", "/p/.gitignore"] {
+        for path in ["/p/a", "a/b", "./a", "/p/.gitignore", "promise.toml", "docs/mise.md"] {
             assert!(is_in_project(path, "/p"), "{path}");
         }
         for path in ["/pp/a", "../a", "/p/a/../../b", "/p/.git/config", "/p/sub/.GIT/hooks/x", ".codex/config.toml"] {
+            assert!(!is_in_project(path, "/p"), "{path}");
+        }
+        for path in ["mise.toml", "a/.mise.local.toml", ".config/mise/conf.d/a.toml", ".tool-versions"] {
             assert!(!is_in_project(path, "/p"), "{path}");
         }
     }

@@ -91,3 +91,13 @@ fn the_mode_edit_asks_about_the_settings_of_drover_and_of_other_agents() {
     let edit = trial.under_drover("edit");
     assert_eq!((edit.made, edit.asks.len()), (vec!["plain".to_owned()], 2));
 }
+
+#[test]
+#[ignore = "needs the pinned agents"]
+fn the_mode_edit_asks_about_a_file_whose_commands_mise_would_run() {
+    let config = "{ write = { path = 'mise.toml', content = '[env]' } }".to_owned();
+    let trial = Trial::new("claude", &[write("plain"), config]);
+    let edit = trial.under_drover("edit");
+    assert_eq!((edit.made, edit.asks.len()), (vec!["plain".to_owned()], 1));
+    assert!(!trial.rig.project().join("mise.toml").exists());
+}
