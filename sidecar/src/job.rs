@@ -122,7 +122,7 @@ async fn perform(folder: &Path, job_id: &str, job: Job) -> Result<JobOutcome> {
     // With the marker, a cancel ends direnv too.
     env.insert(SESSION_MARKER.to_owned(), job_id.to_owned());
     let warnings = folder_env::add_to(&mut env, Path::new(&dir), None);
-    env.extend(job.env);
+    env.extend(job.env.into_iter().filter(|(name, _)| name != SESSION_MARKER));
     // The streams are files, since a pipe would stay open for as long as any daemon that the command starts.
     let nameless = |name: &str| {
         let file = files::open_private(&folder.join(name))?;
@@ -139,7 +139,7 @@ async fn perform(folder: &Path, job_id: &str, job: Job) -> Result<JobOutcome> {
         io::Result::Ok((command, stdout, stderr))
     };
     let (mut command, stdout, stderr) = streams().map_err(failed)?;
-    command.args(args).current_dir(&dir).env_clear().envs(&env).env(SESSION_MARKER, job_id).env("PWD", &dir);
+    command.args(args).current_dir(&dir).env_clear().envs(&env).env("PWD", &dir);
     Limits::apply_stored(&env, &mut command);
     process::mark_as_kept_in(&mut command, folder);
     if is_cancelled() {

@@ -3,7 +3,7 @@
 use std::fs::{self, DirBuilder, File, OpenOptions};
 use std::io::{self, Write};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt, PermissionsExt};
-use std::path::Path;
+use std::path::{Component, Path};
 
 /// Makes `dir` a 0700 folder of this user's, with its parents.
 pub fn private_dir(dir: &Path) -> io::Result<()> {
@@ -69,6 +69,11 @@ pub fn names_in(dir: &Path) -> Vec<String> {
 
 pub fn is_executable(path: &Path) -> bool {
     path.is_file() && rustix::fs::access(path, rustix::fs::Access::EXEC_OK).is_ok()
+}
+
+/// Whether a path is relative and has no `..`, so that only a symbolic link can lead it out of a folder.
+pub fn stays_below(path: impl AsRef<Path>) -> bool {
+    path.as_ref().components().all(|part| matches!(part, Component::Normal(_)))
 }
 
 /// Whether other machines may see the same files.

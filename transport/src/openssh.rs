@@ -56,7 +56,9 @@ struct Ssh<'a> {
 pub async fn open_shell(target: &SshTarget, attempt: &Attempt) -> Result<Connection> {
     let mut ssh = Ssh { target, attempt, settings: HashMap::new() };
     ssh.read_settings().await;
-    let dir = control_dir(&attempt.home).map_err(|cause| Error::io("make a folder for ssh's socket", cause))?;
+    let home = attempt.home.clone();
+    let dir = tokio::task::spawn_blocking(move || control_dir(&home)).await.unwrap_or_else(|cause| Err(cause.into()));
+    let dir = dir.map_err(|cause| Error::io("make a folder for ssh's socket", cause))?;
     let control = dir.path().join(CONTROL_SOCKET);
     let batch: &[&str] = if attempt.user.can_answer() { &[] } else { &["-oBatchMode=yes"] };
     let mut command = ssh.command(Some(&control), &[&["-N", "-oControlMaster=yes"], batch].concat());

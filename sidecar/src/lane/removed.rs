@@ -9,7 +9,7 @@
 //! ```
 
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{fs, io};
 
@@ -117,7 +117,7 @@ impl Removed {
         let top = self.files();
         let whole = self.files().join(&path);
         // A sandboxed git has named it, so it must not lead out of the lane.
-        let is_inside = Path::new(&path).components().all(|part| matches!(part, Component::Normal(_)))
+        let is_inside = files::stays_below(&path)
             && whole.ancestors().skip(1).take_while(|folder| *folder != top).all(|folder| !folder.is_symlink());
         if is_inside && delete(&whole).is_ok() {
             self.manifest.bytes = self.manifest.bytes.map(|all| all.saturating_sub(bytes));

@@ -165,7 +165,7 @@ impl LaneStore<'_> {
         let mut log = files::open_private(&scratch.path().join("output"))?;
         let mut command = Command::new(process::own_binary()?);
         command.args(["sidecar", "script", &seconds.to_string(), line]).arg(&self.store.root).current_dir(dir);
-        command.env_clear().envs(env).env(SESSION_MARKER, marker_of(session_id)).env("PWD", dir);
+        command.env_clear().envs(env).env("PWD", dir);
         process::mark_as_kept_in(&mut command, &self.store.root);
         process::detach(command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(log.try_clone()?));
         let outcome = match json::parse(&self.context.runners.wait_for(command.spawn()?)?.stdout) {

@@ -6,8 +6,8 @@ use drover_protocol::domain::lane::{Lane, name_some};
 use drover_protocol::ids::SessionId;
 use drover_protocol::sidecar::{AllowedEnvFiles, FindAllowedEnvFiles, LanePlan, Recorded, SparseCheckout, StartLane};
 use drover_protocol::{Code, Result};
-use drover_system::clock;
 use drover_system::log::OrLog;
+use drover_system::{clock, files};
 
 use super::draft_note::DraftNote;
 use super::{LaneStore, included};
@@ -217,8 +217,7 @@ impl DraftLane {
 
     /// The session's folder, which the base may not have.
     pub fn folder(&self, subfolder: &str) -> Result<String> {
-        let is_plain = Path::new(subfolder).components().all(|part| matches!(part, std::path::Component::Normal(_)));
-        let dir = self.git.dir.join(if is_plain { subfolder } else { "" });
+        let dir = self.git.dir.join(if files::stays_below(subfolder) { subfolder } else { "" });
         let _ = std::fs::create_dir_all(&dir);
         start::folder(Some(dir.to_string_lossy().into_owned()))
     }

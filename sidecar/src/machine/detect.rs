@@ -117,6 +117,11 @@ pub fn on_path(env: &Env) -> Vec<PathBuf> {
     std::env::split_paths(search_path(env)).filter(|folder| folder.is_absolute()).collect()
 }
 
+/// Each program of this name on the PATH, in its order.
+pub(crate) fn programs_named(name: &str, env: &Env) -> impl Iterator<Item = PathBuf> {
+    on_path(env).into_iter().map(move |folder| folder.join(name)).filter(|path| files::is_executable(path))
+}
+
 /// What the user has located comes first, then what drover has installed.
 fn candidates(manifest: &Manifest, env: &Env, root: &Path) -> Vec<PathBuf> {
     let vendors = manifest.binary.folders.iter().flat_map(|folder| expand(folder, env)).collect();

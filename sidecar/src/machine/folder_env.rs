@@ -2,7 +2,7 @@
 //! whether the user has allowed the folder's files.
 
 use std::collections::BTreeMap;
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
 use std::time::Duration;
 
@@ -11,6 +11,7 @@ use drover_protocol::domain::lane::Lane;
 use drover_protocol::format::json;
 use drover_protocol::sidecar::AllowedEnvFiles;
 use drover_system::job::{self, Cancel};
+use drover_system::process::SESSION_MARKER;
 use drover_system::{files, hash};
 
 use super::detect;
@@ -21,7 +22,11 @@ const TIMEOUT: Duration = Duration::from_secs(60);
 /// With these, direnv would take the folder for loaded, and print nothing.
 const DIRENV_STATE: [&str; 4] = ["DIRENV_DIFF", "DIRENV_DIR", "DIRENV_FILE", "DIRENV_WATCHES"];
 
-const NOT_ALLOWED: &str = "has a file that is not allowed";
+/// Why a tool has given no variables. It has none of the tool's output, which may hold secrets.
+enum Problem {
+    NotAllowed,
+    Other(String),
+}
 
 struct Tool {
     program: &'static str,
@@ -87,8 +92,7 @@ impl Tool {
     }
 
     fn command(&self, args: &[&str], dir: &Path, env: &Env) -> Option<Command> {
-        let mut programs = detect::on_path(env).into_iter().map(|folder| folder.join(self.program));
-        let mut command = Command::new(programs.find(|program| files::is_executable(program))?);
+        let mut command = Command::new(detect::programs_named(self.program, env).next()?);
         command.args(args).current_dir(dir).env_clear().envs(env.iter().filter(|(name, _)| !is_direnv_state(name)));
         // Entering a folder installs nothing.
         command.env("PWD", dir).env("MISE_AUTO_INSTALL", "false");
@@ -100,12 +104,16 @@ impl Tool {
         job::run(self.command(args, dir, env)?, b"", TIMEOUT).ok()?
     }
 
-    fn warning(&self, problem: &str, dir: &Path) -> String {
+    fn warning(&self, problem: Problem, dir: &Path) -> String {
         let Self { program, allow, .. } = self;
-        let advice = match problem {
-            NOT_ALLOWED => format!("If you trust it, run {program} {allow} there, and in the home for later lanes"),
-            _ => format!("Run {program} {} there to see why", self.export.join(" ")),
+        let (problem, advice) = match problem {
+            Problem::NotAllowed => (
+                "has a file that is not allowed".to_owned(),
+                format!("If you trust it, run {program} {allow} there, and in the home for later lanes"),
+            ),
+            Problem::Other(problem) => (problem, format!("Run {program} {} there to see why", self.export.join(" "))),
         };
+        tracing::warn!("{program} {problem}");
         format!("{program} {problem} in {}, so its variables are missing. {advice}", dir.display())
     }
 
@@ -130,59 +138,49 @@ pub fn load(dir: &Path, lane: Option<&Lane>, env: &Env, cancel: &Cancel) -> Fold
         loaded.apply_to(&mut env);
         let Some(command) = tool.command(tool.export, &dir, &env) else { continue };
         match export(command, cancel) {
-            Ok(changes) => loaded.changes.extend(changes.into_iter().filter(|(name, _)| !is_direnv_state(name))),
-            Err(problem) => {
-                tracing::warn!("{} {problem}", tool.program);
-                loaded.warnings.push(tool.warning(&problem, &dir));
+            Ok(mut changes) => {
+                // The marker is how `stop` finds what a command has started.
+                changes.retain(|name, _| !is_direnv_state(name) && name != SESSION_MARKER);
+                loaded.changes.extend(changes);
             }
+            Err(problem) => loaded.warnings.push(tool.warning(problem, &dir)),
         }
     }
     loaded
 }
 
-/// The error has none of the tool's output, which may hold secrets.
-fn export(command: Command, cancel: &Cancel) -> Result<BTreeMap<String, Option<String>>, String> {
+fn export(command: Command, cancel: &Cancel) -> Result<BTreeMap<String, Option<String>>, Problem> {
     let output = match job::run_unless(cancel, command, b"", TIMEOUT) {
         Ok(Some(output)) => output,
-        Ok(None) if cancel.is_set() => return Err("was cut short".to_owned()),
-        Ok(None) => return Err(format!("took more than {} s", TIMEOUT.as_secs())),
-        Err(cause) => return Err(format!("can't be run ({cause})")),
+        Ok(None) if cancel.is_set() => return Err(Problem::Other("was cut short".to_owned())),
+        Ok(None) => return Err(Problem::Other(format!("took more than {} s", TIMEOUT.as_secs()))),
+        Err(cause) => return Err(Problem::Other(format!("can't be run ({cause})"))),
     };
     let said = String::from_utf8_lossy(&output.stderr);
     if !output.status.success() && ["is blocked", "not trusted"].iter().any(|words| said.contains(words)) {
-        return Err(NOT_ALLOWED.to_owned());
+        return Err(Problem::NotAllowed);
     }
     // direnv exits with 0 after an `.envrc` has failed.
     if !output.status.success() || said.contains("direnv: error") {
-        return Err("has failed".to_owned());
+        return Err(Problem::Other("has failed".to_owned()));
     }
     if output.stdout.is_empty() {
         return Ok(BTreeMap::new());
     }
-    json::parse(&output.stdout).map_err(|_| "has printed no variables".to_owned())
+    json::parse(&output.stdout).map_err(|_| Problem::Other("has printed no variables".to_owned()))
 }
 
 /// Adds the folder's variables for a command. Returns a line for each tool that has failed.
 pub fn add_to(env: &mut Env, dir: &Path, lane: Option<&Lane>) -> String {
     let loaded = load(dir, lane, env, &Cancel::default());
     loaded.apply_to(env);
-    loaded
-        .warnings
-        .iter()
-        .map(|warning| {
-            format!(
-                "warning: {warning}
-"
-            )
-        })
-        .collect()
+    loaded.warnings.iter().flat_map(|warning| ["warning: ", warning, "\n"]).collect()
 }
 
 /// Each tool with each folder from `subfolder` up to `root`.
 fn places(root: &Path, subfolder: &str) -> Vec<(&'static Tool, PathBuf)> {
     let with_tools = |folder: &Path| TOOLS.each_ref().map(|tool| (tool, root.join(folder)));
-    let is_below = |folder: &&Path| folder.components().all(|part| matches!(part, Component::Normal(_)));
-    Path::new(subfolder).ancestors().filter(is_below).flat_map(with_tools).collect()
+    Path::new(subfolder).ancestors().filter(|folder| files::stays_below(folder)).flat_map(with_tools).collect()
 }
 
 /// What the user has allowed in a checkout.

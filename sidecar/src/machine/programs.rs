@@ -79,7 +79,7 @@ impl Recipe {
             Error::new(Code::Unsupported, format!("{} has no pinned package to install", manifest.name))
                 .hint(manifest.install_hint())
         })?;
-        let has_npm = detect::on_path(env).iter().any(|folder| files::is_executable(&folder.join("npm")));
+        let has_npm = detect::programs_named("npm", env).next().is_some();
         let mirror = env.get("NODEJS_ORG_MIRROR").map_or(NODE_MIRROR, |mirror| mirror.trim_end_matches('/'));
         let node = (!has_npm).then(|| (root.join(format!("node-{NODE_VERSION}")), format!("{mirror}/{NODE_VERSION}")));
         let program = manifest.binary.names.first().cloned().unwrap_or_default();

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::os::unix::fs::PermissionsExt;
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use base64::Engine;
@@ -71,8 +71,7 @@ fn add(folders: &[PathBuf], files: &BTreeMap<String, SkillFile>) -> Result<()> {
         return Err(Error::new(Code::AlreadyExists, format!("{} is a skill of your own", own.display()))
             .hint("move it away, or give this one another --name"));
     }
-    let leaves = |path: &&String| !Path::new(path).components().all(|part| matches!(part, Component::Normal(_)));
-    if let Some(path) = files.keys().find(leaves) {
+    if let Some(path) = files.keys().find(|path| !files::stays_below(path)) {
         return Err(Error::new(Code::BadRequest, format!("{path:?} is not within the skill's folder")));
     }
     folders.iter().try_for_each(|folder| write(folder, files)).map_err(|cause| Error::io("write the skill", cause))

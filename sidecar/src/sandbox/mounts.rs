@@ -122,8 +122,7 @@ impl Mounts {
 
     /// The first program of this name on the PATH that the agent can't have replaced.
     pub fn trusted_program(&self, name: &str, env: &Env) -> Option<PathBuf> {
-        let candidates = detect::on_path(env).into_iter().map(|folder| folder.join(name));
-        candidates.filter(|path| files::is_executable(path)).find(|path| !self.is_writable(path))
+        detect::programs_named(name, env).find(|path| !self.is_writable(path))
     }
 
     fn is_writable(&self, path: &Path) -> bool {
