@@ -105,6 +105,13 @@ impl Status {
         rule.and_then(|(rule, matcher)| Some(matcher.find(&self.region(rule))?.as_str().to_owned())).unwrap_or_default()
     }
 
+    /// Empty while no input box shows.
+    pub(super) fn above_input_box(&self) -> String {
+        let (mut screen, input_box) = (self.capture.lines.join("\n"), self.input_box());
+        screen.truncate(screen.rfind(&input_box).filter(|_| !input_box.is_empty()).unwrap_or(0));
+        screen
+    }
+
     pub fn expect_echo(&mut self, now: Millis) {
         self.echoes_until = now + ECHO_MS;
     }

@@ -146,6 +146,22 @@ fn a_dropped_paste_is_made_again_and_a_prompt_that_is_never_taken_fails() {
 }
 
 #[test]
+fn a_turn_too_short_to_show_as_work_succeeds_if_its_prompt_is_in_the_transcript() {
+    let idle = captured("codex-idle");
+    let earlier = format!("› baa\n{idle}");
+    for (after, outcome) in [(&format!("› baa\n• Moo.\n{idle}"), Outcome::Success), (&earlier, Outcome::Error)] {
+        let mut test = TestTerminal::new("codex", &earlier);
+        test.prompt("baa");
+        test.show(&earlier.replace("Ask Codex to do anything", "baa"), 1_000);
+        test.show(after, 10_000);
+        assert_eq!((test.typed.as_str(), test.outcome()), ("baa\r", None));
+        // The agent's store never answers here.
+        test.pass(60_000);
+        assert_eq!(test.outcome(), Some(outcome));
+    }
+}
+
+#[test]
 fn the_screen_of_a_new_conversation_takes_no_prompt_while_another_is_being_resumed() {
     let mut terminal = Terminal::new(Settings { resume: Some("ses_1".into()), ..settings("opencode") });
     terminal.launch(0, USUAL_SIZE, "/state");

@@ -8,7 +8,7 @@ use drover_protocol::domain::turn::TurnResult;
 use drover_protocol::session::event::Body;
 use drover_protocol::{Code, Error, Millis};
 
-use super::status::{QUIET_MS, Source, Verdict};
+use super::status::{QUIET_MS, Source, Status, Verdict};
 use super::{Need, Terminal};
 use crate::{Output, Prompt};
 
@@ -22,6 +22,9 @@ const PROMPT_TIMEOUT_MS: Millis = 30_000;
 
 /// How long the end of a turn waits for the agent's store to name the conversation.
 const LISTING_TIMEOUT_MS: Millis = 30_000;
+
+/// So much of a prompt's first line fits in one row of the transcript.
+const PROMPT_START_CHARS: usize = 20;
 
 const SHOWN_BYTES: usize = 16 << 10;
 const LAST_LINES: usize = 20;
@@ -53,6 +56,9 @@ pub struct Turn {
     was_pasted: bool,
     /// The input box with the prompt in it, until Enter has been pressed a second time.
     filled_box: Option<String>,
+    prompt_start: String,
+    /// What stood above the input box when the prompt was entered.
+    transcript_at_enter: String,
     has_worked: bool,
     pub has_hook: bool,
     pub is_interrupted: bool,
@@ -62,6 +68,19 @@ pub struct Turn {
 impl Turn {
     pub fn is_untyped(&self) -> bool {
         matches!(self.stage, Stage::Waiting(_))
+    }
+
+    /// A very short turn may never show as work. Once the time for that is up, it counts as work that the prompt has
+    /// moved from the input box into the transcript.
+    fn has_passed_unseen(&self, status: &Status, now: Millis) -> bool {
+        let is_late = matches!(self.stage, Stage::Entered { at, .. } if now >= at + PROMPT_TIMEOUT_MS);
+        if self.has_worked || !is_late {
+            return false;
+        }
+        let transcript = status.above_input_box();
+        transcript != self.transcript_at_enter
+            && transcript.contains(&self.prompt_start)
+            && !status.input_box().contains(&self.prompt_start)
     }
 
     pub fn saw_change(&mut self, now: Millis) {
@@ -114,10 +133,13 @@ impl Terminal {
     pub(super) fn begin_turn(&mut self, prompt: Option<&Prompt>) {
         let text = prompt.map(text_of);
         let rows = self.emulator.seen().scrolled;
+        let first_line = text.as_deref().and_then(|text| text.trim_start().lines().next()).unwrap_or_default();
         self.turn = Some(Turn {
             began_at: if text.is_some() { self.now } else { self.now.saturating_sub(QUIET_MS) },
             before: (self.emulator.text_since(rows), rows),
             is_command: text.as_ref().is_none_or(|text| text.starts_with(['/', '!'])),
+            prompt_start: first_line.chars().take(PROMPT_START_CHARS).collect(),
+            transcript_at_enter: String::new(),
             stage: text.map_or(Stage::Entered { at: self.now, has_changed: true }, Stage::Waiting),
             was_pasted: false,
             filled_box: None,
@@ -177,6 +199,7 @@ impl Terminal {
             turn.has_worked = true;
             turn.has_hook |= self.status.hook_says(now) == Some(State::Working);
         }
+        turn.has_worked |= turn.has_passed_unseen(&self.status, now);
         if turn.has_worked {
             self.identity.worked();
         }
@@ -212,6 +235,7 @@ impl Terminal {
                 {
                     turn.stage = Stage::Entered { at: now, has_changed: false };
                     turn.filled_box = takes_input.then_some(input_box);
+                    turn.transcript_at_enter = self.status.above_input_box();
                     self.enter();
                 }
             }
