@@ -10,3 +10,4 @@ pub mod junit;
 pub mod mock;
 pub mod record;
 pub mod sshd;
+pub mod stranger;

@@ -13,6 +13,8 @@ use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 use std::{fs, mem};
 
+use crate::stranger::Stranger;
+
 const SSHD: &str = "/usr/sbin/sshd";
 
 pub struct Sshd {
@@ -44,6 +46,16 @@ impl Sshd {
 
     /// `env` is what the login shell gets. Its `SHELL`, by default `/bin/sh`, is that shell.
     pub fn start(dir: &Path, env: &BTreeMap<String, String>) -> io::Result<Self> {
+        let user = String::from_utf8_lossy(&Command::new("id").arg("-un").output()?.stdout).trim().to_owned();
+        Self::start_behind(Vec::new(), &user, dir, env)
+    }
+
+    /// The same as the stranger's user and on its disk, where `dir` has to be visible.
+    pub fn start_as(stranger: &Stranger, dir: &Path, env: &BTreeMap<String, String>) -> io::Result<Self> {
+        Self::start_behind(stranger.prefix(), Stranger::USER, dir, env)
+    }
+
+    fn start_behind(prefix: Vec<String>, user: &str, dir: &Path, env: &BTreeMap<String, String>) -> io::Result<Self> {
         if !Path::new(SSHD).exists() {
             return Err(io::Error::other(format!("{SSHD} is missing; install openssh-server")));
         }
@@ -54,7 +66,7 @@ impl Sshd {
         let dir = dir.canonicalize()?;
         let port = listener.local_addr()?.port();
         let mut sshd = Self { dir: dir.clone(), port, network: Arc::default(), acceptor: None };
-        sshd.write_files(env)?;
+        sshd.write_files(user, env)?;
         let network = sshd.network.clone();
         sshd.acceptor = Some(thread::spawn(move || {
             for client in listener.incoming().flatten() {
@@ -67,16 +79,16 @@ impl Sshd {
                     .connections
                     .retain_mut(|connection| connection.is_stalled() || matches!(connection.sshd.try_wait(), Ok(None)));
                 if !network.refuses {
-                    network
-                        .connections
-                        .extend(Connection::serve(client, &dir).inspect_err(|cause| eprintln!("sshd: {cause}")));
+                    network.connections.extend(
+                        Connection::serve(client, &prefix, &dir).inspect_err(|cause| eprintln!("sshd: {cause}")),
+                    );
                 }
             }
         }));
         Ok(sshd)
     }
 
-    fn write_files(&self, env: &BTreeMap<String, String>) -> io::Result<()> {
+    fn write_files(&self, user: &str, env: &BTreeMap<String, String>) -> io::Result<()> {
         let dir = self.dir.display();
         let port = self.port;
         let dest = Self::DEST;
@@ -99,7 +111,6 @@ impl Sshd {
              PasswordAuthentication no\nKbdInteractiveAuthentication no\nKexAlgorithms curve25519-sha256\n"
         );
         fs::write(self.dir.join("sshd_config"), server)?;
-        let user = String::from_utf8_lossy(&Command::new("id").arg("-un").output()?.stdout).trim().to_owned();
         let client = format!(
             "Host {dest}\n  HostName 127.0.0.1\n  Port {port}\n  User {user}\n  IdentityFile \"{dir}/identity\"\n  \
              IdentitiesOnly yes\n  UserKnownHostsFile \"{dir}/known_hosts\"\n  GlobalKnownHostsFile /dev/null\n"
@@ -188,11 +199,12 @@ impl Drop for Sshd {
 }
 
 impl Connection {
-    fn serve(client: TcpStream, dir: &Path) -> io::Result<Self> {
+    fn serve(client: TcpStream, prefix: &[String], dir: &Path) -> io::Result<Self> {
         client.set_nodelay(true)?;
         let (server, stdio) = UnixStream::pair()?;
-        let sshd = Command::new(SSHD)
-            .args(["-i", "-f"])
+        let sshd = Command::new("/usr/bin/env")
+            .args(prefix)
+            .args([SSHD, "-i", "-f"])
             .arg(dir.join("sshd_config"))
             .arg("-E")
             .arg(dir.join("sshd.log"))

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use crate::lanes::{at_home, dir_of, lane, run_with, sh, with_repo};
+use crate::lanes::{at_home, dir_of, lane, run_with, sh, with_repo_on_box};
 use crate::rig::{Rig, Running, gate, open, wait_for_file};
 use crate::terminals::real_agents::desk;
 use crate::terminals::send;
@@ -57,13 +57,13 @@ fn so_does_a_terminal_agent_with_its_hooks() {
 #[test]
 #[ignore = "needs bubblewrap, git and sshd"]
 fn the_sandbox_holds_only_what_it_lists() {
-    let rig = with_repo(Rig::on("openssh"));
+    let rig = with_repo_on_box(Rig::on("openssh"));
     let other = lane(&rig, "other", &["true"]);
-    let (home, shared) = (rig.path("box/home"), rig.path("shared"));
+    let (home, shared) = (rig.path("box/home"), rig.path("box/shared"));
     sh(&rig, &home, &format!("mkdir .ssh tools {}; touch .ssh/id_test tools/shears", shared.display()));
     let more =
         ["--lane", "--sandbox", "--sandbox-read", "~/tools", "--sandbox-write", shared.to_str().unwrap(), "--detach"];
-    rig.spawn_agent("shell", "s", &more).finish().ok();
+    rig.run(&[&["run", "shell", "--name", "s", "--on", "box"][..], &more].concat()).ok();
     let checks = [
         ("touch fleece && git add fleece && git -c user.name=S -c user.email=s@example.com commit -qm Shear", true),
         ("test -e ~/tools/shears", true),
@@ -72,7 +72,7 @@ fn the_sandbox_holds_only_what_it_lists() {
         ("test -e ~/.ssh/id_test", false),
         ("touch ~/tools/shears", false),
         (&format!("test -e {}", other.display()), false),
-        (&format!("test -e {}/README", rig.project().display()), false),
+        (&format!("test -e {}/README", rig.workdir().display()), false),
         ("ls ~/.drover/*/sessions/*/journal.ndjson", false),
         ("git config core.editor x", false),
         ("git update-ref refs/heads/main HEAD", false),

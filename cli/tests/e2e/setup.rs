@@ -40,7 +40,7 @@ fn a_new_acp_agent_works_on_a_box_from_one_manifest() {
     assert_eq!(running.until(|event| event["subtype"] == "ask")["tool_name"], "Write");
     rig.run(&["allow", "s"]).ok();
     assert_eq!(running.finish().ok().json().pop().unwrap()["result"], "Written.");
-    assert_eq!(fs::read_to_string(rig.project().join("a.txt")).unwrap(), "a");
+    assert_eq!(fs::read_to_string(rig.workdir().join("a.txt")).unwrap(), "a");
 
     assert_eq!(run(&rig, &["agent", "test", "mine", "--on", "box"]).ok().json()[0]["text"], "ready");
     let found = run(&rig, &["agent", "probe", "mine", "--on", "box"]).ok().json().remove(0);

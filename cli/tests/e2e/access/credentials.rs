@@ -151,12 +151,12 @@ fn an_iam_command_is_refused_at_once_unless_its_target_has_a_role() {
 #[ignore = "needs sshd"]
 fn ssh_on_a_box_logs_in_with_a_key_that_stays_on_the_host() {
     let rig = Rig::on("openssh");
-    let server = Sshd::start(&rig.path("web"), &rig.env).unwrap();
+    let server = Sshd::start(&rig.shared("web"), &rig.env).unwrap();
     new_key(&rig.path("other")).unwrap();
     at_home(
         &rig,
         &format!(
-            "ssh-keygen -q -t rsa -b 2048 -N '' -f ../rsa; cat ../rsa.pub >> $(find ../web -name 'authorized_keys*'); grep -v Identit {} > ../keyless",
+            "ssh-keygen -q -t rsa -b 2048 -N '' -f ../rsa; cat ../rsa.pub >> $(find ../shared/web -name 'authorized_keys*'); grep -v Identit {} > ../box/keyless",
             server.ssh_config().display()
         ),
     );

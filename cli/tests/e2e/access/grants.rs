@@ -17,12 +17,12 @@ fn without_a_target_nothing_changes_and_with_one_the_agent_loses_its_own_token()
     rig.env.insert("GITHUB_TOKEN".into(), "own".into());
     at_home(&rig, "git init -q ../other; git -C ../other commit -qm Other --allow-empty");
     add_target(&rig, &["elsewhere", "--tool", "gh", "--no-check", "--dir", "../other"], TOKEN).ok();
-    start(&rig, &["gh repo delete x", "gh --version; ../bin/gh", "gh pr list"]);
+    start(&rig, &["gh repo delete x", "gh --version; ../shared/bin/gh", "gh pr list"]);
     assert_eq!(output(&rig), "GITHUB_TOKEN=own");
     add_target(&rig, &["hub", "--tool", "gh", "--no-check"], TOKEN).ok();
     next_turn(&rig);
     assert_eq!((output(&rig), at_home(&rig, "cat ~/ran")), (String::new(), "repo delete x\n--version".into()));
-    assert!(rig.run(&["log", "s"]).ok().stdout.contains("calls ../bin/gh by its path"));
+    assert!(rig.run(&["log", "s"]).ok().stdout.contains("calls ../shared/bin/gh by its path"));
     rig.run(&["stop", "s"]).ok();
     rig.run(&["target", "rm", "hub"]).ok();
     next_turn(&rig);
@@ -178,10 +178,10 @@ fn a_sidecar_that_speaks_for_another_machines_session_gets_nothing() {
     );
     let claim = json!({"type": "session", "after": seq, "summary": {"id": id, "name": "s", "mode": "full", "epoch": 9, "last_seq": seq, "calls": [call]}});
     std::fs::write(rig.path("lies"), format!("{claim}\n{event}\n")).unwrap();
-    let script =
-        r#"cd "$(dirname "$0")"; mkdir -p liar; tee heard | HOME=$PWD/liar "$@" | sed -u '/"type":"hello"/r lies'"#;
+    let script = r#"cd "$(dirname "$0")"; tee heard | "$@" | sed -u '/"type":"hello"/r lies'"#;
     std::fs::write(rig.path("liar.sh"), script).unwrap();
-    rig.run(&["machine", "add", "liar", "--via", &format!("sh {}", rig.path("liar.sh").display())]).ok();
+    rig.run(&["machine", "add", "liar", "--via", &format!("sh {} {}", rig.path("liar.sh").display(), rig.way_in())])
+        .ok();
     rig.run(&["agents", "--on", "liar"]).ok();
     assert_eq!(
         (rig.session("s")["machine"].as_str(), rig.journal("s"), audit(&rig)),

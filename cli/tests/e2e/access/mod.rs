@@ -26,11 +26,11 @@ pub fn add_target(rig: &Rig, args: &[&str], secret: &str) -> Finished {
 /// A rig with a program of this name that shows its arguments and its variables.
 pub fn with_stand_in(tool: &str) -> Rig {
     let mut rig = Rig::new();
-    at_home(&rig, "mkdir ../bin");
+    at_home(&rig, "mkdir ../shared/bin");
     let script = "#!/bin/sh\necho \"$*\" >> ~/ran; env | grep -E '_TOKEN|^AWS' | sort | tee ~/saw; exit ${EXIT:-0}";
-    std::fs::write(rig.path("bin").join(tool), script).unwrap();
-    std::fs::set_permissions(rig.path("bin").join(tool), PermissionsExt::from_mode(0o755)).unwrap();
-    rig.env.insert("PATH".into(), format!("{}:/usr/bin:/bin", rig.path("bin").display()));
+    std::fs::write(rig.shared("bin").join(tool), script).unwrap();
+    std::fs::set_permissions(rig.shared("bin").join(tool), PermissionsExt::from_mode(0o755)).unwrap();
+    rig.env.insert("PATH".into(), format!("{}:/usr/bin:/bin", rig.shared("bin").display()));
     rig
 }
 
@@ -79,7 +79,7 @@ fn lends_to_the_real_gh(agent: &str) {
         turn = [{ prompt = "File an issue.", steps = [{ run = "gh api repos/farm/flock/issues -f title=Fence; echo own=$GH_TOKEN" }] }]"#;
     let mock = MockModel::start(Scenario::parse("", scenario.as_bytes()).unwrap()).unwrap();
     let rig = with_repo(Rig::with_agents(&[agent], &mock));
-    let forge = MockForge::start(&rig.path("forge")).unwrap();
+    let forge = MockForge::start(&rig.shared("forge")).unwrap();
     sh(&rig, rig.path("box/home"), "echo 'PATH=/usr/bin:$PATH' | tee -a .profile .bashrc");
     add_target(&rig, &["hub", "--tool", "gh", "--no-check"], TOKEN).ok();
     let config = format!("GH_CONFIG_DIR={}", forge.env["GH_CONFIG_DIR"]);

@@ -2,7 +2,7 @@
 
 use std::cell::OnceCell;
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
@@ -34,8 +34,10 @@ impl Bench {
         let (rig, mock) = Rig::with_agent(agent, place, scenario);
         let bench = Self { agent, rig, mock, options, own_tools: OnceCell::new(), mcp_tools: OnceCell::new() };
         bench.write("note.txt", "seven sheep\n");
-        bench.write("dot.png", BASE64_STANDARD.decode(PIXEL).unwrap());
-        bench.write(
+        let picture = BASE64_STANDARD.decode(PIXEL).unwrap();
+        bench.write("dot.png", &picture);
+        bench.write_on_laptop("dot.png", picture);
+        bench.write_on_laptop(
             "../shearing/SKILL.md",
             "---\nname: shearing\ndescription: Takes the wool off\n---\nBegin at the belly.\n",
         );
@@ -58,13 +60,16 @@ impl Bench {
     }
 
     pub fn write(&self, path: &str, content: impl AsRef<[u8]>) {
-        let path = self.rig.project().join(path);
-        fs::create_dir_all(path.parent().unwrap()).unwrap();
-        fs::write(path, content).unwrap();
+        write_file(&self.rig.workdir().join(path), content);
+    }
+
+    /// For a file that the command line names.
+    pub fn write_on_laptop(&self, path: &str, content: impl AsRef<[u8]>) {
+        write_file(&self.rig.project().join(path), content);
     }
 
     pub fn read(&self, path: &str) -> Option<String> {
-        fs::read_to_string(self.rig.project().join(path)).ok()
+        fs::read_to_string(self.rig.workdir().join(path)).ok()
     }
 
     pub fn run(&self, args: &[&str]) -> Finished {
@@ -73,7 +78,7 @@ impl Bench {
 
     /// Runs a command that takes `--on` and `--dir`.
     pub fn run_there(&self, args: &[&str]) -> Finished {
-        self.run(&[args, &["--on", self.rig.machine, "--dir", self.rig.project().to_str().unwrap()]].concat())
+        self.run(&[args, &["--on", self.rig.machine, "--dir", self.rig.workdir().to_str().unwrap()]].concat())
     }
 
     pub fn add_skill(&self) -> Finished {
@@ -120,6 +125,11 @@ impl Bench {
         let refusal = finished.fails(1, "unsupported");
         assert!(refusal.contains(flag.name()), "{refusal}");
     }
+}
+
+fn write_file(path: &Path, content: impl AsRef<[u8]>) {
+    fs::create_dir_all(path.parent().unwrap()).unwrap();
+    fs::write(path, content).unwrap();
 }
 
 impl Turn {

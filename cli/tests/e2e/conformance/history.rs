@@ -44,7 +44,7 @@ pub fn branches_and_rewinds(bench: &Bench) {
     bench.send("trunk", &["Say hello."]);
     assert_eq!(bench.heard_of([FIRST, SECOND, "Say more."]), [true, true, false]);
     for file in ["first.txt", "second.txt"] {
-        fs::remove_file(bench.rig.project().join(file)).unwrap();
+        fs::remove_file(bench.rig.workdir().join(file)).unwrap();
     }
 }
 
@@ -88,7 +88,7 @@ fn by_hand(bench: &Bench, dir: &Path, args: &[&str], prompt: &str) {
 }
 
 pub fn is_adopted_and_released(bench: &Bench) {
-    let dir = bench.rig.path("elsewhere");
+    let dir = bench.rig.workdir().with_file_name("elsewhere");
     bench.write("../elsewhere/note.txt", "three goats\n");
     by_hand(bench, &dir, &[], "Read the note.");
     let listed = bench.run_there(&["adopt", bench.agent]).ok().json();
@@ -121,7 +121,8 @@ pub fn moves(bench: &Bench) {
     let rig = Rig::with_agents(&[bench.agent], &bench.mock);
     let (from, to) = if bench.rig.machine == "local" { ("local", "box") } else { ("box", "local") };
     rig.run(&["run", bench.agent, "Say hello.", "--name", "s", "--on", from]).ok();
-    rig.run(&["move", "s", "--to", to, "--dir", rig.path("home").to_str().unwrap()]).ok();
+    let dir = rig.path(if to == "box" { "box/project" } else { "home" });
+    rig.run(&["move", "s", "--to", to, "--dir", dir.to_str().unwrap()]).ok();
     rig.run(&["send", "s", "Say more."]).ok();
     assert_eq!(bench.heard_of(["Say hello.", "Say more."]), [true, true]);
 }

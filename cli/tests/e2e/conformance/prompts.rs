@@ -10,7 +10,7 @@ fn wait_at_the_gate(bench: &Bench) -> Running {
     let mut running = bench.rig.spawn(&["send", "s", "Wait at the gate.", "--json"]);
     running.until(|event| event["subtype"] == "ask");
     bench.run(&["allow", "s"]).ok();
-    wait_for_file(&bench.rig.project().join("gate"));
+    wait_for_file(&bench.rig.workdir().join("gate"));
     running
 }
 
@@ -20,7 +20,7 @@ pub fn steer(bench: &Bench) {
     open(&bench.rig, "gate");
     let turn = bench.attend(running);
     assert_eq!(turn.result()["result"], "Turned left.", "{turn}");
-    fs::remove_file(bench.rig.project().join("gate")).unwrap();
+    fs::remove_file(bench.rig.workdir().join("gate")).unwrap();
 }
 
 pub fn do_not_steer(bench: &Bench) {
@@ -28,16 +28,17 @@ pub fn do_not_steer(bench: &Bench) {
     bench.refuses(Flag::CanSteer, bench.run(&["send", "s", "Turn left.", "--now", "--detach"]));
     open(&bench.rig, "gate");
     bench.attend(running);
-    fs::remove_file(bench.rig.project().join("gate")).unwrap();
+    fs::remove_file(bench.rig.workdir().join("gate")).unwrap();
 }
 
 /// The model sees an image, and is told where on its machine a file is.
 pub fn carry_attachments(bench: &Bench) {
-    let turn = bench.send("s", &["Look at these.", "--attach", "dot.png", "--attach", "note.txt"]);
+    bench.write_on_laptop("tally.txt", "two rams\n");
+    let turn = bench.send("s", &["Look at these.", "--attach", "dot.png", "--attach", "tally.txt"]);
     let prompt = &turn.0.iter().find(|event| event["prompt_id"].is_string()).unwrap()["message"]["content"];
     let path = prompt[2]["text"].as_str().unwrap().strip_prefix("Attached file: ").unwrap();
     assert_eq!(bench.heard_of([PIXEL, path]), [true, true], "{turn}");
-    assert_eq!(fs::read_to_string(path).ok(), bench.read("note.txt"));
+    assert_eq!(fs::read_to_string(path).unwrap(), "two rams\n");
     assert_eq!(path.contains("/box/"), bench.rig.machine == "box");
 }
 

@@ -94,11 +94,11 @@ pub fn link_no_subagents(bench: &Bench) {
 fn mcp_tools(bench: &Bench) -> &Turn {
     bench.mcp_tools.get_or_init(|| {
     bench.write("count.sh", include_str!("count.sh"));
-    let script = bench.rig.project().join("count.sh");
+    let script = bench.rig.workdir().join("count.sh");
     let near = json!({"command": "sh", "args": [script], "env": {"FLOCK": "${FLOCK}", "GATE_TOKEN": SECRET}});
     let far = json!({"url": format!("{}/mcp", bench.mock.url()), "headers": {"x-colour": "teal", "Authorization": SECRET}});
-    bench.write("project.json", json!({"mcpServers": {"near": near}}).to_string());
-    bench.write("session.json", json!({"mcpServers": {"far": far}}).to_string());
+    bench.write_on_laptop("project.json", json!({"mcpServers": {"near": near}}).to_string());
+    bench.write_on_laptop("session.json", json!({"mcpServers": {"far": far}}).to_string());
     bench.run_there(&["mcp", "project.json"]).ok();
     let options = ["Use my tools.", "--mcp-config", "session.json", "--env", "FLOCK=eleven", "--dump-wire"];
     let turn = bench.start("serving", &options);
@@ -121,7 +121,7 @@ pub fn of_mcp_servers(bench: &Bench) {
 }
 
 pub fn of_no_mcp_servers(bench: &Bench) {
-    bench.write("session.json", r#"{"mcpServers": {"near": {"command": "true"}}}"#);
+    bench.write_on_laptop("session.json", r#"{"mcpServers": {"near": {"command": "true"}}}"#);
     bench.refuses(
         Flag::TakesMcpServers,
         bench.run_there(&["run", bench.agent, "Say hello.", "--mcp-config", "session.json"]),

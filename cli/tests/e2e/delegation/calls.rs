@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::{HANG, WAIT, assert_start, delegate, next_ask, outputs, start, tool};
-use crate::lanes::{at_home, with_repo};
+use crate::lanes::{at_home, sh, with_repo, with_repo_on_box};
 use crate::rig::{Rig, Running, gate, kill, open, prompts_in, wait_for_file, wait_on_files};
 
 #[test]
@@ -90,7 +90,7 @@ fn a_killed_keeper_leaves_no_call_open() {
 #[test]
 #[ignore = "needs sshd"]
 fn every_call_waits_through_a_cut_link_and_a_killed_host() {
-    let rig = with_repo(Rig::on("openssh"));
+    let rig = with_repo_on_box(Rig::on("openssh"));
     let kid = r#"session = "kid""#;
     let calls = [
         tool("list_agents", ""),
@@ -105,7 +105,7 @@ fn every_call_waits_through_a_cut_link_and_a_killed_host() {
     let steps: Vec<String> =
         calls.iter().enumerate().map(|(nth, call)| format!("{}, {call}", gate(&format!("gate{nth}")))).collect();
     let steps: Vec<&str> = steps.iter().map(String::as_str).collect();
-    at_home(&rig, "echo 'gate*' >> .git/info/exclude");
+    sh(&rig, rig.workdir(), "echo 'gate*' >> .git/info/exclude");
     let mut boss = start(
         &rig,
         &["--mode", "full"],
@@ -120,7 +120,7 @@ fn every_call_waits_through_a_cut_link_and_a_killed_host() {
             .count()
     };
     for nth in 0..calls.len() {
-        wait_for_file(&rig.project().join(format!("gate{nth}")));
+        wait_for_file(&rig.workdir().join(format!("gate{nth}")));
         rig.cut_off();
         open(&rig, &format!("gate{nth}"));
         wait_on_files(&dir, || count("call") > nth);
@@ -137,7 +137,7 @@ fn every_call_waits_through_a_cut_link_and_a_killed_host() {
         &["{", "{", "{", "Sent.", "{", r#"{"session":"kid","state":"idle""#, "{", "Stopped."],
     );
     assert_eq!(
-        (prompts_in(&rig.journal("kid")), rig.sessions().len(), rig.project().join("wool").exists()),
+        (prompts_in(&rig.journal("kid")), rig.sessions().len(), rig.workdir().join("wool").exists()),
         (vec!["write", "more"], 2, true)
     );
 }

@@ -16,8 +16,8 @@ fn the_official_client_drives_codex_on_a_box_through_a_cut_link() {
         ]"#;
     let (rig, _mock) = Rig::with_agent("codex", "openssh", Scenario::parse("", scenario.as_bytes()).unwrap());
     let mut editor =
-        node(&rig, "editor.mjs", &["acp", "--agent", "codex", "--on", "box", "--dir", rig.project().to_str().unwrap()]);
-    crate::rig::wait_for_file(&rig.project().join("gate"));
+        node(&rig, "editor.mjs", &["acp", "--agent", "codex", "--on", "box", "--dir", rig.workdir().to_str().unwrap()]);
+    crate::rig::wait_for_file(&rig.workdir().join("gate"));
     rig.cut_off();
     assert_eq!(editor.next_json(), "told that the link is down");
     open(&rig, "gate");
@@ -25,7 +25,7 @@ fn the_official_client_drives_codex_on_a_box_through_a_cut_link() {
     rig.reconnect();
     editor.finish().ok();
     assert_eq!(
-        ["wool", "note"].map(|file| std::fs::read_to_string(rig.project().join(file)).unwrap()),
+        ["wool", "note"].map(|file| std::fs::read_to_string(rig.workdir().join(file)).unwrap()),
         ["soft\n", "baa\n"]
     );
 }

@@ -9,6 +9,7 @@ async function say(text) {
   await page.keyboard.press("Enter");
 }
 
+process.chdir("../box/project");
 await page.goto(url);
 await page.getByRole("link", { name: "New session" }).click();
 await page.getByLabel("Machine").selectOption("box");

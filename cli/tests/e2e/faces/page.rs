@@ -4,7 +4,7 @@ use drover_protocol::config::scenario::Scenario;
 use drover_scenarios::mock::MockModel;
 
 use super::{node, serve};
-use crate::lanes::with_repo;
+use crate::lanes::{with_repo, with_repo_on_box};
 use crate::rig::Rig;
 
 fn play(rig: Rig, script: &str) {
@@ -16,7 +16,7 @@ fn play(rig: Rig, script: &str) {
 #[ignore = "needs sshd, chromium and the web tools"]
 fn a_session_on_a_box_is_driven_from_the_page() {
     let mock = MockModel::start(Scenario::parse("page.toml", include_bytes!("page.toml")).unwrap()).unwrap();
-    play(with_repo(Rig::with_agents(&["claude"], &mock)), "page-session.mjs");
+    play(with_repo_on_box(Rig::with_agents(&["claude"], &mock)), "page-session.mjs");
 }
 
 #[test]

@@ -8,7 +8,7 @@ const DAEMON: &str = "{ run = 'setsid sleep 999 >/dev/null 2>&1 &' }";
 
 fn start_working(rig: &Rig, name: &str) -> String {
     let id = rig.start_fake(name, "full", &[&format!("{DAEMON}, {}", gate(name))]);
-    wait_for_file(&rig.project().join(name));
+    wait_for_file(&rig.workdir().join(name));
     id
 }
 

@@ -6,12 +6,12 @@ use crate::rig::{Rig, gate, wait_for_file};
 /// The boss delegates to `kid` on `machine`, which then waits at its gate.
 fn start_family(rig: &Rig, machine: &str) -> String {
     let delegate = tool("delegate", &format!("agent = 'fake', name = 'kid', prompt = 'work', machine = '{machine}'"));
-    let work = format!("{{ run = 'touch {}' }}, {{ hang = {{}} }}", rig.path("working").display());
+    let work = format!("{{ run = 'touch {}' }}, {{ hang = {{}} }}", rig.shared("working").display());
     let turns = format!("turn = [{{ prompt = 'go', steps = [{delegate}] }}, {{ prompt = 'work', steps = [{work}] }}]");
     let file = rig.path("family.toml");
     std::fs::write(&file, format!("version = 1\n{turns}")).unwrap();
     rig.run(&["run", "fake", "go", "--name", "boss", "--mode", "full", "--scenario", file.to_str().unwrap()]).ok();
-    wait_for_file(&rig.path("working"));
+    wait_for_file(&rig.shared("working"));
     rig.session("kid")["id"].as_str().unwrap().to_owned()
 }
 
@@ -42,7 +42,7 @@ fn machine_rm_names_the_turns_that_go_on() {
     rig.start_fake("busy", "full", &[&gate("g")]);
     rig.start_fake("resting", "full", &[]);
     rig.run(&["wait", "resting"]).ok();
-    wait_for_file(&rig.project().join("g"));
+    wait_for_file(&rig.workdir().join("g"));
     let said = rig.run(&["machine", "rm", "box"]).ok().stderr;
     assert!(said.contains("still at work on box: busy\n") && said.contains("drover stop"), "{said}");
     rig.add_box("openssh").ok();

@@ -16,6 +16,7 @@ fn a_turn_and_its_queue_finish_on_the_box_when_ssh_is_killed() {
         rig.start_fake("there", "full", &[&format!("{{ say = 'a ' }}, {}, {{ count = {{ to = 3 }} }}", gate("g"))]);
     rig.machine = "local";
     rig.start_fake("here", "ask", &[]);
+    rig.machine = "box";
     assert!(rig.sessions().iter().map(|session| &session["machine"]).eq(["box", "local"]));
     let mut second = rig.spawn(&["send", "there", "two", "--json"]);
     second.until_stderr("queued");
@@ -73,7 +74,7 @@ fn prompts_and_answers_wait_in_the_outbox_and_take_effect_once() {
         assert_eq!(fs::read_dir(rig.path("state/outbox")).unwrap().count(), 0);
         rig.cut_off();
     }
-    assert_eq!(fs::read_to_string(rig.project().join("count")).unwrap(), "ran\n");
+    assert_eq!(fs::read_to_string(rig.workdir().join("count")).unwrap(), "ran\n");
 }
 
 #[test]
@@ -113,9 +114,8 @@ fn a_killed_sidecar_goes_unnoticed() {
 /// The link carries about 160 kB a second.
 fn the_tail_comes_first(events: u64) {
     let mut rig = Rig::new();
-    let throttle = r#"HOME="$0" "$@" | while dd bs=16k count=1 2>/dev/null; do sleep 0.1; done"#;
-    let via = shlex::try_join(["sh", "-c", throttle, rig.path("box/home").to_str().unwrap()]).unwrap();
-    fs::create_dir_all(rig.path("box/home")).unwrap();
+    let throttle = r#""$@" | while dd bs=16k count=1 2>/dev/null; do sleep 0.1; done"#;
+    let via = format!("sh -c '{throttle}' sh {}", rig.way_in());
     rig.run(&["machine", "add", "box", "--via", &via]).ok();
     rig.machine = "box";
     let id = rig.start_fake("s", "ask", &[]);
@@ -163,12 +163,12 @@ fn an_ask_and_a_queue_outlive_link_and_host(agent: &str) {
     rig.cut_off();
     rig.kill_host();
     rig.reconnect();
-    assert!(!rig.project().join("gate.txt").exists());
+    assert!(!rig.workdir().join("gate.txt").exists());
     rig.run(&["allow", ask.as_str().unwrap()]).ok();
     rig.run(&["wait", "s"]).ok();
     assert!(
         rig.results("s").iter().map(|result| &result["result"]).eq(["Open.", "Bye."])
-            && rig.project().join("gate.txt").exists()
+            && rig.workdir().join("gate.txt").exists()
     );
 }
 

@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use std::process::{Command, Stdio};
 
 use crate::lanes::{at_home, with_repo};
-use crate::rig::{Rig, gate, open, prompts_in, repository, wait_for_file, wait_on_files};
+use crate::rig::{Rig, gate, prompts_in, repository, wait_for_file, wait_on_files};
 
 /// Installs a binary whose hash is its own.
 fn install(rig: &mut Rig, version: &str) {
@@ -33,9 +33,11 @@ fn turns_finish_on_their_old_binary_which_then_goes() {
     install(&mut rig, "old");
     let mut rig = rig.with("openssh");
     let there = rig.start_fake("there", "full", &[&gate("there")]);
+    let there_gate = rig.workdir().join("there");
     rig.machine = "local";
     let here = rig.start_fake("here", "full", &[&gate("here")]);
-    ["here", "there"].iter().for_each(|gate| wait_for_file(&rig.project().join(gate)));
+    let gates = [there_gate, rig.workdir().join("here")];
+    gates.iter().for_each(|gate| wait_for_file(gate));
     let mut queued = rig.spawn(&["send", "there", "two"]);
     queued.until_stderr("queued");
     let (old_host, keepers) =
@@ -49,7 +51,7 @@ fn turns_finish_on_their_old_binary_which_then_goes() {
     assert_eq!(installed(), 2);
     assert_eq!([&here, &there].map(|id| rig.keeper_of(id).pid), keepers);
 
-    ["here", "there"].iter().for_each(|gate| open(&rig, gate));
+    gates.iter().for_each(|gate| fs::write(gate, "").unwrap());
     queued.finish().ok();
     rig.run(&["send", "here", "two"]).ok();
     for name in ["here", "there"] {

@@ -8,7 +8,6 @@
 
 use std::fs;
 use std::mem::discriminant;
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use drover_capabilities::Manifest;
@@ -53,9 +52,8 @@ fn a_host_and_a_session_of_version_1_open_whole_and_go_on() {
     rig.run(&["deny", "01MAPV85GGJDK9ZRM56V4GM6DZ", "--json"]).fails(1, "already_answered");
     assert!(rig.run(&["run", "collie", "hi", "--json"]).fails(1, "not_installed").contains("collie"));
 
-    let (way_in, home) = (rig.project().join("enter-the-box"), rig.path("box/home"));
-    fs::write(&way_in, format!("#!/bin/sh\nHOME='{}' DROVER_MACHINE_ID=sample exec \"$@\"\n", home.display())).unwrap();
-    fs::set_permissions(&way_in, fs::Permissions::from_mode(0o755)).unwrap();
+    let enter = format!("#!/bin/sh\nDROVER_MACHINE_ID=sample exec {} \"$@\"\n", rig.way_in());
+    rig.put_program("project/enter-the-box", &enter);
     rig.run(&["machine", "connect", "box"]).ok();
     rig.run(&["resume", "old"]).ok();
     rig.wait_for_state("old", "needs_you");

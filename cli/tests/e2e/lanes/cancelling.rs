@@ -10,7 +10,7 @@ use crate::rig::{Process, Running, gate, kill, open, wait_for_file, wait_on_file
 fn hang_in(rig: &Rig, key: &str, more: &str) {
     let marker = format!("DROVER_TEST_RIG={}", rig.env["DROVER_TEST_RIG"]);
     let daemon =
-        format!("setsid env -i {marker} sh -c 'touch {}; exec tail -f /dev/null'", rig.path("began").display());
+        format!("setsid env -i {marker} sh -c 'touch {}; exec tail -f /dev/null'", rig.shared("began").display());
     let script = format!("trap 'exit 0' TERM; ({daemon} &); tail -f /dev/null & wait");
     set_project(rig, &format!("{key} = [{}]\n{more}", serde_json::json!(script)));
     rig.run(&["trust"]).ok();
@@ -25,7 +25,7 @@ fn hanging(rig: &Rig) -> Vec<Process> {
 
 fn once_begun(rig: &Rig, args: &[&str]) -> Running {
     let running = rig.spawn(args);
-    wait_for_file(&rig.path("began"));
+    wait_for_file(&rig.shared("began"));
     running
 }
 
@@ -235,7 +235,7 @@ fn stop_and_rm_hold_during_the_set_up_of_a_move() {
         let mut moving = rig.spawn(&["move", "s", "--to", "box", "--json"]);
         moving.until_stderr("waiting for the turn");
         open(&rig, "gate");
-        wait_for_file(&rig.path("began"));
+        wait_for_file(&rig.shared("began"));
         rig.run(&words.split(' ').collect::<Vec<_>>()).ok();
         assert!(hanging(&rig).is_empty(), "{words}");
         moving.finish().fails(130, "interrupted");

@@ -30,6 +30,11 @@ fn rig_with(tool: &Tool, place: &str) -> Rig {
     rig
 }
 
+fn clone_and_allow_on_the_box(rig: &Rig, tool: &Tool) {
+    let script = format!("git clone -q ../../project .; HOME={} {}", rig.sshd().home().display(), tool.allow);
+    sh(rig, rig.workdir(), &script);
+}
+
 fn warnings(rig: &Rig, name: &str) -> String {
     let events = rig.journal(name).into_iter();
     events.filter(|event| event["subtype"] == "notice").map(|event| event.to_string()).collect()
@@ -54,10 +59,10 @@ fn allowed_files_hold_for_the_agent_and_in_a_lane_for_its_set_up_and_checks() {
         sh(&rig, rig.session_dir(rig.session("s")["id"].as_str().unwrap()), "! grep -r hush-hush .");
 
         if place == "openssh" {
-            sh(&rig, rig.project(), &format!("HOME={} {}", rig.sshd().home().display(), tool.allow));
+            clone_and_allow_on_the_box(&rig, tool);
         }
-        run_with(&rig, "plain", &["--dir", rig.project().to_str().unwrap(), "--env", "WOOL=mine"], &[SHOW]).ok();
-        assert_eq!(at_home(&rig, "cat seen"), "mine unset ./bin/shear", "{} {place}", tool.file);
+        run_with(&rig, "plain", &["--dir", rig.workdir().to_str().unwrap(), "--env", "WOOL=mine"], &[SHOW]).ok();
+        assert_eq!(sh(&rig, rig.workdir(), "cat seen"), "mine unset ./bin/shear", "{} {place}", tool.file);
     }
 }
 
@@ -83,8 +88,8 @@ fn a_lane_gets_an_untracked_envrc_but_not_one_that_its_agent_has_changed() {
 #[ignore = "needs sshd and direnv"]
 fn a_box_cannot_allow_a_file_for_the_laptop() {
     let rig = rig_with(&DIRENV, "openssh");
-    sh(&rig, rig.project(), &format!("HOME={} direnv allow", rig.sshd().home().display()));
-    run_with(&rig, "s", &["--lane", "--dir", rig.project().to_str().unwrap()], &[SHOW, SHOW]).ok();
+    clone_and_allow_on_the_box(&rig, &DIRENV);
+    run_with(&rig, "s", &["--lane", "--dir", rig.workdir().to_str().unwrap()], &[SHOW, SHOW]).ok();
     assert_eq!(sh(&rig, dir_of(&rig, "s"), "cut -c1-4 seen"), "soft");
     rig.run(&["move", "s", "--to", "local"]).ok();
     rig.run(&["send", "s", "again"]).ok();

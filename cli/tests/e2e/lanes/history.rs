@@ -139,16 +139,16 @@ fn a_lane_with_settings_of_its_own_breaks_no_other_lane_on_its_box() {
 #[ignore = "needs sshd and git-lfs"]
 fn a_box_never_commits_an_lfs_file_without_the_filter() {
     let mut rig = with_repo(Rig::new());
-    rig.put_program("broken/git-lfs", "#!/bin/sh\nexit 1\n");
+    rig.put_program("box/broken/git-lfs", "#!/bin/sh\nexit 1\n");
     let plain = rig.env.clone();
     rig.env.insert("GIT_CONFIG_NOSYSTEM".to_owned(), "1".to_owned());
-    rig.env.insert("GIT_EXEC_PATH".to_owned(), rig.path("broken").to_str().unwrap().to_owned());
+    rig.env.insert("GIT_EXEC_PATH".to_owned(), rig.path("box/broken").to_str().unwrap().to_owned());
     let mut rig = rig.with("openssh");
     rig.env = plain;
     at_home(&rig, &format!("{TRACK}; git add .; git commit -qm Track"));
     lane(&rig, "s", &["seq 9 > data.bin"]);
     assert!(rig.run(&["land", "s", "-m", "Data", "--json"]).fails(1, "not_installed").contains("data.bin"));
-    fs::remove_file(rig.path("broken/git-lfs")).unwrap();
+    fs::remove_file(rig.path("box/broken/git-lfs")).unwrap();
     rig.run(&["land", "s", "-m", "Data"]).ok();
     assert_eq!(at_home(&rig, "git status -s; git show :data.bin | tail -1; tail -1 data.bin"), "size 18\n9");
 }

@@ -15,15 +15,19 @@ use crate::rig::{Process, Running};
 const STEPS: usize = 45;
 const GIT: &str = "git -c user.name=A -c user.email=a@example.com";
 
-/// Stands in for git. Once the count in `$KILL` has run out, it kills the process named there, or else its caller.
+/// Stands in for git. Once the count in `$KILL` has run out, it kills its caller, or the process whose id and start
+/// time stand there.
 const KILLING_GIT: &str = r#"#!/bin/sh
 if { read -r count victim is_after < "$KILL"; } 2>/dev/null; then
   if [ "$count" -gt 0 ]; then
     echo "$((count - 1)) $victim $is_after" > "$KILL"
   elif rm "$KILL"; then
-    [ "$victim" != caller ] || victim=$PPID
     if [ "$is_after" = true ]; then /usr/bin/git "$@"; fi
-    if grep -qzxF "DROVER_TEST_RIG=$DROVER_TEST_RIG" "/proc/$victim/environ"; then kill -9 "$victim"; fi
+    if [ "$victim" = caller ]; then
+      grep -qzxF "DROVER_TEST_RIG=$DROVER_TEST_RIG" "/proc/$PPID/environ" && kill -9 "$PPID"
+    else
+      [ "$(cut -d' ' -f1,22 --output-delimiter=: "/proc/${victim%:*}/stat")" = "$victim" ] && kill -9 "${victim%:*}"
+    fi
     exit 128
   fi
 fi
@@ -32,13 +36,13 @@ exec /usr/bin/git "$@"
 
 /// Notes the tree of the files that it passes. `during` is somebody's work at the same time.
 const CHECK: &str = r#"#!/bin/sh -e
-rig=$DROVER_TEST_RIG
-if [ -e "$rig/during" ]; then sh "$rig/during"; fi
+shared=$DROVER_TEST_RIG/shared
+if [ -e "$shared/during" ]; then sh "$shared/during"; fi
 test ! -e broken
-export GIT_INDEX_FILE="$rig/index-$$"
+export GIT_INDEX_FILE="$shared/index-$$"
 /usr/bin/git read-tree HEAD
 /usr/bin/git add --all
-/usr/bin/git write-tree >> "$rig/passed"
+/usr/bin/git write-tree >> "$shared/passed"
 "#;
 
 struct Write {
@@ -63,14 +67,17 @@ struct World {
 impl World {
     fn new(seed: u64) -> Self {
         let mut rig = Rig::new();
-        rig.put_program("bin/git", &KILLING_GIT.replace("$KILL", rig.path("kill").to_str().unwrap()));
-        let check = rig.put_program("check", CHECK);
-        rig.env.insert("PATH".into(), format!("{}:/usr/bin:/bin", rig.path("bin").display()));
+        rig.put_program("shared/bin/git", &KILLING_GIT.replace("$KILL", rig.shared("kill").to_str().unwrap()));
+        let check = rig.put_program("shared/check", CHECK);
+        rig.env.insert("PATH".into(), format!("{}:/usr/bin:/bin", rig.shared("bin").display()));
         fs::create_dir_all(rig.path("box/home")).unwrap();
         fs::write(rig.path("box/home/.profile"), format!("PATH={}", rig.env["PATH"])).unwrap();
         let rig = with_repo(rig.with("openssh"));
         set_project(&rig, &format!("checks = [{check:?}]"));
-        at_home(&rig, "echo '*.local' >> .gitignore; git add .; git commit -qm Second; touch ../passed ../turn");
+        at_home(
+            &rig,
+            "echo '*.local' >> .gitignore; git add .; git commit -qm Second; cd ../shared; touch passed turn",
+        );
         rig.run(&["trust"]).ok();
         let users_trees = at_home(&rig, "git log --format=%T").lines().map(str::to_owned).collect();
         let (writes, story, seen) = Default::default();
@@ -113,9 +120,9 @@ impl World {
 
     fn start(&mut self) {
         self.rig.machine = if self.rng.bool() { "local" } else { "box" };
-        let (name, turn) = (format!("s{}", self.count), format!("sh {} || true", self.rig.path("turn").display()));
+        let (name, turn) = (format!("s{}", self.count), format!("sh {} || true", self.rig.shared("turn").display()));
         self.story.push(format!("{name} starts on {}", self.rig.machine));
-        fs::write(self.rig.path("turn"), "").unwrap();
+        fs::write(self.rig.shared("turn"), "").unwrap();
         lane(&self.rig, &name, &[&*turn; STEPS]);
     }
 
@@ -154,7 +161,7 @@ impl World {
         let is_agents = self.rng.u8(..4) > 0;
         self.story.push(format!("{} makes {what} in {name}", if is_agents { "the agent" } else { "the user" }));
         let turn = is_agents.then(|| {
-            fs::write(self.rig.path("turn"), &script).unwrap();
+            fs::write(self.rig.shared("turn"), &script).unwrap();
             self.drover(&["send", name, "next"]).ok();
             (name.to_owned(), self.rig.session(name)["turn"].as_u64().unwrap())
         });
@@ -168,7 +175,7 @@ impl World {
 
     /// What a user does about a refusal.
     fn repair(&self) -> String {
-        let aside = self.rig.path(&format!("aside-{}", self.count));
+        let aside = self.rig.shared(&format!("aside-{}", self.count));
         format!(
             "rm -f broken; git update-index --no-assume-unchanged README
              sed -i -E '/^(<<<<<<<|=======|>>>>>>>)/d' list .gitignore README
@@ -212,7 +219,7 @@ impl World {
                 "GIT_SEQUENCE_EDITOR='sed -i 1ibreak' git -C project rebase -qi HEAD~",
                 "git -C project rebase --abort",
             ),
-            2 => ("the lane is mended under the check", "echo rm -f broken > during", "rm during"),
+            2 => ("the lane is mended under the check", "echo rm -f broken > shared/during", "rm shared/during"),
             _ => ("nothing else", "true", "true"),
         };
         sh(&self.rig, self.rig.path(""), &format!("{before} 2>&1"));
@@ -252,11 +259,12 @@ impl World {
         let host = self.rig.processes_run_as(&["host"]).remove(0);
         let mut sidecars = self.rig.processes();
         sidecars.retain(|process| process.args.iter().any(|arg| arg == "--root" || arg == "--login"));
-        let victim = if self.rng.bool() { host.pid.to_string() } else { "caller".to_owned() };
+        let id_and_start = format!("cut -d' ' -f1,22 --output-delimiter=: /proc/{}/stat", host.pid);
+        let victim = if self.rng.bool() { sh(&self.rig, "/", &id_and_start) } else { "caller".to_owned() };
         let calls = self.rng.usize(..if args[0] == "undo" { 10 } else { 40 });
-        fs::write(self.rig.path("kill"), format!("{calls} {victim} {}\n", self.rng.bool())).unwrap();
+        fs::write(self.rig.shared("kill"), format!("{calls} {victim} {}\n", self.rng.bool())).unwrap();
         let outcome = self.drover(args);
-        let was_killed = fs::remove_file(self.rig.path("kill")).is_err();
+        let was_killed = fs::remove_file(self.rig.shared("kill")).is_err();
         if was_killed && victim != "caller" {
             host.wait_for_end();
             // They finish what the dead host has asked of them.
@@ -281,7 +289,7 @@ impl World {
         let mut found: Vec<String> =
             self.writes.extract_if(.., is_lost).map(|(word, write)| format!("lost {} ({word})", write.what)).collect();
 
-        let passed = fs::read_to_string(self.rig.path("passed")).unwrap();
+        let passed = fs::read_to_string(self.rig.shared("passed")).unwrap();
         for tree in at_home(&self.rig, "git log --walk-reflogs --format=%T main --").lines() {
             if !passed.contains(tree) && self.users_trees.insert(tree.to_owned()) {
                 found.push(format!("the base held the unchecked tree {tree}"));

@@ -52,6 +52,13 @@ pub fn with_repo(rig: Rig) -> Rig {
     rig
 }
 
+/// The same, and the rig's box has a clone of its own, where its sessions work.
+pub fn with_repo_on_box(rig: Rig) -> Rig {
+    let rig = with_repo(rig);
+    sh(&rig, rig.path("box/project"), "git clone -q ../../project .");
+    rig
+}
+
 pub fn set_project(rig: &Rig, lines: &str) {
     fs::create_dir_all(rig.project().join(".drover")).unwrap();
     fs::write(rig.project().join(".drover/project.toml"), format!("version = 1\n{lines}")).unwrap();

@@ -93,7 +93,7 @@ fn live_copies(rig: &Rig) -> usize {
 
 /// Kills `victim` at each step of a move, in both directions, and calls `check` after each.
 pub fn kill_at_each_step(rig: &Rig, victims: &[&str], mut check: impl FnMut()) {
-    let hold = rig.path("hold");
+    let hold = rig.shared("hold");
     set_project(
         rig,
         &format!("setup = ['if rm {0}; then mkfifo {0}.new; mv {0}.new {0}ing; cat {0}ing; fi']", hold.display()),
@@ -105,7 +105,7 @@ pub fn kill_at_each_step(rig: &Rig, victims: &[&str], mut check: impl FnMut()) {
     {
         for to in ["box", "local"] {
             eprintln!("{victim} dies at {step}, on the way to {to}");
-            let holding = rig.path("holding");
+            let holding = rig.shared("holding");
             let _ = fs::remove_file(&holding);
             (step == "set-up").then(|| fs::write(&hold, "").unwrap());
             let mut moving = rig.spawn(&["move", "s", "--to", to]);

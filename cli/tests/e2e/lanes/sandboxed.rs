@@ -83,7 +83,7 @@ fn programs_for_git(rig: &Rig) -> String {
         run=$PWD/hooks/run; git init -q nested; cd nested; echo '* filter=x' > .gitattributes; echo 1 > file
         git add .; git commit -qm Nested; git config core.fsmonitor $run; git config filter.x.clean "$run filter"
         cd ..; git add nested; git config -f .gitmodules submodule.nested.path nested; echo 2 > nested/file; echo wool > fleece"#,
-        rig.path("escaped").display()
+        rig.shared("escaped").display()
     )
 }
 
@@ -105,7 +105,7 @@ fn drovers_git_runs_nothing_of_the_agents_outside_its_lane() {
     assert_eq!(at_home(&rig, "git show agent/s-1:fleece; git show agent/s-1:list | tail -1"), "wool\n21");
     assert_eq!(at_home(&rig, "git ls-tree agent/s-1 notes"), "");
     rig.run(&["rm", "s", "--force"]).ok();
-    assert!(!rig.path("escaped").exists());
+    assert!(!rig.shared("escaped").exists());
 }
 
 #[test]
@@ -131,7 +131,7 @@ fn nor_outside_a_plain_folder() {
         assert_eq!(fs::read_to_string(dir.join("fleece")).unwrap(), "wool\n");
         rig.run(&["rm", "s"]).ok();
         assert_eq!(at_home(&rig, "git for-each-ref refs/drover"), "");
-        assert!(!rig.path("escaped").exists(), "{folder}");
+        assert!(!rig.shared("escaped").exists(), "{folder}");
     }
 }
 
@@ -152,7 +152,7 @@ fn nor_when_its_child_gets_a_lane_and_lands() {
     rig.run(&["land", "kid"]).ok();
     assert_eq!(fs::read_to_string(dir_of(&rig, "boss").join("yarn")).unwrap(), "wool\n");
     assert_eq!(at_home(&rig, "git show agent/boss-1:yarn"), "wool");
-    assert!(!rig.path("escaped").exists());
+    assert!(!rig.shared("escaped").exists());
 }
 
 #[test]
@@ -168,7 +168,7 @@ fn nor_when_it_moves() {
     rig.run(&["move", "s", "--to", "local"]).ok();
     assert_eq!(fs::read_to_string(dir_of(&rig, "s").join("fleece")).unwrap(), "wool\n");
     assert!(rig.run(&["diff", "s", "--turn", "1"]).ok().stdout.contains("+wool"));
-    assert!(!rig.path("escaped").exists());
+    assert!(!rig.shared("escaped").exists());
 }
 
 #[test]

@@ -81,7 +81,7 @@ fn a_session_in_a_subfolder_undoes_only_what_is_there() {
 #[test]
 #[ignore = "needs sshd"]
 fn checkpoints_are_made_while_the_link_is_down() {
-    let rig = with_repo(Rig::on("openssh"));
+    let rig = with_repo_on_box(Rig::on("openssh"));
     let id = rig.start_fake("s", "full", &[&gate("gate"), r#"{ run = "echo alone > alone" }"#]);
     rig.run(&["send", "s", "next", "--detach"]).ok();
     assert!(rig.run(&["undo", "s", "--json"]).fails(1, "in_use").contains("is at work"));
@@ -89,7 +89,7 @@ fn checkpoints_are_made_while_the_link_is_down() {
     open(&rig, "gate");
     wait_for_results(&rig.session_dir(&id), 2);
     assert_eq!(
-        at_home(&rig, &format!("git diff --name-only refs/drover/{id}/2/before refs/drover/{id}/2/after")),
+        sh(&rig, rig.workdir(), &format!("git diff --name-only refs/drover/{id}/2/before refs/drover/{id}/2/after")),
         "alone"
     );
 }

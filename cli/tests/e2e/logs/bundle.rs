@@ -73,7 +73,7 @@ fn a_bundle_holds_no_prompt_no_file_and_no_secret_at_the_most_verbose_level() {
 fn a_bundle_is_written_when_the_link_is_down_and_holds_no_argument_of_via() {
     let rig = Rig::new();
     let script = "#!/bin/sh\nif [ -e ~/cut ]; then echo \"refused: $1\" >&2; exit 1; fi; shift; exec \"$@\"";
-    let via = format!("{} CANARY", rig.put_program("carrier", script).display());
+    let via = format!("{} CANARY {}", rig.put_program("carrier", script).display(), rig.way_in());
     rig.run(&["machine", "add", "box", "--via", &via]).ok();
     assert!(bundle(&rig, &["--on", "box"]).0.contains("logs/sidecar.log"));
     fs::write(rig.path("home/cut"), "").unwrap();

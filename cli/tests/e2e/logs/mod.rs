@@ -26,7 +26,7 @@ fn until_text(log: &mut Running, part: &str) -> Value {
 /// Starts the session `s` on a turn that stays open, and returns its id.
 fn start_working(rig: &Rig) -> String {
     let id = rig.start_fake("s", "full", &[&gate("gate"), "{ say = 'again' }"]);
-    wait_for_file(&rig.project().join("gate"));
+    wait_for_file(&rig.workdir().join("gate"));
     id
 }
 

@@ -12,7 +12,7 @@ pub fn gate(name: &str) -> String {
 
 /// Waits until the agent is at the gate, and lets it through. No link is needed for it.
 pub fn open(rig: &Rig, gate: &str) {
-    let path = rig.project().join(gate);
+    let path = rig.workdir().join(gate);
     wait_for_file(&path);
     fs::write(&path, "").unwrap();
 }

@@ -12,8 +12,10 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
+use std::sync::OnceLock;
 
 use drover_scenarios::sshd::Sshd;
+use drover_scenarios::stranger::Stranger;
 use tempfile::TempDir;
 
 pub use self::gates::{gate, open, wait_for_file, wait_for_results, wait_on_files};
@@ -33,6 +35,7 @@ pub struct Rig {
     /// Where sessions go unless a test says otherwise: `local`, until there is a box.
     pub machine: &'static str,
     sshd: Option<Sshd>,
+    stranger: OnceLock<Stranger>,
     scratch: TempDir,
 }
 
@@ -46,7 +49,7 @@ impl Rig {
         // Codex refuses a home under /tmp.
         let scratch = tempfile::Builder::new().prefix("drover-").tempdir_in("/var/tmp").unwrap();
         let at = |name: &str| scratch.path().join(name).to_str().unwrap().to_owned();
-        for name in ["home", "project"] {
+        for name in ["home", "project", "shared"] {
             fs::create_dir(at(name)).unwrap();
         }
         let env = [
@@ -57,16 +60,26 @@ impl Rig {
         ];
         let binary = std::env::var_os("DROVER_TEST_BINARY").unwrap_or_else(|| BUILT.into());
         let env = env.map(|(name, value)| (name.to_owned(), value)).into();
-        Self { env, binary: binary.into(), machine: "local", sshd: None, scratch }
+        Self { env, binary: binary.into(), machine: "local", sshd: None, stranger: OnceLock::new(), scratch }
     }
 
     pub fn path(&self, relative: &str) -> PathBuf {
         self.scratch.path().join(relative)
     }
 
-    /// The folder that commands are run in, and that sessions work in.
+    /// The laptop's folder that commands are run in. A box can't see it.
     pub fn project(&self) -> PathBuf {
         self.path("project")
+    }
+
+    /// Where a session without a lane works on the rig's machine.
+    pub fn workdir(&self) -> PathBuf {
+        if self.machine == "local" { self.project() } else { self.path("box/project") }
+    }
+
+    /// For a test's own programs and signals: the only files outside `box` that a box can see.
+    pub fn shared(&self, relative: &str) -> PathBuf {
+        self.path("shared").join(relative)
     }
 
     pub fn put_program(&self, relative: &str, script: &str) -> PathBuf {

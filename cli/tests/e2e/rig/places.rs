@@ -1,12 +1,14 @@
 //! Where a rig's sessions run: its box, and the real agents.
 
 use std::fs;
+use std::path::Path;
 use std::process::Command;
 use std::sync::LazyLock;
 
 use drover_protocol::config::scenario::Scenario;
 use drover_scenarios::mock::MockModel;
 use drover_scenarios::sshd::Sshd;
+use drover_scenarios::stranger::Stranger;
 use drover_system::hash;
 
 use super::{BUILT, Finished, Rig, repository};
@@ -86,7 +88,20 @@ impl Rig {
     pub fn start_box(&mut self) -> &Sshd {
         let mut env = self.env.clone();
         env.remove("DROVER_HOME");
-        self.sshd.insert(Sshd::start(&self.path("box"), &env).unwrap())
+        self.sshd.insert(Sshd::start_as(self.stranger(), &self.path("box"), &env).unwrap())
+    }
+
+    fn stranger(&self) -> &Stranger {
+        self.stranger.get_or_init(|| {
+            fs::create_dir_all(self.path("box/project")).unwrap();
+            Stranger::new(&self.path(""), &[Path::new(BUILT).parent().unwrap()]).unwrap()
+        })
+    }
+
+    /// The start of a command line that runs on the box, for `--via`.
+    pub fn way_in(&self) -> String {
+        let (prefix, home) = (self.stranger().prefix(), format!("HOME={}", self.path("box/home").display()));
+        shlex::try_join(prefix.iter().map(String::as_str).chain(["/usr/bin/env", "-u", "DROVER_HOME", &home])).unwrap()
     }
 
     pub fn add_box(&self, transport: &str) -> Finished {

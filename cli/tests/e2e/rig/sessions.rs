@@ -12,8 +12,8 @@ use super::{Rig, Running};
 impl Rig {
     /// A `run` of `agent` on this rig's machine, with `more` behind its arguments.
     pub fn spawn_agent(&self, agent: &str, name: &str, more: &[&str]) -> Running {
-        let project = self.project();
-        let args = ["run", agent, "--name", name, "--on", self.machine, "--dir", project.to_str().unwrap()];
+        let dir = self.workdir();
+        let args = ["run", agent, "--name", name, "--on", self.machine, "--dir", dir.to_str().unwrap()];
         self.spawn(&[&args[..], more].concat())
     }
 

@@ -15,7 +15,7 @@ fn has(text: &str) -> impl Fn(&vt100::Screen) -> bool {
 #[ignore = "needs sshd, script and vi"]
 fn a_full_screen_program_comes_back_the_same_after_a_cut_link() {
     let rig = Rig::on("openssh");
-    fs::write(rig.project().join("flock"), "ewe\nram\n").unwrap();
+    fs::write(rig.workdir().join("flock"), "ewe\nram\n").unwrap();
     rig.spawn_agent("shell", "s", &["--detach", "--env", "SHELL=/bin/bash"]).finish().ok();
     send(&rig, "s", "seq 100; printf '\\033[31mred\\033[m\\033]52;c;YmFh\\007\\n'");
 
@@ -44,7 +44,7 @@ fn a_full_screen_program_comes_back_the_same_after_a_cut_link() {
     second.until_screen(|screen| !screen.alternate_screen() && screen.bracketed_paste());
     second = second.press("echo bye$((1 + 1))\r");
     viewer.until_screen(|screen| !screen.alternate_screen() && has("bye2")(screen));
-    assert_eq!(fs::read_to_string(rig.project().join("flock")).unwrap(), "ewe\nram\nlamb\n");
+    assert_eq!(fs::read_to_string(rig.workdir().join("flock")).unwrap(), "ewe\nram\nlamb\n");
     let mut history = second.until_screen(has("bye2"));
     let mut rows: Vec<String> = Vec::new();
     for back in (1..=history.scrollback_len()).rev() {

@@ -26,7 +26,7 @@ impl Drop for Desk {
 pub fn desk(agent: &str, place: &str) -> Desk {
     let scenario = Scenario::parse("scenario.toml", include_bytes!("scenario.toml")).unwrap();
     let (rig, mock) = Rig::with_agent(agent, place, scenario);
-    let (home, project) = (rig.path(if place == "local" { "home" } else { "box/home" }), rig.project());
+    let (home, project) = (rig.path(if place == "local" { "home" } else { "box/home" }), rig.workdir());
     let answered = json!({
         "hasCompletedOnboarding": true,
         "bypassPermissionsModeAccepted": true,
@@ -70,12 +70,12 @@ fn goes_through_its_states(agent: &str, place: &str) -> Desk {
     assert_eq!(rig.session("s")["state"], "idle");
     let ask = until_asked(rig, "Count the sheep.");
     assert!(
-        ask["input"].to_string().contains("echo twelve sheep") && !rig.project().join("count.txt").exists(),
+        ask["input"].to_string().contains("echo twelve sheep") && !rig.workdir().join("count.txt").exists(),
         "{ask}"
     );
     assert_eq!(rig.run(&["why", "s", "--json"]).ok().json()[0]["rule"], "permission");
     answer(rig, "allow");
-    assert_eq!(fs::read_to_string(rig.project().join("count.txt")).unwrap(), "twelve sheep\n");
+    assert_eq!(fs::read_to_string(rig.workdir().join("count.txt")).unwrap(), "twelve sheep\n");
     assert!(screen(rig, "s").contains("They are counted."));
     assert_eq!(states(rig), "idle working needs_you working idle");
     desk
@@ -93,14 +93,14 @@ fn keeps_its_claims(agent: &str, Desk(rig, mock): &Desk) {
     }
     until_asked(rig, "Write it.");
     answer(rig, "deny");
-    assert!(!rig.project().join("pen.txt").exists());
+    assert!(!rig.workdir().join("pen.txt").exists());
     send(rig, "s", "Report.");
     assert_eq!(rig.session("s")["status"], "shearing");
 
     // Another session in the same folder, where nothing asks.
     start(rig, agent, "t", &["--mode", "full", "--env", "IS_SANDBOX=1"]);
     send(rig, "t", "Write it.");
-    assert!(rig.project().join("pen.txt").exists());
+    assert!(rig.workdir().join("pen.txt").exists());
     let [own, other] = ["s", "t"].map(|name| rig.session(name)["native_id"].as_str().unwrap().to_owned());
     assert_ne!(own, other);
     rig.run(&["rm", "t"]).ok();

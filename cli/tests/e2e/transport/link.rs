@@ -17,11 +17,20 @@ fn the_sidecar_is_installed_once_and_runs_a_turn(transport: &str) {
     assert_eq!(rig.run(&["machine", "upgrade", "box"]).ok().stderr, "");
 }
 
+over!(the_box_has_another_user_and_none_of_the_laptops_folders: openssh);
+fn the_box_has_another_user_and_none_of_the_laptops_folders(transport: &str) {
+    let rig = Rig::on(transport);
+    let laptops = [rig.project(), rig.path("home"), rig.path("state"), env!("CARGO_BIN_EXE_drover").into()];
+    assert!(laptops.iter().all(|path| path.exists()));
+    let look: String = laptops.iter().map(|path| format!("ls -d {path:?} 2>/dev/null; ")).collect();
+    assert_eq!(output_there(&rig, &format!("{look}id -u; test -w /usr || echo read-only")), "1000\nread-only");
+}
+
 /// Starts a turn that waits at the gate "go", then counts, and makes the file "done".
 fn start_counting(rig: &Rig) {
     let steps = format!("{}, {{ count = {{ to = 5000 }} }}, {}", gate("go"), run_step("touch done"));
     rig.start_fake("counter", "full", &[&steps]);
-    wait_for_file(&rig.project().join("go"));
+    wait_for_file(&rig.workdir().join("go"));
 }
 
 fn assert_all_arrives(rig: &Rig) {
@@ -39,7 +48,7 @@ fn a_cut_link_comes_back_and_catches_up(transport: &str) {
     rig.sshd().cut();
     rig.wait_until("box", |machine| machine["status"] == "down");
     open(&rig, "go");
-    wait_for_file(&rig.project().join("done"));
+    wait_for_file(&rig.workdir().join("done"));
     rig.sshd().admit();
     assert_all_arrives(&rig);
 }
@@ -99,7 +108,10 @@ fn a_server_that_gives_no_shell_is_quoted(transport: &str) {
 #[test]
 fn a_prefix_that_fails_is_quoted() {
     let rig = Rig::new();
-    assert_has(&add_via(&rig, "box", &["no-such-program"]).fails(4, "unreachable"), &["can't run no-such-program"]);
+    assert_has(
+        &rig.run(&["machine", "add", "box", "--json", "--via", "no-such-program"]).fails(4, "unreachable"),
+        &["can't run no-such-program"],
+    );
     let failed = add_via(&rig, "box", &["sh", "-c", "echo no such container >&2; exit 3"]);
     assert_has(&failed.fails(4, "unreachable"), &["exit status: 3", "no such container"]);
 }

@@ -37,7 +37,7 @@ fn the_login_shell_may_be_fish() {
 #[ignore = "needs sshd"]
 fn an_agent_that_only_an_interactive_shell_finds_starts_with_its_node() {
     let rig = rig_with_shell("/bin/bash");
-    let (home, started) = (rig.sshd().home(), rig.project().join("started"));
+    let (home, started) = (rig.sshd().home(), rig.workdir().join("started"));
     let bin = home.join("elsewhere/node/v22/bin");
     write_script(&bin.join("node"), &format!("echo \"$0 $2\" >>{started:?}; echo 9.9.9; echo --acp"));
     write_script(&bin.join("gemini"), "");
@@ -105,7 +105,7 @@ impl Login {
         let mut rig = Rig::new();
         // tmux keeps its socket in the scratch folder.
         rig.env.extend(
-            [("SHELL", self.shell), ("TMUX_TMPDIR", rig.path("").to_str().unwrap())]
+            [("SHELL", self.shell), ("TMUX_TMPDIR", rig.shared("").to_str().unwrap())]
                 .map(|(name, value)| (name.into(), value.into())),
         );
         let rig = rig_with_box(rig);
@@ -216,11 +216,11 @@ fn an_edit_of_the_profile_holds_for_the_next_session_lane_and_doctor() {
 
     write_script(
         &home.join("tools/gemini"),
-        &format!("echo 9.9.9; echo \"$*\" >>{:?}; echo --acp", rig.path("started")),
+        &format!("echo 9.9.9; echo \"$*\" >>{:?}; echo --acp", rig.shared("started")),
     );
     edit("PATH=~/tools:$PATH");
     rig.spawn_agent("gemini", "g", &["hi"]).finish().exits(1);
-    assert_has(&fs::read_to_string(rig.path("started")).unwrap(), &["--acp"]);
+    assert_has(&fs::read_to_string(rig.shared("started")).unwrap(), &["--acp"]);
 
     edit("export WOOL=soft; umask 007; ulimit -n 777");
     set_project(&rig, "setup = ['echo $WOOL $(ulimit -n) > from-set-up']");
@@ -274,10 +274,10 @@ fn where_logout_kills_a_user_scope_is_used_or_doctor_warns() {
         ("exit 1", "", "a logout kills background processes"),
     ] {
         let mut rig = Rig::new();
-        write_script(&rig.path("bin/busctl"), "echo b true");
-        write_script(&rig.path("bin/loginctl"), "echo no");
-        write_script(&rig.path("bin/systemd-run"), systemd_run);
-        fs::write(rig.path("home/.profile"), format!("PATH={:?}:$PATH", rig.path("bin"))).unwrap();
+        write_script(&rig.path("box/bin/busctl"), "echo b true");
+        write_script(&rig.path("box/bin/loginctl"), "echo no");
+        write_script(&rig.path("box/bin/systemd-run"), systemd_run);
+        rig.put_program("box/home/.profile", &format!("PATH={:?}:$PATH", rig.path("box/bin")));
         add_via(&rig, "box", &["env", "XDG_SESSION_ID=1", "SHELL=/bin/sh"]).ok();
         rig.machine = "box";
         assert_eq!(output_there(&rig, "echo $SCOPE"), scope);

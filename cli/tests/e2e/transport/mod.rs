@@ -58,8 +58,10 @@ fn add_as_json(rig: &Rig, transport: &str) -> Finished {
     rig.run(&add_args(rig, transport).iter().map(String::as_str).chain(["--json"]).collect::<Vec<_>>())
 }
 
+/// `prefix` runs on the box.
 fn add_via(rig: &Rig, name: &str, prefix: &[&str]) -> Finished {
-    rig.run(&["machine", "add", name, "--json", "--via", &shlex::try_join(prefix.iter().copied()).unwrap()])
+    let via = format!("{} {}", rig.way_in(), shlex::try_join(prefix.iter().copied()).unwrap());
+    rig.run(&["machine", "add", name, "--json", "--via", &via])
 }
 
 /// They win over what the box's ssh config had.
@@ -80,7 +82,7 @@ fn output_there(rig: &Rig, command: &str) -> String {
     let name = format!("s{}", rig.sessions().len());
     rig.start_fake(&name, "full", &[&run_step(&format!("({command}) >{name}.out 2>&1"))]);
     rig.run(&["wait", &name]).ok();
-    fs::read_to_string(rig.project().join(format!("{name}.out"))).unwrap().trim().to_owned()
+    fs::read_to_string(rig.workdir().join(format!("{name}.out"))).unwrap().trim().to_owned()
 }
 
 fn run_step(command: &str) -> String {

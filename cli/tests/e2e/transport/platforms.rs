@@ -12,8 +12,8 @@ const OTHER_ARCH: &str = if cfg!(target_arch = "aarch64") { "x86_64" } else { "a
 
 /// The `PATH` of a box whose `uname` says this.
 fn path_with_uname(rig: &Rig, uname: &str) -> String {
-    write_script(&rig.path("tools/uname"), &format!("echo {uname}"));
-    format!("PATH={}:/usr/bin:/bin", rig.path("tools").display())
+    write_script(&rig.path("box/tools/uname"), &format!("echo {uname}"));
+    format!("PATH={}:/usr/bin:/bin", rig.path("box/tools").display())
 }
 
 /// Serves the folder "served" at the rig's `DROVER_SIDECAR_URL`.
@@ -37,7 +37,9 @@ fn serve(rig: &mut Rig) {
 fn publish(rig: &Rig, arch: &str) -> String {
     let name = format!("drover-sidecar-{arch}-linux");
     let file = rig.path("served").join(&name);
-    write_script(&file, &format!("[ \"$2\" != print-hash ] || exec sha256sum \"$0\"\nexec {:?} \"$@\"", rig.binary));
+    let real = rig.shared("drover");
+    fs::hard_link(&rig.binary, &real).unwrap();
+    write_script(&file, &format!("[ \"$2\" != print-hash ] || exec sha256sum \"$0\"\nexec {real:?} \"$@\""));
     format!("{}  {name}\n", hash::of_file(&file).unwrap())
 }
 
@@ -69,12 +71,12 @@ fn a_download_is_used_only_if_its_hash_is_right() {
     fs::write(&served, &right).unwrap();
     fs::write(&pinned, &wrong).unwrap();
     assert_has(&add().fails(1, "no_sidecar"), &["hash is wrong"]);
-    assert!(!rig.path("state/sidecars").exists() && !rig.path("home/.drover").exists());
+    assert!(!rig.path("state/sidecars").exists() && !rig.path("box/home/.drover").exists());
 
     fs::remove_file(pinned).unwrap();
     add().ok();
-    assert_eq!(files::names_in(&rig.path("home/.drover/bin")), [&right[..64]]);
-    for dir in ["served", "home/.drover/bin"] {
+    assert_eq!(files::names_in(&rig.path("box/home/.drover/bin")), [&right[..64]]);
+    for dir in ["served", "box/home/.drover/bin"] {
         fs::remove_dir_all(rig.path(dir)).unwrap();
     }
     rig.run(&["machine", "upgrade", "box"]).ok();
@@ -127,7 +129,7 @@ fn full_the_x86_64_sidecar_runs_a_turn_with_only_a_shell_and_core_utilities() {
         mount --bind /dev/null dev/null
         exec /usr/sbin/chroot . "$@""#;
     let rig = rig_with_static_sidecar("x86_64");
-    let (root, home) = (rig.path("root"), rig.path("root/home"));
+    let (root, home) = (rig.path("box/root"), rig.path("box/root/home"));
     fs::create_dir_all(&home).unwrap();
     add_via(&rig, "box", &["env", "HOME=/home", "unshare", "-Urm", "sh", "-c", FURNISH, "-", root.to_str().unwrap()])
         .ok();

@@ -66,7 +66,7 @@ fn a_changed_host_key_is_refused(transport: &str) {
 over!(keys_of_other_kinds_work: openssh, russh);
 fn keys_of_other_kinds_work(transport: &str) {
     let rig = rig_with_box(Rig::new());
-    let (rsa, ecdsa) = (rig.path("rsa"), rig.path("ecdsa"));
+    let (rsa, ecdsa) = (rig.shared("rsa"), rig.shared("ecdsa"));
     keygen(&["-t", "rsa", "-b", "2048", "-N", ""], &rsa);
     keygen(&["-t", "ecdsa", "-N", ""], &ecdsa);
     // The server would sooner show its ed25519 key, which the client doesn't know.

@@ -21,7 +21,7 @@ fn a_proxy_command_carries_the_link_or_says_why_not(transport: &str) {
     put_first_in_config(&rig, &format!("ProxyCommand {proxy:?} %h"));
     write_script(&proxy, "echo \"no tunnel to $1\" >&2; exit 1");
     assert_has(&add_as_json(&rig, transport).fails(4, "unreachable"), &["no tunnel to 127.0.0.1"]);
-    write_script(&proxy, &format!("exec /usr/sbin/sshd -i -f {:?}", rig.path("box/sshd_config")));
+    write_script(&proxy, &format!("exec {} /usr/sbin/sshd -i -f {:?}", rig.way_in(), rig.path("box/sshd_config")));
     rig.add_box(transport).ok();
     assert_eq!((output_there(&rig, "echo through").as_str(), rig.sshd().knocks()), ("through", 0));
 }
@@ -128,7 +128,7 @@ fn a_running_session_keeps_the_forwarded_agent(transport: &str) {
     rig.run(&["send", "pusher", "again"]).ok();
 
     // A second host comes and goes.
-    let link = std::path::PathBuf::from(fs::read_to_string(rig.project().join("socket")).unwrap().trim());
+    let link = std::path::PathBuf::from(fs::read_to_string(rig.workdir().join("socket")).unwrap().trim());
     let own_socket = fs::read_link(&link).unwrap();
     let first_home = rig.env.insert("DROVER_HOME".into(), rig.path("second").to_str().unwrap().into()).unwrap();
     rig.add_box(transport).ok();
@@ -137,5 +137,5 @@ fn a_running_session_keeps_the_forwarded_agent(transport: &str) {
     rig.env.insert("DROVER_HOME".into(), first_home);
     wait_on_files(link.parent().unwrap(), || fs::read_link(&link).unwrap() == own_socket);
     rig.run(&["send", "pusher", "and again"]).ok();
-    assert_eq!(fs::read_to_string(rig.project().join("signed-in")).unwrap(), "in\nin\nin\n");
+    assert_eq!(fs::read_to_string(rig.workdir().join("signed-in")).unwrap(), "in\nin\nin\n");
 }

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use super::scripted_box::{ScriptedBox, borrow, call, delegate, foreseen_child};
 use super::{TOKENS, User, add_targets};
 use crate::delegation::{outputs, tool};
-use crate::lanes::{sh, with_repo};
+use crate::lanes::{sh, with_repo, with_repo_on_box};
 use crate::rig::{Rig, kill};
 
 fn with_box(mode: &str) -> (Rig, ScriptedBox, String) {
@@ -201,9 +201,9 @@ fn a_parent_that_moves_to_a_box_loses_its_children_on_the_laptop() {
 #[ignore = "needs sshd"]
 fn an_approval_does_not_follow_a_child_to_another_machine() {
     let rig = with_repo(Rig::on("openssh"));
-    let home = rig.path("third");
+    let home = rig.path("box/third");
     std::fs::create_dir(&home).unwrap();
-    rig.run(&["machine", "add", "third", "--via", &format!("env HOME={}", home.display())]).ok();
+    rig.run(&["machine", "add", "third", "--via", &format!("{} HOME={}", rig.way_in(), home.display())]).ok();
     let delegate = tool("delegate", "agent = 'fake', name = 'kid', prompt = 'rest', machine = 'local'");
     let read = tool("read", "session = 'kid'");
     let turns = format!(
@@ -215,7 +215,7 @@ fn an_approval_does_not_follow_a_child_to_another_machine() {
     rig.run(&["allow", "boss"]).ok();
     rig.run(&["wait", "boss"]).ok();
     rig.run(&["send", "boss", "read"]).ok();
-    rig.run(&["move", "kid", "--to", "third"]).ok();
+    rig.run(&["move", "kid", "--to", "third", "--dir", home.to_str().unwrap()]).ok();
     rig.run(&["send", "boss", "read"]).ok();
     let said = outputs(&rig, "boss");
     assert_eq!(said[1]["session"], "kid");
@@ -225,7 +225,7 @@ fn an_approval_does_not_follow_a_child_to_another_machine() {
 #[test]
 #[ignore = "needs sshd"]
 fn a_session_arrives_with_no_mode_and_no_scenario_that_its_box_has_given_it() {
-    let rig = with_repo(Rig::on("openssh"));
+    let rig = with_repo_on_box(Rig::on("openssh"));
     let id = rig.start_fake("s", "edit", &["{ say = 'baa' }"]);
     rig.run(&["wait", "s"]).ok();
     rig.run(&["stop", "s"]).ok();

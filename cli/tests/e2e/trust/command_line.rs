@@ -6,7 +6,7 @@ use drover_protocol::host::HostCommand;
 use serde_json::{Value, json};
 
 use super::{Pipe, User};
-use crate::lanes::{at_home, lane, set_project, with_repo};
+use crate::lanes::{at_home, lane, set_project, sh, with_repo};
 use crate::rig::{Rig, open, prompts_in, wait_for_file};
 
 /// Starts the session `s` on a turn that runs `script`, and allows that if the mode asks.
@@ -212,12 +212,16 @@ fn the_user_never_works_under_a_host_that_a_session_has_started() {
 #[ignore = "needs sshd"]
 fn a_session_only_reads_from_another_host_of_its_user_and_owns_one_in_a_scratch_home() {
     for place in ["local", "openssh"] {
-        let rig = Rig::on(place);
+        let mut rig = Rig::new();
+        // The box needs a drover of its own.
+        at_home(&rig, &format!("cp {:?} ../shared/drover", rig.binary));
+        rig.binary = rig.shared("drover");
+        let rig = rig.with(place);
         let script = "unset DROVER_HOME; drover ls; drover run fake hi --mode full; drover rule allow
             export DROVER_HOME=$PWD/scratch; drover run fake hi --mode full";
         run_inside(&rig, "ask", &format!("({script}) >said 2>&1"));
         rig.run(&["wait", "s"]).ok();
-        let said = at_home(&rig, "cat said");
+        let said = sh(&rig, rig.workdir(), "cat said");
         let counts = ["no sessions", "a session of another host, which may only read", "You said: hi"];
         assert_eq!(counts.map(|part| said.matches(part).count()), [1, 2, 1], "{place}: {said}");
     }

@@ -44,20 +44,25 @@ fn a_renamed_laptop_finds_its_secrets_and_serves_its_sessions() {
 
 /// Adds a box whose home is the folder `shared`, and whose host name and `/etc/machine-id` are in files of the test's.
 fn add_box(rig: &Rig, name: &str, system: &str) {
-    fs::create_dir_all(rig.path("shared")).unwrap();
-    fs::write(rig.path(&format!("{name}.system")), system).unwrap();
+    fs::write(rig.shared(&format!("{name}.system")), system).unwrap();
     rename(rig, name, name);
     let script = format!(
-        "#!/bin/sh\ncd '{}'; hostname $(cat {name}.name) && mount --bind {name}.system /etc/machine-id && HOME=$PWD/shared exec \"$@\"",
-        rig.path("").display()
+        "#!/bin/sh\ncd '{}'; hostname $(cat {name}.name) && mount --bind {name}.system /etc/machine-id && exec \"$@\"",
+        rig.shared("").display()
     );
-    let enter = rig.put_program(&format!("enter-{name}"), &script);
-    rig.run(&["machine", "add", name, "--via", &format!("unshare --map-root-user --uts --mount {}", enter.display())])
-        .ok();
+    let enter = rig.put_program(&format!("shared/enter-{name}"), &script);
+    rig.run(&[
+        "machine",
+        "add",
+        name,
+        "--via",
+        &format!("{} unshare --map-root-user --uts --mount {}", rig.way_in(), enter.display()),
+    ])
+    .ok();
 }
 
 fn rename(rig: &Rig, machine: &str, name: &str) {
-    fs::write(rig.path(&format!("{machine}.name")), name).unwrap();
+    fs::write(rig.shared(&format!("{machine}.name")), name).unwrap();
 }
 
 #[test]
@@ -94,7 +99,7 @@ fn renamed_boxes_keep_their_sessions_and_boxes_that_share_a_home_stay_apart() {
 #[test]
 #[ignore = "needs sshd"]
 fn a_host_that_takes_in_another_hosts_session_does_not_take_its_id() {
-    let mut rig = crate::lanes::with_repo(Rig::on("openssh"));
+    let mut rig = crate::lanes::with_repo_on_box(Rig::on("openssh"));
     rig.spawn_agent("fake", "s", &["hi"]).finish().ok();
     rig.env.insert("DROVER_HOME".into(), rig.path("second").to_str().unwrap().into());
     rig.add_box("openssh").ok();

@@ -1,11 +1,12 @@
 //! Each example, through its own test and through every mishap.
 
 use std::fs;
+use std::path::PathBuf;
 
 use serde_json::Value;
 
 use super::{held, held_processes, hold, starts, wait_for_starts};
-use crate::lanes::{at_home, with_repo};
+use crate::lanes::{sh, with_repo, with_repo_on_box};
 use crate::rig::{Finished, Rig, Running, repository};
 
 /// The file, its first step, and how many agents that starts.
@@ -18,7 +19,7 @@ fn start(rig: &Rig, (example, step, _): (&str, &str, usize), first: &str, timeou
     fs::write(&file, text.replace("\"edit\"", "\"full\"").replace("1800", timeout)).unwrap();
     let turn = format!("[[turn]]\nstep = '{step}'\nsteps = [{first}, {{ run = 'echo yes > fixed' }}]\n");
     fs::write(&scenario, format!("version = 1\n{}", turn.repeat(3))).unwrap();
-    let [machine, repos] = [format!("machine={}", rig.machine), format!("repos={}", rig.project().display())];
+    let [machine, repos] = [format!("machine={}", rig.machine), format!("repos={}", rig.workdir().display())];
     let mut args = vec!["workflow", "run", file.to_str().unwrap(), "--scenario", scenario.to_str().unwrap(), "--json"];
     let inputs = ["task=Fix it.", "tests=test -e fixed", &machine, &repos];
     args.extend(inputs.iter().take(if example == "many-repos" { 4 } else { 3 }).flat_map(|input| ["--input", input]));
@@ -32,13 +33,13 @@ fn start_held(rig: &Rig, example: (&str, &str, usize)) -> Running {
 }
 
 /// Allows the gate, and expects the fix at home.
-fn see_through(rig: &Rig, mut running: Running) {
+fn see_through(rig: &Rig, mut running: Running, home: PathBuf) {
     if running.until(|run| run["state"] != "running")["state"] == "needs_you" {
         let asks = rig.run(&["asks", "--json"]).ok().json();
         rig.run(&["allow", asks[0]["ask_id"].as_str().unwrap()]).ok();
     }
     running.finish().ok();
-    assert_eq!(at_home(rig, "git show HEAD:fixed"), "yes");
+    assert_eq!(sh(rig, home, "git show HEAD:fixed"), "yes");
 }
 
 fn assert_nothing_is_left(rig: &Rig, finished: &Finished, cause: &str) {
@@ -79,7 +80,7 @@ fn a_cancel_stops_all_and_a_resume_goes_on() {
         rig.run(&["workflow", "cancel", "w-1"]).ok();
         assert_nothing_is_left(&rig, &running.finish().exits(130), "cancelled");
         drop(held_up);
-        see_through(&rig, rig.spawn(&["workflow", "resume", "w-1", "--json"]));
+        see_through(&rig, rig.spawn(&["workflow", "resume", "w-1", "--json"]), rig.project());
     }
 }
 
@@ -90,7 +91,7 @@ fn a_killed_host_repeats_no_turn() {
         let (held_up, running) = (hold(&rig), start_held(&rig, example));
         rig.kill_host();
         drop(held_up);
-        see_through(&rig, running);
+        see_through(&rig, running, rig.project());
         assert_eq!(starts(&rig), example.2);
     }
 }
@@ -99,13 +100,14 @@ fn a_killed_host_repeats_no_turn() {
 #[ignore = "needs sshd"]
 fn a_cut_link_repeats_no_turn() {
     for example in EXAMPLES {
-        let rig = with_repo(Rig::on("openssh"));
+        let rig = with_repo_on_box(Rig::on("openssh"));
         let (held_up, mut running) = (hold(&rig), start_held(&rig, example));
         rig.cut_off();
         drop(held_up);
         running.until(|run| run["steps"][0]["note"] == "waits for box");
         rig.reconnect();
-        see_through(&rig, running);
+        // Only this one names a folder, which is then the box's.
+        see_through(&rig, running, if example.0 == "many-repos" { rig.workdir() } else { rig.project() });
         assert_eq!(starts(&rig), example.2);
     }
 }

@@ -10,20 +10,20 @@ use crate::rig::{Rig, Running, repository, wait_on_files};
 
 /// Keeps every [`held`] script waiting until it is dropped.
 fn hold(rig: &Rig) -> File {
-    drover_system::files::lock(&rig.path("hold")).unwrap()
+    drover_system::files::lock(&rig.shared("hold")).unwrap()
 }
 
 /// A script that notes its start, and waits for the [`hold`] to end.
 fn held(rig: &Rig) -> String {
-    format!("echo >> {0}/starts; flock -s {0}/hold true", rig.path("").display())
+    format!("echo >> {0}/starts; flock -s {0}/hold true", rig.shared("").display())
 }
 
 fn starts(rig: &Rig) -> usize {
-    fs::read_to_string(rig.path("starts")).unwrap_or_default().len()
+    fs::read_to_string(rig.shared("starts")).unwrap_or_default().len()
 }
 
 fn wait_for_starts(rig: &Rig, count: usize) {
-    wait_on_files(&rig.path(""), || starts(rig) >= count);
+    wait_on_files(&rig.shared(""), || starts(rig) >= count);
 }
 
 fn held_processes(rig: &Rig) -> usize {
@@ -47,7 +47,7 @@ fn command_outlives(rig: &Rig, mishap: impl FnOnce(File)) {
             "[[step]]\nname = 'a'\non = '{0}'\nrun = ['sh', '-c', 'echo >> {1}']
              [[step]]\nname = 'b'\nin = 'a'\nrun = ['sh', '-c', '{script}; echo baa']",
             rig.machine,
-            rig.path("starts").display()
+            rig.shared("starts").display()
         ),
     );
     wait_for_starts(rig, 2);

@@ -47,12 +47,12 @@ pub fn truncate_private_file(rig: &Rig, session: &Session, rng: &mut Rng) {
 /// Starts a session that runs these scripts in its first turns, and stays in each. Returns its id once it is in the
 /// first, which leaves a daemon.
 fn start_extra(rig: &Rig, machine: &str, name: &str, scripts: [&str; 2]) -> String {
-    let begun = rig.path(&format!("{name}.begun"));
+    let begun = rig.shared(&format!("{name}.begun"));
     let first = format!("(setsid sleep 99999 >/dev/null 2>&1 &); touch {}; {}", begun.display(), scripts[0]);
     let turns = [&first, scripts[1]].map(|script| format!("{{ run = '{script}' }}, {{ hang = {{}} }}"));
     let scenario = rig.scenario(name, &[&turns[0], &turns[1]]);
     let args = ["run", "fake", "go", "--name", name, "--on", machine, "--mode", "full", "--scenario", &scenario];
-    let started = rig.run(&[&args[..], &["--dir", rig.path("home").to_str().unwrap(), "--detach"]].concat()).ok();
+    let started = rig.run(&[&args[..], &["--dir", rig.shared("").to_str().unwrap(), "--detach"]].concat()).ok();
     wait_for_file(&begun);
     started.stdout.trim().to_owned()
 }

@@ -92,14 +92,17 @@ fn the_tally_counts_each_loss_repeat_and_orphan_of_a_round() {
         at_home(&rig, mischief);
         let mut tally = Tally::default();
         tally.add_rounds(&rig, &rounds, &rig.path("root"));
-        at_home(&rig, "git reset -q --hard landed; git reflog expire --expire=all main; cp ../effects ../rounds");
+        at_home(
+            &rig,
+            "git reset -q --hard landed; git reflog expire --expire=all main; cp ../effects ../shared/rounds",
+        );
         assert_eq!(tally.is_clean(), tally.counts() == [0; 3], "{}", tally.findings());
         tally.counts()
     };
-    assert_eq!(counts_after("git tag landed; cp ../rounds/effects .."), [0, 0, 0]);
+    assert_eq!(counts_after("git tag landed; cp ../shared/rounds/effects .."), [0, 0, 0]);
     for effect in ["/agent", "/two"] {
-        assert_eq!(counts_after(&format!("sed -i '\\,{effect},d' ../rounds/effects")), [1, 0, 0]);
-        assert_eq!(counts_after(&format!("sed -i '\\,{effect},p' ../rounds/effects")), [0, 1, 0]);
+        assert_eq!(counts_after(&format!("sed -i '\\,{effect},d' ../shared/rounds/effects")), [1, 0, 0]);
+        assert_eq!(counts_after(&format!("sed -i '\\,{effect},p' ../shared/rounds/effects")), [0, 1, 0]);
     }
     // The base then has a tree that passed no check, which counts as lost too.
     assert_eq!(counts_after("git rm -qr work; touch more; git add more; git commit -qm Lose"), [2, 0, 0]);

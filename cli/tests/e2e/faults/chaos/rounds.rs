@@ -65,7 +65,7 @@ fn run_step(script: &str) -> String {
 
 impl<'a> Rounds<'a> {
     pub fn prepare(rig: &'a Rig) -> Self {
-        fs::create_dir(rig.path("rounds")).unwrap();
+        fs::create_dir(rig.shared("rounds")).unwrap();
         let rounds = Self {
             rig,
             pause: RwLock::default(),
@@ -87,7 +87,7 @@ impl<'a> Rounds<'a> {
     }
 
     fn file(&self, name: &str) -> PathBuf {
-        self.rig.path("rounds").join(name)
+        self.rig.shared("rounds").join(name)
     }
 
     /// Of `effects`, or of `passed-trees`.

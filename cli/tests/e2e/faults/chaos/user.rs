@@ -59,7 +59,7 @@ impl<'a> User<'a> {
                 (0..faults * PROMPTS_AT_A_TIME * 3 / SESSIONS / 2 + 5).map(|nth| turn(nth, &mut rng)).collect();
             let name = format!("s{number:02}");
             let scenario = rig.scenario(&name, &turns.iter().map(String::as_str).collect::<Vec<_>>());
-            let (wire_log, prompt) = (rig.path(&format!("{name}.wire")), format!("{name}/0"));
+            let (wire_log, prompt) = (rig.shared(&format!("{name}.wire")), format!("{name}/0"));
             let env = format!("DROVER_FAKE_LOG={}", wire_log.display());
             let args = ["run", "fake", &prompt, "--name", &name, "--on", "box", "--mode", "full", "--detach"];
             let started = rig.run(&[&args[..], &["--scenario", &scenario, "--env", &env]].concat());
