@@ -73,6 +73,15 @@ pub fn end_with_parent(command: &mut Command) {
     unsafe { command.pre_exec(platform::end_with_parent) };
 }
 
+/// Only Linux has [`end_with_parent`]. Elsewhere this ends the children that have outlived their parent, which `is_one`
+/// tells by their arguments.
+pub fn end_survivors(is_one: impl Fn(&[String]) -> bool) {
+    let survivors = platform::possible_survivors().into_iter().filter(|(_, arguments)| is_one(arguments));
+    for pid in survivors.filter_map(|(pid, _)| other_pid(pid)) {
+        let _ = rustix::process::kill_process(pid, Signal::TERM);
+    }
+}
+
 /// Makes this process the parent of any descendant that loses its own.
 pub fn adopt_orphans() -> io::Result<()> {
     platform::adopt_orphans()

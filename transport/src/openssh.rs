@@ -10,7 +10,7 @@ use std::{fs, io};
 use drover_protocol::host::{Progress, SshTarget};
 use drover_protocol::{Code, Error, Result};
 use drover_system::log::OrLog;
-use drover_system::{files, job, process, socket};
+use drover_system::{files, process, socket};
 use openssh::{Session, Stdio};
 use tempfile::TempDir;
 use tokio::io::AsyncReadExt;
@@ -101,7 +101,7 @@ impl Ssh<'_> {
         }
         command.args(flags);
         if let Some(control) = control {
-            command.arg("-S").arg(control.to_string_lossy().replace('%', "%%"));
+            command.arg("-S").arg(as_control_path(control));
         }
         command.args(OVERRIDES.map(|option| format!("-o{option}")));
         let known = NEWER_OVERRIDES.iter().filter(|(name, _)| self.settings.contains_key(*name));
@@ -225,25 +225,24 @@ impl Ssh<'_> {
     }
 }
 
-/// Only Linux ends a master with its host, and the master then takes its socket away.
-fn end_master(control: &Path) {
-    if control.exists() {
-        let mut command = Command::new("ssh");
-        command.args(["-F", "/dev/null", "-O", "exit", "-S"]).arg(control).arg("any");
-        command.stdin(std::process::Stdio::null()).stderr(std::process::Stdio::null());
-        job::run(command, b"", Duration::from_secs(1)).or_log("end the ssh of a dead host");
-    }
+/// ssh expands `%` in it.
+fn as_control_path(path: &Path) -> String {
+    path.to_string_lossy().replace('%', "%%")
 }
 
-/// Also removes those that a killed host left.
+/// Also removes those that a killed host left, and ends its masters, whose sockets may be gone.
 fn control_dir(home: &Path) -> io::Result<TempDir> {
     let sockets = socket::dir_for(home, SOCKET_NAME_LENGTH)?;
-    for name in files::names_in(&sockets) {
+    let is_dead_hosts = |name: &str| {
         let owner = name.strip_prefix("ssh-").and_then(|rest| rest.split('-').next()?.parse().ok());
-        if owner.is_some_and(|owner| !process::exists(owner)) {
-            end_master(&sockets.join(&name).join(CONTROL_SOCKET));
-            fs::remove_dir_all(sockets.join(name)).or_log("remove the ssh socket of a dead host");
-        }
+        owner.is_some_and(|owner| !process::exists(owner))
+    };
+    let start = format!("{}/", as_control_path(&sockets));
+    let names_their_socket =
+        |pair: &[String]| pair[0] == "-S" && pair[1].strip_prefix(&start).is_some_and(is_dead_hosts);
+    process::end_survivors(|arguments| arguments.windows(2).any(names_their_socket));
+    for name in files::names_in(&sockets).into_iter().filter(|name| is_dead_hosts(name)) {
+        fs::remove_dir_all(sockets.join(name)).or_log("remove the ssh socket of a dead host");
     }
     tempfile::Builder::new().prefix(&format!("ssh-{}-", std::process::id())).tempdir_in(sockets)
 }

@@ -35,6 +35,11 @@ pub(crate) fn end_with_parent() -> io::Result<()> {
     Ok(rustix::process::set_parent_process_death_signal(Some(Signal::TERM))?)
 }
 
+/// None, since [`end_with_parent`] works here.
+pub(crate) fn possible_survivors() -> Vec<(u32, Vec<String>)> {
+    Vec::new()
+}
+
 /// The path keeps the process's name readable. Once an upgrade has replaced that file, only the
 /// link still leads to this same binary.
 pub(crate) fn own_binary() -> io::Result<PathBuf> {

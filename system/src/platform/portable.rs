@@ -27,6 +27,13 @@ pub(crate) fn end_with_parent() -> io::Result<()> {
     Ok(())
 }
 
+/// Each process with its arguments.
+pub(crate) fn possible_survivors() -> Vec<(u32, Vec<String>)> {
+    let system = read(ProcessesToUpdate::All, ProcessRefreshKind::nothing().with_cmd(UpdateKind::Always));
+    let arguments = |process: &Process| process.cmd().iter().map(|word| word.to_string_lossy().into_owned()).collect();
+    system.processes().iter().map(|(pid, process)| (pid.as_u32(), arguments(process))).collect()
+}
+
 pub(crate) fn own_binary() -> io::Result<PathBuf> {
     std::env::current_exe()
 }
