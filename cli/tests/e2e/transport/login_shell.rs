@@ -189,6 +189,23 @@ fn what_comes_after_an_exec_counts_too() {
 }
 
 #[test]
+#[ignore = "needs sshd"]
+fn doctor_names_the_file_that_starts_another_shell_only_on_a_terminal() {
+    let rig = LOGINS[0].rig();
+    rig.join_box("openssh");
+    let file = rig.sshd().home().join(".bashrc");
+    for (text, is_named) in [
+        ("[ -t 1 ] && exec zsh", true),
+        ("if [ -n \"$SSH_TTY\" ]; then\n  export SHELL=/bin/zsh\n  /bin/zsh -l\nfi", true),
+        ("[ -t 0 ] && exec tmux\nexport SHELL=/bin/zsh\n# [ -t 1 ] && exec zsh", false),
+    ] {
+        fs::write(&file, text).unwrap();
+        let check = login_check(&rig);
+        assert_eq!(check["detail"].as_str().unwrap().contains(file.to_str().unwrap()), is_named, "{text}: {check}");
+    }
+}
+
+#[test]
 #[ignore = "needs sshd, tmux and fish"]
 fn doctor_names_the_file_that_defeats_an_interactive_shell() {
     for (login, ending, how) in [(&LOGINS[0], "sleep 1000", "hangs in"), (&LOGINS[3], "exec tmux", "ends early in")] {
@@ -246,6 +263,7 @@ soft 660"
 }
 
 #[test]
+#[ignore = "needs user namespaces"]
 fn boxes_that_share_a_home_keep_their_own_sessions() {
     let (mut rig, names) = (Rig::new(), ["left", "right"]);
     for name in names {
@@ -264,6 +282,7 @@ fn boxes_that_share_a_home_keep_their_own_sessions() {
 
 /// systemd's programs are stand-ins here.
 #[test]
+#[ignore = "needs user namespaces"]
 fn where_logout_kills_a_user_scope_is_used_or_doctor_warns() {
     for (systemd_run, scope, advice) in [
         (

@@ -99,14 +99,13 @@ impl Shell {
 
     pub async fn read(&self) -> Reading {
         let shell = self.path.display();
-        let works = Check::ok(CHECK, format!("agents get the environment of an interactive {shell}"));
         let mut outcome = probe::run(self.interactive(), TIMEOUT).await;
         if outcome.report.is_none() {
             outcome = self.read_past_multiplexer(if outcome.is_late { FALLBACK_TIMEOUT } else { TIMEOUT }).await;
         }
         let Outcome { report, is_late, last_file } = outcome;
         if report.is_some() {
-            return Reading { report, check: works };
+            return Reading { report, check: self.check_of_interactive() };
         }
         let report = probe::run(self.command(&["-l", "-c", PRINT]), FALLBACK_TIMEOUT).await.report;
         let files = last_file.map_or_else(|| self.startup_files(), |file| vec![file]);
@@ -120,6 +119,16 @@ impl Shell {
             report,
             check: Check::warning(CHECK, detail, "run that part only on a terminal, where test -t 0 holds"),
         }
+    }
+
+    fn check_of_interactive(&self) -> Check {
+        let gets = format!("agents get the environment of an interactive {}", self.path.display());
+        let Some(file) = self.startup_files().into_iter().find(|file| changes_shell_on_a_terminal(&text_of(file)))
+        else {
+            return Check::ok(CHECK, gets);
+        };
+        let detail = format!("{gets}, and not of the shell that {} starts on a terminal", file.display());
+        Check::warning(CHECK, detail, "start that one in any interactive shell: case $- in *i*) exec SHELL ;; esac")
     }
 
     fn command(&self, args: &[&str]) -> Command {
@@ -180,8 +189,25 @@ impl Shell {
     }
 }
 
+/// Without its quotes.
+fn text_of(file: &Path) -> String {
+    String::from_utf8_lossy(&std::fs::read(file).unwrap_or_default()).replace(['"', '\''], "")
+}
+
+/// Whether a test for a terminal has a shell's name at the start of a command, in its line or the next two.
+fn changes_shell_on_a_terminal(text: &str) -> bool {
+    let lines: Vec<&str> = text.lines().filter(|line| !line.trim_start().starts_with('#')).collect();
+    let tests_terminal = |line: &str| ["-t 0", "-t 1", "SSH_TTY", "tty -s"].iter().any(|test| line.contains(test));
+    let is_shell = |command: &str| {
+        let program = command.split_whitespace().find(|word| !["then", "exec"].contains(word));
+        program.and_then(|it| it.rsplit('/').next()).is_some_and(|name| ["bash", "zsh", "fish"].contains(&name))
+    };
+    let starts_shell = |line: &&str| line.split([';', '&', '|']).any(is_shell);
+    (0..lines.len()).any(|at| tests_terminal(lines[at]) && lines[at..].iter().take(3).any(starts_shell))
+}
+
 fn files_named_in(file: &Path) -> Vec<PathBuf> {
-    let text = String::from_utf8_lossy(&std::fs::read(file).unwrap_or_default()).replace(['"', '\''], "");
+    let text = text_of(file);
     let words = text.split(|c: char| c.is_whitespace() || c == ';');
     let in_home = words.filter_map(|word| ["~/", "$HOME/", "${HOME}/"].iter().find_map(|home| word.strip_prefix(home)));
     in_home.flat_map(|pattern| detect::expand_in(identity::home(), pattern)).collect()
