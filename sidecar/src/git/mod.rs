@@ -7,6 +7,7 @@ mod command;
 mod confined;
 mod conflicts;
 mod conversion;
+mod conversion_settings;
 mod exchange;
 mod excludes;
 mod hints;

@@ -74,6 +74,7 @@ impl Git {
             recent_titles,
             sparse,
             excludes: top.excludes(),
+            conversions: top.conversion_settings(),
         })
     }
 

@@ -75,6 +75,7 @@ impl LaneStore<'_> {
         }
         git.refuse_nested_repositories()?;
         git.refuse_unfiltered_lfs_files()?;
+        git.refuse_unfiltered_files()?;
         git.stage_all()?;
         let files = git.names(&["diff", "--cached", "-z", "--name-only"])?;
         if is_merging {

@@ -44,6 +44,9 @@ struct BundleManifest {
     base: String,
     kept: Option<String>,
     checkpoints: Vec<(String, String)>,
+    /// git has written the text files with CRLF, and takes that out again when it commits.
+    #[serde(default)]
+    has_crlf: bool,
 }
 
 const MANIFEST_FILE: &str = "waybill.json";
@@ -108,7 +111,8 @@ impl LaneStore<'_> {
             Path::new(&summary.dir).strip_prefix(&git.dir).unwrap_or(Path::new("")).to_string_lossy().into();
         let base = git.resolve(LANE_BASE).unwrap_or_else(|| work.head.clone());
         let kept = git.resolve(KEPT);
-        Ok(BundleManifest { work, subfolder, base, kept, checkpoints: self.checkpoints(files, summary)?.all()? })
+        let checkpoints = self.checkpoints(files, summary)?.all()?;
+        Ok(BundleManifest { work, subfolder, base, kept, checkpoints, has_crlf: git.writes_crlf() })
     }
 
     /// The objects of `on_disk` that the repository lacks are in the quarantine.
@@ -240,13 +244,18 @@ impl LaneStore<'_> {
     ) -> Result<(DraftLane, String)> {
         let bundle_manifest =
             fs::read(bundle.join(MANIFEST_FILE)).map_err(|cause| Error::io("unpack the session", cause))?;
-        let BundleManifest { work, subfolder, base, kept, checkpoints } = json::parse(&bundle_manifest)?;
+        let BundleManifest { work, subfolder, base, kept, checkpoints, has_crlf } = json::parse(&bundle_manifest)?;
         let repo = self.git_for(&plan.repo, arrive.caller_env.clone());
         // The new worktree has none of the agent's repositories or config, but its files may be hooks.
         let repo = if summary.sandboxed { repo.without_hooks() } else { repo };
         repo.unpack(&bundle.join("git"))?;
         let branch = summary.lane.as_ref().map(|lane| lane.branch.as_str());
         let mut draft = self.draft(&repo, plan, &arrive.move_id, &summary.name, branch)?;
+        if has_crlf && repo.autocrlf().is_none() {
+            let message = format!("core.autocrlf is on where the session is, and off in {}", repo.dir.display());
+            return Err(Error::new(Code::InUse, message)
+                .hint("every text file would land with CRLF; set core.autocrlf to input there, and move it again"));
+        }
         draft.check_out(&work.head, true)?;
         let git = &draft.git;
         let prefix = Checkpoints::prefix(&summary.id);
@@ -263,12 +272,14 @@ impl LaneStore<'_> {
         git.run(&["read-tree", &work.staged])?;
         git.keep_off_disk(&off_disk)?;
         git.run(&["update-index", "-q", "--ignore-submodules", "--refresh"])?;
+        git.filter_arrived_files(&work.staged, &work.on_disk)?;
         git.fill_submodules(&work.on_disk, Some(&repo), &repo)?;
         draft.include_from(bundle)?;
         self.set_up(&SessionId::new(&summary.id), &draft, plan)?;
         // A set-up is written for a new lane, and may write over the work, as `cp .env.example .env` does.
         if !plan.setup.commands.is_empty() {
             git.put_back_snapshot(&work.on_disk, &Quarantine::new(bundle)?)?;
+            git.filter_arrived_files(&work.staged, &work.on_disk)?;
             included::put_back(&bundle.join(included::FOLDER), &git.dir)?;
         }
         let dir = draft.folder(&subfolder)?;

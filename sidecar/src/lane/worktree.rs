@@ -26,6 +26,7 @@ pub(super) struct DraftLane {
     repo: Git,
     /// The home's, for a repository that doesn't have the home's settings.
     sparse: Option<SparseCheckout>,
+    homes_filters: Vec<String>,
     is_kept: bool,
     /// Keeps the branch's name free until the worktree has it.
     lock: Option<std::fs::File>,
@@ -116,6 +117,7 @@ impl LaneStore<'_> {
         }
         if kind.is_some() {
             repo.add_excludes(&checkout.excludes)?;
+            repo.copy_conversions(&checkout.conversions)?;
         }
         self.give_base(repo, &checkout.base, &checkout.tip)?;
         let here = repo.lane_branches()?;
@@ -142,6 +144,7 @@ impl LaneStore<'_> {
             warnings: Vec::new(),
             repo: repo.clone(),
             sparse,
+            homes_filters: checkout.conversions.filters.clone(),
             is_kept: false,
             lock: Some(lock),
             _note: note,
@@ -188,6 +191,7 @@ impl DraftLane {
             }
         }
         self.lock = None;
+        self.warnings.extend(self.git.note_missing_filters(&self.homes_filters)?);
         Ok(())
     }
 

@@ -5,6 +5,7 @@ mod bytes;
 mod cancelling;
 mod commits;
 mod conflicts;
+mod conversions;
 mod folder_env;
 mod forward;
 mod history;

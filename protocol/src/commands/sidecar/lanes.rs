@@ -40,6 +40,20 @@ pub struct Checkout {
     /// The ignore rules that are in no commit: the user's own, and those of `info/exclude`.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub excludes: String,
+    #[serde(default)]
+    pub conversions: ConversionSettings,
+}
+
+/// What decides how git converts a checkout's files, and is in no commit.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct ConversionSettings {
+    /// `core.autocrlf`, if it is `true` or `input`.
+    pub autocrlf: Option<String>,
+    /// The content of git's `info/attributes`.
+    pub attributes: String,
+    /// The names of the filters that git has a command for, other than that of Git LFS.
+    pub filters: Vec<String>,
 }
 
 /// Which files a sparse checkout has on disk.

@@ -1,0 +1,81 @@
+//! What lands when git converts files on one machine and not on the other.
+
+use super::*;
+
+/// The filter stands in for one that encrypts. Its attribute is in no commit, as nbstripout puts it.
+fn with_filter() -> Rig {
+    let rig = with_repo(Rig::on("openssh"));
+    at_home(
+        &rig,
+        "for side in clean smudge; do git config filter.rot.$side 'tr a-z n-za-m'; done
+         echo '*.key filter=rot' > .git/info/attributes; echo hello > old.key; git add .; git commit -qm Key",
+    );
+    rig
+}
+
+#[test]
+#[ignore = "needs sshd"]
+fn a_box_without_a_filter_says_so_and_lands_only_other_files() {
+    let rig = with_filter();
+    let commit = "echo secret > new.key; git add .; git -c user.name=A -c user.email=a@b commit -qm Key";
+    let started = run_with(&rig, "s", &["--lane"], &["touch fleece", "echo more >> old.key", commit]).ok();
+    assert!(
+        started.stdout.contains("lacks the filter rot") && started.stdout.contains("old.key"),
+        "{}",
+        started.stdout
+    );
+    rig.run(&["land", "s", "-m", "Shear"]).ok();
+    for file in ["old.key", "new.key"] {
+        rig.run(&["send", "s", "next"]).ok();
+        assert!(rig.run(&["land", "s", "-m", "Key", "--json"]).fails(1, "not_installed").contains(file));
+    }
+    assert_eq!(at_home(&rig, "git show --format= --name-only; cat old.key"), "fleece\nhello");
+}
+
+#[test]
+#[ignore = "needs sshd"]
+fn filtered_files_land_right_from_the_machine_that_has_the_filter() {
+    for (start, setup) in [("box", ""), ("box", "setup = ['true']"), ("local", "")] {
+        let mut rig = with_filter();
+        rig.machine = start;
+        set_project(&rig, setup);
+        rig.run(&["trust"]).ok();
+        lane(&rig, "s", &["echo secret > new.key"]);
+        if start == "local" {
+            rig.run(&["move", "s", "--to", "box"]).ok();
+        }
+        rig.run(&["land", "s", "-m", "Key", "--json"]).fails(1, "not_installed");
+        rig.run(&["move", "s", "--to", "local"]).ok();
+        rig.run(&["land", "s", "-m", "Key"]).ok();
+        let landed = at_home(&rig, "git show --format= --name-only; git show :new.key; cat old.key new.key");
+        assert_eq!(landed, "new.key\nfrperg\nhello\nsecret", "{start} {setup}");
+    }
+}
+
+#[test]
+#[ignore = "needs sshd"]
+fn files_with_crlf_are_not_moved_to_a_clone_that_would_commit_them_so() {
+    let mut rig = with_repo_on_box(Rig::on("openssh"));
+    let clone = rig.workdir();
+    rig.machine = "local";
+    at_home(&rig, "git config core.autocrlf true");
+    lane(&rig, "s", &["touch fleece"]);
+    let moving = ["move", "s", "--to", "box", "--dir", clone.to_str().unwrap(), "--json"];
+    assert!(rig.run(&moving).fails(1, "in_use").contains("core.autocrlf"));
+    sh(&rig, &clone, "git config core.autocrlf input");
+    rig.run(&moving).ok();
+    rig.run(&["land", "s", "-m", "Shear"]).ok();
+    assert_eq!(at_home(&rig, "git show --format= --name-only"), "fleece");
+}
+
+#[test]
+#[ignore = "needs sshd"]
+fn a_box_converts_line_endings_as_the_home_does() {
+    let mut rig = with_repo(Rig::on("openssh"));
+    rig.machine = "local";
+    at_home(&rig, "git config --global core.autocrlf true");
+    lane(&rig, "s", &[r"printf 'more\r\n' >> README"]);
+    rig.run(&["move", "s", "--to", "box"]).ok();
+    rig.run(&["land", "s", "-m", "More"]).ok();
+    assert_eq!(at_home(&rig, "git show --format= --name-only; git show :README"), "README\na flock\nmore");
+}
