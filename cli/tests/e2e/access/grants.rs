@@ -164,6 +164,7 @@ fn a_request_waits_while_the_link_is_down_and_meets_the_policy_of_then() {
 
 /// The link is a script of the test's, which passes a real sidecar's lines on and adds its own.
 #[test]
+#[ignore = "needs user namespaces"]
 fn a_sidecar_that_speaks_for_another_machines_session_gets_nothing() {
     let rig = with_target(&[]);
     rig.run(&["rule", "allow"]).ok();

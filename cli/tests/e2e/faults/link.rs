@@ -142,6 +142,7 @@ fn the_tail_comes_first(events: u64) {
 }
 
 #[test]
+#[ignore = "needs user namespaces"]
 fn the_tail_of_a_long_session_shows_before_the_rest_is_in() {
     the_tail_comes_first(100_000);
 }

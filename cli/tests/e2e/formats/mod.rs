@@ -35,6 +35,7 @@ fn copy_folder(from: &Path, to: &Path) {
 }
 
 #[test]
+#[ignore = "needs user namespaces"]
 fn a_host_and_a_session_of_version_1_open_whole_and_go_on() {
     let mut rig = Rig::new();
     rig.env.insert("PATH".into(), format!("{}:/usr/bin:/bin", rig.project().display()));

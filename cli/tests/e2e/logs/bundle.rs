@@ -70,6 +70,7 @@ fn a_bundle_holds_no_prompt_no_file_and_no_secret_at_the_most_verbose_level() {
 }
 
 #[test]
+#[ignore = "needs user namespaces"]
 fn a_bundle_is_written_when_the_link_is_down_and_holds_no_argument_of_via() {
     let rig = Rig::new();
     let script = "#!/bin/sh\nif [ -e ~/cut ]; then echo \"refused: $1\" >&2; exit 1; fi; shift; exec \"$@\"";

@@ -21,6 +21,7 @@ fn installed(rig: &Rig) -> Vec<String> {
 }
 
 #[test]
+#[ignore = "needs user namespaces"]
 fn a_box_with_only_dd_will_do() {
     let mut rig = Rig::new();
     add_with_only(&rig, &BARE).ok();
@@ -29,6 +30,7 @@ fn a_box_with_only_dd_will_do() {
 }
 
 #[test]
+#[ignore = "needs user namespaces"]
 fn a_damaged_upload_is_not_kept() {
     for checker in [&["sha256sum"][..], &[]] {
         let rig = Rig::new();
@@ -39,6 +41,7 @@ fn a_damaged_upload_is_not_kept() {
 }
 
 #[test]
+#[ignore = "needs user namespaces"]
 fn a_home_that_takes_no_folder_is_named() {
     let rig = Rig::new();
     rig.put_program("box/home/.drover", "");
@@ -61,6 +64,7 @@ fn a_home_with_no_room_or_no_exec_is_named() {
 }
 
 #[test]
+#[ignore = "needs user namespaces"]
 fn a_broken_binary_is_replaced_and_unused_ones_go() {
     let rig = Rig::new();
     let (own, unused, used) = (rig.binary_hash(), "0".repeat(64), "1".repeat(64));

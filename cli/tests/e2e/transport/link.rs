@@ -106,6 +106,7 @@ fn a_server_that_gives_no_shell_is_quoted(transport: &str) {
 }
 
 #[test]
+#[ignore = "needs user namespaces"]
 fn a_prefix_that_fails_is_quoted() {
     let rig = Rig::new();
     assert_has(

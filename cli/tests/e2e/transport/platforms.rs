@@ -44,6 +44,7 @@ fn publish(rig: &Rig, arch: &str) -> String {
 }
 
 #[test]
+#[ignore = "needs user namespaces"]
 fn with_no_sidecar_for_the_box_the_error_says_what_to_do() {
     let mut rig = Rig::new();
     install_host(&mut rig);
@@ -56,6 +57,7 @@ fn with_no_sidecar_for_the_box_the_error_says_what_to_do() {
 }
 
 #[test]
+#[ignore = "needs user namespaces"]
 fn a_download_is_used_only_if_its_hash_is_right() {
     let mut rig = Rig::new();
     install_host(&mut rig);
@@ -84,6 +86,7 @@ fn a_download_is_used_only_if_its_hash_is_right() {
 }
 
 #[test]
+#[ignore = "needs user namespaces"]
 fn a_sidecar_that_does_not_run_there_gives_way_to_a_download() {
     let (mut rig, arch) = (Rig::new(), std::env::consts::ARCH);
     install_host(&mut rig);
