@@ -12,7 +12,7 @@ use super::{Git, fields, lossy, nul_ended};
 
 const ATTRIBUTES_FILE: &str = "info/attributes";
 /// In a worktree's own git folder: a line for each filter that its home has and this machine lacked.
-const MISSING_FILTERS_FILE: &str = "drover-missing-filters";
+const MISSING_FILTERS_FILE: &str = "drover-missing-filters-1";
 
 /// A file, and the filter that its attributes name.
 type Filtered = (Vec<u8>, String);

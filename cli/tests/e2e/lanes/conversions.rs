@@ -24,6 +24,8 @@ fn a_box_without_a_filter_says_so_and_lands_only_other_files() {
         "{}",
         started.stdout
     );
+    // This is the sample of the file's first version.
+    assert_eq!(sh(&rig, dir_of(&rig, "s"), "cat $(git rev-parse --git-dir)/drover-missing-filters-1"), "\nrot");
     rig.run(&["land", "s", "-m", "Shear"]).ok();
     for file in ["old.key", "new.key"] {
         rig.run(&["send", "s", "next"]).ok();
