@@ -170,3 +170,25 @@ fn a_lane_on_a_box_is_published_from_its_home() {
     sh(&rig, dir_of(&rig, "s"), "rm -r app more");
     rig.run(&["rm", "s"]).ok();
 }
+
+#[test]
+#[ignore = "needs sshd"]
+fn a_box_that_goes_away_as_the_base_moves_is_named_and_a_sync_makes_up_for_it() {
+    let rig = with_repo(Rig::on("openssh"));
+    lane(&rig, "s", &["touch fleece"]);
+    let gate = rig.path("gate");
+    let hook = format!("#!/bin/sh\nmkfifo {0}.new; mv {0}.new {0}; cat {0}\n", gate.display());
+    rig.put_program("project/.git/hooks/post-merge", &hook);
+    let landing = rig.spawn(&["land", "s", "-m", "Shear", "--json"]);
+    crate::rig::wait_for_file(&gate);
+    rig.cut_off();
+    fs::write(&gate, "").unwrap();
+    let said = landing.finish().ok().stderr;
+    assert!(said.contains("box could not be told") && said.contains("drover sync s"), "{said}");
+
+    rig.reconnect();
+    rig.run(&["rm", "s", "--json"]).fails(1, "in_use");
+    rig.run(&["sync", "s"]).ok();
+    assert_eq!(rig.session("s")["landed"]["commit"], at_home(&rig, "git rev-parse HEAD"));
+    rig.run(&["rm", "s"]).ok();
+}

@@ -176,10 +176,19 @@ impl<'a> LaneOperation<'a> {
         self.lanes.record_delivery(&self.session, Delivery::Landed(landing)).await;
     }
 
-    /// Tells the lane's machine that a commit is safe elsewhere. If this fails, `rm` is only more cautious.
+    /// Tells the lane's machine that a commit is safe elsewhere. If this fails, `rm` refuses, so the user is told.
     pub async fn mark_kept(&self, commit: &str, has_landed: bool) {
         let mark = MarkKept { session_id: self.session.id.clone(), commit: commit.to_owned(), has_landed };
-        self.lanes.machines.query(&self.lane_machine, &mark).await.or_log("note in a lane that its work is safe");
+        let marked = self.lanes.machines.query(&self.lane_machine, &mark).await;
+        if marked.or_log("note in a lane that its work is safe").is_none() {
+            let SessionView { name, machine, .. } = &self.session;
+            let command = if has_landed { "sync" } else { "publish" };
+            let warning = format!(
+                "warning: the work is safe, but {machine} could not be told, so rm would refuse\n  \
+                 hint: when it is back, run drover {command} {name}"
+            );
+            self.context.notice(warning).await;
+        }
     }
 
     pub async fn refuse_conflicts(&self, head: LaneHead) -> Result<LaneHead> {

@@ -197,7 +197,9 @@ impl<'a> Rounds<'a> {
             self.insist(&["rm", &name]).fails(1, "in_use");
             self.remove(&name, &["--force"]);
         } else {
-            landed.ok();
+            if landed.ok().stderr.contains("could not be told") {
+                self.insist(&["sync", &name]).ok();
+            }
             self.remove(&name, &[]);
         }
         let effects = if is_broken { Vec::new() } else { vec![format!("{name}/work")] };
