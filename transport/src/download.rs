@@ -11,10 +11,17 @@ use drover_system::{files, hash};
 use super::Attempt;
 
 pub const URL_VARIABLE: &str = "DROVER_SIDECAR_URL";
+/// Whoever packages drover names here where this build's sidecars are served.
+const DEFAULT_URL: Option<&str> = option_env!("DROVER_DEFAULT_SIDECAR_URL");
 
 /// As `sha256sum` writes it.
 const CHECKSUMS: &str = "drover-sidecars.sha256";
 const MAX_DOWNLOAD_BYTES: usize = 64 << 20;
+
+/// The user's address, else the build's. An empty one switches downloads off.
+pub fn address(attempt: &Attempt) -> Option<&str> {
+    attempt.env.get(URL_VARIABLE).map(String::as_str).or(DEFAULT_URL).filter(|url| !url.is_empty())
+}
 
 /// Saves `file` in `cache`. A list of checksums in `beside_host` takes precedence over the server's.
 pub async fn fetch(base: &str, file: &str, beside_host: &Path, cache: &Path, attempt: &Attempt) -> Result<()> {

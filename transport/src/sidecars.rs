@@ -101,7 +101,7 @@ impl SidecarBinaries {
         if let Some(sidecar) = self.sidecars.iter().find(|sidecar| may_fit(sidecar)) {
             return Ok(sidecar.clone());
         }
-        let url = attempt.env.get(URL_VARIABLE).filter(|url| !url.is_empty());
+        let url = download::address(attempt);
         let file = platform.file_name();
         let cache = &self.cache;
         if let Some(url) = url.filter(|_| Platform::with_static_builds().contains(platform)) {

@@ -37,7 +37,7 @@ pub enum Repository {
 pub(super) struct Object {
     pub id: String,
     /// Files of one path compress well against each other.
-    path: String,
+    pub path: String,
 }
 
 #[derive(Default)]

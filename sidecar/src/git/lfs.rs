@@ -6,7 +6,6 @@ use std::fs::{self, File};
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
-use drover_protocol::domain::lane::name_some;
 use drover_protocol::{Code, Error, Result};
 use drover_system::folder::Folder;
 use drover_system::{clock, files, hash};
@@ -115,21 +114,6 @@ impl Git {
             self.run(&["lfs", "install", "--local", "--skip-repo"])?;
         }
         Ok(())
-    }
-
-    /// On a box without the filter, a commit would hold a file's content where the home expects a pointer.
-    pub fn refuse_unfiltered_lfs_files(&self) -> Result<()> {
-        if self.kind().is_none() || self.succeeds(&["config", "filter.lfs.clean"]) {
-            return Ok(());
-        }
-        let mut changed = self.names(&["ls-files", "-zom", "--exclude-standard", "--", ":(attr:filter=lfs)"])?;
-        changed.retain(|name| self.dir.join(name).exists());
-        if changed.is_empty() {
-            return Ok(());
-        }
-        let message =
-            format!("these are Git LFS files, and the lane's machine lacks git-lfs: {}", name_some(&changed, 10));
-        Err(Error::new(Code::NotInstalled, message).hint("install git-lfs there, and then run drover sync"))
     }
 
     /// The LFS files of this worktree that are on disk as pointers, and not with their content.

@@ -14,10 +14,16 @@ use crate::machine::folder_env;
 /// The lane's latest commit that has landed or been pushed.
 pub const KEPT: &str = "refs/worktree/drover/kept";
 
+struct Committed {
+    /// The files that keep it from committing.
+    conflicts: Vec<String>,
+    is_message_unused: bool,
+}
+
 impl LaneStore<'_> {
     pub fn commit_lane(&self, commit: CommitLane) -> Result<LaneHead> {
         let locked = self.lock_lane(&commit.session_id, commit.caller_env)?;
-        let conflicts = self.commit(&locked, commit.message)?;
+        let Committed { conflicts, .. } = self.commit(&locked, commit.message)?;
         locked.head(Vec::new(), conflicts)
     }
 
@@ -27,7 +33,7 @@ impl LaneStore<'_> {
         let repo = self.git_for(&locked.lane.repo, commit.caller_env);
         let repo = if git.is_confined() { repo.without_hooks().without_fetching() } else { repo };
         let tip = object_id(&tip)?;
-        let conflicts = self.commit(&locked, commit.message)?;
+        let Committed { conflicts, is_message_unused } = self.commit(&locked, commit.message)?;
         if !conflicts.is_empty() {
             return locked.head(Vec::new(), conflicts);
         }
@@ -62,19 +68,18 @@ impl LaneStore<'_> {
         let found_in_base =
             git.resolve(LANE_BASE).filter(has_landed).map(|after| CommitRange { after, last: before.clone() });
         git.set_ref(LANE_BASE, tip)?;
-        Ok(LaneHead { found_in_base, warnings, ..locked.head(git.changed_files(&before, "HEAD")?, conflicts)? })
+        let head = locked.head(git.changed_files(&before, "HEAD")?, conflicts)?;
+        Ok(LaneHead { found_in_base, warnings, is_message_unused, ..head })
     }
 
-    /// Returns the files whose conflicts keep it from committing.
-    fn commit(&self, locked: &LockedLane, message: Option<String>) -> Result<Vec<String>> {
+    fn commit(&self, locked: &LockedLane, message: Option<String>) -> Result<Committed> {
         let git = &locked.git;
         let is_merging = git.resolve("MERGE_HEAD").is_some();
         let unsettled = git.unsettled_files(self.scratch()?.path())?;
         if !unsettled.is_empty() {
-            return Ok(unsettled);
+            return Ok(Committed { conflicts: unsettled, is_message_unused: true });
         }
         git.refuse_nested_repositories()?;
-        git.refuse_unfiltered_lfs_files()?;
         git.refuse_unfiltered_files()?;
         git.stage_all()?;
         let files = git.names(&["diff", "--cached", "-z", "--name-only"])?;
@@ -87,7 +92,7 @@ impl LaneStore<'_> {
             committed
                 .map_err(|refusal| git.blame_hooks(refusal, &["pre-commit", "prepare-commit-msg", "commit-msg"]))?;
         }
-        Ok(Vec::new())
+        Ok(Committed { conflicts: Vec::new(), is_message_unused: is_merging || files.is_empty() })
     }
 
     pub fn uncommitted(&self, session_id: &str) -> Result<Patch> {
@@ -109,7 +114,8 @@ impl LaneStore<'_> {
         if head != *old || git.resolve("MERGE_HEAD").is_some() || !git.have_same_files(old, new) {
             return Err(Error::new(Code::InUse, "the lane got new commits meanwhile").hint("run the command again"));
         }
-        git.without_hooks().run(&["update-ref", "-m", "drover: go on from the delivered commit", "HEAD", new, old])
+        git.without_hooks().run(&["update-ref", "-m", "drover: go on from the delivered commit", "HEAD", new, old])?;
+        git.mark_filters_checked()
     }
 
     pub fn mark_kept(&self, mark: &MarkKept) -> Result<()> {

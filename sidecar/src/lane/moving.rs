@@ -106,6 +106,9 @@ impl LaneStore<'_> {
         quarantine: &Quarantine,
     ) -> Result<BundleManifest> {
         require_movable(git, summary.lane.as_ref())?;
+        if summary.lane.is_some() {
+            git.refuse_unfiltered_commits()?;
+        }
         let work = self.work(git, quarantine)?;
         let subfolder =
             Path::new(&summary.dir).strip_prefix(&git.dir).unwrap_or(Path::new("")).to_string_lossy().into();
@@ -207,7 +210,8 @@ impl LaneStore<'_> {
         });
         let Arrive { move_id, from, to, .. } = arrive;
         let arrival = Arrival { move_id, from, to, dir, lane, attachments_dir: files.dir.join("attachments") };
-        let lines = arrival.apply(&mut stored, clock::now());
+        let warnings = draft.as_ref().map_or(&[][..], |draft| &draft.warnings);
+        let lines = arrival.apply_with_warnings(warnings, &mut stored, clock::now());
         let finish = || {
             let mut journal = fs::File::options().append(true).open(incoming.journal())?;
             journal.set_len(journal_offset)?;
@@ -260,6 +264,7 @@ impl LaneStore<'_> {
         let git = &draft.git;
         let prefix = Checkpoints::prefix(&summary.id);
         git.set_ref(LANE_BASE, object_id(&base)?)?;
+        git.mark_filters_checked()?;
         if let Some(kept) = &kept {
             git.set_ref(KEPT, object_id(kept)?)?;
         }
@@ -283,6 +288,7 @@ impl LaneStore<'_> {
             included::put_back(&bundle.join(included::FOLDER), &git.dir)?;
         }
         let dir = draft.folder(&subfolder)?;
+        draft.warn_of_lfs_pointers()?;
         Ok((draft, dir))
     }
 }

@@ -15,6 +15,7 @@ use super::merge::KEPT;
 use super::removed::{self, Ignored, Manifest, Removed};
 use super::{LaneStore, moving, worktree};
 use crate::git::checkpoints::{Checkpoints, LANE_BASE};
+use crate::git::filters::FILTERS_CHECKED;
 use crate::git::{Git, fields};
 use crate::store::SessionFiles;
 
@@ -169,7 +170,9 @@ fn ignored_in(git: &Git) -> Result<Vec<Ignored>> {
 /// The commits and staged files that the repository may drop once the lane has gone.
 fn pack_own_objects(git: &Git, lane: &Lane, pack: &Path) -> Result<()> {
     let stashes = ["rebase-merge/autostash", "rebase-apply/autostash", "MERGE_AUTOSTASH"];
-    let tips = ["HEAD", "ORIG_HEAD", "MERGE_HEAD", LANE_BASE, KEPT, &format!("refs/heads/{}", lane.branch)].join("\n");
+    let tips =
+        ["HEAD", "ORIG_HEAD", "MERGE_HEAD", LANE_BASE, KEPT, FILTERS_CHECKED, &format!("refs/heads/{}", lane.branch)]
+            .join("\n");
     let mut tips = format!("{tips}\n{}\n", git.text(&["rev-list", "--walk-reflogs", "HEAD", "--"])?);
     for stash in stashes {
         tips += &git

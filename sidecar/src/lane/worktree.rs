@@ -195,7 +195,7 @@ impl DraftLane {
         Ok(())
     }
 
-    fn warn_of_lfs_pointers(&mut self) -> Result<()> {
+    pub fn warn_of_lfs_pointers(&mut self) -> Result<()> {
         let pointers = self.git.lfs_pointers_on_disk()?;
         if !pointers.is_empty() {
             let next_step = if self.git.succeeds(&["lfs", "version"]) {

@@ -2,11 +2,12 @@
 
 use drover_protocol::Millis;
 use drover_protocol::domain::content::{Block, Delta, Message, Role, StreamEvent};
+use drover_protocol::domain::lane::Lane;
 use drover_protocol::domain::turn::Outcome;
 use drover_protocol::format::json;
 use drover_protocol::format::limits::MAX_LINE_BYTES;
 use drover_protocol::format::mask::{Masker, StreamMask};
-use drover_protocol::session::event::{Body, Event};
+use drover_protocol::session::event::{Body, Event, System};
 use drover_protocol::wire::mux::CHUNK_BYTES;
 use serde_json::Value;
 
@@ -112,6 +113,14 @@ impl JournalEncoder {
             self.final_text = Some(text.clone());
         }
         self.append_around(Body::assistant(block), if is_thinking { "thinking" } else { "text" }, text);
+    }
+
+    /// For a lane that has just been made.
+    pub fn write_lane(&mut self, lane: Lane, warnings: &[String]) {
+        self.write(Body::System(System::Lane(lane)));
+        for warning in warnings {
+            self.write(Body::notice(format!("warning: {}", warning.trim_end())));
+        }
     }
 
     /// Gives a result to each tool call that has none.

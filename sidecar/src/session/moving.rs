@@ -89,6 +89,11 @@ pub struct Arrival {
 impl Arrival {
     /// Returns the lines that follow the seal in the journal.
     pub fn apply(self, stored: &mut Stored, now: Millis) -> Vec<u8> {
+        self.apply_with_warnings(&[], stored, now)
+    }
+
+    /// `warnings` are about the new lane.
+    pub fn apply_with_warnings(self, warnings: &[String], stored: &mut Stored, now: Millis) -> Vec<u8> {
         let Self { move_id, from, to, dir, lane, attachments_dir } = self;
         let text = format!(
             "This session has moved to another machine. Its folder was {}, and is now {dir}.",
@@ -108,7 +113,7 @@ impl Arrival {
         encoder.write(Body::System(System::Moved { move_id, from, to, dir }));
         encoder.write(Body::System(System::Note { topic: "move".to_owned(), text }));
         if let Some(lane) = lane {
-            encoder.write(Body::System(System::Lane(lane)));
+            encoder.write_lane(lane, warnings);
         }
         let lines = encoder.take();
         stored.ledger = encoder.state;

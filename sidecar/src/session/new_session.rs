@@ -58,10 +58,7 @@ impl NewSession {
 
     pub fn in_lane(config: Config, lane: Lane, warnings: &[String], now: Millis) -> Self {
         let mut encoder = begin(&config, now);
-        encoder.write(Body::System(System::Lane(lane)));
-        for warning in warnings {
-            encoder.write(Body::notice(format!("warning: {}", warning.trim_end())));
-        }
+        encoder.write_lane(lane, warnings);
         Self::of(config, encoder)
     }
 

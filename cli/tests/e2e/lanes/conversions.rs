@@ -2,6 +2,8 @@
 
 use super::*;
 
+const COMMIT: &str = "git add -A; git -c user.name=A -c user.email=a@b commit -qm Work";
+
 /// The filter stands in for one that encrypts. Its attribute is in no commit, as nbstripout puts it.
 fn with_filter() -> Rig {
     let rig = with_repo(Rig::on("openssh"));
@@ -17,8 +19,8 @@ fn with_filter() -> Rig {
 #[ignore = "needs sshd"]
 fn a_box_without_a_filter_says_so_and_lands_only_other_files() {
     let rig = with_filter();
-    let commit = "echo secret > new.key; git add .; git -c user.name=A -c user.email=a@b commit -qm Key";
-    let started = run_with(&rig, "s", &["--lane"], &["touch fleece", "echo more >> old.key", commit]).ok();
+    let commit = format!("echo secret > new.key; {COMMIT}");
+    let started = run_with(&rig, "s", &["--lane"], &["touch fleece", "echo more >> old.key", &commit]).ok();
     assert!(
         started.stdout.contains("lacks the filter rot") && started.stdout.contains("old.key"),
         "{}",
@@ -44,7 +46,7 @@ fn filtered_files_land_right_from_the_machine_that_has_the_filter() {
         rig.run(&["trust"]).ok();
         lane(&rig, "s", &["echo secret > new.key"]);
         if start == "local" {
-            rig.run(&["move", "s", "--to", "box"]).ok();
+            assert!(rig.run(&["move", "s", "--to", "box"]).ok().stderr.contains("lacks the filter rot"));
         }
         rig.run(&["land", "s", "-m", "Key", "--json"]).fails(1, "not_installed");
         rig.run(&["move", "s", "--to", "local"]).ok();
@@ -52,6 +54,68 @@ fn filtered_files_land_right_from_the_machine_that_has_the_filter() {
         let landed = at_home(&rig, "git show --format= --name-only; git show :new.key; cat old.key new.key");
         assert_eq!(landed, "new.key\nfrperg\nhello\nsecret", "{start} {setup}");
     }
+}
+
+#[test]
+#[ignore = "needs sshd"]
+fn a_file_that_the_agent_stores_without_its_filter_leaves_the_box_only_after_the_reset_in_the_hint() {
+    let committed = format!("touch fleece; {COMMIT}; echo secret > 'néw one.key'; {COMMIT}");
+    let cases = [
+        ("touch fleece; echo secret > 'néw one.key'; git add .".to_owned(), "frperg"),
+        (committed.clone(), "frperg"),
+        (format!("{committed}; rm 'néw one.key'; {COMMIT}"), ""),
+    ];
+    for (script, stored) in cases {
+        let rig = with_filter();
+        let dir = lane(&rig, "s", &[&script]);
+        let mut refusal = String::new();
+        for command in [&["land", "s", "-m", "Key"][..], &["sync", "s"], &["move", "s", "--to", "local"]] {
+            refusal = rig.run(&[command, &["--json"]].concat()).fails(1, "not_installed");
+            assert!(refusal.contains("néw one.key"), "{refusal}");
+        }
+        let (_, hint) = refusal.split_once(", run ").unwrap();
+        sh(&rig, dir, hint.split_once(',').unwrap().0);
+        rig.run(&["move", "s", "--to", "local"]).ok();
+        rig.run(&["land", "s", "-m", "Key"]).ok();
+        let added = at_home(
+            &rig,
+            "ls fleece; git log -p --no-textconv --format= -- 'néw one.key' | sed -n 's/^+\\([a-z]\\)/\\1/p'",
+        );
+        assert_eq!(added, format!("fleece\n{stored}").trim_end(), "{script}");
+    }
+}
+
+#[test]
+#[ignore = "needs sshd"]
+fn filtered_content_from_elsewhere_passes_through_a_box_without_the_filter() {
+    let mut rig = with_filter();
+    rig.machine = "local";
+    let twice = format!("echo one > new.key; {COMMIT}; echo two > new.key; {COMMIT}");
+    lane(&rig, "s", &[&twice, &format!("git checkout -q .; git mv old.key renamed.key; {COMMIT}")]);
+    rig.run(&["move", "s", "--to", "box"]).ok();
+    rig.run(&["send", "s", "rename"]).ok();
+    at_home(&rig, "echo base > base.key; git add .; git commit -qm Base");
+    rig.run(&["sync", "s"]).ok();
+    at_home(&rig, "echo amended > base.key; git commit -qa --amend -m Base; git rm -q base.key; git commit -qm Drop");
+    rig.run(&["sync", "s"]).ok();
+    rig.run(&["move", "s", "--to", "local"]).ok();
+    rig.run(&["land", "s"]).ok();
+    assert_eq!(at_home(&rig, "git show :new.key :renamed.key; cat new.key renamed.key"), "gjb\nuryyb\ntwo\nhello");
+}
+
+#[test]
+#[ignore = "needs sshd"]
+fn global_attributes_hold_on_a_box_and_committed_ones_outrank_them() {
+    let rig = with_filter();
+    at_home(
+        &rig,
+        "mv .git/info/attributes ~/attributes; git config --global core.attributesFile '~/attributes'
+         echo 'public.key -filter' > .gitattributes; git add .; git commit -qm Public",
+    );
+    lane(&rig, "s", &["echo open > public.key", "echo secret > new.key"]);
+    rig.run(&["land", "s", "-m", "Public"]).ok();
+    rig.run(&["send", "s", "next"]).ok();
+    assert!(rig.run(&["land", "s", "-m", "Key", "--json"]).fails(1, "not_installed").contains("new.key"));
 }
 
 #[test]

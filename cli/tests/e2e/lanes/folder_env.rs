@@ -31,7 +31,8 @@ fn rig_with(tool: &Tool, place: &str) -> Rig {
 }
 
 fn clone_and_allow_on_the_box(rig: &Rig, tool: &Tool) {
-    let script = format!("git clone -q ../../project .; HOME={} {}", rig.sshd().home().display(), tool.allow);
+    clone_to_box(rig);
+    let script = format!("HOME={} {}", rig.sshd().home().display(), tool.allow);
     sh(rig, rig.workdir(), &script);
 }
 

@@ -147,7 +147,10 @@ fn a_box_never_commits_an_lfs_file_without_the_filter() {
     rig.env = plain;
     at_home(&rig, &format!("{TRACK}; git add .; git commit -qm Track"));
     lane(&rig, "s", &["seq 9 > data.bin"]);
-    assert!(rig.run(&["land", "s", "-m", "Data", "--json"]).fails(1, "not_installed").contains("data.bin"));
+    lane(&rig, "committed", &["seq 9 > data.bin; git add .; git -c user.name=A -c user.email=a@b commit -qm Data"]);
+    for name in ["s", "committed"] {
+        assert!(rig.run(&["land", name, "-m", "Data", "--json"]).fails(1, "not_installed").contains("data.bin"));
+    }
     fs::remove_file(rig.path("box/broken/git-lfs")).unwrap();
     rig.run(&["land", "s", "-m", "Data"]).ok();
     assert_eq!(at_home(&rig, "git status -s; git show :data.bin | tail -1; tail -1 data.bin"), "size 18\n9");

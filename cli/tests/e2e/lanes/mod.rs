@@ -56,8 +56,12 @@ pub fn with_repo(rig: Rig) -> Rig {
 /// The same, and the rig's box has a clone of its own, where its sessions work.
 pub fn with_repo_on_box(rig: Rig) -> Rig {
     let rig = with_repo(rig);
-    sh(&rig, rig.path("box/project"), "git clone -q ../../project .");
+    clone_to_box(&rig);
     rig
+}
+
+fn clone_to_box(rig: &Rig) {
+    sh(rig, rig.path("box/project"), "git clone -q ../../project .");
 }
 
 pub fn set_project(rig: &Rig, lines: &str) {

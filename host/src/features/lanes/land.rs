@@ -42,6 +42,7 @@ impl Lanes {
         let _lock = context.unless_cancelled(self.landings.lock(&place)).await?;
         self.idle_lane(&session.id, caller).await?;
         let mut message = sync.message.filter(|message| !message.trim().is_empty());
+        let has_own_message = message.is_some();
         for attempt in 0..TRIES {
             // The checks are the home's, so that no agent can loosen them in its lane.
             let checkout = operation.survey_home().await?;
@@ -52,13 +53,17 @@ impl Lanes {
             let is_squash = squash.unwrap_or(checkout.project.squash);
             if message.is_none() {
                 message = self.draft_for_landing(context, &operation, &checkout, is_squash).await?;
-            } else if attempt == 0 && !is_squash {
-                self.warn_of_unused_message(context, &operation).await;
             }
             context.require_wanted()?;
             let head = operation.merge_base(&checkout, message.clone()).await?;
             if !head.is_ahead {
                 return Ok(landed(None));
+            }
+            // An earlier `land` that was refused or interrupted has committed the work under its own message.
+            if has_own_message && attempt == 0 && head.is_message_unused && !is_squash {
+                let warning = "warning: the lane's work is committed already, so -m is not used\n  \
+                               hint: with --squash, it all lands under that message";
+                context.notice(warning.to_owned()).await;
             }
             if !checks.commands.is_empty() {
                 self.run_checks(context, &operation, checks, &head.commit).await?;
@@ -79,16 +84,6 @@ impl Lanes {
         }
         Err(Error::new(Code::InUse, format!("{base} moved {TRIES} times while {} was being checked", session.name))
             .hint("land it again"))
-    }
-
-    /// An earlier `land` that was refused or interrupted has committed the work under its own message.
-    async fn warn_of_unused_message(&self, context: &CommandContext, operation: &LaneOperation<'_>) {
-        let uncommitted = Uncommitted { session_id: operation.session.id.clone() };
-        if self.changes_for_message(operation, &uncommitted).await.is_ok_and(|patch| patch.files.is_empty()) {
-            let warning = "warning: the lane's work is committed already, so -m is not used\n  \
-                           hint: with --squash, it all lands under that message";
-            context.notice(warning.to_owned()).await;
-        }
     }
 
     /// None if the landing has no commit to make.

@@ -6,8 +6,10 @@ use std::time::Duration;
 
 use drover_protocol::domain::lane::{Departure, name_some};
 use drover_protocol::domain::state::Hold;
+use drover_protocol::format::json;
 use drover_protocol::host::{Change, Link, Move, SessionView};
 use drover_protocol::ids::{MachineName, SessionId};
+use drover_protocol::session::event::{Body, Event, System};
 use drover_protocol::session::summary::Summary;
 use drover_protocol::sidecar::{
     Arrive, CloseMove, Depart, Destination, Identify, PackSession, RepoContents, Seal, Unseal,
@@ -130,6 +132,7 @@ impl Lanes {
         let to = MachineName::new(&arrive.to);
         let before = self.sessions.find(session_id)?;
         let old_root = before.lane.clone().filter(|_| self.is_last_in_lane(&before)).map(|lane| lane.root);
+        let seq_before = self.summary(session_id)?.1.last_seq;
         let mut may_have_arrived = false;
         let outcome = match self.seal_and_send(context, &arrive, holdings).await {
             Ok(_bundle) => {
@@ -144,10 +147,11 @@ impl Lanes {
             Err(error) => Err(error),
         };
         let concluded = self.conclude_move(session_id, may_have_arrived).await;
-        let (machine, Summary { epoch, .. }) = self.summary(session_id)?;
+        let (machine, Summary { epoch, last_seq, .. }) = self.summary(session_id)?;
         if machine != to {
             return concluded.and(outcome);
         }
+        self.tell_notices(context, session_id, seq_before, last_seq).await.or_log("read a moved lane's warnings");
         context.step(format!("clearing it from {from}")).await;
         let departed = self.machines.query(&from, &Depart { session_id: session_id.to_string(), epoch }).await;
         if departed.or_log("remove the copy that a move has left").is_none() {
@@ -180,6 +184,28 @@ impl Lanes {
         let packed = self.machines.query(&from, &pack).await?;
         context.step(format!("taking it to {to}")).await;
         bundle.move_to(&to, packed, context).await
+    }
+
+    /// Repeats what the destination has journalled about the new lane.
+    async fn tell_notices(
+        &self,
+        context: &CommandContext,
+        session_id: &SessionId,
+        after: u64,
+        until: u64,
+    ) -> Result<()> {
+        let mut journal = self.machines.follow(session_id);
+        let mirrored =
+            async { while self.machines.received_seq(session_id) < until && journal.changed().await.is_ok() {} };
+        let waited = tokio::time::timeout(ANNOUNCEMENT_TIMEOUT, mirrored).await;
+        waited.map_err(|cause| Error::io("wait for the session's events", cause))?;
+        let (lines, _) = self.machines.events(session_id, after, until)?;
+        for line in lines.split(|&byte| byte == b'\n') {
+            if let Ok(Event { body: Body::System(System::Notice { text }), .. }) = json::parse(line) {
+                context.notice(text).await;
+            }
+        }
+        Ok(())
     }
 
     async fn tell_what_stays(

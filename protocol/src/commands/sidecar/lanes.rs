@@ -52,6 +52,8 @@ pub struct ConversionSettings {
     pub autocrlf: Option<String>,
     /// The content of git's `info/attributes`.
     pub attributes: String,
+    /// The text of the user's `core.attributesFile`.
+    pub global_attributes: String,
     /// The names of the filters that git has a command for, other than that of Git LFS.
     pub filters: Vec<String>,
 }
@@ -232,6 +234,8 @@ pub struct LaneHead {
     /// For the user.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub warnings: Vec<String>,
+    /// Set by `merge_base` if the lane had nothing to commit under the message.
+    pub is_message_unused: bool,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
