@@ -30,15 +30,21 @@ impl Git {
         self.is_set("core.autocrlf")
     }
 
-    /// For a repository that drover has made. A conversion is never switched off, since other lanes have its files.
+    /// For a repository that drover has made. A conversion stays on while other lanes have its files.
     pub fn copy_conversions(&self, homes: &ConversionSettings) -> Result<()> {
         if let Some(value) = &homes.autocrlf {
             self.run(&["config", "core.autocrlf", if value == "input" { "input" } else { "true" }])?;
+        } else if self.succeeds(&["config", "--local", "core.autocrlf"]) && self.has_no_checkout()? {
+            self.run(&["config", "--unset", "core.autocrlf"])?;
         }
         if !homes.global_attributes.is_empty() {
             self.add_rules(GLOBAL_ATTRIBUTES_COPY, &homes.global_attributes)?;
             self.call(&["config", "core.attributesFile"]).arg(self.path_of(GLOBAL_ATTRIBUTES_COPY)?).bytes()?;
         }
         self.add_rules(ATTRIBUTES_FILE, &homes.attributes)
+    }
+
+    fn has_no_checkout(&self) -> Result<bool> {
+        Ok(!self.text(&["worktree", "list", "--porcelain"])?.lines().any(|line| line.starts_with("HEAD ")))
     }
 }

@@ -2,13 +2,14 @@
 //! of one machine, so a lane only learns its name. Stored content doesn't show whether it went through a filter, so the
 //! check is made where the filter is missing, before any commit leaves that machine.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use drover_protocol::domain::lane::name_some;
 use drover_protocol::{Code, Error, Result};
+use serde::{Deserialize, Serialize};
 
 use super::checkpoints::LANE_BASE;
-use super::{Git, fields, lossy, nul_ended, path};
+use super::{Git, fields, lines, lossy, nul_ended, path};
 
 /// In a worktree's own git folder: a line for each filter that its home has and this machine lacked.
 const MISSING_FILTERS_FILE: &str = "drover-missing-filters-1";
@@ -18,6 +19,32 @@ const LFS: &str = "lfs";
 
 /// A file, and the filter that its attributes name.
 type Filtered = (Vec<u8>, String);
+
+/// A version of a file in a commit, or else in the index.
+struct StoredFile {
+    commit: Option<String>,
+    file: Vec<u8>,
+    blob: String,
+}
+
+/// The tracked files with a filter that differ from the index.
+#[derive(Default, Serialize, Deserialize)]
+pub struct FilteredEdits {
+    files: BTreeSet<Vec<u8>>,
+    made_without_filter: Vec<String>,
+}
+
+impl FilteredEdits {
+    pub fn warning(&self) -> Option<String> {
+        (!self.made_without_filter.is_empty()).then(|| {
+            format!(
+                "these files were edited on a machine without their filter, so they may hold stored content, such as \
+                 ciphertext: {}\n  hint: look at them before you land",
+                name_some(&self.made_without_filter, 10)
+            )
+        })
+    }
+}
 
 impl Git {
     /// Without that of Git LFS, which drover switches on by itself.
@@ -40,10 +67,10 @@ impl Git {
         self.add_rules(MISSING_FILTERS_FILE, &missing.join("\n"))?;
         let unconverted =
             self.with_filters(&self.call(&["ls-files", "-z"]).bytes()?, |name| missing.contains(&name))?;
-        Ok(describe(&unconverted).map(|(filter, files)| {
+        Ok(describe(&unconverted).map(|(filters, files)| {
             format!(
-                "git on this machine lacks the filter {filter}, so these files are as a commit stores them, and no \
-                 change to them can land: {files}\n  hint: define filter.{filter} in git's config here, and start a new lane"
+                "git on this machine lacks the filter {filters}, so it checks these files out as a commit stores them, and \
+                 no change to them can land: {files}\n  hint: define that filter in git's config here, and start a new lane"
             )
         }))
     }
@@ -67,10 +94,10 @@ impl Git {
         let changed = self.call(&["ls-files", "-zom", "--exclude-standard"]).bytes()?;
         let present = fields(&changed).filter(|name| self.dir.join(path(name)).exists());
         let unfiltered = self.with_filters(&nul_ended(present), |name| missing.iter().any(|it| it == name))?;
-        let Some((filter, files)) = describe(&unfiltered) else { return Ok(()) };
+        let Some((filters, files)) = describe(&unfiltered) else { return Ok(()) };
         let message =
-            format!("the lane's machine lacks git's filter {filter}, which these changed files need: {files}");
-        Err(Error::new(Code::NotInstalled, message).hint(format!("{}; or undo those changes", way_to_get(filter))))
+            format!("the lane's machine lacks git's filter {filters}, which these changed files need: {files}");
+        Err(Error::new(Code::NotInstalled, message).hint(way_to_get(&filters)))
     }
 
     /// For a lane that is about to move. Its uncommitted files get their filter where they are committed.
@@ -86,40 +113,104 @@ impl Git {
 
     /// Looks at the index and at each new commit, since a later commit may have taken the file out again.
     fn refuse_stored_without(&self, missing: &[String]) -> Result<()> {
-        let mut revisions = vec!["HEAD".to_owned()];
-        for known in [FILTERS_CHECKED, LANE_BASE] {
-            revisions.extend([format!("^{known}"), format!("^{known}^{{tree}}")]);
+        let is_missing = |name: &str| missing.iter().any(|it| it == name);
+        let mut stored = self.stored_since_check()?;
+        let mut unfiltered = self.with_filters(&nul_ended(stored.iter().map(|it| it.file.as_slice())), is_missing)?;
+        if !unfiltered.is_empty() {
+            // A rename or an amended commit may hold content that has been through its filter elsewhere.
+            let filtered = self.checked_blobs(is_missing)?;
+            stored.retain(|it| !filtered.contains(&it.blob) && unfiltered.iter().any(|(file, _)| *file == it.file));
+            unfiltered.retain(|(file, _)| stored.iter().any(|it| it.file == *file));
         }
-        let added = self.list_objects(&["--single-worktree", "--indexed-objects"], &revisions)?.present;
-        let names = nul_ended(added.iter().map(|object| object.path.as_bytes()).filter(|name| !name.is_empty()));
-        let unfiltered = self.with_filters(&names, |name| missing.iter().any(|it| it == name))?;
-        let Some((filter, files)) = describe(&unfiltered) else { return self.mark_filters_checked() };
-        revisions.push("--".to_owned());
-        revisions.extend(unfiltered.iter().map(|(file, _)| format!(":(literal){}", lossy(file))));
-        let commits = self.list_commits(&["--full-history", "--topo-order"], &revisions)?;
-        let (how, reset) = match commits.last() {
+        let Some((filters, files)) = describe(&unfiltered) else { return self.mark_filters_checked() };
+        let (how, reset) = match stored.iter().rev().find_map(|it| it.commit.as_ref()) {
+            // Its first parent lacks what the merge has brought.
+            Some(first) if self.resolve(&format!("{first}^2")).is_some() => (
+                "committed",
+                format!("git reset {:.12}", self.resolve(FILTERS_CHECKED).unwrap_or(format!("{first:.11}~"))),
+            ),
             Some(first) => ("committed", format!("git reset {first:.12}~")),
             None => ("staged", "git reset".to_owned()),
         };
         let message =
-            format!("these files were {how} without git's filter {filter}, which the lane's machine lacks: {files}");
-        let hint =
-            format!("in {}, run {reset}, which keeps the files; then {}", self.dir.display(), way_to_get(filter));
+            format!("the lane's machine lacks git's filter {filters}, and these files are {how} there: {files}");
+        let hint = format!(
+            "in {}, run {reset}, which keeps the files. To land them, {}",
+            self.dir.display(),
+            way_to_get(&filters)
+        );
         Err(Error::new(Code::NotInstalled, message).hint(hint))
     }
 
-    /// After a move from a machine without a filter: checks out again each file that has arrived as its blob, and that
-    /// the filter here would take for changed.
-    pub fn filter_arrived_files(&self, staged: &str, on_disk: &str) -> Result<()> {
-        let mut modified = self.with_filters(&self.call(&["ls-files", "-zm"]).bytes()?, |_| true)?;
-        if modified.is_empty() {
+    /// The newest first.
+    fn stored_since_check(&self) -> Result<Vec<StoredFile>> {
+        let revisions = ["HEAD".to_owned(), format!("^{FILTERS_CHECKED}"), format!("^{LANE_BASE}")];
+        let commits = lines(&self.list_commits(&["--topo-order"], &revisions)?);
+        let staged = self.call(&["diff-index", "--cached", "-z", "--no-renames", "HEAD"]).bytes()?;
+        let committed =
+            self.call(&["diff-tree", "--stdin", "-r", "-c", "-z", "--root", "--no-renames"]).input(&commits).bytes()?;
+        let mut records = fields(&staged).chain(fields(&committed));
+        let mut stored = Vec::new();
+        let mut commit = None;
+        while let Some(record) = records.next().map(lossy) {
+            if !record.starts_with(':') {
+                commit = Some(record);
+                continue;
+            }
+            // The modes, the old ids, the new id and a status; then the name.
+            let blob = record.rsplit(' ').nth(1).unwrap_or_default().to_owned();
+            let file = records.next().unwrap_or_default().to_vec();
+            if blob.bytes().any(|digit| digit != b'0') {
+                stored.push(StoredFile { commit: commit.clone(), file, blob });
+            }
+        }
+        Ok(stored)
+    }
+
+    /// The ids of the filtered files in the commits that are known to be right.
+    fn checked_blobs(&self, is_wanted: impl Fn(&str) -> bool) -> Result<HashSet<String>> {
+        let mut blobs = HashSet::new();
+        for commit in [FILTERS_CHECKED, LANE_BASE].into_iter().filter_map(|name| self.resolve(name)) {
+            let listed = self.call(&["ls-tree", "-r", "-z", &commit]).bytes()?;
+            let by_name: HashMap<&[u8], String> = fields(&listed)
+                .filter_map(|entry| {
+                    let tab = memchr::memchr(b'\t', entry)?;
+                    Some((&entry[tab + 1..], lossy(&entry[..tab]).rsplit(' ').next()?.to_owned()))
+                })
+                .collect();
+            let filtered = self.with_filters(&nul_ended(by_name.keys().copied()), &is_wanted)?;
+            blobs.extend(filtered.iter().filter_map(|(file, _)| by_name.get(file.as_slice()).cloned()));
+        }
+        Ok(blobs)
+    }
+
+    /// For the end of a move, since only the source can tell which filtered files are edited.
+    pub fn filtered_edits(&self) -> Result<FilteredEdits> {
+        let missing = self.missing_filters();
+        let mut edits = FilteredEdits::default();
+        for (file, filter) in self.modified_with_filters()? {
+            if missing.contains(&filter) && self.dir.join(path(&file)).exists() {
+                edits.made_without_filter.push(lossy(&file));
+            }
+            edits.files.insert(file);
+        }
+        Ok(edits)
+    }
+
+    /// Files arrive as the source's disk had them. If only one of the machines has a filter, git here takes its files
+    /// for changed. So this checks out again those that nobody has edited.
+    pub fn filter_arrived_files(&self, edits: &FilteredEdits) -> Result<()> {
+        let mut unedited = self.modified_with_filters()?;
+        unedited.retain(|(file, _)| !edits.files.contains(file));
+        if unedited.is_empty() {
             return Ok(());
         }
-        let unlike_blob = self.call(&["diff-tree", "-r", "-z", "--name-only", staged, on_disk]).bytes()?;
-        let unlike_blob: HashSet<&[u8]> = fields(&unlike_blob).collect();
-        modified.retain(|(file, _)| !unlike_blob.contains(file.as_slice()));
-        let files = nul_ended(modified.iter().map(|(file, _)| file.as_slice()));
+        let files = nul_ended(unedited.iter().map(|(file, _)| file.as_slice()));
         self.call(&["checkout-index", "--force", "--index", "-z", "--stdin"]).input(&files).bytes().map(drop)
+    }
+
+    fn modified_with_filters(&self) -> Result<Vec<Filtered>> {
+        self.with_filters(&self.call(&["ls-files", "-zm"]).bytes()?, |_| true)
     }
 
     /// Those of these NUL-ended names whose filter is wanted.
@@ -131,18 +222,17 @@ impl Git {
     }
 }
 
-fn way_to_get(filter: &str) -> &'static str {
-    if filter == LFS {
+fn way_to_get(filters: &str) -> &'static str {
+    if filters == LFS {
         "install git-lfs on that machine, and run drover sync"
     } else {
-        "drover move the session to a machine that has the filter"
+        "take the session to a machine that has the filter: drover move SESSION --to local"
     }
 }
 
-/// The first filter, and some of its files.
-fn describe(filtered: &[Filtered]) -> Option<(&str, String)> {
-    let (_, first) = filtered.first()?;
-    let files: BTreeSet<String> =
-        filtered.iter().filter(|(_, filter)| filter == first).map(|(file, _)| lossy(file)).collect();
-    Some((first, name_some(&Vec::from_iter(files), 10)))
+/// The filters, and some of their files.
+fn describe(filtered: &[Filtered]) -> Option<(String, String)> {
+    let filters: BTreeSet<&str> = filtered.iter().map(|(_, filter)| filter.as_str()).collect();
+    let files: BTreeSet<String> = filtered.iter().map(|(file, _)| lossy(file)).collect();
+    (!files.is_empty()).then(|| (Vec::from_iter(filters).join(" and "), name_some(&Vec::from_iter(files), 10)))
 }

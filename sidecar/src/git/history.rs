@@ -37,7 +37,7 @@ pub enum Repository {
 pub(super) struct Object {
     pub id: String,
     /// Files of one path compress well against each other.
-    pub path: String,
+    path: String,
 }
 
 #[derive(Default)]

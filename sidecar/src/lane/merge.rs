@@ -59,6 +59,7 @@ impl LaneStore<'_> {
             if let Err(refusal) = merged {
                 finish_or_abort_merge(git, refusal)?;
             }
+            git.mark_filters_checked()?;
             git.fill_submodules("HEAD", Some(&repo), &repo)?;
             folder_env::allow_copies(&allowed_env_files, &git.dir, &git.env);
         } else {

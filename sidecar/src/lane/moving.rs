@@ -21,6 +21,7 @@ use super::merge::KEPT;
 use super::worktree::DraftLane;
 use super::{LaneStore, conversation, included};
 use crate::git::checkpoints::{Checkpoints, LANE_BASE};
+use crate::git::filters::FilteredEdits;
 use crate::git::pack::Wanted;
 use crate::git::quarantine::Quarantine;
 use crate::git::{Git, object_id};
@@ -47,6 +48,8 @@ struct BundleManifest {
     /// git has written the text files with CRLF, and takes that out again when it commits.
     #[serde(default)]
     has_crlf: bool,
+    #[serde(default)]
+    filtered_edits: Option<FilteredEdits>,
 }
 
 const MANIFEST_FILE: &str = "waybill.json";
@@ -115,7 +118,8 @@ impl LaneStore<'_> {
         let base = git.resolve(LANE_BASE).unwrap_or_else(|| work.head.clone());
         let kept = git.resolve(KEPT);
         let checkpoints = self.checkpoints(files, summary)?.all()?;
-        Ok(BundleManifest { work, subfolder, base, kept, checkpoints, has_crlf: git.writes_crlf() })
+        let filtered_edits = Some(git.filtered_edits()?);
+        Ok(BundleManifest { work, subfolder, base, kept, checkpoints, has_crlf: git.writes_crlf(), filtered_edits })
     }
 
     /// The objects of `on_disk` that the repository lacks are in the quarantine.
@@ -248,7 +252,8 @@ impl LaneStore<'_> {
     ) -> Result<(DraftLane, String)> {
         let bundle_manifest =
             fs::read(bundle.join(MANIFEST_FILE)).map_err(|cause| Error::io("unpack the session", cause))?;
-        let BundleManifest { work, subfolder, base, kept, checkpoints, has_crlf } = json::parse(&bundle_manifest)?;
+        let BundleManifest { work, subfolder, base, kept, checkpoints, has_crlf, filtered_edits } =
+            json::parse(&bundle_manifest)?;
         let repo = self.git_for(&plan.repo, arrive.caller_env.clone());
         // The new worktree has none of the agent's repositories or config, but its files may be hooks.
         let repo = if summary.sandboxed { repo.without_hooks() } else { repo };
@@ -277,18 +282,20 @@ impl LaneStore<'_> {
         git.run(&["read-tree", &work.staged])?;
         git.keep_off_disk(&off_disk)?;
         git.run(&["update-index", "-q", "--ignore-submodules", "--refresh"])?;
-        git.filter_arrived_files(&work.staged, &work.on_disk)?;
+        let filter_arrived_files = || filtered_edits.as_ref().map_or(Ok(()), |edits| git.filter_arrived_files(edits));
+        filter_arrived_files()?;
         git.fill_submodules(&work.on_disk, Some(&repo), &repo)?;
         draft.include_from(bundle)?;
         self.set_up(&SessionId::new(&summary.id), &draft, plan)?;
         // A set-up is written for a new lane, and may write over the work, as `cp .env.example .env` does.
         if !plan.setup.commands.is_empty() {
             git.put_back_snapshot(&work.on_disk, &Quarantine::new(bundle)?)?;
-            git.filter_arrived_files(&work.staged, &work.on_disk)?;
+            filter_arrived_files()?;
             included::put_back(&bundle.join(included::FOLDER), &git.dir)?;
         }
         let dir = draft.folder(&subfolder)?;
         draft.warn_of_lfs_pointers()?;
+        draft.warnings.extend(filtered_edits.and_then(|edits| edits.warning()));
         Ok((draft, dir))
     }
 }

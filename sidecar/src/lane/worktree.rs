@@ -5,7 +5,7 @@ use std::path::Path;
 use drover_protocol::domain::lane::{Lane, name_some};
 use drover_protocol::ids::SessionId;
 use drover_protocol::sidecar::{AllowedEnvFiles, FindAllowedEnvFiles, LanePlan, Recorded, SparseCheckout, StartLane};
-use drover_protocol::{Code, Result};
+use drover_protocol::{Code, Error, Result};
 use drover_system::log::OrLog;
 use drover_system::{clock, files};
 
@@ -16,6 +16,8 @@ use crate::git::{Confinement, Git, Repository, object_id};
 use crate::link::start;
 use crate::machine::folder_env;
 use crate::session::NewSession;
+
+const GIT_CRYPT_FOLDER: &str = "git-crypt";
 
 /// A new worktree. Dropping this removes it, unless [`DraftLane::keep`] was called.
 pub(super) struct DraftLane {
@@ -173,8 +175,11 @@ impl DraftLane {
     pub fn check_out(&mut self, commit: &str, with_files: bool) -> Result<()> {
         let add =
             ["-c", "submodule.recurse=false", "worktree", "add", "--quiet", "--no-track", "-b", &self.lane.branch];
-        // The patterns can be written only once the worktree is there.
-        let files = if with_files && self.sparse.is_none() { "--checkout" } else { "--no-checkout" };
+        // git-crypt looks for its keys in the worktree's own git folder.
+        let keys = Some(self.repo.common_dir()?.join(GIT_CRYPT_FOLDER)).filter(|keys| keys.is_dir());
+        // The patterns and the keys can be put in place only once the worktree is there.
+        let is_put_off = self.sparse.is_some() || keys.is_some();
+        let files = if with_files && !is_put_off { "--checkout" } else { "--no-checkout" };
         match self.repo.call(&add).arg(files).arg(&self.git.dir).arg(object_id(commit)?).bytes() {
             Ok(_) => {}
             // git removes a worktree whose checkout has failed, and keeps one whose hook has.
@@ -186,9 +191,13 @@ impl DraftLane {
         }
         if let Some(sparse) = &self.sparse {
             self.git.make_sparse(sparse)?;
-            if with_files {
-                self.git.run(&["reset", "--quiet", "--hard", "--no-recurse-submodules"])?;
-            }
+        }
+        if let Some(keys) = keys {
+            let linked = std::os::unix::fs::symlink(keys, self.git.path_of(GIT_CRYPT_FOLDER)?);
+            linked.map_err(|cause| Error::io("give the lane git-crypt's keys", cause))?;
+        }
+        if with_files && is_put_off {
+            self.git.run(&["reset", "--quiet", "--hard", "--no-recurse-submodules"])?;
         }
         self.lock = None;
         self.warnings.extend(self.git.note_missing_filters(&self.homes_filters)?);

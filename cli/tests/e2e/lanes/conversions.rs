@@ -15,6 +15,11 @@ fn with_filter() -> Rig {
     rig
 }
 
+fn follow_reset_hint(rig: &Rig, dir: &std::path::Path, refusal: &str) {
+    let (_, hint) = refusal.split_once(", run ").unwrap();
+    sh(rig, dir, hint.split_once(',').unwrap().0);
+}
+
 #[test]
 #[ignore = "needs sshd"]
 fn a_box_without_a_filter_says_so_and_lands_only_other_files() {
@@ -64,6 +69,8 @@ fn a_file_that_the_agent_stores_without_its_filter_leaves_the_box_only_after_the
         ("touch fleece; echo secret > 'néw one.key'; git add .".to_owned(), "frperg"),
         (committed.clone(), "frperg"),
         (format!("{committed}; rm 'néw one.key'; {COMMIT}"), ""),
+        (format!("{committed}; git mv 'néw one.key' moved; {COMMIT}; rm moved; {COMMIT}"), ""),
+        (format!("touch fleece; git mv README 'néw one.key'; {COMMIT}"), "n sybpx"),
     ];
     for (script, stored) in cases {
         let rig = with_filter();
@@ -73,8 +80,7 @@ fn a_file_that_the_agent_stores_without_its_filter_leaves_the_box_only_after_the
             refusal = rig.run(&[command, &["--json"]].concat()).fails(1, "not_installed");
             assert!(refusal.contains("néw one.key"), "{refusal}");
         }
-        let (_, hint) = refusal.split_once(", run ").unwrap();
-        sh(&rig, dir, hint.split_once(',').unwrap().0);
+        follow_reset_hint(&rig, &dir, &refusal);
         rig.run(&["move", "s", "--to", "local"]).ok();
         rig.run(&["land", "s", "-m", "Key"]).ok();
         let added = at_home(
@@ -91,7 +97,7 @@ fn filtered_content_from_elsewhere_passes_through_a_box_without_the_filter() {
     let mut rig = with_filter();
     rig.machine = "local";
     let twice = format!("echo one > new.key; {COMMIT}; echo two > new.key; {COMMIT}");
-    lane(&rig, "s", &[&twice, &format!("git checkout -q .; git mv old.key renamed.key; {COMMIT}")]);
+    lane(&rig, "s", &[&twice, &format!("git mv old.key renamed.key; {COMMIT}")]);
     rig.run(&["move", "s", "--to", "box"]).ok();
     rig.run(&["send", "s", "rename"]).ok();
     at_home(&rig, "echo base > base.key; git add .; git commit -qm Base");
@@ -101,6 +107,45 @@ fn filtered_content_from_elsewhere_passes_through_a_box_without_the_filter() {
     rig.run(&["move", "s", "--to", "local"]).ok();
     rig.run(&["land", "s"]).ok();
     assert_eq!(at_home(&rig, "git show :new.key :renamed.key; cat new.key renamed.key"), "gjb\nuryyb\ntwo\nhello");
+}
+
+#[test]
+#[ignore = "needs sshd and git-crypt"]
+fn a_lane_with_git_crypt_goes_to_a_box_and_back() {
+    let mut rig = with_repo(Rig::on("openssh"));
+    rig.machine = "local";
+    at_home(
+        &rig,
+        "git-crypt init >/dev/null; echo '*.key filter=git-crypt' > .gitattributes; echo hello | tee a.key b.key
+         git add .; git commit -qm Keys",
+    );
+    lane(&rig, "s", &["cp a.key seen", "echo secret > new.key; echo more >> b.key"]);
+    rig.run(&["move", "s", "--to", "box"]).ok();
+    rig.run(&["land", "s", "-m", "Seen"]).ok();
+    rig.run(&["send", "s", "next"]).ok();
+    let moved = rig.run(&["move", "s", "--to", "local"]).ok();
+    assert!(moved.stderr.contains("such as ciphertext: b.key\n"), "{}", moved.stderr);
+    sh(&rig, dir_of(&rig, "s"), "git checkout -q b.key");
+    rig.run(&["land", "s", "-m", "Key"]).ok();
+    let landed = at_home(&rig, "git status -s; cat seen *.key; git log -p | grep -c secret || true");
+    assert_eq!(landed, "hello\nhello\nhello\nsecret\n0");
+    rig.run(&["rm", "s"]).ok();
+    rig.run(&["restore", "s"]).ok();
+    assert_eq!(sh(&rig, dir_of(&rig, "s"), "rm new.key; git checkout -q .; cat new.key"), "secret");
+}
+
+#[test]
+#[ignore = "needs sshd"]
+fn the_reset_in_the_hint_keeps_a_merge_that_the_agent_has_amended() {
+    let rig = with_filter();
+    let dir = lane(&rig, "s", &["touch fleece", &format!("echo secret > new.key; {COMMIT} --amend")]);
+    at_home(&rig, "echo changed > old.key; git commit -qam Change");
+    rig.run(&["sync", "s"]).ok();
+    rig.run(&["send", "s", "amend"]).ok();
+    follow_reset_hint(&rig, &dir, &rig.run(&["move", "s", "--to", "local", "--json"]).fails(1, "not_installed"));
+    rig.run(&["move", "s", "--to", "local"]).ok();
+    rig.run(&["land", "s", "-m", "Key"]).ok();
+    assert_eq!(at_home(&rig, "cat old.key new.key; git show :new.key"), "changed\nsecret\nfrperg");
 }
 
 #[test]
@@ -144,4 +189,9 @@ fn a_box_converts_line_endings_as_the_home_does() {
     rig.run(&["move", "s", "--to", "box"]).ok();
     rig.run(&["land", "s", "-m", "More"]).ok();
     assert_eq!(at_home(&rig, "git show --format= --name-only; git show :README"), "README\na flock\nmore");
+
+    rig.run(&["rm", "s"]).ok();
+    at_home(&rig, "git config --global --unset core.autocrlf");
+    rig.machine = "box";
+    assert_eq!(fs::read_to_string(lane(&rig, "later", &["true"]).join("README")).unwrap(), "a flock\nmore\n");
 }
