@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use drover_protocol::Result;
 use drover_protocol::domain::agent::{Capabilities, Flag};
 use drover_protocol::format::toml_file;
+use drover_protocol::session::client_settings::SystemPrompt;
 use serde::{Deserialize, Serialize};
 
 use crate::{Access, AcpQuirks, Mode, OwnFiles, Terminal, builtin};
@@ -107,6 +108,17 @@ pub enum Wire {
     Fake,
 }
 
+impl Wire {
+    /// What this wire can't carry of a system prompt. That goes with drover's briefing.
+    pub fn part_without_a_place(self, prompt: &SystemPrompt) -> Option<String> {
+        match self {
+            Self::Claude => prompt.addition.clone(),
+            Self::Codex => None,
+            _ => Some(prompt.joined()).filter(|text| !text.is_empty()),
+        }
+    }
+}
+
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Binary {
@@ -139,6 +151,9 @@ pub struct Launch {
     /// It calls a server of its own on the loopback address, which a proxy can't reach.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub calls_loopback: bool,
+    /// The flags of an SDK program that the agent takes as they are.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub sdk_flags: Vec<String>,
 }
 
 /// Signs of a login. Only their presence is checked, never their content.

@@ -33,6 +33,9 @@ pub struct Terminal {
     pub branch: Vec<String>,
     /// What it prints before it exits, when it has no such conversation.
     pub lost: Option<String>,
+    /// What it shows in front of the reason, when a hook has blocked a prompt.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub blocked: Option<String>,
     /// Text in the input box of a new conversation, where that also shows until a resumed one is open.
     pub blank: Option<String>,
     /// Prompts that start a new conversation.

@@ -4,6 +4,7 @@ mod acp;
 mod client;
 mod commands;
 mod console;
+mod sdk;
 mod show;
 
 use std::ffi::OsString;

@@ -19,6 +19,9 @@ pub const SOCKET_VARIABLE: &str = "DROVER_BROKER";
 /// In an agent's environment: the token that the keeper expects from this session.
 pub const PASS_VARIABLE: &str = "DROVER_PASS";
 
+/// The name of [`Tool::ClientMcp`].
+pub const CLIENT_MCP: &str = "client_mcp";
+
 /// MCP's description of each tool.
 pub const TOOLS: &str = include_str!("broker_tools.json");
 
@@ -124,6 +127,11 @@ pub enum Tool {
     GiveBack {
         loan_id: String,
         exit_code: i32,
+    },
+    /// A JSON-RPC request to an MCP server that runs in the session's client. The host leaves it to that client.
+    ClientMcp {
+        server: String,
+        message: Value,
     },
 }
 

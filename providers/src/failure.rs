@@ -15,6 +15,27 @@ const SIGNED_OUT: [&str; 7] = [
     "invalid x-api-key",
 ];
 const RATE_LIMITED: [&str; 5] = ["rate limit", "rate_limit", "usage limit", "too many requests", "quota"];
+const OUT_OF_CREDIT: [&str; 7] = [
+    "insufficient_quota",
+    "plan and billing",
+    "out of credit",
+    "credit balance",
+    "insufficient credit",
+    "spend limit",
+    "spend cap",
+];
+const OUT_OF_CONTEXT: [&str; 6] = [
+    "context window",
+    "context length",
+    "context_length",
+    "prompt is too long",
+    "maximum number of tokens allowed",
+    "session too large",
+];
+
+pub const ADD_CREDIT: &str = "add credit or raise the spend limit in the account's billing, or use another account";
+pub const FREE_CONTEXT: &str =
+    "the conversation is too long for the model: send /compact, or go on from a digest with drover handoff";
 
 pub fn signed_out(agent: &Manifest, detail: &str) -> Error {
     let message = format!("{} is not signed in\n{detail}", agent.name);
@@ -43,12 +64,20 @@ pub fn model_failed(agent: &Manifest, status: Option<u64>, message: &str) -> Err
     let says = |phrases: &[&str]| phrases.iter().any(|phrase| lowercase.contains(phrase));
     let message = plain(message);
     if status == Some(401) || (status != Some(429) && says(&SIGNED_OUT)) {
-        signed_out(agent, &message)
-    } else if status == Some(429) || says(&RATE_LIMITED) {
-        Error::new(Code::RateLimited, message).hint("wait for the limit to reset, then send the prompt again")
-    } else {
-        Error::new(Code::ModelError, message).hint("send the prompt again, or try another model")
+        return signed_out(agent, &message);
     }
+    let is_limited = status == Some(429) || says(&RATE_LIMITED);
+    // Google's limits for each minute also speak of billing.
+    let hint = if (status == Some(402) || says(&OUT_OF_CREDIT)) && !says(&["retry in", "try again at"]) {
+        ADD_CREDIT
+    } else if says(&OUT_OF_CONTEXT) {
+        FREE_CONTEXT
+    } else if is_limited {
+        "wait for the limit to reset, then send the prompt again"
+    } else {
+        "send the prompt again, or try another model"
+    };
+    Error::new(if is_limited { Code::RateLimited } else { Code::ModelError }, message).hint(hint)
 }
 
 /// An API's error body often comes as raw JSON. Its sentence goes first, and the body below.
@@ -64,6 +93,23 @@ fn plain(message: &str) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn the_advice_fits_the_cause() {
+        let cases = [
+            (Some(429), "You exceeded your current quota, please check your plan and billing details.", "add credit"),
+            (Some(429), "Please check your plan and billing details. Please retry in 34s.", "wait for"),
+            (Some(400), "Your credit balance is too low to access the API.", "add credit"),
+            (Some(402), "no", "add credit"),
+            (Some(400), "This model's maximum context length is 8192 tokens.", "/compact"),
+            (Some(429), "slow down", "wait for"),
+            (Some(500), "broke", "again"),
+        ];
+        for (status, message, advice) in cases {
+            let hint = model_failed(&Manifest::acp("mine", "mine", &[]), status, message).hint.unwrap();
+            assert!(hint.contains(advice), "{message}: {hint}");
+        }
+    }
 
     #[test]
     fn failures_are_classified_by_status_then_by_wording() {

@@ -10,6 +10,7 @@ use drover_protocol::domain::content::Block;
 use drover_protocol::domain::conversation::{Bookmark, Conversation, Model};
 use drover_protocol::domain::mcp::McpServers;
 use drover_protocol::domain::turn::TurnResult;
+use drover_protocol::session::client_settings::SystemPrompt;
 use drover_protocol::session::event::Body;
 use drover_protocol::{Error, Extra};
 use serde_json::Value;
@@ -42,6 +43,7 @@ pub struct Settings {
     pub earlier_turns: u64,
     /// The agent should keep no record of the conversation, where its wire can say so.
     pub is_ephemeral: bool,
+    pub system_prompt: SystemPrompt,
 }
 
 impl Settings {
@@ -62,6 +64,7 @@ impl Settings {
             scenario: None,
             earlier_turns: 0,
             is_ephemeral: false,
+            system_prompt: SystemPrompt::default(),
         }
     }
 

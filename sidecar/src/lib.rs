@@ -77,7 +77,8 @@ fn run(args: &[OsString]) -> Result<()> {
             let seconds = seconds.parse().map_err(|_| Error::new(Code::Usage, "a script's timeout is a number"))?;
             block_on(lane::script_runner::serve(line, std::time::Duration::from_secs(seconds)))
         }
-        ["mcp"] => block_on(broker::mcp::run()),
+        ["mcp"] => block_on(broker::mcp::run(None)),
+        ["mcp", server] => block_on(broker::mcp::run(Some(server))),
         ["fake-agent", ..] => block_on(fake_agent::run()),
         ["mcp-probe", _] => link::probe::serve_mcp(args[1].as_ref()).map_err(|cause| Error::io("serve MCP", cause)),
         ["print-env"] => {

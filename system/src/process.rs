@@ -124,6 +124,20 @@ pub fn sessions_around(pid: u32) -> Vec<String> {
     line.filter_map(session).collect()
 }
 
+/// The variables of this process that its parent was not started with.
+pub fn variables_set_by_parent() -> Vec<String> {
+    let parents = platform::arguments_and_env(std::os::unix::process::parent_id());
+    let is_new =
+        |(name, value): &(String, String)| !parents.is_empty() && !parents.contains(&format!("{name}={value}"));
+    crate::identity::env().into_iter().filter(is_new).map(|(name, _)| name).collect()
+}
+
+/// The working folder of this process, if that is not its parent's.
+pub fn folder_set_by_parent() -> Option<PathBuf> {
+    let parents = platform::working_folder(std::os::unix::process::parent_id())?;
+    std::env::current_dir().ok().filter(|own| *own != parents)
+}
+
 /// Something that a process runs inside of.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Enclosure {

@@ -1,3 +1,8 @@
+use std::io::IsTerminal;
+
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use drover_protocol::domain::lane::{BINARY_MARK, Patch};
 use drover_protocol::host::Diff;
 
 use super::{Context, Exit};
@@ -22,13 +27,25 @@ pub async fn run(context: &mut Context, Args { session, turn, name_only }: Args)
         console::remark(&format!("not shown, since {words}"));
     }
     if context.json {
-        console::print_json(&patch);
+        let text = String::from_utf8(exact_bytes(&patch)).unwrap_or_else(|_| patch.patch.clone());
+        console::print_json(&Patch { patch: text, ..patch });
     } else if patch.files.is_empty() {
         console::remark(if left_out.is_some() { "no other file has changed" } else { "no file has changed" });
     } else if name_only {
         return context.done(&patch, &patch.files.join("\n"));
+    } else if std::io::stdout().is_terminal() {
+        console::print(&show::patch(&patch.patch));
     } else {
-        console::print_unless_piped(&patch.patch, show::patch);
+        let exact = exact_bytes(&patch);
+        if memchr::memmem::find(&exact, BINARY_MARK.as_bytes()).is_some() {
+            console::remark("warning: the binary files are too large for a patch, so git apply will refuse this one");
+        }
+        console::print_bytes(&exact);
     }
     Ok(0)
+}
+
+fn exact_bytes(patch: &Patch) -> Vec<u8> {
+    let exact = patch.exact_patch.as_ref().and_then(|exact| BASE64_STANDARD.decode(exact).ok());
+    exact.unwrap_or_else(|| patch.patch.clone().into_bytes())
 }

@@ -44,6 +44,7 @@ mod rule;
 mod run;
 mod scenario;
 mod screen;
+mod sdk;
 mod send;
 mod set;
 mod shutdown;
@@ -60,7 +61,7 @@ mod workflow;
 use std::ffi::OsString;
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use drover_protocol::host::{self, Caller};
 use drover_protocol::{Code, Error, Result};
 use drover_system::home::Home;
@@ -209,6 +210,8 @@ enum Command {
     Web(web::Args),
     /// Be an ACP agent on stdio, for an editor
     Acp(acp::Args),
+    /// Print the path of a program that the Claude Agent SDKs take for their `claude`
+    Sdk(sdk::Args),
     /// Print a script that completes drover's commands in a shell
     Completions(packaging::Completions),
     /// Speak the host's commands and deltas on stdio, as NDJSON
@@ -217,6 +220,8 @@ enum Command {
     Sidecar,
     #[command(hide = true)]
     ManPages(packaging::ManPages),
+    #[command(hide = true)]
+    ServeSdk(sdk::ServeArgs),
     #[command(hide = true)]
     Host,
 }
@@ -276,7 +281,7 @@ fn absolute(path: &std::path::Path) -> Result<String> {
 
 /// `run_host` serves a home, for the hidden command `host`.
 pub fn main(args: &[OsString], run_host: impl AsyncFnOnce(Home)) -> ExitCode {
-    let cli = match Cli::try_parse_from(args) {
+    let cli = match parse(args) {
         Ok(cli) => cli,
         Err(error) if error.use_stderr() && args.iter().take_while(|&arg| arg != "--").any(|arg| arg == "--json") => {
             let text = error.render().to_string();
@@ -294,6 +299,23 @@ pub fn main(args: &[OsString], run_host: impl AsyncFnOnce(Home)) -> ExitCode {
         exit
     });
     exit.map_or_else(|error| fail(&error, json), ExitCode::from)
+}
+
+/// Text such as "- [ ] a task" or "--force is broken" is a value, since no flag has a space in its name. Without such
+/// an argument, a mistyped flag stays an error.
+fn parse(args: &[OsString]) -> Result<Cli, clap::Error> {
+    fn take_hyphens(command: clap::Command) -> clap::Command {
+        let is_one_value = |arg: &clap::Arg| matches!(arg.get_action(), clap::ArgAction::Set);
+        command
+            .mut_args(|arg| if is_one_value(&arg) { arg.allow_hyphen_values(true) } else { arg })
+            .mut_subcommands(take_hyphens)
+    }
+    let is_text = |arg: &OsString| {
+        let arg = arg.to_string_lossy();
+        arg.starts_with('-') && arg.split('=').next().is_some_and(|name| name.contains(char::is_whitespace))
+    };
+    let command = if args.iter().any(is_text) { take_hyphens(Cli::command()) } else { Cli::command() };
+    Cli::from_arg_matches(&command.try_get_matches_from(args)?)
 }
 
 fn fail(error: &Error, json: bool) -> ExitCode {
@@ -371,6 +393,8 @@ async fn carry_out(Cli { json, command }: Cli, run_host: impl AsyncFnOnce(Home))
         Command::Notify(command) => notify::run(context, command).await,
         Command::Web(args) => web::run(context, args).await,
         Command::Acp(args) => acp::run(context, args).await,
+        Command::Sdk(args) => sdk::run(context, args).await,
+        Command::ServeSdk(args) => sdk::serve(context, args).await,
         Command::Api => api::run(context).await,
         Command::Host => {
             drover_system::process::require_no_sandbox()?;

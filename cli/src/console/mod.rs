@@ -2,6 +2,7 @@
 
 mod asking;
 mod editor;
+mod json_input;
 mod keyboard;
 mod keys;
 mod reporter;
@@ -18,6 +19,7 @@ use serde::Serialize;
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
 pub use self::asking::AskDialogue;
+pub use self::json_input::JsonInput;
 pub use self::keyboard::Keyboard;
 pub use self::reporter::{Reporter, ask};
 pub use self::viewer::{Input, Role, SessionViewer};
@@ -53,7 +55,12 @@ pub fn print_unless_piped(text: &str, styled: fn(&str) -> String) {
     if std::io::stdout().is_terminal() {
         return print(&styled(text));
     }
-    or_exit(std::io::stdout().lock().write_all(text.as_bytes()));
+    print_bytes(text.as_bytes());
+}
+
+/// Only where stdout is no terminal.
+pub fn print_bytes(bytes: &[u8]) {
+    or_exit(std::io::stdout().lock().write_all(bytes));
 }
 
 /// Shows styled lines in place of all that a terminal shows, as many as fit. Elsewhere they follow the last ones.

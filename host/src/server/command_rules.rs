@@ -136,6 +136,8 @@ fn rule_for(command: &HostCommand) -> Rule<'_> {
         C::Shutdown(shutdown) if shutdown.upgrade => user_only(),
         C::Shutdown(_) => exceptional("it stops the host for everyone", "shut the host down"),
 
+        // The first gives an agent programs to run, and the second speaks for the user's own program.
+        C::Configure(_) | C::AnswerCall(_) => user_only(),
         C::Answer(_) | C::Trust(_) | C::AddTarget(_) | C::RemoveTarget(_) => user_only(),
         C::Rules(_) | C::Delegation(_) | C::AddChannel(_) | C::AcceptLoss(_) => user_only(),
     }

@@ -101,6 +101,8 @@ async fn dispatch(host: &Host, context: &CommandContext, command: HostCommand) -
         C::Stop(stop) => value(control.stop(id, &stop.session).await),
         C::Remove(remove) => value(control.remove(context, remove).await),
         C::Set(set) => value(control.set(id, set).await),
+        C::Configure(command) => value(control.relay(id, command).await),
+        C::AnswerCall(command) => value(control.relay(id, command).await),
         C::Rewind(command) => value(control.relay(id, command).await),
         C::Branch(branch) => value(control.branch(context, branch).await),
         C::Adopt(adopt) => value(control.adopt(context, adopt).await),

@@ -4,7 +4,7 @@
 use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
 
-use drover_protocol::broker::{MAX_CALL_BYTES, Return, Tool};
+use drover_protocol::broker::{CLIENT_MCP, MAX_CALL_BYTES, Return, Tool};
 use drover_protocol::domain::access::Loan;
 use drover_protocol::format::json;
 use drover_protocol::host::Change;
@@ -82,7 +82,7 @@ impl Scheduler {
             return;
         }
         let served = self.served.entry(machine.clone()).or_default();
-        for request in &caller.calls {
+        for request in caller.calls.iter().filter(|call| call.tool != CLIENT_MCP) {
             let key = CallKey { session_id: SessionId::new(&caller.id), call_id: request.call_id.clone() };
             if served.len() >= CALLS_OF_A_MACHINE {
                 self.postponed.insert(key.session_id);
@@ -158,8 +158,8 @@ async fn carry_out(host: &Host, call: &ToolCall<'_>) -> Result<Value> {
         Tool::Borrow { tool, args, target } => access.lend(call, &tool, &args, target.as_deref()).await,
         Tool::Sign { loan_id, message } => access.sign(call, &loan_id, &message).await,
         Tool::GiveBack { loan_id, exit_code } => access.give_back(call, &loan_id, exit_code),
-        Tool::AskUser { .. } | Tool::ReportStatus { .. } => {
-            Err(Error::new(Code::BadRequest, "the keeper serves that tool, and not the host"))
+        Tool::AskUser { .. } | Tool::ReportStatus { .. } | Tool::ClientMcp { .. } => {
+            Err(Error::new(Code::BadRequest, "the host doesn't serve that tool"))
         }
     }
 }

@@ -76,9 +76,11 @@ impl Sessions {
         for ask in &mut session.asks {
             if let Some(own) = self.own_ask(session_id, &ask.ask_id) {
                 *ask = own.ask;
+                session.host_asks.push(ask.ask_id.clone());
             }
         }
         for ask in self.unjournalled_asks(session_id) {
+            session.host_asks.push(ask.ask_id.clone());
             session.asks.push(ask);
             session.state = State::NeedsYou;
         }

@@ -20,6 +20,7 @@ use crate::domain::mcp::McpServers;
 use crate::domain::notify::Channel;
 use crate::domain::screen::{self, Screen, ScreenOutput};
 use crate::domain::setup::{self, Findings, Skill, SkillChange, TerminalOutput, TerminalStep};
+use crate::session::client_settings::ClientSettings;
 use crate::session::event::SlashCommand;
 use crate::session::launch::Profile;
 use crate::wire::command::Done;
@@ -58,6 +59,18 @@ declare_commands! {
         "set" => Set {
             #[serde(flatten)]
             choices: Choices,
+        } for session: host -> SessionView, keeper -> Recorded;
+
+        /// Replaces what the session's client gives its agent. The session has to be between turns.
+        "configure" => Configure {
+            settings: ClientSettings,
+        } for session: host -> SessionView, keeper -> Recorded;
+
+        /// Ends a call of the tool `client_mcp`.
+        "answer_call" => AnswerCall {
+            call_id: String,
+            /// The server's JSON-RPC response.
+            response: serde_json::Value,
         } for session: host -> SessionView, keeper -> Recorded;
 
         /// Takes the conversation back to the end of a turn, or with 0 to its start.

@@ -91,12 +91,18 @@ pub struct Overlap {
     pub files: Vec<String>,
 }
 
+/// In a patch, this starts the line that stands for a binary file's content.
+pub const BINARY_MARK: &str = "\nBinary files ";
+
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Patch {
     /// From the top of the repository.
     pub files: Vec<String>,
-    /// As `git diff` writes it. Bytes that are not UTF-8 are replaced.
+    /// As `git diff` writes it. Secrets are masked, and bytes that are not UTF-8 are replaced.
     pub patch: String,
+    /// In base64, the patch for `git apply`, where that differs: it is unmasked, and holds binary files too.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub exact_patch: Option<String>,
     #[serde(flatten)]
     pub left_out: LeftOut,
 }

@@ -77,6 +77,40 @@ pub fn is_secret_name(name: &str) -> bool {
     name.split('_').any(|part| part == "PAT" || ENDINGS.iter().any(|ending| part.ends_with(ending)))
 }
 
+/// Whether a variable that is named like a secret only points to one, or holds ordinary words.
+fn is_no_secret(name: &str, value: &str) -> bool {
+    const ABOUT_A_SECRET: [&str; 16] = [
+        "NAME",
+        "NAMES",
+        "PREFIX",
+        "SUFFIX",
+        "FILE",
+        "PATH",
+        "DIR",
+        "ARN",
+        "TYPE",
+        "HEADER",
+        "FIELD",
+        "COLUMN",
+        "REGION",
+        "ALGORITHM",
+        "PROVIDER",
+        "BACKEND",
+    ];
+    const SECRET_KEYS: [&str; 9] =
+        ["API", "SECRET", "ACCESS", "PRIVATE", "SIGNING", "ENCRYPTION", "MASTER", "AUTH", "APP"];
+    let name = name.to_ascii_uppercase();
+    let (start, last) = name.rsplit_once('_').unwrap_or(("", &name));
+    if value.starts_with(['/', '~']) || value.starts_with("http") || ABOUT_A_SECRET.contains(&last) {
+        return true;
+    }
+    // A password may well be words. But "key" has other meanings, and so has a word in the middle of a name.
+    let is_key_of_data = last == "KEY" && !SECRET_KEYS.iter().any(|kind| start.ends_with(kind));
+    let is_word = |word: &str| word.len() <= 15 && word.bytes().skip(1).all(|byte| byte.is_ascii_lowercase());
+    let is_words = value.contains(['_', '-', '.', ':', ' ']) && value.split(['_', '-', '.', ':', ' ']).all(is_word);
+    is_words && (is_key_of_data || !is_secret_name(last))
+}
+
 enum Found {
     Nothing,
     Secret {
@@ -122,10 +156,10 @@ impl Masker {
         self.known.sort_by_key(|known| std::cmp::Reverse(known.len()));
     }
 
-    /// Learns the values of the variables that are named like secrets. Paths and URLs are skipped.
+    /// Learns the values of the variables that are named like secrets. Paths, URLs and names are skipped.
     pub fn learn_env<'a>(&mut self, env: impl IntoIterator<Item = (&'a String, &'a String)>) {
         for (name, value) in env {
-            if is_secret_name(name) && !value.starts_with(['/', '~']) && !value.starts_with("http") {
+            if is_secret_name(name) && !is_no_secret(name, value) {
                 self.learn(value);
             }
         }
@@ -308,6 +342,29 @@ mod tests {
         ];
         for text in texts {
             assert_eq!(masker().mask(text), text);
+        }
+    }
+
+    #[test]
+    fn only_a_variable_that_holds_a_secret_is_masked() {
+        let cases = [
+            ("DB_SECRET_NAME", "orders-service", false),
+            ("DB_SECRET_NAME", "prod/orders-v2/db", false),
+            ("CACHE_KEY_PREFIX", "user_profile", false),
+            ("PARTITION_KEY", "customer_orders", false),
+            ("TOKEN_AUDIENCE", "billing.internal", false),
+            ("SSH_KEY", "/home/me/.ssh/id", false),
+            ("DB_PASSWORD", "correct-horse-battery", true),
+            ("STRIPE_API_KEY", "correct-horse-battery", true),
+            ("PARTITION_KEY", "9f8e7d6c-5b4a3f2e", true),
+            ("SOME_KEY", "qwertzuiopasdf", true),
+            ("VAULT_SECRET_ID", "6a174c20-f6de-a53c", true),
+            ("SECRET_KEY_BASE", "a1b2c3d4e5f6a7b8", true),
+        ];
+        for (name, value, is_masked) in cases {
+            let mut masker = Masker::default();
+            masker.learn_env([(&name.to_owned(), &value.to_owned())]);
+            assert_eq!(masker.mask(value) == MASK, is_masked, "{name}={value}");
         }
     }
 

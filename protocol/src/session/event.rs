@@ -21,6 +21,7 @@ pub const BRIEFING_TOPIC: &str = "briefing";
 
 /// One line of a journal.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[schemars(transform = describe_sdk_fields)]
 pub struct Event {
     #[serde(flatten)]
     pub body: Body,
@@ -31,6 +32,20 @@ pub struct Event {
     /// From 1. Absent between turns.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub turn: Option<u64>,
+}
+
+/// `SdkFields` adds these to an event's line.
+fn describe_sdk_fields(schema: &mut schemars::Schema) {
+    let fields = [
+        ("uuid", "string", "Derived from `session_id` and `seq`."),
+        ("num_turns", "integer", "On a result: how often the model has answered a prompt or a tool result."),
+        ("duration_api_ms", "integer", "On a result: how long the turn has waited for those answers."),
+    ];
+    if let Some(Value::Object(properties)) = schema.get_mut("properties") {
+        for (name, kind, description) in fields {
+            properties.insert(name.to_owned(), serde_json::json!({"description": description, "type": kind}));
+        }
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -47,3 +47,11 @@ impl Attachment {
             .hint("put it in the session's folder, and name it in the prompt"))
     }
 }
+
+/// The name in a prompt such as `/review now`. None for one that starts with a file's path, such as `/srv/app/main.py`.
+pub fn slash_command(text: &str) -> Option<&str> {
+    let name = text.strip_prefix('/')?.split(char::is_whitespace).next()?;
+    // Some agents name a command after its folder and its file.
+    let is_path = name.split_once('/').is_some_and(|(_, rest)| rest.contains(['/', '.']));
+    (!is_path).then_some(name)
+}

@@ -64,6 +64,7 @@ impl Acp {
         message_id: Value,
         out: &mut Vec<Output>,
     ) {
+        self.untaken = None;
         let quirks = &self.settings.manifest.acp;
         if let Some(mode) = quirks.mode_marker.as_deref().and_then(|mark| chunk.strip_prefix(mark)) {
             return out.push(mode_changed(mode));

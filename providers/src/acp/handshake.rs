@@ -3,7 +3,6 @@
 use drover_protocol::Env;
 use drover_protocol::domain::agent::Flag;
 use drover_protocol::domain::mcp::{McpServer, Transport};
-use drover_protocol::session::event::Body;
 use serde_json::{Value, json};
 
 use super::setup::Setting;
@@ -163,11 +162,7 @@ impl Acp {
                 self.features.resume_method = Some("session/load");
                 self.open_session(out);
             }
-            // Agents have no common way to say that a session is gone.
-            Err(error) if self.settings.resume.is_some() => {
-                out.push(Output::Event(Body::notice(format!("can't resume: {}", describe(&error)))));
-                out.push(Output::ConversationLost);
-            }
+            Err(error) if self.settings.resume.is_some() => self.resume_failed(&error, out),
             Err(error) => self.fail_to_start(&describe(&error), out),
         }
     }

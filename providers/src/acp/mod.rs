@@ -11,6 +11,7 @@ mod handshake;
 mod naming;
 mod permissions;
 mod queries;
+mod resuming;
 pub(crate) mod rules;
 mod setup;
 #[cfg(test)]
@@ -37,6 +38,8 @@ enum AcpRequest {
     OpenSession,
     /// With the sessions of the pages before.
     ListSessions(Vec<Conversation>),
+    /// Looks for the session whose resume has failed for this cause.
+    FindSession(String),
     Set(setup::Setting),
     Prompt,
 }
@@ -70,6 +73,10 @@ pub(crate) struct Acp {
     calls: calls::Calls,
     permissions: permissions::Permissions,
     usage: turn::UsageTracker,
+    /// The names of the slash commands that the agent offers.
+    commands: Vec<String>,
+    /// A prompt that starts with a slash, until the agent shows that it has taken it.
+    untaken: Option<Prompt>,
     /// The turns replayed so far, for `AgentQuery::History`.
     past: Vec<PastTurn>,
 }
@@ -93,6 +100,8 @@ impl Acp {
             ),
             permissions: permissions::Permissions::default(),
             usage: turn::UsageTracker::new(settings.resume.is_some()),
+            commands: Vec::new(),
+            untaken: None,
             past: Vec::new(),
             settings,
         }
@@ -136,6 +145,7 @@ impl Provider for Acp {
                 AcpRequest::Authenticate => self.authenticated(reply, out),
                 AcpRequest::OpenSession => self.session_opened(reply, out),
                 AcpRequest::ListSessions(found) => self.sessions_listed(found, reply, out),
+                AcpRequest::FindSession(cause) => self.session_sought(cause, reply, out),
                 AcpRequest::Set(setting) => self.was_set(setting, reply, out),
                 AcpRequest::Prompt => self.end_turn(reply, out),
             },
@@ -159,7 +169,10 @@ impl Provider for Acp {
     }
 
     fn steer(&mut self, prompt: Prompt, out: &mut Vec<Output>) -> bool {
-        let joins = self.settings.manifest.acp.prompt_steers && self.phase == Phase::InTurn { interrupted: false };
+        // Within a turn, nothing would show that the agent has dropped an unknown command.
+        let joins = self.settings.manifest.acp.prompt_steers
+            && self.phase == Phase::InTurn { interrupted: false }
+            && turn::word_after_slash(&prompt).is_none();
         if joins {
             self.send_prompt(prompt, out);
         }

@@ -12,6 +12,9 @@ use super::{Acp, AcpRequest, Phase};
 use crate::rpc::{self, RpcError, text};
 use crate::{Output, Prompt, failure};
 
+/// Some agents have this command, and don't list it.
+const COMPACT: &str = "compact";
+
 #[derive(Debug)]
 pub struct UsageTracker {
     /// The session's cost in dollars. A resumed one's is unknown until the agent reports it.
@@ -123,7 +126,32 @@ fn content(block: Block) -> Option<Value> {
     })
 }
 
+pub(super) fn word_after_slash(prompt: &Prompt) -> Option<&str> {
+    let Block::Text { text, .. } = prompt.content.first()? else { return None };
+    text.trim_start().strip_prefix('/')?.split(char::is_whitespace).next()
+}
+
 impl Acp {
+    /// Some agents take any prompt that starts with a slash for a command, and end the turn if they have no such.
+    /// Returns whether the prompt was sent again, behind a line that keeps the agent from that.
+    fn resend_if_dropped(&mut self, reply: &Result<Value, RpcError>, out: &mut Vec<Output>) -> bool {
+        let has_ended_idly = |reply: &Value| {
+            reply["stopReason"] == "end_turn" && reply["usage"]["outputTokens"].as_u64().unwrap_or(0) == 0
+        };
+        let is_unknown = |prompt: &Prompt| {
+            word_after_slash(prompt)
+                .is_some_and(|word| word != COMPACT && self.commands.iter().all(|name| name != word))
+        };
+        let untaken = self.untaken.take().filter(is_unknown);
+        let is_live = self.phase == Phase::InTurn { interrupted: false };
+        let Some(mut prompt) = untaken.filter(|_| is_live && reply.as_ref().is_ok_and(has_ended_idly)) else {
+            return false;
+        };
+        prompt.content.insert(0, Block::text("The user writes:\n"));
+        self.send_prompt(prompt, out);
+        true
+    }
+
     pub(super) fn start_turn(&mut self, prompt: Prompt, out: &mut Vec<Output>) {
         if !self.features.takes_images && prompt.content.iter().any(|block| matches!(block, Block::Image { .. })) {
             let agent = &self.settings.manifest.name;
@@ -135,6 +163,7 @@ impl Acp {
         self.phase = Phase::InTurn { interrupted: false };
         self.usage.cost_before_turn = self.usage.cost;
         self.calls.start_turn();
+        self.untaken = word_after_slash(&prompt).map(|_| prompt.clone());
         self.send_prompt(prompt, out);
     }
 
@@ -158,6 +187,9 @@ impl Acp {
             if let Err(error) = reply {
                 out.push(Output::Event(Body::notice(describe(&error))));
             }
+            return;
+        }
+        if self.resend_if_dropped(&reply, out) {
             return;
         }
         let was_interrupted = self.phase == Phase::InTurn { interrupted: true };

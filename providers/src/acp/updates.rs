@@ -39,7 +39,7 @@ impl Acp {
             )
             | ("user_message_chunk", _) => Some(()),
             ("usage_update", _) => self.usage.read(update, out),
-            ("available_commands_update", _) => commands(update, out),
+            ("available_commands_update", _) => self.commands(update, out),
             // The echo of our own settings.
             ("current_mode_update" | "config_option_update", Phase::Starting) => Some(()),
             ("current_mode_update", _) => {
@@ -66,6 +66,7 @@ impl Acp {
 
     fn tool_call(&mut self, update: &Value, out: &mut Vec<Output>) -> Option<()> {
         let id = update["toolCallId"].as_str()?;
+        self.untaken = None;
         let mut events = Vec::new();
         let unasked = self.calls.update(id, update, &mut events);
         // Progress of a running call doesn't break up the text around it.
@@ -103,6 +104,19 @@ impl Acp {
         }
     }
 
+    fn commands(&mut self, update: &Value, out: &mut Vec<Output>) -> Option<()> {
+        let command = |command: &Value| {
+            Some(SlashCommand {
+                name: command["name"].as_str()?.into(),
+                description: text(&command["description"]).into(),
+            })
+        };
+        let commands: Vec<_> = update["availableCommands"].as_array()?.iter().map(command).collect::<Option<_>>()?;
+        self.commands = commands.iter().map(|command| command.name.clone()).collect();
+        out.push(Output::Event(Body::System(System::Commands { commands })));
+        Some(())
+    }
+
     fn plan(&mut self, update: &Value, out: &mut Vec<Output>) -> Option<()> {
         let entries = &update["entries"];
         let steps = entries.as_array()?.iter().map(|entry| (text(&entry["content"]), text(&entry["status"])));
@@ -115,13 +129,4 @@ impl Acp {
 
 pub(super) fn mode_changed(mode: &str) -> Output {
     Output::Event(Body::notice(format!("the agent went into its mode \"{mode}\"")))
-}
-
-fn commands(update: &Value, out: &mut Vec<Output>) -> Option<()> {
-    let command = |command: &Value| {
-        Some(SlashCommand { name: command["name"].as_str()?.into(), description: text(&command["description"]).into() })
-    };
-    let commands = update["availableCommands"].as_array()?.iter().map(command).collect::<Option<_>>()?;
-    out.push(Output::Event(Body::System(System::Commands { commands })));
-    Some(())
 }

@@ -92,6 +92,10 @@ impl Claude {
                 }
                 self.launch.init(init, out);
             }
+            Incoming::System(Report::Informational { content, prompt_submit_outcome: Some(blocked) }) => {
+                self.turn.as_mut()?.blocked(blocked.reason.as_deref().unwrap_or(&content));
+                out.push(Output::Event(Body::notice(content)));
+            }
             Incoming::System(report) => self.status.report(report, out)?,
             Incoming::RateLimitEvent { rate_limit_info } => out.push(Output::Event(status::limits(rate_limit_info))),
             Incoming::ConversationReset {} => out.push(Output::Event(Body::notice("the conversation was cleared"))),
@@ -136,7 +140,11 @@ impl Provider for Claude {
     }
 
     fn start(&mut self, out: &mut Vec<Output>) {
-        self.control.send(Purpose::Initialize, json!({"subtype": "initialize", "forwardSubagentText": true}), out);
+        let mut request = json!({"subtype": "initialize", "forwardSubagentText": true});
+        if let Some(text) = &self.launch.settings().system_prompt.replacement {
+            request["systemPrompt"] = json!([text]);
+        }
+        self.control.send(Purpose::Initialize, request, out);
     }
 
     fn receive(&mut self, message: Value, out: &mut Vec<Output>) {

@@ -41,7 +41,7 @@ impl Status {
                 let status = error_status.map(|status| format!("{status}, ")).unwrap_or_default();
                 Some(format!("the model's API failed ({status}{error}); retry {attempt} of {max_retries}"))
             }
-            Report::Informational { content: text } | Report::Notification { text } => Some(text),
+            Report::Informational { content: text, .. } | Report::Notification { text } => Some(text),
             Report::TaskUpdated { patch } => patch.error.map(|error| format!("a task failed: {error}")),
             // A task without an output file ran in the foreground, and its tool result says the rest.
             Report::TaskNotification { status, summary, output_file } => {

@@ -20,6 +20,8 @@ pub struct Turn {
     waiting: BTreeSet<String>,
     is_interrupted: bool,
     api_error: Option<ApiError>,
+    /// Why a hook has blocked the latest prompt.
+    blocked: Option<String>,
     latest: Option<TurnResult>,
     usage: Option<Usage>,
     cost_usd: Option<f64>,
@@ -77,6 +79,10 @@ impl Turn {
         }
     }
 
+    pub fn blocked(&mut self, reason: &str) {
+        self.blocked = Some(reason.to_owned());
+    }
+
     pub fn result(&mut self, outcome: Outcome, manifest: &Manifest, out: &mut Vec<Output>) {
         match (&outcome.user_message_uuids, &outcome.origin) {
             (Some(uuids), _) => self.waiting.retain(|uuid| !uuids.contains(uuid)),
@@ -86,10 +92,16 @@ impl Turn {
         }
         self.count(&outcome);
         let api_error = self.api_error.take();
+        // Where the model was called, the blocked prompt was one that steered the turn.
+        let blocked = self.blocked.take().filter(|_| outcome.terminal_reason.is_none());
         let result = if outcome.terminal_reason.as_deref().is_some_and(|reason| reason.starts_with("aborted")) {
             TurnResult::interrupted()
         } else if outcome.is_error {
             TurnResult::failed(classify(&outcome, api_error.as_ref().map(|error| error.kind.as_str()), manifest))
+        } else if let Some(reason) = blocked {
+            hook_stopped(&format!("a hook has blocked the prompt: {reason}"))
+        } else if outcome.terminal_reason.as_deref() == Some("hook_stopped") {
+            hook_stopped("a hook has stopped the turn before its end")
         } else {
             TurnResult::success(outcome.result.unwrap_or_default())
         };
@@ -189,16 +201,19 @@ fn classify(outcome: &Outcome, api_error: Option<&str>, manifest: &Manifest) -> 
         (Some("rate_limit"), ..) | (_, Some(429), _) => {
             error(Code::RateLimited).hint("send the prompt again once the limit has reset")
         }
-        (Some("billing_error"), ..) => error(Code::ModelError).hint("check the account's billing"),
+        (Some("billing_error"), ..) => error(Code::ModelError).hint(failure::ADD_CREDIT),
         (Some("model_not_found"), ..) => error(Code::ModelError).hint("choose another model with --model"),
-        (.., Some("prompt_too_long" | "blocking_limit")) => {
-            error(Code::ModelError).hint("send /compact, then try again")
-        }
+        (.., Some("prompt_too_long" | "blocking_limit")) => error(Code::ModelError).hint(failure::FREE_CONTEXT),
         (Some(_), ..) | (.., Some("api_error" | "model_error" | "image_error")) => {
             error(Code::ModelError).hint("send the prompt again")
         }
         _ => error(Code::AgentError),
     }
+}
+
+/// Claude reports this as a success.
+fn hook_stopped(message: &str) -> TurnResult {
+    TurnResult::failed(Error::new(Code::AgentError, message).hint("the hooks are in Claude Code's settings.json files"))
 }
 
 fn notice(text: String) -> Output {

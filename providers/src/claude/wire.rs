@@ -150,6 +150,8 @@ pub enum Report {
     #[serde(alias = "model_fallback")]
     Informational {
         content: String,
+        /// Set if a hook has kept the prompt from the model.
+        prompt_submit_outcome: Option<BlockedPrompt>,
     },
     Notification {
         text: String,
@@ -211,6 +213,11 @@ pub struct Task {
     /// A watcher that is no work of its own.
     #[serde(default)]
     pub ambient: bool,
+}
+
+#[derive(Debug, Deserialize)]
+pub struct BlockedPrompt {
+    pub reason: Option<String>,
 }
 
 #[derive(Debug, Deserialize)]

@@ -110,6 +110,14 @@ impl Codex {
                 }
             }
         }
+        if let Some(text) = &self.settings.system_prompt.replacement {
+            params["baseInstructions"] = json!(text);
+        }
+        if let Some(text) = &self.settings.system_prompt.addition {
+            // This takes the place of the user's own.
+            let own = self.config.0["developer_instructions"].as_str().unwrap_or_default();
+            params["developerInstructions"] = json!(format!("{own}\n\n{text}").trim_start());
+        }
         if self.settings.is_ephemeral {
             params["ephemeral"] = json!(true);
         }

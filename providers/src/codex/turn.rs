@@ -53,6 +53,15 @@ fn error(agent: &Manifest, error: &Value) -> Error {
         _ => info.as_object().and_then(|kinds| kinds.values().find_map(|kind| kind["httpStatusCode"].as_u64())),
     };
     let mut failure = failure::model_failed(agent, status, error["message"].as_str().unwrap_or("the turn failed"));
+    match text(info) {
+        "contextWindowExceeded" => failure.hint = Some(failure::FREE_CONTEXT.to_owned()),
+        "modelNotFound" => failure.hint = Some("choose another model with drover set --model".to_owned()),
+        "sessionBudgetExceeded" => {
+            failure.hint = Some("raise the budget in Codex's config, or start a new session".to_owned())
+        }
+        kind if kind.ends_with("SpendLimitExceeded") => failure.hint = Some(failure::ADD_CREDIT.to_owned()),
+        _ => {}
+    }
     if let Some(details) = error["additionalDetails"].as_str() {
         failure.message = format!("{}\n{details}", failure.message);
     }

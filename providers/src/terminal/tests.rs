@@ -236,3 +236,21 @@ fn a_prompt_for_a_screen_that_has_long_been_still_makes_a_step_due() {
     test.pass(1);
     assert!(test.typed.contains("go") && test.terminal.deadline() > Some(test.terminal.now));
 }
+
+#[test]
+fn a_screen_that_lags_behind_the_hook_does_not_end_the_turn() {
+    for (prompt, lag) in [("Shear", 1_500), ("Shear", 20_000), ("/srv/app/main.py fails", 5_000)] {
+        let idle = captured("claude-idle");
+        let mut test = TestTerminal::new("claude", &idle);
+        test.prompt(prompt);
+        test.show(&idle.replacen('❯', &format!("❯ {prompt}"), 1), 1_000);
+        assert!(test.typed.ends_with('\r'), "{:?}", test.typed);
+        test.hook("UserPromptSubmit", json!({}));
+        test.pass(lag);
+        assert_eq!(test.outcome(), None, "{lag}");
+        test.show(&captured("claude-working"), 1_000);
+        // No hook reports a turn that fails, or that is interrupted at the terminal.
+        test.show(&idle, 1_000);
+        assert_eq!(test.outcome(), Some(Outcome::Success));
+    }
+}

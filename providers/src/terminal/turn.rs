@@ -6,6 +6,7 @@ use drover_protocol::domain::conversation::Bookmark;
 use drover_protocol::domain::state::State;
 use drover_protocol::domain::turn::TurnResult;
 use drover_protocol::session::event::Body;
+use drover_protocol::session::prompt::slash_command;
 use drover_protocol::{Code, Error, Millis};
 
 use super::status::{QUIET_MS, Source, Status, Verdict};
@@ -60,6 +61,8 @@ pub struct Turn {
     /// What stood above the input box when the prompt was entered.
     transcript_at_enter: String,
     has_worked: bool,
+    /// A rule has seen work or a dialog, so the screen is not behind the hooks.
+    screen_has_caught_up: bool,
     pub has_hook: bool,
     pub is_interrupted: bool,
     reply: Option<String>,
@@ -137,13 +140,14 @@ impl Terminal {
         self.turn = Some(Turn {
             began_at: if text.is_some() { self.now } else { self.now.saturating_sub(QUIET_MS) },
             before: (self.emulator.text_since(rows), rows),
-            is_command: text.as_ref().is_none_or(|text| text.starts_with(['/', '!'])),
+            is_command: text.as_ref().is_none_or(|text| text.starts_with('!') || slash_command(text).is_some()),
             prompt_start: first_line.chars().take(PROMPT_START_CHARS).collect(),
             transcript_at_enter: String::new(),
             stage: text.map_or(Stage::Entered { at: self.now, has_changed: true }, Stage::Waiting),
             was_pasted: false,
             filled_box: None,
             has_worked: false,
+            screen_has_caught_up: false,
             has_hook: false,
             is_interrupted: false,
             reply: None,
@@ -194,10 +198,17 @@ impl Terminal {
             self.begin_turn(None);
             out.push(Output::TurnBegan);
         }
+        let is_blocked = self.why_blocked().is_some();
         let Some(turn) = &mut self.turn else { return };
+        let is_on_screen = verdict.is_some_and(|it| it.state != State::Idle && matches!(it.source, Source::Rule(_)));
+        turn.screen_has_caught_up |= is_on_screen && !turn.is_untyped();
+        let hook_says_working = self.status.hook_says(now) == Some(State::Working);
+        // On a busy machine the input box still shows long after the hook has reported the prompt.
+        let screen_lags = hook_says_working && !turn.screen_has_caught_up && !turn.is_interrupted && !is_blocked;
+        turn.has_worked |= is_blocked;
         if is_working && !turn.is_untyped() {
             turn.has_worked = true;
-            turn.has_hook |= self.status.hook_says(now) == Some(State::Working);
+            turn.has_hook |= hook_says_working;
         }
         turn.has_worked |= turn.has_passed_unseen(&self.status, now);
         if turn.has_worked {
@@ -239,7 +250,9 @@ impl Terminal {
                     self.enter();
                 }
             }
-            Stage::Entered { at, has_changed } if state == Some(State::Idle) && self.keys.is_empty() => {
+            Stage::Entered { at, has_changed }
+                if state == Some(State::Idle) && self.keys.is_empty() && !screen_lags =>
+            {
                 let has_settled = *has_changed && now >= self.status.changed_at + QUIET_MS / 3;
                 let has_waited = now >= *at + QUIET_MS;
                 let is_over = if shows_work {
@@ -262,6 +275,19 @@ impl Terminal {
             Stage::Listing { until } if now >= *until => self.end_turn(out),
             _ => {}
         }
+    }
+
+    /// What the UI says of a prompt that a hook of the user's has kept from the model.
+    fn why_blocked(&self) -> Option<String> {
+        let marker = self.settings.manifest.terminal.blocked.as_ref()?;
+        let turn = self
+            .turn
+            .as_ref()
+            .filter(|turn| turn.reply.is_none() && !matches!(turn.stage, Stage::Waiting(_) | Stage::Pasted { .. }))?;
+        let transcript = self.status.above_input_box();
+        let (_, after) = transcript.rsplit_once(marker).filter(|_| transcript != turn.transcript_at_enter)?;
+        let is_new = transcript.matches(marker).count() > turn.transcript_at_enter.matches(marker).count();
+        is_new.then(|| after.split_whitespace().collect::<Vec<_>>().join(" "))
     }
 
     fn give_up(&mut self, out: &mut Vec<Output>) {
@@ -299,6 +325,7 @@ impl Terminal {
 
     /// The agent's last message where a hook has given it, else what is new on the screen.
     fn result(&mut self, out: &mut Vec<Output>) -> TurnResult {
+        let why_blocked = self.why_blocked();
         let Some(Turn { before: (before, rows), reply, is_interrupted, .. }) = self.turn.take() else {
             return TurnResult::success("");
         };
@@ -322,7 +349,13 @@ impl Terminal {
             end: String::new(),
             files_before: None,
         });
-        let result = if is_interrupted { TurnResult::interrupted() } else { TurnResult::success(text) };
+        let result = match why_blocked {
+            _ if is_interrupted => TurnResult::interrupted(),
+            Some(reason) => {
+                TurnResult::failed(Error::new(Code::AgentError, format!("a hook has blocked the prompt: {reason}")))
+            }
+            None => TurnResult::success(text),
+        };
         TurnResult { bookmark: bookmark.map(Box::new), ..result }
     }
 

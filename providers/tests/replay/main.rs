@@ -3,6 +3,7 @@
 mod lossless;
 mod mutated;
 mod recording;
+mod sdk;
 
 use std::collections::VecDeque;
 use std::fmt::Write;

@@ -107,6 +107,13 @@ impl Api for Responses {
     fn error(status: StatusCode, message: &str) -> Value {
         Chat::error(status, message)
     }
+
+    fn failure_in_stream(code: &str) -> Option<Value> {
+        let response = json!({"id": "resp_failed", "status": "failed", "error": {"code": code, "message": code}});
+        ["insufficient_quota", "context_length_exceeded"]
+            .contains(&code)
+            .then(|| json!({"type": "response.failed", "response": response}))
+    }
 }
 
 /// The tools and their namespaces, which newer models get as a part of the input.

@@ -40,6 +40,11 @@ pub trait Api {
     }
 
     fn error(status: StatusCode, message: &str) -> Value;
+
+    /// The event for a failure that this API reports inside a stream.
+    fn failure_in_stream(_message: &str) -> Option<Value> {
+        None
+    }
 }
 
 pub struct Script {
@@ -157,6 +162,9 @@ fn frame(event: &Value) -> String {
 }
 
 fn refuse<A: Api>(failure: &Failure) -> Response {
+    if let Some(event) = A::failure_in_stream(&failure.message) {
+        return ([(header::CONTENT_TYPE, "text/event-stream")], frame(&event)).into_response();
+    }
     let status = failure.status.unwrap_or(A::REFUSAL);
     (status, [("x-should-retry", "false")], Json(A::error(status, &failure.message))).into_response()
 }

@@ -5,7 +5,7 @@ use std::io::Write;
 use std::time::Duration;
 
 use drover_protocol::Error;
-use drover_protocol::broker::{self, SERVER};
+use drover_protocol::broker::{self, CLIENT_MCP, SERVER};
 use drover_protocol::format::json;
 use drover_protocol::format::lines::LineSplitter;
 use drover_system::duplex;
@@ -19,7 +19,8 @@ const VERSIONS: [&str; 4] = ["2025-11-25", "2025-06-18", "2025-03-26", "2024-11-
 /// Some clients give up on a call that shows no progress for a minute.
 const PROGRESS_EVERY: Duration = Duration::from_secs(15);
 
-pub async fn run() {
+/// With a name, it stands in for that server of the session's client.
+pub async fn run(clients_server: Option<&str>) {
     let Ok(mut stdin) = duplex::stdin() else { return };
     let mut lines = LineSplitter::default();
     let mut calls = JoinSet::new();
@@ -48,6 +49,10 @@ pub async fn run() {
                 }
                 None => {}
                 Some(_) if id.is_null() => {}
+                Some(_) if clients_server.is_some() => {
+                    let input = json!({"server": clients_server, "message": message});
+                    open.insert(id.to_string(), calls.spawn(relay(input)));
+                }
                 Some("initialize") => {
                     let version =
                         VERSIONS.iter().find(|&&known| params["protocolVersion"] == known).unwrap_or(&VERSIONS[0]);
@@ -66,14 +71,22 @@ pub async fn run() {
     }
 }
 
-async fn call(id: Value, params: Value) {
-    let mut answer =
-        std::pin::pin!(super::call(params["name"].as_str().unwrap_or_default(), params["arguments"].clone()));
+async fn relay(input: Value) {
+    let message = &input["message"];
+    match with_progress(super::call(CLIENT_MCP, input.clone()), &message["params"]).await {
+        Ok(response) if response["error"].is_object() => send(json!({"id": message["id"], "error": response["error"]})),
+        Ok(response) => reply(&message["id"], response["result"].clone()),
+        Err(error) => refuse(&message["id"], -32603, &error.message),
+    }
+}
+
+async fn with_progress<T>(answer: impl Future<Output = T>, params: &Value) -> T {
+    let mut answer = std::pin::pin!(answer);
     let token = &params["_meta"]["progressToken"];
     let mut progress = 0;
-    let outcome = loop {
+    loop {
         match tokio::time::timeout(PROGRESS_EVERY, &mut answer).await {
-            Ok(outcome) => break outcome,
+            Ok(outcome) => return outcome,
             Err(_) if token.is_null() => {}
             Err(_) => {
                 progress += 1;
@@ -81,7 +94,12 @@ async fn call(id: Value, params: Value) {
                 send(json!({"method": "notifications/progress", "params": params}));
             }
         }
-    };
+    }
+}
+
+async fn call(id: Value, params: Value) {
+    let answer = super::call(params["name"].as_str().unwrap_or_default(), params["arguments"].clone());
+    let outcome = with_progress(answer, &params).await;
     let text = match &outcome {
         Ok(Value::String(text)) => text.clone(),
         Ok(output) => output.to_string(),

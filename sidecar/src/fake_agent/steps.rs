@@ -4,6 +4,7 @@ use std::future::pending;
 use std::time::Duration;
 
 use drover_capabilities::Access;
+use drover_protocol::broker::SERVER;
 use drover_protocol::config::scenario::Step;
 use drover_protocol::domain::agent::Flag;
 use drover_protocol::domain::ask::{AskRequest, Decision};
@@ -49,9 +50,19 @@ impl Player {
             }
             Step::Mcp { server, tool, input } => {
                 let input = Value::Object(input.clone());
-                let id = self.begin_tool(&format!("mcp__{server}__{tool}"), &input);
-                let outcome =
-                    self.unless_halted(mcp::call(self.mcp_servers.get(server).cloned(), tool, &input)).await?;
+                let name = format!("mcp__{server}__{tool}");
+                let id = self.begin_tool(&name, &input);
+                let found = self.mcp_servers.get(server).cloned();
+                // Whatever drover's own tools need of the user, the host asks for itself.
+                let rule = if found.is_none() || server == SERVER {
+                    Rule::Allowed
+                } else {
+                    tools::rule_for(step, self.access)
+                };
+                let outcome = match self.permit(rule, &name, &input, &id).await? {
+                    Ok(()) => self.unless_halted(mcp::call(found, tool, &input)).await?,
+                    Err(denial) => Err(denial),
+                };
                 self.end_tool(id, outcome);
             }
             Step::If { .. } => {
@@ -143,7 +154,17 @@ impl Player {
     async fn use_tool(&mut self, step: &Step) -> Result<(), Halt> {
         let Some((name, input)) = tools::call_of(step) else { return Ok(()) };
         let id = self.begin_tool(name, &input);
-        let decision = match tools::rule_for(step, self.access) {
+        let outcome = match self.permit(tools::rule_for(step, self.access), name, &input, &id).await? {
+            Ok(()) => self.unless_halted(tools::perform(step)).await?.map_err(|cause| cause.to_string()),
+            Err(denial) => Err(denial),
+        };
+        self.end_tool(id, outcome);
+        Ok(())
+    }
+
+    /// The inner error is what a tool reports that may not run.
+    async fn permit(&mut self, rule: Rule, name: &str, input: &Value, id: &str) -> Result<Result<(), String>, Halt> {
+        let decision = match rule {
             Rule::Refused => Decision::Deny { reason: Some("plan mode is read only".into()) },
             Rule::Asks if !self.flags.has(Flag::CanAsk) => {
                 self.last_answer = "deny".to_owned();
@@ -154,20 +175,16 @@ impl Player {
                 }
             }
             Rule::Asks => {
-                let request = AskRequest::permission(name, input, Some(id.clone()), false);
+                let request = AskRequest::permission(name, input.clone(), Some(id.to_owned()), false);
                 self.ask(request.with_always(Some(always::tool(name)))).await?
             }
             Rule::Allowed => Decision::Allow { always: false },
         };
-        let outcome = match decision {
-            Decision::Allow { .. } => {
-                self.unless_halted(tools::perform(step)).await?.map_err(|cause| cause.to_string())
-            }
+        Ok(match decision {
+            Decision::Allow { .. } => Ok(()),
             Decision::Deny { reason: Some(reason) } => Err(format!("Denied: {reason}")),
             _ => Err("Denied.".to_owned()),
-        };
-        self.end_tool(id, outcome);
-        Ok(())
+        })
     }
 
     async fn question(&mut self, text: &str, options: &[String]) -> Result<(), Halt> {

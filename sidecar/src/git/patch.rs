@@ -1,18 +1,24 @@
 //! The difference between two snapshots, as people read it.
 
 use std::fs::{self, File};
+use std::path::Path;
 
-use drover_protocol::domain::lane::{LeftOut, MAX_CHECKPOINT_FILE_BYTES, Patch};
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use drover_protocol::domain::lane::{BINARY_MARK, LeftOut, MAX_CHECKPOINT_FILE_BYTES, Patch};
 use drover_protocol::format::limits::MAX_LINE_BYTES;
 use drover_protocol::format::mask::Masker;
 use drover_protocol::{Code, Error, Result};
 
 use super::conversion::Conversion;
-use super::lossy;
 use super::notes::{Form, Notes};
 use super::quarantine::Quarantine;
 use super::snapshot::CoveredFolder;
 use super::tree::{Entries, Folders};
+use super::{Git, lossy};
+
+/// Escaping can multiply the size of the reply.
+const MAX_DIFF_BYTES: usize = MAX_LINE_BYTES / 8;
 
 impl CoveredFolder {
     /// `notes` hold for both trees. The lines are those that `git diff` would show, after its conversions.
@@ -44,20 +50,18 @@ impl CoveredFolder {
         let writer = quarantine.writer(&self.top);
         let [old, new] = sides.map(|side| writer.write_trees(&side, &mut Folders::new()));
 
-        let failed = |cause| Error::io("write the diff", cause);
-        let path = quarantine.folder()?.join("patch");
-        let binary_from = format!("core.bigFileThreshold={MAX_CHECKPOINT_FILE_BYTES}");
-        let diff = git.call(&["-c", &binary_from, "diff-tree", "-p", "--find-renames", &old?, &new?]);
-        diff.writing(File::create(&path).map_err(failed)?).bytes()?;
-        // Escaping can multiply the size of the reply.
-        if path.metadata().is_ok_and(|file| file.len() > MAX_LINE_BYTES as u64 / 8) {
-            return Err(Error::new(Code::TooLarge, format!("the diff is larger than {} MiB", MAX_LINE_BYTES >> 23)));
-        }
+        let (old, new) = (old?, new?);
+        let diff = |format| write_diff(&git, format, &old, &new, &quarantine.folder()?);
+        let too_large = || Error::new(Code::TooLarge, format!("the diff is larger than {} MiB", MAX_DIFF_BYTES >> 20));
+        let plain = diff("--patch")?.ok_or_else(too_large)?;
         let mut masker = Masker::default();
         masker.learn_env(&self.git.env);
+        let patch = masker.mask(&lossy(&plain)).into_owned();
+        let exact = if patch.contains(BINARY_MARK) { diff("--binary")?.unwrap_or(plain) } else { plain };
         Ok(Patch {
             files: changes.keys().map(|name| lossy(name)).collect(),
-            patch: masker.mask(&lossy(&fs::read(path).map_err(failed)?)).into_owned(),
+            exact_patch: (exact != patch.as_bytes()).then(|| BASE64_STANDARD.encode(exact)),
+            patch,
             left_out: LeftOut::new(notes.omissions.names()),
         })
     }
@@ -74,4 +78,15 @@ impl CoveredFolder {
         }
         Ok(())
     }
+}
+
+/// None if it is too large.
+fn write_diff(git: &Git, format: &str, old: &str, new: &str, scratch: &Path) -> Result<Option<Vec<u8>>> {
+    let failed = |cause| Error::io("write the diff", cause);
+    let path = scratch.join("patch");
+    let binary_from = format!("core.bigFileThreshold={MAX_CHECKPOINT_FILE_BYTES}");
+    let diff = git.call(&["-c", &binary_from, "diff-tree", "-r", format, "--find-renames", old, new]);
+    diff.writing(File::create(&path).map_err(failed)?).bytes()?;
+    let fits = path.metadata().map_err(failed)?.len() <= MAX_DIFF_BYTES as u64;
+    fits.then(|| fs::read(path).map_err(failed)).transpose()
 }

@@ -12,6 +12,7 @@ use super::agent_process::AgentProcess;
 use super::{CALLERS, Keeper, listing};
 use crate::machine::{accounts, detect};
 use crate::session::Effect;
+use crate::session::Stored;
 
 /// How often a write that failed is tried again.
 const RETRY_MS: Millis = 250;
@@ -94,6 +95,7 @@ impl Keeper {
             }
             Effect::Repeat(spans) => self.disk.repeat(spans)?,
             Effect::Sync => self.disk.sync()?,
+            Effect::Snapshot(stored) => self.disk.snapshot(Stored::clone(stored)),
             Effect::Keep(prompt) => self.disk.keep(prompt)?,
             Effect::Save { path, content } => {
                 path.parent().map_or(Ok(()), files::private_dir)?;

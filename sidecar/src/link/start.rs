@@ -129,6 +129,7 @@ fn own_config(start: &Start, context: &Context) -> Result<Config> {
         memory_mib: launch.memory_mib,
         size: launch.terminal_size,
         sandbox: launch.sandbox,
+        client: Default::default(),
         root,
     };
     let env = config.agent_env(&context.env(), start.caller_env.as_ref());

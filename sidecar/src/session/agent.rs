@@ -24,6 +24,8 @@ pub(super) struct Agent {
     pub deadline: Option<Millis>,
     pub idle_limit: Millis,
     pub interrupted: bool,
+    /// What it has been given in this turn. None if it has begun the turn by itself.
+    pub given: Option<Given>,
     pub in_background: bool,
     /// The translator's key for each open ask.
     pub ask_keys: HashMap<String, u64>,
@@ -44,6 +46,12 @@ impl Agent {
     pub fn is_alive(&self) -> bool {
         !matches!(self.phase, Phase::Ending(_))
     }
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Given {
+    Prompt,
+    SlashCommand,
 }
 
 pub(super) enum Phase {
@@ -262,6 +270,8 @@ impl Session {
                     self.checkpoint_before();
                 }
                 Output::TurnEnded(result) if has_turn => {
+                    let given = agent.given.take();
+                    let result = self.unless_nothing_happened(result, given);
                     if !self.retry_after_limit(&result) {
                         self.end_turn(result);
                     }

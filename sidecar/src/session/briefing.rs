@@ -47,6 +47,11 @@ impl Session {
             let mut server = McpServer::program(program, ["sidecar", "mcp"].map(str::to_owned).into());
             server.env = env;
             server.timeout = Some(TOOL_TIMEOUT_MS);
+            for name in self.config.client.own_servers.keys() {
+                let mut relay = server.clone();
+                relay.args.push(name.clone());
+                settings.mcp_servers.insert(name.clone(), relay);
+            }
             settings.mcp_servers.insert(SERVER.to_owned(), server);
         }
         Some(sha256(pass.as_bytes()))
@@ -97,12 +102,14 @@ impl Session {
                 tools.join(", ")
             ));
         }
-        (!words.is_empty()).then(|| {
+        let own = (!words.is_empty()).then(|| {
             format!(
                 "You are the session {} of drover, which runs coding agents side by side. {}",
                 summary.name,
                 words.join(" ")
             )
-        })
+        });
+        let clients = self.config.manifest.wire.part_without_a_place(&self.config.client.system_prompt);
+        own.into_iter().chain(clients).reduce(|own, clients| format!("{own}\n\n{clients}"))
     }
 }

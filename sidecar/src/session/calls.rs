@@ -55,7 +55,13 @@ impl Session {
         }
         let call_id = self.new_id();
         let mut caller = Caller { client, request_id: request.id.clone(), ask_id: None, is_for_host: false };
-        match Tool::parse(&call.tool, &call.input)? {
+        let tool = Tool::parse(&call.tool, &call.input)?;
+        if let Tool::ClientMcp { server, message } = &tool
+            && let Some(response) = self.answer_for_client(server, message)?
+        {
+            return Ok(Some(response));
+        }
+        match tool {
             Tool::ReportStatus { status } => {
                 let text = status.split_whitespace().collect::<Vec<_>>().join(" ");
                 // It is masked before it is cut, which could hide a secret from the mask.
@@ -113,7 +119,7 @@ impl Session {
         }
     }
 
-    fn end_call(&mut self, call_id: &str, outcome: Result<Value>) {
+    pub(super) fn end_call(&mut self, call_id: &str, outcome: Result<Value>) {
         let Some(Caller { client, request_id, ask_id, is_for_host }) = self.callers.remove(call_id) else { return };
         if let Some(ask_id) = &ask_id {
             self.resolve(AskId::new(ask_id), Decision::Cancelled, None);

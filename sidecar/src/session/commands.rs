@@ -13,7 +13,7 @@ use drover_protocol::ids::{AskId, CommandId};
 use drover_protocol::session::event::{Body, System};
 use drover_protocol::session::prompt::PromptInput;
 use drover_protocol::sidecar::{
-    Delivery, KeeperCommand, Prompt, Recorded, Rewind, Routed, Seal, SidecarCommand, Stop, Tell, Undo,
+    Configure, Delivery, KeeperCommand, Prompt, Recorded, Rewind, Routed, Seal, SidecarCommand, Stop, Tell, Undo,
 };
 use drover_protocol::wire::command::{Command, Reply, Request};
 use drover_protocol::{Code, Env, Error, Millis, Result};
@@ -41,7 +41,7 @@ impl Session {
         }
         let id = &request.id;
         let is_new = !self.encoder.state.recorded.contains_key(id);
-        let needs_rest = [Undo::NAME, Seal::NAME, Rewind::NAME].contains(&request.command.as_str());
+        let needs_rest = [Undo::NAME, Seal::NAME, Rewind::NAME, Configure::NAME].contains(&request.command.as_str());
         if is_new && needs_rest && self.only_git_is_at_work() {
             return self.deferred.push(DeferredCommand { client, request: request.clone(), has_begun: false });
         }
@@ -163,6 +163,8 @@ impl Session {
                 }
             }
             KeeperCommand::Set(set) => self.set(id, set)?,
+            KeeperCommand::Configure(configure) => self.configure(configure.settings)?,
+            KeeperCommand::AnswerCall(answer) => self.answer_call(answer),
             KeeperCommand::Rewind(mut rewind) => {
                 self.note_caller(rewind.caller_env.take());
                 self.rewind(id, rewind)?;

@@ -12,6 +12,7 @@ pub use drover_protocol::domain::caller_env::CallerEnv;
 use drover_protocol::domain::mcp::McpServers;
 use drover_protocol::domain::sandbox::Sandbox;
 use drover_protocol::domain::setup::TerminalSize;
+use drover_protocol::session::client_settings::ClientSettings;
 use drover_protocol::{Code, Env, Error, Millis, Result};
 use drover_system::process::{APART_MARKER, SESSION_MARKER};
 use serde::{Deserialize, Serialize};
@@ -59,6 +60,8 @@ pub struct Config {
     /// The guarded tools that the session started with.
     #[serde(default)]
     pub guarded: Vec<GuardedTool>,
+    #[serde(default)]
+    pub client: ClientSettings,
     /// The machine's state folder, where its accounts and programs are.
     #[serde(skip)]
     pub root: PathBuf,

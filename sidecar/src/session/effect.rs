@@ -11,7 +11,7 @@ use drover_protocol::wire::command::Reply;
 use drover_providers::terminal::Loan;
 use serde::{Deserialize, Serialize};
 
-use super::GitTask;
+use super::{GitTask, Stored};
 
 /// Tells a keeper's connections apart.
 pub type ClientId = u64;
@@ -26,6 +26,8 @@ pub enum Effect {
     Sync,
     /// Store a queued prompt in the private file, durably.
     Keep(QueuedPrompt),
+    /// Write the private file anew, since the settings have changed.
+    Snapshot(Box<Stored>),
     /// Write an attachment.
     Save {
         path: PathBuf,

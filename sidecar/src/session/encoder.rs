@@ -233,11 +233,11 @@ impl JournalEncoder {
             at: self.now.max(summary.updated_at),
             turn: self.turn,
         };
-        let mut line = json::line(&event);
+        let mut line = self.state.sdk_fields.line(&mut event);
         let text = String::from_utf8_lossy(&line);
         if line.len() > MAX_LINE_BYTES || self.masker.mask(&text) != text {
             event.body = self.clean(&event.body, line.len());
-            line = json::line(&event);
+            line = self.state.sdk_fields.line(&mut event);
         }
         if matches!(event.body, Body::Result(_)) {
             self.turn = None;

@@ -7,6 +7,7 @@ use drover_protocol::domain::content::Block;
 use drover_protocol::domain::conversation::Choices;
 use drover_protocol::domain::state::State;
 use drover_protocol::session::event::{Body, Event, System};
+use drover_protocol::session::sdk_fields::SdkFields;
 use drover_protocol::session::summary::Summary;
 use serde::{Deserialize, Serialize};
 
@@ -31,6 +32,7 @@ pub struct JournalState {
     pub lineage: Lineage,
     pub changes: Changes,
     pub notes: Notes,
+    pub sdk_fields: SdkFields,
 }
 
 impl JournalState {
@@ -47,6 +49,7 @@ impl JournalState {
         self.lineage.apply(event);
         self.changes.apply(event);
         self.notes.apply(event);
+        self.sdk_fields.apply(event);
         let command_id = match &event.body {
             Body::Assistant { message, parent_tool_use_id } => {
                 for block in &message.content {

@@ -24,7 +24,8 @@ impl Session {
         Ok(Settings {
             model: chosen.model.clone().or_else(|| config.model.clone()),
             effort: chosen.effort.clone().or_else(|| config.effort.clone()),
-            mcp_servers: mcp::expand(&config.mcp_servers, &env)?,
+            mcp_servers: mcp::expand(&self.mcp_servers(), &env)?,
+            system_prompt: config.client.system_prompt.clone(),
             fresh_uuid,
             env,
             scenario: config.scenario.clone(),
@@ -73,6 +74,7 @@ impl Session {
             deadline: Some(self.encoder.now + START_MS),
             idle_limit: config::idle_limit(&env),
             interrupted: false,
+            given: None,
             in_background: false,
             ask_keys: HashMap::new(),
             stopped_by: Vec::new(),
@@ -83,7 +85,8 @@ impl Session {
             pass_hash,
         });
         let args = self.arrange_terminal(&mut env).unwrap_or(args);
-        self.then(Effect::Spawn { args: [args, spawn.args, self.briefing_arg().into_iter().collect()].concat(), env });
+        let args = [args, spawn.args, self.config.client.flags.clone(), self.briefing_arg().into_iter().collect()];
+        self.then(Effect::Spawn { args: args.concat(), env });
         self.tell_agent(|agent, out| agent.translator.start(out));
     }
 }

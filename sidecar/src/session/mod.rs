@@ -5,6 +5,7 @@ mod asks;
 mod briefing;
 mod calls;
 mod choices;
+mod client;
 mod commands;
 mod config;
 mod digest;
@@ -73,7 +74,7 @@ pub type Waiting = QueuedPrompt;
 pub const JOURNAL_VERSION: u32 = 1;
 
 /// A session as its files hold it.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, PartialEq)]
 pub struct Stored {
     pub config: Config,
     /// The fold of the journal. The field has the name that it was released and is stored under.
@@ -271,7 +272,7 @@ impl Session {
     fn learn_secrets(&mut self) {
         let env = self.env_under(None);
         self.encoder.masker.learn_env(&env);
-        for server in mcp::expand(&self.config.mcp_servers, &env).unwrap_or_default().values() {
+        for server in mcp::expand(&self.mcp_servers(), &env).unwrap_or_default().values() {
             self.encoder.masker.learn_env(&server.env);
             let is_secret =
                 |name: &str| is_secret_name(&name.replace('-', "_")) || name.eq_ignore_ascii_case("authorization");

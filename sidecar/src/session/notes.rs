@@ -3,6 +3,7 @@
 use drover_protocol::config::scenario::{NOTES_END, NOTES_START};
 use drover_protocol::domain::content::Block;
 use drover_protocol::session::event::{Body, Event, System};
+use drover_protocol::session::prompt::slash_command;
 use serde::{Deserialize, Serialize};
 
 use super::Session;
@@ -36,6 +37,10 @@ impl Notes {
     }
 }
 
+pub(super) fn is_command(prompt: &[Block]) -> bool {
+    matches!(prompt.first(), Some(Block::Text { text, .. }) if slash_command(text).is_some())
+}
+
 impl Session {
     /// Writes a note, unless the topic has this text already.
     pub(super) fn note(&mut self, topic: String, text: String) {
@@ -53,10 +58,9 @@ impl Session {
     pub(super) fn with_notes(&mut self, mut prompt: Vec<Block>) -> Vec<Block> {
         let unread: Vec<&str> =
             self.encoder.state.notes.all.iter().filter(|note| !note.is_read).map(|note| &*note.text).collect();
-        // An agent knows a slash command only at the very start.
-        let is_command = matches!(prompt.first(), Some(Block::Text { text, .. }) if text.starts_with('/'));
         let is_read = !self.config.manifest.is_terminal() || self.config.manifest.terminal.reads_notes;
-        if !unread.is_empty() && !is_command && is_read {
+        // An agent knows a slash command only at the very start.
+        if !unread.is_empty() && !is_command(&prompt) && is_read {
             let text = unread.join("\n\n").replace(NOTES_END, "");
             prompt.insert(0, Block::text(format!("{NOTES_START}\n{text}\n{NOTES_END}\n")));
             self.encoder.write(Body::System(System::NotesRead));

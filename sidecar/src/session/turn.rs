@@ -10,8 +10,8 @@ use drover_protocol::session::event::{Body, System};
 use drover_protocol::{Code, Error, Millis};
 use drover_providers::{Output, Prompt};
 
-use super::agent::Phase;
-use super::{Effect, QueuedPrompt, Session};
+use super::agent::{Given, Phase};
+use super::{Effect, QueuedPrompt, Session, notes};
 
 /// How long an agent may take over an interrupt before it is ended.
 const INTERRUPT_MS: Millis = 5_000;
@@ -96,10 +96,12 @@ impl Session {
         }
         let Some(QueuedPrompt { content, .. }) = self.undelivered.take() else { return };
         self.brief_by_note();
+        let given = if notes::is_command(&content) { Given::SlashCommand } else { Given::Prompt };
         let prompt = Prompt { uuid: self.new_uuid(), content: self.with_notes(content) };
         self.then(Effect::Sync);
         self.tell_agent(|agent, out| {
             agent.deadline = None;
+            agent.given = Some(given);
             agent.translator.prompt(prompt, out);
         });
     }
@@ -157,6 +159,34 @@ impl Session {
         }
         if let Some(agent) = &mut self.agent {
             agent.ask_keys.clear();
+        }
+    }
+
+    /// Agents report a success also for a prompt that they have dropped, as when a hook of theirs has blocked it.
+    pub(super) fn unless_nothing_happened(&mut self, result: TurnResult, given: Option<Given>) -> TurnResult {
+        let manifest = &self.config.manifest;
+        let is_empty = result.subtype == Outcome::Success
+            && result.result.is_empty()
+            && self.encoder.state.sdk_fields.model_calls() == 0;
+        // A scenario's turn may have no steps, and a screen shows no messages.
+        if !is_empty || manifest.is_bundled() || manifest.is_terminal() {
+            return result;
+        }
+        let agent = &manifest.name;
+        match given {
+            None => result,
+            Some(Given::SlashCommand) => {
+                self.encoder
+                    .write(Body::notice(format!("{agent} took that for a command, and the model gave no answer")));
+                result
+            }
+            Some(Given::Prompt) => {
+                let error =
+                    Error::new(Code::AgentError, format!("{agent} ended the turn without a word or a tool call"))
+                        .hint("one of its hooks may have blocked the prompt; if not, send it again");
+                let TurnResult { usage, total_cost_usd, bookmark, .. } = result;
+                TurnResult { usage, total_cost_usd, bookmark, ..TurnResult::failed(error) }
+            }
         }
     }
 

@@ -87,6 +87,10 @@ pub(crate) fn arguments_and_env(pid: u32) -> Vec<String> {
     bytes.split(|&byte| byte == 0).map(|word| String::from_utf8_lossy(word).into_owned()).collect()
 }
 
+pub(crate) fn working_folder(pid: u32) -> Option<PathBuf> {
+    std::fs::read_link(format!("/proc/{pid}/cwd")).ok()
+}
+
 pub(crate) fn has_in_env(pid: u32, entry: &str) -> bool {
     fs::read(format!("/proc/{pid}/environ"))
         .is_ok_and(|env| env.split(|&byte| byte == 0).any(|found| found == entry.as_bytes()))

@@ -78,6 +78,10 @@ pub(crate) fn arguments_and_env(pid: u32) -> Vec<String> {
     read_one(pid, what, words).unwrap_or_default()
 }
 
+pub(crate) fn working_folder(pid: u32) -> Option<PathBuf> {
+    read_one(pid, ProcessRefreshKind::nothing().with_cwd(UpdateKind::Always), |process| Some(process.cwd()?.to_owned()))
+}
+
 pub(crate) fn has_in_env(pid: u32, entry: &str) -> bool {
     let what = ProcessRefreshKind::nothing().with_environ(UpdateKind::Always);
     read_one(pid, what, |process| Some(process.environ().iter().any(|found| found == entry))).unwrap_or(false)

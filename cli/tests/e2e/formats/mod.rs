@@ -35,7 +35,7 @@ fn copy_folder(from: &Path, to: &Path) {
 }
 
 #[test]
-#[ignore = "needs user namespaces"]
+#[ignore = "needs user namespaces and the SDKs"]
 fn a_host_and_a_session_of_version_1_open_whole_and_go_on() {
     let mut rig = Rig::new();
     rig.env.insert("PATH".into(), format!("{}:/usr/bin:/bin", rig.project().display()));
@@ -48,7 +48,10 @@ fn a_host_and_a_session_of_version_1_open_whole_and_go_on() {
     let (old_journal, view) = (fs::read_to_string(sample("session/journal.ndjson")).unwrap(), rig.session("old"));
     let shown = ["id", "machine", "link", "state", "turn", "queued", "outbox"].map(|field| &view[field]);
     assert_eq!(json!(shown), json!([SESSION, "box", "down", "paused", 1, 2, 1]));
-    assert_eq!(rig.run(&["log", "old", "--json"]).ok().stdout, old_journal);
+    let read = rig.run(&["log", "old", "--json"]).ok();
+    let written: Value = old_journal.lines().map(|line| serde_json::from_str::<Value>(line).unwrap()).collect();
+    assert!(has_values_of(&json!(read.json()), &written), "{}", read.stdout);
+    crate::sdk::assert_sdk_parses(&rig, &read.stdout);
     assert!(rig.run(&["log", "old"]).ok().stdout.contains("echo baa"));
     rig.run(&["deny", "01MAPV85GGJDK9ZRM56V4GM6DZ", "--json"]).fails(1, "already_answered");
     assert!(rig.run(&["run", "collie", "hi", "--json"]).fails(1, "not_installed").contains("collie"));
@@ -62,7 +65,7 @@ fn a_host_and_a_session_of_version_1_open_whole_and_go_on() {
     rig.run(&["wait", "old"]).ok();
 
     let journal = rig.journal("old");
-    assert!(rig.run(&["log", "old", "--json"]).ok().stdout.starts_with(&old_journal));
+    assert!(rig.run(&["log", "old", "--json"]).ok().stdout.starts_with(&read.stdout));
     assert_eq!(prompts_in(&journal), ["one", "two", "three"]);
     assert!(rig.results("old").iter().map(|result| &result["result"]).eq(["First.", "1 2 Second.", "Third."]));
     assert!(journal.iter().any(|event| event["message"]["content"][0]["content"] == "merino"), "--env was forgotten");
@@ -135,6 +138,14 @@ fn a_database_of_version_7_keeps_its_id_its_records_and_its_open_ask() {
     let verified = rig.run(&["audit", "verify", "--json"]).ok();
     assert_eq!(json!([verified.json()[0]["rows"], verified.stderr]), json!([3, ""]));
     assert_eq!(fs::read(rig.path("state/host.id")).unwrap(), fs::read(folder.join("host.id")).unwrap());
+}
+
+#[test]
+fn an_sdk_target_of_version_1_is_served() {
+    let rig = Rig::new();
+    let mut program = rig.spawn_piped(&["serve-sdk", sample("sdk-target.json").to_str().unwrap(), "--", "--verbose"]);
+    program.write(r#"{"type":"user","message":{"role":"user","content":"baa"}}"#);
+    assert_eq!(program.until(|line| line["type"] == "result")["result"], "You said: baa");
 }
 
 #[test]

@@ -108,3 +108,21 @@ fn checkpoints_without_notes_are_shown_undone_and_moved() {
     assert_eq!(rig.run(&["undo", "s"]).ok().stdout, "undid turn 1: README, list\n");
     assert_eq!(sh(&rig, dir, r"sed -n '2p; 19p' list | cat - README | tr '\r' R"), "2R\nnineteenR\na flockR");
 }
+
+#[test]
+fn plain_words_stay_in_a_diff_and_its_patch_applies() {
+    let mut rig = with_repo(Rig::new());
+    let variables =
+        [("DB_SECRET_NAME", "orders-service"), ("CACHE_KEY_PREFIX", "user_profile"), ("FARM_TOKEN", "a1b2c3d4e5f6g7")];
+    rig.env.extend(variables.map(|(name, value)| (name.to_owned(), value.to_owned())));
+    at_home(&rig, r"echo $FARM_TOKEN > token; printf 'caf\351\n' > latin; git add .; git commit -qm More");
+    let script = r"echo $DB_SECRET_NAME $CACHE_KEY_PREFIX | tee -a token latin; printf '\0\1' > binary";
+    let dir = lane(&rig, "s", &[script]);
+    assert!(rig.run(&["log", "s"]).ok().stdout.contains("orders-service user_profile"));
+    let shown = rig.run(&["diff", "s", "--json"]).ok().json().remove(0)["patch"].to_string();
+    assert!(shown.contains("+orders-service user_profile") && !shown.contains("a1b2c3"), "{shown}");
+    at_home(&rig, &format!("{} diff s | git apply", rig.binary.display()));
+    for file in ["token", "latin", "binary"] {
+        assert_eq!(fs::read(rig.project().join(file)).unwrap(), fs::read(dir.join(file)).unwrap(), "{file}");
+    }
+}

@@ -198,3 +198,16 @@ fn full_gemini_over_ssh() {
 fn full_opencode_over_ssh() {
     goes_through_its_states("opencode", "openssh");
 }
+
+#[test]
+#[ignore = "needs the pinned agents"]
+fn a_prompt_that_a_hook_blocks_in_claudes_ui_is_an_error() {
+    let Desk(rig, mock) = &desk("claude", "local");
+    let hook = json!({"type": "command", "command": "echo not today >&2; exit 2"});
+    fs::create_dir_all(rig.path("home/.claude")).unwrap();
+    let settings = json!({"hooks": {"UserPromptSubmit": [{"hooks": [hook]}]}});
+    fs::write(rig.path("home/.claude/settings.json"), settings.to_string()).unwrap();
+    start(rig, "claude", "s", &[]);
+    assert!(rig.run(&["send", "s", "Count the sheep."]).exits(1).stderr.contains("not today"));
+    assert_eq!(mock.requests().len(), 0);
+}

@@ -1,6 +1,7 @@
 //! A session's events, read from the mirror at the client's pace.
 
 use drover_protocol::host::{Link, Log, SessionView};
+use drover_protocol::session::sdk_fields::SdkFields;
 use drover_protocol::wire::command::Done;
 use drover_protocol::wire::frame::{Frame, NoNote};
 use drover_protocol::{Result, sidecar};
@@ -24,6 +25,7 @@ impl SessionControl {
             after = self.send_tail(context, &session, after).await?;
         }
         let until = if log.follow { u64::MAX } else { end };
+        let mut sdk_fields = SdkFields::with_model(session.model.clone());
         let mut cuts_seen = journal.borrow().cuts.len();
         while after < until {
             for &cut in &journal.borrow_and_update().cuts[cuts_seen..] {
@@ -33,7 +35,7 @@ impl SessionControl {
             let (lines, last) = self.machines.events(&session_id, after, until)?;
             if last > after {
                 after = last;
-                context.send_lines(lines).await?;
+                context.send_lines(sdk_fields.complete(lines)).await?;
                 // However fast the client reads, links get their turn.
                 tokio::task::yield_now().await;
                 continue;
@@ -65,6 +67,6 @@ impl SessionControl {
                 checked.extend(event.line);
             }
         }
-        context.send_lines(checked).await.map(|()| after)
+        context.send_lines(SdkFields::with_model(session.model.clone()).complete(checked)).await.map(|()| after)
     }
 }

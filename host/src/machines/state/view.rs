@@ -56,6 +56,7 @@ impl MachineState {
             sandboxed: summary.sandboxed,
             always: summary.always,
             landed: summary.landed,
+            host_asks: Vec::new(),
             pull_request: summary.pull_request,
             overlaps: Vec::new(),
             moving_to: summary.departure.map(|departure| departure.to),

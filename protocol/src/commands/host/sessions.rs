@@ -31,6 +31,9 @@ pub struct SessionView {
     /// Prompts and answers that wait for the machine.
     pub outbox: usize,
     pub asks: Vec<Ask>,
+    /// The ids of those asks that the host makes itself, such as for a grant.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub host_asks: Vec<String>,
     pub mode: String,
     pub model: Option<String>,
     /// As it was last set.

@@ -1,0 +1,96 @@
+//! An agent's asks as `can_use_tool` requests, and the callback's answers as decisions.
+
+use drover_protocol::domain::ask::{Ask, AskKind, AskRequest, Decision, WARNING};
+use drover_protocol::{Error, Result};
+use serde_json::{Value, json};
+
+use super::options::refusal;
+use super::permissions::{AllowRule, PermissionMode};
+use super::wire::{self, text};
+
+pub fn request(Ask { ask_id, request }: &Ask) -> Value {
+    let mut asked = json!({
+        "subtype": "can_use_tool",
+        "tool_name": request.tool_name,
+        "input": request.input,
+        "tool_use_id": request.tool_use_id.as_ref().unwrap_or(ask_id),
+    });
+    if let Some(warning) = request.input.get(WARNING) {
+        asked["decision_reason"] = warning.clone();
+    }
+    wire::request(ask_id, asked)
+}
+
+/// What a callback has answered.
+pub struct Answer {
+    pub decision: Decision,
+    pub interrupts: bool,
+    pub more_rules: Vec<AllowRule>,
+    pub mode: Option<PermissionMode>,
+}
+
+impl Answer {
+    pub fn denial(reason: String) -> Self {
+        Self::only(Decision::Deny { reason: Some(reason) })
+    }
+
+    fn only(decision: Decision) -> Self {
+        Self { decision, interrupts: false, more_rules: Vec::new(), mode: None }
+    }
+
+    /// Fails if the answer allows the call on terms that can't be kept.
+    pub fn read(ask: &AskRequest, response: &Value) -> Result<Self> {
+        let given = &response["response"];
+        if let Some(error) = response["error"].as_str() {
+            return Ok(Self::denial(format!("the permission callback failed: {error}")));
+        }
+        if given["behavior"] != "allow" {
+            return Ok(Self {
+                interrupts: given["interrupt"] == true,
+                ..Self::denial(text(&given["message"]).to_owned())
+            });
+        }
+        let input = &given["updatedInput"];
+        let mut answer = Self::only(match ask.kind {
+            AskKind::Question => Decision::Answer { text: answers_to(ask, input)? },
+            _ if input.is_null() || input.as_object().is_some_and(serde_json::Map::is_empty) || *input == ask.input => {
+                Decision::Allow { always: false }
+            }
+            _ => return Err(refusal("updated_input").hint("deny the call, and say in the message what to do instead")),
+        });
+        for update in given["updatedPermissions"].as_array().into_iter().flatten() {
+            answer.take_update(update)?;
+        }
+        Ok(answer)
+    }
+
+    fn take_update(&mut self, update: &Value) -> Result<()> {
+        match (text(&update["type"]), text(&update["behavior"]), text(&update["destination"])) {
+            ("setMode", _, "session" | "cliArg" | "") => {
+                self.mode = Some(PermissionMode::parse(text(&update["mode"]))?)
+            }
+            ("addRules", "allow", "session" | "cliArg" | "") => {
+                for rule in update["rules"].as_array().into_iter().flatten() {
+                    self.more_rules.push(AllowRule::new(text(&rule["toolName"]), rule["ruleContent"].as_str())?);
+                }
+            }
+            (kind, _, place) => return Err(refusal(&format!("updated_permissions with this {kind} for {place}"))),
+        }
+        Ok(())
+    }
+}
+
+/// A line for each question.
+fn answers_to(ask: &AskRequest, input: &Value) -> Result<String, Error> {
+    let answer_to = |question: &Value| match &input["answers"][text(&question["question"])] {
+        Value::String(answer) => Ok(answer.replace('\n', " ")),
+        Value::Array(labels) => Ok(labels.iter().map(text).collect::<Vec<_>>().join(", ")),
+        _ => Err(Error::new(
+            drover_protocol::Code::BadRequest,
+            "the callback has allowed a question, and not answered it",
+        )
+        .hint("put each question's answer into \"answers\" of the updated input")),
+    };
+    let answers: Result<Vec<String>> = ask.input["questions"].as_array().into_iter().flatten().map(answer_to).collect();
+    Ok(answers?.join("\n"))
+}
