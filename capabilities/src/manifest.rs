@@ -109,6 +109,10 @@ pub enum Wire {
 }
 
 impl Wire {
+    pub fn takes_system_prompt(self) -> bool {
+        matches!(self, Self::Claude | Self::Codex)
+    }
+
     /// What this wire can't carry of a system prompt. That goes with drover's briefing.
     pub fn part_without_a_place(self, prompt: &SystemPrompt) -> Option<String> {
         match self {
@@ -134,6 +138,9 @@ pub struct Binary {
     pub marker: Option<String>,
     /// Flags that are off unless its help has this word.
     pub help_has: BTreeMap<String, String>,
+    /// Set by drover, for a session on a version that is being tried: no other program than that one is looked for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub on_trial: Option<String>,
 }
 
 /// How the agent is started. No shell reads the arguments.

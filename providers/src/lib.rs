@@ -10,6 +10,7 @@ mod claude;
 mod codex;
 mod deprecated;
 pub mod dump;
+mod elicitation;
 mod failure;
 pub mod fake;
 mod headless;

@@ -4,6 +4,7 @@
 //! network a test can cut; and [`expect::Problem`], a difference between what happened and what was expected.
 
 pub mod check;
+pub mod core_cases;
 pub mod expect;
 pub mod forge;
 pub mod junit;

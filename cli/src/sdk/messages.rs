@@ -10,6 +10,7 @@ use drover_protocol::session::sdk_fields::{UNKNOWN_MODEL, event_uuid};
 use drover_system::clock;
 use serde_json::{Map, Value, json};
 
+use super::asks;
 use super::options::Options;
 use super::wire::{self, text};
 
@@ -97,7 +98,7 @@ impl Messages {
 
     pub fn note_denial(&mut self, ask: &AskRequest) {
         let id = ask.tool_use_id.as_deref().unwrap_or_default();
-        self.denials.push(json!({"tool_name": ask.tool_name, "tool_use_id": id, "tool_input": ask.input}));
+        self.denials.push(json!({"tool_name": ask.tool_name, "tool_use_id": id, "tool_input": asks::tool_input(ask)}));
     }
 
     /// `line` is the result's own.

@@ -16,7 +16,7 @@ use std::time::Duration;
 
 use drover_client::{Client, Feed, Item};
 use drover_protocol::format::json;
-use drover_protocol::host::{SessionView, Subject};
+use drover_protocol::host::Subject;
 use drover_protocol::{Code, Error, Result};
 use drover_system::home::Home;
 use futures_util::StreamExt;
@@ -29,6 +29,7 @@ use self::handshake::ProgramInput;
 use self::jobs::{Host, RETRY_DELAY};
 use self::messages::Messages;
 use self::options::Options;
+use self::session::OpenSession;
 pub use self::target::Target;
 use crate::console;
 
@@ -41,8 +42,7 @@ const LEAVE_TIMEOUT: Duration = Duration::from_secs(4);
 struct Opened {
     subject: Subject,
     options: Options,
-    session: SessionView,
-    known_as: String,
+    session: OpenSession,
     notices: Vec<String>,
 }
 
@@ -55,7 +55,7 @@ pub async fn serve(home: &Home, subject: Result<Subject>, flags: &[String]) -> R
     let mut input = ProgramInput::new();
     let mut client = Client::new(home.clone());
     let initialize = input.initialize().await?;
-    let opened = open(&mut client, &mut input, subject, flags, initialize.as_ref()).await;
+    let opened = open(home, &mut input, subject, flags, initialize.as_ref()).await;
     // One SDK reports the error of this response, and the other that of a result.
     if let Err(error) = &opened {
         console::print_json(&Messages::new(String::new(), None).failure(error.clone(), None));
@@ -67,11 +67,13 @@ pub async fn serve(home: &Home, subject: Result<Subject>, flags: &[String]) -> R
         let outcome = opened.as_ref().map(|_| introduction).map_err(Error::clone);
         console::print_json(&wire::response(&request["request_id"], outcome));
     }
-    let Opened { subject, options, session, known_as, notices } = opened?;
+    let Opened { subject, options, session: open_session, notices } = opened?;
+    let session = &open_session.view;
     notices.iter().for_each(|notice| console::remark(notice));
     let (settings, is_ephemeral) = (options.settings.clone(), options.is_ephemeral);
     let reports_state = std::env::var_os(READS_STATE_VARIABLE).is_some_and(|value| value != "0");
-    let mut conversation = Conversation::new(options, session.clone(), known_as, notices, reports_state);
+    let mut conversation =
+        Conversation::new(options, session.clone(), open_session.known_as.clone(), notices, reports_state);
     let host = Host { home, subject: &subject, session_id: &session.id };
     let talked = tokio::select! {
         talked = talk(&mut conversation, &mut input, &host) => talked,
@@ -91,7 +93,7 @@ pub async fn serve(home: &Home, subject: Result<Subject>, flags: &[String]) -> R
 }
 
 async fn open(
-    client: &mut Client,
+    home: &Home,
     input: &mut ProgramInput,
     subject: Result<Subject>,
     flags: &[String],
@@ -106,8 +108,8 @@ async fn open(
     for name in &options.own_servers {
         options.settings.own_servers.insert(name.clone(), input.describe_server(name).await?);
     }
-    let (session, known_as) = session::open(client, &subject, &options).await?;
-    Ok(Opened { subject, options, session, known_as, notices })
+    let session = session::open(home, &subject, &options).await?;
+    Ok(Opened { subject, options, session, notices })
 }
 
 async fn signalled() -> Result<()> {

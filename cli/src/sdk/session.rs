@@ -1,5 +1,9 @@
 //! Opens the session that a program's options name, and leaves it when the program ends.
 
+use std::fs::File;
+use std::path::PathBuf;
+use std::time::Duration;
+
 use drover_client::Client;
 use drover_protocol::domain::conversation::Choices;
 use drover_protocol::domain::state::State;
@@ -9,7 +13,8 @@ use drover_protocol::host::{
 use drover_protocol::ids::CommandId;
 use drover_protocol::session::client_settings::ClientSettings;
 use drover_protocol::{Code, Error, Result};
-use drover_system::{clock, identity, process};
+use drover_system::home::Home;
+use drover_system::{clock, files, hash, identity, process};
 use ulid::Ulid;
 
 use super::options::{Options, refusal};
@@ -19,6 +24,10 @@ use super::permissions::PermissionMode;
 const SDK_VARIABLES: [&str; 4] =
     ["CLAUDE_AGENT_SDK_", "CLAUDE_CODE_SDK_", "CLAUDE_CODE_ENTRYPOINT", "BUN_ENABLE_CRASH_REPORTING"];
 const SHELL_VARIABLES: [&str; 6] = ["PWD", "OLDPWD", "SHLVL", "_", "DROVER_HOME", "NoDefaultCurrentDirectoryInExePath"];
+
+/// Together, longer than an SDK takes to end its process.
+const LOCK_TRIES: u32 = 400;
+const LOCK_RETRY_DELAY: Duration = Duration::from_millis(50);
 
 fn is_the_sdks(name: &str) -> bool {
     SDK_VARIABLES.iter().any(|start| name.starts_with(start))
@@ -60,8 +69,45 @@ fn id_from_uuid(uuid: &str) -> Option<String> {
     Some(Ulid::from(bits).to_string())
 }
 
-/// Returns it with the id that the program knows it by.
-pub async fn open(client: &mut Client, subject: &Subject, options: &Options) -> Result<(SessionView, String)> {
+pub struct OpenSession {
+    pub view: SessionView,
+    /// The id that the program knows it by.
+    pub known_as: String,
+    _lock: ProgramLock,
+}
+
+/// One program at a time has a session. An SDK may start the next query while the last one's process is still leaving.
+struct ProgramLock {
+    path: PathBuf,
+    _file: File,
+}
+
+impl ProgramLock {
+    async fn take(home: &Home, session: &SessionView) -> Result<Self> {
+        let folder = home.dir.join("sdk");
+        let path = folder.join(format!("{}.lock", hash::of_bytes(session.id.as_bytes())));
+        let failed = |cause| Error::io(format!("lock {}", path.display()), cause);
+        files::private_dir(&folder).map_err(failed)?;
+        for _ in 0..LOCK_TRIES {
+            match files::try_lock(&path).map_err(failed)?.filter(|file| files::is_at(file, &path)) {
+                Some(file) => return Ok(Self { path, _file: file }),
+                None => tokio::time::sleep(LOCK_RETRY_DELAY).await,
+            }
+        }
+        Err(Error::new(Code::InUse, format!("another SDK program has {} open", session.name))
+            .hint("end that one, or fork the session"))
+    }
+}
+
+impl Drop for ProgramLock {
+    fn drop(&mut self) {
+        // An empty file that stays does no harm.
+        let _ = std::fs::remove_file(&self.path);
+    }
+}
+
+pub async fn open(home: &Home, subject: &Subject, options: &Options) -> Result<OpenSession> {
+    let client = &mut Client::new(home.clone());
     let earlier = find_earlier(client, subject, options).await?;
     let is_new = earlier.is_none() || options.forks;
     let session = match earlier {
@@ -71,11 +117,13 @@ pub async fn open(client: &mut Client, subject: &Subject, options: &Options) -> 
         Some(earlier) => earlier,
         None => start(client, subject, options).await?,
     };
+    let lock = ProgramLock::take(home, &session).await?;
+    let session = client.call(&Find { session: session.id }).await?;
     match configure(client, &session, options, !is_new || options.forks).await {
-        Ok(session) => {
+        Ok(view) => {
             let resumed_as = options.resume.clone().filter(|id| !is_new && id_from_uuid(id).is_some());
             let known_as = options.session_id.clone().or(resumed_as).unwrap_or_else(|| session.id.clone());
-            Ok((session, known_as))
+            Ok(OpenSession { view, known_as, _lock: lock })
         }
         Err(error) if is_new => client.call(&Remove { session: session.id, force: false }).await.and(Err(error)),
         Err(error) => Err(error),

@@ -2,6 +2,7 @@
 //! `scripts/test` runs them too. Those named `full_…` are for `.ci/full`.
 
 mod access;
+mod agent_upgrades;
 mod bad_input;
 mod conformance;
 mod conversations;

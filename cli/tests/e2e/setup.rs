@@ -53,10 +53,10 @@ fn a_new_acp_agent_works_on_a_box_from_one_manifest() {
 #[test]
 fn a_bad_manifest_is_named_with_its_line_and_leaves_the_agent_as_it_was() {
     let rig = Rig::new();
-    define(&rig, "version = 1\nbinary.names = [\"sh\"]").ok();
+    define(&rig, "version = 1\nbinary.names = [\"true\"]").ok();
     let said = define(&rig, "version = 1\n[binary]\nname = [\"other\"]").fails(1, "bad_file");
     assert!(said.starts_with("mine.toml:3: unknown key \"name\"\nuse one of: names,"), "{said}");
-    assert_eq!(run(&rig, &["agent", "locate", "mine"]).ok().json()[0]["path"], "/usr/bin/sh");
+    assert_eq!(run(&rig, &["agent", "locate", "mine"]).ok().json()[0]["path"], "/usr/bin/true");
     assert_eq!(run(&rig, &["agent", "modes", "mine"]).ok().json().len(), 4);
 }
 

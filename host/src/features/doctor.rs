@@ -99,6 +99,9 @@ fn check_agent(AgentView { info, machine }: &AgentView, manifest: &Manifest) -> 
     let there =
         |fix: String| if machine != LOCAL && fix.contains("drover ") { format!("{fix} --on {machine}") } else { fix };
     let found = format!("{} at {}", info.version.as_deref().unwrap_or("found"), info.path.as_deref().unwrap_or("?"));
+    let is_another_version =
+        manifest.verified_against.as_ref().zip(info.version.as_ref()).is_some_and(|(tested, found)| tested != found);
+    let is_unchecked = is_another_version && !manifest.is_terminal() && info.passed_check.is_none();
     Some(match info.signed_in {
         _ if manifest.is_bundled() => return None,
         _ if !info.installed => Check::warning(&info.agent, "not installed", there(manifest.install_hint())),
@@ -106,6 +109,16 @@ fn check_agent(AgentView { info, machine }: &AgentView, manifest: &Manifest) -> 
             &info.agent,
             format!("{found}; no login found"),
             there(format!("drover agent login {}", info.agent)),
+        ),
+        _ if info.passed_check == Some(false) => Check::warning(
+            &info.agent,
+            format!("{found}; this version has failed its check"),
+            there(format!("drover agent upgrade {}", info.agent)),
+        ),
+        _ if is_unchecked => Check::warning(
+            &info.agent,
+            format!("{found}; this version has not been checked"),
+            there(format!("drover agent check {}", info.agent)),
         ),
         Some(true) => Check::ok(&info.agent, format!("{found}; signed in")),
         None => Check::ok(&info.agent, found),

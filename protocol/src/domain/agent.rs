@@ -5,6 +5,9 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+/// The field of an `init` event that lists, as [`ModeInfo`], the modes that an agent has and its manifest doesn't.
+pub const OWN_MODES: &str = "own_modes";
+
 /// One way in which agents differ. Code and views read a flag, never an agent's name.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Flag {
@@ -137,6 +140,9 @@ pub struct AgentInfo {
     /// No test has proven the flags against the real program.
     #[serde(default)]
     pub unverified: bool,
+    /// Whether this version has passed `agent check` on its machine. Absent if it was never checked there.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub passed_check: Option<bool>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

@@ -18,6 +18,9 @@ pub struct Findings {
     pub version: Option<String>,
     pub models: Vec<Model>,
     pub modes: Vec<ModeInfo>,
+    /// Those that the agent itself offers, if its manifest names none of them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub own_modes: Vec<ModeInfo>,
     /// As its help and its handshake narrow them.
     pub capabilities: Capabilities,
     pub mcp: McpProbeResult,
@@ -39,6 +42,10 @@ pub enum ProgramChange {
     Locate { path: String },
     /// Take back every `locate` and `install`.
     Forget,
+    /// Use this version, which has been installed beside the one in use.
+    Switch { version: String },
+    /// Note how `agent check` has gone for this version.
+    Checked { version: String, holds: bool },
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]

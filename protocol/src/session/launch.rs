@@ -39,6 +39,9 @@ pub struct Launch {
     /// That of a terminal, until a viewer brings its own.
     pub terminal_size: Option<TerminalSize>,
     pub sandbox: Option<Sandbox>,
+    /// A version that `agent upgrade` installs beside the one in use. An install with this doesn't switch to it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub trial_version: Option<String>,
     /// The session that delegates to this one.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub parent: Option<String>,

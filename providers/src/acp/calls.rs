@@ -6,9 +6,16 @@ use drover_protocol::domain::content::Block;
 use serde_json::{Map, Value};
 
 use super::naming::{Description, Kind};
+use super::other_fields;
 use crate::Output;
 use crate::rpc::{list, text};
 use crate::tools::{self, Tool, ToolResult};
+
+const TRANSLATED: [&str; 10] =
+    ["sessionUpdate", "toolCallId", "name", "title", "kind", "status", "content", "locations", "rawInput", "rawOutput"];
+
+/// Of a command's output only the end is kept, since it is held until the command ends.
+const KEPT_OUTPUT_BYTES: usize = 1 << 20;
 
 #[derive(Debug)]
 pub struct ToolCall {
@@ -19,6 +26,9 @@ pub struct ToolCall {
     pub tools: Vec<Tool>,
     content: Vec<Value>,
     raw_output: Value,
+    /// What a command has printed, where the agent sends that in `_meta`.
+    terminal_output: String,
+    other_fields: Map<String, Value>,
     was_asked: bool,
     has_started: bool,
 }
@@ -31,16 +41,39 @@ impl ToolCall {
         }
     }
 
+    fn keep_other_fields(&mut self, update: &Value) {
+        let mut others = other_fields::besides(update, &TRANSLATED);
+        if let Some(Value::Object(meta)) = others.get_mut("_meta") {
+            for piece in
+                ["terminal_output", "terminal_output_delta"].into_iter().filter_map(|name| meta.shift_remove(name))
+            {
+                self.terminal_output += text(&piece["data"]);
+            }
+        }
+        if self.terminal_output.len() > 2 * KEPT_OUTPUT_BYTES {
+            let from = self.terminal_output.ceil_char_boundary(self.terminal_output.len() - KEPT_OUTPUT_BYTES);
+            // Whole lines go, so that no secret is cut where its mask would miss it.
+            let line_end = self.terminal_output[from..].find('\n');
+            let cut = from + line_end.unwrap_or(0);
+            self.terminal_output.replace_range(..cut, "[the start is left out]");
+        }
+        other_fields::merge(&mut self.other_fields, others);
+    }
+
     /// `remark` says why it ended, where the agent didn't.
     fn end(mut self, is_error: bool, remark: Option<&str>, out: &mut Vec<Output>) {
         self.announce(out);
         let block = |entry: &Value| match text(&entry["type"]) {
             "content" => Some(tools::block(&entry["content"])),
-            "diff" => None,
+            // A terminal is only named here.
+            "diff" | "terminal" => None,
             _ => Some(Block::Other(entry.clone())),
         };
         let mut blocks: Vec<_> = self.content.iter().filter_map(block).collect();
+        blocks.extend((!self.terminal_output.is_empty()).then(|| Block::text(self.terminal_output)));
         let raw = &self.raw_output;
+        let terminal_exit =
+            self.other_fields.get("_meta").map_or(&Value::Null, |meta| &meta["terminal_exit"]["exit_code"]);
         if blocks.is_empty() {
             let printed =
                 [raw, &raw["output"], &raw["stdout"], &raw["stderr"], &raw["error"], &raw["content"], &raw["message"]];
@@ -50,15 +83,21 @@ impl ToolCall {
         if let Some(remark) = remark {
             blocks.push(Block::text(remark));
         }
-        let exit_code =
-            [&raw["exit_code"], &raw["exitCode"], &raw["metadata"]["exit"], &raw["contents"][0]["exitCode"]]
-                .into_iter()
-                .find_map(Value::as_i64);
+        let exit_code = [
+            terminal_exit,
+            &raw["exit_code"],
+            &raw["exitCode"],
+            &raw["metadata"]["exit"],
+            &raw["contents"][0]["exitCode"],
+        ]
+        .into_iter()
+        .find_map(Value::as_i64);
         let details = [
             ("exit_code", exit_code.into()),
             ("diffs", self.description.diffs.into()),
             ("locations", self.description.locations.into()),
             ("raw_output", self.raw_output),
+            ("other_fields", Some(self.other_fields).filter(|fields| !fields.is_empty()).into()),
         ];
         let says_something = |value: &Value| !value.is_null() && value.as_array().is_none_or(|items| !items.is_empty());
         let details: Map<_, _> = details
@@ -113,6 +152,8 @@ impl Calls {
                 tools: Vec::new(),
                 content: Vec::new(),
                 raw_output: Value::Null,
+                terminal_output: String::new(),
+                other_fields: Map::new(),
                 was_asked: false,
                 has_started: false,
             }
@@ -128,6 +169,7 @@ impl Calls {
         }
         let call = self.entry(id, update);
         call.description.update(update);
+        call.keep_other_fields(update);
         if let Some(content) = update["content"].as_array() {
             call.content.clone_from(content);
         }
@@ -159,6 +201,7 @@ impl Calls {
         let named_file = self.last_written.clone().filter(names_it);
         let call = self.entry(id, asked);
         call.description.fill_in(asked);
+        call.keep_other_fields(asked);
         if let (Kind::SwitchMode, Some((_, plan))) = (call.description.kind, named_file) {
             call.description.explanation = plan;
         }

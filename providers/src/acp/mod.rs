@@ -8,7 +8,9 @@ mod calls;
 mod chunks;
 mod guarded_edits;
 mod handshake;
+mod modes;
 mod naming;
+mod other_fields;
 mod permissions;
 mod queries;
 mod resuming;
@@ -20,6 +22,7 @@ mod turn;
 mod updates;
 
 use drover_capabilities::Access;
+use drover_protocol::Extra;
 use drover_protocol::domain::ask::Decision;
 use drover_protocol::domain::conversation::Conversation;
 use drover_protocol::session::event::Body;
@@ -70,6 +73,8 @@ pub(crate) struct Acp {
     message_id: Value,
     /// What the last chunk reported, where the agent gives its errors as text.
     error_in_text: Option<String>,
+    /// Those of the latest update that had any.
+    latest_other_fields: Extra,
     calls: calls::Calls,
     permissions: permissions::Permissions,
     usage: turn::UsageTracker,
@@ -94,6 +99,7 @@ impl Acp {
             streaming: Streaming::default(),
             message_id: Value::Null,
             error_in_text: None,
+            latest_other_fields: Extra::new(),
             calls: calls::Calls::new(
                 settings.manifest.acp.tool_name_in_id.clone(),
                 settings.mcp_servers.keys().cloned().collect(),

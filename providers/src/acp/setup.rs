@@ -1,14 +1,14 @@
 //! Gives an open session its model, effort and mode.
 
 use drover_capabilities::Access;
-use drover_protocol::domain::agent::Flag;
+use drover_protocol::domain::agent::{Flag, ModeInfo, OWN_MODES};
 use drover_protocol::domain::conversation::Model;
 use drover_protocol::session::event::Body;
-use drover_protocol::{Code, Error};
+use drover_protocol::{Code, Error, Extra};
 use serde_json::{Value, json};
 
 use super::handshake::describe;
-use super::{Acp, AcpRequest};
+use super::{Acp, AcpRequest, modes};
 use crate::rpc::{RpcError, list, text};
 use crate::{Output, Ready};
 
@@ -109,6 +109,13 @@ impl Session {
         Some(choice.values.iter().zip(&choice.entries).map(model).collect())
     }
 
+    /// Each with its description.
+    fn modes(&self) -> Vec<(&str, &str)> {
+        let offered =
+            self.choice(Setting::Mode).into_iter().flat_map(|choice| choice.values.iter().zip(&choice.entries));
+        offered.map(|(id, entry)| (id.as_str(), text(&entry["description"]))).collect()
+    }
+
     pub fn has_modes(&self) -> bool {
         self.choice(Setting::Mode).is_some()
     }
@@ -124,18 +131,17 @@ impl Acp {
             Setting::Model => self.settings.model.as_deref(),
             Setting::Effort => self.settings.effort.as_deref(),
             Setting::Mode if self.session.has_mode => None,
-            // Without a native name we need the mode that asks, since we answer by ourselves.
-            Setting::Mode => self.settings.mode.native.as_deref().or_else(|| {
-                let usual: &[&str] = if self.access == Access::Plan { &["plan", "default"] } else { &["default"] };
-                let offered = &self.session.choice(setting)?.values;
-                usual.iter().copied().find(|name| offered.iter().any(|mode| mode == name))
-            }),
+            Setting::Mode => {
+                let native = self.settings.mode.native.as_deref();
+                native.or_else(|| modes::strictest_fitting(self.access, &self.session.modes()))
+            }
         }
     }
 
     /// Sets the first setting from `next` on that needs it. With none left, the session is ready.
     pub(super) fn set_from(&mut self, next: Option<Setting>, out: &mut Vec<Output>) {
         let Some(setting) = next else {
+            self.warn_of_unknown_mode(out);
             self.session.has_mode = true;
             return out.push(Output::Ready(self.ready()));
         };
@@ -175,6 +181,21 @@ impl Acp {
                 self.set_from(setting.next(), out);
             }
             Err(error) => self.refused(setting, &describe(&error), out),
+        }
+    }
+
+    fn warn_of_unknown_mode(&self, out: &mut Vec<Output>) {
+        let is_unchosen = !self.session.has_mode && self.wanted(Setting::Mode).is_none();
+        let needs_one = self.access != Access::Full
+            && self.settings.mode.args.is_empty()
+            && self.settings.manifest.verified_against.is_none();
+        if let Some(Choice { current, values, .. }) =
+            self.session.choice(Setting::Mode).filter(|_| is_unchosen && needs_one)
+        {
+            out.push(Output::Event(Body::notice(format!(
+                "drover can't tell which of this agent's modes asks ({}), so it stays in \"{current}\": name one as native in a manifest",
+                values.join(", ")
+            ))));
         }
     }
 
@@ -238,7 +259,17 @@ impl Acp {
             native_id: self.session.id.clone(),
             model: self.settings.model.clone().or_else(|| Some(self.session.choice(Setting::Model)?.current.clone())),
             lacks: lacking.map(|(flag, _)| flag).collect(),
-            ..Ready::default()
+            extra: self.own_modes(),
         }
+    }
+
+    /// For an agent whose manifest doesn't list them.
+    fn own_modes(&self) -> Extra {
+        let is_listed = self.settings.manifest.modes.iter().any(|mode| mode.native.is_some());
+        let Some(choice) = self.session.choice(Setting::Mode).filter(|_| !is_listed) else { return Extra::new() };
+        let info =
+            |(id, description): (&str, &str)| ModeInfo { names: vec![id.into()], description: description.into() };
+        let all: Vec<ModeInfo> = self.session.modes().into_iter().map(info).collect();
+        Extra::from_iter([("own_mode".to_owned(), json!(choice.current)), (OWN_MODES.to_owned(), json!(all))])
     }
 }

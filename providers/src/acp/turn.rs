@@ -8,7 +8,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::handshake::{describe, wants_login};
-use super::{Acp, AcpRequest, Phase};
+use super::{Acp, AcpRequest, Phase, other_fields};
 use crate::rpc::{self, RpcError, text};
 use crate::{Output, Prompt, failure};
 
@@ -226,15 +226,16 @@ impl Acp {
 
 fn stopped(reply: Value, final_text: String, out: &mut Vec<Output>) -> TurnResult {
     let cut_short = |why| TurnResult::failed(Error::new(Code::ModelError, why).hint("send another prompt to go on"));
-    match text(&reply["stopReason"]) {
-        "end_turn" => TurnResult::success(final_text),
-        "cancelled" => TurnResult::interrupted(),
-        "max_tokens" => cut_short("the model reached its token limit"),
-        "max_turn_requests" => cut_short("the agent reached its limit of model calls for one turn"),
-        "refusal" => cut_short("the model refused to go on"),
-        _ => {
-            out.push(Output::Event(Body::unknown(reply)));
-            TurnResult::success(final_text)
-        }
+    let known = match text(&reply["stopReason"]) {
+        "end_turn" => Some(TurnResult::success(&final_text)),
+        "cancelled" => Some(TurnResult::interrupted()),
+        "max_tokens" => Some(cut_short("the model reached its token limit")),
+        "max_turn_requests" => Some(cut_short("the agent reached its limit of model calls for one turn")),
+        "refusal" => Some(cut_short("the model refused to go on")),
+        _ => None,
+    };
+    if known.is_none() || !other_fields::besides(&reply, &["stopReason", "usage"]).is_empty() {
+        out.push(Output::Event(Body::unknown(reply)));
     }
+    known.unwrap_or_else(|| TurnResult::success(final_text))
 }

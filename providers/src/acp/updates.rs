@@ -5,7 +5,7 @@ use drover_protocol::session::event::{Body, SlashCommand, System};
 use serde_json::{Value, json};
 
 use super::naming::Kind;
-use super::{Acp, Phase};
+use super::{Acp, Phase, other_fields};
 use crate::rpc::{take, take_text, text};
 use crate::streaming::ChunkKind;
 use crate::{AgentQuery, Output, tools};
@@ -20,9 +20,24 @@ impl Acp {
             }
             return;
         }
-        if update.filter(|_| is_ours).and_then(|update| self.translate(update, out)).is_none() {
+        let update = update.filter(|_| is_ours);
+        let has_news = update.as_deref().is_some_and(|update| self.has_new_other_fields(update));
+        if update.and_then(|update| self.translate(update, out)).is_none() || has_news {
             out.push(Output::Event(Body::unknown(message)));
         }
+    }
+
+    /// An agent may put the same fields on each chunk, and then the first one keeps them.
+    fn has_new_other_fields(&mut self, update: &Value) -> bool {
+        let translated: &[&str] = match text(&update["sessionUpdate"]) {
+            _ if self.phase == Phase::Starting => return false,
+            // A call keeps its own, and a prompt is in the journal.
+            "tool_call" | "tool_call_update" | "user_message_chunk" => return false,
+            "usage_update" => &["used", "size", "cost"],
+            _ => &["content", "messageId", "entries", "availableCommands", "currentModeId", "updatedAt"],
+        };
+        let others = other_fields::besides(update, &[translated, &["sessionUpdate"]].concat());
+        !others.is_empty() && std::mem::replace(&mut self.latest_other_fields, others) != self.latest_other_fields
     }
 
     /// `None` if something in the update has no translation. It is then left whole.

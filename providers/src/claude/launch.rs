@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use drover_capabilities::Access;
+use drover_capabilities::{Access, Mode};
 use drover_protocol::domain::conversation::Bookmark;
 use drover_protocol::session::event::{Body, SlashCommand, System};
 use drover_protocol::{Code, Error};
@@ -22,6 +22,13 @@ const WIRE_ARGS: [&str; 7] = [
     // Otherwise the API leaves the text of thinking out.
     "--thinking-display=summarized",
 ];
+
+const AUTO: &str = "auto";
+
+/// That mode may run anything, so it counts as `full`. But Claude keeps it by itself, and what it still asks is for the user.
+pub fn is_auto(mode: &Mode) -> bool {
+    mode.native.as_deref() == Some(AUTO)
+}
 
 pub struct Launch {
     settings: Settings,
@@ -61,6 +68,7 @@ impl Launch {
     pub fn spawn(&self) -> Spawn {
         let Settings { mode, model, effort, resume, fork, .. } = &self.settings;
         let permission_mode = match (mode.access, mode.native.as_deref()) {
+            _ if is_auto(mode) => AUTO,
             // `bypassPermissions` exits as root, so we answer the asks ourselves.
             (Access::Full, _) | (Access::Ask | Access::Edit, None) => "default",
             (Access::Plan, None) => "plan",
@@ -141,6 +149,11 @@ impl Launch {
                 native_id: self.process.native_id.clone(),
                 extra: self.process.extra.clone(),
             })));
+        }
+        let refusal = "Claude's settings or its model rule the mode \"auto\" out, so the mode is \"ask\"";
+        let is_refused = is_auto(&self.settings.mode) && init.permission_mode.is_some_and(|mode| mode == "default");
+        if is_refused && self.reported_problems.insert(refusal.to_owned()) {
+            out.extend([Output::Event(Body::notice(refusal)), Output::ModeRefused]);
         }
         let servers = init.mcp_servers.iter().filter(|server| matches!(&*server.status, "failed" | "needs-auth"));
         let servers = servers.map(|server| format!("MCP server {}: {}", server.name, server.status));

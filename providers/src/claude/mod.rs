@@ -10,6 +10,7 @@ mod transcript;
 mod turn;
 mod wire;
 
+use drover_capabilities::Access;
 use drover_protocol::domain::ask::Decision;
 use drover_protocol::session::event::Body;
 use serde::Deserialize;
@@ -39,7 +40,10 @@ pub(crate) struct Claude {
 impl Claude {
     pub(crate) fn new(settings: Settings) -> Self {
         Self {
-            permissions: Permissions::new(settings.mode.access, settings.dir.clone()),
+            permissions: Permissions::new(
+                if launch::is_auto(&settings.mode) { Access::Ask } else { settings.mode.access },
+                settings.dir.clone(),
+            ),
             launch: Launch::new(settings),
             control: Control::default(),
             status: Status::default(),
@@ -107,12 +111,15 @@ impl Claude {
     fn request(&mut self, id: Value, request: &Value, out: &mut Vec<Output>) -> Option<()> {
         // Before the handshake is over there is no turn that an ask could belong to.
         let request = Request::deserialize(request).ok().filter(|_| self.launch.is_ready());
-        let Some(Request::CanUseTool(request)) = request else {
+        let Some(request) = request else {
             out.push(control::refuse(&id, "drover doesn't handle this request"));
             return None;
         };
         self.begin_turn(out);
-        self.permissions.request(id, request, out);
+        match request {
+            Request::CanUseTool(request) => self.permissions.request(id, request, out),
+            Request::Elicitation(request) => self.permissions.elicit(id, request, out),
+        }
         Some(())
     }
 

@@ -10,7 +10,8 @@ use drover_protocol::session::event::Body;
 use serde_json::{Value, json};
 
 use super::control::respond;
-use super::wire::ToolRequest;
+use super::wire::{Elicitation, ToolRequest};
+use crate::elicitation::Form;
 use crate::rpc::{list, text};
 use crate::tools::edits::is_in_project;
 use crate::{Output, always};
@@ -26,6 +27,7 @@ pub struct Permissions {
     dir: String,
     asked: u64,
     open: BTreeMap<u64, (Value, ToolRequest)>,
+    open_forms: BTreeMap<u64, (Value, Form)>,
 }
 
 pub enum Settled {
@@ -36,7 +38,7 @@ pub enum Settled {
 
 impl Permissions {
     pub fn new(access: Access, dir: String) -> Self {
-        Self { access, guards_commands: false, dir, asked: 0, open: BTreeMap::new() }
+        Self { access, guards_commands: false, dir, asked: 0, open: BTreeMap::new(), open_forms: BTreeMap::new() }
     }
 
     /// Takes in the response to `get_settings`. Returns a request that must come before any prompt.
@@ -81,6 +83,18 @@ impl Permissions {
         self.open.insert(self.asked, (id, request));
     }
 
+    /// No mode answers for the user here.
+    pub fn elicit(&mut self, id: Value, request: Elicitation, out: &mut Vec<Output>) {
+        let form = Form::of(&request.requested_schema);
+        let details = json!({"description": request.message, "url": request.url});
+        self.asked += 1;
+        out.push(Output::Ask {
+            key: self.asked,
+            request: form.ask(&request.mcp_server_name, &request.message, details),
+        });
+        self.open_forms.insert(self.asked, (id, form));
+    }
+
     /// The answer that the mode gives, if it has one.
     fn verdict(&self, request: &ToolRequest) -> Option<Value> {
         match (self.access, request.kind()) {
@@ -106,6 +120,9 @@ impl Permissions {
     }
 
     pub fn answer(&mut self, key: u64, decision: &Decision, out: &mut Vec<Output>) -> Settled {
+        if let Some((id, form)) = self.open_forms.remove(&key) {
+            out.push(respond(&id, &form.reply(decision)));
+        }
         let Some((id, mut request)) = self.open.remove(&key) else { return Settled::Answered };
         let mut settled = Settled::Answered;
         let response = match decision {
@@ -130,12 +147,17 @@ impl Permissions {
     pub fn withdraw(&mut self, id: &Value, out: &mut Vec<Output>) {
         let withdrawn = self.open.extract_if(.., |_, (open, _)| open == id);
         out.extend(withdrawn.map(|(key, _)| Output::AskWithdrawn { key }));
+        let withdrawn = self.open_forms.extract_if(.., |_, (open, _)| open == id);
+        out.extend(withdrawn.map(|(key, _)| Output::AskWithdrawn { key }));
     }
 
     /// Nobody can answer once the turn has ended, so nothing may be left waiting.
     pub fn abandon(&mut self, out: &mut Vec<Output>) {
         for (id, _) in std::mem::take(&mut self.open).into_values() {
             out.push(respond(&id, &deny("The turn ended before the user answered.")));
+        }
+        for (id, form) in std::mem::take(&mut self.open_forms).into_values() {
+            out.push(respond(&id, &form.reply(&Decision::Cancelled)));
         }
     }
 }

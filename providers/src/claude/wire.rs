@@ -184,6 +184,8 @@ pub enum Report {
 pub struct Init {
     pub session_id: String,
     pub model: Option<String>,
+    #[serde(rename = "permissionMode")]
+    pub permission_mode: Option<String>,
     #[serde(default)]
     pub mcp_servers: Vec<McpServer>,
     #[serde(default)]
@@ -237,6 +239,16 @@ pub struct Response {
 #[serde(tag = "subtype", rename_all = "snake_case")]
 pub enum Request {
     CanUseTool(ToolRequest),
+    Elicitation(Elicitation),
+}
+
+#[derive(Debug, Deserialize)]
+pub struct Elicitation {
+    pub mcp_server_name: String,
+    pub message: String,
+    pub url: Option<String>,
+    #[serde(default)]
+    pub requested_schema: Value,
 }
 
 #[derive(Debug, Deserialize)]

@@ -4,10 +4,11 @@ use std::collections::BTreeMap;
 
 use drover_capabilities::Access;
 use drover_protocol::domain::ask::{AskKind, AskRequest, Decision, WARNING};
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 
 use super::Codex;
 use super::items::{self, Items};
+use crate::elicitation::{Form, question};
 use crate::rpc::{self, list, text};
 use crate::tools::{Tool, edits};
 use crate::{Output, always};
@@ -27,7 +28,7 @@ enum ReplyKind {
     /// The ids of the questions.
     Questions(Vec<String>),
     /// An MCP server's form, by the schema of each field. Approval of an MCP tool is a form with none.
-    Form(Map<String, Value>),
+    Form(Form),
 }
 
 impl ReplyKind {
@@ -45,23 +46,10 @@ impl ReplyKind {
                 json!({"answers": answers.map(|(id, line)| (id, json!({"answers": [line]}))).collect::<Value>()})
             }
             (Self::Questions(_), _) => json!({"answers": {}}),
-            (Self::Form(fields), Decision::Answer { text }) => {
-                let answers = fields.iter().zip(text.splitn(fields.len(), '\n'));
-                let content: Value = answers.map(|((name, schema), line)| (name, typed(line, schema))).collect();
-                json!({"action": "accept", "content": content})
-            }
-            (Self::Form(_), Decision::Allow { .. }) => {
-                json!({"action": "accept", "content": {}, "_meta": null})
-            }
-            (Self::Form(_), Decision::Cancelled) => json!({"action": "cancel"}),
-            (Self::Form(_), _) => json!({"action": "decline"}),
+            (Self::Form(_), Decision::Allow { .. }) => json!({"action": "accept", "content": {}, "_meta": null}),
+            (Self::Form(form), _) => form.reply(decision),
         }
     }
-}
-
-fn typed(answer: &str, schema: &Value) -> Value {
-    let parsed = serde_json::from_str(answer).ok().filter(|_| schema["type"] != "string");
-    parsed.unwrap_or_else(|| answer.into())
 }
 
 #[derive(Debug)]
@@ -213,7 +201,7 @@ impl Codex {
     fn form(&self, params: &Value) -> Option<(ReplyKind, AskRequest)> {
         let server = params["serverName"].as_str()?;
         let meta = &params["_meta"];
-        let fields = params["requestedSchema"]["properties"].as_object().cloned().unwrap_or_default();
+        let form = Form::of(&params["requestedSchema"]);
         let ask = if meta["codex_approval_kind"] == "mcp_tool_call"
             && let Some(tool) = meta["tool_name"].as_str()
         {
@@ -222,18 +210,11 @@ impl Codex {
             let may_persist = list(&meta["persist"]).iter().any(|span| span == "session");
             let covers = may_persist.then(|| always::tool(&tool.name));
             permission(tool, id, covers)
-        } else if fields.is_empty() {
-            let input = json!({"description": params["message"], "url": params["url"], "input": meta["tool_params"]});
-            permission(Tool::new(format!("mcp__{server}"), input), None, None)
         } else {
-            let ask_for = |(name, schema): (&String, &Value)| {
-                let options: Vec<_> = list(&schema["enum"]).iter().map(|label| json!({"label": label})).collect();
-                let question = format!("{} ({})", text(&params["message"]), schema["title"].as_str().unwrap_or(name));
-                json!({"question": question, "header": server, "options": options, "multiSelect": false})
-            };
-            question(fields.iter().map(ask_for).collect())
+            let details = json!({"description": params["message"], "url": params["url"], "input": meta["tool_params"]});
+            form.ask(server, text(&params["message"]), details)
         };
-        Some((ReplyKind::Form(fields), ask))
+        Some((ReplyKind::Form(form), ask))
     }
 }
 
@@ -257,10 +238,4 @@ fn paths_of(change: &Tool) -> impl Iterator<Item = &str> {
 
 fn permission(tool: Tool, tool_use_id: Option<String>, always_covers: Option<String>) -> AskRequest {
     AskRequest::permission(tool.name, tool.input, tool_use_id, false).with_always(always_covers)
-}
-
-pub fn question(questions: Vec<Value>) -> AskRequest {
-    let offered = questions.first().map_or(&[][..], |first| list(&first["options"]));
-    let options = offered.iter().map(|option| text(&option["label"]).to_owned()).collect();
-    AskRequest::question(json!({"questions": questions}), options, None)
 }

@@ -3,8 +3,8 @@
 use drover_protocol::domain::ask::Decision;
 use serde_json::{Value, json};
 
+use super::Codex;
 use super::turn::text_input;
-use super::{Codex, asks};
 use crate::Output;
 use crate::rpc::{list, text};
 
@@ -18,7 +18,7 @@ impl Codex {
         };
         let key = self.asks.new_key();
         turn.questions.insert(key, questions.iter().map(|asked| text(&asked["title"]).to_owned()).collect());
-        out.push(Output::Ask { key, request: asks::question(questions.iter().map(reword).collect()) });
+        out.push(Output::Ask { key, request: crate::elicitation::question(questions.iter().map(reword).collect()) });
     }
 
     pub(super) fn answer_without_blocking(&mut self, key: u64, decision: &Decision, out: &mut Vec<Output>) {

@@ -6,7 +6,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use drover_capabilities::Access;
-use drover_protocol::domain::agent::Flag;
+use drover_protocol::domain::agent::{Flag, OWN_MODES};
 use drover_protocol::domain::mcp::{McpServer, McpServers};
 use drover_protocol::domain::setup::{Findings, McpProbeResult};
 use drover_protocol::format::json;
@@ -14,6 +14,7 @@ use drover_protocol::sidecar::Subject;
 use drover_protocol::{Error, Result};
 use drover_providers::{Output, Settings};
 use drover_system::process;
+use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::time::{Instant, sleep_until};
 
@@ -71,7 +72,8 @@ pub async fn probe(subject: Subject, context: &Context) -> Result<Findings> {
     }
     let models = if capabilities.has(Flag::ListsModels) { query.models().await? } else { Vec::new() };
     let path = program.path.to_string_lossy().into_owned();
-    Ok(Findings { path, version: program.version(), models, modes: manifest.mode_help(), capabilities, mcp })
+    let own_modes = ready.extra.get(OWN_MODES).and_then(|modes| Vec::deserialize(modes).ok()).unwrap_or_default();
+    Ok(Findings { path, version: program.version(), models, modes: manifest.mode_help(), own_modes, capabilities, mcp })
 }
 
 /// An MCP server on stdio with no tools, which reports each method that it is called with.

@@ -40,6 +40,8 @@ pub async fn change_program(ChangeProgram { change, subject }: ChangeProgram, co
     match change {
         ProgramChange::Locate { path } => programs::point_at(&manifest, &path, &env, &root).await?,
         ProgramChange::Forget => programs::forget(&manifest, &root)?,
+        ProgramChange::Switch { version } => programs::switch_to(&manifest, &version, &root)?,
+        ProgramChange::Checked { version, holds } => programs::note_check(&manifest, &version, holds, &root)?,
     }
     Ok(detect::describe(manifest, &env, &root))
 }

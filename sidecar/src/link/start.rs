@@ -39,11 +39,17 @@ pub fn manifest_of(agent: &str, own: Option<&Value>) -> Result<Manifest> {
     )
 }
 
+fn manifest_for(agent: &str, own: Option<&Value>, launch: &Launch) -> Result<Manifest> {
+    let mut manifest = manifest_of(agent, own)?;
+    manifest.binary.on_trial.clone_from(&launch.trial_version);
+    Ok(manifest)
+}
+
 /// The settings and the environment of an agent under its default login. The agent need not be installed.
 pub fn outline(subject: &Subject, context: &Context) -> Result<(Config, Env)> {
     let config = Config {
         session_id: clock::new_id(),
-        manifest: manifest_of(&subject.agent, subject.manifest.as_ref())?,
+        manifest: manifest_for(&subject.agent, subject.manifest.as_ref(), &subject.launch)?,
         dir: folder(None)?,
         env: subject.launch.env.clone(),
         root: context.store.root.clone(),
@@ -65,7 +71,7 @@ pub fn config_for(start: &Start, context: &Context) -> Result<Config> {
 }
 
 fn own_config(start: &Start, context: &Context) -> Result<Config> {
-    let mut manifest = manifest_of(&start.agent, start.manifest.as_ref())?;
+    let mut manifest = manifest_for(&start.agent, start.manifest.as_ref(), &start.launch)?;
     let root = context.store.root.clone();
     let mut own_env = context.env_or(start.caller_env.as_ref());
     own_env.extend(start.launch.env.clone());

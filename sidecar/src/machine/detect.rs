@@ -124,6 +124,9 @@ pub(crate) fn programs_named(name: &str, env: &Env) -> impl Iterator<Item = Path
 
 /// What the user has located comes first, then what drover has installed.
 fn candidates(manifest: &Manifest, env: &Env, root: &Path) -> Vec<PathBuf> {
+    if let Some(version) = &manifest.binary.on_trial {
+        return programs::program_of(manifest, version, root).into_iter().collect();
+    }
     let vendors = manifest.binary.folders.iter().flat_map(|folder| expand(folder, env)).collect();
     let folders = [vec![programs::installed_bin(manifest, root)], on_path(env), vendors].concat();
     let named = |name: &String| {
@@ -216,6 +219,7 @@ pub fn describe(mut manifest: Manifest, env: &Env, root: &Path) -> AgentInfo {
     }
     let own_version = manifest.is_bundled().then(|| env!("CARGO_PKG_VERSION").to_owned());
     AgentInfo {
+        passed_check: program.as_ref().and_then(|it| programs::passed_check(&manifest, &it.version()?, root)),
         agent: manifest.name.clone(),
         installed: program.is_some(),
         version: own_version.or_else(|| program.as_ref()?.version()),

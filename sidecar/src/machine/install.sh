@@ -1,8 +1,8 @@
 #!/bin/sh
 # Installs an npm package in a draft folder, and moves it into place only when it is whole.
-# Arguments: PROGRAM_DIR NAME PACKAGE_JSON PROGRAM [NODE_FOLDER NODE_RELEASE_URL]
+# Arguments: PROGRAM_DIR NAME PACKAGE_JSON PROGRAM switch|beside [NODE_FOLDER NODE_RELEASE_URL]
 set -eu
-program_dir=$1 name=$2 wanted=$3 program=$4 node=${5:-} release=${6:-}
+program_dir=$1 name=$2 wanted=$3 program=$4 place=$5 node=${6:-} release=${7:-}
 draft=$program_dir/draft.$$
 
 fail() {
@@ -57,6 +57,7 @@ if [ ! -d "$program_dir/$name" ]; then
   [ -d "$name" ] || mv "$draft/package" "$name"
 fi
 
+[ "$place" = switch ] || exit 0
 # Earlier versions stay, since sessions may be running them.
 ln -sfn "$name" "$program_dir/current"
 rm -f "$program_dir/located"

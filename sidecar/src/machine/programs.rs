@@ -7,7 +7,7 @@ use std::{fs, io};
 use drover_capabilities::{Manifest, Package};
 use drover_protocol::{Code, Env, Error, Result};
 use drover_system::log::OrLog;
-use drover_system::{files, hash};
+use drover_system::{clock, files, hash};
 use serde_json::json;
 
 use super::detect;
@@ -25,6 +25,49 @@ fn program_dir(manifest: &Manifest, root: &Path) -> PathBuf {
 
 pub fn installed_bin(manifest: &Manifest, root: &Path) -> PathBuf {
     program_dir(manifest, root).join("current/node_modules/.bin")
+}
+
+/// The `package.json` of an install, and the name of its folder.
+fn package_file(npm: &str, version: &str) -> (String, String) {
+    let wanted = json!({"private": true, "dependencies": {npm: version}, "allowScripts": {npm: true}}).to_string();
+    let name = hash::of_bytes(wanted.as_bytes())[..12].to_owned();
+    (wanted, name)
+}
+
+/// None unless drover has installed this version.
+pub fn program_of(manifest: &Manifest, version: &str, root: &Path) -> Option<PathBuf> {
+    let (_, name) = package_file(&manifest.package.as_ref()?.npm, version);
+    let bin = program_dir(manifest, root).join(name).join("node_modules/.bin");
+    Some(bin.join(manifest.binary.names.first()?)).filter(|program| files::is_executable(program))
+}
+
+pub fn switch_to(manifest: &Manifest, version: &str, root: &Path) -> Result<()> {
+    let package = manifest.package.as_ref().filter(|_| program_of(manifest, version, root).is_some());
+    let missing = || Error::new(Code::NotInstalled, format!("drover has not installed {} {version}", manifest.name));
+    let (_, name) = package_file(&package.ok_or_else(missing)?.npm, version);
+    let program_dir = program_dir(manifest, root);
+    let link = program_dir.join(format!("link.{}", clock::new_id()));
+    let switch = || {
+        std::os::unix::fs::symlink(name, &link)?;
+        fs::rename(&link, program_dir.join("current"))?;
+        located(manifest, root).map_or(Ok(()), |_| fs::remove_file(program_dir.join(LOCATED)))
+    };
+    switch().map_err(|cause| Error::io("switch the version", cause))
+}
+
+fn check_note(manifest: &Manifest, version: &str, root: &Path) -> PathBuf {
+    root.join("checks-1").join(folder_name(&format!("{}@{version}", manifest.name)))
+}
+
+pub fn note_check(manifest: &Manifest, version: &str, holds: bool, root: &Path) -> Result<()> {
+    let note = check_note(manifest, version, root);
+    let written =
+        files::private_dir(&note.with_file_name("")).and_then(|()| files::replace(&note, holds.to_string().as_bytes()));
+    written.map_err(|cause| Error::io("note the check", cause))
+}
+
+pub fn passed_check(manifest: &Manifest, version: &str, root: &Path) -> Option<bool> {
+    fs::read_to_string(check_note(manifest, version, root)).ok()?.trim().parse().ok()
 }
 
 pub fn located(manifest: &Manifest, root: &Path) -> Option<PathBuf> {
@@ -67,6 +110,8 @@ pub fn forget(manifest: &Manifest, root: &Path) -> Result<()> {
 /// An install, to show and then to run.
 pub struct Recipe {
     package: Package,
+    /// It is put beside the version in use.
+    is_on_trial: bool,
     program: String,
     program_dir: PathBuf,
     /// Where the machine has no npm: the folder of a private Node, and the address of its release.
@@ -75,15 +120,24 @@ pub struct Recipe {
 
 impl Recipe {
     pub fn new(manifest: &Manifest, env: &Env, root: &Path) -> Result<Self> {
-        let package = manifest.package.clone().ok_or_else(|| {
+        let mut package = manifest.package.clone().ok_or_else(|| {
             Error::new(Code::Unsupported, format!("{} has no pinned package to install", manifest.name))
                 .hint(manifest.install_hint())
         })?;
+        if let Some(version) = &manifest.binary.on_trial {
+            package.version.clone_from(version);
+        }
         let has_npm = detect::programs_named("npm", env).next().is_some();
         let mirror = env.get("NODEJS_ORG_MIRROR").map_or(NODE_MIRROR, |mirror| mirror.trim_end_matches('/'));
         let node = (!has_npm).then(|| (root.join(format!("node-{NODE_VERSION}")), format!("{mirror}/{NODE_VERSION}")));
         let program = manifest.binary.names.first().cloned().unwrap_or_default();
-        Ok(Self { package, program, program_dir: program_dir(manifest, root), node })
+        Ok(Self {
+            package,
+            is_on_trial: manifest.binary.on_trial.is_some(),
+            program,
+            program_dir: program_dir(manifest, root),
+            node,
+        })
     }
 
     pub fn steps(&self) -> Vec<String> {
@@ -100,10 +154,11 @@ impl Recipe {
 
     pub fn command(&self, env: &Env) -> Command {
         let Package { npm, version } = &self.package;
-        let wanted = json!({"private": true, "dependencies": {npm: version}, "allowScripts": {npm: true}}).to_string();
+        let (wanted, name) = package_file(npm, version);
         let mut command = Command::new("/bin/sh");
         command.args(["-c", include_str!("install.sh"), "install"]).env_clear().envs(env);
-        command.arg(&self.program_dir).args([&hash::of_bytes(wanted.as_bytes())[..12], &wanted, &self.program]);
+        command.arg(&self.program_dir).args([&name, &wanted, &self.program]);
+        command.arg(if self.is_on_trial { "beside" } else { "switch" });
         if let Some((folder, url)) = &self.node {
             command.arg(folder).arg(url);
         }

@@ -18,6 +18,12 @@ impl Session {
         }
         self.require_rest()?;
         self.check_client_settings(&settings)?;
+        // Such an agent keeps the system prompt that its conversation began with.
+        let prompt = &settings.system_prompt;
+        let is_kept = self.config.manifest.wire.takes_system_prompt() && self.summary().native_id.is_some();
+        if is_kept && *prompt != self.config.client.system_prompt {
+            self.note("system_prompt".to_owned(), prompt.joined());
+        }
         self.config.client = settings;
         self.learn_secrets();
         if let Some(agent) = &mut self.agent {
@@ -61,10 +67,16 @@ impl Session {
     pub(super) fn answer_for_client(&self, server: &str, message: &Value) -> Result<Option<Value>> {
         let gone = || Error::new(Code::BadRequest, format!("the program that served {server:.80} has ended"));
         let server = self.config.client.own_servers.get(server).ok_or_else(gone)?;
-        Ok(match message["method"].as_str() {
-            Some("initialize") => Some(json!({"result": server.introduction})),
-            Some("tools/list") => Some(json!({"result": server.tools})),
-            Some("ping") => Some(json!({"result": {}})),
+        let method = message["method"].as_str().unwrap_or_default();
+        let feature = method.split('/').next().unwrap_or_default();
+        Ok(match method {
+            "initialize" => Some(json!({"result": server.introduction})),
+            "tools/list" => Some(json!({"result": server.tools})),
+            "ping" => Some(json!({"result": {}})),
+            // Agents try such requests as they start.
+            _ if server.introduction["capabilities"][feature].is_null() => {
+                Some(json!({"error": {"code": -32601, "message": "this server has no such method"}}))
+            }
             _ => None,
         })
     }

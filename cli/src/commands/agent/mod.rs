@@ -1,3 +1,4 @@
+mod checking;
 mod hooks;
 mod offers;
 mod setup;
@@ -47,6 +48,24 @@ pub enum Command {
     /// Install the tested version of an agent, in drover's own folder
     Install {
         agent: String,
+        #[command(flatten)]
+        machine: Machine,
+        /// Go ahead without asking
+        #[arg(long, short)]
+        yes: bool,
+    },
+    /// Play the core cases on the installed version with a mock model, and say which hold
+    Check {
+        agent: String,
+        #[command(flatten)]
+        machine: Machine,
+    },
+    /// Install a version beside the one in use, and switch to it if it passes the check
+    Upgrade {
+        agent: String,
+        /// An exact version [default: the tested one]
+        #[arg(long, value_name = "VERSION", value_parser = checking::exact_version)]
+        to: Option<String>,
         #[command(flatten)]
         machine: Machine,
         /// Go ahead without asking
@@ -121,6 +140,8 @@ pub async fn run(context: &mut Context, command: Command) -> Exit {
         }
         Command::Rm { agent, on } => setup::remove(context, agent, on).await,
         Command::Install { agent, machine, yes } => setup::install(context, agent, machine, yes).await,
+        Command::Check { agent, machine } => checking::check(context, agent, machine).await,
+        Command::Upgrade { agent, to, machine, yes } => checking::upgrade(context, agent, to, machine, yes).await,
         Command::Locate { agent, path, machine } => setup::locate(context, agent, path, machine).await,
         Command::Login { agent, account, machine } => setup::login(context, agent, account, machine).await,
         Command::Hooks(args) => hooks::run(context, args).await,

@@ -1,5 +1,7 @@
 //! The commands that question an agent: `test`, `probe`, `models`, `modes` and `commands`.
 
+use drover_capabilities::builtin;
+use drover_protocol::domain::agent::Flag;
 use drover_protocol::domain::agent::ModeInfo;
 use drover_protocol::domain::conversation::Model;
 use drover_protocol::domain::setup::Findings;
@@ -9,6 +11,7 @@ use drover_protocol::session::event::SlashCommand;
 use super::{Placed, setup};
 use crate::commands::place::Machine;
 use crate::commands::{Context, Exit};
+use crate::console;
 use crate::show::style::{BOLD, DIM, PLAIN, paint};
 use crate::show::table;
 use crate::show::text::{clip, duration};
@@ -38,7 +41,16 @@ pub async fn models(context: &mut Context, Placed { agent, place }: Placed) -> E
 }
 
 pub async fn modes(context: &mut Context, agent: String, machine: Machine) -> Exit {
-    let modes = setup::look_up(context, agent, &machine).await?.mode_help;
+    let info = setup::look_up(context, agent.clone(), &machine).await?;
+    let mut modes = info.mode_help;
+    let is_added = builtin().iter().all(|manifest| manifest.name != agent);
+    if is_added && info.installed && info.capabilities.has(Flag::Structured) {
+        let probe = Probe(machine.connect(context, agent, None).await?);
+        match context.client.call(&probe).await {
+            Ok(found) => modes.extend(found.own_modes.iter().map(as_own)),
+            Err(error) => console::remark(&format!("its own modes are not listed: {error}")),
+        }
+    }
     context.list(&modes, modes_table, "it has no modes")
 }
 
@@ -49,7 +61,12 @@ pub async fn commands(context: &mut Context, Placed { agent, place }: Placed) ->
     context.list(&commands, |all| table(["COMMAND", "ABOUT"], all.iter().map(row)), "it lists no slash commands")
 }
 
-fn report(Findings { path, version, models, modes, capabilities, mcp }: &Findings) -> String {
+/// `--mode` doesn't take its name.
+fn as_own(ModeInfo { names, description }: &ModeInfo) -> ModeInfo {
+    ModeInfo { names: Vec::new(), description: format!("Its own mode {}: {description}", names.join(", ")) }
+}
+
+fn report(Findings { path, version, models, modes, own_modes, capabilities, mcp }: &Findings) -> String {
     let flags = |wanted| {
         capabilities.iter().filter(|(_, on)| *on == wanted).map(|(flag, _)| flag).collect::<Vec<_>>().join(" ")
     };
@@ -62,7 +79,11 @@ fn report(Findings { path, version, models, modes, capabilities, mcp }: &Finding
     let facts = [("program", program), ("flags on", flags(true)), ("flags off", flags(false)), ("MCP", mcp)];
     let facts = facts.map(|(name, fact)| format!("{}{}\n", paint(DIM, &format!("{name:11}")), paint(PLAIN, &fact)));
     let models = if models.is_empty() { String::new() } else { format!("\n{}", models_table(models)) };
-    format!("{}\n{}{models}", facts.concat(), modes_table(modes))
+    format!(
+        "{}\n{}{models}",
+        facts.concat(),
+        modes_table(&modes.iter().cloned().chain(own_modes.iter().map(as_own)).collect::<Vec<_>>())
+    )
 }
 
 fn modes_table(modes: &[ModeInfo]) -> String {

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use drover_capabilities::builtin;
 use drover_protocol::domain::agent::AgentInfo;
 use drover_protocol::domain::setup::{ProgramChange, SetupTask};
-use drover_protocol::host::{ChangeProgram, LOCAL, Recipe, RemoveAgent};
+use drover_protocol::host::{ChangeProgram, LOCAL, Recipe, RemoveAgent, Subject};
 use drover_protocol::wire::command::Done;
 use drover_protocol::{Code, Error, Result};
 
@@ -23,13 +23,13 @@ pub async fn look_up(context: &mut Context, agent: String, machine: &Machine) ->
     found.into_iter().map(|view| view.info).find(|info| info.agent == agent).ok_or_else(unknown)
 }
 
-fn describe_program(AgentInfo { agent, version, path, .. }: &AgentInfo) -> String {
+pub fn describe_program(AgentInfo { agent, version, path, .. }: &AgentInfo) -> String {
     let version = version.as_ref().map(|version| format!(" {version}")).unwrap_or_default();
     path.as_ref().map_or_else(|| format!("{agent} is not installed"), |path| format!("{agent}{version} is at {path}"))
 }
 
-pub async fn install(context: &mut Context, agent: String, machine: Machine, yes: bool) -> Exit {
-    let subject = machine.connect(context, agent.clone(), None).await?;
+/// Shows what it will do, and asks first.
+pub async fn run_install(context: &mut Context, subject: Subject, machine: &Machine, yes: bool) -> Result<()> {
     let steps = context.client.call(&Recipe(subject.clone())).await?;
     console::eprint(&paint(PLAIN, &format!("on {}, this will:\n  {}\n", machine.on, steps.join("\n  "))));
     if !yes {
@@ -41,6 +41,12 @@ pub async fn install(context: &mut Context, agent: String, machine: Machine, yes
             Error::new(Code::InstallFailed, format!("the install ended with status {code}, and changed no program"));
         return Err(error.hint("fix the problem that its output shows, and run it again"));
     }
+    Ok(())
+}
+
+pub async fn install(context: &mut Context, agent: String, machine: Machine, yes: bool) -> Exit {
+    let subject = machine.connect(context, agent.clone(), None).await?;
+    run_install(context, subject, &machine, yes).await?;
     let info = look_up(context, agent.clone(), &machine).await?;
     let next = if info.signed_in == Some(true) { "test" } else { "login" };
     context.done(&info, &format!("{}\nnext: drover agent {next} {agent}{}", describe_program(&info), machine.flag()))

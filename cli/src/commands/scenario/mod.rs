@@ -53,6 +53,14 @@ pub enum Command {
     },
 }
 
+/// The agent that plays a scenario.
+pub struct Player<'a> {
+    pub agent: &'a str,
+    pub machine: &'a str,
+    /// One that is installed beside the version in use.
+    pub version: Option<&'a str>,
+}
+
 /// What went wrong, each with the pointer of the key that is to blame.
 #[derive(Default)]
 struct Findings(Vec<(String, String)>);
@@ -78,6 +86,7 @@ pub async fn run(context: &mut Context, command: Command) -> Exit {
     if machine != LOCAL {
         place::connect(context, &machine).await?;
     }
+    let player = Player { agent: &agent, machine: &machine, version: None };
     let lists_files = found.len() > 1;
     let mut unread = None;
     for path in found {
@@ -85,7 +94,7 @@ pub async fn run(context: &mut Context, command: Command) -> Exit {
         let began = clock::now();
         let read = prompt::read_file(&path, MAX_TOML_BYTES);
         let (verdict, reasons) = match read.and_then(|bytes| Ok((Scenario::parse(&file, &bytes)?, bytes))) {
-            Ok((scenario, bytes)) => play_and_check(context, &path, &bytes, &scenario, &agent, &machine).await?,
+            Ok((scenario, bytes)) => play_and_check(context, &path, &bytes, &scenario, &player).await?,
             Err(error) => (Verdict::Failed, vec![with_hint(unread.insert(error))]),
         };
         let case = Case { file, verdict, reasons, duration_ms: clock::now().saturating_sub(began) };
@@ -149,18 +158,17 @@ fn show(context: &Context, case: &Case) {
 }
 
 /// Fails only for a cause that would fail every other scenario too.
-async fn play_and_check(
+pub async fn play_and_check(
     context: &mut Context,
     path: &Path,
     bytes: &[u8],
     scenario: &Scenario,
-    agent: &str,
-    machine: &str,
+    player: &Player<'_>,
 ) -> Result<(Verdict, Vec<String>)> {
-    if let Some(reason) = scenario.unplayable(agent == bundled().name) {
+    if let Some(reason) = scenario.unplayable(player.agent == bundled().name) {
         return Ok((Verdict::Skipped, vec![reason]));
     }
-    let mut scratch = Scratch::build(context, machine).await?;
+    let mut scratch = Scratch::build(context, player.machine).await?;
     let mut findings = Findings::default();
     let folder = path.parent().unwrap_or(path);
     let seconds = scenario.timeout_seconds.unwrap_or(DEFAULT_TIMEOUT_SECONDS);
@@ -168,7 +176,7 @@ async fn play_and_check(
         scratch.set_up(scenario).await?;
         match &scenario.workflow {
             Some(test) => workflow_test::play(&mut scratch, scenario, test, folder, &mut findings).await,
-            None => turns::play(&mut scratch, scenario, agent, folder, &mut findings).await,
+            None => turns::play(&mut scratch, scenario, player, folder, &mut findings).await,
         }
     };
     let mut is_interrupted = false;

@@ -17,7 +17,7 @@ use drover_scenarios::mock::MockModel;
 use drover_scenarios::{check, expect};
 use drover_system::clock;
 
-use super::{Findings, Scratch};
+use super::{Findings, Player, Scratch};
 use crate::commands::prompt;
 
 struct User<'a> {
@@ -35,7 +35,7 @@ struct User<'a> {
 pub async fn play(
     scratch: &mut Scratch,
     scenario: &Scenario,
-    agent: &str,
+    &Player { agent, version, .. }: &Player<'_>,
     folder: &Path,
     findings: &mut Findings,
 ) -> Result<()> {
@@ -52,7 +52,8 @@ pub async fn play(
     let dir = Some(scratch.project());
     let mode = scenario.mode.clone();
     let played = mock.is_none().then(|| scenario.clone());
-    let launch = Launch { dir, mode, env, scenario: played, ..Launch::default() };
+    let launch =
+        Launch { dir, mode, env, scenario: played, trial_version: version.map(str::to_owned), ..Launch::default() };
     let machine = Some(scratch.machine.clone());
     let name = Some(format!("scenario-{}", session_id[20..].to_lowercase()));
     scratch.session_ids.push(session_id.clone());

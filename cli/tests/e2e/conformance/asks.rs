@@ -8,7 +8,7 @@ pub fn hold_a_command_until_the_mode_changes(bench: &Bench) {
     let ask = running.until(|event| event["subtype"] == "ask");
     assert_eq!((&ask["input"]["command"], bench.read("touched")), (&json!("touch touched"), None));
     // By the agent's own name for it, where it has one.
-    let is_full = |name: &&String| bench.manifest().mode(name).is_ok_and(|mode| mode.access == Access::Full);
+    let is_full = |name: &&String| bench.manifest().mode(name) == bench.manifest().mode(Access::Full.name());
     bench.run(&["set", "s", "--mode", bench.manifest().mode_names().iter().rfind(is_full).unwrap()]).ok();
     bench.run(&["allow", "s"]).ok();
     bench.attend(running);

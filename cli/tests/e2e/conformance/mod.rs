@@ -5,6 +5,7 @@ mod accounts;
 mod asks;
 mod bench;
 mod choices;
+mod extras;
 mod history;
 mod own_settings;
 mod prompts;

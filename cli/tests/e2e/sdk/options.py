@@ -15,7 +15,7 @@ async def result_of(prompt="Touch.", **options):
 async def error_of(call):
     try:
         return f"no error, but {await call}"
-    except Exception as error:
+    except Exception as error:  # noqa: BLE001 - the SDK raises a bare Exception for a refused request
         return str(error)
 
 

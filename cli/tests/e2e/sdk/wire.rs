@@ -50,9 +50,10 @@ fn a_signal_stops_the_agent_and_a_bad_prompt_fails_alone() {
 #[test]
 fn an_ask_that_is_answered_elsewhere_is_taken_back_and_the_hosts_own_stays_with_the_user() {
     let rig = Rig::new();
-    let delegate = r#"{ mcp = { tool = "delegate", input = { agent = "fake", prompt = "go", mode = "full" } } }"#;
-    let program = playing(&rig, &[&format!(r#"{{ run = "touch made" }}, {delegate}"#)]);
-    let mut program = start(&rig, &program, &["--permission-prompt-tool", "stdio"]);
+    let change_settings = format!(r#"{{ run = "{} profile rm mine" }}"#, rig.binary.display());
+    let rule = format!("Bash({} *)", rig.binary.display());
+    let program = playing(&rig, &[&format!(r#"{{ run = "touch made" }}, {change_settings}"#)]);
+    let mut program = start(&rig, &program, &["--permission-prompt-tool", "stdio", "--allowedTools", &rule]);
     program.write(&prompt(json!("Go.")));
     let asked = program.until(|line| line["type"] == "control_request");
     rig.run(&["allow", "fake-1"]).ok();
