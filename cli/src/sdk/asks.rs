@@ -52,11 +52,11 @@ impl Answer {
         Self { decision, interrupts: false, more_rules: Vec::new(), mode: None }
     }
 
-    /// Fails if the answer allows the call on terms that can't be kept.
+    /// Fails if the callback has, or if it allows the call on terms that can't be kept.
     pub fn read(ask: &AskRequest, response: &Value) -> Result<Self> {
         let given = &response["response"];
         if let Some(error) = response["error"].as_str() {
-            return Ok(Self::denial(format!("the permission callback failed: {error}")));
+            return Err(Error::new(Code::BadRequest, format!("the permission callback failed: {error}")));
         }
         if given["behavior"] != "allow" {
             return Ok(Self {

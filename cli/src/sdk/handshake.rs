@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 
 use drover_protocol::session::client_settings::ClientServer;
 use drover_protocol::{Code, Error, Result};
+use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::wire::{self, text};
@@ -11,6 +12,11 @@ use crate::console::{self, JsonInput};
 
 /// Every agent's MCP client takes this one.
 const MCP_VERSION: &str = "2025-06-18";
+
+#[derive(Serialize)]
+struct NextPage<'a> {
+    cursor: &'a str,
+}
 
 /// The program's lines, of which some are put off until the session is open.
 pub struct ProgramInput {
@@ -53,7 +59,7 @@ impl ProgramInput {
             let page = self.ask(server, json!({"id": "list", "method": "tools/list", "params": params})).await?;
             tools.extend(page["tools"].as_array().into_iter().flatten().cloned());
             let Some(cursor) = page["nextCursor"].as_str() else { break };
-            params = json!({"cursor": cursor});
+            params = json!(NextPage { cursor });
         }
         Ok(ClientServer { introduction, tools: json!({"tools": tools}) })
     }

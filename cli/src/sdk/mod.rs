@@ -12,6 +12,7 @@ mod target;
 mod wire;
 
 use std::collections::VecDeque;
+use std::io::Write;
 use std::time::Duration;
 
 use drover_client::{Client, Feed, Item};
@@ -23,6 +24,7 @@ use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
 use serde_json::{Value, json};
 use tokio::signal::unix::SignalKind;
+use tokio::time::timeout;
 
 use self::conversation::Conversation;
 use self::handshake::ProgramInput;
@@ -81,11 +83,12 @@ pub async fn serve(home: &Home, subject: Result<Subject>, flags: &[String]) -> R
     };
     if let Err(error) = &talked {
         conversation.fail(error.clone(), None);
-        // The program may be gone, and the agent still has to be stopped.
-        let _ = print(&mut conversation);
     }
-    let left =
-        tokio::time::timeout(LEAVE_TIMEOUT, session::leave(&mut client, &session.id, settings, is_ephemeral)).await;
+    // The program may be gone or read no more, and the agent still has to be stopped.
+    let (_, left) = tokio::join!(
+        timeout(LEAVE_TIMEOUT, print(&mut conversation)),
+        timeout(LEAVE_TIMEOUT, session::leave(&mut client, &session.id, settings, is_ephemeral)),
+    );
     if !matches!(left, Ok(Ok(()) | Err(Error { code: Code::UnknownSession, .. }))) {
         console::remark(&format!("{0} may still be at work on {1}: drover stop {0}", session.name, session.machine));
     }
@@ -124,10 +127,14 @@ async fn signalled() -> Result<()> {
     Err(Error::new(Code::Interrupted, "the query was ended by a signal"))
 }
 
-fn print(conversation: &mut Conversation) -> Result<()> {
-    use std::io::Write;
+/// Writes on another thread, so that a signal is still seen while the program doesn't read.
+async fn print(conversation: &mut Conversation) -> Result<()> {
+    if conversation.lines.is_empty() {
+        return Ok(());
+    }
     let lines: Vec<u8> = conversation.lines.drain(..).flat_map(|line| json::line(&line)).collect();
-    std::io::stdout().write_all(&lines).map_err(|cause| Error::io("write to the program", cause))
+    let written = tokio::task::spawn_blocking(move || std::io::stdout().write_all(&lines)).await;
+    written.unwrap_or_else(|cause| Err(cause.into())).map_err(|cause| Error::io("write to the program", cause))
 }
 
 async fn talk(conversation: &mut Conversation, input: &mut ProgramInput, host: &Host<'_>) -> Result<()> {
@@ -143,7 +150,7 @@ async fn talk(conversation: &mut Conversation, input: &mut ProgramInput, host: &
         if ordered.is_empty() {
             ordered.extend(waiting.pop_front().map(|job| host.run(job)));
         }
-        print(conversation)?;
+        print(conversation).await?;
         if conversation.is_over() && ordered.is_empty() {
             return Ok(());
         }

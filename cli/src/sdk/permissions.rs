@@ -100,11 +100,16 @@ impl AllowRule {
         let is_of_server = server.strip_prefix("mcp__").is_some_and(|server| !server.contains("__"))
             && name.strip_prefix(server).is_some_and(|rest| rest.starts_with("__"));
         let is_named = name == self.tool || is_of_server || (self.tool == "Edit" && name == "MultiEdit");
-        // A warning is for someone to read.
-        if !is_named || ask.kind != AskKind::Permission || !ask.input[WARNING].is_null() {
+        // An agent that warns and offers no lasting answer wants a decision each time.
+        let needs_own_answer = !ask.input[WARNING].is_null() && ask.always_covers.is_none();
+        if !is_named || ask.kind != AskKind::Permission || needs_own_answer {
             return false;
         }
         let Some(allowed) = &self.command else { return true };
+        // In another folder the same words are another command.
+        if !ask.input["cwd"].is_null() {
+            return false;
+        }
         let command = ask.input["command"].as_str().unwrap_or_default();
         let Some(prefix) = prefix_of(allowed) else { return command == allowed };
         // The rest must not start another command, or write a file.
@@ -161,6 +166,17 @@ mod tests {
                 "{rules}"
             );
         }
+    }
+
+    #[test]
+    fn a_warning_stops_a_rule_only_where_no_lasting_answer_is_on_offer() {
+        let covers = |rule: &str, cwd: Option<&str>, always: Option<&str>| {
+            let input = json!({"command": "make", "cwd": cwd, WARNING: "Outside the sandbox."});
+            let ask = AskRequest::permission("Bash", input, None, false).with_always(always.map(Into::into));
+            AllowRule::parse_list(rule).unwrap()[0].covers(&ask)
+        };
+        assert!(covers("Bash", Some("/etc"), Some("make")) && covers("Bash(make)", None, Some("make")));
+        assert!(!covers("Bash", None, None) && !covers("Bash(make)", Some("/etc"), Some("make")));
     }
 
     proptest! {

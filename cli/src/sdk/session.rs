@@ -19,6 +19,7 @@ use ulid::Ulid;
 
 use super::options::{Options, refusal};
 use super::permissions::PermissionMode;
+use crate::console;
 
 /// The starts of the names that an SDK or the script sets by itself. They are meant for this process, and no agent.
 const SDK_VARIABLES: [&str; 4] =
@@ -27,6 +28,7 @@ const SHELL_VARIABLES: [&str; 6] = ["PWD", "OLDPWD", "SHLVL", "_", "DROVER_HOME"
 
 /// Together, longer than an SDK takes to end its process.
 const LOCK_TRIES: u32 = 400;
+const LOCK_TRIES_IN_SILENCE: u32 = 40;
 const LOCK_RETRY_DELAY: Duration = Duration::from_millis(50);
 
 fn is_the_sdks(name: &str) -> bool {
@@ -88,7 +90,10 @@ impl ProgramLock {
         let path = folder.join(format!("{}.lock", hash::of_bytes(session.id.as_bytes())));
         let failed = |cause| Error::io(format!("lock {}", path.display()), cause);
         files::private_dir(&folder).map_err(failed)?;
-        for _ in 0..LOCK_TRIES {
+        for tries in 0..LOCK_TRIES {
+            if tries == LOCK_TRIES_IN_SILENCE {
+                console::remark(&format!("waiting for another SDK program to leave {}", session.name));
+            }
             match files::try_lock(&path).map_err(failed)?.filter(|file| files::is_at(file, &path)) {
                 Some(file) => return Ok(Self { path, _file: file }),
                 None => tokio::time::sleep(LOCK_RETRY_DELAY).await,

@@ -50,7 +50,7 @@ impl Target {
         let content = json::line(self);
         let folder = home.dir.join("sdk").join(&hash::of_bytes(&content)[..16]);
         let settings = folder.join("target.json");
-        let program = folder.join("claude");
+        let program = folder.join("agent");
         let write = || {
             let quoted = |path: &std::path::Path| {
                 let text = path.to_str().ok_or_else(|| std::io::Error::other("a path is not UTF-8"))?;

@@ -50,7 +50,7 @@ fi
 if [ ! -d "$program_dir/$name" ]; then
   cd package
   printf '%s\n' "$wanted" >package.json
-  npm install --no-audit --no-fund --no-update-notifier
+  npm install --no-audit --no-fund --no-update-notifier --no-progress
   [ -x "node_modules/.bin/$program" ] || fail "the package has no program called $program"
   [ -z "$node" ] || ln -sf "$node/bin/node" node_modules/.bin/node
   cd "$program_dir"

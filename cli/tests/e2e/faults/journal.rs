@@ -4,6 +4,8 @@ use std::fs;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
+use drover_protocol::session::sdk_fields::SdkFields;
+
 use crate::rig::{Rig, gate, kill, open, prompts_in, wait_for_file};
 
 /// A session after three turns, with the path and the content of its journal.
@@ -118,14 +120,16 @@ fn with_no_mirror_only_the_bad_line_is_lost_and_the_log_says_so() {
     // A bisection reads few of the lines, so the host meets the others first.
     for number in [3, 8, 13, last] {
         lose_the_mirror(&rig);
-        overwrite(&path, line_starts(&before)[number] + 1, b'#');
+        overwrite(&path, line_starts(&fs::read_to_string(&path).unwrap())[number] + 1, b'#');
         rig.wait_until("s", |session| session["link"] == "up");
         let mut follower = rig.spawn(&["log", "s", "--follow", "--json"]);
         follower.until(|event| event["seq"] == last + 1);
         let after = log(&rig);
         let changed: Vec<_> = before.lines().zip(after.lines()).filter(|(old, new)| old != new).collect();
         assert!(matches!(changed[..], [(_, notice)] if notice.contains("damaged")), "line {number}: {changed:?}");
-        assert_eq!((&after, &rig.session("s")["trouble"]), (&fs::read_to_string(&path).unwrap(), &().into()));
+        // The notice has to fit the damaged line's room, so it gets its `uuid` as it is read.
+        assert_eq!(after.as_bytes(), SdkFields::default().complete(fs::read(&path).unwrap()));
+        assert!(rig.session("s")["trouble"].is_null());
         before = after;
     }
     rig.run(&["send", "s", "four"]).ok();

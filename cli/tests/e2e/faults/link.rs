@@ -134,7 +134,7 @@ fn the_tail_comes_first(events: u64) {
 
     rig.wait_until("s", |session| session["link"] == "up");
     let tail = rig.run(&["log", "s", "--tail", "2", "--json"]).ok();
-    assert_eq!(tail.stdout, line(events - 1) + &line(events));
+    assert_eq!(tail.json().iter().map(|event| event["seq"].clone()).collect::<Vec<_>>(), [events - 1, events]);
     let stored: u64 =
         ["mirror.db", "mirror.db-wal"].iter().map(|file| rig.path("state").join(file).metadata().unwrap().len()).sum();
     assert!(stored < journal.len() as u64 / 2, "{stored} bytes came before the tail");

@@ -89,7 +89,7 @@ fn landing_keeps_every_change_that_the_checkout_has_not_committed() {
         assert!(rig.run(&["land", "s", "--json"]).fails(1, "in_use").contains(&format!("not committed: {file}\n")));
         assert_eq!(at_home(&rig, &format!("{LISTING}; {away}")), before);
     }
-    rig.run(&["land", "s", "-m", "--odd $(files)"]).exits(2);
+    rig.run(&["land", "s", "-m", "--odd"]).exits(2);
     rig.run(&["land", "s"]).ok();
     assert_eq!(
         at_home(&rig, "git status -s; git show :README; head -1 list; readlink link"),

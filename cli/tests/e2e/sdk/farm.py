@@ -60,7 +60,7 @@ async def main():
         assert (dreamt.subtype, dreamt.terminal_reason) == ("error_during_execution", "aborted_streaming"), dreamt
 
     preset = {"type": "preset", "preset": "claude_code", "append": "Mind the ram."}
-    later = options(resume=shorn.session_id, permission_mode="bypassPermissions", system_prompt=preset)
+    later = options(resume=shorn.session_id, allowed_tools=["Bash(touch *)", "mcp__farm"], system_prompt=preset)
     results = [it async for it in query(prompt="Count again.", options=later) if isinstance(it, ResultMessage)]
     assert [(it.session_id, it.result) for it in results] == [(shorn.session_id, "Counted.")], results
     assert counted == ["ewe", "ram"], counted

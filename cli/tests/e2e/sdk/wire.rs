@@ -1,5 +1,7 @@
 //! The program of `drover sdk`, spoken to line by line.
 
+use std::io::{BufRead, BufReader, Write};
+
 use rustix::process::Signal;
 use serde_json::{Value, json};
 
@@ -48,6 +50,24 @@ fn a_signal_stops_the_agent_and_a_bad_prompt_fails_alone() {
 }
 
 #[test]
+fn a_signal_stops_the_agent_of_a_program_that_reads_no_more() {
+    let rig = Rig::new();
+    let more_than_a_pipe_holds = format!(r#"{{ say = "{}" }}"#, "baa ".repeat(100_000));
+    let mut command = Command::new(playing(&rig, &[&more_than_a_pipe_holds]));
+    command.env_clear().envs(&rig.env).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null());
+    let mut program = command.spawn().unwrap();
+    writeln!(program.stdin.as_mut().unwrap(), "{}", prompt(json!("Talk."))).unwrap();
+    let mut output = BufReader::new(program.stdout.take().unwrap());
+    let mut read = Vec::new();
+    while !read.ends_with(b"baa baa ") {
+        assert_ne!(output.read_until(b' ', &mut read).unwrap(), 0);
+    }
+    rustix::process::kill_process(rustix::process::Pid::from_child(&program), Signal::TERM).unwrap();
+    rig.wait_for_state("fake-1", "done");
+    program.wait().unwrap();
+}
+
+#[test]
 fn an_ask_that_is_answered_elsewhere_is_taken_back_and_the_hosts_own_stays_with_the_user() {
     let rig = Rig::new();
     let change_settings = format!(r#"{{ run = "{} profile rm mine" }}"#, rig.binary.display());
@@ -62,4 +82,19 @@ fn an_ask_that_is_answered_elsewhere_is_taken_back_and_the_hosts_own_stays_with_
     assert!(next["content"].as_str().is_some_and(|text| text.contains("drover allow")), "{next}");
     rig.run(&["deny", "fake-1"]).ok();
     program.until(|line| line["type"] == "result");
+}
+
+#[test]
+fn a_callback_that_fails_denies_the_call_with_a_notice() {
+    let rig = Rig::new();
+    let program = playing(&rig, &[r#"{ run = "touch made" }"#]);
+    let mut program = start(&rig, &program, &["--permission-prompt-tool", "stdio"]);
+    program.write(&prompt(json!("Go.")));
+    let asked = program.until(|line| line["type"] == "control_request");
+    let response = json!({"subtype": "error", "request_id": asked["request_id"], "error": "no such key"});
+    program.write(&json!({"type": "control_response", "response": response}).to_string());
+    let told = program.until(|line| line["type"] == "result" || line["subtype"] == "informational");
+    assert_eq!(told["content"], "Bash was denied: the permission callback failed: no such key");
+    program.until(|line| line["type"] == "result");
+    assert!(!rig.project().join("made").exists());
 }

@@ -45,6 +45,8 @@ fn decisions(rig: &Rig) -> Vec<(&'static str, Value, &'static str)> {
         ("send", json!({"session": "other", "text": "hi"}), "ask"),
         ("set", json!({"session": "kid", "mode": "full"}), "deny"),
         ("set", json!({"session": "other", "model": "m"}), "ask"),
+        ("configure", json!({"session": "kid", "settings": {}}), "deny"),
+        ("answer_call", json!({"session": "kid", "call_id": "x", "response": {}}), "deny"),
         ("rewind", json!({"session": "other", "turn": 0}), "ask"),
         ("move", json!({"session": "kid", "to": "local"}), "ask"),
         ("forward", json!({"session": "kid", "port": 1}), "ask"),
