@@ -27,7 +27,7 @@ struct StoredFile {
     blob: String,
 }
 
-/// The tracked files with a filter that differ from the index.
+/// The tracked files with a filter whose bytes a checkout would not bring back.
 #[derive(Default, Serialize, Deserialize)]
 pub struct FilteredEdits {
     files: BTreeSet<Vec<u8>>,
@@ -194,7 +194,20 @@ impl Git {
             }
             edits.files.insert(file);
         }
+        // git calls a file unchanged whose filter drops a part of it, such as a notebook's output.
+        let defined = self.filters();
+        for (file, _) in self.with_filters(&self.call(&["ls-files", "-z"]).bytes()?, |name| defined.contains(name))? {
+            if !edits.files.contains(&file) && self.differs_from_checkout(&file) {
+                edits.files.insert(file);
+            }
+        }
         Ok(edits)
+    }
+
+    fn differs_from_checkout(&self, file: &[u8]) -> bool {
+        let Ok(on_disk) = std::fs::read(self.dir.join(path(file))) else { return false };
+        let staged = [b":0:", file].concat();
+        !self.call(&["cat-file", "--filters"]).arg(path(&staged)).bytes().is_ok_and(|bytes| bytes == on_disk)
     }
 
     /// Files arrive as the source's disk had them. If only one of the machines has a filter, git here takes its files
