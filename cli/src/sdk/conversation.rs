@@ -357,7 +357,7 @@ impl Conversation {
             self.notice(&format!(
                 "drover itself has an ask for you, and not for this program: drover allow {id}, or deny"
             ));
-        } else if self.options.allowed.iter().any(|rule| rule.covers(&ask.request)) {
+        } else if self.options.allowed.iter().any(|rule| rule.covers(&ask.request, &self.session.dir)) {
             self.jobs.push(Job::Answer { ask_id: ask.ask_id, decision: Decision::Allow { always: false } });
         } else if !self.options.has_callback || self.is_input_closed || self.mode == PermissionMode::DontAsk {
             let reason =

@@ -94,7 +94,7 @@ impl AllowRule {
         }
     }
 
-    pub fn covers(&self, ask: &AskRequest) -> bool {
+    pub fn covers(&self, ask: &AskRequest, session_dir: &str) -> bool {
         let name = ask.tool_name.as_str();
         let server = self.tool.strip_suffix("__*").unwrap_or(&self.tool);
         let is_of_server = server.strip_prefix("mcp__").is_some_and(|server| !server.contains("__"))
@@ -107,7 +107,7 @@ impl AllowRule {
         }
         let Some(allowed) = &self.command else { return true };
         // In another folder the same words are another command.
-        if !ask.input["cwd"].is_null() {
+        if ask.input["cwd"].as_str().is_some_and(|cwd| cwd != session_dir) {
             return false;
         }
         let command = ask.input["command"].as_str().unwrap_or_default();
@@ -134,7 +134,7 @@ mod tests {
 
     fn allows(rules: &str, tool: &str, command: &str) -> bool {
         let ask = AskRequest::permission(tool, json!({"command": command}), None, false);
-        AllowRule::parse_list(rules).unwrap().iter().any(|rule| rule.covers(&ask))
+        AllowRule::parse_list(rules).unwrap().iter().any(|rule| rule.covers(&ask, "/farm"))
     }
 
     #[test]
@@ -173,9 +173,9 @@ mod tests {
         let covers = |rule: &str, cwd: Option<&str>, always: Option<&str>| {
             let input = json!({"command": "make", "cwd": cwd, WARNING: "Outside the sandbox."});
             let ask = AskRequest::permission("Bash", input, None, false).with_always(always.map(Into::into));
-            AllowRule::parse_list(rule).unwrap()[0].covers(&ask)
+            AllowRule::parse_list(rule).unwrap()[0].covers(&ask, "/farm")
         };
-        assert!(covers("Bash", Some("/etc"), Some("make")) && covers("Bash(make)", None, Some("make")));
+        assert!(covers("Bash", Some("/etc"), Some("make")) && covers("Bash(make)", Some("/farm"), Some("make")));
         assert!(!covers("Bash", None, None) && !covers("Bash(make)", Some("/etc"), Some("make")));
     }
 
@@ -185,7 +185,7 @@ mod tests {
         #[test]
         fn no_list_without_the_tool_allows_it(list in "(Read|Bas|h|é|[(), :*]){0,12}") {
             let ask = AskRequest::permission("Write", json!({}), None, false);
-            prop_assert!(!AllowRule::parse_list(&list).unwrap_or_default().iter().any(|rule| rule.covers(&ask)));
+            prop_assert!(!AllowRule::parse_list(&list).unwrap_or_default().iter().any(|rule| rule.covers(&ask, "/farm")));
         }
     }
 }

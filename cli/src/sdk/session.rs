@@ -24,7 +24,9 @@ use crate::console;
 /// The starts of the names that an SDK or the script sets by itself. They are meant for this process, and no agent.
 const SDK_VARIABLES: [&str; 4] =
     ["CLAUDE_AGENT_SDK_", "CLAUDE_CODE_SDK_", "CLAUDE_CODE_ENTRYPOINT", "BUN_ENABLE_CRASH_REPORTING"];
-const SHELL_VARIABLES: [&str; 6] = ["PWD", "OLDPWD", "SHLVL", "_", "DROVER_HOME", "NoDefaultCurrentDirectoryInExePath"];
+/// A shell or a runtime sets these, as Python does `LC_CTYPE` in the C locale.
+const RUNTIME_VARIABLES: [&str; 7] =
+    ["LC_CTYPE", "PWD", "OLDPWD", "SHLVL", "_", "DROVER_HOME", "NoDefaultCurrentDirectoryInExePath"];
 
 /// Together, longer than an SDK takes to end its process.
 const LOCK_TRIES: u32 = 400;
@@ -57,7 +59,7 @@ pub fn take_surroundings(subject: &mut Subject) -> Result<Vec<String>> {
     }
     // The program may also have set these for itself, so they are no reason to fail.
     let mut names = process::variables_set_by_parent();
-    names.retain(|name| !is_the_sdks(name) && !SHELL_VARIABLES.contains(&name.as_str()));
+    names.retain(|name| !is_the_sdks(name) && !RUNTIME_VARIABLES.contains(&name.as_str()));
     if !names.is_empty() {
         notices
             .push(format!("the option env doesn't reach {machine}; drover sdk --env sets {} there", names.join(", ")));

@@ -6,6 +6,9 @@ use std::os::unix::net::UnixStream;
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
 
+use serde_json::json;
+
+use crate::formats::has_values_of;
 use crate::lanes::{at_home, with_repo};
 use crate::rig::{Rig, gate, prompts_in, repository, wait_for_file, wait_on_files};
 
@@ -94,7 +97,7 @@ fn full_turns_with_open_asks_outlive_an_upgrade_from_the_first_release() {
     let asked = ask_ids(rig);
     let old_keepers = keepers(rig);
     let old_host = rig.processes_run_as(&["host"]).remove(0);
-    let logs = sessions.map(|(name, _)| rig.run(&["log", name, "--json"]).ok().stdout);
+    let logs = sessions.map(|(name, _)| rig.run(&["log", name, "--json"]).ok().json());
 
     rig.binary = current;
     install(rig, "new");
@@ -114,7 +117,7 @@ fn full_turns_with_open_asks_outlive_an_upgrade_from_the_first_release() {
         rig.run(&["send", name, "three"]).ok();
         assert_eq!(prompts_in(&rig.journal(name)), ["go", "two", "three"]);
         assert_eq!(rig.results(name).iter().map(|result| &result["subtype"]).collect::<Vec<_>>(), ["success"; 3]);
-        assert!(rig.run(&["log", name, "--json"]).ok().stdout.starts_with(earlier_log));
+        assert!(has_values_of(&json!(rig.journal(name)[..earlier_log.len()]), &json!(earlier_log)));
         assert!(rig.run(&["diff", name, "--turn", "1"]).ok().stdout.contains("+wool"));
         rig.run(&["land", name]).ok();
         assert_eq!(at_home(rig, &format!("cat {name}")).trim_end(), "wool");

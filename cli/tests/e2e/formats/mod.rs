@@ -80,7 +80,7 @@ fn a_host_and_a_session_of_version_1_open_whole_and_go_on() {
 }
 
 /// Whether `new` has every value of `old`, in its place.
-fn has_values_of(new: &Value, old: &Value) -> bool {
+pub fn has_values_of(new: &Value, old: &Value) -> bool {
     match (new, old) {
         (_, Value::Object(old)) => old.iter().all(|(key, old)| has_values_of(&new[key], old)),
         (Value::Array(new), Value::Array(old)) => {
