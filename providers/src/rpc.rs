@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+pub use drover_protocol::format::json::text;
 use drover_protocol::session::event::Body;
 use serde_json::{Value, json};
 
@@ -106,11 +107,6 @@ pub fn take_text(value: &mut Value, key: &str) -> Option<String> {
         Value::String(text) => Some(std::mem::take(text)),
         _ => None,
     }
-}
-
-/// The string, or an empty one.
-pub fn text(value: &Value) -> &str {
-    value.as_str().unwrap_or_default()
 }
 
 /// The array's items, or none.

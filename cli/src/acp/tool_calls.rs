@@ -5,6 +5,7 @@ use agent_client_protocol::v1::schema::{
     RequestPermissionRequest, SessionId, ToolCall, ToolCallContent, ToolCallLocation, ToolCallUpdate, ToolKind,
 };
 use drover_protocol::domain::ask::{Ask, AskKind, Decision, WARNING};
+use drover_protocol::format::json::text;
 use drover_protocol::text::tool_call::headline;
 use serde_json::Value;
 
@@ -91,10 +92,6 @@ pub fn decision(option_id: &str) -> Decision {
         "always" => Decision::Allow { always: true },
         _ => Decision::Deny { reason: None },
     }
-}
-
-fn text(value: &Value) -> &str {
-    value.as_str().unwrap_or_default()
 }
 
 fn list(value: &Value) -> &[Value] {

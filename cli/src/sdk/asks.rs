@@ -1,12 +1,13 @@
 //! An agent's asks as `can_use_tool` requests, and the callback's answers as decisions.
 
 use drover_protocol::domain::ask::{Ask, AskKind, AskRequest, Decision, WARNING};
+use drover_protocol::format::json::text;
 use drover_protocol::{Code, Error, Result};
 use serde_json::{Value, json};
 
 use super::options::refusal;
 use super::permissions::{AllowRule, PermissionMode};
-use super::wire::{self, text};
+use super::wire;
 
 /// What an ask's input says of the ask itself, each with its field in the request.
 const REASONS: [(&str, &str); 3] =

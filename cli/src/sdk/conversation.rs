@@ -6,6 +6,7 @@ use std::collections::{HashMap, HashSet, VecDeque};
 use drover_protocol::broker::CLIENT_MCP;
 use drover_protocol::domain::ask::{Ask, AskRequest, Decision};
 use drover_protocol::domain::content::Block;
+use drover_protocol::format::json::text;
 use drover_protocol::host::{Link, SessionView};
 use drover_protocol::session::event::{Body, Event, System};
 use drover_protocol::session::prompt::PromptInput;
@@ -18,7 +19,7 @@ use super::jobs::Job;
 use super::messages::{Messages, server_states};
 use super::options::Options;
 use super::permissions::PermissionMode;
-use super::wire::{self, text};
+use super::wire;
 
 struct QueuedPrompt {
     words: Result<PromptInput>,
@@ -123,9 +124,12 @@ impl Conversation {
     /// Nobody is left to answer, but the prompts that were sent still run.
     pub fn input_closed(&mut self) {
         self.is_input_closed = true;
-        let gone = json!("the program has closed its input");
-        for id in self.open_asks.keys().chain(&self.open_calls).cloned().collect::<Vec<_>>() {
-            self.answered(&json!({"request_id": id, "error": gone}));
+        let reason = "the program has closed its input";
+        for (id, ask) in std::mem::take(&mut self.open_asks) {
+            self.decide(id, &ask, Answer::denial(reason.to_owned()));
+        }
+        for call_id in std::mem::take(&mut self.open_calls) {
+            self.jobs.push(Job::AnswerCall { call_id, response: wire::mcp_response(&json!({"error": reason})) });
         }
     }
 

@@ -2,12 +2,13 @@
 
 use std::collections::VecDeque;
 
+use drover_protocol::format::json::text;
 use drover_protocol::session::client_settings::ClientServer;
 use drover_protocol::{Code, Error, Result};
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::wire::{self, text};
+use super::wire;
 use crate::console::{self, JsonInput};
 
 /// Every agent's MCP client takes this one.

@@ -5,6 +5,7 @@ use drover_protocol::domain::ask::AskRequest;
 use drover_protocol::domain::content::Usage;
 use drover_protocol::domain::turn::{Outcome, TurnResult};
 use drover_protocol::format::json;
+use drover_protocol::format::json::text;
 use drover_protocol::host::SessionView;
 use drover_protocol::session::sdk_fields::{UNKNOWN_MODEL, event_uuid};
 use drover_system::clock;
@@ -12,7 +13,7 @@ use serde_json::{Map, Value, json};
 
 use super::asks;
 use super::options::Options;
-use super::wire::{self, text};
+use super::wire;
 
 pub struct Messages {
     /// What the program calls the session.

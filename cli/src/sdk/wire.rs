@@ -1,5 +1,6 @@
 //! The lines of the SDKs' control protocol, and their prompts.
 
+use drover_protocol::format::json::text;
 use drover_protocol::session::prompt::{Attachment, PromptInput};
 use drover_protocol::{Code, Error, Result};
 use serde_json::{Value, json};
@@ -8,10 +9,6 @@ use super::options::refusal;
 
 /// The release of Claude Code whose protocol this is. The SDKs check it.
 pub const VERSION: &str = "2.1.358";
-
-pub fn text(value: &Value) -> &str {
-    value.as_str().unwrap_or_default()
-}
 
 pub fn with_hint(error: &Error) -> String {
     error.hint.as_ref().map_or_else(|| error.message.clone(), |hint| format!("{error}\nhint: {hint}"))

@@ -35,6 +35,11 @@ pub fn to_value(value: &impl Serialize) -> serde_json::Value {
     serde_json::to_value(value).expect("protocol types have only string keys")
 }
 
+/// The string, or an empty one.
+pub fn text(value: &serde_json::Value) -> &str {
+    value.as_str().unwrap_or_default()
+}
+
 /// The name that an enum's variant has on the wire.
 pub fn variant_name(variant: &impl Serialize) -> String {
     to_value(variant).as_str().unwrap_or_default().to_owned()

@@ -3,6 +3,7 @@
 use std::fs;
 
 use drover_protocol::config::scenario::Scenario;
+use drover_protocol::session::sdk_fields::event_uuid;
 use rustix::process::Signal;
 use serde_json::json;
 
@@ -125,8 +126,8 @@ fn the_tail_comes_first(events: u64) {
     let (dir, at) = (rig.session_dir(&id), &stopped["updated_at"]);
     let mut journal = fs::read_to_string(dir.join("journal.ndjson")).unwrap();
     let line = |seq| {
-        format!(r#"{{"type":"stream_event","event":{{"type":"ping"}},"session_id":"{id}","seq":{seq},"at":{at}}}"#)
-            + "\n"
+        let place = format!(r#""session_id":"{id}","seq":{seq},"at":{at},"uuid":"{}""#, event_uuid(&id, seq));
+        format!(r#"{{"type":"stream_event","event":{{"type":"ping"}},{place}}}"#) + "\n"
     };
     journal.extend((journal.lines().count() as u64 + 1..=events).map(line));
     fs::write(dir.join("journal.ndjson"), &journal).unwrap();
@@ -134,7 +135,7 @@ fn the_tail_comes_first(events: u64) {
 
     rig.wait_until("s", |session| session["link"] == "up");
     let tail = rig.run(&["log", "s", "--tail", "2", "--json"]).ok();
-    assert_eq!(tail.json().iter().map(|event| event["seq"].clone()).collect::<Vec<_>>(), [events - 1, events]);
+    assert_eq!(tail.stdout, line(events - 1) + &line(events));
     let stored: u64 =
         ["mirror.db", "mirror.db-wal"].iter().map(|file| rig.path("state").join(file).metadata().unwrap().len()).sum();
     assert!(stored < journal.len() as u64 / 2, "{stored} bytes came before the tail");
