@@ -37,6 +37,10 @@ impl Git {
         } else if self.succeeds(&["config", "--local", "core.autocrlf"]) && self.has_no_checkout()? {
             self.run(&["config", "--unset", "core.autocrlf"])?;
         }
+        self.copy_attributes(homes)
+    }
+
+    pub fn copy_attributes(&self, homes: &ConversionSettings) -> Result<()> {
         if !homes.global_attributes.is_empty() {
             self.add_rules(GLOBAL_ATTRIBUTES_COPY, &homes.global_attributes)?;
             self.call(&["config", "core.attributesFile"]).arg(self.path_of(GLOBAL_ATTRIBUTES_COPY)?).bytes()?;

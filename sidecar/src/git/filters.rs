@@ -3,12 +3,13 @@
 //! check is made where the filter is missing, before any commit leaves that machine.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
+use std::path::Path;
 
 use drover_protocol::domain::lane::name_some;
 use drover_protocol::{Code, Error, Result};
-use serde::{Deserialize, Serialize};
 
 use super::checkpoints::LANE_BASE;
+use super::quarantine::Quarantine;
 use super::{Git, fields, lines, lossy, nul_ended, path};
 
 /// In a worktree's own git folder: a line for each filter that its home has and this machine lacked.
@@ -18,32 +19,13 @@ pub const FILTERS_CHECKED: &str = "refs/worktree/drover/filters-checked";
 const LFS: &str = "lfs";
 
 /// A file, and the filter that its attributes name.
-type Filtered = (Vec<u8>, String);
+pub(super) type Filtered = (Vec<u8>, String);
 
 /// A version of a file in a commit, or else in the index.
 struct StoredFile {
     commit: Option<String>,
     file: Vec<u8>,
     blob: String,
-}
-
-/// The tracked files with a filter whose bytes a checkout would not bring back.
-#[derive(Default, Serialize, Deserialize)]
-pub struct FilteredEdits {
-    files: BTreeSet<Vec<u8>>,
-    made_without_filter: Vec<String>,
-}
-
-impl FilteredEdits {
-    pub fn warning(&self) -> Option<String> {
-        (!self.made_without_filter.is_empty()).then(|| {
-            format!(
-                "these files were edited on a machine without their filter, so they may hold stored content, such as \
-                 ciphertext: {}\n  hint: look at them before you land",
-                name_some(&self.made_without_filter, 10)
-            )
-        })
-    }
 }
 
 impl Git {
@@ -54,13 +36,14 @@ impl Git {
         keys.unwrap_or_default().lines().filter_map(name).filter(|name| name != LFS).collect()
     }
 
-    /// Notes which of the home's filters this new worktree lacks. Returns a warning if that leaves files unconverted.
+    /// Notes which of the home's filters this worktree lacks. Returns a warning if a new one leaves files unconverted.
     pub fn note_missing_filters(&self, homes: &[String]) -> Result<Option<String>> {
         if homes.is_empty() {
             return Ok(None);
         }
-        let own = self.filters();
-        let missing: Vec<&str> = homes.iter().filter(|name| !own.contains(*name)).map(String::as_str).collect();
+        let mut known = self.filters();
+        known.extend(self.missing_filters());
+        let missing: Vec<&str> = homes.iter().filter(|name| !known.contains(*name)).map(String::as_str).collect();
         if missing.is_empty() {
             return Ok(None);
         }
@@ -75,7 +58,7 @@ impl Git {
         }))
     }
 
-    fn missing_filters(&self) -> Vec<String> {
+    pub(super) fn missing_filters(&self) -> Vec<String> {
         let mut missing: Vec<String> = self.rules_in(MISSING_FILTERS_FILE).lines().map(str::to_owned).collect();
         missing.retain(|name| !name.is_empty());
         if self.kind().is_some() && !self.succeeds(&["config", "filter.lfs.clean"]) {
@@ -85,12 +68,23 @@ impl Git {
     }
 
     /// For a lane that is about to commit all its files.
-    pub fn refuse_unfiltered_files(&self) -> Result<()> {
+    pub fn refuse_unfiltered_files(&self, scratch: &Path) -> Result<()> {
         let missing = self.missing_filters();
         if missing.is_empty() {
             return Ok(());
         }
         self.refuse_stored_without(&missing)?;
+        let quarantine = Quarantine::new(scratch)?;
+        let copies = quarantine.reader(self).copies_of_stored(&missing, || self.snapshot(&quarantine))?;
+        if let Some((filters, files)) = describe(&copies) {
+            let message = format!(
+                "the lane's machine lacks git's filter {filters}, and these files are renamed or copied from ones that \
+                 need it, so they hold stored content, such as ciphertext: {files}"
+            );
+            let hint = format!("take that back. To do it again, {}", way_to_get(&filters));
+            return Err(Error::new(Code::NotInstalled, message).hint(hint));
+        }
+        self.mark_filters_checked()?;
         let changed = self.call(&["ls-files", "-zom", "--exclude-standard"]).bytes()?;
         let present = fields(&changed).filter(|name| self.dir.join(path(name)).exists());
         let unfiltered = self.with_filters(&nul_ended(present), |name| missing.iter().any(|it| it == name))?;
@@ -122,7 +116,7 @@ impl Git {
             stored.retain(|it| !filtered.contains(&it.blob) && unfiltered.iter().any(|(file, _)| *file == it.file));
             unfiltered.retain(|(file, _)| stored.iter().any(|it| it.file == *file));
         }
-        let Some((filters, files)) = describe(&unfiltered) else { return self.mark_filters_checked() };
+        let Some((filters, files)) = describe(&unfiltered) else { return Ok(()) };
         let (how, reset) = match stored.iter().rev().find_map(|it| it.commit.as_ref()) {
             // Its first parent lacks what the merge has brought.
             Some(first) if self.resolve(&format!("{first}^2")).is_some() => (
@@ -184,50 +178,34 @@ impl Git {
         Ok(blobs)
     }
 
-    /// For the end of a move, since only the source can tell which filtered files are edited.
-    pub fn filtered_edits(&self) -> Result<FilteredEdits> {
-        let missing = self.missing_filters();
-        let mut edits = FilteredEdits::default();
-        for (file, filter) in self.modified_with_filters()? {
-            if missing.contains(&filter) && self.dir.join(path(&file)).exists() {
-                edits.made_without_filter.push(lossy(&file));
-            }
-            edits.files.insert(file);
+    /// The files of `tree` that lack a filter, and are renamed or copied from a file whose filter is missing. They hold
+    /// what a commit stores, such as ciphertext or an LFS pointer, and no checkout would convert that.
+    pub(super) fn copies_of_stored(
+        &self,
+        missing: &[String],
+        tree: impl Fn() -> Result<String>,
+    ) -> Result<Vec<Filtered>> {
+        let checked = self.resolve(FILTERS_CHECKED).or_else(|| self.resolve(LANE_BASE));
+        let Some(checked) = checked.filter(|_| !missing.is_empty()) else { return Ok(Vec::new()) };
+        let is_missing = |name: &str| missing.iter().any(|it| it == name);
+        let names = self.call(&["ls-tree", "-r", "-z", "--name-only", &checked]).bytes()?;
+        let sources: HashMap<Vec<u8>, String> = self.with_filters(&names, is_missing)?.into_iter().collect();
+        if sources.is_empty() {
+            return Ok(Vec::new());
         }
-        // git calls a file unchanged whose filter drops a part of it, such as a notebook's output.
-        let defined = self.filters();
-        for (file, _) in self.with_filters(&self.call(&["ls-files", "-z"]).bytes()?, |name| defined.contains(name))? {
-            if !edits.files.contains(&file) && self.differs_from_checkout(&file) {
-                edits.files.insert(file);
-            }
-        }
-        Ok(edits)
-    }
-
-    fn differs_from_checkout(&self, file: &[u8]) -> bool {
-        let Ok(on_disk) = std::fs::read(self.dir.join(path(file))) else { return false };
-        let staged = [b":0:", file].concat();
-        !self.call(&["cat-file", "--filters"]).arg(path(&staged)).bytes().is_ok_and(|bytes| bytes == on_disk)
-    }
-
-    /// Files arrive as the source's disk had them. If only one of the machines has a filter, git here takes its files
-    /// for changed. So this checks out again those that nobody has edited.
-    pub fn filter_arrived_files(&self, edits: &FilteredEdits) -> Result<()> {
-        let mut unedited = self.modified_with_filters()?;
-        unedited.retain(|(file, _)| !edits.files.contains(file));
-        if unedited.is_empty() {
-            return Ok(());
-        }
-        let files = nul_ended(unedited.iter().map(|(file, _)| file.as_slice()));
-        self.call(&["checkout-index", "--force", "--index", "-z", "--stdin"]).input(&files).bytes().map(drop)
-    }
-
-    fn modified_with_filters(&self) -> Result<Vec<Filtered>> {
-        self.with_filters(&self.call(&["ls-files", "-zm"]).bytes()?, |_| true)
+        let options = ["-r", "-z", "--name-status", "--find-copies-harder", "--no-rename-empty", "--diff-filter=CR"];
+        let listed = self.call(&["diff-tree"]).args(&options).args(&[&checked, &tree()?]).bytes()?;
+        let records: Vec<&[u8]> = fields(&listed).collect();
+        // A status, the old name and the new one.
+        let copies = records.chunks_exact(3).filter_map(|it| Some((it[2].to_vec(), sources.get(it[1])?.clone())));
+        let mut copies: Vec<Filtered> = copies.collect();
+        let filtered = self.with_filters(&nul_ended(copies.iter().map(|(file, _)| file.as_slice())), |_| true)?;
+        copies.retain(|copy| !filtered.contains(copy));
+        Ok(copies)
     }
 
     /// Those of these NUL-ended names whose filter is wanted.
-    fn with_filters(&self, names: &[u8], is_wanted: impl Fn(&str) -> bool) -> Result<Vec<Filtered>> {
+    pub(super) fn with_filters(&self, names: &[u8], is_wanted: impl Fn(&str) -> bool) -> Result<Vec<Filtered>> {
         let listed = self.call(&["check-attr", "-z", "--stdin", "filter"]).input(names).bytes()?;
         let records: Vec<&[u8]> = listed.split(|&byte| byte == 0).collect();
         let named = records.chunks_exact(3).map(|record| (record[0].to_vec(), lossy(record[2])));

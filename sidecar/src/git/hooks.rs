@@ -13,6 +13,16 @@ impl Git {
         self.dir.join(path).metadata().is_ok_and(|file| file.permissions().mode() & 0o111 != 0)
     }
 
+    /// Runs `post-checkout` in a new worktree as `git worktree add` does, which takes the hook from this checkout.
+    pub fn run_post_checkout(&self, worktree: &Git, commit: &str) -> Result<()> {
+        if !self.has_hook("post-checkout") {
+            return Ok(());
+        }
+        let setting = format!("core.hooksPath={}", self.path_of("hooks")?.display());
+        let no_commit = "0".repeat(commit.len());
+        worktree.run(&["-c", &setting, "hook", "run", "post-checkout", "--", &no_commit, commit, "1"])
+    }
+
     /// git doesn't say that a hook has refused a command. So this names those of `hooks` that the repository has.
     pub fn blame_hooks(&self, error: Error, hooks: &[&str]) -> Error {
         if error.code != Code::GitFailed || hints::for_failure(&error.message).is_some() {

@@ -10,6 +10,7 @@ mod conversion;
 mod conversion_settings;
 mod exchange;
 mod excludes;
+pub mod filtered_edits;
 pub mod filters;
 mod hints;
 mod history;

@@ -37,7 +37,8 @@ impl Git {
     pub(super) fn add_rules(&self, name: &str, rules: &str) -> Result<()> {
         let path = self.path_of(name)?;
         let known = fs::read(&path).unwrap_or_default();
-        if memchr::memmem::find(&known, rules.as_bytes()).is_some() {
+        let whole_lines = |text: &[u8]| [b"\n", text.trim_ascii_end(), b"\n"].concat();
+        if rules.is_empty() || memchr::memmem::find(&whole_lines(&known), &whole_lines(rules.as_bytes())).is_some() {
             return Ok(());
         }
         let written = path.parent().map_or(Ok(()), fs::create_dir_all);

@@ -22,18 +22,18 @@ struct Committed {
 
 impl LaneStore<'_> {
     pub fn commit_lane(&self, commit: CommitLane) -> Result<LaneHead> {
-        let locked = self.lock_lane(&commit.session_id, commit.caller_env)?;
-        let Committed { conflicts, .. } = self.commit(&locked, commit.message)?;
+        let locked = self.lock_lane(&commit.session_id, commit.caller_env.clone())?;
+        let Committed { conflicts, .. } = self.commit(&locked, &commit)?;
         locked.head(Vec::new(), conflicts)
     }
 
     pub fn merge_base(&self, MergeBase { commit, tip, cargo, allowed_env_files }: MergeBase) -> Result<LaneHead> {
         let locked = self.lock_lane(&commit.session_id, commit.caller_env.clone())?;
         let git = &locked.git;
-        let repo = self.git_for(&locked.lane.repo, commit.caller_env);
+        let repo = self.git_for(&locked.lane.repo, commit.caller_env.clone());
         let repo = if git.is_confined() { repo.without_hooks().without_fetching() } else { repo };
         let tip = object_id(&tip)?;
-        let Committed { conflicts, is_message_unused } = self.commit(&locked, commit.message)?;
+        let Committed { conflicts, is_message_unused } = self.commit(&locked, &commit)?;
         if !conflicts.is_empty() {
             return locked.head(Vec::new(), conflicts);
         }
@@ -73,7 +73,7 @@ impl LaneStore<'_> {
         Ok(LaneHead { found_in_base, warnings, is_message_unused, ..head })
     }
 
-    fn commit(&self, locked: &LockedLane, message: Option<String>) -> Result<Committed> {
+    fn commit(&self, locked: &LockedLane, commit: &CommitLane) -> Result<Committed> {
         let git = &locked.git;
         let is_merging = git.resolve("MERGE_HEAD").is_some();
         let unsettled = git.unsettled_files(self.scratch()?.path())?;
@@ -81,14 +81,19 @@ impl LaneStore<'_> {
             return Ok(Committed { conflicts: unsettled, is_message_unused: true });
         }
         git.refuse_nested_repositories()?;
-        git.refuse_unfiltered_files()?;
+        let repo = self.git(&locked.lane.repo);
+        if repo.kind().is_some() {
+            repo.copy_attributes(&commit.conversions)?;
+        }
+        git.note_missing_filters(&commit.conversions.filters)?;
+        git.refuse_unfiltered_files(self.scratch()?.path())?;
         git.stage_all()?;
         let files = git.names(&["diff", "--cached", "-z", "--name-only"])?;
         if is_merging {
             let committed = git.run(&["commit", "--quiet", "--no-edit", "--cleanup=strip"]);
             committed.or_else(|refusal| git.commit_refused_merge(refusal, "pre-commit"))?;
         } else if !files.is_empty() {
-            let message = message.unwrap_or_else(|| format!("Change {}", name_some(&files, 3)));
+            let message = commit.message.clone().unwrap_or_else(|| format!("Change {}", name_some(&files, 3)));
             let committed = git.call(&["commit", "--quiet", "--file=-"]).input(message.as_bytes()).bytes();
             committed
                 .map_err(|refusal| git.blame_hooks(refusal, &["pre-commit", "prepare-commit-msg", "commit-msg"]))?;

@@ -21,7 +21,7 @@ use super::merge::KEPT;
 use super::worktree::DraftLane;
 use super::{LaneStore, conversation, included};
 use crate::git::checkpoints::{Checkpoints, LANE_BASE};
-use crate::git::filters::FilteredEdits;
+use crate::git::filtered_edits::FilteredEdits;
 use crate::git::pack::Wanted;
 use crate::git::quarantine::Quarantine;
 use crate::git::{Git, object_id};
@@ -118,7 +118,7 @@ impl LaneStore<'_> {
         let base = git.resolve(LANE_BASE).unwrap_or_else(|| work.head.clone());
         let kept = git.resolve(KEPT);
         let checkpoints = self.checkpoints(files, summary)?.all()?;
-        let filtered_edits = Some(git.filtered_edits()?);
+        let filtered_edits = Some(git.filtered_edits(&work.on_disk, quarantine)?);
         Ok(BundleManifest { work, subfolder, base, kept, checkpoints, has_crlf: git.writes_crlf(), filtered_edits })
     }
 

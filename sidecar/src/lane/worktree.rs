@@ -183,9 +183,8 @@ impl DraftLane {
         match self.repo.call(&add).arg(files).arg(&self.git.dir).arg(object_id(commit)?).bytes() {
             Ok(_) => {}
             // git removes a worktree whose checkout has failed, and keeps one whose hook has.
-            Err(error) if error.code == Code::GitFailed && self.git.dir.join(".git").exists() => {
-                let said = error.message.split_once('\n').map_or("", |(_, said)| said);
-                self.warnings.push(format!("the repository's post-checkout hook failed in the new lane\n{said}"));
+            Err(error) if self.git.dir.join(".git").exists() => {
+                self.warn_of_failed_hook(error)?;
             }
             Err(error) => return Err(error),
         }
@@ -198,9 +197,20 @@ impl DraftLane {
         }
         if with_files && is_put_off {
             self.git.run(&["reset", "--quiet", "--hard", "--no-recurse-submodules"])?;
+            self.repo.run_post_checkout(&self.git, commit).or_else(|error| self.warn_of_failed_hook(error))?;
         }
         self.lock = None;
         self.warnings.extend(self.git.note_missing_filters(&self.homes_filters)?);
+        Ok(())
+    }
+
+    /// A cancel or a timeout stays an error.
+    fn warn_of_failed_hook(&mut self, error: Error) -> Result<()> {
+        if error.code != Code::GitFailed {
+            return Err(error);
+        }
+        let said = error.message.split_once('\n').map_or("", |(_, said)| said);
+        self.warnings.push(format!("the repository's post-checkout hook failed in the new lane\n{said}"));
         Ok(())
     }
 

@@ -86,3 +86,20 @@ fn a_failure_of_gits_names_its_cause() {
         assert_eq!(at_home(&rig, "git log --format=%s"), "First");
     }
 }
+
+#[test]
+#[ignore = "needs git-crypt"]
+fn post_checkout_runs_as_in_any_new_worktree_where_the_checkout_is_put_off() {
+    let husky = "mkdir .husky; mv .git/hooks/post-checkout .husky; git config core.hooksPath .husky";
+    for kind in ["true", "git sparse-checkout set pens", "git-crypt init >/dev/null"] {
+        for place in ["true", husky] {
+            let rig = with_repo(Rig::new());
+            put_hook(&rig, "post-checkout", r#"echo "$@" $(cat README) >> ran; echo 'no modules'; exit 1"#);
+            at_home(&rig, &format!("{place}; {kind}; rm -f ran"));
+            let run = rig.run(&["run", "fake", "go", "--lane", "--name", "s"]).ok();
+            assert!(run.stdout.contains("no modules"), "{kind}, {place}: {}", run.stdout);
+            let wanted = format!("{} {} 1 a flock", "0".repeat(40), at_home(&rig, "git rev-parse HEAD"));
+            assert_eq!(sh(&rig, dir_of(&rig, "s"), "cat ran"), wanted, "{kind}, {place}");
+        }
+    }
+}

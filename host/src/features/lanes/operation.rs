@@ -139,14 +139,19 @@ impl<'a> LaneOperation<'a> {
         self.lanes.machines.query(&self.lane_machine, &replace).await.map(drop)
     }
 
-    pub fn commit_command(&self, message: Option<String>) -> CommitLane {
-        CommitLane { session_id: self.session.id.clone(), message, caller_env: self.env_on(&self.lane_machine) }
+    pub fn commit_command(&self, checkout: &Checkout, message: Option<String>) -> CommitLane {
+        CommitLane {
+            session_id: self.session.id.clone(),
+            message,
+            caller_env: self.env_on(&self.lane_machine),
+            conversions: checkout.conversions.clone(),
+        }
     }
 
     /// Commits the lane, and merges the base into it.
     pub async fn merge_base(&self, checkout: &Checkout, message: Option<String>) -> Result<LaneHead> {
         let bundle = self.transfer(&self.lane.home, &self.lane_repository(), &checkout.tip).await?;
-        let commit = self.commit_command(message);
+        let commit = self.commit_command(checkout, message);
         let place = LanePlace::of(&self.session, &self.lane_machine);
         let allowed_env_files = self.lanes.allowed_env_files(&self.lane.home, place, self.caller_env.clone()).await;
         let merge =

@@ -27,7 +27,8 @@ impl Lanes {
             None => self.draft_message(context, &operation, &checkout, &patch).await?,
         };
         context.require_wanted()?;
-        let head = self.machines.query(lane_machine, &operation.commit_command(Some(message.clone()))).await?;
+        let head =
+            self.machines.query(lane_machine, &operation.commit_command(&checkout, Some(message.clone()))).await?;
         let head = operation.refuse_conflicts(head).await?.commit;
         let (work, _bundle) = operation.bring_home(&head, None, None).await?;
         let commit = work.commit.clone();

@@ -198,6 +198,9 @@ pub struct CommitLane {
     /// Without one, it lists the files.
     pub message: Option<String>,
     pub caller_env: Option<Env>,
+    /// The home's, which may have got attributes and filters since the lane began.
+    #[serde(default)]
+    pub conversions: ConversionSettings,
 }
 
 /// What `commit_lane` would commit under its message. Nothing during a merge, which has a message of its own.
