@@ -12,11 +12,14 @@ const GLOBAL_ATTRIBUTES_COPY: &str = "info/drover-global-attributes";
 
 impl Git {
     pub(super) fn conversion_settings(&self) -> ConversionSettings {
+        let filters = self.filters();
+        let is_required = |name: &&String| self.is_set(&format!("filter.{name}.required"));
         ConversionSettings {
             autocrlf: self.autocrlf(),
             attributes: self.rules_in(ATTRIBUTES_FILE),
             global_attributes: self.global_rules("core.attributesFile", "git/attributes"),
-            filters: self.filters().into_iter().collect(),
+            required_filters: filters.iter().filter(is_required).cloned().collect(),
+            filters: filters.into_iter().collect(),
         }
     }
 
@@ -40,12 +43,16 @@ impl Git {
         self.copy_attributes(homes)
     }
 
+    /// Two homes may share this repository, so each lane brings its own again before drover commits in it.
     pub fn copy_attributes(&self, homes: &ConversionSettings) -> Result<()> {
+        for name in self.filters().iter().filter(|name| homes.required_filters.contains(name)) {
+            self.run(&["config", &format!("filter.{name}.required"), "true"])?;
+        }
+        self.replace_rules(GLOBAL_ATTRIBUTES_COPY, &homes.global_attributes)?;
         if !homes.global_attributes.is_empty() {
-            self.add_rules(GLOBAL_ATTRIBUTES_COPY, &homes.global_attributes)?;
             self.call(&["config", "core.attributesFile"]).arg(self.path_of(GLOBAL_ATTRIBUTES_COPY)?).bytes()?;
         }
-        self.add_rules(ATTRIBUTES_FILE, &homes.attributes)
+        self.replace_rules(ATTRIBUTES_FILE, &homes.attributes)
     }
 
     fn has_no_checkout(&self) -> Result<bool> {

@@ -1,13 +1,13 @@
 //! Filtered files on a move between machines of which only one has the filter.
 
 use std::collections::BTreeSet;
+use std::path::Path;
 
 use drover_protocol::Result;
 use drover_protocol::domain::lane::name_some;
 use serde::{Deserialize, Serialize};
 
 use super::filters::Filtered;
-use super::quarantine::Quarantine;
 use super::{Git, lossy, nul_ended, path};
 
 /// The tracked files with a filter whose bytes a checkout would not bring back.
@@ -30,17 +30,20 @@ impl FilteredEdits {
 }
 
 impl Git {
-    /// Only the source of a move can tell which filtered files are edited. `on_disk` is a tree in `quarantine`.
-    pub fn filtered_edits(&self, on_disk: &str, quarantine: &Quarantine) -> Result<FilteredEdits> {
+    /// Only the source of a move can tell which filtered files are edited. `on_disk` is the tree of its files,
+    /// and `arrived` that of an earlier move to here.
+    pub fn filtered_edits(&self, on_disk: &str, arrived: Option<&str>, scratch: &Path) -> Result<FilteredEdits> {
         let missing = self.missing_filters();
+        let made_here = arrived.map(|arrived| self.differences(arrived, on_disk)).transpose()?;
         let mut edits = FilteredEdits::default();
         for (file, filter) in self.modified_with_filters()? {
-            if missing.contains(&filter) && self.dir.join(path(&file)).exists() {
+            let is_made_here = made_here.as_ref().is_none_or(|changed| changed.contains_key(&file));
+            if missing.contains(&filter) && is_made_here && self.dir.join(path(&file)).exists() {
                 edits.made_without_filter.push(lossy(&file));
             }
             edits.files.insert(file);
         }
-        let copies = quarantine.reader(self).copies_of_stored(&missing, || Ok(on_disk.to_owned()))?;
+        let copies = self.copies_of_stored(&missing, scratch, || Ok(on_disk.to_owned()))?;
         edits.made_without_filter.extend(copies.iter().map(|(file, _)| lossy(file)));
         let defined = self.filters();
         if defined.is_empty() {

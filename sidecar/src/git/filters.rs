@@ -3,7 +3,7 @@
 //! check is made where the filter is missing, before any commit leaves that machine.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use drover_protocol::domain::lane::name_some;
 use drover_protocol::{Code, Error, Result};
@@ -17,6 +17,7 @@ const MISSING_FILTERS_FILE: &str = "drover-missing-filters-1";
 /// The lane's latest commit that is known to hold no unfiltered file.
 pub const FILTERS_CHECKED: &str = "refs/worktree/drover/filters-checked";
 const LFS: &str = "lfs";
+const GIT_CRYPT_FOLDER: &str = "git-crypt";
 
 /// A file, and the filter that its attributes name.
 pub(super) type Filtered = (Vec<u8>, String);
@@ -31,9 +32,27 @@ struct StoredFile {
 impl Git {
     /// Without that of Git LFS, which drover switches on by itself.
     pub(super) fn filters(&self) -> BTreeSet<String> {
-        let keys = self.text(&["config", "--name-only", "--get-regexp", r"^filter\..*\.(clean|smudge|process)$"]);
+        self.filters_that_set("clean|smudge|process")
+    }
+
+    pub(super) fn filters_that_set(&self, keys: &str) -> BTreeSet<String> {
+        let keys = self.text(&["config", "--name-only", "--get-regexp", &format!(r"^filter\..*\.({keys})$")]);
         let name = |key: &str| Some(key.strip_prefix("filter.")?.rsplit_once('.')?.0.to_owned());
         keys.unwrap_or_default().lines().filter_map(name).filter(|name| name != LFS).collect()
+    }
+
+    /// git-crypt looks for its keys in the worktree's own git folder.
+    pub fn share_git_crypt_keys(&self, repo: &Git) -> Result<()> {
+        let Some(keys) = repo.git_crypt_keys()? else { return Ok(()) };
+        let link = self.path_of(GIT_CRYPT_FOLDER)?;
+        if link.symlink_metadata().is_ok() {
+            return Ok(());
+        }
+        std::os::unix::fs::symlink(keys, link).map_err(|cause| Error::io("give the lane git-crypt's keys", cause))
+    }
+
+    pub fn git_crypt_keys(&self) -> Result<Option<PathBuf>> {
+        Ok(Some(self.common_dir()?.join(GIT_CRYPT_FOLDER)).filter(|keys| keys.is_dir()))
     }
 
     /// Notes which of the home's filters this worktree lacks. Returns a warning if a new one leaves files unconverted.
@@ -68,20 +87,20 @@ impl Git {
     }
 
     /// For a lane that is about to commit all its files.
-    pub fn refuse_unfiltered_files(&self, scratch: &Path) -> Result<()> {
+    pub fn refuse_unfiltered_files(&self, session: &str, scratch: &Path) -> Result<()> {
         let missing = self.missing_filters();
         if missing.is_empty() {
             return Ok(());
         }
-        self.refuse_stored_without(&missing)?;
+        self.refuse_stored_without(&missing, session)?;
         let quarantine = Quarantine::new(scratch)?;
-        let copies = quarantine.reader(self).copies_of_stored(&missing, || self.snapshot(&quarantine))?;
+        let copies = quarantine.reader(self).copies_of_stored(&missing, scratch, || self.snapshot(&quarantine))?;
         if let Some((filters, files)) = describe(&copies) {
             let message = format!(
-                "the lane's machine lacks git's filter {filters}, and these files are renamed or copied from ones that \
+                "the lane's machine lacks git's filter {filters}, and these files seem renamed or copied from ones that \
                  need it, so they hold stored content, such as ciphertext: {files}"
             );
-            let hint = format!("take that back. To do it again, {}", way_to_get(&filters));
+            let hint = format!("take that back, or {}", way_to_get(&filters, session));
             return Err(Error::new(Code::NotInstalled, message).hint(hint));
         }
         self.mark_filters_checked()?;
@@ -91,13 +110,13 @@ impl Git {
         let Some((filters, files)) = describe(&unfiltered) else { return Ok(()) };
         let message =
             format!("the lane's machine lacks git's filter {filters}, which these changed files need: {files}");
-        Err(Error::new(Code::NotInstalled, message).hint(way_to_get(&filters)))
+        Err(Error::new(Code::NotInstalled, message).hint(way_to_get(&filters, session)))
     }
 
     /// For a lane that is about to move. Its uncommitted files get their filter where they are committed.
-    pub fn refuse_unfiltered_commits(&self) -> Result<()> {
+    pub fn refuse_unfiltered_commits(&self, session: &str) -> Result<()> {
         let missing = self.missing_filters();
-        if missing.is_empty() { Ok(()) } else { self.refuse_stored_without(&missing) }
+        if missing.is_empty() { Ok(()) } else { self.refuse_stored_without(&missing, session) }
     }
 
     /// For a lane whose latest commit has come from another machine, or from the home.
@@ -106,7 +125,7 @@ impl Git {
     }
 
     /// Looks at the index and at each new commit, since a later commit may have taken the file out again.
-    fn refuse_stored_without(&self, missing: &[String]) -> Result<()> {
+    fn refuse_stored_without(&self, missing: &[String], session: &str) -> Result<()> {
         let is_missing = |name: &str| missing.iter().any(|it| it == name);
         let mut stored = self.stored_since_check()?;
         let mut unfiltered = self.with_filters(&nul_ended(stored.iter().map(|it| it.file.as_slice())), is_missing)?;
@@ -131,7 +150,7 @@ impl Git {
         let hint = format!(
             "in {}, run {reset}, which keeps the files. To land them, {}",
             self.dir.display(),
-            way_to_get(&filters)
+            way_to_get(&filters, session)
         );
         Err(Error::new(Code::NotInstalled, message).hint(hint))
     }
@@ -183,13 +202,14 @@ impl Git {
     pub(super) fn copies_of_stored(
         &self,
         missing: &[String],
+        scratch: &Path,
         tree: impl Fn() -> Result<String>,
     ) -> Result<Vec<Filtered>> {
         let checked = self.resolve(FILTERS_CHECKED).or_else(|| self.resolve(LANE_BASE));
         let Some(checked) = checked.filter(|_| !missing.is_empty()) else { return Ok(Vec::new()) };
-        let is_missing = |name: &str| missing.iter().any(|it| it == name);
         let names = self.call(&["ls-tree", "-r", "-z", "--name-only", &checked]).bytes()?;
-        let sources: HashMap<Vec<u8>, String> = self.with_filters(&names, is_missing)?.into_iter().collect();
+        let mut sources = self.filters_in(&checked, &names, scratch)?;
+        sources.retain(|_, filter| missing.contains(filter));
         if sources.is_empty() {
             return Ok(Vec::new());
         }
@@ -207,22 +227,36 @@ impl Git {
     /// Those of these NUL-ended names whose filter is wanted.
     pub(super) fn with_filters(&self, names: &[u8], is_wanted: impl Fn(&str) -> bool) -> Result<Vec<Filtered>> {
         let listed = self.call(&["check-attr", "-z", "--stdin", "filter"]).input(names).bytes()?;
-        let records: Vec<&[u8]> = listed.split(|&byte| byte == 0).collect();
-        let named = records.chunks_exact(3).map(|record| (record[0].to_vec(), lossy(record[2])));
-        Ok(named.filter(|(_, filter)| filter != "unspecified" && filter != "unset" && is_wanted(filter)).collect())
+        Ok(named_filters(&listed).filter(|(_, filter)| is_wanted(filter)).collect())
+    }
+
+    /// The filters of these NUL-ended names, by the `.gitattributes` files of `commit`.
+    pub(super) fn filters_in(&self, commit: &str, names: &[u8], scratch: &Path) -> Result<HashMap<Vec<u8>, String>> {
+        let git = self.with_index(&scratch.join("attributes-index"));
+        let whole = ["-c", "core.sparseCheckout=false"];
+        git.call(&[&whole[..], &["read-tree", commit]].concat()).bytes()?;
+        let check = [&whole[..], &["check-attr", "--cached", "-z", "--stdin", "filter"]].concat();
+        Ok(named_filters(&git.call(&check).input(names).bytes()?).collect())
     }
 }
 
-fn way_to_get(filters: &str) -> &'static str {
+/// Reads the output of `check-attr -z`.
+fn named_filters(listed: &[u8]) -> impl Iterator<Item = Filtered> {
+    let mut records = listed.split(|&byte| byte == 0);
+    let named = std::iter::from_fn(move || Some((records.next()?.to_vec(), lossy(records.nth(1)?))));
+    named.filter(|(_, filter)| filter != "unspecified" && filter != "unset")
+}
+
+fn way_to_get(filters: &str, session: &str) -> String {
     if filters == LFS {
-        "install git-lfs on that machine, and run drover sync"
+        format!("install git-lfs on that machine, and run drover sync {session}")
     } else {
-        "take the session to a machine that has the filter: drover move SESSION --to local"
+        format!("take the session to a machine that has the filter: drover move {session} --to local")
     }
 }
 
 /// The filters, and some of their files.
-fn describe(filtered: &[Filtered]) -> Option<(String, String)> {
+pub(super) fn describe(filtered: &[Filtered]) -> Option<(String, String)> {
     let filters: BTreeSet<&str> = filtered.iter().map(|(_, filter)| filter.as_str()).collect();
     let files: BTreeSet<String> = filtered.iter().map(|(file, _)| lossy(file)).collect();
     (!files.is_empty()).then(|| (Vec::from_iter(filters).join(" and "), name_some(&Vec::from_iter(files), 10)))

@@ -17,6 +17,7 @@ mod history;
 mod hooks;
 mod lfs;
 mod nested;
+mod new_filters;
 mod notes;
 pub mod pack;
 mod patch;
@@ -29,6 +30,7 @@ mod scan;
 mod snapshot;
 mod sparse;
 mod stat_cache;
+mod stored_forms;
 pub mod submodules;
 pub mod survey;
 #[cfg(test)]

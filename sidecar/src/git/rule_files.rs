@@ -6,9 +6,11 @@ use std::path::{Path, PathBuf};
 use drover_protocol::{Error, Result};
 use drover_system::files;
 
-use super::Git;
+use super::{Git, lossy};
 
 const LONGEST_RULES_BYTES: u64 = 1 << 20;
+const COPY_START: &str = "\n# drover: the rules of a lane's home\n";
+const COPY_END: &str = "\n# drover: end\n";
 
 fn read_rules(file: &Path) -> Option<String> {
     file.metadata().ok().filter(|it| it.is_file() && it.len() <= LONGEST_RULES_BYTES)?;
@@ -35,15 +37,29 @@ impl Git {
 
     /// Rules are only added, since the repository's other lanes may rely on earlier ones.
     pub(super) fn add_rules(&self, name: &str, rules: &str) -> Result<()> {
-        let path = self.path_of(name)?;
-        let known = fs::read(&path).unwrap_or_default();
+        let known = fs::read(self.path_of(name)?).unwrap_or_default();
         let whole_lines = |text: &[u8]| [b"\n", text.trim_ascii_end(), b"\n"].concat();
         if rules.is_empty() || memchr::memmem::find(&whole_lines(&known), &whole_lines(rules.as_bytes())).is_some() {
             return Ok(());
         }
+        self.write_rules(name, &[&known, &b"\n"[..], rules.as_bytes()].concat())
+    }
+
+    /// Puts `rules` in the place of those of an earlier call, and keeps the file's other lines.
+    pub(super) fn replace_rules(&self, name: &str, rules: &str) -> Result<()> {
+        let known = fs::read(self.path_of(name)?).map(|bytes| lossy(&bytes)).unwrap_or_default();
+        let (before, rest) = known.split_once(COPY_START).unwrap_or((&known, ""));
+        let after = rest.rsplit_once(COPY_END).map_or("", |(_, after)| after);
+        let copy = if rules.is_empty() { String::new() } else { [COPY_START, rules, COPY_END].concat() };
+        let wanted = [before, &copy, after].concat();
+        if wanted == known { Ok(()) } else { self.write_rules(name, wanted.as_bytes()) }
+    }
+
+    fn write_rules(&self, name: &str, rules: &[u8]) -> Result<()> {
+        let path = self.path_of(name)?;
         let written = path.parent().map_or(Ok(()), fs::create_dir_all);
         written
-            .and_then(|()| files::replace(&path, &[&known, &b"\n"[..], rules.as_bytes()].concat()))
+            .and_then(|()| files::replace(&path, rules))
             .map_err(|cause| Error::io(format!("write the repository's {name}"), cause))
     }
 }

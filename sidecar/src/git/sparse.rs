@@ -33,7 +33,11 @@ impl Git {
     /// Stages every file, also one outside a sparse checkout's patterns.
     pub fn stage_all(&self) -> Result<()> {
         let options: &[&str] = if self.is_set("core.sparseCheckout") { &["--sparse"] } else { &[] };
-        self.call(&["add", "--all"]).args(options).bytes().map(drop)
+        // git goes on after a filter has failed. On a box that would store a file unfiltered, which the home would not.
+        let filters = if self.kind().is_some() { self.filters_that_set("clean|process") } else { BTreeSet::new() };
+        let required: Vec<String> = filters.iter().map(|name| format!("filter.{name}.required=true")).collect();
+        let settings = required.iter().flat_map(|setting| ["-c", setting]);
+        self.call(&settings.chain(["add", "--all"]).collect::<Vec<_>>()).args(options).bytes().map(drop)
     }
 
     /// The files that this fresh checkout of `HEAD` keeps off the disk, and that are the same in each of `trees`.

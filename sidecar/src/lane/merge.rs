@@ -18,13 +18,15 @@ struct Committed {
     /// The files that keep it from committing.
     conflicts: Vec<String>,
     is_message_unused: bool,
+    warnings: Vec<String>,
 }
 
 impl LaneStore<'_> {
     pub fn commit_lane(&self, commit: CommitLane) -> Result<LaneHead> {
         let locked = self.lock_lane(&commit.session_id, commit.caller_env.clone())?;
-        let Committed { conflicts, .. } = self.commit(&locked, &commit)?;
-        locked.head(Vec::new(), conflicts)
+        self.follow_homes_filters(&locked, &commit)?;
+        let Committed { conflicts, warnings, .. } = self.commit(&locked, &commit)?;
+        Ok(LaneHead { warnings, ..locked.head(Vec::new(), conflicts)? })
     }
 
     pub fn merge_base(&self, MergeBase { commit, tip, cargo, allowed_env_files }: MergeBase) -> Result<LaneHead> {
@@ -33,11 +35,13 @@ impl LaneStore<'_> {
         let repo = self.git_for(&locked.lane.repo, commit.caller_env.clone());
         let repo = if git.is_confined() { repo.without_hooks().without_fetching() } else { repo };
         let tip = object_id(&tip)?;
-        let Committed { conflicts, is_message_unused } = self.commit(&locked, &commit)?;
+        self.take_commits(&repo, cargo.as_deref())?;
+        self.follow_homes_filters(&locked, &commit)?;
+        git.take_new_filters(tip, self.scratch()?.path())?;
+        let Committed { conflicts, is_message_unused, mut warnings } = self.commit(&locked, &commit)?;
         if !conflicts.is_empty() {
             return locked.head(Vec::new(), conflicts);
         }
-        self.take_commits(&repo, cargo.as_deref())?;
         self.give_base(&repo, &locked.lane.base, tip)?;
         let before = git.text(&["rev-parse", "HEAD"])?;
         let message = format!("Merge {} into {}", locked.lane.base, locked.lane.branch);
@@ -47,7 +51,7 @@ impl LaneStore<'_> {
             git.refuse_changes_assumed_away()?;
             git.refuse_overwriting_ignored(&incoming)?;
         }
-        let warnings = locked.warnings(tip);
+        warnings.extend(locked.warnings(tip));
         let options = ["--quiet", "--ff", "--commit", "--no-squash", "--no-edit", "--no-overwrite-ignore"];
         let merged = git
             .call(&["-c", "submodule.recurse=false", "merge"])
@@ -73,20 +77,29 @@ impl LaneStore<'_> {
         Ok(LaneHead { found_in_base, warnings, is_message_unused, ..head })
     }
 
+    /// The home may have got attributes, filters and keys since the lane began.
+    fn follow_homes_filters(&self, locked: &LockedLane, commit: &CommitLane) -> Result<()> {
+        let repo = self.git(&locked.lane.repo);
+        if !locked.git.is_confined() {
+            locked.git.share_git_crypt_keys(&repo)?;
+        }
+        let Some(homes) = &commit.conversions else { return Ok(()) };
+        if repo.kind().is_some() {
+            repo.copy_attributes(homes)?;
+        }
+        locked.git.note_missing_filters(&homes.filters).map(drop)
+    }
+
     fn commit(&self, locked: &LockedLane, commit: &CommitLane) -> Result<Committed> {
         let git = &locked.git;
         let is_merging = git.resolve("MERGE_HEAD").is_some();
         let unsettled = git.unsettled_files(self.scratch()?.path())?;
         if !unsettled.is_empty() {
-            return Ok(Committed { conflicts: unsettled, is_message_unused: true });
+            return Ok(Committed { conflicts: unsettled, is_message_unused: true, warnings: Vec::new() });
         }
         git.refuse_nested_repositories()?;
-        let repo = self.git(&locked.lane.repo);
-        if repo.kind().is_some() {
-            repo.copy_attributes(&commit.conversions)?;
-        }
-        git.note_missing_filters(&commit.conversions.filters)?;
-        git.refuse_unfiltered_files(self.scratch()?.path())?;
+        git.refuse_unfiltered_files(&locked.session_name, self.scratch()?.path())?;
+        let warnings = git.check_out_stored_forms(self.scratch()?.path())?;
         git.stage_all()?;
         let files = git.names(&["diff", "--cached", "-z", "--name-only"])?;
         if is_merging {
@@ -98,7 +111,7 @@ impl LaneStore<'_> {
             committed
                 .map_err(|refusal| git.blame_hooks(refusal, &["pre-commit", "prepare-commit-msg", "commit-msg"]))?;
         }
-        Ok(Committed { conflicts: Vec::new(), is_message_unused: is_merging || files.is_empty() })
+        Ok(Committed { conflicts: Vec::new(), is_message_unused: is_merging || files.is_empty(), warnings })
     }
 
     pub fn uncommitted(&self, session_id: &str) -> Result<Patch> {

@@ -44,6 +44,7 @@ pub struct LaneStore<'a> {
 
 /// A lane that no other command works on meanwhile.
 struct LockedLane {
+    session_name: String,
     lane: Lane,
     git: Git,
     _lock: File,
@@ -115,7 +116,7 @@ impl LaneStore<'_> {
         let (files, summary) = self.session(session_id)?;
         let lane = summary.lane.clone().ok_or_else(no_lane)?;
         let git = self.git_of(&files, &summary, caller_env)?.signing_as(lane.author.as_ref());
-        Ok(LockedLane { _lock: self.lock("lane", &lane.root)?, lane, git })
+        Ok(LockedLane { _lock: self.lock("lane", &lane.root)?, session_name: summary.name, lane, git })
     }
 
     pub fn diff(&self, diff: &Diff) -> Result<drover_protocol::domain::lane::Patch> {

@@ -110,7 +110,7 @@ impl LaneStore<'_> {
     ) -> Result<BundleManifest> {
         require_movable(git, summary.lane.as_ref())?;
         if summary.lane.is_some() {
-            git.refuse_unfiltered_commits()?;
+            git.refuse_unfiltered_commits(&summary.name)?;
         }
         let work = self.work(git, quarantine)?;
         let subfolder =
@@ -118,7 +118,10 @@ impl LaneStore<'_> {
         let base = git.resolve(LANE_BASE).unwrap_or_else(|| work.head.clone());
         let kept = git.resolve(KEPT);
         let checkpoints = self.checkpoints(files, summary)?.all()?;
-        let filtered_edits = Some(git.filtered_edits(&work.on_disk, quarantine)?);
+        let epoch = format!("{EPOCH}{}", summary.epoch);
+        let arrived = checkpoints.iter().find(|(name, _)| *name == epoch).map(|(_, tree)| tree.as_str());
+        let filtered_edits =
+            Some(quarantine.reader(git).filtered_edits(&work.on_disk, arrived, self.scratch()?.path())?);
         Ok(BundleManifest { work, subfolder, base, kept, checkpoints, has_crlf: git.writes_crlf(), filtered_edits })
     }
 
@@ -282,7 +285,10 @@ impl LaneStore<'_> {
         git.run(&["read-tree", &work.staged])?;
         git.keep_off_disk(&off_disk)?;
         git.run(&["update-index", "-q", "--ignore-submodules", "--refresh"])?;
-        let filter_arrived_files = || filtered_edits.as_ref().map_or(Ok(()), |edits| git.filter_arrived_files(edits));
+        let filter_arrived_files = || {
+            filtered_edits.as_ref().map_or(Ok(()), |edits| git.filter_arrived_files(edits))?;
+            git.check_out_stored_forms(self.scratch()?.path()).map(drop)
+        };
         filter_arrived_files()?;
         git.fill_submodules(&work.on_disk, Some(&repo), &repo)?;
         draft.include_from(bundle)?;
@@ -295,6 +301,7 @@ impl LaneStore<'_> {
         }
         let dir = draft.folder(&subfolder)?;
         draft.warn_of_lfs_pointers()?;
+        draft.warn_of_missing_hooks();
         draft.warnings.extend(filtered_edits.and_then(|edits| edits.warning()));
         Ok((draft, dir))
     }

@@ -17,8 +17,6 @@ use crate::link::start;
 use crate::machine::folder_env;
 use crate::session::NewSession;
 
-const GIT_CRYPT_FOLDER: &str = "git-crypt";
-
 /// A new worktree. Dropping this removes it, unless [`DraftLane::keep`] was called.
 pub(super) struct DraftLane {
     pub lane: Lane,
@@ -72,6 +70,7 @@ impl LaneStore<'_> {
             config.dir = draft.folder(&plan.checkout.subfolder)?;
             if !is_agents {
                 draft.warn_of_lfs_pointers()?;
+                draft.warn_of_missing_hooks();
             }
             files.create(NewSession::in_lane(config, draft.lane.clone(), &draft.warnings, clock::now()))?;
             draft.keep();
@@ -175,10 +174,8 @@ impl DraftLane {
     pub fn check_out(&mut self, commit: &str, with_files: bool) -> Result<()> {
         let add =
             ["-c", "submodule.recurse=false", "worktree", "add", "--quiet", "--no-track", "-b", &self.lane.branch];
-        // git-crypt looks for its keys in the worktree's own git folder.
-        let keys = Some(self.repo.common_dir()?.join(GIT_CRYPT_FOLDER)).filter(|keys| keys.is_dir());
         // The patterns and the keys can be put in place only once the worktree is there.
-        let is_put_off = self.sparse.is_some() || keys.is_some();
+        let is_put_off = self.sparse.is_some() || self.repo.git_crypt_keys()?.is_some();
         let files = if with_files && !is_put_off { "--checkout" } else { "--no-checkout" };
         match self.repo.call(&add).arg(files).arg(&self.git.dir).arg(object_id(commit)?).bytes() {
             Ok(_) => {}
@@ -191,10 +188,7 @@ impl DraftLane {
         if let Some(sparse) = &self.sparse {
             self.git.make_sparse(sparse)?;
         }
-        if let Some(keys) = keys {
-            let linked = std::os::unix::fs::symlink(keys, self.git.path_of(GIT_CRYPT_FOLDER)?);
-            linked.map_err(|cause| Error::io("give the lane git-crypt's keys", cause))?;
-        }
+        self.git.share_git_crypt_keys(&self.repo)?;
         if with_files && is_put_off {
             self.git.run(&["reset", "--quiet", "--hard", "--no-recurse-submodules"])?;
             self.repo.run_post_checkout(&self.git, commit).or_else(|error| self.warn_of_failed_hook(error))?;
@@ -212,6 +206,20 @@ impl DraftLane {
         let said = error.message.split_once('\n').map_or("", |(_, said)| said);
         self.warnings.push(format!("the repository's post-checkout hook failed in the new lane\n{said}"));
         Ok(())
+    }
+
+    /// git looks for a relative `core.hooksPath` in each worktree, and husky's folder is ignored.
+    pub fn warn_of_missing_hooks(&mut self) {
+        let is_missing = |hook: &&str| self.repo.has_hook(hook) && !self.git.has_hook(hook);
+        let Ok(folder) = self.repo.text(&["config", "core.hooksPath"]) else { return };
+        let missing: Vec<&str> = ["pre-commit", "commit-msg"].into_iter().filter(is_missing).collect();
+        if !missing.is_empty() {
+            self.warnings.push(format!(
+                "the lane's commits skip the {} hook, since git doesn't track it in {folder}\n  \
+                 hint: install the hooks in the project's setup, or name that folder in .worktreeinclude",
+                missing.join(" and ")
+            ));
+        }
     }
 
     pub fn warn_of_lfs_pointers(&mut self) -> Result<()> {

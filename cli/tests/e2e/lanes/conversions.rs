@@ -2,10 +2,10 @@
 
 use super::*;
 
-const COMMIT: &str = "git add -A; git -c user.name=A -c user.email=a@b commit -qm Work";
+pub(super) const COMMIT: &str = "git add -A; git -c user.name=A -c user.email=a@b commit -qm Work";
 
 /// The filter stands in for one that encrypts. Its attribute is in no commit, as nbstripout puts it.
-fn with_filter() -> Rig {
+pub(super) fn with_filter() -> Rig {
     let rig = with_repo(Rig::on("openssh"));
     at_home(
         &rig,
@@ -15,7 +15,7 @@ fn with_filter() -> Rig {
     rig
 }
 
-fn follow_reset_hint(rig: &Rig, dir: &std::path::Path, refusal: &str) {
+pub(super) fn follow_reset_hint(rig: &Rig, dir: &std::path::Path, refusal: &str) {
     let (_, hint) = refusal.split_once(", run ").unwrap();
     sh(rig, dir, hint.split_once(',').unwrap().0);
 }
@@ -194,43 +194,4 @@ fn a_box_converts_line_endings_as_the_home_does() {
     at_home(&rig, "git config --global --unset core.autocrlf");
     rig.machine = "box";
     assert_eq!(fs::read_to_string(lane(&rig, "later", &["true"]).join("README")).unwrap(), "a flock\nmore\n");
-}
-
-#[test]
-#[ignore = "needs sshd"]
-fn stored_content_does_not_land_under_a_name_without_the_filter() {
-    let committed = format!("git mv old.key plain; {COMMIT}");
-    for script in ["mv old.key plain", "cp old.key plain", "mv old.key plain; echo >> plain", &committed] {
-        let rig = with_filter();
-        lane(&rig, "s", &[script]);
-        for _ in 0..2 {
-            assert!(rig.run(&["land", "s", "-m", "Move", "--json"]).fails(1, "not_installed").contains("t: plain"));
-        }
-        let moved = rig.run(&["move", "s", "--to", "local"]).ok();
-        assert!(moved.stderr.contains("such as ciphertext: plain\n"), "{script}: {}", moved.stderr);
-    }
-}
-
-#[test]
-#[ignore = "needs sshd"]
-fn an_empty_file_is_no_copy_of_an_empty_filtered_one() {
-    let rig = with_filter();
-    at_home(&rig, "touch empty.key; git add .; git commit -qm Empty");
-    lane(&rig, "s", &["rm empty.key; touch fleece"]);
-    rig.run(&["land", "s", "-m", "Shear"]).ok();
-}
-
-#[test]
-#[ignore = "needs sshd"]
-fn a_lane_learns_of_a_filter_that_its_home_gets_later() {
-    let rig = with_filter();
-    lane(&rig, "s", &["echo secret > new.pem"]);
-    // The name is the start of the first filter's.
-    at_home(&rig, "git config filter.ro.clean 'tr a-z n-za-m'; echo '*.pem filter=ro' >> .git/info/attributes");
-    for command in ["land", "publish"] {
-        assert!(rig.run(&[command, "s", "-m", "Key", "--json"]).fails(1, "not_installed").contains("new.pem"));
-    }
-    rig.run(&["move", "s", "--to", "local"]).ok();
-    rig.run(&["land", "s", "-m", "Key"]).ok();
-    assert_eq!(at_home(&rig, "git show :new.pem"), "frperg");
 }

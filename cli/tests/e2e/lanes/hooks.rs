@@ -103,3 +103,15 @@ fn post_checkout_runs_as_in_any_new_worktree_where_the_checkout_is_put_off() {
         }
     }
 }
+
+#[test]
+fn hooks_that_git_ignores_are_missed_with_a_warning_until_the_lane_includes_them() {
+    let rig = with_repo(Rig::new());
+    put_hook(&rig, "commit-msg", CONVENTIONAL);
+    at_home(&rig, "mkdir .husky; mv .git/hooks/commit-msg .husky; echo .husky >> .git/info/exclude");
+    at_home(&rig, "git config core.hooksPath .husky");
+    assert!(run_with(&rig, "a", &["--lane"], &["touch mine"]).ok().stdout.contains("skip the commit-msg hook"));
+    at_home(&rig, "echo .husky > .worktreeinclude");
+    assert!(!run_with(&rig, "b", &["--lane"], &["touch mine"]).ok().stdout.contains("commit-msg"));
+    assert!(rig.run(&["land", "b", "-m", "b"]).exits(1).stderr.contains("commit-msg hook has refused it"));
+}

@@ -6,6 +6,7 @@ mod cancelling;
 mod commits;
 mod conflicts;
 mod conversions;
+mod filter_changes;
 mod folder_env;
 mod forward;
 mod history;

@@ -144,7 +144,13 @@ impl<'a> LaneOperation<'a> {
             session_id: self.session.id.clone(),
             message,
             caller_env: self.env_on(&self.lane_machine),
-            conversions: checkout.conversions.clone(),
+            conversions: Some(checkout.conversions.clone()),
+        }
+    }
+
+    pub async fn show_warnings(&self, head: &LaneHead) {
+        for warning in &head.warnings {
+            self.context.notice(format!("warning: {warning}")).await;
         }
     }
 
@@ -157,9 +163,7 @@ impl<'a> LaneOperation<'a> {
         let merge =
             MergeBase { commit, tip: checkout.tip.clone(), cargo: bundle.as_ref().map(Bundle::id), allowed_env_files };
         let head = self.lanes.machines.query(&self.lane_machine, &merge).await?;
-        for warning in &head.warnings {
-            self.context.notice(format!("warning: {warning}")).await;
-        }
+        self.show_warnings(&head).await;
         // The user has merged the lane by hand, or the host died at the end of a landing.
         if let Some(work) = head.found_in_base.clone() {
             self.record_landing(&checkout.tip, work).await;

@@ -29,6 +29,7 @@ impl Lanes {
         context.require_wanted()?;
         let head =
             self.machines.query(lane_machine, &operation.commit_command(&checkout, Some(message.clone()))).await?;
+        operation.show_warnings(&head).await;
         let head = operation.refuse_conflicts(head).await?.commit;
         let (work, _bundle) = operation.bring_home(&head, None, None).await?;
         let commit = work.commit.clone();

@@ -56,6 +56,8 @@ pub struct ConversionSettings {
     pub global_attributes: String,
     /// The names of the filters that git has a command for, other than that of Git LFS.
     pub filters: Vec<String>,
+    /// Those of `filters` whose failure stops git.
+    pub required_filters: Vec<String>,
 }
 
 /// Which files a sparse checkout has on disk.
@@ -200,7 +202,7 @@ pub struct CommitLane {
     pub caller_env: Option<Env>,
     /// The home's, which may have got attributes and filters since the lane began.
     #[serde(default)]
-    pub conversions: ConversionSettings,
+    pub conversions: Option<ConversionSettings>,
 }
 
 /// What `commit_lane` would commit under its message. Nothing during a merge, which has a message of its own.
