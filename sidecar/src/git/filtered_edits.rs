@@ -22,7 +22,7 @@ impl FilteredEdits {
         (!self.made_without_filter.is_empty()).then(|| {
             format!(
                 "these files were edited, renamed or copied on a machine without their filter, so they may hold stored \
-                 content, such as ciphertext: {}\n  hint: look at them before you land",
+                 content, such as a pointer or ciphertext: {}\n  hint: look at them before you land",
                 name_some(&self.made_without_filter, 10)
             )
         })

@@ -98,7 +98,7 @@ impl Git {
         if let Some((filters, files)) = describe(&copies) {
             let message = format!(
                 "the lane's machine lacks git's filter {filters}, and these files seem renamed or copied from ones that \
-                 need it, so they hold stored content, such as ciphertext: {files}"
+                 need it, so they hold stored content, such as ciphertext or a pointer: {files}"
             );
             let hint = format!("take that back, or {}", way_to_get(&filters, session));
             return Err(Error::new(Code::NotInstalled, message).hint(hint));

@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 
 use drover_protocol::{Code, Error, Result};
 use drover_system::folder::Folder;
+use drover_system::log::OrLog;
 use drover_system::{clock, files, hash};
 
 use super::{Git, fields, lines, lossy, path};
@@ -119,12 +120,21 @@ impl Git {
     /// The LFS files of this worktree that are on disk as pointers, and not with their content.
     pub fn lfs_pointers_on_disk(&self) -> Result<Vec<String>> {
         let listed = self.call(&["ls-files", "-z", "--", ":(attr:filter=lfs)"]).bytes()?;
-        let Ok(worktree) = Folder::open(&self.dir) else { return Ok(Vec::new()) };
-        let is_pointer = |name: &&[u8]| {
-            let mut start = [0; POINTER_START.len()];
-            let read = worktree.read(&path(name).to_string_lossy()).and_then(|mut file| file.read_exact(&mut start));
-            read.is_ok() && start == POINTER_START.as_bytes()
-        };
-        Ok(fields(&listed).filter(is_pointer).map(lossy).collect())
+        Ok(fields(&listed).filter(|name| self.starts_with(name, POINTER_START.as_bytes())).map(lossy).collect())
+    }
+
+    /// Whether this file on disk does.
+    pub(super) fn starts_with(&self, name: &[u8], wanted: &[u8]) -> bool {
+        let mut start = vec![0; wanted.len()];
+        let file = Folder::open(&self.dir).and_then(|worktree| worktree.read(&path(name).to_string_lossy()));
+        file.and_then(|mut file| file.read_exact(&mut start)).is_ok() && start == wanted
+    }
+
+    /// For files that come from a machine without Git LFS. Those whose content is not here stay pointers.
+    pub fn fill_lfs_pointers(&self) -> Result<()> {
+        if !self.lfs_pointers_on_disk()?.is_empty() && self.succeeds(&["lfs", "version"]) {
+            self.run(&["lfs", "checkout"]).or_log("check out the content of Git LFS pointers");
+        }
+        Ok(())
     }
 }

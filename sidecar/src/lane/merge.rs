@@ -100,6 +100,7 @@ impl LaneStore<'_> {
         git.refuse_nested_repositories()?;
         git.refuse_unfiltered_files(&locked.session_name, self.scratch()?.path())?;
         let warnings = git.check_out_stored_forms(self.scratch()?.path())?;
+        git.refuse_ciphertext()?;
         git.stage_all()?;
         let files = git.names(&["diff", "--cached", "-z", "--name-only"])?;
         if is_merging {

@@ -300,6 +300,7 @@ impl LaneStore<'_> {
             included::put_back(&bundle.join(included::FOLDER), &git.dir)?;
         }
         let dir = draft.folder(&subfolder)?;
+        git.fill_lfs_pointers()?;
         draft.warn_of_lfs_pointers()?;
         draft.warn_of_missing_hooks();
         draft.warnings.extend(filtered_edits.and_then(|edits| edits.warning()));

@@ -11,10 +11,12 @@ fn stored_content_does_not_land_under_a_name_without_the_filter() {
         let rig = with_filter();
         lane(&rig, "s", &[script]);
         for _ in 0..2 {
-            assert!(rig.run(&["land", "s", "-m", "Move", "--json"]).fails(1, "not_installed").contains("t: plain"));
+            assert!(
+                rig.run(&["land", "s", "-m", "Move", "--json"]).fails(1, "not_installed").contains("pointer: plain")
+            );
         }
         let moved = rig.run(&["move", "s", "--to", "local"]).ok();
-        assert!(moved.stderr.contains("such as ciphertext: plain\n"), "{script}: {}", moved.stderr);
+        assert!(moved.stderr.contains("ciphertext: plain\n"), "{script}: {}", moved.stderr);
         if !script.contains("echo") {
             assert!(rig.run(&["land", "s", "-m", "Move"]).ok().stderr.contains("plain has no filter"), "{script}");
         }
@@ -139,4 +141,38 @@ fn a_box_drops_the_attributes_that_the_home_has_dropped_and_keeps_its_own() {
     rig.run(&["land", "s", "-m", "Open"]).ok();
     assert_eq!(at_home(&rig, "git show :new.key"), "open");
     assert_eq!(sh(&rig, &dir, "git check-attr text a.md"), "a.md: text: unset");
+}
+
+#[test]
+#[ignore = "needs sshd and git-crypt"]
+fn edited_ciphertext_lands_from_no_machine() {
+    let cases = [
+        ("mv a.key b.key; echo more >> b.key", "b.key"),
+        ("mv a.key plain; echo more >> plain", "plain"),
+        ("echo more >> a.key", "a.key"),
+    ];
+    for (script, file) in cases {
+        let rig = with_repo(Rig::on("openssh"));
+        let rule = "echo '*.key filter=git-crypt' > .gitattributes";
+        at_home(&rig, &format!("git-crypt init >/dev/null; {rule}; echo hello > a.key; {COMMIT}"));
+        lane(&rig, "s", &[script]);
+        assert!(rig.run(&["land", "s", "-m", "Key"]).exits(1).stderr.contains(file), "{script}");
+        rig.run(&["move", "s", "--to", "local"]).ok();
+        assert!(rig.run(&["land", "s", "-m", "Key", "--json"]).fails(1, "conflict").contains(file), "{script}");
+        sh(&rig, dir_of(&rig, "s"), &format!("echo mended > {file}"));
+        rig.run(&["land", "s", "-m", "Key"]).ok();
+        assert_eq!(at_home(&rig, &format!("cat {file}")), "mended");
+    }
+}
+
+#[test]
+#[ignore = "needs sshd and git-lfs"]
+fn lfs_pointers_from_a_box_get_their_content_at_the_home() {
+    let rig = with_repo(Rig::on("openssh"));
+    at_home(&rig, &format!("git lfs install --skip-repo; git lfs track '*.bin'; seq 900 > old.bin; {COMMIT}"));
+    // As a box without git-lfs checks it out.
+    lane(&rig, "s", &["git cat-file blob :old.bin > old.bin; touch fleece"]);
+    let moved = rig.run(&["move", "s", "--to", "local"]).ok();
+    assert!(!moved.stderr.contains("pointers"), "{}", moved.stderr);
+    assert_eq!(sh(&rig, dir_of(&rig, "s"), "seq 900 | cmp old.bin; git status -s"), "?? fleece");
 }
