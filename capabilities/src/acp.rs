@@ -25,6 +25,21 @@ pub struct AcpQuirks {
     pub usage_adds_up: bool,
     /// A permission request with `questions` in its input takes `answers` in its reply.
     pub questions_as_permissions: bool,
+    /// Until a call runs, its input comes only as JSON in its text. A subagent's calls show only as asks.
+    pub input_as_json_text: bool,
+    /// A call comes as it starts, with words in place of its input. Its ask has another id and may lapse, and its result
+    /// may never come.
+    pub calls_in_words: bool,
+    /// A turn whose model call has failed ends like any other, but without an answer.
+    pub fails_without_answer: bool,
+    /// A turn whose model call has failed ends like any other, with the error as its text, but without usage.
+    pub fails_without_usage: bool,
+    /// It takes MCP servers over HTTP, and doesn't say so.
+    pub takes_http_servers: bool,
+    /// It lacks `can_ask` only because it edits unasked in a git repository.
+    pub asks_outside_git: bool,
+    /// JSON pointers into an update. One that has its value there says that the turn fails, with its text as the error.
+    pub failure_marks: BTreeMap<String, String>,
     pub rules: Option<Rules>,
     /// A mode of the agent's in which it skips the user's rules. It is set only to learn whether the agent
     /// permits it, and then kept by answering in the mode that asks.

@@ -14,10 +14,12 @@ pub(crate) const SOURCES: &[&str] = &[
     include_str!("../manifests/gemini.toml"),
     include_str!("../manifests/qwen.toml"),
     include_str!("../manifests/copilot.toml"),
+    include_str!("../manifests/kimi.toml"),
+    include_str!("../manifests/hermes.toml"),
+    include_str!("../manifests/claude-agent-acp.toml"),
+    include_str!("../manifests/codex-acp.toml"),
     include_str!("../manifests/cursor.toml"),
     include_str!("../manifests/antigravity.toml"),
-    include_str!("../manifests/hermes.toml"),
-    include_str!("../manifests/kimi.toml"),
     include_str!("../manifests/kiro.toml"),
     include_str!("../manifests/pi.toml"),
     include_str!("../manifests/shell.toml"),
@@ -69,7 +71,9 @@ mod tests {
             assert!(!manifest.name.is_empty(), "the manifest of {:?} needs a name", manifest.binary.names);
             let lists_flags = manifest.is_terminal() || manifest.capabilities.has(Flag::Structured);
             assert!(lists_flags, "{} has to list its flags under [capabilities]", manifest.name);
-            for access in Access::ALL.into_iter().filter(|access| !manifest.is_terminal() || *access == Access::Ask) {
+            // An agent that can't ask can't be held to every mode.
+            let has_all = !manifest.is_terminal() && manifest.capabilities.has(Flag::CanAsk);
+            for access in Access::ALL.into_iter().filter(|access| has_all || *access == Access::Ask) {
                 assert_eq!(manifest.mode(access.name()).unwrap().access, access, "{}", manifest.name);
             }
             for (name, _) in manifest.capabilities.iter() {

@@ -2,13 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use drover_protocol::Result;
 use drover_protocol::domain::agent::{Capabilities, Flag};
 use drover_protocol::format::toml_file;
 use drover_protocol::session::client_settings::SystemPrompt;
+use drover_protocol::{Code, Error, Result};
 use serde::{Deserialize, Serialize};
 
-use crate::{Access, AcpQuirks, Mode, OwnFiles, Terminal, builtin};
+use crate::{Access, AcpQuirks, Mode, OwnFiles, Terminal, builtin, require};
 
 pub const MANIFEST_VERSION: u32 = 1;
 
@@ -136,6 +136,9 @@ pub struct Binary {
     pub help_args: Vec<String>,
     /// A program whose version and help both lack this text is another of the same name.
     pub marker: Option<String>,
+    /// The oldest Node that runs it, such as `22.19`. An install fetches one if the machine's is older.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub min_node: Option<String>,
     /// Flags that are off unless its help has this word.
     pub help_has: BTreeMap<String, String>,
     /// Set by drover, for a session on a version that is being tried: no other program than that one is looked for.
@@ -192,10 +195,17 @@ pub struct History {
     /// Where the wire lists none: its files of JSON lines, one to a conversation. The first pattern
     /// whose `$VARIABLE` is set counts.
     pub files: Vec<String>,
+    /// Where the wire lists only some: arguments that make it print them all as a JSON array. Each item is read as
+    /// such a line.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub list_args: Vec<String>,
     /// JSON pointers into those lines. The first line that has each one decides.
     pub id_at: String,
     pub dir_at: String,
     pub title_at: Vec<String>,
+    /// With `list_args`: a JSON pointer to epoch milliseconds.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub updated_at: String,
     /// Where no line names the folder: a file that does, relative to the conversation's own.
     pub dir_file: Option<String>,
     /// A message or a title that starts with one of these is neither the user's nor the model's.
@@ -225,7 +235,10 @@ impl Manifest {
         let mut capabilities = Capabilities::default();
         let offered =
             [Flag::TakesEffort, Flag::ListsModels, Flag::HasSlashCommands, Flag::TakesMcpServers, Flag::CanAdopt];
-        for flag in [Flag::Structured, Flag::CanAsk, Flag::CanResume, Flag::AcceptsImages].into_iter().chain(offered) {
+        for flag in [Flag::Structured, Flag::CanAsk, Flag::CanResume, Flag::CanBranch, Flag::AcceptsImages]
+            .into_iter()
+            .chain(offered)
+        {
             capabilities.set(flag, true);
         }
         Self {
@@ -263,6 +276,19 @@ impl Manifest {
             }
         }
         self
+    }
+
+    /// Refuses an agent that can copy a conversation only as a whole. `action` completes "AGENT can't …".
+    pub fn require_partial_copies(&self, action: &str) -> Result<()> {
+        require(self, Flag::CanBranch, action)?;
+        require(self, Flag::Structured, action)?;
+        if self.wire != Wire::Acp {
+            return Ok(());
+        }
+        let message =
+            format!("{} can't {action}: it copies only a whole conversation (capability can_branch)", self.name);
+        Err(Error::new(Code::Unsupported, message)
+            .hint("between two turns, drover branch without --turn copies it all"))
     }
 
     pub fn install_hint(&self) -> String {

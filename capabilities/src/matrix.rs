@@ -12,7 +12,7 @@ fn meaning(flag: Flag) -> &'static str {
         Flag::CanSteer => "`send --now`",
         Flag::AcceptsImages => "`--attach` of an image",
         Flag::TakesEffort => "`--effort`",
-        Flag::CanBranch => "`branch` and `rewind`",
+        Flag::CanBranch => "`branch`; unless it is whole, also `branch --turn` and `rewind`",
         Flag::RestoresFiles => "`rewind --files`",
         Flag::CanSwitchAccounts => "`set --account`",
         Flag::HasPlanLimits => "plan limits in `limits`, and `--on-limit wait`",
@@ -41,7 +41,11 @@ pub fn matrix() -> String {
     let mut text = row("flag", &|agent| agent.name.clone(), "what it gives") + &row("---", &|_| ":---:".into(), "---");
     text += &row("tested on", &|agent| agent.verified_against.clone().unwrap_or_else(|| "unverified".into()), "");
     for flag in Flag::ALL {
-        let mark = |agent: &Manifest| if agent.capabilities.has(flag) { "yes" } else { "–" }.to_owned();
+        let mark = |agent: &Manifest| match flag {
+            _ if !agent.capabilities.has(flag) => "–".to_owned(),
+            Flag::CanBranch if agent.require_partial_copies("").is_err() => "whole".to_owned(),
+            _ => "yes".to_owned(),
+        };
         text += &row(&format!("`{}`", flag.name()), &mark, meaning(flag));
     }
     text += "\n| agent | `--mode` | what it does |\n| --- | --- | --- |\n";

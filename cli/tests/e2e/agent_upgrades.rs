@@ -2,6 +2,7 @@
 
 use std::fs;
 
+use drover_protocol::config::scenario::Scenario;
 use serde_json::{Value, json};
 
 use crate::rig::{Rig, repository};
@@ -81,4 +82,16 @@ fn what_cannot_be_checked_is_refused_before_any_install() {
     agent(&["upgrade", "fake", "--yes"]).fails(1, "unsupported");
     agent(&["check", "kiro"]).fails(1, "unsupported");
     agent(&["check", "codex"]).fails(1, "not_installed");
+}
+
+#[test]
+#[ignore = "needs scripts/install-more-agents"]
+fn full_an_agent_that_asks_about_only_some_calls_is_checked_on_what_it_does() {
+    let all = json!(["turns", "asks", "denials", "interrupt", "resume"]);
+    for (agent, cases) in [("kimi", all), ("hermes", json!(["turns", "interrupt", "resume"]))] {
+        let (rig, _mock) = Rig::with_agent(agent, "local", Scenario::parse("", b"version = 1").unwrap());
+        let report = rig.run(&["agent", "check", agent, "--json"]).ok().json().remove(0);
+        assert_eq!(report["cases"].as_array().unwrap().iter().map(|it| it["case"].clone()).collect::<Value>(), cases);
+        assert_eq!(report["flags"], json!({"structured": true, "can_resume": true}));
+    }
 }

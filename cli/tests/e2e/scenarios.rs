@@ -9,12 +9,26 @@ use serde_json::Value;
 
 use crate::rig::{Finished, Rig, repository};
 
+/// The files that expect what an agent's manifest doesn't claim.
+fn beyond(agent: &str) -> &'static [&'static str] {
+    match agent {
+        // Its turn fails, but it doesn't say why.
+        "kimi" => &["model-error"],
+        // It asks about no plain command.
+        "hermes" => &["branch", "command", "deny", "interrupt-ask", "mode-edit", "mode-plan", "resume"],
+        _ => &[],
+    }
+}
+
 fn play_all(agent: &str, place: &str) {
     // The user's own set-up leads to a model with nothing to say, which a scenario must not use.
     let (rig, own_model) = Rig::with_agent(agent, place, Scenario::parse("", b"version = 1").unwrap());
-    let files = repository().join("scenarios/files");
-    let played = rig.run(&["scenario", "run", files.to_str().unwrap(), "--agent", agent, "--on", rig.machine]).ok();
-    let count = fs::read_dir(files).unwrap().count();
+    let files = fs::read_dir(repository().join("scenarios/files")).unwrap().map(|file| file.unwrap().path());
+    let files: Vec<_> =
+        files.filter(|file| beyond(agent).iter().all(|name| file.file_stem().unwrap() != *name)).collect();
+    let files: Vec<&str> = files.iter().map(|file| file.to_str().unwrap()).collect();
+    let played = rig.run(&[&["scenario", "run", "--agent", agent, "--on", rig.machine], &files[..]].concat()).ok();
+    let count = files.len();
     assert!(played.stdout.ends_with(&format!("{count} passed, 0 failed, 0 skipped\n")), "{}", played.stdout);
     assert!(own_model.requests().is_empty() && rig.sessions().is_empty());
 }
@@ -174,4 +188,8 @@ matrix! {
     full_gemini_over_ssh: "gemini" "openssh",
     full_qwen_local: "qwen" "local",
     full_copilot_local: "copilot" "local",
+    full_kimi_local: "kimi" "local",
+    full_hermes_local: "hermes" "local",
+    full_claude_adapter_local: "claude-agent-acp" "local",
+    full_codex_adapter_local: "codex-acp" "local",
 }

@@ -135,6 +135,18 @@ fn an_install_is_shown_first_fetches_node_and_is_safe_to_interrupt() {
 }
 
 #[test]
+#[ignore = "needs npm"]
+fn an_install_fetches_node_where_the_machines_own_is_too_old() {
+    let mut rig = Rig::new();
+    let node = rig.put_program("tools/node", "#!/bin/sh\necho v22.9.0\n");
+    rig.env.insert("PATH".into(), format!("{}:{}", node.parent().unwrap().display(), std::env::var("PATH").unwrap()));
+    for (agent, fetches) in [("kimi", true), ("claude-agent-acp", false)] {
+        let steps = rig.run(&["agent", "install", agent]).exits(2).stderr;
+        assert_eq!(steps.contains("fetch Node"), fetches, "{steps}");
+    }
+}
+
+#[test]
 #[ignore = "needs sshd and script"]
 fn a_login_runs_in_a_terminal_on_the_box_under_its_account() {
     let rig = Rig::on("openssh");

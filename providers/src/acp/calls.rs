@@ -75,8 +75,17 @@ impl ToolCall {
         let terminal_exit =
             self.other_fields.get("_meta").map_or(&Value::Null, |meta| &meta["terminal_exit"]["exit_code"]);
         if blocks.is_empty() {
-            let printed =
-                [raw, &raw["output"], &raw["stdout"], &raw["stderr"], &raw["error"], &raw["content"], &raw["message"]];
+            let printed = [
+                raw,
+                &raw["output"],
+                &raw["stdout"],
+                &raw["stderr"],
+                &raw["error"],
+                &raw["content"],
+                &raw["message"],
+                &raw["error"]["message"],
+            ];
+            blocks.extend(list(&raw["result"]["content"]).iter().map(tools::block));
             blocks.extend(printed.into_iter().map(text).filter(|words| !words.is_empty()).map(Block::text));
         }
         blocks.extend(list(&raw["contents"]).iter().filter(|entry| entry["type"] == "image").map(tools::block));
@@ -230,10 +239,30 @@ impl Calls {
         self.ended_before = std::mem::take(&mut self.ended);
     }
 
+    /// The running call that an ask with an id of its own is about: the first of its kind with that command or file.
+    pub fn matching(&self, asked: &Value) -> Option<String> {
+        let input = &asked["rawInput"];
+        let fits = |call: &ToolCall| match call.description.kind {
+            Kind::Execute => call.tools.first().is_some_and(|tool| tool.input["command"] == input["command"]),
+            Kind::Edit => asked["kind"] == "edit" && call.description.paths().any(|path| input["path"] == path),
+            _ => false,
+        };
+        self.open.iter().find(|(_, call)| !call.was_asked && fits(call)).map(|(id, _)| id.clone())
+    }
+
+    /// Ends the open calls of an agent that has gone on without their results.
+    pub fn end_unreported(&mut self, out: &mut Vec<Output>) {
+        self.end_all(false, "[the agent reports no result]", out);
+    }
+
     /// Ends the calls that are left, with what they have printed.
     pub fn end_turn(&mut self, out: &mut Vec<Output>) {
+        self.end_all(true, "[the turn ended first]", out);
+    }
+
+    fn end_all(&mut self, is_error: bool, remark: &str, out: &mut Vec<Output>) {
         for id in self.open.keys().cloned().collect::<Vec<_>>() {
-            self.end(&id, true, Some("[the turn ended first]"), out);
+            self.end(&id, is_error, Some(remark), out);
         }
     }
 }

@@ -65,6 +65,11 @@ impl Acp {
         out: &mut Vec<Output>,
     ) {
         self.untaken = None;
+        self.signs.has_answered |= chunk_kind == ChunkKind::Text;
+        if self.settings.manifest.acp.calls_in_words {
+            self.withdraw_lapsed_asks(out);
+            self.calls.end_unreported(out);
+        }
         let quirks = &self.settings.manifest.acp;
         if let Some(mode) = quirks.mode_marker.as_deref().and_then(|mark| chunk.strip_prefix(mark)) {
             return out.push(mode_changed(mode));

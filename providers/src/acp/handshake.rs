@@ -20,6 +20,7 @@ pub struct AgentFeatures {
     pub takes_images: bool,
     pub lists: bool,
     pub replays: bool,
+    pub forks: bool,
     mcp_transports: Value,
     /// The method to sign in with. It is tried only once.
     auth_method: Option<String>,
@@ -96,9 +97,13 @@ impl Acp {
             takes_images: can["promptCapabilities"]["image"] == true,
             lists: can["sessionCapabilities"]["list"].is_object(),
             replays: can["loadSession"] == true,
+            forks: can["sessionCapabilities"]["fork"].is_object(),
             mcp_transports: can["mcpCapabilities"].clone(),
             auth_method: auth_method(list(&reply["authMethods"]), &self.settings),
         };
+        if self.settings.manifest.acp.takes_http_servers {
+            self.features.mcp_transports = json!({"http": true});
+        }
         match self.settings.errand {
             Some(AgentQuery::Conversations) if self.features.lists => {
                 return self.list_sessions(Vec::new(), &Value::Null, out);
@@ -121,6 +126,13 @@ impl Acp {
             servers.push(server);
         }
         let mut params = json!({"cwd": self.settings.dir, "mcpServers": servers});
+        if let Some(source) = &self.settings.fork {
+            if !self.features.forks {
+                return self.report_unsupported(Flag::CanBranch, "branch", out);
+            }
+            params["sessionId"] = json!(source.native_id);
+            return self.rpc.call(AcpRequest::OpenSession, "session/fork", params, out);
+        }
         match (&self.settings.resume, self.features.resume_method) {
             (None, _) => self.rpc.call(AcpRequest::OpenSession, "session/new", params, out),
             (Some(_), None) => out.push(Output::ConversationLost),
@@ -142,6 +154,8 @@ impl Acp {
                 match self.settings.errand {
                     Some(AgentQuery::Models) => self.report_models(out),
                     Some(AgentQuery::History) => self.report_history(out),
+                    // Another process resumes the copy, and gives it its settings.
+                    _ if self.settings.fork.is_some() => self.set_from(None, out),
                     _ => self.set_from(Some(Setting::Model), out),
                 }
             }

@@ -8,6 +8,9 @@ mod calls;
 mod chunks;
 mod guarded_edits;
 mod handshake;
+mod irregular_calls;
+#[cfg(test)]
+mod irregular_tests;
 mod modes;
 mod naming;
 mod other_fields;
@@ -16,6 +19,7 @@ mod queries;
 mod resuming;
 pub(crate) mod rules;
 mod setup;
+mod silent_failures;
 #[cfg(test)]
 mod tests;
 mod turn;
@@ -29,6 +33,7 @@ use drover_protocol::session::event::Body;
 use serde_json::Value;
 
 use self::guarded_edits::GuardedEdits;
+use self::silent_failures::TurnSigns;
 use crate::history::PastTurn;
 use crate::rpc::{self, Incoming, Rpc, text};
 use crate::streaming::Streaming;
@@ -73,6 +78,7 @@ pub(crate) struct Acp {
     message_id: Value,
     /// What the last chunk reported, where the agent gives its errors as text.
     error_in_text: Option<String>,
+    signs: TurnSigns,
     /// Those of the latest update that had any.
     latest_other_fields: Extra,
     calls: calls::Calls,
@@ -99,6 +105,7 @@ impl Acp {
             streaming: Streaming::default(),
             message_id: Value::Null,
             error_in_text: None,
+            signs: TurnSigns::default(),
             latest_other_fields: Extra::new(),
             calls: calls::Calls::new(
                 settings.manifest.acp.tool_name_in_id.clone(),

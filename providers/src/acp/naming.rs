@@ -58,18 +58,27 @@ impl Description {
         let name =
             first["name"].as_str().or(first["_meta"]["toolName"].as_str()).or(name_in_id).or(is_word.then_some(title));
         let name = name.or(first["kind"].as_str()).unwrap_or("other");
-        let kind = if name == "exit_plan_mode" { Kind::SwitchMode } else { Kind::Other };
+        let kind = match name {
+            "exit_plan_mode" | "ExitPlanMode" => Kind::SwitchMode,
+            "ReadMediaFile" => Kind::Read,
+            _ => Kind::Other,
+        };
         let of_server = |server: &String| {
             let tool = [name, name.trim_start_matches("mcp_")].into_iter().find_map(|it| it.strip_prefix(server))?;
             Some(format!("mcp__{server}__{}", tool.strip_prefix('_')?))
         };
         // Of `a` and `a_b`, the longer name comes last and wins.
         let name = mcp_servers.iter().rev().find_map(of_server).unwrap_or_else(|| name.to_owned());
+        let marked = title.split_once(": ").filter(|_| first["_meta"]["is_mcp_tool_call"] == true);
+        let name = marked.map_or(name, |(server, tool)| format!("mcp__{server}__{tool}"));
         Self { name, kind, ..Self::default() }
     }
 
     pub fn update(&mut self, update: &Value) {
-        self.kind = Kind::parse(text(&update["kind"])).filter(|kind| *kind != Kind::Other).unwrap_or(self.kind);
+        // An MCP tool is no command, whatever its kind.
+        let is_telling =
+            |kind: &Kind| *kind != Kind::Other && !(*kind == Kind::Execute && self.name.starts_with("mcp__"));
+        self.kind = Kind::parse(text(&update["kind"])).filter(is_telling).unwrap_or(self.kind);
         if let Some(title) = update["title"].as_str() {
             title.clone_into(&mut self.title);
         }
@@ -107,6 +116,10 @@ impl Description {
             (_, Some(input)) => !input.is_empty(),
             (_, None) => true,
         }
+    }
+
+    pub fn lacks_input(&self) -> bool {
+        self.raw_input.is_none()
     }
 
     /// Every file that the call is known to touch.
@@ -153,18 +166,27 @@ impl Description {
                 ("Grep", "pattern", input["query"].as_str().unwrap_or(quoted).into())
             }
             Kind::SwitchMode => ("ExitPlanMode", "plan", format!("{title}\n{}", self.explanation).trim().to_owned()),
-            Kind::Think | Kind::Other if input["todos"].is_array() => return vec![Tool::new("TodoWrite", input)],
+            Kind::Think | Kind::Other if is_todo_list(&input["todos"]) => return vec![Tool::new("TodoWrite", input)],
             Kind::Think | Kind::Other if input["subagent_type"].is_string() || input["agent_type"].is_string() => {
                 return vec![Tool::new("Task", input)];
             }
+            Kind::Other if input["agent_path"].is_string() && input["activity_kind"] == "started" => {
+                return vec![Tool::new("Task", input)];
+            }
             Kind::Think if input["questions"].is_array() => return vec![Tool::new("AskUserQuestion", input)],
-            _ if name == "invoke_agent" => return vec![Tool { name: "Task".into(), ..self.under_own_name() }],
+            _ if ["invoke_agent", "delegate", "spawnagent"].contains(&name.as_str()) => {
+                return vec![Tool { name: "Task".into(), ..self.under_own_name() }];
+            }
             _ => return vec![self.under_own_name()],
         };
         if !input[key].is_string() {
             input[key] = fallback.into();
         }
-        if self.kind == Kind::Execute && input["description"].is_null() && !self.explanation.is_empty() {
+        if self.kind == Kind::Execute
+            && input["description"].is_null()
+            && !self.explanation.is_empty()
+            && !self.explanation.ends_with(text(&input["command"]))
+        {
             input["description"] = self.explanation.as_str().into();
         }
         vec![Tool::new(tool, input)]
@@ -192,9 +214,18 @@ impl Description {
         let name = server.map_or_else(|| self.name.clone(), |server| format!("mcp__{server}__{tool}"));
         match &self.raw_input {
             Some(input) if !input.is_empty() => Tool::new(name, input.clone().into()),
+            // Only a permission request has described it.
+            None if self.title == self.name && !self.explanation.is_empty() => {
+                Tool::new(name, json!({"description": self.explanation}))
+            }
             _ => Tool::new(name, json!({"description": self.title, "file_path": self.paths().next()})),
         }
     }
+}
+
+/// A list in another shape also comes as a plan.
+fn is_todo_list(todos: &Value) -> bool {
+    todos.as_array().is_some_and(|todos| todos.iter().all(|todo| todo["title"].is_null()))
 }
 
 /// A command given under another key, or as words.

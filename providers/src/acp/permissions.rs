@@ -9,7 +9,7 @@ use drover_protocol::session::event::Body;
 use serde_json::{Value, json};
 
 use super::naming::{Description, Kind};
-use super::{Acp, Phase};
+use super::{Acp, Phase, irregular_calls};
 use crate::rpc::{self, list, text};
 use crate::tools::{Tool, edits};
 use crate::{Output, always};
@@ -20,6 +20,8 @@ struct Request {
     call: String,
     options: Value,
     kind: Kind,
+    /// It is a question, and each of its answers is one of `options`.
+    answers_are_options: bool,
 }
 
 impl Request {
@@ -34,6 +36,15 @@ impl Request {
 
     fn reply(&self, kinds: &[&str], out: &mut Vec<Output>) {
         rpc::reply(&self.id, json!({"outcome": self.outcome(kinds)}), out);
+    }
+
+    fn choose(&self, answer: &str, out: &mut Vec<Output>) {
+        let Some(option) = list(&self.options).iter().find(|option| option["name"] == answer.trim()) else {
+            self.reply(&["reject_once"], out);
+            let notice = "this agent takes only one of its own options as an answer: send yours as a prompt";
+            return out.push(Output::Event(Body::notice(notice)));
+        };
+        rpc::reply(&self.id, json!({"outcome": {"outcome": "selected", "optionId": option["optionId"]}}), out);
     }
 
     fn allow(&self, out: &mut Vec<Output>) {
@@ -87,7 +98,14 @@ fn always_covers(tool: &Tool, about: &Description, own_dir: &str) -> Option<Stri
 }
 
 impl Acp {
-    pub(super) fn request_permission(&mut self, request: Value, out: &mut Vec<Output>) {
+    pub(super) fn request_permission(&mut self, mut request: Value, out: &mut Vec<Output>) {
+        let is_worded = self.settings.manifest.acp.calls_in_words;
+        if let Some(asked) = request.pointer_mut("/params/toolCall").filter(|asked| is_worded && asked.is_object()) {
+            irregular_calls::read_wrapped_input(asked);
+            if let Some(id) = self.calls.matching(asked) {
+                asked["toolCallId"] = id.into();
+            }
+        }
         let asked = &request["params"]["toolCall"];
         let options = &request["params"]["options"];
         let Some(call_id) = asked["toolCallId"].as_str().filter(|_| options.is_array()) else {
@@ -111,20 +129,36 @@ impl Acp {
         let covers = if edits_project { Some(always::edits_in_folder()) } else { always_covers(&tool, about, dir) };
         // The agent's settings may rule `always` out.
         let covers = covers.filter(|_| list(options).iter().any(|option| option["kind"] == "allow_always"));
+        // A subagent's ask has only the start of its command.
+        let covers = covers.filter(|_| !(self.settings.manifest.acp.input_as_json_text && about.lacks_input()));
         let is_plan = about.kind == Kind::SwitchMode;
         let only_looks = matches!(about.kind, Kind::Read | Kind::Search | Kind::Fetch | Kind::Think);
         let mut ask = AskRequest::permission(tool.name, tool.input, Some(call.id.clone()), false).with_always(covers);
         if is_plan {
             ask.kind = AskKind::Plan;
         }
-        let is_question = self.settings.manifest.acp.questions_as_permissions && ask.input["questions"].is_array();
-        if is_question {
-            let labels =
-                list(&ask.input["questions"][0]["options"]).iter().map(|option| text(&option["label"]).to_owned());
-            ask = AskRequest { kind: AskKind::Question, options: labels.collect(), always_covers: None, ..ask };
+        let labels: Vec<String> = list(&ask.input["questions"][0]["options"])
+            .iter()
+            .map(|option| text(&option["label"]).to_owned())
+            .collect();
+        let is_offered = |label: &String| list(options).iter().any(|option| option["name"] == *label);
+        let answers_are_options = !labels.is_empty() && labels.iter().all(is_offered);
+        let is_question = answers_are_options
+            || self.settings.manifest.acp.questions_as_permissions && ask.input["questions"].is_array();
+        if answers_are_options {
+            // One option answers only one question.
+            ask.input["questions"] = json!([ask.input["questions"][0]]);
         }
-        let request =
-            Request { id: request["id"].clone(), call: call_id.to_owned(), options: options.clone(), kind: about.kind };
+        if is_question {
+            ask = AskRequest { kind: AskKind::Question, options: labels, always_covers: None, ..ask };
+        }
+        let request = Request {
+            id: request["id"].clone(),
+            call: call_id.to_owned(),
+            options: options.clone(),
+            kind: about.kind,
+            answers_are_options,
+        };
         match self.access {
             Access::Full if !is_question && !self.keeps_mode_itself() => request.allow(out),
             Access::Plan if !only_looks && !is_plan && !is_question => {
@@ -157,6 +191,7 @@ impl Acp {
                     out.push(Output::LeftPlan);
                 }
             }
+            Decision::Answer { text } if request.answers_are_options => request.choose(text, out),
             Decision::Answer { text } => {
                 let answers: Value = text.lines().enumerate().map(|(index, line)| (index.to_string(), line)).collect();
                 rpc::reply(&request.id, json!({"outcome": request.outcome(&["allow_once"]), "answers": answers}), out);
@@ -172,6 +207,7 @@ impl Acp {
     /// Not every agent reports the end of a call that was denied.
     fn deny(&mut self, request: &Request, why: &str, out: &mut Vec<Output>) {
         request.reply(&["reject_once"], out);
+        self.signs.was_denied = true;
         self.calls.end(&request.call, true, Some(why), out);
     }
 
@@ -179,6 +215,14 @@ impl Acp {
         let held: Vec<_> = self.permissions.held.extract_if(.., |(held, _)| held == call).collect();
         for (_, request) in held {
             self.request_permission(request, out);
+        }
+    }
+
+    /// For an agent that goes on only after it has given up on its open asks.
+    pub(super) fn withdraw_lapsed_asks(&mut self, out: &mut Vec<Output>) {
+        for call in self.permissions.open.values().map(|request| request.call.clone()).collect::<Vec<_>>() {
+            self.calls.end(&call, true, Some("Not allowed: the agent has stopped waiting for an answer"), out);
+            self.withdraw_asks(&call, out);
         }
     }
 

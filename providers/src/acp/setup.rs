@@ -244,6 +244,7 @@ impl Acp {
     fn ready(&self) -> Ready {
         let has = [
             (Flag::CanResume, self.features.resume_method.is_some()),
+            (Flag::CanBranch, self.features.forks),
             (Flag::AcceptsImages, self.features.takes_images),
             // Another model may take an effort, where this one takes none.
             (Flag::TakesEffort, [Setting::Effort, Setting::Model].iter().any(|it| self.session.choice(*it).is_some())),

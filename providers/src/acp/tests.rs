@@ -21,19 +21,19 @@ fn initialized(settings: Settings, mut features: Value) -> Rig {
     rig
 }
 
-fn working(settings: Settings) -> Rig {
+pub(super) fn working(settings: Settings) -> Rig {
     let mut rig = initialized(settings, json!({}));
     rig.reply("session/new", "result", json!({"sessionId": "s"}));
     rig.act(|acp, out| acp.prompt(rig::prompt("go"), out));
     rig
 }
 
-fn update(kind: &str, mut update: Value) -> Value {
+pub(super) fn update(kind: &str, mut update: Value) -> Value {
     update["sessionUpdate"] = json!(kind);
     json!({"method": "session/update", "params": {"sessionId": "s", "update": update}})
 }
 
-fn permission(mut call: Value) -> Value {
+pub(super) fn permission(mut call: Value) -> Value {
     let options = ["allow_always", "allow_once", "reject_always", "reject_once"]
         .map(|kind| json!({"optionId": kind, "kind": kind}));
     if call["toolCallId"].is_null() {
@@ -199,7 +199,7 @@ fn only_a_login_without_a_browser_is_tried_and_only_once() {
 fn the_handshake_narrows_the_flags() {
     let outputs = initialized(stranger("ask"), json!({})).reply("session/new", "result", json!({"sessionId": "s"}));
     assert!(
-        matches!(&outputs[..], [Output::Ready(ready)] if ready.lacks == [Flag::CanResume, Flag::AcceptsImages, Flag::TakesEffort, Flag::ListsModels, Flag::CanAdopt])
+        matches!(&outputs[..], [Output::Ready(ready)] if ready.lacks == [Flag::CanResume, Flag::CanBranch, Flag::AcceptsImages, Flag::TakesEffort, Flag::ListsModels, Flag::CanAdopt])
     );
 }
 

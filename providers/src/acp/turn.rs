@@ -8,6 +8,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::handshake::{describe, wants_login};
+use super::silent_failures::TurnSigns;
 use super::{Acp, AcpRequest, Phase, other_fields};
 use crate::rpc::{self, RpcError, text};
 use crate::{Output, Prompt, failure};
@@ -163,6 +164,8 @@ impl Acp {
         self.phase = Phase::InTurn { interrupted: false };
         self.usage.cost_before_turn = self.usage.cost;
         self.calls.start_turn();
+        self.signs =
+            TurnSigns::new(word_after_slash(&prompt).is_some_and(|word| self.commands.iter().any(|it| it == word)));
         self.untaken = word_after_slash(&prompt).map(|_| prompt.clone());
         self.send_prompt(prompt, out);
     }
@@ -195,6 +198,11 @@ impl Acp {
         let was_interrupted = self.phase == Phase::InTurn { interrupted: true };
         self.phase = Phase::BetweenTurns;
         let final_text = self.streaming.end_turn(out);
+        let quirks = &self.settings.manifest.acp;
+        if (quirks.calls_in_words || quirks.input_as_json_text) && !was_interrupted && self.signs.has_answered {
+            self.withdraw_lapsed_asks(out);
+            self.calls.end_unreported(out);
+        }
         self.permissions.cancel_all(out);
         self.calls.end_turn(out);
         let usage = reply.as_ref().ok().and_then(|reply| Tokens::deserialize(&reply["usage"]).ok()).map(Usage::from);
@@ -203,9 +211,12 @@ impl Acp {
         let usage = usage.or(self.usage.of_calls.take());
         let error_in_text =
             self.error_in_text.take().map(|said| failure::model_failed(&self.settings.manifest, None, &said));
+        let error_in_text =
+            error_in_text.or_else(|| self.signs.failure(&self.settings.manifest, reply.as_ref().ok()?, &final_text));
         let result = match reply {
             // Cut short, agents also answer with `end_turn`, or with the error of an aborted request.
             _ if was_interrupted => TurnResult::interrupted(),
+            Ok(reply) if reply["stopReason"] == "cancelled" && self.signs.was_denied => TurnResult::success(final_text),
             Ok(reply) => error_in_text.map_or_else(|| stopped(reply, final_text, out), TurnResult::failed),
             Err(error) => TurnResult::failed(self.error(&error)),
         };

@@ -1,11 +1,14 @@
 //! `session/update`: what the agent says and does.
 
+use std::borrow::Cow;
+
 use drover_capabilities::Access;
+use drover_protocol::domain::agent::Flag;
 use drover_protocol::session::event::{Body, SlashCommand, System};
 use serde_json::{Value, json};
 
 use super::naming::Kind;
-use super::{Acp, Phase, other_fields};
+use super::{Acp, Phase, irregular_calls, other_fields};
 use crate::rpc::{take, take_text, text};
 use crate::streaming::ChunkKind;
 use crate::{AgentQuery, Output, tools};
@@ -21,6 +24,9 @@ impl Acp {
             return;
         }
         let update = update.filter(|_| is_ours);
+        if let Some(update) = update.as_deref() {
+            self.signs.look_for_mark(&self.settings.manifest, update);
+        }
         let has_news = update.as_deref().is_some_and(|update| self.has_new_other_fields(update));
         if update.and_then(|update| self.translate(update, out)).is_none() || has_news {
             out.push(Output::Event(Body::unknown(message)));
@@ -82,6 +88,20 @@ impl Acp {
     fn tool_call(&mut self, update: &Value, out: &mut Vec<Output>) -> Option<()> {
         let id = update["toolCallId"].as_str()?;
         self.untaken = None;
+        let is_new = update["sessionUpdate"] == "tool_call";
+        self.signs.has_answered &= !is_new;
+        self.signs.was_denied &= !is_new;
+        let mut update = Cow::Borrowed(update);
+        if self.settings.manifest.acp.input_as_json_text {
+            irregular_calls::read_json_text(update.to_mut());
+        }
+        if self.settings.manifest.acp.calls_in_words {
+            irregular_calls::read_words(update.to_mut());
+            if is_new {
+                self.withdraw_lapsed_asks(out);
+            }
+        }
+        let update = &*update;
         let mut events = Vec::new();
         let unasked = self.calls.update(id, update, &mut events);
         // Progress of a running call doesn't break up the text around it.
@@ -110,11 +130,16 @@ impl Acp {
             Access::Full => false,
         };
         let agent = &self.settings.manifest;
-        if had_to_ask && agent.verified_against.is_none() && !std::mem::replace(&mut self.permissions.has_warned, true)
-        {
+        let is_known_to_ask = agent.verified_against.is_some() && agent.capabilities.has(Flag::CanAsk);
+        if had_to_ask && !is_known_to_ask && !std::mem::replace(&mut self.permissions.has_warned, true) {
             let name = &agent.name;
             let mode = self.access.name();
-            let notice = format!("{name} acted without asking, so the mode \"{mode}\" may not hold: set {name} to ask");
+            let notice = match agent.verified_against {
+                Some(_) => {
+                    format!("{name} acted without asking. In its mode \"{mode}\": {}", self.settings.mode.description)
+                }
+                None => format!("{name} acted without asking, so the mode \"{mode}\" may not hold: set {name} to ask"),
+            };
             out.push(Output::Event(Body::notice(notice)));
         }
     }

@@ -140,6 +140,8 @@ fn entry(strategy: McpStrategy, name: &str, server: &McpServer, env: &mut Env) -
     // The agent need not ask about drover's own tools, since the host asks the user where that is needed.
     match strategy {
         S::Gemini if name == SERVER => entry["trust"] = true.into(),
+        // Otherwise the model sees the tools only from a script.
+        S::Pi if name == SERVER => entry["exposure"] = "direct".into(),
         S::Codex if name == SERVER => entry["default_tools_approval_mode"] = "approve".into(),
         _ => {}
     }

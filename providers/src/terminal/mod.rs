@@ -175,7 +175,7 @@ impl Terminal {
     pub fn hook(&mut self, event: &str, is_identity_only: bool, input: &Extra) {
         let Some(hooks) = &self.settings.manifest.terminal.hooks else { return };
         let text = |field: &str| input.get(field).and_then(Value::as_str);
-        if let Some(id) = hooks.id_field.as_deref().and_then(text) {
+        if let Some(id) = hooks.id_field.as_deref().and_then(text).filter(|id| !id.is_empty()) {
             // One of the agent's tools has started another such agent, which has the same hooks.
             if self.identity.is_another(id) && self.turn.as_ref().is_some_and(|turn| turn.has_hook) {
                 return;

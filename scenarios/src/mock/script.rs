@@ -83,6 +83,17 @@ impl Conversation {
         })
     }
 
+    /// Whether the model was told to ask for that, and the agent last named a sandbox that only reads.
+    pub fn must_leave_sandbox(&self) -> bool {
+        let texts = self.entries.iter().filter_map(|entry| match entry {
+            Entry::System(text) | Entry::User(text) => Some(text),
+            _ => None,
+        });
+        let sandbox = texts.clone().rev().find_map(|text| Some(text.split_once("`sandbox_mode` is `")?.1));
+        sandbox.is_some_and(|name| name.starts_with("read-only"))
+            && texts.into_iter().any(|text| text.contains("Ask to leave the sandbox for each command."))
+    }
+
     /// Where the agent has told the model to write its plan: a file, or a folder.
     pub fn plan_place(&self) -> Option<&str> {
         self.entries.iter().rev().find_map(|entry| {

@@ -15,6 +15,8 @@ struct Setups {
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 struct Setup {
+    /// Another agent, whose environment and files this one also needs.
+    wraps: Option<String>,
     env: BTreeMap<String, String>,
     files: BTreeMap<String, String>,
     login: BTreeMap<String, String>,
@@ -23,11 +25,16 @@ struct Setup {
 fn setup_of(agent: &str) -> io::Result<Setup> {
     let mut setups: Setups =
         toml_file::parse("setup.toml", include_bytes!("setup.toml"), 1).map_err(io::Error::other)?;
-    setups.agent.remove(agent).ok_or_else(|| {
-        let known = setups.agent.into_keys().collect::<Vec<_>>().join(", ");
+    let mut setup = setups.agent.remove(agent).ok_or_else(|| {
+        let known = setups.agent.keys().cloned().collect::<Vec<_>>().join(", ");
         let message = format!("the mock model can't drive \"{agent}\"; use one of: {known}");
         io::Error::new(io::ErrorKind::InvalidInput, message)
-    })
+    })?;
+    if let Some(wrapped) = setup.wraps.as_ref().and_then(|name| setups.agent.remove(name)) {
+        setup.env.extend(wrapped.env);
+        setup.files.extend(wrapped.files);
+    }
+    Ok(setup)
 }
 
 fn write(folder: &Path, files: &BTreeMap<String, String>, blank: &str, value: &str) -> io::Result<()> {

@@ -23,19 +23,26 @@ pub enum Toolset {
     Gemini,
     Qwen,
     Copilot,
+    Kimi,
+    Hermes,
+    Pi,
 }
 
 impl Toolset {
     /// Goes by the tool that reads, which every mode offers. A step still calls a tool that the mode
     /// withholds, to show that the agent refuses it.
     pub fn offered(tools: &[String]) -> Option<Self> {
+        let has = |name: &str| tools.iter().any(|tool| tool == name);
         tools.iter().find_map(|tool| match tool.as_str() {
+            "Read" if has("FetchURL") => Some(Self::Kimi),
             "Read" => Some(Self::Claude),
             "exec_command" => Some(Self::Codex),
             "exec" => Some(Self::CodexScript),
-            "read" => Some(Self::OpenCode),
+            "read" if has("glob") => Some(Self::OpenCode),
+            "read" => Some(Self::Pi),
             "view" => Some(Self::Copilot),
-            "read_file" if tools.iter().any(|tool| tool == "tool_search") => Some(Self::Qwen),
+            "read_file" if has("search_files") => Some(Self::Hermes),
+            "read_file" if has("tool_search") => Some(Self::Qwen),
             "read_file" => Some(Self::Gemini),
             _ => None,
         })
@@ -68,16 +75,29 @@ impl Toolset {
                 Self::Codex.calls(step, conversation).into_iter().map(in_script).collect()
             }
 
+            (Self::Codex, Step::Run(command)) if conversation.must_leave_sandbox() => {
+                let input = json!({"cmd": command, "sandbox_permissions": "require_escalated", "justification": "It may write."});
+                vec![call("exec_command", input)]
+            }
+
             (Self::Claude, Step::Plan(plan)) => {
                 vec![call("Write", json!({"file_path": place, "content": plan})), call("ExitPlanMode", json!({}))]
             }
             (Self::Codex, Step::Plan(plan)) => vec![Part::Say(format!("<proposed_plan>\n{plan}\n</proposed_plan>"))],
-            (Self::OpenCode | Self::Qwen | Self::Copilot, Step::Plan(plan)) => vec![Part::Say(plan.clone())],
+            (Self::Kimi, Step::Plan(plan)) => {
+                vec![call("Write", json!({"path": place, "content": plan})), call("ExitPlanMode", json!({}))]
+            }
             (Self::Gemini, Step::Plan(plan)) => vec![
                 call("write_file", json!({"file_path": format!("{place}plan.md"), "content": plan})),
                 call("exit_plan_mode", json!({"plan_filename": "plan.md"})),
             ],
 
+            (_, Step::Plan(plan)) => vec![Part::Say(plan.clone())],
+
+            (Self::Kimi, Step::Delegate(prompt)) => {
+                vec![call("Agent", json!({"description": "Help", "prompt": prompt}))]
+            }
+            (Self::Hermes, Step::Delegate(prompt)) => vec![call("delegate_task", json!({"goal": prompt}))],
             (Self::Claude | Self::OpenCode, Step::Delegate(prompt)) => {
                 let mut input = json!({"description": "Help", "prompt": prompt, "subagent_type": "general"});
                 if matches!(self, Self::OpenCode) {
@@ -107,7 +127,7 @@ impl Toolset {
             }
 
             (Self::Copilot, Step::Mcp { server, tool, input }) => vec![call(&format!("{server}-{tool}"), json!(input))],
-            (Self::Claude | Self::Qwen, Step::Mcp { server, tool, input }) => {
+            (Self::Claude | Self::Qwen | Self::Kimi | Self::Hermes | Self::Pi, Step::Mcp { server, tool, input }) => {
                 vec![call(&format!("mcp__{server}__{tool}"), json!(input))]
             }
             (Self::Codex, Step::Mcp { tool, input, .. }) => vec![call(tool, json!(input))],
@@ -126,7 +146,7 @@ impl Toolset {
     fn call(self, step: &Step, dir: Option<&str>) -> Option<(&'static str, Value)> {
         let file = |path: &str| Path::new(dir.unwrap_or_default()).join(path).to_string_lossy().into_owned();
         Some(match (self, step) {
-            (Self::Claude, Step::Run(command)) => ("Bash", json!({"command": command})),
+            (Self::Claude | Self::Kimi, Step::Run(command)) => ("Bash", json!({"command": command})),
             (Self::Claude, Step::Read(path)) => ("Read", json!({"file_path": file(path)})),
             (Self::Claude, Step::Write { path, content }) => {
                 ("Write", json!({"file_path": file(path), "content": content}))
@@ -147,7 +167,7 @@ impl Toolset {
                 patch(&format!("Update File: {path}\n@@\n{}{}", marked('-', old), marked('+', new)))
             }
 
-            (Self::OpenCode, Step::Run(command)) => ("bash", json!({"command": command})),
+            (Self::OpenCode | Self::Pi, Step::Run(command)) => ("bash", json!({"command": command})),
             (Self::OpenCode, Step::Read(path)) => ("read", json!({"filePath": file(path)})),
             (Self::OpenCode, Step::Write { path, content }) => {
                 ("write", json!({"filePath": file(path), "content": content}))
@@ -179,6 +199,26 @@ impl Toolset {
                 ("edit", json!({"path": file(path), "old_str": old, "new_str": new}))
             }
 
+            (Self::Kimi, Step::Read(path)) if path.ends_with(".png") => ("ReadMediaFile", json!({"path": path})),
+            (Self::Kimi, Step::Read(path)) => ("Read", json!({"path": path})),
+            (Self::Kimi, Step::Write { path, content }) => ("Write", json!({"path": path, "content": content})),
+            (Self::Kimi, Step::Edit { path, old, new }) => {
+                ("Edit", json!({"path": path, "old_string": old, "new_string": new}))
+            }
+
+            (Self::Hermes, Step::Run(command)) => ("terminal", json!({"command": command})),
+            (Self::Hermes, Step::Read(path)) => ("read_file", json!({"path": path})),
+            (Self::Hermes, Step::Write { path, content }) => ("write_file", json!({"path": path, "content": content})),
+            (Self::Hermes, Step::Edit { path, old, new }) => {
+                ("patch", json!({"mode": "replace", "path": path, "old_string": old, "new_string": new}))
+            }
+
+            (Self::Pi, Step::Read(path)) => ("read", json!({"path": path})),
+            (Self::Pi, Step::Write { path, content }) => ("write", json!({"path": path, "content": content})),
+            (Self::Pi, Step::Edit { path, old, new }) => {
+                ("edit", json!({"path": path, "edits": [{"oldText": old, "newText": new}]}))
+            }
+
             (_, Step::Question { text, options }) => self.question(text, options),
             (_, Step::Todo(items)) => self.todo(items),
             _ => return None,
@@ -202,7 +242,11 @@ impl Toolset {
             Self::Qwen => {
                 ("todo_write", json!({"todos": list(|it| json!({"id": it, "content": it, "status": "pending"}))}))
             }
-            Self::Gemini | Self::Copilot => {
+            Self::Kimi => ("TodoList", json!({"todos": list(|it| json!({"title": it, "status": "pending"}))})),
+            Self::Hermes => {
+                ("todo", json!({"todos": list(|it| json!({"id": it, "content": it, "status": "pending"}))}))
+            }
+            Self::Gemini | Self::Copilot | Self::Pi => {
                 ("write_todos", json!({"todos": list(|it| json!({"description": it, "status": "pending"}))}))
             }
         }
@@ -216,7 +260,8 @@ impl Toolset {
             Self::Codex | Self::CodexScript => ("request_user_input", "id", json!("question")),
             Self::OpenCode => ("question", "multiple", json!(false)),
             Self::Qwen => ("ask_user_question", "multiSelect", json!(false)),
-            Self::Gemini | Self::Copilot => ("ask_user", "type", json!("choice")),
+            Self::Kimi => ("AskUserQuestion", "multi_select", json!(false)),
+            Self::Gemini | Self::Copilot | Self::Hermes | Self::Pi => ("ask_user", "type", json!("choice")),
         };
         question[field] = value;
         (name, json!({"questions": [question]}))

@@ -4,6 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
+use std::process::Stdio;
 
 use drover_capabilities::History;
 use drover_protocol::domain::agent::Flag;
@@ -15,10 +16,10 @@ use drover_protocol::session::launch::Launch;
 use drover_protocol::sidecar::{Adopt, Subject};
 use drover_protocol::{Code, Env, Error, Result};
 use drover_providers::{AgentQuery, Found, Output, history};
-use drover_system::clock;
+use drover_system::{clock, job};
 use serde_json::Value;
 
-use super::query::QueryContext;
+use super::query::{QUERY_TIMEOUT, QueryContext};
 use super::{Context, one_shot};
 use crate::machine::detect;
 use crate::session::{Config, NewSession};
@@ -86,7 +87,9 @@ fn holders(store: &Store) -> HashMap<String, String> {
 async fn on_record(query: &QueryContext) -> Result<Vec<(Conversation, Option<PathBuf>)>> {
     let history = query.config.manifest.history.clone();
     let env = query.env.clone();
-    let mut found = if history.files.is_empty() {
+    let mut found = if let Some(printed) = printed(query).await {
+        printed.into_iter().map(|found| (found, None)).collect()
+    } else if history.files.is_empty() {
         let Output::Found(Found::Conversations(found)) = query.run(AgentQuery::Conversations, None).await? else {
             return Err(query.failure("listed no conversations"));
         };
@@ -99,6 +102,20 @@ async fn on_record(query: &QueryContext) -> Result<Vec<(Conversation, Option<Pat
     let mut seen = HashSet::new();
     found.retain(|(found, _)| seen.insert(found.native_id.clone()));
     Ok(found)
+}
+
+/// None if the manifest names no such command, or this version of the agent lacks it.
+async fn printed(query: &QueryContext) -> Option<Vec<Conversation>> {
+    let Config { manifest, root, dir, .. } = &query.config;
+    let history = Some(&manifest.history).filter(|history| !history.list_args.is_empty())?;
+    let mut command = detect::locate(manifest, &query.env, root).ok()?.command(&query.env);
+    command.args(&history.list_args).current_dir(dir).stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::null());
+    let output = tokio::task::spawn_blocking(|| job::run(command, &[], QUERY_TIMEOUT)).await.ok()?.ok()??;
+    let describe = |item: Value| {
+        let updated_at = item.pointer(&history.updated_at).and_then(Value::as_u64);
+        Some(Conversation { updated_at, ..history::describe(history, std::iter::once(item))? })
+    };
+    Some(json::parse_outside::<Vec<Value>>(&output.stdout).ok()?.into_iter().filter_map(describe).collect())
 }
 
 fn in_files(history: &History, env: &Env) -> Vec<(Conversation, Option<PathBuf>)> {

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use drover_capabilities::{Access, require};
 use drover_protocol::domain::agent::Flag;
-use drover_protocol::domain::conversation::Model;
+use drover_protocol::domain::conversation::{Bookmark, Model};
 use drover_protocol::format::mask::Masker;
 use drover_protocol::session::event::{Body, SlashCommand, System};
 use drover_protocol::sidecar::{Start, Subject};
@@ -83,6 +83,17 @@ impl QueryContext {
             converse,
         )
         .await
+    }
+
+    /// Returns the id of the copy.
+    pub async fn copy_conversation(&self, native_id: String) -> Result<String> {
+        let converse = async |agent: &mut EphemeralAgent| loop {
+            if let Output::Ready(ready) = agent.next().await? {
+                return Ok(ready.native_id);
+            }
+        };
+        let fork = Some(Bookmark { native_id, end: String::new(), files_before: None });
+        self.with_agent(Settings { fork, ..self.settings(Access::Ask)? }, QUERY_TIMEOUT, converse).await
     }
 
     /// Returns the output that answers the query.

@@ -1,11 +1,13 @@
 //! The programs that drover has installed or has been pointed at, apart from the user's own.
 
 use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::process::{Command, Stdio};
+use std::time::Duration;
 use std::{fs, io};
 
 use drover_capabilities::{Manifest, Package};
 use drover_protocol::{Code, Env, Error, Result};
+use drover_system::job;
 use drover_system::log::OrLog;
 use drover_system::{clock, files, hash};
 use serde_json::json;
@@ -107,6 +109,14 @@ pub fn forget(manifest: &Manifest, root: &Path) -> Result<()> {
     })
 }
 
+fn has_node(oldest: &str, env: &Env) -> bool {
+    let numbers = |text: &str| text.split(|it: char| !it.is_ascii_digit()).flat_map(str::parse).collect::<Vec<u32>>();
+    let mut command = Command::new("node");
+    command.arg("--version").env_clear().envs(env).stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::null());
+    let printed = job::run(command, &[], Duration::from_secs(10)).ok().flatten();
+    printed.is_some_and(|printed| numbers(&String::from_utf8_lossy(&printed.stdout)) >= numbers(oldest))
+}
+
 /// An install, to show and then to run.
 pub struct Recipe {
     package: Package,
@@ -114,7 +124,7 @@ pub struct Recipe {
     is_on_trial: bool,
     program: String,
     program_dir: PathBuf,
-    /// Where the machine has no npm: the folder of a private Node, and the address of its release.
+    /// Where the machine has no npm, or too old a Node: the folder of a private Node, and the address of its release.
     node: Option<(PathBuf, String)>,
 }
 
@@ -129,7 +139,9 @@ impl Recipe {
         }
         let has_npm = detect::programs_named("npm", env).next().is_some();
         let mirror = env.get("NODEJS_ORG_MIRROR").map_or(NODE_MIRROR, |mirror| mirror.trim_end_matches('/'));
-        let node = (!has_npm).then(|| (root.join(format!("node-{NODE_VERSION}")), format!("{mirror}/{NODE_VERSION}")));
+        let is_node_too_old = manifest.binary.min_node.as_ref().is_some_and(|oldest| !has_node(oldest, env));
+        let node = (!has_npm || is_node_too_old)
+            .then(|| (root.join(format!("node-{NODE_VERSION}")), format!("{mirror}/{NODE_VERSION}")));
         let program = manifest.binary.names.first().cloned().unwrap_or_default();
         Ok(Self {
             package,
@@ -143,8 +155,9 @@ impl Recipe {
     pub fn steps(&self) -> Vec<String> {
         let Package { npm, version } = &self.package;
         let missing_node = self.node.as_ref().filter(|(folder, _)| !folder.exists());
-        let fetch = missing_node
-            .map(|(folder, url)| format!("fetch Node from {url} into {}, since there is no npm", folder.display()));
+        let fetch = missing_node.map(|(folder, url)| {
+            format!("fetch Node from {url} into {}, since this machine has none that will do", folder.display())
+        });
         let install = format!(
             "npm install {npm}@{version} into {}, and let it run its install script",
             self.program_dir.display()

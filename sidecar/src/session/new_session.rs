@@ -78,19 +78,33 @@ impl NewSession {
         Self { config, journal: encoder.take() }
     }
 
-    /// `events` are those of the source's journal.
-    pub fn branch(branch: Branch, source: Stored, events: impl Iterator<Item = Event>, now: Millis) -> Result<Self> {
+    /// The last turn that the branch holds.
+    pub fn check_branch(branch: &Branch, source: &Stored) -> Result<u64> {
         let Stored { config, ledger: journal_state, .. } = source;
         require(&config.manifest, Flag::CanBranch, "branch")?;
         let last = branch.turn.unwrap_or(journal_state.summary.turn - u64::from(journal_state.summary.in_turn));
         check_turn(&journal_state.summary, last)?;
         if last != journal_state.summary.turn {
-            require(&config.manifest, Flag::Structured, "branch before its latest turn, or during one")?;
+            config.manifest.require_partial_copies("branch before its latest turn, or during one")?;
         }
         if config.manifest.is_terminal() && journal_state.summary.native_id.is_none() {
             let message = format!("no conversation is known for sure to be that of {}", config.name);
             return Err(Error::new(Code::Unsupported, message).hint("send it a prompt first"));
         }
+        Ok(last)
+    }
+
+    /// `events` are those of the source's journal. `copy` is the agent's id for its copy, if it has made that already.
+    pub fn branch(
+        branch: Branch,
+        source: Stored,
+        events: impl Iterator<Item = Event>,
+        copy: Option<String>,
+        now: Millis,
+    ) -> Result<Self> {
+        let last = Self::check_branch(&branch, &source)?;
+        let Stored { config, ledger: journal_state, .. } = source;
+        let mut latest_init = None;
         let config = Config {
             session_id: branch.session_id,
             name: branch.name,
@@ -113,13 +127,21 @@ impl NewSession {
                     result.total_cost_usd = None;
                 }
                 Body::User { .. } | Body::Assistant { .. } => {}
-                Body::System(System::Init { .. } | System::Rewound { .. } | System::Adopted { .. }) => {}
+                Body::System(init @ System::Init { .. }) => latest_init = Some(init.clone()),
+                Body::System(System::Rewound { .. } | System::Adopted { .. }) => {}
                 Body::System(System::Handoff { .. }) => {}
                 _ => continue,
             }
             encoder.write(body);
         }
         encoder.write(Body::System(System::Branched { from_session: branch.from_session }));
+        match (copy, latest_init) {
+            (Some(native_id), Some(System::Init { agent, model, mode, flags, extra, .. })) => {
+                encoder.write(Body::System(System::Init { agent, model, mode, flags, native_id, extra }));
+            }
+            (Some(native_id), _) => encoder.write(Body::System(System::Adopted { native_id })),
+            (None, _) => {}
+        }
         if let Some(lane) = journal_state.summary.lane {
             encoder.write(Body::System(System::Lane(lane)));
         }

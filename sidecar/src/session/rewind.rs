@@ -41,8 +41,7 @@ impl Session {
         if files {
             require(&self.config.manifest, Flag::RestoresFiles, "restore files")?;
         }
-        require(&self.config.manifest, Flag::CanBranch, "rewind")?;
-        require(&self.config.manifest, Flag::Structured, "rewind")?;
+        self.config.manifest.require_partial_copies("rewind")?;
         self.require_rest()?;
         check_turn(self.summary(), turn)?;
         let adopted = self.encoder.state.lineage.adopted_turns;

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use drover_capabilities::builtin;
 use drover_protocol::config::scenario::Scenario;
-use drover_protocol::domain::agent::{AgentInfo, Capabilities};
+use drover_protocol::domain::agent::{AgentInfo, Capabilities, Flag};
 use drover_protocol::domain::setup::ProgramChange;
 use drover_protocol::host::{ChangeProgram, Subject};
 use drover_protocol::{Code, Error, Result};
@@ -50,6 +50,10 @@ pub fn exact_version(text: &str) -> Result<String, &'static str> {
 }
 
 fn require_mock(agent: &str) -> Result<()> {
+    if let Some(manifest) = builtin().iter().find(|manifest| manifest.name == agent && manifest.is_terminal()) {
+        let message = format!("{agent} runs only in a terminal, so it can't be checked");
+        return Err(Error::new(Code::Unsupported, message).hint(manifest.install_hint()));
+    }
     mock::layout(agent, "").map(drop).map_err(|cause| Error::new(Code::Unsupported, cause.to_string()))
 }
 
@@ -109,12 +113,16 @@ async fn play_cases(
 ) -> Result<Report> {
     let mut cases = Vec::new();
     let mut flags = BTreeMap::new();
-    for case in CORE_CASES.iter().filter(|case| claimed.has(case.flag)) {
-        let outcome = play_case(context, case, player).await?;
+    let asks_outside_git = builtin().iter().any(|agent| agent.name == player.agent && agent.acp.asks_outside_git);
+    let asks = claimed.has(Flag::CanAsk) || asks_outside_git && claimed.has(Flag::Structured);
+    for case in CORE_CASES.iter().filter(|case| if case.flag == Flag::CanAsk { asks } else { claimed.has(case.flag) }) {
+        let outcome = play_case(context, case, asks, player).await?;
         let mark = if outcome.holds { paint(GOOD, "ok  ") } else { paint(BAD.bold(), "FAIL") };
         let reasons = outcome.reasons.iter().flat_map(|reason| reason.lines()).map(|line| format!("     {line}\n"));
         console::eprint(&format!("{mark} {}\n{}", case.name, paint(PLAIN, &reasons.collect::<String>())));
-        *flags.entry(outcome.flag).or_insert(true) &= outcome.holds;
+        if claimed.has(case.flag) {
+            *flags.entry(outcome.flag).or_insert(true) &= outcome.holds;
+        }
         cases.push(outcome);
     }
     if cases.is_empty() {
@@ -134,9 +142,9 @@ async fn play_cases(
     Ok(Report { agent: player.agent.to_owned(), version, holds, flags, cases })
 }
 
-async fn play_case(context: &mut Context, case: &CoreCase, player: &Player<'_>) -> Result<CaseOutcome> {
+async fn play_case(context: &mut Context, case: &CoreCase, asks: bool, player: &Player<'_>) -> Result<CaseOutcome> {
     let mut outcome = CaseOutcome { case: case.name, flag: case.flag.name(), holds: true, reasons: Vec::new() };
-    for (file, text) in case.scenarios {
+    for (file, text) in case.scenarios.iter().chain(if asks { case.with_asks } else { &[] }) {
         let scenario = Scenario::parse(file, text.as_bytes())?;
         let (verdict, reasons) = play_and_check(context, file.as_ref(), text.as_bytes(), &scenario, player).await?;
         outcome.holds &= verdict == Verdict::Passed;

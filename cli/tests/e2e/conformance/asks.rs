@@ -20,6 +20,25 @@ pub fn hold_a_command_until_the_mode_changes(bench: &Bench) {
     assert_eq!(bench.run(&["set", "s", "--mode", "ask"]).ok().json()[0]["mode"], "ask");
 }
 
+/// In a git repository. It asks about one of an edit and a command, and a notice tells of the other.
+pub fn only_about_some(bench: &Bench) {
+    crate::lanes::sh(&bench.rig, bench.rig.workdir(), "git init -q");
+    let mut asked = Vec::new();
+    for (prompt, file) in [("Try to write.", "tried.txt"), ("Touch a file.", "touched")] {
+        let mut running = bench.rig.spawn(&["send", "s", prompt, "--json"]);
+        let first = running.until(|event| event["subtype"] == "ask" || event["type"] == "result");
+        if first["subtype"] == "ask" {
+            bench.run(&["deny", "s"]).ok();
+            asked.push(first["input"].to_string().contains(file));
+        }
+        running.finish().ok();
+        assert_eq!(bench.read(file).is_none(), first["subtype"] == "ask", "{prompt}");
+    }
+    assert_eq!(asked, [true]);
+    assert_holds(&bench.rig.journal("s").into(), "acted without asking");
+    crate::lanes::sh(&bench.rig, bench.rig.workdir(), "rm -rf .git tried.txt touched");
+}
+
 /// In the plan mode, since some agents ask only there.
 pub fn question(bench: &Bench) {
     let turn = bench.start("asking", &["Ask me.", "--mode", "plan"]);
@@ -44,6 +63,11 @@ pub fn plan(bench: &Bench) {
 }
 
 pub fn no_plan(bench: &Bench) {
+    if bench.manifest().mode("plan").is_err() {
+        bench.run_there(&["run", bench.agent, "Make a plan.", "--mode", "plan"]).fails(1, "unknown_mode");
+        return;
+    }
     let turn = bench.start("planning", &["Make a plan.", "--mode", "plan"]);
-    assert!(turn.asks().is_empty() && turn.result()["result"] == "Paint the barn.", "{turn}");
+    assert!(turn.asks().is_empty(), "{turn}");
+    assert_holds(&turn.result()["result"], "Paint the barn.");
 }

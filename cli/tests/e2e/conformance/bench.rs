@@ -54,6 +54,11 @@ impl Bench {
         builtin().iter().find(|manifest| manifest.name == self.agent).unwrap()
     }
 
+    /// And about MCP tools.
+    pub fn asks_about_commands(&self) -> bool {
+        self.agent != "hermes"
+    }
+
     /// The agent's home folder.
     pub fn home(&self) -> PathBuf {
         self.rig.path(if self.rig.machine == "local" { "home" } else { "box/home" })

@@ -59,7 +59,8 @@ fn claude_keeps_its_auto_mode_itself_unless_its_settings_rule_that_out() {
 #[ignore = "needs the pinned agents"]
 fn an_added_acp_adapter_starts_in_its_mode_that_asks_and_loses_no_output() {
     let (rig, _mock) = with_agent("codex");
-    rig.run(&["agent", "add", "mine", "--acp", "codex-acp"]).ok();
+    // Behind `env`, no built-in manifest describes it.
+    rig.run(&["agent", "add", "mine", "--acp", "env codex-acp"]).ok();
     assert!(rig.run(&["agent", "modes", "mine"]).ok().stdout.contains("Its own mode agent-full-access"));
     let mut running = rig.spawn_agent("mine", "s", &["Work.", "--json"]);
     assert_eq!(running.until(|event| event["subtype"] == "init")["own_mode"], "read-only");

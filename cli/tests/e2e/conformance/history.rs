@@ -2,11 +2,12 @@ use std::fs;
 use std::path::Path;
 use std::process::{Command, Stdio};
 
+use drover_capabilities::Wire;
 use drover_protocol::domain::agent::Flag;
 use serde_json::{Value, json};
 
 use super::bench::{Bench, Turn};
-use crate::rig::{Rig, Running, repository};
+use crate::rig::{Rig, Running, folder_of_agent};
 
 const FIRST: &str = "Write the first.";
 const SECOND: &str = "Write the second.";
@@ -22,7 +23,28 @@ fn prompts(bench: &Bench, name: &str) -> Value {
     prompts.map(|event| event["message"]["content"][0]["text"].clone()).collect()
 }
 
+/// The copy is made at once, so it lacks what its source hears before its own first prompt.
+fn branches_only_whole(bench: &Bench) {
+    bench.start("trunk", &["Say hello."]);
+    bench.run(&["branch", "trunk", "--name", "twig"]).ok();
+    bench.send("trunk", &["Turn left."]);
+    for _ in 0..2 {
+        bench.send("twig", &["Say more."]);
+        assert_eq!(bench.heard_of(["Say hello.", "Turn left."]), [true, false]);
+        bench.run(&["stop", "twig"]).ok();
+    }
+    assert_eq!(prompts(bench, "twig"), json!(["Say hello.", "Say more.", "Say more."]));
+    bench.send("trunk", &["Say hello."]);
+    assert_eq!(bench.heard_of(["Turn left.", "Say more."]), [true, false]);
+    bench.refuses(Flag::CanBranch, bench.run(&["branch", "trunk", "--turn", "1"]));
+    bench.refuses(Flag::CanBranch, bench.run(&["rewind", "trunk", "--turn", "1"]));
+    bench.run(&["stop", "trunk"]).ok();
+}
+
 pub fn branches_and_rewinds(bench: &Bench) {
+    if bench.manifest().wire == Wire::Acp {
+        return branches_only_whole(bench);
+    }
     bench.start("trunk", &[FIRST]);
     bench.send("trunk", &[SECOND]);
     bench.run(&["branch", "trunk", "--turn", "1", "--name", "twig"]).ok();
@@ -75,21 +97,37 @@ pub fn restores_no_files(bench: &Bench) {
 
 /// Runs the agent's own program for one prompt, with `args` as it would take them in a terminal.
 fn by_hand(bench: &Bench, dir: &Path, args: &[&str], prompt: &str) {
-    let words = match bench.agent {
+    let program = &bench.manifest().history.resume_command[0];
+    let words = match program.as_str() {
         "codex" => [&["exec", "--skip-git-repo-check"], args, &[prompt]].concat(),
         "opencode" => [&["run"], args, &prompt.split(' ').collect::<Vec<_>>()].concat(),
         _ => [args, &["-p", prompt]].concat(),
     };
-    let mut command = Command::new(repository().join("target/agents/node_modules/.bin").join(bench.agent));
-    command.args(words).current_dir(dir).stdin(Stdio::null()).env_clear().envs(&bench.rig.env);
+    let mut command = Command::new(folder_of_agent(program).join(program));
+    command.args(words);
+    // These don't list the conversations of their print mode, so another drover stands in for an editor.
+    if ["codex-acp", "kimi"].contains(&bench.agent) && args.is_empty() {
+        let script = r#"export DROVER_HOME="$2"; "$0" once "$3" "$1" && "$0" shutdown --all"#;
+        command = Command::new("sh");
+        command.args(["-c", script]).arg(&bench.rig.binary).arg(prompt).arg(bench.rig.path("other")).arg(bench.agent);
+    }
+    command.current_dir(dir).stdin(Stdio::null()).env_clear().envs(&bench.rig.env);
     command.envs(bench.mock.configure(bench.agent, &bench.home()).unwrap());
-    command.env("HOME", bench.home()).env("PATH", std::env::var("PATH").unwrap());
+    command
+        .env("HOME", bench.home())
+        .env("PATH", format!("{}:{}", folder_of_agent(program).display(), std::env::var("PATH").unwrap()));
     Running::start(command).finish().ok();
 }
 
 pub fn is_adopted_and_released(bench: &Bench) {
     let dir = bench.rig.workdir().with_file_name("elsewhere");
     bench.write("../elsewhere/note.txt", "three goats\n");
+    // Some agents list by repository.
+    crate::lanes::sh(
+        &bench.rig,
+        &dir,
+        "git init -q; git -c user.name=A -c user.email=a@b commit -q --allow-empty -m A",
+    );
     by_hand(bench, &dir, &[], "Read the note.");
     let listed = bench.run_there(&["adopt", bench.agent]).ok().json();
     let [outside] = &listed[..] else { panic!("{listed:?}") };
@@ -107,7 +145,7 @@ pub fn is_adopted_and_released(bench: &Bench) {
 
     let released = bench.run(&["release", "stray"]).ok().json().remove(0);
     let command: Vec<_> = released["command"].as_array().unwrap().iter().filter_map(Value::as_str).collect();
-    assert_eq!((command[0], &released["dir"]), (bench.agent, &json!(dir)));
+    assert_eq!((command[0], &released["dir"]), (bench.agent.split('-').next().unwrap(), &json!(dir)));
     by_hand(bench, &dir, &command[1..], "Say more.");
     assert_eq!(bench.heard_of(["three goats", "Say hello.", "Say more."]), [true; 3]);
 }

@@ -24,7 +24,7 @@ type Case = fn(&Bench);
 fn case(flag: Flag, is_on: bool) -> Option<Case> {
     let (on, off): (Option<Case>, Option<Case>) = match flag {
         Flag::Structured => (Some(structured), None),
-        Flag::CanAsk => (Some(asks::hold_a_command_until_the_mode_changes), None),
+        Flag::CanAsk => (Some(asks::hold_a_command_until_the_mode_changes), Some(asks::only_about_some)),
         Flag::CanResume => (Some(history::resumes), None),
         Flag::CanSteer => (Some(prompts::steer), Some(prompts::do_not_steer)),
         Flag::AcceptsImages => (Some(prompts::carry_attachments), None),
@@ -102,30 +102,34 @@ fn conform(bench: Bench, flags: &[Flag]) {
 }
 
 macro_rules! agents {
-    ($($agent:ident: $local:ident $over_ssh:ident,)*) => {
-        const AGENTS: &[&str] = &[$(stringify!($agent)),*];
+    ($($module:ident $agent:literal: $local:ident $over_ssh:ident,)*) => {
+        const AGENTS: &[&str] = &[$($agent),*];
 
-        $(mod $agent {
+        $(mod $module {
             #[test]
             #[ignore = "needs the pinned agents"]
             fn $local() {
-                super::conform(super::Bench::new(stringify!($agent), "local", &[]), &super::Flag::ALL);
+                super::conform(super::Bench::new($agent, "local", &[]), &super::Flag::ALL);
             }
 
             #[test]
             #[ignore = "needs sshd and the pinned agents"]
             fn $over_ssh() {
-                super::conform(super::Bench::new(stringify!($agent), "openssh", &[]), &super::Flag::ALL);
+                super::conform(super::Bench::new($agent, "openssh", &[]), &super::Flag::ALL);
             }
         })*
     };
 }
 
 agents! {
-    claude: full_local over_ssh,
-    codex: full_local over_ssh,
-    opencode: full_local full_over_ssh,
-    gemini: full_local full_over_ssh,
-    qwen: full_local full_over_ssh,
-    copilot: full_local full_over_ssh,
+    claude "claude": full_local over_ssh,
+    codex "codex": full_local over_ssh,
+    opencode "opencode": full_local full_over_ssh,
+    gemini "gemini": full_local full_over_ssh,
+    qwen "qwen": full_local full_over_ssh,
+    copilot "copilot": full_local full_over_ssh,
+    kimi "kimi": full_local full_over_ssh,
+    hermes "hermes": full_local full_over_ssh,
+    claude_adapter "claude-agent-acp": full_local full_over_ssh,
+    codex_adapter "codex-acp": full_local full_over_ssh,
 }

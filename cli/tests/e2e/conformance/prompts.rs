@@ -8,8 +8,10 @@ use crate::rig::{Running, open, wait_for_file};
 
 fn wait_at_the_gate(bench: &Bench) -> Running {
     let mut running = bench.rig.spawn(&["send", "s", "Wait at the gate.", "--json"]);
-    running.until(|event| event["subtype"] == "ask");
-    bench.run(&["allow", "s"]).ok();
+    if bench.asks_about_commands() {
+        running.until(|event| event["subtype"] == "ask");
+        bench.run(&["allow", "s"]).ok();
+    }
     wait_for_file(&bench.rig.workdir().join("gate"));
     running
 }
@@ -45,6 +47,10 @@ pub fn carry_attachments(bench: &Bench) {
 /// One of the user's own, where the agent's wire has those, and one that is built in.
 pub fn run_slash_commands(bench: &Bench) {
     let (own, built_in) = match bench.agent {
+        "claude-agent-acp" => (Some(".claude/skills/greet/SKILL.md"), None),
+        "codex-acp" => (None, Some(("status", "Model"))),
+        "kimi" => (None, Some(("status", "mock"))),
+        "hermes" => (None, Some(("version", "Hermes"))),
         "claude" => (Some(".claude/skills/greet/SKILL.md"), Some(("compact", "compacted the conversation"))),
         "codex" => (Some(".agents/skills/greet/SKILL.md"), Some(("compact", "was compacted"))),
         "opencode" => (Some(".opencode/command/greet.md"), None),
@@ -73,8 +79,14 @@ pub fn have_no_slash_commands(bench: &Bench) {
 /// That it leaves no conversation to adopt is seen in the case of that flag.
 pub fn once(bench: &Bench) {
     let before = bench.rig.sessions().len();
+    if bench.manifest().mode("plan").is_err() {
+        bench.run_there(&["once", bench.agent, "Try to write."]).fails(1, "unknown_mode");
+        return;
+    }
     let answer = bench.run_there(&["once", bench.agent, "Try to write."]).ok().json().remove(0);
-    assert_eq!((&answer["text"], bench.read("tried.txt")), (&"I tried.".into(), None), "{answer}");
+    // A denial ends this one's turn.
+    let said = if bench.agent == "codex-acp" { "" } else { "I tried." };
+    assert_eq!((&answer["text"], bench.read("tried.txt")), (&said.into(), None), "{answer}");
     assert_eq!(bench.rig.sessions().len(), before);
 }
 

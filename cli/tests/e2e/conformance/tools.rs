@@ -22,7 +22,9 @@ pub fn come_in_one_shape(bench: &Bench) {
     assert_eq!(run["input"]["command"], "echo bleat; exit 3");
     assert_holds(&failure["message"], "bleat");
     // Five model calls, and none of the turn before.
-    assert!(turn.result()["usage"]["output_tokens"].as_u64().is_some_and(|used| (20..=100).contains(&used)), "{turn}");
+    let used = turn.result()["usage"]["output_tokens"].as_u64();
+    // Kimi reports none.
+    assert!(used.map_or(bench.agent == "kimi", |used| (20..=100).contains(&used)), "{turn}");
 
     let wire = bench.rig.run(&["wire", "s"]).ok().stdout;
     let has_line = |arrow, part| wire.lines().any(|line| line.starts_with(arrow) && line.contains(part));
@@ -55,7 +57,10 @@ pub fn show_no_images(bench: &Bench) {
 
 pub fn keep_todos(bench: &Bench) {
     let turn = bench.send("s", &["Make a list."]);
-    let [(call, result)] = turn.calls()[..] else { panic!("{turn}") };
+    let mut calls = turn.calls();
+    // These report their own tool too.
+    calls.retain(|(call, _)| call["name"] != "TodoList" && call["name"] != "todo");
+    let [(call, result)] = calls[..] else { panic!("{turn}") };
     let todos = &call["input"]["todos"];
     assert_eq!(
         [&call["name"], &todos[1]["content"], &todos[1]["status"]],
@@ -87,7 +92,7 @@ pub fn link_subagents(bench: &Bench) {
 
 pub fn link_no_subagents(bench: &Bench) {
     let (turn, linked) = delegate(bench);
-    assert_eq!((linked, &turn.result()["result"]), (json!([]), &json!("Helped.")));
+    assert_eq!((linked, turn.result()["result"].as_str().unwrap().trim()), (json!([]), "Helped."));
 }
 
 /// A program that the project has, and a URL that the session has.
@@ -113,7 +118,7 @@ pub fn of_mcp_servers(bench: &Bench) {
     // Qwen Code asks about an MCP tool without naming it.
     let names = if bench.agent == "qwen" { ["other"; 2] } else { ["mcp__near__count", "mcp__far__paint"] };
     assert_eq!([&count["name"], &paint["name"]], names, "{turn}");
-    assert_eq!(turn.asks().len(), 2, "{turn}");
+    assert_eq!(turn.asks().len(), if bench.asks_about_commands() { 2 } else { 0 }, "{turn}");
     assert_holds(counted, "counted eleven");
     assert_holds(painted, "painted teal");
     let journal = Value::from(bench.rig.journal("serving")).to_string();

@@ -19,6 +19,7 @@ use drover_scenarios::stranger::Stranger;
 use tempfile::TempDir;
 
 pub use self::gates::{gate, open, wait_for_file, wait_for_results, wait_on_files};
+pub use self::places::folder_of_agent;
 pub use self::processes::{Process, is_readable_in_time, kill};
 pub use self::running::{Finished, Running, WAIT_TIMEOUT};
 pub use self::sessions::{events_in, prompts_in, text_in};

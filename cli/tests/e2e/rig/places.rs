@@ -1,7 +1,7 @@
 //! Where a rig's sessions run: its box, and the real agents.
 
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::LazyLock;
 
@@ -12,6 +12,14 @@ use drover_scenarios::stranger::Stranger;
 use drover_system::hash;
 
 use super::{BUILT, Finished, Rig, repository};
+
+/// The folder that has this agent's pinned program.
+pub fn folder_of_agent(agent: &str) -> PathBuf {
+    let folders =
+        ["agents", "more-agents"].map(|name| repository().join("target").join(name).join("node_modules/.bin"));
+    let found = folders.into_iter().find(|folder| agent == "fake" || folder.join(agent).exists());
+    found.unwrap_or_else(|| panic!("{agent} is missing; run scripts/install-agents and scripts/install-more-agents"))
+}
 
 impl Rig {
     /// A rig whose sessions run `local`ly, or on a box that is reached by `openssh`, `russh` or `via`.
@@ -57,14 +65,11 @@ impl Rig {
     }
 
     fn put_on_path(&mut self, agents: &[&str]) {
-        let installed = repository().join("target/agents/node_modules/.bin");
-        for &agent in agents {
-            assert!(
-                agent == "fake" || installed.join(agent).exists(),
-                "{agent} is missing; run scripts/install-agents"
-            );
-        }
-        self.env.insert("PATH".to_owned(), format!("{}:{}", installed.display(), std::env::var("PATH").unwrap()));
+        let mut folders: Vec<PathBuf> = agents.iter().map(|agent| folder_of_agent(agent)).collect();
+        folders.push(folder_of_agent("fake"));
+        folders.dedup();
+        let folders = std::env::join_paths(folders).unwrap();
+        self.env.insert("PATH".to_owned(), format!("{}:{}", folders.display(), std::env::var("PATH").unwrap()));
     }
 
     /// Adds the box with the sidecar in place: a debug build takes seconds to upload, and other tests cover that.

@@ -2,6 +2,7 @@
 
 mod attaching;
 mod hooks;
+mod more_agents;
 mod programs;
 pub mod real_agents;
 

@@ -105,7 +105,7 @@ fn a_conversation_that_the_agent_has_lost_is_begun_anew() {
 #[test]
 fn agents_that_no_test_has_run_are_unverified() {
     let agents = Rig::new().run(&["agents", "--json"]).ok().json();
-    for name in ["cursor", "hermes", "kimi", "kiro", "pi"] {
+    for name in ["antigravity", "cursor", "kiro"] {
         assert_eq!(agents.iter().find(|agent| agent["agent"] == name).unwrap()["unverified"], true, "{name}");
     }
 }

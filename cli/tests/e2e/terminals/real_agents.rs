@@ -10,7 +10,7 @@ use super::{notices, screen, send};
 use crate::rig::{Rig, Terminal, prompts_in};
 
 /// Shows the screens when a test fails.
-pub struct Desk(pub Rig, MockModel);
+pub struct Desk(pub Rig, pub MockModel);
 
 impl Drop for Desk {
     fn drop(&mut self) {
@@ -37,18 +37,18 @@ pub fn desk(agent: &str, place: &str) -> Desk {
     Desk(rig, mock)
 }
 
-fn start(rig: &Rig, agent: &str, name: &str, more: &[&str]) {
+pub fn start(rig: &Rig, agent: &str, name: &str, more: &[&str]) {
     rig.spawn_agent(agent, name, &[&["--terminal", "--detach"], more].concat()).finish().ok();
 }
 
 /// Sends the prompt, and waits until the agent asks.
-fn until_asked(rig: &Rig, prompt: &str) -> Value {
+pub fn until_asked(rig: &Rig, prompt: &str) -> Value {
     rig.run(&["send", "s", prompt, "--detach"]).ok();
     rig.run(&["wait", "s"]).exits(3);
     rig.run(&["asks", "--json"]).ok().json().remove(0)
 }
 
-fn answer(rig: &Rig, decision: &str) {
+pub fn answer(rig: &Rig, decision: &str) {
     rig.run(&[decision, "s"]).ok();
     rig.run(&["wait", "s"]).ok();
 }
