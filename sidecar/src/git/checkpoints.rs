@@ -213,7 +213,7 @@ impl Checkpoints {
             Reverted::Clashes(files) => {
                 let message = format!("these files have changed since, in the same places: {}", name_some(&files, 50));
                 Err(Error::new(Code::Conflict, message)
-                    .hint("nothing was touched; undo the later turns first, or change those files by hand"))
+                    .hint("nothing was touched; undo any later turns first, or change those files by hand. A move changes the files that it converts"))
             }
         }
     }

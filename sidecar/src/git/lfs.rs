@@ -6,9 +6,9 @@ use std::fs::{self, File};
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
+use drover_protocol::domain::lane::name_some;
 use drover_protocol::{Code, Error, Result};
 use drover_system::folder::Folder;
-use drover_system::log::OrLog;
 use drover_system::{clock, files, hash};
 
 use super::{Git, fields, lines, lossy, path};
@@ -119,7 +119,7 @@ impl Git {
 
     /// The LFS files of this worktree that are on disk as pointers, and not with their content.
     pub fn lfs_pointers_on_disk(&self) -> Result<Vec<String>> {
-        let listed = self.call(&["ls-files", "-z", "--", ":(attr:filter=lfs)"]).bytes()?;
+        let listed = self.call(&["ls-files", "-zco", "--exclude-standard", "--", ":(attr:filter=lfs)"]).bytes()?;
         Ok(fields(&listed).filter(|name| self.starts_with(name, POINTER_START.as_bytes())).map(lossy).collect())
     }
 
@@ -130,11 +130,43 @@ impl Git {
         file.and_then(|mut file| file.read_exact(&mut start)).is_ok() && start == wanted
     }
 
+    /// The SHA-256 that this file on disk points to, if it is a whole pointer and nothing more.
+    fn pointed_to(&self, name: &str) -> Option<String> {
+        let mut text = String::new();
+        Folder::open(&self.dir).ok()?.read(name).ok()?.take(POINTER_BYTES.end).read_to_string(&mut text).ok()?;
+        let (start, size) = text.trim_end().rsplit_once("size ")?;
+        size.parse::<u64>().ok()?;
+        let oid = start.lines().next_back()?.strip_prefix("oid sha256:")?;
+        is_sha256(oid).then(|| oid.to_owned())
+    }
+
     /// For files that come from a machine without Git LFS. Those whose content is not here stay pointers.
+    /// `git lfs checkout` would also bring back the files that the agent has deleted.
     pub fn fill_lfs_pointers(&self) -> Result<()> {
-        if !self.lfs_pointers_on_disk()?.is_empty() && self.succeeds(&["lfs", "version"]) {
-            self.run(&["lfs", "checkout"]).or_log("check out the content of Git LFS pointers");
+        let storage = self.lfs_storage().ok().and_then(|path| Folder::open(&path).ok());
+        let Some(storage) = storage.filter(|_| self.succeeds(&["config", "filter.lfs.clean"])) else { return Ok(()) };
+        for name in self.lfs_pointers_on_disk()? {
+            let content = self.pointed_to(&name).and_then(|oid| storage.read(&stored_path(&oid)).ok());
+            let Some(mut content) = content else { continue };
+            let copied = File::create(self.dir.join(&name)).and_then(|mut file| io::copy(&mut content, &mut file));
+            copied.map_err(|cause| Error::io(format!("write {name}"), cause))?;
         }
         Ok(())
+    }
+
+    /// Git LFS would store such a file as new content, in the place of the real one.
+    pub fn refuse_edited_pointers(&self) -> Result<()> {
+        let changed = ["ls-files", "-zom", "--exclude-standard", "--", ":(attr:filter=lfs)"];
+        let mut edited = self.names(&changed)?;
+        edited.retain(|name| {
+            self.starts_with(name.as_bytes(), POINTER_START.as_bytes()) && self.pointed_to(name).is_none()
+        });
+        if edited.is_empty() {
+            return Ok(());
+        }
+        let message =
+            format!("these files were edited while they were only Git LFS pointers: {}", name_some(&edited, 10));
+        let hint = format!("in {}, git checkout brings their content back; then edit them again", self.dir.display());
+        Err(Error::new(Code::Conflict, message).hint(hint))
     }
 }

@@ -101,6 +101,7 @@ impl LaneStore<'_> {
         git.refuse_unfiltered_files(&locked.session_name, self.scratch()?.path())?;
         let warnings = git.check_out_stored_forms(self.scratch()?.path())?;
         git.refuse_ciphertext()?;
+        git.refuse_edited_pointers()?;
         git.stage_all()?;
         let files = git.names(&["diff", "--cached", "-z", "--name-only"])?;
         if is_merging {

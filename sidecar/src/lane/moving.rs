@@ -282,25 +282,25 @@ impl LaneStore<'_> {
         git.unpack_snapshots(&bundle.join("git"), &refs)?;
         let off_disk = git.files_off_disk(&[object_id(&work.on_disk)?, object_id(&work.staged)?])?;
         git.check_out_snapshot(&work.on_disk, &off_disk, &Quarantine::new(bundle)?)?;
-        git.run(&["read-tree", &work.staged])?;
-        git.keep_off_disk(&off_disk)?;
-        git.run(&["update-index", "-q", "--ignore-submodules", "--refresh"])?;
-        let filter_arrived_files = || {
+        let index_arrived_files = || {
+            git.fill_lfs_pointers()?;
+            git.run(&["read-tree", &work.staged])?;
+            git.keep_off_disk(&off_disk)?;
+            git.run(&["update-index", "-q", "--ignore-submodules", "--refresh"])?;
             filtered_edits.as_ref().map_or(Ok(()), |edits| git.filter_arrived_files(edits))?;
             git.check_out_stored_forms(self.scratch()?.path()).map(drop)
         };
-        filter_arrived_files()?;
+        index_arrived_files()?;
         git.fill_submodules(&work.on_disk, Some(&repo), &repo)?;
         draft.include_from(bundle)?;
         self.set_up(&SessionId::new(&summary.id), &draft, plan)?;
         // A set-up is written for a new lane, and may write over the work, as `cp .env.example .env` does.
         if !plan.setup.commands.is_empty() {
             git.put_back_snapshot(&work.on_disk, &Quarantine::new(bundle)?)?;
-            filter_arrived_files()?;
+            index_arrived_files()?;
             included::put_back(&bundle.join(included::FOLDER), &git.dir)?;
         }
         let dir = draft.folder(&subfolder)?;
-        git.fill_lfs_pointers()?;
         draft.warn_of_lfs_pointers()?;
         draft.warn_of_missing_hooks();
         draft.warnings.extend(filtered_edits.and_then(|edits| edits.warning()));

@@ -167,12 +167,22 @@ fn edited_ciphertext_lands_from_no_machine() {
 
 #[test]
 #[ignore = "needs sshd and git-lfs"]
-fn lfs_pointers_from_a_box_get_their_content_at_the_home() {
+fn lfs_pointers_from_a_box_get_their_content_at_the_home_and_keep_the_agents_work() {
     let rig = with_repo(Rig::on("openssh"));
-    at_home(&rig, &format!("git lfs install --skip-repo; git lfs track '*.bin'; seq 900 > old.bin; {COMMIT}"));
-    // As a box without git-lfs checks it out.
-    lane(&rig, "s", &["git cat-file blob :old.bin > old.bin; touch fleece"]);
-    let moved = rig.run(&["move", "s", "--to", "local"]).ok();
-    assert!(!moved.stderr.contains("pointers"), "{}", moved.stderr);
-    assert_eq!(sh(&rig, dir_of(&rig, "s"), "seq 900 | cmp old.bin; git status -s"), "?? fleece");
+    let files = "for name in a b c d; do seq 900 > $name.bin; done";
+    at_home(&rig, &format!("git lfs install --skip-repo; git lfs track '*.bin'; {files}; {COMMIT}"));
+    // As a box without git-lfs checks them out.
+    let pointers = "for name in a b c d; do git cat-file blob :$name.bin > $name.bin; done";
+    lane(&rig, "s", &[&format!("{pointers}; rm b.bin; mv c.bin e.bin; echo more >> d.bin")]);
+    rig.run(&["move", "s", "--to", "local"]).ok();
+    let dir = dir_of(&rig, "s");
+    let status = sh(&rig, &dir, "seq 900 | cmp a.bin; cmp a.bin e.bin; git status -s | xargs");
+    assert_eq!(status, "D b.bin D c.bin M d.bin ?? e.bin");
+    assert!(rig.run(&["land", "s", "-m", "Sort", "--json"]).fails(1, "conflict").contains("pointers: d.bin"));
+    sh(&rig, &dir, "git checkout -q d.bin");
+    rig.run(&["land", "s", "-m", "Sort"]).ok();
+    assert_eq!(
+        at_home(&rig, "git lfs fsck >/dev/null; cmp a.bin e.bin; cmp a.bin d.bin; echo *.bin"),
+        "a.bin d.bin e.bin"
+    );
 }
