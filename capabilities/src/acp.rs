@@ -40,6 +40,10 @@ pub struct AcpQuirks {
     pub asks_outside_git: bool,
     /// JSON pointers into an update. One that has its value there says that the turn fails, with its text as the error.
     pub failure_marks: BTreeMap<String, String>,
+    /// After it has answered an interrupt with an error, it takes no prompt until it is started again.
+    pub jams_after_interrupt: bool,
+    /// It names its default mode for a resumed session, whichever mode that is in.
+    pub misreports_resumed_mode: bool,
     pub rules: Option<Rules>,
     /// A mode of the agent's in which it skips the user's rules. It is set only to learn whether the agent
     /// permits it, and then kept by answering in the mode that asks.

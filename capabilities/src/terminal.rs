@@ -36,6 +36,10 @@ pub struct Terminal {
     /// What it shows in front of the reason, when a hook has blocked a prompt.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub blocked: Option<String>,
+    /// A regular expression for the end of what stands above the input box, when the model has failed. Its first group
+    /// is the cause.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub failed: Option<String>,
     /// Text in the input box of a new conversation, where that also shows until a resumed one is open.
     pub blank: Option<String>,
     /// Prompts that start a new conversation.
@@ -306,6 +310,9 @@ impl Terminal {
         if !self.resume.is_empty() && !has_source {
             let fix = "add new = [\"--session-id\", \"{id}\"], an id_field to its hooks, or a [terminal.store]";
             return own("/terminal/resume", "resume needs a way to learn the id of the conversation", fix);
+        }
+        if let Some(cause) = self.failed.as_ref().and_then(|pattern| Regex::new(pattern).err()) {
+            return own("/terminal/failed", &cause.to_string(), "write a regular expression, in 'single quotes'");
         }
         if self.hooks.iter().flat_map(|hooks| &hooks.events).any(is_odd) {
             return own("/terminal/hooks", "an event's name is not one word", "use letters, digits and _");

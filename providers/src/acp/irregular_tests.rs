@@ -54,21 +54,22 @@ fn a_subagents_ask_shows_its_words_and_offers_no_always() {
 }
 
 #[test]
-fn an_answer_that_is_none_of_the_options_chooses_none() {
-    for (answer, chosen) in [("South", "1"), ("West", "skip")] {
-        let mut rig = at_work("kimi", "full");
-        let question = json!({"question": "Where?", "options": [{"label": "North"}, {"label": "South"}]});
-        let mut request = permission(json!({"toolCallId": "a", "rawInput": {"questions": [question, question]}}));
-        request["params"]["options"] = json!([
-            {"optionId": "0", "name": "North", "kind": "allow_once"},
-            {"optionId": "1", "name": "South", "kind": "allow_once"},
-            {"optionId": "skip", "name": "Skip", "kind": "reject_once"},
-        ]);
-        let (key, ask) = ask_in(&rig.hear(request)).unwrap();
-        assert_eq!(ask.input["questions"], json!([question]));
-        rig.act(|acp, out| acp.answer(key, &Decision::Answer { text: answer.into() }, out));
-        assert_eq!(rig.last_written()["result"]["outcome"]["optionId"], chosen);
-    }
+fn an_answer_that_is_none_of_the_options_is_asked_for_again() {
+    let mut rig = at_work("kimi", "full");
+    let question = json!({"question": "Where?", "options": [{"label": "North"}, {"label": "South"}]});
+    let mut request = permission(json!({"toolCallId": "a", "rawInput": {"questions": [question, question]}}));
+    request["params"]["options"] = json!([
+        {"optionId": "0", "name": "North", "kind": "allow_once"},
+        {"optionId": "1", "name": "South", "kind": "allow_once"},
+        {"optionId": "skip", "name": "Skip", "kind": "reject_once"},
+    ]);
+    let (key, ask) = ask_in(&rig.hear(request)).unwrap();
+    assert_eq!(ask.input["questions"], json!([question]));
+    let mut answer =
+        |key, text: &str| rig.act(|acp, out| acp.answer(key, &Decision::Answer { text: text.into() }, out));
+    let (key, again) = ask_in(&answer(key, "West")).unwrap();
+    assert!(again == ask && ask_in(&answer(key, "south")).is_none());
+    assert_eq!(rig.last_written()["result"]["outcome"]["optionId"], "1");
 }
 
 #[test]
@@ -89,6 +90,7 @@ fn a_failure_after_a_tool_call_is_no_success() {
     let cases = [
         ("kimi", vec![], Outcome::Error),
         ("kimi", vec![say("Read.")], Outcome::Success),
+        ("hermes", vec![], Outcome::Error),
         ("hermes", vec![say("HTTP 500")], Outcome::Error),
         ("codex-acp", vec![mark, say("Overloaded")], Outcome::Error),
         ("codex-acp", vec![], Outcome::Success),
@@ -100,7 +102,7 @@ fn a_failure_after_a_tool_call_is_no_success() {
         }
         let outputs = rig.reply("session/prompt", "result", json!({"stopReason": "end_turn"}));
         assert!(
-            matches!(outputs.last(), Some(Output::TurnEnded(result)) if result.subtype == outcome),
+            matches!(outputs.last(), Some(Output::TurnEnded(result)) if result.subtype == outcome && (outcome == Outcome::Success || !result.result.contains("Let me look."))),
             "{agent}: {outputs:?}"
         );
     }

@@ -20,8 +20,8 @@ struct Request {
     call: String,
     options: Value,
     kind: Kind,
-    /// It is a question, and each of its answers is one of `options`.
-    answers_are_options: bool,
+    /// Set for a question each of whose answers is one of `options`.
+    choice: Option<AskRequest>,
 }
 
 impl Request {
@@ -36,15 +36,6 @@ impl Request {
 
     fn reply(&self, kinds: &[&str], out: &mut Vec<Output>) {
         rpc::reply(&self.id, json!({"outcome": self.outcome(kinds)}), out);
-    }
-
-    fn choose(&self, answer: &str, out: &mut Vec<Output>) {
-        let Some(option) = list(&self.options).iter().find(|option| option["name"] == answer.trim()) else {
-            self.reply(&["reject_once"], out);
-            let notice = "this agent takes only one of its own options as an answer: send yours as a prompt";
-            return out.push(Output::Event(Body::notice(notice)));
-        };
-        rpc::reply(&self.id, json!({"outcome": {"outcome": "selected", "optionId": option["optionId"]}}), out);
     }
 
     fn allow(&self, out: &mut Vec<Output>) {
@@ -69,6 +60,12 @@ pub struct Permissions {
 }
 
 impl Permissions {
+    fn put_to_user(&mut self, request: Request, ask: AskRequest, out: &mut Vec<Output>) {
+        self.last_key += 1;
+        self.open.insert(self.last_key, request);
+        out.push(Output::Ask { key: self.last_key, request: ask });
+    }
+
     pub fn cancel_all(&mut self, out: &mut Vec<Output>) {
         for request in std::mem::take(&mut self.open).into_values() {
             request.reply(&[], out);
@@ -157,7 +154,7 @@ impl Acp {
             call: call_id.to_owned(),
             options: options.clone(),
             kind: about.kind,
-            answers_are_options,
+            choice: answers_are_options.then(|| ask.clone()),
         };
         match self.access {
             Access::Full if !is_question && !self.keeps_mode_itself() => request.allow(out),
@@ -165,11 +162,7 @@ impl Acp {
                 self.deny(&request, "Not allowed: the mode is plan", out)
             }
             Access::Edit if edits_project && !self.keeps_mode_itself() => request.allow(out),
-            _ => {
-                self.permissions.last_key += 1;
-                self.permissions.open.insert(self.permissions.last_key, request);
-                out.push(Output::Ask { key: self.permissions.last_key, request: ask });
-            }
+            _ => self.permissions.put_to_user(request, ask, out),
         }
     }
 
@@ -191,7 +184,7 @@ impl Acp {
                     out.push(Output::LeftPlan);
                 }
             }
-            Decision::Answer { text } if request.answers_are_options => request.choose(text, out),
+            Decision::Answer { text } if request.choice.is_some() => self.choose_option(request, text, out),
             Decision::Answer { text } => {
                 let answers: Value = text.lines().enumerate().map(|(index, line)| (index.to_string(), line)).collect();
                 rpc::reply(&request.id, json!({"outcome": request.outcome(&["allow_once"]), "answers": answers}), out);
@@ -201,6 +194,18 @@ impl Acp {
                 out.push(Output::Event(Body::notice("this agent takes no reason with a denial: send it as a prompt")));
             }
             _ => self.deny(&request, "Not allowed", out),
+        }
+    }
+
+    fn choose_option(&mut self, request: Request, answer: &str, out: &mut Vec<Output>) {
+        let is_named = |option: &&Value| text(&option["name"]).eq_ignore_ascii_case(answer.trim());
+        if let Some(option) = list(&request.options).iter().find(is_named) {
+            rpc::reply(&request.id, json!({"outcome": {"outcome": "selected", "optionId": option["optionId"]}}), out);
+        } else if let Some(ask) = request.choice.clone() {
+            let notice =
+                "this agent takes only one of its own options as an answer, so it asks again; deny skips the question";
+            out.push(Output::Event(Body::notice(notice)));
+            self.permissions.put_to_user(request, ask, out);
         }
     }
 

@@ -150,7 +150,8 @@ impl Acp {
             return self.refused(setting, "it offers no such choice", out);
         };
         let skips_rules = self.settings.manifest.acp.skips_rules_in.as_deref() == Some(value);
-        if choice.current == value && !skips_rules {
+        let is_unsure = setting == Setting::Mode && self.settings.manifest.acp.misreports_resumed_mode;
+        if choice.current == value && !skips_rules && !is_unsure {
             return self.set_from(setting.next(), out);
         }
         let session = &self.session.id;

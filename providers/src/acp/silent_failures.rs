@@ -33,11 +33,12 @@ impl TurnSigns {
             return None;
         }
         let lacks_usage = agent.acp.fails_without_usage && reply["usage"].is_null() && !self.is_slash_command;
-        if lacks_usage || self.is_marked_failed {
+        // Text from before the latest tool call is the model's, and no error.
+        if lacks_usage && self.has_answered || self.is_marked_failed {
             return Some(failure::model_failed(agent, None, final_text.trim()));
         }
         let lacks_answer = !(self.has_answered || self.was_denied || self.is_slash_command);
-        (agent.acp.fails_without_answer && lacks_answer).then(|| {
+        (lacks_usage || agent.acp.fails_without_answer && lacks_answer).then(|| {
             let name = &agent.name;
             let message = format!("{name} ended the turn without an answer, as it does when its model fails");
             Error::new(Code::ModelError, message)

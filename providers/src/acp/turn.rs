@@ -196,6 +196,9 @@ impl Acp {
             return;
         }
         let was_interrupted = self.phase == Phase::InTurn { interrupted: true };
+        if was_interrupted && reply.is_err() && self.settings.manifest.acp.jams_after_interrupt {
+            return out.push(Output::Spent);
+        }
         self.phase = Phase::BetweenTurns;
         let final_text = self.streaming.end_turn(out);
         let quirks = &self.settings.manifest.acp;

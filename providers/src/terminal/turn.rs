@@ -8,9 +8,11 @@ use drover_protocol::domain::turn::TurnResult;
 use drover_protocol::session::event::Body;
 use drover_protocol::session::prompt::slash_command;
 use drover_protocol::{Code, Error, Millis};
+use regex_lite::Regex;
 
 use super::status::{QUIET_MS, Source, Status, Verdict};
 use super::{Need, Terminal};
+use crate::failure;
 use crate::{Output, Prompt};
 
 /// Some UIs swallow an Enter that follows a paste at once, so it is pressed this long after the paste's echo.
@@ -290,6 +292,15 @@ impl Terminal {
         is_new.then(|| after.split_whitespace().collect::<Vec<_>>().join(" "))
     }
 
+    /// The error with which the UI has ended the turn.
+    fn why_failed(&self) -> Option<String> {
+        let pattern = Regex::new(self.settings.manifest.terminal.failed.as_ref()?).ok()?;
+        let turn = self.turn.as_ref().filter(|turn| turn.has_worked)?;
+        let transcript = self.status.above_input_box();
+        let cause = pattern.captures(&transcript).filter(|_| transcript != turn.transcript_at_enter)?.get(1)?;
+        Some(cause.as_str().split_whitespace().collect::<Vec<_>>().join(" "))
+    }
+
     fn give_up(&mut self, out: &mut Vec<Output>) {
         let message = format!("{} showed no sign of taking the prompt", self.settings.manifest.name);
         let error = Error::new(Code::AgentError, message).hint("see its screen with drover attach");
@@ -326,6 +337,7 @@ impl Terminal {
     /// The agent's last message where a hook has given it, else what is new on the screen.
     fn result(&mut self, out: &mut Vec<Output>) -> TurnResult {
         let why_blocked = self.why_blocked();
+        let failure = self.why_failed().map(|cause| failure::model_failed(&self.settings.manifest, None, &cause));
         let Some(Turn { before: (before, rows), reply, is_interrupted, .. }) = self.turn.take() else {
             return TurnResult::success("");
         };
@@ -354,7 +366,7 @@ impl Terminal {
             Some(reason) => {
                 TurnResult::failed(Error::new(Code::AgentError, format!("a hook has blocked the prompt: {reason}")))
             }
-            None => TurnResult::success(text),
+            None => failure.map_or_else(|| TurnResult::success(text), TurnResult::failed),
         };
         TurnResult { bookmark: bookmark.map(Box::new), ..result }
     }

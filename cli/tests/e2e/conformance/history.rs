@@ -7,12 +7,26 @@ use drover_protocol::domain::agent::Flag;
 use serde_json::{Value, json};
 
 use super::bench::{Bench, Turn};
+use super::prompts::wait_at_the_gate;
 use crate::rig::{Rig, Running, folder_of_agent};
 
 const FIRST: &str = "Write the first.";
 const SECOND: &str = "Write the second.";
 
+/// After an interrupt in the middle of a command, after a stop, and in another mode than it was left in.
 pub fn resumes(bench: &Bench) {
+    let running = wait_at_the_gate(bench);
+    bench.run(&["interrupt", "s"]).ok();
+    running.finish().exits(130);
+    fs::remove_file(bench.rig.workdir().join("gate")).unwrap();
+    bench.send("s", &["Turn left."]);
+    if bench.manifest().mode("plan").is_ok() {
+        bench.run(&["set", "s", "--mode", "plan"]).ok();
+        bench.send("s", &["Say hello."]);
+        bench.run(&["set", "s", "--mode", "ask"]).ok();
+        bench.send("s", &[FIRST]);
+        fs::remove_file(bench.rig.workdir().join("first.txt")).unwrap();
+    }
     bench.run(&["stop", "s"]).ok();
     bench.send("s", &["Say more."]);
     assert_eq!(bench.heard_of(["Say hello.", "Say more."]), [true, true]);

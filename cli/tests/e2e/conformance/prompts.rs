@@ -6,7 +6,7 @@ use drover_scenarios::mock::PIXEL;
 use super::bench::{Bench, assert_holds};
 use crate::rig::{Running, open, wait_for_file};
 
-fn wait_at_the_gate(bench: &Bench) -> Running {
+pub fn wait_at_the_gate(bench: &Bench) -> Running {
     let mut running = bench.rig.spawn(&["send", "s", "Wait at the gate.", "--json"]);
     if bench.asks_about_commands() {
         running.until(|event| event["subtype"] == "ask");

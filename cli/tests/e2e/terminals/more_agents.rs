@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use super::real_agents::{Desk, answer, desk, start, until_asked};
+use super::real_agents::{Desk, answer, desk, fails_with_its_model, start, until_asked};
 use super::{notices, screen, send};
 use crate::rig::{Rig, Terminal};
 
@@ -11,6 +11,8 @@ fn start_behind_dialog(rig: &Rig, agent: &str, answer: impl FnOnce(Terminal) -> 
     start(rig, agent, "s", &["Say hello."]);
     rig.run(&["wait", "s"]).exits(3);
     rig.run(&["allow", "s", "--json"]).fails(1, "unsupported");
+    rig.run(&["interrupt", "s"]).ok();
+    rig.run(&["send", "s", "Say hello.", "--detach"]).ok();
     answer(Terminal::run(rig, &["attach", "s"])).see("Hello there.").press("\x1d").exits(0);
     rig.run(&["wait", "s"]).ok();
 }
@@ -37,6 +39,7 @@ fn resumes_and_is_interrupted(Desk(rig, mock): &Desk, hook: &str) {
     hanging.finish().exits(130);
     send(rig, "s", "Say hello.");
     assert!(mock.has_heard_last("Permission required"));
+    fails_with_its_model(rig);
     assert_eq!(notices(rig, "s"), "");
 }
 
@@ -110,6 +113,6 @@ fn full_pi() {
     rig.run(&["stop", "s"]).ok();
     send(rig, "s", "Say hello.");
     assert!(mock.has_heard_last("Reported.") && !mock.has_heard_last("They are counted."));
-    rig.run(&["stop", "s"]).ok();
+    assert_eq!(rig.run(&["release", "s", "--json"]).ok().json()[0]["command"][1], "--session");
     assert!(!rig.project().join(".pi").exists());
 }

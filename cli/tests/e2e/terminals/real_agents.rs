@@ -53,6 +53,16 @@ pub fn answer(rig: &Rig, decision: &str) {
     rig.run(&["wait", "s"]).ok();
 }
 
+/// The error stays on the screen, and the next turn succeeds all the same.
+pub fn fails_with_its_model(rig: &Rig) {
+    let result = rig.run(&["send", "s", "Break down.", "--json"]).exits(1).json().pop().unwrap();
+    assert!(
+        result["result"].as_str().unwrap().contains("HTTP 400") || result.to_string().contains("out to pasture"),
+        "{result}"
+    );
+    send(rig, "s", "Say hello.");
+}
+
 fn states(rig: &Rig) -> String {
     rig.journal("s").iter().filter_map(|event| event["state"].as_str()).collect::<Vec<_>>().join(" ")
 }
@@ -128,6 +138,9 @@ fn keeps_its_claims(agent: &str, Desk(rig, mock): &Desk) {
     hanging.finish().exits(130);
     send(rig, "s", "Say hello.");
     assert!(has_heard(mock, "Reported.") && !has_heard(mock, "Quote a prompt."));
+    if agent != "opencode" {
+        fails_with_its_model(rig);
+    }
     assert_eq!(notices(rig, "s"), "");
 }
 

@@ -36,7 +36,7 @@ impl SessionControl {
         let mut journal = self.machines.follow(&earlier.session_id());
         loop {
             let session = self.sessions.find(&earlier.id)?;
-            let is_running = matches!(session.state, State::Working | State::NeedsYou) && session.turn == earlier.turn;
+            let is_running = session.in_turn && session.turn == earlier.turn;
             let can_be_followed = session.link == Link::Up && session.trouble.is_none();
             if !is_running || !can_be_followed || journal.changed().await.is_err() {
                 return Ok(session);

@@ -44,6 +44,9 @@ pub struct SessionView {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub account: Option<String>,
     pub turn: u64,
+    /// That turn has not ended. A terminal agent may also need you outside one.
+    #[serde(default)]
+    pub in_turn: bool,
     pub last_outcome: Option<Outcome>,
     /// Streamed text moves this on without a delta.
     pub last_seq: u64,
