@@ -18,6 +18,7 @@ use crate::session::Config;
 
 const KEPT_STDERR_BYTES: usize = 1 << 20;
 const SHOWN_STDERR_LINES: usize = 20;
+const SAVING_TIME: Duration = Duration::from_secs(2);
 
 pub struct EphemeralAgent {
     name: String,
@@ -29,6 +30,8 @@ pub struct EphemeralAgent {
     outputs: VecDeque<Output>,
     unwritten: VecDeque<u8>,
     has_all_input: bool,
+    /// It has a conversation to save, which a signal could cut short.
+    has_conversation: bool,
     stderr: Vec<u8>,
 }
 
@@ -38,6 +41,7 @@ impl EphemeralAgent {
         let program = detect::locate(&settings.manifest, &settings.env, &config.root)?;
         let mut command = program.command(&settings.env);
         command.args(settings.manifest_args()).current_dir(&settings.dir);
+        let has_conversation = settings.errand.is_none();
         let mut translator = Translator::new(settings);
         translator.read_config(&detect::read_config);
         let spawn = translator.spawn();
@@ -59,6 +63,7 @@ impl EphemeralAgent {
             outputs: VecDeque::new(),
             unwritten: VecDeque::new(),
             has_all_input: false,
+            has_conversation,
             stderr: Vec::new(),
         };
         agent.tell(|translator, out| translator.start(out));
@@ -127,6 +132,9 @@ impl EphemeralAgent {
     /// Ends the agent and all that it started.
     pub async fn end(mut self) {
         self.child.stdin = None;
+        if self.has_conversation {
+            let _ = tokio::time::timeout(SAVING_TIME, self.child.wait()).await;
+        }
         self.processes.end(Duration::from_secs(2)).await;
         if let Some(group) = &self.group {
             group.signal(Signal::KILL);

@@ -44,7 +44,7 @@ impl MachineState {
             native_id: summary.native_id,
             account: summary.account,
             turn: summary.turn,
-            in_turn: summary.in_turn,
+            in_turn: summary.in_turn && !has_no_process,
             last_outcome: summary.last_outcome,
             last_seq: summary.last_seq,
             created_at: summary.created_at,
