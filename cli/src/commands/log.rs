@@ -17,15 +17,21 @@ pub struct Args {
     /// Go on with new events
     #[arg(long, short)]
     follow: bool,
+    /// Leave out no line of a tool's input or output
+    #[arg(long)]
+    full: bool,
 }
 
-pub async fn run(context: &mut Context, Args { session, after, tail, follow }: Args) -> Exit {
+pub async fn run(context: &mut Context, Args { session, after, tail, follow, full }: Args) -> Exit {
     let session = context.client.call(&Find { session }).await?;
     if !follow && after == 0 && super::screen::print_text(context, &session, tail).await {
         return Ok(0);
     }
     let mut feed = Feed::of_log(&context.client.home, Log { session: session.id.clone(), after, tail, follow });
     let mut viewer = SessionViewer::new(session, Role::Log, context.json);
+    if full {
+        viewer.show_tools_in_full();
+    }
     loop {
         viewer.catch_up();
         match feed.next().await? {

@@ -1,13 +1,14 @@
 use std::collections::BTreeMap;
 
-use drover_protocol::host::{Change, HostNote, List, SessionView, Subscribe};
+use drover_protocol::host::{Change, HostNote, List, SessionView, Snapshot, Subscribe};
 use drover_protocol::wire::command::Command;
 use drover_protocol::wire::frame::Frame;
+use drover_protocol::{Code, Error};
 use drover_system::clock;
 
 use super::{Context, Exit};
 use crate::console;
-use crate::show::sessions::{board, troubles};
+use crate::show::sessions::{FAILED, board, state_word, troubles};
 use crate::show::style::{DIM, paint};
 
 const NONE: &str = "no sessions; drover run AGENT PROMPT starts one";
@@ -20,14 +21,34 @@ pub struct Args {
     /// Keep the list current, until Ctrl-C; with --json, print a snapshot and then each change
     #[arg(long, short)]
     watch: bool,
+    /// Only those on this machine
+    #[arg(long, value_name = "MACHINE", conflicts_with = "watch")]
+    on: Option<String>,
+    /// Only those in one of these states
+    #[arg(long, value_delimiter = ',', conflicts_with = "watch")]
+    #[arg(value_parser = ["idle", "working", "needs_you", "paused", "done", FAILED])]
+    state: Vec<String>,
 }
 
-pub async fn run(context: &mut Context, Args { watch }: Args) -> Exit {
+pub async fn run(context: &mut Context, Args { watch, on, state }: Args) -> Exit {
     if watch {
         return keep_current(context).await;
     }
-    let sessions = context.client.call(&List {}).await?.sessions;
-    context.list(&sessions, board, NONE)?;
+    let Snapshot { mut sessions, machines, .. } = context.client.call(&List {}).await?;
+    if let Some(name) = on.as_ref().filter(|name| machines.iter().all(|machine| machine.name != **name)) {
+        return Err(Error::new(Code::UnknownMachine, format!("no machine is called \"{name}\""))
+            .hint("drover machine ls lists them"));
+    }
+    let all = sessions.len();
+    sessions.retain(|session| {
+        on.as_ref().is_none_or(|name| *name == session.machine)
+            && (state.is_empty() || state.contains(&state_word(session)))
+    });
+    let left_out = all - sessions.len();
+    context.list(&sessions, board, if all == 0 { NONE } else { "no session fits" })?;
+    if left_out > 0 && !context.json {
+        console::remark(&format!("{left_out} more without the filter"));
+    }
     if !context.json {
         console::eprint(&troubles(&sessions));
     }

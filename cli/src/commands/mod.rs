@@ -17,6 +17,7 @@ mod delegation;
 mod demo;
 mod diff;
 mod doctor;
+mod ending;
 mod forward;
 mod grant;
 mod handoff;
@@ -122,9 +123,9 @@ enum Command {
     /// Let a held queue go on
     Resume(control::Args),
     /// End a session's processes; a later send resumes the conversation
-    Stop(control::Args),
+    Stop(ending::StopArgs),
     /// End a session's processes, and remove its journal and its lane
-    Rm(control::RemoveArgs),
+    Rm(ending::RemoveArgs),
     /// List the lanes that were removed in the last week, or bring one back
     Restore(restore::Args),
     /// Change a session's model, effort, mode or account
@@ -319,6 +320,11 @@ fn parse(args: &[OsString]) -> Result<Cli, clap::Error> {
 }
 
 fn fail(error: &Error, json: bool) -> ExitCode {
+    print_error(error, json);
+    error.code.exit_code().into()
+}
+
+fn print_error(error: &Error, json: bool) {
     if json {
         let Error { code, message, hint } = error;
         console::print_json(
@@ -327,7 +333,6 @@ fn fail(error: &Error, json: bool) -> ExitCode {
     } else {
         console::eprint(&show::error(error));
     }
-    error.code.exit_code().into()
 }
 
 async fn carry_out(Cli { json, command }: Cli, run_host: impl AsyncFnOnce(Home)) -> Exit {
@@ -354,8 +359,8 @@ async fn carry_out(Cli { json, command }: Cli, run_host: impl AsyncFnOnce(Home))
         Command::Resume(args) => {
             control::run(context, host::Resume { session: args.session, caller_env: Some(identity::env()) }).await
         }
-        Command::Stop(args) => control::run(context, host::Stop { session: args.session }).await,
-        Command::Rm(args) => control::remove(context, args).await,
+        Command::Stop(args) => ending::stop(context, args).await,
+        Command::Rm(args) => ending::remove(context, args).await,
         Command::Restore(args) => restore::run(context, args).await,
         Command::Set(args) => set::run(context, args).await,
         Command::Branch(args) => branch::run(context, args).await,

@@ -21,7 +21,7 @@ use tokio::signal::unix::{Signal, SignalKind, signal};
 pub use self::asking::AskDialogue;
 pub use self::json_input::JsonInput;
 pub use self::keyboard::Keyboard;
-pub use self::reporter::{Reporter, ask};
+pub use self::reporter::{Reporter, ask, confirm};
 pub use self::viewer::{Input, Role, SessionViewer};
 use crate::show::style::{DIM, paint};
 use crate::show::text;

@@ -48,6 +48,11 @@ fn bar(text: &str, total: u64) -> ProgressBar {
     bar
 }
 
+pub async fn confirm(question: &str) -> Result<bool> {
+    let typed = ask(&format!("{question} [y/N] "), false).await?.unwrap_or_default();
+    Ok(matches!(typed.to_lowercase().trim(), "y" | "yes"))
+}
+
 pub async fn ask(question: &str, is_secret: bool) -> Result<Option<String>> {
     let Some(keyboard) = Keyboard::open() else { return Ok(None) };
     keyboard.expect_line(is_secret);

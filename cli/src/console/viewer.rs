@@ -15,6 +15,7 @@ use super::editor::{self, Editor};
 use super::keyboard::Keyboard;
 use super::typing::{Outcome, Typing};
 use crate::show::style::{ATTENTION, DIM, paint};
+use crate::show::tool::Length;
 use crate::show::{self, Transcript};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -70,6 +71,12 @@ impl SessionViewer {
             began: Instant::now(),
             keyboard: None,
             editor: None,
+        }
+    }
+
+    pub fn show_tools_in_full(&mut self) {
+        if let Some(transcript) = &mut self.transcript {
+            transcript.length = Length::Full;
         }
     }
 

@@ -5,12 +5,21 @@ use std::collections::{HashMap, HashSet};
 use drover_protocol::Error;
 use drover_protocol::domain::lane::name_some;
 use drover_protocol::domain::state::State;
+use drover_protocol::domain::turn::Outcome;
 use drover_protocol::format::json::variant_name;
 use drover_protocol::host::{Link, SessionView};
 
 use super::style::{ACTIVE, ATTENTION, BAD, BOLD, DIM, PLAIN, paint};
 use super::table;
 use super::text::clip;
+
+pub const FAILED: &str = "failed";
+
+/// Its state, or `failed` if it rests after a turn that has failed.
+pub fn state_word(session: &SessionView) -> String {
+    let has_failed = session.state == State::Idle && session.last_outcome == Some(Outcome::Error);
+    if has_failed { FAILED.to_owned() } else { variant_name(&session.state) }
+}
 
 pub fn board(sessions: &[SessionView]) -> String {
     let mut board = sessions_table(sessions);
@@ -48,7 +57,9 @@ pub fn troubles(sessions: &[SessionView]) -> String {
 
 fn sessions_table(sessions: &[SessionView]) -> String {
     let row = |(depth, session): (usize, &SessionView)| {
+        let state = state_word(session);
         let state_style = match session.state {
+            _ if state == FAILED => BAD,
             State::Working => ACTIVE,
             State::NeedsYou => ATTENTION,
             State::Idle | State::Paused => PLAIN,
@@ -64,7 +75,7 @@ fn sessions_table(sessions: &[SessionView]) -> String {
             (BOLD, branch + &session.name),
             (PLAIN, session.agent.clone()),
             (PLAIN, session.machine.clone()),
-            (state_style, variant_name(&session.state) + &status.unwrap_or_default()),
+            (state_style, state + &status.unwrap_or_default()),
             (if session.link == Link::Up { PLAIN } else { BAD }, variant_name(&session.link)),
             (PLAIN, queued),
             (DIM, session.id.clone()),

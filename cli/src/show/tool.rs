@@ -1,4 +1,4 @@
-//! A tool call as a line, with a diff where it changes a file; and the start of its output.
+//! A tool call as a line, with a diff where it changes a file; and its output.
 
 use std::time::Duration;
 
@@ -13,10 +13,17 @@ use super::style::{ACTIVE, ATTENTION, BAD, BOLD, DIM, GOOD, PLAIN, paint};
 use super::text::clip;
 
 const DETAIL_LINES: usize = 40;
-const OUTPUT_LINES: usize = 6;
+const OUTPUT_LINES: usize = 8;
 const WIDEST_LINE: usize = 200;
 
 type Line = (Style, String);
+
+#[derive(Debug, Clone, Copy, Default)]
+pub enum Length {
+    #[default]
+    Short,
+    Full,
+}
 
 pub struct ToolCallView {
     name: String,
@@ -43,14 +50,18 @@ impl ToolCallView {
         Self { name: name.to_owned(), subject: subject.to_owned(), detail }
     }
 
-    pub fn brief(&self, indent: &str) -> String {
-        self.head(indent, &clip(&self.subject, WIDEST_LINE)) + &shortened(indent, &self.detail, DETAIL_LINES)
+    pub fn show(&self, indent: &str, length: Length) -> String {
+        match length {
+            Length::Short => {
+                self.head(indent, &clip(&self.subject, WIDEST_LINE)) + &shortened(indent, &self.detail, DETAIL_LINES)
+            }
+            Length::Full => self.head(indent, &self.subject) + &in_full(indent, &self.detail),
+        }
     }
 
     /// With nothing left out, since the user may be asked to allow it.
     pub fn whole(&self) -> String {
-        let detail = self.detail.iter().map(|(style, line)| format!("  {}\n", paint(*style, line)));
-        self.head("", &self.subject) + &detail.collect::<String>()
+        self.show("", Length::Full)
     }
 
     fn head(&self, indent: &str, subject: &str) -> String {
@@ -86,7 +97,7 @@ fn todo(todo: &Value) -> Line {
     (style, format!("{mark} {}", todo["content"].as_str().unwrap_or_default()))
 }
 
-pub fn output(indent: &str, output: &ToolOutput, is_error: bool) -> String {
+pub fn output(indent: &str, output: &ToolOutput, is_error: bool, length: Length) -> String {
     let text = match output {
         ToolOutput::Text(text) => text.clone(),
         ToolOutput::Blocks(blocks) => blocks.iter().map(words_of).collect::<Vec<_>>().join("\n"),
@@ -94,7 +105,10 @@ pub fn output(indent: &str, output: &ToolOutput, is_error: bool) -> String {
     // A program's own colour codes would be shown as text, so they are removed.
     let text = anstream::adapter::strip_str(text.trim_end()).to_string();
     let lines: Vec<Line> = text.lines().map(|line| (if is_error { BAD } else { DIM }, format!("│ {line}"))).collect();
-    shortened(indent, &lines, OUTPUT_LINES)
+    match length {
+        Length::Short => shortened(indent, &lines, OUTPUT_LINES),
+        Length::Full => in_full(indent, &lines),
+    }
 }
 
 pub fn words_of(block: &Block) -> &str {
@@ -105,11 +119,15 @@ pub fn words_of(block: &Block) -> &str {
     }
 }
 
+fn in_full(indent: &str, lines: &[Line]) -> String {
+    lines.iter().map(|(style, line)| format!("{indent}  {}\n", paint(*style, line))).collect()
+}
+
+/// The middle goes, since a command's verdict is at its end.
 fn shortened(indent: &str, lines: &[Line], most: usize) -> String {
-    let shown = if lines.len() > most + 1 { most } else { lines.len() };
-    let rest = (shown < lines.len()).then(|| (DIM, format!("… {} more lines", lines.len() - shown)));
-    let line = |(style, line): &Line| {
-        format!("{indent}  {}\n", paint(*style, &clip(&line.replace('\t', "    "), WIDEST_LINE)))
-    };
-    lines[..shown].iter().chain(&rest).map(line).collect()
+    let hidden = if lines.len() > most + 1 { lines.len() - most } else { 0 };
+    let (start, rest) = lines.split_at(lines.len().min(most / 2));
+    let gap = (hidden > 0).then(|| (DIM, format!("… {hidden} more lines")));
+    let clipped = |(style, line): &Line| (*style, clip(&line.replace('\t', "    "), WIDEST_LINE));
+    in_full(indent, &start.iter().chain(&gap).chain(&rest[hidden..]).map(clipped).collect::<Vec<_>>())
 }

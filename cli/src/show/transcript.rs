@@ -12,13 +12,14 @@ use drover_protocol::text::tool_call::headline;
 
 use super::style::{ATTENTION, BAD, BOLD, DIM, GOOD, PLAIN, paint};
 use super::text::{clip, count, duration};
-use super::tool::{self, ToolCallView};
+use super::tool::{self, Length, ToolCallView};
 
 const THINKING: Style = DIM.italic();
 
 #[derive(Debug, Default)]
 pub struct Transcript {
     dir: String,
+    pub length: Length,
     /// Leave out the prompt and a failed turn's error, which the command shows in its own way.
     is_one_turn: bool,
     is_mid_line: bool,
@@ -99,7 +100,7 @@ impl Transcript {
                     let call = ToolCallView::new(name, input, &self.dir);
                     let says_more = !matches!(name.as_str(), "Read" | "Write" | "Edit" | "MultiEdit" | "TodoWrite");
                     self.calls.insert(id.clone(), (says_more, headline(name, input, &self.dir)));
-                    shown += &self.last_call.insert((id.clone(), call.brief(indent))).1;
+                    shown += &self.last_call.insert((id.clone(), call.show(indent, self.length))).1;
                 }
                 Block::Image { .. } => shown += &format!("{indent}{}\n", paint(DIM, "[image]")),
                 _ => {}
@@ -111,7 +112,8 @@ impl Transcript {
     fn tool_result(&mut self, block: &Block, indent: &str) -> String {
         let Block::ToolResult { tool_use_id, content, is_error, .. } = block else { return String::new() };
         let (says_more, headline) = self.calls.remove(tool_use_id).unwrap_or_default();
-        let output = if says_more || *is_error { tool::output(indent, content, *is_error) } else { String::new() };
+        let is_shown = says_more || *is_error || matches!(self.length, Length::Full);
+        let output = if is_shown { tool::output(indent, content, *is_error, self.length) } else { String::new() };
         let follows_its_call = self.last_call.as_ref().is_some_and(|(id, _)| id == tool_use_id);
         if output.is_empty() || follows_its_call {
             return output;

@@ -12,6 +12,7 @@ mod faults;
 mod formats;
 mod lanes;
 mod limits;
+mod listing;
 mod logs;
 mod packaging;
 mod proxy;

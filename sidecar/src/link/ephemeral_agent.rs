@@ -132,8 +132,9 @@ impl EphemeralAgent {
     /// Ends the agent and all that it started.
     pub async fn end(mut self) {
         self.child.stdin = None;
-        if self.has_conversation {
-            let _ = tokio::time::timeout(SAVING_TIME, self.child.wait()).await;
+        // This waits for the end of its output, since its group must not be reaped before it is signalled.
+        if let Some(stdout) = self.child.stdout.as_mut().filter(|_| self.has_conversation) {
+            let _ = tokio::time::timeout(SAVING_TIME, tokio::io::copy(stdout, &mut tokio::io::sink())).await;
         }
         self.processes.end(Duration::from_secs(2)).await;
         if let Some(group) = &self.group {

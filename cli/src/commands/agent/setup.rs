@@ -56,8 +56,7 @@ async fn confirm() -> Result<()> {
     if !Keyboard::is_available() {
         return Err(Error::new(Code::Usage, "there is no terminal to ask at").hint("add --yes to go ahead"));
     }
-    let typed = console::ask("go ahead? [y/N] ", false).await?.unwrap_or_default();
-    let is_yes = matches!(typed.to_lowercase().trim(), "y" | "yes");
+    let is_yes = console::confirm("go ahead?").await?;
     is_yes.then_some(()).ok_or_else(|| Error::new(Code::Interrupted, "nothing was installed"))
 }
 
