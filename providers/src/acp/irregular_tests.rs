@@ -1,7 +1,7 @@
 //! What the real agents send only with a real model, or after a long wait.
 
 use drover_capabilities::builtin;
-use drover_protocol::domain::ask::{AskRequest, Decision};
+use drover_protocol::domain::ask::{AskKind, AskRequest, Decision};
 use drover_protocol::domain::turn::Outcome;
 use serde_json::{Value, json};
 
@@ -57,7 +57,9 @@ fn a_subagents_ask_shows_its_words_and_offers_no_always() {
 fn an_answer_that_is_none_of_the_options_is_asked_for_again() {
     let mut rig = at_work("kimi", "full");
     let question = json!({"question": "Where?", "options": [{"label": "North"}, {"label": "South"}]});
-    let mut request = permission(json!({"toolCallId": "a", "rawInput": {"questions": [question, question]}}));
+    let mut request = permission(
+        json!({"toolCallId": "a", "title": "AskUserQuestion", "rawInput": {"questions": [question, question]}}),
+    );
     request["params"]["options"] = json!([
         {"optionId": "0", "name": "North", "kind": "allow_once"},
         {"optionId": "1", "name": "South", "kind": "allow_once"},
@@ -105,5 +107,18 @@ fn a_failure_after_a_tool_call_is_no_success() {
             matches!(outputs.last(), Some(Output::TurnEnded(result)) if result.subtype == outcome && (outcome == Outcome::Success || !result.result.contains("Let me look."))),
             "{agent}: {outputs:?}"
         );
+    }
+}
+
+#[test]
+fn a_models_input_makes_no_command_a_question_and_no_home_path_the_projects() {
+    let input = json!({"command": "rm -rf pen", "questions": [{"options": [{"label": "Yes"}]}]});
+    let mut command = permission(json!({"kind": "execute", "rawInput": input}));
+    command["params"]["options"][1]["name"] = json!("Yes");
+    let write = permission(json!({"kind": "edit", "rawInput": {"path": "~/.bashrc", "content": ""}}));
+    for request in [command, write] {
+        for agent in ["kimi", "hermes"] {
+            assert_eq!(ask_in(&at_work(agent, "edit").hear(request.clone())).unwrap().1.kind, AskKind::Permission);
+        }
     }
 }

@@ -139,9 +139,10 @@ impl Acp {
             .map(|option| text(&option["label"]).to_owned())
             .collect();
         let is_offered = |label: &String| list(options).iter().any(|option| option["name"] == *label);
-        let answers_are_options = !labels.is_empty() && labels.iter().all(is_offered);
-        let is_question = answers_are_options
-            || self.settings.manifest.acp.questions_as_permissions && ask.input["questions"].is_array();
+        // The model writes the input, so it could put questions into any tool's, and an answer would allow that call.
+        let has_questions = ask.tool_name == "AskUserQuestion" && ask.input["questions"].is_array();
+        let answers_are_options = has_questions && !labels.is_empty() && labels.iter().all(is_offered);
+        let is_question = answers_are_options || has_questions && self.settings.manifest.acp.questions_as_permissions;
         if answers_are_options {
             // One option answers only one question.
             ask.input["questions"] = json!([ask.input["questions"][0]]);

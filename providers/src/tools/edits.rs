@@ -62,7 +62,7 @@ pub fn hunks(diff: &str) -> Vec<Hunk> {
 }
 
 /// A hook or an entry in these is a command, or a rule for what an agent may do.
-const SETTINGS: [&str; 10] = [
+const SETTINGS: [&str; 12] = [
     ".git",
     ".agents",
     ".claude",
@@ -73,6 +73,8 @@ const SETTINGS: [&str; 10] = [
     ".qwen",
     "opencode.json",
     "opencode.jsonc",
+    ".kimi-code",
+    ".pi",
 ];
 
 /// mise trusts a folder whatever its files come to hold, and runs the commands in them as an agent starts.
@@ -88,7 +90,9 @@ pub fn is_in_project(path: &str, dir: &str) -> bool {
     let is_settings = |name: String| SETTINGS.contains(&name.as_str()) || is_read_by_mise(&name);
     let is_plain =
         |part| matches!(part, Component::Normal(name) if !is_settings(name.to_string_lossy().to_lowercase()));
-    Path::new(dir).join(path).strip_prefix(dir).is_ok_and(|rest| rest.components().all(is_plain))
+    // Some agents take a leading `~` for the home.
+    !path.starts_with('~')
+        && Path::new(dir).join(path).strip_prefix(dir).is_ok_and(|rest| rest.components().all(is_plain))
 }
 
 #[cfg(test)]
