@@ -24,6 +24,10 @@ impl LaneStore<'_> {
         let name = &summary.name;
         let root = Path::new(&lane.root);
         let has_files = root.read_dir().is_ok_and(|mut names| names.next().is_some());
+        // That try has passed this check, and has taken along the refs that show what has landed.
+        if !has_files && self.begun_removal(&summary).is_some() {
+            return Ok(());
+        }
         let gone = [Path::new(&lane.repo), &root.join(".git")].into_iter().find(|it| !it.exists()).map(Path::to_owned);
         let work = match gone {
             None => {

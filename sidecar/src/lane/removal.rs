@@ -70,6 +70,15 @@ impl LaneStore<'_> {
         if is_sandboxed { repo.without_hooks().without_fetching() } else { repo }
     }
 
+    fn removed_dir(&self, summary: &Summary) -> PathBuf {
+        self.store.root.join(removed::FOLDER).join(format!("{}-{}", summary.id, summary.epoch))
+    }
+
+    /// An earlier try that was cut short after it had moved the lane's files.
+    pub(super) fn begun_removal(&self, summary: &Summary) -> Option<Removed> {
+        Removed::open(&self.removed_dir(summary)).ok().filter(|removed| removed.files().exists())
+    }
+
     /// None if the lane had to be deleted.
     fn take_lane_away(
         &self,
@@ -79,11 +88,11 @@ impl LaneStore<'_> {
         repo: &Git,
         has_moved: bool,
     ) -> Result<Option<Removed>> {
-        let dir = self.store.root.join(removed::FOLDER).join(format!("{}-{}", summary.id, summary.epoch));
+        let dir = self.removed_dir(summary);
         // This may make the room that is needed next.
         self.trim_removed();
         // Work may have gone on since a try that ended before it had moved the files.
-        let begun = Removed::open(&dir).ok().filter(|removed| removed.files().exists());
+        let begun = self.begun_removal(summary);
         let kept = begun.map_or_else(|| describe(&dir, summary, lane, git, repo, has_moved), Ok);
         let moved = kept.and_then(|removed| move_worktree(&removed, repo).map(|()| removed));
         match moved {

@@ -166,3 +166,27 @@ fn the_ignored_files_that_a_move_leaves_behind_can_be_had_back() {
     assert_eq!(sh(&rig, dir, "cat .env; git status --short"), "secret\n?? fleece");
     assert!(matches!(&rig.sessions()[..], [only] if only["machine"] == "box"));
 }
+
+#[test]
+#[ignore = "needs sshd"]
+fn a_removal_goes_on_after_its_sidecar_has_died_between_the_files_and_the_branch() {
+    let rig = with_repo(Rig::on("openssh"));
+    let dir = lane(&rig, "s", &["touch fleece"]);
+    rig.run(&["land", "s", "-m", "Shear"]).ok();
+    let hook = format!("{}/hooks/reference-transaction", sh(&rig, &dir, "git rev-parse --git-common-dir"));
+    // Its parent is git, whose parent is the sidecar.
+    let script = r#"#!/bin/sh
+        [ "$1" = prepared ] && grep -q refs/heads/agent/ || exit 0
+        rm "$0"; kill -KILL $(cut -d ' ' -f 4 /proc/$PPID/stat); exit 1"#;
+    rig.put_program(&hook, script);
+    let first = rig.run(&["rm", "s"]);
+    assert!(!Path::new(&hook).exists(), "{}", first.stderr);
+    if first.code == Some(4) {
+        rig.run(&["machine", "connect", "box"]).ok();
+        rig.run(&["rm", "s"]).ok();
+    } else {
+        first.ok();
+    }
+    rig.run(&["restore", "s"]).ok();
+    assert!(dir_of(&rig, "s").join("fleece").exists());
+}
