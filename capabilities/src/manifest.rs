@@ -278,11 +278,16 @@ impl Manifest {
         self
     }
 
+    /// Whether a branch needs its copy of the conversation before the source goes on, and a process that makes it.
+    pub fn copies_at_once(&self) -> bool {
+        self.wire == Wire::Acp
+    }
+
     /// Refuses an agent that can copy a conversation only as a whole. `action` completes "AGENT can't …".
     pub fn require_partial_copies(&self, action: &str) -> Result<()> {
         require(self, Flag::CanBranch, action)?;
         require(self, Flag::Structured, action)?;
-        if self.wire != Wire::Acp {
+        if !self.copies_at_once() {
             return Ok(());
         }
         let message =

@@ -179,7 +179,7 @@ impl Transcript {
     }
 
     fn closing(&mut self, result: &TurnResult) -> String {
-        *self = Self { is_mid_line: self.is_mid_line, ..Self::new(&self.dir, self.is_one_turn) };
+        *self = Self { is_mid_line: self.is_mid_line, length: self.length, ..Self::new(&self.dir, self.is_one_turn) };
         let verdict = match result.subtype {
             Outcome::Success => paint(GOOD, "✓ done"),
             Outcome::Interrupted => paint(ATTENTION, "■ interrupted"),

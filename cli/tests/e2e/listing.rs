@@ -67,8 +67,8 @@ fn on_a_terminal_rm_asks_before_it_ends_a_turn() {
 #[test]
 fn log_shows_the_end_of_a_long_output_and_all_of_it_on_request() {
     let rig = Rig::new();
-    rig.start_fake("s", "full", &["{ run = 'seq 30; printf %0300d 7' }"]);
-    rig.run(&["wait", "s"]).ok();
+    rig.start_fake("s", "full", &["{ say = 'Baa.' }", "{ run = 'seq 30; printf %0300d 7' }"]);
+    rig.run(&["send", "s", "count"]).ok();
     let [short, full] = [&["log", "s"][..], &["log", "s", "--full"]].map(|args| rig.run(args).ok().stdout);
     assert!(short.contains("│ 4\n  … 23 more lines\n  │ 28\n"), "{short}");
     assert!(full.contains("│ 15\n") && full.contains(&format!("{:0300}\n", 7)) && !full.contains('…'), "{full}");

@@ -249,7 +249,9 @@ fn named_filters(listed: &[u8]) -> impl Iterator<Item = Filtered> {
 
 fn way_to_get(filters: &str, session: &str) -> String {
     if filters == LFS {
-        format!("install git-lfs on that machine, and run drover sync {session}")
+        format!(
+            "install git-lfs on that machine and run drover sync {session}, or run drover move {session} --to local"
+        )
     } else {
         format!("take the session to a machine that has the filter: drover move {session} --to local")
     }

@@ -120,7 +120,12 @@ impl Git {
     /// The LFS files of this worktree that are on disk as pointers, and not with their content.
     pub fn lfs_pointers_on_disk(&self) -> Result<Vec<String>> {
         let listed = self.call(&["ls-files", "-zco", "--exclude-standard", "--", ":(attr:filter=lfs)"]).bytes()?;
-        Ok(fields(&listed).filter(|name| self.starts_with(name, POINTER_START.as_bytes())).map(lossy).collect())
+        let starts_as_pointer = |name: &&[u8]| self.starts_with(name, POINTER_START.as_bytes());
+        Ok(fields(&listed)
+            .filter(starts_as_pointer)
+            .map(lossy)
+            .filter(|name| self.pointed_to(name).is_some())
+            .collect())
     }
 
     /// Whether this file on disk does.
@@ -166,7 +171,10 @@ impl Git {
         }
         let message =
             format!("these files were edited while they were only Git LFS pointers: {}", name_some(&edited, 10));
-        let hint = format!("in {}, git checkout brings their content back; then edit them again", self.dir.display());
+        let hint = format!(
+            "in {}, git checkout -- FILE brings the content back, under its old name if it was renamed; then edit it again",
+            self.dir.display()
+        );
         Err(Error::new(Code::Conflict, message).hint(hint))
     }
 }

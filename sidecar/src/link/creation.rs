@@ -3,7 +3,7 @@
 use std::io;
 use std::sync::Arc;
 
-use drover_capabilities::{Wire, require};
+use drover_capabilities::require;
 use drover_protocol::domain::agent::Flag;
 use drover_protocol::session::launch::Launch;
 use drover_protocol::session::summary::Summary;
@@ -41,7 +41,7 @@ async fn copy_at_once(branch: &Branch, context: &Context) -> Result<Option<Whole
     let source = context.store.existing(&branch.from_session)?.load()?.stored;
     let turn = NewSession::check_branch(branch, &source)?;
     let Summary { native_id, account, .. } = source.ledger.summary;
-    let Some(native_id) = native_id.filter(|_| source.config.manifest.wire == Wire::Acp) else { return Ok(None) };
+    let Some(native_id) = native_id.filter(|_| source.config.manifest.copies_at_once()) else { return Ok(None) };
     if source.config.sandbox.is_some() {
         let message =
             format!("{} would have to leave its sandbox to copy its conversation", source.config.manifest.name);

@@ -174,7 +174,7 @@ fn lfs_pointers_from_a_box_get_their_content_at_the_home_and_keep_the_agents_wor
     // As a box without git-lfs checks them out.
     let pointers = "for name in a b c d; do git cat-file blob :$name.bin > $name.bin; done";
     lane(&rig, "s", &[&format!("{pointers}; rm b.bin; mv c.bin e.bin; echo more >> d.bin")]);
-    rig.run(&["move", "s", "--to", "local"]).ok();
+    assert!(!rig.run(&["move", "s", "--to", "local"]).ok().stderr.contains("git lfs pull"));
     let dir = dir_of(&rig, "s");
     let status = sh(&rig, &dir, "seq 900 | cmp a.bin; cmp a.bin e.bin; git status -s | xargs");
     assert_eq!(status, "D b.bin D c.bin M d.bin ?? e.bin");

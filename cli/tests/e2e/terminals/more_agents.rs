@@ -101,6 +101,7 @@ fn full_pi() {
     assert!(rig.project().join("count.txt").exists() && rig.session("s")["status"] == "shearing");
     resumes_and_is_interrupted(&desk, "");
 
+    assert!(rig.run(&["send", "s", "Keep breaking down."]).exits(1).stderr.contains("Retry failed"));
     rig.run(&["branch", "s", "--name", "t"]).ok();
     send(rig, "t", "Write it.");
     assert!(mock.has_heard_last("They are counted."));
