@@ -137,7 +137,8 @@ fn configuring_points_an_agent_at_the_mock() {
     mock.configure("codex", home.path()).unwrap();
     assert!(std::fs::read_to_string(home.path().join(".codex/config.toml")).unwrap().contains(mock.url()));
     let error = mock.configure("nobody", home.path()).unwrap_err().to_string();
-    assert!(error.contains("use one of: claude, claude-agent-acp, codex, codex-acp, copilot, fake"), "{error}");
+    let known = "claude, claude-agent-acp, codex, codex-acp, copilot, fake, gemini, hermes, kimi, opencode, pi, qwen";
+    assert!(error.ends_with(&format!("use one of: {known}")), "{error}");
 }
 
 #[test]

@@ -68,6 +68,11 @@ pub fn no_plan(bench: &Bench) {
         return;
     }
     let turn = bench.start("planning", &["Make a plan.", "--mode", "plan"]);
-    assert!(turn.asks().is_empty(), "{turn}");
-    assert_holds(&turn.result()["result"], "Paint the barn.");
+    // The adapter passes Codex's marks on as text.
+    let plan = if bench.agent == "codex-acp" {
+        "<proposed_plan>\nPaint the barn.\n</proposed_plan>"
+    } else {
+        "Paint the barn."
+    };
+    assert!(turn.asks().is_empty() && turn.result()["result"] == plan, "{turn}");
 }

@@ -92,7 +92,9 @@ pub fn link_subagents(bench: &Bench) {
 
 pub fn link_no_subagents(bench: &Bench) {
     let (turn, linked) = delegate(bench);
-    assert_eq!((linked, turn.result()["result"].as_str().unwrap().trim()), (json!([]), "Helped."));
+    // Hermes starts the text after a tool call with a blank line.
+    let said = if bench.agent == "hermes" { "\n\nHelped." } else { "Helped." };
+    assert_eq!((linked, &turn.result()["result"]), (json!([]), &json!(said)));
 }
 
 /// A program that the project has, and a URL that the session has.

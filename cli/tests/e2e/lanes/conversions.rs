@@ -124,7 +124,7 @@ fn a_lane_with_git_crypt_goes_to_a_box_and_back() {
     rig.run(&["land", "s", "-m", "Seen"]).ok();
     rig.run(&["send", "s", "next"]).ok();
     let moved = rig.run(&["move", "s", "--to", "local"]).ok();
-    assert!(moved.stderr.contains("ciphertext: b.key\n"), "{}", moved.stderr);
+    assert!(moved.stderr.contains("such as a pointer or ciphertext: b.key\n"), "{}", moved.stderr);
     sh(&rig, dir_of(&rig, "s"), "git checkout -q b.key");
     rig.run(&["land", "s", "-m", "Key"]).ok();
     let landed = at_home(&rig, "git status -s; cat seen *.key; git log -p | grep -c secret || true");
