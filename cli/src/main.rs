@@ -4,8 +4,10 @@ mod acp;
 mod client;
 mod commands;
 mod console;
+mod editor;
 mod sdk;
 mod show;
+mod ui;
 
 use std::ffi::OsString;
 use std::process::ExitCode;

@@ -3,25 +3,20 @@
 use std::collections::VecDeque;
 
 use drover_protocol::config::workflow::RunView;
-use drover_protocol::host::{Change, HostNote, Subscribe};
-use drover_protocol::wire::command::Command;
-use drover_protocol::wire::frame::Frame;
+use drover_protocol::host::{Change, HostNote};
 use drover_protocol::{Code, Error, Result};
-use drover_system::duplex::Duplex;
 use drover_system::home::Home;
 
-use super::{connect, shut_down};
+use crate::Subscription;
 
 pub struct Changes {
-    home: Home,
-    link: Option<Duplex>,
-    has_lost_a_host: bool,
+    subscription: Subscription,
     unread: VecDeque<Change>,
 }
 
 impl Changes {
     pub fn new(home: &Home) -> Self {
-        Self { home: home.clone(), link: None, has_lost_a_host: false, unread: VecDeque::new() }
+        Self { subscription: Subscription::new(home), unread: VecDeque::new() }
     }
 
     /// A snapshot counts as a change to all that it holds. Safe to cancel.
@@ -30,23 +25,13 @@ impl Changes {
             if let Some(change) = self.unread.pop_front() {
                 return Ok(change);
             }
-            let Some(link) = &mut self.link else {
-                let link = self.link.insert(connect(&self.home, self.has_lost_a_host).await?.link);
-                link.mux.send("", Subscribe::default().line("subscribe"));
-                continue;
-            };
-            match link.next::<HostNote>().await {
-                Some(Frame::Note(HostNote::Snapshot(snapshot))) => {
+            match self.subscription.next().await? {
+                Some(HostNote::Snapshot(snapshot)) => {
                     self.unread.extend(snapshot.sessions.into_iter().map(|session| Change::Session { session }));
                     self.unread.extend(snapshot.workflows.into_iter().map(|run| Change::Workflow { run }));
                 }
-                Some(Frame::Note(HostNote::Delta { change, .. })) => return Ok(change),
-                Some(Frame::Note(HostNote::Bye)) => return Err(shut_down()),
-                Some(_) => {}
-                None => {
-                    self.link = None;
-                    self.has_lost_a_host = true;
-                }
+                Some(HostNote::Delta { change, .. }) => return Ok(change),
+                _ => {}
             }
         }
     }

@@ -94,6 +94,10 @@ pub enum Code {
     /// Stored data was written by a later version.
     NewerFormat,
     Io,
+    /// The session is archived.
+    Archived,
+    /// No queued prompt has that id.
+    UnknownPrompt,
     /// A code from a later version.
     #[serde(untagged)]
     Other(String),
@@ -107,8 +111,8 @@ impl Code {
             Unauthorized => 401,
             Forbidden | Denied | Untrusted => 403,
             UnknownCommand | UnknownSession | UnknownMachine | UnknownAgent | UnknownAsk | UnknownAccount
-            | UnknownRun | UnknownTarget | UnknownGrant => 404,
-            AlreadyExists | AlreadyAnswered | InUse | Conflict | Moving | NeedsYou | Interrupted => 409,
+            | UnknownRun | UnknownTarget | UnknownGrant | UnknownPrompt => 404,
+            AlreadyExists | AlreadyAnswered | InUse | Conflict | Moving | NeedsYou | Interrupted | Archived => 409,
             TooLarge => 413,
             Unsupported | NotInstalled | SignedOut | NoSuchDir | NoRepo | NoLane | CheckFailed | StepFailed
             | NoSandbox => 422,
@@ -162,6 +166,13 @@ impl Error {
             StorageFull | QuotaExceeded => Self::new(Code::DiskFull, message).hint("free some space on that disk"),
             _ => Self::new(Code::Io, message),
         }
+    }
+}
+
+/// Code that doesn't know a session's name writes `SESSION` in its hint. This puts the name in.
+pub fn name_session_in(hint: &mut Option<String>, name: &str) {
+    if let Some(hint) = hint {
+        *hint = hint.replace(" SESSION", &format!(" {name}"));
     }
 }
 

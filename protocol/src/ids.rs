@@ -7,6 +7,8 @@ use std::ops::Deref;
 
 use serde::{Deserialize, Serialize};
 
+use crate::{Code, Error};
+
 macro_rules! id_types {
     ($($(#[$doc:meta])* $name:ident,)*) => {$(
         $(#[$doc])*
@@ -87,4 +89,9 @@ impl MachineName {
     pub fn is_local(&self) -> bool {
         self.0 == LOCAL
     }
+}
+
+pub fn unknown_machine(name: &str) -> Error {
+    Error::new(Code::UnknownMachine, format!("no machine is called \"{name}\""))
+        .hint("drover machine ls lists them, and drover machine add NAME DEST adds one")
 }

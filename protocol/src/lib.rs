@@ -36,7 +36,7 @@ pub mod wire;
 
 #[doc(hidden)]
 pub use deprecated::modules::*;
-pub use error::{Code, Error, Result};
+pub use error::{Code, Error, Result, name_session_in};
 
 /// The number in every `hello`.
 pub const PROTOCOL_VERSION: u32 = 1;

@@ -34,8 +34,7 @@ const OUT_OF_CONTEXT: [&str; 6] = [
 ];
 
 pub const ADD_CREDIT: &str = "add credit or raise the spend limit in the account's billing, or use another account";
-pub const FREE_CONTEXT: &str =
-    "the conversation is too long for the model: send /compact, or go on from a digest with drover handoff";
+pub const FREE_CONTEXT: &str = "the conversation is too long for the model: send /compact, or go on from a digest with drover handoff SESSION --to AGENT";
 
 pub fn signed_out(agent: &Manifest, detail: &str) -> Error {
     let message = format!("{} is not signed in\n{detail}", agent.name);

@@ -61,7 +61,8 @@ export class Transcript {
       add({ kind: "end", event, files: this.#changed });
       [this.#streaming, this.#changed] = [[], []];
     } else if (event.type === "system") {
-      if (event.subtype === "queued") this.queue.set(event.prompt_id, event.text);
+      if (event.subtype === "queued" || event.subtype === "queue_edited") this.queue.set(event.prompt_id, event.text);
+      if (event.subtype === "dequeued") list(event.prompt_ids).forEach((id) => this.queue.delete(id));
       if (event.subtype === "checkpoint") this.#changed = list(event.files);
       if (event.subtype === "undone") this.undone[event.redo ? "delete" : "add"](event.of_turn);
       const text = noteFor(event);

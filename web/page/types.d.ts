@@ -22,6 +22,7 @@ interface Session {
   queued: number; outbox: number; asks: Ask[]; mode: string; model: string | null; effort?: string; turn: number;
   last_outcome: string | null; last_seq: number; updated_at: number; trouble?: Failure; lane?: Lane;
   overlaps?: { name: string; files: string[] }[]; moving_to?: string; parent?: string; status?: string; terminal?: boolean;
+  archived?: boolean;
   always?: StandingApproval[]; landed?: { base: string; commit: string }; pull_request?: { url: string };
 }
 

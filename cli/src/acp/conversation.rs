@@ -114,6 +114,11 @@ impl Conversation {
                     return;
                 }
             }
+            Body::System(System::Dequeued { prompt_ids, .. }) => {
+                for prompt in self.prompts.borrow_mut().extract_if(.., |prompt| prompt_ids.contains(&prompt.id)) {
+                    let _ = prompt.ended.send(Ok(TurnResult::interrupted()));
+                }
+            }
             Body::System(System::AskResolved { ask_id, .. }) => {
                 if let Some(Some(request)) = self.asks.borrow_mut().insert(ask_id.clone(), None) {
                     // This fails only once the editor has hung up.

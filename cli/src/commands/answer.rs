@@ -4,7 +4,7 @@ use drover_protocol::domain::access::{Scope, Terms};
 use drover_protocol::domain::ask::Decision;
 use drover_protocol::{Millis, host};
 
-use super::{Context, Exit, always, grant, send};
+use super::{Context, Exit, always, grant, parse_duration, send};
 use crate::console::Keyboard;
 
 #[derive(clap::Args)]
@@ -15,7 +15,7 @@ pub struct Allow {
     #[arg(long)]
     always: bool,
     /// For access: end the grant after so long, such as 90s or 15m
-    #[arg(long = "for", value_name = "DURATION", value_parser = parse_duration)]
+    #[arg(long = "for", value_name = "DURATION", value_parser = parse_term)]
     for_ms: Option<Millis>,
     /// For access: grant only these of read, write, deploy and delete
     #[arg(long, value_parser = grant::parse_scope, value_delimiter = ',')]
@@ -38,13 +38,8 @@ pub struct Answer {
     text: String,
 }
 
-/// A bare number is of seconds, as with `wait --timeout`.
-fn parse_duration(text: &str) -> Result<Millis, &'static str> {
-    let duration = text.parse().map(jiff::SignedDuration::from_secs).or_else(|_| text.parse()).ok();
-    duration
-        .and_then(|it| Millis::try_from(it.as_millis()).ok())
-        .filter(|&millis| millis > 0)
-        .ok_or("write it like 90s, 15m or 1h")
+fn parse_term(text: &str) -> Result<Millis, &'static str> {
+    parse_duration(text).and_then(|millis| if millis > 0 { Ok(millis) } else { Err("a grant has to last some time") })
 }
 
 impl From<Allow> for host::Answer {

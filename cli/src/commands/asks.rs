@@ -4,7 +4,8 @@ use drover_protocol::host::{List, SessionView, Snapshot};
 use serde::Serialize;
 
 use super::{Context, Exit};
-use crate::console::{self, AskDialogue};
+use crate::console;
+use crate::editor::AskDialogue;
 use crate::show::style::{BOLD, DIM, paint};
 use crate::show::tool::ToolCallView;
 
@@ -36,8 +37,9 @@ pub async fn run(context: &mut Context) -> Exit {
 fn describe(OpenAsk { ask, session, .. }: &OpenAsk) -> String {
     let call = (ask.request.kind != AskKind::Question)
         .then(|| ToolCallView::new(&ask.request.tool_name, &ask.request.input, &session.dir).whole());
-    let how = paint(DIM, &AskDialogue::new(Ask::clone(ask)).instructions());
-    format!("{} on {}\n{}{how}\n", paint(BOLD, &session.name), paint(BOLD, &session.machine), call.unwrap_or_default())
+    let how = paint(DIM, &AskDialogue::new(Ask::clone(ask)).instructions(session));
+    let [name, machine] = [&session.name, &session.machine].map(|word| paint(BOLD, word));
+    format!("{name} on {machine}  {}\n{}{how}\n", paint(DIM, &ask.ask_id), call.unwrap_or_default())
 }
 
 /// Prints the gates that runs wait at. Returns whether there were any.
@@ -53,7 +55,7 @@ fn show_gates(context: &Context, runs: &[RunView]) -> bool {
         } else {
             let name = paint(BOLD, &run.name);
             let label = paint(BOLD, &step.label());
-            console::print(&format!("{name} at {label}\n{}\n", crate::show::workflow::asks(step)));
+            console::print(&format!("{name} at {label}\n{}\n", crate::show::workflow::asks(run, step)));
         }
     }
     !gates.is_empty()

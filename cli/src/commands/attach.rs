@@ -1,18 +1,23 @@
 use std::io::BufRead;
+use std::ops::ControlFlow;
 
 use drover_client::{Feed, Item};
 use drover_protocol::domain::state::State;
-use drover_protocol::host::{Find, Link, Log, SessionView};
+use drover_protocol::host::{Find, Link, Log, Send, SessionView};
 use drover_protocol::session::event::{Body, System};
 use drover_protocol::session::prompt::PromptInput;
 use drover_protocol::{Code, Result};
 use drover_system::clock;
-use tokio::signal::unix::SignalKind;
+use tokio::signal::unix::{Signal, SignalKind};
 use tokio::sync::mpsc;
 
 use super::{Context, Exit, send, turn};
-use crate::console::{Input, Role, SessionViewer, listen};
+use crate::console::{self, Input, Role, SessionViewer, listen};
+use crate::editor::edit_outside;
+use crate::editor::slash::{self, Entered};
 use crate::show;
+use crate::show::queue::IN_OUTBOX;
+use crate::show::style::{BOLD, paint};
 
 const RECENT_EVENTS: u64 = 1_000;
 
@@ -43,13 +48,18 @@ pub async fn chat(context: &mut Context, session: SessionView) -> Exit {
         has_failed: false,
     };
     let mut piped = (!chat.viewer.can_type()).then(lines_of_stdin);
+    // So that the draft is saved, and the terminal put back.
+    let mut hung_up = piped.is_none().then(|| listen(SignalKind::hangup())).transpose()?;
+    let mut terminated = piped.is_none().then(|| listen(SignalKind::terminate())).transpose()?;
     if piped.is_none() {
-        chat.viewer.remark("Type a prompt at any time. Ctrl-C interrupts, and Ctrl-D leaves the session running.");
+        chat.viewer.edit_prompts(&context.client.home);
+        chat.viewer
+            .remark("Type a prompt at any time, or /help. Ctrl-C interrupts, and Ctrl-D leaves the session running.");
     }
     loop {
         chat.viewer.catch_up();
         let is_idle = chat.is_idle();
-        if is_idle {
+        if is_idle || !chat.viewer.typing().field.is_empty() {
             chat.viewer.open_editor();
         }
         let input = tokio::select! {
@@ -58,11 +68,24 @@ pub async fn chat(context: &mut Context, session: SessionView) -> Exit {
                 continue;
             }
             input = chat.viewer.input() => input,
-            Some(line) = clock::maybe(piped.as_mut().filter(|_| is_idle).map(mpsc::Receiver::recv)) => line.map_or(Input::Leave, Input::Prompt),
+            Some(line) = clock::maybe(piped.as_mut().filter(|_| is_idle).map(mpsc::Receiver::recv)) => line.map_or(Input::Leave, Input::Line),
+            _ = clock::maybe(hung_up.as_mut().map(Signal::recv)) => Input::Leave,
+            _ = clock::maybe(terminated.as_mut().map(Signal::recv)) => Input::Leave,
             _ = control_c.recv() => if piped.is_some() { return Ok(Code::Interrupted.exit_code()) } else { Input::Interrupt },
         };
         match input {
-            Input::Prompt(text) => chat.send(context, text).await?,
+            Input::Line(text) if piped.is_some() => chat.send(context, text, false).await?,
+            Input::Line(line) => {
+                if chat.carry_out(context, &line).await.is_break() {
+                    return Ok(0);
+                }
+                // A Ctrl-C meanwhile was meant for the command, and not for the turn.
+                control_c = listen(SignalKind::interrupt())?;
+            }
+            Input::EditOutside => {
+                chat.edit_outside().await;
+                control_c = listen(SignalKind::interrupt())?;
+            }
             Input::Answer(answer) => turn::answer(&mut context.client, &mut chat.viewer, &answer).await,
             Input::Interrupt if chat.in_turn && chat.viewer.view.link == Link::Up => {
                 turn::interrupt(&context.client, &chat.viewer)
@@ -102,30 +125,66 @@ impl Chat {
                     Body::User { prompt_id: Some(id), .. } | Body::System(System::Queued { prompt_id: id, .. }) => {
                         self.awaited.take_if(|awaited| *awaited == id);
                     }
+                    Body::System(System::Dequeued { prompt_ids, .. }) => {
+                        drop(self.awaited.take_if(|id| prompt_ids.contains(id)))
+                    }
                     Body::Result(result) => self.has_failed |= result.is_error && raw.seq > self.history_ends,
                     _ => {}
                 }
             }
-            Item::View(view) => self.viewer.view = *view,
+            Item::View(view) => {
+                self.viewer.view = *view;
+                self.viewer.draw();
+            }
             Item::End => {}
         }
     }
 
-    async fn send(&mut self, context: &mut Context, text: String) -> Result<()> {
-        match context
-            .client
-            .call(&send::command(&self.viewer.view.id, PromptInput { text, attachments: Vec::new() }))
-            .await
-        {
-            Ok(receipt) => {
-                if receipt.in_outbox {
-                    self.viewer.remark(send::IN_OUTBOX);
-                }
-                self.awaited = Some(receipt.command_id);
+    /// A line that fails goes back into the editor.
+    async fn carry_out(&mut self, context: &mut Context, line: &str) -> ControlFlow<()> {
+        let done = match slash::read(line, &self.viewer.view) {
+            Ok(Entered::Quit) => return ControlFlow::Break(()),
+            Ok(Entered::Prompt { text, now }) => self.send(context, text, now).await,
+            Ok(Entered::Help) => {
+                self.viewer.tell(&slash::help());
+                Ok(())
             }
-            Err(error) if self.viewer.can_type() => self.viewer.tell(&show::error(&error)),
-            Err(error) => return Err(error),
+            Ok(Entered::Drover(args)) => self.run_drover(context, line, &args).await,
+            Err(error) => Err(error),
+        };
+        if let Err(error) = done {
+            self.viewer.tell(&show::error(&error));
+            self.viewer.typing().give_back(line);
+            self.viewer.draw();
         }
+        ControlFlow::Continue(())
+    }
+
+    async fn run_drover(&mut self, context: &Context, line: &str, args: &[String]) -> Result<()> {
+        self.viewer.step_aside();
+        console::print(&(paint(BOLD, &format!("› {line}")) + "\n"));
+        let exit_code = console::hand_over(&mut console::drover(&context.client.home, args)?).await?;
+        if exit_code != 0 && slash::shell_command(line).is_some() {
+            console::remark(&format!("exit code {exit_code}"));
+        }
+        Ok(())
+    }
+
+    async fn edit_outside(&mut self) {
+        self.viewer.step_aside();
+        match edit_outside(self.viewer.typing().field.text()).await {
+            Ok(text) => self.viewer.typing().field.set(&text),
+            Err(error) => self.viewer.tell(&show::error(&error)),
+        }
+    }
+
+    async fn send(&mut self, context: &mut Context, text: String, now: bool) -> Result<()> {
+        let send = Send { now, ..send::command(&self.viewer.view.id, PromptInput { text, attachments: Vec::new() }) };
+        let receipt = context.client.call(&send).await?;
+        if receipt.in_outbox {
+            self.viewer.remark(IN_OUTBOX);
+        }
+        self.awaited = Some(receipt.command_id);
         Ok(())
     }
 }

@@ -1,5 +1,6 @@
-//! `interrupt`, `pause`, `resume`, `stop` and `rm`.
+//! The commands that only name a session.
 
+use drover_protocol::domain::state::State;
 use drover_protocol::format::json::variant_name;
 use drover_protocol::host::SessionView;
 use drover_protocol::wire::command::Command;
@@ -16,5 +17,10 @@ pub struct Args {
 pub async fn run(context: &mut Context, command: impl Command<Output = SessionView>) -> Exit {
     let session = context.client.call(&command).await?;
     let queued = if session.queued > 0 { format!(", with {} queued", session.queued) } else { String::new() };
-    context.done(&session, &format!("{} is {}{queued}", session.name, variant_name(&session.state)))
+    let state = if session.state == State::NeedsYou {
+        "needs you".to_owned()
+    } else {
+        format!("is {}", variant_name(&session.state))
+    };
+    context.done(&session, &format!("{} {state}{queued}", session.name))
 }

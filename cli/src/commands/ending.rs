@@ -1,6 +1,6 @@
-//! `stop` and `rm`, for one session or several.
+//! `stop`, `archive` and `rm`, for one session or several.
 
-use drover_protocol::host::{Find, Remove, SessionView, Stop};
+use drover_protocol::host::{Archive, Find, Remove, SessionView, Stop};
 use drover_protocol::{Code, Error, Result};
 
 use super::{Context, Exit, control};
@@ -35,14 +35,7 @@ pub async fn stop(context: &mut Context, StopArgs { sessions }: StopArgs) -> Exi
 
 pub async fn remove(context: &mut Context, RemoveArgs { sessions, force, yes }: RemoveArgs) -> Exit {
     let sessions = find_all(context, sessions).await?;
-    let running: Vec<&str> = sessions.iter().filter(|it| it.in_turn).map(|it| it.name.as_str()).collect();
-    let is_decided = yes || force || context.json;
-    if !is_decided && !running.is_empty() && Keyboard::is_available() {
-        let question = format!("this ends the running turn of {}; go ahead?", running.join(", "));
-        if !console::confirm(&question).await? {
-            return Err(Error::new(Code::Interrupted, "nothing was removed"));
-        }
-    }
+    confirm_end_of_turns(context, &sessions, yes || force).await?;
     // By id, so that a repeat after a dead host can't mean another session.
     let remove = async |context: &mut Context, session: SessionView| match context
         .client
@@ -55,6 +48,25 @@ pub async fn remove(context: &mut Context, RemoveArgs { sessions, force, yes }: 
         Err(error) => Err(error),
     };
     for_each(context, sessions, remove).await
+}
+
+pub async fn archive(context: &mut Context, RemoveArgs { sessions, force, yes }: RemoveArgs) -> Exit {
+    let sessions = find_all(context, sessions).await?;
+    confirm_end_of_turns(context, &sessions, yes || force).await?;
+    let archive = async |context: &mut Context, session: SessionView| {
+        let archived = context.client.call(&Archive { session: session.id, force, ..Archive::default() }).await?;
+        context.done(&archived, &format!("archived {}", archived.session.name))
+    };
+    for_each(context, sessions, archive).await
+}
+
+async fn confirm_end_of_turns(context: &Context, sessions: &[SessionView], is_decided: bool) -> Result<()> {
+    let running: Vec<&str> = sessions.iter().filter(|it| it.in_turn).map(|it| it.name.as_str()).collect();
+    if is_decided || context.json || running.is_empty() || !Keyboard::is_available() {
+        return Ok(());
+    }
+    let question = format!("this ends the running turn of {}; go ahead?", running.join(", "));
+    if console::confirm(&question).await? { Ok(()) } else { Err(Error::new(Code::Interrupted, "nothing was changed")) }
 }
 
 /// Before anything is done, so that a mistyped name changes nothing, and a prefix doesn't come to mean another session.

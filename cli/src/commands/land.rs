@@ -3,12 +3,13 @@
 use std::path::PathBuf;
 
 use drover_protocol::domain::lane::name_some;
-use drover_protocol::host::{Find, LOCAL, Land, SyncLane};
+use drover_protocol::host::{Find, Land, SyncLane};
 use drover_protocol::session::prompt::PromptInput;
 use drover_protocol::wire::command::Command;
 use drover_protocol::{Code, Error, Result};
 
 use super::{Context, Exit, absolute, caller, send, turn};
+use crate::show;
 
 #[derive(clap::Args)]
 pub struct SyncArgs {
@@ -50,10 +51,7 @@ impl SyncArgs {
             Err(conflict @ Error { code: Code::Conflict, .. }) if self.settle => conflict,
             outcome => return Ok(outcome?.0),
         };
-        let text = format!(
-            "A merge is under way in your folder: {conflict}. Edit those files so that they keep what both sides \
-             meant, with no conflict marker left. Don't commit, and don't abort the merge.\nSettle the conflicts now."
-        );
+        let text = show::prompt_to_settle(&conflict);
         let session = context.client.call(&Find { session: self.session.clone() }).await?;
         let prompt = send::command(&session.id, PromptInput { text, attachments: Vec::new() });
         if turn::send_and_follow(context, session, prompt).await? != 0 {
@@ -78,12 +76,5 @@ pub async fn land(context: &mut Context, args: LandArgs) -> Exit {
     let squash = (squash || no_squash).then_some(squash);
     let land = Land { sync: sync.command(), into, skip_checks: no_checks, squash };
     let landed = sync.call_settling_conflicts(context, &land).await?;
-    let machine = if landed.machine == LOCAL { String::new() } else { format!("{}:", landed.machine) };
-    let words = match &landed.commit {
-        Some(commit) => {
-            format!("landed {} in {} of {machine}{}, at {commit:.12}", sync.session, landed.base, landed.dir)
-        }
-        None => format!("{} has nothing that {} lacks", sync.session, landed.base),
-    };
-    context.done(&landed, &words)
+    context.done(&landed, &show::landed(&sync.session, &landed))
 }

@@ -1,14 +1,18 @@
 use std::path::PathBuf;
 
 use clap::{Subcommand, ValueEnum};
-use drover_protocol::Result;
 use drover_protocol::format::json::variant_name;
-use drover_protocol::host::{AddMachine, ConnectMachine, Link, List, MachineView, RemoveMachine, Route, SshTarget};
+use drover_protocol::host::{
+    AddMachine, ConnectMachine, LOCAL, Link, List, MachineView, PurgeMachine, RemoveMachine, Route, SshTarget,
+};
+use drover_protocol::{Code, Error, Result};
 use drover_system::identity;
 
-use super::{Context, Exit, absolute, caller, prompt, split_command};
+use super::{Context, Exit, absolute, caller, place, prompt, split_command};
+use crate::console::{self, Keyboard};
 use crate::show::style::{BAD, BOLD, DIM, PLAIN};
 use crate::show::table;
+use crate::show::text::counted;
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -16,12 +20,18 @@ pub enum Command {
     Add(Add),
     /// List the machines, with the state of their links
     Ls,
-    /// Forget a machine; its sessions stay on it
+    /// Forget a machine; without --purge, its sessions stay on it
     Rm {
         name: String,
-        /// Even if prompts or answers wait for it
+        /// Even if prompts or answers wait for it; with --purge, even if its lanes hold work that has not landed
         #[arg(long)]
         force: bool,
+        /// Take drover off it: its sessions, lanes and accounts, the agents that drover has installed, and the sidecar
+        #[arg(long)]
+        purge: bool,
+        /// Don't ask before a purge
+        #[arg(long, short)]
+        yes: bool,
     },
     /// Bring a link up now, and answer what ssh asks
     Connect { name: String },
@@ -83,12 +93,29 @@ pub async fn run(context: &mut Context, command: Command) -> Exit {
             let machines = context.client.call(&List {}).await?.machines;
             return context.list(&machines, machines_table, "no machines");
         }
-        Command::Rm { name, force } => {
+        Command::Rm { name, force, purge: true, yes } => return purge(context, name, force, yes).await,
+        Command::Rm { name, force, .. } => {
             let done = context.client.call(&RemoveMachine { name: name.clone(), force }).await?;
             return context.done(&done, &format!("forgot {name}; its sessions stay on it, under ~/.drover"));
         }
     };
     context.done(&machine, &format!("{} is up: {}", machine.name, platform(&machine)))
+}
+
+async fn purge(context: &mut Context, name: String, force: bool, yes: bool) -> Exit {
+    place::connect(context, &name).await?;
+    if !yes && !context.json && name != LOCAL && Keyboard::is_available() {
+        let sessions = context.client.call(&List {}).await?.sessions;
+        let sessions = counted(sessions.iter().filter(|session| session.machine == name).count(), "session");
+        let question = format!(
+            "this deletes for good what drover has on {name}: {sessions}, the removed lanes, and the logins of its accounts; go ahead?"
+        );
+        if !console::confirm(&question).await? {
+            return Err(Error::new(Code::Interrupted, "nothing was changed"));
+        }
+    }
+    let (done, _) = context.client.call_until_control_c(&PurgeMachine { name: name.clone(), force }).await?;
+    context.done(&done, &format!("took drover off {name}, and forgot it"))
 }
 
 fn platform(machine: &MachineView) -> String {

@@ -12,15 +12,18 @@ mod asks;
 mod attach;
 mod audit;
 mod branch;
+mod completion;
 mod control;
 mod delegation;
 mod demo;
 mod diff;
 mod doctor;
 mod ending;
+mod folder;
 mod forward;
 mod grant;
 mod handoff;
+mod help;
 mod land;
 mod limits;
 mod log;
@@ -35,10 +38,13 @@ mod packaging;
 mod place;
 mod profile;
 mod prompt;
+mod prune;
 mod publish;
+mod queue;
 #[cfg(test)]
 mod reference;
 mod release;
+mod rename;
 mod restore;
 mod rewind;
 mod rule;
@@ -46,6 +52,7 @@ mod run;
 mod scenario;
 mod screen;
 mod sdk;
+mod search;
 mod send;
 mod set;
 mod shutdown;
@@ -53,6 +60,7 @@ mod skill;
 mod target;
 mod trust;
 mod turn;
+mod ui;
 mod undo;
 mod wait;
 mod web;
@@ -64,7 +72,7 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use drover_protocol::host::{self, Caller};
-use drover_protocol::{Code, Error, Result};
+use drover_protocol::{Code, Error, Millis, Result};
 use drover_system::home::Home;
 use drover_system::identity;
 use serde::Serialize;
@@ -76,13 +84,17 @@ use crate::show::style::{PLAIN, paint};
 
 /// Run coding agents on your laptop and on any box you can ssh to.
 #[derive(Parser)]
-#[command(name = "drover", version, after_help = "Start with: drover demo")]
+#[command(
+    name = "drover",
+    version,
+    after_help = "Start with: drover demo\nOn a terminal, drover alone opens the full-screen client."
+)]
 struct Cli {
     /// Print one JSON object a line, and nothing else, on stdout
     #[arg(long, global = true)]
     json: bool,
     #[command(subcommand)]
-    command: Command,
+    command: Option<Command>,
 }
 
 #[derive(Subcommand)]
@@ -90,19 +102,25 @@ struct Cli {
 enum Command {
     /// Watch two fake agents work, with no account
     Demo,
+    /// Watch and drive every session on one screen
+    Ui(ui::Args),
     /// Start a session, and stream its first turn or chat
     Run(run::Args),
     /// Give a session its next prompt
     Send(send::Args),
+    /// List, edit or take back the prompts that wait
+    Queue(queue::Args),
     /// Print an agent's reply to one prompt; it only reads, and no session stays
     Once(once::Args),
     /// Show a session's recent transcript, then chat; or its terminal
     Attach(attach::Args),
     /// Print a session's events, or its terminal's text
     Log(log::Args),
+    /// Find words in all transcripts, with or without a link
+    Search(search::Args),
     /// Show which rule gives a terminal agent its state
     Why(screen::WhyArgs),
-    /// Wait until sessions are idle, or one needs you
+    /// Wait until sessions are idle and runs have ended, or one needs you
     Wait(wait::Args),
     /// List the sessions on every machine
     Ls(ls::Args),
@@ -126,7 +144,13 @@ enum Command {
     Stop(ending::StopArgs),
     /// End a session's processes, and remove its journal and its lane
     Rm(ending::RemoveArgs),
-    /// List the lanes that were removed in the last week, or bring one back
+    /// End a session's processes and remove its lane; its transcript stays
+    Archive(ending::RemoveArgs),
+    /// Archive the sessions that have landed or are stopped, or as the flags say
+    Prune(prune::Args),
+    /// Give a session another name
+    Rename(rename::Args),
+    /// List the lanes removed in the last week, or bring back one, or an archived session
     Restore(restore::Args),
     /// Change a session's model, effort, mode or account
     Set(set::Args),
@@ -144,6 +168,12 @@ enum Command {
     Wire(wire::Args),
     /// Show what a session, or one of its turns, has changed
     Diff(diff::Args),
+    /// Run a command in a session's folder
+    Exec(folder::ExecArgs),
+    /// Open a shell in a session's folder
+    Shell(control::Args),
+    /// Open a session's folder in your editor
+    Open(folder::OpenArgs),
     /// Take back the changes that a turn made to files
     Undo(undo::Args),
     /// Merge the base into a lane
@@ -214,11 +244,13 @@ enum Command {
     /// Print the path of a program that the Claude Agent SDKs take for their `claude`
     Sdk(sdk::Args),
     /// Print a script that completes drover's commands in a shell
-    Completions(packaging::Completions),
+    Completions(completion::ScriptArgs),
     /// Speak the host's commands and deltas on stdio, as NDJSON
     Api,
     /// Speak the sidecar protocol on stdio
     Sidecar,
+    #[command(hide = true)]
+    CompleteName(completion::NameArgs),
     #[command(hide = true)]
     ManPages(packaging::ManPages),
     #[command(hide = true)]
@@ -273,6 +305,13 @@ fn split_command(flag: &str, command: &str) -> Result<Vec<String>> {
     Ok(words)
 }
 
+/// A bare number is of seconds, as with `wait --timeout`.
+fn parse_duration(text: &str) -> Result<Millis, &'static str> {
+    let in_days = || text.parse::<jiff::Span>().ok()?.to_duration(jiff::SpanRelativeTo::days_are_24_hours()).ok();
+    let duration = text.parse().map(jiff::SignedDuration::from_secs).or_else(|_| text.parse()).ok().or_else(in_days);
+    duration.and_then(|it| Millis::try_from(it.as_millis()).ok()).ok_or("write it like 90s, 15m, 1h or 7d")
+}
+
 fn absolute(path: &std::path::Path) -> Result<String> {
     let whole = std::path::absolute(path).map_err(|cause| Error::io(format!("find {}", path.display()), cause))?;
     let not_text =
@@ -315,7 +354,11 @@ fn parse(args: &[OsString]) -> Result<Cli, clap::Error> {
         let arg = arg.to_string_lossy();
         arg.starts_with('-') && arg.split('=').next().is_some_and(|name| name.contains(char::is_whitespace))
     };
-    let command = if args.iter().any(is_text) { take_hyphens(Cli::command()) } else { Cli::command() };
+    // Off a terminal, there is no client to open.
+    let needs_command = args.len() > 1 || !console::is_interactive();
+    let command =
+        help::grouped(Cli::command()).subcommand_required(needs_command).arg_required_else_help(needs_command);
+    let command = if args.iter().any(is_text) { take_hyphens(command) } else { command };
     Cli::from_arg_matches(&command.try_get_matches_from(args)?)
 }
 
@@ -336,11 +379,15 @@ fn print_error(error: &Error, json: bool) {
 }
 
 async fn carry_out(Cli { json, command }: Cli, run_host: impl AsyncFnOnce(Home)) -> Exit {
+    let command = command.unwrap_or_else(|| Command::Ui(ui::Args::default()));
     if matches!(command, Command::Demo) {
         return demo::run(json).await;
     }
     let context = &mut Context { client: Client::new(Home::from_env()?), json };
     match command {
+        Command::Ui(args) => ui::run(context, args).await,
+        Command::Queue(args) => queue::run(context, args).await,
+        Command::Search(args) => search::run(context, args).await,
         Command::Run(args) => run::run(context, args).await,
         Command::Send(args) => send::run(context, args).await,
         Command::Once(args) => once::run(context, args).await,
@@ -361,6 +408,9 @@ async fn carry_out(Cli { json, command }: Cli, run_host: impl AsyncFnOnce(Home))
         }
         Command::Stop(args) => ending::stop(context, args).await,
         Command::Rm(args) => ending::remove(context, args).await,
+        Command::Archive(args) => ending::archive(context, args).await,
+        Command::Prune(args) => prune::run(context, args).await,
+        Command::Rename(args) => rename::run(context, args).await,
         Command::Restore(args) => restore::run(context, args).await,
         Command::Set(args) => set::run(context, args).await,
         Command::Branch(args) => branch::run(context, args).await,
@@ -370,6 +420,9 @@ async fn carry_out(Cli { json, command }: Cli, run_host: impl AsyncFnOnce(Home))
         Command::Mcp(args) => mcp::run(context, args).await,
         Command::Wire(args) => wire::run(context, args).await,
         Command::Diff(args) => diff::run(context, args).await,
+        Command::Exec(args) => folder::exec(context, args).await,
+        Command::Shell(args) => folder::shell(context, args).await,
+        Command::Open(args) => folder::open(context, args).await,
         Command::Undo(args) => undo::run(context, args).await,
         Command::Sync(args) => land::sync(context, args).await,
         Command::Land(args) => land::land(context, args).await,
@@ -406,7 +459,8 @@ async fn carry_out(Cli { json, command }: Cli, run_host: impl AsyncFnOnce(Home))
             run_host(context.client.home.clone()).await;
             Ok(0)
         }
-        Command::Completions(args) => packaging::completions(args),
+        Command::Completions(args) => completion::script(args),
+        Command::CompleteName(args) => completion::names(context, args).await,
         Command::ManPages(args) => packaging::man_pages(args),
         Command::Sidecar | Command::Demo => Err(Error::new(Code::Usage, "sidecar takes no options before it")),
     }

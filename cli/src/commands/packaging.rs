@@ -1,4 +1,4 @@
-//! Shell completions and man pages, made from the definition of the command line.
+//! Man pages, made from the definition of the command line.
 
 use std::path::PathBuf;
 
@@ -6,24 +6,10 @@ use clap::CommandFactory;
 use drover_protocol::Error;
 
 use super::{Cli, Exit};
-use crate::console;
-
-#[derive(clap::Args)]
-pub struct Completions {
-    /// The shell that will read the script
-    shell: clap_complete::Shell,
-}
 
 #[derive(clap::Args)]
 pub struct ManPages {
     dir: PathBuf,
-}
-
-pub fn completions(Completions { shell }: Completions) -> Exit {
-    let mut script = Vec::new();
-    clap_complete::generate(shell, &mut Cli::command(), "drover", &mut script);
-    console::print(&String::from_utf8_lossy(&script));
-    Ok(0)
 }
 
 pub fn man_pages(ManPages { dir }: ManPages) -> Exit {

@@ -41,6 +41,7 @@ pub async fn run(context: &mut Context, Args { session, discard }: Args) -> Exit
 
 fn words_for(Restored { machine, dir, branch, session, .. }: &Restored) -> String {
     match session {
+        Some(session) if branch.is_empty() => format!("restored {} on {machine}, in {dir}", session.name),
         Some(session) => format!("restored {} on {machine}, in {dir}, on {branch}", session.name),
         None => format!(
             "restored its files on {machine}, in {dir}, on {branch}\n\

@@ -124,7 +124,7 @@ pub async fn run(context: &mut Context, args: Args) -> Exit {
     if let Some(machine) = run.machine.as_ref().filter(|machine| *machine != LOCAL)
         && run.lane.is_none()
         && run.launch.dir.is_none()
-        && is_in_repository()
+        && console::is_in_repository()
     {
         console::remark(&format!(
             "it works in the home folder on {machine}, without this repository; \
@@ -158,10 +158,6 @@ pub async fn show_new_session(context: &mut Context, receipt: Receipt, has_promp
     } else {
         attach::chat(context, session).await
     }
-}
-
-fn is_in_repository() -> bool {
-    std::env::current_dir().is_ok_and(|here| here.ancestors().any(|folder| folder.join(".git").exists()))
 }
 
 /// A new lane's warnings are in its journal, in front of its first turn. The session has started, so nothing here fails.

@@ -6,8 +6,7 @@ use drover_system::identity;
 
 use super::{Context, Exit, prompt, turn};
 use crate::console;
-
-pub const IN_OUTBOX: &str = "it waits in the outbox, and takes effect when the machine can be reached";
+use crate::show::queue::IN_OUTBOX;
 
 #[derive(clap::Args)]
 pub struct Args {

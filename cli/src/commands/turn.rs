@@ -3,6 +3,7 @@
 use std::pin::pin;
 
 use drover_client::{Feed, Item};
+use drover_protocol::domain::queue::dropped;
 use drover_protocol::domain::state::State;
 use drover_protocol::domain::turn::{Outcome, TurnResult};
 use drover_protocol::host::{Answer, Interrupt, Link, Send, SessionView};
@@ -13,11 +14,11 @@ use drover_protocol::{Code, Error, Result};
 use drover_system::clock;
 use tokio::signal::unix::{SignalKind, signal};
 
-use super::send::IN_OUTBOX;
 use super::{Context, Exit};
 use crate::client::Client;
 use crate::console::{Input, Role, SessionViewer};
 use crate::show;
+use crate::show::queue::IN_OUTBOX;
 
 /// A new session is shown from its first event.
 pub async fn follow_first(context: &mut Context, session: SessionView, prompt_id: String) -> Exit {
@@ -86,7 +87,7 @@ impl Turn {
 
     fn take(&mut self, item: Item) -> Result<Option<TurnResult>> {
         match item {
-            Item::Event(raw) => return Ok(self.event(&raw)),
+            Item::Event(raw) => return self.event(&raw),
             Item::View(view) => {
                 if let Some(gone) = view.trouble.as_ref().filter(|trouble| trouble.code == Code::UnknownSession) {
                     return Err(gone.clone());
@@ -102,7 +103,7 @@ impl Turn {
         Ok(None)
     }
 
-    fn event(&mut self, raw: &RawEvent) -> Option<TurnResult> {
+    fn event(&mut self, raw: &RawEvent) -> Result<Option<TurnResult>> {
         self.viewer.seen = raw.seq;
         let event = if raw.is_stream && self.is_json { None } else { raw.parse().ok() };
         match event.as_ref().map(|event| &event.body) {
@@ -110,16 +111,19 @@ impl Turn {
             Some(Body::System(System::Queued { prompt_id, .. })) if *prompt_id == self.prompt_id => {
                 self.viewer.remark("queued")
             }
+            Some(Body::System(System::Dequeued { prompt_ids, .. })) if prompt_ids.contains(&self.prompt_id) => {
+                return Err(dropped());
+            }
             _ => {}
         }
         if !self.has_begun {
-            return None;
+            return Ok(None);
         }
         self.viewer.show(raw, event.as_ref());
-        match event?.body {
-            Body::Result(result) => Some(self.viewer.view.with_login_flags(result)),
+        Ok(match event.map(|event| event.body) {
+            Some(Body::Result(result)) => Some(self.viewer.view.with_login_flags(result)),
             _ => None,
-        }
+        })
     }
 
     fn left(&self) -> Error {

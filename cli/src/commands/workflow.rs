@@ -130,7 +130,7 @@ pub async fn run(context: &mut Context, command: Command) -> Exit {
 fn show(context: &Context, run: &RunView, step: Option<String>) -> Exit {
     let Some(name) = step else {
         let whole = |_: &[RunView]| {
-            let asks: String = run.steps.iter().map(workflow::asks).collect();
+            let asks: String = run.steps.iter().map(|step| workflow::asks(run, step)).collect();
             format!("{} {}\n{}{asks}", paint(BOLD, &run.name), variant_name(&run.state), workflow::steps(run))
         };
         return context.list(std::slice::from_ref(run), whole, "");
@@ -157,11 +157,13 @@ async fn follow(context: &mut Context, run: RunView) -> Exit {
     loop {
         let run = feed.next_of_run(&run.id).await?;
         let width = run.steps.iter().map(|step| step.label().chars().count()).max().unwrap_or(0).min(40);
+        let without_steps = RunView { steps: Vec::new(), ..run.clone() };
         let mut places = HashMap::new();
         for step in &run.steps {
             let place = (step.name.clone(), *places.entry(&step.name).and_modify(|nth| *nth += 1).or_insert(0));
-            let line = workflow::progress(step, width);
-            let unpadded = workflow::progress(step, 0);
+            let line = workflow::progress(&run, step, width);
+            // Another gate changes what this one is called in its hint, which is no news.
+            let unpadded = workflow::progress(&without_steps, step, 0);
             let is_placed = step.state != RunState::Running || step.kind != StepKind::Agent || step.session.is_some();
             let is_news = step.state != RunState::Pending && (is_placed || step.note.is_some());
             if is_news && !context.json && shown.insert(place, unpadded.clone()) != Some(unpadded) {

@@ -4,7 +4,7 @@ use std::io::IsTerminal;
 use std::os::fd::{AsFd, OwnedFd};
 
 use rustix::fs::{Mode, OFlags};
-use rustix::termios::{self, LocalModes, OptionalActions, QueueSelector, SpecialCodeIndex, Termios};
+use rustix::termios::{self, InputModes, LocalModes, OptionalActions, QueueSelector, SpecialCodeIndex, Termios};
 use tokio::net::unix::pipe::Receiver;
 
 pub const CONTROL_C: u8 = 3;
@@ -36,6 +36,8 @@ impl Keyboard {
     fn set(&self, on: LocalModes) {
         let mut modes = self.original.clone();
         modes.local_modes = (modes.local_modes - LocalModes::ICANON - LocalModes::ECHO - LocalModes::ISIG) | on;
+        // Ctrl-S is a key of the editor, and must not stop the output.
+        modes.input_modes -= InputModes::IXON;
         if on.contains(LocalModes::ICANON) {
             modes.special_codes[SpecialCodeIndex::VEOL] = CONTROL_C;
         } else {

@@ -1,12 +1,10 @@
 //! The user's terminal: what is written to it, and what is typed at it.
 
-mod asking;
-mod editor;
+mod inline;
 mod json_input;
 mod keyboard;
-mod keys;
+mod programs;
 mod reporter;
-mod typing;
 mod viewer;
 
 use std::io::{IsTerminal, Write};
@@ -18,9 +16,9 @@ use drover_protocol::{Error, Result};
 use serde::Serialize;
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
-pub use self::asking::AskDialogue;
 pub use self::json_input::JsonInput;
 pub use self::keyboard::Keyboard;
+pub use self::programs::{drover, editor_command, hand_over, page};
 pub use self::reporter::{Reporter, ask, confirm};
 pub use self::viewer::{Input, Role, SessionViewer};
 use crate::show::style::{DIM, paint};
@@ -30,6 +28,21 @@ use crate::show::text;
 pub fn size_of(stream: impl AsFd) -> Option<TerminalSize> {
     let found = rustix::termios::tcgetwinsize(stream).ok().filter(|size| size.ws_col > 0 && size.ws_row > 0)?;
     Some(TerminalSize { columns: found.ws_col, rows: found.ws_row })
+}
+
+/// That of stdout, if it is a terminal.
+pub fn width() -> Option<usize> {
+    size_of(std::io::stdout()).map(|size| size.columns.into())
+}
+
+/// Whether a user sees the output, and can type.
+pub fn is_interactive() -> bool {
+    std::io::stdin().is_terminal() && std::io::stdout().is_terminal() && Keyboard::is_available()
+}
+
+/// Whether the user has given the command from inside a git repository.
+pub fn is_in_repository() -> bool {
+    std::env::current_dir().is_ok_and(|here| here.ancestors().any(|folder| folder.join(".git").exists()))
 }
 
 pub fn listen(kind: SignalKind) -> Result<Signal> {

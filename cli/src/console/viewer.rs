@@ -9,11 +9,12 @@ use drover_protocol::host::{Answer, Link, SessionView};
 use drover_protocol::session::event::{Body, Event};
 use drover_protocol::wire::frame::RawEvent;
 use drover_protocol::{Error, Millis};
+use drover_system::home::Home;
 
-use super::asking::AskDialogue;
-use super::editor::{self, Editor};
+use super::inline::{self, InlineEditor};
 use super::keyboard::Keyboard;
-use super::typing::{Outcome, Typing};
+use crate::editor::slash::{self, Entered};
+use crate::editor::{AskDialogue, Decoder, ESCAPE_WAIT, Editor, Outcome, Typing, too_soon};
 use crate::show::style::{ATTENTION, DIM, paint};
 use crate::show::tool::Length;
 use crate::show::{self, Transcript};
@@ -30,7 +31,8 @@ pub enum Role {
 
 pub enum Input {
     Answer(Answer),
-    Prompt(String),
+    Line(String),
+    EditOutside,
     Interrupt,
     Leave,
 }
@@ -46,31 +48,53 @@ pub struct SessionViewer {
     /// The link and the trouble, as they were last shown.
     told: (Link, Option<Error>),
     presented: HashSet<String>,
-    typing: Typing,
+    decoder: Decoder,
+    editor: Editor,
     /// One read of the keyboard may give several inputs.
     inputs: VecDeque<Input>,
     began: Instant,
     keyboard: Option<Keyboard>,
-    editor: Option<Editor>,
+    /// Set while the editor is on screen.
+    drawn: Option<InlineEditor>,
 }
 
 impl SessionViewer {
     pub fn new(view: SessionView, role: Role, json: bool) -> Self {
-        let has_terminal =
-            std::io::stdin().is_terminal() && std::io::stdout().is_terminal() && Keyboard::is_available();
         Self {
             transcript: (!json).then(|| Transcript::new(&view.dir, role == Role::Turn)),
-            can_type: has_terminal && !json && role != Role::Log,
+            can_type: super::is_interactive() && !json && role != Role::Log,
             view,
             seen: 0,
             role,
             told: (Link::Up, None),
             presented: HashSet::new(),
-            typing: Typing::default(),
+            decoder: Decoder::default(),
+            editor: Editor::for_asks(),
             inputs: VecDeque::new(),
             began: Instant::now(),
             keyboard: None,
-            editor: None,
+            drawn: None,
+        }
+    }
+
+    /// Gives the editor its history, its draft and its completion.
+    pub fn edit_prompts(&mut self, home: &Home) {
+        self.editor = Editor::open(home, &self.view.id);
+        self.editor.load_history();
+    }
+
+    pub fn typing(&mut self) -> &mut Typing {
+        &mut self.editor.typing
+    }
+
+    /// Lets another program have the terminal. An open ask is put again afterwards.
+    pub fn step_aside(&mut self) {
+        self.close_editor();
+        self.end_line();
+        self.keyboard = None;
+        if let Some(asking) = self.editor.typing.asking() {
+            self.presented.remove(&asking.ask.ask_id);
+            self.editor.typing.set_ask(None);
         }
     }
 
@@ -95,10 +119,17 @@ impl SessionViewer {
     }
 
     fn print(&mut self, styled: &str) {
-        match &mut self.editor {
-            Some(editor) => editor.print(styled, self.typing.line()),
-            None if styled.is_empty() => {}
-            None => super::print(styled),
+        match self.drawn.as_mut().map(|drawn| drawn.print(styled)) {
+            Some(true) => self.draw(),
+            None if !styled.is_empty() => super::print(styled),
+            _ => {}
+        }
+    }
+
+    /// Draws the editor again, if it is on screen.
+    pub fn draw(&mut self) {
+        if let Some(drawn) = &mut self.drawn {
+            drawn.draw(&self.editor.typing, (self.role == Role::Chat).then_some(&self.view));
         }
     }
 
@@ -109,13 +140,10 @@ impl SessionViewer {
 
     /// Says something that is no part of the transcript.
     pub fn tell(&mut self, styled: &str) {
-        if self.editor.is_some() || (std::io::stdout().is_terminal() && std::io::stderr().is_terminal()) {
+        if self.drawn.is_some() || (std::io::stdout().is_terminal() && std::io::stderr().is_terminal()) {
             self.end_line();
         }
-        match &mut self.editor {
-            Some(editor) => editor.print(styled, self.typing.line()),
-            None => super::eprint(styled),
-        }
+        if self.drawn.is_some() { self.print(styled) } else { super::eprint(styled) }
     }
 
     pub fn remark(&mut self, text: &str) {
@@ -136,13 +164,13 @@ impl SessionViewer {
         if let Some(new) = self.view.trouble.clone().filter(|new| Some(new) != trouble.as_ref()) {
             self.tell(&show::error(&new));
         }
-        if let Some(gone) = self.typing.asking().filter(|asking| !self.view.asks.contains(&asking.ask)) {
+        if let Some(gone) = self.editor.typing.asking().filter(|asking| !self.view.asks.contains(&asking.ask)) {
             self.presented.remove(&gone.ask.ask_id);
-            self.typing.set_ask(None);
+            self.editor.typing.set_ask(None);
             self.resume_streaming();
         }
         // An ask comes after the events that led to it.
-        while self.typing.asking().is_none()
+        while self.editor.typing.asking().is_none()
             && self.is_current()
             && let Some(ask) = self.view.asks.iter().find(|ask| !self.presented.contains(&ask.ask_id)).cloned()
         {
@@ -150,10 +178,10 @@ impl SessionViewer {
             let subject = self.transcript.as_mut().map(|transcript| transcript.subject_of(&ask));
             self.print(&subject.unwrap_or_default());
             if self.can_type {
-                self.typing.set_ask(Some(ask));
+                self.editor.typing.set_ask(Some(ask));
                 self.prompt();
             } else {
-                self.tell(&(paint(ATTENTION, &AskDialogue::new(ask).instructions()) + "\n"));
+                self.tell(&(paint(ATTENTION, &AskDialogue::new(ask).instructions(&self.view)) + "\n"));
             }
         }
     }
@@ -172,14 +200,14 @@ impl SessionViewer {
     }
 
     fn prompt(&mut self) {
-        let Some(prompt) = self.typing.asking().map(AskDialogue::prompt) else { return };
+        let Some(prompt) = self.editor.typing.asking().map(AskDialogue::prompt) else { return };
         self.open_editor_below(&prompt);
-        self.typing.shown(self.now());
+        self.editor.typing.shown(self.now());
     }
 
     /// Shows the line to type in. While the agent works, typing or an ask does that.
     pub fn open_editor(&mut self) {
-        if self.can_type && self.editor.is_none() {
+        if self.can_type && self.drawn.is_none() {
             self.open_editor_below("");
         }
     }
@@ -187,7 +215,7 @@ impl SessionViewer {
     /// The keyboard is ready before the question shows, so that no key that follows it is discarded.
     fn open_editor_below(&mut self, question: &str) {
         self.end_line();
-        if self.editor.is_some() {
+        if self.drawn.is_some() {
             return self.print(question);
         }
         self.open_keyboard();
@@ -199,7 +227,8 @@ impl SessionViewer {
         }
         self.print(question);
         if self.keyboard.is_some() {
-            self.editor.insert(Editor::default()).draw(self.typing.line());
+            self.drawn = Some(InlineEditor::default());
+            self.draw();
         }
     }
 
@@ -210,19 +239,19 @@ impl SessionViewer {
     }
 
     fn close_editor(&mut self) {
-        let unfinished = self.editor.take().map(Editor::close).unwrap_or_default();
+        let unfinished = self.drawn.take().map(InlineEditor::close).unwrap_or_default();
         self.print(&unfinished);
     }
 
     /// Lets the transcript stream again, unless there is more to type.
     fn resume_streaming(&mut self) {
-        if self.typing.asking().is_some() {
+        if self.editor.typing.asking().is_some() {
             return;
         }
         if self.role == Role::Turn {
             self.close_editor();
             self.keyboard = None;
-        } else if self.typing.line().value().is_empty() {
+        } else if self.editor.typing.field.is_empty() {
             self.close_editor();
             if let Some(keyboard) = &self.keyboard {
                 keyboard.expect_typing();
@@ -245,15 +274,17 @@ impl SessionViewer {
                 self.open_keyboard();
             }
             let Some(keyboard) = &self.keyboard else { return std::future::pending().await };
-            let typed = keyboard.read().await;
-            if typed.is_empty() {
-                return Input::Leave;
-            }
-            let outcomes = self.typing.take(&typed, self.now());
-            match &mut self.editor {
-                Some(editor) => editor.draw(self.typing.line()),
-                None => self.open_editor(),
-            }
+            let presses = tokio::select! {
+                typed = keyboard.read() => if typed.is_empty() { return Input::Leave } else { self.decoder.feed(&typed) },
+                () = tokio::time::sleep(ESCAPE_WAIT), if self.decoder.holds_escape() => Vec::from_iter(self.decoder.take_escape()),
+                () = self.editor.work() => Vec::new(),
+            };
+            let now = self.now();
+            let outcomes: Vec<_> =
+                presses.into_iter().filter_map(|press| self.editor.typing.press(press, now)).collect();
+            self.editor.changed(&self.view);
+            self.draw();
+            self.open_editor();
             for outcome in outcomes {
                 self.act_on(outcome);
             }
@@ -268,12 +299,13 @@ impl SessionViewer {
             }
             Outcome::Step => self.prompt(),
             Outcome::TooSoon(key) => {
-                self.remark(&format!("\"{key}\" came too fast to count as an answer; if you mean it, type it again"));
+                self.remark(&too_soon(&key));
                 self.prompt();
             }
             Outcome::Text(text) if self.role == Role::Chat => {
-                self.inputs.push_back(Input::Prompt(text));
-                if self.typing.asking().is_some() {
+                let is_prompt = matches!(slash::read(&text, &self.view), Ok(Entered::Prompt { .. }));
+                self.inputs.push_back(Input::Line(text));
+                if is_prompt && self.editor.typing.asking().is_some() {
                     self.remark("that goes to the agent as a prompt; the ask is still open, and takes one key");
                 }
                 self.prompt();
@@ -284,11 +316,13 @@ impl SessionViewer {
                 self.prompt();
             }
             Outcome::Interrupt => self.inputs.push_back(Input::Interrupt),
+            Outcome::EditOutside if self.role == Role::Chat => self.inputs.push_back(Input::EditOutside),
+            Outcome::EditOutside => {}
             Outcome::Leave => self.inputs.push_back(Input::Leave),
             Outcome::ClearScreen => {
-                editor::write("\x1b[H\x1b[2J");
+                inline::write("\x1b[H\x1b[2J");
                 self.close_editor();
-                let ask = self.typing.asking().map(|asking| &asking.ask);
+                let ask = self.editor.typing.asking().map(|asking| &asking.ask);
                 let subject = ask.map(|ask| Transcript::new(&self.view.dir, false).subject_of(ask));
                 self.print(&subject.unwrap_or_default());
                 self.prompt();

@@ -6,6 +6,7 @@ use std::collections::{HashMap, HashSet, VecDeque};
 use drover_protocol::broker::CLIENT_MCP;
 use drover_protocol::domain::ask::{Ask, AskRequest, Decision};
 use drover_protocol::domain::content::Block;
+use drover_protocol::domain::queue::dropped;
 use drover_protocol::format::json::text;
 use drover_protocol::host::{Link, SessionView};
 use drover_protocol::session::event::{Body, Event, System};
@@ -226,12 +227,7 @@ impl Conversation {
 
     pub fn job_ended(&mut self, job: Job, outcome: Result<()>) {
         match (job, outcome) {
-            (Job::Send { prompt_id, .. }, Err(error)) => {
-                if let Some(turn) = self.turn.take_if(|turn| turn.prompt_id == prompt_id && !turn.has_begun) {
-                    self.fail(error, turn.prompt_uuid.as_deref());
-                    self.send_next_prompt();
-                }
-            }
+            (Job::Send { prompt_id, .. }, Err(error)) => self.prompt_failed(&prompt_id, error),
             (Job::SetModel { request_id, .. }, outcome) => {
                 self.lines.push(wire::response(&request_id, outcome.map(|()| json!({}))))
             }
@@ -300,6 +296,13 @@ impl Conversation {
         }
     }
 
+    fn prompt_failed(&mut self, id: &str, error: Error) {
+        if let Some(turn) = self.turn.take_if(|turn| turn.prompt_id == id && !turn.has_begun) {
+            self.fail(error, turn.prompt_uuid.as_deref());
+            self.send_next_prompt();
+        }
+    }
+
     fn prompt_began(&mut self, id: &str, mut line: Value) {
         let Some(turn) = self.turn.as_mut().filter(|turn| turn.prompt_id == id) else { return };
         turn.has_begun = true;
@@ -318,6 +321,7 @@ impl Conversation {
             System::Init { model, .. } => self.messages.model.clone_from(model),
             System::Commands { commands } => self.commands = commands.iter().map(|it| it.name.clone()).collect(),
             System::Notice { text } => self.notice(text),
+            System::Dequeued { prompt_ids, .. } => prompt_ids.iter().for_each(|id| self.prompt_failed(id, dropped())),
             System::Changed { choices, .. } => {
                 if let Some(mode) = choices.mode.as_ref().filter(|mode| *mode != self.mode.session_mode()) {
                     self.mode = PermissionMode::of_session(mode);

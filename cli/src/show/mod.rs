@@ -1,7 +1,11 @@
 //! Turns events and views into text for people. Nothing here does I/O.
 
 pub mod log_line;
+pub mod patch;
+pub mod plain_lines;
+pub mod queue;
 pub mod sessions;
+pub mod status_line;
 pub mod style;
 mod table;
 pub mod text;
@@ -13,9 +17,10 @@ pub mod workflow;
 use drover_protocol::Error;
 use drover_protocol::domain::conversation::Choices;
 use drover_protocol::domain::lane::{LeftOut, name_some};
+use drover_protocol::host::{LOCAL, Landed};
 
-use self::style::{ACTIVE, BAD, BOLD, DIM, GOOD, PLAIN, paint};
-pub use self::table::table;
+use self::style::{BAD, DIM, paint};
+pub use self::table::{table, table_within};
 pub use self::transcript::Transcript;
 
 pub fn error(error: &Error) -> String {
@@ -54,18 +59,17 @@ pub fn left_out(left_out: &LeftOut) -> Option<String> {
     left_out.name_some(5).map(|names| format!("left out of the checkpoints: {names}"))
 }
 
-pub fn patch(patch: &str) -> String {
-    let mut in_hunk = false;
-    let line = |line: &str| {
-        in_hunk = line.starts_with("@@") || in_hunk && !line.starts_with("diff ");
-        let style = match line.as_bytes().first() {
-            _ if !in_hunk => BOLD,
-            Some(b'@') => ACTIVE,
-            Some(b'+') => GOOD,
-            Some(b'-') => BAD,
-            _ => PLAIN,
-        };
-        paint(style, line) + "\n"
-    };
-    patch.lines().map(line).collect()
+pub fn landed(name: &str, Landed { machine, dir, base, commit }: &Landed) -> String {
+    let machine = if machine == LOCAL { String::new() } else { format!("{machine}:") };
+    match commit {
+        Some(commit) => format!("landed {name} in {base} of {machine}{dir}, at {commit:.12}"),
+        None => format!("{name} has nothing that {base} lacks"),
+    }
+}
+
+pub fn prompt_to_settle(conflict: &Error) -> String {
+    format!(
+        "A merge is under way in your folder: {conflict}. Edit those files so that they keep what both sides \
+         meant, with no conflict marker left. Don't commit, and don't abort the merge.\nSettle the conflicts now."
+    )
 }

@@ -2,37 +2,76 @@
 
 use std::collections::{HashMap, HashSet};
 
-use drover_protocol::Error;
+use anstyle::Style;
+use drover_protocol::domain::ask::Ask;
 use drover_protocol::domain::lane::name_some;
 use drover_protocol::domain::state::State;
 use drover_protocol::domain::turn::Outcome;
 use drover_protocol::format::json::variant_name;
 use drover_protocol::host::{Link, SessionView};
+use drover_protocol::{Error, Millis};
 
 use super::style::{ACTIVE, ATTENTION, BAD, BOLD, DIM, PLAIN, paint};
-use super::table;
-use super::text::clip;
+use super::table_within;
+use super::text::age;
 
 pub const FAILED: &str = "failed";
+pub const ARCHIVED: &str = "archived";
 
 /// Its state, or `failed` if it rests after a turn that has failed.
 pub fn state_word(session: &SessionView) -> String {
-    let has_failed = session.state == State::Idle && session.last_outcome == Some(Outcome::Error);
-    if has_failed { FAILED.to_owned() } else { variant_name(&session.state) }
+    match session.state {
+        _ if session.archived => ARCHIVED.to_owned(),
+        State::Idle if session.last_outcome == Some(Outcome::Error) => FAILED.to_owned(),
+        state => variant_name(&state),
+    }
 }
 
-pub fn board(sessions: &[SessionView]) -> String {
-    let mut board = sessions_table(sessions);
+pub fn state_style(session: &SessionView) -> Style {
+    match session.state {
+        _ if state_word(session) == FAILED => BAD,
+        State::Working => ACTIVE,
+        _ if session.needs_user() => ATTENTION,
+        State::Done => DIM,
+        _ => PLAIN,
+    }
+}
+
+/// What has come of its work, and what waits for it.
+pub fn outcome(session: &SessionView) -> String {
+    let marks = [
+        (session.lane.as_ref().is_some_and(|lane| !lane.conflicts.is_empty()), "conflict".to_owned()),
+        (session.queued > 0, format!("{} queued", session.queued)),
+        (session.outbox > 0, format!("outbox {}", session.outbox)),
+        (session.landed.is_some(), "landed".to_owned()),
+        (session.pull_request.is_some(), "PR".to_owned()),
+        (session.has_changes, "changed".to_owned()),
+    ];
+    marks.into_iter().filter_map(|(is_so, mark)| is_so.then_some(mark)).collect::<Vec<_>>().join(", ")
+}
+
+/// What a command in a hint calls this ask: its session's name, if that has no other.
+pub fn name_of_ask<'a>(session: &'a SessionView, ask: &'a Ask) -> &'a str {
+    if session.asks.len() == 1 { &session.name } else { &ask.ask_id }
+}
+
+/// How a list is laid out.
+#[derive(Clone, Copy)]
+pub struct Listing {
+    /// The terminal's width.
+    pub room: Option<usize>,
+    pub now: Millis,
+    /// With ids and folders.
+    pub is_long: bool,
+}
+
+pub fn board(sessions: &[SessionView], listing: Listing) -> String {
+    let mut board = sessions_table(sessions, listing);
     for session in sessions {
         for other in session.overlaps.iter().filter(|other| other.session_id > session.id) {
             let words =
                 format!("overlap: {} and {} both change {}", session.name, other.name, name_some(&other.files, 5));
             board += &(paint(ATTENTION, &words) + "\n");
-        }
-        if let Some(landing) = &session.landed {
-            let has_more = session.lane.as_ref().is_some_and(|lane| !lane.files.is_empty());
-            let since = if has_more { ", and has changed since" } else { "" };
-            board += &(paint(DIM, &format!("{} has landed in {}{since}", session.name, landing.base)) + "\n");
         }
         if let Some(request) = &session.pull_request {
             board += &(paint(DIM, &format!("{} has the pull request {}", session.name, request.url)) + "\n");
@@ -55,34 +94,30 @@ pub fn troubles(sessions: &[SessionView]) -> String {
     sessions.iter().filter_map(named).map(|trouble| super::error(&trouble)).collect()
 }
 
-fn sessions_table(sessions: &[SessionView]) -> String {
+fn sessions_table(sessions: &[SessionView], Listing { room, now, is_long }: Listing) -> String {
+    let if_long = |text: &str| if is_long { text.to_owned() } else { String::new() };
     let row = |(depth, session): (usize, &SessionView)| {
-        let state = state_word(session);
-        let state_style = match session.state {
-            _ if state == FAILED => BAD,
-            State::Working => ACTIVE,
-            State::NeedsYou => ATTENTION,
-            State::Idle | State::Paused => PLAIN,
-            State::Done => DIM,
-        };
-        let queued = match session.outbox {
-            0 => session.queued.to_string(),
-            outbox => format!("{} (outbox {outbox})", session.queued),
-        };
         let branch = depth.checked_sub(1).map(|above| "· ".repeat(above) + "└ ").unwrap_or_default();
-        let status = session.status.as_ref().map(|status| format!(": {}", clip(status, 40)));
+        let machine = match session.link {
+            Link::Up => (PLAIN, session.machine.clone()),
+            Link::Down => (BAD, format!("{} (down)", session.machine)),
+        };
+        let task: Vec<&str> = session.status.iter().chain(&session.title).map(String::as_str).collect();
         [
             (BOLD, branch + &session.name),
             (PLAIN, session.agent.clone()),
-            (PLAIN, session.machine.clone()),
-            (state_style, state + &status.unwrap_or_default()),
-            (if session.link == Link::Up { PLAIN } else { BAD }, variant_name(&session.link)),
-            (PLAIN, queued),
-            (DIM, session.id.clone()),
-            (PLAIN, session.dir.clone()),
+            machine,
+            (state_style(session), state_word(session)),
+            (DIM, age(now.saturating_sub(session.updated_at))),
+            (PLAIN, outcome(session)),
+            (DIM, if_long(&session.id)),
+            (PLAIN, if_long(&session.dir)),
+            (PLAIN, task.join(" · ")),
         ]
     };
-    table(["NAME", "AGENT", "MACHINE", "STATE", "LINK", "QUEUED", "ID", "DIR"], as_tree(sessions).into_iter().map(row))
+    let outcome_head = if sessions.iter().all(|session| outcome(session).is_empty()) { "" } else { "OUTCOME" };
+    let heads = ["NAME", "AGENT", "MACHINE", "STATE", "AGE", outcome_head, &if_long("ID"), &if_long("DIR"), "TASK"];
+    table_within(room.filter(|_| !is_long), heads, as_tree(sessions).into_iter().map(row))
 }
 
 /// Each child below its parent, with its depth.
@@ -102,4 +137,35 @@ fn as_tree(sessions: &[SessionView]) -> Vec<(usize, &SessionView)> {
         }
     }
     rows
+}
+
+#[cfg(test)]
+pub mod tests {
+    use unicode_width::UnicodeWidthStr;
+
+    use super::*;
+
+    /// An idle one, whose id is its name.
+    pub fn session(name: &str) -> SessionView {
+        let view = serde_json::json!({
+            "id": name, "name": name, "agent": "collie", "machine": "box", "state": "idle", "dir": "/pen", "link": "up",
+            "queued": 0, "outbox": 0, "asks": [], "mode": "ask", "turn": 0, "last_seq": 0, "created_at": 0, "updated_at": 0,
+        });
+        serde_json::from_value(view).unwrap()
+    }
+
+    #[test]
+    fn the_list_fits_any_terminal_and_gives_its_width_to_the_task() {
+        let ewe = SessionView { title: Some("Shear 羊 ".repeat(20)), has_changes: true, ..session("ewe") };
+        let sessions = [ewe, SessionView { link: Link::Down, ..session("ram") }];
+        let shown = |room| {
+            let listing = Listing { room: Some(room), now: 7_200_000, is_long: false };
+            anstream::adapter::strip_str(&board(&sessions, listing)).to_string()
+        };
+        let expected = "NAME  AGENT   MACHINE     STATE  AGE  OUTCOME  TASK\n\
+                        ewe   collie  box         idle   2h   changed  Shear 羊 Shear 羊 Shear 羊 Shear…\n\
+                        ram   collie  box (down)  idle   2h\n";
+        assert_eq!(shown(80), expected);
+        assert!((0..200).all(|room| shown(room).lines().all(|line| line.width() <= room)));
+    }
 }

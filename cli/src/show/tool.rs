@@ -97,6 +97,11 @@ fn todo(todo: &Value) -> Line {
     (style, format!("{mark} {}", todo["content"].as_str().unwrap_or_default()))
 }
 
+/// Whether a tool's output tells the user more than its call does.
+pub fn says_more(name: &str) -> bool {
+    !matches!(name, "Read" | "Write" | "Edit" | "MultiEdit" | "TodoWrite")
+}
+
 pub fn output(indent: &str, output: &ToolOutput, is_error: bool, length: Length) -> String {
     let text = match output {
         ToolOutput::Text(text) => text.clone(),

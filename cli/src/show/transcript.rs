@@ -11,7 +11,7 @@ use drover_protocol::session::event::{BRIEFING_TOPIC, Body, System};
 use drover_protocol::text::tool_call::headline;
 
 use super::style::{ATTENTION, BAD, BOLD, DIM, GOOD, PLAIN, paint};
-use super::text::{clip, count, duration};
+use super::text::{clip, count, counted, duration};
 use super::tool::{self, Length, ToolCallView};
 
 const THINKING: Style = DIM.italic();
@@ -98,8 +98,7 @@ impl Transcript {
                 Block::Thinking { thinking, .. } if is_own => shown += &(paint(THINKING, thinking.trim_end()) + "\n"),
                 Block::ToolUse { id, name, input, .. } => {
                     let call = ToolCallView::new(name, input, &self.dir);
-                    let says_more = !matches!(name.as_str(), "Read" | "Write" | "Edit" | "MultiEdit" | "TodoWrite");
-                    self.calls.insert(id.clone(), (says_more, headline(name, input, &self.dir)));
+                    self.calls.insert(id.clone(), (tool::says_more(name), headline(name, input, &self.dir)));
                     shown += &self.last_call.insert((id.clone(), call.show(indent, self.length))).1;
                 }
                 Block::Image { .. } => shown += &format!("{indent}{}\n", paint(DIM, "[image]")),
@@ -127,6 +126,12 @@ impl Transcript {
         match system {
             System::Notice { text } => aside(DIM, &format!("· {}", clip(text, 1000))),
             System::Queued { text, .. } => aside(DIM, &format!("· queued: {}", clip(text, 100))),
+            System::QueueEdited { text, .. } => aside(DIM, &format!("· edited in the queue: {}", clip(text, 100))),
+            System::Dequeued { prompt_ids, .. } => {
+                aside(DIM, &format!("· dropped {} from the queue", counted(prompt_ids.len(), "prompt")))
+            }
+            System::Renamed { name, .. } => aside(DIM, &format!("· renamed to {name}")),
+            System::Archived { .. } => aside(ATTENTION, "· archived"),
             System::Changed { choices, .. } => aside(DIM, &format!("· {}", super::choices(choices))),
             System::Rewound { to_turn, files, .. } => {
                 aside(ATTENTION, &format!("· {}", super::rewound(*to_turn, *files)))

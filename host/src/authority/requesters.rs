@@ -69,9 +69,12 @@ impl Authority {
         read: impl FnOnce(&Family, &DelegationPolicy) -> T,
     ) -> Result<T> {
         let policy = self.delegation()?;
+        let past = self.machines.past_spend()?;
         self.machines.with_summaries(|all| {
             let member = all.iter().find(|session| *session_id == session.id).ok_or_else(was_removed)?;
-            Ok(read(&Family::of(all, member), &policy))
+            // Removing a child must not give its family new money.
+            let all: Vec<_> = all.iter().copied().chain(past.iter().map(|(_, session)| session)).collect();
+            Ok(read(&Family::of(&all, member), &policy))
         })
     }
 

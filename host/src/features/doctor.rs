@@ -5,7 +5,7 @@ use std::rc::Rc;
 use drover_capabilities::Manifest;
 use drover_protocol::host::{AgentView, Agents, ConnectMachine, Doctor, MachineView};
 use drover_protocol::ids::{LOCAL, MachineName};
-use drover_protocol::sidecar::{Check, Inspect};
+use drover_protocol::sidecar::{Check, CheckStatus, Inspect, NOT_INSTALLED};
 use drover_protocol::wire::command::Done;
 use drover_protocol::{Code, Error, Result};
 
@@ -51,15 +51,27 @@ impl Diagnosis {
             Err(error) => return Ok(checks_of_failed_link(error)),
         };
         checks.extend(self.machines.query(&name, &Inspect {}).await?);
-        let agents = self.agents.list(Agents { machine: Some(name.to_string()), only: None, caller_env }).await?;
+        let mut agents = self.agents.list(Agents { machine: Some(name.to_string()), only: None, caller_env }).await?;
         if let Some(error) = self.machines.mirror_trouble(&name) {
             checks.push(failed("host", error));
         }
         checks.extend(self.store.warnings().into_iter().map(|warning| failed("database", warning)));
+        agents.sort_by_key(|agent| !agent.info.installed);
         for agent in &agents {
-            checks.extend(check_agent(agent, &self.store.manifest(&agent.info.agent)?));
+            let agent_name = &agent.info.agent;
+            checks.extend(check_agent(agent, &self.store.manifest(agent_name)?, self.is_wanted(agent_name, &name)?));
         }
         Ok(checks)
+    }
+
+    /// Whether the user has added the agent, has a profile for it, or has a session of it on this machine.
+    fn is_wanted(&self, agent: &str, machine: &MachineName) -> Result<bool> {
+        let is_used_there = |id| {
+            self.machines.with_summary(id, |on, session| on == machine && session.agent == agent && !session.archived)
+        };
+        Ok(self.machines.session_ids().iter().any(|id| is_used_there(id) == Some(true))
+            || self.store.agents()?.iter().any(|manifest| manifest.name == agent)
+            || self.agents.profiles()?.iter().any(|profile| profile.agent == agent))
     }
 
     pub async fn accept_loss(&self) -> Result<Done> {
@@ -95,7 +107,7 @@ fn failed(check: &str, error: Error) -> Check {
     Check::failed(check, error.message, fix.unwrap_or_else(|| "check that you can reach it by hand".to_owned()))
 }
 
-fn check_agent(AgentView { info, machine }: &AgentView, manifest: &Manifest) -> Option<Check> {
+fn check_agent(AgentView { info, machine }: &AgentView, manifest: &Manifest, is_wanted: bool) -> Option<Check> {
     let there =
         |fix: String| if machine != LOCAL && fix.contains("drover ") { format!("{fix} --on {machine}") } else { fix };
     let found = format!("{} at {}", info.version.as_deref().unwrap_or("found"), info.path.as_deref().unwrap_or("?"));
@@ -104,7 +116,10 @@ fn check_agent(AgentView { info, machine }: &AgentView, manifest: &Manifest) -> 
     let is_unchecked = is_another_version && !manifest.is_terminal() && info.passed_check.is_none();
     Some(match info.signed_in {
         _ if manifest.is_bundled() => return None,
-        _ if !info.installed => Check::warning(&info.agent, "not installed", there(manifest.install_hint())),
+        _ if !info.installed => Check {
+            status: if is_wanted { CheckStatus::Warning } else { CheckStatus::Ok },
+            ..Check::warning(&info.agent, NOT_INSTALLED, there(manifest.install_hint()))
+        },
         Some(false) => Check::warning(
             &info.agent,
             format!("{found}; no login found"),

@@ -1,17 +1,21 @@
-//! Adding, connecting and forgetting machines.
+//! Adding, connecting, forgetting and purging machines.
 
 use std::rc::Rc;
 
 use drover_protocol::config::workflow::RunState;
 use drover_protocol::domain::state::State;
-use drover_protocol::host::{AddMachine, Caller, ConnectMachine, MachineView, Progress, RemoveMachine, Route};
+use drover_protocol::host::{
+    AddMachine, Caller, ConnectMachine, MachineView, Progress, PurgeMachine, Remove, RemoveMachine, Route,
+};
 use drover_protocol::ids::MachineName;
 use drover_protocol::wire::command::Done;
-use drover_protocol::{Code, Error, Result};
+use drover_protocol::{Code, Error, Result, sidecar};
+use drover_system::clock;
 use drover_transport::{ToUser, User};
 
 use super::access::TargetAccess;
 use super::command_context::CommandContext;
+use super::control::SessionControl;
 use super::layers::Layers;
 use super::workflows::Workflows;
 use crate::authority::Authority;
@@ -26,17 +30,24 @@ pub struct MachineSetup {
     sessions: Rc<Sessions>,
     authority: Rc<Authority>,
     access: Rc<TargetAccess>,
+    control: Rc<SessionControl>,
     workflows: Rc<Workflows>,
 }
 
 impl MachineSetup {
-    pub fn new(layers: &Layers, access: &Rc<TargetAccess>, workflows: &Rc<Workflows>) -> Self {
+    pub fn new(
+        layers: &Layers,
+        access: &Rc<TargetAccess>,
+        control: &Rc<SessionControl>,
+        workflows: &Rc<Workflows>,
+    ) -> Self {
         Self {
             store: Rc::clone(&layers.store),
             machines: Rc::clone(&layers.machines),
             sessions: Rc::clone(&layers.sessions),
             authority: Rc::clone(&layers.authority),
             access: Rc::clone(access),
+            control: Rc::clone(control),
             workflows: Rc::clone(workflows),
         }
     }
@@ -109,6 +120,37 @@ impl MachineSetup {
 
     /// The machine's sessions go on, so the user is told of those that are at work.
     pub async fn remove(&self, context: &CommandContext, RemoveMachine { name, force }: RemoveMachine) -> Result<Done> {
+        let name = self.removable(name, force).await?;
+        let at_work = self.names_at_work_on(&name);
+        self.forget(&name)?;
+        if !at_work.is_empty() {
+            let hint = "to end a turn, add the machine again and run drover stop";
+            context.notice(format!("warning: still at work on {name}: {}\n  hint: {hint}", at_work.join(", "))).await;
+        }
+        Ok(Done {})
+    }
+
+    /// Every lane is checked before the first session goes.
+    pub async fn purge(&self, context: &CommandContext, PurgeMachine { name, force }: PurgeMachine) -> Result<Done> {
+        let name = self.removable(name, force).await?;
+        let mut sessions = self.sessions.views();
+        sessions.retain(|session| name == session.machine);
+        let hint = format!("land or publish that first; or lose it for good: drover machine rm {name} --purge --force");
+        let with_hint = |error: Error| if error.code == Code::InUse { error.hint(&hint) } else { error };
+        for session in sessions.iter().filter(|session| !force && session.lane.is_some()) {
+            self.control.prove_lane_can_go(session).await.map_err(with_hint)?;
+        }
+        for session in sessions {
+            context.require_wanted()?;
+            context.step(format!("removing {}", session.name)).await;
+            let unattended = CommandContext::unattended(clock::new_command_id(), None);
+            self.control.remove(&unattended, Remove { session: session.id, force }).await.map_err(with_hint)?;
+        }
+        self.machines.query(&name, &sidecar::Purge {}).await?;
+        self.forget(&name).map(|()| Done {})
+    }
+
+    async fn removable(&self, name: String, force: bool) -> Result<MachineName> {
         let name = MachineName::new(name);
         self.machines.await_link(&name).await;
         if name.is_local() {
@@ -122,16 +164,15 @@ impl MachineSetup {
             return Err(Error::new(Code::InUse, format!("the outbox still holds {waiting} for {name}"))
                 .hint("wait for its link; or add --force, and they go out if you add the machine again"));
         }
-        let at_work = self.names_at_work_on(&name);
-        self.access.remove_rules_that_allow(&name)?;
-        self.authority.close_routes_of(&name)?;
-        self.store.forget_machine(&name)?;
-        self.machines.remove(&name);
-        if !at_work.is_empty() {
-            let hint = "to end a turn, add the machine again and run drover stop";
-            context.notice(format!("warning: still at work on {name}: {}\n  hint: {hint}", at_work.join(", "))).await;
-        }
-        Ok(Done {})
+        Ok(name)
+    }
+
+    fn forget(&self, name: &MachineName) -> Result<()> {
+        self.access.remove_rules_that_allow(name)?;
+        self.authority.close_routes_of(name)?;
+        self.store.forget_machine(name)?;
+        self.machines.remove(name);
+        Ok(())
     }
 
     /// The sessions that are in a turn there, and the commands that workflows run there.

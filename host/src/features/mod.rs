@@ -15,7 +15,10 @@ pub mod machine_setup;
 pub mod notify;
 pub mod overview;
 pub mod ports;
+pub mod search;
+mod titles;
 pub mod tool_call;
+pub mod waiting;
 pub mod workflows;
 
 use std::rc::Rc;
@@ -35,6 +38,9 @@ use self::machine_setup::MachineSetup;
 use self::notify::Notifier;
 use self::overview::Overview;
 use self::ports::Ports;
+use self::search::Searcher;
+use self::titles::MissingTitles;
+use self::waiting::Waiter;
 use self::workflows::Workflows;
 use crate::machines::Machines;
 use crate::sessions::SessionHook;
@@ -53,6 +59,8 @@ pub struct Features {
     pub machine_setup: Rc<MachineSetup>,
     pub doctor: Diagnosis,
     pub logs: Logs,
+    pub searcher: Searcher,
+    pub waiter: Waiter,
 }
 
 impl Features {
@@ -63,11 +71,13 @@ impl Features {
         let lanes = Rc::new(Lanes::new(layers, &agents, &access, &launcher));
         let control = Rc::new(SessionControl::new(layers, &agents, &access, &launcher, &lanes));
         let workflows = Rc::new(Workflows::new(layers, &agents, &lanes, &control));
-        let machine_setup = Rc::new(MachineSetup::new(layers, &access, &workflows));
+        let machine_setup = Rc::new(MachineSetup::new(layers, &access, &control, &workflows));
         Self {
             notify: Rc::new(Notifier::new(layers)),
             ports: Ports::new(layers),
             logs: Logs::new(layers),
+            searcher: Searcher::new(layers),
+            waiter: Waiter::new(layers, &workflows),
             delegation: Delegator::new(layers, &agents, &lanes, &control),
             overview: Overview::new(layers, &lanes, &workflows),
             doctor: Diagnosis::new(layers, &agents, &access, &machine_setup),
@@ -82,7 +92,11 @@ impl Features {
 
     /// How the features take part in the life of each session.
     pub fn session_hooks(store: &Rc<Store>, machines: &Rc<Machines>) -> Vec<Rc<dyn SessionHook>> {
-        vec![Rc::new(lanes::OverlapTracker::new(machines)), Rc::new(notify::CursorCleanup::new(store))]
+        vec![
+            Rc::new(lanes::OverlapTracker::new(machines)),
+            Rc::new(notify::CursorCleanup::new(store)),
+            Rc::new(MissingTitles::new(machines)),
+        ]
     }
 
     /// Goes on with what the last host left, and starts the background tasks.
@@ -90,7 +104,8 @@ impl Features {
         self.lanes.start();
         self.workflows.start()?;
         self.access.start();
-        self.notify.start();
+        let workflows = Rc::clone(&self.workflows);
+        self.notify.start(move || workflows.views());
         Ok(())
     }
 }

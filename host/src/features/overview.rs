@@ -51,16 +51,17 @@ impl Overview {
     }
 
     /// What all sessions have spent, by hour and agent.
-    pub async fn usage(&self) -> Vec<Spend> {
+    pub async fn usage(&self) -> Result<Vec<Spend>> {
         self.machines.await_links().await;
+        let past = self.machines.past_spend()?;
         self.machines.with_summaries(|all| {
             let mut hours = BTreeMap::<_, Spend>::new();
-            for session in all {
+            for session in all.iter().copied().chain(past.iter().map(|(_, session)| session)) {
                 for spend in &session.hourly {
                     hours.entry((spend.at, &session.agent)).or_default().add(spend.tokens, spend.usd);
                 }
             }
-            hours.into_iter().map(|((at, agent), spend)| Spend { at, agent: agent.clone(), ..spend }).collect()
+            Ok(hours.into_iter().map(|((at, agent), spend)| Spend { at, agent: agent.clone(), ..spend }).collect())
         })
     }
 

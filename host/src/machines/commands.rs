@@ -84,6 +84,28 @@ impl Machines {
         self.table.borrow().get(machine).is_some_and(|it| it.state.pending().iter().any(is_its))
     }
 
+    /// The commands of one kind that a session's machine has not confirmed, in order.
+    pub fn pending_for<C: Command>(&self, session_id: &SessionId) -> Vec<(CommandId, C)> {
+        let table = self.table.borrow();
+        let pending =
+            self.machine_of(session_id).and_then(|name| table.get(&name)).map_or(&[][..], |it| it.state.pending());
+        let own = pending.iter().filter(|command| command.session_id.as_ref() == Some(session_id));
+        own.filter_map(|command| Some((command.id.clone(), command.as_command()?))).collect()
+    }
+
+    /// Returns the command that is still to be delivered, if the machine has to make the change too.
+    pub fn change_pending_prompts(
+        &self,
+        name: &MachineName,
+        id: &CommandId,
+        wanted: sidecar::ChangeQueue,
+    ) -> Result<Option<PendingCommand>> {
+        let mut table = self.table.borrow_mut();
+        let machine = table.get_mut(name).ok_or_else(|| Self::was_removed(name))?;
+        machine.wake.notify_one();
+        machine.state.change_prompts(id, wanted, &mut &*self.store)
+    }
+
     async fn call<C: Command>(&self, machine: &MachineName, command: PendingCommand) -> Result<C::Output> {
         let id = command.id.clone();
         // Whoever follows a log would only see their own reads.

@@ -2,6 +2,8 @@
 //!
 //! The functions that take a closure lend it a summary. That closure may read more, but can't send a command.
 
+use std::ops::ControlFlow;
+
 use drover_protocol::format::json;
 use drover_protocol::host::{Link, SessionView};
 use drover_protocol::ids::{MachineName, SessionId};
@@ -92,6 +94,41 @@ impl Machines {
             Some((page, last))
         });
         unwritten.map_or_else(|| self.store.events(session_id, after, until), Ok)
+    }
+
+    /// Shows `take` the session's `system` events whose subtype starts with `kind`, the latest first, until it breaks.
+    pub fn scan_back(
+        &self,
+        session_id: &SessionId,
+        kind: &str,
+        mut take: impl FnMut(Event) -> ControlFlow<()>,
+    ) -> Result<()> {
+        const WINDOW: u64 = 2_000;
+        let start = format!(r#"{{"type":"system","subtype":"{kind}"#);
+        let mut until = self.received_seq(session_id);
+        while until > 0 {
+            let mut after = until.saturating_sub(WINDOW);
+            let mut found = Vec::new();
+            while let (lines, last) = self.events(session_id, after, until)?
+                && last > after
+            {
+                let wanted = lines.split(|&byte| byte == b'\n').filter(|line| line.starts_with(start.as_bytes()));
+                found.extend(wanted.filter_map(|line| json::parse::<Event>(line).ok()));
+                after = last;
+            }
+            if found.into_iter().rev().try_for_each(&mut take).is_break() {
+                break;
+            }
+            until = until.saturating_sub(WINDOW);
+        }
+        Ok(())
+    }
+
+    /// What the sessions that no mirror has any more have spent, each with its machine.
+    pub fn past_spend(&self) -> Result<Vec<(MachineName, Summary)>> {
+        let mut past = self.store.past_spend()?;
+        past.retain(|(_, session)| !self.has_session(&session.id));
+        Ok(past)
     }
 
     /// Waits for the event while the mirror is catching up.

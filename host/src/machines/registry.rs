@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use std::rc::{Rc, Weak};
 
 use drover_protocol::host::{Change, MachineView, Route};
-use drover_protocol::ids::{CommandId, MachineName, SessionId};
+use drover_protocol::ids::{CommandId, MachineName, SessionId, unknown_machine};
 use drover_protocol::wire::mux::Mux;
 use drover_protocol::{Code, Env, Error, Millis, Result};
 use drover_system::clock;
@@ -139,8 +139,7 @@ impl Machines {
         if self.table.borrow().get(name).is_some_and(|machine| !machine.is_on_trial) {
             return Ok(());
         }
-        Err(Error::new(Code::UnknownMachine, format!("no machine is called \"{name}\""))
-            .hint("drover machine ls lists them, and drover machine add NAME DEST adds one"))
+        Err(unknown_machine(name))
     }
 
     /// With those on trial.

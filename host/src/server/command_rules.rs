@@ -41,6 +41,8 @@ fn rule_for(command: &HostCommand) -> Rule<'_> {
     use HostCommand as C;
     match command {
         C::List(_) | C::Subscribe(_) | C::Find(_) | C::Log(_) | C::Diff(_) | C::UsageOverTime(_) => Rule::OnlyReads,
+        C::ListQueue(_) | C::SessionCommands(_) | C::Search(_) | C::Wait(_) | C::Prunable(_) => Rule::OnlyReads,
+        C::DiffPaths(_) | C::FindPaths(_) => Rule::OnlyReads,
         C::Workflows(_) | C::ShowWorkflow(_) | C::CheckWorkflow(_) | C::RemovedLanes(_) => Rule::OnlyReads,
         C::Targets(_) | C::Grants(_) | C::Audit(_) | C::VerifyAudit(_) => Rule::OnlyReads,
         C::Channels(_) | C::Profiles(_) | C::Agents(_) | C::Accounts(_) | C::Limits(_) | C::Doctor(_) => {
@@ -87,6 +89,22 @@ fn rule_for(command: &HostCommand) -> Rule<'_> {
             Relation::Itself => Action::Exceptional("it deletes the session's own log"),
             Relation::Descendant | Relation::Stranger => Action::Stop(session),
         }),
+        C::Archive(archive) if archive.force || archive.discard => {
+            about(&archive.session, "archive", |_| Action::Exceptional("it may delete work that has not landed"))
+        }
+        C::Archive(archive) => about(&archive.session, "archive", |session| match session.relation {
+            Relation::Itself => Action::Exceptional("it takes the session's own lane away"),
+            Relation::Descendant | Relation::Stranger => Action::Stop(session),
+        }),
+        C::ChangeQueue(wanted) => {
+            about(&wanted.session, "change the queue of", |_| Action::Exceptional("those prompts may be yours"))
+        }
+        C::Rename(rename) => {
+            about(&rename.session, "rename", |_| Action::Exceptional("your commands would then mean another session"))
+        }
+        C::OpenProgram(open) => {
+            about(&open.session, "run a command in the folder of", |_| Action::Exceptional("it runs with your rights"))
+        }
         C::Set(set) if set.choices.mode.is_some() => user_only(),
         C::Set(set) if set.choices.account.is_some() || set.choices.on_limit.is_some() => {
             about(&set.session, "change the settings of", |_| Action::Exceptional("it picks one of your accounts"))
@@ -113,12 +131,13 @@ fn rule_for(command: &HostCommand) -> Rule<'_> {
         C::DiscardLane(_) => exceptional("it may delete work that has not landed", "delete a removed lane for good"),
         C::SetLogLevel(_) => exceptional("a lower level hides what happens from the logs", "change the level of a log"),
         C::LendPort(_) => exceptional("it opens a port", "lend a port of this machine"),
-        // Only the client that has opened a terminal knows its id, and opening one asks.
-        C::Terminal(_) => fixed(Action::Read, ""),
+        // Only the client that has opened a terminal or a program knows its id, and opening one asks.
+        C::Terminal(_) | C::Program(_) => fixed(Action::Read, ""),
         C::OpenTerminal(_) => exceptional(SETTINGS, "install an agent, or sign one in or out"),
         C::AddMachine(_) => exceptional(SETTINGS, "add a machine"),
         C::ConnectMachine(_) => exceptional("it cuts the link", "renew the link to a machine"),
         C::RemoveMachine(_) => exceptional(SETTINGS, "remove a machine"),
+        C::PurgeMachine(_) => exceptional("it deletes every session and login there", "take drover off a machine"),
         C::AddAgent(_) => exceptional(SETTINGS, "add an agent"),
         C::RemoveAgent(_) => exceptional(SETTINGS, "remove an agent"),
         C::ChangeProgram(_) => exceptional(SETTINGS, "change which program an agent is"),

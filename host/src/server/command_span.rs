@@ -17,7 +17,8 @@ struct Addressed {
 }
 
 /// It names only a session or a machine that exists. What the user has typed may be a prompt in the wrong place.
-pub fn of(host: &Host, request: &Request) -> Span {
+/// Also returns that session's name.
+pub fn of(host: &Host, request: &Request) -> (Span, Option<String>) {
     let name = clip(&request.command, 40);
     let span = info_span!("command", %name, id = %clip(&request.id, 40), session = Empty, machine = Empty);
     let Addressed { mut session, ask, machine } = request.fields_for_log().unwrap_or_default();
@@ -27,11 +28,12 @@ pub fn of(host: &Host, request: &Request) -> Span {
     {
         session = Some(session_id.into());
     }
-    if let Some(session) = session.and_then(|typed| sessions.find(&typed).ok()) {
-        span.record("session", display(session.name));
-        span.record("machine", display(session.machine));
+    let session = session.and_then(|typed| sessions.find(&typed).ok());
+    if let Some(session) = &session {
+        span.record("session", display(&session.name));
+        span.record("machine", display(&session.machine));
     } else if let Some(machine) = machine.filter(|machine| host.layers.machines.require(machine).is_ok()) {
         span.record("machine", display(machine));
     }
-    span
+    (span, session.map(|session| session.name))
 }

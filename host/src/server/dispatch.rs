@@ -6,7 +6,7 @@ use drover_protocol::format::json;
 use drover_protocol::host::{HostCommand, Log, ReadLog, Shutdown, Subscribe};
 use drover_protocol::ids::CommandId;
 use drover_protocol::wire::command::{Command, Done, Reply, Request};
-use drover_protocol::{Code, Result};
+use drover_protocol::{Code, Result, name_session_in};
 use drover_system::clock;
 use drover_system::log::Cause;
 use serde_json::Value;
@@ -20,7 +20,7 @@ use crate::features::command_context::CommandContext;
 use crate::tasks;
 
 pub async fn carry_out(host: Rc<Host>, mut context: CommandContext, origin: Origin, request: Request) {
-    let span = command_span::of(&host, &request);
+    let (span, session_name) = command_span::of(&host, &request);
     let began = clock::now();
     // `drover logs --follow` repeats this, and must not push the other lines out of the log.
     let is_polled = request.command == ReadLog::NAME;
@@ -31,13 +31,16 @@ pub async fn carry_out(host: Rc<Host>, mut context: CommandContext, origin: Orig
     let work = async {
         let (command, _approval) = admission::admit(&host, &mut context, &origin, request).await?;
         is_frequent = command_rules::only_reads(&command)
-            || matches!(command, HostCommand::ViewScreen(_) | HostCommand::Terminal(_));
+            || matches!(command, HostCommand::ViewScreen(_) | HostCommand::Terminal(_) | HostCommand::Program(_));
         if let HostCommand::Shutdown(Shutdown { upgrade, .. }) = command {
             ending = Some(if upgrade { Ending::Handover } else { Ending::Shutdown });
         }
         dispatch(&host, &context, command).await
     };
-    let outcome = tasks::catch_panic(work).instrument(span.clone()).await;
+    let mut outcome = tasks::catch_panic(work).instrument(span.clone()).await;
+    if let (Err(error), Some(name)) = (&mut outcome, session_name) {
+        name_session_in(&mut error.hint, &name);
+    }
     let ms = clock::now().saturating_sub(began);
     span.in_scope(|| match &outcome {
         Ok(_) if is_polled => {}
@@ -75,6 +78,8 @@ async fn dispatch(host: &Host, context: &CommandContext, command: HostCommand) -
         machine_setup,
         doctor,
         logs,
+        searcher,
+        waiter,
         ..
     } = &host.features;
     let id = &context.lasting_id();
@@ -82,7 +87,9 @@ async fn dispatch(host: &Host, context: &CommandContext, command: HostCommand) -
         C::List(_) => value(Ok(overview.list().await)),
         C::Subscribe(subscribe) => value(overview.subscribe(context, subscribe).await),
         C::Find(find) => value(overview.find(&find.session).await),
-        C::UsageOverTime(_) => value(Ok(overview.usage().await)),
+        C::UsageOverTime(_) => value(overview.usage().await),
+        C::Search(search) => value(searcher.search(search).await),
+        C::Wait(wait) => value(waiter.wait(context, wait).await),
 
         C::Log(log) => value(control.log(context, log).await),
         C::Run(run) => value(control.run(context, run).await),
@@ -92,6 +99,12 @@ async fn dispatch(host: &Host, context: &CommandContext, command: HostCommand) -
             None => value(control.answer(context, answer).await),
         },
         C::TakeBack(wanted) => value(control.take_back(id, wanted).await),
+        C::ListQueue(list) => value(control.queue(&list.session).await),
+        C::ChangeQueue(change) => value(control.change_queue(id, change).await),
+        C::SessionCommands(list) => value(control.slash_commands(&list.session).await),
+        C::Rename(rename) => value(control.rename(id, rename).await),
+        C::Archive(archive) => value(control.archive(context, archive).await),
+        C::Prunable(wanted) => value(Ok(control.prunable(wanted).await)),
         C::Interrupt(interrupt) => value(control.interrupt(id, interrupt).await),
         C::Pause(pause) => {
             let paused = control.relay(id, pause).await?;
@@ -109,9 +122,12 @@ async fn dispatch(host: &Host, context: &CommandContext, command: HostCommand) -
         C::Release(release) => value(control.release(id, release).await),
         C::Handoff(handoff) => value(control.handoff(context, handoff).await),
         C::ViewScreen(view) => value(control.screen(id, view.0).await),
+        C::Diff(command) => value(control.in_folder(command).await),
+        C::DiffPaths(command) => value(control.in_folder(command).await),
+        C::FindPaths(command) => value(control.in_folder(command).await),
+        C::OpenProgram(command) => value(control.in_folder(command).await),
 
         C::Trust(trust) => value(lanes.trust(trust).await),
-        C::Diff(diff) => value(lanes.diff(diff).await),
         C::Undo(undo) => value(lanes.undo(context, undo).await),
         C::SyncLane(sync) => value(lanes.sync(context, sync).await),
         C::Land(land) => value(lanes.land(context, land, context.starter.as_ref().map(|it| &it.session.id)).await),
@@ -152,6 +168,7 @@ async fn dispatch(host: &Host, context: &CommandContext, command: HostCommand) -
         C::AddMachine(add) => value(machine_setup.add(context, add).await),
         C::ConnectMachine(connect) => value(machine_setup.connect(context, connect).await),
         C::RemoveMachine(remove) => value(machine_setup.remove(context, remove).await),
+        C::PurgeMachine(purge) => value(machine_setup.purge(context, purge).await),
 
         C::Agents(asked) => value(agents.list(asked).await),
         C::AddAgent(add) => value(agents.add(add)),
@@ -160,6 +177,7 @@ async fn dispatch(host: &Host, context: &CommandContext, command: HostCommand) -
         C::Limits(asked) => value(agents.limits(asked.0).await),
         C::Skills(skills) => value(agents.skills(skills).await),
         C::Terminal(command) => value(agents.relay_to_machine(command).await),
+        C::Program(command) => value(agents.relay_to_machine(command).await),
         C::ProjectMcp(command) => value(agents.relay_to_machine(command).await),
         C::Profiles(_) => value(agents.profiles()),
         C::SaveProfile(save) => value(agents.save_profile(&save.0)),

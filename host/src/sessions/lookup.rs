@@ -25,6 +25,10 @@ impl Sessions {
             if found.is_empty() && !typed.is_empty() {
                 found = all.iter().filter(|it| it.name.starts_with(typed) || starts_id(typed, &it.id)).collect();
             }
+            // A prefix that has worked must go on working while the archive grows.
+            if found.iter().any(|session| !session.archived) {
+                found.retain(|session| !session.archived);
+            }
             match found[..] {
                 [] => Err(unknown()),
                 [session] => self.view(&SessionId::new(&session.id)).ok_or_else(unknown),
@@ -92,8 +96,12 @@ impl Sessions {
         };
         check_name("a session", name)?;
         if taken.contains(name) {
-            return Err(Error::new(Code::AlreadyExists, format!("a session is called {name} already"))
-                .hint(format!("go on with it: drover send {name} PROMPT; or pick another name")));
+            let (which, advice) = match self.find(name) {
+                Ok(session) if session.archived => ("an archived", format!("free the name: drover rename {name} NAME")),
+                _ => ("a", format!("go on with it: drover send {name} PROMPT")),
+            };
+            return Err(Error::new(Code::AlreadyExists, format!("{which} session is called {name} already"))
+                .hint(format!("{advice}; or pick another name")));
         }
         Ok(name.to_owned())
     }

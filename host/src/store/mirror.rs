@@ -12,9 +12,9 @@ use rusqlite::types::Value;
 use rusqlite::{Connection, OptionalExtension, params, params_from_iter};
 
 use super::database::{self, Database};
-use super::{Store, Stored, Write, copy_events, from_json, to_json};
+use super::{Store, Stored, Write, copy_events, from_json, search, to_json};
 
-const MIGRATIONS: [&str; 1] = [include_str!("mirror.sql")];
+const MIGRATIONS: [&str; 2] = [include_str!("mirror.sql"), include_str!("search.sql")];
 
 const REMEDY: &str = "delete the file, which your machines fill again";
 
@@ -178,6 +178,7 @@ fn cut(db: &Connection, session_id: &str, after: u64) -> rusqlite::Result<()> {
     let across: Option<(u64, Vec<u8>)> =
         db.query_row(across, params![session_id, after], |row| Ok((row.get(0)?, row.get(1)?))).optional()?;
     db.execute("DELETE FROM events WHERE session_id = ? AND last_seq > ?", params![session_id, after])?;
+    search::cut(db, session_id, after)?;
     let Some((first_seq, lines)) = across else { return Ok(()) };
     let kept: Vec<&[u8]> =
         lines.split_inclusive(|&byte| byte == b'\n').take((after - first_seq + 1) as usize).collect();
@@ -190,6 +191,7 @@ fn cut(db: &Connection, session_id: &str, after: u64) -> rusqlite::Result<()> {
 
 pub fn remove(db: &Connection, session_id: &str) -> rusqlite::Result<()> {
     db.execute("DELETE FROM events WHERE session_id = ?", [session_id])?;
+    search::cut(db, session_id, 0)?;
     db.execute("DELETE FROM resolved_asks WHERE session_id = ?", [session_id])?;
     db.execute("DELETE FROM sessions WHERE id = ?", [session_id])?;
     database::release_free_pages(db)

@@ -11,7 +11,9 @@ mod mirror;
 mod notices;
 mod outbox;
 mod records;
+mod search;
 mod settings;
+mod spend;
 mod storage;
 mod workflows;
 
@@ -32,11 +34,12 @@ pub use self::loss::Loss;
 pub use self::notices::Notice;
 use self::outbox::Outbox;
 pub use self::records::{LaneRecord, OwnAsk, Record};
+pub use self::search::Passage;
 pub use self::settings::KnownMachine;
 pub use self::storage::{OutboxEntry, Storage, Stored, Write, copy_events};
 
 /// The version of `host.db` is the number of migrations that it has been through, so only ever append to this list.
-const MIGRATIONS: [&str; 7] = [
+const MIGRATIONS: [&str; 8] = [
     include_str!("schema.sql"),
     include_str!("profiles.sql"),
     include_str!("preferences.sql"),
@@ -44,6 +47,7 @@ const MIGRATIONS: [&str; 7] = [
     include_str!("access.sql"),
     include_str!("notices.sql"),
     include_str!("records.sql"),
+    include_str!("spend.sql"),
 ];
 
 /// From this version on, the mirror is a file of its own.

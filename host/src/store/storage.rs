@@ -45,7 +45,7 @@ pub enum Stored {
     Removed,
 }
 
-/// A prompt or an answer that waits for its machine.
+/// A prompt, an answer or a change of a queue that waits for its machine.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct OutboxEntry {
     pub id: CommandId,

@@ -13,13 +13,15 @@ use crate::domain::access::{AuditHead, AuditRow, Grant, Rule, Target};
 use crate::domain::account::{Account, Spend};
 use crate::domain::agent::AgentInfo;
 use crate::domain::conversation::{Choices, Conversation, FinalText, Model};
+use crate::domain::folder::{ProgramOutput, ProgramStep};
 use crate::domain::job::JobOutcome;
 use crate::domain::lane::{Patch, RemovedLane, Unpushed};
 use crate::domain::log::{KeepersAsked, LogText};
 use crate::domain::mcp::McpServers;
 use crate::domain::notify::Channel;
+use crate::domain::queue::WaitingPrompt;
 use crate::domain::screen::{self, Screen, ScreenOutput};
-use crate::domain::setup::{self, Findings, Skill, SkillChange, TerminalOutput, TerminalStep};
+use crate::domain::setup::{self, Findings, Skill, SkillChange, TerminalOutput, TerminalSize, TerminalStep};
 use crate::session::client_settings::ClientSettings;
 use crate::session::event::SlashCommand;
 use crate::session::launch::Profile;
@@ -89,6 +91,36 @@ declare_commands! {
             turn: Option<u64>,
         } for session: host -> Patch, sidecar -> Patch;
 
+        /// Like `diff`, for some files only.
+        "diff_paths" => DiffPaths {
+            #[serde(default)]
+            turn: Option<u64>,
+            /// Files, folders and patterns with `*` and `?`, from the session's folder or from the repository's top.
+            paths: Vec<String>,
+        } for session: host -> Patch, sidecar -> Patch;
+
+        /// Up to 50 files and folders below the session's folder that fit the text, the best first. A folder ends in `/`.
+        "find_paths" => FindPaths {
+            text: String,
+        } for session: host -> Vec<String>, sidecar -> Vec<String>;
+
+        /// Prepares a program in the session's folder, for `program`. It starts with its first step, so it runs at most once.
+        "open_program" => OpenProgram {
+            /// A ULID.
+            program_id: String,
+            /// The program and its arguments. Without any, the user's shell.
+            #[serde(default)]
+            words: Vec<String>,
+            /// With a size it gets a terminal, and otherwise pipes.
+            #[serde(default)]
+            terminal: Option<TerminalSize>,
+            + caller_env
+        } for session: host -> Done, sidecar -> Done;
+
+        "rename" => Rename {
+            name: String,
+        } for session: host -> SessionView, keeper -> Recorded;
+
         /// Takes back what a turn changed, and nothing else. Without a turn: the latest change, which may be an undo.
         "undo" => Undo {
             @host(serde(default))
@@ -142,6 +174,13 @@ declare_commands! {
             step: TerminalStep,
         } for machine: host -> TerminalOutput, sidecar -> TerminalOutput;
 
+        /// A step with a program of `open_program`, which lasts no longer than the link.
+        "program" => Program {
+            program_id: String,
+            #[serde(flatten)]
+            step: ProgramStep,
+        } for machine: host -> ProgramOutput, sidecar -> ProgramOutput;
+
         @sidecar(doc = "Those of the installed agents.")
         "accounts" => Accounts(Agents) for nothing: host -> Vec<AccountView>, sidecar -> Vec<Account>;
 
@@ -168,6 +207,13 @@ declare_commands! {
         "send" => Send -> Receipt,
         "answer" => Answer -> Receipt,
         "take_back" => TakeBack -> SessionView,
+        "queue" => ListQueue -> Vec<WaitingPrompt>,
+        "change_queue" => ChangeQueue -> Receipt,
+        "session_commands" => SessionCommands -> Vec<SlashCommand>,
+        "search" => Search -> Vec<Hit>,
+        "wait" => Wait -> Waited,
+        "archive" => Archive -> Archived,
+        "prunable" => Prunable -> Vec<PruneCandidate>,
         "branch" => Branch -> SessionView,
         "adopt" => Adopt -> SessionView,
         "release" => Release -> Released,
@@ -206,6 +252,7 @@ declare_commands! {
         "add_machine" => AddMachine -> MachineView,
         "connect_machine" => ConnectMachine -> MachineView,
         "remove_machine" => RemoveMachine -> Done,
+        "purge_machine" => PurgeMachine -> Done,
         "cancel" => Cancel -> Done,
         "tell_ssh" => TellSsh -> Done,
         "agents" => Agents -> Vec<AgentView>,
@@ -228,6 +275,9 @@ declare_commands! {
         "prompt" => Prompt -> Recorded,
         "answer" => Answer -> Recorded,
         "take_back" => TakeBack -> Recorded,
+        "change_queue" => ChangeQueue -> Recorded,
+        "mark_archived" => MarkArchived -> Recorded,
+        "unarchive" => Unarchive -> Recorded,
         "tell" => Tell -> Recorded,
         "record_delivery" => RecordDelivery -> Recorded,
         "seal" => Seal -> Recorded,
@@ -272,6 +322,9 @@ declare_commands! {
         "propose" => Propose -> String,
         "mark_kept" => MarkKept -> Done,
         "find_landing" => FindLanding -> bool,
+        "check_archive" => CheckArchive -> u64,
+        "free_lane" => FreeLane -> u64,
+        "purge" => Purge -> Done,
         "restore" => Restore -> RestoredLane,
         "discard_lane" => DiscardLane -> Done,
         "handoff" => Handoff -> Recorded,

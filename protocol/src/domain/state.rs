@@ -3,6 +3,8 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::{Code, Error};
+
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum State {
@@ -26,4 +28,9 @@ pub enum Hold {
     Stopped,
     /// After `pause`. Only `resume` lifts it.
     Paused,
+}
+
+/// The refusal of a command that needs the session's agent or its folder.
+pub fn archived(name: &str) -> Error {
+    Error::new(Code::Archived, format!("{name} is archived")).hint(format!("drover restore {name} brings it back"))
 }

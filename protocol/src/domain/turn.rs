@@ -73,3 +73,10 @@ impl TurnResult {
         })
     }
 }
+
+/// How full the model's context is.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct ContextUse {
+    pub used_tokens: u64,
+    pub max_tokens: Option<u64>,
+}

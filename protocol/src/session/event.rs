@@ -156,6 +156,17 @@ pub enum System {
         prompt_id: String,
         text: String,
     },
+    /// A queued prompt has this text from now on. It keeps its place and its attachments.
+    QueueEdited {
+        prompt_id: String,
+        text: String,
+        command_id: String,
+    },
+    /// These prompts were taken out of the queue, and never run.
+    Dequeued {
+        prompt_ids: Vec<String>,
+        command_id: String,
+    },
     Ask(Ask),
     AskResolved {
         ask_id: String,
@@ -221,9 +232,21 @@ pub enum System {
     Landed(Landing),
     /// The lane's work was pushed to this pull request.
     Published(PullRequest),
-    /// The session was removed, and has been brought back under this name.
+    /// The session was removed or archived, and has been brought back under this name.
     Restored {
         name: String,
+    },
+    Renamed {
+        name: String,
+        command_id: String,
+    },
+    /// The session takes no prompt until it is restored, and its lane is taken away.
+    Archived {
+        command_id: String,
+    },
+    /// What the agent calls the conversation.
+    Title {
+        text: String,
     },
     /// The agent reads this before its next prompt. It replaces an unread note on its topic.
     Note {
@@ -316,12 +339,21 @@ pub struct BrokerCall {
 
 /// False for the events that drover makes itself, which no scenario can send.
 pub fn is_agent_event(body: &Body) -> bool {
-    use System::{Ask, Commands, Context, Limits, Notice, Unknown};
+    use System::{Ask, Commands, Context, Limits, Notice, Title, Unknown};
     match body {
         Body::User { prompt_id, .. } => prompt_id.is_none(),
         Body::Assistant { .. } | Body::StreamEvent { .. } | Body::Result(_) => true,
         Body::System(it) => {
-            matches!(it, Ask(_) | Commands { .. } | Context { .. } | Limits { .. } | Notice { .. } | Unknown { .. })
+            matches!(
+                it,
+                Ask(_)
+                    | Commands { .. }
+                    | Context { .. }
+                    | Limits { .. }
+                    | Notice { .. }
+                    | Title { .. }
+                    | Unknown { .. }
+            )
         }
         Body::Later => false,
     }

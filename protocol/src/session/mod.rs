@@ -7,3 +7,4 @@ pub mod prompt;
 mod scenario_check;
 pub mod sdk_fields;
 pub mod summary;
+pub mod title;

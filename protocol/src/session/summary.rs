@@ -11,8 +11,9 @@ use crate::domain::account::{DEFAULT_ACCOUNT, Meter, Spend};
 use crate::domain::ask::{Ask, StandingApproval};
 use crate::domain::lane::{Departure, Landing, Lane, PullRequest};
 use crate::domain::state::{Hold, State};
-use crate::domain::turn::Outcome;
+use crate::domain::turn::{ContextUse, Outcome};
 use crate::session::event::{Body, BrokerCall, Event, System};
+use crate::session::title::{title_of, title_of_prompt};
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
@@ -67,6 +68,15 @@ pub struct Summary {
     pub landed: Option<Landing>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub pull_request: Option<PullRequest>,
+    /// The agent's own, else the start of the first prompt.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub title: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub context: Option<ContextUse>,
+    /// How many turns have changed files and have not been undone.
+    pub changing_turns: u64,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub archived: bool,
 }
 
 impl Summary {
@@ -118,7 +128,12 @@ impl Summary {
             self.in_turn = true;
         }
         match &event.body {
-            Body::User { prompt_id: Some(started), .. } => self.queue.retain(|waiting| waiting != started),
+            Body::User { prompt_id: Some(started), message, .. } => {
+                self.queue.retain(|waiting| waiting != started);
+                if self.title.is_none() && self.turn <= 1 {
+                    self.title = title_of_prompt(&message.content);
+                }
+            }
             Body::Result(result) => {
                 self.in_turn = false;
                 self.last_outcome = Some(result.subtype);
@@ -182,6 +197,20 @@ impl Summary {
             Body::System(System::Restored { name }) => {
                 self.name.clone_from(name);
                 self.always.clear();
+                self.archived = false;
+            }
+            Body::System(System::Renamed { name, .. }) => self.name.clone_from(name),
+            Body::System(System::Archived { .. }) => self.archived = true,
+            Body::System(System::Title { text }) => self.title = title_of(text).or(self.title.take()),
+            &Body::System(System::Context { used_tokens, max_tokens }) => {
+                let max_tokens = max_tokens.or(self.context.and_then(|known| known.max_tokens));
+                self.context = Some(ContextUse { used_tokens, max_tokens });
+            }
+            Body::System(System::Checkpoint { files, .. }) if !files.is_empty() => {
+                self.changing_turns = self.changing_turns.saturating_add(1);
+            }
+            Body::System(System::Undone { redo, .. }) => {
+                self.changing_turns = self.changing_turns.saturating_add_signed(if *redo { 1 } else { -1 });
             }
             Body::System(System::Sealed(departure)) => self.departure = Some(departure.clone()),
             Body::System(System::Unsealed) => self.departure = None,
@@ -201,6 +230,7 @@ impl Summary {
                 }
             }
             Body::System(System::Queued { prompt_id, .. }) => self.queue.push(prompt_id.clone()),
+            Body::System(System::Dequeued { prompt_ids, .. }) => self.queue.retain(|id| !prompt_ids.contains(id)),
             Body::System(System::Ask(ask)) => self.asks.push(ask.clone()),
             Body::System(System::AskResolved { ask_id, .. }) => self.asks.retain(|ask| ask.ask_id != *ask_id),
             Body::System(System::AlwaysAllowed { ask_id, tool_name, covers }) => self.always.push(StandingApproval {

@@ -4,6 +4,7 @@ pub mod pattern;
 pub mod tool_call;
 
 use std::borrow::Cow;
+use std::ops::Range;
 
 use unicode_width::UnicodeWidthChar;
 
@@ -39,6 +40,17 @@ pub fn clip(text: &str, columns: usize) -> String {
         clipped.push(letter);
     }
     clipped
+}
+
+/// Where `wanted` first stands in `text`, in either case.
+pub fn find_ignoring_case(text: &str, wanted: &str) -> Option<Range<usize>> {
+    // One letter for one, so that places in the text stay what they are.
+    let lower = |letter: char| letter.to_lowercase().next().unwrap_or(letter);
+    text.char_indices().find_map(|(start, _)| {
+        let mut letters = text[start..].chars();
+        let fits = wanted.chars().all(|wanted| letters.next().is_some_and(|letter| lower(letter) == lower(wanted)));
+        fits.then(|| start..text.len() - letters.as_str().len())
+    })
 }
 
 /// JSON escapes the ASCII control codes, and this escapes the other control characters.

@@ -58,9 +58,10 @@ impl Acp {
 
     fn fail_to_resume(&self, cause: &str, out: &mut Vec<Output>) {
         let agent = &self.settings.manifest.name;
-        let error = Error::new(Code::AgentError, format!("{agent} could not resume the conversation: {cause}")).hint(
-            format!("send the prompt again; if it keeps failing, drover handoff --to {agent} goes on from a digest"),
-        );
+        let error =
+            Error::new(Code::AgentError, format!("{agent} could not resume the conversation: {cause}")).hint(format!(
+                "send the prompt again; if it keeps failing, drover handoff SESSION --to {agent} goes on from a digest"
+            ));
         out.push(Output::Failed(error));
     }
 }

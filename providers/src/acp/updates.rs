@@ -40,6 +40,7 @@ impl Acp {
             // A call keeps its own, and a prompt is in the journal.
             "tool_call" | "tool_call_update" | "user_message_chunk" => return false,
             "usage_update" => &["used", "size", "cost"],
+            "session_info_update" => &["title", "updatedAt"],
             _ => &["content", "messageId", "entries", "availableCommands", "currentModeId", "updatedAt"],
         };
         let others = other_fields::besides(update, &[translated, &["sessionUpdate"]].concat());
@@ -67,7 +68,11 @@ impl Acp {
                 out.push(mode_changed(update["currentModeId"].as_str()?));
                 Some(())
             }
-            ("session_info_update", _) => update["title"].is_null().then_some(()),
+            ("session_info_update", _) if update["title"].is_null() => Some(()),
+            ("session_info_update", _) => {
+                out.push(Output::Event(Body::System(System::Title { text: update["title"].as_str()?.to_owned() })));
+                Some(())
+            }
             _ => None,
         }
     }

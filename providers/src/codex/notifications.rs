@@ -1,7 +1,7 @@
 //! What Codex tells us unasked.
 
 use drover_protocol::domain::content::Block;
-use drover_protocol::session::event::Body;
+use drover_protocol::session::event::{Body, System};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -70,6 +70,11 @@ impl Codex {
             "turn/started" | "turn/completed" if !is_ours => params["turn"]["error"].is_null().then_some(())?,
             "turn/started" if self.thread.is_open => self.turn_started(params["turn"]["id"].as_str()?, out),
             "turn/completed" => self.turn_completed(&params["turn"], out).then_some(())?,
+            "thread/name/updated" if is_ours => {
+                out.push(Output::Event(Body::System(System::Title {
+                    text: params["threadName"].as_str()?.to_owned(),
+                })));
+            }
             "turn/plan/updated" if is_ours => self.plan(params, out)?,
             "thread/tokenUsage/updated" => {
                 let reading = Reading::deserialize(&params["tokenUsage"]).ok()?;

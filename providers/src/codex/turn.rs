@@ -55,7 +55,7 @@ fn error(agent: &Manifest, error: &Value) -> Error {
     let mut failure = failure::model_failed(agent, status, error["message"].as_str().unwrap_or("the turn failed"));
     match text(info) {
         "contextWindowExceeded" => failure.hint = Some(failure::FREE_CONTEXT.to_owned()),
-        "modelNotFound" => failure.hint = Some("choose another model with drover set --model".to_owned()),
+        "modelNotFound" => failure.hint = Some("choose another model with drover set SESSION --model MODEL".to_owned()),
         "sessionBudgetExceeded" => {
             failure.hint = Some("raise the budget in Codex's config, or start a new session".to_owned())
         }

@@ -303,7 +303,7 @@ impl Terminal {
 
     fn give_up(&mut self, out: &mut Vec<Output>) {
         let message = format!("{} showed no sign of taking the prompt", self.settings.manifest.name);
-        let error = Error::new(Code::AgentError, message).hint("see its screen with drover attach");
+        let error = Error::new(Code::AgentError, message).hint("see its screen with drover attach SESSION");
         self.turn = None;
         out.push(Output::TurnEnded(TurnResult::failed(error)));
     }

@@ -10,6 +10,7 @@ use drover_system::log::OrLog;
 use drover_system::{files, hash};
 
 use super::notes::{Form, Notes};
+use super::path_filter::PathFilter;
 use super::quarantine::Quarantine;
 use super::revert::{Revert, Reverted};
 use super::snapshot::{CoveredFolder, Snapshot};
@@ -229,22 +230,22 @@ impl Checkpoints {
     }
 
     /// A turn that is running is compared with the files as they are.
-    pub fn diff(&self, turn: Option<u64>, lane: Option<&Lane>) -> Result<Patch> {
+    pub fn diff(&self, turn: Option<u64>, lane: Option<&Lane>, filter: &PathFilter) -> Result<Patch> {
         let first = || self.all().ok()?.iter().filter_map(|(name, _)| name.strip_suffix("/before")?.parse().ok()).min();
         let old = match (turn, lane) {
             (None, Some(lane)) => Checkpoint { tree: self.fork_point(lane)?, notes: Notes::default() },
             _ => self.require(turn.or_else(first).unwrap_or(1), "before")?,
         };
-        self.diff_from(&old, turn)
+        self.diff_from(&old, turn, filter)
     }
 
     /// The files against `HEAD`.
     pub fn uncommitted(&self) -> Result<Patch> {
         let head = Checkpoint { tree: self.git.text(&["rev-parse", "HEAD"])?, notes: Notes::default() };
-        self.diff_from(&head, None)
+        self.diff_from(&head, None, &PathFilter::default())
     }
 
-    fn diff_from(&self, old: &Checkpoint, turn: Option<u64>) -> Result<Patch> {
+    fn diff_from(&self, old: &Checkpoint, turn: Option<u64>, filter: &PathFilter) -> Result<Patch> {
         let form = old.notes.form;
         let covered = self.git.covered()?;
         let quarantine = Quarantine::new(&self.cache)?;
@@ -259,8 +260,9 @@ impl Checkpoints {
             }
         };
         let notes = Notes { form, omissions: old.notes.omissions.and(&new.notes.omissions) };
-        covered.patch(&old.tree, &new.tree, &notes, &quarantine).map_err(|error| match error.code {
-            Code::TooLarge => error.hint(format!("read it on that machine: {by_hand}")),
+        covered.patch(&old.tree, &new.tree, &notes, filter, &quarantine).map_err(|error| match error.code {
+            Code::TooLarge => error
+                .hint(format!("name some paths: drover diff SESSION -- PATH; or read it on that machine: {by_hand}")),
             _ => error,
         })
     }

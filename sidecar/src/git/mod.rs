@@ -21,6 +21,7 @@ mod new_filters;
 mod notes;
 pub mod pack;
 mod patch;
+mod path_filter;
 pub mod quarantine;
 mod reclaim;
 mod revert;
@@ -51,6 +52,7 @@ use drover_system::process::SESSION_MARKER;
 
 pub use self::confined::Confinement;
 pub use self::history::Repository;
+pub use self::path_filter::PathFilter;
 use crate::sandbox::Access;
 
 /// Long enough for a clone, a push or a hook that runs tests.

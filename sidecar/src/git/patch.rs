@@ -12,6 +12,7 @@ use drover_protocol::{Code, Error, Result};
 
 use super::conversion::Conversion;
 use super::notes::{Form, Notes};
+use super::path_filter::PathFilter;
 use super::quarantine::Quarantine;
 use super::snapshot::CoveredFolder;
 use super::tree::{Entries, Folders};
@@ -22,10 +23,18 @@ const MAX_DIFF_BYTES: usize = MAX_LINE_BYTES / 8;
 
 impl CoveredFolder {
     /// `notes` hold for both trees. The lines are those that `git diff` would show, after its conversions.
-    pub fn patch(&self, old: &str, new: &str, notes: &Notes, quarantine: &Quarantine) -> Result<Patch> {
+    pub fn patch(
+        &self,
+        old: &str,
+        new: &str,
+        notes: &Notes,
+        filter: &PathFilter,
+        quarantine: &Quarantine,
+    ) -> Result<Patch> {
         let git = quarantine.reader(&self.top);
         let mut changes = git.differences(old, new)?;
         changes.retain(|name, _| name.starts_with(&self.prefix) && !notes.omissions.covers(name));
+        changes.retain(|name, _| filter.takes(&lossy(name), &lossy(&self.prefix)));
         let conversions = git.conversions(changes.keys())?;
         // git spares the line endings of a file that was committed with them, so both sides are converted alike.
         let is_converted = |name: &[u8]| match conversions.get(name) {

@@ -29,5 +29,5 @@ pub async fn take(files: &SessionFiles) -> Result<Option<File>> {
         }
     }
     Err(Error::new(Code::KeeperDied, "the session's keeper runs, but can't be reached")
-        .hint("drover stop ends it, and the next prompt starts another"))
+        .hint("drover stop SESSION ends it, and the next prompt starts another"))
 }

@@ -1,6 +1,7 @@
 //! Lanes: making and removing worktrees, and taking their work to the base or to another machine.
 //! Each command may come again after a cut link, and then does no harm.
 
+mod archive;
 mod base;
 mod bundle;
 mod checks;
@@ -9,6 +10,7 @@ mod draft_note;
 mod included;
 mod merge;
 mod moving;
+mod paths;
 mod proof;
 mod pull_request;
 mod removal;
@@ -20,18 +22,20 @@ mod unpushed;
 mod worktree;
 
 use std::fs::File;
+use std::path::Path;
 use std::sync::Arc;
 
 use drover_protocol::domain::lane::Lane;
 use drover_protocol::session::summary::Summary;
-use drover_protocol::sidecar::{Checkout, Diff, Identity, Survey};
+use drover_protocol::sidecar::{Checkout, DiffPaths, Identity, Survey};
 use drover_protocol::{Code, Env, Error, Result};
 use drover_system::log::OrLog;
 use drover_system::{files, hash};
 
+pub use self::removed::delete as delete_tree;
 pub use self::script::{Runners, end_script_of_deleted, end_scripts};
 use crate::git::checkpoints::Checkpoints;
-use crate::git::{Confinement, Git};
+use crate::git::{Confinement, Git, PathFilter};
 use crate::link::{Context, start};
 use crate::store::{SessionFiles, Store};
 
@@ -103,12 +107,13 @@ impl LaneStore<'_> {
 
     /// Whether drover has made its worktree, on this machine.
     fn is_own_root(&self, lane: &Lane) -> bool {
-        std::path::Path::new(&lane.root).parent() == Some(&self.store.root.join("lanes"))
+        Path::new(&lane.root).parent() == Some(&self.store.root.join("lanes"))
     }
 
     fn sessions_in(&self, lane: &Lane) -> Vec<(SessionFiles, Summary)> {
         let sessions = self.store.session_ids().into_iter().filter_map(|id| self.session(&id).ok());
-        sessions.filter(|(_, summary)| summary.lane.as_ref().is_some_and(|it| it.root == lane.root)).collect()
+        let is_there = |summary: &Summary| summary.lane.as_ref().is_some_and(|it| it.root == lane.root);
+        sessions.filter(|(_, summary)| is_there(summary) && !summary.archived).collect()
     }
 
     fn lock_lane(&self, session_id: &str, caller_env: Option<Env>) -> Result<LockedLane> {
@@ -119,9 +124,13 @@ impl LaneStore<'_> {
         Ok(LockedLane { _lock: self.lock("lane", &lane.root)?, session_name: summary.name, lane, git })
     }
 
-    pub fn diff(&self, diff: &Diff) -> Result<drover_protocol::domain::lane::Patch> {
+    pub fn diff(&self, diff: &DiffPaths) -> Result<drover_protocol::domain::lane::Patch> {
         let (files, summary) = self.session(&diff.session_id)?;
-        self.checkpoints(&files, &summary)?.diff(diff.turn, summary.lane.as_ref())
+        self.checkpoints(&files, &summary)?.diff(
+            diff.turn,
+            summary.lane.as_ref(),
+            &PathFilter::new(&diff.paths, Path::new(&summary.dir)),
+        )
     }
 }
 

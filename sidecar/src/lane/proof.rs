@@ -17,7 +17,8 @@ const UNFINISHED: [&str; 3] = ["rebase-merge", "rebase-apply", "MERGE_AUTOSTASH"
 
 impl LaneStore<'_> {
     /// Refuses if removing the session would take work with it that is nowhere else.
-    pub fn check_removal(&self, files: &SessionFiles) -> Result<()> {
+    /// `command` is the one that the user has given, for the hint.
+    pub fn require_proof(&self, files: &SessionFiles, command: &str) -> Result<()> {
         // Without a readable journal the lane can't be found, so the removal leaves it alone.
         let Ok(summary) = files.summary() else { return Ok(()) };
         let Some(lane) = self.own_lane(&summary) else { return Ok(()) };
@@ -40,12 +41,12 @@ impl LaneStore<'_> {
                     ]
                     .concat())
                 };
-                unproven().map_err(|error: Error| error.hint(doubt_hint(name)))?
+                unproven().map_err(|error: Error| error.hint(doubt_hint(command, name)))?
             }
             Some(gone) if has_files => {
                 let message =
                     format!("{} is gone, so nothing shows that the work in {} has landed", gone.display(), lane.root);
-                return Err(Error::new(Code::InUse, message).hint(doubt_hint(name)));
+                return Err(Error::new(Code::InUse, message).hint(doubt_hint(command, name)));
             }
             Some(gone) if gone == Path::new(&lane.repo) => Vec::new(),
             Some(_) => self.own_commits(
@@ -58,7 +59,7 @@ impl LaneStore<'_> {
             return Ok(());
         }
         Err(Error::new(Code::InUse, format!("{name} has work that has not landed or been pushed\n{}", work.join("\n")))
-            .hint(format!("keep it with drover land {name}, or drop it with drover rm {name} --force")))
+            .hint(format!("keep it with drover land {name}, or drop it with drover {command} {name} --force")))
     }
 
     /// A line that counts the commits which only this lane has, and names their files. Empty if there are none.
@@ -113,8 +114,8 @@ pub(super) fn left_branch(git: &Git, Lane { branch, root, .. }: &Lane) -> Result
     Ok((!left.is_empty()).then_some(words))
 }
 
-fn doubt_hint(name: &str) -> String {
-    format!("fix that; or run drover rm {name} --force, after which drover restore has the files for a week")
+fn doubt_hint(command: &str, name: &str) -> String {
+    format!("fix that; or run drover {command} {name} --force, after which drover restore has the files for a week")
 }
 
 /// A line for each kind of work that no commit holds.

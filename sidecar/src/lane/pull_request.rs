@@ -64,7 +64,7 @@ pub(super) fn push_remote(git: &Git, base: &str, branch: &str) -> Result<String>
     let followed = setting(&format!("branch.{base}.remote")).filter(|name| name != "upstream" || origin.is_none());
     followed.or_else(|| origin.or(all.lines().next()).map(str::to_owned)).ok_or_else(|| {
         Error::new(Code::NoRepo, format!("{} has no remote", git.dir.display()))
-            .hint("add one with git remote add, or use drover land")
+            .hint("add one with git remote add, or use drover land SESSION")
     })
 }
 

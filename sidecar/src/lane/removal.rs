@@ -20,17 +20,35 @@ use crate::git::{Git, fields};
 use crate::store::SessionFiles;
 
 impl LaneStore<'_> {
-    /// The session's lane, unless another session keeps it.
+    /// The session's lane, unless another session keeps it, or it was archived and is kept no longer.
     pub(super) fn own_lane<'a>(&self, summary: &'a Summary) -> Option<&'a Lane> {
         let lane = summary.lane.as_ref().filter(|lane| self.is_own_root(lane))?;
+        if summary.archived && !Path::new(&lane.root).exists() && self.begun_removal(summary).is_none() {
+            return None;
+        }
         self.sessions_in(lane).iter().all(|(_, other)| other.id == summary.id).then_some(lane)
     }
 
     /// The session's folder is kept with the removed lane, unless the session `has_moved`. This can be run again
     /// after a sidecar has died at any step.
     pub fn remove_lane_and_checkpoints(&self, files: &SessionFiles, has_moved: bool) -> Result<()> {
+        let Some(mut removed) = self.take_lane_and_checkpoints(files, has_moved)? else { return Ok(()) };
+        if !has_moved {
+            match files.move_to(&removed.session()).map_err(failed) {
+                Err(error) if error.code == Code::DiskFull => return removed.delete().map_err(failed),
+                moved => moved?,
+            }
+            drop_git_caches(&removed.session());
+        }
+        removed.measure().or_log("measure the removed lane");
+        self.trim_removed();
+        Ok(())
+    }
+
+    /// Returns what is kept of the lane, if anything.
+    pub(super) fn take_lane_and_checkpoints(&self, files: &SessionFiles, has_moved: bool) -> Result<Option<Removed>> {
         // Damaged files are no reason to keep the session.
-        let Ok(summary) = files.summary() else { return Ok(()) };
+        let Ok(summary) = files.summary() else { return Ok(None) };
         let git = self.git_of(files, &summary, None).or_log("set git up for the session");
         files.end_loan().or_log("take drover's MCP servers out of the session's folder");
         // Until this exchange, a sandbox's last commits are only in the session's folder.
@@ -49,20 +67,7 @@ impl LaneStore<'_> {
         if let Some(holder) = repo.as_ref().or(git.as_ref()) {
             forget_checkpoints(&Checkpoints::new(&files.id, &files.dir, holder), &summary);
         }
-        let Some(mut removed) = removed else { return Ok(()) };
-        if !has_moved {
-            match files.move_to(&removed.session()).map_err(failed) {
-                Err(error) if error.code == Code::DiskFull => return removed.delete().map_err(failed),
-                moved => moved?,
-            }
-            // These name objects that the repository may drop meanwhile.
-            for cache in ["git", "outgoing"] {
-                let _ = fs::remove_dir_all(removed.session().join(cache));
-            }
-        }
-        removed.measure().or_log("measure the removed lane");
-        self.trim_removed();
-        Ok(())
+        Ok(removed)
     }
 
     pub(super) fn repo_of(&self, lane: &Lane, is_sandboxed: bool) -> Git {
@@ -106,6 +111,13 @@ impl LaneStore<'_> {
             }
             Err(error) => Err(error),
         }
+    }
+}
+
+/// These name objects that the repository may drop once the lane has gone.
+pub(super) fn drop_git_caches(session_dir: &Path) {
+    for cache in ["git", "outgoing"] {
+        let _ = fs::remove_dir_all(session_dir.join(cache));
     }
 }
 

@@ -1,11 +1,11 @@
-//! The lanes that `rm` and `move` have taken away, for a week and within a cap on disk.
+//! The lanes that `rm`, `archive` and `move` have taken away, for a week and within a cap on disk.
 //!
 //! ```text
 //! ROOT/removed/ID-EPOCH/removed.json   the manifest
 //!                       files/         the worktree as it was, with its ignored files
 //!                       entry/         its folder in the repository: index, HEAD and refs
 //!                       objects.pack   its own commits and staged files
-//!                       session/       the session's folder, unless the session has moved
+//!                       session/       the session's folder, unless the session has moved or is archived
 //! ```
 
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
@@ -244,14 +244,14 @@ fn walk(top: &Path, mut visit: impl FnMut(&Path, &fs::Metadata)) {
     }
 }
 
-fn size_of(top: &Path) -> u64 {
+pub(super) fn size_of(top: &Path) -> u64 {
     let mut bytes = 0;
     walk(top, |_, found| bytes += found.blocks() * 512);
     bytes
 }
 
 /// Some tools, such as Go, leave folders that can't be written.
-fn delete(path: &Path) -> io::Result<()> {
+pub fn delete(path: &Path) -> io::Result<()> {
     if !path.symlink_metadata()?.is_dir() {
         return fs::remove_file(path);
     }

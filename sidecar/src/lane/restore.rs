@@ -29,7 +29,8 @@ impl LaneStore<'_> {
         let _removed_lock = self.lock_removed();
         let Some(mut removed) = self.find_removed(removed_id) else {
             // The command may have come again.
-            let lane = files.summary().ok().and_then(|summary| summary.lane).ok_or_else(|| {
+            let lane = files.summary().ok().and_then(|summary| summary.lane);
+            let lane = lane.filter(|lane| Path::new(&lane.root).exists()).ok_or_else(|| {
                 Error::new(Code::UnknownSession, "that lane is no longer kept")
                     .hint("drover restore lists those that are")
             })?;

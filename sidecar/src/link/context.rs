@@ -3,10 +3,12 @@
 use std::path::PathBuf;
 use std::process::Command;
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
 use drover_protocol::Env;
 use tokio::sync::OnceCell;
 
+use super::programs::Programs;
 use super::terminals::Terminals;
 use crate::lane::Runners;
 use crate::machine::login::Login;
@@ -18,13 +20,24 @@ pub struct Context {
     /// What keepers, and so agents, inherit.
     pub login: Login,
     pub terminals: Terminals,
+    pub programs: Programs,
     pub runners: Runners,
+    /// Drover's files are gone from this machine, and must not be made again.
+    pub is_purged: AtomicBool,
     logout: OnceCell<Logout>,
 }
 
 impl Context {
     pub fn new(store: Store, login: Login) -> Self {
-        Self { store, login, terminals: Terminals::default(), runners: Runners::default(), logout: OnceCell::new() }
+        Self {
+            store,
+            login,
+            terminals: Terminals::default(),
+            programs: Programs::default(),
+            runners: Runners::default(),
+            is_purged: AtomicBool::new(false),
+            logout: OnceCell::new(),
+        }
     }
 
     pub fn env(&self) -> Arc<Env> {

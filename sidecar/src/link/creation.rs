@@ -45,7 +45,9 @@ async fn copy_at_once(branch: &Branch, context: &Context) -> Result<Option<Whole
     if source.config.sandbox.is_some() {
         let message =
             format!("{} would have to leave its sandbox to copy its conversation", source.config.manifest.name);
-        return Err(Error::new(Code::Unsupported, message).hint("drover handoff goes on from a digest"));
+        return Err(
+            Error::new(Code::Unsupported, message).hint("drover handoff SESSION --to AGENT goes on from a digest")
+        );
     }
     let config = Config { session_id: branch.session_id.clone(), ..source.config };
     let query = QueryContext { env: config.env_under(account.as_deref(), &context.env(), None), config };

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use drover_protocol::format::json;
 use drover_protocol::ids::{CommandId, SessionId};
-use drover_protocol::sidecar::{OwnCommand, Routed, SidecarCommand, Start};
+use drover_protocol::sidecar::{Diff, DiffPaths, OwnCommand, Routed, SidecarCommand, Start};
 use drover_protocol::wire::command::{Done, Reply, Request};
 use drover_protocol::wire::frame::{Frame, NoNote};
 use drover_protocol::{Code, Error, Result};
@@ -16,7 +16,9 @@ use serde_json::Value;
 use tracing::{Instrument, Span};
 
 use super::supervisor::SupervisorRequest;
-use super::{Context, REPLIES, Sidecar, adoption, creation, logs, one_shot, probe, query, screens, setup, tail};
+use super::{
+    Context, REPLIES, Sidecar, adoption, creation, logs, one_shot, probe, programs, purge, query, screens, setup, tail,
+};
 use crate::job;
 use crate::lane::{self, LaneStore};
 use crate::machine::inspect;
@@ -57,7 +59,8 @@ impl Work {
 fn needs_current_login(command: &OwnCommand) -> bool {
     use OwnCommand as C;
     let makes_session = matches!(command, C::StartLane(_) | C::Arrive(_) | C::Adopt(_) | C::Handoff(_));
-    makes_session || matches!(command, C::Agents(_) | C::OneShot(_) | C::Probe(_) | C::RunJob(_) | C::CheckLane(_))
+    let runs_for_user = matches!(command, C::RunJob(_) | C::CheckLane(_) | C::OpenProgram(_));
+    makes_session || runs_for_user || matches!(command, C::Agents(_) | C::OneShot(_) | C::Probe(_))
 }
 
 fn boxed<T: Serialize>(work: impl Future<Output = Result<T>> + Send + 'static) -> Outcome {
@@ -227,6 +230,11 @@ impl Sidecar {
             C::SetLogLevel(set) => task(async move { logs::set_level(set, &context.store).await }),
             C::RunJob(run) => endless(async move { job::run(&context, run).await }),
             C::EndJob(end) => task(async move { job::end(&context, end).await }),
+            C::Purge(_) => task(async move { done(purge::purge(&context).await) }),
+
+            // The user's programs in a session's folder.
+            C::OpenProgram(open) => task(async move { done(programs::open(open, context).await) }),
+            C::Program(step) => endless(async move { context.programs.step(step).await }),
 
             // Agents, outside any session.
             C::Agents(agents) => task(async move { setup::agents(agents, &context).await }),
@@ -256,7 +264,11 @@ impl Sidecar {
             C::WriteCargo(write) => lane_task(context, move |lanes| done(lanes.write_bundle(&write))),
             C::DropCargo(unwanted) => lane_task(context, move |lanes| done(lanes.drop_bundle(&unwanted.cargo))),
             C::StartLane(start) => Work::Creation(in_lanes(context, |lanes| lanes.start_lane(start))),
-            C::Diff(diff) => lane_task(context, move |lanes| lanes.diff(&diff)),
+            C::Diff(Diff { session_id, turn }) => {
+                lane_task(context, move |lanes| lanes.diff(&DiffPaths { session_id, turn, paths: Vec::new() }))
+            }
+            C::DiffPaths(diff) => lane_task(context, move |lanes| lanes.diff(&diff)),
+            C::FindPaths(find) => lane_task(context, move |lanes| lanes.find_paths(&find)),
             C::CommitLane(commit) => lane_task(context, |lanes| lanes.commit_lane(commit)),
             C::MergeBase(merge) => lane_task(context, |lanes| lanes.merge_base(merge)),
             C::CheckLane(check) => lane_task(context, |lanes| done(lanes.check_lane(check))),
@@ -277,6 +289,8 @@ impl Sidecar {
             C::Propose(propose) => lane_task(context, |lanes| lanes.propose(propose)),
             C::MarkKept(mark) => lane_task(context, move |lanes| done(lanes.mark_kept(&mark))),
             C::FindLanding(find) => lane_task(context, move |lanes| lanes.find_landing(&find.landing)),
+            C::CheckArchive(check) => lane_task(context, move |lanes| lanes.check_archive(&check.session_id)),
+            C::FreeLane(free) => lane_task(context, move |lanes| lanes.free_lane(&free)),
             C::RemovedLanes(_) => lane_task(context, |lanes| Ok(lanes.removed_lanes())),
             C::Restore(restore) => Work::Creation(in_lanes(context, move |lanes| lanes.restore(&restore))),
             C::DiscardLane(discard) => lane_task(context, move |lanes| done(lanes.discard_lane(&discard.removed_id))),

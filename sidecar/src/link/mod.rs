@@ -15,6 +15,8 @@ mod one_shot;
 mod peers;
 mod ports;
 pub mod probe;
+mod programs;
+mod purge;
 mod query;
 pub mod relay;
 mod screens;
@@ -28,6 +30,7 @@ mod terminals;
 use std::collections::HashMap;
 use std::path::Path;
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::time::{Duration, SystemTime};
 
 use drover_capabilities::builtin;
@@ -102,7 +105,9 @@ pub async fn serve(root: &Path, machine: Machine, as_login: bool) -> Result<()> 
         sessions_changed_at: None,
     };
     crate::lane::start_cleanup(&sidecar.context);
+    let context = Arc::clone(&sidecar.context);
     let cause = sidecar.run(events).await;
+    context.programs.end_all().await;
     tracing::info!("ended, since the link is closed: {cause}");
     Ok(())
 }
@@ -169,8 +174,10 @@ impl Sidecar {
                         return format!("the host has been silent for {} s", HOST_SILENCE_TIMEOUT.as_secs());
                     }
                     self.link.mux.send_now(&json::line(&Control::Heartbeat));
-                    self.notice_deletions();
-                    login::mend_ssh_agent(&self.context.store.sockets);
+                    if !self.context.is_purged.load(Ordering::Relaxed) {
+                        self.notice_deletions();
+                        login::mend_ssh_agent(&self.context.store.sockets);
+                    }
                 }
             }
         }

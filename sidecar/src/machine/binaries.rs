@@ -18,7 +18,7 @@ fn is_hash(name: &str) -> bool {
 }
 
 /// None unless a host installed this binary.
-fn own_folder() -> Option<PathBuf> {
+pub fn own_folder() -> Option<PathBuf> {
     let folder = process::own_binary().ok()?.parent()?.to_owned();
     is_hash(folder.file_name()?.to_str()?).then_some(folder)
 }

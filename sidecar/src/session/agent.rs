@@ -230,6 +230,7 @@ impl Session {
                 }
                 Output::Spent if agent.interrupted => self.end_agent(Ending::interrupted()),
                 Output::Spent => self.end_agent(Ending::Retry),
+                Output::Event(Body::System(System::Title { text })) => self.write_title(text),
                 Output::Event(mut body) => {
                     // The translator knows only the mode that it was started in.
                     if let Body::System(System::Init { mode, .. }) = &mut body {

@@ -137,12 +137,17 @@ impl Session {
         if !matches!(command, KeeperCommand::Seal(_) | KeeperCommand::Unseal(_)) {
             self.require_unsealed()?;
         }
+        self.require_fit_if_archived(&command)?;
         match command {
             KeeperCommand::Prompt(prompt) => self.prompt(id, prompt)?,
             KeeperCommand::Answer(answer) => self.answer(CommandId::new(id), answer)?,
             KeeperCommand::TakeBack(take_back) => {
                 self.take_back(CommandId::new(id), take_back.ask_id.map(AskId::new))?
             }
+            KeeperCommand::ChangeQueue(change) => self.change_queue(id, change)?,
+            KeeperCommand::Rename(rename) => self.rename(id, rename.name),
+            KeeperCommand::MarkArchived(_) => self.mark_archived(id)?,
+            KeeperCommand::Unarchive(unarchive) => self.unarchive(unarchive.branch),
             KeeperCommand::Interrupt(_) => {
                 self.set_hold(hold.or(Some(Hold::Interrupted)), Some(id));
                 self.interrupt_turn();
@@ -185,6 +190,11 @@ impl Session {
         }
         self.advance();
         Ok(())
+    }
+
+    fn rename(&mut self, command_id: String, name: String) {
+        self.config.name.clone_from(&name);
+        self.encoder.write(Body::System(System::Renamed { name, command_id }));
     }
 
     /// Recording the same delivery again changes nothing.

@@ -79,6 +79,17 @@ impl JournalState {
             }
             Body::System(System::Rewound { command_id, .. } | System::Undone { command_id, .. }) => Some(command_id),
             Body::System(System::TakenBack { command_id, .. }) => Some(command_id),
+            Body::System(System::QueueEdited { command_id, .. } | System::Renamed { command_id, .. }) => {
+                Some(command_id)
+            }
+            Body::System(System::Archived { command_id }) => Some(command_id),
+            Body::System(System::Dequeued { prompt_ids, command_id }) => {
+                // One that is still on its way must not run when it arrives.
+                for id in prompt_ids {
+                    self.recorded.entry(id.clone()).or_insert(event.seq);
+                }
+                Some(command_id)
+            }
             Body::System(System::Moved { move_id, .. }) => Some(move_id),
             _ => None,
         };

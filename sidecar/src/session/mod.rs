@@ -1,6 +1,7 @@
 //! A keeper's logic, without I/O: commands, the agent's lines and the time go in; effects come out.
 
 mod agent;
+mod archive;
 mod asks;
 mod briefing;
 mod calls;
@@ -21,6 +22,7 @@ mod lineage;
 mod moving;
 mod new_session;
 mod notes;
+mod queue;
 mod restoring;
 mod rewind;
 mod terminal;

@@ -50,6 +50,16 @@ impl Session {
         }
     }
 
+    /// Some agents make their title of the first words that they get, which may be drover's own.
+    pub(super) fn write_title(&mut self, text: String) {
+        let letters = |text: &str| text.chars().filter(|it| it.is_alphanumeric()).take(24).collect::<String>();
+        let start = letters(&text);
+        let is_note = self.encoder.state.notes.all.iter().any(|note| letters(&note.text) == start);
+        if !is_note && !text.contains(NOTES_START) {
+            self.encoder.write(Body::System(System::Title { text }));
+        }
+    }
+
     pub(super) fn clear_note(&mut self, topic: &str) {
         // In the journal, a note with no text clears its topic.
         self.note(topic.to_owned(), String::new());

@@ -7,7 +7,7 @@ use drover_protocol::domain::content::{Block, Message, Role};
 use drover_protocol::domain::turn::{Outcome, TurnResult};
 use drover_protocol::ids::{AskId, CommandId};
 use drover_protocol::session::event::{Body, System};
-use drover_protocol::{Code, Error, Millis};
+use drover_protocol::{Code, Error, Millis, name_session_in};
 use drover_providers::{Output, Prompt};
 
 use super::agent::{Given, Phase};
@@ -238,7 +238,8 @@ impl Session {
         }
     }
 
-    fn write_result(&mut self, result: TurnResult) {
+    fn write_result(&mut self, mut result: TurnResult) {
+        name_session_in(&mut result.hint, &self.config.name);
         self.encoder.write(Body::Result(result));
         let now = self.encoder.now;
         if let Some(agent) = self.agent.as_mut().filter(|agent| matches!(agent.phase, Phase::Ready)) {

@@ -141,7 +141,7 @@ impl SessionFiles {
 
     pub fn unknown(&self) -> Error {
         Error::new(Code::UnknownSession, format!("the machine has no session {}", self.id))
-            .hint("if its files were deleted there, drover rm forgets it")
+            .hint("if its files were deleted there, drover rm SESSION forgets it")
     }
 
     /// Creates the session's folder atomically.
@@ -279,6 +279,10 @@ impl SessionFiles {
         }
         private.journal_offset =
             journal.replay(private.journal_offset, &mut private.stored.ledger).map_err(unreadable)?;
+        // The session may have been renamed since the snapshot.
+        if !private.stored.ledger.summary.name.is_empty() {
+            private.stored.config.name.clone_from(&private.stored.ledger.summary.name);
+        }
         // The private file may parse and still lack queued prompts. The spare copy may have them.
         let Stored { ledger: journal_state, waiting, .. } = &mut private.stored;
         let lacking: Vec<&String> =

@@ -1,5 +1,5 @@
 //! A session's private file, which is never mirrored: a snapshot on the first line, and then the
-//! prompts queued since, as typed.
+//! prompts queued or edited since, as typed.
 
 use drover_protocol::format::json;
 use drover_protocol::{Code, Error, Result};
@@ -38,8 +38,9 @@ pub fn decode(content: &[u8]) -> Result<Private> {
         version: u32,
     }
     let damaged = |cause: Error| {
-        Error::new(Code::Io, format!("the session's private file is damaged: {cause}"))
-            .hint("its log and its files are unharmed; start another session there, and end this one with drover rm")
+        Error::new(Code::Io, format!("the session's private file is damaged: {cause}")).hint(
+            "its log and its files are unharmed; start another session there, and end this one with drover rm SESSION",
+        )
     };
     let mut lines = content.split_inclusive(|&byte| byte == b'\n').filter(|line| line.ends_with(b"\n"));
     let first = lines.next().unwrap_or_default();
@@ -59,10 +60,12 @@ pub fn decode(content: &[u8]) -> Result<Private> {
 /// What the `copy` holds, with the queued prompts that can still be read in the `damaged` file.
 pub(super) fn recover(damaged: &[u8], copy: &[u8]) -> Option<Private> {
     let mut stored = decode(copy).ok()?.stored;
+    let copied: Vec<String> = stored.waiting.iter().map(|prompt| prompt.id.clone()).collect();
     // A keeper that goes on writing to a file that was cut leaves zeros before its next line.
     let lines = damaged.split(|&byte| byte == b'\n' || byte == 0).filter(|line| !line.is_empty());
     for prompt in lines.filter_map(|line| json::parse::<QueuedPrompt>(line).ok()) {
-        if stored.waiting.iter().all(|known| known.id != prompt.id) {
+        // An edit adds a line under the same id, and the last one counts. The copy has every line.
+        if !copied.contains(&prompt.id) {
             stored.waiting.push(prompt);
         }
     }

@@ -34,7 +34,7 @@ export function warnings({ overlaps = [], trouble, lane }) {
 /** @returns {View} */
 export function board() {
   const render = () => {
-    const sessions = [...mirror.sessions.values()].toReversed();
+    const sessions = [...mirror.sessions.values()].filter((session) => !session.archived).toReversed();
     const children = Map.groupBy(sessions, (session) => session.parent);
     /** @type {(session: Session, depth?: number) => Child} */
     const tree = (session, depth = 0) => {

@@ -15,6 +15,7 @@ use tokio::signal::unix::SignalKind;
 use crate::client::Client;
 use crate::commands::Context;
 use crate::console::{self, Keyboard, listen};
+use crate::show::plain_lines::PlainLines;
 
 const END_OF_INPUT: u8 = 4;
 const INTERRUPTED: i32 = 130;
@@ -37,9 +38,15 @@ pub async fn run(context: &mut Context, task: SetupTask, subject: Subject) -> Re
     context.client.call(&OpenTerminal { terminal_id: terminal_id.clone(), chore: task, size: size(), subject }).await?;
     let mut key_client = Client::new(context.client.home.clone());
     let showing = async {
+        let mut plain = (!std::io::stderr().is_terminal()).then(PlainLines::default);
         loop {
             let read = context.client.call(&command(TerminalStep::Read)).await?;
-            let _ = std::io::stderr().write_all(&BASE64_STANDARD.decode(read.output).unwrap_or_default());
+            let mut output = BASE64_STANDARD.decode(read.output).unwrap_or_default();
+            if let Some(plain) = &mut plain {
+                // A read that brings nothing has waited for seconds, so an unfinished line is a question.
+                output = if output.is_empty() { plain.unfinished() } else { plain.finished(&output) }.into_bytes();
+            }
+            let _ = std::io::stderr().write_all(&output);
             if let Some(code) = read.exit_code {
                 return Ok(code);
             }

@@ -109,7 +109,7 @@ impl Demo<'_> {
 
     async fn list(&mut self) -> Result<()> {
         let sessions = self.context.client.call(&List {}).await?.sessions;
-        self.context.list(&sessions, board, "").map(drop)
+        self.context.list(&sessions, |sessions| board(sessions, super::ls::listing(false)), "").map(drop)
     }
 
     /// Shows a turn and allows its asks. With an `off_switch`, the link is cut early in the streamed text, by making that file.

@@ -3,8 +3,8 @@ mod bundle;
 use std::path::PathBuf;
 
 use drover_protocol::Code;
-use drover_protocol::host::{AcceptLoss, Doctor};
-use drover_protocol::sidecar::{Check, CheckStatus};
+use drover_protocol::host::{AcceptLoss, Doctor, LOCAL};
+use drover_protocol::sidecar::{Check, CheckStatus, NOT_INSTALLED};
 
 use super::{Context, Exit, caller};
 use crate::show::style::{ATTENTION, BAD, BOLD, DIM, GOOD, PLAIN, paint};
@@ -30,14 +30,28 @@ pub async fn run(context: &mut Context, Args { on, accept_loss, bundle }: Args) 
     if let Some(path) = bundle {
         return bundle::write(context, &path, on).await;
     }
-    let checks = context.client.call(&Doctor { machine: on, caller: caller() }).await?;
-    context.list(&checks, |checks| checks.iter().map(describe).collect(), "nothing to check")?;
+    let checks = context.client.call(&Doctor { machine: on.clone(), caller: caller() }).await?;
+    context.list(&checks, |checks| report(checks, on.as_deref()), "nothing to check")?;
     Ok(match checks.iter().position(|check| check.status == CheckStatus::Failed) {
         None => 0,
         // The first check is the way there.
         Some(0) => Code::Unreachable.exit_code(),
         Some(_) => 1,
     })
+}
+
+/// The agents that nobody has asked for share the last line.
+fn report(checks: &[Check], machine: Option<&str>) -> String {
+    let is_unwanted = |check: &&Check| check.status == CheckStatus::Ok && check.detail == NOT_INSTALLED;
+    let (unwanted, others): (Vec<&Check>, Vec<&Check>) = checks.iter().partition(is_unwanted);
+    let mut report: String = others.into_iter().map(describe).collect();
+    if !unwanted.is_empty() {
+        let names: Vec<&str> = unwanted.iter().map(|check| check.check.as_str()).collect();
+        let there = machine.filter(|name| *name != LOCAL).map(|name| format!(" --on {name}")).unwrap_or_default();
+        let words = format!("· not installed: {}\n  drover agent install AGENT{there} installs one", names.join(", "));
+        report += &(paint(DIM, &words) + "\n");
+    }
+    report
 }
 
 fn describe(check: &Check) -> String {

@@ -7,10 +7,11 @@ const LAYERS: [&str; 10] =
     ["server", "features", "authority", "sessions", "machines", "store", "changes", "keyed_mutex", "names", "tasks"];
 
 /// Each imports only from those after it. The last four are shared by the features.
-const FEATURES: [&str; 16] = [
+const FEATURES: [&str; 19] = [
     "doctor",
     "machine_setup",
     "overview",
+    "waiting",
     "workflows",
     "delegation",
     "control",
@@ -20,6 +21,8 @@ const FEATURES: [&str; 16] = [
     "notify",
     "ports",
     "logs",
+    "search",
+    "titles",
     "launch",
     "tool_call",
     "command_context",

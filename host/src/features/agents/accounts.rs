@@ -1,10 +1,11 @@
-//! The accounts of every machine, and what the mirrored sessions have used of each.
+//! The accounts of every machine, and what sessions have used of each.
 
 use std::collections::BTreeMap;
 
 use drover_protocol::domain::account::{DEFAULT_ACCOUNT, Meter};
 use drover_protocol::host::{AccountView, Agents, LimitsView};
 use drover_protocol::ids::MachineName;
+use drover_protocol::session::summary::Summary;
 use drover_protocol::{Result, sidecar};
 
 use super::AgentSetup;
@@ -33,19 +34,20 @@ impl AgentSetup {
                 meters.entry(AccountKey { agent: account.agent, account: account.account, machine }).or_default();
             }
         }
+        let mut add = |machine: &MachineName, summary: &Summary| {
+            for (account, used) in &summary.meters {
+                let key =
+                    AccountKey { agent: summary.agent.clone(), account: account.clone(), machine: machine.to_string() };
+                meters.entry(key).or_default().add(used);
+            }
+        };
+        for (machine, summary) in self.machines.past_spend()? {
+            add(&machine, &summary);
+        }
         let mut session_ids = self.machines.session_ids();
         session_ids.sort();
         for session_id in session_ids {
-            self.machines.with_summary(&session_id, |machine, summary| {
-                for (account, used) in &summary.meters {
-                    let key = AccountKey {
-                        agent: summary.agent.clone(),
-                        account: account.clone(),
-                        machine: machine.to_string(),
-                    };
-                    meters.entry(key).or_default().add(used);
-                }
-            });
+            self.machines.with_summary(&session_id, &mut add);
         }
         let fits = |wanted: &Option<String>, found: &String| wanted.as_ref().is_none_or(|wanted| wanted == found);
         meters.retain(|key, _| fits(&asked.only, &key.agent) && fits(&asked.machine, &key.machine));

@@ -33,7 +33,10 @@ impl SessionControl {
         if self.machines.answer_under_way(&machine, &ask.ask_id).is_some_and(|first| first != command_id) {
             return Err(already_answered());
         }
-        let decision = ask.accept(decision)?;
+        // The hint names the ask as the user did.
+        let decision = ask
+            .accept(decision)
+            .map_err(|error| Error { hint: error.hint.map(|it| it.replace(&ask.ask_id, &typed)), ..error })?;
         let is_allowed = matches!(decision, Decision::Allow { .. });
         let undecided = own.as_ref().filter(|own| own.decision.is_none());
         match undecided.and_then(|own| own.ask.request.input["grant_id"].as_str()) {
@@ -79,12 +82,7 @@ impl SessionControl {
         let session = self.sessions.find_or_wait(&session).await?;
         let ask_id = ask.map(|typed| whole_ask_id(&session.always, typed)).transpose()?;
         let take_back = sidecar::TakeBack { session_id: session.id.clone(), ask_id };
-        let name = session.name.clone();
-        self.tell_keeper(id, session, &take_back).await.map_err(|error| match error.code {
-            Code::UnknownCommand => Error::new(Code::Unsupported, format!("{name} runs on an earlier release"))
-                .hint(format!("drover stop {name} ends every \"always\" that it has")),
-            _ => error,
-        })
+        self.tell_keeper(id, session, &take_back).await
     }
 }
 

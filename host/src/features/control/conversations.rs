@@ -1,7 +1,9 @@
 //! The commands that change a session's conversation, copy it, or hand it to another agent or program.
 
 use drover_capabilities::Access;
-use drover_protocol::host::{Adopt, Agents, Branch, Handoff, Receipt, Release, Released, SessionView, Set, Subject};
+use drover_protocol::host::{
+    Adopt, Agents, Branch, Handoff, Receipt, Release, Released, Rename, SessionView, Set, Subject,
+};
 use drover_protocol::ids::{CommandId, SessionId};
 use drover_protocol::session::launch::Launch;
 use drover_protocol::sidecar::{self, Start};
@@ -30,6 +32,22 @@ impl SessionControl {
         Ok(changed)
     }
 
+    pub async fn rename(&self, id: &CommandId, Rename { session, name }: Rename) -> Result<SessionView> {
+        let session = self.sessions.find_current(&session).await?;
+        if session.name == name {
+            return Ok(session);
+        }
+        let session_id = session.session_id();
+        self.sessions.free_name(&session.agent, Some(&name)).map_err(|error| match error.code {
+            Code::AlreadyExists => error.hint("pick another name"),
+            _ => error,
+        })?;
+        self.sessions.reserve_name(&session_id, &name);
+        let renamed = self.relay(id, Rename { session: session.id, name }).await;
+        self.sessions.release_name(&session_id);
+        renamed
+    }
+
     pub async fn branch(
         &self,
         context: &CommandContext,
@@ -37,6 +55,7 @@ impl SessionControl {
     ) -> Result<SessionView> {
         let session_id = SessionId::new(context.lasting_id());
         let source = self.sessions.find_or_wait(&session).await?;
+        source.require_unarchived()?;
         let copy =
             self.sessions.record(&source.session_id()).map(|it| Record { moving_to: None, approved_from: None, ..it });
         let record = copy.map(|record| with_starter(context, record));

@@ -112,13 +112,16 @@ impl SessionControl {
         let session = self.sessions.find(&session_id)?;
         let takes_lane = self.lanes.is_last_in_lane(&session);
         if takes_lane && !force {
-            self.lanes.require_landing_kept(&session).await?;
+            self.lanes.require_landing_kept(&session, "rm").await?;
         }
         self.end_wait_for_folder(&session).await;
+        if let Some((machine, summary)) = self.machines.summary(&session_id).filter(|(_, it)| !it.meters.is_empty()) {
+            self.store.save_spend(&machine, summary).or_log("keep what a removed session has spent");
+        }
         let remove = sidecar::Remove { session_id: session.id.clone(), force };
         self.machines.command(&session.machine_name(), &context.lasting_id(), &session_id, &remove).await?;
         // Users remove sessions to free a full disk, so a failed write must not fail the command.
-        let forgotten = if takes_lane {
+        let forgotten = if takes_lane || session.archived {
             self.sessions.retire_record(&session_id)
         } else {
             self.sessions.forget_record(&session_id)

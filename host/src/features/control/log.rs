@@ -1,6 +1,9 @@
 //! A session's events, read from the mirror at the client's pace.
 
+use std::ops::ControlFlow;
+
 use drover_protocol::host::{Link, Log, SessionView};
+use drover_protocol::session::event::{Body, SlashCommand, System};
 use drover_protocol::session::sdk_fields::SdkFields;
 use drover_protocol::wire::command::Done;
 use drover_protocol::wire::frame::{Frame, NoNote};
@@ -50,6 +53,18 @@ impl SessionControl {
             }
         }
         Ok(Done {})
+    }
+
+    pub async fn slash_commands(&self, typed: &str) -> Result<Vec<SlashCommand>> {
+        let session = self.sessions.find_or_wait(typed).await?;
+        let mut latest = Vec::new();
+        self.machines.scan_back(&session.session_id(), "commands", |event| {
+            if let Body::System(System::Commands { commands }) = event.body {
+                latest = commands;
+            }
+            ControlFlow::Break(())
+        })?;
+        Ok(latest)
     }
 
     /// Sends the events after `after` straight from the machine, and returns the last one's `seq`.

@@ -1,10 +1,12 @@
 //! The commands that start, drive and end a session.
 
 mod answers;
+mod archive;
 mod conversations;
 mod ending;
 mod log;
 mod prompts;
+mod queue;
 
 use std::rc::Rc;
 

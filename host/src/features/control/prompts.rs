@@ -42,6 +42,7 @@ impl SessionControl {
     pub async fn send(&self, id: &CommandId, send: Send) -> Result<Receipt> {
         send.words.check()?;
         let mut session = self.sessions.find_or_wait(&send.session).await?;
+        session.require_unarchived()?;
         let session_id = session.session_id();
         // A prompt follows a session that is on its way to another machine.
         if self.lanes.await_move(&session_id).await {
@@ -78,8 +79,17 @@ impl SessionControl {
         command: &impl Command,
     ) -> Result<SessionView> {
         let session_id = session.session_id();
-        self.machines.command(&session.machine_name(), id, &session_id, command).await?;
+        let told = self.machines.command(&session.machine_name(), id, &session_id, command).await;
+        told.map_err(|error| if_keeper_is_old(error, &session.name))?;
         Ok(self.sessions.view(&session_id).unwrap_or(session))
+    }
+
+    /// Passes on a command that the sidecar carries out in the session's folder.
+    pub async fn in_folder<C: SessionCommand>(&self, command: C) -> Result<<C::ForSidecar as Command>::Output> {
+        let session = self.sessions.find_or_wait(command.session()).await?;
+        session.require_unarchived()?;
+        let machine = session.machine_name();
+        self.machines.query(&machine, &command.for_sidecar(&session.session_id(), &machine)).await
     }
 
     /// Reads, resizes or types into the screen of a session whose agent runs in a terminal.
@@ -93,4 +103,13 @@ impl SessionControl {
         }
         self.machines.query_as(&session.machine_name(), id, &Screen { session_id: session.id, ..screen }).await
     }
+}
+
+/// A running keeper stays on the binary that it was started with.
+pub(super) fn if_keeper_is_old(error: Error, name: &str) -> Error {
+    if error.code != Code::UnknownCommand {
+        return error;
+    }
+    Error::new(Code::Unsupported, format!("{name} runs on an earlier release, which can't do that"))
+        .hint(format!("drover stop {name} ends that, with every \"always\" that it has; then try again"))
 }

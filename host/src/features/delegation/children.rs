@@ -99,7 +99,7 @@ impl Delegator {
         }
         // A child outside a repository has no diff.
         if child.link == Link::Up
-            && let Ok(patch) = self.lanes.diff(Diff { session: child.id, turn: None }).await
+            && let Ok(patch) = self.control.in_folder(Diff { session: child.id, turn: None }).await
         {
             report["files"] = patch.files.into_iter().take(SHOWN_FILES).collect();
             report["diff"] = shortened(&patch.patch, SHOWN_BYTES).into();

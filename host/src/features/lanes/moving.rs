@@ -40,7 +40,9 @@ impl Lanes {
     }
 
     pub async fn move_session(&self, context: &CommandContext, wanted: Move) -> Result<SessionView> {
-        let session_id = self.sessions.find_current(&wanted.session).await?.session_id();
+        let session = self.sessions.find_current(&wanted.session).await?;
+        session.require_unarchived()?;
+        let session_id = session.session_id();
         let to = MachineName::new(&wanted.to);
         self.machines.require(&to)?;
         self.machines.await_link(&to).await;

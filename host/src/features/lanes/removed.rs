@@ -3,7 +3,7 @@
 use drover_protocol::domain::lane::{RemovedLane, name_some};
 use drover_protocol::host::{Restored, SessionView};
 use drover_protocol::ids::{MachineName, SessionId};
-use drover_protocol::sidecar::{DiscardLane, FindLanding, RemovedLanes, Restore};
+use drover_protocol::sidecar::{DiscardLane, FindLanding, RemovedLanes, Restore, Unarchive};
 use drover_protocol::{Code, Error, Result};
 use drover_system::log::OrLog;
 use futures_util::future::join_all;
@@ -13,10 +13,12 @@ use super::sharing::lane_of;
 use crate::features::command_context::CommandContext;
 use crate::features::launch::Creation;
 use crate::names::{ambiguous, starts_id};
+use crate::sessions::was_removed;
 
 impl Lanes {
     /// A lane's machine knows that its work has landed, but not whether the base has lost that work since.
-    pub async fn require_landing_kept(&self, session: &SessionView) -> Result<()> {
+    /// `command` is the one that the user has given, for the hint.
+    pub async fn require_landing_kept(&self, session: &SessionView, command: &str) -> Result<()> {
         let Some(landing) = &session.landed else { return Ok(()) };
         let name = &session.name;
         let home = &landing.home;
@@ -33,7 +35,7 @@ impl Lanes {
             Err(error) => format!("nothing shows that {place} still holds the work of {name}: {error}"),
         };
         Err(Error::new(Code::InUse, message)
-            .hint(format!("keep it with drover land {name}, or drop it with drover rm {name} --force")))
+            .hint(format!("keep it with drover land {name}, or drop it with drover {command} {name} --force")))
     }
 
     async fn kept_on(&self, machine: &MachineName) -> Result<Vec<RemovedLane>> {
@@ -104,8 +106,19 @@ impl Lanes {
     }
 
     pub async fn restore(&self, context: &CommandContext, typed: &str) -> Result<Restored> {
-        let RemovedLane { id: removed_id, session_id, name, agent, machine, left_out, moved_to, .. } =
-            self.find_removed(context, typed).await?;
+        let archived = self.sessions.find_current(typed).await.ok().filter(|session| session.archived);
+        let removed = match &archived {
+            Some(session) if session.name == typed => return self.unarchive(session).await,
+            _ => self.find_removed(context, typed).await,
+        };
+        let owner = removed.as_ref().ok().filter(|lane| lane.moved_to.is_none());
+        let owner = owner.map_or(archived.filter(|_| removed.is_err()), |lane| {
+            self.sessions.view(&SessionId::new(&lane.session_id))
+        });
+        if let Some(session) = owner.filter(|session| session.archived) {
+            return self.unarchive(&session).await;
+        }
+        let RemovedLane { id: removed_id, session_id, name, agent, machine, left_out, moved_to, .. } = removed?;
         let session_id = SessionId::new(session_id);
         let machine = MachineName::new(machine);
         if moved_to.is_some() {
@@ -134,5 +147,31 @@ impl Lanes {
         let session = self.sessions.find(&session_id)?;
         let lane = lane_of(&session)?;
         Ok(Restored { machine: machine.into(), dir: lane.root, branch: lane.branch, session: Some(session), left_out })
+    }
+
+    async fn unarchive(&self, session: &SessionView) -> Result<Restored> {
+        let session_id = session.session_id();
+        let (machine, summary) = self.machines.summary(&session_id).ok_or_else(was_removed)?;
+        let mut lane = None;
+        let mut left_out = Vec::new();
+        if summary.lane.is_some() {
+            left_out = self.kept_of(&machine, &session_id).await?.map(|kept| kept.left_out).unwrap_or_default();
+            let restore = Restore { removed_id: format!("{session_id}-{}", summary.epoch), name: summary.name };
+            let restored = self.machines.query(&machine, &restore).await.map_err(|error| match error.code {
+                Code::UnknownSession => error.hint(format!("drover log {} still has its transcript", session.name)),
+                _ => error,
+            });
+            lane = Some(restored?.lane);
+        }
+        let branch = lane.as_ref().map(|lane| lane.branch.clone());
+        let unarchive = Unarchive { session_id: session.id.clone(), branch: branch.clone() };
+        self.machines.new_command(&machine, &session_id, &unarchive).await?;
+        Ok(Restored {
+            machine: machine.into(),
+            dir: lane.map_or(summary.dir, |lane| lane.root),
+            branch: branch.unwrap_or_default(),
+            session: Some(self.sessions.find(&session_id)?),
+            left_out,
+        })
     }
 }

@@ -11,6 +11,7 @@ use drover_system::log::OrLog;
 use super::Lanes;
 
 pub fn lane_of(session: &SessionView) -> Result<Lane> {
+    session.require_unarchived()?;
     session.lane.clone().ok_or_else(|| {
         Error::new(Code::NoLane, format!("{} has no lane", session.name))
             .hint(format!("it works in {} itself; drover run --lane starts a session that has one", session.dir))
@@ -33,6 +34,7 @@ impl Lanes {
 
     /// Refuses while any session in this one's lane is in a turn, or is being moved.
     pub fn require_idle(&self, session: &SessionView) -> Result<()> {
+        session.require_unarchived()?;
         let sharing = self.sessions_in_lane_of(session);
         let Some(busy) = sharing.iter().find(|other| other.in_turn || other.departure.is_some()) else { return Ok(()) };
         let name = &busy.name;
@@ -62,6 +64,7 @@ impl Lanes {
         let Some(machine) = self.machines.machine_of(&session.session_id()) else { return Vec::new() };
         let shares_lane = |other: &Summary| {
             session.lane.as_ref().zip(other.lane.as_ref()).is_some_and(|(own, other)| own.root == other.root)
+                && !other.archived
                 && self.machines.machine_of(&SessionId::new(&other.id)).as_ref() == Some(&machine)
         };
         self.machines.with_summaries(|all| {

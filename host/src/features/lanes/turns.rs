@@ -1,9 +1,8 @@
-//! What a session's turns have changed: `diff`, `undo`, and the conflicts that a listing shows.
+//! What a session's turns have changed: `undo`, and the conflicts that a listing shows.
 
 use std::time::Duration;
 
-use drover_protocol::domain::lane::Patch;
-use drover_protocol::host::{Diff, Link, SessionView, Undo, Undone};
+use drover_protocol::host::{Link, SessionView, Undo, Undone};
 use drover_protocol::session::event::{Body, Event, System};
 use drover_protocol::{Code, Error, Result, sidecar};
 use drover_system::log::OrLog;
@@ -16,11 +15,6 @@ use crate::features::command_context::CommandContext;
 const RECOUNT_TIMEOUT: Duration = Duration::from_secs(3);
 
 impl Lanes {
-    pub async fn diff(&self, Diff { session, turn }: Diff) -> Result<Patch> {
-        let session = self.sessions.find_or_wait(&session).await?;
-        self.machines.query(&session.machine_name(), &sidecar::Diff { session_id: session.id, turn }).await
-    }
-
     pub async fn undo(&self, context: &CommandContext, Undo { session, turn, redo }: Undo) -> Result<Undone> {
         let session = self.sessions.find_or_wait(&session).await?;
         let session_id = session.session_id();

@@ -1,29 +1,27 @@
-//! What in a session is worth telling the user. Each cause has an id of its own.
+//! What in a session or a run is worth telling the user. Each cause has an id of its own.
 
+use drover_protocol::config::workflow::{RunState, RunView, StepKind};
 use drover_protocol::domain::account::Meter;
 use drover_protocol::domain::ask::{Ask, AskKind};
 use drover_protocol::domain::notify::{Notification, Occasion};
 use drover_protocol::domain::state::State;
 use drover_protocol::domain::turn::Outcome;
+use drover_protocol::ids::LOCAL;
 use drover_protocol::session::event::{Body, Event, System};
 use drover_protocol::session::summary::Summary;
 use drover_protocol::text::{clip, inert, tool_call};
 use drover_protocol::{Code, Millis};
 
+const FAILURE_IS_NEWS_MS: Millis = 24 * 60 * 60 * 1000;
+
 /// `events` are those since the last look, or the results among them.
 pub fn causes(machine: &str, session: &Summary, events: &[Event], now: Millis) -> Vec<Notification> {
     let notification = |key: String, occasion, detail: &str| {
-        let what = match occasion {
-            Occasion::NeedsYou => "needs you",
-            Occasion::Finished => "has finished",
-            Occasion::Failed => "has failed",
-            Occasion::Limit => "has hit a limit",
-        };
         let name = clip(&inert(&session.name), 64);
         Notification {
             id: format!("{}/{key}", session.id),
             occasion,
-            text: format!("{name} on {machine} {what}"),
+            text: format!("{name} on {machine} {}", words_for(occasion)),
             detail: clip(&inert(detail), 300),
             session_id: session.id.clone(),
             session: name,
@@ -61,6 +59,40 @@ pub fn causes(machine: &str, session: &Summary, events: &[Event], now: Millis) -
         .iter()
         .map(|ask| notification(ask.ask_id.clone(), Occasion::NeedsYou, &subject(ask, &session.dir)));
     results.chain(waits).chain(asks).collect()
+}
+
+/// A run's gates and its failure. The asks and the results of its agents are their sessions' causes.
+pub fn causes_of_run(run: &RunView, now: Millis) -> Vec<Notification> {
+    let notification = |key: &str, occasion, detail: &str| Notification {
+        id: format!("{}/{key}", run.id),
+        occasion,
+        text: format!("the run {} {}", clip(&inert(&run.name), 64), words_for(occasion)),
+        detail: clip(&inert(detail), 300),
+        session_id: run.id.clone(),
+        session: clip(&inert(&run.name), 64),
+        machine: LOCAL.to_owned(),
+        at: now,
+    };
+    let gates = run.steps.iter().filter(|step| step.kind == StepKind::Gate).flat_map(|step| &step.asks);
+    let gates = gates.map(|ask| {
+        notification(&ask.ask_id, Occasion::NeedsYou, ask.request.input["description"].as_str().unwrap_or_default())
+    });
+    // An earlier release told of no failure, and those are not news.
+    let is_news =
+        |ended_at: &Millis| run.state == RunState::Failed && now.saturating_sub(*ended_at) < FAILURE_IS_NEWS_MS;
+    let failure = run.ended_at.filter(is_news).zip(run.error.as_ref());
+    gates
+        .chain(failure.map(|(at, error)| notification(&format!("failed-{at}"), Occasion::Failed, &error.message)))
+        .collect()
+}
+
+fn words_for(occasion: Occasion) -> &'static str {
+    match occasion {
+        Occasion::NeedsYou => "needs you",
+        Occasion::Finished => "has finished",
+        Occasion::Failed => "has failed",
+        Occasion::Limit => "has hit a limit",
+    }
 }
 
 fn subject(Ask { request, .. }: &Ask, dir: &str) -> String {

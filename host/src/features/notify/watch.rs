@@ -4,7 +4,8 @@ use std::collections::HashSet;
 use std::rc::Rc;
 use std::time::Duration;
 
-use drover_protocol::domain::notify::{Channel, ChannelKind};
+use drover_protocol::config::workflow::RunView;
+use drover_protocol::domain::notify::{Channel, ChannelKind, Notification};
 use drover_protocol::format::json;
 use drover_protocol::host::Change;
 use drover_protocol::ids::SessionId;
@@ -44,23 +45,28 @@ impl SessionHook for CursorCleanup {
 }
 
 impl Notifier {
-    pub fn start(self: &Rc<Self>) {
+    /// `all_runs` gives the runs of workflows as they stand.
+    pub fn start(self: &Rc<Self>, all_runs: impl Fn() -> Vec<RunView> + Clone + 'static) {
         let notifier = Rc::clone(self);
-        tasks::supervise(tracing::info_span!("notify"), move || Rc::clone(&notifier).watch());
+        tasks::supervise(tracing::info_span!("notify"), move || Rc::clone(&notifier).watch(all_runs.clone()));
     }
 
     /// Each channel has at most one delivery under way, so its notifications keep their order, and no channel waits
     /// for another.
-    async fn watch(self: Rc<Self>) {
+    async fn watch(self: Rc<Self>, all_runs: impl Fn() -> Vec<RunView>) {
         let mut changes = self.changes.subscribe();
         self.store.forget_notices(None, clock::now()).or_log("forget old notifications");
         let mut changed: HashSet<SessionId> = self.machines.session_ids().into_iter().collect();
+        let mut changed_runs = all_runs();
         let mut busy_channels = HashSet::new();
         let mut deliveries = JoinSet::new();
         loop {
             let channels = self.channels().or_log("read the channels").unwrap_or_default();
             for session_id in changed.drain().filter(|_| !channels.is_empty()) {
                 self.store_new_notifications(&session_id, &channels).await.or_log("store a notification");
+            }
+            for run in changed_runs.drain(..) {
+                self.store_notifications_of_run(&run, &channels).or_log("store a notification");
             }
             let mut next_due: Option<Millis> = None;
             for channel in channels {
@@ -81,8 +87,12 @@ impl Notifier {
                     Ok(Change::Session { session }) => {
                         changed.insert(session.session_id());
                     }
+                    Ok(Change::Workflow { run }) => changed_runs.push(run.clone()),
                     Ok(_) => {}
-                    Err(_) => changed.extend(self.machines.session_ids()),
+                    Err(_) => {
+                        changed.extend(self.machines.session_ids());
+                        changed_runs = all_runs();
+                    }
                 },
                 Some(Ok(name)) = deliveries.join_next() => {
                     busy_channels.remove(&name);
@@ -114,16 +124,17 @@ impl Notifier {
             events.retain(|event| event.at >= since);
         }
         let causes = causes::causes(&machine, &session, &events, clock::now());
-        let mut found = Vec::new();
-        for cause in &causes {
-            let wanting =
-                channels.iter().filter(|it| it.occasions.is_empty() || it.occasions.contains(&cause.occasion));
-            found.extend(wanting.map(|channel| (channel.name.as_str(), cause)));
-        }
+        let found = addressed(&causes, channels.iter());
         if !has_new_result && found.is_empty() {
             return Ok(());
         }
         self.store.notice(&[(session_id.clone(), cursor)], &found, clock::now())
+    }
+
+    fn store_notifications_of_run(&self, run: &RunView, channels: &[Channel]) -> Result<()> {
+        let causes = causes::causes_of_run(run, clock::now());
+        let found = addressed(&causes, channels.iter().filter(|it| run.ended_at.is_none_or(|at| at >= it.added_at)));
+        if found.is_empty() { Ok(()) } else { self.store.notice(&[], &found, clock::now()) }
     }
 
     async fn results_and_system_events(
@@ -167,4 +178,17 @@ impl Notifier {
         noted.or_log("store a channel's last error");
         channel.name
     }
+}
+
+/// Each cause with the name of each channel that wants it.
+fn addressed<'a>(
+    causes: &'a [Notification],
+    channels: impl Iterator<Item = &'a Channel>,
+) -> Vec<(&'a str, &'a Notification)> {
+    let for_channel = |channel: &'a Channel| {
+        let wanted =
+            causes.iter().filter(|cause| channel.occasions.is_empty() || channel.occasions.contains(&cause.occasion));
+        wanted.map(|cause| (channel.name.as_str(), cause))
+    };
+    channels.flat_map(for_channel).collect()
 }

@@ -268,7 +268,7 @@ impl Workflows {
         if failure.is_none() {
             product.output = result.result;
             if wants_diff {
-                let patch = self.lanes.diff(Diff { session: session.id, turn: None }).await?.patch;
+                let patch = self.control.in_folder(Diff { session: session.id, turn: None }).await?.patch;
                 product.diff = shortened(&patch, KEPT_DIFF_BYTES);
             }
         }

@@ -90,7 +90,12 @@ impl Workflows {
 
     /// None unless the answer is to a gate: by its ask's id, or by the name of a run that waits at one.
     pub fn answer_gate(&self, context: &CommandContext, answer: &Answer) -> Result<Option<Receipt>> {
-        if answer.ask.is_empty() || self.sessions.find_ask(&answer.ask)?.is_some() {
+        // A run's name is also the start of its sessions' names, and must not answer one of their asks in its gate's place.
+        let has_gate =
+            |run: &RunView| run.steps.iter().any(|step| step.kind == StepKind::Gate && !step.asks.is_empty());
+        let names_gate = self.show(&answer.ask).is_ok_and(|run| run.name == answer.ask && has_gate(&run))
+            && !self.sessions.find(&answer.ask).is_ok_and(|session| session.name == answer.ask);
+        if answer.ask.is_empty() || !names_gate && self.sessions.find_ask(&answer.ask)?.is_some() {
             return Ok(None);
         }
         let id_prefix = answer.ask.to_uppercase();

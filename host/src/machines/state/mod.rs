@@ -10,11 +10,11 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use drover_protocol::format::json;
 use drover_protocol::ids::{CommandId, MachineName, SessionId};
-use drover_protocol::sidecar::{Hello, SidecarNote, Watch, Watching};
+use drover_protocol::sidecar::{ChangeQueue, Hello, SidecarNote, Watch, Watching};
 use drover_protocol::wire::command::{Command, Reply, Request};
 use drover_protocol::wire::frame::Frame;
 use drover_protocol::wire::mux::{Control, Mux, WINDOW};
-use drover_protocol::{Code, Error, Millis};
+use drover_protocol::{Code, Error, Millis, Result};
 use drover_system::clock::is_id;
 
 use self::command_queue::CommandQueue;
@@ -89,6 +89,17 @@ impl MachineState {
         }
         self.queue.post(now, command, &self.link, &mut self.events);
         self.link.skip_backoff();
+    }
+
+    /// Returns the command that is still to be posted, if the machine has to make the change too.
+    pub fn change_prompts(
+        &mut self,
+        id: &CommandId,
+        wanted: ChangeQueue,
+        storage: &mut impl Storage,
+    ) -> Result<Option<PendingCommand>> {
+        self.mirror.update(&SessionId::new(&wanted.session_id), |_| {});
+        self.queue.change_prompts(id, wanted, storage, &mut self.events)
     }
 
     fn greeted(&mut self, hello: &Hello, mux: &mut Mux) {

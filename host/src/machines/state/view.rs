@@ -27,6 +27,9 @@ impl MachineState {
             Error::new(Code::UnknownSession, format!("{} no longer has this session", self.name))
                 .hint(format!("its log is still here; drover rm {} forgets it", summary.name))
         });
+        let costs = summary.meters.values().filter_map(|meter| meter.total_cost_usd);
+        let lane = summary.lane.filter(|_| !summary.archived);
+        let has_changes = lane.as_ref().map_or(summary.changing_turns > 0, |lane| !lane.files.is_empty());
         Some(SessionView {
             id: summary.id,
             name: summary.name,
@@ -50,7 +53,7 @@ impl MachineState {
             created_at: summary.created_at,
             updated_at: summary.updated_at,
             trouble: session.trouble.clone().or(missing).or_else(|| self.mirror.trouble.clone()),
-            lane: summary.lane,
+            lane,
             parent: summary.parent,
             status: summary.status,
             terminal: summary.terminal,
@@ -61,6 +64,11 @@ impl MachineState {
             pull_request: summary.pull_request,
             overlaps: Vec::new(),
             moving_to: summary.departure.map(|departure| departure.to),
+            title: summary.title,
+            context: summary.context,
+            cost_usd: costs.reduce(|sum, cost| sum + cost),
+            has_changes: has_changes && !summary.archived,
+            archived: summary.archived,
         })
     }
 

@@ -128,7 +128,7 @@ pub struct Move {
     pub caller: Caller,
 }
 
-/// Brings a removed lane back, with its session.
+/// Brings a removed lane back with its session, or an archived session.
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Restore {
     /// The name that its session had, which means the newest of that name; or its id, or a prefix of that.
@@ -140,6 +140,7 @@ pub struct Restored {
     pub machine: String,
     /// The top of the worktree.
     pub dir: String,
+    /// Empty for an archived session that has no lane.
     pub branch: String,
     /// Null for a lane that a move had left behind.
     pub session: Option<SessionView>,

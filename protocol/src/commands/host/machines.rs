@@ -112,6 +112,15 @@ pub struct RemoveMachine {
     pub force: bool,
 }
 
+/// Removes a machine's sessions, deletes all that drover keeps there, and forgets the machine. Sends `progress`.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct PurgeMachine {
+    pub name: String,
+    /// Even if a lane there holds work that has not landed or been pushed.
+    #[serde(default)]
+    pub force: bool,
+}
+
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct TellSsh {
     pub question_id: String,

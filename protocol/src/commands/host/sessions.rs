@@ -4,17 +4,19 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::machines::Link;
+use crate::config::workflow::RunView;
 use crate::domain::access::Terms;
 use crate::domain::account::LOGIN_FLAGS_NOTE;
 use crate::domain::ask::{Ask, Decision, StandingApproval};
 use crate::domain::lane::{Landing, Lane, Overlap, PullRequest};
+use crate::domain::queue::QueueChange;
 use crate::domain::screen::Screen;
-use crate::domain::state::State;
-use crate::domain::turn::{Outcome, TurnResult};
+use crate::domain::state::{State, archived};
+use crate::domain::turn::{ContextUse, Outcome, TurnResult};
 use crate::ids::{MachineName, SessionId};
 use crate::session::launch::Launch;
 use crate::session::prompt::PromptInput;
-use crate::{Env, Error, Millis};
+use crate::{Env, Error, Millis, Result};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct SessionView {
@@ -81,9 +83,38 @@ pub struct SessionView {
     pub landed: Option<Landing>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub pull_request: Option<PullRequest>,
+    /// The agent's own, else the start of the first prompt.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub title: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub context: Option<ContextUse>,
+    /// Of all its turns, where the agent reports a cost.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cost_usd: Option<f64>,
+    /// Its lane differs from the base. Without a lane: a turn has changed files, and was not undone.
+    #[serde(default)]
+    pub has_changes: bool,
+    /// It has no process and no lane, and takes no prompt until it is restored.
+    #[serde(default)]
+    pub archived: bool,
 }
 
 impl SessionView {
+    /// No turn runs, and no prompt waits.
+    pub fn is_at_rest(&self) -> bool {
+        matches!(self.state, State::Idle | State::Paused | State::Done) && self.queued == 0 && self.outbox == 0
+    }
+
+    /// A held queue counts, since only the user can let it go on.
+    pub fn needs_user(&self) -> bool {
+        let is_held = matches!(self.state, State::Paused | State::Done) && self.queued > 0;
+        self.state == State::NeedsYou || (is_held && self.outbox == 0 && self.link == Link::Up)
+    }
+
+    pub fn require_unarchived(&self) -> Result<()> {
+        if self.archived { Err(archived(&self.name)) } else { Ok(()) }
+    }
+
     pub fn session_id(&self) -> SessionId {
         SessionId::new(&self.id)
     }
@@ -208,3 +239,105 @@ pub struct TakeBack {
 /// Its `session_id` may also be a name or a prefix.
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct ViewScreen(pub Screen);
+
+/// The prompts that wait, in the order that they will run. It needs no link.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct ListQueue {
+    pub session: String,
+}
+
+/// A prompt's id may be a unique prefix. If the change has to wait in the outbox, the machine may start the prompt first.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct ChangeQueue {
+    pub session: String,
+    #[serde(flatten)]
+    pub change: QueueChange,
+}
+
+/// The slash commands that the session's agent last offered.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct SessionCommands {
+    pub session: String,
+}
+
+/// Finds the prompts, answers, tool calls and outputs that hold every word of the text, the newest first. It needs no link.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Search {
+    /// Words between double quotes have to stand together.
+    pub text: String,
+    #[serde(default)]
+    pub session: Option<String>,
+    /// Without one, 1,000.
+    #[serde(default)]
+    pub limit: Option<u32>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Hit {
+    pub session_id: String,
+    pub name: String,
+    pub turn: Option<u64>,
+    pub seq: u64,
+    /// The part around the first word, on one line.
+    pub text: String,
+}
+
+/// Replies once all of these are at rest or have ended, or one needs the user.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Wait {
+    /// Sessions, and runs of workflows.
+    pub names: Vec<String>,
+    /// It then fails with `timeout`.
+    #[serde(default)]
+    pub timeout_ms: Option<Millis>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Waited {
+    pub sessions: Vec<SessionView>,
+    pub runs: Vec<RunView>,
+    pub needs_you: bool,
+}
+
+/// Stops a session and takes its lane away, as `remove` does. Its transcript stays, and `restore` brings it back.
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+pub struct Archive {
+    pub session: String,
+    /// Even if its lane holds work that has not landed or been pushed.
+    #[serde(default)]
+    pub force: bool,
+    /// Refuse if it or one of its children is at work, or has a prompt waiting.
+    #[serde(default)]
+    pub only_at_rest: bool,
+    /// Delete its lane for good, with the ignored files.
+    #[serde(default)]
+    pub discard: bool,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Archived {
+    #[serde(flatten)]
+    pub session: SessionView,
+    /// What its lane took on disk.
+    pub bytes: u64,
+}
+
+/// The sessions at rest that meet every condition. With no condition: those that have landed or are stopped.
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Prunable {
+    pub landed: bool,
+    /// Since its last event.
+    pub older_than_ms: Option<Millis>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct PruneCandidate {
+    pub session_id: String,
+    pub name: String,
+    pub machine: String,
+    /// What its lane takes on disk.
+    pub bytes: u64,
+    /// Why it can't be archived.
+    pub refusal: Option<Error>,
+}

@@ -126,9 +126,16 @@ pub struct CheckJournal {
     pub after: Cursor,
 }
 
+/// Deletes all that drover keeps on the machine, with the sidecar itself. Refuses while it has a session.
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+pub struct Purge {}
+
 /// Checks that the machine can keep sessions.
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 pub struct Inspect {}
+
+/// The `detail` of the check of an agent that a machine lacks.
+pub const NOT_INSTALLED: &str = "not installed";
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Check {

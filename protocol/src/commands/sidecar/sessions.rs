@@ -7,6 +7,7 @@ use serde_json::Value;
 use super::agents::Subject;
 use crate::Env;
 use crate::domain::ask::Decision;
+use crate::domain::queue::QueueChange;
 use crate::session::launch::Launch;
 use crate::session::prompt::PromptInput;
 
@@ -68,6 +69,47 @@ pub struct TakeBack {
     /// The ask that it answered. Without it, all are taken back.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub ask_id: Option<String>,
+}
+
+/// Fails if none of the prompts is queued any more.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct ChangeQueue {
+    pub session_id: String,
+    #[serde(flatten)]
+    pub change: QueueChange,
+    /// The prompts are from the outbox, so one that the session has never heard of is no mistake.
+    #[serde(default)]
+    pub may_not_have_arrived: bool,
+}
+
+/// Refuses if the session's lane holds work that is nowhere else. Gives the bytes that the lane takes on disk.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct CheckArchive {
+    pub session_id: String,
+}
+
+/// The session has to be stopped.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct MarkArchived {
+    pub session_id: String,
+}
+
+/// Puts an archived session's lane among the removed ones. Gives the bytes that it took on disk.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct FreeLane {
+    pub session_id: String,
+    /// Even if it holds work that is nowhere else.
+    pub force: bool,
+    /// Delete it for good.
+    pub discard: bool,
+}
+
+/// Lets an archived session take prompts again.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Unarchive {
+    pub session_id: String,
+    /// That of its lane, which `restore` has put back.
+    pub branch: Option<String>,
 }
 
 /// The command is on disk, and the events up to `seq` show it.

@@ -31,7 +31,7 @@ impl KeeperSupervisor {
             return Ok(());
         }
         let files = self.files.clone();
-        lane::in_thread(&self.context, move |lanes| lanes.check_removal(&files)).await
+        lane::in_thread(&self.context, move |lanes| lanes.require_proof(&files, "rm")).await
     }
 
     /// Works on a full disk and with damaged files, since removing a session is how the user fixes those.

@@ -1,12 +1,15 @@
 //! One ask as a dialogue: what to show, and what each key or line means.
 
 use drover_protocol::domain::ask::{Ask, AskKind, Decision};
+use drover_protocol::host::SessionView;
 use serde_json::Value;
 
+use crate::show::sessions::name_of_ask;
 use crate::show::style::{ATTENTION, BOLD, DIM, paint};
 
 /// An answer is one key, so later options are typed out.
 const NUMBERED: usize = 9;
+const AT_TERMINAL: &str = "the agent is waiting for you at its terminal";
 
 #[derive(Debug, PartialEq)]
 pub enum Reaction {
@@ -79,7 +82,7 @@ impl AskDialogue {
         let request = &self.ask.request;
         let head = match self.step {
             _ if self.ask.is_for_the_terminal() => {
-                return paint(ATTENTION, &format!("? {}", self.instructions())) + "\n";
+                return paint(ATTENTION, &format!("? {AT_TERMINAL}")) + "\n";
             }
             Step::Line => {
                 return paint(ATTENTION, if self.is_question() { "  your answer:" } else { "  reason:" }) + "\n";
@@ -133,10 +136,10 @@ impl AskDialogue {
     }
 
     /// For where nobody can type.
-    pub fn instructions(&self) -> String {
-        let id = &self.ask.ask_id;
+    pub fn instructions(&self, session: &SessionView) -> String {
+        let id = name_of_ask(session, &self.ask);
         if self.ask.is_for_the_terminal() {
-            return "the agent is waiting for you at its terminal, which drover attach shows".to_owned();
+            return format!("{AT_TERMINAL}: drover attach {}", session.name);
         }
         if !self.is_question() {
             let covers = self.ask.request.always_covers.as_ref();

@@ -3,10 +3,12 @@ use proptest::prelude::*;
 use serde_json::json;
 
 use super::*;
+use crate::editor::Decoder;
 
 /// Someone at a terminal, whose screen shows each question at once.
 struct User {
     typing: Typing,
+    decoder: Decoder,
     now: Millis,
     outcomes: Vec<Outcome>,
 }
@@ -28,7 +30,8 @@ const ONCE: Decision = Decision::Allow { always: false };
 
 impl User {
     fn asked(request: AskRequest) -> Self {
-        let mut user = Self { typing: Typing::default(), now: 0, outcomes: Vec::new() };
+        let mut user =
+            Self { typing: Typing::for_prompts(), decoder: Decoder::default(), now: 0, outcomes: Vec::new() };
         user.show("first", request);
         user
     }
@@ -40,7 +43,8 @@ impl User {
 
     fn send(&mut self, after: Millis, bytes: impl AsRef<[u8]>) -> &mut Self {
         self.now += after;
-        let outcomes = self.typing.take(bytes.as_ref(), self.now);
+        let presses = self.decoder.feed(bytes.as_ref()).into_iter();
+        let outcomes: Vec<_> = presses.filter_map(|press| self.typing.press(press, self.now)).collect();
         if outcomes.contains(&Outcome::Step) {
             self.typing.shown(self.now);
         }
@@ -123,6 +127,51 @@ fn the_line_can_be_edited_and_recalled() {
     }
     user.send(1, "draft\x1b[A!\r").send(1, "goat\x1b[A\x1b[B\r");
     assert_eq!(user.outcomes, ["an ewé\nram", "an ewé\nram!", "goat"].map(|text| Outcome::Text(text.into())));
+}
+
+fn texts(lines: &[&str]) -> Vec<Outcome> {
+    lines.iter().map(|&line| Outcome::Text(line.into())).collect()
+}
+
+#[test]
+fn several_lines_are_one_prompt_however_they_are_made() {
+    let mut user = User::asked(permission());
+    user.send(1, "Traceback:\r\tFile x\r\rKeyError\r").send(1, "ewe\x1b\rram\\").send(1, "\r").send(1, "goat\r");
+    assert_eq!(user.outcomes, texts(&["Traceback:\n\tFile x\n\nKeyError", "ewe\nram\ngoat"]));
+}
+
+#[test]
+fn a_text_that_is_put_aside_for_an_ask_comes_back() {
+    let mut user = User::asked(permission());
+    user.send(1, "a long prompt\x13");
+    assert_eq!(user.typing.draft(), "a long prompt");
+    user.choose("y").send(PAUSE_MS, "\r");
+    assert_eq!(user.outcomes, [answer("first", ONCE), Outcome::Text("a long prompt".into())]);
+}
+
+#[test]
+fn a_key_for_a_covered_ask_answers_nothing() {
+    let mut user = User::asked(permission());
+    user.typing.hidden();
+    assert_eq!(user.choose("y").outcomes, [Outcome::TooSoon("y".into())]);
+}
+
+#[test]
+fn commands_and_paths_complete() {
+    let choices =
+        |texts: &[&str]| texts.iter().map(|&text| Choice { text: text.into(), note: String::new() }).collect();
+    let mut user = User::asked(permission());
+    user.send(1, "/mo\t").send(1, "e\t\r").send(1, "/mode\r").send(1, "/co");
+    assert_eq!(user.typing.wanted_lookup(), Some(Lookup::AgentCommands));
+    user.typing.found(Lookup::AgentCommands, choices(&["/compact", "/cost"]));
+    user.send(1, "\x1b[B\r\r").send(1, "see @s");
+    user.typing.found(Lookup::Paths("s".into()), choices(&["@setup.py"]));
+    // This Tab comes before the choices for what has been typed.
+    user.send(1, "r\t").typing.found(Lookup::Paths("sr".into()), choices(&["@src/"]));
+    assert_eq!(user.typing.wanted_lookup(), Some(Lookup::Paths("src/".into())));
+    user.typing.found(Lookup::Paths("src/".into()), choices(&["@src/\x1b[2J"]));
+    user.send(1, "\t").send(1, "a@b.c\r");
+    assert_eq!(user.outcomes, texts(&["/mode edit ", "/mode", "/cost ", "see @src/␛[2J a@b.c"]));
 }
 
 #[derive(Debug, Clone)]

@@ -1,6 +1,8 @@
 //! The commands on their way to one machine. A keeper takes each id once, so a command that has no reply yet is
 //! simply sent again on the next link.
 
+mod changing;
+
 use drover_protocol::format::json;
 use drover_protocol::ids::{AskId, CommandId, SessionId};
 use drover_protocol::sidecar::{self, Recorded};
@@ -51,6 +53,8 @@ pub struct PendingCommand {
     /// Set for the commands that may wait in the outbox.
     pub outbox_entry: Option<OutboxEntry>,
     pub is_in_outbox: bool,
+    /// It has been sent on some link, or an earlier host may have sent it.
+    may_have_arrived: bool,
     stage: Stage,
     /// When it goes in the outbox, or is given up.
     due: Millis,
@@ -65,6 +69,7 @@ impl PendingCommand {
             line: command.line(id),
             outbox_entry: None,
             is_in_outbox: false,
+            may_have_arrived: false,
             stage: Stage::Waiting { not_before: 0 },
             due: 0,
         }
@@ -83,6 +88,16 @@ impl PendingCommand {
         Self::new(id, Some(&session_id), answer).with_outbox_entry(session_id, answer, Some(AskId::new(&answer.ask_id)))
     }
 
+    pub fn queue_change(id: &CommandId, change: &sidecar::ChangeQueue) -> Self {
+        let session_id = SessionId::new(&change.session_id);
+        Self::new(id, Some(&session_id), change).with_outbox_entry(session_id, change, None)
+    }
+
+    /// None if it is another command.
+    pub fn as_command<C: Command>(&self) -> Option<C> {
+        (self.name == C::NAME).then(|| json::parse(&self.line).ok())?
+    }
+
     fn with_outbox_entry(mut self, session_id: SessionId, command: &impl Command, ask_id: Option<AskId>) -> Self {
         let line = String::from_utf8_lossy(&command.line(&self.id)).into_owned();
         self.outbox_entry = Some(OutboxEntry { id: self.id.clone(), session_id, order: 0, ask_id, line });
@@ -90,13 +105,19 @@ impl PendingCommand {
     }
 
     pub fn from_outbox(entry: OutboxEntry) -> Self {
+        let name = match json::parse::<sidecar::ChangeQueue>(entry.line.as_bytes()) {
+            Ok(_) => sidecar::ChangeQueue::NAME,
+            Err(_) if entry.ask_id.is_some() => sidecar::Answer::NAME,
+            Err(_) => sidecar::Prompt::NAME,
+        };
         Self {
             id: entry.id.clone(),
             session_id: Some(entry.session_id.clone()),
-            name: if entry.ask_id.is_some() { sidecar::Answer::NAME } else { sidecar::Prompt::NAME },
+            name,
             line: entry.line.clone().into_bytes(),
             outbox_entry: Some(entry),
             is_in_outbox: true,
+            may_have_arrived: true,
             stage: Stage::Waiting { not_before: 0 },
             due: 0,
         }
@@ -177,7 +198,8 @@ impl PendingCommand {
             }
             // Its sender may have left long ago, so the error is shown on the session.
             Err(error) if self.is_in_outbox && error.code != Code::AlreadyAnswered => {
-                let message = format!("the machine refused a {} from the outbox: {error}", self.name);
+                let what = if self.name == sidecar::ChangeQueue::NAME { "change of the queue" } else { self.name };
+                let message = format!("the machine refused a {what} from the outbox: {error}");
                 let hint = format!("it is kept in {}", storage.set_aside(&self.id));
                 let trouble = Error::new(error.code, message).hint(hint);
                 self.update_session(mirror, |session| session.trouble = Some(trouble));
@@ -258,6 +280,7 @@ impl CommandQueue {
             {
                 mux.send(command.session_id.as_deref().unwrap_or_default(), command.line.clone());
                 command.stage = Stage::Sent;
+                command.may_have_arrived = true;
             }
         }
     }
