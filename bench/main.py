@@ -1,5 +1,6 @@
 """Prints the tables of docs/performance.md. Usage: main.py DROVER SANDBOX_AGENT [PART]..."""
 
+import itertools
 import os
 import shlex
 import subprocess
@@ -8,10 +9,12 @@ import tempfile
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack
 from pathlib import Path
 from statistics import median
 
 import box
+import client
 import processes
 import subjects
 from subjects import Drover, Subject
@@ -195,7 +198,43 @@ def slow_link(scratch: Path) -> None:
         row(measure, ms, slow[measure], f"{abs(slow[measure] - ms) / (ROUND_TRIP_MS - 1):.1f}")
 
 
-PARTS = {"peer": side_by_side, "many": many_sessions, "slow": slow_link}
+def key_costs(scratch: Path) -> None:
+    """The three clients take turns, so that a slow moment hits all alike."""
+    page_up, page_down, escape = b"\x1b[5~", b"\x1b[6~", b"\x1b"
+    # What is measured, the keys that lead there, and the keys that are timed.
+    measures = [
+        ("a letter in the editor", [], [b"a", b"\x7f"]),
+        ("a page of the transcript", [], [page_up] * 5 + [page_down] * 5),
+        ("a step in the list", [escape], [b"j", b"k"]),
+        ("a letter in the filter", [b"/"], [b"s", b"\x7f"]),
+    ]
+    with ExitStack() as stack:
+        short, many, long = (stack.enter_context(subjects.drover(DROVER, scratch / name)) for name in "abc")
+        for _ in range(999):
+            many.start("calls 10")
+            many.run("stop", many.session)
+        # Each call is two events.
+        for drover, calls in [(short, 10), (many, 10), (long, 50_000)]:
+            drover.start(f"calls {calls}")
+        os.sync()
+        clients = [stack.enter_context(client.opened(drover)) for drover in [short, many, long]]
+        clients[1].expect(b"1000")
+        # A search for the first prompt has all events loaded.
+        for key in [b"\x06", b"calls 50000", b"\r"]:
+            clients[2].press(key)
+        clients[2].expect(b"scrolled")
+        for key in [escape, escape]:
+            clients[2].press(key)
+        head("one short session, µs", "1,000 sessions, µs", "100,000 events, µs", "the worse ratio")
+        for measure, leading, keys in measures:
+            for each, key in itertools.product(clients, leading):
+                each.press(key)
+            rounds = [[list(each.times_us(keys)) for each in clients] for _ in range(100 // len(keys))]
+            costs = [median(itertools.chain(*times)) for times in zip(*rounds, strict=True)]
+            row(measure, *costs, f"{max(costs[1:]) / costs[0]:.2f}")
+
+
+PARTS = {"peer": side_by_side, "many": many_sessions, "slow": slow_link, "keys": key_costs}
 if unknown := set(sys.argv[3:]) - set(PARTS):
     sys.exit(f"there is no part called {unknown.pop()}; name any of {', '.join(PARTS)}")
 for part in sys.argv[3:] or PARTS:

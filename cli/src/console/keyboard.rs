@@ -20,7 +20,7 @@ pub struct Keyboard {
 impl Keyboard {
     /// A background job has a terminal too, but is stopped if it touches it.
     pub fn is_available() -> bool {
-        std::io::stderr().is_terminal() && Self::open().is_some()
+        std::io::stderr().is_terminal() && open_terminal().is_some()
     }
 
     pub fn open() -> Option<Self> {

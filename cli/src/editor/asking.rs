@@ -3,6 +3,7 @@
 use drover_protocol::domain::ask::{Ask, AskKind, Decision};
 use drover_protocol::host::SessionView;
 use serde_json::Value;
+use unicode_width::UnicodeWidthStr;
 
 use crate::show::sessions::name_of_ask;
 use crate::show::style::{ATTENTION, BOLD, DIM, paint};
@@ -79,6 +80,11 @@ impl AskDialogue {
 
     /// In whole lines.
     pub fn prompt(&self) -> String {
+        self.prompt_within(usize::MAX)
+    }
+
+    /// The keys get a line of their own where one line would be wider than `width`.
+    pub fn prompt_within(&self, width: usize) -> String {
         let request = &self.ask.request;
         let head = match self.step {
             _ if self.ask.is_for_the_terminal() => {
@@ -103,7 +109,12 @@ impl AskDialogue {
         let choices: String = self.choices().into_iter().map(choice).collect();
         let unnumbered = self.labels().into_iter().skip(NUMBERED).map(|label| format!("{gap}  {}", paint(DIM, label)));
         let unnumbered: String = unnumbered.collect();
-        format!("{}{choices}{unnumbered}  {}\n", paint(ATTENTION, &format!("? {head}")), paint(DIM, "(then Enter)"))
+        let (head, then) = (paint(ATTENTION, &format!("? {head}")), paint(DIM, "(then Enter)"));
+        let in_one = format!("{head}{choices}{unnumbered}  {then}\n");
+        if self.is_question() || anstream::adapter::strip_str(&in_one).to_string().trim_end().width() <= width {
+            return in_one;
+        }
+        format!("{head}  {then}\n{choices}\n")
     }
 
     /// `typed` is a key that it [offers](Self::offers), or a line if one is due.

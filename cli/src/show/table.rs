@@ -7,6 +7,8 @@ use super::style::{DIM, paint};
 use super::text::{clip, fit, inert};
 
 const WIDEST_CELL: usize = 160;
+/// A wide last cell pushes no other aside.
+const WIDEST_LAST_CELL: usize = 1_000;
 const GAP: usize = 2;
 /// The last column keeps this much room before the others give any up.
 const NARROWEST_LAST: usize = 20;
@@ -21,7 +23,10 @@ pub fn table_within<const N: usize>(
     heads: [&str; N],
     rows: impl IntoIterator<Item = [(Style, String); N]>,
 ) -> String {
-    let rows = rows.into_iter().map(|row| row.map(|(style, text)| (style, clip(&inert(&text), WIDEST_CELL))));
+    let widest = |column: usize| if column + 1 == N { WIDEST_LAST_CELL } else { WIDEST_CELL };
+    let clipped =
+        |row: [(Style, String); N]| std::array::from_fn(|at| (row[at].0, clip(&inert(&row[at].1), widest(at))));
+    let rows = rows.into_iter().map(clipped);
     let rows: Vec<_> = [heads.map(|head| (DIM, head.to_owned()))].into_iter().chain(rows).collect();
     let mut widths: [usize; N] =
         std::array::from_fn(|column| rows.iter().map(|row| row[column].1.width()).max().unwrap_or(0));

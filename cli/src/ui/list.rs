@@ -13,7 +13,7 @@ use super::lines::{Row, first_shown, hidden_counts, put, put_field, span, spread
 use super::theme::{ACTIVE, ATTENTION, BAD, BOLD, DIM, GOOD, PLAIN, SELECTED};
 use crate::editor::Field;
 use crate::show::sessions::{FAILED, outcome, state_style, state_word};
-use crate::show::text::{age, counted};
+use crate::show::text::{age, counted, fit};
 
 const ROWS_EACH: u16 = 3;
 
@@ -223,7 +223,9 @@ fn rows_of(session: &SessionView, is_selected: bool, has_focus: bool, width: usi
     let task = session.title.as_deref().or(session.status.as_deref()).unwrap_or("no task yet");
     let outcome_style = if session.has_changes || session.queued > 0 { PLAIN } else { GOOD };
     let age = age(clock::now().saturating_sub(session.updated_at));
-    let outcome = crate::show::text::fit(&outcome(session), width.saturating_sub(6));
+    // The machine, and that it is down, say more than the agent does.
+    let kept = session.machine.len().min(width / 3) + " down".len() + 2;
+    let outcome = fit(&outcome(session), width.saturating_sub(kept));
     let rows = [
         spread(vec![bar.clone(), span(BOLD, &session.name)], span(state_style, &state), width),
         spread(vec![bar.clone(), span(PLAIN, task)], span(DIM, &age), width),

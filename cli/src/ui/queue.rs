@@ -18,6 +18,8 @@ use crate::show::text::{clip, counted};
 pub struct QueueView {
     /// By id, since the queue moves on by itself. A key does nothing once that prompt has gone.
     selected: Option<String>,
+    /// Where the selected one was last drawn, for the arrows to go on from there.
+    last_place: usize,
     first: usize,
     /// The prompt's id, and its new text.
     pub editing: Option<(String, Field)>,
@@ -25,10 +27,10 @@ pub struct QueueView {
 
 impl App {
     pub fn open_queue(&mut self) {
-        match self.chat.as_ref().and_then(|chat| chat.queue.last()) {
-            Some(last) => {
-                self.overlay =
-                    Some(Overlay::Queue(QueueView { selected: Some(last.prompt_id.clone()), ..QueueView::default() }))
+        match self.chat.as_ref().and_then(|chat| chat.queue.iter().enumerate().next_back()) {
+            Some((last_place, last)) => {
+                let selected = Some(last.prompt_id.clone());
+                self.overlay = Some(Overlay::Queue(QueueView { selected, last_place, ..QueueView::default() }));
             }
             None => self.banner.say("no prompt is queued"),
         }
@@ -50,9 +52,10 @@ impl App {
             return;
         }
         let at = chat.queue.iter().position(|prompt| Some(&prompt.prompt_id) == view.selected.as_ref());
-        let mut step = |by| {
-            let next = at.map_or(0, |at| at.saturating_add_signed(by).min(chat.queue.len() - 1));
-            view.selected = chat.queue.get(next).map(|prompt| prompt.prompt_id.clone());
+        let mut step = |by: isize| {
+            let next = view.last_place.saturating_add_signed(if at.is_some() { by } else { by.min(0) });
+            view.last_place = next.min(chat.queue.len().saturating_sub(1));
+            view.selected = chat.queue.get(view.last_place).map(|prompt| prompt.prompt_id.clone());
         };
         match (&press.key, at.map(|at| &chat.queue[at])) {
             (Key::Up | Key::Letter('k'), _) => step(-1),
@@ -104,7 +107,8 @@ impl App {
         let field_height = view.editing.as_ref().map_or(0, |(_, field)| height_of(field, width, within.height / 2));
         let room = chat.queue.len().min(within.height.saturating_sub(field_height + 2).into()).max(1);
         let at = chat.queue.iter().position(|prompt| Some(&prompt.prompt_id) == view.selected.as_ref());
-        view.first = first_shown(view.first, at.unwrap_or(view.first), chat.queue.len(), room);
+        view.last_place = at.unwrap_or(view.last_place);
+        view.first = first_shown(view.first, view.last_place, chat.queue.len(), room);
         let title = format!("The queue  {}", hidden_counts(view.first, chat.queue.len(), room));
         let inside = put_box(frame, within, title.trim_end(), width, columns(room) + field_height);
         let [list, field_area] =

@@ -128,6 +128,9 @@ fn an_install_is_shown_first_fetches_node_and_is_safe_to_interrupt() {
     // With the machine's own npm.
     at_terminal.insert("PATH".into(), std::env::var("PATH").unwrap());
     rig.env = at_terminal;
+    let piped = rig.run(&["agent", "install", "mine", "--yes"]).ok().stderr;
+    assert!(piped.contains("added 1 package") && !piped.contains(['\x1b', '\r', '⠙']), "{piped:?}");
+    run(&rig, &["agent", "rm", "mine", "--on", "local"]).ok();
     Terminal::run(&rig, &["agent", "install", "mine"]).answer("go ahead?", "n").exits(130);
     let screen =
         Terminal::run(&rig, &["agent", "install", "mine"]).answer("go ahead?", "y").see("mine 1.2.3 is at").exits(0);

@@ -42,6 +42,8 @@ impl Chat {
         let room_for_ask =
             usize::from(area.height.saturating_sub(field_height + 5)).saturating_sub(menu.len() + waiting.len());
         let ask = self.rows_of_ask(session, width, room_for_ask);
+        let asked_call = self.editor.typing.asking().and_then(|asking| asking.ask.request.tool_use_id.as_deref());
+        self.transcript.hide_call(asked_call);
         let heights = [1, 0, waiting.len(), ask.len(), 1, field_height.into(), menu.len()]
             .map(|rows| Constraint::Length(columns(rows)));
         let heights =
@@ -129,7 +131,7 @@ impl Chat {
         if request.kind != AskKind::Question && !asking.ask.is_for_the_terminal() {
             whole = ToolCallView::new(&request.tool_name, &request.input, &session.dir).whole();
         }
-        let question = of_painted(&asking.prompt(), width);
+        let question = of_painted(&asking.prompt_within(width), width);
         let room = room.saturating_sub(question.len() + 1).max(2);
         // A row holds at most so many bytes, so no more than this has to be laid out to fill the room.
         let start = &whole[..whole.floor_char_boundary((room + 1) * (4 * width + 40))];

@@ -26,12 +26,13 @@ impl App {
             }
             _ => {}
         }
+        let had_text = !typing.field.is_empty();
         let outcome = typing.press(press, clock::now());
         match outcome {
             Some(Outcome::Answer { ask_id, decision }) => self.answer(ask_id, decision),
             Some(Outcome::TooSoon(key)) => self.banner.warn(&too_soon(&key)),
             Some(Outcome::Text(line)) => self.enter_line(&line),
-            Some(Outcome::Interrupt) => self.interrupt(),
+            Some(Outcome::Interrupt) => self.interrupt(had_text),
             Some(Outcome::Leave) => self.quit(),
             Some(Outcome::EditOutside) => self.outside = Some(Outside::Editor),
             Some(Outcome::Step | Outcome::ClearScreen) | None => {}
@@ -129,7 +130,7 @@ impl App {
     }
 
     /// Ends the first of these that runs: a command of the user's, a job, or the session's turn.
-    pub fn interrupt(&mut self) {
+    fn interrupt(&mut self, has_cleared_line: bool) {
         if let Some(command) = self.chat.as_ref().and_then(|chat| chat.command.as_ref()) {
             return command.interrupt();
         }
@@ -145,6 +146,7 @@ impl App {
             Some(session) if session.in_turn => {
                 self.banner.warn(&format!("{} can't be reached, so its turn goes on", session.machine))
             }
+            _ if has_cleared_line => self.banner.say("Up brings that text back"),
             _ => self.banner.say("no turn is running; Ctrl-D leaves"),
         }
     }

@@ -44,7 +44,8 @@ impl Review {
         ];
         let [head, notes_area, body, field_area] = area.layout(&Layout::vertical(heights));
         let scope = self.turn.map_or("all changes".to_owned(), |turn| format!("turn {turn}"));
-        let title = vec![span(BOLD, &format!("{}: {scope}  ", session.name)), span(DIM, &totals(&self.files))];
+        let totals = if self.files.is_empty() { String::new() } else { totals(&self.files) };
+        let title = vec![span(BOLD, &format!("{}: {scope}  ", session.name)), span(DIM, &totals)];
         let unsent = if comments.is_empty() {
             String::new()
         } else {

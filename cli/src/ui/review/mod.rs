@@ -4,7 +4,7 @@ mod comments;
 mod draw;
 
 use drover_protocol::domain::lane::Patch;
-use drover_protocol::host::{Diff, SessionView};
+use drover_protocol::host::{Diff, Link, SessionView};
 use drover_protocol::{Code, Error, Result};
 use ratatui::layout::Rect;
 use tui_input::InputRequest as Edit;
@@ -25,8 +25,8 @@ pub struct Review {
     /// None until it has come.
     patch: Option<Result<Patch>>,
     files: Vec<FilePatch>,
-    /// The session's last event when the patch was asked for.
-    asked_at: Option<u64>,
+    /// The session's last event and its link, when the patch was asked for.
+    asked_at: Option<(u64, Link)>,
     is_loading: bool,
     file: usize,
     first_file: usize,
@@ -118,18 +118,18 @@ impl App {
         if let Some(Overlay::Review(review)) = &mut self.overlay { Some(review) } else { None }
     }
 
-    /// Loads the patch, and again after each turn or undo. It holds still while a comment is being written.
+    /// Loads the patch, and again after a turn, an undo or a lost link. It holds still while a comment is being written.
     pub fn follow_in_review(&mut self) {
-        let Some((id, last_seq, in_turn)) = self.session().map(|it| (it.id.clone(), it.last_seq, it.in_turn)) else {
-            return;
-        };
+        let of_session = |it: &SessionView| (it.id.clone(), it.last_seq, it.link, it.in_turn);
+        let Some((id, last_seq, link, in_turn)) = self.session().map(of_session) else { return };
         let Some(review) = self.review().filter(|review| !review.is_loading && review.writing.is_none()) else {
             return;
         };
-        if review.asked_at.is_some_and(|seq| seq == last_seq || in_turn) {
+        let is_due = |(seq, link_then)| link == Link::Up && (link_then == Link::Down || seq != last_seq && !in_turn);
+        if !review.asked_at.is_none_or(is_due) {
             return;
         }
-        review.asked_at = Some(last_seq);
+        review.asked_at = Some((last_seq, link));
         review.is_loading = true;
         let turn = review.turn;
         self.tasks.call(Diff { session: id.clone(), turn }, move |app, patch| {

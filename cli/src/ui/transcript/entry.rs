@@ -35,6 +35,7 @@ pub struct Entry {
     is_toggled: bool,
     /// It has an empty row in front.
     pub has_gap: bool,
+    pub is_hidden: bool,
     /// With the width, and whether outputs are whole.
     laid_out: Option<(usize, bool, Vec<Row>)>,
 }
@@ -42,7 +43,7 @@ pub struct Entry {
 impl Entry {
     pub fn new(seq: u64, content: Content) -> Self {
         let has_gap = !matches!(content, Content::Painted(_));
-        Self { content, seqs: [seq; 2], is_toggled: false, has_gap, laid_out: None }
+        Self { content, seqs: [seq; 2], is_toggled: false, has_gap, is_hidden: false, laid_out: None }
     }
 
     pub fn content_mut(&mut self) -> &mut Content {
@@ -61,6 +62,9 @@ impl Entry {
     }
 
     pub fn rows(&mut self, width: usize, all_are_whole: bool) -> &[Row] {
+        if self.is_hidden {
+            return &[];
+        }
         let is_whole = self.is_whole(all_are_whole) && matches!(self.content, Content::Tool(_));
         if self.laid_out.as_ref().is_none_or(|(known, was_whole, _)| (*known, *was_whole) != (width, is_whole)) {
             let mut rows = match &self.content {

@@ -40,6 +40,8 @@ pub struct Transcript {
     dir: String,
     /// The places of the calls that have no result yet, by their ids.
     calls: HashMap<String, usize>,
+    /// The place of the call that the open ask shows.
+    hidden_call: Option<usize>,
     streamed: Vec<Streamed>,
     has_seen_block_start: bool,
     /// The first event that it has. 0 while it has none.
@@ -53,6 +55,7 @@ impl Transcript {
             entries: Vec::new(),
             dir: dir.to_owned(),
             calls: HashMap::new(),
+            hidden_call: None,
             streamed: Vec::new(),
             has_seen_block_start: false,
             first_seq: 0,
@@ -96,6 +99,14 @@ impl Transcript {
         }
     }
 
+    /// Leaves out this call, and shows the one that was left out before.
+    pub fn hide_call(&mut self, id: Option<&str>) {
+        let place = id.and_then(|id| self.calls.get(id).copied());
+        let earlier = std::mem::replace(&mut self.hidden_call, place);
+        earlier.into_iter().for_each(|place| self.entries[place].is_hidden = false);
+        place.into_iter().for_each(|place| self.entries[place].is_hidden = true);
+    }
+
     /// Puts the events that came before its first in front. Returns how many entries those are.
     pub fn put_in_front(&mut self, mut earlier: Self) -> usize {
         // The message that ends such a text is among the later events.
@@ -104,7 +115,7 @@ impl Transcript {
         }
         let count = earlier.entries.len();
         let places = self.calls.values_mut().chain(self.streamed.iter_mut().flat_map(|streamed| &mut streamed.places));
-        places.for_each(|place| *place += count);
+        places.chain(&mut self.hidden_call).for_each(|place| *place += count);
         self.entries.splice(..0, earlier.entries);
         self.first_seq = 1;
         count

@@ -114,7 +114,10 @@ impl View {
     pub fn find(&mut self, transcript: &mut Transcript, wanted: &str, is_backwards: bool) -> bool {
         let top = self.top(transcript);
         let bottom = self.places_from(transcript, top, self.height()).pop().unwrap_or(top);
-        let from = self.found.unwrap_or(if is_backwards { Place { row: bottom.row + 1, ..bottom } } else { top });
+        // An entry that ends on screen counts whole, with the lines that it leaves out.
+        let goes_on = bottom.row + 1 < self.rows(transcript, bottom.entry).len();
+        let below = Place { row: if goes_on { bottom.row + 1 } else { usize::MAX }, ..bottom };
+        let from = self.found.unwrap_or(if is_backwards { below } else { top });
         let count = transcript.entries.len();
         let entries: Vec<usize> =
             if is_backwards { (0..count.min(from.entry + 1)).rev().collect() } else { (from.entry..count).collect() };

@@ -13,7 +13,8 @@ fn an_agent_reports_its_status_and_asks_the_user() {
     let steps = [&*tool("report_status", r#"status = "counting\nsheep""#), &ask, &ask, &tool("ask_user", ""), &ask];
     let mut boss = start(&rig, &[], &[("go", &steps)]);
     assert_eq!(next_ask(&mut boss)["options"], json!(["Ewe", "Ram"]));
-    assert!(rig.run(&["ls"]).ok().stdout.contains("needs_you: counting sheep"));
+    let listed = rig.run(&["ls"]).ok().stdout;
+    assert!(listed.contains(" needs_you ") && listed.ends_with(" counting sheep · go\n"), "{listed}");
     rig.run(&["answer", "boss", "Ram"]).ok();
     next_ask(&mut boss);
     rig.run(&["deny", "boss", "busy"]).ok();

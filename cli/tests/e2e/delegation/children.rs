@@ -88,7 +88,8 @@ fn depth_count_and_spend_are_capped() {
         &delegate("c", "hang", ""),
     ];
     let more = [&*tool("send", r#"session = "a", prompt = "nest""#)];
-    start(&rig, &[], &[("go", &steps), ("nest", &[&delegate("deep", "hang", "")]), ("hang", &[HANG]), ("more", &more)])
+    let nest = [&*delegate("deep", "hang", "")];
+    start(&rig, &[], &[("go", &steps), ("nest", &nest), ("hang", &[HANG]), ("more", &more), ("anew", &nest)])
         .finish()
         .ok();
     rig.run(&["delegation", "limit", "--tokens", "1"]).ok();
@@ -98,6 +99,10 @@ fn depth_count_and_spend_are_capped() {
         &outputs(&rig, "boss"),
         &["{", "{", "{", "!this family may have 2", "Stopped.", "{", "!this family's children have used"],
     );
+
+    rig.run(&["rm", "a", "b", "c"]).ok();
+    rig.run(&["send", "boss", "anew"]).ok();
+    assert_start(&outputs(&rig, "boss")[7..], &["!this family's children have used"]);
 }
 
 #[test]

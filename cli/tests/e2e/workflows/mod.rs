@@ -160,3 +160,32 @@ fn the_first_workflow_page_works_as_written() {
     }
     assert!(page.contains("1 passed") && printed.contains("1 failed"), "{printed}");
 }
+
+#[test]
+fn a_gate_and_a_failure_are_told_once_and_wait_follows_the_run() {
+    let rig = Rig::new();
+    let file = rig.path("told");
+    rig.run(&["notify", "add", "--command", &format!("tee -a {}", file.display())]).ok();
+    let told = |count: usize| {
+        let lines = || fs::read_to_string(&file).unwrap_or_default();
+        wait_on_files(&rig.path(""), || lines().matches('\n').count() >= count);
+        lines().lines().map(|line| serde_json::from_str::<Value>(line).unwrap()["text"].take()).collect::<Vec<_>>()
+    };
+    let held_up = hold(&rig);
+    let steps = "[[step]]\nname = 'ask'\napprove = 'Shear?'\n[[step]]\nname = 'b'\nneeds = ['ask']";
+    drop((start(&rig, &format!("{steps}\nrun = ['sh', '-c', '{}; false']", held(&rig))), told(1)));
+    rig.kill_host();
+    assert!(rig.run(&["wait", "w-1"]).exits(3).stderr.contains("w-1 needs you"));
+    rig.run(&["allow", "w-1"]).ok();
+    assert!(rig.run(&["wait", "w-1", "--timeout", "0", "--json"]).fails(124, "timeout").contains("w-1"));
+
+    let mut api = rig.api();
+    api.write(r#"{"id":"1","command":"wait","names":["w-1"]}"#);
+    drop(held_up);
+    assert_eq!(api.until(|line| line["id"] == "1")["value"]["runs"][0]["state"], "failed");
+    rig.run(&["wait", "w-1"]).exits(1);
+    told(2);
+    rig.kill_host();
+    rig.run(&["run", "fake", "hi", "--name", "s"]).ok();
+    assert_eq!(told(3), ["the run w-1 needs you", "the run w-1 has failed", "s on local has finished"]);
+}
