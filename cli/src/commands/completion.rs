@@ -37,6 +37,7 @@ const IN_FISH: &str = r#"function __drover_names
     drover complete-name -- (commandline -opc) "$current" 2>/dev/null
 end
 complete -c drover -f -n '__drover_names >/dev/null' -a '(__drover_names)'
+complete -c drover -x -l on -l to -l in -l agent -n '__drover_names >/dev/null' -a '(__drover_names)'
 "#;
 
 #[derive(clap::Args)]

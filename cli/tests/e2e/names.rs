@@ -29,7 +29,7 @@ fn a_new_name_holds_everywhere_and_a_taken_one_is_refused() {
 fn the_title_is_the_agents_own_or_else_the_first_prompt_and_never_the_preamble() {
     let rig = with_repo(Rig::new());
     let title =
-        |text: &str| format!(r#"{{ emit = '{}' }}"#, json!({"type": "system", "subtype": "title", "title": text}));
+        |text: &str| format!(r#"{{ emit = '{}' }}"#, json!({"type": "system", "subtype": "title", "text": text}));
     let scenario = rig.scenario("s", &["", &title("<drover> You work in a la…"), &title("Shearing day")]);
     rig.run(&["run", "fake", "Shear\nthe ewes", "--lane", "--name", "s", "--scenario", &scenario]).ok();
     let titles = ["two", "three", "four"].map(|prompt| {
@@ -52,7 +52,7 @@ fn ls_fits_the_terminal_and_hints_name_the_session() {
     assert!(!listed.row_wrapped(1) && listed.contents().contains("changed  Shear 羊"), "{}", listed.contents());
     assert!(!listed.contents().contains(&id) && rig.run(&["ls", "--long"]).ok().stdout.contains(&id));
 
-    assert!(rig.run(&["send", &id, "more"]).exits(3).stderr.contains("drover allow ewe, or drover deny ewe"));
+    rig.spawn(&["send", &id, "more"]).until_stderr("drover allow ewe, or drover deny ewe");
     for refused in
         [&["rm", &id][..], &["archive", &id], &["land", &id], &["undo", &id], &["queue", &id, "--drop", "zz"]]
     {

@@ -36,6 +36,7 @@ fn an_edit_keeps_its_place_and_its_attachment_through_a_power_cut() {
     assert!(rig.run(&["queue", "s", "--drop", "zz", "--json"]).fails(1, "unknown_prompt").contains("drover queue s"));
     rig.run(&["queue", "s", "--drop", "0", "--json"]).fails(1, "ambiguous");
     rig.run(&["queue", "s", "--edit", &first, " ", "--json"]).exits(2);
+    rig.run(&["pause", "s"]).ok();
     rig.power_off();
     assert_eq!(texts(&rig), ["- two", "three"]);
 

@@ -117,7 +117,7 @@ fn without_a_terminal_the_command_says_how_to_answer_and_waits() {
     let rig = Rig::new();
     let scenario = rig.scenario("s", &[r#"{ run = "touch a" }"#]);
     let mut run = rig.spawn_agent("fake", "s", &["go", "--scenario", &scenario]);
-    run.until_stderr("drover allow 0");
+    run.until_stderr("drover allow s, or drover deny s");
     rig.run(&["deny", "s", "not today"]).ok();
     assert!(run.finish().ok().stdout.contains("Denied: not today"));
 }

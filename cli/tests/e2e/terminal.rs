@@ -95,7 +95,8 @@ fn a_long_line_stays_whole_below_what_arrives_while_it_is_typed() {
     rig.run(&["send", "s", "go", "--detach"]).ok();
     chat.until_screen(|screen| {
         let shown = screen.contents();
-        let below = shown.split_once("(then Enter)\n› a ").map(|(_, line)| line.replace([' ', '\n'], ""));
+        let below = shown.split_once("(then Enter)\n› a ").and_then(|(_, rest)| rest.split_once("to answer first"));
+        let below = below.map(|(line, _)| line.replace([' ', '\n'], ""));
         below == Some(draft.replace(' ', "")) && shown.matches("a ewe").count() == 1 && screen.cursor_position().1 == 4
     });
     chat.press("\x05\x15").choose("n").see("denied").see("✓ done").press("\x04").exits(0);

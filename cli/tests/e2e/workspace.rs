@@ -76,7 +76,10 @@ fn neither_the_host_nor_the_sidecar_knows_an_agent_by_name() {
     {
         // These start the fake agent, and decide nothing by it.
         let may_start_fake = ["demo", "simulation"].iter().any(|part| path.to_string_lossy().contains(part));
-        let found = names.iter().find(|&name| text.contains(name) && !(may_start_fake && name == "\"fake\""));
+        // There it is the command `drover shell`, or the language.
+        let may_say_shell = ["cli/src/editor", "cli/src/ui"].iter().any(|part| path.to_string_lossy().contains(part));
+        let is_excused = |name: &str| may_start_fake && name == "\"fake\"" || may_say_shell && name == "\"shell\"";
+        let found = names.iter().find(|&name| text.contains(name) && !is_excused(name));
         assert!(
             found.is_none() && ["Wire::A", "Wire::C"].iter().all(|wire| !text.contains(wire)),
             "{}: {found:?}",

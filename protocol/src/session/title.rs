@@ -2,7 +2,6 @@
 
 use crate::config::scenario::{NOTES_END, NOTES_START};
 use crate::domain::content::Block;
-use crate::text::clip;
 
 const LONGEST_TITLE: usize = 120;
 
@@ -13,7 +12,11 @@ pub fn title_of(text: &str) -> Option<String> {
         None => text,
     };
     let words: Vec<&str> = own_words.split_whitespace().take(LONGEST_TITLE).collect();
-    (!words.is_empty()).then(|| clip(&words.join(" "), LONGEST_TITLE))
+    let mut title = words.join(" ");
+    if let Some((end, _)) = title.char_indices().nth(LONGEST_TITLE) {
+        title.replace_range(end.., "…");
+    }
+    (!title.is_empty()).then_some(title)
 }
 
 pub fn title_of_prompt(content: &[Block]) -> Option<String> {
@@ -38,6 +41,6 @@ mod tests {
         for (text, title) in table {
             assert_eq!(title_of(text).as_deref(), title);
         }
-        assert_eq!(title_of(&"羊".repeat(500)).unwrap().chars().count(), 61);
+        assert_eq!(title_of(&"羊".repeat(500)).unwrap().chars().count(), 121);
     }
 }

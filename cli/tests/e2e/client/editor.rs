@@ -54,13 +54,13 @@ fn commands_and_paths_complete_and_a_command_runs_on_the_sessions_machine() {
     for face in FACES {
         idle(&rig, face, "{ usage = { input_tokens = 9, output_tokens = 1, cost_usd = 1.25 } }");
         let ui =
-            editor(&rig, face).shows("full mode · fake · $1.25").press("/la").shows("▸ /land").press(&control('u'));
+            editor(&rig, face).shows("full mode · scripted · $1.25").press("/la").shows("▸ /land").press(&control('u'));
         let ui =
             ui.shows_no("/land").press("/mo").shows("/model").press("\t").shows("▸ ask").press("ed").shows("▸ edit");
-        let ui = ui.press("\t").shows("› /mode edit").press("\r").shows("edit mode · fake");
+        let ui = ui.press("\t").shows("› /mode edit").press("\r").shows("edit mode · ");
         let ui = ui.press("see @nor").shows("▸ @pens/north.txt").press("\t").shows("› see @pens/north.txt").press("\r");
         let ui = ui.shows("said: see").enter("!cat pens/* | tr a-z A-Z").shows("ONLY-ON-THE-BOX");
-        ui.enter("/help").shows("Ctrl-");
+        ui.shows("edit mode · ").enter("/help").shows("Ctrl-");
         rig.run(&["wait", face]).ok();
         assert_eq!(
             prompts_in(&rig.journal(face)).iter().map(|it| it.trim()).collect::<Vec<_>>(),

@@ -16,7 +16,7 @@ fn the_list_leads_with_what_needs_the_user_and_counts_what_it_hides() {
     rig.run(&["wait", "asker"]).exits(3);
     rig.run(&["wait", "loser"]).exits(1);
     (1..=7).for_each(|number| idle(&rig, &format!("ewe{number}"), ""));
-    let ui = Terminal::run(&rig, &["ui"]).resize(80, 24).shows("9 sessions").shows("3 below");
+    let ui = Terminal::run(&rig, &["ui"]).shows("9 sessions").resize(80, 24).shows("3 below");
     let shown = ui.contents();
     let places = ["1 for you", "asker", "needs you", "loser", "failed", "ewe7"].map(|text| shown.find(text).unwrap());
     assert!(places.is_sorted(), "{shown}");

@@ -15,6 +15,7 @@ const IN_CHAT: &str = "Esc list  ^N";
 const ESCAPE: &str = "\x1b";
 const UP: &str = "\x1b[A";
 const RIGHT: &str = "\x1b[C";
+const BACK_TAB: &str = "\x1b[Z";
 const PAGE_UP: &str = "\x1b[5~";
 
 fn control(letter: char) -> String {

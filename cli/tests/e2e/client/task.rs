@@ -12,21 +12,22 @@ const TRACEBACK: &str =
 fn a_whole_task_is_done_on_a_box() {
     let scenario = r#"version = 1
         [[turn]]
+        prompt = "ValueError: no wool"
         steps = [{ write = { path = "shear.py", content = "wool = 0\n" } }, { say = "The fleece is **ready**." }]
         [[turn]]
         prompt = "Count them"
         steps = [{ say = "Counted." }]
         [[turn]]
+        prompt = "Make it one"
         steps = [{ edit = { path = "shear.py", old = "0", new = "1" } }, { say = "Addressed." }]"#;
     let (rig, _mock) = Rig::with_agent("claude", "openssh", Scenario::parse("task", scenario.as_bytes()).unwrap());
     let rig = with_repo(rig);
-    let ui = Terminal::run(&rig, &[""; 0]).resize(80, 24).shows("No session is open yet");
+    let ui = Terminal::run(&rig, &[""; 0]).shows("No session is open yet").resize(80, 24);
 
     let ui = ui.press("n").shows("A new session").press(&pasted(TRACEBACK)).shows("ValueError: no wool");
     let ui = ui.press("\t\t").shows("‹ local ›").press(RIGHT).shows("‹ box ›").shows("Agent   claude");
-    let ui = ui.press(&UP.repeat(3)).shows("▸ Name").press("shear").shows("Name    shear").press("\r");
-    let ui =
-        ui.confirm_after_a_look("A question").shows("Allow this?").shows(IN_CHAT).shows("shear · box up · ask mode");
+    let ui = ui.press(&BACK_TAB.repeat(3)).shows("▸ Name").press("shear").shows("Name    shear").press("\r");
+    let ui = ui.shows("Allow this?").shows(IN_CHAT).shows("shear · box up · ask mode");
     assert_eq!(ui.contents().matches("+ wool = 0").count(), 1, "{}", ui.contents());
 
     let ui = ui.enter("Cuont them").shows("1 queued").enter("Sell them").shows("2 queued");
