@@ -4,6 +4,8 @@
 //! turn and is paused, with a second prompt in its queue and a third in the host's outbox.
 //! `database-6` has the tables that came later, a secret, and a run that waits for approval.
 //! `database-7` has a mirror of its own, the host's id, two records, and an open ask of the host's.
+//! `state-8.tar.gz` has a removed session's spend, a search index, a history, and an archived session with a draft, a new
+//! name and an edited queue.
 //! `lanes-1.tar.gz` has a repository, a lane that was removed from it, and one whose sidecar died in its set-up.
 
 use std::fs;
@@ -16,7 +18,7 @@ use serde_json::{Value, json};
 
 use crate::access::with_stand_in;
 use crate::lanes::{dir_of, sh};
-use crate::rig::{Rig, prompts_in, repository, wait_on_files};
+use crate::rig::{Rig, Terminal, prompts_in, repository, wait_on_files};
 
 const SESSION: &str = "01MAPV85AJ0NAC4EEYXX3E77HA";
 
@@ -138,6 +140,22 @@ fn a_database_of_version_7_keeps_its_id_its_records_and_its_open_ask() {
     let verified = rig.run(&["audit", "verify", "--json"]).ok();
     assert_eq!(json!([verified.json()[0]["rows"], verified.stderr]), json!([3, ""]));
     assert_eq!(fs::read(rig.path("state/host.id")).unwrap(), fs::read(folder.join("host.id")).unwrap());
+}
+
+#[test]
+#[ignore = "needs util-linux's script"]
+fn a_state_of_version_8_keeps_its_spend_its_index_and_its_archived_session() {
+    let rig = Rig::new();
+    sh(&rig, rig.path(""), &format!("tar -xzf {} --no-same-owner", sample("../state-8.tar.gz").display()));
+    let kept = rig.run(&["ls", "--all", "--json"]).ok().json().remove(0);
+    assert_eq!(json!([kept["name"], kept["title"], kept["archived"]]), json!(["kept", "Shearing day", true]));
+    assert_eq!(rig.run(&["limits", "--json"]).ok().json()[0]["total_cost_usd"], 3.0);
+    assert_eq!(rig.run(&["search", "fleece", "--json"]).ok().json().len(), 1);
+    rig.run(&["restore", "kept"]).ok();
+    rig.run(&["resume", "kept"]).ok();
+    Terminal::run(&rig, &["attach", "kept"]).shows("You said: two").shows("› a draft").press("\x1b[A").shows("› /help");
+    rig.run(&["wait", "kept"]).ok();
+    assert_eq!(prompts_in(&rig.journal("kept")), ["go", "two"]);
 }
 
 #[test]
