@@ -27,7 +27,11 @@ pub struct Args {
 }
 
 pub async fn run(context: &mut Context, Args { session, turn, name_only, stat, paths }: Args) -> Exit {
-    let nothing = if paths.is_empty() { "no file has changed" } else { "no changed file fits those paths" };
+    let nothing = if paths.is_empty() {
+        "no file has changed"
+    } else {
+        "no changed file fits those paths, which start at the session's folder"
+    };
     let patch = match paths[..] {
         [] => context.client.call(&Diff { session, turn }).await?,
         _ => context.client.call(&DiffPaths { session, turn, paths }).await?,

@@ -1,9 +1,11 @@
 use std::path::PathBuf;
 
 use clap::{Subcommand, ValueEnum};
+use drover_protocol::domain::lane::name_some;
 use drover_protocol::format::json::variant_name;
 use drover_protocol::host::{
-    AddMachine, ConnectMachine, LOCAL, Link, List, MachineView, PurgeMachine, RemoveMachine, Route, SshTarget,
+    AddMachine, ConnectMachine, LOCAL, Link, List, MachineView, PurgeMachine, RemoveMachine, RemovedLanes, Route,
+    SshTarget,
 };
 use drover_protocol::{Code, Error, Result};
 use drover_system::identity;
@@ -104,13 +106,21 @@ pub async fn run(context: &mut Context, command: Command) -> Exit {
 
 async fn purge(context: &mut Context, name: String, force: bool, yes: bool) -> Exit {
     place::connect(context, &name).await?;
-    if !yes && !context.json && name != LOCAL && Keyboard::is_available() {
+    if !yes && name != LOCAL {
         let sessions = context.client.call(&List {}).await?.sessions;
         let sessions = counted(sessions.iter().filter(|session| session.machine == name).count(), "session");
-        let question = format!(
-            "this deletes for good what drover has on {name}: {sessions}, the removed lanes, and the logins of its accounts; go ahead?"
+        let removed = context.client.call(&RemovedLanes {}).await?.into_iter().filter(|lane| lane.machine == name);
+        let lanes = match &removed.map(|lane| lane.name).collect::<Vec<_>>()[..] {
+            [] => String::new(),
+            names => format!(", the removed lanes of {},", name_some(names, 10)),
+        };
+        let loss = format!(
+            "this deletes for good what drover has on {name}: {sessions}{lanes} and the logins of its accounts"
         );
-        if !console::confirm(&question).await? {
+        if context.json || !Keyboard::is_available() {
+            return Err(Error::new(Code::Usage, loss).hint("add --yes to go ahead"));
+        }
+        if !console::confirm(&format!("{loss}; go ahead?")).await? {
             return Err(Error::new(Code::Interrupted, "nothing was changed"));
         }
     }

@@ -75,7 +75,7 @@ pub async fn run(context: &mut Context, Args { landed, older_than, dry_run, disc
 
 fn sessions_table(sessions: &[PruneCandidate]) -> String {
     let row = |it: &PruneCandidate| {
-        let size = if it.bytes == 0 { "no lane".to_owned() } else { HumanBytes(it.bytes).to_string() };
+        let size = if it.bytes == 0 { "none".to_owned() } else { HumanBytes(it.bytes).to_string() };
         [(BOLD, it.name.clone()), (PLAIN, it.machine.clone()), (PLAIN, size)]
     };
     table(["NAME", "MACHINE", "DISK"], sessions.iter().map(row))

@@ -14,7 +14,7 @@ pub struct Args {
     #[arg(long = "in", value_name = "SESSION")]
     session: Option<String>,
     /// At most so many hits, the newest first
-    #[arg(long, value_name = "N", default_value_t = 1_000)]
+    #[arg(long, value_name = "N", default_value_t = 1_000, value_parser = clap::value_parser!(u32).range(1..))]
     limit: u32,
 }
 

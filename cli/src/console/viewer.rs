@@ -9,7 +9,9 @@ use drover_protocol::host::{Answer, Link, SessionView};
 use drover_protocol::session::event::{Body, Event};
 use drover_protocol::wire::frame::RawEvent;
 use drover_protocol::{Error, Millis};
+use drover_system::clock::maybe;
 use drover_system::home::Home;
+use tokio::signal::unix::{Signal, SignalKind};
 
 use super::inline::{self, InlineEditor};
 use super::keyboard::Keyboard;
@@ -54,6 +56,8 @@ pub struct SessionViewer {
     inputs: VecDeque<Input>,
     began: Instant,
     keyboard: Option<Keyboard>,
+    /// Where there is a draft to save first.
+    hung_up: Option<Signal>,
     /// Set while the editor is on screen.
     drawn: Option<InlineEditor>,
 }
@@ -73,6 +77,7 @@ impl SessionViewer {
             inputs: VecDeque::new(),
             began: Instant::now(),
             keyboard: None,
+            hung_up: None,
             drawn: None,
         }
     }
@@ -81,6 +86,7 @@ impl SessionViewer {
     pub fn edit_prompts(&mut self, home: &Home) {
         self.editor = Editor::open(home, &self.view.id);
         self.editor.load_history();
+        self.hung_up = super::listen(SignalKind::hangup()).ok();
     }
 
     pub fn typing(&mut self) -> &mut Typing {
@@ -277,6 +283,7 @@ impl SessionViewer {
             let presses = tokio::select! {
                 typed = keyboard.read() => if typed.is_empty() { return Input::Leave } else { self.decoder.feed(&typed) },
                 () = tokio::time::sleep(ESCAPE_WAIT), if self.decoder.holds_escape() => Vec::from_iter(self.decoder.take_escape()),
+                _ = maybe(self.hung_up.as_mut().map(Signal::recv)) => return Input::Leave,
                 () = self.editor.work() => Vec::new(),
             };
             let now = self.now();

@@ -9,7 +9,8 @@ pub const CHANGE_WAITS: &str =
 
 pub fn where_it_waits(prompt: &WaitingPrompt) -> &'static str {
     match prompt {
-        WaitingPrompt { has_change_waiting: true, .. } => "change waits",
+        WaitingPrompt { has_drop_waiting: true, .. } => "drop waits",
+        WaitingPrompt { has_edit_waiting: true, .. } => "edit waits",
         WaitingPrompt { in_outbox: true, .. } => "outbox",
         _ => "",
     }

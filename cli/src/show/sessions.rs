@@ -116,8 +116,17 @@ fn sessions_table(sessions: &[SessionView], Listing { room, now, is_long }: List
         ]
     };
     let outcome_head = if sessions.iter().all(|session| outcome(session).is_empty()) { "" } else { "OUTCOME" };
-    let heads = ["NAME", "AGENT", "MACHINE", "STATE", "AGE", outcome_head, &if_long("ID"), &if_long("DIR"), "TASK"];
-    table_within(room.filter(|_| !is_long), heads, as_tree(sessions).into_iter().map(row))
+    let (id_head, dir_head) = (if_long("ID"), if_long("DIR"));
+    let mut heads = ["NAME", "AGENT", "MACHINE", "STATE", "AGE", outcome_head, &id_head, &dir_head, "TASK"];
+    let mut rows: Vec<_> = as_tree(sessions).into_iter().map(row).collect();
+    let room = room.filter(|_| !is_long);
+    // A narrow terminal gets fewer columns, and not a stub of each.
+    let narrowest_for = [0, 70, 45, 0, 60, 55, 0, 0, 30];
+    for column in (0..heads.len()).filter(|&column| room.is_some_and(|room| room < narrowest_for[column])) {
+        heads[column] = "";
+        rows.iter_mut().for_each(|row| row[column].1.clear());
+    }
+    table_within(room, heads, rows)
 }
 
 /// Each child below its parent, with its depth.
@@ -166,6 +175,7 @@ pub mod tests {
                         ewe   collie  box         idle   2h   changed  Shear 羊 Shear 羊 Shear 羊 Shear…\n\
                         ram   collie  box (down)  idle   2h\n";
         assert_eq!(shown(80), expected);
+        assert_eq!(shown(32), "NAME  STATE  TASK\newe   idle   Shear 羊 Shear 羊 …\nram   idle\n");
         assert!((0..200).all(|room| shown(room).lines().all(|line| line.width() <= room)));
     }
 }

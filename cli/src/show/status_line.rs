@@ -29,7 +29,10 @@ pub fn status_line(session: &SessionView, width: usize) -> String {
         Some(link),
         Some((DIM, format!("{} mode", session.mode))),
         Some((DIM, session.model.clone().unwrap_or_else(|| session.agent.clone()))),
-        session.cost_usd.filter(|&cost| cost > 0.0).map(|cost| (DIM, format!("${:.2}", cost.max(0.01)))),
+        session
+            .cost_usd
+            .filter(|&cost| cost > 0.0)
+            .map(|cost| (DIM, if cost < 0.01 { "<$0.01".to_owned() } else { format!("${cost:.2}") })),
         context,
     ];
     let mut parts: Vec<_> = parts.into_iter().flatten().map(|(style, text)| (style, fit(&text, width))).collect();

@@ -1,5 +1,6 @@
 //! What the user can have done to the open session. Whatever a stray key could set off asks first.
 
+use drover_protocol::domain::lane::name_some;
 use drover_protocol::host::{
     Archive, Caller, ConnectMachine, IfUnpushed, Land, Publish, Rename, Restore, SessionView, SyncLane, Undo,
 };
@@ -84,13 +85,11 @@ impl App {
         );
     }
 
-    pub fn offer_undo(&mut self, turn: Option<u64>) {
-        let Some(SessionView { id, name, .. }) = self.session().cloned() else { return };
-        let what = turn.map_or("the latest change of files, which may be an undo,".to_owned(), |turn| {
-            format!("what turn {turn} changed")
-        });
-        self.dialogs.push_back(Dialog::confirm("Undo", &format!("Take back {what} in {name}?"), move |app| {
-            app.tasks.call(Undo { session: id, turn, redo: false }, |app, undone| {
+    pub fn offer_undo(&mut self, turn: u64, paths: &[String]) {
+        let Some(id) = self.session().map(|session| session.id.clone()) else { return };
+        let question = format!("Take back what turn {turn} changed in {}?", name_some(paths, 5));
+        self.dialogs.push_back(Dialog::confirm("Undo", &question, move |app| {
+            app.tasks.call(Undo { session: id, turn: Some(turn), redo: false }, |app, undone| {
                 app.report(undone.map(|it| show::undone(it.of_turn, it.redo, &it.files)));
             });
         }));

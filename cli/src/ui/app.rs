@@ -11,6 +11,7 @@ use super::chat::Chat;
 use super::dialog::Dialog;
 use super::help::Help;
 use super::list::SessionList;
+use super::prose::Prose;
 use super::queue::QueueView;
 use super::review::{Comment, Review, as_prompt};
 use super::search::SearchView;
@@ -18,6 +19,9 @@ use super::start::StartForm;
 use super::tasks::{Job, Tasks};
 use super::theme::Theme;
 use crate::editor::{Editor, Field};
+
+/// The id under which the start form's task is kept as a draft.
+const NEW_SESSION: &str = "00000000000000000000000000";
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Focus {
@@ -56,6 +60,7 @@ pub struct App {
     /// The first one is shown.
     pub dialogs: VecDeque<Dialog>,
     pub banner: Banner,
+    pub prose: Prose,
     pub jobs: Vec<Job>,
     /// It keeps its values from one start to the next.
     pub start_form: StartForm,
@@ -72,6 +77,7 @@ pub struct App {
 impl App {
     pub fn new(tasks: Tasks, awaited: Option<String>, theme: Option<Theme>) -> Self {
         tasks.follow_host();
+        let start_form = StartForm::new(&Editor::open(&tasks.home, NEW_SESSION).typing.field.take());
         Self {
             tasks,
             overview: Overview::default(),
@@ -82,8 +88,9 @@ impl App {
             overlay: None,
             dialogs: VecDeque::new(),
             banner: Banner::default(),
+            prose: Prose::default(),
             jobs: Vec::new(),
-            start_form: StartForm::new(),
+            start_form,
             comments: HashMap::new(),
             awaited,
             theme: theme.unwrap_or_default(),
@@ -175,6 +182,12 @@ impl App {
     }
 
     pub async fn finish(mut self) -> Result<()> {
+        self.keep_comment();
+        if let task = self.start_form.prompt.take()
+            && !task.is_empty()
+        {
+            self.give_back(NEW_SESSION, &task);
+        }
         for (session_id, comments) in std::mem::take(&mut self.comments).into_iter().filter(|(_, it)| !it.is_empty()) {
             self.give_back(&session_id, &as_prompt(&comments));
         }

@@ -46,7 +46,7 @@ const IN_REVIEW: [(&str, &str); 7] = [
     ("c", "comment on the line, or change the comment"),
     ("s", "send all comments as one prompt"),
     ("t", "all changes, or one turn's"),
-    ("u l p", "undo, land, publish"),
+    ("u l p", "undo the turn that is shown; land; publish"),
 ];
 
 #[derive(Default)]
@@ -57,8 +57,9 @@ pub struct Help {
 }
 
 impl Help {
-    pub fn over(overlay: Option<Overlay>) -> Self {
-        Self { first: 0, over: overlay.map(Box::new) }
+    /// It opens at the review's keys.
+    pub fn over_review(review: Option<Overlay>) -> Self {
+        Self { first: ANYWHERE.len() + IN_LIST.len() + 4, over: review.map(Box::new) }
     }
 }
 

@@ -26,6 +26,9 @@ impl App {
             Key::Escape => self.banner.clear(),
             _ => self.banner.key_pressed(),
         }
+        if self.drops_as_prose(&press.key) {
+            return;
+        }
         let now = clock::now();
         match self.dialogs.front_mut() {
             Some(dialog) if dialog.takes_keys_from <= now => return self.press_in_dialog(&press.key),
@@ -71,8 +74,9 @@ impl App {
         let by = if what == Mouse::WheelUp { -1 } else { 1 };
         match (what, self.list.contains(position)) {
             (Mouse::Click, true) if self.list.click(position) => {
+                let was_open = self.list.selected.as_ref() == self.chat.as_ref().map(|chat| &chat.session_id);
                 self.settle();
-                self.focus_chat();
+                if was_open { self.enter_session() } else { self.focus_chat() }
             }
             (Mouse::Click, true) => self.focus = Focus::List,
             (Mouse::Click, false) => self.click_in_chat(position),
@@ -107,7 +111,9 @@ impl App {
             }
             Key::Letter('?') => self.overlay = Some(Overlay::Help(Help::default())),
             Key::Control('c') if self.cancel_job() => {}
-            Key::Letter('q') | Key::Control('c' | 'd') => self.quit(),
+            Key::Control('c' | 'd') => self.quit(),
+            Key::Letter('q') => self.quit_unless_prose(),
+            Key::Letter(_) => self.notice_prose(),
             // It lands in the editor, where the user sees it before anything is sent.
             Key::Paste(_) => {
                 self.focus_chat();

@@ -211,6 +211,8 @@ fn rows_of(session: &SessionView, is_selected: bool, has_focus: bool, width: usi
     let state = match session.state {
         _ if session.archived => state_word(session),
         State::NeedsYou => "needs you".to_owned(),
+        // It may be waiting for that very answer.
+        State::Working if session.outbox > 0 => "outbox".to_owned(),
         _ if session.needs_user() => "queue held".to_owned(),
         _ if session.trouble.is_some() => "trouble".to_owned(),
         _ => state_word(session),

@@ -13,6 +13,7 @@ mod help;
 mod input;
 mod lines;
 mod list;
+mod prose;
 mod queue;
 mod review;
 mod screen;
@@ -68,6 +69,11 @@ pub async fn run(home: &Home, session_id: Option<String>, theme: Option<Theme>) 
             _ = resized.recv() => Vec::new(),
             _ = maybe(app.chat.as_mut().map(|chat| chat.editor.work())) => {
                 app.editor_changed();
+                Vec::new()
+            }
+            () = clock::sleep_until(app.prose.quits_at) => {
+                app.prose.quits_at = None;
+                app.quit();
                 Vec::new()
             }
             () = clock::sleep_until(Some(draw_at)) => continue,

@@ -16,7 +16,7 @@ use crate::show::text::{clip, counted};
 
 #[derive(Default)]
 pub struct QueueView {
-    /// By id, since the queue moves on by itself. A key does nothing once that prompt has gone.
+    /// The last one at first. By id, since the queue moves on by itself. A key does nothing once that prompt has gone.
     selected: Option<String>,
     /// Where the selected one was last drawn, for the arrows to go on from there.
     last_place: usize,
@@ -27,12 +27,10 @@ pub struct QueueView {
 
 impl App {
     pub fn open_queue(&mut self) {
-        match self.chat.as_ref().and_then(|chat| chat.queue.iter().enumerate().next_back()) {
-            Some((last_place, last)) => {
-                let selected = Some(last.prompt_id.clone());
-                self.overlay = Some(Overlay::Queue(QueueView { selected, last_place, ..QueueView::default() }));
-            }
-            None => self.banner.say("no prompt is queued"),
+        if self.session().is_some_and(|session| session.queued > 0) {
+            self.overlay = Some(Overlay::Queue(QueueView::default()));
+        } else {
+            self.banner.say("no prompt is queued");
         }
     }
 
@@ -79,6 +77,7 @@ impl App {
                 self.overlay = None;
             }
             (Key::Escape | Key::Letter('q') | Key::Control('c' | 'q'), _) => self.overlay = None,
+            (Key::Letter(_), _) => self.notice_prose(),
             _ => {}
         }
     }
@@ -103,6 +102,11 @@ impl App {
 
     pub fn draw_queue(&mut self, frame: &mut Frame, within: Rect) {
         let (Some(Overlay::Queue(view)), Some(chat)) = (&mut self.overlay, &self.chat) else { return };
+        // The prompt that the user has just sent may still be on its way here.
+        let is_loaded = self.overview.sessions.get(&chat.session_id).is_some_and(|it| it.queued == chat.queue.len());
+        if view.selected.is_none() && is_loaded {
+            view.selected = chat.queue.last().map(|last| last.prompt_id.clone());
+        }
         let width = within.width.saturating_sub(4).min(100);
         let field_height = view.editing.as_ref().map_or(0, |(_, field)| height_of(field, width, within.height / 2));
         let room = chat.queue.len().min(within.height.saturating_sub(field_height + 2).into()).max(1);

@@ -62,8 +62,6 @@ pub struct StartForm {
     /// The installed agents of each machine that has answered.
     agents: HashMap<String, Vec<AgentInfo>>,
     profiles: Vec<Profile>,
-    /// Enter came before the agents were known.
-    starts_when_known: bool,
 }
 
 fn next_of(choices: &[String], now: &str, by: isize) -> Option<String> {
@@ -72,10 +70,10 @@ fn next_of(choices: &[String], now: &str, by: isize) -> Option<String> {
 }
 
 impl StartForm {
-    pub fn new() -> Self {
+    pub fn new(task: &str) -> Self {
         Self {
             at: 0,
-            prompt: Field::default(),
+            prompt: Field::with(task),
             agent: None,
             machine: LOCAL.to_owned(),
             has_lane: console::is_in_repository(),
@@ -85,7 +83,6 @@ impl StartForm {
             name: Field::default(),
             agents: HashMap::new(),
             profiles: Vec::new(),
-            starts_when_known: false,
         }
     }
 
@@ -188,6 +185,10 @@ impl StartForm {
                     Some(info) if self.profiles_in_use().next().is_some() => &info.agent,
                     _ => "",
                 };
+                if note.is_empty() && PARTS[self.at].0 == Part::Agent {
+                    let others = self.agent_names().into_iter().filter(|name| Some(name) != self.agent().as_ref());
+                    return (self.agent().unwrap_or_default(), others.collect::<Vec<_>>().join(" "));
+                }
                 return (self.agent().unwrap_or_default(), note.to_owned());
             }
             Part::Mode => {
@@ -264,19 +265,13 @@ impl App {
             |app, agents| {
                 let installed =
                     agents.unwrap_or_default().into_iter().map(|agent| agent.info).filter(|info| info.installed);
-                let is_wanted =
-                    machine == app.start_form.machine && std::mem::take(&mut app.start_form.starts_when_known);
                 app.start_form.agents.insert(machine, installed.collect());
-                if is_wanted && matches!(app.overlay, Some(Overlay::Start)) {
-                    app.start();
-                }
             },
         );
     }
 
     pub fn press_in_start(&mut self, press: &Press) {
         let form = &mut self.start_form;
-        form.starts_when_known = false;
         let part = PARTS[form.at].0;
         let key = match form.field(part) {
             Some(field) if part == Part::Prompt => field.press_in_text(press),
@@ -291,7 +286,7 @@ impl App {
             Some(Key::Escape | Key::Control('c')) => return self.overlay = None,
             Some(Key::Control('g')) => return self.outside = Some(Outside::Editor),
             Some(Key::Enter) if form.agents.contains_key(&form.machine) || form.agent.is_some() => return self.start(),
-            Some(Key::Enter) => return form.starts_when_known = true,
+            Some(Key::Enter) => return self.banner.say("still looking for the agents there"),
             _ => return,
         };
         form.change(by, &self.overview);
@@ -308,6 +303,7 @@ impl App {
         self.overlay = None;
         self.banner.clear();
         let typed = [self.start_form.prompt.take(), self.start_form.name.take()];
+        let in_terminal = std::mem::take(&mut self.start_form.in_terminal);
         let connect = ConnectMachine { name: self.start_form.machine.clone(), fresh: false, caller: caller() };
         let title = crate::show::text::fit(&typed[0], 20);
         let label = format!("starting {} on {} {title}", run.name.as_ref().unwrap_or(&run.agent), connect.name);
@@ -315,7 +311,7 @@ impl App {
             user.call(&connect).await?;
             user.call(&run).await
         };
-        self.start_job(label.trim_end().to_owned(), work, |app, receipt| {
+        self.start_job(label.trim_end().to_owned(), work, move |app, receipt| {
             let is_free = app.focus == Focus::List && app.overlay.is_none() && app.dialogs.is_empty();
             match receipt {
                 Ok(receipt) if is_free => app.awaited = Some(receipt.session_id),
@@ -325,6 +321,7 @@ impl App {
                     let [prompt, name] = typed;
                     app.start_form.prompt.insert(&prompt);
                     app.start_form.name.set(&name);
+                    app.start_form.in_terminal = in_terminal;
                     if is_free {
                         app.overlay = Some(Overlay::Start);
                     }

@@ -80,6 +80,32 @@ fn prune_takes_only_finished_work_and_counts_each_machines_disk() {
 }
 
 #[test]
+fn a_shared_lane_goes_with_its_last_session_and_comes_back_with_any() {
+    let rig = with_repo(Rig::new());
+    let folder = lane(&rig, "s", &["echo wool > fleece"]);
+    rig.run(&["branch", "s", "--name", "twin"]).ok();
+    rig.run(&["stop", "s", "twin"]).ok();
+    assert!(rig.run(&["prune", "--dry-run"]).ok().stderr.contains("has work that has not landed"));
+    rig.run(&["archive", "s", "twin", "--force"]).ok();
+    assert!(!folder.exists());
+    rig.run(&["restore", "s"]).ok();
+    rig.run(&["restore", "twin"]).ok();
+
+    rig.run(&["archive", "s"]).ok();
+    rig.run(&["rm", "twin", "--force"]).ok();
+    let refusal = rig.run(&["restore", "s", "--json"]).fails(1, "in_use");
+    rig.run(&["restore", refusal.split_once("drover restore ").unwrap().1]).ok();
+    rig.run(&["restore", "s"]).ok();
+    rig.run(&["land", "s"]).ok();
+    assert_eq!(at_home(&rig, "cat fleece"), "wool");
+
+    assert!(rig.run(&["prune", "--dry-run"]).ok().stdout.contains("would free"));
+    rig.run(&["prune", "--discard"]).ok();
+    assert!(rig.run(&["restore", "s", "--json"]).fails(1, "unknown_session").contains("drover log s"));
+    assert!(!folder.exists() && prompts_in(&rig.journal("s")) == ["go"]);
+}
+
+#[test]
 fn spend_and_limits_outlast_a_session_and_count_once() {
     let rig = with_repo(Rig::new());
     let steps = "{ usage = { input_tokens = 700, output_tokens = 30, cost_usd = 1.5 } },
@@ -107,15 +133,20 @@ fn a_purge_leaves_the_box_as_it_was_and_refuses_unlanded_work() {
     rig.machine = "box";
     lane(&rig, "s", &["touch fleece"]);
     let id = rig.start_fake("busy", "full", &["{ hang = {} }"]);
-    assert!(rig.run(&["machine", "rm", "box", "--purge", "--json"]).fails(1, "in_use").contains("--purge --force"));
-    assert_eq!(rig.session("busy")["state"], "working");
+    rig.run(&["branch", "s", "--name", "twin"]).ok();
+    lane(&rig, "dropped", &["touch burr"]);
+    rig.run(&["rm", "dropped", "--force"]).ok();
+    let purge = ["machine", "rm", "box", "--purge", "--json", "--yes"];
+    assert!(rig.run(&purge[..5]).fails(2, "usage").contains("the removed lanes of dropped"));
+    assert!(rig.run(&purge).fails(1, "in_use").contains("--purge --force"));
+    assert!(rig.session("busy")["state"] == "working" && rig.sessions().len() == 3);
     rig.run(&["land", "s"]).ok();
-    Terminal::run(&rig, &["machine", "rm", "box", "--purge"]).answer("2 sessions", "").exits(130);
+    Terminal::run(&rig, &["machine", "rm", "box", "--purge"]).answer("3 sessions", "").exits(130);
     rig.run(&["machine", "rm", "local", "--purge"]).exits(2);
 
     let on_box = rig.processes().into_iter().filter(|process| process.args[0].ends_with("drover-sidecar"));
     let on_box: Vec<_> = on_box.chain(rig.processes_of(&id)).collect();
-    rig.run(&["machine", "rm", "box", "--purge"]).ok();
+    rig.run(&purge).ok();
     on_box.iter().for_each(|process| process.wait_for_end());
     assert_eq!(listing(&rig), before);
     assert!(rig.sessions().is_empty() && rig.run(&["machine", "ls", "--json"]).ok().json().len() == 1);

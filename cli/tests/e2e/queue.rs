@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::rig::{Rig, gate, open, prompts_in};
+use crate::rig::{Rig, gate, open, prompts_in, wait_for_results};
 
 /// Returns the prompts' ids.
 fn send_all<const N: usize>(rig: &Rig, texts: [&str; N]) -> [String; N] {
@@ -73,15 +73,35 @@ fn prompts_in_the_outbox_and_behind_a_cut_link_can_be_changed() {
     let [edited, dropped] = send_all(&rig, ["trhee", "a mistake"]);
     rig.run(&["queue", "s", "--edit", &edited, "three"]).ok();
     assert_eq!(rig.run(&["queue", "s", "--drop", &dropped]).ok().stdout, "dropped it\n");
-    assert!(rig.run(&["queue", "s", "--drop", &there]).ok().stdout.contains("may still start"));
+    for _twice in 0..2 {
+        assert!(rig.run(&["queue", "s", "--drop", &there]).ok().stdout.contains("may still start"));
+    }
+    rig.run(&["queue", "s", "--edit", &there, "back again", "--json"]).fails(1, "unknown_prompt");
     rig.kill_host();
-    let marks = |prompt: &Value| format!("{} {} {}", prompt["text"], prompt["in_outbox"], prompt["has_change_waiting"]);
+    let marks = |prompt: &Value| format!("{} {} {}", prompt["text"], prompt["in_outbox"], prompt["has_drop_waiting"]);
     let shown: Vec<String> = waiting(&rig).iter().map(marks).collect();
     assert_eq!(shown, [r#""on the box" false true"#, r#""two" false false"#, r#""three" true false"#]);
 
     rig.reconnect();
-    rig.wait_until("s", |session| session["outbox"] == 0 && session["queued"] == 2);
+    let view = rig.wait_until("s", |session| session["outbox"] == 0 && session["queued"] == 2);
+    assert_eq!(view["trouble"], Value::Null);
     open(&rig, "g");
     rig.run(&["wait", "s"]).ok();
     assert_eq!(prompts_in(&rig.journal("s")), ["go", "two", "three"]);
+}
+
+#[test]
+#[ignore = "needs sshd"]
+fn a_drop_that_comes_too_late_is_reported_until_the_next_prompt() {
+    let rig = Rig::on("openssh");
+    let id = rig.start_fake("s", "full", &[&gate("g")]);
+    let [late] = send_all(&rig, ["two"]);
+    rig.cut_off();
+    rig.run(&["queue", "s", "--drop", &late]).ok();
+    open(&rig, "g");
+    wait_for_results(&rig.session_dir(&id), 2);
+    rig.reconnect();
+    rig.wait_until("s", |session| session["trouble"]["code"] == "unknown_prompt");
+    rig.run(&["send", "s", "three"]).ok();
+    assert_eq!(rig.session("s")["trouble"], Value::Null);
 }

@@ -137,8 +137,8 @@ impl MachineSetup {
         sessions.retain(|session| name == session.machine);
         let hint = format!("land or publish that first; or lose it for good: drover machine rm {name} --purge --force");
         let with_hint = |error: Error| if error.code == Code::InUse { error.hint(&hint) } else { error };
-        for session in sessions.iter().filter(|session| !force && session.lane.is_some()) {
-            self.control.prove_lane_can_go(session).await.map_err(with_hint)?;
+        for (at, session) in sessions.iter().enumerate().filter(|(_, session)| !force && session.lane.is_some()) {
+            self.control.prove_lane_can_go(session, &sessions[..at]).await.map_err(with_hint)?;
         }
         for session in sessions {
             context.require_wanted()?;

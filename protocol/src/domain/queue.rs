@@ -12,8 +12,10 @@ pub struct WaitingPrompt {
     pub text: String,
     /// Its machine has not confirmed it yet.
     pub in_outbox: bool,
-    /// An edit or a drop of it waits for the machine, which may start it first.
-    pub has_change_waiting: bool,
+    /// An edit of it waits for the machine, which may start it first.
+    pub has_edit_waiting: bool,
+    /// Likewise for a drop.
+    pub has_drop_waiting: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

@@ -32,5 +32,6 @@ pub enum Hold {
 
 /// The refusal of a command that needs the session's agent or its folder.
 pub fn archived(name: &str) -> Error {
-    Error::new(Code::Archived, format!("{name} is archived")).hint(format!("drover restore {name} brings it back"))
+    Error::new(Code::Archived, format!("{name} is archived"))
+        .hint(format!("drover restore {name} brings it back, unless its lane has expired or was discarded"))
 }

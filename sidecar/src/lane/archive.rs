@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use drover_protocol::sidecar::FreeLane;
+use drover_protocol::sidecar::{CheckArchive, FreeLane};
 use drover_protocol::{Code, Error, Result};
 use drover_system::log::OrLog;
 
@@ -12,10 +12,12 @@ use super::removed::size_of;
 use crate::store::SessionFiles;
 
 impl LaneStore<'_> {
-    pub fn check_archive(&self, session_id: &str) -> Result<u64> {
+    pub fn check_archive(&self, CheckArchive { session_id, with_sharers }: &CheckArchive) -> Result<u64> {
         let (files, summary) = self.session(session_id)?;
-        self.require_proof(&files, "archive")?;
-        Ok(self.own_lane(&summary).map_or(0, |lane| size_of(Path::new(&lane.root))))
+        let lane = if *with_sharers { self.existing_lane(&summary) } else { self.own_lane(&summary) };
+        let Some(lane) = lane else { return Ok(0) };
+        self.require_proof_for(&files, &summary, lane, "archive")?;
+        Ok(size_of(Path::new(&lane.root)))
     }
 
     pub fn free_lane(&self, FreeLane { session_id, force, discard }: &FreeLane) -> Result<u64> {

@@ -4,6 +4,7 @@ use std::path::Path;
 
 use drover_protocol::domain::lane::{Landing, Lane, name_some};
 use drover_protocol::host::LOCAL;
+use drover_protocol::session::summary::Summary;
 use drover_protocol::{Code, Error, Result};
 
 use super::LaneStore;
@@ -21,18 +22,27 @@ impl LaneStore<'_> {
     pub fn require_proof(&self, files: &SessionFiles, command: &str) -> Result<()> {
         // Without a readable journal the lane can't be found, so the removal leaves it alone.
         let Ok(summary) = files.summary() else { return Ok(()) };
-        let Some(lane) = self.own_lane(&summary) else { return Ok(()) };
+        self.own_lane(&summary).map_or(Ok(()), |lane| self.require_proof_for(files, &summary, lane, command))
+    }
+
+    pub(super) fn require_proof_for(
+        &self,
+        files: &SessionFiles,
+        summary: &Summary,
+        lane: &Lane,
+        command: &str,
+    ) -> Result<()> {
         let name = &summary.name;
         let root = Path::new(&lane.root);
         let has_files = root.read_dir().is_ok_and(|mut names| names.next().is_some());
         // That try has passed this check, and has taken along the refs that show what has landed.
-        if !has_files && self.begun_removal(&summary).is_some() {
+        if !has_files && self.begun_removal(summary).is_some() {
             return Ok(());
         }
         let gone = [Path::new(&lane.repo), &root.join(".git")].into_iter().find(|it| !it.exists()).map(Path::to_owned);
         let work = match gone {
             None => {
-                let git = self.git_of(files, &summary, None)?;
+                let git = self.git_of(files, summary, None)?;
                 let unproven = || {
                     Ok([
                         self.own_commits(&git, lane, "HEAD")?,

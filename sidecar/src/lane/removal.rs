@@ -20,12 +20,15 @@ use crate::git::{Git, fields};
 use crate::store::SessionFiles;
 
 impl LaneStore<'_> {
-    /// The session's lane, unless another session keeps it, or it was archived and is kept no longer.
+    /// The session's lane, unless it was archived and is kept no longer.
+    pub(super) fn existing_lane<'a>(&self, summary: &'a Summary) -> Option<&'a Lane> {
+        let is_there = |lane: &Lane| Path::new(&lane.root).exists() || self.begun_removal(summary).is_some();
+        summary.lane.as_ref().filter(|lane| self.is_own_root(lane) && (!summary.archived || is_there(lane)))
+    }
+
+    /// The same, unless another session keeps it.
     pub(super) fn own_lane<'a>(&self, summary: &'a Summary) -> Option<&'a Lane> {
-        let lane = summary.lane.as_ref().filter(|lane| self.is_own_root(lane))?;
-        if summary.archived && !Path::new(&lane.root).exists() && self.begun_removal(summary).is_none() {
-            return None;
-        }
+        let lane = self.existing_lane(summary)?;
         self.sessions_in(lane).iter().all(|(_, other)| other.id == summary.id).then_some(lane)
     }
 

@@ -126,7 +126,7 @@ impl Removed {
         self.save().or_log("note a dropped file of a removed lane");
     }
 
-    fn view(&self) -> RemovedLane {
+    pub(super) fn view(&self) -> RemovedLane {
         let manifest = self.manifest.clone();
         RemovedLane {
             id: self.dir.file_name().unwrap_or_default().to_string_lossy().into_owned(),
@@ -148,7 +148,7 @@ impl Removed {
 
 impl LaneStore<'_> {
     /// The newest first.
-    fn all_removed(&self) -> Vec<Removed> {
+    pub(super) fn all_removed(&self) -> Vec<Removed> {
         let folder = self.store.root.join(FOLDER);
         let mut all: Vec<Removed> =
             files::names_in(&folder).iter().filter_map(|name| Removed::open(&folder.join(name)).ok()).collect();

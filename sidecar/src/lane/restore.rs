@@ -22,7 +22,8 @@ fn failed(cause: io::Error) -> Error {
 
 impl LaneStore<'_> {
     pub fn restore(&self, Restore { removed_id, name }: &Restore) -> Result<RestoredLane> {
-        let files = self.store.files(removed_id.split('-').next().unwrap_or_default())?;
+        let removed_id = &self.id_it_is_kept_under(removed_id)?;
+        let files = self.files_of_removed(removed_id)?;
         // A removal takes these two in the same order.
         let project = self.find_removed(removed_id).map(|removed| removed.manifest.lane.project_id);
         let _repo_lock = project.map(|project| self.lock("repo", &project)).transpose()?;
@@ -47,6 +48,25 @@ impl LaneStore<'_> {
         removed.delete().or_log("delete what was kept of a restored lane");
         let seq = has_session.then(|| files.recorded()).transpose()?.map(|recorded| recorded.seq);
         Ok(RestoredLane { seq, lane })
+    }
+
+    fn files_of_removed(&self, removed_id: &str) -> Result<SessionFiles> {
+        self.store.files(removed_id.split('-').next().unwrap_or_default())
+    }
+
+    /// An archived session's lane is kept under the last session that has left it.
+    fn id_it_is_kept_under(&self, removed_id: &str) -> Result<String> {
+        let archived = self.files_of_removed(removed_id)?.summary().ok().filter(|summary| summary.archived);
+        let root = archived.and_then(|summary| summary.lane).map(|lane| lane.root);
+        let is_same = |kept: &Removed| Some(&kept.manifest.lane.root) == root.as_ref();
+        let Some(kept) = self.all_removed().into_iter().find(is_same) else { return Ok(removed_id.to_owned()) };
+        let id = kept.view().id;
+        if self.files_of_removed(&id)?.exists() {
+            return Ok(id);
+        }
+        let name = &kept.manifest.name;
+        Err(Error::new(Code::InUse, format!("its lane was removed with {name}"))
+            .hint(format!("first: drover restore {id}")))
     }
 
     fn restore_worktree(&self, removed: &mut Removed) -> Result<Lane> {

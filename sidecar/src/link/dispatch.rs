@@ -289,7 +289,7 @@ impl Sidecar {
             C::Propose(propose) => lane_task(context, |lanes| lanes.propose(propose)),
             C::MarkKept(mark) => lane_task(context, move |lanes| done(lanes.mark_kept(&mark))),
             C::FindLanding(find) => lane_task(context, move |lanes| lanes.find_landing(&find.landing)),
-            C::CheckArchive(check) => lane_task(context, move |lanes| lanes.check_archive(&check.session_id)),
+            C::CheckArchive(check) => lane_task(context, move |lanes| lanes.check_archive(&check)),
             C::FreeLane(free) => lane_task(context, move |lanes| lanes.free_lane(&free)),
             C::RemovedLanes(_) => lane_task(context, |lanes| Ok(lanes.removed_lanes())),
             C::Restore(restore) => Work::Creation(in_lanes(context, move |lanes| lanes.restore(&restore))),

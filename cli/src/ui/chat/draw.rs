@@ -1,7 +1,7 @@
 //! The chat on screen, from the top: the task, the transcript, what waits, the ask and the editor.
 
 use drover_protocol::domain::ask::AskKind;
-use drover_protocol::host::SessionView;
+use drover_protocol::host::{Link, SessionView};
 use drover_system::clock;
 use ratatui::Frame;
 use ratatui::layout::{Constraint, Layout, Rect};
@@ -24,7 +24,7 @@ impl App {
     pub fn draw_chat(&mut self, frame: &mut Frame, area: Rect, has_keys: bool) {
         let Some(chat) = &mut self.chat else { return };
         let Some(session) = self.overview.sessions.get(&chat.session_id) else { return };
-        chat.draw(frame, area, session, has_keys);
+        chat.draw(frame, area, session, has_keys, self.comments.get(&session.id).map_or(0, Vec::len));
         if chat.wanted_event.is_some_and(|seq| seq < chat.transcript.first_seq) {
             self.load_earlier(|_| {});
         }
@@ -32,7 +32,7 @@ impl App {
 }
 
 impl Chat {
-    fn draw(&mut self, frame: &mut Frame, area: Rect, session: &SessionView, has_keys: bool) {
+    fn draw(&mut self, frame: &mut Frame, area: Rect, session: &SessionView, has_keys: bool, comments: usize) {
         let width = usize::from(area.width);
         let is_typing = has_keys && self.finding.is_none();
         let field_height = height_of(&self.editor.typing.field, area.width, area.height / 3);
@@ -56,7 +56,11 @@ impl Chat {
         put(frame, ask_area, &ask);
         put(frame, menu_area, &menu);
         let hidden_rows = self.draw_field(frame, field_area, session, has_keys);
-        let more = if hidden_rows > 0 { counted(hidden_rows, "more row") } else { String::new() };
+        let more = match (hidden_rows, comments) {
+            (0, 0) => String::new(),
+            (0, _) => format!("{} unsent: ^R", counted(comments, "comment")),
+            _ => counted(hidden_rows, "more row"),
+        };
         put(frame, rule_area, [&rule(&self.activity(session), &more, width)]);
         let typing = &mut self.editor.typing;
         if !is_typing || usize::from(ask_area.height) < ask.len() {
@@ -95,6 +99,10 @@ impl Chat {
         let mut parts = Vec::from_iter((!self.view.is_at_end()).then(|| "scrolled back".to_owned()));
         if let Some(to) = &session.moving_to {
             parts.push(format!("moving to {to}"));
+        } else if session.outbox > 0 {
+            parts.push(format!("{} in the outbox for {}", session.outbox, session.machine));
+        } else if session.in_turn && session.link == Link::Down {
+            parts.push(format!("as last seen on {}", session.machine));
         } else if session.in_turn && session.asks.is_empty() {
             parts.extend([state_word(session)].into_iter().chain(session.status.clone()));
         } else if session.asks.len() > 1 {

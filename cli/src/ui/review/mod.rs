@@ -3,7 +3,7 @@
 mod comments;
 mod draw;
 
-use drover_protocol::domain::lane::Patch;
+use drover_protocol::domain::lane::{Patch, name_some};
 use drover_protocol::host::{Diff, Link, SessionView};
 use drover_protocol::{Code, Error, Result};
 use ratatui::layout::Rect;
@@ -33,6 +33,8 @@ pub struct Review {
     line: usize,
     first_line: usize,
     pub writing: Option<Field>,
+    /// What was being written when the user last cancelled.
+    cancelled: Option<Comment>,
     files_area: Rect,
     diff_area: Rect,
     /// The line that each row of the diff on screen belongs to.
@@ -79,6 +81,17 @@ impl Review {
         next.is_some()
     }
 
+    fn step_change(&mut self, by: isize) {
+        if !self.go_to_change(by > 0) {
+            self.step_file(by);
+        }
+    }
+
+    /// Without a turn, all changes.
+    fn show_turn(&mut self, turn: Option<u64>) {
+        *self = Self { turn: turn.filter(|&turn| turn > 0), is_loading: self.is_loading, ..Self::default() };
+    }
+
     fn use_mouse(&mut self, what: Mouse, column: u16, row: u16) {
         let by = if what == Mouse::WheelUp { -1 } else { 1 };
         match (what, self.files_area.contains((column, row).into())) {
@@ -102,6 +115,12 @@ impl Review {
     fn new_comment(&self) -> Option<Comment> {
         let file = self.files.get(self.file)?;
         Some(Comment { path: file.path.clone(), line: file.lines.get(self.line)?.clone(), text: String::new() })
+    }
+
+    fn end_writing(&mut self) -> Option<Comment> {
+        let text = self.writing.take()?.text().trim().to_owned();
+        self.cancelled = None;
+        Some(Comment { text, ..self.new_comment()? })
     }
 }
 
@@ -152,7 +171,7 @@ impl App {
         if let Some(field) = &mut review.writing {
             return match field.press_in_text(press) {
                 Some(Key::Enter) => self.keep_comment(),
-                Some(Key::Escape | Key::Control('c')) => review.writing = None,
+                Some(Key::Escape | Key::Control('c')) => self.cancel_comment(),
                 Some(Key::Control('g')) => self.outside = Some(Outside::Editor),
                 _ => {}
             };
@@ -167,24 +186,34 @@ impl App {
             Key::Edit(Edit::GoToEnd) | Key::Letter('G') => review.step(isize::MAX),
             Key::Tab | Key::Edit(Edit::GoToNextChar) => review.step_file(1),
             Key::BackTab | Key::Edit(Edit::GoToPrevChar) => review.step_file(-1),
-            Key::Letter('n') if !review.go_to_change(true) => review.step_file(1),
-            Key::Letter('N') if !review.go_to_change(false) => review.step_file(-1),
+            Key::Letter('n') => review.step_change(1),
+            Key::Letter('N') => review.step_change(-1),
             Key::Mouse { what, column, row } => review.use_mouse(what, column, row),
-            Key::Letter('t') => {
-                let turn = review.turn.map_or(Some(latest_turn), |turn| turn.checked_sub(1)).filter(|&turn| turn > 0);
-                *review = Review { turn, is_loading: review.is_loading, ..Review::default() };
-            }
+            Key::Letter('t') => review.show_turn(review.turn.map_or(Some(latest_turn), |turn| turn.checked_sub(1))),
             Key::Letter('c') | Key::Enter => self.begin_comment(),
-            Key::Letter('s') if press.is_alone => self.send_comments(),
-            Key::Letter('u') => {
-                let turn = review.turn;
-                self.offer_undo(turn);
+            Key::Paste(ref text) => {
+                self.begin_comment();
+                self.field_for_editor().into_iter().for_each(|field| field.insert(text));
             }
+            Key::Letter('s') if press.is_alone => self.send_comments(),
+            Key::Letter('u') => match review.turn {
+                Some(turn) if !review.files.is_empty() => {
+                    let paths: Vec<String> = review.files.iter().map(|file| file.path.clone()).collect();
+                    self.offer_undo(turn, &paths);
+                }
+                shown => {
+                    if shown.is_none() {
+                        review.show_turn(Some(latest_turn));
+                    }
+                    self.banner.say("u takes back the changes of the turn that is shown; t goes to an earlier one");
+                }
+            },
             Key::Letter('l') => self.offer_delivery("Land", Self::land),
             Key::Letter('p') => self.offer_delivery("Publish", Self::publish),
-            Key::Letter('?') => self.overlay = Some(Overlay::Help(Help::over(self.overlay.take()))),
+            Key::Letter('?') => self.overlay = Some(Overlay::Help(Help::over_review(self.overlay.take()))),
             Key::Control('c') if self.cancel_job() => {}
             Key::Escape | Key::Letter('q') | Key::Control('c' | 'r') => self.overlay = None,
+            Key::Letter(_) => self.notice_prose(),
             _ => {}
         }
     }
@@ -196,21 +225,26 @@ impl App {
 
     fn begin_comment(&mut self) {
         let Some(new) = self.review().and_then(|review| review.new_comment()) else { return };
-        let earlier = self.own_comments().iter().find(|comment| comment.is_on(&new.path, &new.line));
+        let cancelled = self.review().and_then(|review| review.cancelled.clone());
+        let earlier = cancelled.iter().chain(&*self.own_comments()).find(|comment| comment.is_on(&new.path, &new.line));
         let field = Field::with(earlier.map_or("", |comment| &comment.text));
         self.review().into_iter().for_each(|review| review.writing = Some(field.clone()));
     }
 
+    fn cancel_comment(&mut self) {
+        let Some(review) = self.review() else { return };
+        review.cancelled = review.end_writing().filter(|comment| !comment.text.is_empty());
+        if review.cancelled.is_some() {
+            self.banner.say("c on that line brings the text back");
+        }
+    }
+
     /// An empty one removes the comment.
-    fn keep_comment(&mut self) {
-        let Some((field, new)) = self.review().and_then(|review| review.writing.take().zip(review.new_comment()))
-        else {
-            return;
-        };
-        let text = field.text().trim().to_owned();
+    pub fn keep_comment(&mut self) {
+        let Some(new) = self.review().and_then(Review::end_writing) else { return };
         let comments = self.own_comments();
         comments.retain(|comment| !comment.is_on(&new.path, &new.line));
-        comments.extend((!text.is_empty()).then_some(Comment { text, ..new }));
+        comments.extend((!new.text.is_empty()).then_some(new));
     }
 
     fn send_comments(&mut self) {
@@ -229,16 +263,24 @@ impl App {
         let Some(lane) = lane else {
             return self.banner.warn(&format!("{name} has no lane: its changes are in {dir} already"));
         };
+        let conflicts = match &lane.conflicts[..] {
+            [] => String::new(),
+            files => format!("The conflict in {} has to be settled first.\n", name_some(files, 5)),
+        };
         let unsent = self.own_comments().len();
         let Some(review) = self.review() else { return };
         if review.turn.is_some() {
-            *review = Review { is_loading: review.is_loading, ..Review::default() };
+            review.show_turn(None);
             return self.banner.warn("that takes all of the lane's changes, and here they are");
         }
         let Some(Ok(shown)) = review.patch.clone() else { return };
         let unsent = if unsent > 0 { format!("{} not sent.\n", counted(unsent, "comment")) } else { String::new() };
-        let question =
-            format!("{unsent}{verb} {name} ({}) for {} of {}?", totals(&review.files), lane.base, lane.home.dir);
+        let question = format!(
+            "{conflicts}{unsent}{verb} {name} ({}) for {} of {}?",
+            totals(&review.files),
+            lane.base,
+            lane.home.dir
+        );
         self.dialogs.push_back(Dialog::confirm(verb, &question, move |app| {
             app.tasks.call(Diff { session: id.clone(), turn: None }, move |app, now| match now {
                 Ok(now) if now == shown && app.chat_of(&id).is_some() => deliver(app),

@@ -78,8 +78,8 @@ impl Transcript {
                 let is_agents = message.role == drover_protocol::domain::content::Role::Assistant;
                 message.content.into_iter().for_each(|block| self.add_block(block, is_own, is_agents));
             }
-            // The queue has a place of its own, and a call that goes on was allowed.
-            Body::System(System::Queued { .. } | System::QueueEdited { .. }) => {}
+            // The queue has a place of its own, a note is for the agent, and a call that goes on was allowed.
+            Body::System(System::Queued { .. } | System::QueueEdited { .. } | System::Note { .. }) => {}
             Body::System(System::AskResolved { decision: Decision::Allow { always: false }, .. }) => {}
             body => {
                 match &body {

@@ -47,6 +47,20 @@ fn the_history_and_the_draft_outlast_a_client_and_hold_no_secret() {
 }
 
 #[test]
+#[ignore = "needs util-linux's script"]
+fn a_terminal_that_closes_loses_no_letter() {
+    let rig = Rig::new();
+    for face in FACES {
+        idle(&rig, face, "");
+        let _ui = editor(&rig, face).press("last words").shows("› last words");
+        let client = rig.processes_run_as(&[face]).pop().unwrap();
+        client.signal(rustix::process::Signal::HUP);
+        client.wait_for_end();
+        editor(&rig, face).shows("› last words");
+    }
+}
+
+#[test]
 #[ignore = "needs sshd and util-linux's script"]
 fn commands_and_paths_complete_and_a_command_runs_on_the_sessions_machine() {
     let rig = with_repo_on_box(Rig::on("openssh"));

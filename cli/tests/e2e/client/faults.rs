@@ -50,13 +50,28 @@ fn keys_for_a_session_that_has_gone_reach_no_other() {
 
 #[test]
 #[ignore = "needs util-linux's script"]
-fn a_start_that_fails_keeps_the_task() {
+fn a_task_outlasts_the_client_and_a_start_that_fails() {
     let rig = Rig::new();
     rig.run(&["profile", "add", "default", "fake"]).ok();
     let ui = Terminal::run(&rig, &["ui"]).shows(IN_LIST).press("nShear them").shows("Task    Shear them");
+    let ui = ui.shows("Agent   default").press(ESCAPE).shows(IN_LIST).press("q");
+    ui.exits(0);
+    let ui =
+        Terminal::run(&rig, &["ui"]).shows(IN_LIST).press("n").shows("Task    Shear them").shows("Agent   default");
     let ui = ui.press(&UP.repeat(4)).shows("▸ Folder").press("nowhere").shows("Folder  nowhere").press("\r");
     let ui = ui.shows("error: ").shows("Task    Shear them");
     ui.press(&control('u')).shows("Folder  this one").press("\r").shows("You said: Shear them");
+}
+
+#[test]
+#[ignore = "needs util-linux's script"]
+fn words_that_are_typed_into_the_list_run_no_commands() {
+    let rig = Rig::new();
+    idle(&rig, "s", "");
+    for words in ["quick note", "and fix the tests"] {
+        let ui = Terminal::run(&rig, &["ui"]).shows("✓ done").press(words).shows("letters are commands here");
+        ui.press("\r").shows(IN_CHAT).press(&control('d')).exits(0);
+    }
 }
 
 #[test]

@@ -84,11 +84,12 @@ fn a_review_undoes_a_turn_and_keeps_comments_that_were_not_sent() {
     let rig = with_repo(Rig::new());
     let folder = lane(&rig, "s", &["echo wool > fleece", "echo hay > trough"]);
     rig.run(&["send", "s", "more"]).ok();
-    let ui = chat(&rig, "s").press(&control('r')).shows("2 files").press("t").shows("turn 2  1 file").press("u");
-    let ui = ui.confirm("what turn 2 changed").press("tt").shows("all changes  1 file");
+    let ui = chat(&rig, "s").press(&control('r')).shows("2 files").press("u").shows("turn 2  1 file").press("u");
+    let ui = ui.confirm("what turn 2 changed in trough").press("tt").shows("all changes  1 file");
     assert!(!folder.join("trough").exists());
-    let ui = ui.press("cFiner").shows("comment: Finer").press("\r").shows("1 comment to send");
-    ui.press(ESCAPE).shows(IN_CHAT).press(&control('d')).exits(0);
+    let ui = ui.press(&pasted("Finer")).shows("comment: Finer").press(&control('c')).shows_no("comment: Finer");
+    let ui = ui.press("c").shows("comment: Finer").press("\r").shows("1 comment to send");
+    ui.press(ESCAPE).shows("1 comment unsent").press(&control('d')).exits(0);
     chat(&rig, "s").shows("fleece:1").shows("Finer");
 }
 

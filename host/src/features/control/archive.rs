@@ -22,7 +22,7 @@ impl SessionControl {
         if !session.archived {
             // Before it is stopped, so that a refusal leaves it at work.
             if !force {
-                self.prove_lane_can_go(&session).await?;
+                self.prove_lane_can_go(&session, &[]).await?;
             }
             if only_at_rest && !self.is_family_at_rest(&session_id) {
                 let hint = format!("to end that too: drover archive {}", session.name);
@@ -30,7 +30,7 @@ impl SessionControl {
             }
             self.stop(&clock::new_command_id(), &session.id).await?;
             if !force && session.in_turn {
-                self.prove_lane_can_go(&session).await?;
+                self.prove_lane_can_go(&session, &[]).await?;
             }
             let mark = MarkArchived { session_id: session.id.clone() };
             self.tell_keeper(&context.lasting_id(), session.clone(), &mark).await?;
@@ -42,12 +42,14 @@ impl SessionControl {
         Ok(Archived { session: self.sessions.find(&session_id)?, bytes })
     }
 
-    /// Returns the bytes that the lane takes, or 0 if no lane goes with the session.
-    pub async fn prove_lane_can_go(&self, session: &SessionView) -> Result<u64> {
-        if self.lanes.is_last_in_lane(session) {
+    /// Returns the bytes that the lane takes, or 0 if no lane goes with the session. Those in `earlier` go before it.
+    pub async fn prove_lane_can_go(&self, session: &SessionView, earlier: &[SessionView]) -> Result<u64> {
+        let is_last = self.lanes.is_last_after(session, earlier);
+        if is_last {
             self.lanes.require_landing_kept(session, "archive").await?;
         }
-        self.machines.query(&session.machine_name(), &CheckArchive { session_id: session.id.clone() }).await
+        let check = CheckArchive { session_id: session.id.clone(), with_sharers: is_last && !earlier.is_empty() };
+        self.machines.query(&session.machine_name(), &check).await
     }
 
     fn is_family_at_rest(&self, session_id: &SessionId) -> bool {
@@ -68,11 +70,11 @@ impl SessionControl {
         };
         let mut sessions = self.sessions.views();
         sessions.retain(|session| is_meant(session) && self.is_family_at_rest(&session.session_id()));
-        let candidate = async |session: SessionView| {
-            let proof = self.prove_lane_can_go(&session).await;
-            let SessionView { id, name, machine, .. } = session;
+        let candidate = async |at: usize| {
+            let proof = self.prove_lane_can_go(&sessions[at], &sessions[..at]).await;
+            let SessionView { id, name, machine, .. } = sessions[at].clone();
             PruneCandidate { session_id: id, name, machine, bytes: *proof.as_ref().unwrap_or(&0), refusal: proof.err() }
         };
-        join_all(sessions.into_iter().map(&candidate)).await
+        join_all((0..sessions.len()).map(&candidate)).await
     }
 }

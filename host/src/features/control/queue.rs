@@ -39,9 +39,10 @@ impl SessionControl {
         }
         let changes = self.machines.pending_for::<sidecar::ChangeQueue>(&session_id);
         let row = |prompt_id: String, text, in_outbox| {
-            let has_change_waiting =
-                changes.iter().any(|(_, waiting)| waiting.change.prompt_ids().contains(&prompt_id));
-            WaitingPrompt { prompt_id, text, in_outbox, has_change_waiting }
+            let own = || changes.iter().map(|(_, it)| &it.change).filter(|it| it.prompt_ids().contains(&prompt_id));
+            let has_edit_waiting = own().any(|change| matches!(change, QueueChange::Edit { .. }));
+            let has_drop_waiting = own().any(|change| matches!(change, QueueChange::Drop { .. }));
+            WaitingPrompt { prompt_id, text, in_outbox, has_edit_waiting, has_drop_waiting }
         };
         let mut rows: Vec<_> =
             queued.iter().map(|id| row(id.clone(), texts.remove(id).unwrap_or_default(), false)).collect();
@@ -60,13 +61,21 @@ impl SessionControl {
     ) -> Result<Receipt> {
         let session = self.sessions.find_current(&session).await?;
         let waiting = self.waiting_prompts(&session).await?;
+        let is_dropped = |id: &String| waiting.iter().any(|it| it.prompt_id == *id && it.has_drop_waiting);
         match &mut change {
             QueueChange::Drop { prompt_ids } => {
                 prompt_ids.iter_mut().try_for_each(|typed| complete_id(typed, &waiting, &session))?;
+                if !prompt_ids.is_empty() && prompt_ids.iter().all(is_dropped) {
+                    return Ok(Receipt { session_id: session.id, command_id: id.to_string(), in_outbox: true });
+                }
             }
             QueueChange::Edit { prompt_id, text } => {
                 PromptInput { text: text.clone(), attachments: Vec::new() }.check()?;
                 complete_id(prompt_id, &waiting, &session)?;
+                if is_dropped(prompt_id) {
+                    let hint = format!("send the text anew: drover send {} TEXT", session.name);
+                    return Err(Error::new(Code::UnknownPrompt, "that prompt is being dropped").hint(hint));
+                }
             }
         }
         let machine = session.machine_name();

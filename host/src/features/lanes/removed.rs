@@ -88,7 +88,7 @@ impl Lanes {
         all.retain(|lane| starts_id(typed, &lane.id));
         match &all[..] {
             [only] => Ok(only.clone()),
-            [] if self.sessions.find(typed).is_ok() => {
+            [] if self.sessions.find(typed).is_ok_and(|session| !session.archived) => {
                 Err(Error::new(Code::AlreadyExists, format!("{typed} is not removed")).hint("drover ls shows it"))
             }
             [] => Err(Error::new(Code::UnknownSession, format!("no removed lane is called \"{typed}\""))
@@ -157,8 +157,12 @@ impl Lanes {
         if summary.lane.is_some() {
             left_out = self.kept_of(&machine, &session_id).await?.map(|kept| kept.left_out).unwrap_or_default();
             let restore = Restore { removed_id: format!("{session_id}-{}", summary.epoch), name: summary.name };
+            let name = &session.name;
             let restored = self.machines.query(&machine, &restore).await.map_err(|error| match error.code {
-                Code::UnknownSession => error.hint(format!("drover log {} still has its transcript", session.name)),
+                Code::UnknownSession => {
+                    Error::new(error.code, format!("{name} can't go on: its lane is no longer kept"))
+                        .hint(format!("drover log {name} has its transcript, and drover rm {name} forgets it"))
+                }
                 _ => error,
             });
             lane = Some(restored?.lane);

@@ -46,7 +46,13 @@ impl Lanes {
     }
 
     pub fn is_last_in_lane(&self, session: &SessionView) -> bool {
-        session.lane.is_some() && self.sessions_in_lane_of(session).len() <= 1
+        self.is_last_after(session, &[])
+    }
+
+    /// Whether its lane goes with it, once those in `earlier` have gone.
+    pub fn is_last_after(&self, session: &SessionView, earlier: &[SessionView]) -> bool {
+        let is_gone = |other: &Summary| other.id == session.id || earlier.iter().any(|it| it.id == other.id);
+        session.lane.is_some() && self.sessions_in_lane_of(session).iter().all(is_gone)
     }
 
     /// Journals where the lane's work has gone, in each of its sessions. That work is safe even if this fails, as it

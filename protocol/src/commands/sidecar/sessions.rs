@@ -86,6 +86,9 @@ pub struct ChangeQueue {
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct CheckArchive {
     pub session_id: String,
+    /// The other sessions in its lane are to go too, so they don't keep it.
+    #[serde(default)]
+    pub with_sharers: bool,
 }
 
 /// The session has to be stopped.

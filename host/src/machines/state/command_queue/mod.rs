@@ -200,11 +200,17 @@ impl PendingCommand {
             Err(error) if self.is_in_outbox && error.code != Code::AlreadyAnswered => {
                 let what = if self.name == sidecar::ChangeQueue::NAME { "change of the queue" } else { self.name };
                 let message = format!("the machine refused a {what} from the outbox: {error}");
-                let hint = format!("it is kept in {}", storage.set_aside(&self.id));
+                let until = if error.code == Code::UnknownPrompt { "; your next prompt clears this" } else { "" };
+                let hint = format!("it is kept in {}{until}", storage.set_aside(&self.id));
                 let trouble = Error::new(error.code, message).hint(hint);
                 self.update_session(mirror, |session| session.trouble = Some(trouble));
             }
             _ if self.is_in_outbox => storage.discard(&self.id),
+            Ok(_) if self.is_prompt() => {
+                self.update_session(mirror, |session| {
+                    drop(session.trouble.take_if(|it| it.code == Code::UnknownPrompt))
+                });
+            }
             _ => {}
         }
     }
