@@ -14,8 +14,8 @@ from pathlib import Path
 from statistics import median
 
 import box
-import client
 import processes
+import pty_client
 import subjects
 from subjects import Drover, Subject
 
@@ -217,7 +217,7 @@ def key_costs(scratch: Path) -> None:
         for drover, calls in [(short, 10), (many, 10), (long, 50_000)]:
             drover.start(f"calls {calls}")
         os.sync()
-        clients = [stack.enter_context(client.opened(drover)) for drover in [short, many, long]]
+        clients = [stack.enter_context(pty_client.opened(drover)) for drover in [short, many, long]]
         clients[1].expect(b"1000")
         # A search for the first prompt has all events loaded.
         for key in [b"\x06", b"calls 50000", b"\r"]:

@@ -36,6 +36,8 @@ fn a_whole_task_is_done_on_a_box() {
         ui.press(UP).press("\r").shows("Enter save").press(&control('u')).enter("Count them").shows("1 Count them");
     let ui = ui.press(ESCAPE).shows(IN_CHAT).pick("y").shows("The fleece is ready.").shows("Counted.").shows(" idle");
 
+    let ui = ui.shows("context 0%").press("/compa").shows("▸ /compact").press(&control('u')).shows_no("/compact");
+
     let ui = ui.press(&control('r')).shows("1 +wool = 0").press("c").shows("comment:").press("Make it one");
     let ui = ui
         .shows("comment: Make it one")
@@ -46,7 +48,7 @@ fn a_whole_task_is_done_on_a_box() {
         .shows("Addressed.");
     rig.run(&["wait", "shear"]).ok();
     let ui = ui.press(&control('r')).shows("1 +wool = 1").press("l").confirm("Land shear (1 file, +1 -0)");
-    let ui = ui.shows("landed shear in main");
+    let ui = ui.shows("landed shear in main").shows("landed│");
     assert_eq!(at_home(&rig, "git status --short; cat shear.py"), "wool = 1");
     let review = "I have reviewed your changes. Address each of these comments.\n\nshear.py:1\n> wool = 0\nMake it one";
     assert_eq!(prompts_in(&rig.journal("shear")), [TRACEBACK, "Count them", review]);
