@@ -183,9 +183,8 @@ impl App {
 
     pub async fn finish(mut self) -> Result<()> {
         self.keep_comment();
-        if let task = self.start_form.prompt.take()
-            && !task.is_empty()
-        {
+        let task = self.start_form.prompt.take();
+        if !task.is_empty() {
             self.give_back(NEW_SESSION, &task);
         }
         for (session_id, comments) in std::mem::take(&mut self.comments).into_iter().filter(|(_, it)| !it.is_empty()) {
