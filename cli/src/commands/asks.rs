@@ -1,4 +1,4 @@
-use drover_protocol::config::workflow::{RunView, StepKind};
+use drover_protocol::config::workflow::RunView;
 use drover_protocol::domain::ask::{Ask, AskKind};
 use drover_protocol::host::{List, SessionView, Snapshot};
 use serde::Serialize;
@@ -45,7 +45,7 @@ fn describe(OpenAsk { ask, session, .. }: &OpenAsk) -> String {
 /// Prints the gates that runs wait at. Returns whether there were any.
 fn show_gates(context: &Context, runs: &[RunView]) -> bool {
     let steps = runs.iter().flat_map(|run| run.steps.iter().map(move |step| (run, step)));
-    let gates: Vec<_> = steps.filter(|(_, step)| step.kind == StepKind::Gate && !step.asks.is_empty()).collect();
+    let gates: Vec<_> = steps.filter(|(_, step)| step.open_gate().is_some()).collect();
     for (run, step) in &gates {
         if context.json {
             let mut ask = drover_protocol::format::json::to_value(&step.asks[0]);

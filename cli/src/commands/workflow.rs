@@ -157,17 +157,15 @@ async fn follow(context: &mut Context, run: RunView) -> Exit {
     loop {
         let run = feed.next_of_run(&run.id).await?;
         let width = run.steps.iter().map(|step| step.label().chars().count()).max().unwrap_or(0).min(40);
-        let without_steps = RunView { steps: Vec::new(), ..run.clone() };
         let mut places = HashMap::new();
         for step in &run.steps {
             let place = (step.name.clone(), *places.entry(&step.name).and_modify(|nth| *nth += 1).or_insert(0));
-            let line = workflow::progress(&run, step, width);
-            // Another gate changes what this one is called in its hint, which is no news.
-            let unpadded = workflow::progress(&without_steps, step, 0);
+            // Another step can change this one's padding, and what its gate is called in the hint. That is no news.
+            let content = (workflow::progress(step, 0), step.asks.clone());
             let is_placed = step.state != RunState::Running || step.kind != StepKind::Agent || step.session.is_some();
             let is_news = step.state != RunState::Pending && (is_placed || step.note.is_some());
-            if is_news && !context.json && shown.insert(place, unpadded.clone()) != Some(unpadded) {
-                console::print(&line);
+            if is_news && !context.json && shown.insert(place, content.clone()) != Some(content) {
+                console::print(&(workflow::progress(step, width) + &workflow::asks(&run, step)));
             }
         }
         if run.state.has_ended() {

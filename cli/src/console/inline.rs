@@ -1,9 +1,8 @@
 //! Draws the editor below a transcript that scrolls. While it is open, output goes above it in whole lines.
 
-use std::io::Write;
-
 use drover_protocol::host::SessionView;
 
+use super::write_codes;
 use crate::editor::{Layout, Typing};
 use crate::show::status_line::status_line;
 
@@ -17,18 +16,13 @@ pub struct InlineEditor {
     unfinished: String,
 }
 
-pub fn write(codes: &str) {
-    let mut stdout = std::io::stdout().lock();
-    super::or_exit(stdout.write_all(codes.as_bytes()).and_then(|()| stdout.flush()));
-}
-
 impl InlineEditor {
     /// Returns whether it has erased the editor, which then has to be drawn again.
     pub fn print(&mut self, styled: &str) -> bool {
         self.unfinished += styled;
         let Some(end) = self.unfinished.rfind('\n') else { return false };
         let lines = super::in_wanted_colours(self.unfinished.drain(..=end).as_str());
-        write(&(self.erase() + &lines));
+        write_codes(&(self.erase() + &lines));
         true
     }
 
@@ -47,7 +41,7 @@ impl InlineEditor {
         self.cursor_row = cursor_row;
         let text = rows.join(&format!("\n{INDENT}"));
         let back = up(rows.len() - 1 - cursor_row);
-        write(&format!("{erase}{MARK}{text}{back}\x1b[{}G", INDENT.len() + cursor_column + 1));
+        write_codes(&format!("{erase}{MARK}{text}{back}\x1b[{}G", INDENT.len() + cursor_column + 1));
     }
 
     fn erase(&mut self) -> String {
@@ -56,7 +50,7 @@ impl InlineEditor {
 
     /// Returns the output that was waiting for the end of its line.
     pub fn close(mut self) -> String {
-        write(&self.erase());
+        write_codes(&self.erase());
         self.unfinished
     }
 }

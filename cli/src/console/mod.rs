@@ -63,6 +63,12 @@ pub fn print(styled: &str) {
     or_exit(stdout.write_all(styled.as_bytes()).and_then(|()| stdout.flush()));
 }
 
+/// Draws on a terminal whose keyboard is being read. If it has closed, that read says so, and a draft can still be saved.
+pub fn write_codes(codes: &str) {
+    let mut stdout = std::io::stdout().lock();
+    let _ = stdout.write_all(codes.as_bytes()).and_then(|()| stdout.flush());
+}
+
 /// For text that a program may want byte for byte. A terminal gets it `styled`, and so inert.
 pub fn print_unless_piped(text: &str, styled: fn(&str) -> String) {
     if std::io::stdout().is_terminal() {

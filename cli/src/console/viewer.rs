@@ -9,11 +9,9 @@ use drover_protocol::host::{Answer, Link, SessionView};
 use drover_protocol::session::event::{Body, Event};
 use drover_protocol::wire::frame::RawEvent;
 use drover_protocol::{Error, Millis};
-use drover_system::clock::maybe;
 use drover_system::home::Home;
-use tokio::signal::unix::{Signal, SignalKind};
 
-use super::inline::{self, InlineEditor};
+use super::inline::InlineEditor;
 use super::keyboard::Keyboard;
 use crate::editor::slash::{self, Entered};
 use crate::editor::{AskDialogue, Decoder, ESCAPE_WAIT, Editor, Outcome, Typing, too_soon};
@@ -56,8 +54,6 @@ pub struct SessionViewer {
     inputs: VecDeque<Input>,
     began: Instant,
     keyboard: Option<Keyboard>,
-    /// Where there is a draft to save first.
-    hung_up: Option<Signal>,
     /// Set while the editor is on screen.
     drawn: Option<InlineEditor>,
 }
@@ -77,7 +73,6 @@ impl SessionViewer {
             inputs: VecDeque::new(),
             began: Instant::now(),
             keyboard: None,
-            hung_up: None,
             drawn: None,
         }
     }
@@ -86,7 +81,6 @@ impl SessionViewer {
     pub fn edit_prompts(&mut self, home: &Home) {
         self.editor = Editor::open(home, &self.view.id);
         self.editor.load_history();
-        self.hung_up = super::listen(SignalKind::hangup()).ok();
     }
 
     pub fn typing(&mut self) -> &mut Typing {
@@ -283,7 +277,6 @@ impl SessionViewer {
             let presses = tokio::select! {
                 typed = keyboard.read() => if typed.is_empty() { return Input::Leave } else { self.decoder.feed(&typed) },
                 () = tokio::time::sleep(ESCAPE_WAIT), if self.decoder.holds_escape() => Vec::from_iter(self.decoder.take_escape()),
-                _ = maybe(self.hung_up.as_mut().map(Signal::recv)) => return Input::Leave,
                 () = self.editor.work() => Vec::new(),
             };
             let now = self.now();
@@ -327,7 +320,7 @@ impl SessionViewer {
             Outcome::EditOutside => {}
             Outcome::Leave => self.inputs.push_back(Input::Leave),
             Outcome::ClearScreen => {
-                inline::write("\x1b[H\x1b[2J");
+                super::write_codes("\x1b[H\x1b[2J");
                 self.close_editor();
                 let ask = self.editor.typing.asking().map(|asking| &asking.ask);
                 let subject = ask.map(|ask| Transcript::new(&self.view.dir, false).subject_of(ask));
@@ -341,6 +334,8 @@ impl SessionViewer {
 
 impl Drop for SessionViewer {
     fn drop(&mut self) {
+        // This saves the draft. It comes first, since output to a terminal that has closed ends the process.
+        self.editor = Editor::for_asks();
         self.close_editor();
         self.end_line();
     }

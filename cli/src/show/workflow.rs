@@ -45,11 +45,10 @@ pub fn steps(run: &RunView) -> String {
 
 /// What a step asks, and how to answer.
 pub fn asks(run: &RunView, step: &StepView) -> String {
-    let gates = run.steps.iter().filter(|step| step.kind == StepKind::Gate && !step.asks.is_empty()).count();
     let each = step.asks.iter().map(|ask| {
         let id = match &step.session {
             Some(session) if step.asks.len() == 1 => session,
-            None if gates == 1 => &run.name,
+            None if run.open_gates().count() == 1 => &run.name,
             _ => &ask.ask_id,
         };
         let request = &ask.request;
@@ -67,10 +66,10 @@ pub fn asks(run: &RunView, step: &StepView) -> String {
 }
 
 /// For a step that has changed.
-pub fn progress(run: &RunView, step: &StepView, width: usize) -> String {
+pub fn progress(step: &StepView, width: usize) -> String {
     let (style, word) = state(step.state);
     let place = step.session.as_ref().filter(|_| !step.state.has_ended()).map(|session| format!("{session} "));
     let rest = place.unwrap_or_default() + &detail(step);
     let [label, word] = [paint(BOLD, &format!("{:width$}", step.label())), paint(style, &format!("{word:9}"))];
-    format!("{label}  {word}  {}\n{}", paint(DIM, rest.trim_end()), asks(run, step))
+    format!("{label}  {word}  {}\n", paint(DIM, rest.trim_end()))
 }

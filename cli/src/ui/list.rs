@@ -190,13 +190,11 @@ impl SessionList {
 
     /// What the rows don't show.
     fn notes(&self, overview: &Overview) -> Vec<Row> {
-        let is_at_gate = |run: &&drover_protocol::config::workflow::RunView| {
-            run.steps.iter().any(|step| step.session_id.is_none() && !step.asks.is_empty())
-        };
+        let at_gates = overview.runs.values().filter(|run| run.open_gates().next().is_some());
         let notes = [
             (self.sorted().len() - self.shown.len(), DIM, "hidden by the filter"),
             (self.archived, DIM, "archived (A shows)"),
-            (overview.runs.values().filter(is_at_gate).count(), ATTENTION, "at a gate: drover asks"),
+            (at_gates.count(), ATTENTION, "at a gate: drover asks"),
         ];
         notes
             .iter()

@@ -1,13 +1,13 @@
 //! The terminal, for as long as the client has it.
 
-use std::io::{BufWriter, Stdout, Write};
+use std::io::{BufWriter, Stdout};
 
 use drover_protocol::{Code, Error, Result};
 use ratatui::Terminal;
 use ratatui::backend::CrosstermBackend;
 
 use super::app::App;
-use crate::console::Keyboard;
+use crate::console::{Keyboard, write_codes};
 
 /// The alternate screen, cleared; clicks and the wheel, as numbers.
 const ENTER: &str = "\x1b[?1049h\x1b[2J\x1b[?1000h\x1b[?1006h";
@@ -17,12 +17,6 @@ const ASK_FOR_BACKGROUND: &str = "\x1b]11;?\x07";
 pub struct Screen {
     terminal: Terminal<CrosstermBackend<BufWriter<Stdout>>>,
     keyboard: Keyboard,
-}
-
-/// If this fails, so does the next frame, which reports it.
-fn write(codes: &str) {
-    let mut stdout = std::io::stdout();
-    let _ = stdout.write_all(codes.as_bytes()).and_then(|()| stdout.flush());
 }
 
 fn failed(cause: std::io::Error) -> Error {
@@ -36,7 +30,7 @@ impl Screen {
             // Otherwise the message would go with the alternate screen.
             let usual = std::panic::take_hook();
             std::panic::set_hook(Box::new(move |panic| {
-                write(LEAVE);
+                write_codes(LEAVE);
                 usual(panic);
             }));
         });
@@ -46,13 +40,13 @@ impl Screen {
         keyboard.pass_through();
         let backend = CrosstermBackend::new(BufWriter::with_capacity(64 << 10, std::io::stdout()));
         let terminal = Terminal::new(backend).map_err(failed)?;
-        write(ENTER);
+        write_codes(ENTER);
         Ok(Self { terminal, keyboard })
     }
 
     /// The reply comes as a key, if the terminal gives one.
     pub fn ask_for_background(&self) {
-        write(ASK_FOR_BACKGROUND);
+        write_codes(ASK_FOR_BACKGROUND);
     }
 
     /// Empty once the terminal is gone. Safe to cancel.
@@ -67,6 +61,6 @@ impl Screen {
 
 impl Drop for Screen {
     fn drop(&mut self) {
-        write(LEAVE);
+        write_codes(LEAVE);
     }
 }

@@ -59,7 +59,8 @@ impl Diagnosis {
         agents.sort_by_key(|agent| !agent.info.installed);
         for agent in &agents {
             let agent_name = &agent.info.agent;
-            checks.extend(check_agent(agent, &self.store.manifest(agent_name)?, self.is_wanted(agent_name, &name)?));
+            let is_missed = !agent.info.installed && self.is_wanted(agent_name, &name)?;
+            checks.extend(check_agent(agent, &self.store.manifest(agent_name)?, is_missed));
         }
         Ok(checks)
     }
@@ -107,7 +108,7 @@ fn failed(check: &str, error: Error) -> Check {
     Check::failed(check, error.message, fix.unwrap_or_else(|| "check that you can reach it by hand".to_owned()))
 }
 
-fn check_agent(AgentView { info, machine }: &AgentView, manifest: &Manifest, is_wanted: bool) -> Option<Check> {
+fn check_agent(AgentView { info, machine }: &AgentView, manifest: &Manifest, is_missed: bool) -> Option<Check> {
     let there =
         |fix: String| if machine != LOCAL && fix.contains("drover ") { format!("{fix} --on {machine}") } else { fix };
     let found = format!("{} at {}", info.version.as_deref().unwrap_or("found"), info.path.as_deref().unwrap_or("?"));
@@ -117,7 +118,7 @@ fn check_agent(AgentView { info, machine }: &AgentView, manifest: &Manifest, is_
     Some(match info.signed_in {
         _ if manifest.is_bundled() => return None,
         _ if !info.installed => Check {
-            status: if is_wanted { CheckStatus::Warning } else { CheckStatus::Ok },
+            status: if is_missed { CheckStatus::Warning } else { CheckStatus::Ok },
             ..Check::warning(&info.agent, NOT_INSTALLED, there(manifest.install_hint()))
         },
         Some(false) => Check::warning(

@@ -52,9 +52,9 @@ fn a_terminal_that_closes_loses_no_letter() {
     let rig = Rig::new();
     for face in FACES {
         idle(&rig, face, "");
-        let _ui = editor(&rig, face).press("last words").shows("› last words");
+        let ui = editor(&rig, face).press("last words").shows("› last words");
         let client = rig.processes_run_as(&[face]).pop().unwrap();
-        client.signal(rustix::process::Signal::HUP);
+        ui.close();
         client.wait_for_end();
         editor(&rig, face).shows("› last words");
     }

@@ -14,6 +14,7 @@ fn odd_names_binary_files_and_links_are_undone_and_brought_back() {
     {
         rig.run(&[&["undo", "s"], args].concat()).ok();
         assert_eq!(at_home(&rig, LISTING), *files, "{args:?}");
+        assert_eq!(rig.session("s")["has_changes"] == true, *files == after, "{args:?}");
     }
     rig.run(&["undo", "s", "--redo", "--json"]).fails(2, "usage");
     rig.run(&["undo", "s", "--turn", "9", "--json"]).fails(2, "usage");

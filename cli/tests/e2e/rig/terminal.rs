@@ -138,6 +138,12 @@ impl Terminal {
         self
     }
 
+    /// As when the window is closed: the program gets SIGHUP, and its writes fail.
+    pub fn close(mut self) {
+        self.script.kill().unwrap();
+        self.script.wait().unwrap();
+    }
+
     /// Returns all that was on the screen.
     #[track_caller]
     pub fn exits(mut self, code: i32) -> String {

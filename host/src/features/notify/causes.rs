@@ -1,6 +1,6 @@
 //! What in a session or a run is worth telling the user. Each cause has an id of its own.
 
-use drover_protocol::config::workflow::{RunState, RunView, StepKind};
+use drover_protocol::config::workflow::{RunState, RunView};
 use drover_protocol::domain::account::Meter;
 use drover_protocol::domain::ask::{Ask, AskKind};
 use drover_protocol::domain::notify::{Notification, Occasion};
@@ -73,8 +73,7 @@ pub fn causes_of_run(run: &RunView, now: Millis) -> Vec<Notification> {
         machine: LOCAL.to_owned(),
         at: now,
     };
-    let gates = run.steps.iter().filter(|step| step.kind == StepKind::Gate).flat_map(|step| &step.asks);
-    let gates = gates.map(|ask| {
+    let gates = run.open_gates().map(|ask| {
         notification(&ask.ask_id, Occasion::NeedsYou, ask.request.input["description"].as_str().unwrap_or_default())
     });
     // An earlier release told of no failure, and those are not news.

@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use drover_protocol::config::workflow::{RunView, StepKind};
+use drover_protocol::config::workflow::RunView;
 use drover_protocol::domain::caller_env::CallerEnv;
 use drover_protocol::domain::job::JobOutcome;
 use drover_protocol::host::{Answer, Execute, Receipt, ResumeWorkflow, RunWorkflow};
@@ -91,10 +91,9 @@ impl Workflows {
     /// None unless the answer is to a gate: by its ask's id, or by the name of a run that waits at one.
     pub fn answer_gate(&self, context: &CommandContext, answer: &Answer) -> Result<Option<Receipt>> {
         // A run's name is also the start of its sessions' names, and must not answer one of their asks in its gate's place.
-        let has_gate =
-            |run: &RunView| run.steps.iter().any(|step| step.kind == StepKind::Gate && !step.asks.is_empty());
-        let names_gate = self.show(&answer.ask).is_ok_and(|run| run.name == answer.ask && has_gate(&run))
-            && !self.sessions.find(&answer.ask).is_ok_and(|session| session.name == answer.ask);
+        let names_gate =
+            self.show(&answer.ask).is_ok_and(|run| run.name == answer.ask && run.open_gates().next().is_some())
+                && !self.sessions.find(&answer.ask).is_ok_and(|session| session.name == answer.ask);
         if answer.ask.is_empty() || !names_gate && self.sessions.find_ask(&answer.ask)?.is_some() {
             return Ok(None);
         }
@@ -102,8 +101,7 @@ impl Workflows {
         let mut gates = Vec::new();
         for (run_id, known) in self.runs.borrow().iter() {
             let run = &known.published;
-            let asks = run.steps.iter().filter(|step| step.kind == StepKind::Gate).flat_map(|step| &step.asks);
-            let fitting = asks.filter(|ask| run.name == answer.ask || ask.ask_id.starts_with(&id_prefix));
+            let fitting = run.open_gates().filter(|ask| run.name == answer.ask || ask.ask_id.starts_with(&id_prefix));
             gates.extend(fitting.map(|ask| (run_id.clone(), ask.clone())));
         }
         if gates.len() > 1 {

@@ -77,8 +77,20 @@ pub struct StepView {
     pub ended_at: Option<Millis>,
 }
 
+impl RunView {
+    /// The asks of the gates that it waits at.
+    pub fn open_gates(&self) -> impl Iterator<Item = &Ask> {
+        self.steps.iter().filter_map(StepView::open_gate)
+    }
+}
+
 impl StepView {
     pub fn label(&self) -> String {
         self.item.as_ref().map_or_else(|| self.name.clone(), |item| format!("{}[{item}]", self.name))
+    }
+
+    /// Its ask, if it is a gate that waits for the user.
+    pub fn open_gate(&self) -> Option<&Ask> {
+        self.asks.first().filter(|_| self.kind == StepKind::Gate)
     }
 }
