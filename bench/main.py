@@ -1,6 +1,7 @@
 """Prints the tables of docs/performance.md. Usage: main.py DROVER SANDBOX_AGENT [PART]..."""
 
 import itertools
+import json
 import os
 import shlex
 import subprocess
@@ -234,7 +235,26 @@ def key_costs(scratch: Path) -> None:
             row(measure, *costs, f"{max(costs[1:]) / costs[0]:.2f}")
 
 
-PARTS = {"peer": side_by_side, "many": many_sessions, "slow": slow_link, "keys": key_costs}
+def page_key_costs(scratch: Path) -> None:
+    with subjects.drover(DROVER, scratch / "a") as drover:
+        for calls in [10, 50_000]:
+            drover.start(f"calls {calls}")
+        listed = subprocess.check_output([drover.binary, "ls", "--json"], env=drover.env).splitlines()
+        ids = sorted(json.loads(line)["id"] for line in listed)
+        with subprocess.Popen([drover.binary, "web"], env=drover.env, stdout=subprocess.PIPE, text=True) as web:
+            try:
+                assert web.stdout
+                url = web.stdout.readline().strip()
+                script = Path(__file__).with_name("page_keys.mjs")
+                measured = subprocess.check_output(["node", script, *(f"{url}#/sessions/{it}" for it in ids)])
+            finally:
+                web.terminate()
+    head("a short session, µs", "100,000 events, µs", "ratio")
+    for measure, short, long in map(json.loads, measured.splitlines()):
+        row(measure, short, long, f"{long / short:.2f}")
+
+
+PARTS = {"peer": side_by_side, "many": many_sessions, "slow": slow_link, "keys": key_costs, "page": page_key_costs}
 if unknown := set(sys.argv[3:]) - set(PARTS):
     sys.exit(f"there is no part called {unknown.pop()}; name any of {', '.join(PARTS)}")
 for part in sys.argv[3:] or PARTS:

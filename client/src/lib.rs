@@ -8,9 +8,11 @@ mod commands;
 mod feed;
 mod launch;
 mod overview;
+mod window;
 
 pub use self::changes::Changes;
 pub use self::commands::{Client, Requester};
 pub use self::feed::{Feed, Item};
 pub use self::launch::{Connection, connect, connect_if_running, shut_down};
 pub use self::overview::{Overview, Subscription};
+pub use self::window::Window;

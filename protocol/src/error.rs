@@ -98,6 +98,8 @@ pub enum Code {
     Archived,
     /// No queued prompt has that id.
     UnknownPrompt,
+    /// The files have changed since they were shown.
+    Outdated,
     /// A code from a later version.
     #[serde(untagged)]
     Other(String),
@@ -112,7 +114,8 @@ impl Code {
             Forbidden | Denied | Untrusted => 403,
             UnknownCommand | UnknownSession | UnknownMachine | UnknownAgent | UnknownAsk | UnknownAccount
             | UnknownRun | UnknownTarget | UnknownGrant | UnknownPrompt => 404,
-            AlreadyExists | AlreadyAnswered | InUse | Conflict | Moving | NeedsYou | Interrupted | Archived => 409,
+            AlreadyExists | AlreadyAnswered | InUse | Conflict | Moving | NeedsYou | Interrupted | Archived
+            | Outdated => 409,
             TooLarge => 413,
             Unsupported | NotInstalled | SignedOut | NoSuchDir | NoRepo | NoLane | CheckFailed | StepFailed
             | NoSandbox => 422,

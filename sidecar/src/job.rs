@@ -160,9 +160,9 @@ async fn perform(folder: &Path, job_id: &str, job: Job) -> Result<JobOutcome> {
     let mut masker = Masker::default();
     masker.learn_env(&env);
     let (stdout, is_cut) = end_of(stdout, &masker)?;
-    let (stderr, _) = end_of(stderr, &masker)?;
+    let (stderr, is_stderr_cut) = end_of(stderr, &masker)?;
     let exit_code = status.code().unwrap_or_else(|| 128 + status.signal().unwrap_or_default());
-    Ok(JobOutcome { exit_code, stdout, stderr, is_cut, dir })
+    Ok(JobOutcome { exit_code, stdout, stderr, is_cut, is_stderr_cut, dir })
 }
 
 /// The end of a stream, and whether more came before. The text is masked first, so that no secret is cut in two.

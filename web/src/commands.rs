@@ -25,28 +25,47 @@ pub async fn carry_out(
     headers: HeaderMap,
     body: Result<Bytes, BytesRejection>,
 ) -> Result<Response, Refusal> {
-    let body = body.map_err(|_| {
-        Error::new(Code::TooLarge, format!("a request is at most {} MiB", MAX_LINE_BYTES >> 20))
-            .hint("send less at a time")
-    })?;
     if LEFT_OUT.contains(&command.as_str()) {
         return Err(bad_request(format!(
             "{command} is not served here; GET api/events and api/sessions/SESSION/events stream"
         )));
     }
-    let input = if body.trim_ascii().is_empty() { Ok(Extra::new()) } else { json::parse_outside::<Extra>(&body) };
-    let mut input = input.map_err(|cause| bad_request(format!("the body is not a JSON object: {cause}")))?;
-    let id = headers.get("idempotency-key").map_or_else(clock::new_id, |key| id_for(&command, key.as_bytes()));
-    // A local agent gets the environment of `drover web`. A request can't be asked a question.
-    input.entry("caller_env").or_insert_with(|| json::to_value(&identity::env()));
-    input.remove("interactive");
-    if let Some(lane) = input.get_mut("lane").and_then(|lane| lane.as_object_mut()) {
+    let mut request = HttpCommand::read(command, &headers, body)?;
+    // A request can't be asked a question.
+    request.input.remove("interactive");
+    if let Some(lane) = request.input.get_mut("lane").and_then(|lane| lane.as_object_mut()) {
         lane.remove("interactive");
     }
-    input.extend([("id".to_owned(), id.clone().into()), ("command".to_owned(), command.into())]);
-    let output: serde_json::Value =
-        Client::new(shared.home).call_line(&CommandId::new(&id), json::line(&input)).await?;
+    let id = CommandId::new(&request.id);
+    let output: serde_json::Value = Client::new(shared.home).call_line(&id, request.into_line()).await?;
     Ok(json_response(StatusCode::OK, &output))
+}
+
+pub struct HttpCommand {
+    pub id: String,
+    command: String,
+    pub input: Extra,
+}
+
+impl HttpCommand {
+    pub fn read(command: String, headers: &HeaderMap, body: Result<Bytes, BytesRejection>) -> Result<Self, Refusal> {
+        let body = body.map_err(|_| {
+            Error::new(Code::TooLarge, format!("a request is at most {} MiB", MAX_LINE_BYTES >> 20))
+                .hint("send less at a time")
+        })?;
+        let input = if body.trim_ascii().is_empty() { Ok(Extra::new()) } else { json::parse_outside::<Extra>(&body) };
+        let input = input.map_err(|cause| bad_request(format!("the body is not a JSON object: {cause}")))?;
+        let id = headers.get("idempotency-key").map_or_else(clock::new_id, |key| id_for(&command, key.as_bytes()));
+        Ok(Self { id, command, input })
+    }
+
+    pub fn into_line(self) -> Vec<u8> {
+        let Self { id, command, mut input } = self;
+        // A local agent gets the environment of `drover web`.
+        input.entry("caller_env").or_insert_with(|| json::to_value(&identity::env()));
+        input.extend([("id".to_owned(), id.into()), ("command".to_owned(), command.into())]);
+        json::line(&input)
+    }
 }
 
 /// Makes a ULID of an idempotency key, since the host takes a command once for each ULID.

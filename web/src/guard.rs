@@ -2,21 +2,21 @@
 //! send to an agent's dev server on another local port.
 
 use axum::extract::{Request, State};
-use axum::http::{HeaderValue, header};
+use axum::http::{HeaderValue, StatusCode, header};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Redirect, Response};
 use drover_protocol::{Code, Error, Result};
 use drover_system::{clock, hash};
 
-use super::Refusal;
+use super::{Refusal, page};
 
 const TOKEN_VARIABLE: &str = "DROVER_WEB_TOKEN";
 
 const HEADERS: [(&str, &str); 6] = [
     (
         "content-security-policy",
-        "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; connect-src 'self'; base-uri 'none'; \
-         form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'; trusted-types 'none'",
+        "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; connect-src 'self'; \
+         manifest-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'; trusted-types 'none'",
     ),
     ("referrer-policy", "no-referrer"),
     ("x-content-type-options", "nosniff"),
@@ -75,6 +75,10 @@ impl Guard {
     }
 }
 
+fn wants_html(request: &Request) -> bool {
+    request.headers().get(header::ACCEPT).is_some_and(|accepted| accepted.as_bytes().starts_with(b"text/html"))
+}
+
 pub async fn check(State(guard): State<Guard>, mut request: Request, next: Next) -> Response {
     let mut response =
         match guard.admit(&request).map(|path| path.starts_with('/').then(|| path.parse().ok()).flatten()) {
@@ -83,6 +87,11 @@ pub async fn check(State(guard): State<Guard>, mut request: Request, next: Next)
                 next.run(request).await
             }
             Ok(None) => Redirect::temporary(&format!("/{}/", guard.token)).into_response(),
+            Err(Error { code: Code::Unauthorized, .. }) if wants_html(&request) => page::notice(
+                StatusCode::UNAUTHORIZED,
+                "This address is incomplete or out of date",
+                "Each <code>drover web</code> prints a new address. Open the latest one, with all of its letters.",
+            ),
             Err(error) => Refusal(error).into_response(),
         };
     for (name, value) in HEADERS {

@@ -25,6 +25,8 @@ use tokio::net::TcpListener;
 
 use self::changes::SharedFeed;
 use self::guard::Guard;
+use self::page::Tasks;
+pub use self::page::{page_schemas, why_no_page};
 
 pub struct Server {
     listener: TcpListener,
@@ -44,6 +46,7 @@ pub struct Address {
 struct Shared {
     home: Home,
     feed: Arc<SharedFeed>,
+    tasks: Arc<Tasks>,
 }
 
 impl Server {
@@ -61,15 +64,14 @@ impl Server {
     }
 
     pub async fn serve(self) -> Result<()> {
-        let routes = Router::new()
+        let routes = page::routes()
             .route("/api/events", get(changes::stream))
             .route("/api/openapi.json", get(async || json_response(StatusCode::OK, &openapi::document())))
             .route("/api/sessions/{session}/events", get(streams::events))
             .route("/api/sessions/{session}/screen", get(screen::stream))
             .route("/api/{command}", post(commands::carry_out))
-            .fallback(page::file)
             .layer(DefaultBodyLimit::max(MAX_LINE_BYTES - 4096))
-            .with_state(Shared { feed: SharedFeed::start(self.home.clone()), home: self.home });
+            .with_state(Shared { feed: SharedFeed::start(self.home.clone()), home: self.home, tasks: Arc::default() });
         // The guard takes the token off the path, so it has to come before the routes are matched.
         let guarded = Router::new()
             .fallback_service(routes)

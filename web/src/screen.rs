@@ -1,5 +1,4 @@
-//! `GET /api/sessions/SESSION/screen`: a terminal agent's screen as styled text, so that the page needs
-//! no emulator, and no escape code reaches it.
+//! `GET /api/sessions/SESSION/screen`: a terminal agent's screen as styled text, for a client that has no emulator.
 
 use axum::extract::{Path, State};
 use axum::response::Response;

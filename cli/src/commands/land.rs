@@ -74,7 +74,7 @@ pub async fn land(context: &mut Context, args: LandArgs) -> Exit {
     let LandArgs { sync, into, no_checks, squash, no_squash } = args;
     let into = into.as_deref().map(absolute).transpose()?;
     let squash = (squash || no_squash).then_some(squash);
-    let land = Land { sync: sync.command(), into, skip_checks: no_checks, squash };
+    let land = Land { sync: sync.command(), into, skip_checks: no_checks, squash, reviewed: None };
     let landed = sync.call_settling_conflicts(context, &land).await?;
     context.done(&landed, &show::landed(&sync.session, &landed))
 }

@@ -24,7 +24,7 @@ pub async fn run(context: &mut Context, Args { session, message, draft, yes }: A
     // A script that happens to run on a terminal reads the address from a pipe.
     let is_asked = interactive && !yes && !context.json && std::io::stdout().is_terminal();
     let if_unpushed = if is_asked { IfUnpushed::Ask } else { IfUnpushed::Warn };
-    let publish = Publish { session, message, draft, if_unpushed, caller_env };
+    let publish = Publish { session, message, draft, if_unpushed, reviewed: None, caller_env };
     let (published, _) = context.client.call_until_control_c(&publish).await?;
     context.done(&published, &published.url)
 }

@@ -142,7 +142,16 @@ fn show(context: &Context, run: &RunView, step: Option<String>) -> Exit {
     }
     let outputs = steps.iter().map(|step| {
         let error = step.error.as_ref().map(show::error).unwrap_or_default();
-        format!("{}\n{error}", paint(PLAIN, &step.output))
+        // Only the output goes to stdout if the step has succeeded, since scripts read it.
+        let stderr = match step.stderr.trim_end() {
+            "" => String::new(),
+            text => paint(PLAIN, text) + "\n",
+        };
+        if step.error.is_none() && !context.json {
+            console::eprint(&stderr);
+            return paint(PLAIN, &step.output) + "\n";
+        }
+        format!("{}\n{stderr}{error}", paint(PLAIN, &step.output))
     });
     context.list(&steps, |_| outputs.collect(), "")
 }

@@ -11,7 +11,6 @@ mod table;
 pub mod text;
 pub mod tool;
 mod transcript;
-pub mod window;
 pub mod workflow;
 
 use drover_protocol::Error;

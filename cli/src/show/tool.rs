@@ -85,7 +85,11 @@ fn diff(edit: &Value) -> Vec<Line> {
         };
         changes.map(line).collect::<Vec<_>>()
     });
-    hunks.collect::<Vec<_>>().join(&(DIM, "  ⋮".to_owned()))
+    let mut lines = hunks.collect::<Vec<_>>().join(&(DIM, "  ⋮".to_owned()));
+    if edit["replace_all"] == true {
+        lines.push((ATTENTION, "! everywhere in the file".to_owned()));
+    }
+    lines
 }
 
 fn todo(todo: &Value) -> Line {

@@ -71,6 +71,7 @@ impl App {
     pub fn publish(&mut self) {
         let Some(SessionView { id, name, .. }) = self.session().cloned() else { return };
         let publish = Publish {
+            reviewed: None,
             session: id,
             message: None,
             draft: false,

@@ -42,7 +42,7 @@ fn rule_for(command: &HostCommand) -> Rule<'_> {
     match command {
         C::List(_) | C::Subscribe(_) | C::Find(_) | C::Log(_) | C::Diff(_) | C::UsageOverTime(_) => Rule::OnlyReads,
         C::ListQueue(_) | C::SessionCommands(_) | C::Search(_) | C::Wait(_) | C::Prunable(_) => Rule::OnlyReads,
-        C::DiffPaths(_) | C::FindPaths(_) => Rule::OnlyReads,
+        C::DiffPaths(_) | C::ListChanges(_) | C::DiffFile(_) | C::FindPaths(_) => Rule::OnlyReads,
         C::Workflows(_) | C::ShowWorkflow(_) | C::CheckWorkflow(_) | C::RemovedLanes(_) => Rule::OnlyReads,
         C::Targets(_) | C::Grants(_) | C::Audit(_) | C::VerifyAudit(_) => Rule::OnlyReads,
         C::Channels(_) | C::Profiles(_) | C::Agents(_) | C::Accounts(_) | C::Limits(_) | C::Doctor(_) => {

@@ -124,6 +124,8 @@ async fn dispatch(host: &Host, context: &CommandContext, command: HostCommand) -
         C::ViewScreen(view) => value(control.screen(id, view.0).await),
         C::Diff(command) => value(control.in_folder(command).await),
         C::DiffPaths(command) => value(control.in_folder(command).await),
+        C::ListChanges(command) => value(control.in_folder(command).await),
+        C::DiffFile(command) => value(control.in_folder(command).await),
         C::FindPaths(command) => value(control.in_folder(command).await),
         C::OpenProgram(command) => value(control.in_folder(command).await),
 

@@ -20,6 +20,7 @@ use crate::domain::log::{KeepersAsked, LogText};
 use crate::domain::mcp::McpServers;
 use crate::domain::notify::Channel;
 use crate::domain::queue::WaitingPrompt;
+use crate::domain::review::{FileChange, PatchPiece, Review};
 use crate::domain::screen::{self, Screen, ScreenOutput};
 use crate::domain::setup::{self, Findings, Skill, SkillChange, TerminalOutput, TerminalSize, TerminalStep};
 use crate::session::client_settings::ClientSettings;
@@ -98,6 +99,21 @@ declare_commands! {
             /// Files, folders and patterns with `*` and `?`, from the session's folder or from the repository's top.
             paths: Vec<String>,
         } for session: host -> Patch, sidecar -> Patch;
+
+        /// The files of `diff`, however many and large they are.
+        "list_changes" => ListChanges {
+            #[serde(default)]
+            turn: Option<u64>,
+        } for session: host -> Review, sidecar -> Review;
+
+        /// Up to 4 MiB of the patch for a file of `list_changes`. Fails with `outdated` if that has changed since.
+        "diff_file" => DiffFile {
+            #[serde(default)]
+            turn: Option<u64>,
+            file: FileChange,
+            #[serde(default)]
+            offset: u64,
+        } for session: host -> PatchPiece, sidecar -> PatchPiece;
 
         /// Up to 50 files and folders below the session's folder that fit the text, the best first. A folder ends in `/`.
         "find_paths" => FindPaths {

@@ -32,5 +32,8 @@ pub struct JobOutcome {
     pub stderr: String,
     /// The start of `stdout` is missing.
     pub is_cut: bool,
+    /// Likewise for `stderr`.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_stderr_cut: bool,
     pub dir: String,
 }

@@ -14,6 +14,7 @@ pub mod log;
 pub mod mcp;
 pub mod notify;
 pub mod queue;
+pub mod review;
 pub mod sandbox;
 pub mod screen;
 pub mod setup;

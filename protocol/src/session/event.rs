@@ -130,6 +130,12 @@ pub enum System {
         terminal: bool,
         #[serde(default, skip_serializing_if = "std::ops::Not::not")]
         sandboxed: bool,
+        /// Absent for the agent's default.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        model: Option<String>,
+        /// Likewise.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        effort: Option<String>,
     },
     /// An agent process is up.
     Init {

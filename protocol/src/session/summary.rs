@@ -151,8 +151,12 @@ impl Summary {
                 account,
                 terminal,
                 sandboxed,
+                model,
+                effort,
                 ..
             }) => {
+                self.model.clone_from(model);
+                self.effort.clone_from(effort);
                 self.terminal = *terminal;
                 self.sandboxed = *sandboxed;
                 self.account.clone_from(account);

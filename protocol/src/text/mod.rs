@@ -27,6 +27,18 @@ pub fn inert(text: &str) -> Cow<'_, str> {
     text.replace("\r\n", "\n").chars().map(picture).collect()
 }
 
+/// The end of a program's output, with a mark wherever something is left out.
+pub fn last_lines(output: &str, most: usize) -> String {
+    const LINE_BYTES: usize = 500;
+    let hidden = output.lines().count().saturating_sub(most);
+    let gap = (hidden > 0).then(|| format!("[{hidden} earlier lines]"));
+    let shown = output.lines().skip(hidden).map(|line| match line.split_at(line.floor_char_boundary(LINE_BYTES)) {
+        (whole, "") => whole.to_owned(),
+        (start, _) => format!("{start}…"),
+    });
+    gap.into_iter().chain(shown).collect::<Vec<_>>().join("\n")
+}
+
 /// At most `columns` wide, on one line.
 pub fn clip(text: &str, columns: usize) -> String {
     let mut clipped = String::new();

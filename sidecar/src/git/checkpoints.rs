@@ -4,13 +4,12 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use drover_protocol::domain::lane::{Lane, LeftOut, MAX_LISTED_FILES, Patch, name_some};
+use drover_protocol::domain::lane::{Lane, LeftOut, MAX_LISTED_FILES, name_some};
 use drover_protocol::{Code, Error, Result};
 use drover_system::log::OrLog;
 use drover_system::{files, hash};
 
 use super::notes::{Form, Notes};
-use super::path_filter::PathFilter;
 use super::quarantine::Quarantine;
 use super::revert::{Revert, Reverted};
 use super::snapshot::{CoveredFolder, Snapshot};
@@ -32,14 +31,14 @@ const LATEST: &str = "latest-1";
 
 pub struct Checkpoints {
     /// In the folder that is covered: all of a lane, else the session's own.
-    git: Git,
+    pub(super) git: Git,
     session_id: String,
-    cache: PathBuf,
+    pub(super) cache: PathBuf,
 }
 
-struct Checkpoint {
-    tree: String,
-    notes: Notes,
+pub(super) struct Checkpoint {
+    pub(super) tree: String,
+    pub(super) notes: Notes,
 }
 
 impl Checkpoints {
@@ -100,7 +99,7 @@ impl Checkpoints {
         GitOutcome { changed, lane: lane.and_then(|lane| self.lane_files(lane).or_log("count the lane's files")) }
     }
 
-    fn find(&self, name: &str) -> Result<Option<Checkpoint>> {
+    pub(super) fn find(&self, name: &str) -> Result<Option<Checkpoint>> {
         let id_of = |name: String| {
             let found = self.git.call(&["rev-parse", "--quiet", "--verify", &name]).output(&[1])?.stdout;
             Result::Ok(Some(lossy(found.trim_ascii())).filter(|id| !id.is_empty()))
@@ -113,7 +112,7 @@ impl Checkpoints {
         Ok(Some(Checkpoint { tree, notes }))
     }
 
-    fn require(&self, turn: u64, side: &str) -> Result<Checkpoint> {
+    pub(super) fn require(&self, turn: u64, side: &str) -> Result<Checkpoint> {
         if !self.is_in_repo() {
             let message = format!("{} is in no git repository, so it has no checkpoints", self.git.dir.display());
             return Err(
@@ -126,7 +125,7 @@ impl Checkpoints {
         })
     }
 
-    fn stat_cache(&self, form: Form) -> StatCache {
+    pub(super) fn stat_cache(&self, form: Form) -> StatCache {
         let cache = if form == Form::Verbatim { StatCache::load(&self.cache) } else { StatCache::default() };
         // The user may have deleted the checkpoints, or the repository.
         let is_held = |tree: &String| self.git.without_fetching().succeeds(&["cat-file", "-e", tree]);
@@ -217,54 +216,6 @@ impl Checkpoints {
                     .hint("nothing was touched; undo any later turns first, or change those files by hand. A move changes the files that it converts"))
             }
         }
-    }
-
-    /// Where a lane parts from its base.
-    fn fork_point(&self, lane: &Lane) -> Result<String> {
-        let bases = [LANE_BASE.to_owned(), format!("refs/heads/{}", lane.base)].map(|name| self.git.resolve(&name));
-        let mut call = self.git.call(&["merge-base", "HEAD"]);
-        for base in bases.into_iter().flatten() {
-            call = call.arg(base);
-        }
-        call.text()
-    }
-
-    /// A turn that is running is compared with the files as they are.
-    pub fn diff(&self, turn: Option<u64>, lane: Option<&Lane>, filter: &PathFilter) -> Result<Patch> {
-        let first = || self.all().ok()?.iter().filter_map(|(name, _)| name.strip_suffix("/before")?.parse().ok()).min();
-        let old = match (turn, lane) {
-            (None, Some(lane)) => Checkpoint { tree: self.fork_point(lane)?, notes: Notes::default() },
-            _ => self.require(turn.or_else(first).unwrap_or(1), "before")?,
-        };
-        self.diff_from(&old, turn, filter)
-    }
-
-    /// The files against `HEAD`.
-    pub fn uncommitted(&self) -> Result<Patch> {
-        let head = Checkpoint { tree: self.git.text(&["rev-parse", "HEAD"])?, notes: Notes::default() };
-        self.diff_from(&head, None, &PathFilter::default())
-    }
-
-    fn diff_from(&self, old: &Checkpoint, turn: Option<u64>, filter: &PathFilter) -> Result<Patch> {
-        let form = old.notes.form;
-        let covered = self.git.covered()?;
-        let quarantine = Quarantine::new(&self.cache)?;
-        let (new, by_hand) = match turn.map_or(Ok(None), |turn| self.find(&format!("{turn}/after")))? {
-            Some(after) => {
-                let by_hand = format!("git diff {} {}", old.tree, after.tree);
-                (after, by_hand)
-            }
-            None => {
-                let Snapshot { tree, notes, .. } = covered.snapshot(form, &self.stat_cache(form), &quarantine)?;
-                (Checkpoint { tree, notes }, format!("git diff {}", old.tree))
-            }
-        };
-        let notes = Notes { form, omissions: old.notes.omissions.and(&new.notes.omissions) };
-        covered.patch(&old.tree, &new.tree, &notes, filter, &quarantine).map_err(|error| match error.code {
-            Code::TooLarge => error
-                .hint(format!("name some paths: drover diff SESSION -- PATH; or read it on that machine: {by_hand}")),
-            _ => error,
-        })
     }
 
     /// It reads only the changed files that the base has too, and stores none.

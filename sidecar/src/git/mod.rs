@@ -2,8 +2,10 @@
 
 mod before_merge;
 mod budget;
+mod changes;
 pub mod checkpoints;
 mod command;
+mod comparison;
 mod confined;
 mod conflicts;
 mod conversion;
@@ -25,6 +27,7 @@ mod path_filter;
 pub mod quarantine;
 mod reclaim;
 mod revert;
+mod review;
 mod rewrite;
 mod rule_files;
 mod scan;
@@ -258,13 +261,11 @@ impl Git {
 
 /// The end of a program's output, with secrets masked.
 pub fn output_tail(output: &[u8], env: &Env) -> String {
-    const LINES: usize = 40;
+    const LINES: usize = 100;
     let text = String::from_utf8_lossy(output);
     let mut masker = Masker::default();
     masker.learn_env(env);
-    let text = masker.mask(text.trim_end());
-    let lines: Vec<&str> = text.lines().map(|line| &line[..line.floor_char_boundary(500)]).collect();
-    lines[lines.len().saturating_sub(LINES)..].join("\n")
+    drover_protocol::text::last_lines(&masker.mask(text.trim_end()), LINES)
 }
 
 /// The fields of output that `-z` has ended with NULs.

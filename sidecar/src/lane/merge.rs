@@ -25,7 +25,7 @@ impl LaneStore<'_> {
     pub fn commit_lane(&self, commit: CommitLane) -> Result<LaneHead> {
         let locked = self.lock_lane(&commit.session_id, commit.caller_env.clone())?;
         self.follow_homes_filters(&locked, &commit)?;
-        let Committed { conflicts, warnings, .. } = self.commit(&locked, &commit)?;
+        let Committed { conflicts, warnings, .. } = self.commit_if_reviewed(&locked, &commit)?;
         Ok(LaneHead { warnings, ..locked.head(Vec::new(), conflicts)? })
     }
 
@@ -38,7 +38,7 @@ impl LaneStore<'_> {
         self.take_commits(&repo, cargo.as_deref())?;
         self.follow_homes_filters(&locked, &commit)?;
         git.take_new_filters(tip, self.scratch()?.path())?;
-        let Committed { conflicts, is_message_unused, mut warnings } = self.commit(&locked, &commit)?;
+        let Committed { conflicts, is_message_unused, mut warnings } = self.commit_if_reviewed(&locked, &commit)?;
         if !conflicts.is_empty() {
             return locked.head(Vec::new(), conflicts);
         }
@@ -74,7 +74,9 @@ impl LaneStore<'_> {
             git.resolve(LANE_BASE).filter(has_landed).map(|after| CommitRange { after, last: before.clone() });
         git.set_ref(LANE_BASE, tip)?;
         let head = locked.head(git.changed_files(&before, "HEAD")?, conflicts)?;
-        Ok(LaneHead { found_in_base, warnings, is_message_unused, ..head })
+        let version = || self.checkpoints_of(&commit.session_id)?.0.lane_version(&locked.lane);
+        let reviewed = commit.reviewed.is_some().then(version).transpose()?;
+        Ok(LaneHead { found_in_base, warnings, is_message_unused, reviewed, ..head })
     }
 
     /// The home may have got attributes, filters and keys since the lane began.
@@ -88,6 +90,14 @@ impl LaneStore<'_> {
             repo.copy_attributes(homes)?;
         }
         locked.git.note_missing_filters(&homes.filters).map(drop)
+    }
+
+    fn commit_if_reviewed(&self, locked: &LockedLane, commit: &CommitLane) -> Result<Committed> {
+        let Some(version) = &commit.reviewed else { return self.commit(locked, commit) };
+        let (checkpoints, _) = self.checkpoints_of(&commit.session_id)?;
+        let reviewed = checkpoints.require_version(&locked.lane, version)?;
+        let committed = self.commit(locked, commit)?;
+        checkpoints.require_committed_as(reviewed).map(|()| committed)
     }
 
     fn commit(&self, locked: &LockedLane, commit: &CommitLane) -> Result<Committed> {

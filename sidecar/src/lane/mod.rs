@@ -25,9 +25,10 @@ use std::fs::File;
 use std::path::Path;
 use std::sync::Arc;
 
-use drover_protocol::domain::lane::Lane;
+use drover_protocol::domain::lane::{Lane, Patch};
+use drover_protocol::domain::review::{PatchPiece, Review};
 use drover_protocol::session::summary::Summary;
-use drover_protocol::sidecar::{Checkout, DiffPaths, Identity, Survey};
+use drover_protocol::sidecar::{Checkout, DiffFile, DiffPaths, Identity, ListChanges, Survey};
 use drover_protocol::{Code, Env, Error, Result};
 use drover_system::log::OrLog;
 use drover_system::{files, hash};
@@ -124,13 +125,24 @@ impl LaneStore<'_> {
         Ok(LockedLane { _lock: self.lock("lane", &lane.root)?, session_name: summary.name, lane, git })
     }
 
-    pub fn diff(&self, diff: &DiffPaths) -> Result<drover_protocol::domain::lane::Patch> {
-        let (files, summary) = self.session(&diff.session_id)?;
-        self.checkpoints(&files, &summary)?.diff(
-            diff.turn,
-            summary.lane.as_ref(),
-            &PathFilter::new(&diff.paths, Path::new(&summary.dir)),
-        )
+    fn checkpoints_of(&self, session_id: &str) -> Result<(Checkpoints, Summary)> {
+        let (files, summary) = self.session(session_id)?;
+        Ok((self.checkpoints(&files, &summary)?, summary))
+    }
+
+    pub fn diff(&self, diff: &DiffPaths) -> Result<Patch> {
+        let (checkpoints, summary) = self.checkpoints_of(&diff.session_id)?;
+        checkpoints.diff(diff.turn, summary.lane.as_ref(), &PathFilter::new(&diff.paths, Path::new(&summary.dir)))
+    }
+
+    pub fn list_changes(&self, list: &ListChanges) -> Result<Review> {
+        let (checkpoints, summary) = self.checkpoints_of(&list.session_id)?;
+        checkpoints.review(list.turn, summary.lane.as_ref())
+    }
+
+    pub fn diff_file(&self, diff: &DiffFile) -> Result<PatchPiece> {
+        let (checkpoints, summary) = self.checkpoints_of(&diff.session_id)?;
+        checkpoints.diff_file(diff.turn, summary.lane.as_ref(), &diff.file, diff.offset)
     }
 }
 

@@ -268,6 +268,8 @@ impl Sidecar {
                 lane_task(context, move |lanes| lanes.diff(&DiffPaths { session_id, turn, paths: Vec::new() }))
             }
             C::DiffPaths(diff) => lane_task(context, move |lanes| lanes.diff(&diff)),
+            C::ListChanges(list) => lane_task(context, move |lanes| lanes.list_changes(&list)),
+            C::DiffFile(diff) => lane_task(context, move |lanes| lanes.diff_file(&diff)),
             C::FindPaths(find) => lane_task(context, move |lanes| lanes.find_paths(&find)),
             C::CommitLane(commit) => lane_task(context, |lanes| lanes.commit_lane(commit)),
             C::MergeBase(merge) => lane_task(context, |lanes| lanes.merge_base(merge)),

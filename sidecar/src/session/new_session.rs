@@ -33,6 +33,8 @@ fn begin(config: &Config, now: Millis) -> JournalEncoder {
         owner: config.owner.clone(),
         terminal: config.manifest.is_terminal(),
         sandboxed: config.sandbox.is_some(),
+        model: config.model.clone(),
+        effort: config.effort.clone(),
     }));
     if config.manifest.terminal.is_fallback {
         let agent = &config.manifest.name;

@@ -74,6 +74,7 @@ fn the_schema_is_current() {
         ],
         "x-host-commands": HostCommand::schemas(generator),
         "x-sidecar-commands": SidecarCommand::schemas(generator),
+        "x-page-messages": drover_web::page_schemas(generator),
         "$defs": generator.definitions(),
     });
     let on_file: Value =

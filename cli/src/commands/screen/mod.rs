@@ -3,11 +3,12 @@
 mod why;
 
 use std::cell::{Cell, RefCell};
-use std::io::{IsTerminal, Write};
+use std::io::IsTerminal;
 use std::time::Duration;
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
+use drover_client::Window;
 use drover_protocol::domain::screen::{Screen, ScreenOutput, ScreenStep};
 use drover_protocol::domain::setup::TerminalSize;
 use drover_protocol::domain::state::State;
@@ -20,9 +21,8 @@ use tokio::sync::mpsc;
 pub use self::why::{WhyArgs, why};
 use super::{Context, Exit};
 use crate::client::Client;
-use crate::console::{self, Keyboard, listen};
+use crate::console::{self, Keyboard, listen, write_codes};
 use crate::show::style::{PLAIN, paint};
-use crate::show::window::Window;
 
 /// Ctrl-]
 const DETACH: u8 = 0x1d;
@@ -34,11 +34,6 @@ fn size() -> Option<TerminalSize> {
 
 async fn step(client: &mut Client, session: &SessionView, step: ScreenStep) -> Result<ScreenOutput> {
     client.call(&ViewScreen(Screen { session_id: session.id.clone(), step })).await
-}
-
-fn write(codes: &str) {
-    let mut stdout = std::io::stdout().lock();
-    let _ = stdout.write_all(codes.as_bytes()).and_then(|()| stdout.flush());
 }
 
 /// The keyboard, if this session is to be shown as a terminal.
@@ -74,7 +69,7 @@ pub async fn attach(context: &mut Context, session: SessionView, keyboard: Keybo
                     if is_cut_off.replace(false) {
                         let _ = typed.send(Vec::new());
                     }
-                    write(&window.borrow_mut().draw(&picture));
+                    write_codes(&window.borrow_mut().draw(&picture));
                     after = Some(picture.seen);
                 }
                 Ok(_) => return Ok(()),
@@ -82,7 +77,9 @@ pub async fn attach(context: &mut Context, session: SessionView, keyboard: Keybo
                     if error.code.exit_code() == Code::Unreachable.exit_code() || error.code == Code::DiskFull =>
                 {
                     is_cut_off.set(true);
-                    write(&window.borrow_mut().banner(&format!(" Waiting, and taking no keys but Ctrl-]: {error} ")));
+                    write_codes(
+                        &window.borrow_mut().banner(&format!(" Waiting, and taking no keys but Ctrl-]: {error} ")),
+                    );
                     tokio::time::sleep(RETRY).await;
                 }
                 Err(error) => return Err(error),
@@ -132,7 +129,7 @@ pub async fn attach(context: &mut Context, session: SessionView, keyboard: Keybo
         () = typing => Ok(false),
         () = reading => Ok(false),
     };
-    write(&window.borrow_mut().close());
+    write_codes(&window.borrow_mut().close());
     drop(keyboard);
     console::remark(&match has_ended? {
         true => format!("{name} has ended; drover log {name} shows its last screen"),

@@ -23,7 +23,7 @@ fn node(rig: &Rig, script: &str, args: &[&str]) -> Running {
     let mut command = Command::new("node");
     command.arg(repository().join("cli/tests/e2e/faces").join(script)).args(args).env_clear().envs(&rig.env);
     command.env("PATH", std::env::var("PATH").unwrap()).env("DROVER", &rig.binary).env("TOOLS", tools);
-    command.envs(std::env::var("DROVER_SCREENSHOTS").map(|dir| ("DROVER_SCREENSHOTS", dir)));
+    command.envs(std::env::vars().filter(|(name, _)| ["DROVER_SCREENSHOTS", "DROVER_PAGE_TIMEOUT"].contains(&&**name)));
     command.current_dir(rig.project()).stdin(Stdio::piped());
     Running::start(command)
 }

@@ -19,6 +19,7 @@ pub mod publishing;
 mod real_agents;
 mod repositories;
 mod restoring;
+mod reviewing;
 mod sandboxed;
 mod slow_git;
 mod starting;

@@ -28,9 +28,10 @@ impl Lanes {
 
     /// `caller` is the session that gives the command, if one does. It may land its own lane during its turn.
     pub async fn land(&self, context: &CommandContext, land: Land, caller: Option<&SessionId>) -> Result<Landed> {
-        let Land { sync, into, skip_checks, squash } = land;
+        let Land { sync, into, skip_checks, squash, reviewed } = land;
         let lane = self.idle_lane(&sync.session, caller).await?;
         let operation = LaneOperation::new(self, context, lane, into, sync.caller.caller_env)?;
+        operation.reviewed.replace(reviewed);
         let session = &operation.session;
         let Lane { home, base, .. } = &operation.lane;
         let landed =

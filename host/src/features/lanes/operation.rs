@@ -1,5 +1,7 @@
 //! The steps that `sync`, `land` and `publish` share, between a lane and its home.
 
+use std::cell::RefCell;
+
 use drover_protocol::domain::lane::{Home, Landing, Lane, name_some};
 use drover_protocol::host::SessionView;
 use drover_protocol::ids::{LOCAL, MachineName};
@@ -25,6 +27,8 @@ pub(super) struct LaneOperation<'a> {
     pub lane_machine: MachineName,
     pub home_machine: MachineName,
     pub caller_env: Option<Env>,
+    /// The version of the only changes that may be committed.
+    pub reviewed: RefCell<Option<String>>,
 }
 
 fn repository_is_gone(Home { machine, dir }: &Home) -> Error {
@@ -47,7 +51,7 @@ impl<'a> LaneOperation<'a> {
             None => lanes.authority.require_exchange(&lane.home, &lane_machine)?,
         }
         let home_machine = MachineName::new(&lane.home.machine);
-        Ok(Self { lanes, context, session, lane, lane_machine, home_machine, caller_env })
+        Ok(Self { lanes, context, session, lane, lane_machine, home_machine, caller_env, reviewed: RefCell::default() })
     }
 
     pub fn env_on(&self, machine: &MachineName) -> Option<Env> {
@@ -145,6 +149,7 @@ impl<'a> LaneOperation<'a> {
             message,
             caller_env: self.env_on(&self.lane_machine),
             conversions: Some(checkout.conversions.clone()),
+            reviewed: self.reviewed.borrow().clone(),
         }
     }
 
@@ -163,6 +168,7 @@ impl<'a> LaneOperation<'a> {
         let merge =
             MergeBase { commit, tip: checkout.tip.clone(), cargo: bundle.as_ref().map(Bundle::id), allowed_env_files };
         let head = self.lanes.machines.query(&self.lane_machine, &merge).await?;
+        self.reviewed.replace(head.reviewed.clone());
         self.show_warnings(&head).await;
         // The user has merged the lane by hand, or the host died at the end of a landing.
         if let Some(work) = head.found_in_base.clone() {

@@ -15,6 +15,7 @@ impl Lanes {
     pub async fn publish(&self, context: &CommandContext, publish: Publish) -> Result<Published> {
         let lane = self.idle_lane(&publish.session, None).await?;
         let operation = LaneOperation::new(self, context, lane, None, publish.caller_env)?;
+        operation.reviewed.replace(publish.reviewed);
         let LaneOperation { session, lane, lane_machine, home_machine, .. } = &operation;
         let checkout = operation.survey_home().await?;
         let patch = self.changes_for_message(&operation, &Diff { session_id: session.id.clone(), turn: None }).await?;

@@ -13,7 +13,7 @@ use drover_protocol::session::event::{Body, Event};
 use drover_protocol::session::launch::Launch;
 use drover_protocol::session::prompt::PromptInput;
 use drover_protocol::sidecar::{EndJob, RunJob};
-use drover_protocol::text::clip;
+use drover_protocol::text::{clip, last_lines};
 use drover_protocol::{Code, Env, Error, Result};
 use futures_util::future::join_all;
 
@@ -26,7 +26,7 @@ use crate::tasks;
 
 /// The most of a step's diff that a later step is given.
 const KEPT_DIFF_BYTES: usize = 64 << 10;
-/// So many of a failed command's last lines are shown.
+/// A failed command's error has so many of the last lines of each of its streams.
 const SHOWN_LINES: usize = 60;
 /// How soon an action whose machine is away is tried again, if no link changes first.
 const RETRY_DELAY: Duration = Duration::from_secs(5);
@@ -286,15 +286,20 @@ impl Workflows {
     }
 }
 
-fn report_of(words: &[String], JobOutcome { exit_code, stdout, stderr, is_cut, dir }: JobOutcome) -> Report {
+fn report_of(words: &[String], outcome: JobOutcome) -> Report {
+    let JobOutcome { exit_code, stdout, stderr, is_cut, is_stderr_cut, dir } = outcome;
     let failure = (exit_code != 0).then(|| {
-        let lines: Vec<&str> = stdout.lines().chain(stderr.lines()).collect();
-        let last = lines[lines.len().saturating_sub(SHOWN_LINES)..].iter().map(|it| &it[..it.floor_char_boundary(500)]);
         let command = clip(&words.join(" ").replace('\n', " "), 100);
-        let message = format!("`{command}` exited with {exit_code}\n{}", last.collect::<Vec<_>>().join("\n"));
+        let ends = [&stdout, &stderr].map(|stream| last_lines(stream, SHOWN_LINES));
+        let message = format!("`{command}` exited with {exit_code}\n{}", ends.join("\n").trim_start_matches('\n'));
         Error::new(Code::CheckFailed, message.trim_end())
     });
-    let output = [if is_cut { "[its start is cut off]\n" } else { "" }, stdout.trim_end_matches(['\r', '\n'])].concat();
-    let product = StepOutput { output, stderr, exit_code: Some(exit_code), ..StepOutput::default() };
+    let marked = |text: &str, is_cut| [if is_cut { "[its start is cut off]\n" } else { "" }, text].concat();
+    let product = StepOutput {
+        output: marked(stdout.trim_end_matches(['\r', '\n']), is_cut),
+        stderr: marked(&stderr, is_stderr_cut),
+        exit_code: Some(exit_code),
+        ..StepOutput::default()
+    };
     Report::Ended { product, dir: Some(dir), failure }
 }

@@ -84,6 +84,6 @@ pub struct RemoveProfile {
     pub name: String,
 }
 
-/// By hour and agent, for the last 30 days of each session that still exists.
+/// By hour and agent, for the last 30 days of each session.
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 pub struct UsageOverTime {}

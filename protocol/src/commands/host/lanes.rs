@@ -65,6 +65,9 @@ pub struct Land {
     /// Land the lane's work as one commit. Without it, the project decides.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub squash: Option<bool>,
+    /// A `version` of `list_changes`. If the lane holds anything else, this fails with `outdated`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reviewed: Option<String>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
@@ -88,6 +91,9 @@ pub struct Publish {
     /// If the pull request would hold commits of the base that the remote lacks.
     #[serde(default)]
     pub if_unpushed: IfUnpushed,
+    /// A `version` of `list_changes`. If the lane holds anything else, this fails with `outdated`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reviewed: Option<String>,
     #[serde(default)]
     pub caller_env: Option<Env>,
 }

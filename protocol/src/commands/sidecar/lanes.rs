@@ -203,6 +203,9 @@ pub struct CommitLane {
     /// The home's, which may have got attributes and filters since the lane began.
     #[serde(default)]
     pub conversions: Option<ConversionSettings>,
+    /// A `version` of `list_changes`. If the lane holds anything else, this fails with `outdated`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reviewed: Option<String>,
 }
 
 /// What `commit_lane` would commit under its message. Nothing during a merge, which has a message of its own.
@@ -241,6 +244,9 @@ pub struct LaneHead {
     pub warnings: Vec<String>,
     /// Set by `merge_base` if the lane had nothing to commit under the message.
     pub is_message_unused: bool,
+    /// Set by `merge_base` with `reviewed`: the version of those same changes on the new base.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reviewed: Option<String>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]

@@ -70,6 +70,9 @@ pub struct StepView {
     pub asks: Vec<Ask>,
     /// Its first 500 bytes, except from `show_workflow`.
     pub output: String,
+    /// A command's, and only from `show_workflow`.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub stderr: String,
     pub error: Option<Error>,
     /// Why it was skipped, or what holds it up.
     pub note: Option<String>,

@@ -90,6 +90,7 @@ impl Run {
             session_id: session.map(|session| session.id),
             asks,
             output: output[..output.floor_char_boundary(if is_whole { usize::MAX } else { BRIEF_OUTPUT_BYTES })].into(),
+            stderr: if is_whole { task.product.stderr.clone() } else { String::new() },
             error: task.error.clone().filter(|_| task.state == RunState::Failed),
             note,
             started_at: task.started_at,

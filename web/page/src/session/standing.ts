@@ -1,0 +1,22 @@
+// Where a session stands, in the words of `drover ls`.
+
+import type { SessionView } from "../api/types";
+
+export const hasTurn = ({ state }: SessionView): boolean => state === "working" || state === "needs_you";
+
+export function stateOf({ state, archived, last_outcome: outcome }: SessionView): string {
+  if (archived) return "archived";
+  return state === "idle" && outcome === "error" ? "failed" : state;
+}
+
+/** Only the user can let such a queue go on. */
+export const isQueueHeld = ({ state, queued }: SessionView): boolean =>
+  (state === "paused" || state === "done") && queued > 0;
+
+export const conflictsOf = ({ lane }: SessionView): string[] => lane?.conflicts ?? [];
+
+export function needsUser(session: SessionView): boolean {
+  const isStuck =
+    (isQueueHeld(session) && session.outbox === 0) || (conflictsOf(session).length > 0 && !hasTurn(session));
+  return session.state === "needs_you" || isStuck;
+}

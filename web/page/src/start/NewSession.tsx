@@ -1,0 +1,55 @@
+import { useAgents } from "../choices/use-agents";
+import { Composer } from "../composer/Composer";
+import { LinkTrouble } from "../machines/LinkTrouble";
+import { Field } from "../parts/Field";
+import { Loaded } from "../parts/Loaded";
+import { Page } from "../parts/Page";
+import { Select } from "../parts/Select";
+import { machines, tasks } from "../state/mirror";
+import { TaskCard } from "../tasks/TaskCard";
+import { AgentFields } from "./AgentFields";
+import { change, form } from "./form";
+import { PlaceFields } from "./PlaceFields";
+import { draft, useStart } from "./use-start";
+
+export function NewSession() {
+  if (!machines.value.has(form.peek().machine)) change({ machine: "local" });
+  const { machine } = form.value;
+  const agents = useAgents(machine, { everyMs: 15_000 });
+  const installed = agents.value?.filter((agent) => agent.installed) ?? [];
+  const isUp = machines.value.get(machine)?.link === "up";
+  const agent = installed.find((it) => it.agent === form.value.agent) ?? installed[0];
+  const { start, isStarting } = useStart();
+  return (
+    <Page title="New session">
+      <div class="stack form">
+        <Field label="Machine">
+          <Select
+            name="machine"
+            options={[...machines.value.keys()]}
+            value={machine}
+            onChange={(name) => change({ machine: name })}
+          />
+        </Field>
+        <LinkTrouble name={machine} />
+        {isUp && <Loaded query={agents}>{() => agent && <AgentFields agent={agent} installed={installed} />}</Loaded>}
+        <PlaceFields />
+        <Composer
+          draft={draft}
+          label={isStarting ? "Starting…" : "Start"}
+          isDisabled={!agent || !isUp || isStarting}
+          takesFiles={agent?.capabilities.structured !== false}
+          acceptsImages={agent?.capabilities.accepts_images !== false}
+          submit={() => agent && isUp && start(agent)}
+        >
+          <span class="gap" />
+        </Composer>
+        {tasks.value
+          .filter(({ command }) => command === "run")
+          .map((task) => (
+            <TaskCard key={task.id} task={task} scrollsIntoView />
+          ))}
+      </div>
+    </Page>
+  );
+}

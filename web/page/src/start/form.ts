@@ -1,0 +1,57 @@
+// The choices for a new session. The last ones are the next one's start.
+
+import type { Run, SessionView } from "../api/types";
+import { stored } from "../state/stored";
+
+const INITIAL = {
+  machine: "local",
+  agent: "",
+  mode: "ask",
+  model: "",
+  effort: "",
+  name: "",
+  dir: "",
+  base: "",
+  hasLane: false,
+  /** For a lane on a box: `dir` is a checkout on the host's machine. */
+  isSent: true,
+  isSandboxed: false,
+};
+
+export type Form = typeof INITIAL;
+
+export const form = stored("new session", INITIAL);
+
+export function change(changes: Partial<Form>): void {
+  const forAnotherAgent = changes.agent || changes.machine ? { mode: "ask", model: "", effort: "" } : {};
+  form.value = { ...form.value, ...forAnotherAgent, ...changes };
+}
+
+export const sendsCheckout = ({ hasLane, isSent, machine }: Form): boolean => hasLane && isSent && machine !== "local";
+
+/** The folders on a machine that sessions work in, or that their lanes come from. */
+export function foldersOn(machine: string, sessions: SessionView[]): string[] {
+  const places = sessions.toReversed().map((session) => session.lane?.home ?? session.landed?.home ?? session);
+  return places.filter((place) => place.machine === machine).map(({ dir }) => dir);
+}
+
+export function commandOf(chosen: Form, agent: string): Run {
+  const given = (text: string) => text.trim() || undefined;
+  const dir = given(chosen.dir);
+  const lane = {
+    base: given(chosen.base),
+    send_from: sendsCheckout(chosen) ? (dir ?? "~") : undefined,
+    interactive: true,
+  };
+  return {
+    agent,
+    machine: chosen.machine,
+    name: given(chosen.name),
+    mode: chosen.mode,
+    model: given(chosen.model),
+    effort: given(chosen.effort),
+    dir: sendsCheckout(chosen) ? undefined : dir,
+    lane: chosen.hasLane ? lane : undefined,
+    sandbox: chosen.isSandboxed ? {} : undefined,
+  };
+}

@@ -1,0 +1,34 @@
+// Whether what the page holds is current, and if not, why.
+
+import { computed, signal } from "@preact/signals";
+import type { Failure } from "../api/types";
+
+/** `drover web` sends a pulse at least every six seconds. */
+const SILENCE_MS = 12_000;
+
+export const web = signal<"connecting" | "up" | "silent" | "gone" | "restarted">("connecting");
+export const hasHostAnswered = signal(true);
+/** Set from a host's end until the next one's snapshot. */
+export const lostHost = signal<{ error?: Failure | null }>();
+/** Counts the snapshots, after each of which all that was asked may be out of date. */
+export const connectionCount = signal(0);
+
+export const isCurrent = computed(() => web.value === "up" && hasHostAnswered.value && !lostHost.value);
+
+let watchdog = 0;
+
+export function noteMessage(): void {
+  web.value = "up";
+  clearTimeout(watchdog);
+  watchdog = window.setTimeout(() => (web.value = "silent"), SILENCE_MS);
+}
+
+/** A WebSocket doesn't say why it has failed, so a plain request asks. */
+export async function noteClosed(): Promise<void> {
+  clearTimeout(watchdog);
+  lostHost.value = {};
+  if (web.value === "up" || web.value === "silent") web.value = "connecting";
+  const response = await fetch("icon.svg", { signal: AbortSignal.timeout(SILENCE_MS) }).catch(() => undefined);
+  if (web.peek() === "up") return;
+  web.value = response?.status === 401 ? "restarted" : response?.ok ? "connecting" : "gone";
+}
