@@ -117,8 +117,11 @@ async fn open(attempt: &Attempt) -> Result<Connection> {
 /// A shell would take `NAME=value` in front of a command. The error leaves the value out, since it may be a secret.
 fn refuse_assignment(program: &str) -> Result<()> {
     let Some((name, _)) = program.split_once('=').filter(|_| !Path::new(program).exists()) else { return Ok(()) };
-    Err(Error::new(Code::Unreachable, format!("--via runs without a shell, so it can't start by setting {name}"))
-        .hint(format!("put env in front: --via \"env {name}=… COMMAND\"")))
+    Err(Error::new(
+        Code::Unreachable,
+        format!("the link's command runs without a shell, so it can't start by setting {name}"),
+    )
+    .hint(format!("put env in front: --via \"env {name}=… COMMAND\"")))
 }
 
 /// The sidecars are hashed while the shell opens.

@@ -124,7 +124,11 @@ async fn dispatch(host: &Host, context: &CommandContext, command: HostCommand) -
         C::ViewScreen(view) => value(control.screen(id, view.0).await),
         C::Diff(command) => value(control.in_folder(command).await),
         C::DiffPaths(command) => value(control.in_folder(command).await),
-        C::ListChanges(command) => value(control.in_folder(command).await),
+        C::ListChanges(list) => {
+            let review = control.in_folder(list.clone()).await?;
+            lanes.recount_if_outdated(&list, &review).await;
+            value(Ok(review))
+        }
         C::DiffFile(command) => value(control.in_folder(command).await),
         C::FindPaths(command) => value(control.in_folder(command).await),
         C::OpenProgram(command) => value(control.in_folder(command).await),

@@ -90,7 +90,8 @@ impl Checkpoints {
 
     pub fn carry_out(&self, GitTask { step, lane }: &GitTask) -> GitOutcome {
         let changed = match step {
-            GitStep::BeforeTurn(turn) => self.before_turn(*turn),
+            GitStep::BeforeTurn(turn) => self.take_if_covered(format!("{turn}/before")),
+            GitStep::BeforeRewind(number) => self.take_if_covered(format!("rewind/{number}")),
             GitStep::AfterTurn(turn) => self.after_turn(*turn),
             GitStep::Undo { turn, redo, command_id } => self.undo(*turn, *redo, command_id).map(Some),
             GitStep::CountFiles => Ok(None),
@@ -163,13 +164,13 @@ impl Checkpoints {
     }
 
     /// None where no checkpoints are taken.
-    fn before_turn(&self, turn: u64) -> Result<Option<ChangedFiles>> {
+    fn take_if_covered(&self, name: String) -> Result<Option<ChangedFiles>> {
         // git lists nothing in a folder that it ignores, such as a scratch folder in a home under git.
         let is_ignored = || !self.git.dir.join(".git").exists() && self.git.succeeds(&["check-ignore", "--quiet", "."]);
         if !self.is_in_repo() || is_ignored() {
             return Ok(None);
         }
-        self.take(&self.git.covered()?, Form::Verbatim, |_| format!("{turn}/before"))?;
+        self.take(&self.git.covered()?, Form::Verbatim, |_| name)?;
         Ok(Some(ChangedFiles::default()))
     }
 

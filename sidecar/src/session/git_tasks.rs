@@ -15,8 +15,14 @@ const STOP_GRACE_MS: Millis = 3_000;
 pub enum GitStep {
     BeforeTurn(u64),
     AfterTurn(u64),
-    Undo { turn: u64, redo: bool, command_id: String },
+    Undo {
+        turn: u64,
+        redo: bool,
+        command_id: String,
+    },
     CountFiles,
+    /// The number tells its checkpoint from those of other rewinds.
+    BeforeRewind(u64),
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -153,7 +159,7 @@ impl Session {
                 GitStep::BeforeTurn(turn) => worktree.before_turn(turn).map(|()| Some(Vec::new())),
                 GitStep::AfterTurn(turn) => worktree.after_turn(turn),
                 GitStep::Undo { turn, redo, command_id } => worktree.undo(turn, redo, &command_id).map(Some),
-                GitStep::CountFiles => Ok(None),
+                GitStep::CountFiles | GitStep::BeforeRewind(_) => Ok(None),
             };
             let changed = files.map(|files| files.map(|files| ChangedFiles { files, ..ChangedFiles::default() }));
             let count =

@@ -12,7 +12,7 @@ use drover_protocol::{Code, Error, Result};
 use drover_providers::{AgentQuery, Settings};
 
 use super::agent::Ending;
-use super::{ClientId, Effect, Session};
+use super::{ChangedFiles, ClientId, Effect, GitStep, Session};
 
 /// A rewind in progress. It is journalled only at its end. After a crash the command comes again, and starts over.
 pub(super) struct Rewinding {
@@ -50,13 +50,32 @@ impl Session {
                 .hint(format!("name turn {adopted} or a later one, or leave --files out")));
         }
         let changes = if files { self.encoder.state.lineage.file_changes_since(turn) } else { Vec::new() };
+        // An agent puts whole files back, and so also takes away what the user has written in them since.
+        if self.git.is_on && !changes.is_empty() {
+            self.want_git(GitStep::BeforeRewind(self.summary().last_seq));
+        }
         self.rewinding = Some(Rewinding { command_id, clients: Vec::new(), to_turn: turn, files, changes });
         self.end_agent(Ending::Retry);
         Ok(())
     }
 
+    /// Where there are checkpoints, no file is put back without one.
+    pub(super) fn note_files_kept(&mut self, number: u64, kept: Result<Option<ChangedFiles>>) {
+        match kept {
+            Ok(Some(_)) => self.warn(format!(
+                "the files before this rewind are kept: git restore --source=refs/drover/{}/rewind/{number} FILE",
+                self.config.session_id
+            )),
+            Ok(None) => {}
+            Err(error) => self.give_up_rewinding(&TurnResult::failed(error)),
+        }
+    }
+
     /// Takes the next step, once the process of the last one is gone.
     pub(super) fn go_on_rewinding(&mut self) {
+        if self.git.has(|step| matches!(step, GitStep::BeforeRewind(_))) {
+            return;
+        }
         let Some(rewinding) = self.rewinding.as_mut().filter(|_| self.agent.is_none()) else { return };
         if let Some(Bookmark { native_id, files_before, .. }) = rewinding.changes.pop() {
             let query = files_before.map(AgentQuery::RestoreFiles);
@@ -69,6 +88,9 @@ impl Session {
         self.encoder.write(Body::System(System::Rewound { to_turn, files, command_id: command_id.clone() }));
         for client in clients {
             self.acknowledge(client, &command_id);
+        }
+        if files {
+            self.count_lane_files();
         }
     }
 

@@ -122,6 +122,7 @@ impl Session {
                 self.record_undo(turn, redo, command_id, changed.unwrap_or_default(), lane);
             }
             (GitStep::Undo { command_id, .. }, Err(error)) => self.refuse_waiting(&command_id, &error),
+            (GitStep::BeforeRewind(number), changed) => self.note_files_kept(number, changed),
             (GitStep::CountFiles, _) => self.renew_lane(lane),
         }
     }

@@ -24,6 +24,11 @@ const RETRY_DELAY: Duration = Duration::from_millis(500);
 #[derive(Serialize, JsonSchema)]
 #[serde(tag = "type", rename_all = "snake_case")]
 pub enum StateNote {
+    /// The first.
+    Hello {
+        /// Where `drover web` was started.
+        dir: Option<String>,
+    },
     Host {
         note: Box<HostNote>,
     },
@@ -42,6 +47,8 @@ pub enum StateNote {
 
 pub async fn serve(State(Shared { home, tasks, .. }): State<Shared>, upgrade: WebSocketUpgrade) -> Response {
     socket::respond(upgrade, async move |page, _| {
+        let dir = std::env::current_dir().ok().map(|dir| dir.display().to_string());
+        page.send(&StateNote::Hello { dir }).await?;
         tokio::select! {
             _ = follow_host(&home, &page) => None,
             _ = follow_tasks(&tasks, &page) => None,

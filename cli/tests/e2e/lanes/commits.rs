@@ -108,8 +108,8 @@ fn what_a_lane_takes_back_lands_though_its_first_landing_was_rewritten() {
 fn a_message_that_has_nothing_to_commit_is_not_dropped_in_silence() {
     let rig = with_repo(Rig::new());
     lane(&rig, "s", &["touch fleece", "touch wool"]);
-    assert!(!rig.run(&["land", "s", "-m", "Shear"]).ok().stderr.contains("-m is not used"));
+    assert!(!rig.run(&["land", "s", "-m", "Shear"]).ok().stderr.contains("your message is not used"));
     rig.run(&["send", "s", "more"]).ok();
     rig.run(&["sync", "s", "-m", "Spin"]).ok();
-    assert!(rig.run(&["land", "s", "-m", "Weave"]).ok().stderr.contains("-m is not used"));
+    assert!(rig.run(&["land", "s", "-m", "Weave"]).ok().stderr.contains("your message is not used"));
 }

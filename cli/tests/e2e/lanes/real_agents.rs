@@ -85,3 +85,20 @@ fn codex_moves_to_a_box_and_back() {
 fn full_real_conversations_outlast_a_death_at_each_step_of_a_move() {
     ["claude", "codex"].iter().for_each(|agent| moves_to_a_box_and_back(agent, &["box", "laptop"]));
 }
+
+#[test]
+#[ignore = "needs claude"]
+fn a_rewind_with_files_keeps_what_the_user_has_written_in_them() {
+    let turns =
+        "version = 1\n[[turn]]\nprompt = 'Write.'\nsteps = [{ write = { path = 'new', content = \"agent\\n\" } }]";
+    let (rig, _mock) = Rig::with_agent("claude", "local", Scenario::parse("turns", turns.as_bytes()).unwrap());
+    let rig = with_repo(rig);
+    rig.run(&["run", "claude", "Write.", "--name", "s", "--mode", "edit", "--lane"]).ok();
+    let dir = dir_of(&rig, "s");
+    sh(&rig, &dir, "echo mine >> new");
+    rig.run(&["rewind", "s", "--turn", "0", "--files"]).ok();
+    rig.wait_until("s", |session| session["has_changes"] == false);
+    let log = rig.run(&["log", "s"]).ok().stdout;
+    let restore = log.lines().find_map(|line| line.split_once("are kept: ")).unwrap().1.replace("FILE", "new");
+    assert_eq!(sh(&rig, &dir, &format!("test ! -e new; {restore}; cat new")), "agent\nmine");
+}

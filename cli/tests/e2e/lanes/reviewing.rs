@@ -65,6 +65,14 @@ fn a_reviewed_lane_lands_with_converted_and_unlisted_files_on_a_base_that_moves(
 }
 
 #[test]
+fn a_listing_has_files_counted_that_were_changed_by_hand() {
+    let rig = with_repo(Rig::new());
+    sh(&rig, lane(&rig, "s", &["true"]), "touch by-hand");
+    call(&rig, "list_changes", json!({}));
+    rig.wait_until("s", |session| session["lane"]["files"] == json!(["by-hand"]));
+}
+
+#[test]
 fn publish_pushes_nothing_that_was_not_listed() {
     let rig = publishing::ahead_of_its_remote();
     let version = call(&rig, "list_changes", json!({}))["version"].take();

@@ -62,7 +62,7 @@ impl Lanes {
             }
             // An earlier `land` that was refused or interrupted has committed the work under its own message.
             if has_own_message && attempt == 0 && head.is_message_unused && !is_squash {
-                let warning = "warning: the lane's work is committed already, so -m is not used\n  \
+                let warning = "warning: the lane's work is in an earlier commit or a merge, so your message is not used\n  \
                                hint: with --squash, it all lands under that message";
                 context.notice(warning.to_owned()).await;
             }

@@ -39,7 +39,8 @@ impl Lanes {
         let Some(busy) = sharing.iter().find(|other| other.in_turn || other.departure.is_some()) else { return Ok(()) };
         let name = &busy.name;
         if busy.in_turn {
-            return Err(Error::new(Code::InUse, format!("{name} is at work"))
+            let place = if busy.id == session.id { "" } else { " in the same lane" };
+            return Err(Error::new(Code::InUse, format!("{name} is at work{place}"))
                 .hint(format!("first let it finish: drover wait {name}")));
         }
         Err(Error::new(Code::Moving, format!("{name} is being moved")).hint("try again when that has ended"))

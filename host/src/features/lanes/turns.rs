@@ -1,8 +1,11 @@
 //! What a session's turns have changed: `undo`, and the conflicts that a listing shows.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
-use drover_protocol::host::{Link, SessionView, Undo, Undone};
+use drover_protocol::domain::lane::MAX_LISTED_FILES;
+use drover_protocol::domain::review::Review;
+use drover_protocol::host::{Link, ListChanges, SessionView, Undo, Undone};
 use drover_protocol::session::event::{Body, Event, System};
 use drover_protocol::{Code, Error, Result, sidecar};
 use drover_system::log::OrLog;
@@ -37,6 +40,19 @@ impl Lanes {
         let mut sessions = self.sessions.views();
         sessions.retain(|it| it.link == Link::Up && it.lane.as_ref().is_some_and(|lane| !lane.conflicts.is_empty()));
         let _ = tokio::time::timeout(RECOUNT_TIMEOUT, join_all(sessions.iter().map(|it| self.recount(it)))).await;
+    }
+
+    /// Files that are changed by hand are not counted until the next turn, unless a review comes across them.
+    pub async fn recount_if_outdated(&self, list: &ListChanges, review: &Review) {
+        let Ok(session) = self.sessions.find(&list.session) else { return };
+        let Some(lane) = session.lane.as_ref().filter(|_| list.turn.is_none() && !session.in_turn) else { return };
+        let names = review.files.iter().flat_map(|file| file.old_path.iter().chain([&file.path]));
+        let listed: BTreeSet<&String> = names.chain(&review.left_out.names).collect();
+        if listed.len().min(MAX_LISTED_FILES) != lane.files.len()
+            || !lane.files.iter().all(|name| listed.contains(name))
+        {
+            self.recount(&session).await;
+        }
     }
 
     /// Has a lane's keeper list its files and its conflicts again, which it does after any note.

@@ -15,24 +15,38 @@ interface Listener<T> {
   onClose?(): void;
 }
 
+const reopeners = new Set<() => void>();
+
+/** After a sleep or a change of network, a socket may be dead without having closed. */
+export function reopenStreams(): void {
+  reopeners.forEach((reopen) => reopen());
+}
+
 /** Reads a stream, and opens it again whenever it ends. Returns what stops that. */
 export function listen<T>({ path, take, onClose }: Listener<T>): () => void {
-  const stopping = new AbortController();
-  const { signal } = stopping;
-  let socket: WebSocket;
+  let close = () => {};
   const open = () => {
-    if (signal.aborted) return;
-    socket = openSocket(path());
-    socket.addEventListener("message", (message) => take(JSON.parse(message.data)), { signal });
-    socket.addEventListener("close", () => {
-      if (signal.aborted) return;
+    close();
+    const closing = new AbortController();
+    const { signal } = closing;
+    const socket = openSocket(path());
+    let timer = 0;
+    const retry = () => {
       onClose?.();
-      setTimeout(open, RETRY_MS);
-    });
+      timer = window.setTimeout(open, RETRY_MS);
+    };
+    socket.addEventListener("message", (message) => take(JSON.parse(message.data)), { signal });
+    socket.addEventListener("close", retry, { signal });
+    close = () => {
+      closing.abort();
+      clearTimeout(timer);
+      socket.close();
+    };
   };
   open();
+  reopeners.add(open);
   return () => {
-    stopping.abort();
-    socket.close();
+    reopeners.delete(open);
+    close();
   };
 }

@@ -74,7 +74,9 @@ export function Archive() {
                       lane.moved_to ? `${lane.machine}, before its move` : lane.machine,
                       timeLeft((lane.expires_at ?? 0) - now()),
                       <span class="row">
-                        <Button onPress={() => restore(lane.id ?? "").then(lanes.refresh)}>Restore</Button>
+                        {!archived.some(({ id }) => id === lane.session_id) && (
+                          <Button onPress={() => restore(lane.id ?? "").then(lanes.refresh)}>Restore</Button>
+                        )}
                         <Button onPress={() => openDialog(<DiscardDialog lane={lane} onDone={lanes.refresh} />)}>
                           Discard…
                         </Button>

@@ -3,6 +3,9 @@ import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import { attach, type Draft } from "./draft";
 import { type Choice, type Completer, useCompletion } from "./use-completion";
 
+/** A longer paste becomes a file, since a browser is slow to lay it out. */
+const MOST_PASTED_LETTERS = 100_000;
+
 interface Props {
   draft: Signal<Draft>;
   complete?: Completer;
@@ -43,6 +46,11 @@ export function PromptBox({ draft, complete, takesFiles, submit }: Props) {
     event.preventDefault();
   };
   const addFiles = (event: Event, data: DataTransfer | null) => {
+    const pasted = data?.getData("text/plain") ?? "";
+    if (takesFiles && pasted.length > MOST_PASTED_LETTERS) {
+      event.preventDefault();
+      void attach(draft, new File([pasted], "pasted.txt"));
+    }
     // Cells that are copied from a spreadsheet come as a picture too.
     if (!takesFiles || !data?.files.length || (event.type === "paste" && data.types.includes("text/rtf"))) return;
     event.preventDefault();

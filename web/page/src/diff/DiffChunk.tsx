@@ -20,16 +20,23 @@ interface Props extends LineExtras {
   isFirst: boolean;
 }
 
+/** These open a string as well as close it, so a part of a file that has one can't tell which it does. */
+const AMBIGUOUS_QUOTE = /"""|'''|^[^`]*`[^`]*$/;
+
 /** Each side is coloured as one text, so that a comment or a string of several lines is seen as one. */
 function colour(lines: Line[], language: string): Map<Line, ComponentChildren> {
   const sides = ["added", "removed"].map((other) => lines.filter(({ kind }) => kind !== other && kind !== "remark"));
+  const isWhole = (side: Line[]) => side.every((line, at) => line.new === at + 1 || line.old === at + 1);
+  const parts = sides.flatMap((side) =>
+    isWhole(side) || !side.some(({ text }) => AMBIGUOUS_QUOTE.test(text)) ? [side] : side.map((line) => [line]),
+  );
   return new Map(
-    sides.flatMap((side) => {
+    parts.flatMap((part) => {
       const coloured = highlight(
-        side.map(({ text }) => text),
+        part.map(({ text }) => text),
         language,
       );
-      return side.map((line, at) => [line, coloured[at]] as const);
+      return part.map((line, at) => [line, coloured[at]] as const);
     }),
   );
 }

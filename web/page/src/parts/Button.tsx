@@ -1,5 +1,5 @@
 import type { ButtonHTMLAttributes } from "preact";
-import { useRef } from "preact/hooks";
+import { useRef, useState } from "preact/hooks";
 
 interface Props extends Omit<ButtonHTMLAttributes<HTMLButtonElement>, "onClick" | "role"> {
   /** If it returns a promise, clicks are ignored until that has settled. */
@@ -9,12 +9,13 @@ interface Props extends Omit<ButtonHTMLAttributes<HTMLButtonElement>, "onClick" 
 /** The second click of a double click does nothing, since by then another button may have taken this place. */
 export function Button({ onPress, ...rest }: Props) {
   const isBusy = useRef(false);
+  const [showsBusy, setShowsBusy] = useState(false);
   const onClick = async (event: MouseEvent) => {
     if (event.detail > 1 || isBusy.current) return;
     const work = onPress();
     if (!(work instanceof Promise)) return;
-    isBusy.current = true;
-    await work.finally(() => (isBusy.current = false));
+    setShowsBusy((isBusy.current = true));
+    await work.finally(() => setShowsBusy((isBusy.current = false)));
   };
-  return <button type="button" {...rest} onClick={onClick} />;
+  return <button type="button" {...rest} aria-busy={showsBusy || undefined} onClick={onClick} />;
 }

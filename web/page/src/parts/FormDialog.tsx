@@ -29,7 +29,11 @@ export function FormDialog({ title, action, isDangerous, isDisabled, submit, chi
   const form = useRef<HTMLFormElement>(null);
   const isSending = useRef(false);
   const [failure, setFailure] = useState<Failure>();
-  useLayoutEffect(() => form.current?.querySelector<HTMLInputElement>("[data-first]")?.select(), []);
+  useLayoutEffect(() => {
+    const first = form.current?.querySelector<HTMLElement>("[data-first]");
+    first?.focus();
+    if (first instanceof HTMLInputElement) first.select();
+  }, []);
   const onSubmit = async (event: SubmitEvent & { currentTarget: HTMLFormElement }) => {
     event.preventDefault();
     if (isSending.current) return;

@@ -16,7 +16,16 @@ export function CommentBox({ comments, comment, isApart }: Props) {
     if (newest.id !== comment.id) return;
     newest.id = "";
     box.current?.focus();
+    if (newest.selection) box.current?.setSelectionRange(...newest.selection);
   });
+  // When its line moves it is drawn anew, and the rest of a sentence must not go to the prompt's box.
+  useLayoutEffect(() => {
+    const drawn = box.current;
+    return () => {
+      if (drawn && drawn === document.activeElement && !newest.id)
+        Object.assign(newest, { id: comment.id, selection: [drawn.selectionStart, drawn.selectionEnd] });
+    };
+  }, []);
   return (
     <div class="comment">
       {isApart && (

@@ -63,7 +63,7 @@ export function Review({ session, turn }: { session: SessionView; turn?: number 
         <FileTree files={files} show={show} />
       </nav>
       <div class="pane files" ref={pane} tabIndex={0} role="region" aria-label="Changes">
-        {failure && (
+        {failure && session.link === "up" && (
           <Trouble failure={review ? { ...failure, hint: "What is shown below may be out of date." } : failure} />
         )}
         {!review && !failure && <p class="quiet">Loading…</p>}

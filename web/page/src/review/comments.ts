@@ -20,12 +20,12 @@ export const commentsOf = (sessionId: string): Signal<Comment[]> => stored(`comm
 const numberOf = (line: Line) => line.new ?? line.old ?? 0;
 
 /** The comment that takes the focus when it is drawn. */
-export const newest = { id: "" };
+export const newest: { id: string; selection?: [number, number] } = { id: "" };
 
 export function addComment(comments: Signal<Comment[]>, path: string, line?: Line): void {
   const isThere = (other: Comment) => other.path === path && JSON.stringify(other.line) === JSON.stringify(line);
   const comment = comments.value.find(isThere) ?? { id: ulid(), path, line, text: "" };
-  newest.id = comment.id;
+  Object.assign(newest, { id: comment.id, selection: undefined });
   comments.value = [...comments.value.filter((other) => other !== comment && other.text.trim()), comment];
 }
 

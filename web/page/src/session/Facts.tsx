@@ -9,7 +9,7 @@ const MOST_LISTED_FILES = 500;
 
 export function Facts({ session }: { session: SessionView }) {
   const { lane, landed, queued, cost_usd: cost, moving_to: movingTo } = session;
-  // A review is more current, and counts a rename once.
+  // A review counts a rename once.
   const reviewed = route.value.id === session.id ? shownReview.value?.files.length : undefined;
   const files = lane ? (reviewed ?? lane.files?.length ?? 0) : 0;
   return (

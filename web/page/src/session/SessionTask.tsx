@@ -5,7 +5,7 @@ import { Button } from "../parts/Button";
 import { openDialog } from "../state/dialog";
 import { go, sessionHref } from "../state/route";
 import { TaskCard } from "../tasks/TaskCard";
-import { dismissTask, isTask, runTask } from "../tasks/tasks";
+import { dismissTask } from "../tasks/tasks";
 import { DeliverDialog } from "./dialogs/DeliverDialog";
 import { RemoveDialog } from "./dialogs/RemoveDialog";
 import { conflictsOf } from "./standing";
@@ -30,8 +30,6 @@ function remediesFor(session: SessionView, task: Task): Record<string, () => unk
         openDialog(<RemoveDialog session={session} command={command} refusal={message} />),
     };
   }
-  if (code && isTask(task, "move") && session.moving_to)
-    return { "Give the move up": () => runTask("move", { ...task.input, to: session.machine, force: true }) };
   return {};
 }
 

@@ -12,6 +12,7 @@ import { go, sessionHref } from "../state/route";
 import { showFailure, toast } from "../state/toasts";
 import { BranchDialog } from "./dialogs/BranchDialog";
 import { DeliverDialog } from "./dialogs/DeliverDialog";
+import { GiveUpMoveDialog } from "./dialogs/GiveUpMoveDialog";
 import { HandoffDialog } from "./dialogs/HandoffDialog";
 import { LimitDialog } from "./dialogs/LimitDialog";
 import { MoveDialog } from "./dialogs/MoveDialog";
@@ -62,6 +63,7 @@ export function actionsFor(session: SessionView, flags: Capabilities = {}): Sess
     canBranch && { name: "branch", label: "Branch…", run: show(BranchDialog) },
     canBranch && { name: "rewind", label: "Rewind…", run: show(RewindDialog) },
     flags.can_move !== false && machines.value.size > 1 && { name: "move", label: "Move…", run: show(MoveDialog) },
+    Boolean(session.moving_to) && { name: "stay", label: "Give the move up…", run: show(GiveUpMoveDialog) },
     { name: "handoff", label: "Hand to another agent…", run: show(HandoffDialog) },
     { name: "limits", label: "Account and limits…", run: show(LimitDialog) },
     { name: "forward", label: "Open a port…", run: show(PortDialog) },

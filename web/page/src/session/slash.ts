@@ -4,6 +4,7 @@ import { call } from "../api/call";
 import type { SessionView } from "../api/types";
 import type { Choice } from "../composer/use-completion";
 import { choose, type SessionAction } from "./actions";
+import { act } from "../api/act";
 
 const CHOICES = ["mode", "model", "effort"] as const;
 
@@ -37,6 +38,7 @@ export function readEntered(session: SessionView, actions: SessionAction[], text
   if (slashes === "//") return { prompt: text.slice(1) };
   if (choice && /^\S+$/.test(rest)) return { run: () => choose(session, choice, rest) };
   if (action && !rest) return action;
+  if (name === "rename") return { run: () => act("rename", { session: session.id, name: rest }) };
   return {
     mistake: `/${name} takes ${choice ? "one word" : "nothing"} after it. With a space in front, it is a prompt.`,
   };

@@ -1,3 +1,4 @@
+import { useEffect } from "preact/hooks";
 import { useAgents } from "../choices/use-agents";
 import { Composer } from "../composer/Composer";
 import { LinkTrouble } from "../machines/LinkTrouble";
@@ -5,10 +6,10 @@ import { Field } from "../parts/Field";
 import { Loaded } from "../parts/Loaded";
 import { Page } from "../parts/Page";
 import { Select } from "../parts/Select";
-import { machines, tasks } from "../state/mirror";
+import { machines, startDir, tasks } from "../state/mirror";
 import { TaskCard } from "../tasks/TaskCard";
 import { AgentFields } from "./AgentFields";
-import { change, form } from "./form";
+import { change, form, machineOfFolder } from "./form";
 import { PlaceFields } from "./PlaceFields";
 import { draft, useStart } from "./use-start";
 
@@ -20,6 +21,9 @@ export function NewSession() {
   const isUp = machines.value.get(machine)?.link === "up";
   const agent = installed.find((it) => it.agent === form.value.agent) ?? installed[0];
   const { start, isStarting } = useStart();
+  useEffect(() => {
+    if (!form.value.dir && machineOfFolder(form.value) === "local") change({ dir: startDir.value });
+  }, [machineOfFolder(form.value)]);
   return (
     <Page title="New session">
       <div class="stack form">

@@ -2,13 +2,13 @@ import { Check } from "../parts/Check";
 import { Field } from "../parts/Field";
 import { TextInput } from "../parts/TextInput";
 import { sessions } from "../state/mirror";
-import { change, foldersOn, form, sendsCheckout } from "./form";
+import { change, foldersOn, form, machineOfFolder } from "./form";
 
 /** Where the session works, and what it is called. */
 export function PlaceFields() {
   const chosen = form.value;
   const { machine, hasLane } = chosen;
-  const folders = foldersOn(sendsCheckout(chosen) ? "local" : machine, [...sessions.value.values()]);
+  const folders = foldersOn(machineOfFolder(chosen), [...sessions.value.values()]);
   return (
     <>
       <Check

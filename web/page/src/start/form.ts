@@ -24,10 +24,14 @@ export const form = stored("new session", INITIAL);
 
 export function change(changes: Partial<Form>): void {
   const forAnotherAgent = changes.agent || changes.machine ? { mode: "ask", model: "", effort: "" } : {};
-  form.value = { ...form.value, ...forAnotherAgent, ...changes };
+  const changed = { ...form.value, ...forAnotherAgent, ...changes };
+  // A folder's path means nothing on another machine.
+  form.value = machineOfFolder(changed) === machineOfFolder(form.value) ? changed : { ...changed, dir: "" };
 }
 
 export const sendsCheckout = ({ hasLane, isSent, machine }: Form): boolean => hasLane && isSent && machine !== "local";
+
+export const machineOfFolder = (chosen: Form): string => (sendsCheckout(chosen) ? "local" : chosen.machine);
 
 /** The folders on a machine that sessions work in, or that their lanes come from. */
 export function foldersOn(machine: string, sessions: SessionView[]): string[] {

@@ -2,6 +2,7 @@
 
 import { computed, signal } from "@preact/signals";
 import type { Failure } from "../api/types";
+import { reopenStreams } from "../api/socket";
 
 /** `drover web` sends a pulse at least every six seconds. */
 const SILENCE_MS = 12_000;
@@ -20,7 +21,14 @@ let watchdog = 0;
 export function noteMessage(): void {
   web.value = "up";
   clearTimeout(watchdog);
-  watchdog = window.setTimeout(() => (web.value = "silent"), SILENCE_MS);
+  watchdog = window.setTimeout(noteSilence, SILENCE_MS);
+}
+
+function noteSilence(): void {
+  web.value = "silent";
+  lostHost.value = {};
+  reopenStreams();
+  watchdog = window.setTimeout(noteSilence, SILENCE_MS);
 }
 
 /** A WebSocket doesn't say why it has failed, so a plain request asks. */

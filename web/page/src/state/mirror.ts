@@ -4,6 +4,7 @@ import { batch, type Signal, signal } from "@preact/signals";
 import { listen } from "../api/socket";
 import type { Failure, HostNote, MachineView, RunView, SessionView, StateNote, Task } from "../api/types";
 import { connectionCount, hasHostAnswered, lostHost, noteClosed, noteMessage } from "./connection";
+import { showFailure } from "./toasts";
 
 type Table<T> = Signal<ReadonlyMap<string, T>>;
 
@@ -13,6 +14,9 @@ export const runs: Table<RunView> = signal(new Map());
 /** What the user must be told, such as of a lost database. */
 export const warnings = signal<Failure[]>([]);
 export const tasks = signal<Task[]>([]);
+/** Where `drover web` was started. */
+export const startDir = signal("");
+let isNewConnection = false;
 
 function put<T>(table: Table<T>, key: string, value: T | undefined): void {
   const changed = new Map(table.value);
@@ -39,12 +43,31 @@ function takeFromHost(note: HostNote): void {
   if (note.change === "workflow_removed") put(runs, note.run_id, undefined);
 }
 
+/** A `drover web` that has restarted knows nothing of the tasks that the last one was running. */
+function takeTasks(listed: Task[]): void {
+  const isLost = (task: Task) => isNewConnection && !task.has_ended && !listed.some(({ id }) => id === task.id);
+  for (const { command, input } of tasks.value.filter(isLost)) {
+    const subject = sessions.value.get(String(input.session))?.name ?? input.name ?? "a session";
+    showFailure({
+      code: "interrupted",
+      message: `The ${command.replace("_", " ")} of ${subject} has ended while this page was away.`,
+      hint: "If drover web was stopped, that has cancelled it, unless it was nearly done.",
+    });
+  }
+  tasks.value = listed;
+  isNewConnection = false;
+}
+
 function take(note: StateNote): void {
   noteMessage();
   if (note.type === "host") takeFromHost(note.note);
   if (note.type === "host_lost") lostHost.value = note;
   if (note.type === "pulse") hasHostAnswered.value = note.has_host_answered;
-  if (note.type === "tasks") tasks.value = note.tasks;
+  if (note.type === "tasks") takeTasks(note.tasks);
+  if (note.type === "hello") {
+    startDir.value = note.dir ?? "";
+    isNewConnection = true;
+  }
 }
 
 export function followHost(): void {

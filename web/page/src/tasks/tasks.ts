@@ -42,7 +42,8 @@ export async function startTask<C extends TaskCommand>(command: C, input: Input<
   const subject = (fields: Record<string, unknown>) =>
     JSON.stringify([fields.session, fields.port, command !== "run" && fields.name]);
   const earlier = tasks.value.filter(
-    (task) => task.has_ended && task.command === command && subject(task.input) === subject({ ...input }),
+    (task) =>
+      task.has_ended && (task.command === command || !task.error) && subject(task.input) === subject({ ...input }),
   );
   await post(`page/tasks/${command}`, input, id);
   earlier.filter((task) => task.id !== id).forEach(dismissTask);

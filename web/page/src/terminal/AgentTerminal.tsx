@@ -4,13 +4,14 @@ import type { SessionView } from "../api/types";
 import { Button } from "../parts/Button";
 import { TerminalPane } from "./TerminalPane";
 import { useTerminal } from "./use-terminal";
+import { connectionCount } from "../state/connection";
 
 const RETRY_MS = 1000;
 
 /** A terminal agent's screen, or the last one that it had. */
 export function AgentTerminal({ session }: { session: SessionView }) {
   const [attempt, setAttempt] = useState(0);
-  const terminal = useTerminal({ kind: "agent", session: session.id }, attempt);
+  const terminal = useTerminal({ kind: "agent", session: session.id }, [attempt, connectionCount.value]);
   const { ending } = terminal;
   // Any change of the session may have started its program again.
   const changedAt = ending?.type === "ended" ? session.last_seq : 0;

@@ -21,6 +21,7 @@ export function noteFor(event: System): string | undefined {
     case "dequeued":
       return `Dropped ${plural(event.prompt_ids.length, "prompt")} from the queue`;
     case "undone":
+      if (event.files.length === 0) return `No file had to change for turn ${event.of_turn}`;
       return `${event.redo ? "Brought back" : "Undid"} turn ${event.of_turn}: ${nameSome(event.files, 10)}`;
     case "rewound":
       return event.to_turn === 0 ? "Went back to the start" : `Went back to the end of turn ${event.to_turn}`;

@@ -10,9 +10,9 @@ startFake("release", [
 await go("inbox");
 await press("Allow");
 await go("access");
-await see("59m left");
+await see(/5\dm left/);
 drover(["grant", "revoke", (await api("grants"))[0].id]);
-await seeNo("59m left");
+await seeNo(/5\dm left/);
 const audit = page.getByRole("region", { name: "Audit log" });
 await see("release", audit.getByRole("row").filter({ hasText: "revoked" }));
 

@@ -41,11 +41,32 @@ await seeNo("may be out of date");
 
 begin("a dead host");
 await go(`sessions/${id}`);
+await isShown("working");
+// The next host is there so soon that a look now and then could miss the banner.
+await page.evaluate(() =>
+  new MutationObserver(() => (window.hasWarned ||= !!document.querySelector(".banner"))).observe(document.body, {
+    childList: true,
+    subtree: true,
+  }),
+);
 process.kill(frozen, "SIGKILL");
-await see("may be out of date");
+await page.waitForFunction(() => window.hasWarned);
 await isShown("working");
 drover(["interrupt", "s"]);
 await see("Turn 1 interrupted");
+
+begin("sockets that have died without closing");
+let isDead = false;
+await page.routeWebSocket(/api\/page/, (socket) => {
+  const wasOpenedAlive = !isDead;
+  socket.connectToServer().onMessage((message) => (isDead && wasOpenedAlive) || socket.send(message));
+});
+await page.reload();
+await see("Turn 1 interrupted");
+isDead = true;
+drover(["rename", "s", "awake"]);
+await see("Renamed to awake");
+await page.getByRole("heading", { name: "awake" }).waitFor();
 
 begin("it can be installed");
 const devTools = await context.newCDPSession(page);
@@ -75,7 +96,7 @@ await see("drover web has restarted");
 await other.stop();
 const same = await serve("a", port);
 await seeNo("may be out of date");
-drover(["send", "s", "again"]);
+drover(["send", "awake", "again"]);
 await see("Turn 2 done");
 await same.stop();
 await finish();

@@ -86,6 +86,12 @@ assert.equal(await box.inputValue(), "half\na thought");
 await press("Send");
 await see(/Attached file: .*trace.txt/);
 
+begin("a huge paste");
+await page.evaluate(() => navigator.clipboard.writeText("a line of a log\n".repeat(60_000)));
+await box.press("Control+v");
+await press("Remove pasted.txt");
+assert.equal(await box.inputValue(), "");
+
 begin("completion");
 await box.pressSequentially("/co");
 await see("Shorten it");

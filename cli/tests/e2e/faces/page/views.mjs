@@ -98,7 +98,7 @@ await see("Nobody needs you");
 assert.match(drover(["log", "importer"]), /Postgres/);
 
 await go("access");
-await see("59m left");
+await see(/5\dm left/);
 await look("access");
 await press("Revoke");
 await see("the user revoked it");

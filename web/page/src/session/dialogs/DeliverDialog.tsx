@@ -10,6 +10,8 @@ import { shownReview } from "../../review/shown";
 import { plural } from "../../text/figures";
 import { leftOut } from "../../text/left-out";
 import { startAndFollow } from "../follow-task";
+import { KeptText } from "../../parts/KeptText";
+import { stored } from "../../state/stored";
 
 const SQUASH = new Map([
   ["one", true],
@@ -31,15 +33,22 @@ export function DeliverDialog({ session, command, skipsChecks }: Props) {
   const review = shown.current;
   const unsent = commentsOf(id).value.length;
 
+  const typed = stored(`message ${id}`, "");
+  const forget = () => (typed.value = "");
   const submit = ({ message, commits = "", skip, draft }: Fields) => {
     const common = { session: id, message, reviewed: review?.version };
-    if (command === "publish") return startAndFollow(command, { ...common, draft: Boolean(draft), if_unpushed: "ask" });
-    return startAndFollow(command, {
-      ...common,
-      squash: SQUASH.get(commits),
-      skip_checks: Boolean(skip),
-      interactive: true,
-    });
+    if (command === "publish")
+      return startAndFollow(command, { ...common, draft: Boolean(draft), if_unpushed: "ask" }, forget);
+    return startAndFollow(
+      command,
+      {
+        ...common,
+        squash: SQUASH.get(commits),
+        skip_checks: Boolean(skip),
+        interactive: true,
+      },
+      forget,
+    );
   };
   const isLanding = command === "land";
   return (
@@ -72,7 +81,7 @@ export function DeliverDialog({ session, command, skipsChecks }: Props) {
       </Loaded>
       {unsent > 0 && <p class="warning">You have not sent {plural(unsent, "comment")}.</p>}
       <Field label="Commit message">
-        <textarea name="message" rows={2} placeholder="The agent drafts it" />
+        <KeptText name="message" rows={2} placeholder="The agent drafts it" text={typed} />
       </Field>
       {isLanding && (
         <Field label="Commits">

@@ -22,7 +22,13 @@ export function RewindDialog({ session }: { session: SessionView }) {
       </Field>
       <label class="choice">
         <input type="checkbox" name="files" />
-        Also put back the files that it has edited since
+        <span>
+          Also put its files back
+          <small>
+            Each file that it has ever edited goes back whole, without your own later edits. To take back only a turn's
+            changes, use Undo.
+          </small>
+        </span>
       </label>
     </FormDialog>
   );
