@@ -7,6 +7,14 @@ import { begin, context, drover, finish, follow, go, look, page, press, see, sta
 
 const rows = page.locator(".xterm-rows").filter({ visible: true });
 const enter = (line) => page.keyboard.type(`${line}\n`);
+/** The emulator replaces its spans whenever it draws, so one is found and measured in a single step. */
+async function spanOf(text) {
+  const measured = await page.waitForFunction((wanted) => {
+    const span = [...document.querySelectorAll(".xterm-rows span")].find((it) => it.textContent.includes(wanted));
+    return span && { ...span.getBoundingClientRect().toJSON(), colour: getComputedStyle(span).color };
+  }, text);
+  return measured.jsonValue();
+}
 async function sizeFits(mark) {
   await enter(`echo ${mark} $(stty size)`);
   await see(new RegExp(`^${mark} \\d`), rows);
@@ -32,7 +40,7 @@ const wide = await sizeFits("wide");
 
 begin("colours, under the content security policy");
 await enter(String.raw`printf '\033[31m%s\033[38;2;1;200;3m%s\033[m\n' $((6 * 7))sheep $((6 * 9))cows`);
-const colourOf = (text) => rows.getByText(text).evaluate((it) => getComputedStyle(it).color);
+const colourOf = async (text) => (await spanOf(text)).colour;
 assert.deepEqual([await colourOf("42sheep"), await colourOf("54cows")], ["rgb(240, 120, 112)", "rgb(1, 200, 3)"]);
 
 begin("scrollback, also after a reload, and a selection");
@@ -43,7 +51,8 @@ await see("48goats", rows);
 await look("terminal");
 await page.locator(".terminal-room").click();
 for (let pages = 0; pages < 10; pages++) await page.keyboard.press("Shift+PageUp");
-const word = await rows.getByText("42sheep").boundingBox();
+await page.evaluate(() => new Promise(requestAnimationFrame));
+const word = await spanOf("42sheep");
 await page.mouse.dblclick(word.x + 5, word.y + 5);
 await page.keyboard.press("Control+c");
 assert.equal(await page.evaluate(() => navigator.clipboard.readText()), "42sheep54cows");
