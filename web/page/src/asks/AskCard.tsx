@@ -7,6 +7,7 @@ import { go } from "../state/route";
 import { inert } from "../text/inert";
 import { AskSubject, headlineOf } from "./AskSubject";
 import { hasTypedSinceFocus, isAmidTyping, isLetter, trackCards, useIsSeen } from "./attention";
+import { useKeptWords } from "./kept-words";
 import type { OpenAsk } from "./open-asks";
 import { type Action, useAnswer } from "./use-answer";
 
@@ -14,6 +15,7 @@ export function AskCard({ open, namesAsker = false }: { open: OpenAsk; namesAske
   const { ask, asker } = open;
   const form = useRef<HTMLFormElement>(null);
   const { step, actions, isIncomplete, isAnswered } = useAnswer(ask);
+  const keepWords = useKeptWords(ask.ask_id, form, step);
   const shows = `${open.key} ${step}`;
   const isSeen = useIsSeen(shows);
   const [selectedKey, setSelectedKey] = useState("");
@@ -51,6 +53,7 @@ export function AskCard({ open, namesAsker = false }: { open: OpenAsk; namesAske
       tabIndex={0}
       aria-label={`${asker.name} asks: ${headlineOf(open)} ${ask.ask_id.slice(-4)}`}
       onSubmit={(event) => event.preventDefault()}
+      onInput={keepWords}
       onKeyDown={onKeyDown}
       onBlur={() => setSelectedKey("")}
     >

@@ -4,6 +4,7 @@ import type { Ask } from "../api/types";
 import { toast } from "../state/toasts";
 import { forgetCards } from "./attention";
 import { acceptance, type Decision } from "./decisions";
+import { forgetWords, wordsFor } from "./kept-words";
 
 export interface Action {
   /** The letter that selects it. */
@@ -18,7 +19,7 @@ export type Step = "first" | "always" | "reason";
 
 /** The buttons of an ask's card, and what they lead to. */
 export function useAnswer(ask: Ask) {
-  const [step, setStep] = useState<Step>("first");
+  const [step, setStep] = useState<Step>(wordsFor(ask.ask_id).reason ? "reason" : "first");
   const [isIncomplete, setIsIncomplete] = useState(false);
   const isAnswered = useRef(false);
 
@@ -27,6 +28,7 @@ export function useAnswer(ask: Ask) {
     forgetCards();
     const receipt = await act("answer", { ask: ask.ask_id, ...decision });
     isAnswered.current = Boolean(receipt);
+    if (receipt) forgetWords();
     if (receipt?.in_outbox) toast("Your answer waits in the outbox until the machine is back.");
   };
   const accept = (form: HTMLFormElement) => {

@@ -1,10 +1,11 @@
 // The page's copy of the host's state. Only the host's deltas change it.
 
 import { batch, type Signal, signal } from "@preact/signals";
+import { NO_REPLY } from "../api/call";
 import { listen } from "../api/socket";
 import type { Failure, HostNote, MachineView, RunView, SessionView, StateNote, Task } from "../api/types";
 import { connectionCount, hasHostAnswered, lostHost, noteClosed, noteMessage } from "./connection";
-import { showFailure } from "./toasts";
+import { dismissFailures, showFailure } from "./toasts";
 
 type Table<T> = Signal<ReadonlyMap<string, T>>;
 
@@ -33,6 +34,7 @@ function takeFromHost(note: HostNote): void {
     warnings.value = note.warnings ?? [];
     lostHost.value = undefined;
     connectionCount.value++;
+    dismissFailures(NO_REPLY);
   }
   if (note.type !== "delta") return;
   if (note.change === "session") put(sessions, note.session.id, note.session);

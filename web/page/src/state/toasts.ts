@@ -32,3 +32,7 @@ export function toast(text: string): void {
 export function showFailure(failure: Failure): void {
   add(failure.message, failure);
 }
+
+export function dismissFailures(code: string): void {
+  toasts.value = toasts.value.filter(({ failure }) => failure?.code !== code);
+}

@@ -23,7 +23,10 @@ interface Props {
 /** A terminal, with the keys that a phone lacks. */
 export function TerminalPane({ terminal, isHidden, children }: Props) {
   const { room, emulator, ending, holdsControl, holdControl } = terminal;
-  const arrow = (last: string) => emulator?.input(`\x1b${emulator.modes.applicationCursorKeysMode ? "O" : "["}${last}`);
+  const arrow = (last: string) => {
+    const start = holdsControl ? "[1;5" : emulator?.modes.applicationCursorKeysMode ? "O" : "[";
+    emulator?.input(`\x1b${start}${last}`);
+  };
   return (
     <div class="terminal-pane" hidden={isHidden}>
       <div class="terminal-frame">

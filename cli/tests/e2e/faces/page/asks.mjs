@@ -3,6 +3,7 @@
 import assert from "node:assert/strict";
 import {
   begin,
+  button,
   drover,
   emitStep,
   finish,
@@ -67,8 +68,30 @@ drover(["send", "s", "next", "--detach"]);
 const tool = page.locator(".tool").last();
 await see("waits for you", tool);
 await press("Say why…");
+await page.getByLabel("Reason").fill("not in");
+
+begin("its reason outlasts a reload, and its buttons show on a small screen");
+await page.reload();
+await page.waitForFunction(() => document.querySelector("[name=reason]")?.value === "not in");
+for (const [width, height] of [
+  [800, 360],
+  [390, 420],
+  [320, 600],
+  [1280, 800],
+]) {
+  await page.setViewportSize({ width, height });
+  await page.getByLabel("Reason").click();
+  const isOnTop = await button("Deny").evaluate((it) => {
+    const { x, bottom } = it.getBoundingClientRect();
+    return document.elementFromPoint(x + 10, bottom - 5) === it;
+  });
+  assert(isOnTop, `Deny is hidden at ${width}×${height}`);
+  if (process.env.DROVER_SCREENSHOTS)
+    await page.screenshot({ path: `${process.env.DROVER_SCREENSHOTS}/ask-${width}.png` });
+}
 await card.locator("[aria-disabled=false]").first().waitFor();
-await page.keyboard.type("not in winter\n");
+await page.getByLabel("Reason").press("End");
+await page.keyboard.type(" winter\n");
 await see("Turn 3 done");
 assert.deepEqual([await tool.locator(".pill").innerText(), answers()[2].reason], ["denied", "not in winter"]);
 

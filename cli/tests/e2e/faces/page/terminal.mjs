@@ -69,6 +69,8 @@ await page.setViewportSize({ width: 390, height: 800 });
 await page.keyboard.press("Enter");
 for (const key of ["Esc", "Up", "Left"]) await press(key);
 await see("^[^[[A^[[D", rows);
+for (const key of ["Ctrl", "Right"]) await press(key);
+await see("^[[D^[[1;5C", rows);
 await press("Ctrl");
 await page.keyboard.press("c");
 await see("^C", rows);
