@@ -9,7 +9,7 @@ const PACKAGE_FILES: [&str; 2] = ["package.json", "package-lock.json"];
 
 fn main() -> io::Result<()> {
     let out = PathBuf::from(env::var_os("OUT_DIR").ok_or(io::ErrorKind::NotFound)?);
-    for input in PACKAGE_FILES.iter().chain(&["build.mjs", "public", "src"]) {
+    for input in PACKAGE_FILES.iter().chain(&["build.mjs", "public", "src", "worker"]) {
         println!("cargo::rerun-if-changed=page/{input}");
     }
     println!("cargo::rerun-if-env-changed=DROVER_REQUIRE_PAGE");

@@ -1,17 +1,14 @@
 //! Finds the host, and starts one if there is none or if this binary is newer.
 
-use std::process::{Command as Program, Stdio};
 use std::time::Duration;
 
-use drover_protocol::format::json;
 use drover_protocol::host::{HostNote, Shutdown};
-use drover_protocol::wire::command::{Command, Done, Reply};
+use drover_protocol::wire::command::Command;
 use drover_protocol::wire::frame::Frame;
 use drover_protocol::{Code, Error, Millis, Result};
 use drover_system::duplex::Duplex;
 use drover_system::home::Home;
 use drover_system::{files, process, socket};
-use tokio::io::{AsyncBufReadExt, BufReader};
 use tokio::time::timeout;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
@@ -38,7 +35,7 @@ pub async fn connect(home: &Home, has_lost_a_host: bool) -> Result<Connection> {
                     }
                 }
                 Some(connection) => return Ok(connection),
-                None => start(home).await?,
+                None => home.start_host().await?,
             }
         }
     };
@@ -63,7 +60,7 @@ pub async fn connect_if_running(home: &Home) -> Option<Connection> {
 }
 
 async fn try_to_connect(home: &Home) -> Option<Connection> {
-    let mut link = Duplex::over(socket::connect(&home.socket).await.ok()?);
+    let mut link = Duplex::over(socket::connect(&home.socket_for_clients()).await.ok()?);
     match link.next().await? {
         Frame::Note(HostNote::Hello { built_at, .. }) => Some(Connection { link, built_at }),
         _ => None,
@@ -79,28 +76,6 @@ async fn ask_to_hand_over(mut link: Duplex) -> Option<Duplex> {
         }
     }
     None
-}
-
-/// Any number of clients may do this at once: all hosts but one find the lock taken, and leave.
-async fn start(home: &Home) -> Result<()> {
-    process::require_no_sandbox()?;
-    let failed = |cause| Error::io("start the host", cause);
-    // Its socket's folder may have been cleaned away.
-    let home = Home::at(home.dir.clone())?;
-    let mut program = Program::new(process::own_binary().map_err(failed)?);
-    program.arg("host").env("DROVER_HOME", &home.dir).env_remove(process::SESSION_MARKER).current_dir("/");
-    process::detach(program.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(home.log_file().stderr()));
-    let mut host = tokio::process::Command::from(program).spawn().map_err(failed)?;
-    let mut greeting = Vec::new();
-    if let Some(stdout) = host.stdout.take() {
-        BufReader::new(stdout).read_until(b'\n', &mut greeting).await.map_err(failed)?;
-    }
-    match json::parse::<Reply>(&greeting) {
-        Ok(reply) => reply.into_result::<Done>().map(drop),
-        // It was killed as it started, and the next one may fare better.
-        Err(_) if host.wait().await.is_ok_and(|status| status.code().is_none()) => Ok(()),
-        Err(_) => Err(Error::new(Code::HostDown, "the host ended as it started").hint("drover logs shows why")),
-    }
 }
 
 /// The error for a connection that the host has ended with `bye`.

@@ -2,11 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use drover_protocol::Result;
 use drover_protocol::config::workflow::RunView;
 use drover_protocol::host::{Change, HostNote, MachineView, SessionView, Subscribe};
 use drover_protocol::wire::command::Command;
 use drover_protocol::wire::frame::Frame;
+use drover_protocol::{Error, Result};
 use drover_system::duplex::Duplex;
 use drover_system::home::Home;
 
@@ -53,6 +53,7 @@ pub struct Overview {
     pub machines: BTreeMap<String, MachineView>,
     /// By id.
     pub runs: BTreeMap<String, RunView>,
+    pub warnings: Vec<Error>,
     /// False until the first snapshot, and from a host's end until the next one's.
     pub is_current: bool,
 }
@@ -66,6 +67,7 @@ impl Overview {
                 self.sessions = all.sessions.into_iter().map(|it| (it.id.clone(), it)).collect();
                 self.machines = all.machines.into_iter().map(|it| (it.name.clone(), it)).collect();
                 self.runs = all.workflows.into_iter().map(|it| (it.id.clone(), it)).collect();
+                self.warnings = all.warnings;
                 self.is_current = true;
             }
             Some(HostNote::Delta { change, .. }) => match change {
@@ -75,7 +77,8 @@ impl Overview {
                 Change::MachineRemoved { name } => drop(self.machines.remove(&name)),
                 Change::Workflow { run } => drop(self.runs.insert(run.id.clone(), run)),
                 Change::WorkflowRemoved { run_id } => drop(self.runs.remove(&run_id)),
-                Change::Later => {}
+                Change::Warnings { warnings } => self.warnings = warnings,
+ Change::DevicePaired { .. } | Change::Later => {}
             },
             Some(_) => {}
         }

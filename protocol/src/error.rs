@@ -100,6 +100,8 @@ pub enum Code {
     UnknownPrompt,
     /// The files have changed since they were shown.
     Outdated,
+    /// A channel or a schedule has failed at its latest try.
+    KeepsFailing,
     /// A code from a later version.
     #[serde(untagged)]
     Other(String),

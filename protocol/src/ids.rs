@@ -73,7 +73,7 @@ id_types! {
     RunId,
 }
 
-/// The name of the machine that the host runs on.
+/// The caller's machine. In what the host stores, it is the laptop that the host runs on, or was moved from.
 pub const LOCAL: &str = "local";
 
 impl MachineName {

@@ -9,6 +9,7 @@ use std::process::{Command, Stdio};
 use std::time::Duration;
 
 use drover_protocol::domain::job::{Job, JobOutcome, KEPT_OUTPUT_BYTES};
+use drover_protocol::domain::sandbox::Sandbox;
 use drover_protocol::format::json;
 use drover_protocol::format::mask::Masker;
 use drover_protocol::sidecar::{EndJob, RunJob};
@@ -18,12 +19,13 @@ use drover_system::limits::Limits;
 use drover_system::log::OrLog;
 use drover_system::process::{self, SESSION_MARKER, SessionProcesses};
 use drover_system::{clock, files, identity, log};
+use serde::{Deserialize, Serialize};
 use tokio::io::AsyncWriteExt;
 use tracing::Instrument;
 
 use crate::link::{Context, start};
 use crate::machine::folder_env;
-use crate::store;
+use crate::{sandbox, store};
 
 const GRACE: Duration = Duration::from_secs(2);
 
@@ -39,17 +41,26 @@ fn folder(context: &Context, job_id: &str) -> Result<PathBuf> {
     files::private_dir(&folder).map(|()| folder).map_err(failed)
 }
 
-pub async fn run(context: &Context, run: RunJob) -> Result<JobOutcome> {
+/// What a runner reads on stdin.
+#[derive(Serialize, Deserialize)]
+struct Order {
+    #[serde(flatten)]
+    run: RunJob,
+    sandbox: Option<Sandbox>,
+}
+
+pub async fn run(context: &Context, run: RunJob, sandbox: Option<Sandbox>) -> Result<JobOutcome> {
+    let job_id = run.job_id.clone();
     let mut command = context.lasting_command(process::own_binary().map_err(failed)?).await;
-    command.args(["sidecar", "job"]).arg(folder(context, &run.job_id)?).env_remove(SESSION_MARKER).current_dir("/");
+    command.args(["sidecar", "job"]).arg(folder(context, &job_id)?).env_remove(SESSION_MARKER).current_dir("/");
     process::detach(command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()));
     let mut runner = tokio::process::Command::from(command).spawn().map_err(failed)?;
     if let Some(mut stdin) = runner.stdin.take() {
-        stdin.write_all(&json::line(&run)).await.map_err(failed)?;
+        stdin.write_all(&json::line(&Order { run, sandbox })).await.map_err(failed)?;
     }
     match json::parse(&runner.wait_with_output().await.map_err(failed)?.stdout) {
         Ok(outcome) => outcome,
-        Err(_) => Err(give_up(&run.job_id, &folder(context, &run.job_id)?).await),
+        Err(_) => Err(give_up(&job_id, &folder(context, &job_id)?).await),
     }
 }
 
@@ -98,7 +109,7 @@ pub async fn serve(folder: &Path) {
 }
 
 async fn outcome_of(folder: &Path) -> Result<JobOutcome> {
-    let RunJob { job_id, job } = json::parse(io::read_to_string(io::stdin()).map_err(failed)?.as_bytes())?;
+    let Order { run: RunJob { job_id, job }, sandbox } = json::parse(io::read_to_string(io::stdin()).map_err(failed)?.as_bytes())?;
     let _lock = files::lock(&folder.join("lock")).map_err(failed)?;
     let record = folder.join("outcome");
     if let Ok(stored) = fs::read(&record) {
@@ -108,12 +119,12 @@ async fn outcome_of(folder: &Path) -> Result<JobOutcome> {
         };
     }
     files::replace(&record, b"").and_then(|()| files::sync_parent(folder)).map_err(failed)?;
-    let outcome = perform(folder, &job_id, job).await;
+    let outcome = perform(folder, &job_id, job, sandbox).await;
     files::replace(&record, &json::line(&outcome)).or_log("store the outcome of a job");
     outcome
 }
 
-async fn perform(folder: &Path, job_id: &str, job: Job) -> Result<JobOutcome> {
+async fn perform(folder: &Path, job_id: &str, job: Job, sandbox: Option<Sandbox>) -> Result<JobOutcome> {
     let is_cancelled = || folder.join("cancelled").exists();
     let (program, args) =
         job.words.split_first().ok_or_else(|| Error::new(Code::BadRequest, "the job names no program to run"))?;
@@ -121,24 +132,28 @@ async fn perform(folder: &Path, job_id: &str, job: Job) -> Result<JobOutcome> {
     let mut env = job.caller_env.unwrap_or_else(identity::env);
     // With the marker, a cancel ends direnv too.
     env.insert(SESSION_MARKER.to_owned(), job_id.to_owned());
-    let warnings = folder_env::add_to(&mut env, Path::new(&dir), None);
+    // direnv and mise would run, outside the sandbox, what was written inside it.
+    let warnings = if sandbox.is_none() { folder_env::add_to(&mut env, Path::new(&dir), None) } else { String::new() };
     env.extend(job.env.into_iter().filter(|(name, _)| name != SESSION_MARKER));
+    let mut command = match sandbox {
+        Some(wanted) => sandbox::command_for_job(program, folder, &dir, wanted, &env)?,
+        None => Command::new(program),
+    };
     // The streams are files, since a pipe would stay open for as long as any daemon that the command starts.
     let nameless = |name: &str| {
         let file = files::open_private(&folder.join(name))?;
         fs::remove_file(folder.join(name)).map(|()| file)
     };
-    let streams = || {
+    let mut streams = || {
         let mut stdin = nameless("in")?;
         let stdout = nameless("out")?;
         let mut stderr = nameless("err")?;
         stderr.write_all(warnings.as_bytes())?;
         stdin.write_all(job.stdin.as_bytes()).and_then(|()| stdin.rewind())?;
-        let mut command = Command::new(program);
         command.stdin(stdin).stdout(stdout.try_clone()?).stderr(stderr.try_clone()?);
-        io::Result::Ok((command, stdout, stderr))
+        io::Result::Ok((stdout, stderr))
     };
-    let (mut command, stdout, stderr) = streams().map_err(failed)?;
+    let (stdout, stderr) = streams().map_err(failed)?;
     command.args(args).current_dir(&dir).env_clear().envs(&env).env("PWD", &dir);
     Limits::apply_stored(&env, &mut command);
     process::mark_as_kept_in(&mut command, folder);

@@ -60,14 +60,17 @@ fn run(args: &[OsString]) -> Result<()> {
     let serve_box = |as_login| {
         let root = machine::state_folder::find();
         let id = root.file_name().unwrap_or_default().to_string_lossy().into_owned();
-        block_on(link::serve(&root, Machine { id, ..identity::machine() }, as_login))?
+        block_on(link::serve(&root, Machine { id, ..identity::machine() }, as_login, None))?
     };
     let words: Vec<&str> = args.iter().map(|arg| arg.to_str().unwrap_or_default()).collect();
     let _in_use = machine::binaries::mark_in_use();
     match words[..] {
         [] => serve_box(false),
         ["--login"] => serve_box(true),
-        ["--root", _] => block_on(link::serve(Path::new(&args[1]), identity::machine(), false))?,
+        ["--root", _] => block_on(link::serve(Path::new(&args[1]), identity::machine(), false, None))?,
+        ["--root", _, "--envs", _] => {
+            block_on(link::serve(Path::new(&args[1]), identity::machine(), false, Some(args[3].clone().into())))?
+        }
         ["keeper", _, id] => block_on(keeper::run(Store::open(&PathBuf::from(&args[1]))?.files(id)?)),
         ["hook", event, ref more @ ..] => block_on(broker::hook::run(event, more)),
         ["lead", _, ..] => Err(sandbox::lead(&args[1], &args[2..])),

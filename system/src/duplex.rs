@@ -163,7 +163,8 @@ pub fn stdin() -> io::Result<Reader> {
     })
 }
 
-fn stdout() -> io::Result<Writer> {
+/// Standard output, likewise.
+pub fn stdout() -> io::Result<Writer> {
     let fd = io::stdout().as_fd().try_clone_to_owned()?;
     Ok(match kind(&fd)? {
         FileType::Fifo => Box::new(pipe::Sender::from_owned_fd(fd)?),

@@ -42,13 +42,49 @@ struct Reports {
     other_output: Tail,
 }
 
-pub async fn start_sidecar(shell: Connection, binaries: &SidecarBinaries, attempt: &Attempt) -> Result<Connection> {
+/// Starts the first of the binaries that fits, after an upload if need be. `arguments` are words for the shell.
+pub async fn start_binary(
+    shell: Connection,
+    binaries: &SidecarBinaries,
+    arguments: &str,
+    attempt: &Attempt,
+) -> Result<Connection> {
+    let start = async |reports: &mut Reports, writer: &mut Writer| {
+        run_script(reports, writer, binaries, arguments, attempt).await
+    };
+    talk_to(shell, attempt, start).await.map(|(connection, ())| connection)
+}
+
+/// `program` is below the home folder. None if it is not there.
+pub async fn start_installed(
+    shell: Connection,
+    program: &str,
+    arguments: &str,
+    attempt: &Attempt,
+) -> Result<Option<Connection>> {
+    let start = async |reports: &mut Reports, writer: &mut Writer| {
+        let say = format!("printf '\\n{} %s\\n'", reports.marker);
+        let program = format!("\"$HOME/{program}\"");
+        let script = format!("if [ -x {program} ]; then {say} starting; exec {program} {arguments}; fi; {say} missing\n");
+        // If the shell has already ended, its output explains more than this write's error would.
+        let _ = send(writer, script.as_bytes(), attempt.step_timeout()).await;
+        let report = timeout(attempt.step_timeout(), reports.next()).await.map_err(|_| BootstrapError::Silent)??;
+        Ok(report == "starting")
+    };
+    talk_to(shell, attempt, start).await.map(|(connection, has_started)| has_started.then_some(connection))
+}
+
+async fn talk_to<T>(
+    shell: Connection,
+    attempt: &Attempt,
+    talk: impl AsyncFnOnce(&mut Reports, &mut Writer) -> Result<T, BootstrapError>,
+) -> Result<(Connection, T)> {
     let Connection { reader, mut writer, pid, ended } = shell;
     let marker = format!("drover-{}", ulid::Ulid::generate());
     let mut reports = Reports { reader: BufReader::new(reader), marker, other_output: Tail::default() };
     let name = &attempt.name;
-    let mut error = match run_script(&mut reports, &mut writer, binaries, attempt).await {
-        Ok(()) => return Ok(Connection { reader: Box::new(reports.reader), writer, pid, ended }),
+    let mut error = match talk(&mut reports, &mut writer).await {
+        Ok(output) => return Ok((Connection { reader: Box::new(reports.reader), writer, pid, ended }, output)),
         Err(BootstrapError::Failed(error)) => error,
         Err(BootstrapError::Silent) => Error::new(Code::Unreachable, format!("the shell on {name} doesn't answer"))
             .hint("check that its startup files wait for no input; DROVER_CONNECT_TIMEOUT=SECONDS waits longer"),
@@ -67,11 +103,13 @@ async fn run_script(
     reports: &mut Reports,
     writer: &mut Writer,
     binaries: &SidecarBinaries,
+    arguments: &str,
     attempt: &Attempt,
 ) -> Result<(), BootstrapError> {
+    let script = script(&reports.marker, binaries, attempt).replace("@ARGUMENTS@", arguments);
     let step_timeout = attempt.step_timeout();
     // If the shell has already ended, its output explains more than this write's error would.
-    let _ = send(writer, script(&reports.marker, binaries, attempt).as_bytes(), step_timeout).await;
+    let _ = send(writer, script.as_bytes(), step_timeout).await;
     let report = timeout(step_timeout, reports.next()).await.map_err(|_| BootstrapError::Silent)??;
     tracing::debug!(has_sidecar = report == "starting", "the shell has answered");
     match report.strip_prefix("platform ") {
@@ -115,7 +153,7 @@ async fn install(
         tracing::info!(binary = %sidecar.path.display(), hash = sidecar.hash, "uploading a sidecar");
         let sent = async {
             // The script stops reading when it fails, and then its report says more than a broken pipe.
-            match upload(writer, &sidecar, attempt).await {
+            match upload(writer, &sidecar, binaries.subject(), attempt).await {
                 Ok(()) | Err(BootstrapError::HungUp) => {
                     tokio::time::sleep(attempt.step_timeout() + UPLOAD_DRAIN_TIMEOUT).await
                 }
@@ -138,10 +176,10 @@ async fn install(
     }
 }
 
-async fn upload(writer: &mut Writer, sidecar: &SidecarBinary, attempt: &Attempt) -> Result<(), BootstrapError> {
+async fn upload(writer: &mut Writer, sidecar: &SidecarBinary, subject: &str, attempt: &Attempt) -> Result<(), BootstrapError> {
     let read = tokio::fs::read(&sidecar.path).await;
     let binary = read.map_err(|cause| Error::io(format!("read {}", sidecar.path.display()), cause))?;
-    let text = format!("Installing the sidecar on {}", attempt.name);
+    let text = format!("Installing {subject} on {}", attempt.name);
     let total = binary.len() as u64;
     let mut bytes = 0;
     send(writer, format!("{} {total}\n", sidecar.hash).as_bytes(), attempt.step_timeout()).await?;

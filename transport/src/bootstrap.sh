@@ -17,7 +17,7 @@
       drover-sidecar*)
         say starting
         export DROVER_KNOWN_ID='@KNOWN_ID@' DROVER_OTHER_IDS='@OTHER_IDS@'
-        exec "$shelf/$1/drover-sidecar" sidecar --login
+        exec "$shelf/$1/drover-sidecar" @ARGUMENTS@
         ;;
     esac
   }

@@ -7,12 +7,14 @@ pub mod askpass;
 mod bootstrap;
 mod builtin;
 mod download;
+pub mod gate;
 pub mod http;
 mod openssh;
 mod output_tail;
 mod program;
 mod sidecars;
 mod sign_in;
+pub mod tunnel;
 mod user;
 
 use std::ffi::OsStr;
@@ -21,7 +23,7 @@ use std::pin::Pin;
 use std::process::Command;
 use std::time::{Duration, Instant};
 
-use drover_protocol::host::Route;
+use drover_protocol::host::{LOCAL, Route};
 use drover_protocol::{Code, Env, Error, Result};
 use drover_system::duplex::{Reader, Writer};
 use drover_system::log::Cause;
@@ -81,6 +83,7 @@ pub async fn connect(attempt: &Attempt) -> Result<Connection> {
         Route::Openssh(_) => "openssh",
         Route::Russh(_) => "russh",
         Route::Via { .. } => "via",
+        Route::Laptop => "laptop",
     };
     tracing::debug!(route, "connecting");
     let started = Instant::now();
@@ -94,22 +97,41 @@ pub async fn connect(attempt: &Attempt) -> Result<Connection> {
 }
 
 async fn open(attempt: &Attempt) -> Result<Connection> {
-    // The remote command is a bare `sh`, which means the same to every login shell.
+    if attempt.route == Route::Local {
+        return start_local_sidecar(&attempt.home, &attempt.env, None);
+    }
+    // The sidecars are hashed while the shell opens.
+    let (shell, binaries) = tokio::try_join!(open_shell(attempt), SidecarBinaries::find(attempt))?;
+    tracing::debug!("opened a shell");
+    bootstrap::start_binary(shell, &binaries, "sidecar --login", attempt).await
+}
+
+/// `envs` is the socket at which the sidecar looks up references to callers' environments.
+pub fn start_local_sidecar(home: &Path, env: &Env, envs: Option<&Path>) -> Result<Connection> {
+    let binary = process::own_binary().map_err(|cause| Error::io("find drover's own binary", cause))?;
+    let mut command = Command::new(binary);
+    command.env_clear().envs(env).args(["sidecar", "--root"]).arg(home.join("local"));
+    if let Some(socket) = envs {
+        command.arg("--envs").arg(socket);
+    }
+    program::spawn(command, LOCAL)
+}
+
+/// The remote command is a bare `sh`, which means the same to every login shell.
+async fn open_shell(attempt: &Attempt) -> Result<Connection> {
     match &attempt.route {
-        Route::Local => {
-            let binary = process::own_binary().map_err(|cause| Error::io("find drover's own binary", cause))?;
-            let mut command = attempt.command(binary);
-            command.args(["sidecar", "--root"]).arg(attempt.home.join("local"));
-            program::spawn(command, &attempt.name)
-        }
-        Route::Openssh(target) => start_in(openssh::open_shell(target, attempt), attempt).await,
-        Route::Russh(target) => start_in(builtin::open_shell(target, attempt), attempt).await,
+        Route::Openssh(target) => openssh::open_shell(target, attempt).await,
+        Route::Russh(target) => builtin::open_shell(target, attempt).await,
         Route::Via { via } => {
             let (program, args) = via.split_first().ok_or_else(|| Error::new(Code::Usage, "--via needs a command"))?;
             refuse_assignment(program)?;
             let mut command = attempt.command(program);
             command.args(args).arg("sh");
-            start_in(async { program::spawn(command, &attempt.name) }, attempt).await
+            program::spawn(command, &attempt.name)
+        }
+        Route::Local | Route::Laptop => {
+            Err(Error::new(Code::Unreachable, format!("{} dials in only to a host on a box", attempt.name))
+                .hint(format!("drover host move MACHINE moves the host; drover machine rm {} forgets it", attempt.name)))
         }
     }
 }
@@ -122,11 +144,4 @@ fn refuse_assignment(program: &str) -> Result<()> {
         format!("the link's command runs without a shell, so it can't start by setting {name}"),
     )
     .hint(format!("put env in front: --via \"env {name}=… COMMAND\"")))
-}
-
-/// The sidecars are hashed while the shell opens.
-async fn start_in(opening: impl Future<Output = Result<Connection>>, attempt: &Attempt) -> Result<Connection> {
-    let (shell, binaries) = tokio::try_join!(opening, SidecarBinaries::find(attempt))?;
-    tracing::debug!("opened a shell");
-    bootstrap::start_sidecar(shell, &binaries, attempt).await
 }

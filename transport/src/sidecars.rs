@@ -65,30 +65,64 @@ impl SidecarBinary {
     }
 }
 
-/// The sidecars at hand, best first.
+/// The binaries at hand, best first.
 pub struct SidecarBinaries {
     sidecars: Vec<SidecarBinary>,
-    beside_host: PathBuf,
-    /// Downloads are kept for one build of the host, since the next may need a newer sidecar.
-    cache: PathBuf,
+    purpose: Purpose,
+}
+
+enum Purpose {
+    Sidecar {
+        beside_host: PathBuf,
+        cache: PathBuf,
+    },
+    /// It takes a whole `drover`. One that the user has named is tried on any platform.
+    Host {
+        is_named: bool,
+    },
+}
+
+pub async fn own() -> Result<SidecarBinary> {
+    static OWN_HASH: OnceCell<String> = OnceCell::const_new();
+    let path = process::own_binary().map_err(|cause| Error::io("find drover's own binary", cause))?;
+    let hashed = async || SidecarBinary::at(path.clone(), Platform::own()).await.map(|own| own.hash);
+    Ok(SidecarBinary { hash: OWN_HASH.get_or_try_init(hashed).await?.clone(), platform: Platform::own(), path })
+}
+
+/// Downloads are kept for one build of the host, since the next may need a newer sidecar.
+pub fn cache_in(home: &Path, host: &SidecarBinary) -> PathBuf {
+    home.join("sidecars").join(&host.hash[..16])
 }
 
 impl SidecarBinaries {
     pub async fn find(attempt: &Attempt) -> Result<Self> {
-        static OWN_HASH: OnceCell<String> = OnceCell::const_new();
-        let path = process::own_binary().map_err(|cause| Error::io("find drover's own binary", cause))?;
-        let hashed = async || SidecarBinary::at(path.clone(), Platform::own()).await.map(|own| own.hash);
-        let own =
-            SidecarBinary { hash: OWN_HASH.get_or_try_init(hashed).await?.clone(), platform: Platform::own(), path };
+        let own = own().await?;
         let beside_host = std::env::current_exe().unwrap_or_default().with_file_name("");
-        let cache = attempt.home.join("sidecars").join(&own.hash[..16]);
+        let cache = cache_in(&attempt.home, &own);
         let mut sidecars = found_in(&beside_host).await?;
+        sidecars.extend(found_in(&cache).await?);
         // A box that has the host's own binary must not go on using it once there is a static one.
         if !sidecars.iter().any(|sidecar| sidecar.platform == own.platform) {
             sidecars.push(own);
         }
-        sidecars.extend(found_in(&cache).await?);
-        Ok(Self { sidecars, beside_host, cache })
+        Ok(Self { sidecars, purpose: Purpose::Sidecar { beside_host, cache } })
+    }
+
+    /// For a host that moves to a box. Without a `program`, it is this one.
+    pub async fn only(program: Option<&Path>) -> Result<Self> {
+        let binary = match program {
+            Some(path) => SidecarBinary::at(path.to_owned(), Platform::new("*", "*")).await?,
+            None => own().await?,
+        };
+        Ok(Self { sidecars: vec![binary], purpose: Purpose::Host { is_named: program.is_some() } })
+    }
+
+    /// What a progress bar calls the upload.
+    pub fn subject(&self) -> &'static str {
+        match self.purpose {
+            Purpose::Sidecar { .. } => "the sidecar",
+            Purpose::Host { .. } => "drover",
+        }
     }
 
     pub fn all(&self) -> &[SidecarBinary] {
@@ -97,28 +131,33 @@ impl SidecarBinaries {
 
     /// `unfit` has the hashes of those that turned out not to run there.
     pub async fn next_for(&self, platform: &Platform, unfit: &[String], attempt: &Attempt) -> Result<SidecarBinary> {
-        let may_fit = |sidecar: &SidecarBinary| sidecar.platform == *platform && !unfit.contains(&sidecar.hash);
+        let is_named = matches!(self.purpose, Purpose::Host { is_named: true });
+        let may_fit = |sidecar: &SidecarBinary| (is_named || sidecar.platform == *platform) && !unfit.contains(&sidecar.hash);
         if let Some(sidecar) = self.sidecars.iter().find(|sidecar| may_fit(sidecar)) {
             return Ok(sidecar.clone());
         }
+        let Purpose::Sidecar { beside_host, cache } = &self.purpose else {
+            let Platform { os, arch } = platform;
+            return Err(Error::new(Code::NoSidecar, format!("that drover doesn't run on {} ({arch} {os})", attempt.name))
+                .hint("name one that does with --program FILE, such as bin/drover of the release archive for that machine"));
+        };
         let url = download::address(attempt);
         let file = platform.file_name();
-        let cache = &self.cache;
         if let Some(url) = url.filter(|_| Platform::with_static_builds().contains(platform)) {
             tracing::info!(file, "downloading a sidecar");
-            download::fetch(url, &file, &self.beside_host, cache, attempt).await?;
+            download::fetch(url, &file, beside_host, cache, attempt).await?;
             let sidecar = SidecarBinary::at(cache.join(file), platform.clone()).await?;
             if may_fit(&sidecar) {
                 return Ok(sidecar);
             }
         }
-        Err(self.no_sidecar_error(platform, &attempt.name))
+        Err(Self::no_sidecar_error(beside_host, platform, &attempt.name))
     }
 
-    fn no_sidecar_error(&self, platform: &Platform, name: &str) -> Error {
+    fn no_sidecar_error(beside_host: &Path, platform: &Platform, name: &str) -> Error {
         let Platform { os, arch } = platform;
         let file = platform.file_name();
-        let folder = self.beside_host.display();
+        let folder = beside_host.display();
         let hint = if Platform::with_static_builds().contains(platform) {
             format!(
                 "run scripts/build-sidecars in drover's source and copy target/sidecars/{file} into {folder}, \
@@ -131,13 +170,16 @@ impl SidecarBinaries {
     }
 }
 
+/// The static sidecars in a folder.
+pub fn files_in(folder: &Path) -> Vec<(Platform, PathBuf)> {
+    let named = Platform::with_static_builds().map(|platform| (platform.clone(), folder.join(platform.file_name())));
+    named.into_iter().filter(|(_, path)| path.is_file()).collect()
+}
+
 async fn found_in(folder: &Path) -> Result<Vec<SidecarBinary>> {
     let mut found = Vec::new();
-    for platform in Platform::with_static_builds() {
-        let path = folder.join(platform.file_name());
-        if path.is_file() {
-            found.push(SidecarBinary::at(path, platform).await?);
-        }
+    for (platform, path) in files_in(folder) {
+        found.push(SidecarBinary::at(path, platform).await?);
     }
     Ok(found)
 }

@@ -33,7 +33,7 @@ async function licenceOf(name) {
 const source = resolve(process.argv[2] ?? ".");
 await rm("bundle", { recursive: true, force: true });
 const { metafile } = await build({
-  entryPoints: [join(source, "src/main.tsx")],
+  entryPoints: { main: join(source, "src/main.tsx"), worker: join(source, "worker/worker.ts") },
   outdir: "bundle",
   nodePaths: [resolve("node_modules")],
   bundle: true,

@@ -1,11 +1,13 @@
 //! `POST /api/COMMAND`: the host's commands, as they are.
 
+use axum::Extension;
 use axum::body::Bytes;
 use axum::extract::rejection::BytesRejection;
 use axum::extract::{Path, State};
 use axum::http::{HeaderMap, StatusCode};
 use axum::response::Response;
 use drover_client::Client;
+use drover_protocol::domain::device::AS_DEVICE;
 use drover_protocol::format::json;
 use drover_protocol::format::limits::MAX_LINE_BYTES;
 use drover_protocol::host::{Forward, LendPort, Log, Subscribe, TellSsh};
@@ -14,6 +16,7 @@ use drover_protocol::wire::command::Command;
 use drover_protocol::{Code, Error, Extra};
 use drover_system::{clock, hash, identity};
 
+use super::visitor::Visitor;
 use super::{Refusal, Shared, bad_request, json_response};
 
 /// The commands that HTTP doesn't serve, since they stream or belong to one connection.
@@ -21,6 +24,7 @@ pub const LEFT_OUT: [&str; 5] = [Subscribe::NAME, Log::NAME, Forward::NAME, Lend
 
 pub async fn carry_out(
     State(shared): State<Shared>,
+    Extension(visitor): Extension<Visitor>,
     Path(command): Path<String>,
     headers: HeaderMap,
     body: Result<Bytes, BytesRejection>,
@@ -37,7 +41,7 @@ pub async fn carry_out(
         lane.remove("interactive");
     }
     let id = CommandId::new(&request.id);
-    let output: serde_json::Value = Client::new(shared.home).call_line(&id, request.into_line()).await?;
+    let output: serde_json::Value = Client::new(shared.home).call_line(&id, request.into_line(&visitor)).await?;
     Ok(json_response(StatusCode::OK, &output))
 }
 
@@ -59,10 +63,11 @@ impl HttpCommand {
         Ok(Self { id, command, input })
     }
 
-    pub fn into_line(self) -> Vec<u8> {
+    pub fn into_line(self, visitor: &Visitor) -> Vec<u8> {
         let Self { id, command, mut input } = self;
         // A local agent gets the environment of `drover web`.
         input.entry("caller_env").or_insert_with(|| json::to_value(&identity::env()));
+        input.extend(visitor.device().map(|device| (AS_DEVICE.to_owned(), device.id.clone().into())));
         input.extend([("id".to_owned(), id.into()), ("command".to_owned(), command.into())]);
         json::line(&input)
     }

@@ -8,16 +8,16 @@ use axum::response::{IntoResponse, Redirect, Response};
 use drover_protocol::{Code, Error, Result};
 use drover_system::{clock, hash};
 
+use super::visitor::Visitor;
 use super::{Refusal, page};
 
 const TOKEN_VARIABLE: &str = "DROVER_WEB_TOKEN";
 
-const HEADERS: [(&str, &str); 6] = [
-    (
-        "content-security-policy",
-        "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; connect-src 'self'; \
-         manifest-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'; trusted-types 'none'",
-    ),
+const CONTENT_SECURITY_POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; \
+    connect-src 'self'; manifest-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; \
+    require-trusted-types-for 'script'";
+
+const HEADERS: [(&str, &str); 5] = [
     ("referrer-policy", "no-referrer"),
     ("x-content-type-options", "nosniff"),
     ("cache-control", "no-store"),
@@ -50,10 +50,8 @@ impl Guard {
     /// Gives the path and the query without the token.
     fn admit(&self, request: &Request) -> Result<String> {
         let header = |name| request.headers().get(name).map(|value: &HeaderValue| value.to_str().unwrap_or("?"));
-        // Any port will do, since a tunnel may lead here. Any other host name could be DNS rebinding.
         let host = header(header::HOST).unwrap_or_default();
-        let name = host.rsplit_once(':').filter(|(_, port)| port.parse::<u16>().is_ok()).map_or(host, |(name, _)| name);
-        if !["127.0.0.1", "localhost", "[::1]"].contains(&name)
+if !is_loopback(host)
             || header(header::ORIGIN).is_some_and(|origin| origin != format!("http://{host}"))
         {
             return Err(Error::new(Code::Forbidden, "that request is for another host, or from another origin")
@@ -75,15 +73,22 @@ impl Guard {
     }
 }
 
+/// Any port will do, since a tunnel may lead here. Any other host name could be DNS rebinding.
+pub fn is_loopback(host: &str) -> bool {
+    let name = host.rsplit_once(':').filter(|(_, port)| port.parse::<u16>().is_ok()).map_or(host, |(name, _)| name);
+    ["127.0.0.1", "localhost", "[::1]"].contains(&name)
+}
+
 fn wants_html(request: &Request) -> bool {
     request.headers().get(header::ACCEPT).is_some_and(|accepted| accepted.as_bytes().starts_with(b"text/html"))
 }
 
 pub async fn check(State(guard): State<Guard>, mut request: Request, next: Next) -> Response {
-    let mut response =
+    let response =
         match guard.admit(&request).map(|path| path.starts_with('/').then(|| path.parse().ok()).flatten()) {
             Ok(Some(uri)) => {
                 *request.uri_mut() = uri;
+ request.extensions_mut().insert(Visitor::Owner);
                 next.run(request).await
             }
             Ok(None) => Redirect::temporary(&format!("/{}/", guard.token)).into_response(),
@@ -94,6 +99,14 @@ pub async fn check(State(guard): State<Guard>, mut request: Request, next: Next)
             ),
             Err(error) => Refusal(error).into_response(),
         };
+    with_headers(response, "'none'")
+}
+
+/// `trusted_types` names the policies that the page may make.
+pub fn with_headers(mut response: Response, trusted_types: &str) -> Response {
+    if let Ok(policy) = HeaderValue::from_str(&format!("{CONTENT_SECURITY_POLICY}; trusted-types {trusted_types}")) {
+        response.headers_mut().insert(header::CONTENT_SECURITY_POLICY, policy);
+    }
     for (name, value) in HEADERS {
         response.headers_mut().insert(name, HeaderValue::from_static(value));
     }

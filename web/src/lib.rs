@@ -5,17 +5,19 @@ mod commands;
 mod guard;
 mod openapi;
 mod page;
+mod public;
 mod screen;
 mod streams;
+mod visitor;
 
 use std::net::Ipv4Addr;
 use std::sync::Arc;
 
-use axum::Router;
 use axum::extract::DefaultBodyLimit;
 use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
+use axum::{Extension, Router};
 use drover_protocol::format::json;
 use drover_protocol::format::limits::MAX_LINE_BYTES;
 use drover_protocol::{Code, Error, Result};
@@ -27,6 +29,8 @@ use self::changes::SharedFeed;
 use self::guard::Guard;
 use self::page::Tasks;
 pub use self::page::{page_schemas, why_no_page};
+pub use self::public::PublicServer;
+use self::visitor::Visitor;
 
 pub struct Server {
     listener: TcpListener,
@@ -64,21 +68,27 @@ impl Server {
     }
 
     pub async fn serve(self) -> Result<()> {
-        let routes = page::routes()
-            .route("/api/events", get(changes::stream))
-            .route("/api/openapi.json", get(async || json_response(StatusCode::OK, &openapi::document())))
-            .route("/api/sessions/{session}/events", get(streams::events))
-            .route("/api/sessions/{session}/screen", get(screen::stream))
-            .route("/api/{command}", post(commands::carry_out))
-            .layer(DefaultBodyLimit::max(MAX_LINE_BYTES - 4096))
-            .with_state(Shared { feed: SharedFeed::start(self.home.clone()), home: self.home, tasks: Arc::default() });
         // The guard takes the token off the path, so it has to come before the routes are matched.
-        let guarded = Router::new()
-            .fallback_service(routes)
-            .layer(axum::middleware::from_fn_with_state(self.guard, guard::check));
-        let listener = axum::serve::ListenerExt::tap_io(self.listener, |stream| drop(stream.set_nodelay(true)));
-        axum::serve(listener, guarded).await.map_err(|cause| Error::io("serve the page", cause))
+        let routes = Router::new().fallback_service(routes(self.home));
+        serve(self.listener, routes.layer(axum::middleware::from_fn_with_state(self.guard, guard::check))).await
     }
+}
+
+fn routes(home: Home) -> Router {
+    page::routes()
+        .route("/api/events", get(changes::stream))
+        .route("/api/openapi.json", get(async || json_response(StatusCode::OK, &openapi::document())))
+        .route("/api/sessions/{session}/events", get(streams::events))
+        .route("/api/sessions/{session}/screen", get(screen::stream))
+        .route("/api/{command}", post(commands::carry_out))
+        .route_layer(axum::middleware::from_extractor::<Extension<Visitor>>())
+        .layer(DefaultBodyLimit::max(MAX_LINE_BYTES - 4096))
+        .with_state(Shared { feed: SharedFeed::start(home.clone()), home, tasks: Arc::default() })
+}
+
+async fn serve(listener: TcpListener, routes: Router) -> Result<()> {
+    let listener = axum::serve::ListenerExt::tap_io(listener, |stream| drop(stream.set_nodelay(true)));
+    axum::serve(listener, routes).await.map_err(|cause| Error::io("serve the page", cause))
 }
 
 fn json_response(status: StatusCode, value: &impl Serialize) -> Response {

@@ -16,7 +16,7 @@ pub async fn run(context: &mut Context) -> Exit {
     let home = &context.client.home;
     let failed = |cause| Error::io("talk to the host", cause);
     let _running = connect(home, false).await?;
-    let stream = socket::connect(&home.socket).await.and_then(UnixStream::into_std).map_err(failed)?;
+    let stream = socket::connect(&home.socket_for_clients()).await.and_then(UnixStream::into_std).map_err(failed)?;
     stream.set_nonblocking(false).map_err(failed)?;
     let mut to_host = stream.try_clone().map_err(failed)?;
     // Plain threads, since a pipe that is polled would be left non-blocking for whoever shares it.

@@ -1,10 +1,11 @@
 use drover_client::{Overview, Subscription};
+use drover_protocol::Code;
 use drover_protocol::host::{List, SessionView, Snapshot};
 use drover_protocol::ids::unknown_machine;
 use drover_system::clock;
 
 use super::{Context, Exit};
-use crate::console;
+use crate::{console, show};
 use crate::show::sessions::{ARCHIVED, FAILED, Listing, board, state_word, troubles};
 use crate::show::style::{DIM, paint};
 
@@ -63,7 +64,7 @@ pub async fn run(context: &mut Context, args: Args) -> Exit {
     if args.watch && context.json {
         return keep_current(context, &args).await;
     }
-    let Snapshot { mut sessions, machines, .. } = context.client.call(&List {}).await?;
+    let Snapshot { mut sessions, machines, warnings, .. } = context.client.call(&List {}).await?;
     if let Some(name) = args.on.as_ref().filter(|name| machines.iter().all(|machine| machine.name != **name)) {
         return Err(unknown_machine(name));
     }
@@ -79,6 +80,8 @@ pub async fn run(context: &mut Context, args: Args) -> Exit {
     if !context.json {
         left_out.iter().for_each(|words| console::remark(words));
         console::eprint(&troubles(&sessions));
+ // The host has shown the other warnings by itself.
+ console::eprint(&warnings.iter().filter(|it| it.code == Code::KeepsFailing).map(show::warning).collect::<String>());
     }
     Ok(0)
 }
@@ -103,6 +106,7 @@ async fn keep_current(context: &Context, args: &Args) -> Exit {
                 let note = args.filter(&mut sessions).or(sessions.is_empty().then(|| NONE.to_owned()));
                 let list = if sessions.is_empty() { String::new() } else { board(&sessions, listing(args.long)) };
                 let now = list + &note.map(|words| paint(DIM, &words) + "\n").unwrap_or_default() + &troubles(&sessions);
+                let now = now + &overview.warnings.iter().map(show::warning).collect::<String>();
                 if now != shown {
                     console::fill_screen(&now);
                 }

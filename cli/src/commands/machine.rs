@@ -45,9 +45,15 @@ pub enum Command {
 pub struct Add {
     /// What to call it
     name: String,
+    #[command(flatten)]
+    way: Way,
+}
+
+#[derive(clap::Args)]
+pub struct Way {
     /// As for ssh
     #[arg(required_unless_present = "via")]
-    dest: Option<String>,
+    pub dest: Option<String>,
     /// Use this ssh config instead of your own
     #[arg(long, value_name = "FILE")]
     ssh_config: Option<PathBuf>,
@@ -65,8 +71,8 @@ enum Transport {
     Russh,
 }
 
-impl Add {
-    fn route(&self) -> Result<Route> {
+impl Way {
+    pub fn route(&self) -> Result<Route> {
         if let Some(via) = &self.via {
             return Ok(Route::Via { via: split_command("--via", via)? });
         }
@@ -83,7 +89,7 @@ impl Add {
 pub async fn run(context: &mut Context, command: Command) -> Exit {
     let machine = match command {
         Command::Add(add) => {
-            context.client.call(&AddMachine { route: add.route()?, name: add.name, caller: caller() }).await?
+            context.client.call(&AddMachine { route: add.way.route()?, name: add.name, caller: caller() }).await?
         }
         Command::Connect { name } => {
             context.client.call(&ConnectMachine { name, fresh: false, caller: caller() }).await?
@@ -139,6 +145,7 @@ fn machines_table(machines: &[MachineView]) -> String {
     let row = |machine: &MachineView| {
         let way = match &machine.route {
             Route::Local => String::new(),
+ Route::Laptop => "it dials in".to_owned(),
             Route::Openssh(target) => format!("ssh {}", target.dest),
             Route::Russh(target) => format!("russh {}", target.dest),
             Route::Via { via } => via.join(" "),

@@ -16,6 +16,7 @@ mod completion;
 mod control;
 mod delegation;
 mod demo;
+mod device;
 mod diff;
 mod doctor;
 mod ending;
@@ -24,6 +25,7 @@ mod forward;
 mod grant;
 mod handoff;
 mod help;
+mod host;
 mod land;
 mod limits;
 mod log;
@@ -50,6 +52,7 @@ mod rewind;
 mod rule;
 mod run;
 mod scenario;
+mod schedule;
 mod screen;
 mod sdk;
 mod search;
@@ -71,7 +74,7 @@ use std::ffi::OsString;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
-use drover_protocol::host::{self, Caller};
+use drover_protocol::host::{Caller, Interrupt, Pause, Progress, Relocation, Resume};
 use drover_protocol::{Code, Error, Millis, Result};
 use drover_system::home::Home;
 use drover_system::identity;
@@ -195,6 +198,9 @@ enum Command {
     /// Run steps for agents, commands and you, from a file
     #[command(subcommand)]
     Workflow(workflow::Command),
+    /// Run workflows on a timetable
+    #[command(subcommand)]
+    Schedule(schedule::Command),
     /// Test agents and workflows with no model, or record a session
     #[command(subcommand)]
     Scenario(scenario::Command),
@@ -239,6 +245,11 @@ enum Command {
     Notify(notify::Command),
     /// Serve the page and the HTTP API, and print their address
     Web(web::Args),
+    /// Move the host to a box, so that its work goes on while this machine sleeps
+    Host(host::Args),
+    /// Pair, list and remove the phones that use the page
+    #[command(subcommand)]
+    Device(device::Command),
     /// Be an ACP agent on stdio, for an editor
     Acp(acp::Args),
     /// Print the path of a program that the Claude Agent SDKs take for their `claude`
@@ -256,7 +267,25 @@ enum Command {
     #[command(hide = true)]
     ServeSdk(sdk::ServeArgs),
     #[command(hide = true)]
-    Host,
+    ServeDevices(web::DevicesArgs),
+    #[command(hide = true)]
+    HostGate,
+    #[command(hide = true)]
+    HostWatch,
+}
+
+/// The host's own parts, which only `main.rs` links.
+pub trait Daemon {
+    async fn serve(&self, home: Home);
+
+    /// On a box: lets a laptop in.
+    async fn serve_gate(&self) -> Result<()>;
+
+    /// On a box: keeps the host running.
+    async fn watch(&self, home: &Home) -> Result<()>;
+
+    /// `report` shows progress, and gives the answer to a question.
+    async fn relocate(&self, home: &Home, wanted: Relocation, interactive: bool, report: impl AsyncFnMut(Progress) -> Result<Option<String>>) -> Result<()>;
 }
 
 /// What every command has to work with.
@@ -319,8 +348,7 @@ fn absolute(path: &std::path::Path) -> Result<String> {
     whole.into_os_string().into_string().map_err(not_text)
 }
 
-/// `run_host` serves a home, for the hidden command `host`.
-pub fn main(args: &[OsString], run_host: impl AsyncFnOnce(Home)) -> ExitCode {
+pub fn main(args: &[OsString], daemon: impl Daemon) -> ExitCode {
     let cli = match parse(args) {
         Ok(cli) => cli,
         Err(error) if error.use_stderr() && args.iter().take_while(|&arg| arg != "--").any(|arg| arg == "--json") => {
@@ -333,7 +361,7 @@ pub fn main(args: &[OsString], run_host: impl AsyncFnOnce(Home)) -> ExitCode {
     let json = cli.json;
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
     let exit = runtime.map_err(|cause| Error::io("start", cause)).and_then(|runtime| {
-        let exit = runtime.block_on(carry_out(cli, run_host));
+        let exit = runtime.block_on(carry_out(cli, daemon));
         // A thread may be stuck in a read of stdin.
         runtime.shutdown_background();
         exit
@@ -378,10 +406,13 @@ fn print_error(error: &Error, json: bool) {
     }
 }
 
-async fn carry_out(Cli { json, command }: Cli, run_host: impl AsyncFnOnce(Home)) -> Exit {
+async fn carry_out(Cli { json, command }: Cli, daemon: impl Daemon) -> Exit {
     let command = command.unwrap_or_else(|| Command::Ui(ui::Args::default()));
-    if matches!(command, Command::Demo) {
-        return demo::run(json).await;
+    // These two have a home of their own.
+    match command {
+        Command::Demo => return demo::run(json).await,
+        Command::HostGate => return daemon.serve_gate().await.map(|()| 0),
+        _ => {}
     }
     let context = &mut Context { client: Client::new(Home::from_env()?), json };
     match command {
@@ -401,10 +432,10 @@ async fn carry_out(Cli { json, command }: Cli, run_host: impl AsyncFnOnce(Home))
         Command::Deny(args) => answer::run(context, args.into()).await,
         Command::Answer(args) => answer::run(context, args.into()).await,
         Command::Always(args) => always::run(context, args).await,
-        Command::Interrupt(args) => control::run(context, host::Interrupt { session: args.session }).await,
-        Command::Pause(args) => control::run(context, host::Pause { session: args.session }).await,
+        Command::Interrupt(args) => control::run(context, Interrupt { session: args.session }).await,
+        Command::Pause(args) => control::run(context, Pause { session: args.session }).await,
         Command::Resume(args) => {
-            control::run(context, host::Resume { session: args.session, caller_env: Some(identity::env()) }).await
+            control::run(context, Resume { session: args.session, caller_env: Some(identity::env()) }).await
         }
         Command::Stop(args) => ending::stop(context, args).await,
         Command::Rm(args) => ending::remove(context, args).await,
@@ -454,14 +485,14 @@ async fn carry_out(Cli { json, command }: Cli, run_host: impl AsyncFnOnce(Home))
         Command::Sdk(args) => sdk::run(context, args).await,
         Command::ServeSdk(args) => sdk::serve(context, args).await,
         Command::Api => api::run(context).await,
-        Command::Host => {
-            drover_system::process::require_no_sandbox()?;
-            run_host(context.client.home.clone()).await;
-            Ok(0)
-        }
+        Command::Host(args) => host::run(context, args, daemon).await,
+        Command::HostWatch => daemon.watch(&context.client.home).await.map(|()| 0),
+        Command::Device(command) => device::run(context, command).await,
+        Command::ServeDevices(args) => web::serve_devices(context, args).await,
+        Command::Schedule(command) => schedule::run(context, command).await,
         Command::Completions(args) => completion::script(args),
         Command::CompleteName(args) => completion::names(context, args).await,
         Command::ManPages(args) => packaging::man_pages(args),
-        Command::Sidecar | Command::Demo => Err(Error::new(Code::Usage, "sidecar takes no options before it")),
+        Command::Sidecar | Command::Demo | Command::HostGate => Err(Error::new(Code::Usage, "sidecar takes no options before it")),
     }
 }

@@ -1,6 +1,6 @@
-use drover_protocol::domain::access::{Secret, SecretStorage};
-use drover_protocol::domain::notify::{Channel, ChannelKind, Occasion};
-use drover_protocol::format::json::variant_name;
+use drover_protocol::domain::access::Secret;
+use drover_protocol::domain::notify::{Channel, ChannelKind, Occasion, SecretAddress};
+use drover_protocol::format::json::{self, variant_name};
 use drover_protocol::host::{AddChannel, Channels, RemoveChannel, TestChannel};
 
 use super::{Context, Exit, split_command};
@@ -9,7 +9,7 @@ use crate::show::table;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
-    /// Be told on the desktop, by a webhook or by a command
+    /// Be told on the desktop, in ntfy, Slack or Discord, by a webhook or by a command
     Add(Add),
     /// List the ways in which you are told
     Ls,
@@ -25,6 +25,15 @@ pub struct Add {
     /// Show a desktop notification
     #[arg(long, group = "way")]
     desktop: bool,
+    /// Publish it to this ntfy topic; with a public page, an ask has Allow and Deny
+    #[arg(long, group = "way", value_name = "URL")]
+    ntfy: Option<String>,
+    /// Post it to this incoming webhook of Slack
+    #[arg(long, group = "way", value_name = "URL")]
+    slack: Option<String>,
+    /// Post it to this webhook of Discord
+    #[arg(long, group = "way", value_name = "URL")]
+    discord: Option<String>,
     /// Post it there, as JSON
     #[arg(long, group = "way", value_name = "URL")]
     webhook: Option<String>,
@@ -34,7 +43,13 @@ pub struct Add {
     /// Some of needs_you, finished, failed and limit [default: all]
     #[arg(long, value_name = "OCCASION", value_delimiter = ',', value_parser = parse_occasion)]
     when: Vec<Occasion>,
-    /// [default: desktop, webhook or command]
+    /// Leave Allow and Deny out, as for a topic that others can read
+    #[arg(long, requires = "ntfy")]
+    no_buttons: bool,
+    /// Run the command where the host is, also once that is on a box
+    #[arg(long, requires = "command")]
+    on_host: bool,
+    /// [default: its kind, such as desktop]
     #[arg(long)]
     name: Option<String>,
 }
@@ -49,25 +64,28 @@ fn parse_occasion(word: &str) -> Result<Occasion, &'static str> {
     serde_json::from_value(word.into()).map_err(|_| "use needs_you, finished, failed or limit")
 }
 
+impl Add {
+    fn into_command(self) -> drover_protocol::Result<AddChannel> {
+        let Self { ntfy, slack, discord, webhook, command, when, no_buttons, on_host, name, .. } = self;
+        let address = SecretAddress::default();
+        let way = match command {
+            Some(command) => ChannelKind::Command { command: split_command("--command", &command)? },
+            None if ntfy.is_some() => ChannelKind::Ntfy(address),
+            None if slack.is_some() => ChannelKind::Slack(address),
+            None if discord.is_some() => ChannelKind::Discord(address),
+            None if webhook.is_some() => ChannelKind::Webhook { host: address.host, kept_in: address.kept_in },
+            None => ChannelKind::Desktop,
+        };
+        let name = name.unwrap_or_else(|| json::to_value(&way)["kind"].as_str().unwrap_or_default().to_owned());
+        let channel = Channel { occasions: when.into_iter().collect(), no_buttons, on_host, ..Channel::new(name, way) };
+        Ok(AddChannel { channel, url: ntfy.or(slack).or(discord).or(webhook).map(Secret) })
+    }
+}
+
 pub async fn run(context: &mut Context, command: Command) -> Exit {
     match command {
-        Command::Add(Add { webhook, command, when, name, .. }) => {
-            let (kind, way) = match (&webhook, command) {
-                (Some(_), _) => {
-                    ("webhook", ChannelKind::Webhook { host: String::new(), kept_in: SecretStorage::default() })
-                }
-                (_, Some(command)) => {
-                    ("command", ChannelKind::Command { command: split_command("--command", &command)? })
-                }
-                _ => ("desktop", ChannelKind::Desktop),
-            };
-            let name = name.unwrap_or_else(|| kind.to_owned());
-            let occasions = when.into_iter().collect();
-            let add = AddChannel {
-                channel: Channel { name, way, occasions, added_at: 0, last_error: None },
-                url: webhook.map(Secret),
-            };
-            let channel = context.client.call(&add).await?;
+        Command::Add(add) => {
+            let channel = context.client.call(&add.into_command()?).await?;
             context.done(&channel, &format!("added {0}; drover notify test {0} tries it", channel.name))
         }
         Command::Ls => {
@@ -93,8 +111,8 @@ pub async fn run(context: &mut Context, command: Command) -> Exit {
 fn row(channel: &Channel) -> [(anstyle::Style, String); 4] {
     let to = match &channel.way {
         ChannelKind::Desktop => "the desktop".to_owned(),
-        ChannelKind::Webhook { host, .. } => host.clone(),
         ChannelKind::Command { command } => command.join(" "),
+ way => way.address().unwrap_or_default().host,
     };
     let when = if channel.occasions.is_empty() {
         "always".to_owned()

@@ -3,7 +3,7 @@ use std::path::{Path, PathBuf};
 
 use drover_protocol::domain::access::{Secret, Target};
 use drover_protocol::format::json::variant_name;
-use drover_protocol::host::{AddTarget, RemoveTarget, Targets};
+use drover_protocol::host::{AddTarget, LOCAL, RemoveTarget, Targets};
 use drover_protocol::{Code, Error, Result};
 
 use super::{Context, Exit, absolute};
@@ -55,6 +55,9 @@ pub struct Add {
     /// Where the credential is checked, or STS is, instead of the service's own address
     #[arg(long, value_name = "URL")]
     api_url: Option<String>,
+    /// Keep the secret where the host is, also once that is on a box, so that it is lent while this machine sleeps
+    #[arg(long)]
+    on_host: bool,
     /// Don't ask the service whether it takes the credential
     #[arg(long)]
     no_check: bool,
@@ -73,7 +76,7 @@ pub async fn run(context: &mut Context, command: Command) -> Exit {
                     (BOLD, target.name.clone()),
                     (PLAIN, target.tool.clone()),
                     environment,
-                    (DIM, variant_name(&target.kept_in)),
+                    (DIM, place_of_secret(target)),
                     (PLAIN, project),
                 ]
             };
@@ -91,14 +94,23 @@ pub async fn run(context: &mut Context, command: Command) -> Exit {
     }
 }
 
+fn place_of_secret(target: &Target) -> String {
+    let storage = variant_name(&target.kept_in);
+    match target.machine.as_deref() {
+        _ if target.on_host => "the host".to_owned(),
+        None | Some(LOCAL) => storage,
+        Some(laptop) => format!("{storage} on {laptop}"),
+    }
+}
+
 async fn add(context: &mut Context, args: Add) -> Exit {
-    let Add { name, tool, prod, narrow, role_arn, host: hosts, api_url, .. } = args;
+    let Add { name, tool, prod, narrow, role_arn, host: hosts, api_url, on_host, .. } = args;
     // Before the user is asked for a secret.
     if !drover_protocol::domain::access::TOOLS.contains(&tool.as_str()) {
         return Err(drover_protocol::domain::access::unknown_tool(&tool));
     }
     let dir = (!args.everywhere).then(|| absolute(args.dir.as_deref().unwrap_or(Path::new(".")))).transpose()?;
-    let target = Target { name, tool, prod, narrow, role_arn, hosts, api_url, ..Target::default() };
+    let target = Target { name, tool, prod, narrow, role_arn, hosts, api_url, on_host, ..Target::default() };
     let secret = secret(args.secret_stdin).await?;
     let added = context.client.call(&AddTarget { target, secret, dir, skip_check: args.no_check }).await?;
     added

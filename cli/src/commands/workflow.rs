@@ -78,7 +78,7 @@ pub fn read(path: &Path, origin: Home) -> Result<RunWorkflow> {
 }
 
 impl Source {
-    fn read(self) -> Result<RunWorkflow> {
+    pub fn read(self) -> Result<RunWorkflow> {
         let wanted = read(&self.file, Home { machine: LOCAL.to_owned(), dir: absolute(Path::new("."))? })?;
         let scenario = self.scenario.map(|path| prompt::parse_file(&path, Scenario::parse)).transpose()?;
         let mut inputs = Inputs::new();

@@ -22,6 +22,11 @@ use self::style::{BAD, DIM, paint};
 pub use self::table::{table, table_within};
 pub use self::transcript::Transcript;
 
+pub fn warning(Error { message, hint, .. }: &Error) -> String {
+    let hint = hint.as_ref().map(|hint| format!("\n  hint: {hint}")).unwrap_or_default();
+    style::paint(style::ATTENTION, &format!("warning: {message}{hint}")) + "\n"
+}
+
 pub fn error(error: &Error) -> String {
     let message = text::inert(&error.message).replace('\n', "\n  ");
     let hint = error.hint.as_ref().map(|hint| format!("  {} {}\n", paint(DIM, "hint:"), text::inert(hint)));

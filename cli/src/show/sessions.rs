@@ -8,7 +8,7 @@ use drover_protocol::domain::lane::name_some;
 use drover_protocol::domain::state::State;
 use drover_protocol::domain::turn::Outcome;
 use drover_protocol::format::json::variant_name;
-use drover_protocol::host::{Link, SessionView};
+use drover_protocol::host::{LaptopWait, Link, SessionView};
 use drover_protocol::{Error, Millis};
 
 use super::style::{ACTIVE, ATTENTION, BAD, BOLD, DIM, PLAIN, paint};
@@ -43,6 +43,7 @@ pub fn outcome(session: &SessionView) -> String {
         (session.lane.as_ref().is_some_and(|lane| !lane.conflicts.is_empty()), "conflict".to_owned()),
         (session.queued > 0, format!("{} queued", session.queued)),
         (session.outbox > 0, format!("outbox {}", session.outbox)),
+        (session.waits_for.is_some(), "waits".to_owned()),
         (session.landed.is_some(), "landed".to_owned()),
         (session.pull_request.is_some(), "PR".to_owned()),
         (session.has_changes, "changed".to_owned()),
@@ -79,6 +80,9 @@ pub fn board(sessions: &[SessionView], listing: Listing) -> String {
         if let Some(lane) = session.lane.as_ref().filter(|lane| !lane.conflicts.is_empty()) {
             let words = format!("conflict: {} has to settle {}", session.name, name_some(&lane.conflicts, 5));
             board += &(paint(ATTENTION, &words) + "\n");
+        }
+        if let Some(LaptopWait { machine, to }) = &session.waits_for {
+            board += &(paint(ATTENTION, &format!("{} waits for the laptop {machine}, to {to}", session.name)) + "\n");
         }
         if let Some(to) = &session.moving_to {
             board += &(paint(DIM, &format!("{} is being moved to {to}", session.name)) + "\n");

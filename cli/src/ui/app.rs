@@ -101,7 +101,11 @@ impl App {
     }
 
     pub fn take_note(&mut self, note: Option<HostNote>) {
+        let known = self.overview.warnings.clone();
         self.overview.apply(note);
+        for warning in self.overview.warnings.iter().filter(|warning| !known.contains(warning)) {
+            self.banner.warn(&warning.message);
+        }
         self.list.sessions_changed();
     }
 

@@ -17,6 +17,7 @@ mod lanes;
 mod limits;
 mod listing;
 mod logs;
+mod moved_host;
 mod names;
 mod packaging;
 mod proxy;

@@ -4,32 +4,60 @@ use std::cell::RefCell;
 use std::collections::HashMap;
 use std::rc::Rc;
 
+use drover_protocol::domain::device::Device;
 use drover_protocol::format::json;
 use drover_protocol::host::{HostNote, Progress, TellSsh};
-use drover_protocol::ids::CommandId;
+use drover_protocol::ids::{CommandId, MachineName};
 use drover_protocol::wire::command::Done;
 use drover_protocol::{Code, Error, Result};
 use drover_system::clock;
+use drover_transport::ToUser;
 use serde::Serialize;
-use tokio::sync::{mpsc, oneshot, watch};
+use tokio::sync::{RwLock, mpsc, oneshot, watch};
 
 use crate::authority::Requester;
+use crate::machines::Laptop;
 
-pub type Answerer = oneshot::Sender<Option<String>>;
+type Answerer = oneshot::Sender<Option<String>>;
 
 /// What the commands of one client's connection share, besides its output.
+#[derive(Default)]
 pub struct Connection {
     /// Whether each running command has been cancelled.
     running: RefCell<HashMap<CommandId, watch::Sender<bool>>>,
     /// The open questions to the client, by their id.
     questions: RefCell<HashMap<String, Answerer>>,
     has_input_ended: watch::Sender<bool>,
+    pub relayed: Option<Relayed>,
+    /// A laptop serves it while its host is out of reach, and ends it when that is back.
+    pub awaits_host: bool,
+    /// That end waits for the commands that hold this for reading.
+    pub acting: RwLock<()>,
+}
+
+/// A client on a laptop that has dialled in.
+#[derive(Clone)]
+pub struct Relayed {
+    pub laptop: Rc<Laptop>,
+    /// The laptop's number for it.
+    pub client: u64,
 }
 
 impl Connection {
     pub fn new() -> Rc<Self> {
-        let has_input_ended = watch::Sender::new(false);
-        Rc::new(Self { running: RefCell::default(), questions: RefCell::default(), has_input_ended })
+        Rc::default()
+    }
+
+    pub fn relayed(relayed: Relayed) -> Rc<Self> {
+        Rc::new(Self { relayed: Some(relayed), ..Self::default() })
+    }
+
+    pub fn awaiting_host() -> Rc<Self> {
+        Rc::new(Self { awaits_host: true, ..Self::default() })
+    }
+
+    pub fn has_question(&self, question_id: &str) -> bool {
+        self.questions.borrow().contains_key(question_id)
     }
 
     pub fn end_input(&self) {
@@ -49,7 +77,7 @@ impl Connection {
     }
 
     /// Returns the question's id.
-    pub fn open_question(&self, answerer: Answerer) -> String {
+    fn open_question(&self, answerer: Answerer) -> String {
         let id = clock::new_id();
         self.questions.borrow_mut().insert(id.clone(), answerer);
         id
@@ -64,7 +92,7 @@ impl Connection {
     }
 
     /// Declines those of these questions that are still open.
-    pub fn decline_questions(&self, ids: Vec<String>) {
+    fn decline_questions(&self, ids: Vec<String>) {
         for question_id in ids {
             let _ = self.answer_question(TellSsh { question_id, text: None });
         }
@@ -103,6 +131,10 @@ pub struct CommandContext {
     pub id: CommandId,
     /// None for a command of the user's.
     pub starter: Option<Starter>,
+    /// The machine that the caller means by `local`.
+    pub caller: MachineName,
+    /// The phone or browser that gives the command.
+    pub device: Option<Device>,
     pub connection: Rc<Connection>,
     is_cancelled: watch::Receiver<bool>,
     output: mpsc::Sender<Vec<u8>>,
@@ -110,7 +142,8 @@ pub struct CommandContext {
 
 impl CommandContext {
     pub fn new(id: CommandId, connection: &Rc<Connection>, output: mpsc::Sender<Vec<u8>>) -> Self {
-        Self { is_cancelled: connection.add_command(&id), id, starter: None, connection: Rc::clone(connection), output }
+        let caller = connection.relayed.as_ref().map_or_else(MachineName::local, |it| it.laptop.name.clone());
+ Self { is_cancelled: connection.add_command(&id), id, starter: None, caller, device: None, connection: Rc::clone(connection), output }
     }
 
     /// For a command that the host gives itself. Nobody hears its progress, or answers its questions.
@@ -153,6 +186,34 @@ impl CommandContext {
 
     pub async fn notice(&self, text: String) {
         self.progress(Progress::Notice { text }).await;
+    }
+
+    pub async fn warn(&self, Error { message, hint, .. }: Error) {
+        self.notice(format!("warning: {message}\n  hint: {}", hint.unwrap_or_default())).await;
+    }
+
+    /// Passes the progress and the questions of a try at a link on to the client, until that try has its `outcome`.
+    pub async fn attend_to<T>(&self, mut messages: mpsc::UnboundedReceiver<ToUser>, outcome: impl Future<Output = Result<T>>) -> Result<T> {
+        let mut outcome = std::pin::pin!(outcome);
+        let mut asked = Vec::new();
+        let outcome = loop {
+            tokio::select! {
+                biased;
+                Some(message) = messages.recv() => match message {
+                    ToUser::Progress(progress) => self.progress(progress).await,
+                    ToUser::Question { text, secret, answer } => {
+                        let question_id = self.connection.open_question(answer);
+                        asked.push(question_id.clone());
+                        self.progress(Progress::Question { question_id, text, secret }).await;
+                    }
+                },
+                outcome = &mut outcome => break outcome,
+                () = self.input_ended(), if !asked.is_empty() => self.connection.decline_questions(std::mem::take(&mut asked)),
+                error = self.client_left() => break Err(error),
+            }
+        };
+        self.connection.decline_questions(asked);
+        outcome
     }
 
     /// None if the client declines or leaves.

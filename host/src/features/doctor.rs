@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use drover_capabilities::Manifest;
-use drover_protocol::host::{AgentView, Agents, ConnectMachine, Doctor, MachineView};
+use drover_protocol::host::{AgentView, Agents, ConnectMachine, Doctor, HostStatus, MachineView};
 use drover_protocol::ids::{LOCAL, MachineName};
 use drover_protocol::sidecar::{Check, CheckStatus, Inspect, NOT_INSTALLED};
 use drover_protocol::wire::command::Done;
@@ -12,8 +12,10 @@ use drover_protocol::{Code, Error, Result};
 use super::access::TargetAccess;
 use super::agents::AgentSetup;
 use super::command_context::CommandContext;
+use super::host_status::HostDescriber;
 use super::layers::Layers;
 use super::machine_setup::MachineSetup;
+use super::warnings::Warnings;
 use crate::machines::Machines;
 use crate::store::Store;
 
@@ -23,6 +25,8 @@ pub struct Diagnosis {
     agents: Rc<AgentSetup>,
     access: Rc<TargetAccess>,
     machine_setup: Rc<MachineSetup>,
+ describer: Rc<HostDescriber>,
+ warnings: Rc<Warnings>,
 }
 
 impl Diagnosis {
@@ -31,6 +35,7 @@ impl Diagnosis {
         agents: &Rc<AgentSetup>,
         access: &Rc<TargetAccess>,
         machine_setup: &Rc<MachineSetup>,
+ describer: &Rc<HostDescriber>,
     ) -> Self {
         Self {
             store: Rc::clone(&layers.store),
@@ -38,6 +43,8 @@ impl Diagnosis {
             agents: Rc::clone(agents),
             access: Rc::clone(access),
             machine_setup: Rc::clone(machine_setup),
+ describer: Rc::clone(describer),
+ warnings: Rc::clone(&layers.warnings),
         }
     }
 
@@ -55,7 +62,8 @@ impl Diagnosis {
         if let Some(error) = self.machines.mirror_trouble(&name) {
             checks.push(failed("host", error));
         }
-        checks.extend(self.store.warnings().into_iter().map(|warning| failed("database", warning)));
+        checks.extend(self.warnings.all().into_iter().map(check_of_warning));
+checks.extend(check_of_restart(self.describer.status(context).await?));
         agents.sort_by_key(|agent| !agent.info.installed);
         for agent in &agents {
             let agent_name = &agent.info.agent;
@@ -77,6 +85,7 @@ impl Diagnosis {
 
     pub async fn accept_loss(&self) -> Result<Done> {
         self.store.accept_loss()?;
+ self.warnings.publish();
         self.access.update_all_shims().await;
         Ok(Done {})
     }
@@ -90,6 +99,22 @@ fn checks_of_link(machine: &MachineView) -> Vec<Check> {
         checks.push(Check::ok("sidecar", detail));
     }
     checks
+}
+
+fn check_of_warning(warning: Error) -> Check {
+    match warning.code {
+        Code::KeepsFailing => Check::warning("unattended work", warning.message, warning.hint.unwrap_or_default()),
+        Code::HostDown => failed("host", warning),
+        _ => failed("database", warning),
+    }
+}
+
+/// None for a host that has not been moved.
+fn check_of_restart(HostStatus { machine, restart, .. }: HostStatus) -> Option<Check> {
+    Some(match restart?.fix {
+        Some(fix) => Check::warning("host", format!("on {machine}; nothing starts it after a reboot"), fix),
+        None => Check::ok("host", format!("on {machine}")),
+    })
 }
 
 fn checks_of_failed_link(error: Error) -> Vec<Check> {

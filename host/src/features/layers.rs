@@ -4,7 +4,9 @@ use std::rc::Rc;
 
 use drover_system::home::Home;
 
+use super::warnings::Warnings;
 use crate::authority::Authority;
+use crate::authority::credentials::vault::Vault;
 use crate::changes::ChangeFeed;
 use crate::machines::Machines;
 use crate::sessions::Sessions;
@@ -18,4 +20,8 @@ pub struct Layers {
     pub machines: Rc<Machines>,
     pub sessions: Rc<Sessions>,
     pub authority: Rc<Authority>,
+ pub vault: Rc<Vault>,
+ pub warnings: Rc<Warnings>,
+ /// This is a laptop whose host is on a box. It serves only its own sessions, and its settings are out of date.
+ pub is_stand_in: bool,
 }

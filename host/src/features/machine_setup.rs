@@ -5,13 +5,13 @@ use std::rc::Rc;
 use drover_protocol::config::workflow::RunState;
 use drover_protocol::domain::state::State;
 use drover_protocol::host::{
-    AddMachine, Caller, ConnectMachine, MachineView, Progress, PurgeMachine, Remove, RemoveMachine, Route,
+    AddMachine, Caller, ConnectMachine, MachineView, PurgeMachine, Remove, RemoveMachine, Route,
 };
 use drover_protocol::ids::MachineName;
 use drover_protocol::wire::command::Done;
 use drover_protocol::{Code, Error, Result, sidecar};
 use drover_system::clock;
-use drover_transport::{ToUser, User};
+use drover_transport::User;
 
 use super::access::TargetAccess;
 use super::command_context::CommandContext;
@@ -60,6 +60,7 @@ impl MachineSetup {
         check_name("a machine", &name)?;
         match &route {
             Route::Local => return Err(Error::new(Code::Usage, "the local machine is there already")),
+            Route::Laptop => return Err(Error::new(Code::Usage, "a laptop adds itself").hint("there: drover host use DEST")),
             Route::Via { via } if via.is_empty() => {
                 return Err(Error::new(Code::Usage, "--via needs a command").hint("such as: docker exec -i box"));
             }
@@ -91,30 +92,10 @@ impl MachineSetup {
         fresh: bool,
         caller: Caller,
     ) -> Result<MachineView> {
-        let (user, mut messages) = User::new(caller.interactive);
+        let (user, messages) = User::new(caller.interactive);
         let request = LinkRequest { fresh, env: caller.caller_env, user };
-        let Some(mut outcome) = self.machines.request_link(name, request)? else { return self.machines.view(name) };
-        let mut asked = Vec::new();
-        let outcome = loop {
-            tokio::select! {
-                biased;
-                Some(message) = messages.recv() => match message {
-                    ToUser::Progress(progress) => context.progress(progress).await,
-                    ToUser::Question { text, secret, answer } => {
-                        let question_id = context.connection.open_question(answer);
-                        asked.push(question_id.clone());
-                        context.progress(Progress::Question { question_id, text, secret }).await;
-                    }
-                },
-                outcome = &mut outcome => break outcome.unwrap_or_else(|_| Err(Machines::was_removed(name))),
-                () = context.input_ended(), if !asked.is_empty() => {
-                    context.connection.decline_questions(std::mem::take(&mut asked));
-                }
-                error = context.client_left() => break Err(error),
-            }
-        };
-        context.connection.decline_questions(asked);
-        outcome?;
+        let Some(outcome) = self.machines.request_link(name, request)? else { return self.machines.view(name) };
+        context.attend_to(messages, async { outcome.await.unwrap_or_else(|_| Err(Machines::was_removed(name))) }).await?;
         self.machines.view(name)
     }
 
@@ -157,6 +138,12 @@ impl MachineSetup {
             return Err(
                 Error::new(Code::Usage, "the local machine can't be removed").hint("drover rm removes a session")
             );
+        }
+        if self.machines.of_host() == Some(&name) {
+            return Err(Error::new(Code::InUse, format!("the host lives on {name}")).hint("first run drover host move local"));
+        }
+        if self.machines.laptops.get(&name).is_ok() {
+            return Err(Error::new(Code::InUse, format!("the laptop {name} has dialled in")).hint("there, first run drover host use local"));
         }
         self.machines.require(&name)?;
         let waiting = self.machines.outbox_length(&name);

@@ -6,7 +6,9 @@ pub mod agents;
 pub mod command_context;
 pub mod control;
 pub mod delegation;
+pub mod devices;
 pub mod doctor;
+pub mod host_status;
 pub mod lanes;
 pub mod launch;
 pub mod layers;
@@ -15,10 +17,12 @@ pub mod machine_setup;
 pub mod notify;
 pub mod overview;
 pub mod ports;
+pub mod schedules;
 pub mod search;
 mod titles;
 pub mod tool_call;
 pub mod waiting;
+pub mod warnings;
 pub mod workflows;
 
 use std::rc::Rc;
@@ -29,7 +33,9 @@ use self::access::TargetAccess;
 use self::agents::AgentSetup;
 use self::control::SessionControl;
 use self::delegation::Delegator;
+use self::devices::Devices;
 use self::doctor::Diagnosis;
+use self::host_status::HostDescriber;
 use self::lanes::Lanes;
 use self::launch::Launcher;
 use self::layers::Layers;
@@ -38,6 +44,7 @@ use self::machine_setup::MachineSetup;
 use self::notify::Notifier;
 use self::overview::Overview;
 use self::ports::Ports;
+use self::schedules::Scheduler;
 use self::search::Searcher;
 use self::titles::MissingTitles;
 use self::waiting::Waiter;
@@ -61,6 +68,9 @@ pub struct Features {
     pub logs: Logs,
     pub searcher: Searcher,
     pub waiter: Waiter,
+ pub devices: Rc<Devices>,
+ pub schedules: Rc<Scheduler>,
+ pub describer: Rc<HostDescriber>,
 }
 
 impl Features {
@@ -72,15 +82,20 @@ impl Features {
         let control = Rc::new(SessionControl::new(layers, &agents, &access, &launcher, &lanes));
         let workflows = Rc::new(Workflows::new(layers, &agents, &lanes, &control));
         let machine_setup = Rc::new(MachineSetup::new(layers, &access, &control, &workflows));
+let notify = Rc::new(Notifier::new(layers));
+let describer = Rc::new(HostDescriber::new(layers));
         Self {
-            notify: Rc::new(Notifier::new(layers)),
+            devices: Rc::new(Devices::new(layers, &notify)),
+            schedules: Rc::new(Scheduler::new(layers, &notify, &workflows)),
+            notify,
             ports: Ports::new(layers),
             logs: Logs::new(layers),
             searcher: Searcher::new(layers),
             waiter: Waiter::new(layers, &workflows),
             delegation: Delegator::new(layers, &agents, &lanes, &control),
             overview: Overview::new(layers, &lanes, &workflows),
-            doctor: Diagnosis::new(layers, &agents, &access, &machine_setup),
+            doctor: Diagnosis::new(layers, &agents, &access, &machine_setup, &describer),
+ describer,
             agents,
             access,
             lanes,
@@ -106,6 +121,7 @@ impl Features {
         self.access.start();
         let workflows = Rc::clone(&self.workflows);
         self.notify.start(move || workflows.views());
-        Ok(())
+        self.schedules.start();
+        self.devices.start()
     }
 }

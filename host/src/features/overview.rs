@@ -13,14 +13,14 @@ use futures_util::future::join_all;
 use super::command_context::CommandContext;
 use super::lanes::Lanes;
 use super::layers::Layers;
+use super::warnings::Warnings;
 use super::workflows::Workflows;
 use crate::changes::ChangeFeed;
 use crate::machines::Machines;
 use crate::sessions::Sessions;
-use crate::store::Store;
 
 pub struct Overview {
-    store: Rc<Store>,
+    warnings: Rc<Warnings>,
     changes: ChangeFeed,
     machines: Rc<Machines>,
     sessions: Rc<Sessions>,
@@ -31,7 +31,7 @@ pub struct Overview {
 impl Overview {
     pub fn new(layers: &Layers, lanes: &Rc<Lanes>, workflows: &Rc<Workflows>) -> Self {
         Self {
-            store: Rc::clone(&layers.store),
+            warnings: Rc::clone(&layers.warnings),
             changes: layers.changes.clone(),
             machines: Rc::clone(&layers.machines),
             sessions: Rc::clone(&layers.sessions),
@@ -104,7 +104,7 @@ impl Overview {
             machines: self.machines.views(),
             sessions: self.sessions.views(),
             workflows: self.workflows.views(),
-            warnings: self.store.warnings(),
+            warnings: self.warnings.all(),
         }
     }
 

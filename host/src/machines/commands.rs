@@ -2,7 +2,7 @@
 
 use drover_protocol::ids::{CommandId, MachineName, SessionId};
 use drover_protocol::wire::command::{Command, Reply};
-use drover_protocol::{Code, Env, Error, Result, sidecar};
+use drover_protocol::{Code, Error, Result, sidecar};
 use drover_system::clock;
 use serde_json::Value;
 use tokio::sync::mpsc;
@@ -125,11 +125,6 @@ impl Machines {
         }
         Ok(deliveries)
     }
-}
-
-/// A caller's environment goes to no other machine than their own.
-pub fn env_for(machine: &MachineName, caller_env: Option<Env>) -> Option<Env> {
-    caller_env.filter(|_| machine.is_local())
 }
 
 /// Puts the machine's name into an error of its sidecar, which doesn't know that name.

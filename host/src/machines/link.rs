@@ -19,6 +19,7 @@ use drover_system::process::{APART_MARKER, SESSION_MARKER};
 use drover_transport::{Attempt, Connection};
 use tokio::sync::Notify;
 
+use super::laptops::route_from_box;
 use super::registry::{Machine, Machines};
 use super::state::{MENDING_ID, MachineState};
 use crate::store::KnownMachine;
@@ -132,13 +133,30 @@ impl Link {
             tracing::debug!("connecting");
             self.duplex = None;
             self.carrier_ended = None;
-            self.connecting = Some(Box::pin(async move { drover_transport::connect(&attempt).await }));
+            self.connecting = Some(self.connect(attempt));
         }
         self.machines.advance(&self.name, self.duplex.as_mut().map(|duplex| &mut duplex.mux));
         if self.logged != Logged::Up && self.machines.is_up(&self.name) {
             tracing::info!("link is up");
             self.logged = Logged::Up;
         }
+    }
+
+    /// A host on a box starts the sidecar of that box itself, and takes those that its laptops offer.
+    fn connect(&self, mut attempt: Attempt) -> Pending<Result<Connection>> {
+        if self.machines.is_laptop(&self.name) {
+            let (laptops, name) = (Rc::clone(&self.machines.laptops), self.name.clone());
+            return Box::pin(async move { laptops.take_sidecar(&name).await });
+        }
+        match self.machines.of_host() {
+            Some(own) if *own == self.name => {
+                attempt.env.remove("DROVER_HOME");
+                attempt.route = Route::Via { via: vec!["env".to_owned()] };
+            }
+            Some(_) => attempt.route = route_from_box(&attempt.route),
+            None => {}
+        }
+        Box::pin(async move { drover_transport::connect(&attempt).await })
     }
 
     fn begin_try_if_due(&mut self, now: Millis) -> Option<Attempt> {

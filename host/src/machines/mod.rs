@@ -4,6 +4,7 @@
 //! clock. `simulation` runs that logic under seeded faults.
 
 mod commands;
+mod laptops;
 mod link;
 mod mirrors;
 mod registry;
@@ -11,6 +12,9 @@ mod registry;
 mod simulation;
 mod state;
 
-pub use self::commands::{env_for, on_machine};
+pub use drover_protocol::domain::caller_env::env_for;
+
+pub use self::commands::on_machine;
+pub use self::laptops::{Laptop, LaptopRequest, PortStream, route_from_box};
 pub use self::registry::{LinkRequest, Machines, MirrorListener};
 pub use self::state::{PendingCommand, next_heartbeat};

@@ -14,6 +14,7 @@ use drover_transport::User;
 use tokio::sync::{Notify, mpsc, oneshot, watch};
 use tokio::task::AbortHandle;
 
+use super::laptops::Laptops;
 use super::state::{Delivery, MachineEvent, MachineState, PendingCommand};
 use crate::changes::ChangeFeed;
 use crate::store::{KnownMachine, OutboxEntry, Store};
@@ -97,6 +98,8 @@ pub struct Machines {
     pub(super) home_dir: PathBuf,
     /// The sessions and jobs that the host was started in. Its links must not end with those.
     pub(super) started_inside: Vec<String>,
+    pub(super) of_host: Option<MachineName>,
+    pub laptops: Rc<Laptops>,
     pub(super) table: RefCell<BTreeMap<MachineName, Machine>>,
     /// The machine whose mirror holds each session.
     pub(super) locations: RefCell<HashMap<SessionId, MachineName>>,
@@ -109,7 +112,7 @@ pub struct Machines {
 }
 
 impl Machines {
-    pub fn new(store: Rc<Store>, changes: ChangeFeed, home_dir: PathBuf, started_inside: Vec<String>) -> Self {
+    pub fn new(store: Rc<Store>, changes: ChangeFeed, home_dir: PathBuf, started_inside: Vec<String>, of_host: Option<MachineName>) -> Self {
         Self {
             unclaimed: RefCell::new(store.outbox.entries()),
             store,
@@ -117,7 +120,9 @@ impl Machines {
             listener: OnceCell::new(),
             home_dir,
             started_inside,
-            table: RefCell::default(),
+            of_host,
+ laptops: Rc::default(),
+ table: RefCell::default(),
             locations: RefCell::default(),
             followers: RefCell::default(),
             senders: RefCell::default(),
@@ -220,7 +225,8 @@ impl Machines {
     ) -> Result<Option<oneshot::Receiver<Result<()>>>> {
         let mut table = self.table.borrow_mut();
         let machine = table.get_mut(name).ok_or_else(|| Self::was_removed(name))?;
-        if request.env.is_some() && !name.is_local() {
+        // A laptop's environment means nothing on a box.
+ if request.env.is_some() && !name.is_local() && self.of_host.is_none() {
             machine.env = request.env;
         }
         if machine.state.link.is_up() && !request.fresh {

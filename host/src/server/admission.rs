@@ -1,9 +1,10 @@
 //! Lets a command in. One that doesn't come from the user passes `authorize`, and may have to wait for their answer.
 
+use drover_protocol::domain::device::{AS_DEVICE, DeviceRights};
 use drover_protocol::format::json;
 use drover_protocol::format::mask::Masker;
 use drover_protocol::host::HostCommand;
-use drover_protocol::ids::{MachineName, SessionId};
+use drover_protocol::ids::SessionId;
 use drover_protocol::wire::command::Request;
 use drover_protocol::{Code, Error, Extra, Result};
 use drover_system::hash;
@@ -16,6 +17,7 @@ use super::session_actions::{ActionBuilder, DescribedAction};
 use crate::authority::{Channel, Question, permission_ask, require_or_ask};
 use crate::changes::any_change;
 use crate::features::command_context::{CommandContext, Starter};
+use crate::features::devices::not_paired;
 use crate::sessions::HeldAsk;
 
 /// An ask leaves these fields out, since they say nothing of what a command does.
@@ -28,15 +30,19 @@ pub async fn admit<'a>(
     origin: &Origin,
     request: Request,
 ) -> Result<(HostCommand, Option<HeldAsk<'a>>)> {
+    let request = without_env_of_box(host, context, request)?;
     let command = HostCommand::parse(&request)?;
     let session_id = match origin {
-        Origin::User => return Ok((command, None)),
+        Origin::User => return Ok((admit_from_user(host, context, command, &request)?, None)),
+        Origin::Session(_) if host.relay.is_some() => {
+            return Ok((admit_if_it_reads(&command, &request, "a session whose host is not in reach")?, None));
+        }
         Origin::Unknown(place) => return Ok((admit_if_it_reads(&command, &request, place)?, None)),
         Origin::Session(session_id) => session_id,
     };
     let layers = &host.layers;
     if !layers.machines.has_session(session_id) {
-        layers.machines.await_link(&MachineName::local()).await;
+        layers.machines.await_link(&context.caller).await;
     }
     let Ok(requester) = layers.authority.requester(session_id) else {
         return Ok((admit_if_it_reads(&command, &request, "a session that has been removed")?, None));
@@ -66,6 +72,29 @@ pub async fn admit<'a>(
     let session = layers.authority.requester(session_id)?;
     context.starter = Some(Starter { session, is_approved: approval.is_some(), has_seen_scenario: false });
     Ok((command, approval))
+}
+
+/// A client on the host's box has no environment that would suit the laptop, which is what `local` means there.
+fn without_env_of_box(host: &Host, context: &CommandContext, request: Request) -> Result<Request> {
+    if host.layers.machines.of_host().is_none() || context.connection.relayed.is_some() {
+        return Ok(request);
+    }
+    let mut fields: Extra = request.input()?;
+    fields.remove("caller_env");
+    Ok(Request { line: json::line(&fields), ..request })
+}
+
+/// The page's public server names the device that a command comes from.
+fn admit_from_user(host: &Host, context: &mut CommandContext, command: HostCommand, request: &Request) -> Result<HostCommand> {
+    let may_name_one = memchr::memmem::find(&request.line, AS_DEVICE.as_bytes()).is_some();
+    let fields: Extra = if may_name_one { request.input()? } else { Extra::new() };
+    let Some(id) = fields.get(AS_DEVICE) else { return Ok(command) };
+    let device = host.layers.store.device(id.as_str().unwrap_or_default())?.ok_or_else(not_paired)?;
+    let may = context.device.insert(device).may;
+    if !command_rules::device_may(may, &command) {
+        return Err(may.refusal());
+    }
+    if may == DeviceRights::Act { Ok(command) } else { parse_fields(request, &permitted_fields(request, false)?) }
 }
 
 /// For a client that has no rights of its own. `place` says what it runs in.

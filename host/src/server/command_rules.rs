@@ -3,6 +3,7 @@
 
 use drover_protocol::Result;
 use drover_protocol::broker::Delegation;
+use drover_protocol::domain::device::DeviceRights;
 use drover_protocol::domain::screen::ScreenStep;
 use drover_protocol::host::{HostCommand, Subject};
 use drover_protocol::ids::MachineName;
@@ -37,6 +38,24 @@ pub fn opens_a_link(command: &HostCommand) -> bool {
     matches!(command, HostCommand::AddMachine(_) | HostCommand::ConnectMachine(_) | HostCommand::Doctor(_))
 }
 
+/// No device pairs another, so that removing it ends all that it was given.
+pub fn device_may(rights: DeviceRights, command: &HostCommand) -> bool {
+    use HostCommand as C;
+    match command {
+        C::AddDevice(_) | C::PairDevice(_) | C::CheckDevice(_) | C::PressButton(_) => false,
+        C::ServePublicly(_) | C::StopServingPublicly(_) | C::Shutdown(_) => false,
+        // The port would be served on the host's machine.
+        C::Forward(_) | C::LendPort(_) => false,
+        C::PushKey(_) | C::SetPush(_) => true,
+        C::Answer(_) => rights >= DeviceRights::Answer,
+        // These start programs, show settings that may hold a token, or resize the user's own terminal.
+        C::Models(_) | C::SlashCommands(_) | C::Conversations(_) | C::Probe(_) | C::ProjectMcp(_) | C::Profiles(_) | C::ViewScreen(_) => {
+            rights == DeviceRights::Act
+        }
+        _ => rights == DeviceRights::Act || only_reads(command),
+    }
+}
+
 fn rule_for(command: &HostCommand) -> Rule<'_> {
     use HostCommand as C;
     match command {
@@ -48,6 +67,7 @@ fn rule_for(command: &HostCommand) -> Rule<'_> {
         C::Channels(_) | C::Profiles(_) | C::Agents(_) | C::Accounts(_) | C::Limits(_) | C::Doctor(_) => {
             Rule::OnlyReads
         }
+        C::Schedules(_) | C::Devices(_) | C::DescribeHost(_) | C::AwaitDeviceRemoval(_) => Rule::OnlyReads,
         // A log holds no prompt, no file's content and no secret.
         C::ReadLog(_) => Rule::OnlyReads,
         // No question is put to a session's client, so it has none to answer.
@@ -148,6 +168,8 @@ fn rule_for(command: &HostCommand) -> Rule<'_> {
         C::RemoveProfile(_) => exceptional(SETTINGS, "remove a profile"),
         C::ProjectMcp(_) => exceptional(SETTINGS, "set the MCP servers of a project"),
         C::Skills(_) => exceptional(SETTINGS, "change the agents' skills"),
+        C::RemoveSchedule(_) => exceptional(SETTINGS, "remove a schedule"),
+        C::RemoveDevice(_) => exceptional(SETTINGS, "remove a device"),
         C::RemoveChannel(_) => exceptional(SETTINGS, "remove a notification"),
         C::TestChannel(_) => exceptional("it notifies you", "test a notification"),
         C::Revoke(_) => exceptional("it ends a grant of yours", "revoke a grant"),
@@ -159,6 +181,9 @@ fn rule_for(command: &HostCommand) -> Rule<'_> {
         C::Configure(_) | C::AnswerCall(_) => user_only(),
         C::Answer(_) | C::Trust(_) | C::AddTarget(_) | C::RemoveTarget(_) => user_only(),
         C::Rules(_) | C::Delegation(_) | C::AddChannel(_) | C::AcceptLoss(_) => user_only(),
+        // A schedule's runs have the user's rights, long after the session has ended.
+        C::AddSchedule(_) | C::ConnectHost(_) | C::ServePublicly(_) | C::StopServingPublicly(_) => user_only(),
+        C::AddDevice(_) | C::PairDevice(_) | C::CheckDevice(_) | C::PressButton(_) | C::PushKey(_) | C::SetPush(_) => user_only(),
     }
 }
 

@@ -3,20 +3,22 @@
 use std::rc::Rc;
 
 use drover_protocol::format::json;
-use drover_protocol::host::{HostCommand, Log, ReadLog, Shutdown, Subscribe};
+use drover_protocol::host::{Answer, HostCommand, Log, ReadLog, Receipt, Shutdown, Subscribe};
 use drover_protocol::ids::CommandId;
 use drover_protocol::wire::command::{Command, Done, Reply, Request};
 use drover_protocol::{Code, Result, name_session_in};
 use drover_system::clock;
-use drover_system::log::Cause;
+use drover_system::log::{Cause, OrLog};
 use serde_json::Value;
 use tracing::Instrument;
 
 use super::host::{Ending, Host};
 use super::origin::Origin;
+use super::repeats::Turn;
 use super::{admission, command_rules, command_span};
 use crate::features::Features;
 use crate::features::command_context::CommandContext;
+use crate::store::Entry;
 use crate::tasks;
 
 pub async fn carry_out(host: Rc<Host>, mut context: CommandContext, origin: Origin, request: Request) {
@@ -28,16 +30,29 @@ pub async fn carry_out(host: Rc<Host>, mut context: CommandContext, origin: Orig
     let is_stream = [Log::NAME, Subscribe::NAME].contains(&request.command.as_str());
     let mut ending = None;
     let mut is_frequent = false;
+    let mut repeats = None;
     let work = async {
-        let (command, _approval) = admission::admit(&host, &mut context, &origin, request).await?;
-        is_frequent = command_rules::only_reads(&command)
-            || matches!(command, HostCommand::ViewScreen(_) | HostCommand::Terminal(_) | HostCommand::Program(_));
-        if let HostCommand::Shutdown(Shutdown { upgrade, .. }) = command {
-            ending = Some(if upgrade { Ending::Handover } else { Ending::Shutdown });
+        if may_come_again(&context, &request) {
+            match host.repeats.take_turn(&context, &request.command).await {
+                Turn::Repeat(outcome) => return outcome,
+                Turn::First(sender) => repeats = Some(sender),
+            }
         }
-        dispatch(&host, &context, command).await
+        let (command, _approval) = admission::admit(&host, &mut context, &origin, request).await?;
+        is_frequent = comes_often(&command);
+        // A laptop's `shutdown` ends only its own side.
+        if let (HostCommand::Shutdown(Shutdown { upgrade, .. }), None) = (&command, &context.connection.relayed) {
+            ending = Some(if *upgrade { Ending::Handover } else { Ending::Shutdown });
+        }
+        match &host.relay {
+            Some(relay) => relay.stand_in(&host, &context, command).await,
+            None => dispatch(&host, &context, command).await,
+        }
     };
     let mut outcome = tasks::catch_panic(work).instrument(span.clone()).await;
+    if let Some(repeats) = repeats {
+        repeats.send_replace(Some(outcome.clone()));
+    }
     if let (Err(error), Some(name)) = (&mut outcome, session_name) {
         name_session_in(&mut error.hint, &name);
     }
@@ -60,11 +75,36 @@ pub async fn carry_out(host: Rc<Host>, mut context: CommandContext, origin: Orig
     }
 }
 
+fn comes_often(command: &HostCommand) -> bool {
+    command_rules::only_reads(command)
+        || matches!(command, HostCommand::ViewScreen(_) | HostCommand::Terminal(_) | HostCommand::Program(_))
+}
+
+/// Whether it is a laptop's, changes something, and would go on if its link were cut.
+fn may_come_again(context: &CommandContext, request: &Request) -> bool {
+    let goes_on = |command| !comes_often(&command) && !matches!(command, HostCommand::Forward(_) | HostCommand::LendPort(_));
+    context.connection.relayed.is_some() && clock::is_id(&request.id) && HostCommand::parse(request).is_ok_and(goes_on)
+}
+
+/// `by` says what the answer came through, if not from the user's own client.
+async fn answer(host: &Host, context: &CommandContext, answer: Answer, by: Option<String>) -> Result<Receipt> {
+    let detail = by.map(|by| format!("{} {} by {by}", json::to_value(&answer.decision)["decision"].as_str().unwrap_or_default(), answer.ask));
+    let receipt = match host.features.workflows.answer_gate(context, &answer)? {
+        Some(receipt) => receipt,
+        None => host.features.control.answer(context, answer).await?,
+    };
+    if let Some(detail) = &detail {
+        let entry = Entry { kind: "answered_remotely", session_id: &receipt.session_id, detail, ..Entry::default() };
+        host.layers.store.audit(entry).or_log("audit an answer");
+    }
+    Ok(receipt)
+}
+
 fn value(outcome: Result<impl serde::Serialize>) -> Result<Value> {
     outcome.map(|output| json::to_value(&output))
 }
 
-async fn dispatch(host: &Host, context: &CommandContext, command: HostCommand) -> Result<Value> {
+pub async fn dispatch(host: &Host, context: &CommandContext, command: HostCommand) -> Result<Value> {
     use HostCommand as C;
     let Features {
         agents,
@@ -80,6 +120,7 @@ async fn dispatch(host: &Host, context: &CommandContext, command: HostCommand) -
         logs,
         searcher,
         waiter,
+ devices, schedules, describer,
         ..
     } = &host.features;
     let id = &context.lasting_id();
@@ -94,10 +135,11 @@ async fn dispatch(host: &Host, context: &CommandContext, command: HostCommand) -
         C::Log(log) => value(control.log(context, log).await),
         C::Run(run) => value(control.run(context, run).await),
         C::Send(send) => value(control.send(id, send).await),
-        C::Answer(answer) => match workflows.answer_gate(context, &answer)? {
-            Some(receipt) => value(Ok(receipt)),
-            None => value(control.answer(context, answer).await),
-        },
+        C::Answer(wanted) => value(answer(host, context, wanted, context.device.as_ref().map(|it| format!("the device {}", it.name))).await),
+C::PressButton(press) => {
+ let (wanted, channel) = notify.redeem(&press.token.0)?;
+ value(answer(host, context, wanted, Some(format!("a button of {channel}"))).await)
+}
         C::TakeBack(wanted) => value(control.take_back(id, wanted).await),
         C::ListQueue(list) => value(control.queue(&list.session).await),
         C::ChangeQueue(change) => value(control.change_queue(id, change).await),
@@ -149,28 +191,43 @@ async fn dispatch(host: &Host, context: &CommandContext, command: HostCommand) -
         C::Delegation(change) => value(host.layers.authority.change_delegation(change)),
 
         C::RunWorkflow(wanted) => value(workflows.run(context, wanted).await),
-        C::CheckWorkflow(wanted) => value(workflows.check(wanted.0).await),
+        C::CheckWorkflow(wanted) => value(workflows.check(context, wanted.0).await),
         C::Workflows(_) => value(Ok(workflows.views())),
         C::ShowWorkflow(show) => value(workflows.show(&show.run)),
         C::ResumeWorkflow(resume) => value(workflows.resume(resume)),
         C::CancelWorkflow(cancel) => value(workflows.cancel(&cancel.run).await),
         C::RemoveWorkflow(remove) => value(workflows.remove(&remove.run)),
         C::Execute(execute) => value(workflows.execute(context, execute).await),
+        C::AddSchedule(add) => value(schedules.add(context, add).await),
+        C::Schedules(_) => value(schedules.list()),
+        C::RemoveSchedule(remove) => value(schedules.remove(&remove.name)),
 
-        C::AddTarget(add) => value(access.add_target(add).await),
+        C::AddTarget(add) => value(access.add_target(context, add).await),
         C::Targets(_) => value(access.targets()),
-        C::RemoveTarget(remove) => value(access.remove_target(&remove.name).await),
+        C::RemoveTarget(remove) => value(access.remove_target(context, &remove.name).await),
         C::Rules(change) => value(access.change_rules(change)),
         C::Grants(wanted) => value(access.grants(wanted)),
         C::Revoke(revoke) => value(access.revoke_grant(&revoke.grant)),
         C::Audit(audit) => value(access.audit_page(audit)),
         C::VerifyAudit(_) => value(access.verify_audit()),
 
-        C::AddChannel(add) => value(notify.add_channel(add).await),
+        C::AddChannel(add) => value(notify.add_channel(context, add).await),
         C::Channels(_) => value(notify.channels()),
         C::RemoveChannel(remove) => value(notify.remove_channel(&remove.name).await),
         C::TestChannel(test) => value(notify.test_channel(&test.name).await),
 
+        C::ServePublicly(wanted) => value(devices.serve_publicly(wanted).await),
+        C::StopServingPublicly(_) => value(devices.stop_serving_publicly().await),
+        C::AddDevice(add) => value(devices.add(add)),
+        C::PairDevice(pair) => value(devices.pair(&pair.code)),
+        C::CheckDevice(check) => value(devices.check(&check.credential)),
+        C::Devices(_) => value(devices.list()),
+        C::RemoveDevice(remove) => value(devices.remove(&remove.name).await),
+        C::AwaitDeviceRemoval(awaited) => value(devices.await_removal(context, &awaited.device_id).await),
+        C::PushKey(_) => value(notify.push_key().await),
+        C::SetPush(set) => value(devices.set_push(context, set).await),
+
+        C::DescribeHost(_) | C::ConnectHost(_) => value(describer.status(context).await),
         C::AddMachine(add) => value(machine_setup.add(context, add).await),
         C::ConnectMachine(connect) => value(machine_setup.connect(context, connect).await),
         C::RemoveMachine(remove) => value(machine_setup.remove(context, remove).await),

@@ -5,9 +5,15 @@ mod command_rules;
 mod command_span;
 mod connection;
 mod dispatch;
+pub mod gate_link;
 mod host;
+pub mod laptop_wire;
+mod laptops;
 mod origin;
 mod process;
+mod relay;
+mod renaming;
+mod repeats;
 mod session_actions;
 mod tool_calls;
 

@@ -6,16 +6,18 @@ use drover_system::clock;
 use drover_system::home::Home;
 use drover_system::log::OrLog;
 use drover_system::process::{self, Enclosure};
+use serde::{Deserialize, Serialize};
 
 use crate::store::Store;
 
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Origin {
     User,
     /// From inside this session, or from a job that it has started.
     Session(SessionId),
     /// It may be an agent's, but has no session to take its rights from. The text says what it runs in.
-    Unknown(&'static str),
+    Unknown(String),
 }
 
 pub struct OriginFinder<'a> {
@@ -28,7 +30,7 @@ impl OriginFinder<'_> {
     /// A client that has no process id here is outside the host's namespace, and so in none of its sessions.
     pub fn origin_of(&self, client_pid: Option<u32>) -> Origin {
         let Some(pid) = client_pid.filter(|&pid| pid > 0) else { return Origin::User };
-        let Some(enclosures) = process::enclosures(pid) else { return Origin::Unknown("a process that has ended") };
+        let Some(enclosures) = process::enclosures(pid) else { return Origin::Unknown("a process that has ended".into()) };
         let mut marked_session = None;
         let mut is_in_job = false;
         for enclosure in &enclosures {
@@ -38,12 +40,12 @@ impl OriginFinder<'_> {
                 }
                 // Only the user's usual host is guarded. One in a scratch home is the agent's own to use.
                 Enclosure::Keeper { env, .. } if self.home.is_usual_for(env) => {
-                    return Origin::Unknown("a session of another host");
+                    return Origin::Unknown("a session of another host".into());
                 }
                 Enclosure::JobRunner(id) => match self.store.starter_of(id) {
                     Ok(Some(session_id)) => return Origin::Session(session_id),
                     Ok(None) => is_in_job = true,
-                    Err(_) => return Origin::Unknown("a job whose record can't be read"),
+                    Err(_) => return Origin::Unknown("a job whose record can't be read".into()),
                 },
                 // The outermost marker counts, since a process can set any for its children.
                 Enclosure::Marker(id) if self.is_session(id) => marked_session = Some(SessionId::new(id)),
@@ -56,7 +58,7 @@ impl OriginFinder<'_> {
         }
         let has_marker = enclosures.iter().any(|it| matches!(it, Enclosure::Marker(_)));
         if has_marker && !is_in_job && enclosures.contains(&Enclosure::Us) {
-            return Origin::Unknown("a project's set-up or check, or an agent that has no session");
+            return Origin::Unknown("a project's set-up or check, or an agent that has no session".into());
         }
         marked_session.map_or(Origin::User, Origin::Session)
     }

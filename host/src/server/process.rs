@@ -2,22 +2,25 @@
 
 use std::fs::File;
 use std::io::Write;
+use std::path::PathBuf;
 use std::rc::Rc;
 use std::time::Duration;
 
 use drover_protocol::format::json;
 use drover_protocol::wire::command::{Done, Reply};
 use drover_protocol::{Error, Result};
-use drover_system::home::Home;
+use drover_system::home::{HERE_SOCKET, Home};
 use drover_system::log::{self, OrLog};
 use drover_system::{clock, files, process, socket};
 use tokio::net::UnixListener;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::task::{JoinSet, LocalSet};
 
-use super::host::{Ending, Host};
-use super::{connection, tool_calls};
+use super::host::{Ending, Host, has_left};
+use super::laptop_wire::GATE_SOCKET;
+use super::{connection, laptops, tool_calls};
 use crate::machines::next_heartbeat;
+use crate::store::placement::{self, Placement};
 
 /// How often the lock is tried while another host is starting or ending.
 const LOCK_RETRY_DELAY: Duration = Duration::from_millis(5);
@@ -26,6 +29,8 @@ const GOODBYE_TIMEOUT: Duration = Duration::from_secs(1);
 
 /// Prints one reply that says whether a host now serves this home, and then serves it until it is shut down.
 pub async fn run(home: Home) {
+    // A move back deletes a box's folder, perhaps while this waits. No new host may grow there.
+    let has_been_placed = home.dir.join(placement::FILE).exists();
     let lock = match take_lock(&home).await {
         Ok(Some(lock)) => lock,
         other_host_or_error => return greet(other_host_or_error.map(drop)),
@@ -39,10 +44,10 @@ pub async fn run(home: Home) {
     let tasks = LocalSet::new();
     tasks
         .run_until(async {
-            match start(home) {
-                Ok((host, listener)) => {
+            match start(home, has_been_placed) {
+                Ok((host, listeners)) => {
                     greet(Ok(()));
-                    serve(host, listener, &lock).await;
+                    serve(host, listeners, &lock).await;
                 }
                 Err(error) => {
                     tracing::error!("the host can't start: {error}");
@@ -78,15 +83,32 @@ async fn take_lock(home: &Home) -> Result<Option<File>> {
     }
 }
 
-fn start(home: Home) -> Result<(Rc<Host>, UnixListener)> {
-    process::raise_file_limit();
-    let host = Rc::new(Host::start(home)?);
-    tool_calls::start(&host);
-    let listener = socket::listen(&host.layers.home.socket).map_err(start_failed)?;
-    Ok((host, listener))
+struct Listeners {
+    clients: UnixListener,
+    /// On a box, for the streams of laptops. On a laptop, for clients that want no host.
+    side: Option<(PathBuf, UnixListener)>,
 }
 
-async fn serve(host: Rc<Host>, mut listener: UnixListener, lock: &File) {
+fn start(home: Home, has_been_placed: bool) -> Result<(Rc<Host>, Listeners)> {
+    process::raise_file_limit();
+    let placement = Placement::settle(&home.dir)?.or((!has_been_placed).then_some(Placement::Here)).ok_or_else(has_left)?;
+    let side = match placement {
+        Placement::OnBox { .. } => Some(home.side_socket(GATE_SOCKET)),
+        Placement::Remote(_) => Some(home.side_socket(HERE_SOCKET)),
+        _ => None,
+    };
+    placement::remove(&home.side_socket(HERE_SOCKET)).map_err(start_failed)?;
+    let host = Rc::new(Host::start(home, placement)?);
+    match &host.relay {
+        Some(relay) => relay.start(&host),
+        None => tool_calls::start(&host),
+    }
+    let side = side.map(|path| socket::listen(&path).map(|listener| (path, listener))).transpose().map_err(start_failed)?;
+    let clients = socket::listen(&host.layers.home.socket).map_err(start_failed)?;
+    Ok((host, Listeners { clients, side }))
+}
+
+async fn serve(host: Rc<Host>, mut listeners: Listeners, lock: &File) {
     let home = &host.layers.home;
     let mut connections = JoinSet::new();
     let mut ending = host.ending.subscribe();
@@ -95,9 +117,14 @@ async fn serve(host: Rc<Host>, mut listener: UnixListener, lock: &File) {
     let mut check_at = next_heartbeat(clock::now());
     loop {
         tokio::select! {
-            stream = socket::accept(&listener) => {
-                connections.spawn_local(connection::serve(Rc::clone(&host), stream));
-            }
+            stream = socket::accept(&listeners.clients) => drop(match &host.relay {
+                Some(relay) => connections.spawn_local(Rc::clone(relay).serve(Rc::clone(&host), stream)),
+                None => connections.spawn_local(connection::serve(Rc::clone(&host), stream)),
+            }),
+            Some(stream) = clock::maybe(listeners.side.as_ref().map(|(_, it)| socket::accept(it))) => drop(match host.relay {
+                Some(_) => connections.spawn_local(connection::serve(Rc::clone(&host), stream)),
+                None => connections.spawn_local(laptops::serve(Rc::clone(&host), stream)),
+            }),
             Some(_) = connections.join_next() => {}
             _ = ending.changed() => break,
             _ = clock::maybe(terminated.as_mut().map(|signal| signal.recv())) => {
@@ -105,19 +132,24 @@ async fn serve(host: Rc<Host>, mut listener: UnixListener, lock: &File) {
             }
             () = clock::sleep_until(Some(check_at.min(next_heartbeat(clock::now())))) => {
                 check_at = next_heartbeat(clock::now());
+                if let Some((path, listener)) = &mut listeners.side
+                    && let Some(again) = socket::listen_if_gone(path)
+                {
+                    *listener = again;
+                }
                 // No client can find a host whose files were deleted or renamed.
                 if !files::is_at(lock, &home.lock()) {
                     host.end(Ending::Handover, "its lock file is gone");
                 } else if let Some(again) = socket::listen_if_gone(&home.socket) {
                     tracing::warn!("the host's socket was gone, and has been made again");
-                    listener = again;
+                    listeners.clients = again;
                 } else if !home.socket.exists() {
                     host.end(Ending::Handover, "its socket is gone");
                 }
             }
         }
     }
-    drop(listener);
+    drop(listeners);
     host.layers.machines.end_links();
     let _ = tokio::time::timeout(GOODBYE_TIMEOUT, async { while connections.join_next().await.is_some() {} }).await;
 }

@@ -23,7 +23,8 @@ impl Sessions {
         self.machines.with_summaries(|all| {
             let mut found: Vec<&&Summary> = all.iter().filter(|session| session.name == typed).collect();
             if found.is_empty() && !typed.is_empty() {
-                found = all.iter().filter(|it| it.name.starts_with(typed) || starts_id(typed, &it.id)).collect();
+                let starts_name = |name: &str| name.starts_with(typed) && !self.needs_whole_names.get();
+found = all.iter().filter(|it| starts_name(&it.name) || starts_id(typed, &it.id)).collect();
             }
             // A prefix that has worked must go on working while the archive grows.
             if found.iter().any(|session| !session.archived) {

@@ -42,6 +42,8 @@ pub struct Sessions {
     /// The host's own asks that a request is waiting for, or acting on.
     pub(super) awaited_asks: RefCell<BTreeSet<AskId>>,
     pub(super) is_host_ending: Cell<bool>,
+    /// Set where only some of the user's sessions are known, since a prefix may then be another's whole name.
+    pub needs_whole_names: Cell<bool>,
 }
 
 pub fn was_removed() -> Error {
@@ -67,6 +69,7 @@ impl Sessions {
             own_asks: RefCell::default(),
             awaited_asks: RefCell::default(),
             is_host_ending: Cell::new(false),
+ needs_whole_names: Cell::new(false),
         })
     }
 

@@ -6,7 +6,9 @@ use std::path::Path;
 use drover_protocol::format::json;
 use drover_protocol::{Code, Error, Result};
 use drover_system::{clock, files, hash, identity};
+use hmac::{Hmac, KeyInit, Mac};
 use serde::{Deserialize, Serialize};
+use sha2::Sha256;
 
 pub(super) const FILE: &str = "host.id";
 const VERSION: u32 = 1;
@@ -41,6 +43,17 @@ impl HostId {
             files::replace(&path, &json::line(&own)).map_err(|cause| Error::io("store the host's id", cause))?;
         }
         Ok(own)
+    }
+
+    /// None for a home that has none.
+    pub fn of(home: &Path) -> Option<String> {
+        Some(json::parse::<Self>(&std::fs::read(home.join(FILE)).ok()?).ok()?.id)
+    }
+
+    /// Shows that this host has made `message`, in 32 hex digits.
+    pub fn sign(&self, message: &[u8]) -> String {
+        let Ok(mac) = Hmac::<Sha256>::new_from_slice(self.salt.as_bytes()) else { unreachable!("HMAC takes any key") };
+        hash::hex(&mac.chain_update(message).finalize().into_bytes()[..16])
     }
 
     /// The id that a home has derived from its machine and its path so far.

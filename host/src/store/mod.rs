@@ -5,12 +5,16 @@ mod agents;
 mod audit;
 mod consents;
 mod database;
+mod devices;
 mod host_id;
+mod laptops;
 mod loss;
 mod mirror;
 mod notices;
 mod outbox;
+pub mod placement;
 mod records;
+mod schedules;
 mod search;
 mod settings;
 mod spend;
@@ -30,16 +34,18 @@ pub use self::consents::Consent;
 use self::consents::Consents;
 use self::database::Database;
 pub use self::host_id::HostId;
+pub use self::laptops::KnownLaptop;
 pub use self::loss::Loss;
 pub use self::notices::Notice;
 use self::outbox::Outbox;
 pub use self::records::{LaneRecord, OwnAsk, Record};
+pub use self::schedules::StoredSchedule;
 pub use self::search::Passage;
 pub use self::settings::KnownMachine;
 pub use self::storage::{OutboxEntry, Storage, Stored, Write, copy_events};
 
 /// The version of `host.db` is the number of migrations that it has been through, so only ever append to this list.
-const MIGRATIONS: [&str; 8] = [
+const MIGRATIONS: [&str; 9] = [
     include_str!("schema.sql"),
     include_str!("profiles.sql"),
     include_str!("preferences.sql"),
@@ -48,6 +54,7 @@ const MIGRATIONS: [&str; 8] = [
     include_str!("notices.sql"),
     include_str!("records.sql"),
     include_str!("spend.sql"),
+ include_str!("devices.sql"),
 ];
 
 /// From this version on, the mirror is a file of its own.

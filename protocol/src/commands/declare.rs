@@ -126,7 +126,7 @@ macro_rules! relayed_struct {
                 for_sidecar::$input {
                     session_id: id.to_string(),
                     $($field: self.$field,)*
-                    $($env: self.$env.filter(|_| _machine.is_local()),)?
+                    $($env: crate::domain::caller_env::env_for(_machine, self.$env),)?
                 }
             }
         }

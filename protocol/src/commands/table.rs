@@ -13,6 +13,7 @@ use crate::domain::access::{AuditHead, AuditRow, Grant, Rule, Target};
 use crate::domain::account::{Account, Spend};
 use crate::domain::agent::AgentInfo;
 use crate::domain::conversation::{Choices, Conversation, FinalText, Model};
+use crate::domain::device::Device;
 use crate::domain::folder::{ProgramOutput, ProgramStep};
 use crate::domain::job::JobOutcome;
 use crate::domain::lane::{Patch, RemovedLane, Unpushed};
@@ -252,6 +253,9 @@ declare_commands! {
         "cancel_workflow" => CancelWorkflow -> RunView,
         "remove_workflow" => RemoveWorkflow -> Done,
         "execute" => Execute -> JobOutcome,
+        "add_schedule" => AddSchedule -> Schedule,
+        "schedules" => Schedules -> Vec<Schedule>,
+        "remove_schedule" => RemoveSchedule -> Done,
         "add_target" => AddTarget -> AddedTarget,
         "targets" => Targets -> Vec<Target>,
         "remove_target" => RemoveTarget -> Done,
@@ -265,6 +269,19 @@ declare_commands! {
         "channels" => Channels -> Vec<Channel>,
         "remove_channel" => RemoveChannel -> Done,
         "test_channel" => TestChannel -> Done,
+        "serve_publicly" => ServePublicly -> PublicWeb,
+        "stop_serving_publicly" => StopServingPublicly -> Done,
+        "add_device" => AddDevice -> PairingCode,
+        "pair_device" => PairDevice -> Paired,
+        "check_device" => CheckDevice -> Device,
+        "devices" => Devices -> Vec<Device>,
+        "remove_device" => RemoveDevice -> Done,
+        "await_device_removal" => AwaitDeviceRemoval -> Done,
+        "push_key" => PushKey -> String,
+        "set_push" => SetPush -> Done,
+        "press_button" => PressButton -> Receipt,
+        "host_status" => DescribeHost -> HostStatus,
+        "connect_host" => ConnectHost -> HostStatus,
         "add_machine" => AddMachine -> MachineView,
         "connect_machine" => ConnectMachine -> MachineView,
         "remove_machine" => RemoveMachine -> Done,
@@ -317,6 +334,7 @@ declare_commands! {
         "adopt" => Adopt -> Recorded,
         "screen" => Screen -> ScreenOutput,
         "run_job" => RunJob -> JobOutcome,
+        "run_job_in_sandbox" => RunJobInSandbox -> JobOutcome,
         "end_job" => EndJob -> Done,
         "survey" => Survey -> Checkout,
         "find_allowed_env_files" => FindAllowedEnvFiles -> AllowedEnvFiles,

@@ -73,6 +73,12 @@ pub struct Target {
     pub hosts: Vec<String>,
     /// The host fills this in.
     pub kept_in: SecretStorage,
+    /// Its secret goes with the host to a box, and is lent while the laptop is away.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub on_host: bool,
+    /// Otherwise, the laptop that keeps the secret, if that has been added to a host on a box. The host fills this in.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub machine: Option<String>,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

@@ -1,9 +1,25 @@
-//! What is stored of the environment that a command came from.
+//! The environment that a command came from: where it may go, and what is stored of it.
 
 use serde::{Deserialize, Serialize};
 
 use crate::Env;
 use crate::format::mask::{Masker, is_secret_name};
+use crate::ids::{LOCAL, MachineName};
+
+/// A laptop gives a host on a box no environment, but a reference to one that it holds: a map with these two entries.
+/// This one has the laptop's name.
+pub const REFERENCE_MACHINE: &str = "DROVER_CALLER";
+/// This one has the id under which the laptop holds the environment.
+pub const REFERENCE_ID: &str = "DROVER_CALLER_ENV";
+
+pub fn is_reference(env: &Env) -> bool {
+    env.contains_key(REFERENCE_MACHINE)
+}
+
+/// A caller's environment goes to no other machine than their own.
+pub fn env_for(machine: &MachineName, caller_env: Option<Env>) -> Option<Env> {
+    caller_env.filter(|env| env.get(REFERENCE_MACHINE).map_or(LOCAL, String::as_str) == machine.as_str())
+}
 
 /// An environment without its secrets, which may be an agent's login and so are never stored.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]

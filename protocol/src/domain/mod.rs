@@ -7,6 +7,7 @@ pub mod ask;
 pub mod caller_env;
 pub mod content;
 pub mod conversation;
+pub mod device;
 pub mod folder;
 pub mod job;
 pub mod lane;

@@ -15,6 +15,8 @@ pub enum Occasion {
     Finished,
     Failed,
     Limit,
+    /// A device has paired. Every channel is told.
+    Paired,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -32,6 +34,45 @@ pub enum ChannelKind {
     Command {
         command: Vec<String>,
     },
+    /// A topic. Its notifications have buttons, unless the channel turns them off.
+    Ntfy(SecretAddress),
+    Slack(SecretAddress),
+    Discord(SecretAddress),
+    /// Web Push, to the device that the channel is named after.
+    Push(SecretAddress),
+}
+
+/// The host fills both in.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct SecretAddress {
+    pub host: String,
+    pub kept_in: SecretStorage,
+}
+
+impl ChannelKind {
+    /// None for a channel that is not reached over HTTP.
+    pub fn address(&self) -> Option<SecretAddress> {
+        match self {
+            Self::Desktop | Self::Command { .. } => None,
+            Self::Webhook { host, kept_in } => Some(SecretAddress { host: host.clone(), kept_in: *kept_in }),
+            Self::Ntfy(address) | Self::Slack(address) | Self::Discord(address) | Self::Push(address) => {
+                Some(address.clone())
+            }
+        }
+    }
+
+    #[must_use]
+    pub fn at(self, address: SecretAddress) -> Self {
+        match self {
+            Self::Desktop | Self::Command { .. } => self,
+            Self::Webhook { .. } => Self::Webhook { host: address.host, kept_in: address.kept_in },
+            Self::Ntfy(_) => Self::Ntfy(address),
+            Self::Slack(_) => Self::Slack(address),
+            Self::Discord(_) => Self::Discord(address),
+            Self::Push(_) => Self::Push(address),
+        }
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -42,11 +83,26 @@ pub struct Channel {
     /// Without any, all.
     #[serde(default)]
     pub occasions: BTreeSet<Occasion>,
-    /// The host fills these two in.
+    /// Its notifications can't answer an ask.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub no_buttons: bool,
+    /// A command runs where the host does, and not on the laptop that has added it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub on_host: bool,
+    /// That laptop, if the host was on a box. The host fills this and the next two in.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub machine: Option<String>,
     #[serde(default)]
     pub added_at: Millis,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub last_error: Option<String>,
+}
+
+impl Channel {
+    pub fn new(name: String, way: ChannelKind) -> Self {
+        let occasions = BTreeSet::new();
+        Self { name, way, occasions, no_buttons: false, on_host: false, machine: None, added_at: 0, last_error: None }
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -62,4 +118,19 @@ pub struct Notification {
     pub session: String,
     pub machine: String,
     pub at: Millis,
+    /// The ask or the gate that needs the user.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub ask_id: Option<String>,
+    /// Where the page shows it, if the page has a public address.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub url: Option<String>,
+}
+
+impl Notification {
+    /// One that is about no session.
+    pub fn of_host(id: String, occasion: Occasion, text: String, detail: String, at: Millis) -> Self {
+        let machine = crate::ids::LOCAL.to_owned();
+        let (session_id, session) = Default::default();
+        Self { id, occasion, text, detail, session_id, session, machine, at, ask_id: None, url: None }
+    }
 }

@@ -17,7 +17,7 @@ use tracing::{Instrument, Span};
 
 use super::supervisor::SupervisorRequest;
 use super::{
-    Context, REPLIES, Sidecar, adoption, creation, logs, one_shot, probe, programs, purge, query, screens, setup, tail,
+    Context, REPLIES, Sidecar, adoption, caller_envs, creation, logs, one_shot, probe, programs, purge, query, screens, setup, tail,
 };
 use crate::job;
 use crate::lane::{self, LaneStore};
@@ -59,7 +59,7 @@ impl Work {
 fn needs_current_login(command: &OwnCommand) -> bool {
     use OwnCommand as C;
     let makes_session = matches!(command, C::StartLane(_) | C::Arrive(_) | C::Adopt(_) | C::Handoff(_));
-    let runs_for_user = matches!(command, C::RunJob(_) | C::CheckLane(_) | C::OpenProgram(_));
+    let runs_for_user = matches!(command, C::RunJob(_) | C::RunJobInSandbox(_) | C::CheckLane(_) | C::OpenProgram(_));
     makes_session || runs_for_user || matches!(command, C::Agents(_) | C::OneShot(_) | C::Probe(_))
 }
 
@@ -116,7 +116,7 @@ impl Sidecar {
     pub(super) fn read_commands(&mut self) {
         while let Some(frame) = self.link.take::<NoNote>() {
             match frame {
-                Frame::Request(request) => self.command(request),
+                Frame::Request(request) => self.command(caller_envs::filled_in(request, self.envs.as_deref())),
                 Frame::Unreadable(refusal) => self.link.send(REPLIES, &refusal),
                 Frame::Event(_) => {
                     let error = Error::new(Code::BadRequest, "that line has no \"command\"");
@@ -228,7 +228,8 @@ impl Sidecar {
             }),
             C::ReadLog(read) => task(async move { logs::read(read, &context) }),
             C::SetLogLevel(set) => task(async move { logs::set_level(set, &context.store).await }),
-            C::RunJob(run) => endless(async move { job::run(&context, run).await }),
+            C::RunJob(run) => endless(async move { job::run(&context, run, None).await }),
+            C::RunJobInSandbox(it) => endless(async move { job::run(&context, it.run, Some(it.sandbox)).await }),
             C::EndJob(end) => task(async move { job::end(&context, end).await }),
             C::Purge(_) => task(async move { done(purge::purge(&context).await) }),
 

@@ -3,6 +3,7 @@
 //! This file has its loop. `dispatch` says who carries out each command, and `sessions` keeps the host informed.
 
 mod adoption;
+mod caller_envs;
 mod context;
 mod creation;
 mod dispatch;
@@ -28,7 +29,7 @@ mod tail;
 mod terminals;
 
 use std::collections::HashMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::{Duration, SystemTime};
@@ -63,8 +64,8 @@ const HOST_SILENCE_TIMEOUT: Duration = Duration::from_secs(60);
 /// Replies have a stream of their own, so that no journal's backlog delays them.
 const REPLIES: &str = "";
 
-/// Serves stdio until the host hangs up.
-pub async fn serve(root: &Path, machine: Machine, as_login: bool) -> Result<()> {
+/// Serves stdio until the host hangs up. `envs` is the socket of a laptop that holds its callers' environments.
+pub async fn serve(root: &Path, machine: Machine, as_login: bool, envs: Option<PathBuf>) -> Result<()> {
     process::require_no_sandbox()?;
     process::raise_file_limit();
     let store = Store::open(root)?;
@@ -90,6 +91,7 @@ pub async fn serve(root: &Path, machine: Machine, as_login: bool) -> Result<()> 
     let sidecar = Sidecar {
         context: Arc::new(Context::new(store, login)),
         link,
+        envs,
         peers,
         relay: Relay::default(),
         supervisors: HashMap::new(),
@@ -115,6 +117,7 @@ pub async fn serve(root: &Path, machine: Machine, as_login: bool) -> Result<()> 
 struct Sidecar {
     context: Arc<Context>,
     link: Duplex,
+    envs: Option<PathBuf>,
     peers: Peers,
     relay: Relay,
     supervisors: HashMap<SessionId, mpsc::UnboundedSender<SupervisorRequest>>,

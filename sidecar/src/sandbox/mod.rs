@@ -7,6 +7,7 @@ use std::path::Path;
 use std::process::{Command, Stdio};
 
 use drover_protocol::domain::lane::Lane;
+use drover_protocol::domain::sandbox::Sandbox;
 use drover_protocol::{Code, Env, Error, Result};
 use drover_system::{process, pty};
 use std::ffi::OsString;
@@ -51,6 +52,15 @@ pub fn command(config: &Config, lane: Option<&Lane>, program: &Program, env: &En
         None => Command::new(&program.path),
     };
     command.current_dir(&config.dir).env_clear().envs(env).env("PATH", &program.search_path);
+    Ok(command)
+}
+
+/// A command for a job's program, in a sandbox around `dir`. `folder` is the job's own.
+pub fn command_for_job(program: &str, folder: &Path, dir: &str, sandbox: Sandbox, env: &Env) -> Result<Command> {
+    let root = folder.ancestors().nth(2).unwrap_or(folder).to_owned();
+    let config = Config { dir: dir.to_owned(), sandbox: Some(sandbox), root, ..Config::default() };
+    let mut command = bubblewrap(dir.as_ref(), &Mounts::for_job(&config, &Outgoing::of(folder), env)?, env)?;
+    command.arg(program);
     Ok(command)
 }
 

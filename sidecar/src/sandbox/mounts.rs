@@ -78,6 +78,19 @@ impl Mounts {
         Ok(mounts)
     }
 
+    /// For a workflow's command. It reads a repository above its folder, and can't commit there.
+    pub fn for_job(config: &Config, outgoing: &Outgoing, env: &Env) -> Result<Self> {
+        let top = Path::new(&config.dir);
+        let mut mounts = Self::around(top, config, env)?;
+        mounts.add_users_paths(config, env)?;
+        mounts.add_programs(None, env);
+        match mounts.shared(top, None).filter(|shared| shared.top == top) {
+            Some(shared) => mounts.all.extend(shared.mounts(outgoing, false)),
+            None => mounts.all.extend(repository::own_mounts(top)),
+        }
+        Ok(mounts)
+    }
+
     /// The repository that the session shares with others, if there is one.
     pub fn shared_by(config: &Config, lane: Option<&Lane>, env: &Env) -> Option<Shared> {
         let top = Path::new(lane.map_or(&config.dir, |lane| &lane.root));

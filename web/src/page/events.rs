@@ -2,6 +2,7 @@
 
 use axum::extract::ws::WebSocketUpgrade;
 use axum::extract::{Path, Query, State};
+use axum::Extension;
 use axum::response::Response;
 use drover_client::{Feed, Item};
 use drover_protocol::host::Log;
@@ -9,6 +10,7 @@ use serde::Deserialize;
 
 use super::socket;
 use crate::Shared;
+use crate::visitor::Visitor;
 
 #[derive(Deserialize)]
 pub struct Start {
@@ -22,10 +24,10 @@ pub async fn serve(
     State(shared): State<Shared>,
     Path(session): Path<String>,
     Query(Start { after, tail }): Query<Start>,
-    upgrade: WebSocketUpgrade,
+    Extension(visitor): Extension<Visitor>, upgrade: WebSocketUpgrade,
 ) -> Response {
     let mut feed = Feed::of_log(&shared.home, Log { session, after, tail, follow: true });
-    socket::respond(upgrade, async move |page, _| {
+    socket::respond(upgrade, visitor, async move |page, _| {
         loop {
             tokio::select! {
                 item = feed.next() => if let Item::Event(event) = item.ok()? {

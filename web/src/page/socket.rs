@@ -6,6 +6,9 @@ use drover_protocol::format::json;
 use serde::Serialize;
 use tokio::sync::mpsc;
 
+use crate::public::SOCKET_PROTOCOL;
+use crate::visitor::Visitor;
+
 pub struct ToPage(mpsc::Sender<String>);
 
 impl ToPage {
@@ -29,14 +32,17 @@ pub type FromPage = mpsc::UnboundedReceiver<String>;
 /// The socket closes when `work` has ended. If the page leaves first, `work` goes on, so that it can clean up.
 pub fn respond<F: Future<Output = Option<()>> + Send + 'static>(
     upgrade: WebSocketUpgrade,
+ visitor: Visitor,
     work: impl FnOnce(ToPage, FromPage) -> F + Send + 'static,
 ) -> Response {
-    upgrade.on_upgrade(async move |mut socket| {
+    upgrade.protocols([SOCKET_PROTOCOL]).on_upgrade(async move |mut socket| {
+ let mut removed = std::pin::pin!(visitor.removed());
         let (to_page, mut outgoing) = mpsc::channel(16);
         let (incoming, from_page) = mpsc::unbounded_channel();
         tokio::spawn(work(ToPage(to_page), from_page));
         loop {
             tokio::select! {
+                () = &mut removed => return,
                 message = socket.recv() => match message {
                     Some(Ok(Message::Text(text))) => drop(incoming.send(text.to_string())),
                     Some(Ok(_)) => {}

@@ -4,9 +4,11 @@ use std::time::Duration;
 
 use axum::extract::State;
 use axum::extract::ws::WebSocketUpgrade;
+use axum::Extension;
 use axum::response::Response;
 use drover_client::{Client, Subscription};
 use drover_protocol::Error;
+use drover_protocol::domain::device::Device;
 use drover_protocol::host::{Cancel, HostNote};
 use drover_system::home::Home;
 use schemars::JsonSchema;
@@ -16,6 +18,7 @@ use tokio::time::{sleep, timeout};
 use super::socket::{self, ToPage};
 use super::tasks::{Task, Tasks};
 use crate::Shared;
+use crate::visitor::Visitor;
 
 const PULSE_INTERVAL: Duration = Duration::from_secs(3);
 const PULSE_TIMEOUT: Duration = Duration::from_secs(5);
@@ -28,6 +31,8 @@ pub enum StateNote {
     Hello {
         /// Where `drover web` was started.
         dir: Option<String>,
+ /// Set at the public address.
+ device: Option<Device>,
     },
     Host {
         note: Box<HostNote>,
@@ -45,10 +50,11 @@ pub enum StateNote {
     },
 }
 
-pub async fn serve(State(Shared { home, tasks, .. }): State<Shared>, upgrade: WebSocketUpgrade) -> Response {
-    socket::respond(upgrade, async move |page, _| {
-        let dir = std::env::current_dir().ok().map(|dir| dir.display().to_string());
-        page.send(&StateNote::Hello { dir }).await?;
+pub async fn serve(State(Shared { home, tasks, .. }): State<Shared>, Extension(visitor): Extension<Visitor>, upgrade: WebSocketUpgrade) -> Response {
+    socket::respond(upgrade, visitor.clone(), async move |page, _| {
+        let device = visitor.device().cloned();
+ let dir = std::env::current_dir().ok().filter(|_| device.is_none()).map(|dir| dir.display().to_string());
+        page.send(&StateNote::Hello { dir, device }).await?;
         tokio::select! {
             _ = follow_host(&home, &page) => None,
             _ = follow_tasks(&tasks, &page) => None,

@@ -4,6 +4,7 @@
 use std::collections::HashSet;
 use std::sync::{Arc, Mutex, PoisonError};
 
+use axum::Extension;
 use axum::body::Bytes;
 use axum::extract::rejection::BytesRejection;
 use axum::extract::{Path, State};
@@ -21,6 +22,7 @@ use serde_json::Value;
 use tokio::sync::watch;
 
 use crate::commands::HttpCommand;
+use crate::visitor::Visitor;
 use crate::{Refusal, Shared, bad_request, json_response};
 
 const COMMANDS: [&str; 10] =
@@ -161,10 +163,12 @@ impl Requester for TaskReporter {
 /// Answers at once. The task's id is that of the command.
 pub async fn start(
     State(Shared { home, tasks, .. }): State<Shared>,
+    Extension(visitor): Extension<Visitor>,
     Path(command): Path<String>,
     headers: HeaderMap,
     body: Result<Bytes, BytesRejection>,
 ) -> Result<Response, Refusal> {
+    visitor.require_to_act()?;
     if !COMMANDS.contains(&command.as_str()) {
         return Err(bad_request(format!("{command} is no task")));
     }
@@ -178,7 +182,7 @@ pub async fn start(
             let mut client = Client::new(home);
             let command_id = CommandId::new(&id);
             tokio::select! {
-                outcome = client.call_for::<Value>(&mut reporter, &command_id, request.into_line()) => {
+                outcome = client.call_for::<Value>(&mut reporter, &command_id, request.into_line(&visitor)) => {
                     tasks.change(&id, |task| {
                         task.has_ended = true;
                         match outcome {
@@ -194,7 +198,8 @@ pub async fn start(
     Ok(json_response(StatusCode::OK, &Done {}))
 }
 
-pub async fn take_step(State(Shared { tasks, .. }): State<Shared>, body: Bytes) -> Result<Response, Refusal> {
+pub async fn take_step(State(Shared { tasks, .. }): State<Shared>, Extension(visitor): Extension<Visitor>, body: Bytes) -> Result<Response, Refusal> {
+ visitor.require_to_act()?;
     let TaskRequest { task: id, step } = json::parse(&body)?;
     match step {
         TaskStep::Answer { question, text } => tasks.change(&id, |task| {

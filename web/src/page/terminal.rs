@@ -2,6 +2,7 @@
 
 use axum::extract::State;
 use axum::extract::ws::WebSocketUpgrade;
+use axum::Extension;
 use axum::response::Response;
 use drover_client::Client;
 use drover_protocol::domain::setup::TerminalSize;
@@ -14,6 +15,7 @@ use serde::{Deserialize, Serialize};
 use super::socket::{self, FromPage, ToPage};
 use super::terminal_peer::{Output, Peer, TerminalSource};
 use crate::Shared;
+use crate::visitor::Visitor;
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(tag = "type", rename_all = "snake_case")]
@@ -47,11 +49,15 @@ pub enum TerminalNote {
     },
 }
 
-pub async fn serve(State(Shared { home, .. }): State<Shared>, upgrade: WebSocketUpgrade) -> Response {
-    socket::respond(upgrade, async move |page, mut requests| {
+pub async fn serve(State(Shared { home, .. }): State<Shared>, Extension(visitor): Extension<Visitor>, upgrade: WebSocketUpgrade) -> Response {
+    socket::respond(upgrade, visitor.clone(), async move |page, mut requests| {
         let TerminalRequest::Open { source, size } = next_request(&mut requests).await? else { return None };
+        let may_act = visitor.require_to_act();
+        if let (Err(error), TerminalSource::Shell { .. } | TerminalSource::Setup { .. }) = (may_act.clone(), &source) {
+            return page.send(&TerminalNote::Failed { error }).await;
+        }
         let mut client = Client::new(home.clone());
-        let peer = match Peer::open(&mut client, source, size).await {
+        let peer = match Peer::open(&mut client, source, size, may_act.is_ok()).await {
             Ok(peer) => peer,
             Err(error) => return page.send(&TerminalNote::Failed { error }).await,
         };
@@ -59,7 +65,8 @@ pub async fn serve(State(Shared { home, .. }): State<Shared>, upgrade: WebSocket
             outcome = show(&peer, &mut client, &page) => {
                 page.send(&outcome.unwrap_or_else(|error| TerminalNote::Failed { error })).await;
             }
-            () = pass_input(&peer, &home, requests, size) => {}
+            () = pass_input(&peer, &home, requests, size), if may_act.is_ok() => {}
+            () = page.closed() => {}
         }
         drop(page);
         peer.close(&mut client).await.ok()

@@ -72,12 +72,13 @@ impl Output {
 }
 
 impl Peer {
-    pub async fn open(client: &mut Client, source: TerminalSource, size: TerminalSize) -> Result<Self> {
+    /// Unless the visitor `may_act`, an agent's screen keeps its size.
+    pub async fn open(client: &mut Client, source: TerminalSource, size: TerminalSize, may_act: bool) -> Result<Self> {
         let id = clock::new_id();
         let caller_env = Some(identity::env());
         match source {
             TerminalSource::Agent { session } => {
-                view(client, &session, ScreenStep::Type { keys: String::new(), size: Some(size) }).await?;
+                if may_act { view(client, &session, ScreenStep::Type { keys: String::new(), size: Some(size) }).await?; }
                 Ok(Self::Agent { session_id: session, window: Box::new(Mutex::new(Window::on_empty_terminal(size))) })
             }
             TerminalSource::Shell { session } => {

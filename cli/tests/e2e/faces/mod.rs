@@ -1,6 +1,7 @@
 //! The page, the HTTP API, editors and notifications.
 
 mod api;
+mod devices;
 mod editor;
 mod notifications;
 mod page;

@@ -13,6 +13,7 @@ const MOST_SESSIONS: usize = 4;
 impl Rig {
     pub(super) fn print_state(&self) {
         eprintln!("host.log: {}", fs::read_to_string(self.path("state/host.log")).unwrap_or_default());
+        print_end(&self.path("hub/box/home/.drover/host/host.log"));
         let on_box = self.path("box/home/.drover");
         for root in names_in(&on_box).iter().map(|name| on_box.join(name)).chain([self.path("state/local")]) {
             print_end(&root.join("sidecar.log"));

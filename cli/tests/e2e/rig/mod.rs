@@ -2,6 +2,8 @@
 
 mod failure;
 mod gates;
+mod http;
+mod hub;
 mod places;
 mod processes;
 mod running;
@@ -19,6 +21,8 @@ use drover_scenarios::stranger::Stranger;
 use tempfile::TempDir;
 
 pub use self::gates::{gate, open, wait_for_file, wait_for_results, wait_on_files};
+pub use self::http::{free_port, request};
+use self::hub::Hub;
 pub use self::places::folder_of_agent;
 pub use self::processes::{Process, is_readable_in_time, kill};
 pub use self::running::{Finished, Running, WAIT_TIMEOUT};
@@ -27,6 +31,8 @@ pub use self::terminal::Terminal;
 
 /// Every process that comes of a rig has this variable, set to the rig's folder.
 const MARKER: &str = "DROVER_TEST_RIG";
+/// On a box, its name.
+const PLACE: &str = "DROVER_TEST_PLACE";
 const BUILT: &str = env!("CARGO_BIN_EXE_drover");
 
 pub struct Rig {
@@ -36,6 +42,7 @@ pub struct Rig {
     /// Where sessions go unless a test says otherwise: `local`, until there is a box.
     pub machine: &'static str,
     sshd: Option<Sshd>,
+ hub: Option<Hub>,
     stranger: OnceLock<Stranger>,
     scratch: TempDir,
 }
@@ -61,7 +68,7 @@ impl Rig {
         ];
         let binary = std::env::var_os("DROVER_TEST_BINARY").unwrap_or_else(|| BUILT.into());
         let env = env.map(|(name, value)| (name.to_owned(), value)).into();
-        Self { env, binary: binary.into(), machine: "local", sshd: None, stranger: OnceLock::new(), scratch }
+        Self { env, binary: binary.into(), machine: "local", sshd: None, hub: None, stranger: OnceLock::new(), scratch }
     }
 
     pub fn path(&self, relative: &str) -> PathBuf {
@@ -132,6 +139,7 @@ impl Drop for Rig {
             self.print_state();
         }
         self.sshd = None;
+ self.hub = None;
         self.power_off();
     }
 }

@@ -11,7 +11,7 @@ use drover_scenarios::sshd::Sshd;
 use drover_scenarios::stranger::Stranger;
 use drover_system::hash;
 
-use super::{BUILT, Finished, Rig, repository};
+use super::{BUILT, Finished, PLACE, Rig, repository};
 
 /// The folder that has this agent's pinned program.
 pub fn folder_of_agent(agent: &str) -> PathBuf {
@@ -72,16 +72,20 @@ impl Rig {
         self.env.insert("PATH".to_owned(), format!("{}:{}", folders.display(), std::env::var("PATH").unwrap()));
     }
 
-    /// Adds the box with the sidecar in place: a debug build takes seconds to upload, and other tests cover that.
     pub fn join_box(&self, transport: &str) {
+        self.put_sidecar_in(&self.path("box/home"));
+        self.add_box(transport).ok();
+    }
+
+    /// A debug build takes seconds to upload, and other tests cover that.
+    pub(super) fn put_sidecar_in(&self, home: &Path) {
         if std::env::var_os("DROVER_TEST_BINARY").is_none() {
-            let folder = self.path("box/home/.drover/bin").join(self.binary_hash());
+            let folder = home.join(".drover/bin").join(self.binary_hash());
             fs::create_dir_all(&folder).unwrap();
             assert!(
                 Command::new("cp").arg(&self.binary).arg(folder.join("drover-sidecar")).status().unwrap().success()
             );
         }
-        self.add_box(transport).ok();
     }
 
     /// Hashing a debug build takes most of a second, so the tests that run it unchanged share the result.
@@ -93,6 +97,7 @@ impl Rig {
     pub fn start_box(&mut self) -> &Sshd {
         let mut env = self.env.clone();
         env.remove("DROVER_HOME");
+ env.insert(PLACE.to_owned(), "box".to_owned());
         self.sshd.insert(Sshd::start_as(self.stranger(), &self.path("box"), &env).unwrap())
     }
 

@@ -1,6 +1,7 @@
 //! Workflows, on the fake agent.
 
 mod examples;
+mod schedules;
 
 use std::fs::{self, File};
 

@@ -1,6 +1,7 @@
 //! Secrets on the host: where they are kept, how a service checks or exchanges one, and who may release one.
 
 pub mod aws;
+mod holder;
 pub mod ssh_agent;
 pub mod user_check;
 pub mod vault;

@@ -46,7 +46,7 @@ pub async fn authenticate(ask_password: impl AsyncFnOnce(String) -> Option<Secre
     }
     let (mut command, input) = by_password.or_else(|| Some((dialog()?, String::new()))).ok_or_else(|| {
         Error::new(Code::Forbidden, "to change production, the OS has to authenticate you, and it can't ask for your password here")
-            .hint("allow it on a terminal of the host's machine, which asks for your password; or narrow it with --scope read")
+            .hint("allow it in a terminal of your laptop, which asks for your password; or narrow it with --scope read")
     })?;
     command.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
     match tokio::task::spawn_blocking(move || job::run(command, input.as_bytes(), AUTHENTICATION_TIMEOUT)).await {

@@ -1,33 +1,61 @@
 //! Keeps secrets in the OS keyring, or in 0600 files where there is none.
 
 use std::path::{Path, PathBuf};
+use std::rc::Rc;
 
 use drover_protocol::domain::access::{Secret, SecretStorage};
 use drover_protocol::{Code, Error, Result};
 use drover_system::{files, hash, log};
 
 use crate::store::HostId;
+use crate::store::placement::SECRETS;
 
 const SERVICE: &str = "drover";
 
+pub struct Vault {
+    folder: PathBuf,
+    host_id: Rc<HostId>,
+    /// Not on a box, where nobody is there to unlock one.
+    uses_keyring: bool,
+    /// On a laptop that has joined another's host: that host's id.
+    joined: Option<String>,
+}
+
 /// One secret's place.
 pub struct Slot {
-    /// A secret is put under the first. The others are those of the host's former ids.
+    /// A secret is put under the first. The others are those of the host's former ids. With none, it is in its file.
     accounts: Vec<String>,
     pub file: PathBuf,
 }
 
-impl Slot {
+impl Vault {
+    pub fn new(home: &Path, host_id: Rc<HostId>, uses_keyring: bool, joined: Option<String>) -> Self {
+        Self { folder: home.join(SECRETS), host_id, uses_keyring, joined }
+    }
+
     /// The host's id keeps the secrets of two homes apart in one keyring.
-    pub fn new(home: &Path, host: &HostId, name: &str) -> Self {
-        let file = home.join("secrets").join(format!("1-{}", &hash::of_bytes(name.as_bytes())[..16]));
-        Self { accounts: host.all().map(|id| format!("{name} ({id})")).collect(), file }
+    pub fn slot(&self, name: &str) -> Slot {
+        let name = self.joined.as_ref().map_or_else(|| name.to_owned(), |host| format!("{name} of {host}"));
+        let file = self.folder.join(format!("1-{}", &hash::of_bytes(name.as_bytes())[..16]));
+        let ids = self.host_id.all().filter(|_| self.uses_keyring);
+        Slot { accounts: ids.map(|id| format!("{name} ({id})")).collect(), file }
+    }
+}
+
+impl Slot {
+    fn place(&self, kept_in: SecretStorage) -> SecretStorage {
+        if self.accounts.is_empty() { SecretStorage::File } else { kept_in }
+    }
+
+    fn put_in_keyring(&self, secret: &Secret) -> Result<(), String> {
+        let account = self.accounts.first().ok_or("the host is on a box")?;
+        entry(account).and_then(|entry| entry.set_password(&secret.0)).map_err(|cause| cause.to_string())
     }
 
     /// Returns where the secret is, with a warning if that is not the keyring.
     pub async fn put(self, secret: Secret) -> Result<(SecretStorage, Option<String>)> {
         log::learn_secret(&secret.0);
-        in_thread(move || match entry(&self.accounts[0]).and_then(|entry| entry.set_password(&secret.0)) {
+        in_thread(move || match self.put_in_keyring(&secret) {
             Ok(()) => Ok((SecretStorage::Keyring, None)),
             Err(cause) => {
                 let written = self
@@ -47,7 +75,7 @@ impl Slot {
     }
 
     pub async fn get(self, kept_in: SecretStorage) -> Result<Secret> {
-        in_thread(move || match kept_in {
+        in_thread(move || match self.place(kept_in) {
             SecretStorage::File => {
                 std::fs::read_to_string(&self.file).map(Secret).map_err(|cause| Error::io("read the secret", cause))
             }
@@ -67,7 +95,7 @@ impl Slot {
     }
 
     pub async fn remove(self, kept_in: SecretStorage) -> Result<()> {
-        in_thread(move || match kept_in {
+        in_thread(move || match self.place(kept_in) {
             SecretStorage::File if !self.file.exists() => Ok(()),
             SecretStorage::File => {
                 std::fs::remove_file(&self.file).map_err(|cause| Error::io("remove the secret", cause))

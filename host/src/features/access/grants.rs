@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use drover_protocol::domain::access::{Grant, GrantState, Secret, Terms};
+use drover_protocol::domain::access::{Grant, GrantState, Terms};
 use drover_protocol::host::{Change, Grants, Link};
 use drover_protocol::ids::{MachineName, SessionId};
 use drover_protocol::sidecar::Tell;
@@ -13,7 +13,6 @@ use drover_system::log::OrLog;
 use super::TargetAccess;
 use crate::authority::access::grant::{self, GrantEvent};
 use crate::authority::access::policy;
-use crate::authority::credentials::user_check;
 use crate::features::command_context::CommandContext;
 use crate::store::Entry;
 use crate::tasks;
@@ -57,9 +56,7 @@ impl TargetAccess {
         let scopes = grant::narrowed(&grant, terms.scopes)?;
         let mut by = "the user";
         if policy::needs_authentication(&target, &scopes) {
-            let ask =
-                async |question| if terms.interactive { context.ask(question, true).await.map(Secret) } else { None };
-            if let Err(error) = user_check::authenticate(ask).await {
+if let Err(error) = self.authenticate(context, terms.interactive).await {
                 self.store.audit(Entry::about(&grant, "not_authenticated", &error.message))?;
                 return Err(error);
             }

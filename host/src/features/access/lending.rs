@@ -3,14 +3,14 @@
 use drover_protocol::domain::access::{Grant, Loan, Scope, Scopes, Target, WITH};
 use drover_protocol::format::json;
 use drover_protocol::{Code, Error, Millis, Result};
-use drover_system::{clock, hash};
+use drover_system::clock;
 use serde_json::{Value, json};
 
 use super::TargetAccess;
 use super::grant_requests::{GrantRequest, is_for_caller};
 use crate::authority::access::classify;
 use crate::authority::access::grant::{self, GrantEvent, HOUR_MS};
-use crate::authority::credentials::{self, ssh_agent};
+use crate::authority::credentials;
 use crate::features::tool_call::ToolCall;
 use crate::store::Entry;
 
@@ -35,9 +35,8 @@ impl TargetAccess {
         if !grant.scopes.is_superset(&scopes) {
             return Err(narrowed(&grant));
         }
-        let secret = self.secret_of(target).get(target.kept_in).await?;
         let loan =
-            Loan { loan_id: call.derived_id("loan").into(), ..credentials::lend(target, secret, &scopes).await? };
+            Loan { loan_id: call.derived_id("loan").into(), ..self.loan_of(call, target, &scopes).await? };
         // The grant may end while the link is down, so it is checked once the credential can be sent.
         if !call.await_link().await {
             return Err(call.await_end().await);
@@ -53,15 +52,19 @@ impl TargetAccess {
         Ok(Value::Null)
     }
 
-    /// Answers a message to the ssh agent. Both are in hex, so that masking doesn't take them for secrets.
+    /// Answers a message to the ssh agent.
     pub async fn sign(&self, call: &ToolCall<'_>, loan_id: &str, message: &str) -> Result<Value> {
         let grant = self.grant_of_loan(call, loan_id)?;
         let target = self.find_target(&grant.target)?;
-        if !self.grants_of_caller(call)?.iter().any(|own| own.id == grant.id && grant::is_usable(own, clock::now())) {
-            return Err(Error::new(Code::Denied, format!("the grant for {} has ended", grant.target)));
-        }
-        let key = ssh_agent::read_key(&self.secret_of(&target).get(target.kept_in).await?)?;
-        Ok(hash::hex(&ssh_agent::answer(&key, &hash::unhex(message).unwrap_or_default())).into())
+        let require_usable = || {
+            let is_it = |own: &Grant| own.id == grant.id && grant::is_usable(own, clock::now());
+            let has_ended = || Error::new(Code::Denied, format!("the grant for {} has ended", grant.target));
+            self.grants_of_caller(call)?.into_iter().find(is_it).ok_or_else(has_ended)
+        };
+        require_usable()?;
+        let signature = self.signature_of(call, &target, message).await?;
+        // That may have waited for a laptop.
+        require_usable().map(|_| signature.into())
     }
 
     pub async fn request_access(

@@ -4,6 +4,7 @@ mod grant_requests;
 mod grants;
 mod lending;
 mod rules;
+mod secrets;
 mod session_targets;
 mod targets;
 
@@ -11,19 +12,19 @@ use std::cell::RefCell;
 use std::rc::Rc;
 
 use drover_protocol::sidecar::Tell;
-use drover_system::home::Home;
 use tokio::sync::{Mutex, watch};
 
 use super::layers::Layers;
 use crate::authority::Authority;
+use crate::authority::credentials::vault::Vault;
 use crate::changes::ChangeFeed;
 use crate::machines::Machines;
 use crate::sessions::Sessions;
-use crate::store::{HostId, Store};
+use crate::store::Store;
 
 pub struct TargetAccess {
-    home: Home,
-    host_id: Rc<HostId>,
+    vault: Rc<Vault>,
+ is_stand_in: bool,
     store: Rc<Store>,
     changes: ChangeFeed,
     machines: Rc<Machines>,
@@ -39,8 +40,8 @@ pub struct TargetAccess {
 impl TargetAccess {
     pub fn new(layers: &Layers) -> Self {
         Self {
-            home: layers.home.clone(),
-            host_id: Rc::clone(&layers.host_id),
+            vault: Rc::clone(&layers.vault),
+ is_stand_in: layers.is_stand_in,
             store: Rc::clone(&layers.store),
             changes: layers.changes.clone(),
             machines: Rc::clone(&layers.machines),

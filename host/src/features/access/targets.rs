@@ -15,16 +15,11 @@ use futures_util::future::join_all;
 use super::TargetAccess;
 use crate::authority::access::classify;
 use crate::authority::access::grant::GrantEvent;
-use crate::authority::credentials::vault::Slot;
-use crate::authority::credentials::{self};
+use crate::features::command_context::CommandContext;
 use crate::names::check_name;
 use crate::store::Entry;
 
 impl TargetAccess {
-    pub(super) fn secret_of(&self, target: &Target) -> Slot {
-        Slot::new(&self.home.dir, &self.host_id, &target.name)
-    }
-
     pub fn targets(&self) -> Result<Vec<Target>> {
         self.store.targets()
     }
@@ -39,45 +34,33 @@ impl TargetAccess {
 
     pub async fn add_target(
         &self,
+ context: &CommandContext,
         AddTarget { mut target, secret, dir, skip_check }: AddTarget,
     ) -> Result<AddedTarget> {
         check(&target)?;
-        let secret = credentials::normalize(&target, &secret)?;
         let _lock = self.targets_lock.lock().await;
         if self.find_target(&target.name).is_ok() {
             return Err(Error::new(Code::AlreadyExists, format!("a target is called {} already", target.name))
                 .hint(format!("pick another name, or first run drover target rm {}", target.name)));
         }
         if dir.is_some() {
-            let found = self.machines.query(&MachineName::local(), &Identify { dir }).await?;
+            let found = self.machines.query(&context.caller, &Identify { dir }).await?;
             target.project_id = found.project_id;
             target.project = found.root;
         }
-        let mut identity = None;
-        let mut warnings = Vec::new();
-        if !skip_check {
-            match credentials::check(&target, &secret).await {
-                Ok(owner) => identity = owner,
-                Err(refusal @ Error { code: Code::Forbidden, .. }) => {
-                    return Err(refusal.hint("check it; --no-check keeps it all the same"));
-                }
-                Err(error) => warnings.push(format!("the credential is not checked, since {error}")),
-            }
-        }
-        let (kept_in, warning) = self.secret_of(&target).put(secret).await?;
-        target.kept_in = kept_in;
-        warnings.extend(warning);
+        let added = self.keep_secret(context, target, &secret, skip_check).await?;
+        let target = &added.target;
         let detail = format!("{}{}", target.tool, if target.prod { ", production" } else { "" });
         let entry = Entry { kind: "target_added", target: &target.name, detail: &detail, ..Entry::default() };
-        self.store.set_target(Some(&target), entry)?;
+        self.store.set_target(Some(target), entry)?;
         self.update_all_shims().await;
-        Ok(AddedTarget { target, identity, warnings })
+        Ok(added)
     }
 
-    pub async fn remove_target(&self, name: &str) -> Result<Done> {
+    pub async fn remove_target(&self, context: &CommandContext, name: &str) -> Result<Done> {
         let _lock = self.targets_lock.lock().await;
         let target = self.find_target(name)?;
-        self.secret_of(&target).remove(target.kept_in).await?;
+        self.forget_secret(context, &target).await?;
         for grant in self.store.open_grants()?.iter().filter(|grant| grant.target == name) {
             self.advance_grant(&grant.id, GrantEvent::Revoke("its target was removed"), None)?;
         }
@@ -114,6 +97,10 @@ impl TargetAccess {
 
     /// Gives a session the shims that it should have by now. After a failure, its next prompt tries again.
     pub async fn update_shims(&self, session_id: &SessionId) {
+        // It may not know of every target.
+        if self.is_stand_in {
+            return;
+        }
         self.try_to_update_shims(session_id).await.or_log(&format!("update the shims of {session_id}"));
     }
 

@@ -20,6 +20,7 @@ impl Lanes {
     pub async fn sync(&self, context: &CommandContext, sync: SyncLane) -> Result<Synced> {
         let lane = self.idle_lane(&sync.session, None).await?;
         let operation = LaneOperation::new(self, context, lane, None, sync.caller.caller_env)?;
+        operation.await_home("merge the base").await?;
         let checkout = operation.survey_home().await?;
         context.require_wanted()?;
         let head = operation.merge_base(&checkout, sync.message).await?;
@@ -32,6 +33,7 @@ impl Lanes {
         let lane = self.idle_lane(&sync.session, caller).await?;
         let operation = LaneOperation::new(self, context, lane, into, sync.caller.caller_env)?;
         operation.reviewed.replace(reviewed);
+        operation.await_home("land").await?;
         let session = &operation.session;
         let Lane { home, base, .. } = &operation.lane;
         let landed =

@@ -4,7 +4,7 @@ use std::cell::RefCell;
 
 use drover_protocol::domain::lane::{Home, Landing, Lane, name_some};
 use drover_protocol::host::SessionView;
-use drover_protocol::ids::{LOCAL, MachineName};
+use drover_protocol::ids::MachineName;
 use drover_protocol::sidecar::{
     Advance, Checkout, CommitLane, CommitRange, Delivery, Identify, LaneHead, MarkKept, MergeBase, OpenRepo,
     ReplaceHead, Rewrite, Survey,
@@ -37,7 +37,7 @@ fn repository_is_gone(Home { machine, dir }: &Home) -> Error {
 }
 
 impl<'a> LaneOperation<'a> {
-    /// `into` is a checkout on the host's machine that takes the place of the lane's home.
+    /// `into` is a checkout on the caller's machine that takes the place of the lane's home.
     pub fn new(
         lanes: &'a Lanes,
         context: &'a CommandContext,
@@ -47,7 +47,7 @@ impl<'a> LaneOperation<'a> {
     ) -> Result<Self> {
         let lane_machine = session.machine_name();
         match into {
-            Some(dir) => lane.home = Home { machine: LOCAL.to_owned(), dir },
+            Some(dir) => lane.home = Home { machine: context.caller.to_string(), dir },
             None => lanes.authority.require_exchange(&lane.home, &lane_machine)?,
         }
         let home_machine = MachineName::new(&lane.home.machine);
@@ -56,6 +56,23 @@ impl<'a> LaneOperation<'a> {
 
     pub fn env_on(&self, machine: &MachineName) -> Option<Env> {
         env_for(machine, self.caller_env.clone())
+    }
+
+    /// Waits while the home is on a laptop that is away. `to` completes "it waits for that laptop, to …".
+    pub async fn await_home(&self, to: &str) -> Result<()> {
+        let (machines, home) = (&self.lanes.machines, &self.home_machine);
+        // A client that the sleep has cut off sends its command again, or may have been given up.
+        if !machines.is_laptop_away(home) || self.context.connection.relayed.as_ref().is_some_and(|it| it.laptop.name == *home) {
+            return Ok(());
+        }
+        self.context.step(format!("waiting for the laptop {home}, which is asleep or offline")).await;
+        self.context.unless_cancelled(machines.await_laptop(home, &self.session.session_id(), to)).await?;
+        let now = self.lanes.sessions.find(&self.session.id)?;
+        if now.turn != self.session.turn {
+            return Err(Error::new(Code::Outdated, format!("{} has had another turn while this waited for {home}", now.name))
+                .hint("look at its changes, and try again"));
+        }
+        Ok(())
     }
 
     /// The home's checkout as it is now.

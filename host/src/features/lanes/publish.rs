@@ -16,6 +16,7 @@ impl Lanes {
         let lane = self.idle_lane(&publish.session, None).await?;
         let operation = LaneOperation::new(self, context, lane, None, publish.caller_env)?;
         operation.reviewed.replace(publish.reviewed);
+        operation.await_home("publish").await?;
         let LaneOperation { session, lane, lane_machine, home_machine, .. } = &operation;
         let checkout = operation.survey_home().await?;
         let patch = self.changes_for_message(&operation, &Diff { session_id: session.id.clone(), turn: None }).await?;

@@ -45,7 +45,7 @@ impl Lanes {
         let (machine, subject) = self.agents.resolve(Subject { agent, machine, launch, caller_env }).await?;
         let caller_env = subject.caller_env.clone();
         if !self.machines.has_session(&session_id) {
-            let (home, checkout) = self.find_home(&machine, subject.launch.dir.clone(), &wanted, source).await?;
+            let (home, checkout) = self.find_home(context, &machine, subject.launch.dir.clone(), &wanted, source).await?;
             self.require_trust(context, &MachineName::new(&home.machine), &checkout, wanted.interactive).await?;
             let new = NewSession { session_id: &session_id, machine: &machine, name, subject, caller_env: own_env };
             self.create_in_lane(context, new, home, checkout).await?;
@@ -115,12 +115,18 @@ impl Lanes {
     /// The machine's own checkout if `dir` names one, else the caller's.
     async fn find_home(
         &self,
+        context: &CommandContext,
         machine: &MachineName,
         dir: Option<String>,
         wanted: &NewLane,
         source: Option<Home>,
     ) -> Result<(Home, Checkout)> {
         let survey = async |machine: &MachineName, dir| {
+            if context.connection.relayed.is_none() && self.machines.is_laptop_away(machine) {
+                context.step(format!("waiting for the laptop {machine}, which is asleep or offline")).await;
+                let session_id = SessionId::new(context.id.as_str());
+                context.unless_cancelled(self.machines.await_laptop(machine, &session_id, "make its lane")).await?;
+            }
             let checkout = self.machines.query(machine, &Survey { dir, base: wanted.base.clone() }).await;
             let checkout = checkout.map_err(|error| on_machine(machine, error))?;
             Ok((Home { machine: machine.to_string(), dir: checkout.root.clone() }, checkout))
@@ -128,16 +134,16 @@ impl Lanes {
         if let Some(Home { machine, dir }) = source {
             return survey(&MachineName::new(machine), Some(dir)).await;
         }
-        let Some(callers_dir) = wanted.send_from.clone().filter(|_| !machine.is_local()) else {
+        let Some(callers_dir) = wanted.send_from.clone().filter(|_| *machine != context.caller) else {
             return survey(machine, dir).await;
         };
-        let local = MachineName::local();
+        let local = &context.caller;
         if dir.is_none() {
-            return survey(&local, Some(callers_dir)).await;
+            return survey(local, Some(callers_dir)).await;
         }
         match survey(machine, dir).await {
             Err(missing @ Error { code: Code::NoSuchDir, .. }) => {
-                survey(&local, Some(callers_dir)).await.or(Err(missing))
+                survey(local, Some(callers_dir)).await.or(Err(missing))
             }
             found => found,
         }

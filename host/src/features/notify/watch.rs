@@ -5,7 +5,7 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use drover_protocol::config::workflow::RunView;
-use drover_protocol::domain::notify::{Channel, ChannelKind, Notification};
+use drover_protocol::domain::notify::{Channel, ChannelKind, Notification, Occasion};
 use drover_protocol::format::json;
 use drover_protocol::host::Change;
 use drover_protocol::ids::SessionId;
@@ -46,18 +46,27 @@ impl SessionHook for CursorCleanup {
 
 impl Notifier {
     /// `all_runs` gives the runs of workflows as they stand.
-    pub fn start(self: &Rc<Self>, all_runs: impl Fn() -> Vec<RunView> + Clone + 'static) {
+    pub fn start(self: &Rc<Self>, all_runs: impl Fn() -> Vec<RunView> + 'static) {
+self.all_runs.get_or_init(|| Box::new(all_runs));
         let notifier = Rc::clone(self);
-        tasks::supervise(tracing::info_span!("notify"), move || Rc::clone(&notifier).watch(all_runs.clone()));
+        tasks::supervise(tracing::info_span!("notify"), move || Rc::clone(&notifier).watch());
+    }
+
+    /// For what happens to the host itself.
+    pub fn announce(&self, notification: &Notification) {
+        let store = |channels: Vec<Channel>| self.store.notice(&[], &addressed(std::slice::from_ref(notification), channels.iter()), clock::now());
+        self.channels().and_then(store).or_log("store a notification");
+        self.announced.notify_one();
     }
 
     /// Each channel has at most one delivery under way, so its notifications keep their order, and no channel waits
     /// for another.
-    async fn watch(self: Rc<Self>, all_runs: impl Fn() -> Vec<RunView>) {
+    async fn watch(self: Rc<Self>) {
+ let mut laptops = self.machines.laptops.subscribe();
         let mut changes = self.changes.subscribe();
         self.store.forget_notices(None, clock::now()).or_log("forget old notifications");
         let mut changed: HashSet<SessionId> = self.machines.session_ids().into_iter().collect();
-        let mut changed_runs = all_runs();
+        let mut changed_runs = self.runs();
         let mut busy_channels = HashSet::new();
         let mut deliveries = JoinSet::new();
         loop {
@@ -70,7 +79,8 @@ impl Notifier {
             }
             let mut next_due: Option<Millis> = None;
             for channel in channels {
-                if busy_channels.contains(&channel.name) {
+                let waits_for_laptop = self.laptop_of(&channel).is_some_and(|name| self.machines.laptops.get(&name).is_err());
+if busy_channels.contains(&channel.name) || waits_for_laptop {
                     continue;
                 }
                 let next = self.store.next_notice(&channel.name).or_log("read the next notification");
@@ -91,12 +101,14 @@ impl Notifier {
                     Ok(_) => {}
                     Err(_) => {
                         changed.extend(self.machines.session_ids());
-                        changed_runs = all_runs();
+                        changed_runs = self.runs();
                     }
                 },
                 Some(Ok(name)) = deliveries.join_next() => {
                     busy_channels.remove(&name);
                 }
+                () = self.announced.notified() => {}
+                _ = laptops.changed() => {}
                 () = clock::sleep_until(next_due) => {}
             }
         }
@@ -159,23 +171,23 @@ impl Notifier {
     /// The try is stored first. So if the host dies during it, a command or a desktop notification is never repeated,
     /// and a webhook is repeated under the same key. Returns the channel's name.
     async fn try_once(self: Rc<Self>, channel: Channel, notice: Notice) -> String {
-        let may_repeat = matches!(channel.way, ChannelKind::Webhook { .. }) && notice.tries + 1 < WEBHOOK_TRIES;
+        // A program that reads a webhook is told of every ask. A person is spared those that have been answered.
+let is_for_program = matches!(channel.way, ChannelKind::Webhook { .. } | ChannelKind::Command { .. });
+let is_outdated = !is_for_program && notice.notification.ask_id.as_ref().is_some_and(|id| self.open_asks_with(id).is_empty());
+let may_repeat = !is_outdated && channel.way.address().is_some() && notice.tries + 1 < WEBHOOK_TRIES;
         let next_try = || may_repeat.then(|| clock::now() + (1000 << notice.tries));
         if self.store.tried(&notice, next_try()).or_log("store a try at a notification").is_none() {
             tokio::time::sleep(STORE_RETRY_DELAY).await;
             return channel.name;
         }
-        let outcome = tasks::catch_panic(self.deliver(&channel, &notice.notification)).await;
-        let failure = outcome.clone().err();
-        outcome.or_log(&format!("notify through {}", channel.name));
-        let is_worth_repeating = failure.as_ref().is_some_and(|error| error.code != Code::Forbidden);
+        if is_outdated {
+            return channel.name;
+        }
+        let outcome = tasks::catch_panic(self.deliver(&channel, notice.notification.clone())).await;
+        let is_worth_repeating = outcome.as_ref().is_err_and(|error| error.code != Code::Forbidden);
         self.store.tried(&notice, next_try().filter(|_| is_worth_repeating)).or_log("store a try at a notification");
-        let noted = self.change_channels(|channels| {
-            if let Some(known) = channels.iter_mut().find(|known| known.name == channel.name) {
-                known.last_error = failure.map(|error| error.message);
-            }
-        });
-        noted.or_log("store a channel's last error");
+        self.note_outcome(&channel.name, &outcome);
+        outcome.or_log(&format!("notify through {}", channel.name));
         channel.name
     }
 }
@@ -187,7 +199,7 @@ fn addressed<'a>(
 ) -> Vec<(&'a str, &'a Notification)> {
     let for_channel = |channel: &'a Channel| {
         let wanted =
-            causes.iter().filter(|cause| channel.occasions.is_empty() || channel.occasions.contains(&cause.occasion));
+            causes.iter().filter(|cause| cause.occasion == Occasion::Paired || channel.occasions.is_empty() || channel.occasions.contains(&cause.occasion));
         wanted.map(|cause| (channel.name.as_str(), cause))
     };
     channels.flat_map(for_channel).collect()

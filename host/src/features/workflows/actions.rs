@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use drover_capabilities::bundled;
 use drover_protocol::domain::job::{Job, JobOutcome};
+use drover_protocol::domain::sandbox::Sandbox;
 use drover_protocol::domain::state::State;
 use drover_protocol::domain::turn;
 use drover_protocol::host::{self, Agents, Caller, Diff, Land, NewLane, Send, SyncLane};
@@ -12,7 +13,7 @@ use drover_protocol::ids::{CommandId, MachineName, RunId, SessionId};
 use drover_protocol::session::event::{Body, Event};
 use drover_protocol::session::launch::Launch;
 use drover_protocol::session::prompt::PromptInput;
-use drover_protocol::sidecar::{EndJob, RunJob};
+use drover_protocol::sidecar::{EndJob, RunJob, RunJobInSandbox};
 use drover_protocol::text::{clip, last_lines};
 use drover_protocol::{Code, Env, Error, Result};
 use futures_util::future::join_all;
@@ -44,6 +45,7 @@ struct RunCaller {
     /// None for the user.
     session_id: Option<SessionId>,
     env: Option<Env>,
+ machine: MachineName,
 }
 
 pub(super) fn is_machine_away(error: &Error) -> bool {
@@ -68,7 +70,8 @@ impl Workflows {
         action: &Action,
         env: Option<Env>,
     ) -> Result<Outcome> {
-        let caller = RunCaller { session_id: self.store.starter_of(run_id)?, env };
+        let machine = self.runs.borrow().get(run_id).map_or_else(MachineName::local, |known| known.run.plan.caller.clone());
+ let caller = RunCaller { session_id: self.store.starter_of(run_id)?, env, machine };
         loop {
             let mut links = self.machines.subscribe_to_links();
             if let Some(machine) = &action.machine {
@@ -109,7 +112,7 @@ impl Workflows {
                 self.control.send(&id, send).await?;
                 self.await_answer(&SessionId::new(session_id), wants_diff).await?
             }
-            ActionKind::Job(job) => self.run_job(&machine?, &id, job, caller).await?,
+            ActionKind::Job(job, sandbox) => self.run_job(&machine?, &id, job, sandbox, caller).await?,
             ActionKind::Land { session_id } => {
                 let caller = Caller { interactive: false, caller_env: caller.env };
                 let sync = SyncLane { session: session_id.clone(), message: None, caller };
@@ -205,7 +208,8 @@ impl Workflows {
         let session_id = session.session_id.clone();
         let parent = caller.session_id.and_then(|id| self.authority.requester(&id).ok());
         let starter = parent.map(|session| Starter { session, is_approved: false, has_seen_scenario: false });
-        let context = CommandContext::unattended(CommandId::new(session_id.as_str()), starter);
+        let mut context = CommandContext::unattended(CommandId::new(session_id.as_str()), starter);
+ context.caller = caller.machine;
         let start = async move |workflows: &Self, context: &CommandContext| {
             if !workflows.machines.has_session(&session.session_id) {
                 workflows.control.run(context, workflows.run_command(machine, session, caller.env)?).await?;
@@ -275,14 +279,16 @@ impl Workflows {
         Ok(Report::Ended { product, dir: None, failure })
     }
 
-    async fn run_job(&self, machine: &MachineName, id: &CommandId, job: Job, caller: RunCaller) -> Result<Report> {
+    async fn run_job(&self, machine: &MachineName, id: &CommandId, job: Job, sandbox: Option<Sandbox>, caller: RunCaller) -> Result<Report> {
         if let Some(session_id) = &caller.session_id {
             self.store.save_starter(id, session_id)?;
         }
         let command = RunJob { job_id: id.to_string(), job: Job { caller_env: env_for(machine, caller.env), ..job } };
-        let outcome =
-            self.machines.query_as(machine, id, &command).await.map_err(|error| on_machine(machine, error))?;
-        Ok(report_of(&command.job.words, outcome))
+        let outcome = match sandbox {
+            Some(sandbox) => self.machines.query_as(machine, id, &RunJobInSandbox { run: command.clone(), sandbox }).await,
+            None => self.machines.query_as(machine, id, &command).await,
+        };
+        Ok(report_of(&command.job.words, outcome.map_err(|error| on_machine(machine, error))?))
     }
 }
 

@@ -22,8 +22,8 @@ use crate::features::command_context::CommandContext;
 use crate::machines::env_for;
 
 impl Workflows {
-    pub async fn check(&self, wanted: RunWorkflow) -> Result<RunView> {
-        let plan = self.plan(&RunId::new(clock::new_id()), wanted).await?;
+    pub async fn check(&self, context: &CommandContext, wanted: RunWorkflow) -> Result<RunView> {
+        let plan = self.plan(&RunId::new(clock::new_id()), context.caller.clone(), wanted).await?;
         Ok(Run::new(plan, clock::now()).view(self, true))
     }
 
@@ -33,7 +33,7 @@ impl Workflows {
         let _lock = self.starting_runs.lock(&id).await;
         let is_new = !self.runs.borrow().contains_key(&id);
         if is_new {
-            let mut plan = self.plan(&id, wanted).await?;
+            let mut plan = self.plan(&id, context.caller.clone(), wanted).await?;
             plan.name = self.free_name(&plan.name);
             let run = Run::new(plan, clock::now());
             if let Some(starter) = &context.starter {

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::rc::Rc;
 use std::time::Duration;
 
+use drover_protocol::domain::caller_env::{CallerEnv, is_reference};
 use drover_protocol::domain::state::State;
 use drover_protocol::host::Change;
 use drover_protocol::ids::{CommandId, RunId};
@@ -35,9 +36,14 @@ impl Workflows {
     pub fn start(self: &Rc<Self>) -> Result<()> {
         for (mut run, env) in self.store.workflow_runs::<Run>()? {
             run.extend_deadlines(clock::now());
-            self.add_run(run, env.map(|env| env.restore(&identity::env())));
+            self.add_run(run, env.and_then(|env| self.restore_env(&env)));
         }
         Ok(())
+    }
+
+    /// On a box, an environment from before the move is dropped: the secrets that it lacks are not the box's to fill in.
+    pub fn restore_env(&self, stored: &CallerEnv) -> Option<Env> {
+        Some(stored.restore(&identity::env())).filter(|env| self.machines.of_host().is_none() || is_reference(env))
     }
 
     pub(super) fn add_run(self: &Rc<Self>, run: Run, caller_env: Option<Env>) {
@@ -63,6 +69,7 @@ impl Workflows {
 
     async fn drive(self: Rc<Self>, id: RunId, wake: Rc<Notify>) {
         let mut changes = self.changes.subscribe();
+        let mut laptops = self.machines.laptops.subscribe();
         let mut running = JoinSet::new();
         let mut under_way: HashMap<CommandId, AbortHandle> = HashMap::new();
         let mut outcomes: Vec<(CommandId, Result<Outcome>)> = Vec::new();
@@ -86,6 +93,7 @@ impl Workflows {
                 // An action that was aborted has no outcome.
                 Some(joined) = running.join_next() => outcomes.extend(joined.ok()),
                 () = wake.notified() => {}
+                _ = laptops.changed() => {}
                 () = clock::sleep_until(deadline) => {}
                 () = self.change_in_view(&id, &mut changes) => {}
             }

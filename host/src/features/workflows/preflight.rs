@@ -22,7 +22,7 @@ use super::run::Plan;
 type Demand = (Vec<String>, String);
 
 impl Workflows {
-    pub(super) async fn plan(&self, id: &RunId, wanted: RunWorkflow) -> Result<Plan> {
+    pub(super) async fn plan(&self, id: &RunId, caller: MachineName, wanted: RunWorkflow) -> Result<Plan> {
         let RunWorkflow { file, text, inputs, origin, scenario, stays_at_origin, env, caller_env } = wanted;
         let workflow = Workflow::parse(&file, text.as_bytes())?;
         let locate = |pointer: String, error| toml_file::locate(&file, text.as_bytes(), &pointer, error);
@@ -32,7 +32,7 @@ impl Workflows {
         let stem: String = stem.chars().map(|it| if it.is_alphanumeric() { it } else { '-' }).take(24).collect();
         let stem = Some(stem.trim_matches('-')).filter(|stem| !stem.is_empty()).unwrap_or("run");
         let name = workflow.name.clone().unwrap_or_else(|| stem.to_owned());
-        let plan = Plan { id: id.to_string(), name, workflow, inputs, origin, stays_at_origin, scenario, env };
+        let plan = Plan { id: id.to_string(), name, workflow, inputs, origin, stays_at_origin, scenario, env, caller };
 
         let mut met = BTreeSet::new();
         for (index, step) in plan.workflow.steps.iter().enumerate() {
@@ -67,9 +67,7 @@ impl Workflows {
         }
         let mut demands = Vec::new();
         for item in &items {
-            let named =
-                step.on.as_ref().filter(|_| !plan.stays_at_origin).map(|on| on.entries(|text| fill(text, item)));
-            let pool = named.unwrap_or_else(|| vec![plan.origin.machine.clone()]);
+let pool = plan.pool(step.on.as_ref(), |text| fill(text, item));
             if pool.is_empty() {
                 return Err(("on", Error::new(Code::UnknownMachine, "the pool is empty").hint("name a machine")));
             }
@@ -99,7 +97,7 @@ impl Workflows {
             if owner == step || owner.on.is_none() {
                 demands.push((pool, agent));
             } else if let Some(on) = owner.on.as_ref().filter(|_| owner.for_each == step.for_each) {
-                demands.push((on.entries(|text| fill(text, item)), agent));
+                demands.push((plan.pool(Some(on), |text| fill(text, item)), agent));
             }
         }
         Ok(demands)

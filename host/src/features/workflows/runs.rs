@@ -22,6 +22,10 @@ impl HostState for Workflows {
     fn is_up(&self, machine: &str) -> bool {
         self.machines.is_up(&MachineName::new(machine))
     }
+
+    fn awaited_laptop(&self, session_id: &str) -> Option<String> {
+        Some(self.machines.laptops.wait_of(&SessionId::new(session_id))?.machine)
+    }
 }
 
 impl Workflows {

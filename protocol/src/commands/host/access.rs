@@ -10,7 +10,7 @@ use crate::domain::access::{Rule, Secret, Target};
 pub struct AddTarget {
     pub target: Target,
     pub secret: Secret,
-    /// A folder of its project, on the host's machine.
+    /// A folder of its project, on the caller's machine.
     #[serde(default)]
     pub dir: Option<String>,
     #[serde(default)]

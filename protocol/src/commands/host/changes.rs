@@ -75,6 +75,13 @@ pub enum Change {
     MachineRemoved {
         name: String,
     },
+    /// They replace those of the snapshot.
+    Warnings {
+        warnings: Vec<Error>,
+    },
+    DevicePaired {
+        name: String,
+    },
     #[serde(other)]
     Later,
 }

@@ -62,6 +62,8 @@ pub enum Route {
     Via {
         via: Vec<String>,
     },
+    /// Another of the user's laptops, which dials in to a host on a box.
+    Laptop,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

@@ -9,7 +9,7 @@ use crate::domain::notify::Channel;
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct AddChannel {
     pub channel: Channel,
-    /// Of a webhook.
+    /// Of a webhook, or of an ntfy topic.
     #[serde(default)]
     pub url: Option<Secret>,
 }

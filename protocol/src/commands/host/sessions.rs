@@ -97,6 +97,16 @@ pub struct SessionView {
     /// It has no process and no lane, and takes no prompt until it is restored.
     #[serde(default)]
     pub archived: bool,
+    /// Work of the host's for this session that needs a laptop, which is away.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub waits_for: Option<LaptopWait>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct LaptopWait {
+    pub machine: String,
+    /// Words that complete "it waits for that laptop, to …".
+    pub to: String,
 }
 
 impl SessionView {
@@ -176,7 +186,7 @@ pub struct Log {
 pub struct NewLane {
     /// Instead of the project's base.
     pub base: Option<String>,
-    /// A folder on the host's machine, whose repository is sent to a machine that lacks it.
+    /// A folder on the caller's machine, whose repository is sent to a machine that lacks it.
     pub send_from: Option<String>,
     /// The client answers `question` progress, so it can be asked to trust the project.
     pub interactive: bool,

@@ -4,6 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::domain::job::Job;
+use crate::domain::sandbox::Sandbox;
 
 /// Replies when the job has ended. An id that comes again gets the first outcome.
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
@@ -12,6 +13,14 @@ pub struct RunJob {
     pub job_id: String,
     #[serde(flatten)]
     pub job: Job,
+}
+
+/// It is a command of its own, so that a sidecar which can't do this refuses it.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct RunJobInSandbox {
+    #[serde(flatten)]
+    pub run: RunJob,
+    pub sandbox: Sandbox,
 }
 
 /// Ends a job's processes, or keeps it from starting.

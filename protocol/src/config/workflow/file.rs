@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::runs::StepKind;
 use super::template::{self, Reference};
+use crate::domain::sandbox::Sandbox;
 
 pub const WORKFLOW_VERSION: u32 = 1;
 
@@ -63,6 +64,9 @@ pub struct WorkflowStep {
     pub effort: Option<String>,
     #[serde(default)]
     pub lane: bool,
+    /// For its agent and its commands. A step with `in` has that of the other step, unless it says otherwise.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sandbox: Option<StepSandbox>,
     /// A machine, or a pool of them.
     pub on: Option<Texts>,
     pub dir: Option<String>,
@@ -89,6 +93,18 @@ pub struct WorkflowStep {
     pub optional: bool,
 }
 
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(untagged, deny_unknown_fields, expecting = "expected true, false, or a table with the lists read and write")]
+pub enum StepSandbox {
+    Plain(bool),
+    WithPaths {
+        #[serde(default)]
+        read: Vec<String>,
+        #[serde(default)]
+        write: Vec<String>,
+    },
+}
+
 /// All the comparisons that it has must hold.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -103,6 +119,14 @@ pub struct Condition {
 impl Workflow {
     pub fn position(&self, step: &str) -> Option<usize> {
         self.steps.iter().position(|it| it.name == step)
+    }
+
+    pub fn sandbox_of(&self, step: &WorkflowStep) -> Option<Sandbox> {
+        match step.sandbox.clone() {
+            Some(StepSandbox::Plain(is_on)) => is_on.then(Sandbox::default),
+            Some(StepSandbox::WithPaths { read, write }) => Some(Sandbox { read, write }),
+            None => self.sandbox_of(&self.steps[self.position(step.within.as_ref()?)?]),
+        }
     }
 }
 

@@ -3,6 +3,7 @@ import type { Grant, Target } from "../api/types";
 import { useQuery } from "../api/use-query";
 import { Button } from "../parts/Button";
 import { LivePill } from "../parts/LivePill";
+import { ThisDevice } from "../device/ThisDevice";
 import { Page } from "../parts/Page";
 import { Pill } from "../parts/Pill";
 import { now } from "../state/clock";
@@ -55,6 +56,7 @@ export function Access() {
   });
   return (
     <Page title="Access">
+<ThisDevice />
       <div class="stack">
         <Records
           title="Always allowed"

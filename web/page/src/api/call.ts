@@ -1,6 +1,7 @@
 // The host's commands.
 
 import { ulid } from "ulid";
+import { authorization } from "../device/credential";
 import type { Command, Failure, Input, Output } from "./types";
 
 /** The command may or may not have taken effect. */
@@ -10,13 +11,15 @@ export const NO_REPLY = "no_reply";
 const TIMEOUT_MS = 90_000;
 
 /** Rejects with a `Failure`. Requests with the same `key` take effect once. */
-export async function post<T>(path: string, body: unknown, key = ulid()): Promise<T> {
-  const headers = { "Idempotency-Key": key };
+export const post = <T>(path: string, body: unknown, key?: string): Promise<T> => postTo(`api/${path}`, body, key);
+
+export async function postTo<T>(address: string, body: unknown, key = ulid()): Promise<T> {
+  const headers = { "Idempotency-Key": key, ...authorization() };
   let response: Response;
   let output: unknown;
   try {
     const signal = AbortSignal.timeout(TIMEOUT_MS);
-    response = await fetch(`api/${path}`, { method: "POST", headers, body: JSON.stringify(body), signal });
+    response = await fetch(address, { method: "POST", headers, body: JSON.stringify(body), signal });
     output = await response.json();
   } catch {
     throw { code: NO_REPLY, message: "drover web doesn't answer" } satisfies Failure;

@@ -1,11 +1,13 @@
 // The page's streams.
 
+import { socketProtocols } from "../device/credential";
+
 const RETRY_MS = 1000;
 
 export function openSocket(path: string): WebSocket {
   const address = new URL(`api/page/${path}`, location.href);
   address.protocol = address.protocol.replace("http", "ws");
-  return new WebSocket(address);
+  return new WebSocket(address, socketProtocols());
 }
 
 interface Listener<T> {

@@ -2,6 +2,7 @@
 // Ctrl and Enter press it.
 
 import { useRef, useState } from "preact/hooks";
+import { mayAnswer } from "../device/credential";
 import { classes } from "../parts/classes";
 import { go } from "../state/route";
 import { inert } from "../text/inert";
@@ -72,7 +73,7 @@ export function AskCard({ open, namesAsker = false }: { open: OpenAsk; namesAske
           ref={(input) => void (input?.value || input?.focus())}
         />
       )}
-      {actions.length === 0 && <p class="quiet">Answer this in the session's terminal.</p>}
+      {actions.length === 0 && <p class="quiet">{mayAnswer.value ? "Answer this in the session's terminal." : "This device may only watch."}</p>}
       <footer class="row">
         {actions.map((action) => (
           <button

@@ -1,6 +1,7 @@
 import { useRef, useState } from "preact/hooks";
 import { act } from "../api/act";
 import type { Ask } from "../api/types";
+import { mayAnswer } from "../device/credential";
 import { toast } from "../state/toasts";
 import { forgetCards } from "./attention";
 import { acceptance, type Decision } from "./decisions";
@@ -60,5 +61,5 @@ export function useAnswer(ask: Ask) {
       { key: "r", label: "Say why…", run: () => setStep("reason") },
     ];
   };
-  return { step, actions: actions(), isIncomplete, isAnswered };
+  return { step, actions: mayAnswer.value ? actions() : [], isIncomplete, isAnswered };
 }

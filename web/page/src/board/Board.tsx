@@ -1,5 +1,7 @@
 import { signal } from "@preact/signals";
 import type { SessionView } from "../api/types";
+import { mayAct } from "../device/credential";
+import { PushOffer } from "../device/PushOffer";
 import { Empty } from "../parts/Empty";
 import { Page } from "../parts/Page";
 import { hasTurn, needsUser, stateOf } from "../session/standing";
@@ -49,13 +51,12 @@ export function Board() {
       <a class="button" href="#/archive">
         Archive
       </a>
-      <a class="button primary" href="#/sessions/new">
-        New session
-      </a>
+      {mayAct.value && (<a class="button primary" href="#/sessions/new">New session</a>)}
     </>
   );
   return (
     <Page title="Sessions" actions={actions}>
+<PushOffer />
       <div class="row">
         <input
           class="filter"

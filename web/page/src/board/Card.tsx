@@ -4,6 +4,7 @@ import { questionsOf } from "../asks/decisions";
 import { LivePill } from "../parts/LivePill";
 import { Pill } from "../parts/Pill";
 import { Facts } from "../session/Facts";
+import { LaptopWait } from "../session/LaptopWait";
 import { Overlaps } from "../session/Overlaps";
 import { conflictsOf, hasTurn, isQueueHeld, stateOf } from "../session/standing";
 import { now } from "../state/clock";
@@ -46,6 +47,7 @@ export function Card({ session, family }: { session: SessionView; family: Family
           {`${nameOf(task)}${task.error ? " failed" : task.question ? " waits for you" : "…"}`}
         </Pill>
       ))}
+      <LaptopWait session={session} />
       {parent && <p class="quiet">For {parent.name}</p>}
       {conflicts.length > 0 && <p class="trouble">Conflict in {nameSome(conflicts, 3)}</p>}
       <Overlaps session={session} />

@@ -2,6 +2,8 @@ import { useEffect } from "preact/hooks";
 import { isAmidTyping, isLetter } from "../asks/attention";
 import { openAsks } from "../asks/open-asks";
 import { focusComposer, takesText } from "../composer/focus";
+import { needsPairing } from "../device/credential";
+import { Pairing } from "../device/Pairing";
 import { useConflictRecount } from "../session/use-conflict-recount";
 import { connectionCount } from "../state/connection";
 import { dialog } from "../state/dialog";
@@ -26,6 +28,7 @@ export function App() {
     document.title = `${asks > 0 ? `(${asks}) ` : ""}${title} · drover`;
   }, [asks, title]);
   useConflictRecount();
+  if (needsPairing.value) return <Pairing />;
   return (
     <>
       <Navigation />

@@ -1,4 +1,6 @@
 import type { SessionView } from "../api/types";
+import { isPublic } from "../device/credential";
+import { showFailure } from "../state/toasts";
 import { isTask, runTask, tasksOfSession, whenReady } from "../tasks/tasks";
 
 /** Opens a server of the session's machine in a new tab. A box's port is forwarded first. */
@@ -7,6 +9,7 @@ export async function openPort(
   port: number,
   address = `http://localhost:${port}/`,
 ): Promise<void> {
+  if (isPublic) return showFailure({ code: "unsupported", message: "A session's ports can't be reached from a paired device." });
   const target = new URL(address);
   if (session.machine !== "local") {
     const running = tasksOfSession(session.id).find(

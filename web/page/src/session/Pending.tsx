@@ -8,6 +8,7 @@ import { Button } from "../parts/Button";
 import { Trouble } from "../parts/Trouble";
 import { tasksOfSession } from "../tasks/tasks";
 import { Conflict } from "./Conflict";
+import { LaptopWait } from "./LaptopWait";
 import { SessionRemedy } from "./SessionRemedy";
 import { SessionTask } from "./SessionTask";
 
@@ -29,6 +30,7 @@ export function Pending({ session }: { session: SessionView }) {
           <Button onPress={() => act("restore", { removed: session.name })}>Restore</Button>
         </div>
       )}
+      {tasks.every((task) => task.has_ended) && <LaptopWait session={session} />}
       <Conflict session={session} />
       {tasks.map((task) => (
         <SessionTask key={task.id} session={session} task={task} />

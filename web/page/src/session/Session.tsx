@@ -1,6 +1,7 @@
 import { useEffect, useMemo, useRef } from "preact/hooks";
 import type { SessionView } from "../api/types";
 import { useAgents } from "../choices/use-agents";
+import { mayAct } from "../device/credential";
 import { Review } from "../review/Review";
 import { route } from "../state/route";
 import { AgentTerminal } from "../terminal/AgentTerminal";
@@ -44,7 +45,7 @@ export function Session({ session }: { session: SessionView }) {
       {tab === "changes" && <Review key={turn} session={session} turn={turn} />}
       {hasShell.current && <ProgramTerminal source={{ kind: "shell", session: id }} isHidden={tab !== "shell"} />}
       <Pending session={session} />
-      {tab !== "shell" && !archived && <Dock session={session} agent={agent} events={events} actions={actions} />}
+      {tab !== "shell" && !archived && mayAct.value && <Dock session={session} agent={agent} events={events} actions={actions} />}
     </div>
   );
 }

@@ -1,5 +1,6 @@
 import type { SessionView } from "../api/types";
 import { openAsks } from "../asks/open-asks";
+import { mayAct } from "../device/credential";
 import { Button } from "../parts/Button";
 import { Icon } from "../parts/Icon";
 import { LivePill } from "../parts/LivePill";
@@ -41,21 +42,19 @@ export function SessionHeader({
         <h1 title={session.name}>{session.name}</h1>
         <LivePill state={stateOf(session)} isCutOff={session.link === "down"} />
         <span class="quiet task-title">{session.status ?? session.title}</span>
-        {land && (
+        {land && mayAct.value && (
           <Button onPress={land.run} disabled={isBusy} title={isBusy ? "Its work has to end first" : undefined}>
             Land
           </Button>
         )}
-        <Button aria-haspopup="dialog" onPress={() => openDialog(<SessionMenu session={session} actions={actions} />)}>
-          More
-        </Button>
+        {mayAct.value && <Button aria-haspopup="dialog" onPress={() => openDialog(<SessionMenu session={session} actions={actions} />)}>More</Button>}
       </div>
       <div class="session-tabs">
         {!session.archived && (
           <nav aria-label="Session">
             {tabLink("chat", session.terminal ? "Terminal" : "Chat")}
             {tabLink("changes", session.has_changes ? "Changes •" : "Changes")}
-            {tabLink("shell", "Shell")}
+            {mayAct.value && tabLink("shell", "Shell")}
           </nav>
         )}
         <Facts session={session} />

@@ -3,6 +3,7 @@
 import { computed, signal } from "@preact/signals";
 import type { Failure } from "../api/types";
 import { reopenStreams } from "../api/socket";
+import { authorization, forgetCredential, isPublic } from "../device/credential";
 
 /** `drover web` sends a pulse at least every six seconds. */
 const SILENCE_MS = 12_000;
@@ -36,7 +37,9 @@ export async function noteClosed(): Promise<void> {
   clearTimeout(watchdog);
   lostHost.value = {};
   if (web.value === "up" || web.value === "silent") web.value = "connecting";
-  const response = await fetch("icon.svg", { signal: AbortSignal.timeout(SILENCE_MS) }).catch(() => undefined);
+  const request = { method: "POST", headers: authorization(), signal: AbortSignal.timeout(SILENCE_MS) };
+  const response = await (isPublic ? fetch("api/devices", request) : fetch("icon.svg", { signal: request.signal })).catch(() => undefined);
+  if (isPublic && response?.status === 401) return forgetCredential();
   if (web.peek() === "up") return;
   web.value = response?.status === 401 ? "restarted" : response?.ok ? "connecting" : "gone";
 }

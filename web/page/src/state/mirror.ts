@@ -4,6 +4,7 @@ import { batch, type Signal, signal } from "@preact/signals";
 import { NO_REPLY } from "../api/call";
 import { listen } from "../api/socket";
 import type { Failure, HostNote, MachineView, RunView, SessionView, StateNote, Task } from "../api/types";
+import { device } from "../device/credential";
 import { connectionCount, hasHostAnswered, lostHost, noteClosed, noteMessage } from "./connection";
 import { dismissFailures, showFailure } from "./toasts";
 
@@ -42,6 +43,8 @@ function takeFromHost(note: HostNote): void {
   if (note.change === "machine") put(machines, note.machine.name, note.machine);
   if (note.change === "machine_removed") put(machines, note.name, undefined);
   if (note.change === "workflow") put(runs, note.run.id, note.run);
+  if (note.change === "warnings") warnings.value = note.warnings;
+  if (note.change === "device_paired") showFailure({ code: "needs_you", message: `The device ${note.name} has paired.`, hint: "If that was not you, remove it from your laptop." });
   if (note.change === "workflow_removed") put(runs, note.run_id, undefined);
 }
 
@@ -68,6 +71,7 @@ function take(note: StateNote): void {
   if (note.type === "tasks") takeTasks(note.tasks);
   if (note.type === "hello") {
     startDir.value = note.dir ?? "";
+ device.value = note.device ?? undefined;
     isNewConnection = true;
   }
 }

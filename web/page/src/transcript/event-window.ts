@@ -2,6 +2,7 @@
 
 import { signal } from "@preact/signals";
 import { listen } from "../api/socket";
+import { authorization } from "../device/credential";
 import type { AgentEvent } from "../api/types";
 import { confirmPrompt } from "../composer/sending";
 import { sessions } from "../state/mirror";
@@ -90,7 +91,7 @@ export class EventWindow {
     this.#loading = new AbortController();
     const { signal: stop } = this.#loading;
     const address = `api/sessions/${this.#id}/events?after=${after}&until=${until}&follow=false`;
-    const text = await fetch(address, { signal: stop })
+    const text = await fetch(address, { signal: stop, headers: authorization() })
       .then((response) => response.text())
       .catch(() => "");
     if (stop.aborted) return;

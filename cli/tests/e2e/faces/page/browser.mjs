@@ -44,6 +44,7 @@ export async function api(command, input = {}) {
 // Chromium installs no page in a context that is private.
 export const context = await tools("playwright-core").chromium.launchPersistentContext("../browser", {
   executablePath: sh("which chromium"),
+  args: process.env.TRUSTED_KEY ? [`--ignore-certificate-errors-spki-list=${process.env.TRUSTED_KEY}`] : [],
   viewport: { width: WIDTHS[isPhone ? "phone" : "desk"], height: 800 },
   isMobile: isPhone,
   hasTouch: isPhone,

@@ -7,7 +7,7 @@ use drover_scenarios::mock::MockModel;
 
 use super::{node, serve};
 use crate::lanes::{at_home, set_project, with_repo, with_repo_on_box};
-use crate::rig::{Rig, repository};
+use crate::rig::{Rig, Running, free_port, repository};
 
 fn play_on(device: &str, rig: Rig, script: &str) {
     let (_web, url) = serve(&rig);
@@ -43,6 +43,32 @@ fn a_task_is_finished_at_a_desk() {
 #[ignore = "needs sshd, chromium and the web tools"]
 fn a_task_is_finished_on_a_phone() {
     finish_a_task_on("phone");
+}
+
+/// Makes a certificate for the loopback, and prints the hash by which Chromium is told to trust it.
+const CERTIFY: &str = "cd ..; new='-newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2'
+    openssl req -x509 $new -subj /CN=authority -keyout ca.key -out ca.crt
+    openssl req -x509 $new -subj /CN=localhost -keyout tls.key -out tls.crt -CA ca.crt -CAkey ca.key \\
+      -addext subjectAltName=DNS:localhost,IP:127.0.0.1 -addext basicConstraints=CA:FALSE
+    openssl pkey -in tls.key -pubout -outform der | openssl dgst -sha256 -binary | base64";
+
+#[test]
+#[ignore = "needs caddy, chromium, the web tools and the pinned agents"]
+fn a_phone_pairs_through_a_proxy_starts_a_session_and_answers_its_push() {
+    let scenario = Scenario::parse("paired.toml", include_bytes!("paired.toml")).unwrap();
+    let (mut rig, _mock) = Rig::with_agent("claude", "local", scenario);
+    rig.env.insert("TRUSTED_KEY".into(), at_home(&rig, CERTIFY));
+    rig.env.insert("SSL_CERT_FILE".into(), rig.path("ca.crt").display().to_string());
+    let (url, port) = (format!("https://localhost:{}", free_port()), free_port().to_string());
+    let options = "{\nadmin off\nauto_https off\ndefault_bind 127.0.0.1\n}";
+    let config = format!("{options}\n{url} {{\ntls tls.crt tls.key\nreverse_proxy 127.0.0.1:{port}\n}}\n");
+    std::fs::write(rig.path("Caddyfile"), config).unwrap();
+    let mut caddy = Command::new("caddy");
+    caddy.arg("run").current_dir(rig.path("")).env_clear().envs(&rig.env);
+    let mut caddy = Running::start(caddy);
+    caddy.until_stderr("serving initial configuration");
+    rig.run(&["web", "--public-url", &url, "--port", &port]).ok();
+    node(&rig, "page/paired.mjs", &[&format!("{url}/"), "phone"]).finish().ok();
 }
 
 #[test]

@@ -99,11 +99,17 @@ impl<'a> Striker<'a> {
             user.begin_commands();
         }
         let (ssh, sidecar) = self.live_link();
-        let hosts = rig.processes_run_as(&["host"]);
+        // With the host on the hub, a fault strikes there, or on the laptop, or in both places.
+        let places = if rig.has_hub() { [&["laptop"][..], &["hub"], &["laptop", "hub"]][self.rng.usize(..3)] } else { &["laptop"] };
+        let hosts: Vec<Process> = places.iter().flat_map(|place| rig.host_on(place)).collect();
+        let cuts_laptop_too = rig.has_hub() && places.contains(&"laptop");
         if !is_alone && !spares_link {
             self.aim();
         }
         self.let_a_moment_pass();
+        if cuts_laptop_too && matches!(fault, Fault::CutLink | Fault::LaptopSleep | Fault::KillSsh) {
+            rig.hub().sshd.cut();
+        }
         match fault {
             Fault::CutLink => sshd.cut(),
             Fault::Outage => rig.cut_off(),
@@ -135,7 +141,8 @@ impl<'a> Striker<'a> {
             Fault::FullDisk => damage::fill_the_hosts_disk(rig, self.disk, &extra, tally),
             Fault::HostFromInside => damage::start_the_host_from_inside(rig, self.disk, &extra, tally),
         }
-        if !spares_link {
+        let has_link_ended = fault != Fault::KillHost || !rig.has_hub() || places.contains(&"hub");
+ if !spares_link && has_link_ended {
             self.past_sidecar = sidecar.pid.into();
         }
         user.finish_commands();

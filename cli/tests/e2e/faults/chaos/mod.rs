@@ -34,9 +34,19 @@ fn setting(name: &str) -> Option<u64> {
 #[test]
 #[ignore = "needs sshd and user namespaces"]
 fn nothing_is_lost_repeated_or_orphaned() {
+    strike_and_count(with_repo(Rig::on("openssh")));
+}
+
+#[test]
+#[ignore = "needs sshd and user namespaces"]
+fn nothing_is_lost_either_with_the_host_on_another_box() {
+    strike_and_count(with_repo(Rig::on("openssh")).with_host_on_hub());
+}
+
+fn strike_and_count(mut rig: Rig) {
     let (count, seed) = (setting("DROVER_FAULTS").unwrap_or(FAULTS_IN_CI), setting("DROVER_SEED").unwrap_or(1));
     println!("scripts/chaos {count} {seed}");
-    let (mut rig, mut rng, began) = (with_repo(Rig::on("openssh")), Rng::with_seed(seed), Instant::now());
+    let (mut rng, began) = (Rng::with_seed(seed), Instant::now());
     let faults = Fault::deal(count as usize, &mut rng);
     let disk = SmallDisk::mount(&mut rig, 64 + faults.len() / 4);
     let mut user = User::start(&rig, faults.len(), rng.fork());
@@ -76,6 +86,8 @@ fn nothing_is_lost_repeated_or_orphaned() {
         tally.add_follower(&logs[0], &mut follower);
     }
     drop(follower);
+    // A host on a box would stay, as it should.
+    rig.run(&["host", "move", "local"]).ok();
     tally.add_orphans(&rig, &user.sessions);
     println!("{struck:?}\n{tally}\n{} s in all", began.elapsed().as_secs());
     assert!(tally.is_clean() && has_settled, "settled: {has_settled}\n{}", tally.findings());

@@ -6,6 +6,7 @@ use drover_protocol::Error;
 use drover_protocol::config::workflow::template::Reference;
 use drover_protocol::config::workflow::{StepKind, Texts};
 use drover_protocol::domain::job::Job;
+use drover_protocol::domain::sandbox::Sandbox;
 use drover_protocol::format::json::variant_name;
 use drover_protocol::ids::{CommandId, MachineName, SessionId};
 use drover_protocol::session::launch::Launch;
@@ -38,7 +39,7 @@ pub enum ActionKind {
         text: String,
         wants_diff: bool,
     },
-    Job(Job),
+    Job(Job, Option<Sandbox>),
     Land {
         session_id: String,
     },
@@ -148,14 +149,13 @@ impl Run {
                 env: self.plan.env.clone(),
                 timeout_ms,
                 ..Job::default()
-            });
+            }, self.plan.workflow.sandbox_of(step));
         }
         match task.phase {
             Phase::Place => {
-                let named = step.on.as_ref().filter(|_| !self.plan.stays_at_origin);
-                let pool = named.map(|on| on.entries(|text| self.fill(at, text)));
+let pool = self.plan.pool(step.on.as_ref(), |text| self.fill(at, text));
                 let agent = filled(&step.agent).filter(|_| self.plan.scenario.is_none());
-                ActionKind::Place { pool: pool.unwrap_or_else(|| vec![self.plan.origin.machine.clone()]), agent }
+                ActionKind::Place { pool, agent }
             }
             Phase::Open => {
                 let scenario = self.plan.scenario.as_ref().map(|it| it.for_step(&step.name, task.item.as_deref()));
@@ -166,6 +166,7 @@ impl Run {
                     effort: filled(&step.effort),
                     env: self.plan.env.clone(),
                     scenario,
+ sandbox: self.plan.workflow.sandbox_of(step),
                     ..Launch::default()
                 };
                 ActionKind::Open(Box::new(StepSession {

@@ -10,8 +10,9 @@ mod values;
 mod view;
 
 use drover_protocol::config::scenario::Scenario;
-use drover_protocol::config::workflow::{Inputs, RunState, Workflow, WorkflowStep};
+use drover_protocol::config::workflow::{Inputs, RunState, Texts, Workflow, WorkflowStep};
 use drover_protocol::domain::lane::Home;
+use drover_protocol::ids::{LOCAL, MachineName};
 use drover_protocol::{Code, Env, Error, Millis};
 use serde::{Deserialize, Serialize};
 
@@ -29,6 +30,17 @@ pub struct Plan {
     pub stays_at_origin: bool,
     pub scenario: Option<Scenario>,
     pub env: Env,
+    /// What `local` means in it.
+    #[serde(default = "MachineName::local")]
+    pub caller: MachineName,
+}
+
+impl Plan {
+ /// The machines that a step may run on, by the names that the host has for them.
+ pub fn pool(&self, on: Option<&Texts>, fill: impl Fn(&str) -> String) -> Vec<String> {
+ let Some(on) = on.filter(|_| !self.stays_at_origin) else { return vec![self.origin.machine.clone()] };
+ on.entries(fill).into_iter().map(|name| if name == LOCAL { self.caller.to_string() } else { name }).collect()
+ }
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

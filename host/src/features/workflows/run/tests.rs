@@ -17,6 +17,8 @@ impl HostState for Nowhere {
     fn is_up(&self, _: &str) -> bool {
         true
     }
+
+ fn awaited_laptop(&self, _: &str) -> Option<String> { None }
 }
 
 fn start(head: &str, steps: &[&str]) -> Run {
@@ -24,7 +26,7 @@ fn start(head: &str, steps: &[&str]) -> Run {
     let text = format!("version = 1\n{head}\nstep = [{}]", steps.collect::<String>());
     let workflow = Workflow::parse("", text.as_bytes()).unwrap();
     let (id, name, inputs, origin, env) = Default::default();
-    let mut run = Run::new(Plan { id, name, workflow, inputs, origin, stays_at_origin: false, scenario: None, env }, 0);
+    let mut run = Run::new(Plan { id, name, workflow, inputs, origin, stays_at_origin: false, scenario: None, env, caller: drover_protocol::ids::MachineName::local() }, 0);
     run.advance(0);
     run
 }
@@ -34,8 +36,8 @@ fn perform(kind: &ActionKind) -> Option<Report> {
     let (words, dir) = match kind {
         ActionKind::Place { pool, .. } => return Some(Report::Placed(pool[0].clone())),
         ActionKind::Open(_) => return Some(Report::Opened { dir: "lane".into() }),
-        ActionKind::Job(job) if job.words[0] == "hang" => return None,
-        ActionKind::Job(job) => (&job.words[1..], Some("dir".to_owned())),
+        ActionKind::Job(job, _) if job.words[0] == "hang" => return None,
+        ActionKind::Job(job, _) => (&job.words[1..], Some("dir".to_owned())),
         _ => (&[][..], None),
     };
     let failure = words.last().filter(|last| *last == "no").map(|_| Error::new(Code::CheckFailed, "no"));

@@ -14,6 +14,9 @@ const BRIEF_OUTPUT_BYTES: usize = 500;
 pub trait HostState {
     fn session(&self, id: &str) -> Option<SessionView>;
     fn is_up(&self, machine: &str) -> bool;
+
+ /// The laptop that work for this session waits for. The session need not exist yet.
+ fn awaited_laptop(&self, session_id: &str) -> Option<String>;
 }
 
 impl Run {
@@ -69,6 +72,8 @@ impl Run {
             _ => Vec::new(),
         };
         let away = task.machine.as_ref().filter(|machine| !host.is_up(machine));
+        let laptop = host.awaited_laptop(&task.session_id.clone().unwrap_or_else(|| self.own_session(at)));
+        let away = away.or(laptop.as_ref().filter(|_| task.state == RunState::Running));
         let note = match (task.state, away) {
             (RunState::Running, Some(machine)) => Some(format!("waits for {machine}")),
             (RunState::Running, None) if task.phase == Phase::Check => Some("checking".to_owned()),

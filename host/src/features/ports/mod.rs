@@ -1,5 +1,7 @@
 //! Port forwarding in both directions. The bytes go over the machine's link, of whatever kind that is.
 
+mod callers;
+
 use std::net::Ipv4Addr;
 use std::rc::Rc;
 
@@ -13,8 +15,9 @@ use drover_system::log::{Cause, OrLog};
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
-use tokio::net::{TcpListener, TcpStream};
 
+use self::callers::{ByteStream, CallersListener, connect_to_caller};
+pub use self::callers::{connect_on_loopback, listen_on_loopback, without_delay};
 use super::command_context::CommandContext;
 use super::layers::Layers;
 use crate::machines::Machines;
@@ -32,36 +35,29 @@ impl Ports {
         Self { machines: Rc::clone(&layers.machines), sessions: Rc::clone(&layers.sessions) }
     }
 
-    /// Serves a port of a session's machine on the host's loopback.
+    /// Serves a port of a session's machine on the caller's loopback.
     pub async fn forward(
         &self,
         context: &CommandContext,
         Forward { session, port, local_port }: Forward,
     ) -> Result<Done> {
         let session = self.sessions.find_current(&session).await?;
-        let is_local = session.machine_name().is_local();
+        let is_local = context.caller == session.machine;
         if port == 0 || is_local && local_port == Some(port) {
             return Err(Error::new(Code::Usage, format!("port {port} can't be forwarded like that"))
                 .hint("name the server's port, and another local one"));
         }
         // On its own machine the server needs the port itself.
         let wanted = local_port.unwrap_or(if is_local { 0 } else { port });
-        let listener = match TcpListener::bind((Ipv4Addr::LOCALHOST, wanted)).await {
-            Err(_) if local_port.is_none() => TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await,
-            bound => bound,
-        };
-        let failed =
-            |cause| Error::io(format!("listen on port {wanted}"), cause).hint("name another with --local-port");
-        let listener = listener.map_err(failed)?;
-        let address = listener.local_addr().map_err(failed)?;
-        context.progress(Progress::Listening { address: address.to_string() }).await;
+        let (mut listener, own_port) = CallersListener::open(context, wanted, local_port.is_some()).await?;
+        context.progress(Progress::Listening { address: format!("{}:{own_port}", Ipv4Addr::LOCALHOST) }).await;
         let mut connections = FuturesUnordered::new();
         loop {
             tokio::select! {
-                Ok((stream, _)) = listener.accept() => {
+                Some(stream) = listener.accept() => {
                     // The session may have moved here, and then the listener would connect to itself.
                     let machine = self.sessions.find(&session.id)?.machine_name();
-                    if !machine.is_local() || address.port() != port {
+                    if machine != context.caller || own_port != port {
                         connections.push(RemoteSocket::new(&self.machines, machine).connect_and_relay(port, stream));
                     }
                 }
@@ -73,7 +69,7 @@ impl Ports {
         }
     }
 
-    /// Serves a port of the host's loopback on a machine.
+    /// Serves a port of the caller's loopback on a machine.
     pub async fn lend(&self, context: &CommandContext, LendPort { machine, port }: LendPort) -> Result<Done> {
         let machine = MachineName::new(machine);
         let listener = RemoteSocket::new(&self.machines, machine.clone());
@@ -96,7 +92,7 @@ impl Ports {
             }
             connections.push(async move {
                 if let Some(stream) =
-                    TcpStream::connect((Ipv4Addr::LOCALHOST, port)).await.or_log("connect to a lent port")
+                    connect_to_caller(context, port).await.or_log("connect to a lent port")
                 {
                     remote.relay(stream).await;
                 }
@@ -124,17 +120,15 @@ impl<'a> RemoteSocket<'a> {
     }
 
     /// Fails only if the connection can't be made.
-    async fn connect_and_relay(self, port: u16, stream: TcpStream) -> Result<()> {
+    async fn connect_and_relay(self, port: u16, stream: Box<dyn ByteStream>) -> Result<()> {
         self.machines.query(&self.machine, &OpenPort { connection: self.id.clone(), port }).await?;
         self.relay(stream).await;
         Ok(())
     }
 
     /// Copies bytes both ways until both have ended, or one fails.
-    async fn relay(self, mut stream: TcpStream) {
-        // Without this it is only slower.
-        let _ = stream.set_nodelay(true);
-        let (mut reader, mut writer) = stream.split();
+    async fn relay(self, stream: Box<dyn ByteStream>) {
+        let (mut reader, mut writer) = tokio::io::split(stream);
         let broken = |cause| Error::io("use the connection", cause);
         let outward = async {
             loop {

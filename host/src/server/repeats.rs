@@ -1,0 +1,58 @@
+//! A laptop's command goes on when its link is cut, and the client then sends it again. The repeat gets the first
+//! one's outcome, so that the command runs once.
+
+use std::cell::RefCell;
+use std::collections::VecDeque;
+
+use drover_protocol::Result;
+use serde_json::Value;
+use tokio::sync::watch;
+
+use crate::features::command_context::CommandContext;
+
+/// Of the commands that have ended, so many are remembered.
+const KEPT: usize = 256;
+
+#[derive(Clone)]
+struct First {
+    /// The command's id and name.
+    key: String,
+    outcome: watch::Receiver<Option<Result<Value>>>,
+    canceller: Option<watch::Sender<bool>>,
+}
+
+#[derive(Default)]
+pub struct Repeats(RefCell<VecDeque<First>>);
+
+pub enum Turn {
+    /// The caller carries the command out, and sends its outcome here.
+    First(watch::Sender<Option<Result<Value>>>),
+    Repeat(Result<Value>),
+}
+
+impl Repeats {
+    /// A command that has failed is carried out again, since its user may be trying once more.
+    pub async fn take_turn(&self, context: &CommandContext, name: &str) -> Turn {
+        let key = format!("{} {name}", context.id);
+        let earlier = self.0.borrow().iter().rev().find(|first| first.key == key).cloned();
+        if let Some(mut first) = earlier.filter(|first| !matches!(*first.outcome.borrow(), Some(Err(_)))) {
+            if context.unless_cancelled(first.outcome.wait_for(Option::is_some)).await.is_err()
+                && let Some(canceller) = &first.canceller
+            {
+                canceller.send_replace(true);
+            }
+            if let Some(outcome) = first.outcome.wait_for(Option::is_some).await.ok().and_then(|it| it.clone()) {
+                return Turn::Repeat(outcome);
+            }
+        }
+        let (sender, outcome) = watch::channel(None);
+        let mut all = self.0.borrow_mut();
+        if all.len() >= KEPT
+            && let Some(oldest) = all.iter().position(|first| first.outcome.has_changed().is_err())
+        {
+            all.remove(oldest);
+        }
+        all.push_back(First { key, outcome, canceller: context.canceller() });
+        Turn::First(sender)
+    }
+}
