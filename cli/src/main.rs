@@ -31,7 +31,13 @@ impl commands::Daemon for LinkedHost {
         drover_host::watch(home).await
     }
 
-    async fn relocate(&self, home: &Home, wanted: Relocation, interactive: bool, report: impl AsyncFnMut(Progress) -> Result<Option<String>>) -> Result<()> {
+    async fn relocate(
+        &self,
+        home: &Home,
+        wanted: Relocation,
+        interactive: bool,
+        report: impl AsyncFnMut(Progress) -> Result<Option<String>>,
+    ) -> Result<()> {
         drover_host::relocate(home, wanted, interactive, report).await
     }
 }

@@ -78,7 +78,7 @@ impl Overview {
                 Change::Workflow { run } => drop(self.runs.insert(run.id.clone(), run)),
                 Change::WorkflowRemoved { run_id } => drop(self.runs.remove(&run_id)),
                 Change::Warnings { warnings } => self.warnings = warnings,
- Change::DevicePaired { .. } | Change::Later => {}
+                Change::DevicePaired { .. } | Change::Later => {}
             },
             Some(_) => {}
         }

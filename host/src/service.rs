@@ -95,7 +95,10 @@ pub fn restart(home: &Home) -> Restart {
     let (through, fix) = if unit_file().exists() && systemctl(&["is-enabled", UNIT]) {
         (Some(ServiceKind::Systemd), (!lingers()).then_some("there, have an admin run: loginctl enable-linger $USER"))
     } else if has_cron_line() {
-        (Some(ServiceKind::Cron), (!process::is_running(&["cron", "crond"])).then_some("start cron there; it is not running"))
+        (
+            Some(ServiceKind::Cron),
+            (!process::is_running(&["cron", "crond"])).then_some("start cron there; it is not running"),
+        )
     } else {
         (None, Some("install cron there, or give your user a systemd; then run drover host upgrade"))
     };
@@ -118,7 +121,8 @@ fn install_unit() -> bool {
          [Install]\nWantedBy=default.target\n"
     );
     let file = unit_file();
-    let written = file.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| files::replace(&file, unit.as_bytes()));
+    let written =
+        file.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| files::replace(&file, unit.as_bytes()));
     written.or_log("write the host's systemd unit").is_some()
         && systemctl(&["daemon-reload"])
         && systemctl(&["enable", UNIT])

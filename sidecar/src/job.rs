@@ -109,7 +109,8 @@ pub async fn serve(folder: &Path) {
 }
 
 async fn outcome_of(folder: &Path) -> Result<JobOutcome> {
-    let Order { run: RunJob { job_id, job }, sandbox } = json::parse(io::read_to_string(io::stdin()).map_err(failed)?.as_bytes())?;
+    let Order { run: RunJob { job_id, job }, sandbox } =
+        json::parse(io::read_to_string(io::stdin()).map_err(failed)?.as_bytes())?;
     let _lock = files::lock(&folder.join("lock")).map_err(failed)?;
     let record = folder.join("outcome");
     if let Ok(stored) = fs::read(&record) {

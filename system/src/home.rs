@@ -78,31 +78,31 @@ impl Home {
         if is_wanted && here.exists() { here } else { self.socket.clone() }
     }
 
-/// Returns once a host serves this home. Any number of clients may do this at once: all hosts but one find the lock taken, and leave.
-pub async fn start_host(&self) -> Result<()> {
-    self.start_host_with(&process::own_binary().map_err(|cause| Error::io("start the host", cause))?).await
-}
+    /// Returns once a host serves this home. Any number of clients may do this at once: all hosts but one find the lock taken, and leave.
+    pub async fn start_host(&self) -> Result<()> {
+        self.start_host_with(&process::own_binary().map_err(|cause| Error::io("start the host", cause))?).await
+    }
 
-pub async fn start_host_with(&self, drover: &Path) -> Result<()> {
-    process::require_no_sandbox()?;
-    let failed = |cause| Error::io("start the host", cause);
-    // Its socket's folder may have been cleaned away.
-    let home = Self::at(self.dir.clone())?;
-    let mut program = Command::new(drover);
-    program.arg("host").env("DROVER_HOME", &home.dir).env_remove(process::SESSION_MARKER).current_dir("/");
-    process::detach(program.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(home.log_file().stderr()));
-    let mut host = tokio::process::Command::from(program).spawn().map_err(failed)?;
-    let mut greeting = Vec::new();
-    if let Some(stdout) = host.stdout.take() {
-        BufReader::new(stdout).read_until(b'\n', &mut greeting).await.map_err(failed)?;
+    pub async fn start_host_with(&self, drover: &Path) -> Result<()> {
+        process::require_no_sandbox()?;
+        let failed = |cause| Error::io("start the host", cause);
+        // Its socket's folder may have been cleaned away.
+        let home = Self::at(self.dir.clone())?;
+        let mut program = Command::new(drover);
+        program.arg("host").env("DROVER_HOME", &home.dir).env_remove(process::SESSION_MARKER).current_dir("/");
+        process::detach(program.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(home.log_file().stderr()));
+        let mut host = tokio::process::Command::from(program).spawn().map_err(failed)?;
+        let mut greeting = Vec::new();
+        if let Some(stdout) = host.stdout.take() {
+            BufReader::new(stdout).read_until(b'\n', &mut greeting).await.map_err(failed)?;
+        }
+        match json::parse::<Reply>(&greeting) {
+            Ok(reply) => reply.into_result::<Done>().map(drop),
+            // It was killed as it started, and the next one may fare better.
+            Err(_) if host.wait().await.is_ok_and(|status| status.code().is_none()) => Ok(()),
+            Err(_) => Err(Error::new(Code::HostDown, "the host ended as it started").hint("drover logs shows why")),
+        }
     }
-    match json::parse::<Reply>(&greeting) {
-        Ok(reply) => reply.into_result::<Done>().map(drop),
-        // It was killed as it started, and the next one may fare better.
-        Err(_) if host.wait().await.is_ok_and(|status| status.code().is_none()) => Ok(()),
-        Err(_) => Err(Error::new(Code::HostDown, "the host ended as it started").hint("drover logs shows why")),
-    }
-}
 
     pub fn lock(&self) -> PathBuf {
         self.dir.join("host.lock")

@@ -84,7 +84,9 @@ pub fn end_survivors(is_one: impl Fn(&[String]) -> bool) {
 
 /// Whether a program with one of these names runs, for any user whose processes can be seen.
 pub fn is_running(names: &[&str]) -> bool {
-    let is_one = |words: Vec<String>| words.first().and_then(|path| path.rsplit('/').next()).is_some_and(|name| names.contains(&name));
+    let is_one = |words: Vec<String>| {
+        words.first().and_then(|path| path.rsplit('/').next()).is_some_and(|name| names.contains(&name))
+    };
     platform::process_table().into_iter().any(|process| is_one(platform::arguments_and_env(process.pid)))
 }
 

@@ -65,7 +65,8 @@ pub async fn start_installed(
     let start = async |reports: &mut Reports, writer: &mut Writer| {
         let say = format!("printf '\\n{} %s\\n'", reports.marker);
         let program = format!("\"$HOME/{program}\"");
-        let script = format!("if [ -x {program} ]; then {say} starting; exec {program} {arguments}; fi; {say} missing\n");
+        let script =
+            format!("if [ -x {program} ]; then {say} starting; exec {program} {arguments}; fi; {say} missing\n");
         // If the shell has already ended, its output explains more than this write's error would.
         let _ = send(writer, script.as_bytes(), attempt.step_timeout()).await;
         let report = timeout(attempt.step_timeout(), reports.next()).await.map_err(|_| BootstrapError::Silent)??;
@@ -176,7 +177,12 @@ async fn install(
     }
 }
 
-async fn upload(writer: &mut Writer, sidecar: &SidecarBinary, subject: &str, attempt: &Attempt) -> Result<(), BootstrapError> {
+async fn upload(
+    writer: &mut Writer,
+    sidecar: &SidecarBinary,
+    subject: &str,
+    attempt: &Attempt,
+) -> Result<(), BootstrapError> {
     let read = tokio::fs::read(&sidecar.path).await;
     let binary = read.map_err(|cause| Error::io(format!("read {}", sidecar.path.display()), cause))?;
     let text = format!("Installing {subject} on {}", attempt.name);

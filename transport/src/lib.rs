@@ -130,8 +130,9 @@ async fn open_shell(attempt: &Attempt) -> Result<Connection> {
             program::spawn(command, &attempt.name)
         }
         Route::Local | Route::Laptop => {
-            Err(Error::new(Code::Unreachable, format!("{} dials in only to a host on a box", attempt.name))
-                .hint(format!("drover host move MACHINE moves the host; drover machine rm {} forgets it", attempt.name)))
+            Err(Error::new(Code::Unreachable, format!("{} dials in only to a host on a box", attempt.name)).hint(
+                format!("drover host move MACHINE moves the host; drover machine rm {} forgets it", attempt.name),
+            ))
         }
     }
 }

@@ -132,14 +132,20 @@ impl SidecarBinaries {
     /// `unfit` has the hashes of those that turned out not to run there.
     pub async fn next_for(&self, platform: &Platform, unfit: &[String], attempt: &Attempt) -> Result<SidecarBinary> {
         let is_named = matches!(self.purpose, Purpose::Host { is_named: true });
-        let may_fit = |sidecar: &SidecarBinary| (is_named || sidecar.platform == *platform) && !unfit.contains(&sidecar.hash);
+        let may_fit =
+            |sidecar: &SidecarBinary| (is_named || sidecar.platform == *platform) && !unfit.contains(&sidecar.hash);
         if let Some(sidecar) = self.sidecars.iter().find(|sidecar| may_fit(sidecar)) {
             return Ok(sidecar.clone());
         }
         let Purpose::Sidecar { beside_host, cache } = &self.purpose else {
             let Platform { os, arch } = platform;
-            return Err(Error::new(Code::NoSidecar, format!("that drover doesn't run on {} ({arch} {os})", attempt.name))
-                .hint("name one that does with --program FILE, such as bin/drover of the release archive for that machine"));
+            return Err(Error::new(
+                Code::NoSidecar,
+                format!("that drover doesn't run on {} ({arch} {os})", attempt.name),
+            )
+            .hint(
+                "name one that does with --program FILE, such as bin/drover of the release archive for that machine",
+            ));
         };
         let url = download::address(attempt);
         let file = platform.file_name();

@@ -27,7 +27,11 @@ impl Opener {
     }
 }
 
-fn connection(reader: Reader, writer: Writer, mode: Mode) -> yamux::Connection<Compat<tokio::io::Join<Reader, Writer>>> {
+fn connection(
+    reader: Reader,
+    writer: Writer,
+    mode: Mode,
+) -> yamux::Connection<Compat<tokio::io::Join<Reader, Writer>>> {
     let mut config = Config::default();
     config.set_max_num_streams(MOST_STREAMS);
     yamux::Connection::new(tokio::io::join(reader, writer).compat(), config, mode)

@@ -51,9 +51,7 @@ impl Guard {
     fn admit(&self, request: &Request) -> Result<String> {
         let header = |name| request.headers().get(name).map(|value: &HeaderValue| value.to_str().unwrap_or("?"));
         let host = header(header::HOST).unwrap_or_default();
-if !is_loopback(host)
-            || header(header::ORIGIN).is_some_and(|origin| origin != format!("http://{host}"))
-        {
+        if !is_loopback(host) || header(header::ORIGIN).is_some_and(|origin| origin != format!("http://{host}")) {
             return Err(Error::new(Code::Forbidden, "that request is for another host, or from another origin")
                 .hint("use the address that drover web has printed"));
         }
@@ -84,21 +82,20 @@ fn wants_html(request: &Request) -> bool {
 }
 
 pub async fn check(State(guard): State<Guard>, mut request: Request, next: Next) -> Response {
-    let response =
-        match guard.admit(&request).map(|path| path.starts_with('/').then(|| path.parse().ok()).flatten()) {
-            Ok(Some(uri)) => {
-                *request.uri_mut() = uri;
- request.extensions_mut().insert(Visitor::Owner);
-                next.run(request).await
-            }
-            Ok(None) => Redirect::temporary(&format!("/{}/", guard.token)).into_response(),
-            Err(Error { code: Code::Unauthorized, .. }) if wants_html(&request) => page::notice(
-                StatusCode::UNAUTHORIZED,
-                "This address is incomplete or out of date",
-                "Each <code>drover web</code> prints a new address. Open the latest one, with all of its letters.",
-            ),
-            Err(error) => Refusal(error).into_response(),
-        };
+    let response = match guard.admit(&request).map(|path| path.starts_with('/').then(|| path.parse().ok()).flatten()) {
+        Ok(Some(uri)) => {
+            *request.uri_mut() = uri;
+            request.extensions_mut().insert(Visitor::Owner);
+            next.run(request).await
+        }
+        Ok(None) => Redirect::temporary(&format!("/{}/", guard.token)).into_response(),
+        Err(Error { code: Code::Unauthorized, .. }) if wants_html(&request) => page::notice(
+            StatusCode::UNAUTHORIZED,
+            "This address is incomplete or out of date",
+            "Each <code>drover web</code> prints a new address. Open the latest one, with all of its letters.",
+        ),
+        Err(error) => Refusal(error).into_response(),
+    };
     with_headers(response, "'none'")
 }
 

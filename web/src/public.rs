@@ -44,7 +44,10 @@ struct Gate {
 impl PublicServer {
     pub async fn bind(home: Home, PublicWeb { url, port }: PublicWeb) -> Result<Self> {
         let failed = |cause| Error::io(format!("listen on port {port}"), cause).hint("name another with --port");
-        Ok(Self { listener: TcpListener::bind((Ipv4Addr::LOCALHOST, port)).await.map_err(failed)?, gate: Gate { origin: url, home } })
+        Ok(Self {
+            listener: TcpListener::bind((Ipv4Addr::LOCALHOST, port)).await.map_err(failed)?,
+            gate: Gate { origin: url, home },
+        })
     }
 
     pub async fn serve(self) -> Result<()> {
@@ -72,7 +75,10 @@ async fn press_button(State(home): State<Home>, Path(token): Path<String>) -> Re
 fn credential_of(request: &Request) -> Option<String> {
     let header = |name| request.headers().get(name).and_then(|value: &HeaderValue| value.to_str().ok());
     let as_protocol = || Some(header(header::SEC_WEBSOCKET_PROTOCOL)?.split_once(',')?.1.trim());
-    header(header::AUTHORIZATION).and_then(|value| value.strip_prefix("Bearer ")).or_else(as_protocol).map(str::to_owned)
+    header(header::AUTHORIZATION)
+        .and_then(|value| value.strip_prefix("Bearer "))
+        .or_else(as_protocol)
+        .map(str::to_owned)
 }
 
 impl Gate {
@@ -80,7 +86,8 @@ impl Gate {
     fn require_own_origin(&self, request: &Request) -> Result<()> {
         let header = |name| request.headers().get(name).map(|value: &HeaderValue| value.to_str().unwrap_or("?"));
         let host = header(header::HOST).unwrap_or_default();
-        let is_own_host = self.origin.split_once("://").is_some_and(|(_, own)| own.eq_ignore_ascii_case(host)) || is_loopback(host);
+        let is_own_host =
+            self.origin.split_once("://").is_some_and(|(_, own)| own.eq_ignore_ascii_case(host)) || is_loopback(host);
         if is_own_host && header(header::ORIGIN).is_none_or(|origin| origin == self.origin) {
             return Ok(());
         }

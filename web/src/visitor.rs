@@ -1,9 +1,9 @@
 //! Who a request comes from. A guard has found that out, and puts it into the request.
 
 use drover_client::Client;
+use drover_protocol::Result;
 use drover_protocol::domain::device::{Device, DeviceRights};
 use drover_protocol::host::AwaitDeviceRemoval;
-use drover_protocol::Result;
 use drover_system::home::Home;
 
 #[derive(Clone)]

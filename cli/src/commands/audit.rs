@@ -30,7 +30,8 @@ pub async fn run(context: &mut Context, Args { command }: Args) -> Exit {
     }
     let zone = jiff::tz::TimeZone::system();
     let cells = |row: &AuditRow| {
-        let at = jiff::Timestamp::from_millisecond(row.at.cast_signed()).unwrap_or_default().to_zoned_datetime(zone.clone());
+        let at =
+            jiff::Timestamp::from_millisecond(row.at.cast_signed()).unwrap_or_default().to_zoned_datetime(zone.clone());
         [
             (DIM, row.seq.to_string()),
             (DIM, at.strftime("%F %T").to_string()),

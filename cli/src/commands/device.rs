@@ -14,7 +14,9 @@ use crate::show::table;
 use crate::show::text::age;
 
 /// A scanner needs light around dark, whatever the terminal's theme. The blocks are the light part, as they are without colour.
-const WHITE_ON_BLACK: Style = Style::new().fg_color(Some(anstyle::Color::Ansi256(Ansi256Color(231)))).bg_color(Some(anstyle::Color::Ansi256(Ansi256Color(16))));
+const WHITE_ON_BLACK: Style = Style::new()
+    .fg_color(Some(anstyle::Color::Ansi256(Ansi256Color(231))))
+    .bg_color(Some(anstyle::Color::Ansi256(Ansi256Color(16))));
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -50,7 +52,11 @@ pub async fn run(context: &mut Context, command: Command) -> Exit {
                 console::print(&qr_code(&offer.url));
             }
             context.done(&offer, &offer.url)?;
-            let words = format!("scan or open that, or type {} into the page; it pairs one device, within {}", offer.code, age(within));
+            let words = format!(
+                "scan or open that, or type {} into the page; it pairs one device, within {}",
+                offer.code,
+                age(within)
+            );
             console::remark(&words);
             Ok(0)
         }
@@ -58,10 +64,19 @@ pub async fn run(context: &mut Context, command: Command) -> Exit {
             let devices = context.client.call(&Devices {}).await?;
             let ago = |at: Millis| age(clock::now().saturating_sub(at));
             let row = |device: &Device| {
-                [(BOLD, device.name.clone()), (PLAIN, variant_name(&device.may)), (DIM, ago(device.paired_at)), (DIM, ago(device.seen_at))]
+                [
+                    (BOLD, device.name.clone()),
+                    (PLAIN, variant_name(&device.may)),
+                    (DIM, ago(device.paired_at)),
+                    (DIM, ago(device.seen_at)),
+                ]
             };
             let heads = ["NAME", "MAY", "PAIRED", "SEEN"];
-            context.list(&devices, |devices| table(heads, devices.iter().map(row)), "no devices; drover device add NAME pairs one")
+            context.list(
+                &devices,
+                |devices| table(heads, devices.iter().map(row)),
+                "no devices; drover device add NAME pairs one",
+            )
         }
         Command::Rm { name } => {
             let done = context.client.call(&RemoveDevice { name: name.clone() }).await?;

@@ -12,7 +12,7 @@ const GROUPS: [(&str, &str); 10] = [
     ("Keep and end sessions", "rename stop archive prune rm restore move branch rewind handoff adopt release"),
     ("Machines and agents", "machine agents agent account limits profile skill mcp"),
     ("Automation and access", "workflow scenario delegation target grant rule audit"),
-("While you are away", "host device notify schedule"),
+    ("While you are away", "host device notify schedule"),
     ("Other ways in", "web acp sdk api sidecar completions"),
     ("When something is wrong", "doctor logs why wire shutdown"),
 ];

@@ -5,9 +5,9 @@ use drover_protocol::ids::unknown_machine;
 use drover_system::clock;
 
 use super::{Context, Exit};
-use crate::{console, show};
 use crate::show::sessions::{ARCHIVED, FAILED, Listing, board, state_word, troubles};
 use crate::show::style::{DIM, paint};
+use crate::{console, show};
 
 const NONE: &str = "no sessions; drover run AGENT PROMPT starts one";
 
@@ -80,8 +80,10 @@ pub async fn run(context: &mut Context, args: Args) -> Exit {
     if !context.json {
         left_out.iter().for_each(|words| console::remark(words));
         console::eprint(&troubles(&sessions));
- // The host has shown the other warnings by itself.
- console::eprint(&warnings.iter().filter(|it| it.code == Code::KeepsFailing).map(show::warning).collect::<String>());
+        // The host has shown the other warnings by itself.
+        console::eprint(
+            &warnings.iter().filter(|it| it.code == Code::KeepsFailing).map(show::warning).collect::<String>(),
+        );
     }
     Ok(0)
 }

@@ -145,7 +145,7 @@ fn machines_table(machines: &[MachineView]) -> String {
     let row = |machine: &MachineView| {
         let way = match &machine.route {
             Route::Local => String::new(),
- Route::Laptop => "it dials in".to_owned(),
+            Route::Laptop => "it dials in".to_owned(),
             Route::Openssh(target) => format!("ssh {}", target.dest),
             Route::Russh(target) => format!("russh {}", target.dest),
             Route::Via { via } => via.join(" "),

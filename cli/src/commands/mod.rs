@@ -285,7 +285,13 @@ pub trait Daemon {
     async fn watch(&self, home: &Home) -> Result<()>;
 
     /// `report` shows progress, and gives the answer to a question.
-    async fn relocate(&self, home: &Home, wanted: Relocation, interactive: bool, report: impl AsyncFnMut(Progress) -> Result<Option<String>>) -> Result<()>;
+    async fn relocate(
+        &self,
+        home: &Home,
+        wanted: Relocation,
+        interactive: bool,
+        report: impl AsyncFnMut(Progress) -> Result<Option<String>>,
+    ) -> Result<()>;
 }
 
 /// What every command has to work with.
@@ -493,6 +499,8 @@ async fn carry_out(Cli { json, command }: Cli, daemon: impl Daemon) -> Exit {
         Command::Completions(args) => completion::script(args),
         Command::CompleteName(args) => completion::names(context, args).await,
         Command::ManPages(args) => packaging::man_pages(args),
-        Command::Sidecar | Command::Demo | Command::HostGate => Err(Error::new(Code::Usage, "sidecar takes no options before it")),
+        Command::Sidecar | Command::Demo | Command::HostGate => {
+            Err(Error::new(Code::Usage, "sidecar takes no options before it"))
+        }
     }
 }

@@ -112,7 +112,7 @@ fn row(channel: &Channel) -> [(anstyle::Style, String); 4] {
     let to = match &channel.way {
         ChannelKind::Desktop => "the desktop".to_owned(),
         ChannelKind::Command { command } => command.join(" "),
- way => way.address().unwrap_or_default().host,
+        way => way.address().unwrap_or_default().host,
     };
     let when = if channel.occasions.is_empty() {
         "always".to_owned()

@@ -39,9 +39,14 @@ pub async fn run(context: &mut Context, command: Command) -> Exit {
         Command::Add { source, cron, tz, name } => {
             let time_zone = tz.unwrap_or_else(|| TimeZone::system().iana_name().unwrap_or("UTC").to_owned());
             let added = context.client.call(&AddSchedule { name, cron, time_zone, workflow: source.read()? }).await?;
-            context.done(&added, &format!("added {}; it first runs on {} in {}", added.name, next_time(&added), added.time_zone))?;
+            context.done(
+                &added,
+                &format!("added {}; it first runs on {} in {}", added.name, next_time(&added), added.time_zone),
+            )?;
             if !context.json && context.client.call(&DescribeHost {}).await?.machine == LOCAL {
-                console::remark("it runs only while the host does, so not while this machine sleeps; see drover host move --help");
+                console::remark(
+                    "it runs only while the host does, so not while this machine sleeps; see drover host move --help",
+                );
             }
             Ok(0)
         }
@@ -72,5 +77,11 @@ fn row(schedule: &Schedule) -> [(anstyle::Style, String); 5] {
         Some(error) => (BAD, format!("could not start: {error}")),
         None => (PLAIN, schedule.last_run.clone().unwrap_or_default()),
     };
-    [(BOLD, schedule.name.clone()), (PLAIN, schedule.cron.clone()), (DIM, schedule.time_zone.clone()), (PLAIN, next), last]
+    [
+        (BOLD, schedule.name.clone()),
+        (PLAIN, schedule.cron.clone()),
+        (DIM, schedule.time_zone.clone()),
+        (PLAIN, next),
+        last,
+    ]
 }

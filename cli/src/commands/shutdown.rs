@@ -28,10 +28,10 @@ pub async fn run(context: &mut Context, Args { all }: Args) -> Exit {
 }
 
 pub enum Ended {
- Nothing,
- Host,
- /// To a host on a box, with the words for that.
- Link(String),
+    Nothing,
+    Host,
+    /// To a host on a box, with the words for that.
+    Link(String),
 }
 
 /// Returns once the process has ended.
@@ -42,7 +42,7 @@ pub async fn shut_down(home: &Home, all: bool) -> Result<Ended> {
         let Some(mut link) = host.map(|host| host.link) else { return Ok(Ended::Nothing) };
         link.mux.send("", Shutdown { all, upgrade: false }.line("shutdown"));
         let mut is_done = !all;
- let mut ended = Ended::Host;
+        let mut ended = Ended::Host;
         while let Some(frame) = link.next::<HostNote>().await {
             match frame {
                 Frame::Reply(reply) => is_done = reply.into_result::<Done>().map(|_| true)?,

@@ -47,7 +47,10 @@ async fn serve_publicly(context: &mut Context, wanted: ServePublicly) -> Exit {
     context.done(&web, &web.url)?;
     let machine = context.client.call(&DescribeHost {}).await?.machine;
     let place = if machine == LOCAL { "this machine" } else { &machine };
-    console::remark(&format!("on {place}, point your proxy or tunnel at http://127.0.0.1:{}; then run drover device add NAME", web.port));
+    console::remark(&format!(
+        "on {place}, point your proxy or tunnel at http://127.0.0.1:{}; then run drover device add NAME",
+        web.port
+    ));
     if let Some(why) = drover_web::why_no_page() {
         console::remark(why);
     }

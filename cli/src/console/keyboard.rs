@@ -54,8 +54,15 @@ impl Keyboard {
     /// Has the terminal say where a paste begins and ends, for as long as this is open.
     #[must_use]
     pub fn marking_pastes(mut self) -> Self {
-        self.marks_pastes = rustix::io::write(&self.terminal, b"\x1b[?2004h").is_ok();
+        self.mark_pastes(true);
         self
+    }
+
+    pub fn mark_pastes(&mut self, is_wanted: bool) {
+        let code = if is_wanted { b"\x1b[?2004h" } else { b"\x1b[?2004l" };
+        if self.marks_pastes != is_wanted && rustix::io::write(&self.terminal, code).is_ok() {
+            self.marks_pastes = is_wanted;
+        }
     }
 
     /// What was typed before a question can't be meant as its answer.
@@ -106,9 +113,7 @@ fn open_terminal() -> Option<OwnedFd> {
 
 impl Drop for Keyboard {
     fn drop(&mut self) {
-        if self.marks_pastes {
-            let _ = rustix::io::write(&self.terminal, b"\x1b[?2004l");
-        }
+        self.mark_pastes(false);
         let _ = termios::tcsetattr(&self.terminal, OptionalActions::Now, &self.original);
     }
 }

@@ -234,7 +234,21 @@ impl SessionViewer {
 
     fn open_keyboard(&mut self) {
         if self.keyboard.is_none() {
-            self.keyboard = Keyboard::open().map(Keyboard::marking_pastes).inspect(Keyboard::expect_typing);
+            self.keyboard = Keyboard::open().inspect(Keyboard::expect_typing);
+        }
+        self.keyboard.iter_mut().for_each(|keyboard| keyboard.mark_pastes(true));
+    }
+
+    /// The host may follow an answer with a question of its own, such as for a password.
+    fn make_way_for_the_host(&mut self) {
+        self.close_editor();
+        match &mut self.keyboard {
+            // A terminal that reads whole lines meanwhile would swallow a Ctrl-D.
+            Some(keyboard) if self.role == Role::Chat => {
+                keyboard.mark_pastes(false);
+                keyboard.expect_typing();
+            }
+            _ => self.keyboard = None,
         }
     }
 
@@ -264,9 +278,7 @@ impl SessionViewer {
         loop {
             if let Some(input) = self.inputs.pop_front() {
                 if matches!(input, Input::Answer(_)) {
-                    // The host may have a question of its own, such as for a password.
-                    self.close_editor();
-                    self.keyboard = None;
+                    self.make_way_for_the_host();
                 }
                 return input;
             }

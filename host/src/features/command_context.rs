@@ -143,7 +143,15 @@ pub struct CommandContext {
 impl CommandContext {
     pub fn new(id: CommandId, connection: &Rc<Connection>, output: mpsc::Sender<Vec<u8>>) -> Self {
         let caller = connection.relayed.as_ref().map_or_else(MachineName::local, |it| it.laptop.name.clone());
- Self { is_cancelled: connection.add_command(&id), id, starter: None, caller, device: None, connection: Rc::clone(connection), output }
+        Self {
+            is_cancelled: connection.add_command(&id),
+            id,
+            starter: None,
+            caller,
+            device: None,
+            connection: Rc::clone(connection),
+            output,
+        }
     }
 
     /// For a command that the host gives itself. Nobody hears its progress, or answers its questions.
@@ -193,7 +201,11 @@ impl CommandContext {
     }
 
     /// Passes the progress and the questions of a try at a link on to the client, until that try has its `outcome`.
-    pub async fn attend_to<T>(&self, mut messages: mpsc::UnboundedReceiver<ToUser>, outcome: impl Future<Output = Result<T>>) -> Result<T> {
+    pub async fn attend_to<T>(
+        &self,
+        mut messages: mpsc::UnboundedReceiver<ToUser>,
+        outcome: impl Future<Output = Result<T>>,
+    ) -> Result<T> {
         let mut outcome = std::pin::pin!(outcome);
         let mut asked = Vec::new();
         let outcome = loop {

@@ -25,8 +25,8 @@ pub struct Diagnosis {
     agents: Rc<AgentSetup>,
     access: Rc<TargetAccess>,
     machine_setup: Rc<MachineSetup>,
- describer: Rc<HostDescriber>,
- warnings: Rc<Warnings>,
+    describer: Rc<HostDescriber>,
+    warnings: Rc<Warnings>,
 }
 
 impl Diagnosis {
@@ -35,7 +35,7 @@ impl Diagnosis {
         agents: &Rc<AgentSetup>,
         access: &Rc<TargetAccess>,
         machine_setup: &Rc<MachineSetup>,
- describer: &Rc<HostDescriber>,
+        describer: &Rc<HostDescriber>,
     ) -> Self {
         Self {
             store: Rc::clone(&layers.store),
@@ -43,8 +43,8 @@ impl Diagnosis {
             agents: Rc::clone(agents),
             access: Rc::clone(access),
             machine_setup: Rc::clone(machine_setup),
- describer: Rc::clone(describer),
- warnings: Rc::clone(&layers.warnings),
+            describer: Rc::clone(describer),
+            warnings: Rc::clone(&layers.warnings),
         }
     }
 
@@ -63,7 +63,7 @@ impl Diagnosis {
             checks.push(failed("host", error));
         }
         checks.extend(self.warnings.all().into_iter().map(check_of_warning));
-checks.extend(check_of_restart(self.describer.status(context).await?));
+        checks.extend(check_of_restart(self.describer.status(context).await?));
         agents.sort_by_key(|agent| !agent.info.installed);
         for agent in &agents {
             let agent_name = &agent.info.agent;
@@ -85,7 +85,7 @@ checks.extend(check_of_restart(self.describer.status(context).await?));
 
     pub async fn accept_loss(&self) -> Result<Done> {
         self.store.accept_loss()?;
- self.warnings.publish();
+        self.warnings.publish();
         self.access.update_all_shims().await;
         Ok(Done {})
     }

@@ -20,8 +20,8 @@ pub struct Layers {
     pub machines: Rc<Machines>,
     pub sessions: Rc<Sessions>,
     pub authority: Rc<Authority>,
- pub vault: Rc<Vault>,
- pub warnings: Rc<Warnings>,
- /// This is a laptop whose host is on a box. It serves only its own sessions, and its settings are out of date.
- pub is_stand_in: bool,
+    pub vault: Rc<Vault>,
+    pub warnings: Rc<Warnings>,
+    /// This is a laptop whose host is on a box. It serves only its own sessions, and its settings are out of date.
+    pub is_stand_in: bool,
 }

@@ -60,7 +60,9 @@ impl MachineSetup {
         check_name("a machine", &name)?;
         match &route {
             Route::Local => return Err(Error::new(Code::Usage, "the local machine is there already")),
-            Route::Laptop => return Err(Error::new(Code::Usage, "a laptop adds itself").hint("there: drover host use DEST")),
+            Route::Laptop => {
+                return Err(Error::new(Code::Usage, "a laptop adds itself").hint("there: drover host use DEST"));
+            }
             Route::Via { via } if via.is_empty() => {
                 return Err(Error::new(Code::Usage, "--via needs a command").hint("such as: docker exec -i box"));
             }
@@ -95,7 +97,9 @@ impl MachineSetup {
         let (user, messages) = User::new(caller.interactive);
         let request = LinkRequest { fresh, env: caller.caller_env, user };
         let Some(outcome) = self.machines.request_link(name, request)? else { return self.machines.view(name) };
-        context.attend_to(messages, async { outcome.await.unwrap_or_else(|_| Err(Machines::was_removed(name))) }).await?;
+        context
+            .attend_to(messages, async { outcome.await.unwrap_or_else(|_| Err(Machines::was_removed(name))) })
+            .await?;
         self.machines.view(name)
     }
 
@@ -140,10 +144,13 @@ impl MachineSetup {
             );
         }
         if self.machines.of_host() == Some(&name) {
-            return Err(Error::new(Code::InUse, format!("the host lives on {name}")).hint("first run drover host move local"));
+            return Err(
+                Error::new(Code::InUse, format!("the host lives on {name}")).hint("first run drover host move local")
+            );
         }
         if self.machines.laptops.get(&name).is_ok() {
-            return Err(Error::new(Code::InUse, format!("the laptop {name} has dialled in")).hint("there, first run drover host use local"));
+            return Err(Error::new(Code::InUse, format!("the laptop {name} has dialled in"))
+                .hint("there, first run drover host use local"));
         }
         self.machines.require(&name)?;
         let waiting = self.machines.outbox_length(&name);

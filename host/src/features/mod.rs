@@ -68,9 +68,9 @@ pub struct Features {
     pub logs: Logs,
     pub searcher: Searcher,
     pub waiter: Waiter,
- pub devices: Rc<Devices>,
- pub schedules: Rc<Scheduler>,
- pub describer: Rc<HostDescriber>,
+    pub devices: Rc<Devices>,
+    pub schedules: Rc<Scheduler>,
+    pub describer: Rc<HostDescriber>,
 }
 
 impl Features {
@@ -82,8 +82,8 @@ impl Features {
         let control = Rc::new(SessionControl::new(layers, &agents, &access, &launcher, &lanes));
         let workflows = Rc::new(Workflows::new(layers, &agents, &lanes, &control));
         let machine_setup = Rc::new(MachineSetup::new(layers, &access, &control, &workflows));
-let notify = Rc::new(Notifier::new(layers));
-let describer = Rc::new(HostDescriber::new(layers));
+        let notify = Rc::new(Notifier::new(layers));
+        let describer = Rc::new(HostDescriber::new(layers));
         Self {
             devices: Rc::new(Devices::new(layers, &notify)),
             schedules: Rc::new(Scheduler::new(layers, &notify, &workflows)),
@@ -95,7 +95,7 @@ let describer = Rc::new(HostDescriber::new(layers));
             delegation: Delegator::new(layers, &agents, &lanes, &control),
             overview: Overview::new(layers, &lanes, &workflows),
             doctor: Diagnosis::new(layers, &agents, &access, &machine_setup, &describer),
- describer,
+            describer,
             agents,
             access,
             lanes,

@@ -25,17 +25,47 @@ use super::registry::Machines;
 #[serde(tag = "request", rename_all = "snake_case")]
 pub enum LaptopRequest {
     /// The laptop has taken the secret out of that client's command.
-    KeepSecret { client: u64, target: Target, skip_check: bool },
-    ForgetSecret { target: String },
-    Lend { target: String, scopes: Scopes },
-    Sign { target: String, message: String },
-    Authenticate { client: u64, command_id: String, interactive: bool },
-    Notify { way: ChannelKind, notification: Notification },
+    KeepSecret {
+        client: u64,
+        target: Target,
+        skip_check: bool,
+    },
+    ForgetSecret {
+        target: String,
+    },
+    Lend {
+        target: String,
+        scopes: Scopes,
+    },
+    Sign {
+        target: String,
+        message: String,
+    },
+    Authenticate {
+        client: u64,
+        command_id: String,
+        interactive: bool,
+    },
+    Notify {
+        way: ChannelKind,
+        notification: Notification,
+    },
     /// Each connection to the port comes as a stream with this token. The answer is the port.
-    Listen { client: u64, token: String, port: u16, is_fixed: bool },
-    StopListening { token: String },
+    Listen {
+        client: u64,
+        token: String,
+        port: u16,
+        is_fixed: bool,
+    },
+    StopListening {
+        token: String,
+    },
     /// The connection comes as a stream with this token.
-    Connect { client: u64, token: String, port: u16 },
+    Connect {
+        client: u64,
+        token: String,
+        port: u16,
+    },
 }
 
 pub type Answerer = oneshot::Sender<Result<Value>>;
@@ -60,7 +90,10 @@ fn is_away(name: &MachineName) -> Error {
 
 impl Laptop {
     /// Also gives the requests that are to be sent to it.
-    pub fn new(name: MachineName, offers_sidecar: bool) -> (Rc<Self>, mpsc::UnboundedReceiver<(LaptopRequest, Answerer)>) {
+    pub fn new(
+        name: MachineName,
+        offers_sidecar: bool,
+    ) -> (Rc<Self>, mpsc::UnboundedReceiver<(LaptopRequest, Answerer)>) {
         let (requests, unsent) = mpsc::unbounded_channel();
         let laptop = Self {
             name,

@@ -62,7 +62,7 @@ impl Machines {
     /// The session as its machine shows it, without what the host adds.
     pub fn mirrored_view(&self, session_id: &SessionId) -> Option<SessionView> {
         let view = self.with_state_of(session_id, |state| state.view(session_id))?;
- Some(SessionView { waits_for: self.laptops.wait_of(session_id), ..view })
+        Some(SessionView { waits_for: self.laptops.wait_of(session_id), ..view })
     }
 
     /// The `seq` of the last event that the mirror holds. The summary may be ahead of it.

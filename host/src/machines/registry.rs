@@ -112,7 +112,13 @@ pub struct Machines {
 }
 
 impl Machines {
-    pub fn new(store: Rc<Store>, changes: ChangeFeed, home_dir: PathBuf, started_inside: Vec<String>, of_host: Option<MachineName>) -> Self {
+    pub fn new(
+        store: Rc<Store>,
+        changes: ChangeFeed,
+        home_dir: PathBuf,
+        started_inside: Vec<String>,
+        of_host: Option<MachineName>,
+    ) -> Self {
         Self {
             unclaimed: RefCell::new(store.outbox.entries()),
             store,
@@ -121,8 +127,8 @@ impl Machines {
             home_dir,
             started_inside,
             of_host,
- laptops: Rc::default(),
- table: RefCell::default(),
+            laptops: Rc::default(),
+            table: RefCell::default(),
             locations: RefCell::default(),
             followers: RefCell::default(),
             senders: RefCell::default(),
@@ -226,7 +232,7 @@ impl Machines {
         let mut table = self.table.borrow_mut();
         let machine = table.get_mut(name).ok_or_else(|| Self::was_removed(name))?;
         // A laptop's environment means nothing on a box.
- if request.env.is_some() && !name.is_local() && self.of_host.is_none() {
+        if request.env.is_some() && !name.is_local() && self.of_host.is_none() {
             machine.env = request.env;
         }
         if machine.state.link.is_up() && !request.fresh {

@@ -58,10 +58,15 @@ impl Archive {
         let secrets = secrets_of_host(&Store::open(home)?)?;
         let vault = Vault::new(home, Rc::new(HostId::open(home, || Ok(Vec::new()))?), !is_homeward, None);
         // What the laptop had in its keyring is still there.
-        for (name, kept_in) in secrets.into_iter().filter(|(_, kept_in)| !is_homeward || *kept_in == SecretStorage::File) {
+        for (name, kept_in) in
+            secrets.into_iter().filter(|(_, kept_in)| !is_homeward || *kept_in == SecretStorage::File)
+        {
             let slot = vault.slot(&name);
             let path = Path::new(SECRETS).join(slot.file.file_name().unwrap_or_default());
-            let secret = slot.get(kept_in).await.map_err(|error| Error { message: format!("can't take the secret of {name} along: {error}"), ..error })?;
+            let secret = slot.get(kept_in).await.map_err(|error| Error {
+                message: format!("can't take the secret of {name} along: {error}"),
+                ..error
+            })?;
             loose.push((path, secret.0.into_bytes()));
         }
         Self::build(home, |builder| {
@@ -87,7 +92,12 @@ impl Archive {
         copy(&mut tokio::fs::File::from_std(self.file), link, self.bytes, report, (failed, broken)).await
     }
 
-    pub async fn receive(dir: &Path, link: &mut (impl AsyncRead + Unpin), bytes: u64, report: impl Fn(u64)) -> Result<Self> {
+    pub async fn receive(
+        dir: &Path,
+        link: &mut (impl AsyncRead + Unpin),
+        bytes: u64,
+        report: impl Fn(u64),
+    ) -> Result<Self> {
         let mut file = tokio::fs::File::from_std(tempfile::tempfile_in(dir).map_err(failed)?);
         copy(link, &mut file, bytes, report, (broken, failed)).await?;
         let mut file = file.into_std().await;
@@ -126,7 +136,11 @@ impl Archive {
             Some(Placement::OnBox { machine, .. }) => machine,
             _ => "its laptop".to_owned(),
         };
-        Store::open(draft.path())?.audit(Entry { kind: "host_moved", detail: &format!("to {destination}"), ..Entry::default() })?;
+        Store::open(draft.path())?.audit(Entry {
+            kind: "host_moved",
+            detail: &format!("to {destination}"),
+            ..Entry::default()
+        })?;
         let commit = || {
             files::sync_disk(draft.path())?;
             fs::rename(draft.path(), &staged)?;

@@ -48,7 +48,11 @@ pub async fn serve() -> Result<()> {
         let _lock = stop_host(&home).await?;
         Placement::settle(&home.dir)?;
     }
-    let hello = GateHello { protocol: PROTOCOL_VERSION, placement: Placement::read(&home.dir)?, host_id: HostId::of(&home.dir) };
+    let hello = GateHello {
+        protocol: PROTOCOL_VERSION,
+        placement: Placement::read(&home.dir)?,
+        host_id: HostId::of(&home.dir),
+    };
     write_line(&mut writer, &hello).await?;
     // Each stream holds a receiver.
     let streams = watch::Sender::new(());
@@ -84,7 +88,9 @@ async fn serve_stream(home: &Home, mut link: Link) {
     let outcome = match read_line(&mut link, LINE_TIMEOUT).await {
         Ok(GateRequest::Host) => return pass_to_host(home, link).await,
         Ok(GateRequest::Install { bytes }) => done(install(home, &mut link, bytes).await),
-        Ok(GateRequest::Check { machines }) => Ok(json::to_value(&join_all(machines.into_iter().map(|it| check(home, it))).await)),
+        Ok(GateRequest::Check { machines }) => {
+            Ok(json::to_value(&join_all(machines.into_iter().map(|it| check(home, it))).await))
+        }
         Ok(GateRequest::Stage { move_id, bytes }) => done(stage(home, &mut link, &move_id, bytes).await),
         Ok(GateRequest::Activate { move_id }) => done(activate(home, move_id).await),
         Ok(GateRequest::Export { move_id }) => done(export(home, &mut link, move_id).await),
@@ -129,7 +135,9 @@ async fn reach_host(home: &Home) -> Result<UnixStream> {
             tokio::time::sleep(Duration::from_millis(20)).await;
         }
     };
-    let silent = || Error::new(Code::HostDown, "the host doesn't start").hint(format!("on its box, read {}", home.log().display()));
+    let silent = || {
+        Error::new(Code::HostDown, "the host doesn't start").hint(format!("on its box, read {}", home.log().display()))
+    };
     timeout(START_TIMEOUT, reach).await.unwrap_or_else(|_| Err(silent()))
 }
 
@@ -202,7 +210,11 @@ async fn activate(home: &Home, move_id: String) -> Result<()> {
         }
         Placement::settle(&home.dir)?;
     }
-    if is_done(Placement::read(&home.dir)?) { Ok(()) } else { Err(Error::new(Code::NotInstalled, "that host is not on that box")) }
+    if is_done(Placement::read(&home.dir)?) {
+        Ok(())
+    } else {
+        Err(Error::new(Code::NotInstalled, "that host is not on that box"))
+    }
 }
 
 /// The host starts again unless the laptop commits.

@@ -105,7 +105,13 @@ impl Mover<'_> {
         read_answer(&mut stream).await
     }
 
-    async fn to_box(&self, to: &MachineView, others: Vec<MachineView>, options: &HostPlacement, force: bool) -> Result<()> {
+    async fn to_box(
+        &self,
+        to: &MachineView,
+        others: Vec<MachineView>,
+        options: &HostPlacement,
+        force: bool,
+    ) -> Result<()> {
         let name = &to.name;
         let HostPlacement { offers_sidecar, program } = options;
         if let Some(remote) = self.remote()? {
@@ -113,11 +119,13 @@ impl Mover<'_> {
             return Placement::Remote(RemoteHost { offers_sidecar: *offers_sidecar, ..remote }).write(&self.home.dir);
         }
         self.step(format!("installing the host on {name}")).await;
-        let link = GateLink::over(gate::upload_and_connect(&self.attempt(name, &to.route), program.as_deref()).await?).await?;
+        let link =
+            GateLink::over(gate::upload_and_connect(&self.attempt(name, &to.route), program.as_deref()).await?).await?;
         link.require_same_protocol(name)?;
         if let Some(Placement::OnBox { .. }) = link.hello.placement {
-            return Err(Error::new(Code::AlreadyExists, format!("a host lives on {name} already"))
-                .hint("drover host use DEST joins it; or end it there, and delete ~/.drover/host with all that it knows"));
+            return Err(Error::new(Code::AlreadyExists, format!("a host lives on {name} already")).hint(
+                "drover host use DEST joins it; or end it there, and delete ~/.drover/host with all that it knows",
+            ));
         }
         self.install(&link, program.as_deref()).await?;
         if let Err(error) = self.check(&link, name, others, force).await {
@@ -128,11 +136,15 @@ impl Mover<'_> {
         self.step("stopping the host here; agents go on".to_owned()).await;
         let lock = stop_host(self.home).await?;
         if Placement::settle(&self.home.dir)?.is_some_and(|placement| placement != Placement::Here) {
-            return Err(Error::new(Code::InUse, "another command has moved the host meanwhile").hint("drover host status"));
+            return Err(
+                Error::new(Code::InUse, "another command has moved the host meanwhile").hint("drover host status")
+            );
         }
         let host_id = self.own_id()?;
         let move_id = format!("{host_id}-{}", clock::new_id());
-        let archive = Archive::of_host(&self.home.dir, &Placement::OnBox { machine: name.clone(), move_id: move_id.clone() }).await?;
+        let archive =
+            Archive::of_host(&self.home.dir, &Placement::OnBox { machine: name.clone(), move_id: move_id.clone() })
+                .await?;
         self.step(format!("copying its files to {name}")).await;
         let mut stream = link.open(&GateRequest::Stage { move_id: move_id.clone(), bytes: archive.bytes }).await?;
         let report = self.progress_of(archive.bytes);
@@ -141,12 +153,19 @@ impl Mover<'_> {
 
         self.step("handing over".to_owned()).await;
         let route = to.route.clone();
-        let remote = RemoteHost { machine: name.clone(), route, host_id, move_id: Some(move_id.clone()), offers_sidecar: *offers_sidecar };
+        let remote = RemoteHost {
+            machine: name.clone(),
+            route,
+            host_id,
+            move_id: Some(move_id.clone()),
+            offers_sidecar: *offers_sidecar,
+        };
         Placement::Remote(remote).write(&self.home.dir)?;
         self.step(format!("starting the host on {name}")).await;
         let activated = link.ask(&GateRequest::Activate { move_id }).await;
         drop(lock);
-        activated.map_err(|error| error.hint(format!("the host has moved, and starts when a command next reaches {name}")))
+        activated
+            .map_err(|error| error.hint(format!("the host has moved, and starts when a command next reaches {name}")))
     }
 
     async fn check(&self, link: &GateLink, name: &str, mut others: Vec<MachineView>, force: bool) -> Result<()> {
@@ -155,7 +174,11 @@ impl Mover<'_> {
             return Ok(());
         }
         self.step(format!("checking that {name} reaches the other machines")).await;
-        let to_check = |MachineView { name, route, sidecar, .. }| MachineToCheck { name, route, id: sidecar.map(|it| it.machine.id) };
+        let to_check = |MachineView { name, route, sidecar, .. }| MachineToCheck {
+            name,
+            route,
+            id: sidecar.map(|it| it.machine.id),
+        };
         let request = GateRequest::Check { machines: others.iter().cloned().map(to_check).collect() };
         let errors: Vec<Option<Error>> = link.ask(&request).await?;
         let failed = others.iter().zip(errors).filter_map(|(machine, error)| Some((machine, error?)));
@@ -200,13 +223,17 @@ impl Mover<'_> {
         let mut stream = link.open(&GateRequest::Export { move_id: move_id.clone() }).await?;
         let bytes = read_answer(&mut stream).await?;
         self.step("copying its files here".to_owned()).await;
-        Archive::receive(&self.home.dir, &mut stream, bytes, self.progress_of(bytes)).await?.stage(&self.home.dir, &move_id)?;
+        Archive::receive(&self.home.dir, &mut stream, bytes, self.progress_of(bytes))
+            .await?
+            .stage(&self.home.dir, &move_id)?;
         self.step("handing over".to_owned()).await;
         let commit = async {
             write_line(&mut stream, &move_id).await?;
             read_answer::<()>(&mut stream).await
         };
-        commit.await.map_err(|error| error.hint(format!("drover host status says where the host is, once it reaches {name}")))?;
+        commit.await.map_err(|error| {
+            error.hint(format!("drover host status says where the host is, once it reaches {name}"))
+        })?;
         self.step(format!("clearing {name}")).await;
         link.finish_return(self.home, &move_id).await
     }
@@ -214,7 +241,11 @@ impl Mover<'_> {
     fn use_earlier_copy(&self, name: &str) -> Result<()> {
         let store = Store::open(&self.home.dir)?;
         store.forget_work_under_way()?;
-        store.audit(Entry { kind: "host_moved", detail: &format!("back, without what it did on {name}"), ..Entry::default() })?;
+        store.audit(Entry {
+            kind: "host_moved",
+            detail: &format!("back, without what it did on {name}"),
+            ..Entry::default()
+        })?;
         Placement::Here.write(&self.home.dir)?;
         let text = format!(
             "warning: {name} can't be reached, so the host has its settings from before it moved there, and no runs or devices\n  \
@@ -226,10 +257,18 @@ impl Mover<'_> {
 
     async fn join(&self, name: &str, route: Route, offers_sidecar: bool) -> Result<()> {
         let connected = gate::connect(&self.attempt(name, &route)).await;
-        let no_host = || Error::new(Code::Usage, format!("no host lives on {name}")).hint("on the first laptop, drover host move puts one there");
-        let link = GateLink::over(connected.map_err(|error| if error.code == Code::NotInstalled { no_host() } else { error })?).await?;
+        let no_host = || {
+            Error::new(Code::Usage, format!("no host lives on {name}"))
+                .hint("on the first laptop, drover host move puts one there")
+        };
+        let link = GateLink::over(
+            connected.map_err(|error| if error.code == Code::NotInstalled { no_host() } else { error })?,
+        )
+        .await?;
         link.require_same_protocol(name)?;
-        let (Some(Placement::OnBox { machine, move_id }), Some(host_id)) = (link.hello.placement.clone(), link.hello.host_id.clone()) else {
+        let (Some(Placement::OnBox { machine, move_id }), Some(host_id)) =
+            (link.hello.placement.clone(), link.hello.host_id.clone())
+        else {
             return Err(no_host());
         };
         let _lock = stop_host(self.home).await?;
@@ -257,7 +296,8 @@ impl Mover<'_> {
     }
 
     async fn upgrade(&self, program: Option<&Path>) -> Result<()> {
-        let is_here = || Error::new(Code::Usage, "the host is on this machine, where each newer drover replaces it by itself");
+        let is_here =
+            || Error::new(Code::Usage, "the host is on this machine, where each newer drover replaces it by itself");
         let RemoteHost { machine, route, .. } = self.remote()?.ok_or_else(is_here)?;
         let link = GateLink::over(gate::upload_and_connect(&self.attempt(&machine, &route), program).await?).await?;
         self.install(&link, program).await

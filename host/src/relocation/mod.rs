@@ -28,7 +28,9 @@ const LOCK_RETRY_DELAY: Duration = Duration::from_millis(2);
 async fn stop_host(home: &Home) -> Result<File> {
     let stop = async {
         loop {
-            if let Some(lock) = files::try_lock(&home.lock()).map_err(|cause| Error::io("take the host's lock", cause))? {
+            if let Some(lock) =
+                files::try_lock(&home.lock()).map_err(|cause| Error::io("take the host's lock", cause))?
+            {
                 return Ok(lock);
             }
             if let Ok(stream) = socket::connect(&home.socket).await {

@@ -85,7 +85,12 @@ fn without_env_of_box(host: &Host, context: &CommandContext, request: Request) -
 }
 
 /// The page's public server names the device that a command comes from.
-fn admit_from_user(host: &Host, context: &mut CommandContext, command: HostCommand, request: &Request) -> Result<HostCommand> {
+fn admit_from_user(
+    host: &Host,
+    context: &mut CommandContext,
+    command: HostCommand,
+    request: &Request,
+) -> Result<HostCommand> {
     let may_name_one = memchr::memmem::find(&request.line, AS_DEVICE.as_bytes()).is_some();
     let fields: Extra = if may_name_one { request.input()? } else { Extra::new() };
     let Some(id) = fields.get(AS_DEVICE) else { return Ok(command) };

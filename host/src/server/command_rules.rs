@@ -49,9 +49,13 @@ pub fn device_may(rights: DeviceRights, command: &HostCommand) -> bool {
         C::PushKey(_) | C::SetPush(_) => true,
         C::Answer(_) => rights >= DeviceRights::Answer,
         // These start programs, show settings that may hold a token, or resize the user's own terminal.
-        C::Models(_) | C::SlashCommands(_) | C::Conversations(_) | C::Probe(_) | C::ProjectMcp(_) | C::Profiles(_) | C::ViewScreen(_) => {
-            rights == DeviceRights::Act
-        }
+        C::Models(_)
+        | C::SlashCommands(_)
+        | C::Conversations(_)
+        | C::Probe(_)
+        | C::ProjectMcp(_)
+        | C::Profiles(_)
+        | C::ViewScreen(_) => rights == DeviceRights::Act,
         _ => rights == DeviceRights::Act || only_reads(command),
     }
 }
@@ -183,7 +187,9 @@ fn rule_for(command: &HostCommand) -> Rule<'_> {
         C::Rules(_) | C::Delegation(_) | C::AddChannel(_) | C::AcceptLoss(_) => user_only(),
         // A schedule's runs have the user's rights, long after the session has ended.
         C::AddSchedule(_) | C::ConnectHost(_) | C::ServePublicly(_) | C::StopServingPublicly(_) => user_only(),
-        C::AddDevice(_) | C::PairDevice(_) | C::CheckDevice(_) | C::PressButton(_) | C::PushKey(_) | C::SetPush(_) => user_only(),
+        C::AddDevice(_) | C::PairDevice(_) | C::CheckDevice(_) | C::PressButton(_) | C::PushKey(_) | C::SetPush(_) => {
+            user_only()
+        }
     }
 }
 

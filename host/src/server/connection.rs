@@ -46,7 +46,12 @@ pub async fn greet(host: &Host, stream: &mut UnixStream) -> std::io::Result<()> 
 }
 
 /// On a laptop, `host_is_back` ends the connection, so that its client goes on with the host.
-pub async fn serve_greeted(host: &Rc<Host>, stream: UnixStream, origin: Origin, host_is_back: Option<impl Future<Output = ()>>) {
+pub async fn serve_greeted(
+    host: &Rc<Host>,
+    stream: UnixStream,
+    origin: Origin,
+    host_is_back: Option<impl Future<Output = ()>>,
+) {
     let (reader, writer) = stream.into_split();
     let (output, lines) = mpsc::channel::<Vec<u8>>(4);
     let connection = if host_is_back.is_some() { Connection::awaiting_host() } else { Connection::new() };
@@ -97,7 +102,8 @@ pub fn origin_of(host: &Host, stream: &UnixStream) -> Origin {
     let layers = &host.layers;
     let is_known_session =
         |id: &str| layers.machines.has_session(id) || layers.sessions.stored_record(&SessionId::new(id)).is_some();
-    OriginFinder { home: &layers.home, store: &layers.store, is_known_session: &is_known_session }.origin_of(process_of(stream))
+    OriginFinder { home: &layers.home, store: &layers.store, is_known_session: &is_known_session }
+        .origin_of(process_of(stream))
 }
 
 /// It ends with the lines, with the host, or once `is_over` has resolved and no line waits.

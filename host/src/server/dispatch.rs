@@ -82,13 +82,16 @@ fn comes_often(command: &HostCommand) -> bool {
 
 /// Whether it is a laptop's, changes something, and would go on if its link were cut.
 fn may_come_again(context: &CommandContext, request: &Request) -> bool {
-    let goes_on = |command| !comes_often(&command) && !matches!(command, HostCommand::Forward(_) | HostCommand::LendPort(_));
+    let goes_on =
+        |command| !comes_often(&command) && !matches!(command, HostCommand::Forward(_) | HostCommand::LendPort(_));
     context.connection.relayed.is_some() && clock::is_id(&request.id) && HostCommand::parse(request).is_ok_and(goes_on)
 }
 
 /// `by` says what the answer came through, if not from the user's own client.
 async fn answer(host: &Host, context: &CommandContext, answer: Answer, by: Option<String>) -> Result<Receipt> {
-    let detail = by.map(|by| format!("{} {} by {by}", json::to_value(&answer.decision)["decision"].as_str().unwrap_or_default(), answer.ask));
+    let detail = by.map(|by| {
+        format!("{} {} by {by}", json::to_value(&answer.decision)["decision"].as_str().unwrap_or_default(), answer.ask)
+    });
     let receipt = match host.features.workflows.answer_gate(context, &answer)? {
         Some(receipt) => receipt,
         None => host.features.control.answer(context, answer).await?,
@@ -120,7 +123,9 @@ pub async fn dispatch(host: &Host, context: &CommandContext, command: HostComman
         logs,
         searcher,
         waiter,
- devices, schedules, describer,
+        devices,
+        schedules,
+        describer,
         ..
     } = &host.features;
     let id = &context.lasting_id();
@@ -135,11 +140,13 @@ pub async fn dispatch(host: &Host, context: &CommandContext, command: HostComman
         C::Log(log) => value(control.log(context, log).await),
         C::Run(run) => value(control.run(context, run).await),
         C::Send(send) => value(control.send(id, send).await),
-        C::Answer(wanted) => value(answer(host, context, wanted, context.device.as_ref().map(|it| format!("the device {}", it.name))).await),
-C::PressButton(press) => {
- let (wanted, channel) = notify.redeem(&press.token.0)?;
- value(answer(host, context, wanted, Some(format!("a button of {channel}"))).await)
-}
+        C::Answer(wanted) => value(
+            answer(host, context, wanted, context.device.as_ref().map(|it| format!("the device {}", it.name))).await,
+        ),
+        C::PressButton(press) => {
+            let (wanted, channel) = notify.redeem(&press.token.0)?;
+            value(answer(host, context, wanted, Some(format!("a button of {channel}"))).await)
+        }
         C::TakeBack(wanted) => value(control.take_back(id, wanted).await),
         C::ListQueue(list) => value(control.queue(&list.session).await),
         C::ChangeQueue(change) => value(control.change_queue(id, change).await),

@@ -44,14 +44,25 @@ pub enum GateRequest {
     /// The rest of the stream goes to the host, which is started if need be. It has no answer.
     Host,
     /// Makes the gate's own program the host's. The archive has static sidecars.
-    Install { bytes: u64 },
+    Install {
+        bytes: u64,
+    },
     /// The answer has an error for each machine that the box can't reach.
-    Check { machines: Vec<MachineToCheck> },
-    Stage { move_id: String, bytes: u64 },
+    Check {
+        machines: Vec<MachineToCheck>,
+    },
+    Stage {
+        move_id: String,
+        bytes: u64,
+    },
     /// The laptop has committed this move.
-    Activate { move_id: String },
+    Activate {
+        move_id: String,
+    },
     /// Ends the host, and answers with the size of its archive. A further line from the laptop commits the move.
-    Export { move_id: String },
+    Export {
+        move_id: String,
+    },
     /// Deletes the host's folder, unless a host lives in it or waits there.
     Forget,
 }
@@ -98,7 +109,15 @@ impl Drop for GateLink {
 
 pub fn attempt(home: &Path, name: &str, route: &Route, mut env: Env, user: User) -> Attempt {
     env.remove(SESSION_MARKER);
-    Attempt { name: name.to_owned(), route: route.clone(), env, home: home.to_owned(), user, known_id: None, other_ids: Vec::new() }
+    Attempt {
+        name: name.to_owned(),
+        route: route.clone(),
+        env,
+        home: home.to_owned(),
+        user,
+        known_id: None,
+        other_ids: Vec::new(),
+    }
 }
 
 impl GateLink {
@@ -126,13 +145,17 @@ impl GateLink {
         let name = &remote.machine;
         let is_gone = || {
             let hint = match remote.move_id {
-                Some(_) => "if it is lost for good, drover host move local --force goes back to this laptop's earlier copy",
+                Some(_) => {
+                    "if it is lost for good, drover host move local --force goes back to this laptop's earlier copy"
+                }
                 None => "drover host use DEST joins it elsewhere, and drover host use local goes back to your own",
             };
             Error::new(Code::Unreachable, format!("your host no longer lives on {name}")).hint(hint)
         };
         let connected = gate::connect(&attempt(&home.dir, name, &remote.route, env, user)).await;
-        let link = Self::over(connected.map_err(|error| if error.code == Code::NotInstalled { is_gone() } else { error })?).await?;
+        let link =
+            Self::over(connected.map_err(|error| if error.code == Code::NotInstalled { is_gone() } else { error })?)
+                .await?;
         link.require_same_protocol(name)?;
         match (&link.hello.placement, &remote.move_id) {
             (Some(Placement::OnBox { .. }), _) if link.hello.host_id.as_ref() == Some(&remote.host_id) => {}
@@ -177,6 +200,10 @@ impl GateLink {
     /// Waits for the end of the link, and gives the reason.
     pub async fn ended(&self) -> Error {
         let mut end = self.end.clone();
-        end.wait_for(Option::is_some).await.ok().and_then(|reason| reason.clone()).unwrap_or_else(|| broken("it has ended"))
+        end.wait_for(Option::is_some)
+            .await
+            .ok()
+            .and_then(|reason| reason.clone())
+            .unwrap_or_else(|| broken("it has ended"))
     }
 }

@@ -16,7 +16,11 @@ pub const GATE_SOCKET: &str = "gate.sock";
 #[serde(tag = "stream", rename_all = "snake_case")]
 pub enum Opening {
     /// The first stream. It carries [`ToLaptop`] and [`FromLaptop`], and the others end with it.
-    Control { laptop_id: String, hostname: String, offers_sidecar: bool },
+    Control {
+        laptop_id: String,
+        hostname: String,
+        offers_sidecar: bool,
+    },
     /// One client's commands, and [`ClientNote`]s.
     Client {
         link_id: String,
@@ -25,19 +29,32 @@ pub enum Opening {
         /// The ids of the jobs that the client runs in. Only the host knows who has started those.
         enclosing: Vec<String>,
     },
-    Sidecar { link_id: String },
-    Port { link_id: String, token: String },
+    Sidecar {
+        link_id: String,
+    },
+    Port {
+        link_id: String,
+        token: String,
+    },
 }
 
 #[derive(Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
 pub enum ToLaptop {
-    Welcome { link_id: String, name: String },
+    Welcome {
+        link_id: String,
+        name: String,
+    },
     /// The laptop's own sessions can be reached through the host, or never will be.
     Ready,
-    Refused { error: Error },
+    Refused {
+        error: Error,
+    },
     /// A request that the laptop can't read still gets an answer.
-    Request { number: u64, request: Value },
+    Request {
+        number: u64,
+        request: Value,
+    },
     #[serde(other)]
     Beat,
 }
@@ -45,7 +62,10 @@ pub enum ToLaptop {
 #[derive(Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
 pub enum FromLaptop {
-    Answer { number: u64, outcome: Result<Value> },
+    Answer {
+        number: u64,
+        outcome: Result<Value>,
+    },
     #[serde(other)]
     Beat,
 }

@@ -191,7 +191,8 @@ async fn serve_client(host: &Rc<Host>, stream: Stream, relayed: Relayed, origin:
     let renaming = Renaming::for_laptop(&host.layers, &laptop.name);
     let buffered = std::io::Cursor::new(stream.buffer().to_vec());
     let (reader, writer) = stream.into_inner().into_split();
-    let mut input = Duplex::new(Box::new(tokio::io::AsyncReadExt::chain(buffered, reader)), Box::new(tokio::io::sink()));
+    let mut input =
+        Duplex::new(Box::new(tokio::io::AsyncReadExt::chain(buffered, reader)), Box::new(tokio::io::sink()));
     let (output, lines) = mpsc::channel(4);
     let connection = Connection::relayed(relayed);
     let read = async {

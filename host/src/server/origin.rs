@@ -30,7 +30,9 @@ impl OriginFinder<'_> {
     /// A client that has no process id here is outside the host's namespace, and so in none of its sessions.
     pub fn origin_of(&self, client_pid: Option<u32>) -> Origin {
         let Some(pid) = client_pid.filter(|&pid| pid > 0) else { return Origin::User };
-        let Some(enclosures) = process::enclosures(pid) else { return Origin::Unknown("a process that has ended".into()) };
+        let Some(enclosures) = process::enclosures(pid) else {
+            return Origin::Unknown("a process that has ended".into());
+        };
         let mut marked_session = None;
         let mut is_in_job = false;
         for enclosure in &enclosures {

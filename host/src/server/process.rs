@@ -91,7 +91,8 @@ struct Listeners {
 
 fn start(home: Home, has_been_placed: bool) -> Result<(Rc<Host>, Listeners)> {
     process::raise_file_limit();
-    let placement = Placement::settle(&home.dir)?.or((!has_been_placed).then_some(Placement::Here)).ok_or_else(has_left)?;
+    let placement =
+        Placement::settle(&home.dir)?.or((!has_been_placed).then_some(Placement::Here)).ok_or_else(has_left)?;
     let side = match placement {
         Placement::OnBox { .. } => Some(home.side_socket(GATE_SOCKET)),
         Placement::Remote(_) => Some(home.side_socket(HERE_SOCKET)),
@@ -103,7 +104,8 @@ fn start(home: Home, has_been_placed: bool) -> Result<(Rc<Host>, Listeners)> {
         Some(relay) => relay.start(&host),
         None => tool_calls::start(&host),
     }
-    let side = side.map(|path| socket::listen(&path).map(|listener| (path, listener))).transpose().map_err(start_failed)?;
+    let side =
+        side.map(|path| socket::listen(&path).map(|listener| (path, listener))).transpose().map_err(start_failed)?;
     let clients = socket::listen(&host.layers.home.socket).map_err(start_failed)?;
     Ok((host, Listeners { clients, side }))
 }

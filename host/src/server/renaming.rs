@@ -75,7 +75,8 @@ fn rename(value: &mut Value, exchange: &[(&str, &str)]) {
 }
 
 fn rename_within(value: &mut Value, exchange: &[(&str, &str)]) {
-    let is_view_of_laptop = value.get("link").is_some() && matches!(value["transport"].as_str(), Some(LOCAL | "laptop"));
+    let is_view_of_laptop =
+        value.get("link").is_some() && matches!(value["transport"].as_str(), Some(LOCAL | "laptop"));
     if is_view_of_laptop {
         rename(&mut value["name"], exchange);
         value["transport"] = if value["name"] == LOCAL { LOCAL } else { "laptop" }.into();
@@ -84,7 +85,11 @@ fn rename_within(value: &mut Value, exchange: &[(&str, &str)]) {
         Value::Array(items) => items.iter_mut().for_each(|item| rename_within(item, exchange)),
         Value::Object(fields) => {
             for (name, field) in fields.iter_mut().filter(|(name, _)| !FOREIGN_FIELDS.contains(&name.as_str())) {
-                if NAME_FIELDS.contains(&name.as_str()) { rename(field, exchange) } else { rename_within(field, exchange) }
+                if NAME_FIELDS.contains(&name.as_str()) {
+                    rename(field, exchange)
+                } else {
+                    rename_within(field, exchange)
+                }
             }
         }
         _ => {}
@@ -100,7 +105,8 @@ mod tests {
     /// So that a new command with a machine doesn't go to the wrong laptop.
     #[test]
     fn each_command_that_may_leave_its_machine_out_has_been_thought_of() {
-        let mut generator = schemars::generate::SchemaSettings::default().with(|it| it.inline_subschemas = true).into_generator();
+        let mut generator =
+            schemars::generate::SchemaSettings::default().with(|it| it.inline_subschemas = true).into_generator();
         let schemas = HostCommand::schemas(&mut generator);
         let is_optional = |input: &Value| input["properties"]["machine"]["type"].is_array();
         let found = schemas.as_object().unwrap().iter().filter(|(_, schemas)| is_optional(&schemas["input"]));

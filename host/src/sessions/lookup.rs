@@ -24,7 +24,7 @@ impl Sessions {
             let mut found: Vec<&&Summary> = all.iter().filter(|session| session.name == typed).collect();
             if found.is_empty() && !typed.is_empty() {
                 let starts_name = |name: &str| name.starts_with(typed) && !self.needs_whole_names.get();
-found = all.iter().filter(|it| starts_name(&it.name) || starts_id(typed, &it.id)).collect();
+                found = all.iter().filter(|it| starts_name(&it.name) || starts_id(typed, &it.id)).collect();
             }
             // A prefix that has worked must go on working while the archive grows.
             if found.iter().any(|session| !session.archived) {

@@ -69,7 +69,7 @@ impl Sessions {
             own_asks: RefCell::default(),
             awaited_asks: RefCell::default(),
             is_host_ending: Cell::new(false),
- needs_whole_names: Cell::new(false),
+            needs_whole_names: Cell::new(false),
         })
     }
 

@@ -54,7 +54,7 @@ const MIGRATIONS: [&str; 9] = [
     include_str!("notices.sql"),
     include_str!("records.sql"),
     include_str!("spend.sql"),
- include_str!("devices.sql"),
+    include_str!("devices.sql"),
 ];
 
 /// From this version on, the mirror is a file of its own.

@@ -64,7 +64,8 @@ impl Placement {
             Error::new(Code::BadFile, format!("can't read {}: {cause}", path.display()))
                 .hint("if the host is on a box, delete that file and run drover host use DEST before any other command")
         };
-        let Versioned { version, placement } = json::parse::<Versioned<serde_json::Value>>(&bytes).map_err(unreadable)?;
+        let Versioned { version, placement } =
+            json::parse::<Versioned<serde_json::Value>>(&bytes).map_err(unreadable)?;
         if version > VERSION {
             let message = format!("{} has version {version}, and this drover reads up to {VERSION}", path.display());
             return Err(Error::new(Code::NewerFormat, message).hint("upgrade drover"));

@@ -78,7 +78,7 @@ impl LaneStore<'_> {
         let mut range = vec!["--ignore-missing", head, &branch, "--not", LANE_BASE, KEPT, "--remotes"];
         // On a box, the base branch may be only a copy, whose commits never reach the user's checkout.
         let is_copy = Path::new(&lane.repo).starts_with(self.store.root.join("repos"));
- if lane.home.machine == LOCAL && !is_copy && self.store.root.ends_with(LOCAL) {
+        if lane.home.machine == LOCAL && !is_copy && self.store.root.ends_with(LOCAL) {
             range.push(&base);
         }
         let commits = git.call(&["rev-list"]).args(&range).arg("--").text()?;

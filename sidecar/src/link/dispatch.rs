@@ -17,7 +17,8 @@ use tracing::{Instrument, Span};
 
 use super::supervisor::SupervisorRequest;
 use super::{
-    Context, REPLIES, Sidecar, adoption, caller_envs, creation, logs, one_shot, probe, programs, purge, query, screens, setup, tail,
+    Context, REPLIES, Sidecar, adoption, caller_envs, creation, logs, one_shot, probe, programs, purge, query, screens,
+    setup, tail,
 };
 use crate::job;
 use crate::lane::{self, LaneStore};

@@ -1,8 +1,8 @@
 //! A session's events, as they come.
 
+use axum::Extension;
 use axum::extract::ws::WebSocketUpgrade;
 use axum::extract::{Path, Query, State};
-use axum::Extension;
 use axum::response::Response;
 use drover_client::{Feed, Item};
 use drover_protocol::host::Log;
@@ -24,7 +24,8 @@ pub async fn serve(
     State(shared): State<Shared>,
     Path(session): Path<String>,
     Query(Start { after, tail }): Query<Start>,
-    Extension(visitor): Extension<Visitor>, upgrade: WebSocketUpgrade,
+    Extension(visitor): Extension<Visitor>,
+    upgrade: WebSocketUpgrade,
 ) -> Response {
     let mut feed = Feed::of_log(&shared.home, Log { session, after, tail, follow: true });
     socket::respond(upgrade, visitor, async move |page, _| {

@@ -32,11 +32,11 @@ pub type FromPage = mpsc::UnboundedReceiver<String>;
 /// The socket closes when `work` has ended. If the page leaves first, `work` goes on, so that it can clean up.
 pub fn respond<F: Future<Output = Option<()>> + Send + 'static>(
     upgrade: WebSocketUpgrade,
- visitor: Visitor,
+    visitor: Visitor,
     work: impl FnOnce(ToPage, FromPage) -> F + Send + 'static,
 ) -> Response {
     upgrade.protocols([SOCKET_PROTOCOL]).on_upgrade(async move |mut socket| {
- let mut removed = std::pin::pin!(visitor.removed());
+        let mut removed = std::pin::pin!(visitor.removed());
         let (to_page, mut outgoing) = mpsc::channel(16);
         let (incoming, from_page) = mpsc::unbounded_channel();
         tokio::spawn(work(ToPage(to_page), from_page));

@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
+use axum::Extension;
 use axum::extract::State;
 use axum::extract::ws::WebSocketUpgrade;
-use axum::Extension;
 use axum::response::Response;
 use drover_client::{Client, Subscription};
 use drover_protocol::Error;
@@ -31,8 +31,8 @@ pub enum StateNote {
     Hello {
         /// Where `drover web` was started.
         dir: Option<String>,
- /// Set at the public address.
- device: Option<Device>,
+        /// Set at the public address.
+        device: Option<Device>,
     },
     Host {
         note: Box<HostNote>,
@@ -50,10 +50,14 @@ pub enum StateNote {
     },
 }
 
-pub async fn serve(State(Shared { home, tasks, .. }): State<Shared>, Extension(visitor): Extension<Visitor>, upgrade: WebSocketUpgrade) -> Response {
+pub async fn serve(
+    State(Shared { home, tasks, .. }): State<Shared>,
+    Extension(visitor): Extension<Visitor>,
+    upgrade: WebSocketUpgrade,
+) -> Response {
     socket::respond(upgrade, visitor.clone(), async move |page, _| {
         let device = visitor.device().cloned();
- let dir = std::env::current_dir().ok().filter(|_| device.is_none()).map(|dir| dir.display().to_string());
+        let dir = std::env::current_dir().ok().filter(|_| device.is_none()).map(|dir| dir.display().to_string());
         page.send(&StateNote::Hello { dir, device }).await?;
         tokio::select! {
             _ = follow_host(&home, &page) => None,

@@ -198,8 +198,12 @@ pub async fn start(
     Ok(json_response(StatusCode::OK, &Done {}))
 }
 
-pub async fn take_step(State(Shared { tasks, .. }): State<Shared>, Extension(visitor): Extension<Visitor>, body: Bytes) -> Result<Response, Refusal> {
- visitor.require_to_act()?;
+pub async fn take_step(
+    State(Shared { tasks, .. }): State<Shared>,
+    Extension(visitor): Extension<Visitor>,
+    body: Bytes,
+) -> Result<Response, Refusal> {
+    visitor.require_to_act()?;
     let TaskRequest { task: id, step } = json::parse(&body)?;
     match step {
         TaskStep::Answer { question, text } => tasks.change(&id, |task| {

@@ -1,8 +1,8 @@
 //! A terminal on the page: its keys and its size come in, and output goes out.
 
+use axum::Extension;
 use axum::extract::State;
 use axum::extract::ws::WebSocketUpgrade;
-use axum::Extension;
 use axum::response::Response;
 use drover_client::Client;
 use drover_protocol::domain::setup::TerminalSize;
@@ -49,7 +49,11 @@ pub enum TerminalNote {
     },
 }
 
-pub async fn serve(State(Shared { home, .. }): State<Shared>, Extension(visitor): Extension<Visitor>, upgrade: WebSocketUpgrade) -> Response {
+pub async fn serve(
+    State(Shared { home, .. }): State<Shared>,
+    Extension(visitor): Extension<Visitor>,
+    upgrade: WebSocketUpgrade,
+) -> Response {
     socket::respond(upgrade, visitor.clone(), async move |page, mut requests| {
         let TerminalRequest::Open { source, size } = next_request(&mut requests).await? else { return None };
         let may_act = visitor.require_to_act();

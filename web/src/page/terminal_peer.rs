@@ -78,7 +78,9 @@ impl Peer {
         let caller_env = Some(identity::env());
         match source {
             TerminalSource::Agent { session } => {
-                if may_act { view(client, &session, ScreenStep::Type { keys: String::new(), size: Some(size) }).await?; }
+                if may_act {
+                    view(client, &session, ScreenStep::Type { keys: String::new(), size: Some(size) }).await?;
+                }
                 Ok(Self::Agent { session_id: session, window: Box::new(Mutex::new(Window::on_empty_terminal(size))) })
             }
             TerminalSource::Shell { session } => {

@@ -131,7 +131,7 @@ fn check_row(check: &Check) -> Value {
 fn machine_row(machine: &MachineView) -> Value {
     let transport = match machine.route {
         Route::Local => "local",
- Route::Laptop => "laptop",
+        Route::Laptop => "laptop",
         Route::Openssh(_) => "openssh",
         Route::Russh(_) => "russh",
         Route::Via { .. } => "via",

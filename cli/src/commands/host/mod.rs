@@ -87,7 +87,9 @@ fn describe_restart(Restart { through, after_crash, after_reboot, fix }: &Restar
     let fix = fix.as_deref().unwrap_or_default();
     match (after_crash, after_reboot) {
         (_, true) => format!("it starts again after a crash, and through {service} after a reboot"),
-        (true, false) => format!("it starts again after a crash, but after a reboot only when a laptop connects\n  fix: {fix}"),
+        (true, false) => {
+            format!("it starts again after a crash, but after a reboot only when a laptop connects\n  fix: {fix}")
+        }
         (false, false) => format!("after a crash or a reboot it starts only when a laptop connects\n  fix: {fix}"),
     }
 }

@@ -54,7 +54,11 @@ impl Consent {
         };
         let secrets = "The secrets of your targets stay here, and it can borrow them while this machine is awake.";
         console::eprint(&(paint(PLAIN, &format!("{first}\n{secrets}\n{of_this_machine}")) + "\n"));
-        if self.yes || context.json || !Keyboard::is_available() || console::confirm(&format!("Trust {name} with that?")).await? {
+        if self.yes
+            || context.json
+            || !Keyboard::is_available()
+            || console::confirm(&format!("Trust {name} with that?")).await?
+        {
             return Ok(());
         }
         Err(Error::new(Code::Interrupted, "nothing was changed"))
@@ -79,11 +83,19 @@ fn whole_path(program: Option<PathBuf>) -> Result<Option<PathBuf>> {
     program.map(|path| absolute(&path).map(PathBuf::from)).transpose()
 }
 
-pub async fn move_host(context: &mut Context, Move { machine, consent, program, force }: Move, daemon: &impl Daemon) -> Result<()> {
+pub async fn move_host(
+    context: &mut Context,
+    Move { machine, consent, program, force }: Move,
+    daemon: &impl Daemon,
+) -> Result<()> {
     require_user(context).await?;
     let status = context.client.call(&DescribeHost {}).await?;
     if machine == LOCAL {
-        return if status.machine == LOCAL { Ok(()) } else { relocate(context, Relocation::Back { force }, daemon).await };
+        return if status.machine == LOCAL {
+            Ok(())
+        } else {
+            relocate(context, Relocation::Back { force }, daemon).await
+        };
     }
     if let Some(error) = status.error {
         return Err(error);
@@ -116,7 +128,9 @@ pub async fn use_host(context: &mut Context, Use { way, consent }: Use, daemon: 
     if name == LOCAL {
         return relocate(context, Relocation::Leave, daemon).await;
     }
-    let first = format!("Your commands will go to the host on {name}. This machine's own host rests until drover host use local.");
+    let first = format!(
+        "Your commands will go to the host on {name}. This machine's own host rests until drover host use local."
+    );
     consent.require(context, &name, &first).await?;
     relocate(context, Relocation::Join { name, route: way.route()?, offers_sidecar: !consent.no_local }, daemon).await
 }

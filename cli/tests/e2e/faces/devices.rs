@@ -32,7 +32,10 @@ impl Public {
 
     /// Gives the header with its credential.
     fn pair(&self, name: &str, may: &str) -> String {
-        format!("Authorization: Bearer {}", self.redeem(&self.offer(&[name, "--may", may])).1["credential"].as_str().unwrap())
+        format!(
+            "Authorization: Bearer {}",
+            self.redeem(&self.offer(&[name, "--may", may])).1["credential"].as_str().unwrap()
+        )
     }
 
     /// It waits for a server that is starting.
@@ -48,7 +51,13 @@ impl Public {
     }
 
     fn audit(&self) -> Vec<String> {
-        self.rig.run(&["audit", "--json"]).ok().json().iter().map(|row| row["kind"].as_str().unwrap().to_owned()).collect()
+        self.rig
+            .run(&["audit", "--json"])
+            .ok()
+            .json()
+            .iter()
+            .map(|row| row["kind"].as_str().unwrap().to_owned())
+            .collect()
     }
 }
 
@@ -110,7 +119,11 @@ fn a_device_does_only_what_it_may_and_only_from_the_pages_own_origin() {
         ("page/task", json!({"task": "a", "step": "cancel"}), [403, 403, 200]),
         ("add_device", json!({"name": "spy"}), [403, 403, 403]),
         ("serve_publicly", json!({"url": "https://pen.example"}), [403, 403, 403]),
-        ("set_push", json!({"subscription": {"endpoint": "http://127.0.0.1:9/", "keys": {"p256dh": "", "auth": ""}}}), [400, 400, 400]),
+        (
+            "set_push",
+            json!({"subscription": {"endpoint": "http://127.0.0.1:9/", "keys": {"p256dh": "", "auth": ""}}}),
+            [400, 400, 400],
+        ),
         ("answer", json!({"ask": "s", "decision": "allow"}), [403, 200, 404]),
     ];
     for (command, input, statuses) in table {
@@ -119,7 +132,9 @@ fn a_device_does_only_what_it_may_and_only_from_the_pages_own_origin() {
     assert!(rig.run(&["audit"]).ok().stdout.contains("by the device answerer"));
 
     let url = &public.url;
-    let status = |args: &[&str], path: &str| request(&[args, &["--path-as-is", "-X", "POST", &format!("{url}{path}")]].concat()).0;
+    let status = |args: &[&str], path: &str| {
+        request(&[args, &["--path-as-is", "-X", "POST", &format!("{url}{path}")]].concat()).0
+    };
     for path in ["/api/list", "/pair", "/button/x"] {
         assert_eq!(status(&["-H", &devices[2], "-H", "Origin: https://wolf.example"], path), 403);
         assert_eq!(status(&["-H", &devices[2], "-H", "Host: wolf.example"], path), 403);
@@ -135,7 +150,8 @@ fn removing_a_device_ends_its_streams_and_no_others() {
     let public = Public::of(Rig::new());
     public.rig.run(&["run", "fake", "hi", "--name", "s"]).ok();
     let [lost, kept] = ["lost", "kept"].map(|name| public.pair(name, "act"));
-    let mut streams = [(&lost, "events"), (&lost, "sessions/s/events"), (&kept, "events")].map(|(device, path)| public.stream(&["-H", device], path));
+    let mut streams = [(&lost, "events"), (&lost, "sessions/s/events"), (&kept, "events")]
+        .map(|(device, path)| public.stream(&["-H", device], path));
     streams.iter_mut().for_each(|stream| assert!(stream.next_line().unwrap().starts_with("retry")));
     public.rig.run(&["device", "rm", "lost"]).ok();
     assert_eq!([&lost, &kept].map(|device| public.call(device, "list", json!({}))), [401, 200]);
@@ -199,7 +215,13 @@ fn an_address_that_cant_be_served_leaves_the_last_one() {
     let public = Public::of(Rig::new());
     let taken = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
     let port = taken.local_addr().unwrap().port().to_string();
-    assert!(public.rig.run(&["web", "--public-url", "https://pen.example", "--port", &port, "--json"]).fails(1, "io").contains("--port"));
+    assert!(
+        public
+            .rig
+            .run(&["web", "--public-url", "https://pen.example", "--port", &port, "--json"])
+            .fails(1, "io")
+            .contains("--port")
+    );
     public.rig.run(&["web", "--public-url", "http://pen.example", "--json"]).fails(2, "usage");
     assert_eq!(public.call("Authorization: none", "list", json!({})), 401);
     public.rig.run(&["web", "--no-public-url"]).ok();

@@ -16,7 +16,11 @@ fn start_ntfy(rig: &Rig) -> (Running, String) {
     let path = format!("{}:{}", repository().join("target/ntfy/bin").display(), std::env::var("PATH").unwrap());
     fs::write(rig.path("ntfy.yml"), "").unwrap();
     let mut command = Command::new("ntfy");
-    command.args(["serve", "--listen-http", &address, "--config"]).arg(rig.path("ntfy.yml")).env_clear().env("PATH", path);
+    command
+        .args(["serve", "--listen-http", &address, "--config"])
+        .arg(rig.path("ntfy.yml"))
+        .env_clear()
+        .env("PATH", path);
     let mut server = Running::start(command);
     server.until_stderr("Listening on");
     let url = format!("http://{address}");
@@ -76,7 +80,10 @@ fn a_workflow_and_its_delegation_go_on_and_the_ask_is_answered_from_its_button()
 
     open(&rig, "gate");
     let message = phone.until(|message| message["event"] == "message");
-    assert_eq!(json!([message["title"], message["message"]]), json!(["child on box needs you", "Bash echo mended > fence"]));
+    assert_eq!(
+        json!([message["title"], message["message"]]),
+        json!(["child on box needs you", "Bash echo mended > fence"])
+    );
     let child = wait_on_hub(&rig, "child", |_| true);
     assert_eq!(message["click"], format!("{page}/#/sessions/{}", child["id"].as_str().unwrap()));
     let [allow, deny] = [0, 1].map(|nth| &message["actions"][nth]);
@@ -102,7 +109,15 @@ fn a_landing_waits_for_the_laptop_in_plain_view_and_then_happens() {
         step = [{ name = "gate", approve = "Go?" }, { name = "land", land = "work" }]"#;
     let work = r#"{ name = "work", on = "hub", agent = "fake", mode = "full", lane = true, prompt = "go", needs = ["gate"] }, { name = "land""#;
     fs::write(rig.path("flow.toml"), flow.replace(r#"{ name = "land""#, work)).unwrap();
-    rig.run(&["workflow", "run", "../flow.toml", "--detach", "--scenario", &rig.scenario("play", &[r#"{ run = "echo 3 > three" }"#])]).ok();
+    rig.run(&[
+        "workflow",
+        "run",
+        "../flow.toml",
+        "--detach",
+        "--scenario",
+        &rig.scenario("play", &[r#"{ run = "echo 3 > three" }"#]),
+    ])
+    .ok();
     shut_the_laptop(&rig);
 
     let [landing, overtaken] = ["s", "busy"].map(|name| {
@@ -132,8 +147,11 @@ fn a_secret_waits_with_its_laptop_unless_it_was_put_on_the_host() {
     add_target(&rig, &["late", "--tool", "gh", "--no-check", "--everywhere"], "token-of-late").ok();
     rig.run(&["rule", "allow"]).ok();
     rig.machine = "hub";
-    let borrow = |target: &str| format!("DROVER_TARGET={target} PATH=$DROVER_SHIMS:{} gh pr list; cat ~/saw >> ~/all", rig.env["PATH"]);
-    crate::lanes::run_with(&rig, "s", &[], &["true", &borrow("early"), &[borrow("kept"), borrow("late")].join(";")]).ok();
+    let borrow = |target: &str| {
+        format!("DROVER_TARGET={target} PATH=$DROVER_SHIMS:{} gh pr list; cat ~/saw >> ~/all", rig.env["PATH"])
+    };
+    crate::lanes::run_with(&rig, "s", &[], &["true", &borrow("early"), &[borrow("kept"), borrow("late")].join(";")])
+        .ok();
     shut_the_laptop(&rig);
 
     on_hub(&rig, &["send", "s", "next"]).finish().ok();
@@ -142,7 +160,10 @@ fn a_secret_waits_with_its_laptop_unless_it_was_put_on_the_host() {
     rig.run(&["wait", "s"]).ok();
     let lent = ["early", "kept", "late"].map(|name| format!("GH_TOKEN=token-of-{name}\n")).concat();
     assert_eq!(fs::read_to_string(rig.on_hub("all")).unwrap(), lent);
-    assert_eq!(crate::lanes::sh(&rig, rig.on_hub(".drover"), "grep -rhoE -D skip 'token-of-[a-z]+' ."), "token-of-early");
+    assert_eq!(
+        crate::lanes::sh(&rig, rig.on_hub(".drover"), "grep -rhoE -D skip 'token-of-[a-z]+' ."),
+        "token-of-early"
+    );
 
     rig.run(&["host", "move", "local"]).ok();
     rig.run(&["target", "rm", "late"]).ok();

@@ -23,7 +23,8 @@ fn its_sessions_checkouts_and_ports_work_as_before_over_one_connection() {
     rig.env.insert("FLOCK".into(), "only-on-the-laptop".into());
     run_with(&rig, "here", &[], &["echo $FLOCK $PWD > seen"]).ok();
     assert_eq!(at_home(&rig, "cat seen; rm seen"), format!("only-on-the-laptop {}", rig.project().display()));
-    fs::write(rig.path("flow.toml"), "version = 1\n[[step]]\nname = 'a'\nrun = ['sh', '-c', 'test -n \"$FLOCK\"']").unwrap();
+    fs::write(rig.path("flow.toml"), "version = 1\n[[step]]\nname = 'a'\nrun = ['sh', '-c', 'test -n \"$FLOCK\"']")
+        .unwrap();
     rig.run(&["workflow", "run", "../flow.toml"]).ok();
     assert_eq!(files_with(&rig, "only-on-the-laptop"), "");
     assert_eq!(rig.run(&["exec", "here", "--", "cat", "README"]).ok().stdout, "a flock\n");
@@ -147,7 +148,9 @@ fn production_is_confirmed_by_the_laptops_os_and_by_no_other() {
     let rig = with_stand_in("gh").with_host_on_hub();
     rig.run(&["shutdown"]).ok();
     let shadow = r#"echo "root:$(openssl passwd -6 bleat-bleat):19000:0:99999:7:::" > ../shadow && mount --bind ../shadow /etc/shadow"#;
-    Running::start(rig.command_after(&["USER=root", "unshare", "--map-root-user", "--mount"], shadow, &["ls"])).finish().ok();
+    Running::start(rig.command_after(&["USER=root", "unshare", "--map-root-user", "--mount"], shadow, &["ls"]))
+        .finish()
+        .ok();
     add_target(&rig, &["forge", "--tool", "gh", "--no-check", "--prod"], "seven-sheep-in-a-pen").ok();
     rig.start_fake("s", "full", &[r#"{ run = "gh pr create" }"#]);
     rig.run(&["wait", "s"]).exits(3);
@@ -155,5 +158,8 @@ fn production_is_confirmed_by_the_laptops_os_and_by_no_other() {
     Terminal::run(&rig, &["allow", "s"]).answer("password of root", "moo").exits(1);
     Terminal::run(&rig, &["allow", "s"]).answer("password of root", "bleat-bleat").exits(0);
     rig.run(&["wait", "s"]).ok();
-    assert_eq!(json!([at_home(&rig, "cat ~/saw"), files_with(&rig, "seven-sheep")]), json!(["GH_TOKEN=seven-sheep-in-a-pen", ""]));
+    assert_eq!(
+        json!([at_home(&rig, "cat ~/saw"), files_with(&rig, "seven-sheep")]),
+        json!(["GH_TOKEN=seven-sheep-in-a-pen", ""])
+    );
 }

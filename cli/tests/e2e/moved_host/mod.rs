@@ -29,7 +29,8 @@ fn wait_on_hub(rig: &Rig, name: &str, is_so: impl Fn(&Value) -> bool) -> Value {
     loop {
         let note = api.next_json();
         let listed = ["sessions", "machines", "workflows"].map(|list| note[list].as_array());
-        let mut views = listed.into_iter().flatten().flatten().chain([&note["session"], &note["machine"], &note["run"]]);
+        let mut views =
+            listed.into_iter().flatten().flatten().chain([&note["session"], &note["machine"], &note["run"]]);
         if let Some(view) = views.find(|view| view["name"] == name && is_so(view)) {
             return view.clone();
         }

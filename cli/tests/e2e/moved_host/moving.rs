@@ -16,14 +16,15 @@ fn furnish(rig: &Rig) {
     rig.start_fake("s", "ask", &[r#"{ run = "true" }"#]);
     rig.run(&["wait", "s"]).exits(3);
     fs::write(rig.project().join("flow.toml"), GATE).unwrap();
-    fs::write(rig.project().join("collie.toml"), "version = 1\nname = 'collie'\nbinary = { names = ['collie'] }\n").unwrap();
+
     add_target(rig, &["forge", "--tool", "gh", "--no-check"], "seven-sheep-in-a-pen").ok();
     let commands = [
         "workflow run flow.toml --detach",
         "schedule add flow.toml --cron @yearly",
-        "profile save careful fake --mode plan",
-        "rule deny --target forge",
-        "delegation --allow local:hub",
+        "agent add collie --acp collie",
+        "profile add careful collie --mode plan",
+        "rule deny forge",
+        "delegation allow local hub",
         "notify add --webhook http://127.0.0.1:9/hush-hush --when limit",
     ];
     for command in commands {
@@ -32,7 +33,17 @@ fn furnish(rig: &Rig) {
 }
 
 fn furniture(rig: &Rig) -> Value {
-    let listed = ["workflow ls", "schedule ls", "profile ls", "rule ls", "delegation", "notify ls", "target ls", "asks", "log s"];
+    let listed = [
+        "workflow ls",
+        "schedule ls",
+        "profile ls",
+        "rule ls",
+        "delegation",
+        "notify ls",
+        "target ls",
+        "asks",
+        "log s",
+    ];
     let list = |command: &str| rig.run(&command.split(' ').chain(["--json"]).collect::<Vec<_>>()).ok().json();
     let machines: Vec<Value> = list("machine ls").iter().map(|it| json!([it["name"], it["transport"]])).collect();
     rig.run(&["audit", "verify"]).ok();
@@ -94,8 +105,10 @@ fn a_move_that_is_killed_at_any_step_leaves_one_whole_host() {
     furnish(&rig);
     let (before, mut marks) = (furniture(&rig), Vec::new());
     let mut places_after = Vec::new();
-    let outward = ["installing the host", "stopping the host", "copying its files", "handing over", "starting the host"];
-    let homeward = ["connecting to", "stopping the host", "copying its files", "handing over", "clearing", "putting its files"];
+    let outward =
+        ["installing the host", "stopping the host", "copying its files", "handing over", "starting the host"];
+    let homeward =
+        ["connecting to", "stopping the host", "copying its files", "handing over", "clearing", "putting its files"];
     for (from, to, steps) in [("local", "hub", &outward[..]), ("hub", "local", &homeward[..])] {
         let mut check = || {
             let place = assert_one_whole_host(&rig, &before, &mut marks);
@@ -150,7 +163,8 @@ fn a_laptop_whose_box_is_lost_goes_back_to_its_copy_only_when_told_to() {
 fn an_agent_can_neither_move_the_host_nor_pass_for_the_user_through_the_laptop() {
     let rig = Rig::new().with_host_on_hub();
     let tries = ["host move local", "host use local", "host upgrade", "rule allow", "device add spy", "ls"];
-    let script: String = tries.map(|words| format!("{} {words} >/dev/null 2>&1; echo $? >> codes; ", rig.binary.display())).concat();
+    let script: String =
+        tries.map(|words| format!("{} {words} >/dev/null 2>&1; echo $? >> codes; ", rig.binary.display())).concat();
     crate::lanes::run_with(&rig, "s", &[], &[&script]).ok();
     assert_eq!(at_home(&rig, "xargs < codes"), "1 1 1 1 1 0");
     assert_eq!(status(&rig)["machine"], "hub");

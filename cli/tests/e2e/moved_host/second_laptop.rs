@@ -21,7 +21,7 @@ fn each_laptop_is_local_to_itself() {
     let join = ["host", "use", Sshd::DEST, "--ssh-config", config.to_str().unwrap(), "--json"];
     assert!(second.run(&join).fails(2, "usage").contains("no host lives on"));
     first.run(&["host", "move", "hub"]).ok();
-    second.run(&["profile", "save", "own", "fake"]).ok();
+    second.run(&["profile", "add", "own", "fake"]).ok();
     add_target(&second, &["forge", "--tool", "gh", "--no-check"], "its-own-token").ok();
     second.run(&join).ok();
     assert_eq!(status(&second)["machine"], "hub");
@@ -30,9 +30,13 @@ fn each_laptop_is_local_to_itself() {
     second.env.insert("FLOCK".into(), "second".into());
     run_with(&second, "two", &[], &["echo $FLOCK > ~/seen"]).ok();
     assert!(first.project().join("first").exists() && at_home(&second, "cat ~/seen") == "second");
-    let [name_of_second, name_of_first] = [machines_of_sessions(&first)[1].clone(), machines_of_sessions(&second)[0].clone()];
+    let [name_of_second, name_of_first] =
+        [machines_of_sessions(&first)[1].clone(), machines_of_sessions(&second)[0].clone()];
     assert!(name_of_first != "local" && name_of_second != "local" && name_of_first != name_of_second);
-    assert_eq!([machines_of_sessions(&first), machines_of_sessions(&second)], [json!(["local", name_of_second]), json!([name_of_first, "local"])]);
+    assert_eq!(
+        [machines_of_sessions(&first), machines_of_sessions(&second)],
+        [json!(["local", name_of_second]), json!([name_of_first, "local"])]
+    );
     let listed = second.run(&["machine", "ls", "--json"]).ok().json();
     assert_eq!(listed.iter().find(|machine| machine["name"] == name_of_first).unwrap()["transport"], "laptop");
     second.run(&["run", "fake", "hi", "--on", name_of_first.as_str().unwrap(), "--name", "three"]).ok();
@@ -42,7 +46,8 @@ fn each_laptop_is_local_to_itself() {
     lane(&second, "four", &["echo herd > README"]);
     first.run(&["land", "four", "-m", "Rename"]).ok();
     assert_eq!(at_home(&second, "cat README"), "herd");
-    std::fs::write(second.path("flow.toml"), "version = 1\nstep = [{ name = 'a', on = 'local', run = 'touch ran' }]").unwrap();
+    std::fs::write(second.path("flow.toml"), "version = 1\nstep = [{ name = 'a', on = 'local', run = 'touch ran' }]")
+        .unwrap();
     second.run(&["workflow", "run", "../flow.toml"]).ok();
     assert!(second.project().join("ran").exists());
     add_target(&second, &["forge", "--tool", "gh", "--no-check"], "a-shared-token").ok();

@@ -11,7 +11,9 @@ use crate::rig::{Rig, Running, kill, wait_on_files};
 
 fn wait_for_starts(rig: &Rig, count: usize) {
     let home = rig.on_hub(".drover/host");
-    wait_on_files(&home, || fs::read_to_string(home.join("host.log")).unwrap().matches("started: drover").count() >= count);
+    wait_on_files(&home, || {
+        fs::read_to_string(home.join("host.log")).unwrap().matches("started: drover").count() >= count
+    });
 }
 
 #[test]
@@ -36,7 +38,10 @@ fn with_no_laptop_it_starts_again_after_a_crash_and_through_cron_after_a_reboot(
 
     fs::write(rig.on_hub("crontab"), own_lines).unwrap();
     let restart = status(&rig)["restart"].clone();
-    assert_eq!(json!([restart["through"], restart["after_crash"], restart["after_reboot"]]), json!([null, true, false]));
+    assert_eq!(
+        json!([restart["through"], restart["after_crash"], restart["after_reboot"]]),
+        json!([null, true, false])
+    );
     assert!(rig.run(&["doctor"]).stdout.contains("nothing starts it after a reboot"));
 }
 
@@ -46,7 +51,10 @@ fn with_no_laptop_it_starts_again_after_a_crash_and_through_cron_after_a_reboot(
 fn where_the_user_has_a_systemd_it_gets_a_unit() {
     let rig = Rig::new().with_hub();
     rig.put_program("hub/box/home/bin/systemctl", "#!/bin/sh\necho \"$*\" >> ~/systemctl; [ \"$2\" != start ]");
-    rig.put_program("hub/box/home/bin/loginctl", "#!/bin/sh\n[ \"$1\" = show-user ] || echo Linger=yes > ~/linger; cat ~/linger");
+    rig.put_program(
+        "hub/box/home/bin/loginctl",
+        "#!/bin/sh\n[ \"$1\" = show-user ] || echo Linger=yes > ~/linger; cat ~/linger",
+    );
     rig.run(&["host", "move", "hub"]).ok();
     let restart = status(&rig)["restart"].clone();
     assert_eq!(json!([restart["through"], restart["after_reboot"]]), json!(["systemd", true]));
@@ -57,7 +65,10 @@ fn where_the_user_has_a_systemd_it_gets_a_unit() {
     assert!(rig.run(&["host", "status"]).ok().stdout.contains("loginctl enable-linger"));
     rig.run(&["host", "move", "local"]).ok();
     assert!(!unit.exists() && !rig.on_hub("crontab").exists());
-    assert_eq!(sh(&rig, rig.on_hub(""), "grep -w -e enable -e disable systemctl | xargs"), "--user enable drover-host.service --user disable drover-host.service");
+    assert_eq!(
+        sh(&rig, rig.on_hub(""), "grep -w -e enable -e disable systemctl | xargs"),
+        "--user enable drover-host.service --user disable drover-host.service"
+    );
 }
 
 #[test]
@@ -71,7 +82,9 @@ fn a_newer_file_on_the_laptop_replaces_no_host_and_upgrade_does() {
     assert!(rig.run(&["shutdown"]).ok().stdout.contains("closed the link to the host on hub"));
     assert_eq!(status(&rig)["pid"], pid);
     rig.put_program("toy", "#!/bin/false");
-    assert!(rig.run(&["host", "upgrade", "--program", "../toy", "--json"]).fails(1, "no_sidecar").contains("--program"));
+    assert!(
+        rig.run(&["host", "upgrade", "--program", "../toy", "--json"]).fails(1, "no_sidecar").contains("--program")
+    );
     rig.run(&["host", "upgrade"]).ok();
     assert_ne!(status(&rig)["pid"], pid);
     sh(&rig, rig.on_hub(""), &format!("cmp .drover/host/drover {}", rig.binary.display()));

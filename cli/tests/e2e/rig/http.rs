@@ -16,7 +16,11 @@ pub fn free_port() -> u16 {
 
 /// Gives the status, and the body as JSON or else as a string. `args` are curl's.
 pub fn request(args: &[&str]) -> (u16, Value) {
-    let output = Command::new("curl").args(["--silent", "--noproxy", "*", "--write-out", "\n%{http_code}"]).args(args).output().unwrap();
+    let output = Command::new("curl")
+        .args(["--silent", "--noproxy", "*", "--write-out", "\n%{http_code}"])
+        .args(args)
+        .output()
+        .unwrap();
     let text = String::from_utf8(output.stdout).unwrap();
     let (body, status) = text.rsplit_once('\n').unwrap();
     (status.parse().unwrap(), serde_json::from_str(body).unwrap_or_else(|_| body.into()))

@@ -49,8 +49,8 @@ impl Rig {
     }
 
     pub fn has_hub(&self) -> bool {
- self.hub.is_some()
- }
+        self.hub.is_some()
+    }
 
     pub fn hub(&self) -> &Hub {
         self.hub.as_ref().expect("this rig has no hub")
@@ -69,19 +69,27 @@ impl Rig {
         let keys = [self.path("box/authorized_keys"), folder.join("id_ed25519.pub")];
         fs::write(&keys[0], keys.each_ref().map(|path| fs::read_to_string(path).unwrap()).concat()).unwrap();
         fs::copy(self.sshd().known_hosts(), folder.join("known_hosts")).unwrap();
-        fs::write(folder.join("config"), format!("Host {}\nHostName 127.0.0.1\nPort {}\n", Sshd::DEST, self.sshd().port())).unwrap();
+        fs::write(
+            folder.join("config"),
+            format!("Host {}\nHostName 127.0.0.1\nPort {}\n", Sshd::DEST, self.sshd().port()),
+        )
+        .unwrap();
     }
 
     /// `place` is `laptop`, `box` or `hub`.
     pub fn processes_on(&self, place: &str) -> Vec<Process> {
         let is_on = |process: &Process, place: &str| process.has_variable(&format!("{PLACE}={place}"));
-        let place_of = |process: &Process| ["box", "hub"].into_iter().find(|place| is_on(process, place)).unwrap_or("laptop");
+        let place_of =
+            |process: &Process| ["box", "hub"].into_iter().find(|place| is_on(process, place)).unwrap_or("laptop");
         self.processes().into_iter().filter(|process| place_of(process) == place).collect()
     }
 
     /// The host on the hub, or on the laptop the process that stands in its place.
     pub fn host_on(&self, place: &str) -> Vec<Process> {
-        self.processes_on(place).into_iter().filter(|process| process.args.get(1..).is_some_and(|args| args == ["host"])).collect()
+        self.processes_on(place)
+            .into_iter()
+            .filter(|process| process.args.get(1..).is_some_and(|args| args == ["host"]))
+            .collect()
     }
 
     /// Kills every process there.

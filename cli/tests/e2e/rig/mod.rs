@@ -42,7 +42,7 @@ pub struct Rig {
     /// Where sessions go unless a test says otherwise: `local`, until there is a box.
     pub machine: &'static str,
     sshd: Option<Sshd>,
- hub: Option<Hub>,
+    hub: Option<Hub>,
     stranger: OnceLock<Stranger>,
     scratch: TempDir,
 }
@@ -139,7 +139,7 @@ impl Drop for Rig {
             self.print_state();
         }
         self.sshd = None;
- self.hub = None;
+        self.hub = None;
         self.power_off();
     }
 }

@@ -97,7 +97,7 @@ impl Rig {
     pub fn start_box(&mut self) -> &Sshd {
         let mut env = self.env.clone();
         env.remove("DROVER_HOME");
- env.insert(PLACE.to_owned(), "box".to_owned());
+        env.insert(PLACE.to_owned(), "box".to_owned());
         self.sshd.insert(Sshd::start_as(self.stranger(), &self.path("box"), &env).unwrap())
     }
 

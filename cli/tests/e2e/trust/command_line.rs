@@ -28,6 +28,8 @@ fn decisions(rig: &Rig) -> Vec<(&'static str, Value, &'static str)> {
     let (other, kid, agent) = (json!({"session": "other"}), json!({"session": "kid"}), json!({"agent": "fake"}));
     let (dir, named, none) = (rig.project(), json!({"name": "x"}), json!({}));
     let workflow = json!({"file": "w.toml", "text": "version = 1\n[[step]]\nname = 'a'\nrun = ['true']", "origin": {"machine": "local", "dir": dir}});
+    let mut schedule = workflow.clone();
+    (schedule["cron"], schedule["time_zone"]) = (json!("@yearly"), json!("UTC"));
     let with_args = json!({"agent": "fake", "args": ["--x"]});
     let mut table = vec![
         ("run", json!({"agent": "fake", "name": "kid", "dir": dir}), "allow"),
@@ -92,11 +94,22 @@ fn decisions(rig: &Rig) -> Vec<(&'static str, Value, &'static str)> {
         ("wait", json!({"names": ["other"]}), "allow"),
         ("diff_paths", json!({"session": "other", "paths": ["x"]}), "allow"),
         ("find_paths", json!({"session": "other", "text": "x"}), "allow"),
+        ("diff_file", json!({"session": "other", "file": {"id": "x", "path": "x"}}), "allow"),
+        ("add_schedule", schedule, "deny"),
+        ("serve_publicly", json!({"url": "https://localhost"}), "deny"),
+        ("add_device", named.clone(), "deny"),
+        ("pair_device", json!({"code": "x"}), "deny"),
+        ("check_device", json!({"credential": "x"}), "deny"),
+        ("press_button", json!({"token": "x"}), "deny"),
+        ("await_device_removal", json!({"device_id": "x"}), "allow"),
     ];
     let groups = [
         ("list workflows targets rules grants audit verify_audit usage channels profiles delegation", &none, "allow"),
         ("agents accounts limits doctor project_mcp skills subscribe removed_lanes prunable", &none, "allow"),
-        ("session log diff read_log queue session_commands", &other, "allow"),
+        ("session log diff read_log queue session_commands list_changes", &other, "allow"),
+        ("schedules devices host_status", &none, "allow"),
+        ("connect_host stop_serving_publicly push_key set_push", &none, "deny"),
+        ("remove_schedule remove_device", &named, "ask"),
         ("read_log", &none, "allow"),
         ("set_log_level", &json!({"level": "error"}), "ask"),
         ("models slash_commands conversations probe recipe", &agent, "allow"),

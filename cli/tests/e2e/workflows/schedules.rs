@@ -59,8 +59,12 @@ fn a_missed_run_happens_once_and_the_next_waits_for_its_end() {
 #[test]
 fn a_schedule_that_cant_start_its_run_says_so() {
     let rig = Rig::new();
-    fs::write(rig.project().join("night.toml"), "version = 1\nstep = [{ name = 'a', agent = 'careful', prompt = 'go' }]").unwrap();
-    rig.run(&["profile", "save", "careful", "fake"]).ok();
+    fs::write(
+        rig.project().join("night.toml"),
+        "version = 1\nstep = [{ name = 'a', agent = 'careful', prompt = 'go' }]",
+    )
+    .unwrap();
+    rig.run(&["profile", "add", "careful", "fake"]).ok();
     rig.run(&["schedule", "add", "night.toml", "--cron", "@yearly"]).ok();
     rig.run(&["profile", "rm", "careful"]).ok();
     let (url, told) = crate::access::credentials::service(vec![(200, String::new())]);
@@ -87,7 +91,14 @@ fn a_steps_sandbox_holds_its_agent_its_check_and_the_steps_in_its_folder() {
         ]"#
     );
     fs::write(rig.path("flow.toml"), flow).unwrap();
-    rig.run(&["workflow", "run", "../flow.toml", "--scenario", &rig.scenario("play", &[&format!("{{ run = '{look} > agent' }}")])]).ok();
+    rig.run(&[
+        "workflow",
+        "run",
+        "../flow.toml",
+        "--scenario",
+        &rig.scenario("play", &[&format!("{{ run = '{look} > agent' }}")]),
+    ])
+    .ok();
     let outputs = ["test", "open", "plain"].map(|step| rig.run(&["workflow", "show", "flow-1", step]).ok().stdout);
     assert_eq!(outputs, ["map\nmap\nmap\n?? agent\n?? check\n", "key map\n", "\na flock\n"]);
 }

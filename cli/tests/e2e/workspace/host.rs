@@ -3,12 +3,27 @@
 use super::imports::{self, is_within};
 
 /// Each imports only from those after it. The last five are small tools that any layer may use.
-const LAYERS: [&str; 12] =
-    ["relocation", "server", "features", "authority", "sessions", "machines", "store", "changes", "keyed_mutex", "names", "service", "tasks"];
+const LAYERS: [&str; 12] = [
+    "relocation",
+    "server",
+    "features",
+    "authority",
+    "sessions",
+    "machines",
+    "store",
+    "changes",
+    "keyed_mutex",
+    "names",
+    "service",
+    "tasks",
+];
 
 /// Each imports only from those after it. The last five are shared by the features.
 const FEATURES: [&str; 23] = [
-    "doctor", "host_status", "schedules", "devices",
+    "doctor",
+    "host_status",
+    "schedules",
+    "devices",
     "machine_setup",
     "overview",
     "waiting",
@@ -26,7 +41,8 @@ const FEATURES: [&str; 23] = [
     "launch",
     "tool_call",
     "command_context",
-    "layers", "warnings",
+    "layers",
+    "warnings",
 ];
 
 /// Each import by a child of `parent` of one that stands before it in `order`.

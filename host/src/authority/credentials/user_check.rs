@@ -45,8 +45,11 @@ pub async fn authenticate(ask_password: impl AsyncFnOnce(String) -> Option<Secre
         by_password = Some((command, password + "\0"));
     }
     let (mut command, input) = by_password.or_else(|| Some((dialog()?, String::new()))).ok_or_else(|| {
-        Error::new(Code::Forbidden, "to change production, the OS has to authenticate you, and it can't ask for your password here")
-            .hint("allow it in a terminal of your laptop, which asks for your password; or narrow it with --scope read")
+        Error::new(
+            Code::Forbidden,
+            "to change production, the OS has to authenticate you, and it can't ask for your password here",
+        )
+        .hint("allow it in a terminal of your laptop, which asks for your password; or narrow it with --scope read")
     })?;
     command.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
     match tokio::task::spawn_blocking(move || job::run(command, input.as_bytes(), AUTHENTICATION_TIMEOUT)).await {

@@ -56,7 +56,7 @@ impl TargetAccess {
         let scopes = grant::narrowed(&grant, terms.scopes)?;
         let mut by = "the user";
         if policy::needs_authentication(&target, &scopes) {
-if let Err(error) = self.authenticate(context, terms.interactive).await {
+            if let Err(error) = self.authenticate(context, terms.interactive).await {
                 self.store.audit(Entry::about(&grant, "not_authenticated", &error.message))?;
                 return Err(error);
             }

@@ -35,8 +35,7 @@ impl TargetAccess {
         if !grant.scopes.is_superset(&scopes) {
             return Err(narrowed(&grant));
         }
-        let loan =
-            Loan { loan_id: call.derived_id("loan").into(), ..self.loan_of(call, target, &scopes).await? };
+        let loan = Loan { loan_id: call.derived_id("loan").into(), ..self.loan_of(call, target, &scopes).await? };
         // The grant may end while the link is down, so it is checked once the credential can be sent.
         if !call.await_link().await {
             return Err(call.await_end().await);

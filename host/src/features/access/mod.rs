@@ -24,7 +24,7 @@ use crate::store::Store;
 
 pub struct TargetAccess {
     vault: Rc<Vault>,
- is_stand_in: bool,
+    is_stand_in: bool,
     store: Rc<Store>,
     changes: ChangeFeed,
     machines: Rc<Machines>,
@@ -41,7 +41,7 @@ impl TargetAccess {
     pub fn new(layers: &Layers) -> Self {
         Self {
             vault: Rc::clone(&layers.vault),
- is_stand_in: layers.is_stand_in,
+            is_stand_in: layers.is_stand_in,
             store: Rc::clone(&layers.store),
             changes: layers.changes.clone(),
             machines: Rc::clone(&layers.machines),

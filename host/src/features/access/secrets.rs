@@ -20,7 +20,13 @@ impl TargetAccess {
         (!is_own).then_some(laptop)
     }
 
-    pub(super) async fn keep_secret(&self, context: &CommandContext, mut target: Target, secret: &Secret, skip_check: bool) -> Result<AddedTarget> {
+    pub(super) async fn keep_secret(
+        &self,
+        context: &CommandContext,
+        mut target: Target,
+        secret: &Secret,
+        skip_check: bool,
+    ) -> Result<AddedTarget> {
         target.machine = None;
         if self.laptop_with(&target).is_none() {
             return self.vault.keep(target, secret, skip_check).await;
@@ -41,7 +47,8 @@ impl TargetAccess {
         match self.machines.laptops.get(&name) {
             Ok(laptop) => laptop.ask(LaptopRequest::ForgetSecret { target: target.name.clone() }).await,
             Err(_) => {
-                let left = Error::new(Code::Unreachable, format!("its secret stays on the laptop {name}, which is away"));
+                let left =
+                    Error::new(Code::Unreachable, format!("its secret stays on the laptop {name}, which is away"));
                 context.warn(left.hint("have its service revoke that credential")).await;
                 Ok(())
             }
@@ -50,22 +57,43 @@ impl TargetAccess {
 
     pub(super) async fn loan_of(&self, call: &ToolCall<'_>, target: &Target, scopes: &Scopes) -> Result<Loan> {
         let Some(laptop) = self.laptop_with(target) else { return self.vault.lend(target, scopes).await };
-        self.ask_laptop(call, &laptop, target, LaptopRequest::Lend { target: target.name.clone(), scopes: scopes.clone() }).await
+        self.ask_laptop(
+            call,
+            &laptop,
+            target,
+            LaptopRequest::Lend { target: target.name.clone(), scopes: scopes.clone() },
+        )
+        .await
     }
 
     pub(super) async fn signature_of(&self, call: &ToolCall<'_>, target: &Target, message: &str) -> Result<String> {
         let Some(laptop) = self.laptop_with(target) else { return self.vault.sign(target, message).await };
-        self.ask_laptop(call, &laptop, target, LaptopRequest::Sign { target: target.name.clone(), message: message.to_owned() }).await
+        self.ask_laptop(
+            call,
+            &laptop,
+            target,
+            LaptopRequest::Sign { target: target.name.clone(), message: message.to_owned() },
+        )
+        .await
     }
 
     /// Waits while the laptop is away, for as long as the call is open.
-    async fn ask_laptop<T: DeserializeOwned>(&self, call: &ToolCall<'_>, name: &MachineName, target: &Target, request: LaptopRequest) -> Result<T> {
+    async fn ask_laptop<T: DeserializeOwned>(
+        &self,
+        call: &ToolCall<'_>,
+        name: &MachineName,
+        target: &Target,
+        request: LaptopRequest,
+    ) -> Result<T> {
         let purpose = format!("lend the secret of {}", target.name);
         let ask = async {
             loop {
                 self.machines.await_laptop(name, &call.caller_id, &purpose).await;
                 if !self.machines.is_laptop(name) {
-                    return Err(Error::new(Code::Unreachable, format!("the secret of {} is on {name}, which this host can't ask", target.name)));
+                    return Err(Error::new(
+                        Code::Unreachable,
+                        format!("the secret of {} is on {name}, which this host can't ask", target.name),
+                    ));
                 }
                 if let Ok(laptop) = self.machines.laptops.get(name) {
                     match laptop.ask(request.clone()).await {
@@ -84,12 +112,20 @@ impl TargetAccess {
     /// It is always the OS of the user's own machine that is asked, and the password never leaves that.
     pub(super) async fn authenticate(&self, context: &CommandContext, interactive: bool) -> Result<()> {
         if let Some(Relayed { laptop, client }) = &context.connection.relayed {
-            return laptop.ask(LaptopRequest::Authenticate { client: *client, command_id: context.id.to_string(), interactive }).await;
+            return laptop
+                .ask(LaptopRequest::Authenticate { client: *client, command_id: context.id.to_string(), interactive })
+                .await;
         }
         if self.machines.of_host().is_some() {
-            return Err(Error::new(Code::Forbidden, "to change production, the OS of your own laptop has to authenticate you")
-                .hint("allow it there; or narrow it to reading"));
+            return Err(Error::new(
+                Code::Forbidden,
+                "to change production, the OS of your own laptop has to authenticate you",
+            )
+            .hint("allow it there; or narrow it to reading"));
         }
-        user_check::authenticate(async |question| if interactive { context.ask(question, true).await.map(Secret) } else { None }).await
+        user_check::authenticate(
+            async |question| if interactive { context.ask(question, true).await.map(Secret) } else { None },
+        )
+        .await
     }
 }

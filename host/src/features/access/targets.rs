@@ -34,7 +34,7 @@ impl TargetAccess {
 
     pub async fn add_target(
         &self,
- context: &CommandContext,
+        context: &CommandContext,
         AddTarget { mut target, secret, dir, skip_check }: AddTarget,
     ) -> Result<AddedTarget> {
         check(&target)?;

@@ -159,7 +159,9 @@ impl SessionControl {
         }
         let mut sessions = self.sessions.views();
         // A laptop that has declined stops its own.
- sessions.retain(|session| may_have_processes(session) && !self.machines.laptops.has_declined(&session.machine_name()));
+        sessions.retain(|session| {
+            may_have_processes(session) && !self.machines.laptops.has_declined(&session.machine_name())
+        });
         let stops = sessions.iter().map(async |session| {
             let error = self.stop_one(&clock::new_command_id(), &session.id).await.err()?;
             Some(Error { message: format!("can't stop {}, so the host stays: {error}", session.name), ..error })

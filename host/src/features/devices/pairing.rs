@@ -131,7 +131,12 @@ mod tests {
     fn offered() -> Codes {
         let mut codes = Codes::default();
         let expires_at = 2 * FAILURE_WINDOW_MS;
-        codes.offer(Offer { code_hash: hash_of("01AB-CDEF"), name: "phone".into(), may: DeviceRights::Act, expires_at });
+        codes.offer(Offer {
+            code_hash: hash_of("01AB-CDEF"),
+            name: "phone".into(),
+            may: DeviceRights::Act,
+            expires_at,
+        });
         codes
     }
 

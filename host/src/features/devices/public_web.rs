@@ -151,7 +151,9 @@ mod tests {
     fn an_address_is_one_origin_with_tls() {
         assert_eq!(origin_of(" HTTPS://Pen.Example:443/\n").unwrap(), "https://pen.example");
         assert_eq!(origin_of("http://localhost:8080").unwrap(), "http://localhost:8080");
-        for typed in ["pen.example", "pen.example:443", "http://pen.example", "https://pen.example/a", "https://a@pen.example"] {
+        for typed in
+            ["pen.example", "pen.example:443", "http://pen.example", "https://pen.example/a", "https://a@pen.example"]
+        {
             assert_eq!(origin_of(typed).unwrap_err().code, Code::Usage, "{typed}");
         }
     }

@@ -62,15 +62,20 @@ impl<'a> LaneOperation<'a> {
     pub async fn await_home(&self, to: &str) -> Result<()> {
         let (machines, home) = (&self.lanes.machines, &self.home_machine);
         // A client that the sleep has cut off sends its command again, or may have been given up.
-        if !machines.is_laptop_away(home) || self.context.connection.relayed.as_ref().is_some_and(|it| it.laptop.name == *home) {
+        if !machines.is_laptop_away(home)
+            || self.context.connection.relayed.as_ref().is_some_and(|it| it.laptop.name == *home)
+        {
             return Ok(());
         }
         self.context.step(format!("waiting for the laptop {home}, which is asleep or offline")).await;
         self.context.unless_cancelled(machines.await_laptop(home, &self.session.session_id(), to)).await?;
         let now = self.lanes.sessions.find(&self.session.id)?;
         if now.turn != self.session.turn {
-            return Err(Error::new(Code::Outdated, format!("{} has had another turn while this waited for {home}", now.name))
-                .hint("look at its changes, and try again"));
+            return Err(Error::new(
+                Code::Outdated,
+                format!("{} has had another turn while this waited for {home}", now.name),
+            )
+            .hint("look at its changes, and try again"));
         }
         Ok(())
     }

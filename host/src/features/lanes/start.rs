@@ -45,7 +45,8 @@ impl Lanes {
         let (machine, subject) = self.agents.resolve(Subject { agent, machine, launch, caller_env }).await?;
         let caller_env = subject.caller_env.clone();
         if !self.machines.has_session(&session_id) {
-            let (home, checkout) = self.find_home(context, &machine, subject.launch.dir.clone(), &wanted, source).await?;
+            let (home, checkout) =
+                self.find_home(context, &machine, subject.launch.dir.clone(), &wanted, source).await?;
             self.require_trust(context, &MachineName::new(&home.machine), &checkout, wanted.interactive).await?;
             let new = NewSession { session_id: &session_id, machine: &machine, name, subject, caller_env: own_env };
             self.create_in_lane(context, new, home, checkout).await?;

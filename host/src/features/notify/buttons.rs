@@ -41,7 +41,9 @@ pub fn whole_text(OpenAsk { ask, is_hosts, .. }: &OpenAsk) -> Option<String> {
         AskKind::Grant if *is_hosts && input.get("prod")? == false => input.get("description")?.as_str()?.to_owned(),
         AskKind::Permission if *is_hosts => input.get("description")?.as_str()?.to_owned(),
         // Any other field could change what the command does, or is a warning.
-        AskKind::Permission if input.keys().all(|key| ["command", "description", "timeout"].contains(&key.as_str())) => {
+        AskKind::Permission
+            if input.keys().all(|key| ["command", "description", "timeout"].contains(&key.as_str())) =>
+        {
             format!("{} {}", request.tool_name, input.get("command")?.as_str()?)
         }
         _ => return None,
@@ -73,7 +75,10 @@ impl Notifier {
     }
 
     pub(super) fn buttons(&self, public_url: &str, channel: &Channel, open: &OpenAsk) -> Vec<Button> {
-        let button = |label, decision| Button { label, url: format!("{public_url}/button/{}", self.token(channel, open, decision)) };
+        let button = |label, decision| Button {
+            label,
+            url: format!("{public_url}/button/{}", self.token(channel, open, decision)),
+        };
         vec![button("Allow", ALLOW), button("Deny", DENY)]
     }
 
@@ -92,7 +97,8 @@ impl Notifier {
         let given = hash::of_bytes(token.as_bytes());
         let has_made_it = |channel: &Channel| hash::of_bytes(self.token(channel, &open, decision).as_bytes()) == given;
         let channel = self.channels()?.into_iter().find(has_made_it).ok_or_else(unknown)?;
-        let decision = if decision == ALLOW { Decision::Allow { always: false } } else { Decision::Deny { reason: None } };
+        let decision =
+            if decision == ALLOW { Decision::Allow { always: false } } else { Decision::Deny { reason: None } };
         Ok((Answer { ask: open.ask.ask_id, decision, terms: Default::default() }, channel.name))
     }
 }

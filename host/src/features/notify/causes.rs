@@ -26,7 +26,9 @@ pub fn causes(machine: &str, session: &Summary, events: &[Event], now: Millis) -
             session_id: session.id.clone(),
             session: name,
             machine: machine.to_owned(),
-            at: now, ask_id: None, url: None,
+            at: now,
+            ask_id: None,
+            url: None,
         }
     };
     // A turn may wait for a limit's reset, or fail because of that limit. Both get one id, and so one notification.
@@ -54,10 +56,10 @@ pub fn causes(machine: &str, session: &Summary, events: &[Event], now: Millis) -
         }
     });
     let waits = limit.clone().filter(|_| session.in_turn).map(|key| notification(key, Occasion::Limit, ""));
-    let asks = session
-        .asks
-        .iter()
-        .map(|ask| Notification { ask_id: Some(ask.ask_id.clone()), ..notification(ask.ask_id.clone(), Occasion::NeedsYou, &subject(ask, &session.dir)) });
+    let asks = session.asks.iter().map(|ask| Notification {
+        ask_id: Some(ask.ask_id.clone()),
+        ..notification(ask.ask_id.clone(), Occasion::NeedsYou, &subject(ask, &session.dir))
+    });
     results.chain(waits).chain(asks).collect()
 }
 
@@ -71,11 +73,13 @@ pub fn causes_of_run(run: &RunView, now: Millis) -> Vec<Notification> {
         session_id: run.id.clone(),
         session: clip(&inert(&run.name), 64),
         machine: LOCAL.to_owned(),
-        at: now, ask_id: None, url: None,
+        at: now,
+        ask_id: None,
+        url: None,
     };
     let gates = run.open_gates().map(|ask| {
         let question = ask.request.input["description"].as_str().unwrap_or_default();
-Notification { ask_id: Some(ask.ask_id.clone()), ..notification(&ask.ask_id, Occasion::NeedsYou, question) }
+        Notification { ask_id: Some(ask.ask_id.clone()), ..notification(&ask.ask_id, Occasion::NeedsYou, question) }
     });
     // An earlier release told of no failure, and those are not news.
     let is_news =

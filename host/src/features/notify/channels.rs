@@ -18,7 +18,11 @@ impl Notifier {
         self.store.channels()
     }
 
-    pub async fn add_channel(&self, context: &CommandContext, AddChannel { mut channel, url }: AddChannel) -> Result<Channel> {
+    pub async fn add_channel(
+        &self,
+        context: &CommandContext,
+        AddChannel { mut channel, url }: AddChannel,
+    ) -> Result<Channel> {
         check_name("a notification", &channel.name)?;
         if self.find_channel(&channel.name).is_ok() {
             return Err(Error::new(Code::AlreadyExists, format!("a notification is called {} already", channel.name))
@@ -40,7 +44,8 @@ impl Notifier {
                 formats::split_topic(&parsed)?;
             }
             let host = parsed.host_str().unwrap_or_default().to_owned();
-            channel.way = channel.way.at(SecretAddress { host, kept_in: self.address_of(&channel.name).put(url).await?.0 });
+            channel.way =
+                channel.way.at(SecretAddress { host, kept_in: self.address_of(&channel.name).put(url).await?.0 });
         } else if self.machines.of_host().is_some() {
             channel.machine = Some(context.caller.to_string());
         }
@@ -68,7 +73,8 @@ impl Notifier {
 
     pub async fn test_channel(&self, name: &str) -> Result<Done> {
         let text = "drover can reach you here".to_owned();
-        let notification = Notification::of_host(clock::new_id(), Occasion::Finished, text, String::new(), clock::now());
+        let notification =
+            Notification::of_host(clock::new_id(), Occasion::Finished, text, String::new(), clock::now());
         let outcome = self.deliver(&self.find_channel(name)?, notification).await;
         self.note_outcome(name, &outcome);
         outcome.map(|()| Done {})
@@ -95,9 +101,9 @@ impl Notifier {
         let mut channels = old.clone();
         edit(&mut channels);
         if channels != old {
- self.store.set_channels(&channels)?;
- self.warnings.publish();
- }
- Ok(())
+            self.store.set_channels(&channels)?;
+            self.warnings.publish();
+        }
+        Ok(())
     }
 }

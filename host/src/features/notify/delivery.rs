@@ -33,7 +33,9 @@ impl Notifier {
     /// None for a channel that the host serves itself.
     pub(super) fn laptop_of(&self, channel: &Channel) -> Option<MachineName> {
         let laptop = MachineName::or_local(channel.machine.clone());
-        let is_own = channel.on_host || channel.way.address().is_some() || laptop.is_local() && self.machines.of_host().is_none();
+        let is_own = channel.on_host
+            || channel.way.address().is_some()
+            || laptop.is_local() && self.machines.of_host().is_none();
         (!is_own).then_some(laptop)
     }
 
@@ -42,12 +44,20 @@ impl Notifier {
         let public_url = self.store.public_web()?.map(|web| web.url);
         notification.url = public_url.as_ref().map(|url| format!("{url}/{}", self.place_on_page(&notification)));
         if let Some(laptop) = self.laptop_of(channel) {
-            return self.machines.laptops.get(&laptop)?.ask(LaptopRequest::Notify { way: channel.way.clone(), notification }).await;
+            return self
+                .machines
+                .laptops
+                .get(&laptop)?
+                .ask(LaptopRequest::Notify { way: channel.way.clone(), notification })
+                .await;
         }
-        let Some(address) = channel.way.address() else { return deliver_on_this_machine(channel.way.clone(), notification).await };
+        let Some(address) = channel.way.address() else {
+            return deliver_on_this_machine(channel.way.clone(), notification).await;
+        };
         let address = self.address_of(&channel.name).get(address.kept_in).await?;
         let mut buttons = Vec::new();
-        if matches!(channel.way, ChannelKind::Ntfy(_) | ChannelKind::Push(_)) && !channel.no_buttons
+        if matches!(channel.way, ChannelKind::Ntfy(_) | ChannelKind::Push(_))
+            && !channel.no_buttons
             && let Some(public_url) = &public_url
             && let Some(open) = notification.ask_id.as_ref().and_then(|ask_id| self.open_ask(ask_id))
             && let Some(whole) = whole_text(&open).filter(|_| open.asker_id == notification.session_id)
@@ -98,12 +108,12 @@ async fn send(request: RequestBuilder, way: &ChannelKind) -> Result<()> {
     match (status.as_u16(), way) {
         (200..300, _) => Ok(()),
         (408 | 429 | 500.., _) => Err(Error::new(Code::Io, answered)),
-        (404 | 410, ChannelKind::Push(_)) => {
-            Err(Error::new(Code::Forbidden, "its subscription has ended; on that device, turn notifications off and on again"))
-        }
-        (400, ChannelKind::Webhook { .. }) => {
-            Err(Error::new(Code::Forbidden, answered).hint("for Discord or Slack, add it with --discord or --slack instead"))
-        }
+        (404 | 410, ChannelKind::Push(_)) => Err(Error::new(
+            Code::Forbidden,
+            "its subscription has ended; on that device, turn notifications off and on again",
+        )),
+        (400, ChannelKind::Webhook { .. }) => Err(Error::new(Code::Forbidden, answered)
+            .hint("for Discord or Slack, add it with --discord or --slack instead")),
         _ => Err(Error::new(Code::Forbidden, answered)),
     }
 }

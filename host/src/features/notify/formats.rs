@@ -39,7 +39,8 @@ pub fn ntfy(topic: &str, Notification { occasion, text, detail, url, .. }: &Noti
 pub fn slack(Notification { text, detail, url, .. }: &Notification) -> Value {
     let escaped = text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;");
     let words = format!("{text}\n{detail}");
-    let mut blocks = vec![json!({"type": "section", "text": {"type": "plain_text", "text": words.trim_end(), "emoji": false}})];
+    let mut blocks =
+        vec![json!({"type": "section", "text": {"type": "plain_text", "text": words.trim_end(), "emoji": false}})];
     if let Some(url) = url {
         blocks.push(json!({"type": "section", "text": {"type": "mrkdwn", "text": format!("<{url}|Open it>")}}));
     }
@@ -70,7 +71,8 @@ mod tests {
     #[test]
     fn an_agent_can_neither_mention_nor_link() {
         let words = "<!channel> @everyone ``` [pay](https://example.com)";
-        let mut told = Notification::of_host("id".into(), Occasion::Failed, "<@a_b> has failed".into(), words.into(), 0);
+        let mut told =
+            Notification::of_host("id".into(), Occasion::Failed, "<@a_b> has failed".into(), words.into(), 0);
         told.url = Some("https://pen.example/#/sessions/1".into());
         let blocks = [
             json!({"type": "section", "text": {"type": "plain_text", "text": format!("<@a_b> has failed\n{words}"), "emoji": false}}),
@@ -79,14 +81,22 @@ mod tests {
         assert_eq!(slack(&told), json!({"text": "&lt;@a_b&gt; has failed", "blocks": blocks, "unfurl_links": false}));
         let posted = discord(&told);
         let content = posted["content"].as_str().unwrap();
-        assert!(content.starts_with("\\<\\@a\\_b\\> has failed\n```\n") && content.matches("```").count() == 2, "{content}");
+        assert!(
+            content.starts_with("\\<\\@a\\_b\\> has failed\n```\n") && content.matches("```").count() == 2,
+            "{content}"
+        );
         assert_eq!(posted["allowed_mentions"], json!({"parse": []}));
     }
 
     #[test]
     fn a_topic_is_split_from_its_server() {
-        let split = |address: &str| split_topic(&address.parse().unwrap()).ok().map(|(server, topic)| format!("{server} {topic}"));
-        assert_eq!(split("https://a:b@pen.example/ntfy/ewes/?auth=x").unwrap(), "https://a:b@pen.example/ntfy/?auth=x ewes");
+        let split = |address: &str| {
+            split_topic(&address.parse().unwrap()).ok().map(|(server, topic)| format!("{server} {topic}"))
+        };
+        assert_eq!(
+            split("https://a:b@pen.example/ntfy/ewes/?auth=x").unwrap(),
+            "https://a:b@pen.example/ntfy/?auth=x ewes"
+        );
         assert_eq!([split("https://pen.example"), split("https://pen.example/a b")], [None, None]);
     }
 }

@@ -77,7 +77,9 @@ impl Notifier {
         let subscription: PushSubscription = json::parse(subscription.as_bytes())?;
         let endpoint = endpoint_of(&subscription)?;
         let (Some(stored), Some(web)) = (stored_key(&self.store)?, self.store.public_web()?) else {
-            return Err(Error::new(Code::Forbidden, "the page has no public address").hint("drover web --public-url URL"));
+            return Err(
+                Error::new(Code::Forbidden, "the page has no public address").hint("drover web --public-url URL")
+            );
         };
         let key = SenderKey::from_text(&self.vault.slot(KEY_NAME).get(stored.kept_in).await?.0)?;
         let authorization = key.authorization(&endpoint.origin().ascii_serialization(), &web.url, clock::now());

@@ -47,14 +47,16 @@ impl SessionHook for CursorCleanup {
 impl Notifier {
     /// `all_runs` gives the runs of workflows as they stand.
     pub fn start(self: &Rc<Self>, all_runs: impl Fn() -> Vec<RunView> + 'static) {
-self.all_runs.get_or_init(|| Box::new(all_runs));
+        self.all_runs.get_or_init(|| Box::new(all_runs));
         let notifier = Rc::clone(self);
         tasks::supervise(tracing::info_span!("notify"), move || Rc::clone(&notifier).watch());
     }
 
     /// For what happens to the host itself.
     pub fn announce(&self, notification: &Notification) {
-        let store = |channels: Vec<Channel>| self.store.notice(&[], &addressed(std::slice::from_ref(notification), channels.iter()), clock::now());
+        let store = |channels: Vec<Channel>| {
+            self.store.notice(&[], &addressed(std::slice::from_ref(notification), channels.iter()), clock::now())
+        };
         self.channels().and_then(store).or_log("store a notification");
         self.announced.notify_one();
     }
@@ -62,7 +64,7 @@ self.all_runs.get_or_init(|| Box::new(all_runs));
     /// Each channel has at most one delivery under way, so its notifications keep their order, and no channel waits
     /// for another.
     async fn watch(self: Rc<Self>) {
- let mut laptops = self.machines.laptops.subscribe();
+        let mut laptops = self.machines.laptops.subscribe();
         let mut changes = self.changes.subscribe();
         self.store.forget_notices(None, clock::now()).or_log("forget old notifications");
         let mut changed: HashSet<SessionId> = self.machines.session_ids().into_iter().collect();
@@ -79,8 +81,9 @@ self.all_runs.get_or_init(|| Box::new(all_runs));
             }
             let mut next_due: Option<Millis> = None;
             for channel in channels {
-                let waits_for_laptop = self.laptop_of(&channel).is_some_and(|name| self.machines.laptops.get(&name).is_err());
-if busy_channels.contains(&channel.name) || waits_for_laptop {
+                let waits_for_laptop =
+                    self.laptop_of(&channel).is_some_and(|name| self.machines.laptops.get(&name).is_err());
+                if busy_channels.contains(&channel.name) || waits_for_laptop {
                     continue;
                 }
                 let next = self.store.next_notice(&channel.name).or_log("read the next notification");
@@ -172,9 +175,10 @@ if busy_channels.contains(&channel.name) || waits_for_laptop {
     /// and a webhook is repeated under the same key. Returns the channel's name.
     async fn try_once(self: Rc<Self>, channel: Channel, notice: Notice) -> String {
         // A program that reads a webhook is told of every ask. A person is spared those that have been answered.
-let is_for_program = matches!(channel.way, ChannelKind::Webhook { .. } | ChannelKind::Command { .. });
-let is_outdated = !is_for_program && notice.notification.ask_id.as_ref().is_some_and(|id| self.open_asks_with(id).is_empty());
-let may_repeat = !is_outdated && channel.way.address().is_some() && notice.tries + 1 < WEBHOOK_TRIES;
+        let is_for_program = matches!(channel.way, ChannelKind::Webhook { .. } | ChannelKind::Command { .. });
+        let is_outdated =
+            !is_for_program && notice.notification.ask_id.as_ref().is_some_and(|id| self.open_asks_with(id).is_empty());
+        let may_repeat = !is_outdated && channel.way.address().is_some() && notice.tries + 1 < WEBHOOK_TRIES;
         let next_try = || may_repeat.then(|| clock::now() + (1000 << notice.tries));
         if self.store.tried(&notice, next_try()).or_log("store a try at a notification").is_none() {
             tokio::time::sleep(STORE_RETRY_DELAY).await;
@@ -198,8 +202,11 @@ fn addressed<'a>(
     channels: impl Iterator<Item = &'a Channel>,
 ) -> Vec<(&'a str, &'a Notification)> {
     let for_channel = |channel: &'a Channel| {
-        let wanted =
-            causes.iter().filter(|cause| cause.occasion == Occasion::Paired || channel.occasions.is_empty() || channel.occasions.contains(&cause.occasion));
+        let wanted = causes.iter().filter(|cause| {
+            cause.occasion == Occasion::Paired
+                || channel.occasions.is_empty()
+                || channel.occasions.contains(&cause.occasion)
+        });
         wanted.map(|cause| (channel.name.as_str(), cause))
     };
     channels.flat_map(for_channel).collect()

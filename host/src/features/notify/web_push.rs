@@ -52,7 +52,9 @@ impl SenderKey {
     /// `audience` is the push service's origin, and `contact` the page's address.
     pub fn authorization(&self, audience: &str, contact: &str, now: Millis) -> String {
         let claims = json!({"aud": audience, "exp": now / 1000 + TOKEN_SECONDS, "sub": contact});
-        let signed = [json!({"typ": "JWT", "alg": "ES256"}), claims].map(|part| URL_SAFE_NO_PAD.encode(part.to_string())).join(".");
+        let signed = [json!({"typ": "JWT", "alg": "ES256"}), claims]
+            .map(|part| URL_SAFE_NO_PAD.encode(part.to_string()))
+            .join(".");
         let signature: Signature = SigningKey::from(&self.0).sign(signed.as_bytes());
         format!("vapid t={signed}.{}, k={}", URL_SAFE_NO_PAD.encode(signature.to_bytes()), self.public_text())
     }
@@ -71,7 +73,8 @@ fn encrypt_with(own: &SecretKey, salt: [u8; 16], message: &[u8], keys: &PushKeys
     let material: [u8; 32] = derive(&decode(&keys.auth)?, shared.raw_secret_bytes(), &info)?;
     let key: [u8; 16] = derive(&salt, &material, b"Content-Encoding: aes128gcm\0")?;
     let nonce: [u8; 12] = derive(&salt, &material, b"Content-Encoding: nonce\0")?;
-    let record = Aes128Gcm::new(&key.into()).encrypt(&nonce.into(), &[message, &[DELIMITER]].concat()[..]).map_err(unusable)?;
+    let record =
+        Aes128Gcm::new(&key.into()).encrypt(&nonce.into(), &[message, &[DELIMITER]].concat()[..]).map_err(unusable)?;
     let point = own_point.as_bytes();
     Ok([&salt[..], &RECORD_BYTES.to_be_bytes(), &[point.len() as u8], point, &record].concat())
 }

@@ -91,9 +91,7 @@ impl Ports {
                 }
             }
             connections.push(async move {
-                if let Some(stream) =
-                    connect_to_caller(context, port).await.or_log("connect to a lent port")
-                {
+                if let Some(stream) = connect_to_caller(context, port).await.or_log("connect to a lent port") {
                     remote.relay(stream).await;
                 }
             });

@@ -72,15 +72,23 @@ impl Scheduler {
         let view = Schedule { name, file, cron, time_zone, next_at, last_run: None, last_error: None };
         let caller_env = workflow.caller_env.take().as_ref().map(CallerEnv::new);
         let caller = context.caller.clone();
-        self.store.add_schedule(&StoredSchedule { id, view: view.clone(), workflow, caller_env, caller, last_run_id: None })?;
+        self.store.add_schedule(&StoredSchedule {
+            id,
+            view: view.clone(),
+            workflow,
+            caller_env,
+            caller,
+            last_run_id: None,
+        })?;
         self.added.notify_one();
         Ok(view)
     }
 
     pub fn remove(&self, name: &str) -> Result<Done> {
         let found = self.store.schedules()?.into_iter().find(|schedule| schedule.view.name == name);
-        let unknown =
-            || Error::new(Code::Usage, format!("no schedule is called \"{name}\"")).hint("drover schedule ls lists them");
+        let unknown = || {
+            Error::new(Code::Usage, format!("no schedule is called \"{name}\"")).hint("drover schedule ls lists them")
+        };
         self.store.remove_schedule(&found.ok_or_else(unknown)?.id)?;
         self.warnings.publish();
         Ok(Done {})

@@ -29,7 +29,8 @@ impl Timetable {
     }
 
     pub fn next_after(&self, now: Millis) -> Result<Millis> {
-        let from = Timestamp::from_second((now / 1000).cast_signed()).map_err(unusable)?.to_zoned_datetime(self.zone.clone());
+        let from =
+            Timestamp::from_second((now / 1000).cast_signed()).map_err(unusable)?.to_zoned_datetime(self.zone.clone());
         let next = self.cron.find_next_occurrence(&from, false).map_err(|_| unusable("that time never comes"))?;
         Ok(next.timestamp().as_millisecond().cast_unsigned())
     }
@@ -51,7 +52,10 @@ mod tests {
 
     #[test]
     fn a_time_is_that_of_its_zone_and_comes_once_when_the_clocks_change() {
-        assert_eq!(after("30 6 * * mon-fri", "2027-01-01T05:30:00.5Z"), ["2027-01-04T05:30:00Z", "2027-01-05T05:30:00Z"]);
+        assert_eq!(
+            after("30 6 * * mon-fri", "2027-01-01T05:30:00.5Z"),
+            ["2027-01-04T05:30:00Z", "2027-01-05T05:30:00Z"]
+        );
         assert_eq!(after("30 2 * * *", "2027-03-27T12:00:00Z"), ["2027-03-28T01:00:00Z", "2027-03-29T00:30:00Z"]);
         assert_eq!(after("30 2 * * *", "2027-10-30T12:00:00Z"), ["2027-10-31T00:30:00Z", "2027-11-01T01:30:00Z"]);
         assert_eq!(after("@daily", "2027-06-01T00:00:00Z"), ["2027-06-01T22:00:00Z", "2027-06-02T22:00:00Z"]);
@@ -59,9 +63,20 @@ mod tests {
 
     #[test]
     fn a_timetable_that_is_wrong_or_never_due_is_refused() {
-        let wrong = [("", "UTC"), ("* * * *", "UTC"), ("* * * * * *", "UTC"), ("61 * * * *", "UTC"), ("0 0 30 2 *", "UTC"), ("@daily", "Mars/Olympus")];
+        let wrong = [
+            ("", "UTC"),
+            ("* * * *", "UTC"),
+            ("* * * * * *", "UTC"),
+            ("61 * * * *", "UTC"),
+            ("0 0 30 2 *", "UTC"),
+            ("@daily", "Mars/Olympus"),
+        ];
         for (cron, zone) in wrong {
-            assert_eq!(Timetable::new(cron, zone).and_then(|it| it.next_after(0)).unwrap_err().code, Code::Usage, "{cron}");
+            assert_eq!(
+                Timetable::new(cron, zone).and_then(|it| it.next_after(0)).unwrap_err().code,
+                Code::Usage,
+                "{cron}"
+            );
         }
     }
 }

@@ -45,7 +45,7 @@ struct RunCaller {
     /// None for the user.
     session_id: Option<SessionId>,
     env: Option<Env>,
- machine: MachineName,
+    machine: MachineName,
 }
 
 pub(super) fn is_machine_away(error: &Error) -> bool {
@@ -70,8 +70,9 @@ impl Workflows {
         action: &Action,
         env: Option<Env>,
     ) -> Result<Outcome> {
-        let machine = self.runs.borrow().get(run_id).map_or_else(MachineName::local, |known| known.run.plan.caller.clone());
- let caller = RunCaller { session_id: self.store.starter_of(run_id)?, env, machine };
+        let machine =
+            self.runs.borrow().get(run_id).map_or_else(MachineName::local, |known| known.run.plan.caller.clone());
+        let caller = RunCaller { session_id: self.store.starter_of(run_id)?, env, machine };
         loop {
             let mut links = self.machines.subscribe_to_links();
             if let Some(machine) = &action.machine {
@@ -209,7 +210,7 @@ impl Workflows {
         let parent = caller.session_id.and_then(|id| self.authority.requester(&id).ok());
         let starter = parent.map(|session| Starter { session, is_approved: false, has_seen_scenario: false });
         let mut context = CommandContext::unattended(CommandId::new(session_id.as_str()), starter);
- context.caller = caller.machine;
+        context.caller = caller.machine;
         let start = async move |workflows: &Self, context: &CommandContext| {
             if !workflows.machines.has_session(&session.session_id) {
                 workflows.control.run(context, workflows.run_command(machine, session, caller.env)?).await?;
@@ -279,13 +280,22 @@ impl Workflows {
         Ok(Report::Ended { product, dir: None, failure })
     }
 
-    async fn run_job(&self, machine: &MachineName, id: &CommandId, job: Job, sandbox: Option<Sandbox>, caller: RunCaller) -> Result<Report> {
+    async fn run_job(
+        &self,
+        machine: &MachineName,
+        id: &CommandId,
+        job: Job,
+        sandbox: Option<Sandbox>,
+        caller: RunCaller,
+    ) -> Result<Report> {
         if let Some(session_id) = &caller.session_id {
             self.store.save_starter(id, session_id)?;
         }
         let command = RunJob { job_id: id.to_string(), job: Job { caller_env: env_for(machine, caller.env), ..job } };
         let outcome = match sandbox {
-            Some(sandbox) => self.machines.query_as(machine, id, &RunJobInSandbox { run: command.clone(), sandbox }).await,
+            Some(sandbox) => {
+                self.machines.query_as(machine, id, &RunJobInSandbox { run: command.clone(), sandbox }).await
+            }
             None => self.machines.query_as(machine, id, &command).await,
         };
         Ok(report_of(&command.job.words, outcome.map_err(|error| on_machine(machine, error))?))

@@ -67,7 +67,7 @@ impl Workflows {
         }
         let mut demands = Vec::new();
         for item in &items {
-let pool = plan.pool(step.on.as_ref(), |text| fill(text, item));
+            let pool = plan.pool(step.on.as_ref(), |text| fill(text, item));
             if pool.is_empty() {
                 return Err(("on", Error::new(Code::UnknownMachine, "the pool is empty").hint("name a machine")));
             }

@@ -69,7 +69,7 @@ impl MachineState {
             cost_usd: costs.reduce(|sum, cost| sum + cost),
             has_changes: has_changes && !summary.archived,
             archived: summary.archived,
- waits_for: None,
+            waits_for: None,
         })
     }
 

@@ -11,9 +11,9 @@ use drover_protocol::host::{AddTarget, Forward, HostNote, LendPort, Shutdown, Te
 use drover_protocol::wire::command::{Command, Reply, Request};
 use drover_protocol::wire::frame::{Frame, NoNote};
 use drover_protocol::{Env, Extra, Result};
+use drover_system::clock;
 use drover_system::duplex::Duplex;
 use drover_system::process::{self, Enclosure};
-use drover_system::clock;
 use serde::Deserialize;
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 use tokio::net::UnixStream;
@@ -98,7 +98,8 @@ impl Relay {
         if has_client_left {
             client.connection.cancel_all();
             // A line may have been cut short.
-            let _ = timeout(LEAVE_TIMEOUT, to_host.write_all(&[b"\n", &json::line(&ClientNote::Leave)[..]].concat())).await;
+            let _ =
+                timeout(LEAVE_TIMEOUT, to_host.write_all(&[b"\n", &json::line(&ClientNote::Leave)[..]].concat())).await;
         } else if let Some(id) = client.last_command_id.take() {
             let mut cut_off = self.cut_off.borrow_mut();
             cut_off.push_front(id);
@@ -140,7 +141,8 @@ impl Relay {
 
     /// Gives the host a command of the user's, for the laptop itself.
     pub(super) async fn call<C: Command>(&self, link: &HostLink, command: &C) -> Result<C::Output> {
-        let opening = Opening::Client { link_id: link.id.clone(), client: 0, origin: Origin::User, enclosing: Vec::new() };
+        let opening =
+            Opening::Client { link_id: link.id.clone(), client: 0, origin: Origin::User, enclosing: Vec::new() };
         let (reader, writer) = tokio::io::split(link.open(&opening).await?);
         let mut stream = Duplex::new(Box::new(reader), Box::new(writer));
         stream.mux.send("", command.line(&clock::new_id()));

@@ -39,7 +39,9 @@ const LATER_TRY_WAIT: Duration = Duration::from_secs(2);
 #[derive(Clone)]
 enum LinkState {
     /// Clients wait for it until `until`.
-    Connecting { until: Instant },
+    Connecting {
+        until: Instant,
+    },
     Up(Rc<HostLink>),
     Down(Error),
 }
@@ -150,7 +152,12 @@ impl Relay {
 
     fn status_without_host(&self, error: Error) -> HostStatus {
         let RemoteHost { machine, offers_sidecar, .. } = &self.remote;
-        HostStatus { machine: machine.clone(), error: Some(error), may_use_local: Some(*offers_sidecar), ..HostStatus::default() }
+        HostStatus {
+            machine: machine.clone(),
+            error: Some(error),
+            may_use_local: Some(*offers_sidecar),
+            ..HostStatus::default()
+        }
     }
 
     fn waiting_step(&self) -> Progress {

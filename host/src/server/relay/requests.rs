@@ -68,7 +68,8 @@ impl Relay {
             }
             LaptopRequest::Notify { way, notification } => deliver_on_this_machine(way, notification).await?,
             LaptopRequest::Listen { client: number, token, port, is_fixed } => {
-                let client = Some(client(number)?).filter(|client| client.may_listen.get()).ok_or_else(not_asked_for)?;
+                let client =
+                    Some(client(number)?).filter(|client| client.may_listen.get()).ok_or_else(not_asked_for)?;
                 let (listener, port) = listen_on_loopback(port, is_fixed).await?;
                 let task = tasks::spawn(serve_port(listener, client, Rc::clone(link), token.clone()));
                 let mut listeners = self.listeners.borrow_mut();
@@ -110,7 +111,10 @@ impl Relay {
 
 async fn authenticate(client: &ForwardedClient, id: CommandId, interactive: bool) -> Result<()> {
     let context = CommandContext::new(id, &client.connection, client.output.upgrade().ok_or_else(not_asked_for)?);
-    user_check::authenticate(async |question| if interactive { context.ask(question, true).await.map(Secret) } else { None }).await
+    user_check::authenticate(
+        async |question| if interactive { context.ask(question, true).await.map(Secret) } else { None },
+    )
+    .await
 }
 
 /// The port is free again once its client has gone, also if the host can't say so.
@@ -129,7 +133,9 @@ async fn serve_port(listener: TcpListener, client: Rc<ForwardedClient>, link: Rc
 }
 
 async fn join_to_host(mut own: TcpStream, link: Rc<HostLink>, token: String) {
-    if let Some(mut stream) = link.open(&Opening::Port { link_id: link.id.clone(), token }).await.or_log("pass a port's connection on") {
+    if let Some(mut stream) =
+        link.open(&Opening::Port { link_id: link.id.clone(), token }).await.or_log("pass a port's connection on")
+    {
         // Either end may break off.
         let _ = tokio::io::copy_bidirectional(&mut own, &mut stream).await;
     }

@@ -22,18 +22,61 @@ fn needs_no_host(command: &HostCommand) -> bool {
     use HostCommand as C;
     let reads = matches!(
         command,
-        C::List(_) | C::Subscribe(_) | C::Find(_) | C::Log(_) | C::Search(_) | C::Wait(_) | C::ListQueue(_) | C::Diff(_) | C::DiffPaths(_)
-            | C::ListChanges(_) | C::DiffFile(_) | C::FindPaths(_) | C::SessionCommands(_) | C::ReadLog(_) | C::SetLogLevel(_)
-            | C::Agents(_) | C::Models(_) | C::SlashCommands(_) | C::Profiles(_) | C::Doctor(_) | C::RemovedLanes(_)
+        C::List(_)
+            | C::Subscribe(_)
+            | C::Find(_)
+            | C::Log(_)
+            | C::Search(_)
+            | C::Wait(_)
+            | C::ListQueue(_)
+            | C::Diff(_)
+            | C::DiffPaths(_)
+            | C::ListChanges(_)
+            | C::DiffFile(_)
+            | C::FindPaths(_)
+            | C::SessionCommands(_)
+            | C::ReadLog(_)
+            | C::SetLogLevel(_)
+            | C::Agents(_)
+            | C::Models(_)
+            | C::SlashCommands(_)
+            | C::Profiles(_)
+            | C::Doctor(_)
+            | C::RemovedLanes(_)
     );
     let drives = matches!(
         command,
-        C::Run(_) | C::Send(_) | C::Answer(_) | C::TakeBack(_) | C::ChangeQueue(_) | C::Interrupt(_) | C::Pause(_) | C::Resume(_)
-            | C::Stop(_) | C::Set(_) | C::Rename(_) | C::Rewind(_) | C::Undo(_) | C::Configure(_) | C::AnswerCall(_) | C::ViewScreen(_)
-            | C::OpenProgram(_) | C::Program(_) | C::OneShot(_) | C::SyncLane(_) | C::Land(_) | C::Publish(_) | C::Trust(_)
-            | C::Archive(_) | C::Remove(_) | C::Restore(_)
+        C::Run(_)
+            | C::Send(_)
+            | C::Answer(_)
+            | C::TakeBack(_)
+            | C::ChangeQueue(_)
+            | C::Interrupt(_)
+            | C::Pause(_)
+            | C::Resume(_)
+            | C::Stop(_)
+            | C::Set(_)
+            | C::Rename(_)
+            | C::Rewind(_)
+            | C::Undo(_)
+            | C::Configure(_)
+            | C::AnswerCall(_)
+            | C::ViewScreen(_)
+            | C::OpenProgram(_)
+            | C::Program(_)
+            | C::OneShot(_)
+            | C::SyncLane(_)
+            | C::Land(_)
+            | C::Publish(_)
+            | C::Trust(_)
+            | C::Archive(_)
+            | C::Remove(_)
+            | C::Restore(_)
     );
-    reads || drives || matches!(command, C::Cancel(_) | C::TellSsh(_)) || matches!(command, C::ConnectMachine(it) if it.name == LOCAL)
+    reads
+        || drives
+        || matches!(command, C::Cancel(_) | C::TellSsh(_))
+        || matches!(command, C::ConnectMachine(it) if it.name == LOCAL)
 }
 
 impl Relay {
@@ -51,7 +94,11 @@ impl Relay {
                 if let C::List(_) = command {
                     context.warn(stand_in_warning(&self.remote.machine)).await;
                 }
-                let _acting = if command_rules::only_reads(&command) { None } else { Some(context.connection.acting.read().await) };
+                let _acting = if command_rules::only_reads(&command) {
+                    None
+                } else {
+                    Some(context.connection.acting.read().await)
+                };
                 let unknown = [Code::UnknownSession, Code::UnknownMachine, Code::UnknownAsk, Code::UnknownRun];
                 match dispatch::dispatch(host, context, command).await {
                     Err(error) if unknown.contains(&error.code) && context.connection.awaits_host => {}
@@ -67,7 +114,8 @@ impl Relay {
     /// a session waits for that, and so does one whose command may have begun there.
     async fn leave_to_host(&self, context: &CommandContext, follows: bool) -> Error {
         if !context.connection.awaits_host {
-            return Error::new(Code::Usage, format!("that needs the host on {}", self.remote.machine)).hint("unset DROVER_HERE");
+            return Error::new(Code::Usage, format!("that needs the host on {}", self.remote.machine))
+                .hint("unset DROVER_HERE");
         }
         let wait = async {
             if let Err(error) = self.end_of_try().await {

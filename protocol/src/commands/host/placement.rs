@@ -56,12 +56,25 @@ pub enum ServiceKind {
 #[allow(clippy::large_enum_variant, reason = "there is one for the whole process")]
 pub enum Relocation {
     /// With `force`, also if the box can't reach all of the `others`.
-    ToBox { to: MachineView, others: Vec<MachineView>, options: HostPlacement, force: bool },
+    ToBox {
+        to: MachineView,
+        others: Vec<MachineView>,
+        options: HostPlacement,
+        force: bool,
+    },
     /// With `force`, the laptop goes back to its earlier copy if the box can't be reached.
-    Back { force: bool },
-    Join { name: String, route: Route, offers_sidecar: bool },
+    Back {
+        force: bool,
+    },
+    Join {
+        name: String,
+        route: Route,
+        offers_sidecar: bool,
+    },
     Leave,
-    Upgrade { program: Option<PathBuf> },
+    Upgrade {
+        program: Option<PathBuf>,
+    },
 }
 
 #[derive(Debug, Clone)]

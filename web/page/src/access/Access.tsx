@@ -56,7 +56,7 @@ export function Access() {
   });
   return (
     <Page title="Access">
-<ThisDevice />
+      <ThisDevice />
       <div class="stack">
         <Records
           title="Always allowed"

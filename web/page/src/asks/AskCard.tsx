@@ -73,7 +73,11 @@ export function AskCard({ open, namesAsker = false }: { open: OpenAsk; namesAske
           ref={(input) => void (input?.value || input?.focus())}
         />
       )}
-      {actions.length === 0 && <p class="quiet">{mayAnswer.value ? "Answer this in the session's terminal." : "This device may only watch."}</p>}
+      {actions.length === 0 && (
+        <p class="quiet">
+          {mayAnswer.value ? "Answer this in the session's terminal." : "This device may only watch."}
+        </p>
+      )}
       <footer class="row">
         {actions.map((action) => (
           <button

@@ -51,12 +51,16 @@ export function Board() {
       <a class="button" href="#/archive">
         Archive
       </a>
-      {mayAct.value && (<a class="button primary" href="#/sessions/new">New session</a>)}
+      {mayAct.value && (
+        <a class="button primary" href="#/sessions/new">
+          New session
+        </a>
+      )}
     </>
   );
   return (
     <Page title="Sessions" actions={actions}>
-<PushOffer />
+      <PushOffer />
       <div class="row">
         <input
           class="filter"

@@ -46,8 +46,8 @@ export function Pairing() {
               Pair
             </button>
             <small>
-              On an iPhone, only an installed page gets notifications. First add this one to the Home Screen, open it from
-              there, and type the code.
+              On an iPhone, only an installed page gets notifications. First add this one to the Home Screen, open it
+              from there, and type the code.
             </small>
           </form>
         </Page>

@@ -17,7 +17,9 @@ interface TrustedTypes {
   createPolicy(name: string, rules: { createScriptURL(): string }): { createScriptURL(input: string): string };
 }
 const policy = () =>
-  (window as { trustedTypes?: TrustedTypes }).trustedTypes?.createPolicy("service-worker", { createScriptURL: () => WORKER });
+  (window as { trustedTypes?: TrustedTypes }).trustedTypes?.createPolicy("service-worker", {
+    createScriptURL: () => WORKER,
+  });
 let workerAddress: string | undefined;
 
 async function pushManager(): Promise<PushManager> {
@@ -37,7 +39,11 @@ async function subscribe(): Promise<void> {
 /** Call it from a tap, or a browser doesn't ask. Rejects with a `Failure`. */
 export async function turnPushOn(): Promise<void> {
   if ((await Notification.requestPermission()) !== "granted") {
-    throw { code: "denied", message: "This browser blocks the page's notifications.", hint: "Allow them in its settings for this site." } satisfies Failure;
+    throw {
+      code: "denied",
+      message: "This browser blocks the page's notifications.",
+      hint: "Allow them in its settings for this site.",
+    } satisfies Failure;
   }
   // An earlier one may have ended, or be for another host's key.
   await (await (await pushManager()).getSubscription())?.unsubscribe();
@@ -54,6 +60,7 @@ export async function turnPushOff(): Promise<void> {
 
 /** A browser may replace or end a subscription at any time, so the host is told of it whenever the page opens. */
 export async function renewPush(): Promise<void> {
-  if (canPush && wantsPush.peek() && Notification.permission === "granted") await subscribe().catch(() => (hasPush.value = false));
+  if (canPush && wantsPush.peek() && Notification.permission === "granted")
+    await subscribe().catch(() => (hasPush.value = false));
   else hasPush.value = false;
 }

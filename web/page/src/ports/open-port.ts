@@ -9,7 +9,8 @@ export async function openPort(
   port: number,
   address = `http://localhost:${port}/`,
 ): Promise<void> {
-  if (isPublic) return showFailure({ code: "unsupported", message: "A session's ports can't be reached from a paired device." });
+  if (isPublic)
+    return showFailure({ code: "unsupported", message: "A session's ports can't be reached from a paired device." });
   const target = new URL(address);
   if (session.machine !== "local") {
     const running = tasksOfSession(session.id).find(

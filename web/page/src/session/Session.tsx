@@ -45,7 +45,9 @@ export function Session({ session }: { session: SessionView }) {
       {tab === "changes" && <Review key={turn} session={session} turn={turn} />}
       {hasShell.current && <ProgramTerminal source={{ kind: "shell", session: id }} isHidden={tab !== "shell"} />}
       <Pending session={session} />
-      {tab !== "shell" && !archived && mayAct.value && <Dock session={session} agent={agent} events={events} actions={actions} />}
+      {tab !== "shell" && !archived && mayAct.value && (
+        <Dock session={session} agent={agent} events={events} actions={actions} />
+      )}
     </div>
   );
 }

@@ -47,7 +47,14 @@ export function SessionHeader({
             Land
           </Button>
         )}
-        {mayAct.value && <Button aria-haspopup="dialog" onPress={() => openDialog(<SessionMenu session={session} actions={actions} />)}>More</Button>}
+        {mayAct.value && (
+          <Button
+            aria-haspopup="dialog"
+            onPress={() => openDialog(<SessionMenu session={session} actions={actions} />)}
+          >
+            More
+          </Button>
+        )}
       </div>
       <div class="session-tabs">
         {!session.archived && (

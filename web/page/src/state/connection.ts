@@ -38,7 +38,9 @@ export async function noteClosed(): Promise<void> {
   lostHost.value = {};
   if (web.value === "up" || web.value === "silent") web.value = "connecting";
   const request = { method: "POST", headers: authorization(), signal: AbortSignal.timeout(SILENCE_MS) };
-  const response = await (isPublic ? fetch("api/devices", request) : fetch("icon.svg", { signal: request.signal })).catch(() => undefined);
+  const response = await (
+    isPublic ? fetch("api/devices", request) : fetch("icon.svg", { signal: request.signal })
+  ).catch(() => undefined);
   if (isPublic && response?.status === 401) return forgetCredential();
   if (web.peek() === "up") return;
   web.value = response?.status === 401 ? "restarted" : response?.ok ? "connecting" : "gone";

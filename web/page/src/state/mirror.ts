@@ -44,7 +44,12 @@ function takeFromHost(note: HostNote): void {
   if (note.change === "machine_removed") put(machines, note.name, undefined);
   if (note.change === "workflow") put(runs, note.run.id, note.run);
   if (note.change === "warnings") warnings.value = note.warnings;
-  if (note.change === "device_paired") showFailure({ code: "needs_you", message: `The device ${note.name} has paired.`, hint: "If that was not you, remove it from your laptop." });
+  if (note.change === "device_paired")
+    showFailure({
+      code: "needs_you",
+      message: `The device ${note.name} has paired.`,
+      hint: "If that was not you, remove it from your laptop.",
+    });
   if (note.change === "workflow_removed") put(runs, note.run_id, undefined);
 }
 
@@ -71,7 +76,7 @@ function take(note: StateNote): void {
   if (note.type === "tasks") takeTasks(note.tasks);
   if (note.type === "hello") {
     startDir.value = note.dir ?? "";
- device.value = note.device ?? undefined;
+    device.value = note.device ?? undefined;
     isNewConnection = true;
   }
 }

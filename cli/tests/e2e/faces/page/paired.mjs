@@ -5,7 +5,25 @@
 
 import assert from "node:assert/strict";
 import { existsSync } from "node:fs";
-import { begin, box, context, drover, finish, follow, go, look, page, press, runStep, say, see, seeNo, session, startFake, url } from "./browser.mjs";
+import {
+  begin,
+  box,
+  context,
+  drover,
+  finish,
+  follow,
+  go,
+  look,
+  page,
+  press,
+  runStep,
+  say,
+  see,
+  seeNo,
+  session,
+  startFake,
+  url,
+} from "./browser.mjs";
 import { startPushService } from "./push-service.mjs";
 
 const service = await startPushService();
@@ -33,7 +51,10 @@ await look("push-offer");
 const started = context.waitForEvent("serviceworker");
 const devTools = await context.newCDPSession(page);
 const registered = new Promise((resolve) =>
-  devTools.on("ServiceWorker.workerRegistrationUpdated", ({ registrations: [first] }) => first && resolve(first.registrationId)),
+  devTools.on(
+    "ServiceWorker.workerRegistrationUpdated",
+    ({ registrations: [first] }) => first && resolve(first.registrationId),
+  ),
 );
 await devTools.send("ServiceWorker.enable");
 await press("Turn notifications on");
@@ -68,7 +89,11 @@ await page.getByLabel("Agent").selectOption("claude");
 await page.getByLabel("Folder").fill(process.cwd());
 await page.getByLabel("Name", { exact: true }).fill("s");
 await say("Shear.");
-assert.deepEqual(await nextNotification(), { title: "s on local needs you", body: "Bash touch wool", actions: ["Allow", "Deny"] });
+assert.deepEqual(await nextNotification(), {
+  title: "s on local needs you",
+  body: "Bash touch wool",
+  actions: ["Allow", "Deny"],
+});
 await tap("Allow");
 await see("Turn 1 done");
 assert(existsSync("wool"));

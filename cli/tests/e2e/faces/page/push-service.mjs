@@ -13,7 +13,8 @@ function decrypt(body, browser, auth) {
   const [salt, sender, record] = [body.subarray(0, 16), body.subarray(21, 21 + body[20]), body.subarray(21 + body[20])];
   const info = Buffer.concat([Buffer.from("WebPush: info\0"), browser.getPublicKey(), sender]);
   const material = Buffer.from(hkdfSync("sha256", browser.computeSecret(sender), auth, info, 32));
-  const derive = (name, length) => Buffer.from(hkdfSync("sha256", material, salt, `Content-Encoding: ${name}\0`, length));
+  const derive = (name, length) =>
+    Buffer.from(hkdfSync("sha256", material, salt, `Content-Encoding: ${name}\0`, length));
   const cipher = createDecipheriv("aes-128-gcm", derive("aes128gcm", 16), derive("nonce", 12));
   cipher.setAuthTag(record.subarray(-16));
   const padded = Buffer.concat([cipher.update(record.subarray(0, -16)), cipher.final()]);
@@ -25,12 +26,22 @@ const example = createECDH("prime256v1");
 example.setPrivateKey(bytes("q1dXpw3UpT5VOmu_cf_v6ih07Aems3njxI-JWgLcM94"));
 const exampleBody =
   "DGv6ra1nlYgDCS1FRnbzlwAAEABBBP4z9KsN6nGRTbVYI_c7VJSPQTBtkgcy27mlmlMoZIIgDll6e3vCYLocInmYWAmS6TlzAC8wEqKK6PBru3jl7A_yl95bQpu6cVPTpK4Mqgkf1CXztLVBSt2Ks3oZwbuwXPXLWyouBWLVWGNWQexSgSxsj_Qulcy4a-fN";
-assert.equal(decrypt(bytes(exampleBody), example, bytes("BTBZMqHH6r4Tts7J_aSIgg")), "When I grow up, I want to be a watermelon");
+assert.equal(
+  decrypt(bytes(exampleBody), example, bytes("BTBZMqHH6r4Tts7J_aSIgg")),
+  "When I grow up, I want to be a watermelon",
+);
 
 function assertSignedBy(publicKey, authorization, audience) {
   const [, header, claims, signature, key] = /^vapid t=([\w-]+)\.([\w-]+)\.([\w-]+), k=([\w-]+)$/.exec(authorization);
-  const [x, y] = [1, 33].map((at) => bytes(key).subarray(at, at + 32).toString("base64url"));
-  const verifier = { key: createPublicKey({ key: { kty: "EC", crv: "P-256", x, y }, format: "jwk" }), dsaEncoding: "ieee-p1363" };
+  const [x, y] = [1, 33].map((at) =>
+    bytes(key)
+      .subarray(at, at + 32)
+      .toString("base64url"),
+  );
+  const verifier = {
+    key: createPublicKey({ key: { kty: "EC", crv: "P-256", x, y }, format: "jwk" }),
+    dsaEncoding: "ieee-p1363",
+  };
   assert(key === publicKey && verify("sha256", Buffer.from(`${header}.${claims}`), verifier, bytes(signature)));
   const { aud, exp, sub } = JSON.parse(bytes(claims));
   const hours = (exp - Date.now() / 1000) / 3600;

@@ -100,7 +100,11 @@ impl<'a> Striker<'a> {
         }
         let (ssh, sidecar) = self.live_link();
         // With the host on the hub, a fault strikes there, or on the laptop, or in both places.
-        let places = if rig.has_hub() { [&["laptop"][..], &["hub"], &["laptop", "hub"]][self.rng.usize(..3)] } else { &["laptop"] };
+        let places = if rig.has_hub() {
+            [&["laptop"][..], &["hub"], &["laptop", "hub"]][self.rng.usize(..3)]
+        } else {
+            &["laptop"]
+        };
         let hosts: Vec<Process> = places.iter().flat_map(|place| rig.host_on(place)).collect();
         let cuts_laptop_too = rig.has_hub() && places.contains(&"laptop");
         if !is_alone && !spares_link {
@@ -142,7 +146,7 @@ impl<'a> Striker<'a> {
             Fault::HostFromInside => damage::start_the_host_from_inside(rig, self.disk, &extra, tally),
         }
         let has_link_ended = fault != Fault::KillHost || !rig.has_hub() || places.contains(&"hub");
- if !spares_link && has_link_ended {
+        if !spares_link && has_link_ended {
             self.past_sidecar = sidecar.pid.into();
         }
         user.finish_commands();

@@ -143,17 +143,14 @@ impl Run {
         if let Some(command) = self.command(at) {
             let words = command.words().into_iter().flatten().map(|word| self.fill(at, &word)).collect();
             let timeout_ms = millis(step.timeout_seconds);
-            return ActionKind::Job(Job {
-                words,
-                dir: self.folder(at),
-                env: self.plan.env.clone(),
-                timeout_ms,
-                ..Job::default()
-            }, self.plan.workflow.sandbox_of(step));
+            return ActionKind::Job(
+                Job { words, dir: self.folder(at), env: self.plan.env.clone(), timeout_ms, ..Job::default() },
+                self.plan.workflow.sandbox_of(step),
+            );
         }
         match task.phase {
             Phase::Place => {
-let pool = self.plan.pool(step.on.as_ref(), |text| self.fill(at, text));
+                let pool = self.plan.pool(step.on.as_ref(), |text| self.fill(at, text));
                 let agent = filled(&step.agent).filter(|_| self.plan.scenario.is_none());
                 ActionKind::Place { pool, agent }
             }
@@ -166,7 +163,7 @@ let pool = self.plan.pool(step.on.as_ref(), |text| self.fill(at, text));
                     effort: filled(&step.effort),
                     env: self.plan.env.clone(),
                     scenario,
- sandbox: self.plan.workflow.sandbox_of(step),
+                    sandbox: self.plan.workflow.sandbox_of(step),
                     ..Launch::default()
                 };
                 ActionKind::Open(Box::new(StepSession {

@@ -36,11 +36,11 @@ pub struct Plan {
 }
 
 impl Plan {
- /// The machines that a step may run on, by the names that the host has for them.
- pub fn pool(&self, on: Option<&Texts>, fill: impl Fn(&str) -> String) -> Vec<String> {
- let Some(on) = on.filter(|_| !self.stays_at_origin) else { return vec![self.origin.machine.clone()] };
- on.entries(fill).into_iter().map(|name| if name == LOCAL { self.caller.to_string() } else { name }).collect()
- }
+    /// The machines that a step may run on, by the names that the host has for them.
+    pub fn pool(&self, on: Option<&Texts>, fill: impl Fn(&str) -> String) -> Vec<String> {
+        let Some(on) = on.filter(|_| !self.stays_at_origin) else { return vec![self.origin.machine.clone()] };
+        on.entries(fill).into_iter().map(|name| if name == LOCAL { self.caller.to_string() } else { name }).collect()
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

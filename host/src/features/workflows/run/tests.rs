@@ -18,7 +18,9 @@ impl HostState for Nowhere {
         true
     }
 
- fn awaited_laptop(&self, _: &str) -> Option<String> { None }
+    fn awaited_laptop(&self, _: &str) -> Option<String> {
+        None
+    }
 }
 
 fn start(head: &str, steps: &[&str]) -> Run {
@@ -26,7 +28,20 @@ fn start(head: &str, steps: &[&str]) -> Run {
     let text = format!("version = 1\n{head}\nstep = [{}]", steps.collect::<String>());
     let workflow = Workflow::parse("", text.as_bytes()).unwrap();
     let (id, name, inputs, origin, env) = Default::default();
-    let mut run = Run::new(Plan { id, name, workflow, inputs, origin, stays_at_origin: false, scenario: None, env, caller: drover_protocol::ids::MachineName::local() }, 0);
+    let mut run = Run::new(
+        Plan {
+            id,
+            name,
+            workflow,
+            inputs,
+            origin,
+            stays_at_origin: false,
+            scenario: None,
+            env,
+            caller: drover_protocol::ids::MachineName::local(),
+        },
+        0,
+    );
     run.advance(0);
     run
 }

@@ -15,8 +15,8 @@ pub trait HostState {
     fn session(&self, id: &str) -> Option<SessionView>;
     fn is_up(&self, machine: &str) -> bool;
 
- /// The laptop that work for this session waits for. The session need not exist yet.
- fn awaited_laptop(&self, session_id: &str) -> Option<String>;
+    /// The laptop that work for this session waits for. The session need not exist yet.
+    fn awaited_laptop(&self, session_id: &str) -> Option<String>;
 }
 
 impl Run {
