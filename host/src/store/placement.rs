@@ -129,3 +129,20 @@ pub fn remove(path: &Path) -> io::Result<()> {
     let removed = if path.is_dir() { fs::remove_dir_all(path) } else { fs::remove_file(path) };
     removed.or_else(|cause| if cause.kind() == io::ErrorKind::NotFound { Ok(()) } else { Err(cause) })
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_kind_of_version_1_is_read_whole() {
+        let home = tempfile::tempdir().unwrap();
+        for line in include_str!("../../../cli/tests/e2e/formats/placement-1.ndjson").lines() {
+            fs::write(home.path().join(FILE), line).unwrap();
+            let read = Placement::read(home.path()).unwrap().unwrap().to_bytes();
+            assert_eq!(String::from_utf8_lossy(&read).trim_end(), line);
+        }
+        fs::write(home.path().join(FILE), r#"{"version":2,"place":"moon"}"#).unwrap();
+        assert_eq!(Placement::read(home.path()).unwrap_err().code, Code::NewerFormat);
+    }
+}

@@ -6,6 +6,8 @@
 //! `database-7` has a mirror of its own, the host's id, two records, and an open ask of the host's.
 //! `state-8.tar.gz` has a removed session's spend, a search index, a history, and an archived session with a draft, a new
 //! name and an edited queue.
+//! `database-9` has a public address, a device that may watch, a schedule, and a channel with no buttons.
+//! `placement-1.ndjson` has each kind of `placement.json`, one to a line.
 //! `lanes-1.tar.gz` has a repository, a lane that was removed from it, and one whose sidecar died in its set-up.
 
 use std::fs;
@@ -18,7 +20,7 @@ use serde_json::{Value, json};
 
 use crate::access::with_stand_in;
 use crate::lanes::{dir_of, sh};
-use crate::rig::{Rig, Terminal, prompts_in, repository, wait_on_files};
+use crate::rig::{Rig, Terminal, free_port, prompts_in, repository, request, wait_on_files};
 
 const SESSION: &str = "01MAPV85AJ0NAC4EEYXX3E77HA";
 
@@ -156,6 +158,24 @@ fn a_state_of_version_8_keeps_its_spend_its_index_and_its_archived_session() {
     Terminal::run(&rig, &["attach", "kept"]).shows("You said: two").shows("› a draft").press("\x1b[A").shows("› /help");
     rig.run(&["wait", "kept"]).ok();
     assert_eq!(prompts_in(&rig.journal("kept")), ["go", "two"]);
+}
+
+#[test]
+fn a_database_of_version_9_keeps_its_device_and_its_schedule() {
+    let (rig, folder, port) = (Rig::new(), sample("../database-9"), free_port().to_string());
+    copy_folder(&folder, &rig.path("state"));
+    let dump = fs::read_to_string(folder.join("host.sql")).unwrap().replace("27420", &port);
+    rusqlite::Connection::open(rig.path("state/host.db")).unwrap().execute_batch(&dump).unwrap();
+    let listed = |kind| rig.run(&[kind, "ls", "--json"]).ok().json().remove(0);
+    let values = [&listed("device")["may"], &listed("schedule")["time_zone"], &listed("notify")["no_buttons"]];
+    assert_eq!(json!(values), json!(["watch", "Europe/Berlin", true]));
+
+    let device = format!("Authorization: Bearer {}", fs::read_to_string(folder.join("credential")).unwrap().trim());
+    let call = |command| {
+        let url = format!("http://127.0.0.1:{port}/api/{command}");
+        request(&["--retry", "20", "--retry-connrefused", "-H", &device, "--data", "{}", &url]).0
+    };
+    assert_eq!(["list", "profiles"].map(call), [200, 403]);
 }
 
 #[test]

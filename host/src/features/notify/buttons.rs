@@ -7,12 +7,13 @@ use drover_protocol::host::Answer;
 use drover_protocol::text::inert;
 use drover_protocol::{Code, Error, Result};
 use drover_system::hash;
+use serde_json::{Map, Value};
 
 use super::Notifier;
 
-/// A lock screen cuts off what is longer.
-const MOST_SHOWN_LETTERS: usize = 200;
-const MOST_SHOWN_LINES: usize = 3;
+/// In letters and lines. A phone cuts off what is longer.
+const LONGEST_COMMAND: (usize, usize) = (200, 3);
+const LONGEST_TEXT: (usize, usize) = (400, 6);
 
 const ALLOW: &str = "allow";
 const DENY: &str = "deny";
@@ -36,21 +37,26 @@ pub fn whole_text(OpenAsk { ask, is_hosts, .. }: &OpenAsk) -> Option<String> {
     let request = &ask.request;
     let input = request.input.as_object()?;
     let offers = |option: &str| request.options.iter().any(|offered| offered == option);
-    let text = match request.kind {
+    let described = || Some((input.get("description")?.as_str()?.to_owned(), String::new()));
+    let (command, details) = match request.kind {
         _ if !offers(ALLOW) || !offers(DENY) => return None,
-        AskKind::Grant if *is_hosts && input.get("prod")? == false => input.get("description")?.as_str()?.to_owned(),
-        AskKind::Permission if *is_hosts => input.get("description")?.as_str()?.to_owned(),
-        // Any other field could change what the command does, or is a warning.
-        AskKind::Permission
-            if input.keys().all(|key| ["command", "description", "timeout"].contains(&key.as_str())) =>
-        {
-            format!("{} {}", request.tool_name, input.get("command")?.as_str()?)
+        AskKind::Grant if *is_hosts && input.get("prod")? == false => described()?,
+        AskKind::Permission if *is_hosts => described()?,
+        AskKind::Permission => {
+            (format!("{} {}", request.tool_name, input.get("command")?.as_str()?), other_fields(input)?)
         }
         _ => return None,
     };
-    let text = text.trim_end();
-    let fits = text.chars().count() <= MOST_SHOWN_LETTERS && text.lines().count() <= MOST_SHOWN_LINES;
-    (fits && inert(text) == text).then(|| text.to_owned())
+    let fits = |text: &str, (letters, lines)| text.chars().count() <= letters && text.lines().count() <= lines;
+    let text = format!("{}{details}", command.trim_end());
+    (fits(command.trim_end(), LONGEST_COMMAND) && fits(&text, LONGEST_TEXT) && inert(&text) == text).then_some(text)
+}
+
+/// A line for each, such as the folder or a warning. None if one is no text, like a switch that lifts a sandbox.
+fn other_fields(input: &Map<String, Value>) -> Option<String> {
+    let matters = |name: &str| !["command", "description", "timeout"].contains(&name);
+    let others = input.iter().filter(|(name, value)| matters(name) && !value.is_null());
+    others.map(|(name, value)| Some(format!("\n{name}: {}", value.as_str()?))).collect()
 }
 
 impl Notifier {
@@ -119,7 +125,13 @@ mod tests {
             (AskKind::Permission, false, json!({"command": "ls\n\n\n\nrm -r ~"}), None),
             (AskKind::Permission, false, json!({"command": "ls \u{202e}~ r- mr"}), None),
             (AskKind::Permission, false, json!({"command": "make", "dangerouslyDisableSandbox": true}), None),
-            (AskKind::Permission, false, json!({"command": "make", WARNING: "It leaves the project"}), None),
+            (
+                AskKind::Permission,
+                false,
+                json!({"command": "make", "cwd": "/", "reason": null}),
+                Some("Tool make\ncwd: /"),
+            ),
+            (AskKind::Permission, false, json!({"command": "make", WARNING: long.repeat(2)}), None),
             (AskKind::Permission, false, json!({"file_path": "a", "content": "b"}), None),
             (AskKind::Permission, false, json!({"description": "Harmless"}), None),
             (AskKind::Permission, true, json!({"description": "Ship it?"}), Some("Ship it?")),

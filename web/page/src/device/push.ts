@@ -2,7 +2,7 @@
 
 import { signal } from "@preact/signals";
 import { call } from "../api/call";
-import type { Failure, PushSubscription as Subscription } from "../api/types";
+import type { Failure } from "../api/types";
 import { stored } from "../state/stored";
 
 const WORKER = "worker.js";
@@ -32,7 +32,8 @@ async function pushManager(): Promise<PushManager> {
 async function subscribe(): Promise<void> {
   const [manager, key] = await Promise.all([pushManager(), call("push_key", {})]);
   const subscription = await manager.subscribe({ userVisibleOnly: true, applicationServerKey: key });
-  await call("set_push", { subscription: subscription.toJSON() as Subscription });
+  const { p256dh = "", auth = "" } = subscription.toJSON().keys ?? {};
+  await call("set_push", { subscription: { endpoint: subscription.endpoint, keys: { p256dh, auth } } });
   hasPush.value = true;
 }
 

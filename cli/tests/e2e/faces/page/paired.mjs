@@ -33,7 +33,7 @@ await context.exposeFunction("noteKey", (key) => (publicKey = key));
 await context.addInitScript((subscription) => {
   PushManager.prototype.subscribe = async ({ applicationServerKey }) => {
     await window.noteKey(applicationServerKey);
-    return { toJSON: () => subscription };
+    return { endpoint: subscription.endpoint, toJSON: () => subscription };
   };
 }, service.subscription);
 const offer = (name, may) => JSON.parse(drover(["device", "add", name, "--may", may, "--json"]));
@@ -91,7 +91,7 @@ await page.getByLabel("Name", { exact: true }).fill("s");
 await say("Shear.");
 assert.deepEqual(await nextNotification(), {
   title: "s on local needs you",
-  body: "Bash touch wool",
+  body: `Bash touch wool\nblocked_path: ${process.cwd()}/wool`,
   actions: ["Allow", "Deny"],
 });
 await tap("Allow");
