@@ -1,5 +1,6 @@
 // The service worker. It shows pushes and takes their taps, and has no credential: a button's address is its own proof.
 
+export type {};
 declare const self: ServiceWorkerGlobalScope;
 
 interface Push {

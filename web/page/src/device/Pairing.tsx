@@ -15,6 +15,7 @@ export function Pairing() {
   const [failure, setFailure] = useState<Failure>();
   const [isBusy, setIsBusy] = useState(false);
   useEffect(() => setCode(scanned), [scanned]);
+  useEffect(() => setFailure(undefined), [code]);
 
   const pair = async (event: Event) => {
     event.preventDefault();

@@ -39,7 +39,7 @@ export function App() {
             {warnings.value.map((warning) => (
               <p key={warning.message} class="trouble">
                 {warning.message}
-                <small>{warning.hint}</small>
+                {warning.code !== "keeps_failing" && <small>{warning.hint}</small>}
               </p>
             ))}
           </div>

@@ -60,6 +60,16 @@ await devTools.send("ServiceWorker.enable");
 await press("Turn notifications on");
 await seeNo("Be told here");
 const worker = await started;
+// Chromium may drop a notification that is listed while it is still being shown, so the list is read only afterwards.
+await worker.evaluate(() => {
+  const show = self.registration.showNotification.bind(self.registration);
+  self.titles = [];
+  self.registration.showNotification = async (title, options) => {
+    await show(title, options);
+    self.titles.push(title);
+    self.onShown?.();
+  };
+});
 
 /** Passes the next push on, and gives its notification once that is shown. */
 async function nextNotification() {
@@ -69,8 +79,9 @@ async function nextNotification() {
 }
 const shown = (wanted) =>
   worker.evaluate(async (text) => {
-    let found;
-    while (!found) found = (await self.registration.getNotifications()).find(({ title }) => title.startsWith(text));
+    while (!self.titles.some((title) => title.startsWith(text)))
+      await new Promise((resolve) => (self.onShown = resolve));
+    const found = (await self.registration.getNotifications()).find(({ title }) => title.startsWith(text));
     self.latest = found;
     return { title: found.title, body: found.body, actions: found.actions.map(({ title }) => title) };
   }, wanted);
