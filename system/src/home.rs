@@ -112,6 +112,11 @@ impl Home {
         self.dir.join("host.log")
     }
 
+    /// Whether its host has ever been on a box.
+    pub fn has_been_moved(&self) -> bool {
+        self.dir.join("placement.json").exists()
+    }
+
     pub fn log_file(&self) -> LogFile {
         LogFile::new(self.log(), LOG_BYTES)
     }

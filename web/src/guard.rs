@@ -77,7 +77,7 @@ pub fn is_loopback(host: &str) -> bool {
     ["127.0.0.1", "localhost", "[::1]"].contains(&name)
 }
 
-fn wants_html(request: &Request) -> bool {
+pub fn wants_html(request: &Request) -> bool {
     request.headers().get(header::ACCEPT).is_some_and(|accepted| accepted.as_bytes().starts_with(b"text/html"))
 }
 

@@ -21,7 +21,7 @@ use tokio::net::TcpListener;
 
 use super::guard::{self, is_loopback};
 use super::visitor::Visitor;
-use super::{Refusal, json_response};
+use super::{Refusal, json_response, page};
 
 /// A WebSocket can have no header of its own, so the page offers its credential as a second protocol, after this one.
 pub const SOCKET_PROTOCOL: &str = "drover";
@@ -95,7 +95,22 @@ impl Gate {
             .hint("use the address that was given to drover web --public-url"))
     }
 
+    fn is_for_another_address(&self, request: &Request) -> bool {
+        let header = |name| request.headers().get(name).and_then(|value: &HeaderValue| value.to_str().ok());
+        let own = self.origin.split_once("://").map_or("", |(_, host)| host);
+        let named = header("x-forwarded-host").or_else(|| header("host").filter(|host| !is_loopback(host)));
+        named.is_some_and(|host| !own.eq_ignore_ascii_case(host))
+    }
+
     async fn pass(&self, mut request: Request, next: Next) -> Result<Response> {
+        // A browser names no origin when it opens a page, and would then be refused its scripts and show nothing.
+        if guard::wants_html(&request) && self.is_for_another_address(&request) {
+            return Ok(page::notice(
+                StatusCode::FORBIDDEN,
+                "Drover is set up for another address",
+                "Open the one that <code>drover host status</code> names, or give this one to <code>drover web --public-url</code>.",
+            ));
+        }
         self.require_own_origin(&request)?;
         // A route under `api` fails without a visitor, so no spelling of its path gets around this.
         if !request.uri().path().starts_with("/api/") {

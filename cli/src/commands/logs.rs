@@ -3,7 +3,6 @@ use std::time::Duration;
 use drover_protocol::domain::log::{KeepersAsked, LogCursor, LogLevel, LogText};
 use drover_protocol::host::{ReadLog, SetLogLevel};
 use drover_protocol::{Code, Error, Result};
-use drover_system::home::Home;
 use drover_system::{files, process};
 
 use super::{Context, Exit};
@@ -41,7 +40,7 @@ pub async fn run(context: &mut Context, Args { session, on, follow, level }: Arg
     let mut is_link_down = false;
     loop {
         let outcome = if read.machine.is_none() && read.session.is_none() {
-            read_host_log(&context.client.home, read.after.as_ref())
+            read_host_log(context, read.after.as_ref()).await
         } else {
             context.client.call(&read).await
         };
@@ -65,9 +64,15 @@ pub async fn run(context: &mut Context, Args { session, on, follow, level }: Arg
     }
 }
 
-/// Reads the file itself, so that it works when the host can't start.
-pub fn read_host_log(home: &Home, after: Option<&LogCursor>) -> Result<LogText> {
+/// Reads the file itself, so that it works when the host can't start. A host that may be on a box is asked first.
+pub async fn read_host_log(context: &mut Context, after: Option<&LogCursor>) -> Result<LogText> {
     process::require_no_sandbox()?;
+    if context.client.home.has_been_moved()
+        && let Ok(log) = context.client.call(&ReadLog { machine: None, session: None, after: after.cloned() }).await
+    {
+        return Ok(log);
+    }
+    let home = &context.client.home;
     let log = home.log_file();
     // A host that runs moves its stderr to its log by itself.
     if log.has_stderr() && files::try_lock(&home.lock()).is_ok_and(|lock| lock.is_some()) {

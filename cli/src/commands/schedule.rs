@@ -1,3 +1,4 @@
+use drover_protocol::config::workflow::{Workflow, WorkflowStep};
 use drover_protocol::host::{AddSchedule, DescribeHost, LOCAL, RemoveSchedule, Schedule, Schedules};
 use drover_system::clock;
 use jiff::Timestamp;
@@ -38,7 +39,9 @@ pub async fn run(context: &mut Context, command: Command) -> Exit {
     match command {
         Command::Add { source, cron, tz, name } => {
             let time_zone = tz.unwrap_or_else(|| TimeZone::system().iana_name().unwrap_or("UTC").to_owned());
-            let added = context.client.call(&AddSchedule { name, cron, time_zone, workflow: source.read()? }).await?;
+            let workflow = source.read()?;
+            let steps = Workflow::parse(&workflow.file, workflow.text.as_bytes())?.steps;
+            let added = context.client.call(&AddSchedule { name, cron, time_zone, workflow }).await?;
             context.done(
                 &added,
                 &format!("added {}; it first runs on {} in {}", added.name, next_time(&added), added.time_zone),
@@ -47,6 +50,11 @@ pub async fn run(context: &mut Context, command: Command) -> Exit {
                 console::remark(
                     "it runs only while the host does, so not while this machine sleeps; see drover host move --help",
                 );
+            } else if let Some(step) = steps.iter().find(|step| !context.json && needs_laptop(step)) {
+                console::remark(&format!(
+                    "its step {} waits while this machine sleeps; to run without it, give the step an `on`, and as its `dir` a clone there",
+                    step.name
+                ));
             }
             Ok(0)
         }
@@ -61,6 +69,12 @@ pub async fn run(context: &mut Context, command: Command) -> Exit {
             context.done(&done, &format!("removed {name}"))
         }
     }
+}
+
+/// It runs there, or its lane comes from there.
+fn needs_laptop(step: &WorkflowStep) -> bool {
+    let has_own_place = (step.agent.is_some() || step.run.is_some()) && step.within.is_none();
+    has_own_place && (step.on.is_none() || step.lane && step.dir.is_none())
 }
 
 fn next_time(schedule: &Schedule) -> String {

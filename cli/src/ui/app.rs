@@ -106,6 +106,9 @@ impl App {
         for warning in self.overview.warnings.iter().filter(|warning| !known.contains(warning)) {
             self.banner.warn(&warning.message);
         }
+        for ended in known.iter().filter(|warning| !self.overview.warnings.contains(warning)) {
+            self.banner.withdraw(&ended.message);
+        }
         self.list.sessions_changed();
     }
 

@@ -28,6 +28,11 @@ impl Banner {
         self.add(paint(ATTENTION, text) + "\n", true);
     }
 
+    /// For a warning that no longer holds.
+    pub fn withdraw(&mut self, text: &str) {
+        self.painted = self.painted.replace(&(paint(ATTENTION, text) + "\n"), "");
+    }
+
     pub fn fail(&mut self, error: &Error) {
         self.add(show::error(error), true);
     }

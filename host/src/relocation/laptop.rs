@@ -249,7 +249,7 @@ impl Mover<'_> {
         Placement::Here.write(&self.home.dir)?;
         let text = format!(
             "warning: {name} can't be reached, so the host has its settings from before it moved there, and no runs or devices\n  \
-             hint: if {name} comes back, delete ~/.drover/host there and end its drover host, or two hosts serve your sessions"
+             hint: if {name} comes back, run rm -r ~/.drover/host there, which ends its host; until then two hosts serve your sessions"
         );
         self.user.tell(Progress::Notice { text });
         Ok(())

@@ -2,11 +2,12 @@
 
 use std::rc::{Rc, Weak};
 
+use drover_protocol::domain::notify::{Notification, Occasion};
 use drover_protocol::host::Route;
 use drover_protocol::ids::MachineName;
 use drover_protocol::{Code, Error, Millis, Result};
 use drover_system::home::Home;
-use drover_system::process;
+use drover_system::{clock, process};
 use tokio::sync::watch;
 
 use super::origin::OriginFinder;
@@ -97,6 +98,11 @@ impl Host {
         let features = Features::new(&layers);
         if !is_stand_in {
             features.start()?;
+            for words in layers.warnings.take_dropped_waits() {
+                let dropped =
+                    Notification::of_host(clock::new_id(), Occasion::Failed, words, String::new(), clock::now());
+                features.notify.announce(&dropped);
+            }
         }
         let relay = remote.map(|remote| Rc::new(Relay::new(remote, own_id.id.clone())));
         Ok(Self { layers, features, built_at, ending: watch::Sender::new(None), relay, repeats: Repeats::default() })

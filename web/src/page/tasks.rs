@@ -192,6 +192,8 @@ pub async fn start(
                     });
                 }
                 () = tasks.wait_for(&id, |task| task.is_none().then_some(())) => {}
+                // What a lost phone has set going must not outlast its removal.
+                () = visitor.clone().removed() => tasks.listed.send_modify(|tasks| tasks.retain(|task| task.id != id)),
             }
         });
     }

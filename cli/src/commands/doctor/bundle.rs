@@ -48,7 +48,7 @@ pub async fn write(context: &mut Context, path: &Path, on: Option<String>) -> Ex
     bundle.add_rows("about.ndjson", [about]);
     bundle.add_from_host(context, &MachineName::or_local(on)).await?;
     // It comes last, so that it tells of the steps above.
-    if let Some(host_log) = bundle.unless_missing("the host's log", logs::read_host_log(&context.client.home, None)) {
+    if let Some(host_log) = bundle.unless_missing("the host's log", logs::read_host_log(context, None).await) {
         bundle.add("logs/host.log", &host_log.text);
     }
     bundle.add("missing.txt", &bundle.missing.iter().map(|line| format!("{line}\n")).collect::<String>());

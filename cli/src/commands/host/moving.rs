@@ -109,6 +109,14 @@ pub async fn move_host(
         "The host on {machine} will hold every transcript, your rules and the addresses of your notifications, \
          and will drive all your machines."
     );
+    let is_asked = consent.yes || !context.json && Keyboard::is_available();
+    if status.may_use_local == Some(false) && !consent.no_local && !is_asked {
+        return Err(Error::new(
+            Code::Usage,
+            "that would let the host run commands on this machine, which you have declined",
+        )
+        .hint("add --no-local to keep it so, or --yes to allow it"));
+    }
     consent.require(context, &machine, &first).await?;
     // From one box to another, it goes by way of this machine.
     if status.machine != LOCAL && status.machine != machine {

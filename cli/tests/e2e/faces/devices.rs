@@ -227,3 +227,23 @@ fn an_address_that_cant_be_served_leaves_the_last_one() {
     public.rig.run(&["web", "--no-public-url"]).ok();
     assert_eq!(request(&[&public.url]).0, 0);
 }
+
+#[test]
+fn a_browser_that_comes_through_another_address_is_told_so() {
+    let public = Public::of(Rig::new());
+    let open = |host: &str| {
+        let mut curl = Command::new("curl");
+        curl.args([
+            "--silent",
+            "--noproxy",
+            "*",
+            "-H",
+            "Accept: text/html",
+            "-H",
+            &format!("X-Forwarded-Host: {host}"),
+            &public.url,
+        ]);
+        Running::start(curl).finish().ok().stdout.contains("set up for another address")
+    };
+    assert_eq!(["localhost:1", public.url.trim_start_matches("http://")].map(open), [true, false]);
+}

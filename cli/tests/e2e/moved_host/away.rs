@@ -127,14 +127,47 @@ fn a_landing_waits_for_the_laptop_in_plain_view_and_then_happens() {
     });
     assert!(on_hub(&rig, &["ls"]).finish().ok().stdout.contains("s waits for the laptop local, to land"));
     on_hub(&rig, &["send", "busy", "more"]).finish().ok();
+    overtaken.finish().fails(1, "outdated");
     on_hub(&rig, &["allow", "flow-1"]).finish().ok();
     wait_on_hub(&rig, "flow-1", |run| run["steps"][1]["note"] == "waits for local");
 
     rig.run(&["wait", "flow-1"]).ok();
     landing.finish().ok();
-    overtaken.finish().fails(1, "outdated");
     assert_eq!(at_home(&rig, "cat README three; ls | xargs"), "herd\n3\nREADME list three");
     assert_eq!(rig.session("s")["waits_for"], Value::Null);
+}
+
+#[test]
+#[ignore = "needs sshd"]
+fn a_phones_waiting_landing_ends_with_its_removal_and_is_reported_if_it_ends_with_the_host() {
+    let mut rig = with_repo(Rig::new()).with_host_on_hub();
+    rig.machine = "hub";
+    lane(&rig, "s", &["echo wool > fleece"]);
+    let (port, id) = (free_port().to_string(), rig.session("s")["id"].take());
+    let url = format!("http://127.0.0.1:{port}");
+    rig.run(&["web", "--public-url", &url, "--port", &port]).ok();
+    let phones = ["lost", "kept"].map(|name| {
+        let code = rig.run(&["device", "add", name, "--json"]).ok().json()[0]["code"].take();
+        let (_, paired) = request(&["--data", &json!({"code": code}).to_string(), &format!("{url}/pair")]);
+        format!("Authorization: Bearer {}", paired["credential"].as_str().unwrap())
+    });
+    assert!(rig.run(&["logs"]).ok().stdout.contains("name=pair_device"), "that is not the log of the host on the hub");
+    shut_the_laptop(&rig);
+    let land = |phone: &str| {
+        let input = json!({"session": id, "message": "Shear"}).to_string();
+        assert_eq!(request(&["-H", phone, "--data", &input, &format!("{url}/api/page/tasks/land")]).0, 200);
+        wait_on_hub(&rig, "s", |session| session["waits_for"]["to"] == "land");
+    };
+    land(&phones[0]);
+    on_hub(&rig, &["device", "rm", "lost"]).finish().ok();
+    wait_on_hub(&rig, "s", |session| session["waits_for"].is_null());
+    land(&phones[1]);
+    rig.switch_off("hub");
+    assert!(rig.run(&["host", "connect"]).ok().stdout.contains("runs on hub"));
+    assert!(rig.run(&["ls"]).ok().stderr.contains("s waited for the laptop, to land; that has not happened"));
+    assert!(!rig.project().join("fleece").exists());
+    rig.run(&["land", "s", "-m", "Shear"]).ok();
+    assert_eq!(rig.run(&["ls"]).ok().stderr, "");
 }
 
 #[test]

@@ -125,6 +125,7 @@ fn a_laptop_that_declines_runs_nothing_for_the_box() {
     rig.start_fake("s", "full", &[&gate("gate")]);
     rig.run(&["notify", "add", "--command", &format!("touch {}", rig.path("told").display())]).ok();
     rig.run(&["host", "move", "hub", "--no-local"]).ok();
+    assert!(rig.run(&["host", "move", "hub", "--json"]).fails(2, "usage").contains("declined"));
     assert_eq!(status(&rig)["may_use_local"], false);
     assert!(rig.run(&["run", "fake", "hi", "--json"]).fails(4, "unreachable").contains("DROVER_HERE=1"));
     on_hub(&rig, &["exec", "s", "--json", "--", "true"]).finish().fails(4, "unreachable");
@@ -137,7 +138,7 @@ fn a_laptop_that_declines_runs_nothing_for_the_box() {
     rig.run(&["send", "s", "more"]).ok();
     rig.run(&["rule", "allow", "--json"]).fails(2, "usage");
     rig.env.remove("DROVER_HERE");
-    rig.run(&["host", "move", "hub"]).ok();
+    rig.run(&["host", "move", "hub", "--yes"]).ok();
     rig.run(&["notify", "test", "command"]).ok();
     assert_eq!(prompts_in(&rig.journal("s")), ["go", "more"]);
 }

@@ -30,6 +30,7 @@ use super::access::TargetAccess;
 use super::agents::AgentSetup;
 use super::launch::Launcher;
 use super::layers::Layers;
+use super::warnings::Warnings;
 use crate::authority::Authority;
 use crate::changes::ChangeFeed;
 use crate::keyed_mutex::KeyedMutex;
@@ -47,6 +48,7 @@ pub struct Lanes {
     agents: Rc<AgentSetup>,
     access: Rc<TargetAccess>,
     launcher: Rc<Launcher>,
+    warnings: Rc<Warnings>,
     /// One landing at a time for each base, or each would send the others back to their checks.
     landings: KeyedMutex<String>,
     /// Held for a whole move, with its wait for the running turn. Prompts don't wait for it.
@@ -69,6 +71,7 @@ impl Lanes {
             agents: Rc::clone(agents),
             access: Rc::clone(access),
             launcher: Rc::clone(launcher),
+            warnings: Rc::clone(&layers.warnings),
             landings: KeyedMutex::default(),
             moves: KeyedMutex::default(),
             seals: KeyedMutex::default(),

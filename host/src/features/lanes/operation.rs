@@ -61,23 +61,40 @@ impl<'a> LaneOperation<'a> {
     /// Waits while the home is on a laptop that is away. `to` completes "it waits for that laptop, to …".
     pub async fn await_home(&self, to: &str) -> Result<()> {
         let (machines, home) = (&self.lanes.machines, &self.home_machine);
+        let session_id = self.session.session_id();
+        self.lanes.warnings.note_wait(&session_id, None);
         // A client that the sleep has cut off sends its command again, or may have been given up.
         if !machines.is_laptop_away(home)
             || self.context.connection.relayed.as_ref().is_some_and(|it| it.laptop.name == *home)
         {
             return Ok(());
         }
-        self.context.step(format!("waiting for the laptop {home}, which is asleep or offline")).await;
-        self.context.unless_cancelled(machines.await_laptop(home, &self.session.session_id(), to)).await?;
-        let now = self.lanes.sessions.find(&self.session.id)?;
-        if now.turn != self.session.turn {
-            return Err(Error::new(
-                Code::Outdated,
-                format!("{} has had another turn while this waited for {home}", now.name),
-            )
-            .hint("look at its changes, and try again"));
+        self.context.step("waiting for the laptop that has the checkout, which is asleep or offline".to_owned()).await;
+        // Any other client gives its command again to the next host.
+        if self.context.device.is_some() {
+            let words = format!(
+                "the host restarted while {} waited for the laptop, to {to}; that has not happened",
+                self.session.name
+            );
+            self.lanes.warnings.note_wait(&session_id, Some(words));
         }
-        Ok(())
+        let has_same_turn = || machines.with_summary(&session_id, |_, now| now.turn) == Some(self.session.turn);
+        let mut journal = machines.follow(&session_id);
+        let wait = async {
+            tokio::select! {
+                () = machines.await_laptop(home, &session_id, to) => {}
+                () = async { while has_same_turn() && journal.changed().await.is_ok() {} } => {}
+            }
+        };
+        let waited = self.context.unless_cancelled(wait).await;
+        self.lanes.warnings.note_wait(&session_id, None);
+        waited?;
+        if has_same_turn() {
+            return Ok(());
+        }
+        let name = self.lanes.sessions.find(&session_id)?.name;
+        Err(Error::new(Code::Outdated, format!("{name} has had another turn while this waited for the laptop"))
+            .hint("look at its changes, and try again"))
     }
 
     /// The home's checkout as it is now.

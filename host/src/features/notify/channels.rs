@@ -36,7 +36,7 @@ impl Notifier {
         }
         channel.machine = None;
         if channel.way.address().is_some() {
-            let unusable = || Error::new(Code::Usage, "a webhook needs an http or https address");
+            let unusable = || Error::new(Code::Usage, "its address has to start with https:// or http://");
             let url = Secret(url.ok_or_else(unusable)?.0.trim().to_owned());
             let parsed = reqwest::Url::parse(&url.0).ok().filter(|url| ["http", "https"].contains(&url.scheme()));
             let parsed = parsed.ok_or_else(unusable)?;

@@ -23,7 +23,7 @@ impl Timetable {
         let parser = parser.sloppy_ranges(true).fixed_time_rule(FixedTimeRule::NoWildcard).build();
         let unknown = |_| {
             Error::new(Code::Usage, format!("the host's machine knows no time zone {zone:?}"))
-                .hint("write it like Europe/Berlin or UTC; that machine may need the package tzdata")
+                .hint("write it like Europe/Berlin or UTC; if that fails too, install tzdata there")
         };
         Ok(Self { cron: parser.parse(cron).map_err(unusable)?, zone: TimeZone::get(zone).map_err(unknown)? })
     }

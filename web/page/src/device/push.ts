@@ -31,7 +31,13 @@ async function pushManager(): Promise<PushManager> {
 /** With a subscription that exists, the browser gives that again. */
 async function subscribe(): Promise<void> {
   const [manager, key] = await Promise.all([pushManager(), call("push_key", {})]);
-  const subscription = await manager.subscribe({ userVisibleOnly: true, applicationServerKey: key });
+  const subscription = await manager.subscribe({ userVisibleOnly: true, applicationServerKey: key }).catch((cause) => {
+    throw {
+      code: "unreachable",
+      message: `This browser's push service has refused: ${cause instanceof Error ? cause.message : cause}`,
+      hint: "A private window gets no pushes. The ntfy app works without them.",
+    } satisfies Failure;
+  });
   const { p256dh = "", auth = "" } = subscription.toJSON().keys ?? {};
   await call("set_push", { subscription: { endpoint: subscription.endpoint, keys: { p256dh, auth } } });
   hasPush.value = true;

@@ -1,4 +1,5 @@
 import { failureOf } from "../api/call";
+import { mayAct } from "../device/credential";
 import { Button } from "../parts/Button";
 import { Trouble } from "../parts/Trouble";
 import { startAndFollow } from "../session/follow-task";
@@ -19,7 +20,9 @@ export function LinkTrouble({ name }: { name: string }) {
   const message = `The link to ${name} is down. Its agents go on.\n${machine.error?.message ?? ""}`;
   return (
     <Trouble failure={{ message, hint: machine.error?.hint }}>
-      <Button onPress={connect}>{machine.status === "needs_sign_in" ? "Sign in" : "Connect"}</Button>
+      <Button onPress={connect} disabled={!mayAct.value}>
+        {machine.status === "needs_sign_in" ? "Sign in" : "Connect"}
+      </Button>
     </Trouble>
   );
 }

@@ -1,3 +1,4 @@
+import { mayAct } from "../device/credential";
 import { Button } from "../parts/Button";
 import { Page } from "../parts/Page";
 import { openDialog } from "../state/dialog";
@@ -15,7 +16,7 @@ export function Machines() {
     <Page
       title="Machines"
       actions={
-        <Button class="primary" onPress={() => openDialog(<AddMachineDialog />)}>
+        <Button class="primary" disabled={!mayAct.value} onPress={() => openDialog(<AddMachineDialog />)}>
           Add a machine
         </Button>
       }

@@ -1,3 +1,4 @@
+import { mayAct } from "../device/credential";
 import { Button } from "../parts/Button";
 import { openDialog } from "../state/dialog";
 import type { Setup } from "./setup";
@@ -5,7 +6,7 @@ import { SetupDialog } from "./SetupDialog";
 
 export function SetupButton(setup: Setup) {
   return (
-    <Button onPress={() => openDialog(<SetupDialog {...setup} />)}>
+    <Button disabled={!mayAct.value} onPress={() => openDialog(<SetupDialog {...setup} />)}>
       {setup.task === "install" ? `Install ${setup.agent}…` : "Sign in…"}
     </Button>
   );

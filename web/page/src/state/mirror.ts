@@ -61,7 +61,7 @@ function takeTasks(listed: Task[]): void {
     showFailure({
       code: "interrupted",
       message: `The ${command.replace("_", " ")} of ${subject} has ended while this page was away.`,
-      hint: "If drover web was stopped, that has cancelled it, unless it was nearly done.",
+      hint: "A restart of drover cancels it, unless it was nearly done. The session shows which.",
     });
   }
   tasks.value = listed;

@@ -1,6 +1,7 @@
 import type { ComponentChildren } from "preact";
 import { useEffect, useRef } from "preact/hooks";
 import type { Task } from "../api/types";
+import { mayAct } from "../device/credential";
 import { Button } from "../parts/Button";
 import { LivePill } from "../parts/LivePill";
 import { Pill } from "../parts/Pill";
@@ -41,7 +42,7 @@ export function TaskCard({ task, scrollsIntoView, children }: Props) {
             Close
           </Button>
         ) : (
-          <Button key="cancel" onPress={cancel} disabled={task.is_cancelled}>
+          <Button key="cancel" onPress={cancel} disabled={task.is_cancelled || !mayAct.value}>
             Cancel
           </Button>
         )}

@@ -1,4 +1,5 @@
 import { act } from "../api/act";
+import { mayAct } from "../device/credential";
 import { Button } from "../parts/Button";
 import { Pill } from "../parts/Pill";
 import { Trouble } from "../parts/Trouble";
@@ -46,7 +47,7 @@ export function TurnEnd({ item, sessionId, isCurrent }: { item: EndItem; session
             {plural(files.length, "file")} changed
           </a>
         )}
-        {files.length > 0 && isCurrent && <Button onPress={undo}>{isUndone ? "Redo" : "Undo"}</Button>}
+        {files.length > 0 && isCurrent && mayAct.value && <Button onPress={undo}>{isUndone ? "Redo" : "Undo"}</Button>}
       </div>
     </div>
   );
