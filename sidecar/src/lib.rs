@@ -27,6 +27,9 @@ pub use link::relay::Relay;
 
 use crate::store::Store;
 
+/// A recipe sets it where keepers have to stay among the descendants of its job.
+const KEEPS_CHILDREN: &str = "DROVER_KEEPS_CHILDREN";
+
 const USAGE: &str = "\
 Speaks drover's sidecar protocol on stdio, one JSON object a line.
 
@@ -66,6 +69,9 @@ fn run(args: &[OsString]) -> Result<()> {
     let _in_use = machine::binaries::mark_in_use();
     match words[..] {
         [] => serve_box(false),
+        ["--login"] if std::env::var_os(KEEPS_CHILDREN).is_some() => {
+            serve_inside_job().map_err(|cause| Error::io("start the sidecar", cause))
+        }
         ["--login"] => serve_box(true),
         ["--root", _] => block_on(link::serve(Path::new(&args[1]), identity::machine(), false, None))?,
         ["--root", _, "--envs", _] => {
@@ -103,6 +109,12 @@ fn run(args: &[OsString]) -> Result<()> {
         }
         _ => Err(Error::new(Code::Usage, format!("unexpected arguments\n\n{USAGE}"))),
     }
+}
+
+fn serve_inside_job() -> std::io::Result<()> {
+    let mut command = std::process::Command::new(process::own_binary()?);
+    command.args(["sidecar", "--login"]).env_remove(KEEPS_CHILDREN);
+    process::run_and_keep_descendants(command)
 }
 
 fn block_on<T>(role: impl Future<Output = T>) -> Result<T> {

@@ -73,6 +73,28 @@ pub fn end_with_parent(command: &mut Command) {
     unsafe { command.pre_exec(platform::end_with_parent) };
 }
 
+/// Gives `command` this process's stdin and stdout, and stays until all that it starts has ended. A scheduler that finds a
+/// job's processes by their parents would otherwise lose those whose parent has gone.
+#[allow(unsafe_code)]
+pub fn run_and_keep_descendants(mut command: Command) -> io::Result<()> {
+    platform::adopt_orphans()?;
+    // A shell starts a background command with these ignored, which every agent would inherit.
+    let restore_signals = || {
+        for signal in [libc::SIGINT, libc::SIGQUIT] {
+            // SAFETY: the default action needs no handler.
+            unsafe { libc::signal(signal, libc::SIG_DFL) };
+        }
+        Ok(())
+    };
+    // SAFETY: `signal` is one system call, which may run between fork and exec.
+    unsafe { command.pre_exec(restore_signals) }.spawn()?;
+    let nothing = std::fs::File::options().read(true).write(true).open("/dev/null")?;
+    rustix::stdio::dup2_stdin(&nothing)?;
+    rustix::stdio::dup2_stdout(&nothing)?;
+    while rustix::process::wait(rustix::process::WaitOptions::empty()).err() != Some(rustix::io::Errno::CHILD) {}
+    Ok(())
+}
+
 /// Only Linux has [`end_with_parent`]. Elsewhere this ends the children that have outlived their parent, which `is_one`
 /// tells by their arguments.
 pub fn end_survivors(is_one: impl Fn(&[String]) -> bool) {

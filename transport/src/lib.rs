@@ -9,6 +9,7 @@ mod builtin;
 mod download;
 pub mod gate;
 pub mod http;
+pub mod on_demand;
 mod openssh;
 mod output_tail;
 mod program;
@@ -31,6 +32,8 @@ use drover_system::process;
 
 use self::sidecars::SidecarBinaries;
 pub use self::user::{ToUser, User};
+
+const SIDECAR_ARGUMENTS: &str = "sidecar --login";
 
 /// One try at a link.
 pub struct Attempt {
@@ -84,6 +87,7 @@ pub async fn connect(attempt: &Attempt) -> Result<Connection> {
         Route::Russh(_) => "russh",
         Route::Via { .. } => "via",
         Route::Laptop => "laptop",
+        Route::OnDemand(_) => "on_demand",
     };
     tracing::debug!(route, "connecting");
     let started = Instant::now();
@@ -103,7 +107,7 @@ async fn open(attempt: &Attempt) -> Result<Connection> {
     // The sidecars are hashed while the shell opens.
     let (shell, binaries) = tokio::try_join!(open_shell(attempt), SidecarBinaries::find(attempt))?;
     tracing::debug!("opened a shell");
-    bootstrap::start_binary(shell, &binaries, "sidecar --login", attempt).await
+    bootstrap::start_binary(shell, &binaries, SIDECAR_ARGUMENTS, attempt).await
 }
 
 /// `envs` is the socket at which the sidecar looks up references to callers' environments.
@@ -129,6 +133,8 @@ async fn open_shell(attempt: &Attempt) -> Result<Connection> {
             command.args(args).arg("sh");
             program::spawn(command, &attempt.name)
         }
+        Route::OnDemand(_) => Err(Error::new(Code::Usage, format!("{} is a machine on demand", attempt.name))
+            .hint("name a machine that is always there")),
         Route::Local | Route::Laptop => {
             Err(Error::new(Code::Unreachable, format!("{} dials in only to a host on a box", attempt.name)).hint(
                 format!("drover host move MACHINE moves the host; drover machine rm {} forgets it", attempt.name),

@@ -106,7 +106,9 @@ fn kind_after(mut words: Vec<String>) -> Option<Kind> {
     Some(match (&path[..], matches.ids().find(is_at_cursor)?.as_str()) {
         (["restore"], "session") => Kind::Restorable,
         (["wait"], "sessions") => Kind::SessionOrRun,
-        (["machine", "rm" | "connect" | "upgrade"], "name") | (["move"], "to") | (_, "on") => Kind::Machine,
+        (["machine", "rm" | "connect" | "upgrade" | "release"], "name") | (["move" | "rescue"], "to") | (_, "on") => {
+            Kind::Machine
+        }
         (["handoff"], "to") | (_, "agent") => Kind::Agent,
         (_, "session" | "sessions") => Kind::Session,
         (_, "ask") => Kind::Asker,

@@ -9,7 +9,7 @@ const GROUPS: [(&str, &str); 10] = [
     ("Talk to a session", "send queue asks allow deny answer always interrupt pause resume set wait once"),
     ("Read and work in a session", "log search diff exec shell open forward"),
     ("Finish its work", "undo sync land publish trust"),
-    ("Keep and end sessions", "rename stop archive prune rm restore move branch rewind handoff adopt release"),
+    ("Keep and end sessions", "rename stop archive prune rm restore move rescue branch rewind handoff adopt release"),
     ("Machines and agents", "machine agents agent account limits profile skill mcp"),
     ("Automation and access", "workflow scenario delegation target grant rule audit"),
     ("While you are away", "host device notify schedule"),

@@ -5,7 +5,7 @@ use drover_protocol::ids::unknown_machine;
 use drover_system::clock;
 
 use super::{Context, Exit};
-use crate::show::sessions::{ARCHIVED, FAILED, Listing, board, state_word, troubles};
+use crate::show::sessions::{ARCHIVED, FAILED, Listing, board, pending_machines, state_word, troubles};
 use crate::show::style::{DIM, paint};
 use crate::{console, show};
 
@@ -79,7 +79,7 @@ pub async fn run(context: &mut Context, args: Args) -> Exit {
     )?;
     if !context.json {
         left_out.iter().for_each(|words| console::remark(words));
-        console::eprint(&troubles(&sessions));
+        console::eprint(&(pending_machines(&machines) + &troubles(&sessions)));
         // The host has shown the other warnings by itself.
         console::eprint(
             &warnings.iter().filter(|it| it.code == Code::KeepsFailing).map(show::warning).collect::<String>(),
@@ -95,26 +95,27 @@ async fn keep_current(context: &Context, args: &Args) -> Exit {
     let mut due = None;
     loop {
         tokio::select! {
-            note = subscription.next() => match note? {
-                Some(note) if context.json => console::print_json(&note),
-                note @ Some(_) => {
-                    overview.apply(note);
-                    due = Some(due.unwrap_or(u64::MAX).min(clock::now() + FRAME_MS));
+                    note = subscription.next() => match note? {
+                        Some(note) if context.json => console::print_json(&note),
+                        note @ Some(_) => {
+                            overview.apply(note);
+                            due = Some(due.unwrap_or(u64::MAX).min(clock::now() + FRAME_MS));
+                        }
+                        None => {}
+                    },
+                    () = clock::sleep_until(due) => {
+                        let mut sessions: Vec<SessionView> = overview.sessions.values().cloned().collect();
+                        let note = args.filter(&mut sessions).or(sessions.is_empty().then(|| NONE.to_owned()));
+                        let list = if sessions.is_empty() { String::new() } else { board(&sessions, listing(args.long)) };
+                        let now = list + &note.map(|words| paint(DIM, &words) + "\n").unwrap_or_default() + &troubles(&sessions);
+                        let now = now + &pending_machines(overview.machines.values());
+        let now = now + &overview.warnings.iter().map(show::warning).collect::<String>();
+                        if now != shown {
+                            console::fill_screen(&now);
+                        }
+                        shown = now;
+                        due = Some(clock::now() + REFRESH_MS);
+                    }
                 }
-                None => {}
-            },
-            () = clock::sleep_until(due) => {
-                let mut sessions: Vec<SessionView> = overview.sessions.values().cloned().collect();
-                let note = args.filter(&mut sessions).or(sessions.is_empty().then(|| NONE.to_owned()));
-                let list = if sessions.is_empty() { String::new() } else { board(&sessions, listing(args.long)) };
-                let now = list + &note.map(|words| paint(DIM, &words) + "\n").unwrap_or_default() + &troubles(&sessions);
-                let now = now + &overview.warnings.iter().map(show::warning).collect::<String>();
-                if now != shown {
-                    console::fill_screen(&now);
-                }
-                shown = now;
-                due = Some(clock::now() + REFRESH_MS);
-            }
-        }
     }
 }

@@ -4,22 +4,22 @@ use clap::{Subcommand, ValueEnum};
 use drover_protocol::domain::lane::name_some;
 use drover_protocol::format::json::variant_name;
 use drover_protocol::host::{
-    AddMachine, ConnectMachine, LOCAL, Link, List, MachineView, PurgeMachine, RemoveMachine, RemovedLanes, Route,
-    SshTarget,
+    AddMachine, Allocation, ConnectMachine, LOCAL, Link, List, MachineView, PurgeMachine, ReleaseMachine,
+    RemoveMachine, RemovedLanes, Route, SshTarget,
 };
 use drover_protocol::{Code, Error, Result};
-use drover_system::identity;
+use drover_system::{clock, identity};
 
-use super::{Context, Exit, absolute, caller, place, prompt, split_command};
+use super::{Context, Exit, absolute, caller, on_demand, place, prompt, split_command};
 use crate::console::{self, Keyboard};
-use crate::show::style::{BAD, BOLD, DIM, PLAIN};
+use crate::show::style::{ATTENTION, BAD, BOLD, DIM, PLAIN};
 use crate::show::table;
-use crate::show::text::counted;
+use crate::show::text::{age, counted};
 
 #[derive(Subcommand)]
 pub enum Command {
     /// Connect to a machine, put the sidecar on it, and keep it
-    Add(Add),
+    Add(Box<Add>),
     /// List the machines, with the state of their links
     Ls,
     /// Forget a machine; without --purge, its sessions stay on it
@@ -39,14 +39,25 @@ pub enum Command {
     Connect { name: String },
     /// Open a new link, with this drover's sidecar; running turns go on
     Upgrade { name: String },
+    /// Give a machine on demand back now; it is created again when it is needed
+    Release {
+        name: String,
+        /// Even if that ends a turn, or loses what has no backup
+        #[arg(long)]
+        force: bool,
+    },
 }
 
 #[derive(clap::Args)]
+#[command(mut_arg("dest", |dest| dest.index(2).required_unless_present("on_demand")))]
 pub struct Add {
     /// What to call it
+    #[arg(index = 1)]
     name: String,
     #[command(flatten)]
     way: Way,
+    #[command(flatten)]
+    on_demand: on_demand::Options,
 }
 
 #[derive(clap::Args)]
@@ -72,12 +83,15 @@ enum Transport {
 }
 
 impl Way {
+    fn ssh_config(&self) -> Result<Option<String>> {
+        self.ssh_config.as_deref().map(|path| prompt::read_file(path, 0).and_then(|_| absolute(path))).transpose()
+    }
+
     pub fn route(&self) -> Result<Route> {
         if let Some(via) = &self.via {
             return Ok(Route::Via { via: split_command("--via", via)? });
         }
-        let ssh_config = self.ssh_config.as_deref().map(|path| prompt::read_file(path, 0).and_then(|_| absolute(path)));
-        let target = SshTarget { dest: self.dest.clone().unwrap_or_default(), ssh_config: ssh_config.transpose()? };
+        let target = SshTarget { dest: self.dest.clone().unwrap_or_default(), ssh_config: self.ssh_config()? };
         Ok(match self.transport {
             Some(Transport::Openssh) => Route::Openssh(target),
             None if has_ssh_program() => Route::Openssh(target),
@@ -89,7 +103,13 @@ impl Way {
 pub async fn run(context: &mut Context, command: Command) -> Exit {
     let machine = match command {
         Command::Add(add) => {
-            context.client.call(&AddMachine { route: add.way.route()?, name: add.name, caller: caller() }).await?
+            let Add { name, way, on_demand } = *add;
+            let route = on_demand.route(&name, way.ssh_config()?)?.map_or_else(|| way.route(), Ok)?;
+            context.client.call(&AddMachine { route, name, caller: caller() }).await?
+        }
+        Command::Release { name, force } => {
+            let machine = context.client.call(&ReleaseMachine { name, force }).await?;
+            return context.done(&machine, &format!("{} is released", machine.name));
         }
         Command::Connect { name } => {
             context.client.call(&ConnectMachine { name, fresh: false, caller: caller() }).await?
@@ -107,6 +127,9 @@ pub async fn run(context: &mut Context, command: Command) -> Exit {
             return context.done(&done, &format!("forgot {name}; its sessions stay on it, under ~/.drover"));
         }
     };
+    if machine.link == Link::Down {
+        return context.done(&machine, &format!("added {}; it is created when a session needs it", machine.name));
+    }
     context.done(&machine, &format!("{} is up: {}", machine.name, platform(&machine)))
 }
 
@@ -149,14 +172,20 @@ fn machines_table(machines: &[MachineView]) -> String {
             Route::Openssh(target) => format!("ssh {}", target.dest),
             Route::Russh(target) => format!("russh {}", target.dest),
             Route::Via { via } => via.join(" "),
+            Route::OnDemand(it) => format!("{} {}", it.recipe, it.args.join(" ")),
         };
+        let detail = machine.error.as_ref().map_or_else(|| platform(machine), ToString::to_string);
+        let link = if machine.link == Link::Up { PLAIN } else { BAD };
         let status = variant_name(&machine.status).replace("_sign_in", " sign-in");
-        [
-            (BOLD, machine.name.clone()),
-            (if machine.link == Link::Up { PLAIN } else { BAD }, status),
-            (PLAIN, way),
-            (DIM, machine.error.as_ref().map_or_else(|| platform(machine), ToString::to_string)),
-        ]
+        let (status, detail) = match &machine.allocation {
+            Some(Allocation::Released) => ((DIM, "released".to_owned()), detail),
+            Some(Allocation::Pending { reason }) => ((ATTENTION, "pending".to_owned()), reason.clone()),
+            Some(Allocation::Running { ends_at: Some(at), .. }) => {
+                ((link, status), format!("{detail}; {} left", age(at.saturating_sub(clock::now()))))
+            }
+            _ => ((link, status), detail),
+        };
+        [(BOLD, machine.name.clone()), status, (PLAIN, way), (DIM, detail)]
     };
     table(["NAME", "LINK", "THROUGH", "DETAIL"], machines.iter().map(row))
 }

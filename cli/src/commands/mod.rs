@@ -35,6 +35,7 @@ mod machine;
 mod mcp;
 mod moving;
 mod notify;
+mod on_demand;
 mod once;
 mod packaging;
 mod place;
@@ -47,6 +48,7 @@ mod queue;
 mod reference;
 mod release;
 mod rename;
+mod rescue;
 mod restore;
 mod rewind;
 mod rule;
@@ -187,6 +189,8 @@ enum Command {
     Publish(publish::Args),
     /// Take a session to another machine, with its files and its conversation
     Move(moving::Args),
+    /// Go on with a session from its backup, without its machine
+    Rescue(rescue::Args),
     /// Let another agent go on in a session's folder, from a digest of its turns
     Handoff(handoff::Args),
     /// Reach a port of a session's machine on a local one
@@ -464,6 +468,7 @@ async fn carry_out(Cli { json, command }: Cli, daemon: impl Daemon) -> Exit {
         Command::Sync(args) => land::sync(context, args).await,
         Command::Land(args) => land::land(context, args).await,
         Command::Publish(args) => publish::run(context, args).await,
+        Command::Rescue(args) => rescue::run(context, args).await,
         Command::Move(args) => moving::run(context, args).await,
         Command::Handoff(args) => handoff::run(context, args).await,
         Command::Forward(args) => forward::run(context, args).await,

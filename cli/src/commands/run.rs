@@ -67,6 +67,9 @@ pub struct Args {
     /// Keep every line to and from the agent, for `drover wire`
     #[arg(long)]
     dump_wire: bool,
+    /// After each turn, keep on the host what `drover rescue` needs if the machine is lost
+    #[arg(long)]
+    backup: bool,
     /// The scenario for the fake agent to play
     #[arg(long, value_name = "FILE")]
     scenario: Option<PathBuf>,
@@ -101,6 +104,7 @@ pub async fn run(context: &mut Context, args: Args) -> Exit {
         scenario,
         mcp_servers,
         dump_wire,
+        backup: args.backup,
         terminal: args.terminal,
         terminal_size: console::size_of(std::io::stdout()),
         sandbox: args.sandbox.then_some(Sandbox { read: args.sandbox_read, write: args.sandbox_write }),

@@ -8,7 +8,7 @@ use drover_protocol::domain::lane::name_some;
 use drover_protocol::domain::state::State;
 use drover_protocol::domain::turn::Outcome;
 use drover_protocol::format::json::variant_name;
-use drover_protocol::host::{LaptopWait, Link, SessionView};
+use drover_protocol::host::{Allocation, LaptopWait, Link, MachineView, OldCopy, SessionView};
 use drover_protocol::{Error, Millis};
 
 use super::style::{ACTIVE, ATTENTION, BAD, BOLD, DIM, PLAIN, paint};
@@ -84,6 +84,12 @@ pub fn board(sessions: &[SessionView], listing: Listing) -> String {
         if let Some(LaptopWait { machine, to }) = &session.waits_for {
             board += &(paint(ATTENTION, &format!("{} waits for the laptop {machine}, to {to}", session.name)) + "\n");
         }
+        if let Some(OldCopy { machine, dir, .. }) = &session.old_copy {
+            board += &(paint(
+                DIM,
+                &format!("what {} did on {machine} after its backup is kept there, in {dir}", session.name),
+            ) + "\n");
+        }
         if let Some(to) = &session.moving_to {
             board += &(paint(DIM, &format!("{} is being moved to {to}", session.name)) + "\n");
         }
@@ -95,16 +101,29 @@ pub fn troubles(sessions: &[SessionView]) -> String {
     let named = |session: &SessionView| {
         session.trouble.clone().map(|trouble| Error { message: format!("{}: {trouble}", session.name), ..trouble })
     };
-    sessions.iter().filter_map(named).map(|trouble| super::error(&trouble)).collect()
+    let unsaved = sessions.iter().filter_map(|session| session.backup_error.as_ref()).map(super::warning);
+    sessions.iter().filter_map(named).map(|trouble| super::error(&trouble)).chain(unsaved).collect()
+}
+
+/// A line for each machine that waits in a scheduler's queue.
+pub fn pending_machines<'a>(machines: impl IntoIterator<Item = &'a MachineView>) -> String {
+    let line = |machine: &MachineView| {
+        let Some(Allocation::Pending { reason }) = &machine.allocation else { return None };
+        let words = format!("{} waits in the queue: {reason}", machine.name);
+        Some(paint(ATTENTION, words.trim_end_matches([':', ' '])) + "\n")
+    };
+    machines.into_iter().filter_map(line).collect()
 }
 
 fn sessions_table(sessions: &[SessionView], Listing { room, now, is_long }: Listing) -> String {
     let if_long = |text: &str| if is_long { text.to_owned() } else { String::new() };
     let row = |(depth, session): (usize, &SessionView)| {
         let branch = depth.checked_sub(1).map(|above| "· ".repeat(above) + "└ ").unwrap_or_default();
-        let machine = match session.link {
-            Link::Up => (PLAIN, session.machine.clone()),
-            Link::Down => (BAD, format!("{} (down)", session.machine)),
+        let machine = match (session.link, &session.allocation) {
+            (Link::Up, _) => (PLAIN, session.machine.clone()),
+            (_, Some(Allocation::Released)) => (DIM, format!("{} (released)", session.machine)),
+            (_, Some(Allocation::Pending { .. })) => (ATTENTION, format!("{} (pending)", session.machine)),
+            (Link::Down, _) => (BAD, format!("{} (down)", session.machine)),
         };
         let task: Vec<&str> = session.status.iter().chain(&session.title).map(String::as_str).collect();
         [

@@ -156,6 +156,10 @@ impl Transcript {
                 self.dir.clone_from(dir);
                 aside(ATTENTION, &format!("· moved from {from} to {to}"))
             }
+            System::Rescued { with_handoff: false, .. } => aside(ATTENTION, "· rescued from the host's backup"),
+            System::Rescued { .. } => {
+                aside(ATTENTION, "· rescued as a handoff: the agent has a digest of those turns, not the conversation")
+            }
             System::Landed(it) => aside(GOOD, &format!("· landed in {} at {:.12}", it.base, it.commit)),
             System::Published(it) => aside(GOOD, &format!("· published: {}", it.url)),
             System::Restored { name } => aside(ATTENTION, &format!("· restored as {name}")),

@@ -19,6 +19,7 @@ mod listing;
 mod logs;
 mod moved_host;
 mod names;
+mod on_demand;
 mod packaging;
 mod proxy;
 mod queue;

@@ -113,4 +113,19 @@ impl Authority {
         }
         Ok(rights)
     }
+
+    /// As for a move. The record is stored in any case, since only that lets the destination take the session over.
+    pub fn record_rescue(
+        &self,
+        session_id: &SessionId,
+        to: &MachineName,
+        lane: Option<LaneRecord>,
+    ) -> Result<Option<Rights>> {
+        if self.sessions.stored_record(session_id).is_none() {
+            let (machine, summary) = self.machines.summary(session_id).ok_or_else(was_removed)?;
+            self.sessions
+                .save_record(session_id, Record::as_reported(&machine, &summary, self.requester(session_id)?.access))?;
+        }
+        self.record_move(session_id, to, lane)
+    }
 }

@@ -54,6 +54,7 @@ impl Launcher {
             scenario: launch.scenario.as_ref().filter(|_| is_scenario_seen).map(scenario_hash),
             approved_from: None,
             is_migrated: false,
+            backup: launch.backup,
         };
         with_starter(context, record)
     }

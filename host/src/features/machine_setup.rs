@@ -3,9 +3,11 @@
 use std::rc::Rc;
 
 use drover_protocol::config::workflow::RunState;
+use drover_protocol::domain::device::DeviceRights;
 use drover_protocol::domain::state::State;
 use drover_protocol::host::{
-    AddMachine, Caller, ConnectMachine, MachineView, PurgeMachine, Remove, RemoveMachine, Route,
+    AddMachine, Caller, ConnectMachine, MachineView, PurgeMachine, ReleaseMachine, Remove, RemoveMachine, Route,
+    SessionView,
 };
 use drover_protocol::ids::MachineName;
 use drover_protocol::wire::command::Done;
@@ -17,6 +19,7 @@ use super::access::TargetAccess;
 use super::command_context::CommandContext;
 use super::control::SessionControl;
 use super::layers::Layers;
+use super::on_demand::OnDemandMachines;
 use super::workflows::Workflows;
 use crate::authority::Authority;
 use crate::machines::{LinkRequest, Machines};
@@ -32,6 +35,7 @@ pub struct MachineSetup {
     access: Rc<TargetAccess>,
     control: Rc<SessionControl>,
     workflows: Rc<Workflows>,
+    on_demand: Rc<OnDemandMachines>,
 }
 
 impl MachineSetup {
@@ -40,6 +44,7 @@ impl MachineSetup {
         access: &Rc<TargetAccess>,
         control: &Rc<SessionControl>,
         workflows: &Rc<Workflows>,
+        on_demand: &Rc<OnDemandMachines>,
     ) -> Self {
         Self {
             store: Rc::clone(&layers.store),
@@ -49,6 +54,7 @@ impl MachineSetup {
             access: Rc::clone(access),
             control: Rc::clone(control),
             workflows: Rc::clone(workflows),
+            on_demand: Rc::clone(on_demand),
         }
     }
 
@@ -70,7 +76,11 @@ impl MachineSetup {
         }
         let name = MachineName::new(name);
         match self.machines.route_to(&name) {
+            None if matches!(route, Route::OnDemand(_)) => {
+                return self.add_on_demand(context, name, route, caller).await;
+            }
             None => self.machines.add_on_trial(name.clone(), route)?,
+            Some(known @ Route::OnDemand(_)) if known == route => return self.machines.view(&name),
             Some(known) if known == route => {}
             Some(_) => {
                 return Err(Error::new(Code::AlreadyExists, format!("a machine is called {name} already"))
@@ -78,6 +88,28 @@ impl MachineSetup {
             }
         }
         self.bring_link_up(context, &name, false, caller).await
+    }
+
+    /// Its commands are tried, and nothing is created.
+    async fn add_on_demand(
+        &self,
+        context: &CommandContext,
+        name: MachineName,
+        route: Route,
+        caller: Caller,
+    ) -> Result<MachineView> {
+        let (user, messages) = User::new(caller.interactive);
+        let checked = context
+            .attend_to(messages, self.machines.check_recipe(&name, &route, caller.caller_env.clone(), user))
+            .await;
+        checked.map_err(|error| {
+            if error.code == Code::Unreachable { error.hint("mend that, and add it again") } else { error }
+        })?;
+        if self.machines.route_to(&name).is_none() {
+            self.machines.add_on_demand(name.clone(), route, caller.caller_env)?;
+        }
+        self.machines.await_link(&name).await;
+        self.machines.view(&name)
     }
 
     pub async fn connect(&self, context: &CommandContext, connect: ConnectMachine) -> Result<MachineView> {
@@ -94,6 +126,11 @@ impl MachineSetup {
         fresh: bool,
         caller: Caller,
     ) -> Result<MachineView> {
+        if let Some(device) =
+            context.device.as_ref().filter(|it| it.may < DeviceRights::Act && self.machines.is_released(name))
+        {
+            return Err(device.may.refusal());
+        }
         let (user, messages) = User::new(caller.interactive);
         let request = LinkRequest { fresh, env: caller.caller_env, user };
         let Some(outcome) = self.machines.request_link(name, request)? else { return self.machines.view(name) };
@@ -106,13 +143,45 @@ impl MachineSetup {
     /// The machine's sessions go on, so the user is told of those that are at work.
     pub async fn remove(&self, context: &CommandContext, RemoveMachine { name, force }: RemoveMachine) -> Result<Done> {
         let name = self.removable(name, force).await?;
-        let at_work = self.names_at_work_on(&name);
-        self.forget(&name)?;
+        let mut pool = self.machines.pool_of(&name);
+        pool.retain(|member| self.machines.route_to(member).is_some());
+        for member in &pool {
+            self.let_go_of(member, force).await?;
+        }
+        let at_work = if self.machines.is_released(&name) { Vec::new() } else { self.names_at_work_on(&name) };
+        pool.iter().try_for_each(|member| self.forget(member))?;
         if !at_work.is_empty() {
             let hint = "to end a turn, add the machine again and run drover stop";
             context.notice(format!("warning: still at work on {name}: {}\n  hint: {hint}", at_work.join(", "))).await;
         }
         Ok(Done {})
+    }
+
+    /// A machine on demand is released, or nobody would end it. Backups go with their machine's sessions.
+    async fn let_go_of(&self, name: &MachineName, force: bool) -> Result<()> {
+        let is_only_copy = |session: &SessionView| {
+            let is_at_hand = self.machines.is_up(name) && !self.machines.is_missing(&session.session_id());
+            let is_on_lasting_disk = self.machines.on_demand(name).is_some() && !self.machines.loses_its_disk(name);
+            *name == session.machine
+                && session.backed_up_turn.is_some()
+                && (self.machines.loses_its_disk(name) || !is_at_hand && !is_on_lasting_disk)
+        };
+        let by_force = format!("drover machine rm {name} --force");
+        if let Some(session) = self.sessions.views().iter().find(|it| !force && is_only_copy(it)) {
+            return Err(Error::new(
+                Code::InUse,
+                format!("that deletes the backup of {}, which may be its last copy", session.name),
+            )
+            .hint(format!("rescue or remove it first; or lose it: {by_force}")));
+        }
+        if self.machines.on_demand(name).is_some() {
+            let released = self.on_demand.release(ReleaseMachine { name: name.to_string(), force }).await;
+            // With force, a machine whose scheduler is gone can still be forgotten.
+            if !force {
+                released.map_err(|error| error.hint(format!("to forget it all the same: {by_force}")))?;
+            }
+        }
+        Ok(())
     }
 
     /// Every lane is checked before the first session goes.
@@ -132,6 +201,7 @@ impl MachineSetup {
             self.control.remove(&unattended, Remove { session: session.id, force }).await.map_err(with_hint)?;
         }
         self.machines.query(&name, &sidecar::Purge {}).await?;
+        self.let_go_of(&name, true).await?;
         self.forget(&name).map(|()| Done {})
     }
 
@@ -165,6 +235,9 @@ impl MachineSetup {
         self.access.remove_rules_that_allow(name)?;
         self.authority.close_routes_of(name)?;
         self.store.forget_machine(name)?;
+        for session in self.sessions.views().iter().filter(|session| *name == session.machine) {
+            self.store.backups.forget(&session.session_id());
+        }
         self.machines.remove(name);
         Ok(())
     }

@@ -15,6 +15,7 @@ pub mod layers;
 pub mod logs;
 pub mod machine_setup;
 pub mod notify;
+pub mod on_demand;
 pub mod overview;
 pub mod ports;
 pub mod schedules;
@@ -42,6 +43,7 @@ use self::layers::Layers;
 use self::logs::Logs;
 use self::machine_setup::MachineSetup;
 use self::notify::Notifier;
+use self::on_demand::OnDemandMachines;
 use self::overview::Overview;
 use self::ports::Ports;
 use self::schedules::Scheduler;
@@ -64,6 +66,7 @@ pub struct Features {
     pub workflows: Rc<Workflows>,
     pub overview: Overview,
     pub machine_setup: Rc<MachineSetup>,
+    pub on_demand: Rc<OnDemandMachines>,
     pub doctor: Diagnosis,
     pub logs: Logs,
     pub searcher: Searcher,
@@ -81,7 +84,8 @@ impl Features {
         let lanes = Rc::new(Lanes::new(layers, &agents, &access, &launcher));
         let control = Rc::new(SessionControl::new(layers, &agents, &access, &launcher, &lanes));
         let workflows = Rc::new(Workflows::new(layers, &agents, &lanes, &control));
-        let machine_setup = Rc::new(MachineSetup::new(layers, &access, &control, &workflows));
+        let on_demand = Rc::new(OnDemandMachines::new(layers, &lanes, &workflows));
+        let machine_setup = Rc::new(MachineSetup::new(layers, &access, &control, &workflows, &on_demand));
         let notify = Rc::new(Notifier::new(layers));
         let describer = Rc::new(HostDescriber::new(layers));
         Self {
@@ -101,6 +105,7 @@ impl Features {
             lanes,
             control,
             workflows,
+            on_demand,
             machine_setup,
         }
     }
@@ -122,6 +127,7 @@ impl Features {
         let workflows = Rc::clone(&self.workflows);
         self.notify.start(move || workflows.views());
         self.schedules.start();
+        self.on_demand.start();
         self.devices.start()
     }
 }

@@ -120,6 +120,7 @@ impl Machines {
         let (sender, deliveries) = mpsc::unbounded_channel();
         self.senders.borrow_mut().entry(command.id.clone()).or_default().push(sender);
         if let Some(machine) = self.table.borrow_mut().get_mut(name) {
+            machine.demand.used_at = clock::now();
             machine.state.post(clock::now(), command);
             machine.wake.notify_one();
         }

@@ -268,8 +268,10 @@ impl Machines {
 /// The route that a host on a box takes. An ssh config that the user has named is a file of the laptop.
 pub fn route_from_box(route: &Route) -> Route {
     let mut route = route.clone();
-    if let Route::Openssh(target) | Route::Russh(target) = &mut route {
-        target.ssh_config = None;
+    match &mut route {
+        Route::Openssh(target) | Route::Russh(target) => target.ssh_config = None,
+        Route::OnDemand(machine) => machine.login.iter_mut().for_each(|target| target.ssh_config = None),
+        _ => {}
     }
     route
 }

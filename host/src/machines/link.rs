@@ -5,7 +5,7 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use drover_protocol::format::limits::MAX_LINE_BYTES;
-use drover_protocol::host::{Route, SidecarView};
+use drover_protocol::host::{Allocation, Route, SidecarView};
 use drover_protocol::ids::{MachineName, SessionId};
 use drover_protocol::sidecar::{Hello, Mend, SILENCE_MS, SidecarNote};
 use drover_protocol::wire::command::Command;
@@ -16,7 +16,7 @@ use drover_system::duplex::{Duplex, Pumped};
 use drover_system::identity;
 use drover_system::log::{Cause, OrLog};
 use drover_system::process::{APART_MARKER, SESSION_MARKER};
-use drover_transport::{Attempt, Connection};
+use drover_transport::{Attempt, Connection, User, on_demand};
 use tokio::sync::Notify;
 
 use super::laptops::route_from_box;
@@ -67,6 +67,7 @@ impl Machines {
             wake,
             task,
             published: None,
+            demand: Default::default(),
         };
         self.table.borrow_mut().insert(name, machine);
         Ok(())
@@ -81,6 +82,8 @@ struct Link {
     /// Resolves with the reason once the program that carries the link has ended.
     carrier_ended: Option<Pending<Error>>,
     logged: Logged,
+    /// Set while a machine on demand is being destroyed. No try at the link begins meanwhile.
+    releasing: Option<Pending<Result<()>>>,
 }
 
 /// What the log last said of the link, so that each retry doesn't say it again.
@@ -93,7 +96,15 @@ enum Logged {
 
 impl Link {
     fn new(machines: Rc<Machines>, name: MachineName) -> Self {
-        Self { machines, name, connecting: None, duplex: None, carrier_ended: None, logged: Logged::Nothing }
+        Self {
+            machines,
+            name,
+            connecting: None,
+            duplex: None,
+            carrier_ended: None,
+            logged: Logged::Nothing,
+            releasing: None,
+        }
     }
 
     async fn run(mut self, wake: Rc<Notify>) {
@@ -104,16 +115,17 @@ impl Link {
             self.advance();
             let Some(deadline) = self.with_machine(|machine| machine.state.deadline(clock::now())) else { return };
             tokio::select! {
-                Some(outcome) = maybe(self.connecting.as_mut()) => self.connected(outcome),
-                Some(pumped) = maybe(self.duplex.as_mut().map(Duplex::pump)) => match pumped {
-                    Ok(Pumped::Wrote) => {}
-                    Ok(Pumped::Read) => self.read().unwrap_or_else(|error| self.lose(error)),
-                    Ok(Pumped::Ended) | Err(_) => self.closed().await,
-                },
-                Some(error) = maybe(self.carrier_ended.as_mut()) => self.lose(error),
-                () = wake.notified() => {}
-                () = clock::sleep_until(deadline) => {}
-            }
+                            Some(outcome) = maybe(self.connecting.as_mut()) => self.connected(outcome),
+                            Some(pumped) = maybe(self.duplex.as_mut().map(Duplex::pump)) => match pumped {
+                                Ok(Pumped::Wrote) => {}
+                                Ok(Pumped::Read) => self.read().unwrap_or_else(|error| self.lose(error)),
+                                Ok(Pumped::Ended) | Err(_) => self.closed().await,
+                            },
+                            Some(error) = maybe(self.carrier_ended.as_mut()) => self.lose(error),
+                            Some(outcome) = maybe(self.releasing.as_mut()) => self.released(&outcome),
+            () = wake.notified() => {}
+                            () = clock::sleep_until(deadline) => {}
+                        }
         }
     }
 
@@ -129,7 +141,10 @@ impl Link {
             let message = format!("{} has been silent for {} s", self.name, SILENCE_MS / 1000);
             self.lose(Error::new(Code::Unreachable, message));
         }
-        if let Some(attempt) = self.begin_try_if_due(now) {
+        self.begin_release_if_asked(now);
+        if self.releasing.is_none()
+            && let Some(attempt) = self.begin_try_if_due(now)
+        {
             tracing::debug!("connecting");
             self.duplex = None;
             self.carrier_ended = None;
@@ -138,6 +153,7 @@ impl Link {
         self.machines.advance(&self.name, self.duplex.as_mut().map(|duplex| &mut duplex.mux));
         if self.logged != Logged::Up && self.machines.is_up(&self.name) {
             tracing::info!("link is up");
+            self.machines.note_use(&self.name);
             self.logged = Logged::Up;
         }
     }
@@ -153,10 +169,43 @@ impl Link {
                 attempt.env.remove("DROVER_HOME");
                 attempt.route = Route::Via { via: vec!["env".to_owned()] };
             }
-            Some(_) => attempt.route = route_from_box(&attempt.route),
-            None => {}
+            _ => {}
         }
-        Box::pin(async move { drover_transport::connect(&attempt).await })
+        let may_create = self.with_machine(|machine| std::mem::take(&mut machine.demand.may_create)) == Some(true);
+        let (machines, name) = (Rc::clone(&self.machines), self.name.clone());
+        Box::pin(async move {
+            match &attempt.route {
+                Route::OnDemand(machine) => {
+                    on_demand::connect(machine, &attempt, may_create, |it| machines.set_allocation(&name, it)).await
+                }
+                _ => drover_transport::connect(&attempt).await,
+            }
+        })
+    }
+
+    fn begin_release_if_asked(&mut self, now: Millis) {
+        if self.releasing.is_some() || self.with_machine(|machine| machine.demand.releases.is_empty()) != Some(false) {
+            return;
+        }
+        self.lose(on_demand::released(&self.name));
+        let Some(attempt) = self.begin_try(now, User::default()) else { return };
+        self.releasing = Some(Box::pin(async move {
+            let Route::OnDemand(machine) = &attempt.route else { return Ok(()) };
+            on_demand::destroy(machine, &attempt).await
+        }));
+    }
+
+    fn released(&mut self, outcome: &Result<()>) {
+        self.releasing = None;
+        if outcome.is_ok() {
+            self.machines.set_allocation(&self.name, Allocation::Released);
+        }
+        let waiting = self.with_machine(|machine| std::mem::take(&mut machine.demand.releases));
+        self.lose(outcome.clone().err().unwrap_or_else(|| on_demand::released(&self.name)));
+        for sender in waiting.into_iter().flatten() {
+            // Its client may have left.
+            let _ = sender.send(outcome.clone());
+        }
     }
 
     fn begin_try_if_due(&mut self, now: Millis) -> Option<Attempt> {
@@ -169,7 +218,13 @@ impl Link {
         if !is_requested && !self.with_machine(|machine| machine.state.link.is_try_due(now))? {
             return None;
         }
+        let user = self.with_machine(|machine| machine.connect_request.take())?;
+        self.begin_try(now, user.unwrap_or_default())
+    }
+
+    fn begin_try(&self, now: Millis, user: User) -> Option<Attempt> {
         let (known_id, other_ids) = self.machine_ids();
+        let is_on_box = self.machines.of_host().is_some();
         self.with_machine(|machine| {
             let mut env = machine.env.clone().unwrap_or_else(identity::env);
             // A link is no part of the session that asked for it, and must outlive that session's `stop`.
@@ -181,10 +236,10 @@ impl Link {
             machine.state.link.begin_try(now);
             Attempt {
                 name: self.name.to_string(),
-                route: machine.known.route.clone(),
+                route: if is_on_box { route_from_box(&machine.known.route) } else { machine.known.route.clone() },
                 env,
                 home: self.machines.home_dir.clone(),
-                user: machine.connect_request.take().unwrap_or_default(),
+                user,
                 known_id,
                 other_ids,
             }
@@ -267,6 +322,8 @@ impl Link {
                 .hint(format!("to reach it this way instead, first run drover machine rm {other}")));
         }
         let sidecar = SidecarView { version: hello.version.clone(), pid: hello.pid, machine: hello.machine.clone() };
+        let fences = self.machines.store.backups.fences().into_iter();
+        machine.state.fences = fences.map(|(id, fence)| (id.into(), fence.epoch)).collect();
         let before = machine.known.sidecar.replace(sidecar);
         let has_changed = before.is_none_or(|it| it.version != hello.version || it.machine != hello.machine);
         if has_changed && machine.known.route != Route::Local {
@@ -324,7 +381,8 @@ impl Link {
     /// The whole message is logged, since its later lines are what ssh has said.
     fn log_down(&mut self, error: &Error) {
         // The later lines are what ssh has printed. Those of a `--via` command may repeat a secret among its arguments.
-        let is_via = self.with_machine(|machine| matches!(machine.known.route, Route::Via { .. })) != Some(false);
+        let is_via = self.with_machine(|machine| matches!(machine.known.route, Route::Via { .. } | Route::OnDemand(_)))
+            != Some(false);
         let cause = if is_via { error.for_log() } else { error.message.replace('\n', "; ") };
         if matches!(&self.logged, Logged::Down(earlier) if *earlier == cause) {
             tracing::debug!("link is still down: {cause}");

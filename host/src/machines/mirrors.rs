@@ -11,11 +11,13 @@ use drover_protocol::session::event::Event;
 use drover_protocol::session::summary::Summary;
 use drover_protocol::sidecar::Depart;
 use drover_protocol::{Error, Result};
+use drover_system::clock;
+use drover_system::log::OrLog;
 use tokio::sync::watch;
 
 use super::registry::{JournalEnd, Machines};
 use super::state::{MachineState, Mirrored};
-use crate::store::copy_events;
+use crate::store::{Fence, copy_events};
 
 impl Machines {
     pub fn machine_of(&self, session_id: &SessionId) -> Option<MachineName> {
@@ -62,7 +64,33 @@ impl Machines {
     /// The session as its machine shows it, without what the host adds.
     pub fn mirrored_view(&self, session_id: &SessionId) -> Option<SessionView> {
         let view = self.with_state_of(session_id, |state| state.view(session_id))?;
-        Some(SessionView { waits_for: self.laptops.wait_of(session_id), ..view })
+        let backup = self.store.backups.state(session_id);
+        let mut trouble = view.trouble.clone();
+        if backup.reaches.is_some() && self.is_missing(session_id) {
+            let hint = format!("drover rescue {} --to MACHINE goes on from its backup", view.name);
+            // Where the disk is meant to go, the session comes back when it is needed.
+            trouble = trouble.map(|it| it.hint(hint)).filter(|_| !self.loses_its_disk(&view.machine_name()));
+        }
+        Some(SessionView {
+            waits_for: self.laptops.wait_of(session_id),
+            backed_up_turn: backup.reaches.map(|(turn, _)| turn),
+            backup_error: backup.error,
+            old_copy: self.store.backups.fence(session_id).and_then(|fence| fence.old_copy),
+            trouble,
+            ..view
+        })
+    }
+
+    /// Whether its machine has answered without it.
+    pub fn is_missing(&self, session_id: &SessionId) -> bool {
+        self.with_state_of(session_id, |state| Some(state.mirror.sessions.get(session_id)?.is_missing)) == Some(true)
+    }
+
+    /// Without those that it no longer has.
+    pub fn sessions_on(&self, machine: &MachineName) -> Vec<Summary> {
+        let table = self.table.borrow();
+        let sessions = table.get(machine).into_iter().flat_map(|it| it.state.mirror.sessions.values());
+        sessions.filter(|session| !session.is_missing).map(|session| session.summary.clone()).collect()
     }
 
     /// The `seq` of the last event that the mirror holds. The summary may be ahead of it.
@@ -158,8 +186,24 @@ impl Machines {
         if announced.epoch > held.epoch && held.departure.is_some_and(|departure| *machine == departure.to) {
             self.move_mirrored(&session_id, &holder, machine);
             self.send_and_forget(&holder, None, &depart(announced.epoch));
+        } else if announced.epoch > held.epoch
+            && self.listener().is_some_and(|it| it.is_expected_on(&session_id, machine))
+        {
+            self.follow_rescue(&session_id, announced.epoch, &holder, machine);
         } else if announced.epoch < held.epoch {
             self.send_and_forget(machine, None, &depart(held.epoch));
+        }
+    }
+
+    /// The fence is stored only now, since until now the old copy was the session.
+    fn follow_rescue(&self, session_id: &SessionId, epoch: u64, from: &MachineName, to: &MachineName) {
+        let fence = Fence { epoch, awaits: Some(from.clone()), old_copy: None };
+        self.store.backups.set_fence(session_id, fence).or_log("store the fence of a rescued session");
+        self.move_mirrored(session_id, from, to);
+        let mut table = self.table.borrow_mut();
+        let waiting = table.get_mut(from).map(|source| source.state.take_outbox_of(session_id));
+        if let Some(destination) = table.get_mut(to) {
+            waiting.into_iter().flatten().for_each(|command| destination.state.post(clock::now(), command));
         }
     }
 

@@ -7,6 +7,7 @@ mod commands;
 mod laptops;
 mod link;
 mod mirrors;
+mod on_demand;
 mod registry;
 #[cfg(test)]
 mod simulation;

@@ -15,6 +15,7 @@ use tokio::sync::{Notify, mpsc, oneshot, watch};
 use tokio::task::AbortHandle;
 
 use super::laptops::Laptops;
+use super::on_demand::Demand;
 use super::state::{Delivery, MachineEvent, MachineState, PendingCommand};
 use crate::changes::ChangeFeed;
 use crate::store::{KnownMachine, OutboxEntry, Store};
@@ -26,6 +27,9 @@ const LINK_WAIT_MS: Millis = 2_000;
 pub trait MirrorListener {
     /// Whether the session is another machine's, so that `machine` can't speak for it.
     fn is_foreign(&self, session_id: &SessionId, machine: &MachineName) -> bool;
+
+    /// Whether this host has begun to take the session to `machine`.
+    fn is_expected_on(&self, session_id: &SessionId, machine: &MachineName) -> bool;
 
     /// A machine has changed a session's summary, and nothing has read that yet.
     fn correct(&self, machine: &MachineName, session_id: &SessionId);
@@ -50,6 +54,7 @@ pub(super) struct Machine {
     pub wake: Rc<Notify>,
     pub task: AbortHandle,
     pub published: Option<MachineView>,
+    pub demand: Demand,
 }
 
 impl Machine {
@@ -63,6 +68,7 @@ impl Machine {
             status: link.status(),
             error: link.error().map(|_| self.state.unreachable()),
             link_pid: self.link_pid,
+            allocation: self.state.allocation.clone(),
             sidecar,
         }
     }
@@ -235,9 +241,11 @@ impl Machines {
         if request.env.is_some() && !name.is_local() && self.of_host.is_none() {
             machine.env = request.env;
         }
-        if machine.state.link.is_up() && !request.fresh {
+        machine.demand.used_at = clock::now();
+        if machine.state.link.is_up() && !request.fresh && machine.demand.releases.is_empty() {
             return Ok(None);
         }
+        machine.demand.may_create = true;
         // A try that someone else waits for serves this user too.
         machine.waiting.retain(|waiting| !waiting.is_closed());
         if machine.waiting.is_empty() {
@@ -316,7 +324,9 @@ impl Machines {
             None if !could_write => tracing::info!("the mirror can be written again"),
             _ => {}
         }
-        if machine.state.link.is_up() {
+        if machine.state.link.is_up() && machine.demand.releases.is_empty() {
+            machine.demand.tries = 0;
+            machine.demand.not_before = 0;
             machine.tell_waiting(&Ok(()));
         }
         let view = machine.view();

@@ -6,6 +6,7 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use drover_protocol::format::json;
+use drover_protocol::host::Route;
 use drover_protocol::sidecar::SidecarNote;
 use drover_protocol::{Code, Error, PROTOCOL_VERSION, Result};
 use drover_system::home::Home;
@@ -182,6 +183,9 @@ async fn check(home: &Home, MachineToCheck { name, route, id }: MachineToCheck) 
     env.remove("SSH_AUTH_SOCK");
     let attempt = gate_link::attempt(&home.dir, &name, &route_from_box(&route), env, User::default());
     let reach = async {
+        if let Route::OnDemand(machine) = &attempt.route {
+            return drover_transport::on_demand::check(machine, &attempt).await;
+        }
         let sidecar = drover_transport::connect(&Attempt { known_id: id.clone(), ..attempt }).await?;
         match read_line(&mut BufReader::new(sidecar.reader), LINE_TIMEOUT).await? {
             SidecarNote::Hello(hello) if id.as_ref().is_none_or(|id| *id == hello.machine.id) => Ok(()),

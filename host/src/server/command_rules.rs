@@ -141,6 +141,9 @@ fn rule_for(command: &HostCommand) -> Rule<'_> {
         C::Move(wanted) => {
             about(&wanted.session, "move", |_| Action::Exceptional("it takes a session to another machine"))
         }
+        C::Rescue(wanted) => {
+            about(&wanted.session, "rescue", |_| Action::Exceptional("it gives up what came after a backup"))
+        }
         C::Forward(forward) => about(&forward.session, "forward a port of", |_| Action::Exceptional("it opens a port")),
 
         C::Execute(execute) => built(|builder| builder.programs(&MachineName::new(&execute.machine), "run a command")),
@@ -160,6 +163,7 @@ fn rule_for(command: &HostCommand) -> Rule<'_> {
         C::OpenTerminal(_) => exceptional(SETTINGS, "install an agent, or sign one in or out"),
         C::AddMachine(_) => exceptional(SETTINGS, "add a machine"),
         C::ConnectMachine(_) => exceptional("it cuts the link", "renew the link to a machine"),
+        C::ReleaseMachine(_) => exceptional("it ends all that runs there", "release a machine"),
         C::RemoveMachine(_) => exceptional(SETTINGS, "remove a machine"),
         C::PurgeMachine(_) => exceptional("it deletes every session and login there", "take drover off a machine"),
         C::AddAgent(_) => exceptional(SETTINGS, "add an agent"),

@@ -15,7 +15,7 @@ use tracing::Instrument;
 use super::host::{Ending, Host};
 use super::origin::Origin;
 use super::repeats::Turn;
-use super::{admission, command_rules, command_span};
+use super::{admission, command_rules, command_span, waking};
 use crate::features::Features;
 use crate::features::command_context::CommandContext;
 use crate::store::Entry;
@@ -119,6 +119,7 @@ pub async fn dispatch(host: &Host, context: &CommandContext, command: HostComman
         workflows,
         overview,
         machine_setup,
+        on_demand,
         doctor,
         logs,
         searcher,
@@ -129,6 +130,7 @@ pub async fn dispatch(host: &Host, context: &CommandContext, command: HostComman
         ..
     } = &host.features;
     let id = &context.lasting_id();
+    waking::bring_up_for(host, context, &command).await?;
     match command {
         C::List(_) => value(Ok(overview.list().await)),
         C::Subscribe(subscribe) => value(overview.subscribe(context, subscribe).await),
@@ -187,6 +189,7 @@ pub async fn dispatch(host: &Host, context: &CommandContext, command: HostComman
         C::SyncLane(sync) => value(lanes.sync(context, sync).await),
         C::Land(land) => value(lanes.land(context, land, context.starter.as_ref().map(|it| &it.session.id)).await),
         C::Publish(publish) => value(lanes.publish(context, publish).await),
+        C::Rescue(wanted) => value(lanes.rescue(context, wanted).await),
         C::Move(wanted) => value(lanes.move_session(context, wanted).await),
         C::RemovedLanes(_) => value(Ok(lanes.removed(context).await)),
         C::Restore(wanted) => value(lanes.restore(context, &wanted.removed).await),
@@ -237,6 +240,7 @@ pub async fn dispatch(host: &Host, context: &CommandContext, command: HostComman
         C::DescribeHost(_) | C::ConnectHost(_) => value(describer.status(context).await),
         C::AddMachine(add) => value(machine_setup.add(context, add).await),
         C::ConnectMachine(connect) => value(machine_setup.connect(context, connect).await),
+        C::ReleaseMachine(release) => value(on_demand.release(release).await),
         C::RemoveMachine(remove) => value(machine_setup.remove(context, remove).await),
         C::PurgeMachine(purge) => value(machine_setup.purge(context, purge).await),
 
@@ -276,7 +280,8 @@ pub async fn dispatch(host: &Host, context: &CommandContext, command: HostComman
         C::TellSsh(tell) => value(context.connection.answer_question(tell)),
         C::Shutdown(Shutdown { all: true, .. }) => {
             workflows.cancel_all().await?;
-            value(control.stop_all().await)
+            control.stop_all().await?;
+            value(on_demand.release_all().await.map(|()| Done {}))
         }
         C::Shutdown(_) => value(Ok(Done {})),
     }

@@ -16,5 +16,6 @@ mod renaming;
 mod repeats;
 mod session_actions;
 mod tool_calls;
+mod waking;
 
 pub use self::process::run;

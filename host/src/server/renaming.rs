@@ -46,7 +46,7 @@ impl Renaming {
         }
         let exchange = [(LOCAL, caller.as_str()), (first.as_str(), LOCAL)];
         match request.command.as_str() {
-            "move" => rename(&mut fields["to"], &exchange),
+            "move" | "rescue" => rename(&mut fields["to"], &exchange),
             "connect_machine" | "remove_machine" | "purge_machine" => rename(&mut fields["name"], &exchange),
             _ => rename_within(&mut fields, &exchange),
         }

@@ -30,7 +30,10 @@ impl MirrorListener for Sessions {
 
     /// Every summary passes here before anything reads it, so no handler takes a session's rights from its machine.
     fn correct(&self, machine: &MachineName, session_id: &SessionId) {
-        self.note_arrival(machine, session_id);
+        // A rescue onto the session's own machine has not arrived while that lacks the session.
+        if !self.machines.is_missing(session_id) {
+            self.note_arrival(machine, session_id);
+        }
         self.machines.edit_mirrored(machine, session_id, |session| {
             self.correct_rights(machine, session_id, &mut session.summary);
             self.drop_misleading_asks(session_id, &mut session.summary);
@@ -42,6 +45,10 @@ impl MirrorListener for Sessions {
                 session.trouble = Some(Error::new(Code::TooLarge, message).hint(hint));
             }
         });
+    }
+
+    fn is_expected_on(&self, session_id: &SessionId, machine: &MachineName) -> bool {
+        self.stored_record(session_id).is_some_and(|record| record.moving_to.as_ref() == Some(machine))
     }
 
     fn changed(&self, session_id: &SessionId) {

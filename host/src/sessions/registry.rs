@@ -123,7 +123,7 @@ impl Sessions {
         }
     }
 
-    pub(super) fn publish(&self, session_id: &SessionId) {
+    pub fn publish(&self, session_id: &SessionId) {
         let others = match self.machines.mirrored_view(session_id) {
             Some(session) => {
                 self.machines.wake_followers(session_id);

@@ -23,6 +23,7 @@ impl Record {
             scenario: None,
             approved_from: None,
             is_migrated: false,
+            backup: false,
         }
     }
 

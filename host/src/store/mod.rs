@@ -3,6 +3,7 @@
 mod access;
 mod agents;
 mod audit;
+mod backups;
 mod consents;
 mod database;
 mod devices;
@@ -30,6 +31,8 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 pub use self::audit::Entry;
+use self::backups::Backups;
+pub use self::backups::{Backup, Fence};
 pub use self::consents::Consent;
 use self::consents::Consents;
 use self::database::Database;
@@ -67,6 +70,7 @@ pub struct Store {
     mirror: Database,
     pub outbox: Outbox,
     pub consents: Consents,
+    pub backups: Backups,
 }
 
 impl Store {
@@ -92,7 +96,8 @@ impl Store {
             return Err(Error::new(Code::NewerFormat, message).hint("upgrade drover"));
         }
         let outbox = Outbox::open(home.join("outbox"))?;
-        let store = Self { db, mirror, outbox, consents: Consents(home.join("consents")) };
+        let store =
+            Self { db, mirror, outbox, consents: Consents(home.join("consents")), backups: Backups::open(home)? };
         store.note_missing_audit_rows(home)?;
         Ok(store)
     }

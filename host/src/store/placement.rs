@@ -17,7 +17,8 @@ const VERSION: u32 = 1;
 const STAGING_PREFIX: &str = "incoming-";
 
 /// What makes up a host, besides its secrets.
-pub const HOST_FILES: [&str; 6] = ["host.db", "mirror.db", "host.id", "audit.head", "outbox", "consents"];
+pub const HOST_FILES: [&str; 7] =
+    ["host.db", "mirror.db", "host.id", "audit.head", "outbox", "consents", super::backups::FOLDER];
 pub const SECRETS: &str = "secrets";
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

@@ -37,6 +37,9 @@ pub struct Record {
     /// It was started before the host kept records, so its scenario is not known.
     #[serde(default)]
     pub is_migrated: bool,
+    /// The user has asked for backups.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub backup: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

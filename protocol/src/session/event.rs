@@ -291,6 +291,13 @@ pub enum System {
         to: String,
         dir: String,
     },
+    /// Follows `moved`, if that was from a backup. Another machine may have had other events after `after_seq`.
+    Rescued {
+        epoch: u64,
+        after_seq: u64,
+        /// The agent has a digest of the turns, and not its conversation.
+        with_handoff: bool,
+    },
     /// A line on the agent's own wire, while `dump_wire` is on.
     Wire {
         to_agent: bool,

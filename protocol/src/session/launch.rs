@@ -34,6 +34,9 @@ pub struct Launch {
     pub mcp_servers: McpServers,
     /// Journal every line to and from the agent.
     pub dump_wire: bool,
+    /// The host keeps a backup after each turn, for `rescue`.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub backup: bool,
     /// Run the agent in its own terminal UI.
     pub terminal: bool,
     /// That of a terminal, until a viewer brings its own.

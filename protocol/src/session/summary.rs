@@ -47,6 +47,9 @@ pub struct Summary {
     pub departure: Option<Departure>,
     /// How often it has moved. Of two copies, the one with the higher epoch is the session.
     pub epoch: u64,
+    /// If its latest move was a rescue: the last event of that backup.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rescued_after: Option<u64>,
     pub parent: Option<String>,
     pub owner: Option<String>,
     pub status: Option<String>,
@@ -218,7 +221,13 @@ impl Summary {
             }
             Body::System(System::Sealed(departure)) => self.departure = Some(departure.clone()),
             Body::System(System::Unsealed) => self.departure = None,
+            Body::System(System::Rescued { epoch, after_seq, with_handoff }) => {
+                self.epoch = *epoch;
+                self.rescued_after = Some(*after_seq);
+                self.native_id.take_if(|_| *with_handoff);
+            }
             Body::System(System::Moved { dir, .. }) => {
+                self.rescued_after = None;
                 self.departure = None;
                 self.lane = None;
                 self.epoch = self.epoch.saturating_add(1);

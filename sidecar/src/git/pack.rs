@@ -2,7 +2,7 @@
 
 use std::fs::{self, File};
 use std::io::{ErrorKind, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use drover_protocol::format::json;
 use drover_protocol::sidecar::PartialHistory;
@@ -57,10 +57,27 @@ impl Git {
     /// repository can delete them later.
     pub fn pack_with_snapshots(&self, wanted: &Wanted, snapshots: &[String], folder: &Path) -> Result<()> {
         self.pack_with_submodules_of(snapshots.first(), wanted, folder)?;
+        self.pack_snapshots(wanted, snapshots, &[], folder)
+    }
+
+    /// As [`Self::pack_with_snapshots`], for a receiver whose `except` may name trees too. Returns the next `except`.
+    pub fn pack_increment(&self, wanted: &Wanted, snapshots: &[String], folder: &Path) -> Result<Vec<String>> {
+        self.pack_with_submodules_of(snapshots.first(), wanted, folder)?;
+        self.pack_snapshots(wanted, snapshots, &self.known_among(wanted.except)?, folder)?;
+        let mut held = [wanted.objects, snapshots].concat();
+        for tree in trees_of(wanted.objects.first()) {
+            held.push(self.text(&["rev-parse", &tree])?);
+        }
+        let submodules = snapshots.first().map_or(Ok(Vec::new()), |tree| self.submodule_commits(tree))?;
+        held.extend(submodules.into_iter().map(|(_, commit)| commit));
+        Ok(held)
+    }
+
+    fn pack_snapshots(&self, wanted: &Wanted, snapshots: &[String], known: &[String], folder: &Path) -> Result<()> {
         for snapshot in snapshots {
             object_id(snapshot)?;
         }
-        let revisions = lines([snapshots, &negated(&trees_of(wanted.objects.first()))].concat());
+        let revisions = lines([snapshots, &negated(known), &negated(&trees_of(wanted.objects.first()))].concat());
         let file = File::create(folder.join(SNAPSHOTS)).map_err(|cause| Error::io("pack the checkpoints", cause))?;
         // A checkpoint of a sparse checkout names files that a partial clone has never fetched.
         let packing = self.call(&["pack-objects", "--revs", "--stdout", "--quiet", "--missing=allow-promisor"]);
@@ -68,13 +85,16 @@ impl Git {
     }
 
     /// Follows [`Self::unpack`], and points these refs at the snapshots.
-    pub fn unpack_snapshots(&self, folder: &Path, refs: &[(String, String)]) -> Result<()> {
-        let quarantine = Quarantine::new(folder)?;
-        match File::open(folder.join(SNAPSHOTS)) {
-            Ok(pack) => quarantine.unpack(self, pack)?,
-            // An earlier drover packed them with the commits.
-            Err(cause) if cause.kind() == ErrorKind::NotFound => {}
-            Err(cause) => return Err(Error::io("unpack the checkpoints", cause)),
+    pub fn unpack_snapshots(&self, folders: &[PathBuf], refs: &[(String, String)]) -> Result<()> {
+        let Some(first) = folders.first() else { return Ok(()) };
+        let quarantine = Quarantine::new(first)?;
+        for folder in folders {
+            match File::open(folder.join(SNAPSHOTS)) {
+                Ok(pack) => quarantine.unpack(self, pack)?,
+                // An earlier drover packed them with the commits.
+                Err(cause) if cause.kind() == ErrorKind::NotFound => {}
+                Err(cause) => return Err(Error::io("unpack the checkpoints", cause)),
+            }
         }
         quarantine.keep(self, refs)
     }

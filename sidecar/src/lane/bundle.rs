@@ -23,7 +23,7 @@ use crate::link::start;
 const STALE_BUNDLE_AGE: Duration = Duration::from_secs(24 * 60 * 60);
 
 impl LaneStore<'_> {
-    fn bundle_file(&self, bundle: &str) -> Result<PathBuf> {
+    pub(super) fn bundle_file(&self, bundle: &str) -> Result<PathBuf> {
         if !clock::is_id(bundle) {
             return Err(Error::new(Code::BadRequest, "a bundle is named by a ULID, in capitals"));
         }

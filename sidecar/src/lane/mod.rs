@@ -2,6 +2,7 @@
 //! Each command may come again after a cut link, and then does no harm.
 
 mod archive;
+mod backup;
 mod base;
 mod bundle;
 mod checks;

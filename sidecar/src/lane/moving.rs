@@ -17,6 +17,7 @@ use drover_system::log::OrLog;
 use drover_system::{clock, files};
 use serde::{Deserialize, Serialize};
 
+use super::backup::object_folders;
 use super::merge::KEPT;
 use super::worktree::DraftLane;
 use super::{LaneStore, conversation, included};
@@ -27,7 +28,7 @@ use crate::git::quarantine::Quarantine;
 use crate::git::{Git, object_id};
 use crate::link::start;
 use crate::machine::detect;
-use crate::session::{Arrival, CallerEnv};
+use crate::session::{Arrival, CallerEnv, Rescue};
 use crate::store::{SessionFiles, private};
 
 /// The state of a worktree, by the ids of git's objects.
@@ -39,10 +40,10 @@ struct Work {
 }
 
 #[derive(Serialize, Deserialize)]
-struct BundleManifest {
+pub(super) struct BundleManifest {
     work: Work,
     subfolder: String,
-    base: String,
+    pub base: String,
     kept: Option<String>,
     checkpoints: Vec<(String, String)>,
     /// git has written the text files with CRLF, and takes that out again when it commits.
@@ -52,7 +53,16 @@ struct BundleManifest {
     filtered_edits: Option<FilteredEdits>,
 }
 
-const MANIFEST_FILE: &str = "waybill.json";
+impl BundleManifest {
+    pub fn objects_and_snapshots(&self) -> (Vec<String>, Vec<String>) {
+        let Self { work, base, kept, checkpoints, .. } = self;
+        let objects = [&work.head, &work.staged, base].into_iter().chain(kept);
+        let snapshots = [&work.on_disk].into_iter().chain(checkpoints.iter().map(|(_, tree)| tree));
+        (objects.cloned().collect(), snapshots.cloned().collect())
+    }
+}
+
+pub(super) const MANIFEST_FILE: &str = "waybill.json";
 const EPOCH: &str = "epoch-";
 
 pub fn is_later_epoch(checkpoint: &str, epoch: u64) -> bool {
@@ -84,10 +94,8 @@ impl LaneStore<'_> {
             let git = git.seeing(&git.dir);
             let quarantine = Quarantine::new(&files.dir)?;
             let bundle_manifest = self.bundle_manifest(&git, &files, &summary, &quarantine)?;
-            let BundleManifest { work, base, kept, checkpoints, .. } = &bundle_manifest;
-            let objects: Vec<String> = [&work.head, &work.staged, base].into_iter().chain(kept).cloned().collect();
-            let snapshots = [&work.on_disk].into_iter().chain(checkpoints.iter().map(|(_, tree)| tree));
-            let snapshots: Vec<String> = snapshots.cloned().collect();
+            let (objects, snapshots) = bundle_manifest.objects_and_snapshots();
+            let base = &bundle_manifest.base;
             let wanted = Wanted { objects: &objects, base, except: &pack.except, partial: pack.partial.as_ref() };
             quarantine.reader(&git).pack_with_snapshots(&wanted, &snapshots, scratch.path())?;
             files::replace(&files.dir.join(MANIFEST_FILE), &json::line(&bundle_manifest))
@@ -101,7 +109,7 @@ impl LaneStore<'_> {
         self.pack_bundle(&pack.move_id, &parts)
     }
 
-    fn bundle_manifest(
+    pub(super) fn bundle_manifest(
         &self,
         git: &Git,
         files: &SessionFiles,
@@ -165,7 +173,8 @@ impl LaneStore<'_> {
         Ok(has_arrived)
     }
 
-    pub fn arrive(&self, arrive: Arrive) -> Result<Recorded> {
+    /// With `rescue_epoch`, the cargo is a backup, which no seal has ended.
+    pub fn arrive(&self, arrive: Arrive, rescue_epoch: Option<u64>) -> Result<Recorded> {
         let files = self.store.files(&arrive.session_id)?;
         let closed = self.closed_mark(&arrive.move_id)?;
         let _lock = self.lock("birth", &files.id)?;
@@ -175,10 +184,16 @@ impl LaneStore<'_> {
         let bundle = self.unpack_bundle(&arrive.move_id)?;
         let incoming = SessionFiles { dir: bundle.path().join("session"), ..files.clone() };
         let private::Private { mut stored, journal_offset, .. } = incoming.load()?;
-        let summary = stored.ledger.summary.clone();
-        if summary.id != files.id || summary.departure.as_ref().is_none_or(|it| it.move_id != arrive.move_id) {
+        let mut summary = stored.ledger.summary.clone();
+        let is_sealed = summary.departure.as_ref().is_some_and(|it| it.move_id == arrive.move_id);
+        if summary.id != files.id || !is_sealed && rescue_epoch.is_none() {
             return Err(given_up());
         }
+        if rescue_epoch.is_some() && files.exists() {
+            return Err(Error::new(Code::AlreadyExists, "the machine has that session already")
+                .hint("drover ls shows where it is"));
+        }
+        summary.epoch = rescue_epoch.map_or(summary.epoch, |epoch| epoch.saturating_sub(1));
         let config = &mut stored.config;
         let args = std::mem::take(&mut config.manifest.launch.args);
         config.manifest = start::manifest_of(&arrive.agent, arrive.manifest.as_ref())?;
@@ -190,7 +205,9 @@ impl LaneStore<'_> {
         }
         let env = config.env_under(summary.account.as_deref(), self.env, arrive.caller_env.as_ref());
         config.manifest = detect::locate(&config.manifest, &env, &config.root)?.narrow(config.manifest.clone());
-        require(&config.manifest, Flag::Structured, "go on there without its wire")?;
+        if rescue_epoch.is_none() || !summary.terminal {
+            require(&config.manifest, Flag::Structured, "go on there without its wire")?;
+        }
         config.manifest.launch.args = args;
 
         if let Some(rights) = &arrive.rights {
@@ -218,7 +235,12 @@ impl LaneStore<'_> {
         let Arrive { move_id, from, to, .. } = arrive;
         let arrival = Arrival { move_id, from, to, dir, lane, attachments_dir: files.dir.join("attachments") };
         let warnings = draft.as_ref().map_or(&[][..], |draft| &draft.warnings);
-        let lines = arrival.apply_with_warnings(warnings, &mut stored, clock::now());
+        let mut lines = arrival.apply_with_warnings(warnings, &mut stored, clock::now());
+        if let Some(epoch) = rescue_epoch {
+            let journal = incoming.read_journal().map_err(|cause| Error::io("read the session's journal", cause))?;
+            let events = journal.events().map_while(io::Result::ok);
+            lines.extend(Rescue { epoch, after_seq: summary.last_seq }.apply(events, &mut stored, clock::now()));
+        }
         let finish = || {
             let mut journal = fs::File::options().append(true).open(incoming.journal())?;
             journal.set_len(journal_offset)?;
@@ -260,7 +282,9 @@ impl LaneStore<'_> {
         let repo = self.git_for(&plan.repo, arrive.caller_env.clone());
         // The new worktree has none of the agent's repositories or config, but its files may be hooks.
         let repo = if summary.sandboxed { repo.without_hooks() } else { repo };
-        repo.unpack(&bundle.join("git"))?;
+        self.take_commits(&repo, plan.cargo.as_deref())?;
+        let folders = object_folders(bundle);
+        folders.iter().try_for_each(|folder| repo.unpack(folder))?;
         let branch = summary.lane.as_ref().map(|lane| lane.branch.as_str());
         let mut draft = self.draft(&repo, plan, &arrive.move_id, &summary.name, branch)?;
         if has_crlf && repo.autocrlf().is_none() {
@@ -279,7 +303,7 @@ impl LaneStore<'_> {
         let epoch = (format!("{EPOCH}{}", summary.epoch + 1), work.on_disk.clone());
         let named = checkpoints.into_iter().filter(|(name, _)| !name.starts_with(EPOCH) && !name.contains('\0'));
         let refs: Vec<_> = named.chain([epoch]).map(|(name, id)| (format!("{prefix}{name}"), id)).collect();
-        git.unpack_snapshots(&bundle.join("git"), &refs)?;
+        git.unpack_snapshots(&folders, &refs)?;
         let off_disk = git.files_off_disk(&[object_id(&work.on_disk)?, object_id(&work.staged)?])?;
         git.check_out_snapshot(&work.on_disk, &off_disk, &Quarantine::new(bundle)?)?;
         let index_arrived_files = || {

@@ -59,7 +59,8 @@ impl Work {
 /// These look for the user's programs, or run them. A keeper's start reads the login again too.
 fn needs_current_login(command: &OwnCommand) -> bool {
     use OwnCommand as C;
-    let makes_session = matches!(command, C::StartLane(_) | C::Arrive(_) | C::Adopt(_) | C::Handoff(_));
+    let makes_session =
+        matches!(command, C::StartLane(_) | C::Arrive(_) | C::ArriveFromBackup(_) | C::Adopt(_) | C::Handoff(_));
     let runs_for_user = matches!(command, C::RunJob(_) | C::RunJobInSandbox(_) | C::CheckLane(_) | C::OpenProgram(_));
     makes_session || runs_for_user || matches!(command, C::Agents(_) | C::OneShot(_) | C::Probe(_))
 }
@@ -299,7 +300,15 @@ impl Sidecar {
             C::Restore(restore) => Work::Creation(in_lanes(context, move |lanes| lanes.restore(&restore))),
             C::DiscardLane(discard) => lane_task(context, move |lanes| done(lanes.discard_lane(&discard.removed_id))),
             C::PackSession(pack) => lane_task(context, move |lanes| lanes.pack_session(&pack)),
-            C::Arrive(arrive) => Work::Creation(in_lanes(context, |lanes| lanes.arrive(arrive))),
+            C::Arrive(arrive) => Work::Creation(in_lanes(context, |lanes| lanes.arrive(arrive, None))),
+            C::PackBackup(pack) => lane_task(context, move |lanes| lanes.pack_backup(&pack)),
+            C::ArriveFromBackup(rescue) => Work::Creation(in_lanes(context, move |lanes| {
+                lanes.arrive(rescue.arrive, Some(rescue.epoch)).map(|_| Done {})
+            })),
+            C::Fence(fence) => {
+                let ending = super::fencing::set_aside(&context.store, &fence)?;
+                Work::Creation(boxed(async { Ok(ending.await) }))
+            }
             C::CloseMove(close) => lane_task(context, move |lanes| lanes.close_move(&close)),
 
             // Forwarded ports.

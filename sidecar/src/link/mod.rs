@@ -8,6 +8,7 @@ mod context;
 mod creation;
 mod dispatch;
 mod ephemeral_agent;
+mod fencing;
 mod leftovers;
 mod logs;
 mod lost_settings;

@@ -80,6 +80,9 @@ impl Sidecar {
         if let Some(window) = watch.window {
             self.link.mux.open_window(window);
         }
+        for (session_id, epoch) in watch.fences {
+            tokio::spawn(super::fencing::set_aside(&self.context.store, &wire::Fence { session_id, epoch })?);
+        }
         let mut unannounced: HashSet<_> = self.context.store.session_ids().into_iter().map(SessionId::new).collect();
         // A session that only the host knows of may have processes left. They end before the host hears that it is gone.
         unannounced.extend(watch.after.keys().filter(|id| clock::is_id(id)).map(SessionId::new));

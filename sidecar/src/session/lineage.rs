@@ -36,6 +36,9 @@ impl Lineage {
                 self.latest.take_if(|latest| self.fork.is_none() && latest.native_id != *native_id);
             }
             Body::Assistant { .. } => self.fork = None,
+            Body::System(System::Rescued { with_handoff: true, .. }) => {
+                *self = Self { adopted_turns: self.adopted_turns, ..Self::default() };
+            }
             Body::Result(result) => {
                 self.latest = match result.bookmark.as_deref() {
                     Some(bookmark) => {

@@ -50,6 +50,7 @@ pub use git_tasks::{ChangedFiles, GitOutcome, GitStep, GitTask, LaneFiles, Workt
 pub(crate) use guards::BASH_ENV_FILE;
 pub use journal_state::JournalState;
 pub use moving::Arrival;
+pub(crate) use moving::Rescue;
 pub(crate) use moving::require_rights;
 pub use new_session::{NewSession, first_line};
 pub(crate) use restoring::restore;

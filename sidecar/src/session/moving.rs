@@ -2,10 +2,13 @@
 
 use std::path::{Path, PathBuf};
 
+use drover_protocol::domain::agent::Flag;
 use drover_protocol::domain::content::Block;
 use drover_protocol::domain::conversation::Choices;
 use drover_protocol::domain::lane::{Departure, Lane};
-use drover_protocol::session::event::{Body, System};
+use drover_protocol::domain::state::Hold;
+use drover_protocol::session::event::{Body, Event, System};
+use drover_protocol::session::summary::Summary;
 use drover_protocol::sidecar::Rights;
 use drover_protocol::{Code, Error, Millis, Result};
 use drover_system::hash::of_bytes as sha256;
@@ -13,7 +16,7 @@ use drover_system::hash::of_bytes as sha256;
 use super::agent::Ending;
 use super::commands::ATTACHED;
 use super::encoder::JournalEncoder;
-use super::{ClientId, Config, Session, Stored};
+use super::{ClientId, Config, Session, Stored, digest};
 
 /// The seal is written once the agent has gone, so that nothing follows it in the journal.
 pub(super) struct Sealing {
@@ -114,6 +117,36 @@ impl Arrival {
         encoder.write(Body::System(System::Note { topic: "move".to_owned(), text }));
         if let Some(lane) = lane {
             encoder.write_lane(lane, warnings);
+        }
+        let lines = encoder.take();
+        stored.ledger = encoder.state;
+        lines
+    }
+}
+
+/// An arrival from a backup, which goes up to the event `after_seq`.
+pub(crate) struct Rescue {
+    pub epoch: u64,
+    pub after_seq: u64,
+}
+
+impl Rescue {
+    /// Returns the lines that follow those of the arrival. `events` are those of the backup.
+    pub fn apply(self, events: impl Iterator<Item = Event>, stored: &mut Stored, now: Millis) -> Vec<u8> {
+        let Self { epoch, after_seq } = self;
+        let with_handoff = !stored.config.manifest.capabilities.has(Flag::CanMove);
+        let summary = stored.ledger.summary.clone();
+        let mut encoder =
+            JournalEncoder::new(stored.config.session_id.clone(), std::mem::take(&mut stored.ledger), now);
+        encoder.write(Body::System(System::Rescued { epoch, after_seq, with_handoff }));
+        if with_handoff {
+            let text = digest::digest(&summary.agent, events);
+            encoder.write(Body::System(System::Note { topic: digest::TOPIC.to_owned(), text }));
+        }
+        // The old machine may have run these prompts, and what they did outside it can't be undone.
+        if !summary.queue.is_empty() && summary.hold != Some(Hold::Stopped) {
+            let state = Summary { hold: Some(Hold::Paused), ..summary }.state();
+            encoder.write(Body::System(System::State { state, hold: Some(Hold::Paused), command_id: None }));
         }
         let lines = encoder.take();
         stored.ledger = encoder.state;

@@ -132,6 +132,7 @@ fn machine_row(machine: &MachineView) -> Value {
     let transport = match machine.route {
         Route::Local => "local",
         Route::Laptop => "laptop",
+        Route::OnDemand(_) => "on_demand",
         Route::Openssh(_) => "openssh",
         Route::Russh(_) => "russh",
         Route::Via { .. } => "via",

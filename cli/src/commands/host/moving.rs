@@ -102,8 +102,10 @@ pub async fn move_host(
     }
     let others = context.client.call(&List {}).await?.machines;
     let to = others.iter().find(|other| other.name == machine).cloned().ok_or_else(|| unknown_machine(&machine))?;
-    if to.route == Route::Laptop {
-        return Err(Error::new(Code::Usage, format!("{machine} is a laptop")).hint("name a machine that stays awake"));
+    if matches!(to.route, Route::Laptop | Route::OnDemand(_)) {
+        return Err(
+            Error::new(Code::Usage, format!("{machine} comes and goes")).hint("name a machine that stays awake")
+        );
     }
     let first = format!(
         "The host on {machine} will hold every transcript, your rules and the addresses of your notifications, \

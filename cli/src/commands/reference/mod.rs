@@ -88,5 +88,7 @@ fn the_schema_is_current() {
 #[test]
 fn the_schemas_of_the_file_formats_are_current() {
     keep_current("scenario.schema.json", &format!("{:#}\n", schemars::schema_for!(Scenario).as_value()));
+    let recipe = schemars::schema_for!(drover_protocol::config::recipe::MachineRecipe);
+    keep_current("recipe.schema.json", &format!("{:#}\n", recipe.as_value()));
     keep_current("workflow.schema.json", &format!("{:#}\n", schemars::schema_for!(Workflow).as_value()));
 }

@@ -19,12 +19,13 @@ const LAYERS: [&str; 12] = [
 ];
 
 /// Each imports only from those after it. The last five are shared by the features.
-const FEATURES: [&str; 23] = [
+const FEATURES: [&str; 24] = [
     "doctor",
     "host_status",
     "schedules",
     "devices",
     "machine_setup",
+    "on_demand",
     "overview",
     "waiting",
     "workflows",

@@ -126,6 +126,7 @@ impl SessionControl {
             access: if is_mode_named { new.access } else { tighter(new.access, old.access) },
             sandboxed: old.sandboxed,
             lane: old.lane,
+            backup: old.backup,
             ..new
         });
         let handoff =

@@ -110,6 +110,12 @@ impl SessionControl {
         let session_id = session.session_id();
         let _no_move = self.lanes.end_move(&session).await;
         let session = self.sessions.find(&session_id)?;
+        if !force && self.machines.is_missing(&session_id) && self.lanes.has_backup_of_files(&session_id) {
+            let name = &session.name;
+            return Err(Error::new(Code::InUse, format!("the host's backup is all that is left of {name}")).hint(
+                format!("drover rescue {name} --to MACHINE goes on from it; drover rm {name} --force deletes it"),
+            ));
+        }
         let takes_lane = self.lanes.is_last_in_lane(&session);
         if takes_lane && !force {
             self.lanes.require_landing_kept(&session, "rm").await?;
@@ -127,6 +133,7 @@ impl SessionControl {
             self.sessions.forget_record(&session_id)
         };
         forgotten.or_log("forget the record of a removed session");
+        self.store.backups.forget(&session_id);
         self.stop_children_of_removed(context, &session_id).await;
         if takes_lane && session.trouble.as_ref().is_none_or(|trouble| trouble.code != Code::UnknownSession) {
             self.lanes.tell_what_is_kept(context, &session).await;
@@ -160,7 +167,10 @@ impl SessionControl {
         let mut sessions = self.sessions.views();
         // A laptop that has declined stops its own.
         sessions.retain(|session| {
-            may_have_processes(session) && !self.machines.laptops.has_declined(&session.machine_name())
+            let machine = session.machine_name();
+            may_have_processes(session)
+                && !self.machines.laptops.has_declined(&machine)
+                && !self.machines.is_released(&machine)
         });
         let stops = sessions.iter().map(async |session| {
             let error = self.stop_one(&clock::new_command_id(), &session.id).await.err()?;

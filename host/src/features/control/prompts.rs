@@ -3,7 +3,7 @@
 use drover_protocol::domain::screen::{Screen, ScreenOutput};
 use drover_protocol::domain::state::State;
 use drover_protocol::host::{Link, Receipt, Run, Send, SessionCommand, SessionView, Subject};
-use drover_protocol::ids::{CommandId, SessionId};
+use drover_protocol::ids::{CommandId, MachineName, SessionId};
 use drover_protocol::wire::command::Command;
 use drover_protocol::{Code, Error, Result, sidecar};
 
@@ -14,6 +14,7 @@ use crate::machines::{PendingCommand, env_for, on_machine};
 
 impl SessionControl {
     pub async fn run(&self, context: &CommandContext, mut run: Run) -> Result<Receipt> {
+        context.unless_cancelled(self.machines.bring_up(&MachineName::or_local(run.machine.clone()))).await??;
         if let Some(lane) = run.lane.take() {
             return self.lanes.run(context, run, lane, None).await;
         }

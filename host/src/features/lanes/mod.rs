@@ -1,5 +1,6 @@
 //! Lanes. The machines do the git work; the host decides the steps, and transfers commits between them.
 
+mod backups;
 mod env_files;
 mod land;
 mod message;
@@ -10,6 +11,7 @@ mod operation;
 mod overlaps;
 mod publish;
 mod removed;
+mod rescue;
 mod scripts;
 mod sharing;
 mod start;
@@ -55,6 +57,8 @@ pub struct Lanes {
     moves: KeyedMutex<SessionId>,
     /// Held while a move may have the session sealed. Prompts wait for it, and then follow the session.
     seals: KeyedMutex<SessionId>,
+    /// Held while a backup is taken or used.
+    backups: KeyedMutex<SessionId>,
     /// What cancels each move that is past its wait for the turn.
     move_cancellers: RefCell<HashMap<SessionId, watch::Sender<bool>>>,
 }
@@ -75,6 +79,7 @@ impl Lanes {
             landings: KeyedMutex::default(),
             moves: KeyedMutex::default(),
             seals: KeyedMutex::default(),
+            backups: KeyedMutex::default(),
             move_cancellers: RefCell::default(),
         }
     }

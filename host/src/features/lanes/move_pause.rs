@@ -10,6 +10,7 @@ use drover_protocol::{Env, Result};
 use drover_system::log::OrLog;
 
 use super::Lanes;
+use crate::keyed_mutex::KeyGuard;
 use crate::machines::env_for;
 
 const PREFERENCE: &str = "paused_for_move";
@@ -24,6 +25,16 @@ impl Lanes {
         paused.insert(session_id.clone());
         self.store.set_preference(PREFERENCE, &paused)?;
         self.machines.new_command(machine, session_id, &Pause { session_id: session_id.to_string() }).await.map(drop)
+    }
+
+    /// Pauses a session as a move does. Once the guard is dropped, that is lifted when its machine next comes up.
+    pub async fn hold_queue(&self, machine: &MachineName, session_id: &SessionId) -> Result<KeyGuard> {
+        let guard = self.moves.lock(session_id).await;
+        self.pause_for_move(machine, session_id).await.map(|()| guard)
+    }
+
+    pub fn is_queue_held(&self, session_id: &SessionId) -> bool {
+        self.paused_for_move().contains(session_id)
     }
 
     /// No move will lift this session's pause, which has ended or is the user's own from now on.

@@ -73,7 +73,7 @@ impl Lanes {
     }
 
     /// Opens the repository at the destination. Also returns what it holds.
-    async fn plan_lane(
+    pub(super) async fn plan_lane(
         &self,
         context: &CommandContext,
         session: &SessionView,

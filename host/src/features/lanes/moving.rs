@@ -28,15 +28,17 @@ use crate::store::LaneRecord;
 use crate::tasks;
 
 /// How long a destination that has the session may take to announce it.
-const ANNOUNCEMENT_TIMEOUT: Duration = Duration::from_secs(15);
+pub(super) const ANNOUNCEMENT_TIMEOUT: Duration = Duration::from_secs(15);
 /// How long an unfinished move is left alone after a failed try at ending it.
 const RETRY_DELAY: Duration = Duration::from_secs(1);
 
 impl Lanes {
-    /// Starts the task that ends this host's unfinished moves as soon as their machines are back.
+    /// Starts the tasks that keep backups, and that end this host's unfinished moves as soon as their machines are back.
     pub fn start(self: &Rc<Self>) {
         let lanes = Rc::clone(self);
         tasks::supervise(tracing::info_span!("moves"), move || Rc::clone(&lanes).finish_moves());
+        let lanes = Rc::clone(self);
+        tasks::supervise(tracing::info_span!("backups"), move || Rc::clone(&lanes).keep_backups());
     }
 
     pub async fn move_session(&self, context: &CommandContext, wanted: Move) -> Result<SessionView> {

@@ -76,7 +76,9 @@ impl Workflows {
         loop {
             let mut links = self.machines.subscribe_to_links();
             if let Some(machine) = &action.machine {
+                self.machines.add_to_pool(machine)?;
                 self.machines.require(machine)?;
+                self.machines.want(machine);
             }
             if action.machine.as_ref().is_none_or(|machine| self.machines.is_up(machine)) {
                 match self.try_action(action.clone(), caller.clone()).await {
@@ -96,10 +98,17 @@ impl Workflows {
             failure: None,
         };
         let report = match kind {
-            ActionKind::Place { pool, agent } if pool.len() > 1 => {
-                return self.candidates(pool, agent, caller.env).await.map(Outcome::Candidates);
+            ActionKind::Place { pool, agent } => {
+                let mut pool = if pool.len() > 1 { self.candidates(pool, agent, caller.env).await? } else { pool };
+                pool = pool
+                    .into_iter()
+                    .flat_map(|name| self.machines.pool_of(&MachineName::new(name)))
+                    .map(String::from)
+                    .collect();
+                // Of those with equal loads the first is taken, and one that is up needs no wait.
+                pool.sort_by_key(|name| !self.machines.is_up(&MachineName::new(name)));
+                return Ok(Outcome::Candidates(pool));
             }
-            ActionKind::Place { pool, .. } => return Ok(Outcome::Candidates(pool)),
             ActionKind::Open(session) => self.open_session(machine?, *session, caller).await?,
             ActionKind::Prompt { session_id, text, wants_diff } => {
                 let words = PromptInput { text, attachments: Vec::new() };
@@ -156,7 +165,7 @@ impl Workflows {
         task.await.map_err(|cause| Error::io("carry out the step", cause))?
     }
 
-    /// The machines of the pool that are up and have the agent.
+    /// The machines of the pool that are up and have the agent, or that can be created.
     pub(super) async fn candidates(
         &self,
         pool: Vec<String>,
@@ -191,7 +200,7 @@ impl Workflows {
         let name = MachineName::new(machine);
         self.machines.await_link(&name).await;
         if !self.machines.is_up(&name) {
-            return None;
+            return self.machines.on_demand(&name).map(|_| true);
         }
         if agent.is_none() {
             return Some(true);

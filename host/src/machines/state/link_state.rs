@@ -25,6 +25,8 @@ enum Phase {
     },
     /// No try is coming until the user acts.
     NeedsSignIn,
+    /// No try is coming until work needs the machine, which is on demand.
+    Resting,
     /// The transport is connecting, and has its own timeouts.
     Connecting {
         since: Millis,
@@ -56,7 +58,7 @@ impl LinkState {
         match self.phase {
             Phase::Open { up_since: Some(_), .. } => LinkStatus::Up,
             Phase::Open { .. } | Phase::Connecting { .. } | Phase::Down { retry_at: 0 } => LinkStatus::Connecting,
-            Phase::Down { .. } => LinkStatus::Down,
+            Phase::Down { .. } | Phase::Resting => LinkStatus::Down,
             Phase::NeedsSignIn => LinkStatus::NeedsSignIn,
         }
     }
@@ -85,7 +87,7 @@ impl LinkState {
             _ if self.failures > 1 => None,
             Phase::Connecting { since } | Phase::Open { since, up_since: None, .. } => Some(since),
             Phase::Down { .. } => Some(now),
-            Phase::Open { .. } | Phase::NeedsSignIn => None,
+            Phase::Open { .. } | Phase::NeedsSignIn | Phase::Resting => None,
         }
     }
 
@@ -99,6 +101,14 @@ impl LinkState {
         if let Phase::Down { retry_at } = &mut self.phase {
             *retry_at = 0;
         }
+    }
+
+    pub fn rest(&mut self) {
+        self.phase = Phase::Resting;
+    }
+
+    pub fn is_resting(&self) -> bool {
+        self.phase == Phase::Resting
     }
 
     pub fn begin_try(&mut self, now: Millis) {
@@ -159,7 +169,7 @@ impl LinkState {
         match self.phase {
             Phase::Down { retry_at } => Some(retry_at),
             Phase::Open { heard_at, beat_at, .. } => Some((heard_at + SILENCE_MS).min(next_heartbeat(beat_at))),
-            Phase::Connecting { .. } | Phase::NeedsSignIn => None,
+            Phase::Connecting { .. } | Phase::NeedsSignIn | Phase::Resting => None,
         }
     }
 }

@@ -93,13 +93,17 @@ impl Mirror {
         let session_id = SessionId::new(&summary.id);
         let session = self.sessions.entry(session_id.clone()).or_default();
         session.is_stopped_unrecorded &= summary.last_seq == session.summary.last_seq;
+        if let Some(seq) = summary.rescued_after.filter(|_| summary.epoch > session.summary.epoch) {
+            session.arriving_after = Some(seq.min(session.received.seq));
+        }
         session.summary = summary;
         session.is_missing = false;
         if session.gap == Gap::Reported {
             session.gap = Gap::Checked;
         }
         session.repeats_until = session.arriving_after.take().unwrap_or(0);
-        if after.max(session.repeats_until) < session.received.seq {
+        let after = after.max(session.repeats_until);
+        if after < session.received.seq {
             session.received = Cursor { seq: after, at: None };
             self.unwritten.push(Write { session_id: session_id.clone(), change: Stored::Cut { after } });
         }

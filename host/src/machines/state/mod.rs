@@ -9,6 +9,7 @@ mod view;
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use drover_protocol::format::json;
+use drover_protocol::host::Allocation;
 use drover_protocol::ids::{CommandId, MachineName, SessionId};
 use drover_protocol::sidecar::{ChangeQueue, Hello, SidecarNote, Watch, Watching};
 use drover_protocol::wire::command::{Command, Reply, Request};
@@ -61,6 +62,10 @@ pub struct MachineState {
     pub name: MachineName,
     pub link: LinkState,
     pub mirror: Mirror,
+    /// For a machine on demand.
+    pub allocation: Option<Allocation>,
+    /// For the next `watch`.
+    pub fences: BTreeMap<String, u64>,
     queue: CommandQueue,
     handshake: Option<Handshake>,
     events: Vec<MachineEvent>,
@@ -72,6 +77,8 @@ impl MachineState {
             name,
             link: LinkState::default(),
             mirror: Mirror::default(),
+            allocation: None,
+            fences: BTreeMap::new(),
             queue: CommandQueue::default(),
             handshake: None,
             events: Vec::new(),
@@ -89,6 +96,11 @@ impl MachineState {
         }
         self.queue.post(now, command, &self.link, &mut self.events);
         self.link.skip_backoff();
+    }
+
+    /// Takes out the prompts and answers for a session that has been rescued from here.
+    pub fn take_outbox_of(&mut self, session_id: &SessionId) -> Vec<PendingCommand> {
+        self.queue.take_outbox_of(session_id)
     }
 
     /// Returns the command that is still to be posted, if the machine has to make the change too.
@@ -115,7 +127,7 @@ impl MachineState {
             session.gap = Gap::None;
         }
         mux.open_window(hello.window);
-        mux.send("", Watch { after, announce, window: Some(WINDOW) }.line(WATCH_ID));
+        mux.send("", Watch { after, announce, window: Some(WINDOW), fences: self.fences.clone() }.line(WATCH_ID));
     }
 
     /// `is_foreign` says that the frame announces a session of another machine, which is then ignored.
@@ -181,6 +193,9 @@ impl MachineState {
         self.handshake = None;
         self.queue.lost(now, was_up);
         self.link.lost(now, error);
+        if self.allocation == Some(Allocation::Released) {
+            self.link.rest();
+        }
     }
 
     /// Does all that is due. Call it after each of the above, and at the [`Self::deadline`].

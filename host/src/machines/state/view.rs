@@ -70,6 +70,10 @@ impl MachineState {
             has_changes: has_changes && !summary.archived,
             archived: summary.archived,
             waits_for: None,
+            allocation: self.allocation.clone(),
+            backed_up_turn: None,
+            backup_error: None,
+            old_copy: None,
         })
     }
 

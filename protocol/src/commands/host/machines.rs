@@ -4,7 +4,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::commands::sidecar::Machine;
-use crate::{Env, Error};
+use crate::config::recipe::MachineRecipe;
+use crate::{Env, Error, Millis};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct MachineView {
@@ -22,6 +23,9 @@ pub struct MachineView {
     /// As it last greeted the host.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub sidecar: Option<SidecarView>,
+    /// For a machine on demand.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub allocation: Option<Allocation>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -64,6 +68,8 @@ pub enum Route {
     },
     /// Another of the user's laptops, which dials in to a host on a box.
     Laptop,
+    /// A recipe creates it when it is needed.
+    OnDemand(Box<OnDemand>),
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -72,6 +78,55 @@ pub struct SshTarget {
     /// An absolute path.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub ssh_config: Option<String>,
+}
+
+/// How to get a machine, and when to give it back.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct OnDemand {
+    /// `slurm`, `kubernetes` or `docker`. With `own_recipe`, any name.
+    pub recipe: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub own_recipe: Option<MachineRecipe>,
+    /// What the scheduler calls it. It also names the machine's folder in `~/.drover`.
+    pub instance: String,
+    /// For each of the recipe's commands, as are the variables.
+    #[serde(default)]
+    pub args: Vec<String>,
+    #[serde(default)]
+    pub variables: Env,
+    /// Where those commands run, if not on the host's machine.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub login: Option<SshTarget>,
+    /// The user says that the home folder lasts, whatever the recipe says.
+    #[serde(default)]
+    pub disk_lasts: bool,
+    /// It is released after so long without work.
+    pub idle_ms: Millis,
+    /// So long before its time limit, no more turns start on it.
+    pub wind_down_ms: Millis,
+    /// A workflow may use so many such machines at once.
+    pub most: u32,
+    /// Set on the further machines that a workflow has used.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub pool: Option<String>,
+}
+
+/// What the scheduler last said of a machine on demand.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(tag = "state", rename_all = "snake_case")]
+pub enum Allocation {
+    Released,
+    Pending { reason: String },
+    Running { ends_at: Option<Millis>, limit_ms: Option<Millis> },
+}
+
+/// Gives a machine on demand back now, unless it is at work.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct ReleaseMachine {
+    pub name: String,
+    /// Even if that ends a turn, or loses what has no backup.
+    #[serde(default)]
+    pub force: bool,
 }
 
 /// Who waits for a connection.

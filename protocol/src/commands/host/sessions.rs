@@ -100,6 +100,25 @@ pub struct SessionView {
     /// Work of the host's for this session that needs a laptop, which is away.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub waits_for: Option<LaptopWait>,
+    /// That of its machine, if that is on demand.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub allocation: Option<super::machines::Allocation>,
+    /// The last turn that the host's backup holds whole.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub backed_up_turn: Option<u64>,
+    /// Why the last backup has failed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub backup_error: Option<Error>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub old_copy: Option<OldCopy>,
+}
+
+/// What a machine that has come back keeps of a session that was rescued from it.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct OldCopy {
+    pub machine: String,
+    pub dir: String,
+    pub journal: String,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

@@ -91,6 +91,9 @@ pub struct Watch {
     pub announce: BTreeSet<String>,
     /// Switches on chunks, credit and heartbeats.
     pub window: Option<usize>,
+    /// An epoch by session id. Each is carried out as a `fence`, before any keeper starts.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub fences: BTreeMap<String, u64>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]

@@ -2,6 +2,7 @@
 
 mod access;
 mod agents;
+mod backups;
 mod conversations;
 mod jobs;
 mod lanes;
@@ -11,6 +12,7 @@ mod sessions;
 
 pub use self::access::*;
 pub use self::agents::*;
+pub use self::backups::*;
 pub use self::conversations::*;
 pub use self::jobs::*;
 pub use self::lanes::*;

@@ -37,6 +37,10 @@ export function noteFor(event: System): string | undefined {
       return `Restored as ${event.name}`;
     case "moved":
       return `Moved from ${event.from} to ${event.to}`;
+    case "rescued":
+      return event.with_handoff
+        ? "Rescued as a handoff: the agent has a digest of those turns, not the conversation"
+        : "Rescued from the host's backup";
     case "handoff":
       return `Handoff from ${event.from_agent}: this agent has a digest of those turns, not the conversation`;
     case "branched":

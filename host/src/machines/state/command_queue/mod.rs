@@ -123,6 +123,10 @@ impl PendingCommand {
         }
     }
 
+    pub fn only_clears_up(&self) -> bool {
+        self.name == sidecar::DropCargo::NAME
+    }
+
     pub fn is_prompt(&self) -> bool {
         self.name == sidecar::Prompt::NAME
     }
@@ -236,6 +240,7 @@ impl CommandQueue {
         }
         let may_arrive_soon = link.is_up() || link.promising_try_since(now).is_some();
         command.due = match &mut command.outbox_entry {
+            None if link.is_resting() => now,
             None => now + COMMAND_TIMEOUT_MS,
             Some(entry) => {
                 if !command.is_in_outbox {
@@ -246,6 +251,12 @@ impl CommandQueue {
             }
         };
         self.pending.push(command);
+    }
+
+    pub fn take_outbox_of(&mut self, session_id: &SessionId) -> Vec<PendingCommand> {
+        let is_its = |it: &mut PendingCommand| it.outbox_entry.is_some() && it.session_id.as_ref() == Some(session_id);
+        let taken = self.pending.extract_if(.., is_its);
+        taken.map(|command| PendingCommand { stage: Stage::Waiting { not_before: 0 }, ..command }).collect()
     }
 
     pub fn replied(&mut self, now: Millis, reply: Reply) {
