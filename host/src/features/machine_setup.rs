@@ -145,11 +145,12 @@ impl MachineSetup {
         let name = self.removable(name, force).await?;
         let mut pool = self.machines.pool_of(&name);
         pool.retain(|member| self.machines.route_to(member).is_some());
-        for member in &pool {
+        let at_work = if self.machines.on_demand(&name).is_some() { Vec::new() } else { self.names_at_work_on(&name) };
+        // Each is forgotten at once, or its unfinished work would have it created again.
+        for member in pool.iter().rev() {
             self.let_go_of(member, force).await?;
+            self.forget(member)?;
         }
-        let at_work = if self.machines.is_released(&name) { Vec::new() } else { self.names_at_work_on(&name) };
-        pool.iter().try_for_each(|member| self.forget(member))?;
         if !at_work.is_empty() {
             let hint = "to end a turn, add the machine again and run drover stop";
             context.notice(format!("warning: still at work on {name}: {}\n  hint: {hint}", at_work.join(", "))).await;

@@ -8,6 +8,7 @@
 //! name and an edited queue.
 //! `database-9` has a public address, a device that may watch, a schedule, and a channel with no buttons.
 //! `placement-1.ndjson` has each kind of `placement.json`, one to a line.
+//! `backup-1.tar.gz` has a released machine on demand, and the backup of a session with two turns whose repository was there.
 //! `lanes-1.tar.gz` has a repository, a lane that was removed from it, and one whose sidecar died in its set-up.
 
 use std::fs;
@@ -176,6 +177,16 @@ fn a_database_of_version_9_keeps_its_device_and_its_schedule() {
         request(&["--retry", "20", "--retry-connrefused", "-H", &device, "--data", "{}", &url]).0
     };
     assert_eq!(["list", "profiles"].map(call), [200, 403]);
+}
+
+#[test]
+fn a_backup_of_version_1_is_rescued() {
+    let rig = Rig::new();
+    sh(&rig, rig.path(""), &format!("tar -xzf {} --no-same-owner", sample("../backup-1.tar.gz").display()));
+    assert_eq!(rig.session("s")["backed_up_turn"], 2);
+    rig.run(&["rescue", "s", "--to", "local", "--dir", "../anew"]).ok();
+    assert_eq!(sh(&rig, dir_of(&rig, "s"), "cat README fleece"), "flock\nwool\ndip");
+    assert_eq!(prompts_in(&rig.journal("s")), ["one", "two"]);
 }
 
 #[test]

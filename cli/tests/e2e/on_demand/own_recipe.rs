@@ -35,7 +35,9 @@ fn a_session_comes_back_by_itself_on_a_machine_that_went_with_its_disk() {
     run_line(&rig, "rm s --json").fails(1, "in_use");
     run_line(&rig, "land s -m Ends").ok();
     assert_eq!(at_home(&rig, "cat fleece ends"), "wool\nloose");
-    run_line(&rig, "rm s").ok();
+    run_line(&rig, "archive s").ok();
+    wait_for_allocation(&rig, "pod", "released");
+    run_line(&rig, "rm s --force").ok();
     run_line(&rig, "machine rm pod").ok();
     assert_eq!(at_home(&rig, "ls '../the pods' ../state/backups | grep -v : | xargs"), "");
 }

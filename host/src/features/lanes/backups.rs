@@ -54,8 +54,12 @@ impl Lanes {
             self.sessions.stored_record(&session_id).is_some_and(|it| it.backup)
                 || self.machines.loses_its_disk(machine)
         };
-        let is_there =
-            || self.machines.is_up(machine) && !self.machines.is_missing(&session_id) && session.departure.is_none();
+        let is_there = || {
+            self.machines.is_up(machine)
+                && !self.machines.is_missing(&session_id)
+                && session.departure.is_none()
+                && !session.archived
+        };
         (reached.is_none_or(|seq| seq < wanted) && is_asked_for() && is_there()).then_some(wanted)
     }
 
@@ -77,7 +81,10 @@ impl Lanes {
     }
 
     async fn back_up_and_tell(&self, session_id: &SessionId) -> Result<()> {
-        let Some((machine, session)) = self.machines.summary(session_id) else { return Ok(()) };
+        // An archived session has no lane, and keeps the backup from before.
+        let Some((machine, session)) = self.machines.summary(session_id).filter(|(_, it)| !it.archived) else {
+            return Ok(());
+        };
         let outcome = self
             .take_backup(&machine, &session)
             .await
