@@ -50,7 +50,8 @@ pub async fn check(machine: &OnDemand, attempt: &Attempt) -> Result<()> {
 
 pub async fn destroy(machine: &OnDemand, attempt: &Attempt) -> Result<()> {
     let mut shell = RecipeShell::open(machine, attempt).await?;
-    if shell.status().await? != Allocation::Released {
+    // A status command that fails must not keep a machine running.
+    if shell.status().await != Ok(Allocation::Released) {
         shell.run("destroy", &shell.recipe.destroy.clone(), DESTROY_TIMEOUT).await?;
     }
     Ok(())
@@ -71,7 +72,11 @@ pub async fn connect(
         attempt.user.tell(Progress::Step { text: format!("asking {} for {name}", machine.recipe) });
         report(Allocation::Pending { reason: String::new() });
         let created = shell.run("create", &shell.recipe.create.clone(), CREATE_TIMEOUT).await;
-        created.inspect_err(|_| report(Allocation::Released))?;
+        if let Err(error) = created {
+            // It may have come far enough to leave a machine behind.
+            report(shell.status().await?);
+            return Err(error);
+        }
         allocation = shell.status().await?;
     }
     let mut pause = FIRST_POLL;
@@ -187,7 +192,8 @@ impl<'a> RecipeShell<'a> {
         parse_status(&output, clock::now()).ok_or_else(|| {
             let message =
                 format!("the status command of {} has named no state\n{}", self.attempt.name, last_lines(&output, 10));
-            Error::new(Code::Unreachable, message.trim_end()).hint("have it print gone, pending or running")
+            Error::new(Code::Unreachable, message.trim_end())
+                .hint("have it print gone, pending or running; then remove the machine and add it again")
         })
     }
 

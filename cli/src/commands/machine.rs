@@ -124,7 +124,10 @@ pub async fn run(context: &mut Context, command: Command) -> Exit {
         Command::Rm { name, force, purge: true, yes } => return purge(context, name, force, yes).await,
         Command::Rm { name, force, .. } => {
             let done = context.client.call(&RemoveMachine { name: name.clone(), force }).await?;
-            return context.done(&done, &format!("forgot {name}; its sessions stay on it, under ~/.drover"));
+            return context.done(
+                &done,
+                &format!("forgot {name}; its sessions stay on its disk, under ~/.drover, for as long as that lasts"),
+            );
         }
     };
     if machine.link == Link::Down {

@@ -1,11 +1,12 @@
 use std::path::PathBuf;
 
 use drover_protocol::domain::lane::name_some;
+use drover_protocol::domain::state::State;
 use drover_protocol::host::{LostTurn, Rescue, Rescued};
 use drover_system::clock;
 
 use super::{Context, Exit, caller, place};
-use crate::show::text::age;
+use crate::show::text::duration;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -45,10 +46,10 @@ fn describe(Rescued { session, backed_up_turn, with_handoff, lost, last_heard_at
         });
         lines.extend((!files.is_empty()).then(|| format!("  it had changed {}", name_some(files, 20))));
     }
-    let heard = age(clock::now().saturating_sub(*last_heard_at));
+    let heard = duration(clock::now().saturating_sub(*last_heard_at));
     let known = if lost.is_empty() { "nothing that the host knows of is lost; " } else { "" };
-    lines.push(format!("{known}the old machine's last event is {heard} old, and whatever it did later is not here"));
-    if session.queued > 0 {
+    lines.push(format!("{known}the old machine's last event came {heard} ago, and whatever it did later is not here"));
+    if session.state == State::Paused && session.queued > 0 {
         lines.push(format!("its queue is paused, since the old machine may have run it: see drover queue {name}"));
     }
     lines.join("\n")

@@ -5,7 +5,7 @@ use std::io::IsTerminal;
 use std::time::Instant;
 
 use drover_protocol::domain::access::Terms;
-use drover_protocol::host::{Answer, Link, SessionView};
+use drover_protocol::host::{Allocation, Answer, Link, SessionView};
 use drover_protocol::session::event::{Body, Event};
 use drover_protocol::wire::frame::RawEvent;
 use drover_protocol::{Error, Millis};
@@ -155,6 +155,11 @@ impl SessionViewer {
         let (link, trouble) = std::mem::replace(&mut self.told, (self.view.link, self.view.trouble.clone()));
         let machine = self.view.machine.clone();
         match (link, self.view.link) {
+            (Link::Up, Link::Down)
+                if matches!(self.view.allocation, Some(Allocation::Released | Allocation::Pending { .. })) =>
+            {
+                self.remark(&format!("{machine} is not there now; it is created when it is needed"))
+            }
             (Link::Up, Link::Down) => {
                 self.tell(&(paint(ATTENTION, &format!("the link to {machine} is down; its agents go on")) + "\n"))
             }

@@ -85,10 +85,7 @@ pub fn board(sessions: &[SessionView], listing: Listing) -> String {
             board += &(paint(ATTENTION, &format!("{} waits for the laptop {machine}, to {to}", session.name)) + "\n");
         }
         if let Some(OldCopy { machine, dir, .. }) = &session.old_copy {
-            board += &(paint(
-                DIM,
-                &format!("what {} did on {machine} after its backup is kept there, in {dir}", session.name),
-            ) + "\n");
+            board += &(paint(DIM, &format!("the old copy of {} stays on {machine}, in {dir}", session.name)) + "\n");
         }
         if let Some(to) = &session.moving_to {
             board += &(paint(DIM, &format!("{} is being moved to {to}", session.name)) + "\n");

@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use drover_protocol::config::workflow::RunState;
+use drover_protocol::config::workflow::{RunState, RunView};
 use drover_protocol::domain::device::DeviceRights;
 use drover_protocol::domain::state::State;
 use drover_protocol::host::{
@@ -143,12 +143,20 @@ impl MachineSetup {
     /// The machine's sessions go on, so the user is told of those that are at work.
     pub async fn remove(&self, context: &CommandContext, RemoveMachine { name, force }: RemoveMachine) -> Result<Done> {
         let name = self.removable(name, force).await?;
-        let mut pool = self.machines.pool_of(&name);
-        pool.retain(|member| self.machines.route_to(member).is_some());
-        let at_work = if self.machines.on_demand(&name).is_some() { Vec::new() } else { self.names_at_work_on(&name) };
+        let is_on_demand = self.machines.on_demand(&name).is_some();
+        let at_work = if is_on_demand { Vec::new() } else { self.names_at_work_on(&name) };
+        let pool = self.machines.pool_of(&name);
+        let is_there = |machine: &String| pool.iter().any(|member| member == machine);
+        let uses_it = |run: &RunView| {
+            !run.state.has_ended() && run.steps.iter().any(|it| it.machine.as_ref().is_some_and(is_there))
+        };
+        if let Some(run) = self.workflows.views().iter().find(|run| is_on_demand && !force && uses_it(run)) {
+            return Err(Error::new(Code::InUse, format!("{} still uses {name}", run.name))
+                .hint(format!("first run drover workflow cancel {}", run.name)));
+        }
         // Each is forgotten at once, or its unfinished work would have it created again.
-        for member in pool.iter().rev() {
-            self.let_go_of(member, force).await?;
+        while let Some(member) = pool.iter().rfind(|member| self.machines.route_to(member).is_some()) {
+            self.let_go_of(context, member, force).await?;
             self.forget(member)?;
         }
         if !at_work.is_empty() {
@@ -159,7 +167,7 @@ impl MachineSetup {
     }
 
     /// A machine on demand is released, or nobody would end it. Backups go with their machine's sessions.
-    async fn let_go_of(&self, name: &MachineName, force: bool) -> Result<()> {
+    async fn let_go_of(&self, context: &CommandContext, name: &MachineName, force: bool) -> Result<()> {
         let is_only_copy = |session: &SessionView| {
             let is_at_hand = self.machines.is_up(name) && !self.machines.is_missing(&session.session_id());
             let is_on_lasting_disk = self.machines.on_demand(name).is_some() && !self.machines.loses_its_disk(name);
@@ -177,9 +185,13 @@ impl MachineSetup {
         }
         if self.machines.on_demand(name).is_some() {
             let released = self.on_demand.release(ReleaseMachine { name: name.to_string(), force }).await;
-            // With force, a machine whose scheduler is gone can still be forgotten.
-            if !force {
-                released.map_err(|error| error.hint(format!("to forget it all the same: {by_force}")))?;
+            match released {
+                Err(error) if force => {
+                    context.warn(error.hint(format!("{name} may still be running; end it by hand"))).await
+                }
+                released => {
+                    drop(released.map_err(|error| error.hint(format!("to forget it all the same: {by_force}")))?)
+                }
             }
         }
         Ok(())
@@ -202,7 +214,7 @@ impl MachineSetup {
             self.control.remove(&unattended, Remove { session: session.id, force }).await.map_err(with_hint)?;
         }
         self.machines.query(&name, &sidecar::Purge {}).await?;
-        self.let_go_of(&name, true).await?;
+        self.let_go_of(context, &name, true).await?;
         self.forget(&name).map(|()| Done {})
     }
 

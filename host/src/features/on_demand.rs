@@ -26,6 +26,9 @@ const SETTLE: Duration = Duration::from_millis(100);
 /// How long a machine stays after a release that has failed.
 const RETRY_DELAY: Duration = Duration::from_secs(30);
 
+/// A pending machine that nothing has asked for in this time leaves the queue. A workflow asks more often.
+const UNWANTED_MS: Millis = 10_000;
+
 pub struct OnDemandMachines {
     changes: ChangeFeed,
     machines: Rc<Machines>,
@@ -69,12 +72,13 @@ impl OnDemandMachines {
 
     /// Returns whether time alone may change what it needs.
     fn look_at(self: &Rc<Self>, name: &MachineName) -> bool {
-        if !self.machines.is_up(name) {
-            let has_work = self.has_waiting_work(name);
-            if has_work {
-                self.machines.want(name);
-            }
-            return has_work;
+        let is_up = self.machines.is_up(name);
+        if !is_up && self.has_waiting_work(name) {
+            self.machines.want(name);
+            return true;
+        }
+        if !is_up && !self.is_pending(name) {
+            return false;
         }
         let is_near_limit = self.wind_down_at(name).is_some_and(|at| at <= clock::now());
         if (is_near_limit || self.has_been_idle(name)) && self.ending.borrow_mut().insert(name.clone()) {
@@ -98,6 +102,10 @@ impl OnDemandMachines {
                 && self.machines.sessions_on(name).iter().any(|session| is_at_work(session) || is_held(session))
     }
 
+    fn is_pending(&self, name: &MachineName) -> bool {
+        matches!(self.machines.allocation(name), Some(Allocation::Pending { .. }))
+    }
+
     fn wind_down_at(&self, name: &MachineName) -> Option<Millis> {
         let Allocation::Running { ends_at, limit_ms } = self.machines.allocation(name)? else { return None };
         // A short limit must leave time for some work.
@@ -107,7 +115,7 @@ impl OnDemandMachines {
 
     /// Why it can't be released now. Otherwise, since when it has had no work.
     fn idle_since(&self, name: &MachineName) -> Result<Millis, String> {
-        let loses_its_disk = self.machines.loses_its_disk(name);
+        let loses_its_disk = self.machines.loses_its_disk(name) && !self.is_pending(name);
         let sessions = self.machines.sessions_on(name);
         for session in &sessions {
             let is_open = session.state() != State::Done;
@@ -130,7 +138,16 @@ impl OnDemandMachines {
     }
 
     fn has_been_idle(&self, name: &MachineName) -> bool {
-        let idle_ms = self.machines.on_demand(name).map_or(Millis::MAX, |it| it.idle_ms);
+        let Some(machine) = self.machines.on_demand(name) else { return false };
+        let pool = self.machines.pool_of(&machine.pool.map_or_else(|| name.clone(), MachineName::new));
+        let idle_ms = if self.is_pending(name) {
+            UNWANTED_MS
+        } else if pool.iter().any(|other| self.is_pending(other)) {
+            // It may hold the very processors that the other waits for.
+            machine.idle_ms.min(UNWANTED_MS)
+        } else {
+            machine.idle_ms
+        };
         let is_over = |since: Millis| clock::now().saturating_sub(since) >= idle_ms;
         // The machine's own clock may be off, so its sessions' times don't count.
         self.idle_since(name).inspect_err(|_| self.machines.note_use(name)).is_ok_and(is_over)
@@ -150,7 +167,9 @@ impl OnDemandMachines {
     async fn release_if_idle(&self, name: &MachineName) -> Result<()> {
         let ends = || self.machines.sessions_on(name).iter().map(|it| it.last_seq).collect::<Vec<_>>();
         let before = ends();
-        self.back_up_all(name).await?;
+        if !self.is_pending(name) {
+            self.back_up_all(name).await?;
+        }
         if self.idle_since(name).is_ok() && ends() == before {
             tracing::info!("releasing {name}, which is idle");
             self.machines.release(name).await?;

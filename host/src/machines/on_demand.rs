@@ -24,6 +24,8 @@ pub(super) struct Demand {
     pub may_create: bool,
     /// Not empty from the wish to release the machine until that has ended.
     pub releases: Vec<oneshot::Sender<Result<()>>>,
+    /// Each clone is a command that will come back to the machine.
+    pub users: Rc<()>,
     /// When a command last went to it.
     pub used_at: Millis,
     /// How often work has asked for it since it was last up, and when it may again.
@@ -71,15 +73,22 @@ impl Machines {
         self.allocation(name) == Some(Allocation::Released)
     }
 
-    /// None while a command is on its way to it, or runs there.
+    /// None while a command waits for it, or runs there.
     pub fn unused_since(&self, name: &MachineName) -> Option<Millis> {
         let mut table = self.table.borrow_mut();
         let machine = table.get_mut(name)?;
-        if machine.state.pending().iter().all(PendingCommand::only_clears_up) {
+        let is_awaited =
+            Rc::strong_count(&machine.demand.users) > 1 || machine.waiting.iter().any(|waiting| !waiting.is_closed());
+        if !is_awaited && machine.state.pending().iter().all(PendingCommand::only_clears_up) {
             return Some(machine.demand.used_at);
         }
         machine.demand.used_at = clock::now();
         None
+    }
+
+    /// The machine is not idle while this lives, also when a command's steps are on another.
+    pub fn keep_in_use(&self, name: &MachineName) -> Option<Rc<()>> {
+        self.table.borrow().get(name).map(|machine| Rc::clone(&machine.demand.users))
     }
 
     pub fn note_use(&self, name: &MachineName) {
@@ -90,6 +99,7 @@ impl Machines {
 
     /// For work that waits for the machine. Does nothing unless that is released.
     pub fn want(&self, name: &MachineName) {
+        self.note_use(name);
         let (now, mut table) = (clock::now(), self.table.borrow_mut());
         let Some(machine) = table.get_mut(name).filter(|it| it.state.link.is_resting()) else { return };
         let demand = &mut machine.demand;

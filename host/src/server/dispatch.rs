@@ -130,7 +130,7 @@ pub async fn dispatch(host: &Host, context: &CommandContext, command: HostComman
         ..
     } = &host.features;
     let id = &context.lasting_id();
-    waking::bring_up_for(host, context, &command).await?;
+    let _in_use = waking::bring_up_for(host, context, &command).await?;
     match command {
         C::List(_) => value(Ok(overview.list().await)),
         C::Subscribe(subscribe) => value(overview.subscribe(context, subscribe).await),

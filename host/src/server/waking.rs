@@ -1,5 +1,7 @@
 //! Creates a machine on demand for the commands that can't do without it.
 
+use std::rc::Rc;
+
 use drover_protocol::Result;
 use drover_protocol::domain::state::State;
 use drover_protocol::host::{Caller, ConnectMachine, HostCommand};
@@ -34,18 +36,20 @@ fn session_of(command: &HostCommand) -> Option<&str> {
     })
 }
 
-pub async fn bring_up_for(host: &Host, context: &CommandContext, command: &HostCommand) -> Result<()> {
+/// The machine stays for as long as the returned value does.
+pub async fn bring_up_for(host: &Host, context: &CommandContext, command: &HostCommand) -> Result<Option<Rc<()>>> {
     let machines = &host.layers.machines;
     let Some(session) = session_of(command).and_then(|typed| host.layers.sessions.find(typed).ok()) else {
-        return Ok(());
+        return Ok(None);
     };
     let machine = session.machine_name();
     let loses_its_disk = machines.loses_its_disk(&machine);
     // A prompt can wait in the outbox, unless its session has to be put back first.
     let can_wait = matches!(command, HostCommand::Send(_)) && !loses_its_disk;
     if machines.on_demand(&machine).is_none() || can_wait {
-        return Ok(());
+        return Ok(None);
     }
+    let in_use = machines.keep_in_use(&machine);
     let connect = ConnectMachine { name: session.machine.clone(), fresh: false, caller: Caller::default() };
     context.unless_cancelled(host.features.machine_setup.connect(context, connect)).await??;
     let is_given_up = match command {
@@ -56,5 +60,5 @@ pub async fn bring_up_for(host: &Host, context: &CommandContext, command: &HostC
     if loses_its_disk && !is_given_up {
         host.features.lanes.restore_if_missing(context, &session.session_id()).await?;
     }
-    Ok(())
+    Ok(in_use)
 }

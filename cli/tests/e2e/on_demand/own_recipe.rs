@@ -74,3 +74,18 @@ fn a_recipe_that_fails_says_why() {
     assert!(run_line(&rig, "run fake hi --on pod --json").fails(4, "unreachable").contains("exited with 3\nno quota"));
     run_line(&rig, "machine release local --json").fails(2, "usage");
 }
+
+#[test]
+fn a_machine_is_destroyed_also_if_its_creation_or_its_status_has_failed() {
+    let rig = Rig::new();
+    let half_made = ("create = 'mkdir -p \"$1/$DROVER_NAME\"", "create = 'mkdir -p \"$1/$DROVER_NAME\"; exit 3");
+    for (from, to) in [half_made, ("echo running", "echo RUNNING")] {
+        fs::write(rig.path("recipe.toml"), sample().replace(from, to)).unwrap();
+        run_line(&rig, &format!("machine add pod --recipe ../recipe.toml -- {}", rig.path("pods").display())).ok();
+        run_line(&rig, "machine connect pod --json").fails(4, "unreachable");
+        assert_eq!(fs::read_dir(rig.path("pods")).unwrap().count(), 1);
+        assert_eq!(rig.run(&["ls"]).ok().stderr.matches("waits in the queue").count(), 0);
+        run_line(&rig, "machine rm pod --force").ok();
+        assert_eq!(fs::read_dir(rig.path("pods")).unwrap().count(), 0);
+    }
+}

@@ -215,3 +215,23 @@ fn a_job_is_reached_through_the_login_node() {
         "it's $(touch owned)"
     );
 }
+
+#[test]
+#[ignore = "needs Slurm"]
+fn a_pool_on_a_full_cluster_makes_room_for_itself_and_a_job_that_nobody_waits_for_leaves_the_queue() {
+    let Cluster { rig, _daemons } = &start_cluster(1);
+    run_line(rig, "machine add hpc --slurm --max 2").ok();
+    let flow = "version = 1\n[[step]]\nname = 'job'\non = 'hpc'\nfor_each = ['a', 'b']\nrun = ['true']\n";
+    fs::write(rig.project().join("fan.toml"), flow).unwrap();
+    run_line(rig, "workflow run fan.toml --detach").ok();
+    rig.wait_until("hpc-2", |_| true);
+    run_line(rig, "machine rm hpc --json").fails(1, "in_use");
+    run_line(rig, "wait fan-1").ok();
+    run_line(rig, "machine rm hpc").ok();
+
+    let other = at_home(rig, "sbatch --parsable --output=/dev/null --wrap='sleep 1000'");
+    run_line(rig, "machine add hpc --slurm").ok();
+    rig.spawn(&["run", "fake", "hi", "--on", "hpc"]).until_stderr("waits in the queue");
+    wait_for_allocation(rig, "hpc", "released");
+    assert_eq!(queued_jobs(rig), other);
+}

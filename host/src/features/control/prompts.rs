@@ -14,7 +14,9 @@ use crate::machines::{PendingCommand, env_for, on_machine};
 
 impl SessionControl {
     pub async fn run(&self, context: &CommandContext, mut run: Run) -> Result<Receipt> {
-        context.unless_cancelled(self.machines.bring_up(&MachineName::or_local(run.machine.clone()))).await??;
+        let on = MachineName::or_local(run.machine.clone());
+        let _in_use = self.machines.keep_in_use(&on);
+        context.unless_cancelled(self.machines.bring_up(&on)).await??;
         if let Some(lane) = run.lane.take() {
             return self.lanes.run(context, run, lane, None).await;
         }

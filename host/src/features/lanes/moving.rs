@@ -47,6 +47,7 @@ impl Lanes {
         let session_id = session.session_id();
         let to = MachineName::new(&wanted.to);
         self.machines.require(&to)?;
+        let _in_use = self.machines.keep_in_use(&to);
         self.machines.await_link(&to).await;
         {
             let _seal = self.seals.lock(&session_id).await;

@@ -67,6 +67,7 @@ impl Lanes {
         let session = self.sessions.find(session_id)?;
         let (from, to) = (session.machine_name(), MachineName::new(&wanted.to));
         self.machines.require(&to)?;
+        let _in_use = self.machines.keep_in_use(&to);
         self.machines.await_link(&to).await;
         let backup = self.backup_to_rescue(&session, &to)?;
         let lost = self.lost_turns(session_id, backup.seq)?;

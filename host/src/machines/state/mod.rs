@@ -193,6 +193,8 @@ impl MachineState {
         self.handshake = None;
         self.queue.lost(now, was_up);
         self.link.lost(now, error);
+        // Nobody watches the scheduler's queue any more.
+        self.allocation.take_if(|it| matches!(it, Allocation::Pending { .. }));
         if self.allocation == Some(Allocation::Released) {
             self.link.rest();
         }

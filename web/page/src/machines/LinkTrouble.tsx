@@ -17,7 +17,10 @@ export function LinkTrouble({ name }: { name: string }) {
   if (task) return <TaskCard task={task} />;
   const connect = () =>
     startAndFollow("connect_machine", { name, interactive: true }).catch((thrown) => showFailure(failureOf(thrown)));
-  const message = `The link to ${name} is down. Its agents go on.\n${machine.error?.message ?? ""}`;
+  const message =
+    machine.allocation && machine.allocation.state !== "running"
+      ? `${name} is ${machine.allocation.state}. It is created when a session needs it.`
+      : `The link to ${name} is down. Its agents go on.\n${machine.error?.message ?? ""}`;
   return (
     <Trouble failure={{ message, hint: machine.error?.hint }}>
       <Button onPress={connect} disabled={!mayAct.value}>
