@@ -5,7 +5,7 @@
 
 mod acp;
 mod catalog;
-mod conversation_files;
+pub mod conversation_files;
 mod manifest;
 #[cfg(test)]
 mod matrix;

@@ -87,7 +87,11 @@ pub struct Isolation {
     pub private: Vec<String>,
     /// The files of the conversation `{id}`, which go along to another account or machine. Each part may hold one
     /// `*`. A part that is `{dir}` is the session's folder, with `-` for all but ASCII letters and digits.
+    /// `{id8}` is the first eight characters of the id.
     pub conversation: Vec<String>,
+    /// Where the agent chooses the name of `{dir}`: the file in it that holds the path of the session's folder.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub dir_file: Option<String>,
 }
 
 /// The translator that an agent needs.
@@ -210,6 +214,15 @@ pub struct History {
     pub dir_file: Option<String>,
     /// A message or a title that starts with one of these is neither the user's nor the model's.
     pub noise: Vec<String>,
+    /// Where conversations are in a database: arguments that make it print the conversation `{id}`.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub export_args: Vec<String>,
+    /// Arguments that make it read such an export from stdin, as a conversation of the current folder.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub import_args: Vec<String>,
+    /// Arguments that make it delete the conversation `{id}`, since an import leaves an older copy as it is.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub delete_args: Vec<String>,
 }
 
 impl Manifest {

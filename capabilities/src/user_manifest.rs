@@ -115,7 +115,7 @@ impl Manifest {
                 "under [account], write: variable = \"MY_AGENT_HOME\"",
             ),
             (
-                account.shared.iter().chain(&account.conversation).any(leaves),
+                account.shared.iter().chain(&account.conversation).chain(&account.dir_file).any(leaves),
                 "/account",
                 "a path leads out of the account's folder",
                 "write it relative to that folder, without ..",

@@ -80,8 +80,8 @@ impl LaneStore<'_> {
         let private::Private { stored, journal_offset, .. } = files.load()?;
         let summary = stored.ledger.summary.clone();
         let env = stored.config.env_under(summary.account.as_deref(), self.env, None);
-        let native_ids = stored.ledger.lineage.conversations();
-        let mut parts = conversation::bundle_entries(&stored.config.manifest.account, &native_ids, &env);
+        let exports = self.scratch()?;
+        let mut parts = conversation::bundle_entries(&stored, &env, exports.path())?;
         parts.push(("session/attachments".into(), files.dir.join("attachments")));
         let copy = SessionFiles { dir: to.join("session"), ..files.clone() };
         let write = || {

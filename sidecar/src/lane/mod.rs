@@ -8,6 +8,7 @@ mod bundle;
 mod checks;
 mod conversation;
 mod draft_note;
+mod exports;
 mod included;
 mod merge;
 mod moving;

@@ -28,7 +28,7 @@ use crate::git::quarantine::Quarantine;
 use crate::git::{Git, object_id};
 use crate::link::start;
 use crate::machine::detect;
-use crate::session::{Arrival, CallerEnv, Rescue};
+use crate::session::{Arrival, CallerEnv, Config, Rescue};
 use crate::store::{SessionFiles, private};
 
 /// The state of a worktree, by the ids of git's objects.
@@ -83,11 +83,8 @@ impl LaneStore<'_> {
         let mut parts: Vec<(PathBuf, PathBuf)> =
             own.map(|name| (Path::new("session").join(name), files.dir.join(name))).collect();
         let env = stored.config.env_under(summary.account.as_deref(), self.env, None);
-        parts.extend(conversation::bundle_entries(
-            &stored.config.manifest.account,
-            &stored.ledger.lineage.conversations(),
-            &env,
-        ));
+        let exports = self.scratch()?;
+        parts.extend(conversation::bundle_entries(&stored, &env, exports.path())?);
         if pack.with_worktree {
             let git = self.git_of(&files, &summary, None)?.at(&summary.dir).top()?;
             git.require_held(&git.dir)?;
@@ -221,13 +218,10 @@ impl LaneStore<'_> {
                 (Some(draft), dir)
             }
         };
-        conversation::put_in_place(
-            bundle.path(),
-            &config.manifest.account,
-            &stored.ledger.lineage.conversations(),
-            &env,
-            &dir,
-        )?;
+        let here = Config { dir: dir.clone(), ..config.clone() };
+        let env = here.env_under(summary.account.as_deref(), self.env, arrive.caller_env.as_ref());
+        let (new_lane, native_ids) = (draft.as_ref().map(|draft| &draft.lane), stored.ledger.lineage.conversations());
+        conversation::put_in_place(bundle.path(), &here, new_lane, &native_ids, &env, self.scratch()?.path())?;
         let lane = draft.as_ref().map(|draft| {
             let files = Checkpoints::new(&files.id, &incoming.dir, &draft.git).lane_files(&draft.lane);
             Lane { files: files.unwrap_or_default().files, ..draft.lane.clone() }

@@ -89,10 +89,7 @@ pub fn prepare(config: &Config, account: Option<&str>, env: &Env, conversations:
         let shared = isolation.shared.iter().try_for_each(|path| link(&home.join(path), &folder.join(path), &private));
         shared.map_err(|cause| Error::io("link the account's settings", cause))?;
     }
-    let ids = conversations.iter().filter(|id| check_folder_name("", id).is_ok());
-    for pattern in ids
-        .flat_map(|id| isolation.conversation.iter().map(|pattern| pattern.replace("{dir}", "*").replace("{id}", id)))
-    {
+    for pattern in isolation.patterns(conversations).map(|pattern| pattern.replace("{dir}", "*")) {
         for other in names(config).iter().filter(|other| *other != account).map(|other| folder_of(other)) {
             for source in detect::expand_in(other.clone(), &pattern) {
                 let target = folder.join(source.strip_prefix(&other).unwrap_or(&source));

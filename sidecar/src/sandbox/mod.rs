@@ -55,6 +55,23 @@ pub fn command(config: &Config, lane: Option<&Lane>, program: &Program, env: &En
     Ok(command)
 }
 
+/// Like [`command`], for a short run beside the session. `folder` takes the place of the session's own.
+pub fn command_beside(
+    config: &Config,
+    lane: Option<&Lane>,
+    program: &Program,
+    env: &Env,
+    folder: &Path,
+) -> Result<Command> {
+    let mut command = Command::new(&program.path);
+    if config.sandbox.is_some() {
+        command = bubblewrap(config.dir.as_ref(), &Mounts::for_agent(config, lane, program, env, folder)?, env)?;
+        command.arg(&program.path);
+    }
+    command.current_dir(&config.dir).env_clear().envs(env).env("PATH", &program.search_path);
+    Ok(command)
+}
+
 /// A command for a job's program, in a sandbox around `dir`. `folder` is the job's own.
 pub fn command_for_job(program: &str, folder: &Path, dir: &str, sandbox: Sandbox, env: &Env) -> Result<Command> {
     let root = folder.ancestors().nth(2).unwrap_or(folder).to_owned();

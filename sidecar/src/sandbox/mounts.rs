@@ -45,16 +45,26 @@ fn real(path: &Path) -> PathBuf {
 
 impl Mounts {
     pub fn for_session(config: &Config, lane: Option<&Lane>, program: &Program, env: &Env) -> Result<Self> {
+        Self::for_agent(config, lane, program, env, &config.root.join("sessions").join(&config.session_id))
+    }
+
+    /// `session` is the folder of the keeper's files.
+    pub fn for_agent(
+        config: &Config,
+        lane: Option<&Lane>,
+        program: &Program,
+        env: &Env,
+        session: &Path,
+    ) -> Result<Self> {
         let top = Path::new(lane.map_or(&config.dir, |lane| &lane.root));
         let mut mounts = Self::around(top, config, env)?;
         mounts.add_users_paths(config, env)?;
         mounts.add_programs(Some(program), env);
-        let session = config.root.join("sessions").join(&config.session_id);
         match mounts.shared(top, lane).filter(|shared| shared.top == top) {
-            Some(shared) => mounts.all.extend(shared.mounts(&Outgoing::of(&session), true)),
+            Some(shared) => mounts.all.extend(shared.mounts(&Outgoing::of(session), true)),
             None => mounts.all.extend(repository::own_mounts(top)),
         }
-        mounts.add_keepers_files(&session, env);
+        mounts.add_keepers_files(session, env);
         Ok(mounts)
     }
 

@@ -190,6 +190,14 @@ fn a_backup_of_version_1_is_rescued() {
 }
 
 #[test]
+fn fences_of_version_1_name_the_old_copy() {
+    let rig = Rig::new();
+    sh(&rig, rig.path(""), &format!("tar -xzf {} --no-same-owner", sample("../backup-1.tar.gz").display()));
+    fs::copy(sample("../fences-1.json"), rig.path("state/backups/fences.json")).unwrap();
+    assert_eq!(rig.session("s")["old_copy"]["dir"], "/srv/flock");
+}
+
+#[test]
 fn an_sdk_target_of_version_1_is_served() {
     let rig = Rig::new();
     let mut program = rig.spawn_piped(&["serve-sdk", sample("sdk-target.json").to_str().unwrap(), "--", "--verbose"]);

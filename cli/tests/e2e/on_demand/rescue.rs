@@ -69,8 +69,46 @@ fn codex_goes_on_after_its_box_is_destroyed() {
 
 #[test]
 #[ignore = "needs sshd and the pinned agents"]
-fn an_agent_that_cant_move_gets_its_files_and_a_handoff() {
-    let (heard, rescued) = rescue_a_real("opencode");
+fn gemini_goes_on_after_its_box_is_destroyed() {
+    keeps_its_own_conversation("gemini");
+}
+
+#[test]
+#[ignore = "needs sshd and the pinned agents"]
+fn opencode_goes_on_after_its_box_is_destroyed() {
+    keeps_its_own_conversation("opencode");
+}
+
+/// Back on the box, the agent has an older copy of the conversation.
+fn moves_there_and_back(agent: &str, flags: &str) {
+    let mock = MockModel::start(Scenario::parse("", SCENARIO.as_bytes()).unwrap()).unwrap();
+    let rig = with_repo(Rig::with_agents(&[agent], &mock));
+    run_line(&rig, &format!("run {agent} 'Write a guide.' --name s --on box --lane --mode full {flags}")).ok();
+    run_line(&rig, "move s --to local").ok();
+    run_line(&rig, "send s 'Add to it.'").ok();
+    run_line(&rig, "move s --to box").ok();
+    let said = run_line(&rig, "send s 'Read it out.'").ok().stdout;
+    assert!(said.contains("dip") && said.contains(dir_of(&rig, "s").to_str().unwrap()), "{said}");
+    let heard = mock.requests().pop().unwrap().to_string();
+    assert_eq!(["Write a guide.", "Add to it."].map(|prompt| heard.matches(prompt).count()), [1, 1], "{heard}");
+}
+
+#[test]
+#[ignore = "needs sshd and the pinned agents"]
+fn gemini_moves_there_and_back() {
+    moves_there_and_back("gemini", "");
+}
+
+#[test]
+#[ignore = "needs sshd, bubblewrap and the pinned agents"]
+fn opencode_moves_there_and_back_in_its_sandbox() {
+    moves_there_and_back("opencode", "--sandbox");
+}
+
+#[test]
+#[ignore = "needs sshd and scripts/install-more-agents"]
+fn full_an_agent_that_cant_move_gets_its_files_and_a_handoff() {
+    let (heard, rescued) = rescue_a_real("qwen");
     assert!(heard.contains("digest of its") && heard.contains("User: Add to it."), "{heard}");
     assert_eq!(rescued["with_handoff"], true);
 }
