@@ -46,8 +46,7 @@ impl Streaming {
             emit(StreamEvent::ContentBlockStart { index: 0, content_block: chunk_kind.block(String::new()) }, out);
             (chunk_kind, Some(String::new()))
         });
-        // A first chunk is in memory already, however long it is.
-        whole.take_if(|text| !text.is_empty() && text.len() + chunk.len() > HELD_BYTES);
+        whole.take_if(|text| text.len() + chunk.len() > HELD_BYTES);
         if let Some(text) = whole {
             text.push_str(&chunk);
         }

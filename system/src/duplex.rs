@@ -14,10 +14,15 @@ use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use tokio::net::UnixStream;
 use tokio::net::unix::pipe;
 
+use crate::compression::{Deflater, Inflater};
+
 pub type Reader = Box<dyn AsyncRead + Send + Sync + Unpin>;
 pub type Writer = Box<dyn AsyncWrite + Send + Sync + Unpin>;
 
 const READ_BYTES: usize = 64 << 10;
+
+/// The last line that a side sends as it is. All that follows it is compressed.
+const COMPRESSED: &[u8] = br#"{"type":"compressed"}"#;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Pumped {
@@ -35,13 +40,39 @@ pub struct Duplex {
     lines: LineSplitter,
     outgoing: Vec<u8>,
     needs_flush: bool,
+    deflater: Option<Box<Deflater>>,
+    inflater: Option<Box<Inflater>>,
+    expects_compression: bool,
 }
 
 impl Duplex {
     pub fn new(reader: Reader, writer: Writer) -> Self {
         let mux = Mux::default();
         let lines = LineSplitter::default();
-        Self { mux, reader: Some(reader), writer, lines, outgoing: Vec::new(), needs_flush: false }
+        Self {
+            mux,
+            reader: Some(reader),
+            writer,
+            lines,
+            outgoing: Vec::new(),
+            needs_flush: false,
+            deflater: None,
+            inflater: None,
+            expects_compression: false,
+        }
+    }
+
+    /// Compresses all that has not been transmitted yet. Only for a peer that has asked for it.
+    pub fn compress(&mut self) {
+        if self.deflater.is_none() {
+            self.outgoing.extend([COMPRESSED, b"\n"].concat());
+            self.deflater = Some(Box::new(Deflater::new()));
+        }
+    }
+
+    /// Lets the peer begin to compress.
+    pub fn expect_compression(&mut self) {
+        self.expects_compression = self.inflater.is_none();
     }
 
     pub fn over(stream: UnixStream) -> Self {
@@ -71,6 +102,11 @@ impl Duplex {
     pub fn take<N: DeserializeOwned>(&mut self) -> Option<Frame<N>> {
         loop {
             let frame = match self.lines.next_line()? {
+                Ok(COMPRESSED) if self.expects_compression => {
+                    self.expects_compression = false;
+                    self.inflater = Some(Box::new(Inflater::new(std::mem::take(self.lines.input()))));
+                    return None;
+                }
                 Ok(line) => self.mux.receive(line),
                 Err(too_long) => Some(Frame::refuse(None, &too_long)),
             };
@@ -88,7 +124,7 @@ impl Duplex {
     /// Writes all that the peer has given credit for, and reads nothing.
     pub async fn flush(&mut self) -> io::Result<()> {
         loop {
-            self.mux.transmit(&mut self.outgoing);
+            self.transmit()?;
             if self.outgoing.is_empty() && !self.needs_flush {
                 return Ok(());
             }
@@ -96,8 +132,21 @@ impl Duplex {
         }
     }
 
+    fn transmit(&mut self) -> io::Result<()> {
+        match &mut self.deflater {
+            None => self.mux.transmit(&mut self.outgoing),
+            // What is compressed ahead can no longer be overtaken by another stream.
+            Some(deflater) if self.outgoing.is_empty() => {
+                self.mux.transmit(&mut deflater.plain);
+                deflater.flush_into(&mut self.outgoing)?;
+            }
+            Some(_) => {}
+        }
+        Ok(())
+    }
+
     async fn step(&mut self, may_read: bool) -> io::Result<Pumped> {
-        self.mux.transmit(&mut self.outgoing);
+        self.transmit()?;
         let has_output = !self.outgoing.is_empty() || self.needs_flush;
         let write = async {
             if !self.outgoing.is_empty() {
@@ -115,9 +164,18 @@ impl Duplex {
         };
         let read = async {
             let Some(reader) = self.reader.as_mut().filter(|_| may_read) else { return std::future::pending().await };
-            let input = self.lines.input();
-            input.reserve(READ_BYTES);
-            if reader.read_buf(input).await? > 0 {
+            let is_open = match &mut self.inflater {
+                None => read_some(reader, self.lines.input()).await?,
+                Some(inflater) if inflater.has_more => {
+                    tokio::task::yield_now().await;
+                    true
+                }
+                Some(inflater) => read_some(reader, &mut inflater.input).await?,
+            };
+            if is_open {
+                if let Some(inflater) = &mut self.inflater {
+                    inflater.inflate_into(self.lines.input(), READ_BYTES)?;
+                }
                 return Ok(Pumped::Read);
             }
             self.lines.finish();
@@ -151,6 +209,12 @@ impl Duplex {
         self.writer = Box::new(tokio::io::sink());
         was_writing
     }
+}
+
+/// Returns false at the end of the input.
+async fn read_some(reader: &mut Reader, input: &mut Vec<u8>) -> io::Result<bool> {
+    input.reserve(READ_BYTES);
+    Ok(reader.read_buf(input).await? > 0)
 }
 
 /// Standard input. Pipes and sockets are polled, so that no thread is needed to read them.

@@ -4,10 +4,12 @@
 //! [`process::SessionProcesses`], which finds and ends all that a session has started; and [`log::LogFile`].
 
 pub mod clock;
+mod compression;
 pub mod detached;
 pub mod duplex;
 pub mod files;
 pub mod folder;
+pub mod folder_watch;
 pub mod hash;
 pub mod home;
 pub mod identity;

@@ -1,10 +1,13 @@
 //! Turns a shell on the box into a sidecar, whatever carries it. `bootstrap.sh` is the other half.
 
+use std::io::Write;
 use std::time::Duration;
 
 use drover_protocol::host::Progress;
 use drover_protocol::{Code, Error, Result};
 use drover_system::duplex::{Reader, Writer};
+use flate2::Compression;
+use flate2::write::GzEncoder;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::time::timeout;
 
@@ -14,6 +17,12 @@ use super::{Attempt, Connection};
 
 const SCRIPT: &str = include_str!("bootstrap.sh");
 const UPLOAD_STEP: usize = 64 << 10;
+
+/// A static sidecar is smaller than this, and is compressed well. A whole `drover` is compressed quickly.
+const SMALL_BINARY_BYTES: usize = 16 << 20;
+
+/// Only a debug build is larger. It would take longer to compress than to send to a box nearby.
+const LARGEST_COMPRESSED_BYTES: usize = 56 << 20;
 
 /// The sidecar may try the login shell twice before it greets.
 const LOGIN_TIMEOUT: Duration = Duration::from_secs(20);
@@ -113,8 +122,10 @@ async fn run_script(
     let _ = send(writer, script.as_bytes(), step_timeout).await;
     let report = timeout(step_timeout, reports.next()).await.map_err(|_| BootstrapError::Silent)??;
     tracing::debug!(has_sidecar = report == "starting", "the shell has answered");
-    match report.strip_prefix("platform ") {
-        Some(uname) => install(reports, writer, binaries, &Platform::from_uname(uname), attempt).await?,
+    match report.strip_prefix("platform ").and_then(|rest| rest.split_once(' ').or(Some((rest, "")))) {
+        Some((form, uname)) => {
+            install(reports, writer, binaries, &Platform::from_uname(uname), form == "gzip", attempt).await?
+        }
         None if report == "starting" => {}
         None => return Err(failure(&report, "", &attempt.name).into()),
     }
@@ -145,6 +156,7 @@ async fn install(
     writer: &mut Writer,
     binaries: &SidecarBinaries,
     platform: &Platform,
+    has_gzip: bool,
     attempt: &Attempt,
 ) -> Result<(), BootstrapError> {
     let mut unfit = Vec::new();
@@ -154,7 +166,7 @@ async fn install(
         tracing::info!(binary = %sidecar.path.display(), hash = sidecar.hash, "uploading a sidecar");
         let sent = async {
             // The script stops reading when it fails, and then its report says more than a broken pipe.
-            match upload(writer, &sidecar, binaries.subject(), attempt).await {
+            match upload(writer, &sidecar, binaries.subject(), has_gzip, attempt).await {
                 Ok(()) | Err(BootstrapError::HungUp) => {
                     tokio::time::sleep(attempt.step_timeout() + UPLOAD_DRAIN_TIMEOUT).await
                 }
@@ -181,14 +193,18 @@ async fn upload(
     writer: &mut Writer,
     sidecar: &SidecarBinary,
     subject: &str,
+    has_gzip: bool,
     attempt: &Attempt,
 ) -> Result<(), BootstrapError> {
-    let read = tokio::fs::read(&sidecar.path).await;
-    let binary = read.map_err(|cause| Error::io(format!("read {}", sidecar.path.display()), cause))?;
+    let path = sidecar.path.clone();
+    let read = tokio::task::spawn_blocking(move || form_to_send(std::fs::read(path)?, has_gzip)).await;
+    let (binary, form) = read
+        .unwrap_or_else(|panic| Err(panic.into()))
+        .map_err(|cause| Error::io(format!("read {}", sidecar.path.display()), cause))?;
     let text = format!("Installing {subject} on {}", attempt.name);
     let total = binary.len() as u64;
     let mut bytes = 0;
-    send(writer, format!("{} {total}\n", sidecar.hash).as_bytes(), attempt.step_timeout()).await?;
+    send(writer, format!("{} {total} {form}\n", sidecar.hash).as_bytes(), attempt.step_timeout()).await?;
     for step in binary.chunks(UPLOAD_STEP) {
         send(writer, step, attempt.step_timeout()).await?;
         let before = bytes * 50 / total;
@@ -198,6 +214,17 @@ async fn upload(
         }
     }
     Ok(())
+}
+
+/// The bytes, and what the script calls their form.
+fn form_to_send(binary: Vec<u8>, has_gzip: bool) -> std::io::Result<(Vec<u8>, &'static str)> {
+    if !has_gzip || binary.len() > LARGEST_COMPRESSED_BYTES {
+        return Ok((binary, "plain"));
+    }
+    let level = if binary.len() > SMALL_BINARY_BYTES { Compression::fast() } else { Compression::default() };
+    let mut encoder = GzEncoder::new(Vec::new(), level);
+    encoder.write_all(&binary)?;
+    Ok((encoder.finish()?, "gzip"))
 }
 
 async fn send(writer: &mut Writer, bytes: &[u8], step_timeout: Duration) -> Result<(), BootstrapError> {

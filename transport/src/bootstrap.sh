@@ -39,6 +39,13 @@
     done
   }
 
+  # The open file outlasts its name, so no second file can be left behind.
+  unpack() {
+    LC_ALL=C && export LC_ALL
+    # shellcheck disable=SC2094
+    { umask 077 && rm -f "$part" && gzip -d >"$part" && chmod 700 "$part"; } <"$part"
+  }
+
   part=
   [ ! -t 0 ] || fail terminal
   [ -n "$HOME" ] || fail homeless
@@ -49,15 +56,23 @@
     # shellcheck disable=SC2254
     case $platform in ${candidate%:*}) start_if_installed "${candidate#*:}" ;; esac
   done
-  say platform "$platform"
+  if [ "$({ echo ab | gzip | gzip -d; } 2>/dev/null)" = ab ]; then
+    say platform gzip "$platform"
+  else
+    say platform plain "$platform"
+  fi
 
-  while read -r hash size; do
+  while read -r hash size form; do
     part=$shelf/@MARKER@.part
     words=$({ umask 077 && LC_ALL=C mkdir -p "$shelf" && LC_ALL=C dd if=/dev/null of="$part" && chmod 700 "$part"; } 2>&1) ||
       fail unwritable "$words"
     # An empty file is a script that succeeds, wherever programs may run.
     words=$("$part" 2>&1 </dev/null) || fail noexec "$words"
     words=$(receive 2>&1) || fail unwritable "$words"
+    if [ "$form" = gzip ]; then
+      gzip -t <"$part" 2>/dev/null || fail damaged
+      words=$(unpack 2>&1) || fail unwritable "$words"
+    fi
     if sum=$(sha256sum 2>/dev/null <"$part") && [ "${sum%% *}" != "$hash" ]; then
       fail damaged
     fi

@@ -10,7 +10,7 @@ use crate::rig::{Rig, Running};
 const CAP: &str = "ulimit -d 300000";
 const ENDLESS_MIB: usize = 400;
 
-fn capped(rig: &Rig, args: &[&str], stdin: Stdio) -> Running {
+pub fn capped(rig: &Rig, args: &[&str], stdin: Stdio) -> Running {
     let mut command = rig.command_after(&[], CAP, args);
     command.stdin(stdin);
     Running::start(command)

@@ -16,6 +16,7 @@ mod formats;
 mod lanes;
 mod limits;
 mod listing;
+mod load;
 mod logs;
 mod moved_host;
 mod names;

@@ -15,6 +15,7 @@ use drover_transport::ToUser;
 use serde::Serialize;
 use tokio::sync::{RwLock, mpsc, oneshot, watch};
 
+use super::output::Output;
 use crate::authority::Requester;
 use crate::machines::Laptop;
 
@@ -137,11 +138,11 @@ pub struct CommandContext {
     pub device: Option<Device>,
     pub connection: Rc<Connection>,
     is_cancelled: watch::Receiver<bool>,
-    output: mpsc::Sender<Vec<u8>>,
+    output: mpsc::Sender<Output>,
 }
 
 impl CommandContext {
-    pub fn new(id: CommandId, connection: &Rc<Connection>, output: mpsc::Sender<Vec<u8>>) -> Self {
+    pub fn new(id: CommandId, connection: &Rc<Connection>, output: mpsc::Sender<Output>) -> Self {
         let caller = connection.relayed.as_ref().map_or_else(MachineName::local, |it| it.laptop.name.clone());
         Self {
             is_cancelled: connection.add_command(&id),
@@ -176,7 +177,17 @@ impl CommandContext {
 
     /// Waits while the client reads slowly.
     pub async fn send_lines(&self, lines: Vec<u8>) -> Result<()> {
-        self.output.send(lines).await.map_err(|_| client_left())
+        self.output.send(Output::Lines(lines)).await.map_err(|_| client_left())
+    }
+
+    /// Sends one line that comes in so many parts, numbered from 1.
+    pub async fn send_parts(&self, count: u32, part: impl AsyncFn(u32) -> Result<Vec<u8>>) -> Result<()> {
+        let (sender, parts) = mpsc::channel(1);
+        self.output.send(Output::Parts(parts)).await.map_err(|_| client_left())?;
+        for number in 1..=count {
+            sender.send(part(number).await?).await.map_err(|_| client_left())?;
+        }
+        Ok(())
     }
 
     pub async fn send(&self, message: &impl Serialize) -> Result<()> {

@@ -16,6 +16,7 @@ pub mod logs;
 pub mod machine_setup;
 pub mod notify;
 pub mod on_demand;
+pub mod output;
 pub mod overview;
 pub mod ports;
 pub mod schedules;

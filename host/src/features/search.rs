@@ -55,25 +55,16 @@ impl Searcher {
         Ok(hits)
     }
 
-    /// The cursor is read anew for each page, since another search or a cut may have moved it meanwhile.
     async fn index(&self, session_id: &SessionId) -> Result<()> {
-        let until = self.machines.received_seq(session_id);
         let is_terminal = self.machines.with_summary(session_id, |_, summary| summary.terminal).unwrap_or_default();
-        loop {
-            let after = self.store.indexed_seq(session_id)?;
-            let (lines, last) =
-                if after < until { self.store.events(session_id, after, until)? } else { return Ok(()) };
-            if last <= after {
-                return Ok(());
-            }
+        let id = session_id.clone();
+        let passages_in = move |lines: &[u8]| {
             let whole =
                 lines.split(|&byte| byte == b'\n').filter(|line| !line.starts_with(br#"{"type":"stream_event""#));
             let events = whole.filter_map(|line| json::parse::<Event>(line).ok());
-            let passages: Vec<Passage> =
-                events.filter_map(|event| passage_of(session_id, event, is_terminal)).collect();
-            self.store.add_passages(session_id, &passages, last)?;
-            tokio::task::yield_now().await;
-        }
+            events.filter_map(|event| passage_of(&id, event, is_terminal)).collect()
+        };
+        self.store.index(session_id, self.machines.received_seq(session_id), passages_in).await
     }
 }
 

@@ -9,6 +9,7 @@ use tokio::sync::mpsc;
 
 use super::registry::Machines;
 use super::state::{Delivery, PendingCommand};
+use crate::store::MachineStorage;
 
 impl Machines {
     /// Has a machine carry out a command on a session, and waits until the mirror shows its effect.
@@ -103,7 +104,7 @@ impl Machines {
         let mut table = self.table.borrow_mut();
         let machine = table.get_mut(name).ok_or_else(|| Self::was_removed(name))?;
         machine.wake.notify_one();
-        machine.state.change_prompts(id, wanted, &mut &*self.store)
+        machine.state.change_prompts(id, wanted, &mut MachineStorage { store: &self.store, wake: &machine.wake })
     }
 
     async fn call<C: Command>(&self, machine: &MachineName, command: PendingCommand) -> Result<C::Output> {

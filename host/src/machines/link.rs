@@ -2,6 +2,7 @@
 
 use std::pin::Pin;
 use std::rc::Rc;
+use std::sync::Arc;
 use std::time::Duration;
 
 use drover_protocol::format::limits::MAX_LINE_BYTES;
@@ -49,12 +50,12 @@ impl Machines {
             state.mirror.restore(summary, received);
         }
         self.claim_outbox_entries(&mut state);
-        let wake = Rc::new(Notify::new());
+        let wake = Arc::new(Notify::new());
         let machines = Rc::clone(self);
         let link_name = name.clone();
-        let link_wake = Rc::clone(&wake);
+        let link_wake = Arc::clone(&wake);
         let task = tasks::supervise(tracing::info_span!(parent: None, "link", machine = %name), move || {
-            Link::new(Rc::clone(&machines), link_name.clone()).run(Rc::clone(&link_wake))
+            Link::new(Rc::clone(&machines), link_name.clone()).run(Arc::clone(&link_wake))
         });
         let machine = Machine {
             known,
@@ -107,7 +108,7 @@ impl Link {
         }
     }
 
-    async fn run(mut self, wake: Rc<Notify>) {
+    async fn run(mut self, wake: Arc<Notify>) {
         if self.with_machine(|machine| machine.state.link.is_active()) == Some(true) {
             self.lose(Error::new(Code::Unreachable, "the link's task has failed, and was started again"));
         }
@@ -115,17 +116,21 @@ impl Link {
             self.advance();
             let Some(deadline) = self.with_machine(|machine| machine.state.deadline(clock::now())) else { return };
             tokio::select! {
-                            Some(outcome) = maybe(self.connecting.as_mut()) => self.connected(outcome),
-                            Some(pumped) = maybe(self.duplex.as_mut().map(Duplex::pump)) => match pumped {
-                                Ok(Pumped::Wrote) => {}
-                                Ok(Pumped::Read) => self.read().unwrap_or_else(|error| self.lose(error)),
-                                Ok(Pumped::Ended) | Err(_) => self.closed().await,
-                            },
-                            Some(error) = maybe(self.carrier_ended.as_mut()) => self.lose(error),
-                            Some(outcome) = maybe(self.releasing.as_mut()) => self.released(&outcome),
-            () = wake.notified() => {}
-                            () = clock::sleep_until(deadline) => {}
-                        }
+                Some(outcome) = maybe(self.connecting.as_mut()) => self.connected(outcome),
+                Some(pumped) = maybe(self.duplex.as_mut().map(Duplex::pump)) => match pumped {
+                    Ok(Pumped::Wrote) => {}
+                    Ok(Pumped::Read) => {
+                        self.read().unwrap_or_else(|error| self.lose(error));
+                        // Clients get their turn, however much a link has to give.
+                        tokio::task::yield_now().await;
+                    }
+                    Ok(Pumped::Ended) | Err(_) => self.closed().await,
+                },
+                Some(error) = maybe(self.carrier_ended.as_mut()) => self.lose(error),
+                Some(outcome) = maybe(self.releasing.as_mut()) => self.released(&outcome),
+                () = wake.notified() => {}
+                () = clock::sleep_until(deadline) => {}
+            }
         }
     }
 
@@ -262,9 +267,13 @@ impl Link {
             Ok(connection) => connection,
             Err(error) => return self.lose(error),
         };
-        self.duplex = Some(Duplex::new(reader, writer));
+        let mut duplex = Duplex::new(reader, writer);
+        duplex.expect_compression();
+        self.duplex = Some(duplex);
         self.carrier_ended = Some(ended);
+        let is_far = self.machines.of_host().map_or(!self.name.is_local(), |own| *own != self.name);
         self.with_machine(|machine| {
+            machine.state.wants_compression = is_far;
             machine.link_pid = pid;
             machine.state.link.opened(clock::now());
         });

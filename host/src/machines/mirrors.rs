@@ -16,8 +16,8 @@ use drover_system::log::OrLog;
 use tokio::sync::watch;
 
 use super::registry::{JournalEnd, Machines};
-use super::state::{MachineState, Mirrored};
-use crate::store::{Fence, copy_events};
+use super::state::{MachineState, Mirrored, Next};
+use crate::store::{Fence, Page};
 
 impl Machines {
     pub fn machine_of(&self, session_id: &SessionId) -> Option<MachineName> {
@@ -100,7 +100,7 @@ impl Machines {
 
     /// Why the machine's mirror can't be written.
     pub fn mirror_trouble(&self, machine: &MachineName) -> Option<Error> {
-        self.table.borrow().get(machine)?.state.mirror.trouble.clone()
+        self.table.borrow().get(machine)?.state.mirror.trouble().cloned()
     }
 
     /// The receiver wakes when the session changes, and closes when it is removed.
@@ -108,21 +108,34 @@ impl Machines {
         self.followers.borrow_mut().entry(session_id.clone()).or_default().subscribe()
     }
 
-    /// The next lines after the event `after`, up to the event `until`, with the `seq` of the last.
+    /// The next lines after the event `after`, up to the event `until`, with the `seq` of the last. It may block, and
+    /// ends before a very long event that is still being stored.
     pub fn events(&self, session_id: &SessionId, after: u64, until: u64) -> Result<(Vec<u8>, u64)> {
-        let unwritten = self.with_state_of(session_id, |state| {
-            let mut batches = state.mirror.unwritten_events(session_id).peekable();
-            if batches.peek().is_none_or(|(first_seq, _)| *first_seq > after.saturating_add(1)) {
-                return None;
+        match self.with_state_of(session_id, |state| Some(state.mirror.unwritten.next(session_id, after, until, false)))
+        {
+            Some(Next::Lines(lines, last)) => Ok((lines, last)),
+            _ => self.store.events(session_id, after, until),
+        }
+    }
+
+    /// The next events after the event `after`, up to the event `until`. It waits for those that are being stored.
+    pub async fn page(&self, session_id: &SessionId, after: u64, until: u64) -> Result<Page> {
+        let mut journal = self.follow(session_id);
+        while after < until.min(self.received_seq(session_id)) {
+            match self
+                .with_state_of(session_id, |state| Some(state.mirror.unwritten.next(session_id, after, until, true)))
+            {
+                Some(Next::Lines(lines, last)) => return Ok(Page::Lines(lines, last)),
+                Some(Next::BeingStored) if journal.changed().await.is_ok() => {}
+                _ => return self.store.page(session_id, after, until).await,
             }
-            let mut page = Vec::new();
-            let mut last = after;
-            for (first_seq, lines) in batches {
-                last = copy_events(first_seq, lines, last, until, &mut page);
-            }
-            Some((page, last))
-        });
-        unwritten.map_or_else(|| self.store.events(session_id, after, until), Ok)
+        }
+        Ok(Page::Lines(Vec::new(), after))
+    }
+
+    /// Like [`Self::page`], with a very long event whole.
+    pub async fn lines(&self, session_id: &SessionId, after: u64, until: u64) -> Result<(Vec<u8>, u64)> {
+        self.store.lines_of(session_id, self.page(session_id, after, until).await?).await
     }
 
     /// Shows `take` the session's `system` events whose subtype starts with `kind`, the latest first, until it breaks.
@@ -164,7 +177,7 @@ impl Machines {
     pub async fn event(&self, session_id: &SessionId, seq: u64) -> Option<Event> {
         let mut journal = self.follow(session_id);
         loop {
-            let (line, _) = self.events(session_id, seq.checked_sub(1)?, seq).ok()?;
+            let (line, _) = self.lines(session_id, seq.checked_sub(1)?, seq).await.ok()?;
             if !line.is_empty() || self.mirrored_view(session_id)?.link == Link::Down {
                 return json::parse(&line).ok();
             }

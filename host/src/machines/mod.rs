@@ -8,6 +8,7 @@ mod laptops;
 mod link;
 mod mirrors;
 mod on_demand;
+mod packing;
 mod registry;
 #[cfg(test)]
 mod simulation;

@@ -4,6 +4,7 @@ use std::cell::{OnceCell, RefCell};
 use std::collections::{BTreeMap, HashMap};
 use std::path::PathBuf;
 use std::rc::{Rc, Weak};
+use std::sync::Arc;
 
 use drover_protocol::host::{Change, MachineView, Route};
 use drover_protocol::ids::{CommandId, MachineName, SessionId, unknown_machine};
@@ -16,9 +17,10 @@ use tokio::task::AbortHandle;
 
 use super::laptops::Laptops;
 use super::on_demand::Demand;
+use super::packing::Unpacked;
 use super::state::{Delivery, MachineEvent, MachineState, PendingCommand};
 use crate::changes::ChangeFeed;
-use crate::store::{KnownMachine, OutboxEntry, Store};
+use crate::store::{KnownMachine, MachineStorage, OutboxEntry, Store};
 
 /// How long a command that reads waits for a link that is coming up.
 const LINK_WAIT_MS: Millis = 2_000;
@@ -51,7 +53,7 @@ pub(super) struct Machine {
     pub waiting: Vec<oneshot::Sender<Result<()>>>,
     pub link_pid: Option<u32>,
     /// Wakes the link's task.
-    pub wake: Rc<Notify>,
+    pub wake: Arc<Notify>,
     pub task: AbortHandle,
     pub published: Option<MachineView>,
     pub demand: Demand,
@@ -115,6 +117,7 @@ pub struct Machines {
     /// Entries of the outbox whose session is in no mirror yet.
     unclaimed: RefCell<Vec<OutboxEntry>>,
     link_changes: watch::Sender<()>,
+    pub(super) unpacked: Unpacked,
 }
 
 impl Machines {
@@ -139,6 +142,7 @@ impl Machines {
             followers: RefCell::default(),
             senders: RefCell::default(),
             link_changes: watch::Sender::new(()),
+            unpacked: Unpacked::default(),
         }
     }
 
@@ -280,8 +284,16 @@ impl Machines {
     }
 
     pub fn end_links(&self) {
-        for machine in self.table.borrow().values() {
-            machine.task.abort();
+        for Machine { task, state, wake, .. } in self.table.borrow_mut().values_mut() {
+            task.abort();
+            state.mirror.unwritten.hurry();
+            state.mirror.commit(
+                clock::now(),
+                &state.name,
+                &mut MachineStorage { store: &self.store, wake },
+                &mut Vec::new(),
+            );
+            state.mirror.unwritten.hurry();
         }
     }
 
@@ -307,6 +319,10 @@ impl Machines {
             match event {
                 MachineEvent::Changed(session_id) => self.session_changed(name, &session_id),
                 MachineEvent::Grew(session_id) => self.wake_followers(&session_id),
+                MachineEvent::Stored(session_id, bytes) => {
+                    self.wake_followers(&session_id);
+                    self.unpacked.add(session_id, bytes);
+                }
                 MachineEvent::Cut(session_id, after) => self.tell_followers(&session_id, Some(after)),
                 MachineEvent::Delivery(command_id, delivery) => self.tell_senders(&command_id, &delivery),
             }
@@ -317,9 +333,10 @@ impl Machines {
         let mut table = self.table.borrow_mut();
         let Some(machine) = table.get_mut(name) else { return Vec::new() };
         self.claim_outbox_entries(&mut machine.state);
-        let could_write = machine.state.mirror.trouble.is_none();
-        let events = machine.state.advance(clock::now(), &mut &*self.store, mux);
-        match &machine.state.mirror.trouble {
+        let could_write = machine.state.mirror.trouble().is_none();
+        let events =
+            machine.state.advance(clock::now(), &mut MachineStorage { store: &self.store, wake: &machine.wake }, mux);
+        match machine.state.mirror.trouble() {
             Some(error) if could_write => tracing::error!("{error}"),
             None if !could_write => tracing::info!("the mirror can be written again"),
             _ => {}

@@ -21,6 +21,7 @@ use super::dispatch;
 use super::host::{Ending, Host};
 use super::origin::{Origin, OriginFinder};
 use crate::features::command_context::{CommandContext, Connection};
+use crate::features::output::Output;
 use crate::tasks;
 
 /// Past this many commands at once, a connection's next one is refused.
@@ -53,7 +54,7 @@ pub async fn serve_greeted(
     host_is_back: Option<impl Future<Output = ()>>,
 ) {
     let (reader, writer) = stream.into_split();
-    let (output, lines) = mpsc::channel::<Vec<u8>>(4);
+    let (output, lines) = mpsc::channel::<Output>(4);
     let connection = if host_is_back.is_some() { Connection::awaiting_host() } else { Connection::new() };
     let read = async {
         let weak_output = output.downgrade();
@@ -85,10 +86,10 @@ pub async fn serve_greeted(
 }
 
 /// Only a write tells a client that has ended from one that has closed its input. An empty one will do.
-pub async fn probe(output: mpsc::WeakSender<Vec<u8>>) {
+pub async fn probe(output: mpsc::WeakSender<Output>) {
     loop {
         if let Some(output) = output.upgrade() {
-            let _ = output.send(Vec::new()).await;
+            let _ = output.send(Output::Lines(Vec::new())).await;
         }
         tokio::time::sleep(PROBE_INTERVAL).await;
     }
@@ -110,7 +111,7 @@ pub fn origin_of(host: &Host, stream: &UnixStream) -> Origin {
 pub async fn write_lines(
     host: &Host,
     mut writer: OwnedWriteHalf,
-    mut lines: mpsc::Receiver<Vec<u8>>,
+    mut lines: mpsc::Receiver<Output>,
     rewrite: impl Fn(Vec<u8>) -> Vec<u8>,
     is_over: impl Future<Output = ()>,
 ) -> std::io::Result<()> {
@@ -120,11 +121,12 @@ pub async fn write_lines(
         tokio::select! {
             biased;
             line = lines.recv() => match line {
-                Some(line) if line.is_empty() => match writer.try_write(&[]) {
+                Some(Output::Lines(line)) if line.is_empty() => match writer.try_write(&[]) {
                     Err(cause) if cause.kind() != std::io::ErrorKind::WouldBlock => return Err(cause),
                     _ => {}
                 },
-                Some(line) => writer.write_all(&rewrite(line)).await?,
+                Some(Output::Lines(line)) => writer.write_all(&rewrite(line)).await?,
+                Some(Output::Parts(parts)) => write_parts(&mut writer, parts).await?,
                 None => return Ok(()),
             },
             _ = async { ending.wait_for(Option::is_some).await.is_ok() } => break,
@@ -140,10 +142,20 @@ pub async fn write_lines(
     Ok(())
 }
 
+/// A line whose command ends early gets its newline all the same, so that the next line can be read.
+async fn write_parts(writer: &mut OwnedWriteHalf, mut parts: mpsc::Receiver<Vec<u8>>) -> std::io::Result<()> {
+    let mut is_ended = true;
+    while let Some(part) = parts.recv().await {
+        writer.write_all(&part).await?;
+        is_ended = part.ends_with(b"\n");
+    }
+    if is_ended { Ok(()) } else { writer.write_all(b"\n").await }
+}
+
 /// Starts a connection's commands.
 pub struct Intake {
     host: Rc<Host>,
-    output: mpsc::Sender<Vec<u8>>,
+    output: mpsc::Sender<Output>,
     origin: Origin,
     connection: Rc<Connection>,
     /// The first command shows them.
@@ -152,7 +164,7 @@ pub struct Intake {
 }
 
 impl Intake {
-    pub fn new(host: &Rc<Host>, output: mpsc::Sender<Vec<u8>>, origin: Origin, connection: &Rc<Connection>) -> Self {
+    pub fn new(host: &Rc<Host>, output: mpsc::Sender<Output>, origin: Origin, connection: &Rc<Connection>) -> Self {
         let warnings = if host.relay.is_none() { host.layers.store.warnings() } else { Vec::new() };
         let permits = Arc::new(Semaphore::new(COMMANDS_AT_ONCE));
         Self { host: Rc::clone(host), output, origin, connection: Rc::clone(connection), warnings, permits }
@@ -181,6 +193,6 @@ impl Intake {
             _ => Reply::refusal(None, Error::new(Code::BadRequest, "that line has no \"command\"")),
         };
         // If the client has left, its input ends too.
-        let _ = self.output.send(json::line(&refusal)).await;
+        let _ = self.output.send(Output::Lines(json::line(&refusal))).await;
     }
 }

@@ -88,6 +88,8 @@ impl Host {
         }
         machines.add(KnownMachine { name: MachineName::local(), route: Route::Local, sidecar: None })?;
         sessions.restore()?;
+        let packed = Rc::clone(&machines);
+        crate::tasks::supervise(tracing::info_span!("packing"), move || Rc::clone(&packed).keep_packing());
 
         let authority = Rc::new(Authority::new(Rc::clone(&store), Rc::clone(&machines), Rc::clone(&sessions)));
         let of_stand_in = remote.as_ref().map(|remote| stand_in_warning(&remote.machine));

@@ -82,6 +82,15 @@ pub fn release_free_pages(db: &Connection) -> rusqlite::Result<()> {
     db.prepare("PRAGMA incremental_vacuum")?.query_map([], |_| Ok(()))?.collect()
 }
 
+pub fn checkpoint(db: &Connection) -> rusqlite::Result<()> {
+    db.query_row("PRAGMA wal_checkpoint(PASSIVE)", [], |_| Ok(()))
+}
+
+/// Also gives the space of the log back to the disk.
+pub fn shrink(db: &Connection) -> rusqlite::Result<()> {
+    db.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |_| Ok(()))
+}
+
 pub fn is_damage(error: &rusqlite::Error) -> bool {
     matches!(error.sqlite_error_code(), Some(ErrorCode::NotADatabase | ErrorCode::DatabaseCorrupt))
 }

@@ -1,6 +1,7 @@
 //! The mirrored journals, in `mirror.db`. The machines give them again, so no fault of it stops the host.
 
 use std::path::Path;
+use std::sync::Arc;
 
 use drover_protocol::Result;
 use drover_protocol::ids::{MachineName, SessionId};
@@ -10,16 +11,21 @@ use drover_protocol::wire::frame::{Frame, NoNote};
 use drover_system::log::OrLog;
 use rusqlite::types::Value;
 use rusqlite::{Connection, OptionalExtension, params, params_from_iter};
+use tokio::sync::Notify;
 
 use super::database::{self, Database};
-use super::{Store, Stored, Write, copy_events, from_json, search, to_json};
+use super::packing::StoredText;
+use super::{Store, Stored, Write, WriteOutcome, from_json, search, to_json};
 
-const MIGRATIONS: [&str; 2] = [include_str!("mirror.sql"), include_str!("search.sql")];
+const MIGRATIONS: [&str; 3] = [include_str!("mirror.sql"), include_str!("search.sql"), include_str!("packing.sql")];
 
 const REMEDY: &str = "delete the file, which your machines fill again";
 
-/// About how much one read of events gives.
-const PAGE_BYTES: usize = 64 << 10;
+/// A write of more than this goes to the mirror's thread.
+const SHORT_WRITE_BYTES: usize = 32 << 10;
+
+/// About what the smallest write adds to SQLite's log.
+const COMMIT_BYTES: usize = 24 << 10;
 
 pub struct ResolvedAsk {
     pub session_id: String,
@@ -27,7 +33,7 @@ pub struct ResolvedAsk {
 }
 
 const SESSIONS: &str = "SELECT id, summary, last_seq, last_at FROM sessions LEFT JOIN events ON session_id = id
-    AND last_seq = (SELECT max(last_seq) FROM events WHERE session_id = id)";
+    AND ends_line AND last_seq = (SELECT max(last_seq) FROM events WHERE session_id = id AND ends_line)";
 
 /// A mirror that can't be used is set aside and not deleted, since it may hold the last copy of a log whose machine is gone.
 pub(super) fn open(home: &Path) -> Result<Database> {
@@ -56,12 +62,13 @@ pub(super) fn open(home: &Path) -> Result<Database> {
 pub(super) fn copy_from(old: &Database, mirror: &Database) -> rusqlite::Result<()> {
     mirror.connection.pragma_update(None, "synchronous", "FULL")?;
     let transaction = mirror.connection.unchecked_transaction()?;
+    transaction.execute_batch("DELETE FROM streamed; DELETE FROM packing;")?;
     for table in ["sessions", "events", "resolved_asks"] {
         transaction.execute(&format!("DELETE FROM {table}"), [])?;
         let mut query = old.connection.prepare(&format!("SELECT * FROM {table}"))?;
         let columns = query.column_count();
-        let mut insert =
-            transaction.prepare(&format!("INSERT INTO {table} VALUES ({})", vec!["?"; columns].join(",")))?;
+        let (names, values) = (query.column_names().collect::<Vec<_>>().join(","), vec!["?"; columns].join(","));
+        let mut insert = transaction.prepare(&format!("INSERT INTO {table} ({names}) VALUES ({values})"))?;
         let mut rows = query.query([])?;
         while let Some(row) = rows.next()? {
             let values = (0..columns).map(|column| row.get(column)).collect::<rusqlite::Result<Vec<Value>>>()?;
@@ -75,7 +82,31 @@ pub(super) fn copy_from(old: &Database, mirror: &Database) -> rusqlite::Result<(
 impl Store {
     /// Makes all of these changes, or none.
     pub fn write_mirror(&self, machine: &MachineName, writes: &[Write]) -> Result<()> {
-        self.mirror.transact(|db| writes.iter().try_for_each(|write| apply(db, machine, write)))
+        let outcome = write_all(&self.mirror.now(), machine, writes);
+        self.mirror.note_logged(COMMIT_BYTES + size_of(writes));
+        outcome
+    }
+
+    /// Like [`Self::write_mirror`], but never takes long. `wake` is notified of an outcome that comes later.
+    pub fn begin_mirror_write(
+        &self,
+        machine: &MachineName,
+        writes: &Arc<Vec<Write>>,
+        wake: &Arc<Notify>,
+    ) -> WriteOutcome {
+        if self.mirror.is_idle() && size_of(writes) <= SHORT_WRITE_BYTES {
+            return Arc::new(self.write_mirror(machine, writes).into());
+        }
+        let outcome = WriteOutcome::default();
+        let (machine, own_writes, told, wake) =
+            (machine.clone(), Arc::clone(writes), Arc::clone(&outcome), Arc::clone(wake));
+        let tell = move |result| {
+            told.get_or_init(|| result);
+            wake.notify_one();
+        };
+        self.mirror.start(move |db| write_all(db, &machine, &own_writes), tell);
+        self.mirror.note_logged(COMMIT_BYTES + size_of(writes));
+        outcome
     }
 
     /// Each session with its last stored event. One that can't be read is dropped, and its machine sends it again.
@@ -105,24 +136,6 @@ impl Store {
         Ok(sessions)
     }
 
-    /// The next lines after the event `after`, up to the event `until`, with the `seq` of the last.
-    pub fn events(&self, session_id: &SessionId, mut after: u64, until: u64) -> Result<(Vec<u8>, u64)> {
-        self.mirror.read(|db| {
-            let mut query = db.prepare_cached(
-                "SELECT first_seq, lines FROM events WHERE session_id = ? AND last_seq > ? ORDER BY last_seq",
-            )?;
-            let mut rows = query.query(params![session_id.as_str(), after.min(i64::MAX as u64)])?;
-            let mut page = Vec::new();
-            while page.len() < PAGE_BYTES
-                && after < until
-                && let Some(row) = rows.next()?
-            {
-                after = copy_events(row.get(0)?, row.get_ref(1)?.as_blob()?, after, until, &mut page);
-            }
-            Ok((page, after))
-        })
-    }
-
     pub fn is_resolved(&self, session_id: &SessionId, ask_id: &str) -> Result<bool> {
         let query = "SELECT 1 FROM resolved_asks WHERE ask_id = ? AND session_id = ?";
         self.mirror.read(|db| db.prepare_cached(query)?.exists([ask_id, session_id.as_str()]))
@@ -143,6 +156,14 @@ fn session_in(row: &rusqlite::Row) -> rusqlite::Result<(Summary, Cursor)> {
     Ok((from_json(&row.get::<_, String>(1)?)?, cursor))
 }
 
+fn size_of(writes: &[Write]) -> usize {
+    writes.iter().map(|write| write.change.size()).sum()
+}
+
+fn write_all(db: &Database, machine: &str, writes: &[Write]) -> Result<()> {
+    db.transact(|db| writes.iter().try_for_each(|write| apply(db, machine, write)))
+}
+
 fn apply(db: &Connection, machine: &str, Write { session_id, change }: &Write) -> rusqlite::Result<()> {
     let session_id = session_id.as_str();
     match change {
@@ -150,7 +171,8 @@ fn apply(db: &Connection, machine: &str, Write { session_id, change }: &Write) -
             let mut upsert = db.prepare_cached("INSERT OR REPLACE INTO sessions VALUES (?, ?, ?)")?;
             upsert.execute([session_id, machine, &to_json(summary)]).map(drop)
         }
-        Stored::Events { first_seq, last, lines } => insert_events(db, session_id, *first_seq, *last, lines),
+        Stored::Events { first_seq, last, lines } => insert_events(db, session_id, *first_seq, *last, 0, lines),
+        Stored::Part { of, number, bytes } => insert_events(db, session_id, of.seq, *of, *number, bytes),
         Stored::Cut { after } => cut(db, session_id, *after),
         Stored::AskResolved { ask_id, command_id } => {
             let mut upsert = db.prepare_cached("INSERT OR REPLACE INTO resolved_asks VALUES (?, ?, ?)")?;
@@ -165,18 +187,26 @@ fn insert_events(
     session_id: &str,
     first_seq: u64,
     last: Cursor,
+    part: u32,
     lines: &[u8],
 ) -> rusqlite::Result<()> {
+    if part <= 1 {
+        // A link may have ended in the middle of a long line.
+        let unfinished = "DELETE FROM events WHERE session_id = ? AND last_seq = ? AND part > 0";
+        db.prepare_cached(unfinished)?.execute(params![session_id, first_seq])?;
+    }
     // A time that SQLite can't hold is nonsense, and must not keep the events out.
     let at = last.at.and_then(|at| i64::try_from(at).ok());
-    let mut insert = db.prepare_cached("INSERT INTO events VALUES (?, ?, ?, ?, ?)")?;
-    insert.execute(params![session_id, first_seq, last.seq, at, lines]).map(drop)
+    let mut insert = db.prepare_cached("INSERT INTO events VALUES (?, ?, ?, ?, ?, ?, ?, 0)")?;
+    insert.execute(params![session_id, first_seq, last.seq, at, lines, part, lines.ends_with(b"\n")]).map(drop)
 }
 
 fn cut(db: &Connection, session_id: &str, after: u64) -> rusqlite::Result<()> {
-    let across = "SELECT first_seq, lines FROM events WHERE session_id = ?1 AND first_seq <= ?2 AND last_seq > ?2";
-    let across: Option<(u64, Vec<u8>)> =
-        db.query_row(across, params![session_id, after], |row| Ok((row.get(0)?, row.get(1)?))).optional()?;
+    let across =
+        "SELECT first_seq, lines, is_packed FROM events WHERE session_id = ?1 AND first_seq <= ?2 AND last_seq > ?2";
+    let lines_in =
+        |row: &rusqlite::Row| Ok((row.get(0)?, StoredText::new(db, session_id).lines_in(row.get(1)?, row.get(2)?)?));
+    let across: Option<(u64, Vec<u8>)> = db.query_row(across, params![session_id, after], lines_in).optional()?;
     db.execute("DELETE FROM events WHERE session_id = ? AND last_seq > ?", params![session_id, after])?;
     search::cut(db, session_id, after)?;
     let Some((first_seq, lines)) = across else { return Ok(()) };
@@ -186,13 +216,14 @@ fn cut(db: &Connection, session_id: &str, after: u64) -> rusqlite::Result<()> {
         Some(Frame::Event(event)) => Some(event.at),
         _ => None,
     };
-    insert_events(db, session_id, first_seq, Cursor { seq: after, at }, &kept.concat())
+    insert_events(db, session_id, first_seq, Cursor { seq: after, at }, 0, &kept.concat())
 }
 
 pub fn remove(db: &Connection, session_id: &str) -> rusqlite::Result<()> {
-    db.execute("DELETE FROM events WHERE session_id = ?", [session_id])?;
+    for table in ["events", "streamed", "packing", "resolved_asks"] {
+        db.execute(&format!("DELETE FROM {table} WHERE session_id = ?"), [session_id])?;
+    }
     search::cut(db, session_id, 0)?;
-    db.execute("DELETE FROM resolved_asks WHERE session_id = ?", [session_id])?;
     db.execute("DELETE FROM sessions WHERE id = ?", [session_id])?;
     database::release_free_pages(db)
 }

@@ -11,8 +11,12 @@ mod host_id;
 mod laptops;
 mod loss;
 mod mirror;
+mod mirror_thread;
 mod notices;
 mod outbox;
+mod packed_lines;
+mod packing;
+mod pages;
 pub mod placement;
 mod records;
 mod schedules;
@@ -23,12 +27,14 @@ mod storage;
 mod workflows;
 
 use std::path::Path;
+use std::sync::Arc;
 
 use drover_protocol::ids::{CommandId, MachineName};
 use drover_protocol::{Code, Error, Result};
 use drover_system::clock;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+use tokio::sync::Notify;
 
 pub use self::audit::Entry;
 use self::backups::Backups;
@@ -39,13 +45,15 @@ use self::database::Database;
 pub use self::host_id::HostId;
 pub use self::laptops::KnownLaptop;
 pub use self::loss::Loss;
+use self::mirror_thread::MirrorDatabase;
 pub use self::notices::Notice;
 use self::outbox::Outbox;
+pub use self::pages::Page;
 pub use self::records::{LaneRecord, OwnAsk, Record};
 pub use self::schedules::StoredSchedule;
 pub use self::search::Passage;
 pub use self::settings::KnownMachine;
-pub use self::storage::{OutboxEntry, Storage, Stored, Write, copy_events};
+pub use self::storage::{OutboxEntry, Storage, Stored, Write, WriteOutcome, copy_events};
 
 /// The version of `host.db` is the number of migrations that it has been through, so only ever append to this list.
 const MIGRATIONS: [&str; 9] = [
@@ -67,7 +75,7 @@ const REMEDY: &str = "move the file away (that loses your machines, targets and 
 
 pub struct Store {
     db: Database,
-    mirror: Database,
+    mirror: MirrorDatabase,
     pub outbox: Outbox,
     pub consents: Consents,
     pub backups: Backups,
@@ -96,6 +104,7 @@ impl Store {
             return Err(Error::new(Code::NewerFormat, message).hint("upgrade drover"));
         }
         let outbox = Outbox::open(home.join("outbox"))?;
+        let mirror = MirrorDatabase::new(mirror)?;
         let store =
             Self { db, mirror, outbox, consents: Consents(home.join("consents")), backups: Backups::open(home)? };
         store.note_missing_audit_rows(home)?;
@@ -119,26 +128,37 @@ fn open_settings(path: &Path, mirror: &Database, loss: Option<Loss>) -> rusqlite
     Ok(db)
 }
 
-impl Storage for &Store {
+/// The store, for one machine's state.
+pub struct MachineStorage<'a> {
+    pub store: &'a Store,
+    /// Wakes that machine's task.
+    pub wake: &'a Arc<Notify>,
+}
+
+impl Storage for MachineStorage<'_> {
     fn write(&mut self, machine: &MachineName, writes: &[Write]) -> Result<()> {
-        self.write_mirror(machine, writes)
+        self.store.write_mirror(machine, writes)
+    }
+
+    fn begin_write(&mut self, machine: &MachineName, writes: &Arc<Vec<Write>>) -> WriteOutcome {
+        self.store.begin_mirror_write(machine, writes, self.wake)
     }
 
     fn put_in_outbox(&mut self, entry: &OutboxEntry) -> Result<()> {
-        self.outbox.put(entry)
+        self.store.outbox.put(entry)
     }
 
     fn discard(&mut self, command_id: &CommandId) {
-        self.outbox.discard(command_id);
+        self.store.outbox.discard(command_id);
     }
 
     fn set_aside(&mut self, command_id: &CommandId) -> String {
-        self.outbox.set_aside(command_id).display().to_string()
+        self.store.outbox.set_aside(command_id).display().to_string()
     }
 }
 
 fn to_json(value: &impl Serialize) -> String {
-    drover_protocol::format::json::to_value(value).to_string()
+    String::from_utf8_lossy(drover_protocol::format::json::line(value).trim_ascii_end()).into_owned()
 }
 
 fn from_json<T: DeserializeOwned>(text: &str) -> rusqlite::Result<T> {

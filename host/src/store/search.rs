@@ -4,7 +4,7 @@ use drover_protocol::ids::SessionId;
 use drover_protocol::{Millis, Result};
 use rusqlite::{Connection, OptionalExtension, params};
 
-use super::Store;
+use super::{Store, pages};
 
 /// The index holds trigrams, so it can't find a shorter term.
 const INDEXED_LETTERS: usize = 3;
@@ -18,25 +18,36 @@ pub struct Passage {
 }
 
 impl Store {
-    pub fn indexed_seq(&self, session_id: &SessionId) -> Result<u64> {
-        let query = "SELECT seq FROM indexed WHERE session_id = ?";
-        let seq = self
-            .mirror
-            .read(|db| db.prepare_cached(query)?.query_row([session_id.as_str()], |row| row.get(0)).optional());
-        Ok(seq?.unwrap_or(0))
+    /// Indexes the session's stored events, up to the event `until`. `passages_in` gets some of their lines at a time.
+    pub async fn index(
+        &self,
+        session_id: &SessionId,
+        until: u64,
+        passages_in: impl Fn(&[u8]) -> Vec<Passage> + Clone + Send + 'static,
+    ) -> Result<()> {
+        let id = session_id.clone();
+        let mut has_more = self.mirror.when_free(move |db| db.read(|db| indexed_seq(db, &id))).await? < until;
+        while has_more {
+            let (session_id, passages_in) = (session_id.clone(), passages_in.clone());
+            // The cursor is read anew for each page, since another search or a cut may have moved it meanwhile.
+            let step = self.mirror.on_thread(move |db| {
+                let after = db.read(|db| indexed_seq(db, &session_id))?;
+                let (lines, last) = db.read(|db| pages::whole_lines(db, &session_id, after, until))?;
+                if last > after {
+                    db.transact(|db| add_passages(db, &session_id, &passages_in(&lines), last))?;
+                }
+                Ok((after < last && last < until, lines.len()))
+            });
+            let (goes_on, bytes) = step.await?;
+            self.mirror.note_logged(bytes);
+            has_more = goes_on;
+        }
+        Ok(())
     }
 
-    /// `passages` are all that the session has between the indexed event and `until`.
+    #[cfg(test)]
     pub fn add_passages(&self, session_id: &SessionId, passages: &[Passage], until: u64) -> Result<()> {
-        // A box may send any number, and SQLite's are signed.
-        let fit = |number: u64| i64::try_from(number).unwrap_or(i64::MAX);
-        self.mirror.transact(|db| {
-            let mut insert = db.prepare_cached("INSERT INTO passages VALUES (NULL, ?, ?, ?, ?, ?)")?;
-            for Passage { session_id, seq, turn, at, text } in passages {
-                insert.execute(params![session_id, fit(*seq), turn.map(fit), fit(*at), text])?;
-            }
-            db.execute("INSERT OR REPLACE INTO indexed VALUES (?, ?)", params![session_id.as_str(), until]).map(drop)
-        })
+        self.mirror.transact(|db| add_passages(db, session_id, passages, until))
     }
 
     /// Shows `take` the passages that may hold all of the terms, the newest first, until it returns false.
@@ -63,6 +74,22 @@ impl Store {
             Ok(())
         })
     }
+}
+
+fn indexed_seq(db: &Connection, session_id: &str) -> rusqlite::Result<u64> {
+    let mut query = db.prepare_cached("SELECT seq FROM indexed WHERE session_id = ?")?;
+    Ok(query.query_row([session_id], |row| row.get(0)).optional()?.unwrap_or(0))
+}
+
+/// `passages` are all that the session has between the indexed event and `until`.
+fn add_passages(db: &Connection, session_id: &str, passages: &[Passage], until: u64) -> rusqlite::Result<()> {
+    // A box may send any number, and SQLite's are signed.
+    let fit = |number: u64| i64::try_from(number).unwrap_or(i64::MAX);
+    let mut insert = db.prepare_cached("INSERT INTO passages VALUES (NULL, ?, ?, ?, ?, ?)")?;
+    for Passage { session_id, seq, turn, at, text } in passages {
+        insert.execute(params![session_id, fit(*seq), turn.map(fit), fit(*at), text])?;
+    }
+    db.execute("INSERT OR REPLACE INTO indexed VALUES (?, ?)", params![session_id, until]).map(drop)
 }
 
 fn passage(db: &Connection, id: i64) -> rusqlite::Result<Passage> {

@@ -1,14 +1,22 @@
 //! What a machine's state needs of the disk. The simulation implements it in memory.
 
+use std::sync::{Arc, OnceLock};
+
 use drover_protocol::ids::{AskId, CommandId, MachineName, SessionId};
 use drover_protocol::session::summary::Summary;
 use drover_protocol::sidecar::Cursor;
 use drover_protocol::{Millis, Result};
 use serde::{Deserialize, Serialize};
 
+/// It is set when the write has ended.
+pub type WriteOutcome = Arc<OnceLock<Result<()>>>;
+
 pub trait Storage {
     /// Makes all of these changes, or none.
     fn write(&mut self, machine: &MachineName, writes: &[Write]) -> Result<()>;
+
+    /// Like [`Self::write`], but it may end later. The machine's state is then woken.
+    fn begin_write(&mut self, machine: &MachineName, writes: &Arc<Vec<Write>>) -> WriteOutcome;
 
     /// Puts an entry in the outbox, durably.
     fn put_in_outbox(&mut self, entry: &OutboxEntry) -> Result<()>;
@@ -34,6 +42,12 @@ pub enum Stored {
         last: Cursor,
         lines: Vec<u8>,
     },
+    /// A part of one very long line, numbered from 1. Only the last has a newline, and the event's time.
+    Part {
+        of: Cursor,
+        number: u32,
+        bytes: Vec<u8>,
+    },
     /// The journal lost its events after this one.
     Cut {
         after: u64,
@@ -43,6 +57,17 @@ pub enum Stored {
         command_id: Option<String>,
     },
     Removed,
+}
+
+impl Stored {
+    /// Roughly, in bytes.
+    pub fn size(&self) -> usize {
+        match self {
+            Self::Summary(summary) => 1024 + 256 * summary.asks.len(),
+            Self::Events { lines: bytes, .. } | Self::Part { bytes, .. } => bytes.len(),
+            Self::Cut { .. } | Self::AskResolved { .. } | Self::Removed => 64,
+        }
+    }
 }
 
 /// A prompt, an answer or a change of a queue that waits for its machine.

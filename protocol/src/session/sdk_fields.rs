@@ -104,7 +104,6 @@ impl SdkFields {
     /// Takes the next lines of a journal, and completes those that an earlier release has written.
     pub fn complete(&mut self, lines: Vec<u8>) -> Vec<u8> {
         let each_line = || lines.split_inclusive(|&byte| byte == b'\n');
-        let is_complete = |line: &[u8]| line[line.len().saturating_sub(UUID_TAIL_BYTES)..].starts_with(UUID_FIELD);
         if each_line().all(is_complete) {
             return lines;
         }
@@ -125,6 +124,11 @@ impl SdkFields {
         self.apply(&event);
         Some(filled)
     }
+}
+
+/// Whether a line has these fields. The end of the line is enough.
+pub fn is_complete(line: &[u8]) -> bool {
+    line[line.len().saturating_sub(UUID_TAIL_BYTES)..].starts_with(UUID_FIELD)
 }
 
 /// It is derived, so that every reader of an older journal finds the same: a hash of the session's id, and then `seq`.

@@ -9,9 +9,11 @@ use drover_protocol::{Code, Error, Result};
 use drover_system::log::OrLog;
 use drover_system::{files, hash};
 
+use super::between_turns::{BetweenTurns, Taken};
 use super::notes::{Form, Notes};
 use super::quarantine::Quarantine;
 use super::revert::{Revert, Reverted};
+use super::scan::Scan;
 use super::snapshot::{CoveredFolder, Snapshot};
 use super::stat_cache::StatCache;
 use super::{Git, lossy};
@@ -88,11 +90,30 @@ impl Checkpoints {
         self.cache.join("scratch")
     }
 
-    pub fn carry_out(&self, GitTask { step, lane }: &GitTask) -> GitOutcome {
+    pub fn carry_out(&self, task: &GitTask) -> GitOutcome {
+        self.carry_out_watching(task, None)
+    }
+
+    /// Gives the checkpoint on which a turn has begun the name of that turn.
+    pub fn name_reused(&self, between: &mut BetweenTurns) {
+        let Some((turn, taken)) = between.unnamed.take() else { return };
+        let named =
+            Quarantine::new(&self.scratch()).and_then(|it| self.name_as(&format!("{turn}/before"), &taken, &it));
+        between.failure = named.err();
+    }
+
+    pub fn carry_out_watching(
+        &self,
+        GitTask { step, lane }: &GitTask,
+        mut between: Option<&mut BetweenTurns>,
+    ) -> GitOutcome {
+        if let Some(between) = &mut between {
+            self.name_reused(between);
+        }
         let changed = match step {
             GitStep::BeforeTurn(turn) => self.take_if_covered(format!("{turn}/before")),
             GitStep::BeforeRewind(number) => self.take_if_covered(format!("rewind/{number}")),
-            GitStep::AfterTurn(turn) => self.after_turn(*turn),
+            GitStep::AfterTurn(turn) => self.after_turn(*turn, between),
             GitStep::Undo { turn, redo, command_id } => self.undo(*turn, *redo, command_id).map(Some),
             GitStep::CountFiles => Ok(None),
         };
@@ -135,8 +156,17 @@ impl Checkpoints {
 
     /// Takes a checkpoint. `name` gets its tree.
     fn take(&self, covered: &CoveredFolder, form: Form, name: impl FnOnce(&str) -> String) -> Result<Snapshot> {
+        self.take_scanned(covered, covered.scan()?, form, name)
+    }
+
+    fn take_scanned(
+        &self,
+        covered: &CoveredFolder,
+        scan: Scan,
+        form: Form,
+        name: impl FnOnce(&str) -> String,
+    ) -> Result<Snapshot> {
         let quarantine = Quarantine::new(&self.scratch())?;
-        let scan = covered.scan()?;
         let digest = scan.digest.clone().filter(|_| form == Form::Verbatim);
         let unchanged = digest.as_deref().and_then(|digest| self.latest_with(digest));
         let is_new = unchanged.is_none();
@@ -145,15 +175,19 @@ impl Checkpoints {
             None => covered.snapshot_of(scan, form, &self.stat_cache(form), &quarantine)?,
         };
         let name = name(&snapshot.tree);
-        let notes = quarantine.write_blob(&self.git, &snapshot.notes.encode())?;
-        // The notes go first, since a tree without them is taken to leave nothing out.
-        quarantine.keep(&self.git, &[(self.name(&name) + NOTES, notes), (self.name(&name), snapshot.tree.clone())])?;
+        self.name_as(&name, &Taken { tree: snapshot.tree.clone(), notes: snapshot.notes.encode() }, &quarantine)?;
         if form == Form::Verbatim && is_new {
             snapshot.cache.save(&self.cache);
             let latest = format!("{} {name} {}", digest.unwrap_or_default(), snapshot.tree);
             std::fs::write(self.cache.join(LATEST), latest).or_log("note the latest checkpoint");
         }
         Ok(snapshot)
+    }
+
+    fn name_as(&self, name: &str, Taken { tree, notes }: &Taken, quarantine: &Quarantine) -> Result<()> {
+        let notes = quarantine.write_blob(&self.git, notes)?;
+        // The notes go first, since a tree without them is taken to leave nothing out.
+        quarantine.keep(&self.git, &[(self.name(name) + NOTES, notes), (self.name(name), tree.clone())])
     }
 
     /// The latest checkpoint, if its scan had this digest.
@@ -175,11 +209,18 @@ impl Checkpoints {
     }
 
     /// None if the turn had no checkpoint before it.
-    fn after_turn(&self, turn: u64) -> Result<Option<ChangedFiles>> {
+    fn after_turn(&self, turn: u64, mut between: Option<&mut BetweenTurns>) -> Result<Option<ChangedFiles>> {
+        between.as_mut().and_then(|between| between.failure.take()).map_or(Ok(()), Err)?;
         let before = if self.is_in_repo() { self.find(&format!("{turn}/before"))? } else { None };
         let Some(before) = before else { return Ok(None) };
         let covered = self.git.covered()?;
-        let after = self.take(&covered, before.notes.form, |_| format!("{turn}/after"))?;
+        let mut between = between.and_then(|it| it.watch(&covered).or_log("watch the folders").map(|()| it));
+        let scan = covered.scan()?;
+        between.take_if(|it| !it.sees_all_of(&scan) || before.notes.form != Form::Verbatim);
+        let after = self.take_scanned(&covered, scan, before.notes.form, |_| format!("{turn}/after"))?;
+        if let Some(between) = between {
+            between.keep(Taken { tree: after.tree.clone(), notes: after.notes.encode() });
+        }
         let omissions = before.notes.omissions.and(&after.notes.omissions);
         let mut files = Vec::new();
         if before.tree != after.tree {

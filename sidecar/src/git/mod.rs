@@ -1,6 +1,7 @@
 //! Work on repositories, through the `git` program. Everything here blocks.
 
 mod before_merge;
+pub mod between_turns;
 mod budget;
 mod changes;
 pub mod checkpoints;

@@ -1,6 +1,5 @@
 //! The agent's process, its pipes, and the steps that end it with all that it started.
 
-use std::collections::VecDeque;
 use std::future::pending;
 use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
@@ -24,6 +23,7 @@ use tokio::signal::unix::{SignalKind, signal};
 use tokio::time::{Instant, sleep_until};
 
 use super::memory::MemoryCap;
+use super::unread::Unread;
 use crate::machine::detect;
 use crate::sandbox;
 use crate::session::Config;
@@ -33,7 +33,9 @@ const EXIT_TIMEOUT: Duration = Duration::from_secs(1);
 /// How long processes have between SIGTERM and SIGKILL.
 const GRACE: Duration = Duration::from_secs(2);
 /// Once this many typed bytes are unread, further ones are dropped.
-const UNREAD_KEYS_BYTES: usize = 64 << 20;
+const UNREAD_KEYS_BYTES: u64 = 64 << 20;
+/// With this much unread, an agent's output stays in its pipe, since each of its requests would add a reply.
+const MOST_UNREAD_BYTES: u64 = 256 << 20;
 const KEPT_STDERR_BYTES: usize = 16 << 10;
 const SHOWN_STDERR_LINES: usize = 20;
 
@@ -67,7 +69,7 @@ pub struct AgentProcess {
     status: Option<ExitStatus>,
     stage: Stage,
     stdin: Option<ChildStdin>,
-    unwritten: VecDeque<u8>,
+    unread: Unread,
     has_all_input: bool,
     stdout: Option<ChildStdout>,
     stderr: Option<ChildStderr>,
@@ -123,7 +125,7 @@ impl AgentProcess {
             status: None,
             stage: Stage::Running,
             stdin: child.stdin.take().map(ChildStdin::from_std).transpose().map_err(failed)?,
-            unwritten: VecDeque::new(),
+            unread: Unread::new(session_dir),
             has_all_input: false,
             stdout: child.stdout.take().map(ChildStdout::from_std).transpose().map_err(failed)?,
             stderr: child.stderr.take().map(ChildStderr::from_std).transpose().map_err(failed)?,
@@ -133,8 +135,8 @@ impl AgentProcess {
     }
 
     pub fn write(&mut self, line: &[u8]) {
-        if self.pty.is_none() || self.unwritten.len() < UNREAD_KEYS_BYTES {
-            self.unwritten.extend(line);
+        if self.pty.is_none() || self.unread.len() < UNREAD_KEYS_BYTES {
+            self.unread.push(line);
         }
         self.has_all_input |= line.is_empty();
     }
@@ -198,11 +200,12 @@ impl AgentProcess {
     /// pipe, which holds the agent back. Safe to cancel.
     pub async fn next(&mut self, may_read: bool) -> ProcessEvent {
         loop {
-            if self.unwritten.is_empty() && (self.has_all_input || !matches!(self.stage, Stage::Running)) {
+            if self.unread.is_empty() && (self.has_all_input || !matches!(self.stage, Stage::Running)) {
                 self.stdin = None;
             }
             let is_drained =
                 self.stdout.is_none() && self.stderr.is_none() && (self.pty.is_none() || self.has_closed_pty);
+            let is_held_back = self.unread.len() > MOST_UNREAD_BYTES && matches!(self.stage, Stage::Running);
             let mut drawn = [0; 8 << 10];
             let stage = async {
                 match &mut self.stage {
@@ -217,14 +220,14 @@ impl AgentProcess {
                 }
             };
             let write = async {
-                match (&mut self.stdin, &self.pty, self.unwritten.as_slices().0) {
+                match (&mut self.stdin, &self.pty, self.unread.next_bytes()) {
                     (Some(stdin), _, bytes @ [_, ..]) => stdin.write(bytes).await,
                     (_, Some(pty), keys @ [_, ..]) => pty.write(keys).await,
                     _ => pending().await,
                 }
             };
             tokio::select! {
-                open = read(&mut self.stdout, self.lines.input(), 64 << 10), if may_read => {
+                open = read(&mut self.stdout, self.lines.input(), 64 << 10), if may_read && !is_held_back => {
                     if !open {
                         self.lines.finish();
                         // An agent that has closed its stdout can't answer any more.
@@ -240,7 +243,9 @@ impl AgentProcess {
                     return ProcessEvent::Output;
                 }
                 _ = read(&mut self.stderr, &mut self.stderr_tail, 4 << 10) => self.trim_stderr(),
-                written = write => drop(self.unwritten.drain(..written.unwrap_or(self.unwritten.len()))),
+                written = write => if written.and_then(|count| self.unread.consume(count)).is_err() {
+                    self.unread.clear();
+                },
                 () = stage => match self.stage {
                     Stage::Terminating(_) => {
                         self.stage = Stage::Draining;

@@ -55,6 +55,7 @@ impl Keeper {
                 }
                 waiting.into_iter().for_each(|then| self.after_exchange(then));
             }
+            GitEvent::Named => {}
             GitEvent::Lent(outcome) => {
                 if let Err(error) = outcome {
                     tracing::warn!("can't give the agent its MCP servers: {}", error.for_log());

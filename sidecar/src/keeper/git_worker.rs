@@ -1,6 +1,7 @@
 //! Runs a keeper's git on other threads, so that its loop never waits for that.
 
 use std::collections::VecDeque;
+use std::sync::{Arc, Mutex};
 
 use drover_protocol::wire::command::Request;
 use drover_protocol::{Code, Error, Millis, Result};
@@ -11,8 +12,9 @@ use drover_system::process::SESSION_MARKER;
 use tokio::task::{JoinHandle, spawn_blocking};
 
 use crate::git::Git;
+use crate::git::between_turns::BetweenTurns;
 use crate::git::checkpoints::Checkpoints;
-use crate::session::{ClientId, Effect, GitOutcome, GitTask};
+use crate::session::{ChangedFiles, ClientId, Effect, GitOutcome, GitStep, GitTask};
 use crate::store::SessionFiles;
 
 /// How long the exchanges of a session that is stopped may go on.
@@ -31,6 +33,8 @@ pub enum GitEvent {
     Done(GitOutcome),
     Exchanged(Result<()>, Vec<AfterExchange>),
     Lent(Result<()>),
+    /// A reused checkpoint has got its name.
+    Named,
 }
 
 struct Running<T> {
@@ -42,6 +46,8 @@ pub struct GitWorker {
     git: Git,
     files: SessionFiles,
     task: Option<Running<GitOutcome>>,
+    between_turns: Arc<Mutex<BetweenTurns>>,
+    naming: Option<Running<()>>,
     exchange: Option<(Running<Result<()>>, Vec<AfterExchange>)>,
     /// Requests that came during an exchange. They wait for the next, since that one may have missed their commits.
     next_exchange: Vec<AfterExchange>,
@@ -63,6 +69,8 @@ impl GitWorker {
             git,
             files,
             task: None,
+            between_turns: Arc::default(),
+            naming: None,
             exchange: None,
             next_exchange: Vec::new(),
             loan: None,
@@ -77,7 +85,7 @@ impl GitWorker {
     }
 
     pub fn is_idle(&self) -> bool {
-        self.task.is_none() && self.exchange.is_none() && self.loan.is_none()
+        self.task.is_none() && self.naming.is_none() && self.exchange.is_none() && self.loan.is_none()
     }
 
     fn run<T: Send + 'static>(&self, work: impl FnOnce(Git, SessionFiles) -> T + Send + 'static) -> Running<T> {
@@ -87,13 +95,26 @@ impl GitWorker {
         Running { thread: spawn_blocking(move || work(git, files)), cancel }
     }
 
-    /// Outside a repository no git runs, so the outcome comes at once.
+    /// The outcome comes at once outside a repository, and for a turn that begins on the latest checkpoint.
     pub fn start(&mut self, task: GitTask) -> Option<GitOutcome> {
         let checkpoints = Checkpoints::new(&self.files.id, &self.files.dir, &self.git);
         if !checkpoints.is_in_repo() && task.lane.is_none() {
             return Some(checkpoints.carry_out(&task));
         }
-        self.task = Some(self.run(move |git, files| Checkpoints::new(&files.id, &files.dir, &git).carry_out(&task)));
+        let between = Arc::clone(&self.between_turns);
+        if let GitStep::BeforeTurn(turn) = task.step
+            && between.try_lock().is_ok_and(|mut between| between.begin_turn(turn))
+        {
+            self.naming = Some(self.run(move |git, files| {
+                if let Ok(mut between) = between.lock() {
+                    Checkpoints::new(&files.id, &files.dir, &git).name_reused(&mut between);
+                }
+            }));
+            return Some(GitOutcome { changed: Ok(Some(ChangedFiles::default())), lane: None });
+        }
+        self.task = Some(self.run(move |git, files| {
+            Checkpoints::new(&files.id, &files.dir, &git).carry_out_watching(&task, between.lock().ok().as_deref_mut())
+        }));
         None
     }
 
@@ -195,6 +216,10 @@ impl GitWorker {
                 let waiting = self.exchange.take().map(|(_, waiting)| waiting).unwrap_or_default();
                 self.start_exchange();
                 GitEvent::Exchanged(outcome.map_err(|_| self.crashed()).flatten(), waiting)
+            }
+            Some(_) = maybe(self.naming.as_mut().map(|naming| &mut naming.thread)) => {
+                self.naming = None;
+                GitEvent::Named
             }
             Some(outcome) = maybe(self.loan.as_mut().map(|loan| &mut loan.thread)) => {
                 self.loan = None;

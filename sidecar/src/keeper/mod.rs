@@ -15,6 +15,7 @@ mod listing;
 mod lock;
 mod memory;
 mod shims;
+mod unread;
 
 use std::collections::VecDeque;
 use std::io::{self, Write};

@@ -150,6 +150,9 @@ impl Sidecar {
         while !self.link.has_ended() || self.owes_replies() {
             let store = &self.context.store;
             self.relay.fill(&mut self.link.mux, |id| store.files(id).map_err(std::io::Error::other)?.read_journal());
+            if self.relay.is_caught_up() && self.watch.as_ref().is_some_and(|watch| !watch.is_unanswered()) {
+                self.link.mux.end_catch_up();
+            }
             tokio::select! {
                 pumped = self.link.pump() => match pumped {
                     Ok(Pumped::Wrote) => {}

@@ -25,6 +25,10 @@ impl Relay {
         self.offsets.contains_key(session_id)
     }
 
+    pub fn is_caught_up(&self) -> bool {
+        self.behind.is_empty()
+    }
+
     pub fn grew(&mut self, session_id: &str) {
         if self.offsets.contains_key(session_id) {
             self.behind.insert(session_id.to_owned());

@@ -80,6 +80,10 @@ impl Sidecar {
         if let Some(window) = watch.window {
             self.link.mux.open_window(window);
         }
+        if watch.compression.as_deref() == Some(wire::DEFLATE) {
+            self.link.compress();
+            self.link.mux.begin_catch_up();
+        }
         for (session_id, epoch) in watch.fences {
             tokio::spawn(super::fencing::set_aside(&self.context.store, &wire::Fence { session_id, epoch })?);
         }

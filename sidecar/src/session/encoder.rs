@@ -16,6 +16,12 @@ use super::{Effect, JournalState};
 
 const CUT: &str = "\n[cut: the event was past the line limit]";
 
+/// Text is merged up to about this length, since a line that fits in a chunk is relayed as it is.
+const DELTA_BYTES: usize = CHUNK_BYTES / 2;
+
+/// The lines of a long text are written in runs of about this size.
+const EFFECT_BYTES: usize = 1 << 20;
+
 /// A content block that is being streamed.
 struct OpenBlock {
     parent: Option<String>,
@@ -152,18 +158,29 @@ impl JournalEncoder {
     }
 
     fn merge(&mut self, parent: Option<String>, index: u64, mut delta: Delta) {
+        let text = delta.text_mut().map(std::mem::take).unwrap_or_default();
         let kind = std::mem::discriminant(&delta);
-        let is_same = |block: &&mut OpenBlock| {
+        let is_same = |block: &OpenBlock| {
             block.index == index && block.parent == parent && std::mem::discriminant(&block.delta) == kind
         };
-        let Some(block) = self.blocks.iter_mut().find(is_same) else {
-            return self.blocks.push(OpenBlock { parent, index, delta, mask: StreamMask::default() });
-        };
-        if let (Some(waiting), Some(more)) = (block.delta.text_mut(), delta.text_mut()) {
-            waiting.push_str(more);
-            // A line that fits in a chunk is relayed as it is.
-            if waiting.len() > CHUNK_BYTES / 2 {
+        let place = self.blocks.iter().position(is_same).unwrap_or(self.blocks.len());
+        if place == self.blocks.len() {
+            self.blocks.push(OpenBlock { parent, index, delta, mask: StreamMask::default() });
+        }
+        // A long text goes in pieces, so that it is never copied whole.
+        let mut rest = text.as_str();
+        while !rest.is_empty()
+            && let Some(waiting) = self.blocks[place].delta.text_mut()
+        {
+            let (piece, later) = rest.split_at(rest.floor_char_boundary(DELTA_BYTES));
+            rest = later;
+            waiting.push_str(piece);
+            if waiting.len() >= DELTA_BYTES {
                 self.release(|_| false);
+            }
+            if self.lines.len() > EFFECT_BYTES {
+                self.lines.shrink_to_fit();
+                self.repeats.push(Effect::Journal(std::mem::take(&mut self.lines)));
             }
         }
     }
@@ -219,7 +236,14 @@ impl JournalEncoder {
 
     fn put(&mut self, mut bytes: Vec<u8>) {
         self.length += bytes.len() as u64;
-        self.lines.append(&mut bytes);
+        if bytes.len() > EFFECT_BYTES {
+            // A long line stays where it is, so that it is not in memory twice.
+            bytes.reserve_exact(self.lines.len() + EFFECT_BYTES);
+            bytes.splice(..0, self.lines.drain(..));
+            self.lines = bytes;
+        } else {
+            self.lines.append(&mut bytes);
+        }
     }
 
     /// The next event, and its line.

@@ -125,9 +125,11 @@ fn the_tail_comes_first(events: u64) {
 
     let (dir, at) = (rig.session_dir(&id), &stopped["updated_at"]);
     let mut journal = fs::read_to_string(dir.join("journal.ndjson")).unwrap();
-    let line = |seq| {
+    let line = |seq: u64| {
         let place = format!(r#""session_id":"{id}","seq":{seq},"at":{at},"uuid":"{}""#, event_uuid(&id, seq));
-        format!(r#"{{"type":"stream_event","event":{{"type":"ping"}},{place}}}"#) + "\n"
+        // The link is compressed, and a uuid of another session has little in common with the last.
+        let noise = event_uuid(&format!("{seq} {seq}"), seq.wrapping_mul(0x9e37_79b9_7f4a_7c15));
+        format!(r#"{{"type":"stream_event","event":{{"type":"ping","noise":"{noise}"}},{place}}}"#) + "\n"
     };
     journal.extend((journal.lines().count() as u64 + 1..=events).map(line));
     fs::write(dir.join("journal.ndjson"), &journal).unwrap();

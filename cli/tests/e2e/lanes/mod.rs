@@ -13,6 +13,7 @@ mod history;
 mod hooks;
 mod keeping;
 mod landing;
+mod large_repository;
 mod lives;
 mod moving;
 pub mod publishing;

@@ -97,6 +97,24 @@ fn a_sidecar_that_does_not_run_there_gives_way_to_a_download() {
     add_via(&rig, "box", &["env"]).ok();
 }
 
+#[test]
+#[ignore = "needs user namespaces"]
+fn an_upload_is_compressed_if_the_box_has_gzip() {
+    for (has_gzip, arch) in [true, false].map(|it| (it, std::env::consts::ARCH)) {
+        let mut rig = Rig::new();
+        install_host(&mut rig);
+        publish(&rig, arch);
+        let name = format!("drover-sidecar-{arch}-linux");
+        let padded = fs::read_to_string(rig.path("served").join(&name)).unwrap() + &"\n# padding".repeat(50_000);
+        write_script(&rig.path("bin").join(name), &padded);
+        write_script(&rig.path("box/tools/gzip"), if has_gzip { r#"exec /bin/gzip "$@""# } else { "exit 127" });
+        let path = format!("PATH={}:/usr/bin:/bin", rig.path("box/tools").display());
+        add_via(&rig, "box", &["env", &path, "sh", "-c", r#"tee "$HOME/sent" | "$0""#]).ok();
+        assert_eq!(rig.path("box/home/sent").metadata().unwrap().len() < 100_000, has_gzip);
+        assert_eq!(output_there(&rig, "echo unpacked"), "unpacked");
+    }
+}
+
 fn rig_with_static_sidecar(arch: &str) -> Rig {
     let (mut rig, name) = (Rig::new(), format!("drover-sidecar-{arch}-linux"));
     install_host(&mut rig);

@@ -4,7 +4,7 @@ use std::ops::ControlFlow;
 
 use drover_protocol::host::{Link, Log, SessionView};
 use drover_protocol::session::event::{Body, SlashCommand, System};
-use drover_protocol::session::sdk_fields::SdkFields;
+use drover_protocol::session::sdk_fields::{SdkFields, is_complete};
 use drover_protocol::wire::command::Done;
 use drover_protocol::wire::frame::{Frame, NoNote};
 use drover_protocol::{Result, sidecar};
@@ -12,6 +12,7 @@ use drover_system::log::OrLog;
 
 use super::SessionControl;
 use crate::features::command_context::CommandContext;
+use crate::store::Page;
 
 /// A mirror that lacks more events than this takes longer to fill than a tail takes to fetch.
 const FAR_BEHIND: u64 = 2_000;
@@ -35,7 +36,15 @@ impl SessionControl {
                 after = after.min(cut);
                 cuts_seen += 1;
             }
-            let (lines, last) = self.machines.events(&session_id, after, until)?;
+            let page = self.machines.page(&session_id, after, until).await?;
+            if let Page::Long { seq, parts } = page
+                && is_complete(&self.store.part(&session_id, seq, parts).await?)
+            {
+                context.send_parts(parts, async |number| self.store.part(&session_id, seq, number).await).await?;
+                after = seq;
+                continue;
+            }
+            let (lines, last) = self.store.lines_of(&session_id, page).await?;
             if last > after {
                 after = last;
                 context.send_lines(sdk_fields.complete(lines)).await?;

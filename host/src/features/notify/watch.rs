@@ -160,7 +160,7 @@ impl Notifier {
     ) -> Result<Vec<Event>> {
         let mut events = Vec::new();
         while after < until {
-            let (lines, last) = self.machines.events(session_id, after, until)?;
+            let (lines, last) = self.machines.lines(session_id, after, until).await?;
             let wanted = lines
                 .split(|&byte| byte == b'\n')
                 .filter(|line| line.starts_with(br#"{"type":"result""#) || line.starts_with(br#"{"type":"system""#));

@@ -1,13 +1,14 @@
 //! The host's disk, in memory. It can be full, and can lose what was not synced.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use drover_protocol::ids::{CommandId, MachineName};
 use drover_protocol::session::summary::Summary;
 use drover_protocol::{Code, Error, Result};
 use fastrand::Rng;
 
-use crate::store::{OutboxEntry, Storage, Stored, Write};
+use crate::store::{OutboxEntry, Storage, Stored, Write, WriteOutcome};
 
 #[derive(Default)]
 pub struct Disk {
@@ -15,6 +16,9 @@ pub struct Disk {
     pub commits: Vec<Vec<Write>>,
     pub outbox: BTreeMap<CommandId, OutboxEntry>,
     discarded: Vec<OutboxEntry>,
+    /// A write that begins now ends with [`Self::finish_write`].
+    pub is_busy: bool,
+    pub under_way: Option<(Vec<Write>, WriteOutcome)>,
 }
 
 #[derive(Default)]
@@ -39,6 +43,7 @@ impl Disk {
                     assert_eq!(last.seq, row.lines.len() as u64);
                 }
                 Stored::Cut { after } => row.lines.truncate(*after as usize),
+                Stored::Part { .. } => panic!("no event of {session_id} is that long"),
                 Stored::AskResolved { .. } => {}
                 Stored::Removed => panic!("nobody removed {session_id}"),
             }
@@ -53,6 +58,12 @@ impl Disk {
         self.outbox.extend(revived.map(|entry| (entry.id.clone(), entry)));
     }
 
+    pub fn finish_write(&mut self) {
+        if let Some((writes, outcome)) = self.under_way.take() {
+            outcome.set(self.check_room().map(|()| self.commits.push(writes))).unwrap();
+        }
+    }
+
     fn check_room(&self) -> Result<()> {
         if self.is_full { Err(Error::new(Code::DiskFull, "the host's disk is full")) } else { Ok(()) }
     }
@@ -61,6 +72,15 @@ impl Disk {
 impl Storage for Disk {
     fn write(&mut self, _machine: &MachineName, writes: &[Write]) -> Result<()> {
         self.check_room().map(|()| self.commits.push(writes.to_vec()))
+    }
+
+    fn begin_write(&mut self, _machine: &MachineName, writes: &Arc<Vec<Write>>) -> WriteOutcome {
+        let outcome = WriteOutcome::default();
+        assert!(self.under_way.replace((writes.to_vec(), Arc::clone(&outcome))).is_none(), "two writes are under way");
+        if !self.is_busy {
+            self.finish_write();
+        }
+        outcome
     }
 
     fn put_in_outbox(&mut self, entry: &OutboxEntry) -> Result<()> {

@@ -34,7 +34,8 @@ pub struct Host {
 
 impl Host {
     /// A new process, with only what the disk holds.
-    pub fn start(disk: Disk, now: Millis) -> Self {
+    pub fn start(mut disk: Disk, now: Millis) -> Self {
+        disk.under_way = None;
         let mut unclaimed: Vec<OutboxEntry> = disk.outbox.values().cloned().collect();
         unclaimed.sort_by_key(|entry| entry.order);
         let mut state = MachineState::new(MachineName::new("box"));
@@ -129,16 +130,20 @@ impl Host {
             self.connects_at = Some(now + rng.u64(..20));
         }
         self.claim_outbox_entries(now);
+        if rng.bool() {
+            self.disk.finish_write();
+        }
+        self.disk.is_busy = rng.u8(..4) == 0;
         for event in self.state.advance(now, &mut self.disk, self.link.as_mut().map(|(_, end)| &mut end.mux)) {
             match event {
                 MachineEvent::Changed(id) => drop(self.views.insert(id.clone(), self.state.view(&id).unwrap())),
                 MachineEvent::Delivery(id, delivery) => self.deliveries.push((id, delivery)),
-                MachineEvent::Grew(_) | MachineEvent::Cut(..) => {}
+                MachineEvent::Grew(_) | MachineEvent::Stored(..) | MachineEvent::Cut(..) => {}
             }
         }
         if let Some((link, end)) = &mut self.link {
             while end.write(links[*link].condition, &mut links[*link].to_box) {}
         }
-        self.wakes_at = self.state.deadline(now);
+        self.wakes_at = if self.disk.under_way.is_some() { Some(now + 1) } else { self.state.deadline(now) };
     }
 }

@@ -189,7 +189,8 @@ impl World {
             && state.link.is_up()
             && link.as_ref().is_some_and(|(link, _)| self.links[*link].condition == Condition::Open)
             && state.pending().is_empty()
-            && state.mirror.trouble.is_none()
+            && state.mirror.trouble().is_none()
+            && self.host.disk.under_way.is_none()
             && self.sessions.iter().flat_map(|session| &session.keeper).all(Keeper::is_quiet)
     }
 }

@@ -7,16 +7,14 @@ use drover_protocol::session::event::{Body, System};
 use drover_protocol::session::summary::Summary;
 use drover_protocol::sidecar::{CheckJournal, Cursor};
 use drover_protocol::wire::frame::RawEvent;
+use drover_protocol::wire::mux::EventPart;
 use drover_protocol::{Code, Error, Millis};
 
 use super::MachineEvent;
-use crate::store::{Storage, Stored, Write};
+use super::unwritten::Unwritten;
+use crate::store::{Storage, Stored};
 
-/// Events are stored in batches of about this size, which is what reading one of them costs.
-const BATCH_BYTES: usize = 128 << 10;
-
-/// Streamed text is shown at once, and stored within this time. If the host dies first, the journal gives it again.
-const WRITE_DELAY_MS: Millis = 100;
+const ASK_RESOLVED: &[u8] = br#"{"type":"system","subtype":"ask_resolved""#;
 
 #[derive(Debug, Clone, Default)]
 pub struct Mirrored {
@@ -34,6 +32,8 @@ pub struct Mirrored {
     arriving_after: Option<u64>,
     /// The events up to this one are in the mirror already, and are skipped.
     repeats_until: u64,
+    /// The `seq` and the number of the latest part of a very long event.
+    last_part: Option<(u64, u32)>,
 }
 
 /// What has been done on this link about events that came out of order.
@@ -50,15 +50,7 @@ pub enum Gap {
 #[derive(Debug, Default)]
 pub struct Mirror {
     pub sessions: BTreeMap<SessionId, Mirrored>,
-    /// Why the last write failed.
-    pub trouble: Option<Error>,
-    unwritten: Vec<Write>,
-    unwritten_summaries: BTreeSet<SessionId>,
-    /// The bytes of streamed text among the unwritten, and whether there is any other event.
-    streamed_bytes: usize,
-    has_other_events: bool,
-    /// When the streamed text has to be stored.
-    pub write_due: Option<Millis>,
+    pub unwritten: Unwritten,
     grown: BTreeSet<SessionId>,
     /// Sessions that look different since the last commit.
     changed: BTreeSet<SessionId>,
@@ -105,20 +97,48 @@ impl Mirror {
         let after = after.max(session.repeats_until);
         if after < session.received.seq {
             session.received = Cursor { seq: after, at: None };
-            self.unwritten.push(Write { session_id: session_id.clone(), change: Stored::Cut { after } });
+            self.unwritten.push(session_id.clone(), Stored::Cut { after });
         }
-        self.unwritten_summaries.insert(session_id.clone());
+        self.unwritten.summaries.insert(session_id.clone());
         self.changed.insert(session_id);
     }
 
     /// Returns the command that has the machine mend its journal, if the event shows a new gap.
     pub fn append(&mut self, raw: RawEvent) -> Option<CheckJournal> {
-        let session = self.sessions.get_mut(raw.session_id.as_str()).filter(|it| raw.seq > it.repeats_until)?;
-        if raw.seq == session.received.seq + 1 {
-            session.gap = Gap::None;
-            self.append_next(raw);
+        if self.is_next(&raw) {
+            let session_id = self.apply(&raw);
+            self.unwritten.push_event(session_id, raw);
             return None;
         }
+        self.note_gap(raw)
+    }
+
+    /// Like [`Self::append`]. Only the last part says which event it is, so the others are stored as those of the next.
+    pub fn append_part(
+        &mut self,
+        EventPart { session_id, number, bytes, shortened }: EventPart,
+    ) -> Option<CheckJournal> {
+        let session = self.sessions.get_mut(session_id.as_str())?;
+        let of = Cursor { seq: session.received.seq + 1, at: shortened.as_ref().map(|event| event.at) };
+        let follows = number == 1 || session.last_part == Some((of.seq, number - 1));
+        session.last_part = follows.then_some((of.seq, number));
+        match shortened {
+            Some(raw) if !follows || !self.is_next(&raw) => return self.note_gap(raw),
+            Some(raw) => drop(self.apply(&raw)),
+            None if !follows => return None,
+            None => {}
+        }
+        self.unwritten.push(SessionId::new(session_id), Stored::Part { of, number, bytes });
+        None
+    }
+
+    fn is_next(&self, raw: &RawEvent) -> bool {
+        let session = self.sessions.get(raw.session_id.as_str());
+        session.is_some_and(|session| raw.seq > session.repeats_until && raw.seq == session.received.seq + 1)
+    }
+
+    fn note_gap(&mut self, raw: RawEvent) -> Option<CheckJournal> {
+        let session = self.sessions.get_mut(raw.session_id.as_str()).filter(|it| raw.seq > it.repeats_until)?;
         match session.gap {
             Gap::None => {
                 session.gap = Gap::Reported;
@@ -134,49 +154,38 @@ impl Mirror {
         None
     }
 
-    fn append_next(&mut self, raw: RawEvent) {
-        let event = if raw.is_stream { None } else { raw.parse().ok() };
-        let session_id = SessionId::new(raw.session_id);
-        let Some(session) = self.sessions.get_mut(&session_id) else { return };
-        let last = Cursor { seq: raw.seq, at: Some(raw.at) };
+    /// Takes in the next event of a session, but for its line.
+    fn apply(&mut self, raw: &RawEvent) -> SessionId {
+        let session_id = SessionId::new(&raw.session_id);
+        let Some(session) = self.sessions.get_mut(&session_id) else { return session_id };
         let is_new = raw.seq > session.summary.last_seq;
-        session.received = last;
-        self.streamed_bytes += if raw.is_stream { raw.line.len() } else { 0 };
-        self.has_other_events |= !raw.is_stream;
-        if raw.is_stream && !self.grown.contains(&session_id) {
+        // While the mirror catches up, the summary has most events already.
+        let is_needed = !raw.is_stream && (is_new || raw.line.starts_with(ASK_RESOLVED));
+        let event = is_needed.then(|| raw.parse().ok()).flatten();
+        session.gap = Gap::None;
+        session.received = Cursor { seq: raw.seq, at: Some(raw.at) };
+        if !self.grown.contains(&session_id) {
             self.grown.insert(session_id.clone());
         }
         match &event {
             Some(event) if is_new => {
                 session.summary.apply(event);
                 session.is_stopped_unrecorded = false;
-                self.unwritten_summaries.insert(session_id.clone());
+                self.unwritten.summaries.insert(session_id.clone());
                 self.changed.insert(session_id.clone());
             }
             None if is_new => session.summary.skip(raw.seq, raw.at),
             _ => {}
         }
         if let Some(Body::System(System::AskResolved { ask_id, command_id, .. })) = event.map(|event| event.body) {
-            let change = Stored::AskResolved { ask_id, command_id };
-            self.unwritten.push(Write { session_id: session_id.clone(), change });
+            self.unwritten.push(session_id.clone(), Stored::AskResolved { ask_id, command_id });
         }
-        match self.unwritten.last_mut() {
-            Some(Write { session_id: batch_of, change: Stored::Events { last: end, lines, .. } })
-                if *batch_of == session_id && lines.len() < BATCH_BYTES =>
-            {
-                lines.extend(raw.line);
-                *end = last;
-            }
-            _ => {
-                let change = Stored::Events { first_seq: raw.seq, last, lines: raw.line };
-                self.unwritten.push(Write { session_id, change });
-            }
-        }
+        session_id
     }
 
     /// Takes a session out for another machine's mirror. What is stored of it stays.
     pub fn take_out(&mut self, session_id: &SessionId) -> Option<Mirrored> {
-        self.unwritten_summaries.remove(session_id);
+        self.unwritten.summaries.remove(session_id);
         self.changed.remove(session_id);
         self.sessions.remove(session_id)
     }
@@ -188,35 +197,16 @@ impl Mirror {
 
     pub fn remove(&mut self, session_id: &SessionId) {
         if self.sessions.remove(session_id).is_some() {
-            self.unwritten.retain(|write| write.session_id != *session_id);
-            self.unwritten_summaries.remove(session_id);
-            self.unwritten.push(Write { session_id: session_id.clone(), change: Stored::Removed });
+            self.unwritten.remove(session_id);
             self.changed.insert(session_id.clone());
         }
     }
 
-    /// The lines of a session's events that are not stored yet, each run with the `seq` of its first.
-    pub fn unwritten_events<'a>(&'a self, session_id: &'a SessionId) -> impl Iterator<Item = (u64, &'a [u8])> {
-        let own = move || self.unwritten.iter().filter(move |write| write.session_id == *session_id);
-        // On a full disk they stay here for long. They follow on from the stored ones, unless those are to be cut.
-        let is_cut = own().any(|write| matches!(write.change, Stored::Cut { .. } | Stored::Removed));
-        let is_shown = self.write_due.is_some() || self.trouble.is_some() && !is_cut;
-        own().filter_map(move |write| match &write.change {
-            Stored::Events { first_seq, lines, .. } if is_shown => Some((*first_seq, lines.as_slice())),
-            _ => None,
-        })
+    /// Why the last write failed.
+    pub fn trouble(&self) -> Option<&Error> {
+        self.unwritten.trouble.as_ref()
     }
 
-    fn may_delay_write(&self, now: Millis) -> bool {
-        let is_events = |write: &Write| matches!(write.change, Stored::Events { .. });
-        let is_only_text =
-            !self.has_other_events && self.unwritten_summaries.is_empty() && self.unwritten.iter().all(is_events);
-        // A longer wait means that the clock was set back.
-        let has_time = self.write_due.is_none_or(|due| now < due && due <= now + WRITE_DELAY_MS);
-        is_only_text && has_time && self.trouble.is_none() && (1..BATCH_BYTES).contains(&self.streamed_bytes)
-    }
-
-    /// Writes what has come in. What can't be written is kept for the next try.
     pub fn commit(
         &mut self,
         now: Millis,
@@ -224,35 +214,11 @@ impl Mirror {
         storage: &mut impl Storage,
         events: &mut Vec<MachineEvent>,
     ) {
-        let grown = std::mem::take(&mut self.grown);
-        if self.may_delay_write(now) {
-            self.write_due.get_or_insert(now + WRITE_DELAY_MS);
-            events.extend(grown.into_iter().map(MachineEvent::Grew));
-            return;
-        }
-        self.write_due = None;
-        self.streamed_bytes = 0;
-        self.has_other_events = false;
-        let without_summaries = self.unwritten.len();
-        for id in &self.unwritten_summaries {
-            let summary = self.sessions.get(id).map(|session| Stored::Summary(Box::new(session.summary.clone())));
-            self.unwritten.extend(summary.map(|change| Write { session_id: id.clone(), change }));
-        }
-        let trouble = if self.unwritten.is_empty() { None } else { storage.write(machine, &self.unwritten).err() };
-        self.unwritten.truncate(without_summaries);
-        if trouble.is_none() {
-            self.unwritten_summaries.clear();
-            events.extend(self.unwritten.drain(..).filter_map(|Write { session_id, change }| match change {
-                Stored::Events { .. } => Some(MachineEvent::Grew(session_id)),
-                Stored::Cut { after } => Some(MachineEvent::Cut(session_id, after)),
-                _ => None,
-            }));
-        }
-        if trouble.is_some() {
-            events.extend(grown.into_iter().map(MachineEvent::Grew));
-        }
-        if self.trouble != trouble {
-            self.trouble = trouble;
+        events.extend(std::mem::take(&mut self.grown).into_iter().map(MachineEvent::Grew));
+        let before = self.trouble().cloned();
+        let summary_of = |id: &SessionId| self.sessions.get(id).map(|session| session.summary.clone());
+        self.unwritten.commit(now, machine, summary_of, storage, events);
+        if self.trouble() != before.as_ref() {
             self.touch_all();
         }
     }

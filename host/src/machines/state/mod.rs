@@ -4,6 +4,7 @@
 mod command_queue;
 mod link_state;
 mod mirror;
+mod unwritten;
 mod view;
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
@@ -11,7 +12,7 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 use drover_protocol::format::json;
 use drover_protocol::host::Allocation;
 use drover_protocol::ids::{CommandId, MachineName, SessionId};
-use drover_protocol::sidecar::{ChangeQueue, Hello, SidecarNote, Watch, Watching};
+use drover_protocol::sidecar::{ChangeQueue, DEFLATE, Hello, SidecarNote, Watch, Watching};
 use drover_protocol::wire::command::{Command, Reply, Request};
 use drover_protocol::wire::frame::Frame;
 use drover_protocol::wire::mux::{Control, Mux, WINDOW};
@@ -24,6 +25,7 @@ use self::link_state::LinkState;
 pub use self::link_state::next_heartbeat;
 pub use self::mirror::Mirrored;
 use self::mirror::{Gap, Mirror};
+pub use self::unwritten::Next;
 use crate::store::Storage;
 
 /// How soon a write that failed is tried again.
@@ -40,6 +42,8 @@ pub enum MachineEvent {
     Changed(SessionId),
     /// More of the session's events can be read.
     Grew(SessionId),
+    /// So many more bytes of them are stored.
+    Stored(SessionId, usize),
     /// The session's events after this one are no longer stored.
     Cut(SessionId, u64),
     Delivery(CommandId, Delivery),
@@ -66,6 +70,7 @@ pub struct MachineState {
     pub allocation: Option<Allocation>,
     /// For the next `watch`.
     pub fences: BTreeMap<String, u64>,
+    pub wants_compression: bool,
     queue: CommandQueue,
     handshake: Option<Handshake>,
     events: Vec<MachineEvent>,
@@ -79,6 +84,7 @@ impl MachineState {
             mirror: Mirror::default(),
             allocation: None,
             fences: BTreeMap::new(),
+            wants_compression: false,
             queue: CommandQueue::default(),
             handshake: None,
             events: Vec::new(),
@@ -127,11 +133,20 @@ impl MachineState {
             session.gap = Gap::None;
         }
         mux.open_window(hello.window);
-        mux.send("", Watch { after, announce, window: Some(WINDOW), fences: self.fences.clone() }.line(WATCH_ID));
+        mux.give_long_events_in_parts();
+        let (fences, compression) = (self.fences.clone(), self.wants_compression.then(|| DEFLATE.to_owned()));
+        mux.send("", Watch { after, announce, window: Some(WINDOW), fences, compression }.line(WATCH_ID));
+    }
+
+    fn receive_parts(&mut self, mux: &mut Mux) {
+        for check in mux.take_parts().into_iter().filter_map(|part| self.mirror.append_part(part)) {
+            mux.send("", check.line(MENDING_ID));
+        }
     }
 
     /// `is_foreign` says that the frame announces a session of another machine, which is then ignored.
     pub fn receive(&mut self, now: Millis, frame: Frame<SidecarNote>, mux: &mut Mux, is_foreign: bool) {
+        self.receive_parts(mux);
         match frame {
             Frame::Note(SidecarNote::Hello(hello)) => self.greeted(&hello, mux),
             Frame::Event(event) => {
@@ -201,7 +216,10 @@ impl MachineState {
     }
 
     /// Does all that is due. Call it after each of the above, and at the [`Self::deadline`].
-    pub fn advance(&mut self, now: Millis, storage: &mut impl Storage, mux: Option<&mut Mux>) -> Vec<MachineEvent> {
+    pub fn advance(&mut self, now: Millis, storage: &mut impl Storage, mut mux: Option<&mut Mux>) -> Vec<MachineEvent> {
+        if let Some(mux) = &mut mux {
+            self.receive_parts(mux);
+        }
         self.finish_handshake(now);
         self.mirror.commit(now, &self.name, storage, &mut self.events);
         let unreachable = (!self.link.is_up()).then(|| self.unreachable());
@@ -209,7 +227,7 @@ impl MachineState {
         self.mirror.commit(now, &self.name, storage, &mut self.events);
         if let Some(mux) = mux {
             // Without credit the machine sends no more, and its journals hold the rest.
-            if self.mirror.trouble.is_none() {
+            if self.mirror.unwritten.has_room() {
                 mux.grant();
             }
             if self.link.is_up() {
@@ -225,8 +243,8 @@ impl MachineState {
     }
 
     pub fn deadline(&self, now: Millis) -> Option<Millis> {
-        let write_retry = self.mirror.trouble.as_ref().map(|_| now + WRITE_RETRY_MS);
-        [self.link.deadline(), self.queue.deadline(now, self.link.is_up()), write_retry, self.mirror.write_due]
+        let write_retry = self.mirror.trouble().map(|_| now + WRITE_RETRY_MS);
+        [self.link.deadline(), self.queue.deadline(now, self.link.is_up()), write_retry, self.mirror.unwritten.due]
             .into_iter()
             .flatten()
             .min()

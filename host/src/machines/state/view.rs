@@ -16,9 +16,10 @@ impl MachineState {
             .filter(|command| command.is_prompt() && !summary.queue.iter().any(|id| command.id == *id))
             .count();
         let has_no_process = session.is_missing || session.is_stopped_unrecorded;
-        let mut asks = summary.asks.clone();
+        let state = summary.state();
+        let mut asks = summary.asks;
         asks.retain(|ask| !has_no_process && self.answer_under_way(&ask.ask_id).is_none());
-        let state = match summary.state() {
+        let state = match state {
             _ if has_no_process => State::Done,
             State::NeedsYou if asks.is_empty() => State::Working,
             state => state,
@@ -52,7 +53,7 @@ impl MachineState {
             last_seq: summary.last_seq,
             created_at: summary.created_at,
             updated_at: summary.updated_at,
-            trouble: session.trouble.clone().or(missing).or_else(|| self.mirror.trouble.clone()),
+            trouble: session.trouble.clone().or(missing).or_else(|| self.mirror.trouble().cloned()),
             lane,
             parent: summary.parent,
             status: summary.status,

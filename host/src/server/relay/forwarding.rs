@@ -23,6 +23,7 @@ use tokio::time::timeout;
 use super::link::HostLink;
 use super::{LinkState, Relay};
 use crate::features::command_context::Connection;
+use crate::features::output::Output;
 use crate::server::connection::{self, Intake};
 use crate::server::gate_link::{broken, write_line};
 use crate::server::host::Host;
@@ -36,7 +37,7 @@ const BUFFER_BYTES: usize = 64 << 10;
 /// What the host may ask of the laptop on behalf of this client.
 pub struct ForwardedClient {
     pub connection: Rc<Connection>,
-    pub output: mpsc::WeakSender<Vec<u8>>,
+    pub output: mpsc::WeakSender<Output>,
     /// By the name of their target.
     pub secrets: RefCell<HashMap<String, Secret>>,
     pub may_listen: Cell<bool>,
@@ -174,12 +175,12 @@ fn jobs_around(stream: &UnixStream) -> Vec<String> {
 }
 
 /// Only whole lines are passed on, since a link that is cut may leave half of one.
-async fn copy_lines(from_host: impl tokio::io::AsyncRead + Unpin, output: &mpsc::Sender<Vec<u8>>) {
+async fn copy_lines(from_host: impl tokio::io::AsyncRead + Unpin, output: &mpsc::Sender<Output>) {
     let mut from_host = BufReader::with_capacity(BUFFER_BYTES, from_host);
     let mut lines = Vec::new();
     while from_host.read_until(b'\n', &mut lines).await.is_ok() && lines.ends_with(b"\n") {
         let has_another = memchr::memchr(b'\n', from_host.buffer()).is_some();
-        if !has_another && output.send(std::mem::take(&mut lines)).await.is_err() {
+        if !has_another && output.send(Output::Lines(std::mem::take(&mut lines))).await.is_err() {
             return;
         }
     }

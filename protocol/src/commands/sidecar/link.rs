@@ -21,6 +21,9 @@ pub const KNOWN_ID_VARIABLE: &str = "DROVER_KNOWN_ID";
 /// In a sidecar's environment: the ids of the host's other machines, separated by spaces.
 pub const OTHER_IDS_VARIABLE: &str = "DROVER_OTHER_IDS";
 
+/// The one `compression` of a `watch` that there is.
+pub const DEFLATE: &str = "deflate";
+
 /// What a sidecar sends besides replies and events.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(tag = "type", rename_all = "snake_case")]
@@ -94,6 +97,10 @@ pub struct Watch {
     /// An epoch by session id. Each is carried out as a `fence`, before any keeper starts.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub fences: BTreeMap<String, u64>,
+    /// With `deflate`, the sidecar sends the line `{"type":"compressed"}`, and from then on one raw deflate stream.
+    /// A sidecar that doesn't know the name goes on as it was.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub compression: Option<String>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]

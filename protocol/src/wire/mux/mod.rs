@@ -4,6 +4,7 @@
 //! window, a long line travels as `chunk`s, and chunks and events spend their stream's credit,
 //! which the peer gives back with `credit` lines. An event's stream is its session.
 
+mod long_event;
 mod long_line;
 #[cfg(test)]
 mod tests;
@@ -15,6 +16,8 @@ use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use self::long_event::LongEvent;
+pub use self::long_event::{EventPart, PART_BYTES};
 pub use self::long_line::CHUNK_BYTES;
 use self::long_line::LongLine;
 use crate::format::json;
@@ -29,6 +32,10 @@ pub const WINDOW: usize = 4 << 20;
 /// A stream's window while other streams are sending too, since their lines queue behind its own. This is also the
 /// smallest window that a peer may name.
 const SHARED_WINDOW: usize = 1 << 20;
+
+/// How much a compressed link may send beyond its windows while it catches up. Events shrink to a tenth or less, so
+/// this about fills ssh's window.
+const CATCH_UP_BYTES: usize = 32 << 20;
 
 /// Credit is given back in amounts of at least this.
 const CREDIT_BYTES: usize = SHARED_WINDOW / 4;
@@ -84,8 +91,13 @@ pub struct Mux {
     bytes_sent_alone: usize,
     queued_bytes: usize,
     long_bytes_begun: usize,
+    catch_up_bytes: usize,
     partial: HashMap<String, String>,
+    /// With what `long_events` holds.
     partial_bytes: usize,
+    gives_parts: bool,
+    long_events: HashMap<String, LongEvent>,
+    parts: Vec<EventPart>,
     /// By stream: bytes received, for which the peer has had no credit yet.
     owed: BTreeMap<String, usize>,
     /// The streams that get their credit at the next `grant`.
@@ -96,6 +108,25 @@ impl Mux {
     /// The peer understands chunks and gives credit.
     pub fn open_window(&mut self, window: usize) {
         self.window = Some(window.max(SHARED_WINDOW));
+    }
+
+    pub fn begin_catch_up(&mut self) {
+        self.catch_up_bytes = CATCH_UP_BYTES;
+    }
+
+    /// Lets out what is queued, and no more.
+    pub fn end_catch_up(&mut self) {
+        self.catch_up_bytes = self.catch_up_bytes.min(self.queued_bytes);
+    }
+
+    /// From now on a very long event is never whole in memory, and is no frame: it comes from [`Self::take_parts`].
+    pub fn give_long_events_in_parts(&mut self) {
+        self.gives_parts = true;
+    }
+
+    /// They have come before the latest frame.
+    pub fn take_parts(&mut self) -> Vec<EventPart> {
+        std::mem::take(&mut self.parts)
     }
 
     /// Sends a short line ahead of every stream.
@@ -167,6 +198,7 @@ impl Mux {
             let Some(name) = self.turns.pop_front() else { break };
             let before = out.len();
             blocked = if self.take_turn(&name, out) { 0 } else { blocked + 1 };
+            self.catch_up_bytes = self.catch_up_bytes.saturating_sub(out.len() - before);
             if self.last_sender == name {
                 self.bytes_sent_alone = self.bytes_sent_alone.saturating_add(out.len() - before);
             } else if blocked == 0 {
@@ -185,7 +217,7 @@ impl Mux {
         let Some(stream) = self.streams.get_mut(name) else { return false };
         let sent_alone = if self.last_sender == name { self.bytes_sent_alone } else { 0 };
         let allowed = self.window.map(|window| window.min(SHARED_WINDOW.max(sent_alone / 2)));
-        let has_credit = allowed.is_none_or(|allowed| stream.unacknowledged < allowed);
+        let has_credit = self.catch_up_bytes > 0 || allowed.is_none_or(|allowed| stream.unacknowledged < allowed);
         match stream.queue.front_mut() {
             Some(Item::Whole { lines, spends_credit }) if has_credit || !*spends_credit => {
                 stream.unacknowledged += if *spends_credit { lines.len() } else { 0 };
@@ -246,22 +278,40 @@ impl Mux {
             }
             Control::Chunk { stream, data, last } => {
                 self.owe(&stream, data.len(), last);
-                self.partial_bytes += data.len();
-                let partial = self.partial.entry(stream.clone()).or_default();
-                partial.push_str(&data);
-                let too_long = partial.len() > MAX_LINE_BYTES || self.partial_bytes > LONG_LINE_BUDGET;
-                if !last && !too_long {
-                    return None;
-                }
-                let line = self.partial.remove(&stream)?;
-                self.partial_bytes -= line.len();
-                Some(if too_long {
-                    Frame::refuse(None, &Error::new(Code::TooLarge, "its chunks are past the line limit"))
-                } else {
-                    Frame::parse(line.as_bytes())
-                })
+                self.join(stream, &data, last)
             }
         }
+    }
+
+    fn join<N: DeserializeOwned>(&mut self, stream: String, data: &str, last: bool) -> Option<Frame<N>> {
+        self.partial_bytes += data.len();
+        let partial = self.partial.entry(stream.clone()).or_default();
+        partial.push_str(data);
+        let given = self.long_events.get(&stream).map_or(0, |event| event.length);
+        let too_long = given + partial.len() > MAX_LINE_BYTES || self.partial_bytes > LONG_LINE_BUDGET;
+        let is_event = given > 0 || !last && self.gives_parts && long_event::may_come_in_parts(partial);
+        let is_part = is_event && (last || partial.len() >= PART_BYTES);
+        if !last && !too_long && !is_part {
+            return None;
+        }
+        let text = self.partial.remove(&stream)?;
+        let mut event = self.long_events.remove(&stream).unwrap_or_default();
+        self.partial_bytes -= text.len() + event.held_bytes();
+        if too_long {
+            return Some(Frame::refuse(None, &Error::new(Code::TooLarge, "its chunks are past the line limit")));
+        }
+        if !is_part {
+            return Some(Frame::parse(text.as_bytes()));
+        }
+        match event.next_part(&stream, text, last) {
+            Ok(part) => self.parts.push(part),
+            Err(error) => return Some(Frame::refuse(None, &error)),
+        }
+        if !last {
+            self.partial_bytes += event.held_bytes();
+            self.long_events.insert(stream, event);
+        }
+        None
     }
 
     fn owe(&mut self, stream: &str, bytes: usize, settle: bool) {

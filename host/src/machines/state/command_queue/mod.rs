@@ -353,7 +353,13 @@ mod tests {
         queue.replied(2, Reply::new("1", Ok(Recorded { seq: 1 })));
         queue.lost(3, false);
         let away = Error::new(Code::Unreachable, "cut");
-        queue.advance(3, Some(&away), &mut Mirror::default(), &mut &store, &mut events);
+        queue.advance(
+            3,
+            Some(&away),
+            &mut Mirror::default(),
+            &mut crate::store::MachineStorage { store: &store, wake: &Default::default() },
+            &mut events,
+        );
         assert_eq!(events, [MachineEvent::Delivery(id, Delivery::Done(Err(away)))]);
     }
 }
