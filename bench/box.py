@@ -20,9 +20,15 @@ def ssh_config(folder: Path, round_trip_ms: int = 0) -> str:
     if not key.exists():
         subprocess.run(["ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", key], check=True)
     (folder / "known_hosts").write_text("box " + (folder / "key.pub").read_text())
+    # A host that moves here must not enter itself in this machine's real crontab, or its systemd.
+    (tools := folder / "tools").mkdir(exist_ok=True)
+    for program in ["crontab", "systemctl", "loginctl"]:
+        with suppress(FileExistsError):
+            (tools / program).symlink_to("/bin/false")
+    (folder / "home/.profile").write_text(f"export PATH={tools}:$PATH\n")
     (folder / "sshd_config").write_text(
-        f"HostKey {key}\nAuthorizedKeysFile {key}.pub\nSetEnv HOME={folder}/home\nStrictModes no\nUsePAM no\n"
-        "PermitUserRC no\nKexAlgorithms curve25519-sha256\n"
+        f"HostKey {key}\nAuthorizedKeysFile {key}.pub\nSetEnv HOME={folder}/home PATH={tools}:/usr/bin:/bin\n"
+        "StrictModes no\nUsePAM no\nPermitUserRC no\nKexAlgorithms curve25519-sha256\n"
     )
     delay = f"{sys.executable} {Path(__file__).resolve()} {round_trip_ms} " if round_trip_ms else ""
     config.write_text(

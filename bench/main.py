@@ -1,4 +1,4 @@
-"""Prints the tables of docs/performance.md. Usage: main.py DROVER SANDBOX_AGENT [PART]..."""
+"""Prints the tables of docs/performance.md. Usage: main.py DROVER SANDBOX_AGENT ACPX [PART]..."""
 
 import itertools
 import json
@@ -11,28 +11,21 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 from statistics import median
 
 import box
+import footprint
+import large
 import processes
 import pty_client
 import subjects
+from report import head, row
 from subjects import Drover, Subject
 
-DROVER, PEER = (Path(path).resolve() for path in sys.argv[1:3])
+DROVER, PEER, ACPX = (Path(path).resolve() for path in sys.argv[1:4])
 FLOOD, PACED, ROUND_TRIP_MS = 200_000, 1000, 150
-
-
-def row(measure: str, *cells: float | str) -> None:
-    shown = (cell if isinstance(cell, str) else f"{cell:,.0f}" if cell >= 100 else f"{cell:.3g}" for cell in cells)
-    print(f"| {measure} | {' | '.join(shown)} |", flush=True)
-
-
-def head(*columns: str) -> None:
-    print()
-    row("measure", *columns)
-    print("|---" * (len(columns) + 1) + "|")
 
 
 def flood(subject: Subject, count: int) -> tuple[float, float]:
@@ -48,6 +41,16 @@ def add_box(drover: Drover, folder: Path, round_trip_ms: int = 0) -> float:
     return drover.ms("machine", "add", "box", "box", "--ssh-config", box.ssh_config(folder, round_trip_ms))
 
 
+def add_box_for_upload_mb(drover: Drover, folder: Path) -> float:
+    """It counts all that a first contact sends."""
+    (folder / "counted").mkdir(parents=True)
+    via = f"""env HOME={folder}/counted sh -c 'tee "$HOME/sent" | "$0"'"""
+    drover.run("machine", "add", "counted", "--via", via)
+    drover.run("machine", "rm", "counted")
+    add_box(drover, folder)
+    return (folder / "counted/sent").stat().st_size / 1e6
+
+
 def uploaded(folder: Path) -> Path:
     return next(folder.glob("home/.drover/bin/*/drover-sidecar"))
 
@@ -61,13 +64,21 @@ def medians(everyone: list[Subject], count: int, measure: Callable[[Subject], Se
     return [list(figures) for figures in zip(*by_subject, strict=True)]
 
 
+def sync_ms(path: Path) -> float:
+    with path.open("ab", buffering=0) as file:
+        file.write(b"x" * 500)
+        began = time.monotonic()
+        os.fdatasync(file.fileno())
+        return (time.monotonic() - began) * 1000
+
+
 def side_by_side(scratch: Path) -> None:
     with (
         subjects.peer(PEER, scratch / "peer") as peer,
         subjects.drover(DROVER, scratch / "here") as local,
         subjects.drover(DROVER, scratch / "laptop", "box") as remote,
     ):
-        add_box(remote, scratch / "box")
+        upload_mb = add_box_for_upload_mb(remote, scratch / "box")
         everyone: list[Subject] = [subjects.Pipe(), peer, local, remote]
         head("bare pipe", "sandbox-agent", "drover", "drover over sshd")
         for subject in everyone:
@@ -89,13 +100,31 @@ def side_by_side(scratch: Path) -> None:
         row("first token, running session, ms", *running)
         by_api = (median(turn.first_token_ms() for turn in it.api_turns("word 1", 15)) for it in [local, remote])
         row("the same through `drover api`", "", "", *by_api)
+        row("one sync of a journal, ms", "", "", median(sync_ms(scratch / "synced") for _ in range(15)), "")
         typical, tails = medians(everyone, 3, lambda it: it.turn(f"pace {PACED}").delay_us(0.5, 0.99))
         row("delay of a chunk, median, µs", *typical)
         row("delay of a chunk, 99th percentile, µs", *tails)
         for kind, messages in [("talk", "64 KB"), ("flood", "13 MB")]:
             delays = (delay_beside(kind, it) for it in [local, remote])
             row(f"the same beside a flood of {messages} messages", "", "", *delays)
+        row("MB of the upload", "", PEER.stat().st_size / 1e6, "", upload_mb)
         row("MB put on the box", "", PEER.stat().st_size / 1e6, "", uploaded(scratch / "box").stat().st_size / 1e6)
+
+
+def against_acpx(scratch: Path) -> None:
+    with subjects.acpx(ACPX, scratch / "acpx") as acpx, subjects.drover(DROVER, scratch / "here") as drover:
+        everyone: list[Subject] = [acpx, drover]
+        head("acpx", "drover")
+        row("first token, new session, ms", *medians(everyone, 7, lambda it: [it.start("word 1").first_token_ms()])[0])
+        (running,) = medians(everyone, 15, lambda it: [it.turn("word 1").first_token_ms()])
+        row("first token, running session, ms", *running)
+        drover.run("shutdown", "--all")
+        for subject in everyone:
+            subject.start("word 1")
+            flood(subject, FLOOD // 10)
+        own = [pid for role in ["host", "sidecar", "keeper"] for pid in processes.under(drover.home, role)]
+        peaks = [processes.peak_mb(processes.running(acpx.home, "__queue-owner")), processes.joint_peak_mb(own)]
+        row(f"peak MB of all that stays running, after {FLOOD // 10:,} chunks", *peaks)
 
 
 def delay_beside(flood_kind: str, drover: Drover) -> float:
@@ -176,6 +205,12 @@ def over_a_link(scratch: Path, round_trip_ms: int) -> Iterator[tuple[str, float]
             return drover.ms("machine", "connect", "box")
 
         yield "reconnect with 50 sessions", median(reconnect_ms() for _ in range(3))
+    with subjects.drover(DROVER, scratch / "away") as drover:
+        add_box(drover, scratch / "hub", round_trip_ms)
+        drover.run("host", "move", "box", "--yes")
+        drover.run("ls")
+        yield "`ls` through a host on a box", median(drover.ms("ls") for _ in range(7))
+        drover.run("host", "move", "local", "--yes")
     for events, tail in [(100, ["--tail", "20"]), (1_000_000, ["--tail", "20"]), (100_000, [])]:
         folder = scratch / str(events)
         with subjects.drover(DROVER, folder / "near", "box") as near:
@@ -254,10 +289,22 @@ def page_key_costs(scratch: Path) -> None:
         row(measure, short, long, f"{long / short:.2f}")
 
 
-PARTS = {"peer": side_by_side, "many": many_sessions, "slow": slow_link, "keys": key_costs, "page": page_key_costs}
-if unknown := set(sys.argv[3:]) - set(PARTS):
+PARTS: dict[str, Callable[[Path], None]] = {
+    "peer": side_by_side,
+    "acpx": against_acpx,
+    "many": many_sessions,
+    "slow": slow_link,
+    "keys": key_costs,
+    "page": page_key_costs,
+    "large": partial(large.measure, DROVER),
+    "memory": partial(footprint.memory, DROVER),
+    "disk": partial(footprint.disk, DROVER),
+    "link": partial(footprint.link, DROVER),
+    "build": footprint.build,
+}
+if unknown := set(sys.argv[4:]) - set(PARTS):
     sys.exit(f"there is no part called {unknown.pop()}; name any of {', '.join(PARTS)}")
-for part in sys.argv[3:] or PARTS:
+for part in sys.argv[4:] or PARTS:
     # Not /tmp, which may be in memory: a journal's sync is part of the cost.
     with tempfile.TemporaryDirectory(prefix="bench-", dir="/var/tmp") as name:
         os.chdir(name)

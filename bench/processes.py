@@ -18,6 +18,18 @@ def under(home: Path, role: str) -> list[int]:
     return found
 
 
+def running(home: Path, word: str) -> list[int]:
+    """Those with that home, and that word among their arguments."""
+    found = []
+    for process in Path("/proc").glob("[0-9]*"):
+        with suppress(OSError):
+            is_ours = f"HOME={home}\0".encode() in (process / "environ").read_bytes()
+            if is_ours and word.encode() in (process / "cmdline").read_bytes().split(b"\0"):
+                found.append(int(process.name))
+    assert found, f"no {word} runs under {home}"
+    return found
+
+
 def total(pids: list[int], file: str, *fields: str) -> int:
     paths = (path for pid in pids for path in Path(f"/proc/{pid}").glob(file))
     lines = (line.split() for path in paths for line in path.read_text().splitlines())

@@ -1,4 +1,4 @@
-"""The ways to reach the agent: a bare pipe, sandbox-agent, and drover."""
+"""The ways to reach the agent: a bare pipe, sandbox-agent, acpx and drover."""
 
 import http.client
 import itertools
@@ -118,6 +118,37 @@ def peer(binary: Path, home: Path) -> Iterator[Peer]:
         server.wait()
 
 
+class Acpx:
+    """It needs a newer Node than Debian's, which scripts/bench installs."""
+
+    def __init__(self, script: Path, home: Path) -> None:
+        self.home, self.env = home, scratch_env(home)
+        node = Path(__file__).resolve().parents[1] / "target/node-24/bin/node"
+        self.command = [str(node), str(script), "--agent", f"{sys.executable} {AGENT}", "--format", "json"]
+
+    def run(self, reading: Reading, *args: str) -> Reading:
+        pipes: dict[str, Any] = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
+        with subprocess.Popen([*self.command, *args], env=self.env, cwd=self.home, bufsize=0, **pipes) as process:
+            assert process.stdout
+            return reading.read(process.stdout.read)
+
+    def start(self, prompt: str) -> Reading:
+        self.run(Reading(), "sessions", "close")
+        return self.run(self.run(Reading(), "sessions", "new"), "prompt", prompt)
+
+    def turn(self, prompt: str) -> Reading:
+        return self.run(Reading(), "prompt", prompt)
+
+
+@contextmanager
+def acpx(script: Path, home: Path) -> Iterator[Acpx]:
+    subject = Acpx(script, home)
+    try:
+        yield subject
+    finally:
+        subject.run(Reading(), "sessions", "close")
+
+
 class Drover:
     def __init__(self, binary: Path, home: Path, machine: str) -> None:
         self.binary, self.home, self.machine, self.session = str(binary), home, machine, ""
@@ -137,6 +168,14 @@ class Drover:
             last_words = b"".join(piece for _, piece in reading.pieces[-2:])[-600:] + self.errors.read_bytes()
             sys.exit(f"drover {' '.join(args)} failed: {last_words!r}")
         return reading
+
+    def lines(self, *args: str) -> list[Any]:
+        return [json.loads(line) for line in b"".join(piece for _, piece in self.run(*args).pieces).splitlines()]
+
+    def journal(self) -> Path:
+        """That of the newest session, wherever below the benchmark's folder its machine keeps it."""
+        session_id = next(it["id"] for it in self.lines("ls") if it["name"] == self.session)
+        return next(self.home.parent.rglob(f"sessions/{session_id}/journal.ndjson"))
 
     def ms(self, *args: str) -> float:
         began = self.run(*args).began
