@@ -5,7 +5,7 @@ use std::io;
 use flate2::{Compress, Compression, Decompress, FlushCompress, FlushDecompress, Status};
 
 /// A higher level saves little on events, and would slow a flood down.
-const LEVEL: u32 = 2;
+const LEVEL: u32 = 4;
 
 pub struct Deflater {
     stream: Compress,
@@ -25,7 +25,7 @@ impl Deflater {
         while !is_done {
             out.reserve(rest.len() + 1024);
             let before = self.stream.total_in();
-            self.stream.compress_vec(rest, out, FlushCompress::Sync)?;
+            self.stream.compress_vec(rest, out, FlushCompress::Partial)?;
             rest = &rest[(self.stream.total_in() - before) as usize..];
             is_done = rest.is_empty() && out.len() < out.capacity();
         }

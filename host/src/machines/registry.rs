@@ -283,17 +283,18 @@ impl Machines {
         }
     }
 
+    /// Blocks until all that has come in is stored.
     pub fn end_links(&self) {
         for Machine { task, state, wake, .. } in self.table.borrow_mut().values_mut() {
             task.abort();
-            state.mirror.unwritten.hurry();
+            state.mirror.unwritten.hurry().map(|write| write.wait());
             state.mirror.commit(
                 clock::now(),
                 &state.name,
                 &mut MachineStorage { store: &self.store, wake },
                 &mut Vec::new(),
             );
-            state.mirror.unwritten.hurry();
+            state.mirror.unwritten.hurry().map(|write| write.wait());
         }
     }
 

@@ -66,8 +66,14 @@ pub async fn carry_out(host: Rc<Host>, mut context: CommandContext, origin: Orig
         Err(error) => tracing::info!("failed after {ms} ms: {}", error.for_log()),
     });
     let ending = ending.filter(|_| outcome.is_ok());
+    // A value may be large, so it is moved and not copied.
+    let id = Some(context.id.to_string());
+    let line = json::line(&match outcome {
+        Ok(value) => Reply { id, ok: true, value: Some(value), error: None },
+        Err(error) => Reply::refusal(id, error),
+    });
     // The client may have left.
-    let _ = context.send(&Reply::new(&context.id, outcome)).await;
+    let _ = context.send_lines(line).await;
     match ending {
         Some(Ending::Handover) => host.end(Ending::Handover, "a newer drover takes over"),
         Some(Ending::Shutdown) => host.end(Ending::Shutdown, "it was shut down"),

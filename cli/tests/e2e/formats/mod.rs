@@ -197,6 +197,14 @@ fn fences_of_version_1_name_the_old_copy() {
     assert_eq!(rig.session("s")["old_copy"]["dir"], "/srv/flock");
 }
 
+/// It has packed rows, an event in parts, and rows that are not packed yet.
+#[test]
+fn a_mirror_of_version_3_reads_back_as_its_journal() {
+    let rig = Rig::new();
+    sh(&rig, rig.path(""), &format!("tar -xzf {} --no-same-owner", sample("../mirror-3.tar.gz").display()));
+    assert!(rig.run(&["log", "s", "--json"]).ok().stdout == fs::read_to_string(rig.path("journal.ndjson")).unwrap());
+}
+
 #[test]
 fn an_sdk_target_of_version_1_is_served() {
     let rig = Rig::new();

@@ -19,7 +19,7 @@ const LAYERS: [&str; 12] = [
 ];
 
 /// Each imports only from those after it. The last five are shared by the features.
-const FEATURES: [&str; 24] = [
+const FEATURES: [&str; 25] = [
     "doctor",
     "host_status",
     "schedules",
@@ -42,6 +42,7 @@ const FEATURES: [&str; 24] = [
     "launch",
     "tool_call",
     "command_context",
+    "output",
     "layers",
     "warnings",
 ];

@@ -55,6 +55,7 @@ const PURE: &[&str] = &[
     "std::result",
     "std::slice",
     "std::str",
+    "std::sync::Arc",
     "std::sync::LazyLock",
     "std::time::Duration",
     // Types of errors, and readers of bytes in memory.
@@ -67,6 +68,8 @@ const PURE: &[&str] = &[
     "std::path::Path",
     "std::path::PathBuf",
     // Constants and pure functions that stand beside I/O.
+    "crate::store::WriteOutcome",
+    "crate::store::copy_events",
     "anstream::adapter",
     "crate::sessions::tighter",
     "drover_system::clock::derived_id",

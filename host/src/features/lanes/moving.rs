@@ -204,11 +204,16 @@ impl Lanes {
             async { while self.machines.received_seq(session_id) < until && journal.changed().await.is_ok() {} };
         let waited = tokio::time::timeout(ANNOUNCEMENT_TIMEOUT, mirrored).await;
         waited.map_err(|cause| Error::io("wait for the session's events", cause))?;
-        let (lines, _) = self.machines.events(session_id, after, until)?;
-        for line in lines.split(|&byte| byte == b'\n') {
-            if let Ok(Event { body: Body::System(System::Notice { text }), .. }) = json::parse(line) {
-                context.notice(text).await;
+        let mut after = after;
+        while let (lines, last) = self.machines.lines(session_id, after, until).await?
+            && last > after
+        {
+            for line in lines.split(|&byte| byte == b'\n') {
+                if let Ok(Event { body: Body::System(System::Notice { text }), .. }) = json::parse(line) {
+                    context.notice(text).await;
+                }
             }
+            after = last;
         }
         Ok(())
     }

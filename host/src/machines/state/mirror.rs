@@ -185,7 +185,7 @@ impl Mirror {
 
     /// Takes a session out for another machine's mirror. What is stored of it stays.
     pub fn take_out(&mut self, session_id: &SessionId) -> Option<Mirrored> {
-        self.unwritten.summaries.remove(session_id);
+        self.unwritten.forget(session_id);
         self.changed.remove(session_id);
         self.sessions.remove(session_id)
     }

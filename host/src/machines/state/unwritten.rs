@@ -1,6 +1,6 @@
 //! The changes to a mirror that are not stored yet. One write is under way at a time, and the rest waits behind it.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, VecDeque};
 use std::sync::Arc;
 
 use drover_protocol::ids::{MachineName, SessionId};
@@ -21,6 +21,10 @@ const WRITE_DELAY_MS: Millis = 100;
 /// With this much waiting for the disk, the machine gets no more credit.
 const MOST_WAITING_BYTES: usize = 4 << 20;
 
+/// So many of the latest short batches stay in memory, so that a quiet session's client never waits for a flood's writes.
+const RECENT_BATCHES: usize = 16;
+const RECENT_BATCH_BYTES: usize = 8 << 10;
+
 /// What is known of the events after some `seq`.
 pub enum Next {
     /// Some lines, with the `seq` of the last.
@@ -39,6 +43,7 @@ pub struct Unwritten {
     pub due: Option<Millis>,
     /// The sessions whose summary has to be stored.
     pub summaries: BTreeSet<SessionId>,
+    recent: VecDeque<Write>,
     under_way: Option<(Arc<Vec<Write>>, WriteOutcome)>,
     waiting: Vec<Write>,
     waiting_bytes: usize,
@@ -72,6 +77,12 @@ impl Unwritten {
         self.waiting.retain(|write| write.session_id != *session_id);
         self.summaries.remove(session_id);
         self.push(session_id.clone(), Stored::Removed);
+    }
+
+    /// For a session whose stored events may change without this mirror.
+    pub fn forget(&mut self, session_id: &SessionId) {
+        self.summaries.remove(session_id);
+        self.recent.retain(|write| write.session_id != *session_id);
     }
 
     pub fn has_room(&self) -> bool {
@@ -113,7 +124,31 @@ impl Unwritten {
         match page.is_empty() {
             false => Next::Lines(page, last),
             true if is_here && self.trouble.is_none() => Next::BeingStored,
-            true => Next::InStore,
+            true => self.recent_lines(session_id, after, until).filter(|_| for_client).unwrap_or(Next::InStore),
+        }
+    }
+
+    fn recent_lines(&self, session_id: &SessionId, after: u64, until: u64) -> Option<Next> {
+        self.recent.iter().filter(|write| write.session_id == *session_id).find_map(|write| match &write.change {
+            Stored::Events { first_seq, last, lines }
+                if (first_seq - 1..last.seq).contains(&after) && after < until =>
+            {
+                let mut page = Vec::new();
+                let last = copy_events(*first_seq, lines, after, until, &mut page);
+                Some(Next::Lines(page, last))
+            }
+            _ => None,
+        })
+    }
+
+    fn keep_if_short(&mut self, write: &Write) {
+        match &write.change {
+            Stored::Events { lines, .. } if lines.len() <= RECENT_BATCH_BYTES => {
+                self.recent.truncate(RECENT_BATCHES - 1);
+                self.recent.push_front(write.clone());
+            }
+            Stored::Cut { .. } | Stored::Removed => self.recent.clear(),
+            _ => {}
         }
     }
 
@@ -161,18 +196,17 @@ impl Unwritten {
         self.finish_write(events);
     }
 
-    /// For a host that is ending.
-    pub fn hurry(&mut self) {
+    /// Lets no text wait any longer, for a host that is ending. Returns the write that is under way.
+    pub fn hurry(&mut self) -> Option<&WriteOutcome> {
         self.is_urgent = true;
-        if let Some((_, outcome)) = &self.under_way {
-            outcome.wait();
-        }
+        self.under_way.as_ref().map(|(_, outcome)| outcome)
     }
 
     fn finish_write(&mut self, events: &mut Vec<MachineEvent>) {
         let Some((writes, outcome)) = self.under_way.take_if(|(_, outcome)| outcome.get().is_some()) else { return };
         self.trouble = outcome.get().cloned().and_then(Result::err);
         if self.trouble.is_none() {
+            writes.iter().for_each(|write| self.keep_if_short(write));
             return events.extend(writes.iter().filter_map(|Write { session_id, change }| match change {
                 Stored::Events { .. } | Stored::Part { .. } => {
                     Some(MachineEvent::Stored(session_id.clone(), change.size()))
