@@ -194,7 +194,7 @@ def over_a_link(scratch: Path, round_trip_ms: int) -> Iterator[tuple[str, float]
     yield "plain ssh: `true`", handshake_ms
     with subjects.drover(DROVER, scratch / "laptop", "box") as drover:
         yield "first contact, with the upload", add_box(drover, scratch / "box", round_trip_ms)
-        yield "plain ssh: the same upload", ssh_ms("cat >/dev/null", uploaded(scratch / "box"))
+        yield "plain ssh: the sidecar, uncompressed", ssh_ms("cat >/dev/null", uploaded(scratch / "box"))
         yield "first token, new session", median(drover.start("word 1").first_token_ms() for _ in range(5))
         yield "first token, running session", median(drover.turn("word 1").first_token_ms() for _ in range(5))
         for _ in range(45):

@@ -1,28 +1,19 @@
 //! Turns a shell on the box into a sidecar, whatever carries it. `bootstrap.sh` is the other half.
 
-use std::io::Write;
 use std::time::Duration;
 
 use drover_protocol::host::Progress;
 use drover_protocol::{Code, Error, Result};
 use drover_system::duplex::{Reader, Writer};
-use flate2::Compression;
-use flate2::write::GzEncoder;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::time::timeout;
 
 use super::output_tail::Tail;
 use super::sidecars::{Platform, SidecarBinaries, SidecarBinary};
-use super::{Attempt, Connection};
+use super::{Attempt, Connection, upload_form};
 
 const SCRIPT: &str = include_str!("bootstrap.sh");
 const UPLOAD_STEP: usize = 64 << 10;
-
-/// A static sidecar is smaller than this, and is compressed well. A whole `drover` is compressed quickly.
-const SMALL_BINARY_BYTES: usize = 16 << 20;
-
-/// Only a debug build is larger. It would take longer to compress than to send to a box nearby.
-const LARGEST_COMPRESSED_BYTES: usize = 56 << 20;
 
 /// The sidecar may try the login shell twice before it greets.
 const LOGIN_TIMEOUT: Duration = Duration::from_secs(20);
@@ -123,8 +114,8 @@ async fn run_script(
     let report = timeout(step_timeout, reports.next()).await.map_err(|_| BootstrapError::Silent)??;
     tracing::debug!(has_sidecar = report == "starting", "the shell has answered");
     match report.strip_prefix("platform ").and_then(|rest| rest.split_once(' ').or(Some((rest, "")))) {
-        Some((form, uname)) => {
-            install(reports, writer, binaries, &Platform::from_uname(uname), form == "gzip", attempt).await?
+        Some((known_forms, uname)) => {
+            install(reports, writer, binaries, &Platform::from_uname(uname), known_forms, attempt).await?
         }
         None if report == "starting" => {}
         None => return Err(failure(&report, "", &attempt.name).into()),
@@ -156,7 +147,7 @@ async fn install(
     writer: &mut Writer,
     binaries: &SidecarBinaries,
     platform: &Platform,
-    has_gzip: bool,
+    known_forms: &str,
     attempt: &Attempt,
 ) -> Result<(), BootstrapError> {
     let mut unfit = Vec::new();
@@ -166,7 +157,7 @@ async fn install(
         tracing::info!(binary = %sidecar.path.display(), hash = sidecar.hash, "uploading a sidecar");
         let sent = async {
             // The script stops reading when it fails, and then its report says more than a broken pipe.
-            match upload(writer, &sidecar, binaries.subject(), has_gzip, attempt).await {
+            match upload(writer, &sidecar, binaries.subject(), known_forms, attempt).await {
                 Ok(()) | Err(BootstrapError::HungUp) => {
                     tokio::time::sleep(attempt.step_timeout() + UPLOAD_DRAIN_TIMEOUT).await
                 }
@@ -193,11 +184,11 @@ async fn upload(
     writer: &mut Writer,
     sidecar: &SidecarBinary,
     subject: &str,
-    has_gzip: bool,
+    known_forms: &str,
     attempt: &Attempt,
 ) -> Result<(), BootstrapError> {
-    let path = sidecar.path.clone();
-    let read = tokio::task::spawn_blocking(move || form_to_send(std::fs::read(path)?, has_gzip)).await;
+    let (wanted, known_forms) = (sidecar.clone(), known_forms.to_owned());
+    let read = tokio::task::spawn_blocking(move || upload_form::smallest(&wanted, &known_forms)).await;
     let (binary, form) = read
         .unwrap_or_else(|panic| Err(panic.into()))
         .map_err(|cause| Error::io(format!("read {}", sidecar.path.display()), cause))?;
@@ -214,17 +205,6 @@ async fn upload(
         }
     }
     Ok(())
-}
-
-/// The bytes, and what the script calls their form.
-fn form_to_send(binary: Vec<u8>, has_gzip: bool) -> std::io::Result<(Vec<u8>, &'static str)> {
-    if !has_gzip || binary.len() > LARGEST_COMPRESSED_BYTES {
-        return Ok((binary, "plain"));
-    }
-    let level = if binary.len() > SMALL_BINARY_BYTES { Compression::fast() } else { Compression::default() };
-    let mut encoder = GzEncoder::new(Vec::new(), level);
-    encoder.write_all(&binary)?;
-    Ok((encoder.finish()?, "gzip"))
 }
 
 async fn send(writer: &mut Writer, bytes: &[u8], step_timeout: Duration) -> Result<(), BootstrapError> {

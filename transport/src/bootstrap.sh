@@ -43,7 +43,7 @@
   unpack() {
     LC_ALL=C && export LC_ALL
     # shellcheck disable=SC2094
-    { umask 077 && rm -f "$part" && gzip -d >"$part" && chmod 700 "$part"; } <"$part"
+    { umask 077 && rm -f "$part" && "$form" -d >"$part" && chmod 700 "$part"; } <"$part"
   }
 
   part=
@@ -56,11 +56,11 @@
     # shellcheck disable=SC2254
     case $platform in ${candidate%:*}) start_if_installed "${candidate#*:}" ;; esac
   done
-  if [ "$({ echo ab | gzip | gzip -d; } 2>/dev/null)" = ab ]; then
-    say platform gzip "$platform"
-  else
-    say platform plain "$platform"
-  fi
+  forms=plain
+  [ "$({ echo ab | gzip | gzip -d; } 2>/dev/null)" != ab ] || forms=$forms,gzip
+  # With the options of scripts/build-sidecars, which BusyBox lacks.
+  [ "$({ echo ab | xz --check=sha256 --x86 --lzma2=preset=0 | xz -d; } 2>/dev/null)" != ab ] || forms=$forms,xz
+  say platform "$forms" "$platform"
 
   while read -r hash size form; do
     part=$shelf/@MARKER@.part
@@ -69,8 +69,8 @@
     # An empty file is a script that succeeds, wherever programs may run.
     words=$("$part" 2>&1 </dev/null) || fail noexec "$words"
     words=$(receive 2>&1) || fail unwritable "$words"
-    if [ "$form" = gzip ]; then
-      gzip -t <"$part" 2>/dev/null || fail damaged
+    if [ "$form" != plain ]; then
+      "$form" -t <"$part" 2>/dev/null || fail damaged
       words=$(unpack 2>&1) || fail unwritable "$words"
     fi
     if sum=$(sha256sum 2>/dev/null <"$part") && [ "${sum%% *}" != "$hash" ]; then

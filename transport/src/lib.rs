@@ -16,6 +16,7 @@ mod program;
 mod sidecars;
 mod sign_in;
 pub mod tunnel;
+mod upload_form;
 mod user;
 
 use std::ffi::OsStr;

@@ -99,18 +99,32 @@ fn a_sidecar_that_does_not_run_there_gives_way_to_a_download() {
 
 #[test]
 #[ignore = "needs user namespaces"]
-fn an_upload_is_compressed_if_the_box_has_gzip() {
-    for (has_gzip, arch) in [true, false].map(|it| (it, std::env::consts::ARCH)) {
-        let mut rig = Rig::new();
+fn an_upload_takes_the_smallest_form_that_the_box_can_unpack() {
+    let pack = "xz --check=sha256 --x86 --lzma2";
+    let cases = [
+        ("", format!("{pack} <$0 >$0.xz"), &b"#!/bin/sh"[..]),
+        ("gzip", format!("{pack} <$0 >$0.xz"), b"\x1f\x8b"),
+        ("gzip xz", format!("{pack} <$0 >$0.xz"), b"\xfd7zXZ"),
+        ("gzip xz", "true".to_owned(), b"\x1f\x8b"),
+        ("gzip xz", format!("echo another build | {pack} >$0.xz"), b"\x1f\x8b"),
+        ("gzip xz", format!("{pack} <$0 | head -c -4 >$0.xz"), b"\x1f\x8b"),
+    ];
+    for (tools, packing, start) in cases {
+        let (mut rig, arch) = (Rig::new(), std::env::consts::ARCH);
         install_host(&mut rig);
         publish(&rig, arch);
         let name = format!("drover-sidecar-{arch}-linux");
-        let padded = fs::read_to_string(rig.path("served").join(&name)).unwrap() + &"\n# padding".repeat(50_000);
-        write_script(&rig.path("bin").join(name), &padded);
-        write_script(&rig.path("box/tools/gzip"), if has_gzip { r#"exec /bin/gzip "$@""# } else { "exit 127" });
+        let sidecar = rig.path("bin").join(&name);
+        fs::copy(rig.path("served").join(name), &sidecar).unwrap();
+        let packed = std::process::Command::new("sh").args(["-c", &packing]).arg(&sidecar).status().unwrap();
+        assert!(packed.success());
+        for tool in ["gzip", "xz"].into_iter().filter(|tool| !tools.contains(tool)) {
+            write_script(&rig.path("box/tools").join(tool), "exit 127");
+        }
         let path = format!("PATH={}:/usr/bin:/bin", rig.path("box/tools").display());
         add_via(&rig, "box", &["env", &path, "sh", "-c", r#"tee "$HOME/sent" | "$0""#]).ok();
-        assert_eq!(rig.path("box/home/sent").metadata().unwrap().len() < 100_000, has_gzip);
+        let sent = fs::read(rig.path("box/home/sent")).unwrap();
+        assert!(sent.windows(start.len()).any(|it| it == start), "{tools}: {packing}");
         assert_eq!(output_there(&rig, "echo unpacked"), "unpacked");
     }
 }
