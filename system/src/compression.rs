@@ -1,4 +1,6 @@
 //! One deflate stream for each link. It is flushed after every write, so no line waits for the next.
+//!
+//! Each write travels as one line, since a carrier such as `srun` holds bytes back until their line ends.
 
 use std::io;
 
@@ -6,6 +8,11 @@ use flate2::{Compress, Compression, Decompress, FlushCompress, FlushDecompress, 
 
 /// A higher level saves little on events, and would slow a flood down.
 const LEVEL: u32 = 4;
+
+/// In a line, this byte and the next stand for a newline of the stream, or for this byte itself.
+const ESCAPE: u8 = 0xdb;
+const ESCAPED_NEWLINE: u8 = 0xdc;
+const ESCAPED_ESCAPE: u8 = 0xdd;
 
 pub struct Deflater {
     stream: Compress,
@@ -19,46 +26,71 @@ impl Deflater {
     }
 
     pub fn flush_into(&mut self, out: &mut Vec<u8>) -> io::Result<()> {
-        let mut rest = self.plain.as_slice();
+        if self.plain.is_empty() {
+            return Ok(());
+        }
+        let (mut rest, mut packed) = (self.plain.as_slice(), Vec::new());
         // A full buffer means that more may be waiting.
-        let mut is_done = rest.is_empty();
-        while !is_done {
-            out.reserve(rest.len() + 1024);
+        while !rest.is_empty() || packed.len() == packed.capacity() {
+            packed.reserve(rest.len() + 1024);
             let before = self.stream.total_in();
-            self.stream.compress_vec(rest, out, FlushCompress::Partial)?;
+            self.stream.compress_vec(rest, &mut packed, FlushCompress::Partial)?;
             rest = &rest[(self.stream.total_in() - before) as usize..];
-            is_done = rest.is_empty() && out.len() < out.capacity();
         }
         self.plain.clear();
+        for byte in packed {
+            match byte {
+                b'\n' => out.extend([ESCAPE, ESCAPED_NEWLINE]),
+                ESCAPE => out.extend([ESCAPE, ESCAPED_ESCAPE]),
+                _ => out.push(byte),
+            }
+        }
+        out.push(b'\n');
         Ok(())
     }
 }
 
 pub struct Inflater {
     stream: Decompress,
-    /// What has been read, and is still compressed.
+    /// What has been read, as it came.
     pub input: Vec<u8>,
+    is_after_escape: bool,
+    /// What has been taken out of its lines, and is still compressed.
+    packed: Vec<u8>,
     /// Whether another call may give more, with no more input.
     pub has_more: bool,
 }
 
 impl Inflater {
     pub fn new(input: Vec<u8>) -> Self {
-        Self { stream: Decompress::new(false), has_more: !input.is_empty(), input }
+        let has_more = !input.is_empty();
+        Self { stream: Decompress::new(false), input, is_after_escape: false, packed: Vec::new(), has_more }
+    }
+
+    fn unescape_input(&mut self) {
+        for byte in self.input.drain(..) {
+            match (std::mem::replace(&mut self.is_after_escape, byte == ESCAPE), byte) {
+                (_, b'\n' | ESCAPE) => {}
+                (true, ESCAPED_NEWLINE) => self.packed.push(b'\n'),
+                (true, _) => self.packed.push(ESCAPE),
+                (false, _) => self.packed.push(byte),
+            }
+        }
     }
 
     /// Appends at most `limit` bytes, so that a little input can't fill the memory.
     pub fn inflate_into(&mut self, out: &mut Vec<u8>, limit: usize) -> io::Result<()> {
+        self.unescape_input();
         // Most reads are short, and the room has to be cleared first.
-        let room = if self.has_more { limit } else { limit.min(4096 + 32 * self.input.len()) };
+        let room = if self.has_more { limit } else { limit.min(4096 + 32 * self.packed.len()) };
         let start = out.len();
         out.resize(start + room, 0);
         let (was_in, was_out) = (self.stream.total_in(), self.stream.total_out());
-        let status = self.stream.decompress(&self.input, &mut out[start..], FlushDecompress::None);
+        let status = self.stream.decompress(&self.packed, &mut out[start..], FlushDecompress::None);
         let (taken, given) = ((self.stream.total_in() - was_in) as usize, (self.stream.total_out() - was_out) as usize);
         out.truncate(start + given);
-        self.input.drain(..taken);
-        self.has_more = given == room || !self.input.is_empty() && taken + given > 0;
+        self.packed.drain(..taken);
+        self.has_more = given == room || !self.packed.is_empty() && taken + given > 0;
         match status {
             Ok(Status::Ok | Status::BufError) => Ok(()),
             Ok(Status::StreamEnd) | Err(_) => {
@@ -88,6 +120,7 @@ mod tests {
                 let (mut wire, mut read) = (Vec::new(), Vec::new());
                 deflater.plain = bytes.repeat(times);
                 deflater.flush_into(&mut wire).unwrap();
+                prop_assert_eq!(wire.iter().position(|&byte| byte == b'\n'), wire.len().checked_sub(1));
                 for piece in wire.chunks(step) {
                     inflater.input.extend(piece);
                     loop {

@@ -89,3 +89,16 @@ fn a_link_carries_a_fraction_of_the_journal() {
     assert!(rig.run(&["log", "s", "--json"]).ok().stdout == journal);
     assert!(rig.path("carried").metadata().unwrap().len() < journal.len() as u64 / 5);
 }
+
+/// `srun` is such a carrier.
+#[test]
+#[ignore = "needs user namespaces"]
+fn a_compressed_link_gets_through_a_carrier_that_buffers_lines() {
+    let mut rig = with_agent(Rig::new());
+    let via = format!(r#"sh -c '"$@" | grep --text --line-buffered ""' sh {}"#, rig.way_in());
+    rig.run(&["machine", "add", "box", "--via", &via]).ok();
+    rig.machine = "box";
+    rig.run(&["run", "bench", "prose 300", "--name", "s", "--on", "box", "--json"]).ok();
+    rig.run(&["stop", "s"]).ok();
+    assert!(rig.run(&["log", "s", "--json"]).ok().stdout == journal_file(&rig));
+}
