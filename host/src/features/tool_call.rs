@@ -92,7 +92,7 @@ impl<'a> ToolCall<'a> {
             // If the journal shows an answer that this host never took, only the machine vouches for it. So the
             // loop asks the user again.
             let is_resolved = || {
-                let found = self.layers.store.is_resolved(&self.caller_id, &held.ask.ask_id);
+                let found = self.layers.machines.is_resolved(&self.caller_id, &held.ask.ask_id);
                 found.or_log("look an ask up in the mirror").unwrap_or(false)
             };
             if !self.wait_until(|| held.outcome().is_some() || is_resolved()).await {

@@ -17,7 +17,7 @@ use tokio::sync::watch;
 
 use super::registry::{JournalEnd, Machines};
 use super::state::{MachineState, Mirrored, Next};
-use crate::store::{Fence, Page};
+use crate::store::{Fence, Page, ResolvedAsk};
 
 impl Machines {
     pub fn machine_of(&self, session_id: &SessionId) -> Option<MachineName> {
@@ -96,6 +96,20 @@ impl Machines {
     /// The `seq` of the last event that the mirror holds. The summary may be ahead of it.
     pub fn received_seq(&self, session_id: &SessionId) -> u64 {
         self.with_state_of(session_id, |state| Some(state.mirror.sessions.get(session_id)?.received.seq)).unwrap_or(0)
+    }
+
+    pub fn is_resolved(&self, session_id: &SessionId, ask_id: &str) -> Result<bool> {
+        let unwritten = self.unwritten_resolved_ask(|session, ask| session == session_id && ask == ask_id);
+        Ok(unwritten.is_some() || self.store.is_resolved(session_id, ask_id)?)
+    }
+
+    /// An ask that is over, by its id or the start of it.
+    pub fn resolved_ask(&self, prefix: &str) -> Result<Option<ResolvedAsk>> {
+        Ok(self.store.resolved_ask(prefix)?.or_else(|| self.unwritten_resolved_ask(|_, ask| ask.starts_with(prefix))))
+    }
+
+    fn unwritten_resolved_ask(&self, is_wanted: impl Fn(&SessionId, &str) -> bool) -> Option<ResolvedAsk> {
+        self.table.borrow().values().find_map(|machine| machine.state.mirror.unwritten.resolved_ask(&is_wanted))
     }
 
     /// Why the machine's mirror can't be written.

@@ -15,7 +15,7 @@ use tokio::sync::Notify;
 
 use super::database::{self, Database};
 use super::packing::StoredText;
-use super::{Store, Stored, Write, WriteOutcome, from_json, search, to_json};
+use super::{ResolvedAsk, Store, Stored, Write, WriteOutcome, from_json, search, to_json};
 
 const MIGRATIONS: [&str; 3] = [include_str!("mirror.sql"), include_str!("search.sql"), include_str!("packing.sql")];
 
@@ -26,11 +26,6 @@ const SHORT_WRITE_BYTES: usize = 32 << 10;
 
 /// About what the smallest write adds to SQLite's log.
 const COMMIT_BYTES: usize = 24 << 10;
-
-pub struct ResolvedAsk {
-    pub session_id: String,
-    pub command_id: Option<String>,
-}
 
 const SESSIONS: &str = "SELECT id, summary, last_seq, last_at FROM sessions LEFT JOIN events ON session_id = id
     AND ends_line AND last_seq = (SELECT max(last_seq) FROM events WHERE session_id = id AND ends_line)";

@@ -53,7 +53,7 @@ pub use self::records::{LaneRecord, OwnAsk, Record};
 pub use self::schedules::StoredSchedule;
 pub use self::search::Passage;
 pub use self::settings::KnownMachine;
-pub use self::storage::{OutboxEntry, Storage, Stored, Write, WriteOutcome, copy_events};
+pub use self::storage::{OutboxEntry, ResolvedAsk, Storage, Stored, Write, WriteOutcome, copy_events};
 
 /// The version of `host.db` is the number of migrations that it has been through, so only ever append to this list.
 const MIGRATIONS: [&str; 9] = [

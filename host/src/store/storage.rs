@@ -70,6 +70,11 @@ impl Stored {
     }
 }
 
+pub struct ResolvedAsk {
+    pub session_id: String,
+    pub command_id: Option<String>,
+}
+
 /// A prompt, an answer or a change of a queue that waits for its machine.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct OutboxEntry {

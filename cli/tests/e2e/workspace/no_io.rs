@@ -81,6 +81,7 @@ const PURE: &[&str] = &[
     "ulid::Ulid::from_parts",
     // The trait through which a machine's logic is given its storage, and what passes through it.
     "crate::store::OutboxEntry",
+    "crate::store::ResolvedAsk",
     "crate::store::Storage",
     "crate::store::Stored",
     "crate::store::Write",

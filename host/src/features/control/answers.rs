@@ -68,7 +68,7 @@ impl SessionControl {
 
     /// This succeeds only for a repeat of the command that has closed the ask.
     fn answer_closed_ask(&self, typed: &str, command_id: CommandId) -> Result<Receipt> {
-        match self.store.resolved_ask(&typed.to_uppercase())?.filter(|_| !typed.is_empty()) {
+        match self.machines.resolved_ask(&typed.to_uppercase())?.filter(|_| !typed.is_empty()) {
             Some(ask) if ask.command_id.as_deref() == Some(command_id.as_str()) => {
                 Ok(Receipt { session_id: ask.session_id, command_id: command_id.into(), in_outbox: false })
             }

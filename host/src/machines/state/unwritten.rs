@@ -10,7 +10,7 @@ use drover_protocol::wire::frame::RawEvent;
 use drover_protocol::{Error, Millis};
 
 use super::MachineEvent;
-use crate::store::{Storage, Stored, Write, WriteOutcome, copy_events};
+use crate::store::{ResolvedAsk, Storage, Stored, Write, WriteOutcome, copy_events};
 
 /// Events are stored in batches of about this size, which is what reading one of them costs.
 const BATCH_BYTES: usize = 128 << 10;
@@ -85,6 +85,20 @@ impl Unwritten {
         self.recent.retain(|write| write.session_id != *session_id);
     }
 
+    fn writes(&self) -> impl Iterator<Item = &Write> + Clone {
+        self.under_way.iter().flat_map(|(writes, _)| writes.iter()).chain(&self.waiting)
+    }
+
+    /// The first ask that is over and that `is_wanted`, given its session and its id.
+    pub fn resolved_ask(&self, is_wanted: impl Fn(&SessionId, &str) -> bool) -> Option<ResolvedAsk> {
+        self.writes().find_map(|Write { session_id, change }| match change {
+            Stored::AskResolved { ask_id, command_id } if is_wanted(session_id, ask_id) => {
+                Some(ResolvedAsk { session_id: session_id.to_string(), command_id: command_id.clone() })
+            }
+            _ => None,
+        })
+    }
+
     pub fn has_room(&self) -> bool {
         self.trouble.is_none() && self.waiting_bytes < MOST_WAITING_BYTES
     }
@@ -92,8 +106,7 @@ impl Unwritten {
     /// With `for_client`, only streamed text is given, so that no client sees an event which a crash of the host would take.
     /// On a full disk all is given, since it stays here for long.
     pub fn next(&self, session_id: &SessionId, after: u64, until: u64, for_client: bool) -> Next {
-        let all = self.under_way.iter().flat_map(|(writes, _)| writes.iter()).chain(&self.waiting);
-        let own = all.filter(|write| write.session_id == *session_id).map(|write| &write.change);
+        let own = self.writes().filter(|write| write.session_id == *session_id).map(|write| &write.change);
         // They follow on from the stored ones, unless those are to be cut.
         if own.clone().any(|change| matches!(change, Stored::Cut { .. } | Stored::Removed)) {
             return if self.trouble.is_some() { Next::InStore } else { Next::BeingStored };
@@ -224,5 +237,21 @@ impl Unwritten {
             }
         }
         self.waiting.extend(later);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_ask_is_over_while_its_write_is_under_way_or_waits_behind_another() {
+        let resolved = |ask_id: &str| Stored::AskResolved { ask_id: ask_id.to_owned(), command_id: None };
+        let first = vec![Write { session_id: SessionId::new("s"), change: resolved("first") }];
+        let mut unwritten =
+            Unwritten { under_way: Some((Arc::new(first), WriteOutcome::default())), ..Unwritten::default() };
+        unwritten.push(SessionId::new("t"), resolved("second"));
+        let session_of = |wanted| unwritten.resolved_ask(|_, ask| ask == wanted).map(|ask| ask.session_id);
+        assert_eq!(["first", "second", "open"].map(session_of), [Some("s".into()), Some("t".into()), None]);
     }
 }
