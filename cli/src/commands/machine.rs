@@ -49,15 +49,36 @@ pub enum Command {
 }
 
 #[derive(clap::Args)]
-#[command(mut_arg("dest", |dest| dest.index(2).required_unless_present("on_demand")))]
+#[command(mut_arg("dest", |dest| dest.index(2).required_unless_present_any(["on_demand", "args"])))]
+#[command(override_usage = "drover machine add [OPTIONS] <NAME> [DEST] [-- <ARGS>...]")]
 pub struct Add {
     /// What to call it
-    #[arg(index = 1)]
-    name: String,
+    #[arg(index = 1, required_unless_present = "args")]
+    name: Option<String>,
     #[command(flatten)]
     way: Way,
     #[command(flatten)]
     on_demand: on_demand::Options,
+}
+
+impl Add {
+    /// Without a recipe, `--` only ends the options, and the name and the destination may follow it.
+    fn name_and_route(self) -> Result<(String, Route)> {
+        let Self { name, mut way, mut on_demand } = self;
+        let misuse = |problem: &str| Error::new(Code::Usage, problem).hint("drover help machine add shows the forms");
+        let mut words = on_demand.take_unused_args().into_iter();
+        let name = name.or_else(|| words.next()).ok_or_else(|| misuse("the machine needs a name"))?;
+        if let Some(route) = on_demand.route(&name, way.ssh_config()?)? {
+            return Ok((name, route));
+        }
+        if way.via.is_none() {
+            way.dest = Some(way.dest.or_else(|| words.next()).ok_or_else(|| misuse("the destination is missing"))?);
+        }
+        if words.next().is_some() {
+            return Err(misuse("only a machine on demand takes further arguments"));
+        }
+        Ok((name, way.route()?))
+    }
 }
 
 #[derive(clap::Args)]
@@ -103,8 +124,7 @@ impl Way {
 pub async fn run(context: &mut Context, command: Command) -> Exit {
     let machine = match command {
         Command::Add(add) => {
-            let Add { name, way, on_demand } = *add;
-            let route = on_demand.route(&name, way.ssh_config()?)?.map_or_else(|| way.route(), Ok)?;
+            let (name, route) = add.name_and_route()?;
             context.client.call(&AddMachine { route, name, caller: caller() }).await?
         }
         Command::Release { name, force } => {

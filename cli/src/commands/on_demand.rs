@@ -48,11 +48,17 @@ pub struct Options {
     #[arg(long, requires = "on_demand")]
     disk_lasts: bool,
     /// For sbatch, kubectl, docker run, or your recipe
-    #[arg(index = 3, last = true, requires = "on_demand")]
+    #[arg(index = 3, last = true)]
     args: Vec<String>,
 }
 
 impl Options {
+    /// The words after `--`, if no recipe is named that would get them.
+    pub fn take_unused_args(&mut self) -> Vec<String> {
+        let has_image = [&self.kubernetes, &self.docker, &self.podman].iter().any(|image| image.is_some());
+        if self.slurm || has_image || self.recipe.is_some() { Vec::new() } else { std::mem::take(&mut self.args) }
+    }
+
     /// None for a machine that is always there.
     pub fn route(self, name: &str, ssh_config: Option<String>) -> Result<Option<Route>> {
         let container = |engine: &str, image| vec![("DROVER_ENGINE", engine.to_owned()), ("DROVER_IMAGE", image)];

@@ -71,6 +71,23 @@ fn a_destination_is_never_an_option() {
 
 #[test]
 #[ignore = "needs sshd"]
+fn two_dashes_end_the_options_of_a_machine_that_is_always_there() {
+    let rig = rig_with_box(Rig::new());
+    let config = rig.sshd().ssh_config();
+    let add = |words: &[&str]| {
+        rig.run(&[&["machine", "add", "--json", "--ssh-config", config.to_str().unwrap()], words].concat())
+    };
+    for words in [["--", "a", "box"], ["a", "--", "box"], ["a", "box", "--"]] {
+        assert_eq!(add(&words).ok().json()[0]["name"], "a");
+        rig.run(&["machine", "rm", "a"]).ok();
+    }
+    for words in [&["--", "a"][..], &["a", "box", "--", "-p"], &["--slurm", "--", "-p"], &["--"]] {
+        add(words).fails(2, "usage");
+    }
+}
+
+#[test]
+#[ignore = "needs sshd"]
 fn without_an_ssh_program_the_built_in_client_reads_the_users_config() {
     let mut rig = rig_with_box(Rig::new());
     rig.env.insert("PATH".into(), rig.path("nothing").to_str().unwrap().into());
