@@ -119,7 +119,8 @@ fn an_install_is_shown_first_fetches_node_and_is_safe_to_interrupt() {
     crate::rig::wait_for_file(&rig.path("started"));
     rig.processes_run_as(&["agent", "install"]).iter().for_each(|cli| cli.signal(rustix::process::Signal::INT));
     installing.finish().exits(130);
-    assert!(!rig.path("state/local/programs/mine").exists() && rig.processes_run_as(&["-c"]).is_empty());
+    assert!(!rig.path("state/local/programs/mine").exists());
+    assert!(rig.processes_run_as(&["-c"]).is_empty());
 
     fs::write(rig.path("go"), "").unwrap();
     assert_eq!(run(&rig, &["agent", "install", "mine", "--yes"]).ok().json()[0]["version"], "1.2.3");

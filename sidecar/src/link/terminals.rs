@@ -13,7 +13,7 @@ use drover_protocol::ids::SessionId;
 use drover_protocol::sidecar::Terminal;
 use drover_protocol::wire::command::Done;
 use drover_protocol::{Code, Error, Result};
-use drover_system::process::{self, SessionProcesses};
+use drover_system::process::{self, Group, SessionProcesses, Signal};
 use drover_system::pty::Pty;
 use tokio::process::Child;
 use tokio::sync::{mpsc, oneshot};
@@ -117,7 +117,11 @@ async fn serve(
     };
     drop(pty);
     if exit_code.is_none() {
-        // The program has had a hang-up, and gets some time to clean up.
+        // The terminal hangs up on the program alone, and a script acts on that only once its command has ended.
+        if let Some(leader) = child.id() {
+            Group::led_by(leader).signal(Signal::HUP);
+        }
+        // It gets some time to clean up.
         let _ = timeout(Duration::from_secs(5), child.wait()).await;
         processes.end(Duration::from_secs(2)).await;
     }

@@ -37,8 +37,9 @@ fetch_node() {
   [ -d "$node" ] || mv "$build" "$node"
 }
 
-trap 'cd /; rm -rf "$draft"; rmdir "$program_dir" 2>/dev/null || :' EXIT
-trap 'exit 130' INT HUP TERM
+# A second signal would end the clean-up.
+trap 'trap "" INT HUP TERM; cd /; rm -rf "$draft"; rmdir "$program_dir" 2>/dev/null || :' EXIT
+trap 'trap "" INT HUP TERM; exit 130' INT HUP TERM
 mkdir -p "$draft/package"
 cd "$draft"
 
