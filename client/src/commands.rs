@@ -73,6 +73,7 @@ impl Client {
             return Err(Error::new(Code::TooLarge, message).hint("send fewer at a time"));
         }
         let mut deaths = 0;
+        let mut notices = Vec::new();
         while deaths < ATTEMPTS {
             let mut link = match self.link.take() {
                 Some(link) => link,
@@ -83,7 +84,7 @@ impl Client {
             };
             let began = clock::now();
             link.mux.send("", line.clone());
-            if let Some(reply) = await_reply(&mut link, id, requester).await? {
+            if let Some(reply) = await_reply(&mut link, id, requester, &mut notices).await? {
                 self.link = Some(link);
                 return reply.into_result();
             }
@@ -94,7 +95,14 @@ impl Client {
 }
 
 /// None if the host has died, and the next one should get the command.
-async fn await_reply(link: &mut Duplex, id: &CommandId, requester: &mut impl Requester) -> Result<Option<Reply>> {
+async fn await_reply(
+    link: &mut Duplex,
+    id: &CommandId,
+    requester: &mut impl Requester,
+    notices: &mut Vec<String>,
+) -> Result<Option<Reply>> {
+    // The host repeats them to a command that is sent again.
+    let shown_before = notices.len();
     let mut is_cancelled = false;
     loop {
         let frame = tokio::select! {
@@ -116,6 +124,12 @@ async fn await_reply(link: &mut Duplex, id: &CommandId, requester: &mut impl Req
                 return Ok(Some(reply));
             }
             Some(Frame::Note(HostNote::Progress { progress, .. })) => {
+                if let Progress::Notice { text } = &progress {
+                    if notices[..shown_before].contains(text) {
+                        continue;
+                    }
+                    notices.push(text.clone());
+                }
                 if let Some(answer) = requester.report(progress).await? {
                     link.mux.send("", answer.line(&clock::new_id()));
                 }

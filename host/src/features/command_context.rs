@@ -139,6 +139,7 @@ pub struct CommandContext {
     pub connection: Rc<Connection>,
     is_cancelled: watch::Receiver<bool>,
     output: mpsc::Sender<Output>,
+    notices: RefCell<Vec<String>>,
 }
 
 impl CommandContext {
@@ -152,6 +153,7 @@ impl CommandContext {
             device: None,
             connection: Rc::clone(connection),
             output,
+            notices: RefCell::default(),
         }
     }
 
@@ -195,6 +197,9 @@ impl CommandContext {
     }
 
     pub async fn progress(&self, progress: Progress) {
+        if let Progress::Notice { text } = &progress {
+            self.notices.borrow_mut().push(text.clone());
+        }
         // The command goes on without a client.
         let _ = self.send(&HostNote::Progress { id: self.id.to_string(), progress }).await;
     }
@@ -205,6 +210,11 @@ impl CommandContext {
 
     pub async fn notice(&self, text: String) {
         self.progress(Progress::Notice { text }).await;
+    }
+
+    /// All so far, whether the client has heard them or not.
+    pub fn notices(&self) -> Vec<String> {
+        self.notices.borrow().clone()
     }
 
     pub async fn warn(&self, Error { message, hint, .. }: Error) {

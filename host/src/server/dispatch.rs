@@ -14,7 +14,7 @@ use tracing::Instrument;
 
 use super::host::{Ending, Host};
 use super::origin::Origin;
-use super::repeats::Turn;
+use super::repeats::{Outcome, Turn};
 use super::{admission, command_rules, command_span, waking};
 use crate::features::Features;
 use crate::features::command_context::CommandContext;
@@ -51,7 +51,7 @@ pub async fn carry_out(host: Rc<Host>, mut context: CommandContext, origin: Orig
     };
     let mut outcome = tasks::catch_panic(work).instrument(span.clone()).await;
     if let Some(repeats) = repeats {
-        repeats.send_replace(Some(outcome.clone()));
+        repeats.send_replace(Some(Outcome { reply: outcome.clone(), notices: context.notices() }));
     }
     if let (Err(error), Some(name)) = (&mut outcome, session_name) {
         name_session_in(&mut error.hint, &name);

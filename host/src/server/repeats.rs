@@ -1,5 +1,5 @@
 //! A laptop's command goes on when its link is cut, and the client then sends it again. The repeat gets the first
-//! one's outcome, so that the command runs once.
+//! one's outcome and notices, so that the command runs once and no warning is lost.
 
 use std::cell::RefCell;
 use std::collections::VecDeque;
@@ -14,10 +14,16 @@ use crate::features::command_context::CommandContext;
 const KEPT: usize = 256;
 
 #[derive(Clone)]
+pub struct Outcome {
+    pub reply: Result<Value>,
+    pub notices: Vec<String>,
+}
+
+#[derive(Clone)]
 struct First {
     /// The command's id and name.
     key: String,
-    outcome: watch::Receiver<Option<Result<Value>>>,
+    outcome: watch::Receiver<Option<Outcome>>,
     canceller: Option<watch::Sender<bool>>,
 }
 
@@ -26,7 +32,7 @@ pub struct Repeats(RefCell<VecDeque<First>>);
 
 pub enum Turn {
     /// The caller carries the command out, and sends its outcome here.
-    First(watch::Sender<Option<Result<Value>>>),
+    First(watch::Sender<Option<Outcome>>),
     Repeat(Result<Value>),
 }
 
@@ -35,14 +41,20 @@ impl Repeats {
     pub async fn take_turn(&self, context: &CommandContext, name: &str) -> Turn {
         let key = format!("{} {name}", context.id);
         let earlier = self.0.borrow().iter().rev().find(|first| first.key == key).cloned();
-        if let Some(mut first) = earlier.filter(|first| !matches!(*first.outcome.borrow(), Some(Err(_)))) {
+        if let Some(mut first) =
+            earlier.filter(|first| !matches!(*first.outcome.borrow(), Some(Outcome { reply: Err(_), .. })))
+        {
             if context.unless_cancelled(first.outcome.wait_for(Option::is_some)).await.is_err()
                 && let Some(canceller) = &first.canceller
             {
                 canceller.send_replace(true);
             }
-            if let Some(outcome) = first.outcome.wait_for(Option::is_some).await.ok().and_then(|it| it.clone()) {
-                return Turn::Repeat(outcome);
+            let outcome = first.outcome.wait_for(Option::is_some).await.ok().and_then(|it| it.clone());
+            if let Some(outcome) = outcome {
+                for notice in outcome.notices {
+                    context.notice(notice).await;
+                }
+                return Turn::Repeat(outcome.reply);
             }
         }
         let (sender, outcome) = watch::channel(None);

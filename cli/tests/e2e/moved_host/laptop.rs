@@ -109,13 +109,34 @@ fn a_command_outlasts_a_cut_link_and_runs_once_but_not_its_own_client() {
     assert!(check.iter().all(|process| process.ends_in_time()));
 
     fs::remove_file(&begun).unwrap();
-    let landing = rig.spawn(&["land", "s", "--json"]);
+    let landing = rig.spawn(&["land", "s", "-m", "Again", "--json"]);
     wait_for_file(&begun);
     rig.hub().sshd.cut();
     rig.run(&["host", "connect"]).ok();
     fs::write(&fifo, "").unwrap();
-    assert_eq!(landing.finish().ok().json()[0]["commit"], at_home(&rig, "git rev-parse HEAD"));
+    let landed = landing.finish().ok();
+    assert_eq!(landed.json()[0]["commit"], at_home(&rig, "git rev-parse HEAD"));
+    assert_eq!(landed.stderr.matches("your message is not used").count(), 1, "{landed:?}");
     assert_eq!((fs::read_to_string(ran).unwrap().len(), at_home(&rig, "cat README")), (2, "herd".into()));
+}
+
+#[test]
+#[ignore = "needs sshd"]
+fn a_warning_that_comes_after_a_cut_is_shown() {
+    let mut rig = with_repo(Rig::new()).with_host_on_hub();
+    rig.machine = "hub";
+    lane(&rig, "s", &["touch fleece; git add .; git -c user.name=a -c user.email=a@example.com commit -qm Fleece"]);
+    at_home(&rig, "touch horn; git add .; git commit -qm Horn");
+    let hook = r#"mkfifo ~/fifo; hooks=$(git rev-parse --git-path hooks); mkdir -p "$hooks"
+        printf '#!/bin/sh\ntouch ~/begun; cat ~/fifo\n' >"$hooks/post-merge"; chmod +x "$hooks/post-merge""#;
+    rig.run(&["exec", "s", "--", "sh", "-c", hook]).ok();
+    let landing = rig.spawn(&["land", "s", "-m", "Shear", "--json"]);
+    wait_for_file(&rig.on_hub("begun"));
+    rig.hub().sshd.cut();
+    rig.run(&["host", "connect"]).ok();
+    fs::write(rig.on_hub("fifo"), "").unwrap();
+    let said = landing.finish().ok().stderr;
+    assert_eq!(said.matches("your message is not used").count(), 1, "{said}");
 }
 
 #[test]
