@@ -75,7 +75,7 @@ impl Checkpoints {
     }
 
     pub fn is_in_repo(&self) -> bool {
-        self.git.dir.ancestors().any(|dir| dir.join(".git").exists())
+        super::top_of(&self.git.dir).is_some()
     }
 
     /// For a new keeper: a killed one may have left its scratch files.

@@ -309,3 +309,11 @@ pub fn object_id(text: &str) -> Result<&str> {
     let is_id = matches!(text.len(), 40 | 64) && text.bytes().all(|byte| byte.is_ascii_hexdigit());
     if is_id { Ok(text) } else { Err(Error::new(Code::BadRequest, format!("{text:?} is not the id of a git object"))) }
 }
+
+/// The nearest folder with a `.git`, from this one upwards. An empty one doesn't count: Codex's sandbox leaves those.
+pub fn top_of(folder: &Path) -> Option<&Path> {
+    folder.ancestors().find(|above| {
+        let own = above.join(".git");
+        own.symlink_metadata().is_ok() && !own.read_dir().is_ok_and(|mut names| names.next().is_none())
+    })
+}

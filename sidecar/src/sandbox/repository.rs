@@ -69,7 +69,7 @@ impl Outgoing {
 impl Shared {
     /// `folder` is the one that the agent may write in.
     pub fn of(folder: &Path, lane: Option<&Lane>) -> Option<Self> {
-        let top = folder.ancestors().find(|above| above.join(".git").symlink_metadata().is_ok())?;
+        let top = crate::git::top_of(folder)?;
         let own = top.join(".git");
         let entry = if own.is_dir() { own.canonicalize().ok()? } else { named_in(&own)? };
         let is_linked = entry.parent().is_some_and(|parent| parent.ends_with("worktrees"));

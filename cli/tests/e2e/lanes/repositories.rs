@@ -166,3 +166,12 @@ kinds! {
         ..PLAIN
     },
 }
+
+/// Codex's sandbox makes one in each folder that it may write, also in `/tmp`.
+#[test]
+fn an_empty_git_folder_above_makes_no_repository() {
+    let rig = Rig::new();
+    fs::create_dir(rig.path(".git")).unwrap();
+    let said = run_with(&rig, "s", &[], &["touch fleece"]).ok().stdout;
+    assert!(!said.contains("checkpoint"), "{said}");
+}
