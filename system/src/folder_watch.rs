@@ -1,9 +1,12 @@
-//! Tells whether anything has changed in some folders, through Linux's inotify. Elsewhere there is no watch.
+//! Tells which files have changed in some folders, through Linux's inotify. Elsewhere there is no watch.
 
 #[cfg(all(target_os = "linux", not(feature = "portable")))]
 pub use self::inotify::FolderWatch;
 #[cfg(any(not(target_os = "linux"), feature = "portable"))]
 pub use self::none::FolderWatch;
+
+/// A watched folder's number, and the name of a file in it.
+pub type Changes = std::collections::HashSet<(i32, Vec<u8>)>;
 
 #[cfg(all(target_os = "linux", not(feature = "portable")))]
 mod inotify {
@@ -33,40 +36,32 @@ mod inotify {
             Ok(Self { events: inotify::init(CreateFlags::CLOEXEC | CreateFlags::NONBLOCK)?, room })
         }
 
-        /// Watches the folder's own entries, and none below them.
-        pub fn add(&mut self, folder: &Path) -> io::Result<()> {
+        /// Watches the folder's own entries, and none below them. Returns its number.
+        pub fn add(&mut self, folder: &Path) -> io::Result<i32> {
             self.room = self.room.checked_sub(1).ok_or(io::ErrorKind::QuotaExceeded)?;
             if !LOCAL_DISKS.contains(&(rustix::fs::statfs(folder)?.f_type as u32)) {
                 return Err(io::ErrorKind::Unsupported.into());
             }
             let contents = WatchFlags::MODIFY | WatchFlags::ATTRIB | WatchFlags::CLOSE_WRITE;
             let names = WatchFlags::CREATE | WatchFlags::DELETE | WatchFlags::MOVE | WatchFlags::MOVE_SELF;
-            inotify::add_watch(&self.events, folder, contents | names | WatchFlags::DELETE_SELF)?;
-            Ok(())
+            Ok(inotify::add_watch(&self.events, folder, contents | names | WatchFlags::DELETE_SELF)?)
         }
 
-        /// Whether nothing has changed since [`Self::forget_changes`].
-        pub fn is_quiet(&self) -> bool {
-            rustix::io::ioctl_fionread(&self.events) == Ok(0)
-        }
-
-        /// Returns whether all of them were to files, and none to a file called `special`.
-        pub fn forget_changes(&mut self, special: &str) -> bool {
+        /// Those since the last call. None if a folder has changed, or if they are too many to tell.
+        pub fn take_changes(&mut self) -> Option<super::Changes> {
             let of_folders = ReadFlags::ISDIR | ReadFlags::QUEUE_OVERFLOW | ReadFlags::IGNORED | ReadFlags::MOVE_SELF;
             let mut buffer = [MaybeUninit::uninit(); 16 << 10];
             let mut reader = Reader::new(&self.events, &mut buffer);
+            let mut changes = super::Changes::new();
             // A program that keeps writing must not keep this going.
             for _ in 0..100_000 {
                 match reader.next() {
-                    Ok(change) if change.events().intersects(of_folders) => return false,
-                    Ok(change) if change.file_name().is_some_and(|name| name.to_bytes() == special.as_bytes()) => {
-                        return false;
-                    }
-                    Ok(_) => {}
-                    Err(cause) => return cause == rustix::io::Errno::AGAIN,
-                }
+                    Ok(change) if change.events().intersects(of_folders) => return None,
+                    Ok(change) => changes.insert((change.wd(), change.file_name()?.to_bytes().to_vec())),
+                    Err(cause) => return (cause == rustix::io::Errno::AGAIN).then_some(changes),
+                };
             }
-            false
+            None
         }
     }
 }
@@ -83,15 +78,11 @@ mod none {
             Err(io::ErrorKind::Unsupported.into())
         }
 
-        pub fn add(&mut self, _folder: &Path) -> io::Result<()> {
+        pub fn add(&mut self, _folder: &Path) -> io::Result<i32> {
             match *self {}
         }
 
-        pub fn is_quiet(&self) -> bool {
-            match *self {}
-        }
-
-        pub fn forget_changes(&mut self, _special: &str) -> bool {
+        pub fn take_changes(&mut self) -> Option<super::Changes> {
             match *self {}
         }
     }

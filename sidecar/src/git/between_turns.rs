@@ -1,7 +1,8 @@
 //! Spares a large repository the checkpoint before a turn. Its folders are watched from the checkpoint after the last
-//! turn on, and if nothing has changed, that one serves again. This holds whatever the agent does, and however soon.
+//! turn on, and that one serves again, with the few files that have changed. This holds whatever the agent does, and
+//! however soon.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
@@ -10,9 +11,11 @@ use std::path::PathBuf;
 use drover_protocol::{Error, Result};
 use drover_system::folder_watch::FolderWatch;
 
+use super::checkpoints::Checkpoint;
 use super::scan::Scan;
 use super::snapshot::CoveredFolder;
 use super::tree::{Name, parent};
+use super::user_edits::UserEdits;
 use super::{fields, path};
 
 /// That of about 2,000 files. With fewer, a checkpoint is too quick to be worth the user's watches.
@@ -21,18 +24,29 @@ const LARGE_INDEX_BYTES: u64 = 150_000;
 /// Beside the worktree, these decide which files a checkpoint takes.
 const GIT_FILES: [&str; 3] = ["index", "info/exclude", "config"];
 
-/// A checkpoint's tree, and its encoded notes.
-pub(super) struct Taken {
-    pub tree: String,
-    pub notes: Vec<u8>,
-}
+/// A change to one of these, in any folder, decides that too.
+const DECIDING_NAMES: [&[u8]; 2] = [b".gitignore", b".git"];
 
 /// A file's inode, and the time of its last change.
 type Stamp = Option<(u64, i64, i64)>;
 
 struct Watched {
     watch: FolderWatch,
-    folders: HashSet<Name>,
+    top: PathBuf,
+    folders: HashMap<i32, Name>,
+    /// A sandbox may show git other files than the keeper would read.
+    is_confined: bool,
+}
+
+impl Watched {
+    /// The files that have changed since the last call. None if the watch has to be made anew.
+    fn take_changes(&mut self) -> Option<Vec<Name>> {
+        let name_of = |(folder, name): (i32, Vec<u8>)| {
+            let folder = self.folders.get(&folder).filter(|_| !DECIDING_NAMES.contains(&&name[..]))?;
+            Some([&folder[..], &name].concat())
+        };
+        self.watch.take_changes()?.into_iter().map(name_of).collect()
+    }
 }
 
 #[derive(Default)]
@@ -42,9 +56,9 @@ pub struct BetweenTurns {
     watched: Option<Watched>,
     /// The folders are too many, or on a disk that can't be watched.
     is_given_up: bool,
-    latest: Option<Taken>,
+    latest: Option<Checkpoint>,
     /// The turn that has begun on the latest checkpoint, until that has the turn's name too.
-    pub(super) unnamed: Option<(u64, Taken)>,
+    pub(super) unnamed: Option<(u64, Checkpoint, UserEdits)>,
     /// Why it could not be named.
     pub(super) failure: Option<Error>,
 }
@@ -52,10 +66,20 @@ pub struct BetweenTurns {
 impl BetweenTurns {
     /// Returns whether the turn can begin on the latest checkpoint. It runs no git.
     pub fn begin_turn(&mut self, turn: u64) -> bool {
-        let is_quiet = self.watched.as_ref().is_some_and(|it| it.watch.is_quiet()) && self.stamps == self.stamp();
         self.failure = None;
-        self.unnamed = self.latest.take().filter(|_| is_quiet).map(|taken| (turn, taken));
+        self.unnamed =
+            self.latest.take().and_then(|latest| self.edits_since(&latest).map(|edits| (turn, latest, edits)));
         self.unnamed.is_some()
+    }
+
+    fn edits_since(&mut self, latest: &Checkpoint) -> Option<UserEdits> {
+        let mut watched = self.watched.take()?;
+        let names = watched.take_changes()?;
+        let can_copy = self.stamps == self.stamp()
+            && (names.is_empty() || !watched.is_confined)
+            && !names.iter().any(|name| latest.notes.omissions.covers(name));
+        let top = &self.watched.insert(watched).top;
+        can_copy.then(|| UserEdits::copy(top, names))?
     }
 
     fn stamp(&self) -> Vec<Stamp> {
@@ -72,7 +96,7 @@ impl BetweenTurns {
         let stamps = self.stamp();
         let has_same_rules = self.stamps.get(1..) == stamps.get(1..);
         self.stamps = stamps;
-        self.watched.take_if(|it| !has_same_rules || !it.watch.forget_changes(".gitignore"));
+        self.watched.take_if(|it| !has_same_rules || it.take_changes().is_none());
         let is_large = self.git_files[0].metadata().is_ok_and(|index| index.len() >= LARGE_INDEX_BYTES);
         if self.watched.is_none() && is_large && !self.is_given_up {
             let ignored =
@@ -95,22 +119,30 @@ impl BetweenTurns {
 
     /// Whether the watch sees all that the scan has found. It doesn't see a commit in a nested repository.
     pub(super) fn sees_all_of(&mut self, scan: &Scan) -> bool {
-        self.watched.take_if(|it| !scan.files.keys().all(|name| it.folders.contains(parent(name))));
+        self.watched.take_if(|it| {
+            let folders: HashSet<&[u8]> = it.folders.values().map(Vec::as_slice).collect();
+            !scan.files.keys().all(|name| folders.contains(parent(name)))
+        });
         self.watched.is_some() && scan.unread.is_empty() && scan.repositories.is_empty() && scan.unreadable.is_empty()
     }
 
-    pub(super) fn keep(&mut self, taken: Taken) {
-        self.latest = Some(taken);
+    pub(super) fn keep(&mut self, latest: Checkpoint) {
+        self.latest = Some(latest);
     }
 }
 
 /// Each folder is watched before it is listed, so a folder that appears meanwhile is a change.
 fn watch_folders(covered: &CoveredFolder, ignored: &HashSet<&[u8]>) -> io::Result<Watched> {
-    let mut watched = Watched { watch: FolderWatch::new()?, folders: HashSet::new() };
+    let mut watched = Watched {
+        watch: FolderWatch::new()?,
+        top: covered.top.dir.clone(),
+        folders: HashMap::new(),
+        is_confined: covered.git.is_confined(),
+    };
     let mut unlisted = vec![covered.prefix.clone()];
     while let Some(folder) = unlisted.pop() {
         let dir = covered.top.dir.join(path(&folder));
-        watched.watch.add(&dir)?;
+        let number = watched.watch.add(&dir)?;
         for entry in dir.read_dir()? {
             let entry = entry?;
             if entry.file_type()?.is_dir() && entry.file_name() != ".git" {
@@ -118,7 +150,7 @@ fn watch_folders(covered: &CoveredFolder, ignored: &HashSet<&[u8]>) -> io::Resul
                 unlisted.extend((!ignored.contains(name.as_slice())).then_some(name));
             }
         }
-        watched.folders.insert(folder);
+        watched.folders.insert(number, folder);
     }
     Ok(watched)
 }

@@ -9,13 +9,14 @@ use drover_protocol::{Code, Error, Result};
 use drover_system::log::OrLog;
 use drover_system::{files, hash};
 
-use super::between_turns::{BetweenTurns, Taken};
+use super::between_turns::BetweenTurns;
 use super::notes::{Form, Notes};
 use super::quarantine::Quarantine;
 use super::revert::{Revert, Reverted};
 use super::scan::Scan;
 use super::snapshot::{CoveredFolder, Snapshot};
 use super::stat_cache::StatCache;
+use super::user_edits::UserEdits;
 use super::{Git, lossy};
 use crate::session::{ChangedFiles, GitOutcome, GitStep, GitTask, LaneFiles};
 
@@ -94,12 +95,23 @@ impl Checkpoints {
         self.carry_out_watching(task, None)
     }
 
-    /// Gives the checkpoint on which a turn has begun the name of that turn.
+    /// Stores the checkpoint on which a turn has begun, under the name of that turn.
     pub fn name_reused(&self, between: &mut BetweenTurns) {
-        let Some((turn, taken)) = between.unnamed.take() else { return };
-        let named =
-            Quarantine::new(&self.scratch()).and_then(|it| self.name_as(&format!("{turn}/before"), &taken, &it));
-        between.failure = named.err();
+        let Some((turn, latest, edits)) = between.unnamed.take() else { return };
+        between.failure = self.store_with_edits(&format!("{turn}/before"), latest, &edits).err();
+    }
+
+    fn store_with_edits(
+        &self,
+        name: &str,
+        Checkpoint { mut tree, notes }: Checkpoint,
+        edits: &UserEdits,
+    ) -> Result<()> {
+        let quarantine = Quarantine::new(&self.scratch())?;
+        if !edits.is_empty() {
+            tree = edits.apply(&self.git.covered()?.top, &tree, &self.stat_cache(Form::Verbatim), &quarantine)?;
+        }
+        self.name_as(name, &tree, &notes, &quarantine)
     }
 
     pub fn carry_out_watching(
@@ -175,7 +187,7 @@ impl Checkpoints {
             None => covered.snapshot_of(scan, form, &self.stat_cache(form), &quarantine)?,
         };
         let name = name(&snapshot.tree);
-        self.name_as(&name, &Taken { tree: snapshot.tree.clone(), notes: snapshot.notes.encode() }, &quarantine)?;
+        self.name_as(&name, &snapshot.tree, &snapshot.notes, &quarantine)?;
         if form == Form::Verbatim && is_new {
             snapshot.cache.save(&self.cache);
             let latest = format!("{} {name} {}", digest.unwrap_or_default(), snapshot.tree);
@@ -184,10 +196,10 @@ impl Checkpoints {
         Ok(snapshot)
     }
 
-    fn name_as(&self, name: &str, Taken { tree, notes }: &Taken, quarantine: &Quarantine) -> Result<()> {
-        let notes = quarantine.write_blob(&self.git, notes)?;
+    fn name_as(&self, name: &str, tree: &str, notes: &Notes, quarantine: &Quarantine) -> Result<()> {
+        let notes = quarantine.write_blob(&self.git, &notes.encode())?;
         // The notes go first, since a tree without them is taken to leave nothing out.
-        quarantine.keep(&self.git, &[(self.name(name) + NOTES, notes), (self.name(name), tree.clone())])
+        quarantine.keep(&self.git, &[(self.name(name) + NOTES, notes), (self.name(name), tree.to_owned())])
     }
 
     /// The latest checkpoint, if its scan had this digest.
@@ -219,7 +231,7 @@ impl Checkpoints {
         between.take_if(|it| !it.sees_all_of(&scan) || before.notes.form != Form::Verbatim);
         let after = self.take_scanned(&covered, scan, before.notes.form, |_| format!("{turn}/after"))?;
         if let Some(between) = between {
-            between.keep(Taken { tree: after.tree.clone(), notes: after.notes.encode() });
+            between.keep(Checkpoint { tree: after.tree.clone(), notes: after.notes.clone() });
         }
         let omissions = before.notes.omissions.and(&after.notes.omissions);
         let mut files = Vec::new();

@@ -42,6 +42,7 @@ pub mod survey;
 mod tests;
 mod tree;
 mod unseen;
+mod user_edits;
 
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};

@@ -72,8 +72,12 @@ impl WorktreeFiles {
 }
 
 impl Git {
+    pub(super) fn has_modes(&self) -> Result<bool> {
+        Ok(self.call(&["config", "--bool", "core.fileMode"]).output(&[1])?.stdout != b"false\n")
+    }
+
     pub(super) fn scan(&self, top: &Self) -> Result<Scan> {
-        let has_modes = self.call(&["config", "--bool", "core.fileMode"]).output(&[1])?.stdout != b"false\n";
+        let has_modes = self.has_modes()?;
         let tracked = self.call(&["ls-files", "-z", "--full-name", "--stage", "-v"]).bytes()?;
         let others = self.call(&["ls-files", "-z", "--full-name", "--others", "--exclude-standard"]).output(&[])?;
         let mut seen = [&tracked[..], &others.stdout, &[has_modes.into()]].join(&0);
@@ -95,12 +99,8 @@ impl Git {
             }
             match disk.look_at(name) {
                 Ok(Some(found)) if found.is_file() || found.is_symlink() => {
-                    let mode = match &staged {
-                        _ if found.is_symlink() => LINK,
-                        Some(staged) if !has_modes && staged.is_regular() => staged.mode,
-                        _ if has_modes && found.mode() & 0o100 != 0 => PROGRAM,
-                        _ => FILE,
-                    };
+                    let mode =
+                        if found.is_symlink() { LINK } else { regular_mode(found.mode(), staged.as_ref(), has_modes) };
                     let found = describe(&found, began, mode, staged, tag == "H");
                     seen.extend_from_slice(&found.stamp.to_le_bytes());
                     files.push((name.to_vec(), found));
@@ -134,6 +134,15 @@ impl Git {
     fn checked_out_in(&self, folder: &[u8]) -> Option<Entry> {
         let inner = Some(self.at(self.dir.join(path(folder)))).filter(|inner| inner.dir.join(".git").exists())?;
         Some(Entry { mode: SUBMODULE, id: inner.resolve("HEAD")? })
+    }
+}
+
+/// Where the disk's modes don't count, a file keeps the one that git has for it.
+pub(super) fn regular_mode(permissions: u32, known: Option<&Entry>, has_modes: bool) -> u32 {
+    match known {
+        Some(known) if !has_modes && known.is_regular() => known.mode,
+        _ if has_modes && permissions & 0o100 != 0 => PROGRAM,
+        _ => FILE,
     }
 }
 
