@@ -33,12 +33,16 @@ pub const WINDOW: usize = 4 << 20;
 /// smallest window that a peer may name.
 const SHARED_WINDOW: usize = 1 << 20;
 
+/// The same for whole events, which take the peer longer than a long line's chunks. It has to be more than 256 KiB, the
+/// least for which the first release gives credit.
+const SHARED_EVENT_WINDOW: usize = 320 << 10;
+
 /// How much a compressed link may send beyond its windows while it catches up. Events shrink to a tenth or less, so
 /// this about fills ssh's window.
 const CATCH_UP_BYTES: usize = 32 << 20;
 
 /// Credit is given back in amounts of at least this.
-const CREDIT_BYTES: usize = SHARED_WINDOW / 4;
+const CREDIT_BYTES: usize = SHARED_EVENT_WINDOW / 4;
 
 /// How much of all long lines together may be under way, which bounds the peer's memory.
 const LONG_LINE_BUDGET: usize = 2 * MAX_LINE_BYTES;
@@ -216,7 +220,9 @@ impl Mux {
     fn take_turn(&mut self, name: &str, out: &mut Vec<u8>) -> bool {
         let Some(stream) = self.streams.get_mut(name) else { return false };
         let sent_alone = if self.last_sender == name { self.bytes_sent_alone } else { 0 };
-        let allowed = self.window.map(|window| window.min(SHARED_WINDOW.max(sent_alone / 2)));
+        let is_long = matches!(stream.queue.front(), Some(Item::Long(_)));
+        let shared = if is_long { SHARED_WINDOW } else { SHARED_EVENT_WINDOW };
+        let allowed = self.window.map(|window| window.min(shared.max(sent_alone / 2)));
         let has_credit = self.catch_up_bytes > 0 || allowed.is_none_or(|allowed| stream.unacknowledged < allowed);
         match stream.queue.front_mut() {
             Some(Item::Whole { lines, spends_credit }) if has_credit || !*spends_credit => {

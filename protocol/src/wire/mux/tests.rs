@@ -62,9 +62,12 @@ fn a_stream_widens_to_the_window_while_it_is_alone() {
         let bytes: usize = carry(&mut near, &mut far).iter().map(|event| event.line.len()).sum();
         far.grant();
         carry(&mut far, &mut near);
-        (bytes + SHARED_WINDOW / 2) / SHARED_WINDOW
+        bytes
     };
-    assert_eq!([false, false, false, false, false, true].map(&mut round), [1, 1, 2, 4, 4, 1]);
+    let is_about = |bytes: usize, window: usize| (window..window + 2 * CHUNK_BYTES).contains(&bytes);
+    let alone = [false; 7].map(&mut round);
+    assert!(is_about(alone[0], SHARED_EVENT_WINDOW) && is_about(alone[6], WINDOW), "{alone:?}");
+    assert!(is_about(round(true), SHARED_EVENT_WINDOW));
 }
 
 #[test]
