@@ -207,6 +207,13 @@ impl MachineSetup {
         for (at, session) in sessions.iter().enumerate().filter(|(_, session)| !force && session.lane.is_some()) {
             self.control.prove_lane_can_go(session, &sessions[..at]).await.map_err(with_hint)?;
         }
+        if !force
+            && let Err(error) = self.machines.query(&name, &sidecar::CheckOldCopies {}).await
+            && error.code != Code::UnknownCommand
+        {
+            let hint = format!("copy what you need from there; then: drover machine rm {name} --purge --force");
+            return Err(if error.code == Code::InUse { error.hint(hint) } else { error });
+        }
         for session in sessions {
             context.require_wanted()?;
             context.step(format!("removing {}", session.name)).await;

@@ -10,11 +10,12 @@ use drover_protocol::ids::{MachineName, SessionId};
 use drover_protocol::session::event::Event;
 use drover_protocol::session::summary::Summary;
 use drover_protocol::sidecar::Depart;
-use drover_protocol::{Error, Result};
+use drover_protocol::{Env, Error, Result};
 use drover_system::clock;
 use drover_system::log::OrLog;
 use tokio::sync::watch;
 
+use super::env_for;
 use super::registry::{JournalEnd, Machines};
 use super::state::{MachineState, Mirrored, Next};
 use crate::store::{Fence, Page, ResolvedAsk};
@@ -66,7 +67,9 @@ impl Machines {
         let view = self.with_state_of(session_id, |state| state.view(session_id))?;
         let backup = self.store.backups.state(session_id);
         let mut trouble = view.trouble.clone();
-        if backup.reaches.is_some() && self.is_missing(session_id) {
+        let is_missing = self.is_missing(session_id);
+        let old_copy = self.store.backups.fence(session_id).and_then(|fence| fence.old_copy);
+        if backup.reaches.is_some() && is_missing {
             let hint = format!("drover rescue {} --to MACHINE goes on from its backup", view.name);
             // Where the disk is meant to go, the session comes back when it is needed.
             trouble = trouble.map(|it| it.hint(hint)).filter(|_| !self.loses_its_disk(&view.machine_name()));
@@ -74,8 +77,8 @@ impl Machines {
         Some(SessionView {
             waits_for: self.laptops.wait_of(session_id),
             backed_up_turn: backup.reaches.map(|(turn, _)| turn),
-            backup_error: backup.error,
-            old_copy: self.store.backups.fence(session_id).and_then(|fence| fence.old_copy),
+            backup_error: backup.error.filter(|_| !is_missing),
+            old_copy: old_copy.filter(|copy| self.table.borrow().contains_key(copy.machine.as_str())),
             trouble,
             ..view
         })
@@ -226,12 +229,25 @@ impl Machines {
     fn follow_rescue(&self, session_id: &SessionId, epoch: u64, from: &MachineName, to: &MachineName) {
         let fence = Fence { epoch, awaits: Some(from.clone()), old_copy: None };
         self.store.backups.set_fence(session_id, fence).or_log("store the fence of a rescued session");
+        self.store.backups.forget_failure(session_id);
         self.move_mirrored(session_id, from, to);
+        let env = env_for(to, self.rescuers_envs.borrow_mut().remove(session_id));
         let mut table = self.table.borrow_mut();
         let waiting = table.get_mut(from).map(|source| source.state.take_outbox_of(session_id));
         if let Some(destination) = table.get_mut(to) {
-            waiting.into_iter().flatten().for_each(|command| destination.state.post(clock::now(), command));
+            for command in waiting.into_iter().flatten() {
+                destination.state.post(clock::now(), command.with_caller_env(env.as_ref()));
+            }
         }
+    }
+
+    /// The prompts in the outbox were meant for another machine. They get the environment of the rescue's caller.
+    pub fn set_rescuers_env(&self, session_id: &SessionId, env: Option<Env>) {
+        let mut envs = self.rescuers_envs.borrow_mut();
+        match env {
+            Some(env) => envs.insert(session_id.clone(), env),
+            None => envs.remove(session_id),
+        };
     }
 
     fn move_mirrored(&self, session_id: &SessionId, from: &MachineName, to: &MachineName) {

@@ -112,6 +112,7 @@ pub struct Machines {
     /// The machine whose mirror holds each session.
     pub(super) locations: RefCell<HashMap<SessionId, MachineName>>,
     pub(super) followers: RefCell<HashMap<SessionId, watch::Sender<JournalEnd>>>,
+    pub(super) rescuers_envs: RefCell<HashMap<SessionId, Env>>,
     /// Those who wait for each pending command.
     pub(super) senders: RefCell<HashMap<CommandId, Vec<mpsc::UnboundedSender<Delivery>>>>,
     /// Entries of the outbox whose session is in no mirror yet.
@@ -140,6 +141,7 @@ impl Machines {
             table: RefCell::default(),
             locations: RefCell::default(),
             followers: RefCell::default(),
+            rescuers_envs: RefCell::default(),
             senders: RefCell::default(),
             link_changes: watch::Sender::new(()),
             unpacked: Unpacked::default(),

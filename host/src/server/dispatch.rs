@@ -9,7 +9,8 @@ use drover_protocol::wire::command::{Command, Done, Reply, Request};
 use drover_protocol::{Code, Result, name_session_in};
 use drover_system::clock;
 use drover_system::log::{Cause, OrLog};
-use serde_json::Value;
+use serde::Serialize;
+use serde_json::value::RawValue;
 use tracing::Instrument;
 
 use super::host::{Ending, Host};
@@ -20,6 +21,18 @@ use crate::features::Features;
 use crate::features::command_context::CommandContext;
 use crate::store::Entry;
 use crate::tasks;
+
+/// A command's output, as JSON text. A tree of values would be ten times the size.
+pub type Encoded = Box<RawValue>;
+
+/// Written as a [`Reply`] is.
+#[derive(Serialize)]
+#[serde(tag = "type", rename = "reply")]
+struct Success<'a> {
+    id: &'a str,
+    ok: bool,
+    value: Encoded,
+}
 
 pub async fn carry_out(host: Rc<Host>, mut context: CommandContext, origin: Origin, request: Request) {
     let (span, session_name) = command_span::of(&host, &request);
@@ -54,6 +67,14 @@ pub async fn carry_out(host: Rc<Host>, mut context: CommandContext, origin: Orig
         repeats.send_replace(Some(Outcome { reply: outcome.clone(), notices: context.notices() }));
     }
     if let (Err(error), Some(name)) = (&mut outcome, session_name) {
+        if error.code == Code::UnknownSession
+            && let Ok(session) = host.layers.sessions.find(&name)
+            && let Some(trouble) =
+                session.trouble.filter(|it| it.code == error.code && session.backed_up_turn.is_some())
+        {
+            // The machine that has lost the session doesn't know of its backup.
+            *error = trouble;
+        }
         name_session_in(&mut error.hint, &name);
     }
     let ms = clock::now().saturating_sub(began);
@@ -66,12 +87,10 @@ pub async fn carry_out(host: Rc<Host>, mut context: CommandContext, origin: Orig
         Err(error) => tracing::info!("failed after {ms} ms: {}", error.for_log()),
     });
     let ending = ending.filter(|_| outcome.is_ok());
-    // A value may be large, so it is moved and not copied.
-    let id = Some(context.id.to_string());
-    let line = json::line(&match outcome {
-        Ok(value) => Reply { id, ok: true, value: Some(value), error: None },
-        Err(error) => Reply::refusal(id, error),
-    });
+    let line = match outcome {
+        Ok(value) => json::line(&Success { id: &context.id, ok: true, value }),
+        Err(error) => json::line(&Reply::refusal(Some(context.id.to_string()), error)),
+    };
     // The client may have left.
     let _ = context.send_lines(line).await;
     match ending {
@@ -109,11 +128,11 @@ async fn answer(host: &Host, context: &CommandContext, answer: Answer, by: Optio
     Ok(receipt)
 }
 
-fn value(outcome: Result<impl serde::Serialize>) -> Result<Value> {
-    outcome.map(|output| json::to_value(&output))
+fn value(outcome: Result<impl Serialize>) -> Result<Encoded> {
+    outcome.map(|output| json::to_raw_value(&output))
 }
 
-pub async fn dispatch(host: &Host, context: &CommandContext, command: HostCommand) -> Result<Value> {
+pub async fn dispatch(host: &Host, context: &CommandContext, command: HostCommand) -> Result<Encoded> {
     use HostCommand as C;
     let Features {
         agents,

@@ -5,9 +5,9 @@ use std::cell::RefCell;
 use std::collections::VecDeque;
 
 use drover_protocol::Result;
-use serde_json::Value;
 use tokio::sync::watch;
 
+use super::dispatch::Encoded;
 use crate::features::command_context::CommandContext;
 
 /// Of the commands that have ended, so many are remembered.
@@ -15,7 +15,7 @@ const KEPT: usize = 256;
 
 #[derive(Clone)]
 pub struct Outcome {
-    pub reply: Result<Value>,
+    pub reply: Result<Encoded>,
     pub notices: Vec<String>,
 }
 
@@ -33,7 +33,7 @@ pub struct Repeats(RefCell<VecDeque<First>>);
 pub enum Turn {
     /// The caller carries the command out, and sends its outcome here.
     First(watch::Sender<Option<Outcome>>),
-    Repeat(Result<Value>),
+    Repeat(Result<Encoded>),
 }
 
 impl Repeats {

@@ -173,6 +173,10 @@ impl Backups {
         self.states.borrow_mut().entry(session_id.clone()).or_default().error = Some(error);
     }
 
+    pub fn forget_failure(&self, session_id: &SessionId) {
+        self.states.borrow_mut().entry(session_id.clone()).and_modify(|state| state.error = None);
+    }
+
     /// Its fence stays, so that an old copy can't come back in its place.
     pub fn forget(&self, session_id: &SessionId) {
         if self.states.borrow_mut().remove(session_id).is_some() {

@@ -371,6 +371,7 @@ declare_commands! {
         "pack_backup" => PackBackup -> PackedBackup,
         "arrive_from_backup" => ArriveFromBackup -> Done,
         "fence" => Fence -> Option<FencedCopy>,
+        "check_old_copies" => CheckOldCopies -> Done,
         "identify" => Identify -> Identity,
         "open_port" => OpenPort -> Done,
         "listen_port" => ListenPort -> u16,

@@ -35,6 +35,10 @@ pub fn to_value(value: &impl Serialize) -> serde_json::Value {
     serde_json::to_value(value).expect("protocol types have only string keys")
 }
 
+pub fn to_raw_value(value: &impl Serialize) -> Box<serde_json::value::RawValue> {
+    serde_json::value::to_raw_value(value).expect("protocol types have only string keys")
+}
+
 /// The string, or an empty one.
 pub fn text(value: &serde_json::Value) -> &str {
     value.as_str().unwrap_or_default()

@@ -8,6 +8,7 @@ use std::time::Duration;
 use drover_capabilities::History;
 use drover_capabilities::conversation_files::is_plain_id;
 use drover_protocol::domain::lane::Lane;
+use drover_protocol::text::clip;
 use drover_protocol::{Code, Env, Error, Result};
 use drover_system::{files, job};
 
@@ -74,7 +75,7 @@ impl Exports<'_> {
         command.stdin(input).stdout(output).stderr(Stdio::piped());
         let why = match job::run(command, &[], TIMEOUT).map_err(|cause| Error::io(format!("start {agent}"), cause))? {
             Some(output) if output.status.success() => return Ok(()),
-            Some(output) => String::from_utf8_lossy(&output.stderr).trim().to_owned(),
+            Some(output) => clip(String::from_utf8_lossy(&output.stderr).trim(), 300),
             None => format!("it has not ended in {} s", TIMEOUT.as_secs()),
         };
         Err(Error::new(Code::AgentError, format!("{agent} can't {verb} the conversation {id}: {why}"))

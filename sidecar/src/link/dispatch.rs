@@ -309,6 +309,10 @@ impl Sidecar {
                 let ending = super::fencing::set_aside(&context.store, &fence)?;
                 Work::Creation(boxed(async { Ok(ending.await) }))
             }
+            C::CheckOldCopies(_) => {
+                let store = context.store.clone();
+                lane_task(context, move |lanes| done(super::fencing::check_old_copies(&store, &lanes)))
+            }
             C::CloseMove(close) => lane_task(context, move |lanes| lanes.close_move(&close)),
 
             // Forwarded ports.

@@ -7,6 +7,7 @@ use drover_protocol::{Error, Result};
 use drover_system::files;
 
 use super::leftovers;
+use crate::lane::LaneStore;
 use crate::store::{SessionFiles, Store};
 
 fn place_of(store: &Store, fence: &Fence) -> PathBuf {
@@ -29,4 +30,18 @@ pub fn set_aside(store: &Store, fence: &Fence) -> Result<impl Future<Output = Op
         }
         Some(FencedCopy { dir: kept.summary().ok()?.dir, journal: kept.journal().display().to_string() })
     })
+}
+
+pub fn check_old_copies(store: &Store, lanes: &LaneStore) -> Result<()> {
+    let fenced = store.root.join("fenced");
+    for name in files::names_in(&fenced) {
+        let Some(files) = name.split_once('-').and_then(|(id, _)| store.files(id).ok()) else { continue };
+        let kept = SessionFiles { dir: fenced.join(name), ..files };
+        let Ok(summary) = kept.summary() else { continue };
+        lanes.require_proof(&kept, "rm").map_err(|error| Error {
+            message: format!("the old copy in {}, from before a rescue: {}", summary.dir, error.message),
+            ..error
+        })?;
+    }
+    Ok(())
 }

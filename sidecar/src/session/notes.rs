@@ -20,6 +20,9 @@ struct Note {
     topic: String,
     text: String,
     is_read: bool,
+    /// It went with a prompt to which the agent has said nothing yet.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    is_unanswered: bool,
 }
 
 impl Notes {
@@ -28,10 +31,26 @@ impl Notes {
             Body::System(System::Note { topic, text }) => {
                 self.all.retain(|note| note.topic != *topic);
                 if !text.is_empty() {
-                    self.all.push(Note { topic: topic.clone(), text: text.clone(), is_read: false });
+                    self.all.push(Note {
+                        topic: topic.clone(),
+                        text: text.clone(),
+                        is_read: false,
+                        is_unanswered: false,
+                    });
                 }
             }
-            Body::System(System::NotesRead) => self.all.iter_mut().for_each(|note| note.is_read = true),
+            Body::System(System::NotesRead) => {
+                for note in self.all.iter_mut().filter(|note| !note.is_read) {
+                    (note.is_read, note.is_unanswered) = (true, true);
+                }
+            }
+            Body::Assistant { .. } | Body::Result(_) => {
+                // An agent that fails before it answers may not have kept the prompt.
+                let has_failed = matches!(&event.body, Body::Result(result) if result.is_error);
+                for note in self.all.iter_mut().filter(|note| note.is_unanswered) {
+                    (note.is_read, note.is_unanswered) = (!has_failed, false);
+                }
+            }
             _ => {}
         }
     }

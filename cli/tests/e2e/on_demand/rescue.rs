@@ -7,7 +7,7 @@ use drover_scenarios::mock::MockModel;
 use serde_json::{Value, json};
 
 use super::{run_line, wait_for_backup};
-use crate::lanes::{at_home, dir_of, run_with, sh, with_repo, with_repo_on_box};
+use crate::lanes::{at_home, dir_of, heard, run_with, sh, with_repo, with_repo_on_box};
 use crate::rig::{Rig, gate, prompts_in, wait_for_file};
 
 fn destroy_the_box(rig: &Rig) {
@@ -161,9 +161,13 @@ fn what_came_after_the_backup_is_named_and_a_box_that_returns_never_runs_it() {
     );
     run_line(&rig, "move s --to box").ok();
     assert_eq!(prompts_in(&rig.journal("s")), ["go", "waiting"]);
-    run_line(&rig, "rm s --force").ok();
+    assert!(run_line(&rig, "rm s --force").ok().stderr.contains("its old copy stays on box"));
     run_line(&rig, "machine upgrade box").ok();
+    let refusal = run_line(&rig, "machine rm box --purge --yes --json").fails(1, "in_use");
+    assert!(refusal.contains(old_dir.to_str().unwrap()) && refusal.contains("late"), "{refusal}");
     assert!(rig.sessions().is_empty() && !rig.path("box/home/ran-three").exists() && old_dir.join("late").exists());
+    run_line(&rig, "machine rm box --purge --yes --force").ok();
+    assert!(!old_dir.exists());
 }
 
 #[test]
@@ -237,4 +241,41 @@ fn a_repository_that_went_with_its_box_is_made_anew() {
     run_line(&rig, "machine rm box --json").fails(1, "in_use");
     run_line(&rig, "rescue s --to local --dir ../anew").ok();
     assert_eq!(sh(&rig, dir_of(&rig, "s"), "cat fleece README; git log --format=%s"), "wool\na flock\nFirst");
+}
+
+#[test]
+#[ignore = "needs sshd"]
+fn a_box_that_has_lost_the_session_leads_to_its_backup() {
+    let rig = with_repo(Rig::on("openssh"));
+    run_with(&rig, "s", &["--lane", "--backup"], &["touch fleece"]).ok();
+    wait_for_backup(&rig, "s", 1);
+    destroy_the_box(&rig);
+    fs::create_dir(rig.path("box/home")).unwrap();
+    rig.put_sidecar_in(&rig.path("box/home"));
+    rig.reconnect();
+    for command in ["send s more", "move s --to local", "diff s"] {
+        let refusal = run_line(&rig, &format!("{command} --json")).fails(1, "unknown_session");
+        assert!(refusal.contains("drover rescue s --to"), "{refusal}");
+    }
+}
+
+#[test]
+#[ignore = "needs sshd"]
+fn a_prompt_in_the_outbox_gets_the_rescuers_keys_and_a_failed_turn_keeps_its_notes() {
+    let mut rig = with_repo(Rig::on("openssh"));
+    let turns = ["{ say = 'one' }", "{ fail = 'no login' }"];
+    let scenario = rig.scenario("s", &turns);
+    run_line(&rig, &format!("run fake go --name s --on box --lane --backup --scenario {scenario}")).ok();
+    wait_for_backup(&rig, "s", 1);
+    rig.cut_off();
+    run_line(&rig, "send s two --detach").ok();
+    rig.env.insert("FLOCK_API_KEY".into(), "only-the-rescuers".into());
+    let id = run_line(&rig, "rescue s --to local --json").ok().json()[0]["session"]["id"].take();
+    rig.wait_until("s", |session| session["turn"] == 2 && session["in_turn"] == false);
+    let processes = rig.processes_of(id.as_str().unwrap());
+    assert!(processes.iter().any(|it| it.has_variable("FLOCK_API_KEY=only-the-rescuers")));
+    run_line(&rig, "resume s").ok();
+    let dir = dir_of(&rig, "s");
+    assert!(heard(&rig, "s").contains(dir.to_str().unwrap()));
+    assert_eq!(heard(&rig, "s"), "You said: next");
 }

@@ -78,7 +78,7 @@ impl Rig {
     }
 
     /// A debug build takes seconds to upload, and other tests cover that.
-    pub(super) fn put_sidecar_in(&self, home: &Path) {
+    pub fn put_sidecar_in(&self, home: &Path) {
         if std::env::var_os("DROVER_TEST_BINARY").is_none() {
             let folder = home.join(".drover/bin").join(self.binary_hash());
             fs::create_dir_all(&folder).unwrap();

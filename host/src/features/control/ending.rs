@@ -135,6 +135,9 @@ impl SessionControl {
         forgotten.or_log("forget the record of a removed session");
         self.store.backups.forget(&session_id);
         self.stop_children_of_removed(context, &session_id).await;
+        if let Some(copy) = &session.old_copy {
+            context.step(format!("its old copy stays on {}, in {}", copy.machine, copy.dir)).await;
+        }
         if takes_lane && session.trouble.as_ref().is_none_or(|trouble| trouble.code != Code::UnknownSession) {
             self.lanes.tell_what_is_kept(context, &session).await;
         }

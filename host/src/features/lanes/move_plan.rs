@@ -34,8 +34,12 @@ impl Lanes {
         let manifest = if session.terminal { manifest.in_terminal()? } else { manifest };
         require(&manifest, Flag::CanMove, "take its conversation to another machine")?;
         if session.outbox > 0 {
-            return Err(Error::new(Code::InUse, format!("the outbox still holds something for {}", session.name))
-                .hint(format!("wait until {} has it", session.machine)));
+            let SessionView { name, machine, .. } = session;
+            let mut hint = format!("wait until {machine} has it");
+            if session.backed_up_turn.is_some() && !self.machines.is_up(&session.machine_name()) {
+                hint += &format!("; if that is gone for good: drover rescue {name} --to {to}");
+            }
+            return Err(Error::new(Code::InUse, format!("the outbox still holds something for {name}")).hint(hint));
         }
         let home = match &session.lane {
             Some(lane) => lane.home.clone(),

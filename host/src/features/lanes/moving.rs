@@ -49,6 +49,9 @@ impl Lanes {
         self.machines.require(&to)?;
         let _in_use = self.machines.keep_in_use(&to);
         self.machines.await_link(&to).await;
+        if self.moves.is_locked(&session_id) {
+            context.step(format!("waiting for another move of {}", session.name)).await;
+        }
         {
             let _seal = self.seals.lock(&session_id).await;
             self.conclude_move(&session_id, !wanted.force).await?;

@@ -30,7 +30,10 @@ impl Lanes {
     pub async fn rescue(self: &Rc<Self>, context: &CommandContext, wanted: Rescue) -> Result<Rescued> {
         let session_id = self.sessions.find_current(&wanted.session).await?.session_id();
         let _move = context.unless_cancelled(self.moves.lock(&session_id)).await?;
-        self.rescue_locked(context, &session_id, wanted).await
+        self.machines.set_rescuers_env(&session_id, wanted.caller.caller_env.clone());
+        let rescued = self.rescue_locked(context, &session_id, wanted).await;
+        self.machines.set_rescuers_env(&session_id, None);
+        rescued
     }
 
     /// For a session whose machine was released with its disk, and has been created again.
@@ -117,8 +120,14 @@ impl Lanes {
         let SessionView { name, machine, .. } = session;
         let session_id = session.session_id();
         if self.machines.is_up(&session.machine_name()) && !self.machines.is_missing(&session_id) {
-            return Err(Error::new(Code::InUse, format!("{name} needs no rescue: {machine} is up, and has it"))
-                .hint(format!("drover move {name} --to {to} takes it there with nothing lost")));
+            let hint = if *to == *machine {
+                format!("drover send {name} goes on with it there")
+            } else {
+                format!("drover move {name} --to {to} takes it there with nothing lost")
+            };
+            return Err(
+                Error::new(Code::InUse, format!("{name} needs no rescue: {machine} is up, and has it")).hint(hint)
+            );
         }
         if let Some(destination) = &session.moving_to {
             return Err(Error::new(Code::Moving, format!("{name} was being moved to {destination}, and may be there"))

@@ -5,12 +5,12 @@ use drover_protocol::format::json;
 use drover_protocol::host::{ConnectHost, DescribeHost, HostCommand, LOCAL, Shutdown};
 use drover_protocol::{Code, Error, Result};
 use drover_transport::User;
-use serde_json::Value;
 
 use super::{FIRST_TRY_WAIT, Relay};
 use crate::features::command_context::CommandContext;
+use crate::server::command_rules;
+use crate::server::dispatch::{self, Encoded};
 use crate::server::host::Host;
-use crate::server::{command_rules, dispatch};
 
 pub fn stand_in_warning(machine: &str) -> Error {
     Error::new(Code::HostDown, format!("without the host on {machine}, only this machine's sessions are shown"))
@@ -80,7 +80,7 @@ fn needs_no_host(command: &HostCommand) -> bool {
 }
 
 impl Relay {
-    pub async fn stand_in(&self, host: &Host, context: &CommandContext, command: HostCommand) -> Result<Value> {
+    pub async fn stand_in(&self, host: &Host, context: &CommandContext, command: HostCommand) -> Result<Encoded> {
         use HostCommand as C;
         let is_here = |id: &String| host.layers.machines.has_session(id);
         let follows = matches!(&command, C::Subscribe(_)) || matches!(&command, C::Log(log) if log.follow);
@@ -133,15 +133,15 @@ impl Relay {
         })
     }
 
-    async fn describe(&self) -> Result<Value> {
+    async fn describe(&self) -> Result<Encoded> {
         let status = match self.end_of_try().await {
             Ok(link) => self.call(&link, &DescribeHost {}).await?,
             Err(error) => self.status_without_host(error),
         };
-        Ok(json::to_value(&status))
+        Ok(json::to_raw_value(&status))
     }
 
-    async fn connect(&self, context: &CommandContext, ConnectHost { caller }: ConnectHost) -> Result<Value> {
+    async fn connect(&self, context: &CommandContext, ConnectHost { caller }: ConnectHost) -> Result<Encoded> {
         let _acting = context.connection.acting.read().await;
         let link = match self.end_of_try().await {
             Ok(link) => link,
@@ -153,11 +153,11 @@ impl Relay {
                 context.attend_to(messages, self.end_of_try()).await?
             }
         };
-        Ok(json::to_value(&self.call(&link, &DescribeHost {}).await?))
+        Ok(json::to_raw_value(&self.call(&link, &DescribeHost {}).await?))
     }
 
     /// The host is a service, and goes on.
-    async fn shut_down(&self, host: &Host, context: &CommandContext, shutdown: Shutdown) -> Result<Value> {
+    async fn shut_down(&self, host: &Host, context: &CommandContext, shutdown: Shutdown) -> Result<Encoded> {
         let _acting = context.connection.acting.read().await;
         let done = dispatch::dispatch(host, context, HostCommand::Shutdown(shutdown.clone())).await?;
         if shutdown.all {

@@ -63,3 +63,7 @@ pub struct FencedCopy {
     pub dir: String,
     pub journal: String,
 }
+
+/// Refuses if the lane of a fenced copy has work that has not landed or been pushed.
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+pub struct CheckOldCopies {}

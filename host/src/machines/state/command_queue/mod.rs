@@ -8,7 +8,7 @@ use drover_protocol::ids::{AskId, CommandId, SessionId};
 use drover_protocol::sidecar::{self, Recorded};
 use drover_protocol::wire::command::{Command, Reply};
 use drover_protocol::wire::mux::Mux;
-use drover_protocol::{Code, Error, Millis, Result};
+use drover_protocol::{Code, Env, Error, Millis, Result};
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -81,6 +81,16 @@ impl PendingCommand {
         // An environment may hold an agent's login, so it is never stored.
         prompt.caller_env = None;
         pending.with_outbox_entry(session_id, &prompt, None)
+    }
+
+    #[must_use]
+    pub fn with_caller_env(mut self, env: Option<&Env>) -> Self {
+        if let Some(env) = env.filter(|_| self.is_prompt())
+            && let Ok(prompt) = json::parse::<sidecar::Prompt>(&self.line)
+        {
+            self.line = sidecar::Prompt { caller_env: Some(env.clone()), ..prompt }.line(&self.id);
+        }
+        self
     }
 
     pub fn answer(id: &CommandId, answer: &sidecar::Answer) -> Self {
