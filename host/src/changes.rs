@@ -68,6 +68,11 @@ impl ChangeFeed {
         let _ = self.sender.send(entry);
     }
 
+    /// For one who is about to publish the session anew, so that two large views are not held at once.
+    pub fn drop_large_view(&self, session_id: &str) {
+        self.large_views.borrow_mut().remove(session_id);
+    }
+
     pub fn subscribe(&self) -> ChangeReceiver {
         ChangeReceiver(self.sender.subscribe())
     }

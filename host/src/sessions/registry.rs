@@ -124,6 +124,7 @@ impl Sessions {
     }
 
     pub fn publish(&self, session_id: &SessionId) {
+        self.changes.drop_large_view(session_id);
         let others = match self.machines.mirrored_view(session_id) {
             Some(session) => {
                 self.machines.wake_followers(session_id);

@@ -15,7 +15,7 @@ use tokio::sync::Notify;
 
 use super::database::{self, Database};
 use super::packing::StoredText;
-use super::{ResolvedAsk, Store, Stored, Write, WriteOutcome, from_json, search, to_json};
+use super::{ResolvedAsk, Store, Stored, Write, WriteOutcome, from_json, search};
 
 const MIGRATIONS: [&str; 3] = [include_str!("mirror.sql"), include_str!("search.sql"), include_str!("packing.sql")];
 
@@ -164,7 +164,7 @@ fn apply(db: &Connection, machine: &str, Write { session_id, change }: &Write) -
     match change {
         Stored::Summary(summary) => {
             let mut upsert = db.prepare_cached("INSERT OR REPLACE INTO sessions VALUES (?, ?, ?)")?;
-            upsert.execute([session_id, machine, &to_json(summary)]).map(drop)
+            upsert.execute([session_id, machine, summary]).map(drop)
         }
         Stored::Events { first_seq, last, lines } => insert_events(db, session_id, *first_seq, *last, 0, lines),
         Stored::Part { of, number, bytes } => insert_events(db, session_id, of.seq, *of, *number, bytes),
@@ -243,7 +243,7 @@ mod tests {
             batches in prop::collection::vec(1_u64..6, 1..6), cut in 1_u64..25, after in 0_u64..20, until in 0_u64..30,
         ) {
             let home = tempfile::tempdir().unwrap();
-            let mut changes = vec![Stored::Summary(Box::default())];
+            let mut changes = vec![Stored::summary(&Default::default())];
             let mut end = 0;
             for size in batches {
                 let last = Cursor { seq: end + size, at: Some((end + size) * 10) };

@@ -183,7 +183,7 @@ mod tests {
 
     /// A line that is longer than `part_bytes` is stored in parts.
     fn store_lines(store: &Store, lines: &[Vec<u8>], after: usize, part_bytes: usize) {
-        let mut changes = vec![Stored::Summary(Box::default())];
+        let mut changes = vec![Stored::summary(&Default::default())];
         for (line, seq) in lines.iter().zip(1..).skip(after) {
             let last = Cursor { seq, at: Some(seq) };
             if line.len() <= part_bytes {

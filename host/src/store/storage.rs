@@ -35,7 +35,8 @@ pub struct Write {
 
 #[derive(Debug, Clone, PartialEq)]
 pub enum Stored {
-    Summary(Box<Summary>),
+    /// As JSON, which is a fifth of the size of a copy.
+    Summary(String),
     /// Journal lines, as the keeper wrote them.
     Events {
         first_seq: u64,
@@ -60,10 +61,13 @@ pub enum Stored {
 }
 
 impl Stored {
+    pub fn summary(summary: &Summary) -> Self {
+        Self::Summary(super::to_json(summary))
+    }
     /// Roughly, in bytes.
     pub fn size(&self) -> usize {
         match self {
-            Self::Summary(summary) => 1024 + 256 * summary.asks.len(),
+            Self::Summary(json) => json.len(),
             Self::Events { lines: bytes, .. } | Self::Part { bytes, .. } => bytes.len(),
             Self::Cut { .. } | Self::AskResolved { .. } | Self::Removed => 64,
         }

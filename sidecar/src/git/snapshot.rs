@@ -101,7 +101,9 @@ impl CoveredFolder {
         let mut draft = self.draft(scan, form, cache)?;
         self.read(&mut draft, quarantine)?;
         let PendingSnapshot { entries, omissions, stamps, .. } = draft;
-        let mut folders = cache.folders_unchanged_in(&entries);
+        // A sandbox's last commit may not be in the repository yet.
+        let head = (cache.top_tree().is_none() && !self.git.is_confined()).then(|| StatCache::of_head(&self.top));
+        let mut folders = head.as_ref().unwrap_or(cache).folders_unchanged_in(&entries);
         let tree = quarantine.writer(&self.git).write_trees(&entries, &mut folders)?;
         let cache = StatCache { entries, stamps, folders, ignored: omissions.ignored().cloned().collect() };
         Ok(Snapshot { tree, notes: Notes { form, omissions }, cache })

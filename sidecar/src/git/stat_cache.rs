@@ -7,8 +7,8 @@ use std::path::Path;
 use drover_system::files;
 use drover_system::log::OrLog;
 
-use super::fields;
 use super::tree::{Entries, Entry, Folders, Name, folders_above, split_record};
+use super::{Git, fields};
 
 /// The number is the format's version.
 const FILE_NAME: &str = "files-1";
@@ -48,6 +48,20 @@ impl StatCache {
             stamps: stamps.into_iter().collect(),
             ..cache
         })
+    }
+
+    /// The files and folders of the last commit, with no stamps. A first checkpoint shares most of its trees.
+    pub fn of_head(git: &Git) -> Self {
+        let listed = git.without_fetching().call(&["ls-tree", "-r", "-t", "-z", "--full-tree", "HEAD"]).bytes();
+        let mut cache = Self::default();
+        for (words, name) in fields(&listed.unwrap_or_default()).filter_map(split_record) {
+            match words[..] {
+                [_, "tree", id] => _ = cache.folders.insert([name, b"/"].concat(), id.to_owned()),
+                [mode, _, id] => cache.entries.extend(Entry::parse(mode, id).map(|entry| (name.to_vec(), entry))),
+                _ => {}
+            }
+        }
+        cache
     }
 
     pub fn save(&self, folder: &Path) {

@@ -42,7 +42,7 @@ impl World {
             let events: Vec<Event> = row.lines.iter().map(|line| json::parse(line).unwrap()).collect();
             let mut truth = Summary::default();
             events.iter().for_each(|event| truth.apply(event));
-            assert_eq!(row.summary, Some(&truth), "the stored summary is wrong");
+            assert_eq!(row.summary(), truth, "the stored summary is wrong");
             check_view(&self.host.views[session.id.as_str()], &truth);
             assert_eq!(check::shape(&events), [""; 0], "{}", text(&held));
             assert!(user.prompts_left == 0 && !user.is_waiting(), "the user is stuck: {:?}", user.commands);

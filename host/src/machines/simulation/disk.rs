@@ -23,8 +23,14 @@ pub struct Disk {
 
 #[derive(Default)]
 pub struct Row<'a> {
-    pub summary: Option<&'a Summary>,
+    summary: Option<&'a str>,
     pub lines: Vec<&'a [u8]>,
+}
+
+impl Row<'_> {
+    pub fn summary(&self) -> Summary {
+        serde_json::from_str(self.summary.expect("events are stored without their session")).unwrap()
+    }
 }
 
 impl Disk {

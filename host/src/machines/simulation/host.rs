@@ -44,7 +44,7 @@ impl Host {
                 Some(Frame::Event(last)) => Cursor { seq: last.seq, at: Some(last.at) },
                 _ => Cursor::default(),
             };
-            state.mirror.restore(row.summary.expect("events are stored without their session").clone(), received);
+            state.mirror.restore(row.summary(), received);
         }
         let views = state.mirror.sessions.keys().map(|id| (id.clone(), state.view(id).unwrap())).collect();
         let mut host = Self {

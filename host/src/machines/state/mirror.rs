@@ -216,7 +216,7 @@ impl Mirror {
     ) {
         events.extend(std::mem::take(&mut self.grown).into_iter().map(MachineEvent::Grew));
         let before = self.trouble().cloned();
-        let summary_of = |id: &SessionId| self.sessions.get(id).map(|session| session.summary.clone());
+        let summary_of = |id: &SessionId| self.sessions.get(id).map(|session| &session.summary);
         self.unwritten.commit(now, machine, summary_of, storage, events);
         if self.trouble() != before.as_ref() {
             self.touch_all();

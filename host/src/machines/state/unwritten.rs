@@ -173,11 +173,11 @@ impl Unwritten {
     }
 
     /// Writes what has come in. What can't be written is kept for the next try.
-    pub fn commit(
+    pub fn commit<'a>(
         &mut self,
         now: Millis,
         machine: &MachineName,
-        summary_of: impl Fn(&SessionId) -> Option<Summary>,
+        summary_of: impl Fn(&SessionId) -> Option<&'a Summary>,
         storage: &mut impl Storage,
         events: &mut Vec<MachineEvent>,
     ) {
@@ -192,8 +192,8 @@ impl Unwritten {
         (self.due, self.waiting_bytes, self.is_urgent) = (None, 0, false);
         let mut writes = std::mem::take(&mut self.waiting);
         for session_id in std::mem::take(&mut self.summaries) {
-            let summary = summary_of(&session_id).map(Box::new);
-            writes.extend(summary.map(|summary| Write { session_id, change: Stored::Summary(summary) }));
+            writes
+                .extend(summary_of(&session_id).map(|summary| Write { session_id, change: Stored::summary(summary) }));
         }
         if writes.is_empty() {
             self.trouble = None;
