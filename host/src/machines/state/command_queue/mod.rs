@@ -180,7 +180,12 @@ impl PendingCommand {
         match (&self.stage, &self.outbox_entry) {
             (Stage::Refused(error), _) => Some(Delivery::Done(Err(error.clone()))),
             (Stage::Answered(value), None) if is_due && is_unannounced && !is_shown(value) => {
-                Some(Delivery::Done(unreachable.map_or_else(|| Ok(value.clone()), |error| Err(error.clone()))))
+                // A link that has gone silent still counts as up.
+                let silence = (self.name != sidecar::Stop::NAME).then(|| {
+                    Error::new(Code::Unreachable, "the machine has answered, and then has not announced the session")
+                        .hint("drover ls shows it when the machine is back")
+                });
+                Some(Delivery::Done(unreachable.cloned().or(silence).map_or_else(|| Ok(value.clone()), Err)))
             }
             (Stage::Answered(value), entry) if is_shown(value) || (is_due && entry.is_none()) => {
                 Some(Delivery::Done(Ok(value.clone())))
@@ -351,25 +356,21 @@ mod tests {
     use crate::store::Store;
 
     #[test]
-    fn a_start_is_not_done_if_the_machine_goes_away_between_its_reply_and_its_session() {
-        let home = tempfile::tempdir().unwrap();
-        let store = Store::open(home.path()).unwrap();
-        let mut queue = CommandQueue::default();
-        let mut events = Vec::new();
-        let id = CommandId::new("1");
-        let start: sidecar::Start = json::parse(br#"{"session_id":"s","name":"s","agent":"fake"}"#).unwrap();
-        queue.post(1, PendingCommand::new(&id, Some(&SessionId::new("s")), &start), &LinkState::default(), &mut events);
-        queue.send(1, &mut Mux::default());
-        queue.replied(2, Reply::new("1", Ok(Recorded { seq: 1 })));
-        queue.lost(3, false);
-        let away = Error::new(Code::Unreachable, "cut");
-        queue.advance(
-            3,
-            Some(&away),
-            &mut Mirror::default(),
-            &mut crate::store::MachineStorage { store: &store, wake: &Default::default() },
-            &mut events,
-        );
-        assert_eq!(events, [MachineEvent::Delivery(id, Delivery::Done(Err(away)))]);
+    fn a_start_is_not_done_if_the_machine_goes_away_or_silent_between_its_reply_and_its_session() {
+        for away in [Some(Error::new(Code::Unreachable, "cut")), None] {
+            let home = tempfile::tempdir().unwrap();
+            let store = Store::open(home.path()).unwrap();
+            let mut queue = CommandQueue::default();
+            let mut events = Vec::new();
+            let start: sidecar::Start = json::parse(br#"{"session_id":"s","name":"s","agent":"fake"}"#).unwrap();
+            let start = PendingCommand::new(&CommandId::new("1"), Some(&SessionId::new("s")), &start);
+            queue.post(1, start, &LinkState::default(), &mut events);
+            queue.send(1, &mut Mux::default());
+            queue.replied(2, Reply::new("1", Ok(Recorded { seq: 1 })));
+            let mut storage = crate::store::MachineStorage { store: &store, wake: &Default::default() };
+            queue.advance(2 + COMMAND_TIMEOUT_MS, away.as_ref(), &mut Mirror::default(), &mut storage, &mut events);
+            let [MachineEvent::Delivery(_, Delivery::Done(Err(error)))] = &events[..] else { panic!("{events:?}") };
+            assert_eq!(error.code, Code::Unreachable);
+        }
     }
 }
