@@ -221,6 +221,7 @@ impl MachineSetup {
             self.control.remove(&unattended, Remove { session: session.id, force }).await.map_err(with_hint)?;
         }
         self.machines.query(&name, &sidecar::Purge {}).await?;
+        self.machines.forget_old_copies_on(&name);
         self.let_go_of(context, &name, true).await?;
         self.forget(&name).map(|()| Done {})
     }

@@ -68,7 +68,6 @@ impl Machines {
         let backup = self.store.backups.state(session_id);
         let mut trouble = view.trouble.clone();
         let is_missing = self.is_missing(session_id);
-        let old_copy = self.store.backups.fence(session_id).and_then(|fence| fence.old_copy);
         if backup.reaches.is_some() && is_missing {
             let hint = format!("drover rescue {} --to MACHINE goes on from its backup", view.name);
             // Where the disk is meant to go, the session comes back when it is needed.
@@ -78,7 +77,7 @@ impl Machines {
             waits_for: self.laptops.wait_of(session_id),
             backed_up_turn: backup.reaches.map(|(turn, _)| turn),
             backup_error: backup.error.filter(|_| !is_missing),
-            old_copy: old_copy.filter(|copy| self.table.borrow().contains_key(copy.machine.as_str())),
+            old_copy: self.store.backups.fence(session_id).and_then(|fence| fence.old_copy),
             trouble,
             ..view
         })
@@ -237,6 +236,14 @@ impl Machines {
         if let Some(destination) = table.get_mut(to) {
             for command in waiting.into_iter().flatten() {
                 destination.state.post(clock::now(), command.with_caller_env(env.as_ref()));
+            }
+        }
+    }
+
+    pub fn forget_old_copies_on(&self, machine: &MachineName) {
+        for (session_id, mut fence) in self.store.backups.fences() {
+            if fence.old_copy.take().is_some_and(|copy| *machine == copy.machine) {
+                self.store.backups.set_fence(&session_id, fence).or_log("forget an old copy");
             }
         }
     }

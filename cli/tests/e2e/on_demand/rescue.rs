@@ -193,6 +193,8 @@ fn a_box_that_rebooted_with_a_queue_is_fenced_before_its_keeper_starts() {
         journal.matches(r#""type":"result""#).count() == 1 && !rig.path("box/home/ran-three").exists(),
         "{journal}"
     );
+    run_line(&rig, "machine rm box --purge --yes --force").ok();
+    assert!(rig.session("s")["old_copy"].is_null());
 }
 
 #[test]
