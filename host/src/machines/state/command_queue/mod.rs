@@ -172,8 +172,10 @@ impl PendingCommand {
         let is_due = self.due <= now;
         let mirrored_seq = self.session_id.as_ref().and_then(|id| mirror.last_seq(id));
         let is_shown = |value: &Value| match Recorded::deserialize(value) {
-            Ok(Recorded { seq }) => mirrored_seq.map_or(self.outbox_entry.is_some(), |last| last >= seq),
-            Err(_) => true,
+            Ok(Recorded { seq }) if self.session_id.is_some() => {
+                mirrored_seq.map_or(self.outbox_entry.is_some(), |last| last >= seq)
+            }
+            _ => true,
         };
         // A reply may overtake the announcement of the session that it made, which its sender would then not find.
         let is_unannounced = mirrored_seq.is_none() && self.name != sidecar::Arrive::NAME;
