@@ -109,10 +109,11 @@ fn a_turn_outlasts_the_host_inside_its_job_and_the_session_outlasts_the_job() {
     assert_eq!(rig.results("s")[0]["subtype"], "success");
 
     rig.run(&["send", "s", "two", "--detach"]).ok();
-    rig.run(&["send", "s", "three", "--detach"]).ok();
     wait_for_file(&rig.workdir().join("h"));
-    at_home(rig, &format!("scancel {job}"));
+    at_home(rig, &format!("scancel {job}; while squeue --noheader --format=%A | grep -qx {job}; do sleep 0.1; done"));
     keeper.wait_for_end();
+    // Slurm ends a job's processes one by one, so a prompt that was queued could have begun in the old job.
+    rig.run(&["send", "s", "three", "--detach"]).ok();
     rig.wait_until("s", |session| session["turn"] == 3 && session["state"] == "idle");
     assert_eq!(prompts_in(&rig.journal("s")), ["go", "two", "three"]);
     assert_eq!(jobs_of_turns(rig), [job.clone(), job, queued_jobs(rig)]);
