@@ -28,7 +28,10 @@ fn with_variable(entry: &str) -> Vec<Process> {
     let process = |pid: u32| {
         let handle = pidfd_open(Pid::from_raw(pid.try_into().ok()?)?, PidfdFlags::empty()).ok()?;
         let env = Some(words(pid, "environ")).filter(|env| env.iter().any(|found| found == entry))?;
-        Some(Process { pid, args: words(pid, "cmdline"), env, handle })
+        let mut args = words(pid, "cmdline");
+        // A process that has ended since the last read has none.
+        args.resize(args.len().max(1), String::new());
+        Some(Process { pid, args, env, handle })
     };
     pids.filter_map(process).collect()
 }
