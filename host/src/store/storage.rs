@@ -64,6 +64,7 @@ impl Stored {
     pub fn summary(summary: &Summary) -> Self {
         Self::Summary(super::to_json(summary))
     }
+
     /// Roughly, in bytes.
     pub fn size(&self) -> usize {
         match self {

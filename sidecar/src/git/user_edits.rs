@@ -25,7 +25,6 @@ struct Content {
 }
 
 /// A file that is gone has no content.
-#[derive(Default)]
 pub struct UserEdits(Vec<(Name, Option<Content>)>);
 
 impl UserEdits {

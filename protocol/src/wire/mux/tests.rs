@@ -67,6 +67,7 @@ fn a_stream_widens_to_the_window_while_it_is_alone() {
     let is_about = |bytes: usize, window: usize| (window..window + 2 * CHUNK_BYTES).contains(&bytes);
     let alone = [false; 7].map(&mut round);
     assert!(is_about(alone[0], SHARED_EVENT_WINDOW) && is_about(alone[6], WINDOW), "{alone:?}");
+    assert_eq!(alone.map(|bytes| bytes / SHARED_EVENT_WINDOW), [1, 1, 2, 4, 8, 12, 12]);
     assert!(is_about(round(true), SHARED_EVENT_WINDOW));
 }
 
