@@ -32,6 +32,9 @@ use crate::session::Config;
 const EXIT_TIMEOUT: Duration = Duration::from_secs(1);
 /// How long processes have between SIGTERM and SIGKILL.
 const GRACE: Duration = Duration::from_secs(2);
+/// How long the keeper waits for its own SIGTERM after the agent has had one from outside. A shutdown or a scheduler
+/// signals one process after the other, and a queued prompt that began in between would be lost.
+const SHUTDOWN_WAIT: Duration = Duration::from_secs(2);
 /// Once this many typed bytes are unread, further ones are dropped.
 const UNREAD_KEYS_BYTES: u64 = 64 << 20;
 /// With this much unread, an agent's output stays in its pipe, since each of its requests would add a reply.
@@ -67,6 +70,8 @@ pub struct AgentProcess {
     processes: SessionProcesses,
     settled_at: Option<Uptime>,
     status: Option<ExitStatus>,
+    /// Its end is not reported before then.
+    shutdown_wait_until: Option<Instant>,
     stage: Stage,
     stdin: Option<ChildStdin>,
     unread: Unread,
@@ -123,6 +128,7 @@ impl AgentProcess {
             processes: SessionProcesses::of_this_keeper(&config.session_id).kept_in(session_dir),
             settled_at: None,
             status: None,
+            shutdown_wait_until: None,
             stage: Stage::Running,
             stdin: child.stdin.take().map(ChildStdin::from_std).transpose().map_err(failed)?,
             unread: Unread::new(session_dir),
@@ -172,6 +178,12 @@ impl AgentProcess {
     pub fn reaped(&mut self, pid: u32, status: ExitStatus) {
         if pid == self.pid {
             self.status = Some(status);
+            // A program that handles the signal exits with 128 plus its number.
+            let term = Signal::TERM.as_raw();
+            let had_sigterm = status.signal() == Some(term) || status.code() == Some(128 + term);
+            if had_sigterm && matches!(self.stage, Stage::Running | Stage::Leaving { .. }) {
+                self.shutdown_wait_until = Some(Instant::now() + SHUTDOWN_WAIT);
+            }
             self.terminate();
         }
     }
@@ -213,8 +225,11 @@ impl AgentProcess {
                     Stage::Leaving { until } => sleep_until(*until).await,
                     Stage::Terminating(terminate) => terminate.await,
                     Stage::Draining if !may_read => pending().await,
-                    // A process beyond our reach may hold a pipe open.
                     Stage::Draining => {
+                        if let Some(until) = self.shutdown_wait_until {
+                            sleep_until(until).await;
+                        }
+                        // A process beyond our reach may hold a pipe open.
                         tokio::time::sleep(Duration::from_millis(if is_drained { 0 } else { 200 })).await
                     }
                 }

@@ -3,6 +3,7 @@
 use std::fs;
 use std::io::Write;
 
+use rustix::process::Signal;
 use serde_json::Value;
 
 use crate::rig::{Rig, gate, kill, open, prompts_in, wait_for_file};
@@ -40,6 +41,23 @@ fn a_killed_agent_is_replaced() {
     the_turn_fails_and_the_queue_goes_on("agent_died", |rig, _| {
         kill(&rig.processes_run_as(&["sidecar", "fake-agent"]))
     });
+}
+
+/// A shutdown, or a scheduler that ends a job, signals one process after the other.
+#[test]
+fn a_queued_prompt_does_not_begin_between_the_signals_of_a_shutdown() {
+    let rig = Rig::new();
+    rig.start_fake("s", "full", &[&gate("g")]);
+    wait_for_file(&rig.project().join("g"));
+    rig.run(&["send", "s", "two", "--detach"]).ok();
+    let signalled_at = drover_system::clock::now();
+    rig.processes_run_as(&["sidecar", "fake-agent"])[0].signal(Signal::TERM);
+    rig.wait_until("s", |session| session["turn"] == 2 && session["state"] == "idle");
+
+    let journal = rig.journal("s");
+    let second = journal.iter().find(|event| event["turn"] == 2).unwrap();
+    assert!(second["at"].as_u64().unwrap() >= signalled_at + 1900, "{second} after {signalled_at}");
+    assert_eq!(rig.results("s")[1]["result"], "You said: two");
 }
 
 #[test]

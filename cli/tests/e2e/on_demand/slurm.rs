@@ -88,10 +88,8 @@ fn a_turn_outlasts_the_host_inside_its_job_and_the_session_outlasts_the_job() {
     run_line(rig, "machine add hpc --slurm --json -- --partition=nowhere").fails(4, "unreachable");
     run_line(rig, "machine add hpc --slurm").ok();
     assert_eq!(queued_jobs(rig), "");
-    start_at_gate(
-        rig,
-        &[&format!("{SAY_JOB}, {}", gate("g")), &format!("{SAY_JOB}, {{ say = 'busy' }}, {}", gate("h")), SAY_JOB],
-    );
+    let never_ending = format!("{SAY_JOB}, {{ say = 'busy' }}, {{ run = 'touch h' }}, {{ hang = {{}} }}");
+    start_at_gate(rig, &[&format!("{SAY_JOB}, {}", gate("g")), &never_ending, SAY_JOB]);
     let (job, keeper) = (queued_jobs(rig), rig.keeper_of(rig.session("s")["id"].as_str().unwrap()));
     let sidecars = rig.processes().into_iter().filter(|it| it.pid == rig.wait_until("hpc", |_| true)["sidecar"]["pid"]);
     let sidecars: Vec<_> = sidecars.collect();
@@ -109,11 +107,10 @@ fn a_turn_outlasts_the_host_inside_its_job_and_the_session_outlasts_the_job() {
     assert_eq!(rig.results("s")[0]["subtype"], "success");
 
     rig.run(&["send", "s", "two", "--detach"]).ok();
-    wait_for_file(&rig.workdir().join("h"));
-    at_home(rig, &format!("scancel {job}; while squeue --noheader --format=%A | grep -qx {job}; do sleep 0.1; done"));
-    keeper.wait_for_end();
-    // Slurm ends a job's processes one by one, so a prompt that was queued could have begun in the old job.
     rig.run(&["send", "s", "three", "--detach"]).ok();
+    wait_for_file(&rig.workdir().join("h"));
+    at_home(rig, &format!("scancel {job}"));
+    keeper.wait_for_end();
     rig.wait_until("s", |session| session["turn"] == 3 && session["state"] == "idle");
     assert_eq!(prompts_in(&rig.journal("s")), ["go", "two", "three"]);
     assert_eq!(jobs_of_turns(rig), [job.clone(), job, queued_jobs(rig)]);
