@@ -92,7 +92,7 @@ use crate::show::style::{PLAIN, paint};
 #[command(
     name = "drover",
     version,
-    after_help = "Start with: drover demo\nOn a terminal, drover alone opens the full-screen client."
+    after_help = "Start with: drover demo\n\nOn a terminal, drover alone opens the full-screen client."
 )]
 struct Cli {
     /// Print one JSON object a line, and nothing else, on stdout

@@ -267,7 +267,7 @@ impl Checkpoints {
             Reverted::Clashes(files) => {
                 let message = format!("these files have changed since, in the same places: {}", name_some(&files, 50));
                 Err(Error::new(Code::Conflict, message)
-                    .hint("nothing was touched; undo any later turns first, or change those files by hand. A move changes the files that it converts"))
+                    .hint("nothing was touched; undo any later turns first, or change those files by hand. If the session has moved since, a git filter may have changed them"))
             }
         }
     }
