@@ -1,11 +1,13 @@
 //! `allow`, `deny` and `answer`.
 
 use drover_protocol::domain::access::{Scope, Terms};
-use drover_protocol::domain::ask::Decision;
+use drover_protocol::domain::ask::{Ask, Decision};
+use drover_protocol::host::SessionView;
+use drover_protocol::text::tool_call;
 use drover_protocol::{Millis, host};
 
 use super::{Context, Exit, always, grant, parse_duration, send};
-use crate::console::Keyboard;
+use crate::console::{self, Keyboard};
 
 #[derive(clap::Args)]
 pub struct Allow {
@@ -62,11 +64,24 @@ impl From<Answer> for host::Answer {
 }
 
 pub async fn run(context: &mut Context, answer: host::Answer) -> Exit {
-    let tells_of_always = answer.decision == (Decision::Allow { always: true }) && !context.json;
-    let before = if tells_of_always { context.client.call(&host::List {}).await?.sessions } else { Vec::new() };
+    let tells_what = matches!(answer.decision, Decision::Allow { .. }) && !context.json;
+    let before = if tells_what { context.client.call(&host::List {}).await?.sessions } else { Vec::new() };
     let receipt = context.client.call(&answer).await?;
     if let Some(session) = before.iter().find(|session| session.id == receipt.session_id) {
-        always::tell_what_it_covers(session, &answer.ask);
+        if answer.decision == (Decision::Allow { always: true }) {
+            always::tell_what_it_covers(session, &answer.ask);
+        } else {
+            tell_unnamed_ask(session, &answer.ask);
+        }
     }
     send::report(context, &receipt)
+}
+
+/// Whoever names a session, and not its ask, may not have seen that ask.
+fn tell_unnamed_ask(session: &SessionView, typed: &str) {
+    if let [Ask { ask_id, request }] = &session.asks[..]
+        && !ask_id.starts_with(&typed.to_uppercase())
+    {
+        console::remark(&format!("allowed: {}", tool_call::headline(&request.tool_name, &request.input, &session.dir)));
+    }
 }

@@ -19,6 +19,16 @@ fn run_inside(rig: &Rig, mode: &str, script: &str) {
     }
 }
 
+#[test]
+fn allowing_by_the_sessions_name_says_what_was_allowed() {
+    let rig = Rig::new();
+    rig.start_fake("s", "ask", &["{ run = 'echo one' }, { run = 'echo two' }"]);
+    rig.run(&["wait", "s"]).exits(3);
+    assert_eq!(rig.run(&["allow", "s"]).ok().stderr, "allowed: Bash echo one\n");
+    let second = rig.wait_until("s", |session| session["asks"][0]["input"]["command"] == "echo two");
+    assert_eq!(rig.run(&["allow", second["asks"][0]["ask_id"].as_str().unwrap()]).ok().stderr, "");
+}
+
 fn next_ask(rig: &Rig) -> Value {
     rig.wait_until("s", |session| session["asks"][0]["tool_name"] == "drover")["asks"][0].take()
 }
