@@ -7,7 +7,7 @@ use std::io;
 use flate2::{Compress, Compression, Decompress, FlushCompress, FlushDecompress, Status};
 
 /// A higher level saves little on events, and would slow a flood down.
-const LEVEL: u32 = 4;
+const LEVEL: u32 = 6;
 
 /// In a line, this byte and the next stand for a newline of the stream, or for this byte itself.
 const ESCAPE: u8 = 0xdb;
