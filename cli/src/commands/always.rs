@@ -51,11 +51,8 @@ pub async fn run(context: &mut Context, Args { session, revoke }: Args) -> Exit 
     )
 }
 
-/// Says what an `always` has just allowed. `session` is as it was before the answer, which named the ask as `typed`.
-pub fn tell_what_it_covers(session: &SessionView, typed: &str) {
-    let by_id = session.asks.iter().find(|ask| ask.ask_id.starts_with(&typed.to_uppercase()));
-    let Some(Ask { ask_id, request }) = by_id.or(session.asks.first()) else { return };
-    let name = &session.name;
+/// Says what an `always` has just allowed in the session `name`.
+pub fn tell_what_it_covers(name: &str, Ask { ask_id, request }: &Ask) {
     let way_back = match (request.input["route"][0].as_str(), request.input["route"][1].as_str()) {
         (Some(from), Some(to)) => format!("drover delegation revoke {from} {to}"),
         _ => format!("drover always {name} --revoke {ask_id}"),

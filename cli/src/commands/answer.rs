@@ -68,20 +68,19 @@ pub async fn run(context: &mut Context, answer: host::Answer) -> Exit {
     let before = if tells_what { context.client.call(&host::List {}).await?.sessions } else { Vec::new() };
     let receipt = context.client.call(&answer).await?;
     if let Some(session) = before.iter().find(|session| session.id == receipt.session_id) {
-        if answer.decision == (Decision::Allow { always: true }) {
-            always::tell_what_it_covers(session, &answer.ask);
-        } else {
-            tell_unnamed_ask(session, &answer.ask);
-        }
+        tell_what_was_allowed(session, &answer);
     }
     send::report(context, &receipt)
 }
 
-/// Whoever names a session, and not its ask, may not have seen that ask.
-fn tell_unnamed_ask(session: &SessionView, typed: &str) {
-    if let [Ask { ask_id, request }] = &session.asks[..]
-        && !ask_id.starts_with(&typed.to_uppercase())
-    {
+/// `session` is as it was before the answer.
+fn tell_what_was_allowed(session: &SessionView, answer: &host::Answer) {
+    let named = session.asks.iter().find(|ask| ask.ask_id.starts_with(&answer.ask.to_uppercase()));
+    let Some(ask @ Ask { request, .. }) = named.or(session.asks.first()) else { return };
+    if answer.decision == (Decision::Allow { always: true }) {
+        always::tell_what_it_covers(&session.name, ask);
+    } else if named.is_none() {
+        // Whoever names a session, and not its ask, may not have seen that ask.
         console::remark(&format!("allowed: {}", tool_call::headline(&request.tool_name, &request.input, &session.dir)));
     }
 }
