@@ -25,8 +25,19 @@ use crate::commands::HttpCommand;
 use crate::visitor::Visitor;
 use crate::{Refusal, Shared, bad_request, json_response};
 
-const COMMANDS: [&str; 10] =
-    ["run", "sync", "land", "publish", "move", "archive", "remove", "forward", "add_machine", "connect_machine"];
+const COMMANDS: [&str; 11] = [
+    "run",
+    "sync",
+    "land",
+    "publish",
+    "move",
+    "rescue",
+    "archive",
+    "remove",
+    "forward",
+    "add_machine",
+    "connect_machine",
+];
 const KEPT_ENDED_TASKS: usize = 100;
 
 #[derive(Clone, Default, Serialize, JsonSchema)]

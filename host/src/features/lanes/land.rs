@@ -31,9 +31,13 @@ impl Lanes {
     pub async fn land(&self, context: &CommandContext, land: Land, caller: Option<&SessionId>) -> Result<Landed> {
         let Land { sync, into, skip_checks, squash, reviewed } = land;
         let lane = self.idle_lane(&sync.session, caller).await?;
-        let operation = LaneOperation::new(self, context, lane, into, sync.caller.caller_env)?;
+        let has_other_home = into.is_some();
+        let mut operation = LaneOperation::new(self, context, lane, into, sync.caller.caller_env)?;
         operation.reviewed.replace(reviewed);
         operation.await_home("land").await?;
+        if has_other_home {
+            operation.resolve_typed_home().await?;
+        }
         let session = &operation.session;
         let Lane { home, base, .. } = &operation.lane;
         let landed =

@@ -117,6 +117,16 @@ impl<'a> LaneOperation<'a> {
         Ok(checkout)
     }
 
+    /// A typed path may begin with `~`, or name a folder inside the checkout. The later steps need its root.
+    pub async fn resolve_typed_home(&mut self) -> Result<()> {
+        let checkout = self.survey_home().await.map_err(|error| match error.code {
+            Code::NoSuchDir => error.hint("name a clone of the project"),
+            _ => error,
+        })?;
+        self.lane.home.dir = checkout.root;
+        Ok(())
+    }
+
     /// Sends `commit` from one repository to the other, unless they are the same.
     async fn transfer(&self, from: &Home, to: &Home, commit: &str) -> Result<Option<Bundle<'a>>> {
         if from == to {

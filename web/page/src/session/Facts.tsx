@@ -28,6 +28,7 @@ export function Facts({ session }: { session: SessionView }) {
       {landed && files === 0 && <span>landed in {landed.base}</span>}
       {session.pull_request && <span>has a pull request</span>}
       {session.sandboxed && <span>sandboxed</span>}
+      {typeof session.backed_up_turn === "number" && <span>backed up to turn {session.backed_up_turn}</span>}
       {queued > 0 && <span>{queued} queued</span>}
       {!!cost && <span>{totalCost(cost)}</span>}
       {session.link === "down" && <Pill state="failed">link down</Pill>}

@@ -7,6 +7,7 @@ import { LinkTrouble } from "../machines/LinkTrouble";
 import { Button } from "../parts/Button";
 import { Trouble } from "../parts/Trouble";
 import { tasksOfSession } from "../tasks/tasks";
+import { Backup } from "./Backup";
 import { Conflict } from "./Conflict";
 import { LaptopWait } from "./LaptopWait";
 import { SessionRemedy } from "./SessionRemedy";
@@ -30,7 +31,12 @@ export function Pending({ session }: { session: SessionView }) {
           <Button onPress={() => act("restore", { removed: session.name })}>Restore</Button>
         </div>
       )}
-      {tasks.every((task) => task.has_ended) && <LaptopWait session={session} />}
+      {tasks.every((task) => task.has_ended) && (
+        <>
+          <Backup session={session} />
+          <LaptopWait session={session} />
+        </>
+      )}
       <Conflict session={session} />
       {tasks.map((task) => (
         <SessionTask key={task.id} session={session} task={task} />

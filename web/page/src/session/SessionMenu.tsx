@@ -1,5 +1,6 @@
 import type { SessionView } from "../api/types";
 import { Button } from "../parts/Button";
+import { CloseRow } from "../parts/CloseRow";
 import { Dialog } from "../parts/Dialog";
 import { closeDialog } from "../state/dialog";
 import type { SessionAction } from "./actions";
@@ -15,6 +16,11 @@ export function SessionMenu({ session, actions }: { session: SessionView; action
       {session.title && <p>{session.title}</p>}
       <Facts session={session} />
       <code class="quiet">{session.dir}</code>
+      {session.old_copy && (
+        <p class="quiet">
+          Its old copy stays on {session.old_copy.machine}, in <code>{session.old_copy.dir}</code>
+        </p>
+      )}
       <div class="menu">
         {actions.map((action) => (
           <Button key={action.name} onPress={() => run(action)}>
@@ -22,10 +28,7 @@ export function SessionMenu({ session, actions }: { session: SessionView; action
           </Button>
         ))}
       </div>
-      <footer class="row">
-        <span class="gap" />
-        <Button onPress={closeDialog}>Close</Button>
-      </footer>
+      <CloseRow />
     </Dialog>
   );
 }

@@ -19,10 +19,13 @@ import { MoveDialog } from "./dialogs/MoveDialog";
 import { ReleaseDialog } from "./dialogs/ReleaseDialog";
 import { RemoveDialog } from "./dialogs/RemoveDialog";
 import { RenameDialog } from "./dialogs/RenameDialog";
+import { RescueDialog } from "./dialogs/RescueDialog";
 import { RewindDialog } from "./dialogs/RewindDialog";
 import { StopDialog } from "./dialogs/StopDialog";
+import { WhyDialog } from "./dialogs/WhyDialog";
+import { WireDialog } from "./dialogs/WireDialog";
 import { startAndFollow } from "./follow-task";
-import { hasTurn } from "./standing";
+import { canBeRescued, hasTurn } from "./standing";
 
 export interface SessionAction {
   /** That of its slash command. */
@@ -64,10 +67,14 @@ export function actionsFor(session: SessionView, flags: Capabilities = {}): Sess
     canBranch && { name: "rewind", label: "Rewind…", run: show(RewindDialog) },
     flags.can_move !== false && machines.value.size > 1 && { name: "move", label: "Move…", run: show(MoveDialog) },
     Boolean(session.moving_to) && { name: "stay", label: "Give the move up…", run: show(GiveUpMoveDialog) },
+    canBeRescued(session) && { name: "rescue", label: "Rescue…", run: show(RescueDialog) },
     { name: "handoff", label: "Hand to another agent…", run: show(HandoffDialog) },
     { name: "limits", label: "Account and limits…", run: show(LimitDialog) },
     { name: "forward", label: "Open a port…", run: show(PortDialog) },
     { name: "search", label: "Search this session", run: () => go(`#/search?session=${id}`) },
+    session.terminal
+      ? { name: "why", label: "Why this state?", run: show(WhyDialog) }
+      : { name: "wire", label: "The agent's wire", run: show(WireDialog) },
     Boolean(session.native_id) && { name: "release", label: "Go on outside drover…", run: show(ReleaseDialog) },
     state === "paused" || state === "done"
       ? { name: "resume", label: "Resume", run: () => act("resume", input) }

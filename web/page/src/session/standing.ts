@@ -13,6 +13,10 @@ export function stateOf({ state, archived, last_outcome: outcome }: SessionView)
 export const isQueueHeld = ({ state, queued }: SessionView): boolean =>
   (state === "paused" || state === "done") && queued > 0;
 
+/** It has a backup, and its machine is away or no longer has it. */
+export const canBeRescued = ({ backed_up_turn: turn, link, trouble, archived }: SessionView): boolean =>
+  typeof turn === "number" && !archived && (link === "down" || trouble?.code === "unknown_session");
+
 export const conflictsOf = ({ lane }: SessionView): string[] => lane?.conflicts ?? [];
 
 export function needsUser(session: SessionView): boolean {

@@ -2,14 +2,17 @@ import { useEffect } from "preact/hooks";
 import { useAgents } from "../choices/use-agents";
 import { Composer } from "../composer/Composer";
 import { LinkTrouble } from "../machines/LinkTrouble";
+import { Button } from "../parts/Button";
 import { Field } from "../parts/Field";
 import { Loaded } from "../parts/Loaded";
 import { Page } from "../parts/Page";
 import { Select } from "../parts/Select";
+import { openDialog } from "../state/dialog";
 import { machines, startDir, tasks } from "../state/mirror";
 import { TaskCard } from "../tasks/TaskCard";
+import { AdoptDialog } from "./AdoptDialog";
 import { AgentFields } from "./AgentFields";
-import { change, form, machineOfFolder } from "./form";
+import { change, form, machineOfFolder, subjectOf } from "./form";
 import { PlaceFields } from "./PlaceFields";
 import { draft, useStart } from "./use-start";
 
@@ -24,8 +27,13 @@ export function NewSession() {
   useEffect(() => {
     if (!form.value.dir && machineOfFolder(form.value) === "local") change({ dir: startDir.value });
   }, [machineOfFolder(form.value)]);
+  const adopt = agent?.capabilities.can_adopt && (
+    <Button onPress={() => openDialog(<AdoptDialog subject={subjectOf(form.value, agent.agent)} />)}>
+      Adopt a conversation…
+    </Button>
+  );
   return (
-    <Page title="New session">
+    <Page title="New session" actions={adopt}>
       <div class="stack form">
         <Field label="Machine">
           <Select

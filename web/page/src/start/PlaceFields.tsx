@@ -52,6 +52,11 @@ export function PlaceFields() {
         </Field>
       </div>
       <Check label="In the sandbox" checked={chosen.isSandboxed} onChange={(isOn) => change({ isSandboxed: isOn })} />
+      <Check
+        label="Back up each turn, for a rescue"
+        checked={chosen.isBackedUp}
+        onChange={(isOn) => change({ isBackedUp: isOn })}
+      />
     </>
   );
 }

@@ -1,6 +1,6 @@
 // The choices for a new session. The last ones are the next one's start.
 
-import type { Run, SessionView } from "../api/types";
+import type { Run, SessionView, Subject } from "../api/types";
 import { stored } from "../state/stored";
 
 const INITIAL = {
@@ -16,6 +16,7 @@ const INITIAL = {
   /** For a lane on a box: `dir` is a checkout on the host's machine. */
   isSent: true,
   isSandboxed: false,
+  isBackedUp: false,
 };
 
 export type Form = typeof INITIAL;
@@ -39,23 +40,30 @@ export function foldersOn(machine: string, sessions: SessionView[]): string[] {
   return places.filter((place) => place.machine === machine).map(({ dir }) => dir);
 }
 
-export function commandOf(chosen: Form, agent: string): Run {
-  const given = (text: string) => text.trim() || undefined;
-  const dir = given(chosen.dir);
-  const lane = {
-    base: given(chosen.base),
-    send_from: sendsCheckout(chosen) ? (dir ?? "~") : undefined,
-    interactive: true,
-  };
+const given = (text: string) => text.trim() || undefined;
+
+export function subjectOf(chosen: Form, agent: string): Subject {
   return {
     agent,
     machine: chosen.machine,
-    name: given(chosen.name),
     mode: chosen.mode,
     model: given(chosen.model),
     effort: given(chosen.effort),
-    dir: sendsCheckout(chosen) ? undefined : dir,
+    dir: sendsCheckout(chosen) ? undefined : given(chosen.dir),
+  };
+}
+
+export function commandOf(chosen: Form, agent: string): Run {
+  const lane = {
+    base: given(chosen.base),
+    send_from: sendsCheckout(chosen) ? (given(chosen.dir) ?? "~") : undefined,
+    interactive: true,
+  };
+  return {
+    ...subjectOf(chosen, agent),
+    name: given(chosen.name),
     lane: chosen.hasLane ? lane : undefined,
     sandbox: chosen.isSandboxed ? {} : undefined,
+    backup: chosen.isBackedUp,
   };
 }

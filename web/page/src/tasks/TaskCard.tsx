@@ -8,8 +8,9 @@ import { Pill } from "../parts/Pill";
 import { Trouble } from "../parts/Trouble";
 import { readNotice } from "../text/hints";
 import { outcomeOf } from "./outcome";
+import { RescueLosses } from "./RescueLosses";
 import { TaskQuestion } from "./TaskQuestion";
-import { dismissTask, nameOf, takeStep } from "./tasks";
+import { dismissTask, isTask, nameOf, takeStep } from "./tasks";
 
 /** Dropping its connection is what ends these. */
 const ENDED_BY_LEAVING = new Set(["add_machine", "connect_machine"]);
@@ -52,6 +53,7 @@ export function TaskCard({ task, scrollsIntoView, children }: Props) {
           {message} {hint && <small>{hint}</small>}
         </p>
       ))}
+      {isTask(task, "rescue") && task.output && <RescueLosses rescued={task.output} />}
       {task.question && <TaskQuestion key={task.question.id} task={task.id} question={task.question} />}
       {error && !task.is_cancelled && <Trouble failure={error}>{children}</Trouble>}
     </section>

@@ -6,8 +6,9 @@ import { isTask } from "./tasks";
 /** What a task that has succeeded has done. */
 export function outcomeOf(task: Task): string {
   if (isTask(task, "land") && task.output) {
-    const { base, commit } = task.output;
-    return commit ? `Landed in ${base}.` : `${base} has all of it already.`;
+    const { base, commit, dir } = task.output;
+    const place = task.input.into ? `${base} of ${dir}` : base;
+    return commit ? `Landed in ${place}.` : `${place} has all of it already.`;
   }
   if (isTask(task, "sync") && task.output) {
     const { base, files } = task.output;
@@ -15,6 +16,7 @@ export function outcomeOf(task: Task): string {
   }
   if (isTask(task, "publish")) return "Published.";
   if (isTask(task, "move")) return `Moved to ${task.input.to}.`;
+  if (isTask(task, "rescue")) return `It goes on from turn ${task.output?.backed_up_turn} on ${task.input.to}.`;
   if (isTask(task, "add_machine") || isTask(task, "connect_machine")) return `${task.input.name} is connected.`;
   if (isTask(task, "run")) return "It has started.";
   // The last step of a removal says if the lane could not be kept.

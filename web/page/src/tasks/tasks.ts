@@ -15,6 +15,7 @@ export const TASK_NAMES = {
   land: "Landing",
   publish: "Publishing",
   move: "Moving",
+  rescue: "Rescuing",
   archive: "Archiving",
   remove: "Removing",
   forward: "Forwarding",

@@ -29,6 +29,10 @@ export class EventWindow {
     this.#id = sessionId;
   }
 
+  get all(): readonly AgentEvent[] {
+    return this.#events;
+  }
+
   get firstSeq(): number {
     return this.#events[0]?.seq ?? 1;
   }

@@ -7,7 +7,7 @@ use drover_scenarios::mock::MockModel;
 
 use super::{node, serve};
 use crate::lanes::{at_home, set_project, with_repo, with_repo_on_box};
-use crate::rig::{Rig, Running, free_port, repository};
+use crate::rig::{Rig, Running, folder_of_agent, free_port, repository};
 
 fn play_on(device: &str, rig: Rig, script: &str) {
     let (_web, url) = serve(&rig);
@@ -76,6 +76,31 @@ fn a_phone_pairs_through_a_proxy_starts_a_session_and_answers_its_push() {
 fn a_session_on_a_box_is_driven_from_the_page() {
     let mock = MockModel::start(Scenario::parse("session.toml", include_bytes!("session.toml")).unwrap()).unwrap();
     play(with_repo_on_box(Rig::with_agents(&["claude"], &mock)), "session");
+}
+
+#[test]
+#[ignore = "needs chromium, the web tools and the pinned agents"]
+fn a_conversation_is_adopted_and_its_wire_is_read() {
+    let scenario = Scenario::parse("session.toml", include_bytes!("session.toml")).unwrap();
+    let (mut rig, _mock) = Rig::with_agent("claude", "local", scenario);
+    rig.env.insert("CLAUDE".into(), folder_of_agent("claude").join("claude").display().to_string());
+    play(rig, "adopt");
+}
+
+#[test]
+#[ignore = "needs sshd, chromium and the web tools"]
+fn a_session_is_rescued_and_lands_in_another_checkout() {
+    let rig = with_repo(Rig::on("openssh"));
+    let scenario = rig.scenario("s", &["{ run = 'echo 1 > one' }", "{ hang = {} }"]);
+    let options = ["--name", "s", "--on", "box", "--lane", "--mode", "full", "--backup", "--scenario", &scenario];
+    rig.run(&[&["run", "fake", "go"], &options[..]].concat()).ok();
+    rig.wait_until("s", |session| session["backed_up_turn"] == 1);
+    for prompt in ["two", "three"] {
+        rig.run(&["send", "s", prompt, "--detach"]).ok();
+    }
+    rig.wait_until("s", |session| session["turn"] == 2 && session["queued"] == 1);
+    rig.cut_off();
+    play(rig, "rescue");
 }
 
 #[test]

@@ -12,6 +12,7 @@ await page.getByLabel("Agent").selectOption("claude");
 await page.getByLabel("Folder").fill(process.cwd());
 await page.getByLabel("Name").fill("s");
 await page.getByLabel("Effort").fill("low");
+await page.getByLabel("Back up each turn").check();
 await look("start");
 await say("Rename the flock.");
 
@@ -19,6 +20,7 @@ await page.locator(".ask").getByText("+a herd").waitFor();
 assert.equal(readFileSync("README", "utf8"), "a flock\n");
 await press("Allow");
 await page.locator(".prose strong").getByText("herd").waitFor();
+await see("backed up to turn 1");
 await page.getByLabel("Effort").fill("");
 await page.keyboard.press("Enter");
 await see("The effort stays low");

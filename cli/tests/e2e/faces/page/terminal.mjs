@@ -3,7 +3,21 @@
 import assert from "node:assert/strict";
 import { once } from "node:events";
 import { createServer } from "node:http";
-import { begin, context, drover, finish, follow, go, look, page, press, see, startFake } from "./browser.mjs";
+import {
+  begin,
+  context,
+  dialog,
+  drover,
+  finish,
+  follow,
+  fromMenu,
+  go,
+  look,
+  page,
+  press,
+  see,
+  startFake,
+} from "./browser.mjs";
 
 const rows = page.locator(".xterm-rows").filter({ visible: true });
 const enter = (line) => page.keyboard.type(`${line}\n`);
@@ -77,6 +91,13 @@ await see("^C", rows);
 await enter(String.raw`printf '\033[?1000l'; clear`);
 assert((await sizeFits("narrow")) < wide / 2);
 await page.setViewportSize({ width: 1280, height: 800 });
+
+begin("the reason for its state");
+await fromMenu("Why this state?");
+await see(`The rule ${JSON.parse(drover(["why", "console", "--json"])).rule} decides it`, dialog);
+await look("why");
+await press("Close", dialog);
+await page.locator(".terminal-room").click();
 
 begin("its last screen");
 await enter("echo $((7 * 7))rams; exit");

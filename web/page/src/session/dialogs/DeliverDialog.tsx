@@ -1,9 +1,10 @@
-import { useRef } from "preact/hooks";
+import { useRef, useState } from "preact/hooks";
 import type { SessionView } from "../../api/types";
 import { useQuery } from "../../api/use-query";
 import { Field } from "../../parts/Field";
 import { type Fields, FormDialog } from "../../parts/FormDialog";
 import { Loaded } from "../../parts/Loaded";
+import { TextInput } from "../../parts/TextInput";
 import { commentsOf } from "../../review/comments";
 import { FileName } from "../../review/FileName";
 import { shownReview } from "../../review/shown";
@@ -33,6 +34,7 @@ export function DeliverDialog({ session, command, skipsChecks }: Props) {
   const review = shown.current;
   const unsent = commentsOf(id).value.length;
 
+  const [into, setInto] = useState("");
   const typed = stored(`message ${id}`, "");
   const forget = () => (typed.value = "");
   const submit = ({ message, commits = "", skip, draft }: Fields) => {
@@ -43,6 +45,7 @@ export function DeliverDialog({ session, command, skipsChecks }: Props) {
       command,
       {
         ...common,
+        into: into || undefined,
         squash: SQUASH.get(commits),
         skip_checks: Boolean(skip),
         interactive: true,
@@ -60,7 +63,7 @@ export function DeliverDialog({ session, command, skipsChecks }: Props) {
     >
       <p class="quiet">
         {isLanding
-          ? `It is checked, and merged into ${lane?.home?.dir} on ${lane?.home?.machine}.`
+          ? `It is checked, and merged into ${into ? `${into} on local` : `${lane?.home?.dir} on ${lane?.home?.machine}`}.`
           : `${lane?.branch} is pushed, and gets a pull request.`}
       </p>
       <Loaded query={review ? { value: review } : listed}>
@@ -84,13 +87,18 @@ export function DeliverDialog({ session, command, skipsChecks }: Props) {
         <KeptText name="message" rows={2} placeholder="The agent drafts it" text={typed} />
       </Field>
       {isLanding && (
-        <Field label="Commits">
-          <select name="commits">
-            <option value="">As the project has it</option>
-            <option value="one">Squash them into one</option>
-            <option value="each">Keep each</option>
-          </select>
-        </Field>
+        <div class="row">
+          <Field label="Commits">
+            <select name="commits">
+              <option value="">As the project has it</option>
+              <option value="one">Squash them into one</option>
+              <option value="each">Keep each</option>
+            </select>
+          </Field>
+          <Field label="Into a local checkout">
+            <TextInput name="into" placeholder="the one it came from" onText={(text) => setInto(text.trim())} />
+          </Field>
+        </div>
       )}
       <label class="choice">
         <input type="checkbox" name={isLanding ? "skip" : "draft"} defaultChecked={skipsChecks} />

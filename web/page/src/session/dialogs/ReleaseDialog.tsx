@@ -1,10 +1,10 @@
 import { call } from "../../api/call";
 import type { SessionView } from "../../api/types";
-import { Button } from "../../parts/Button";
+import { CloseRow } from "../../parts/CloseRow";
 import { Dialog } from "../../parts/Dialog";
 import { FormDialog } from "../../parts/FormDialog";
 import { Output } from "../../parts/Output";
-import { closeDialog, openDialog } from "../../state/dialog";
+import { openDialog } from "../../state/dialog";
 
 const quoted = (word: string) => (/^[\w./=:@-]+$/.test(word) ? word : `'${word.replaceAll("'", String.raw`'\''`)}'`);
 
@@ -14,7 +14,7 @@ export function ReleaseDialog({ session }: { session: SessionView }) {
     openDialog(
       <Dialog title={`Run this on ${machine}`}>
         <Output label="Command" text={`cd ${quoted(dir)} && ${command.map(quoted).join(" ")}`} />
-        <Button onPress={closeDialog}>Close</Button>
+        <CloseRow />
       </Dialog>,
     );
   };

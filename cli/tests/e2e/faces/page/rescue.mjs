@@ -1,0 +1,36 @@
+// A session whose box is lost goes on from its backup, and lands in another checkout.
+
+import assert from "node:assert/strict";
+import { existsSync } from "node:fs";
+import { begin, dialog, finish, go, look, page, press, see, seeNo, session, sh } from "./browser.mjs";
+
+await go(`sessions/${session("s").id}`);
+await see("It can go on from the backup of turn 1");
+await look("lost-box");
+await press("Rescue…");
+assert.deepEqual(await dialog.getByRole("option").allInnerTexts(), ["local"]);
+await look("rescue");
+await press("Rescue", dialog);
+await see("It goes on from turn 1 on local");
+await page.reload();
+await see("Turn 2: two\n\nA queued prompt: three", page.getByLabel("Lost"));
+await seeNo("It can go on from the backup");
+await look("rescued");
+assert.equal(session("s").machine, "local");
+
+begin("landing elsewhere");
+sh("git clone -q . ~/other");
+const landIn = async (dir) => {
+  await press("Land");
+  await dialog.getByLabel("Into a local checkout").fill(dir);
+  await dialog.getByLabel("Commit message").fill("One");
+  await see(`merged into ${dir} on local`, dialog);
+  await press("Land", dialog);
+};
+await landIn("~/nowhere");
+await see("name a clone of the project");
+await look("landed-nowhere");
+await landIn("~/other");
+await see(`Landed in main of ${process.env.HOME}/other.`);
+assert.deepEqual([existsSync(`${process.env.HOME}/other/one`), existsSync("one")], [true, false]);
+await finish();

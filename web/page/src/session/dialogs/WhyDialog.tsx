@@ -1,0 +1,41 @@
+import type { SessionView } from "../../api/types";
+import { useQuery } from "../../api/use-query";
+import { Dialog } from "../../parts/Dialog";
+import { CloseRow } from "../../parts/CloseRow";
+import { Loaded } from "../../parts/Loaded";
+import { Table } from "../../parts/Table";
+import { inert } from "../../text/inert";
+
+const REFRESH_MS = 1000;
+
+/** The rules that read a terminal agent's state from its screen. */
+export function WhyDialog({ session }: { session: SessionView }) {
+  const explained = useQuery("screen", { session_id: session.id, step: "explain" }, { everyMs: REFRESH_MS });
+  return (
+    <Dialog title={`The state of ${session.name}`} class="is-wide" closesOnOutsideClick>
+      <Loaded query={explained}>
+        {({ reasons }) =>
+          reasons ? (
+            <>
+              <p>
+                The rule <strong>{reasons.rule}</strong> decides it, by the screen.
+              </p>
+              <Table
+                label="Rules"
+                isGrid
+                heads={["Rule", "State", "Priority", "Region", "Matched"]}
+                rows={reasons.rules.map(({ id, state, priority, region, evidence }) => ({
+                  key: id,
+                  cells: [id, state.replace("_", " "), priority, region, inert(evidence ?? "–")],
+                }))}
+              />
+            </>
+          ) : (
+            <p>Its agent is not running, so no rule applies.</p>
+          )
+        }
+      </Loaded>
+      <CloseRow />
+    </Dialog>
+  );
+}
