@@ -154,8 +154,9 @@ impl LaneStore<'_> {
         let repo = git.dir.to_string_lossy().into_owned();
         let commits = git.latest_commits()?;
         if !is_ours && !commits.is_empty() && !git.has_commit(&project_id) && !git.path_of("shallow")?.exists() {
-            return Err(Error::new(Code::NoRepo, format!("{repo} holds another project"))
-                .hint("name a clone of the same repository; run and move also take a folder that doesn't exist yet"));
+            return Err(Error::new(Code::NoRepo, format!("{repo} holds another project")).hint(
+                "name a clone of the same repository; run, move and rescue also take a folder that doesn't exist yet",
+            ));
         }
         Ok(RepoContents { repo, commits, partial: git.partial_history()? })
     }

@@ -120,7 +120,9 @@ impl<'a> LaneOperation<'a> {
     /// A typed path may begin with `~`, or name a folder inside the checkout. The later steps need its root.
     pub async fn resolve_typed_home(&mut self) -> Result<()> {
         let checkout = self.survey_home().await.map_err(|error| match error.code {
-            Code::NoSuchDir => error.hint("name a clone of the project"),
+            Code::NoSuchDir | Code::NoRepo => {
+                error.hint(format!("name a clone of the project that has {}", self.lane.base))
+            }
             _ => error,
         })?;
         self.lane.home.dir = checkout.root;

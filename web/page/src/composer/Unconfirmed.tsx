@@ -11,7 +11,7 @@ export function Unconfirmed({ sessionId }: { sessionId: string }) {
         <Pill state={isOnItsWay ? "working" : "needs_you"}>{isOnItsWay ? "Sending…" : "Not confirmed"}</Pill>
         <p class="gap written">{[prompt.text, ...prompt.files.map(({ name }) => name)].join("\n")}</p>
         {!isOnItsWay && (
-          <>
+          <div class="row">
             <Button
               class="primary"
               title="It runs once, even if it has arrived already"
@@ -20,7 +20,7 @@ export function Unconfirmed({ sessionId }: { sessionId: string }) {
               Send again
             </Button>
             <Button onPress={() => confirmPrompt(sessionId, prompt.key)}>Forget</Button>
-          </>
+          </div>
         )}
       </div>
     );

@@ -20,7 +20,7 @@ export function LinkTrouble({ name }: { name: string }) {
   const message =
     machine.allocation && machine.allocation.state !== "running"
       ? `${name} is ${machine.allocation.state}. It is created when a session needs it.`
-      : `The link to ${name} is down. Its agents go on.\n${machine.error?.message ?? ""}`;
+      : `The link to ${name} is down. That alone stops no agent.\n${machine.error?.message ?? ""}`;
   return (
     <Trouble failure={{ message, hint: machine.error?.hint }}>
       <Button onPress={connect} disabled={!mayAct.value}>

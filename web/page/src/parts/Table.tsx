@@ -33,7 +33,9 @@ export function Table({
           {rows.map(({ key, cells }) => (
             <tr key={key}>
               {cells.map((cell, column) => (
-                <td key={column}>{cell}</td>
+                <td key={column} data-head={(column > 0 && heads[column]) || undefined}>
+                  {cell}
+                </td>
               ))}
             </tr>
           ))}

@@ -3,6 +3,7 @@ import { Pill } from "../parts/Pill";
 import { shownReview } from "../review/shown";
 import { route } from "../state/route";
 import { plural, totalCost } from "../text/figures";
+import { hasLandedElsewhere, placeOf } from "./standing";
 
 /** An event names at most so many of a lane's files. */
 const MOST_LISTED_FILES = 500;
@@ -25,7 +26,11 @@ export function Facts({ session }: { session: SessionView }) {
         <span>{reviewed || files < MOST_LISTED_FILES ? plural(files, "file") : `${files} files or more`}</span>
       )}
       {!lane && session.has_changes && <span>has changes</span>}
-      {landed && files === 0 && <span>landed in {landed.base}</span>}
+      {landed && files === 0 && (
+        <span title={placeOf(landed.home)}>
+          landed in {hasLandedElsewhere(session) ? "another checkout" : landed.base}
+        </span>
+      )}
       {session.pull_request && <span>has a pull request</span>}
       {session.sandboxed && <span>sandboxed</span>}
       {typeof session.backed_up_turn === "number" && <span>backed up to turn {session.backed_up_turn}</span>}

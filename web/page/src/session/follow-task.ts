@@ -1,4 +1,5 @@
 import type { Input, Task } from "../api/types";
+import { sessions } from "../state/mirror";
 import { toast } from "../state/toasts";
 import { outcomeOf } from "../tasks/outcome";
 import { dismissTask, startTask, type TaskCommand, whenReady } from "../tasks/tasks";
@@ -9,12 +10,14 @@ export async function startAndFollow<C extends TaskCommand>(
   input: Input<C>,
   onSuccess?: (task: Task) => void,
 ): Promise<void> {
+  // The toast may be read in another session.
+  const name = "session" in input && sessions.value.get(input.session)?.name;
   const id = await startTask(command, input);
   void whenReady(id).then((task) => {
     if (task.error) return;
     onSuccess?.(task);
     if (task.notices.length > 0) return;
-    toast(outcomeOf(task));
+    toast(name ? `${name}: ${outcomeOf(task)}` : outcomeOf(task));
     void dismissTask(task);
   });
 }

@@ -1,6 +1,6 @@
 // Where a session stands, in the words of `drover ls`.
 
-import type { SessionView } from "../api/types";
+import type { Home, SessionView } from "../api/types";
 
 export const hasTurn = ({ state }: SessionView): boolean => state === "working" || state === "needs_you";
 
@@ -16,6 +16,12 @@ export const isQueueHeld = ({ state, queued }: SessionView): boolean =>
 /** It has a backup, and its machine is away or no longer has it. */
 export const canBeRescued = ({ backed_up_turn: turn, link, trouble, archived }: SessionView): boolean =>
   typeof turn === "number" && !archived && (link === "down" || trouble?.code === "unknown_session");
+
+export const placeOf = (home?: Home): string => `${home?.dir} on ${home?.machine}`;
+
+/** Its last landing was not in the checkout that its lane came from. */
+export const hasLandedElsewhere = ({ lane, landed }: SessionView): boolean =>
+  Boolean(lane && landed) && placeOf(lane?.home) !== placeOf(landed?.home);
 
 export const conflictsOf = ({ lane }: SessionView): string[] => lane?.conflicts ?? [];
 

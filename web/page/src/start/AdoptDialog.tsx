@@ -33,7 +33,7 @@ export function AdoptDialog({ subject }: { subject: Subject }) {
                 </span>
               </label>
             ))}
-            {conversations.length === 0 && <p class="quiet">None was begun outside drover.</p>}
+            {conversations.length === 0 && <p class="quiet">There is none that drover doesn't have already.</p>}
           </div>
         )}
       </Loaded>

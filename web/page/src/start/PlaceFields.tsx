@@ -51,12 +51,14 @@ export function PlaceFields() {
           <TextInput name="name" value={chosen.name} placeholder="automatic" onText={(name) => change({ name })} />
         </Field>
       </div>
-      <Check label="In the sandbox" checked={chosen.isSandboxed} onChange={(isOn) => change({ isSandboxed: isOn })} />
-      <Check
-        label="Back up each turn, for a rescue"
-        checked={chosen.isBackedUp}
-        onChange={(isOn) => change({ isBackedUp: isOn })}
-      />
+      <div class="row">
+        <Check label="In the sandbox" checked={chosen.isSandboxed} onChange={(isOn) => change({ isSandboxed: isOn })} />
+        <Check
+          label="Back up each turn"
+          checked={chosen.isBackedUp}
+          onChange={(isOn) => change({ isBackedUp: isOn })}
+        />
+      </div>
     </>
   );
 }

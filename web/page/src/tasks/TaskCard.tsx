@@ -36,7 +36,7 @@ export function TaskCard({ task, scrollsIntoView, children }: Props) {
         {!hasEnded && <LivePill state="working">{`${task.is_cancelled ? "Cancelling" : nameOf(task)}…`}</LivePill>}
         {error && <Pill state="failed">{`${nameOf(task)} ${task.is_cancelled ? "was cancelled" : "failed"}`}</Pill>}
         <span class="gap" role="status">
-          {hasEnded ? !error && outcomeOf(task) : <span class="quiet">{task.step}</span>}
+          {hasEnded ? !error && outcomeOf(task) : !task.question && <span class="quiet">{task.step}</span>}
         </span>
         {hasEnded ? (
           <Button key="close" onPress={() => dismissTask(task)}>

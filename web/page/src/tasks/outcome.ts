@@ -16,7 +16,13 @@ export function outcomeOf(task: Task): string {
   }
   if (isTask(task, "publish")) return "Published.";
   if (isTask(task, "move")) return `Moved to ${task.input.to}.`;
-  if (isTask(task, "rescue")) return `It goes on from turn ${task.output?.backed_up_turn} on ${task.input.to}.`;
+  if (isTask(task, "rescue") && task.output) {
+    const {
+      backed_up_turn: turn,
+      session: { machine, dir, lane },
+    } = task.output;
+    return `It goes on from turn ${turn} on ${machine}, in ${lane ? `a lane of ${lane.repo}` : dir}.`;
+  }
   if (isTask(task, "add_machine") || isTask(task, "connect_machine")) return `${task.input.name} is connected.`;
   if (isTask(task, "run")) return "It has started.";
   // The last step of a removal says if the lane could not be kept.

@@ -42,9 +42,10 @@ export const dismissTask = (task: Task): Promise<void> => takeStep({ task: task.
 export async function startTask<C extends TaskCommand>(command: C, input: Input<C>, id = ulid()): Promise<string> {
   const subject = (fields: Record<string, unknown>) =>
     JSON.stringify([fields.session, fields.port, command !== "run" && fields.name]);
+  // Only its card tells what a rescue has lost.
+  const isReplaced = (task: Task) => (task.error ? task.command === command : task.command !== "rescue");
   const earlier = tasks.value.filter(
-    (task) =>
-      task.has_ended && (task.command === command || !task.error) && subject(task.input) === subject({ ...input }),
+    (task) => task.has_ended && isReplaced(task) && subject(task.input) === subject({ ...input }),
   );
   await post(`page/tasks/${command}`, input, id);
   earlier.filter((task) => task.id !== id).forEach(dismissTask);

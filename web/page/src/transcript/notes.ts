@@ -1,4 +1,5 @@
 import type { System } from "../api/types";
+import { placeOf } from "../session/standing";
 import { nameSome, plural } from "../text/figures";
 
 /** What the transcript says of an event of drover's own, if anything. */
@@ -26,7 +27,7 @@ export function noteFor(event: System): string | undefined {
     case "rewound":
       return event.to_turn === 0 ? "Went back to the start" : `Went back to the end of turn ${event.to_turn}`;
     case "landed":
-      return `Landed in ${event.base} at ${event.commit.slice(0, 12)}`;
+      return `Landed in ${event.base} at ${event.commit.slice(0, 12)}, in ${placeOf(event.home)}`;
     case "published":
       return `Published: ${event.url}`;
     case "renamed":

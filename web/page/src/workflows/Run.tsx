@@ -25,7 +25,7 @@ export function Run({ run }: { run: RunView }) {
   const hasEnded = Boolean(run.ended_at);
   // Both keep their places, so that a second click on Cancel doesn't resume.
   const actions = (
-    <>
+    <div class="row">
       <LivePill state={run.state} />
       <span class="quiet">{took(run)}</span>
       <Button disabled={!hasEnded || run.state === "succeeded"} onPress={() => act("resume_workflow", { run: id })}>
@@ -34,7 +34,7 @@ export function Run({ run }: { run: RunView }) {
       <Button disabled={hasEnded} onPress={() => act("cancel_workflow", { run: id })}>
         Cancel
       </Button>
-    </>
+    </div>
   );
   return (
     <Page title={run.name} actions={actions}>

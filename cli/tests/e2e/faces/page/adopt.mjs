@@ -20,7 +20,7 @@ import {
 await go("sessions/new");
 await page.getByLabel("Agent").selectOption("claude");
 await press("Adopt a conversation…");
-await see("None was begun outside drover", dialog);
+await see("There is none", dialog);
 await press("Cancel", dialog);
 sh(`mkdir ~/pen; cd ~/pen; '${process.env.CLAUDE}' -p 'Be rude.' </dev/null`);
 await press("Adopt a conversation…");

@@ -1,4 +1,4 @@
-import { useRef, useState } from "preact/hooks";
+import { useRef } from "preact/hooks";
 import type { SessionView } from "../../api/types";
 import { useQuery } from "../../api/use-query";
 import { Field } from "../../parts/Field";
@@ -11,6 +11,7 @@ import { shownReview } from "../../review/shown";
 import { plural } from "../../text/figures";
 import { leftOut } from "../../text/left-out";
 import { startAndFollow } from "../follow-task";
+import { LandingPlace } from "./LandingPlace";
 import { KeptText } from "../../parts/KeptText";
 import { stored } from "../../state/stored";
 
@@ -34,10 +35,11 @@ export function DeliverDialog({ session, command, skipsChecks }: Props) {
   const review = shown.current;
   const unsent = commentsOf(id).value.length;
 
-  const [into, setInto] = useState("");
   const typed = stored(`message ${id}`, "");
-  const forget = () => (typed.value = "");
-  const submit = ({ message, commits = "", skip, draft }: Fields) => {
+  // It is kept until the landing has succeeded, so that another try goes to the same checkout.
+  const checkout = stored(`checkout ${id}`, "");
+  const forget = () => (typed.value = checkout.value = "");
+  const submit = ({ message, into, commits = "", skip, draft }: Fields) => {
     const common = { session: id, message, reviewed: review?.version };
     if (command === "publish")
       return startAndFollow(command, { ...common, draft: Boolean(draft), if_unpushed: "ask" }, forget);
@@ -45,7 +47,7 @@ export function DeliverDialog({ session, command, skipsChecks }: Props) {
       command,
       {
         ...common,
-        into: into || undefined,
+        into,
         squash: SQUASH.get(commits),
         skip_checks: Boolean(skip),
         interactive: true,
@@ -61,11 +63,11 @@ export function DeliverDialog({ session, command, skipsChecks }: Props) {
       isDisabled={!review}
       submit={submit}
     >
-      <p class="quiet">
-        {isLanding
-          ? `It is checked, and merged into ${into ? `${into} on local` : `${lane?.home?.dir} on ${lane?.home?.machine}`}.`
-          : `${lane?.branch} is pushed, and gets a pull request.`}
-      </p>
+      {isLanding ? (
+        <LandingPlace session={session} into={checkout.value.trim()} />
+      ) : (
+        <p class="quiet">{lane?.branch} is pushed, and gets a pull request.</p>
+      )}
       <Loaded query={review ? { value: review } : listed}>
         {({ files, ...rest }) => (
           <>
@@ -87,7 +89,7 @@ export function DeliverDialog({ session, command, skipsChecks }: Props) {
         <KeptText name="message" rows={2} placeholder="The agent drafts it" text={typed} />
       </Field>
       {isLanding && (
-        <div class="row">
+        <>
           <Field label="Commits">
             <select name="commits">
               <option value="">As the project has it</option>
@@ -96,9 +98,14 @@ export function DeliverDialog({ session, command, skipsChecks }: Props) {
             </select>
           </Field>
           <Field label="Into a local checkout">
-            <TextInput name="into" placeholder="the one it came from" onText={(text) => setInto(text.trim())} />
+            <TextInput
+              name="into"
+              placeholder="the one it came from"
+              value={checkout.value}
+              onText={(text) => (checkout.value = text)}
+            />
           </Field>
-        </div>
+        </>
       )}
       <label class="choice">
         <input type="checkbox" name={isLanding ? "skip" : "draft"} defaultChecked={skipsChecks} />

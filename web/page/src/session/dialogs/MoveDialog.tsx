@@ -15,7 +15,10 @@ export function MoveDialog({ session }: { session: SessionView }) {
       <Field label="To">
         <Select name="to" options={[...machines.value.keys()].filter((name) => name !== session.machine)} />
       </Field>
-      <Field label="Folder there" help="The repository to put its lane in. A session outside git needs a folder.">
+      <Field
+        label="Folder there"
+        help="A clone to put its lane in, or a new folder, which is made. A session outside git needs one."
+      >
         <TextInput name="dir" placeholder="automatic" />
       </Field>
     </FormDialog>

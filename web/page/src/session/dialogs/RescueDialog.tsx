@@ -20,7 +20,10 @@ export function RescueDialog({ session }: { session: SessionView }) {
       <Field label="To">
         <Select name="to" options={destinations} />
       </Field>
-      <Field label="Folder there" help="A clone to put its lane in. A session outside git needs a folder.">
+      <Field
+        label="Folder there"
+        help="A clone to put its lane in, or a new folder, which is made. A session outside git needs one."
+      >
         <TextInput name="dir" placeholder="automatic" />
       </Field>
     </FormDialog>

@@ -18,11 +18,12 @@ export function WhyDialog({ session }: { session: SessionView }) {
           reasons ? (
             <>
               <p>
-                The rule <strong>{reasons.rule}</strong> decides it, by the screen.
+                Its state is “{session.state.replace("_", " ")}”. The rule <strong>{reasons.rule}</strong> decides that,
+                by the screen.
               </p>
               <Table
                 label="Rules"
-                isGrid
+
                 heads={["Rule", "State", "Priority", "Region", "Matched"]}
                 rows={reasons.rules.map(({ id, state, priority, region, evidence }) => ({
                   key: id,

@@ -31,7 +31,10 @@ export function WireDialog({ session: { id, name } }: { session: SessionView }) 
       <div class="output wire" tabIndex={0} role="group" aria-label="Lines">
         <div>
           {lines.map(({ seq, to_agent: isToAgent, line }) => (
-            <code key={seq}>{`${isToAgent ? ">" : "<"} ${inert(JSON.stringify(line))}`}</code>
+            <code
+              key={seq}
+              class={isToAgent ? "is-sent" : undefined}
+            >{`${isToAgent ? ">" : "<"} ${inert(JSON.stringify(line))}`}</code>
           ))}
           {lines.length === 0 && <p>No line was kept here.</p>}
         </div>
