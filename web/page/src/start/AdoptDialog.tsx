@@ -20,7 +20,10 @@ export function AdoptDialog({ subject }: { subject: Subject }) {
       isDisabled={!found.value?.length}
       submit={adopt}
     >
-      <p>It becomes a session in its own folder, in the mode {subject.mode}. Close it in the agent's program first.</p>
+      <p>
+        It becomes a session in its own folder, in the mode {subject.mode}, with no sandbox or backup. Close it in the
+        agent's program first.
+      </p>
       <Loaded query={found}>
         {(conversations) => (
           <div class="conversations" role="radiogroup" aria-label="Conversations">

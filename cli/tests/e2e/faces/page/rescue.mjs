@@ -8,6 +8,7 @@ await go(`sessions/${session("s").id}`);
 await see("It can go on from the backup of turn 1");
 await look("lost-box");
 await press("Rescue…");
+await dialog.waitFor();
 assert.deepEqual(await dialog.getByRole("option").allInnerTexts(), ["local"]);
 await look("rescue");
 await press("Rescue", dialog);

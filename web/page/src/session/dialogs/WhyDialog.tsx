@@ -4,6 +4,7 @@ import { Dialog } from "../../parts/Dialog";
 import { CloseRow } from "../../parts/CloseRow";
 import { Loaded } from "../../parts/Loaded";
 import { Table } from "../../parts/Table";
+import { sessions } from "../../state/mirror";
 import { inert } from "../../text/inert";
 
 const REFRESH_MS = 1000;
@@ -11,6 +12,7 @@ const REFRESH_MS = 1000;
 /** The rules that read a terminal agent's state from its screen. */
 export function WhyDialog({ session }: { session: SessionView }) {
   const explained = useQuery("screen", { session_id: session.id, step: "explain" }, { everyMs: REFRESH_MS });
+  const { state } = sessions.value.get(session.id) ?? session;
   return (
     <Dialog title={`The state of ${session.name}`} class="is-wide" closesOnOutsideClick>
       <Loaded query={explained}>
@@ -18,16 +20,16 @@ export function WhyDialog({ session }: { session: SessionView }) {
           reasons ? (
             <>
               <p>
-                Its state is “{session.state.replace("_", " ")}”. The rule <strong>{reasons.rule}</strong> decides that,
-                by the screen.
+                Its state is “{state.replace("_", " ")}”. The rule <strong>{reasons.rule}</strong> decides that, by the
+                screen.
               </p>
               <Table
                 label="Rules"
 
                 heads={["Rule", "State", "Priority", "Region", "Matched"]}
-                rows={reasons.rules.map(({ id, state, priority, region, evidence }) => ({
+                rows={reasons.rules.map(({ id, state: given, priority, region, evidence }) => ({
                   key: id,
-                  cells: [id, state.replace("_", " "), priority, region, inert(evidence ?? "–")],
+                  cells: [id, given.replace("_", " "), priority, region, inert(evidence ?? "–")],
                 }))}
               />
             </>
