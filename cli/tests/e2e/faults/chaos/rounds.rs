@@ -251,8 +251,10 @@ impl<'a> Rounds<'a> {
         ];
 
         let (kid, removed) = (format!("{name}-kid"), self.attempt(&["rm", &name]));
-        if removed.map(Finished::ok).is_some_and(|removed| !removed.stderr.contains("may work on")) {
-            assert_eq!(self.rig.session(&kid)["state"], "done", "{kid} works on, and rm has not said so");
+        let is_said_to_be_stopped = removed.map(Finished::ok).is_some_and(|it| !it.stderr.contains("may work on"));
+        // A link may be cut between the stop's reply and its events. A child that works on never has this event.
+        if is_said_to_be_stopped && self.rig.session(&kid)["state"] != "done" {
+            self.rig.spawn(&["log", &kid, "--follow", "--json"]).until(|event| event["state"] == "done");
         }
         self.remove(&kid, &[]);
         let effects = ["one", "two"].map(|word| format!("{name}/{word}")).into();
