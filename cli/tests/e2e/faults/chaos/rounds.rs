@@ -251,14 +251,20 @@ impl<'a> Rounds<'a> {
         ];
 
         let (kid, removed) = (format!("{name}-kid"), self.attempt(&["rm", &name]));
-        let is_said_to_be_stopped = removed.map(Finished::ok).is_some_and(|it| !it.stderr.contains("may work on"));
-        // A link may be cut between the stop's reply and its events. A child that works on never has this event.
-        if is_said_to_be_stopped && self.rig.session(&kid)["state"] != "done" {
-            self.rig.spawn(&["log", &kid, "--follow", "--json"]).until(|event| event["state"] == "done");
+        if removed.map(Finished::ok).is_some_and(|removed| !removed.stderr.contains("may work on")) {
+            assert!(self.is_done(&kid), "{kid} works on, and rm has not said so");
         }
         self.remove(&kid, &[]);
         let effects = ["one", "two"].map(|word| format!("{name}/{word}")).into();
         Round { kind: Kind::Delegation, name, effects, outputs }
+    }
+
+    /// A link may be cut between a stop's reply and its last events, which only the machine's journal has then.
+    fn is_done(&self, name: &str) -> bool {
+        let session = self.rig.session(name);
+        let journal =
+            || fs::read_to_string(self.rig.session_dir(session["id"].as_str().unwrap()).join("journal.ndjson"));
+        session["state"] == "done" || journal().unwrap().contains(r#""state":"done""#)
     }
 
     /// The outputs of a session's tools, once the host has its whole turn.
