@@ -2,6 +2,7 @@
 
 use drover_protocol::domain::lane::{Lane, Patch};
 use drover_protocol::domain::review::{FileChange, PatchPiece, Review};
+use drover_protocol::sidecar::Unreviewed;
 use drover_protocol::{Code, Error, Result};
 
 use super::checkpoints::{Checkpoint, Checkpoints, LANE_BASE};
@@ -105,6 +106,17 @@ impl Checkpoints {
 
     pub fn lane_version(&self, lane: &Lane) -> Result<String> {
         self.compare(&self.start_of(None, Some(lane))?, None, &|_, _| true)?.version()
+    }
+
+    /// A review starts at the fork point. A base at `tip` may have dropped earlier commits, or never have had them.
+    pub fn unreviewed(&self, lane: &Lane, tip: &str) -> Result<Option<Unreviewed>> {
+        let start = self.fork_point(lane)?;
+        let commits = self.git.dropped_commits(&start, tip)?;
+        if commits.is_empty() {
+            return Ok(None);
+        }
+        let shared = self.git.text(&["merge-base", &start, tip])?;
+        Ok(Some(Unreviewed { commits, files: self.git.changed_files(&shared, &start)? }))
     }
 
     /// Fails unless the lane's files have this version.

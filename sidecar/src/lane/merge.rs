@@ -42,6 +42,9 @@ impl LaneStore<'_> {
         if !conflicts.is_empty() {
             return locked.head(Vec::new(), conflicts);
         }
+        let review = commit.reviewed.is_some().then(|| self.checkpoints_of(&commit.session_id)).transpose()?;
+        let review = review.map(|(checkpoints, _)| checkpoints);
+        let unreviewed = review.as_ref().map_or(Ok(None), |review| review.unreviewed(&locked.lane, tip))?;
         self.give_base(&repo, &locked.lane.base, tip)?;
         let before = git.text(&["rev-parse", "HEAD"])?;
         let message = format!("Merge {} into {}", locked.lane.base, locked.lane.branch);
@@ -51,7 +54,10 @@ impl LaneStore<'_> {
             git.refuse_changes_assumed_away()?;
             git.refuse_overwriting_ignored(&incoming)?;
         }
-        warnings.extend(locked.warnings(tip));
+        if unreviewed.is_none() {
+            warnings.extend(locked.warning_of_dropped_commits(tip));
+        }
+        warnings.extend(locked.warnings_of_submodules());
         let options = ["--quiet", "--ff", "--commit", "--no-squash", "--no-edit", "--no-overwrite-ignore"];
         let merged = git
             .call(&["-c", "submodule.recurse=false", "merge"])
@@ -74,9 +80,8 @@ impl LaneStore<'_> {
             git.resolve(LANE_BASE).filter(has_landed).map(|after| CommitRange { after, last: before.clone() });
         git.set_ref(LANE_BASE, tip)?;
         let head = locked.head(git.changed_files(&before, "HEAD")?, conflicts)?;
-        let version = || self.checkpoints_of(&commit.session_id)?.0.lane_version(&locked.lane);
-        let reviewed = commit.reviewed.is_some().then(version).transpose()?;
-        Ok(LaneHead { found_in_base, warnings, is_message_unused, reviewed, ..head })
+        let reviewed = review.map(|review| review.lane_version(&locked.lane)).transpose()?;
+        Ok(LaneHead { found_in_base, warnings, is_message_unused, reviewed, unreviewed, ..head })
     }
 
     /// The home may have got attributes, filters and keys since the lane began.
@@ -182,27 +187,26 @@ impl LockedLane {
         )
     }
 
-    /// What would land, or would not, against the user's expectation. Call it before `tip` is merged.
-    fn warnings(&self, tip: &str) -> Vec<String> {
+    /// Call it before `tip` is merged.
+    fn warning_of_dropped_commits(&self, tip: &str) -> Option<String> {
         let Lane { base, root, .. } = &self.lane;
-        let mut warnings = Vec::new();
-        if let Some(earlier) = self.git.resolve(LANE_BASE).filter(|earlier| !self.git.is_ancestor(earlier, tip))
-            && let Ok(dropped) = self.git.dropped_commits(&earlier, tip)
-            && !dropped.is_empty()
-        {
-            warnings.push(format!(
-                "the lane has commits that {base} has dropped or rewritten since, and a landing brings them back: {}\n  \
-                 hint: to leave them out, git revert them in {root}",
-                name_some(&dropped, 10)
-            ));
-        }
-        for submodule in self.git.submodules_with_own_work().unwrap_or_default() {
-            warnings.push(format!(
+        let earlier = self.git.resolve(LANE_BASE).filter(|earlier| !self.git.is_ancestor(earlier, tip))?;
+        let dropped = self.git.dropped_commits(&earlier, tip).ok().filter(|dropped| !dropped.is_empty())?;
+        Some(format!(
+            "the lane has commits that {base} has dropped, has rewritten or has only in another checkout, \
+             and a landing brings them back: {}\n  hint: to leave them out, git revert them in {root}",
+            name_some(&dropped, 10)
+        ))
+    }
+
+    fn warnings_of_submodules(&self) -> impl Iterator<Item = String> {
+        self.git.submodules_with_own_work().unwrap_or_default().into_iter().map(|submodule| {
+            format!(
                 "the submodule {submodule} has work that only this lane has, and only its pointer lands\n  \
-                 hint: commit and push that in {root}/{submodule}"
-            ));
-        }
-        warnings
+                 hint: commit and push that in {}/{submodule}",
+                self.lane.root
+            )
+        })
     }
 
     fn head(&self, merged: Vec<String>, conflicts: Vec<String>) -> Result<LaneHead> {

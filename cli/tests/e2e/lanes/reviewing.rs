@@ -65,6 +65,42 @@ fn a_reviewed_lane_lands_with_converted_and_unlisted_files_on_a_base_that_moves(
 }
 
 #[test]
+fn a_commit_that_the_base_has_dropped_lands_only_once_it_has_been_listed() {
+    let rig = with_repo(Rig::new());
+    at_home(&rig, "touch kept; git add .; git commit -qm Kept; touch secret; git add .; git commit -qm Secret");
+    lane(&rig, "s", &["touch fleece"]);
+    at_home(&rig, "git reset -q --hard HEAD~; git commit -q --amend -m Reworded");
+    let refusal = land_as_listed(&rig);
+    let message = refusal["message"].as_str().unwrap_or_default();
+    assert!(refusal["code"] == "outdated" && message.contains(" Secret\n") && !message.contains("Kept"), "{refusal}");
+    assert_eq!(at_home(&rig, "git log -1 --format=%s"), "Reworded");
+    let files = call(&rig, "list_changes", json!({}))["files"].take();
+    assert_eq!([&files[0]["path"], &files[1]["path"]], ["fleece", "secret"]);
+    assert_eq!(land_as_listed(&rig)["base"], "main");
+}
+
+#[test]
+fn another_checkout_gets_no_commit_of_the_home_unlisted() {
+    let rig = with_repo(Rig::new());
+    at_home(&rig, "git clone -q . ../other; touch private; git add .; git commit -qm Private");
+    lane(&rig, "s", &["touch fleece"]);
+    let land = || {
+        let version = call(&rig, "list_changes", json!({}))["version"].take();
+        call(&rig, "land", json!({"reviewed": version, "message": "Shear", "into": rig.path("other")}))
+    };
+    for _ in 0..2 {
+        let refusal = land();
+        assert!(
+            refusal["message"].as_str().is_some_and(|it| it.ends_with(" Private\nThey change: private")),
+            "{refusal}"
+        );
+    }
+    assert_eq!(at_home(&rig, "cd ../other; git log --format=%s; git pull -q"), "First");
+    assert_eq!(land()["base"], "main");
+    assert!(rig.path("other/fleece").exists());
+}
+
+#[test]
 fn a_listing_has_files_counted_that_were_changed_by_hand() {
     let rig = with_repo(Rig::new());
     sh(&rig, lane(&rig, "s", &["true"]), "touch by-hand");

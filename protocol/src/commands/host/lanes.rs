@@ -65,7 +65,8 @@ pub struct Land {
     /// Land the lane's work as one commit. Without it, the project decides.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub squash: Option<bool>,
-    /// A `version` of `list_changes`. If the lane holds anything else, this fails with `outdated`.
+    /// A `version` of `list_changes`. If the lane holds anything else, this fails with `outdated`. So it does if the
+    /// base lacks commits from before those changes, unless `interactive` lets it ask about them.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub reviewed: Option<String>,
 }

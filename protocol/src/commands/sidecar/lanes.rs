@@ -247,6 +247,17 @@ pub struct LaneHead {
     /// Set by `merge_base` with `reviewed`: the version of those same changes on the new base.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reviewed: Option<String>,
+    /// Set by `merge_base` with `reviewed`, if more than those changes would land.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub unreviewed: Option<Unreviewed>,
+}
+
+/// What a review has taken for part of the base, and the base lacks.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Unreviewed {
+    /// Each with its short id and its title.
+    pub commits: Vec<String>,
+    pub files: Vec<String>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]

@@ -2,7 +2,7 @@
 
 import assert from "node:assert/strict";
 import { existsSync } from "node:fs";
-import { begin, dialog, finish, go, look, page, press, see, seeNo, session, sh } from "./browser.mjs";
+import { begin, dialog, finish, fromMenu, go, look, page, press, see, seeNo, session, sh } from "./browser.mjs";
 
 await go(`sessions/${session("s").id}`);
 await see("It can go on from the backup of turn 1");
@@ -42,6 +42,21 @@ assert.deepEqual([existsSync(`${process.env.HOME}/other/one`), existsSync("one")
 await see("Turn 2: two", page.getByLabel("Lost"));
 await see("landed in another checkout");
 await press("Land");
-await see(`What has landed only in ${process.env.HOME}/other on local goes along`, dialog);
+await see("No file differs", dialog);
+await press("Land", dialog);
+await see(/lacks earlier commits of the lane, which were not reviewed: \w+ One\s+They change: one/);
 await look("landed-elsewhere");
+await press("No");
+await see("you declined to land the earlier commits");
+assert(!existsSync("one"));
+
+begin("another checkout that lacks more than the lane's work");
+sh("git clone -q . ~/stale; touch private; git add .; git commit -qm Private");
+await fromMenu("Merge main into the lane");
+await see("private");
+await landIn("~/stale");
+await see(/not reviewed: \w+ Private\s+They change: private/);
+await press("Yes");
+await see(`Landed in main of ${process.env.HOME}/stale.`);
+assert.equal(sh("ls ~/stale/one ~/stale/private | wc -l"), "2");
 await finish();

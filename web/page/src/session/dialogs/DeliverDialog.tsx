@@ -11,7 +11,7 @@ import { shownReview } from "../../review/shown";
 import { plural } from "../../text/figures";
 import { leftOut } from "../../text/left-out";
 import { startAndFollow } from "../follow-task";
-import { LandingPlace } from "./LandingPlace";
+import { placeOf } from "../standing";
 import { KeptText } from "../../parts/KeptText";
 import { stored } from "../../state/stored";
 
@@ -56,6 +56,7 @@ export function DeliverDialog({ session, command, skipsChecks }: Props) {
     );
   };
   const isLanding = command === "land";
+  const place = checkout.value.trim() ? { machine: "local", dir: checkout.value.trim() } : lane?.home;
   return (
     <FormDialog
       title={isLanding ? `Land ${session.name} in ${lane?.base}?` : `Publish ${session.name}?`}
@@ -63,11 +64,11 @@ export function DeliverDialog({ session, command, skipsChecks }: Props) {
       isDisabled={!review}
       submit={submit}
     >
-      {isLanding ? (
-        <LandingPlace session={session} into={checkout.value.trim()} />
-      ) : (
-        <p class="quiet">{lane?.branch} is pushed, and gets a pull request.</p>
-      )}
+      <p class="quiet">
+        {isLanding
+          ? `It is checked, and merged into ${placeOf(place)}.`
+          : `${lane?.branch} is pushed, and gets a pull request.`}
+      </p>
       <Loaded query={review ? { value: review } : listed}>
         {({ files, ...rest }) => (
           <>
