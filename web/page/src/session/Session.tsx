@@ -1,4 +1,4 @@
-import { useEffect, useMemo, useRef } from "preact/hooks";
+import { useRef } from "preact/hooks";
 import type { SessionView } from "../api/types";
 import { useAgents } from "../choices/use-agents";
 import { mayAct } from "../device/credential";
@@ -6,8 +6,8 @@ import { Review } from "../review/Review";
 import { route } from "../state/route";
 import { AgentTerminal } from "../terminal/AgentTerminal";
 import { ProgramTerminal } from "../terminal/ProgramTerminal";
-import { EventWindow } from "../transcript/event-window";
 import { Transcript } from "../transcript/Transcript";
+import { useEventWindow } from "../transcript/use-event-window";
 import { actionsFor } from "./actions";
 import { Dock } from "./Dock";
 import { Pending } from "./Pending";
@@ -21,11 +21,7 @@ export function Session({ session }: { session: SessionView }) {
   const found = Number(query.get("at")) || undefined;
   const turn = Number(query.get("turn")) || undefined;
 
-  const events = useMemo(() => new EventWindow(id), [id]);
-  useEffect(() => {
-    events.open(found);
-    return () => events.close();
-  }, [events, found]);
+  const events = useEventWindow(id, found);
   const agent = useAgents(session.machine, { only: session.agent }).value?.[0];
   const actions = actionsFor(session, agent?.capabilities);
   // The shell goes on while another tab of this session is shown.

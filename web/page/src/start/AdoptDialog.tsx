@@ -5,6 +5,7 @@ import { Field } from "../parts/Field";
 import { type Fields, FormDialog } from "../parts/FormDialog";
 import { Loaded } from "../parts/Loaded";
 import { TextInput } from "../parts/TextInput";
+import { now } from "../state/clock";
 import { go, sessionHref } from "../state/route";
 import { ago, joined } from "../text/figures";
 
@@ -32,7 +33,7 @@ export function AdoptDialog({ subject }: { subject: Subject }) {
                 <input type="radio" name="conversation" value={id} required />
                 <span>
                   <span class="title">{title || id}</span>
-                  <small>{joined(dir, updatedAt && ago(Date.now() - updatedAt))}</small>
+                  <small>{joined(dir, updatedAt && ago(now() - updatedAt))}</small>
                 </span>
               </label>
             ))}

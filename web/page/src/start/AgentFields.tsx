@@ -4,10 +4,12 @@ import { SetupButton } from "../machines/SetupButton";
 import { Field } from "../parts/Field";
 import { Select } from "../parts/Select";
 import { change, form } from "./form";
+import { ProfileButtons } from "./ProfileButtons";
 
 export function AgentFields({ agent, installed }: { agent: AgentView; installed: AgentView[] }) {
   return (
     <>
+      <ProfileButtons installed={installed} />
       <div class="row">
         <Field label="Agent">
           <Select

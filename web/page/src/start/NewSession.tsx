@@ -12,7 +12,8 @@ import { machines, startDir, tasks } from "../state/mirror";
 import { TaskCard } from "../tasks/TaskCard";
 import { AdoptDialog } from "./AdoptDialog";
 import { AgentFields } from "./AgentFields";
-import { change, form, machineOfFolder, subjectOf } from "./form";
+import { change, form, machineOfFolder, options, subjectOf } from "./form";
+import { MoreOptions } from "./MoreOptions";
 import { PlaceFields } from "./PlaceFields";
 import { draft, useStart } from "./use-start";
 
@@ -28,7 +29,7 @@ export function NewSession() {
     if (!form.value.dir && machineOfFolder(form.value) === "local") change({ dir: startDir.value });
   }, [machineOfFolder(form.value)]);
   const adopt = agent?.capabilities.can_adopt && (
-    <Button onPress={() => openDialog(<AdoptDialog subject={subjectOf(form.value, agent.agent)} />)}>
+    <Button onPress={() => openDialog(<AdoptDialog subject={subjectOf(form.value, options.value, agent.agent)} />)}>
       Adopt a conversation…
     </Button>
   );
@@ -46,11 +47,12 @@ export function NewSession() {
         <LinkTrouble name={machine} />
         {isUp && <Loaded query={agents}>{() => agent && <AgentFields agent={agent} installed={installed} />}</Loaded>}
         <PlaceFields />
+        {agent && <MoreOptions agent={agent} />}
         <Composer
           draft={draft}
           label={isStarting ? "Starting…" : "Start"}
           isDisabled={!agent || !isUp || isStarting}
-          takesFiles={agent?.capabilities.structured !== false}
+          takesFiles={agent?.capabilities.structured !== false && !options.value.isInTerminal}
           acceptsImages={agent?.capabilities.accepts_images !== false}
           submit={() => agent && isUp && start(agent)}
         >

@@ -1,7 +1,8 @@
 // The choices for a new session. The last ones are the next one's start.
 
-import type { Run, SessionView, Subject } from "../api/types";
+import type { Profile, Run, SessionView, Subject } from "../api/types";
 import { stored } from "../state/stored";
+import { given, launchOf, linesOf, NO_OPTIONS, type Options } from "./options";
 
 const INITIAL = {
   machine: "local",
@@ -23,11 +24,23 @@ export type Form = typeof INITIAL;
 
 export const form = stored("new session", INITIAL);
 
+export const options = stored("new session's options", NO_OPTIONS);
+
+export function changeOptions(changes: Partial<Options>): void {
+  options.value = { ...options.value, ...changes };
+}
+
 export function change(changes: Partial<Form>): void {
-  const forAnotherAgent = changes.agent || changes.machine ? { mode: "ask", model: "", effort: "" } : {};
-  const changed = { ...form.value, ...forAnotherAgent, ...changes };
+  const isAnotherAgent = changes.agent || changes.machine;
+  if (isAnotherAgent) changeOptions({ account: "", onLimit: "", args: "", isInTerminal: false });
+  const changed = { ...form.value, ...(isAnotherAgent && { mode: "ask", model: "", effort: "" }), ...changes };
   // A folder's path means nothing on another machine.
   form.value = machineOfFolder(changed) === machineOfFolder(form.value) ? changed : { ...changed, dir: "" };
+}
+
+export function fillIn({ agent, mode, model, effort, account, args = [], memory_mib: memory }: Profile): void {
+  change({ agent, mode: mode ?? "ask", model: model ?? "", effort: effort ?? "" });
+  changeOptions({ account: account ?? "", args: args.join("\n"), memoryMib: String(memory ?? "") });
 }
 
 export const sendsCheckout = ({ hasLane, isSent, machine }: Form): boolean => hasLane && isSent && machine !== "local";
@@ -40,30 +53,30 @@ export function foldersOn(machine: string, sessions: SessionView[]): string[] {
   return places.filter((place) => place.machine === machine).map(({ dir }) => dir);
 }
 
-const given = (text: string) => text.trim() || undefined;
-
-export function subjectOf(chosen: Form, agent: string): Subject {
+export function subjectOf(chosen: Form, { account }: Options, agent: string): Subject {
   return {
     agent,
     machine: chosen.machine,
     mode: chosen.mode,
     model: given(chosen.model),
     effort: given(chosen.effort),
+    account: given(account),
     dir: sendsCheckout(chosen) ? undefined : given(chosen.dir),
   };
 }
 
-export function commandOf(chosen: Form, agent: string): Run {
+export function commandOf(chosen: Form, more: Options, agent: string): Run {
   const lane = {
     base: given(chosen.base),
     send_from: sendsCheckout(chosen) ? (given(chosen.dir) ?? "~") : undefined,
     interactive: true,
   };
   return {
-    ...subjectOf(chosen, agent),
+    ...subjectOf(chosen, more, agent),
+    ...launchOf(more),
     name: given(chosen.name),
     lane: chosen.hasLane ? lane : undefined,
-    sandbox: chosen.isSandboxed ? {} : undefined,
+    sandbox: chosen.isSandboxed ? { read: linesOf(more.sandboxRead), write: linesOf(more.sandboxWrite) } : undefined,
     backup: chosen.isBackedUp,
   };
 }

@@ -9,7 +9,7 @@ import { stored } from "../state/stored";
 import { showFailure, toast } from "../state/toasts";
 import { dismissTask, isTask, startTask } from "../tasks/tasks";
 import { readNotice } from "../text/hints";
-import { change, commandOf, form } from "./form";
+import { change, commandOf, form, options } from "./form";
 
 export const draft = draftOf("new session");
 
@@ -37,12 +37,12 @@ export function useStart() {
   const start = async (agent: AgentView) => {
     if (task || isPosting.current) return;
     isPosting.current = true;
-    const command = commandOf(form.value, agent.agent);
-    const choices = JSON.stringify([command, draft.value.files]);
-    const { text } = draft.value;
-    const id = attempt.value?.choices === choices && attempt.value.text === text ? attempt.value.id : ulid();
-    attempt.value = { id, choices, text };
     try {
+      const command = commandOf(form.value, options.value, agent.agent);
+      const choices = JSON.stringify([command, draft.value.files]);
+      const { text } = draft.value;
+      const id = attempt.value?.choices === choices && attempt.value.text === text ? attempt.value.id : ulid();
+      attempt.value = { id, choices, text };
       const prompt = isEmpty(draft.value)
         ? undefined
         : await wordsOf(draft.value, Boolean(agent.capabilities.accepts_images));

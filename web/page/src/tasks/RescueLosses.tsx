@@ -12,7 +12,7 @@ export function RescueLosses({ rescued: { lost, last_heard_at: heardAt } }: { re
     <>
       <p class={lost.length > 0 ? "warning" : "quiet"}>
         Whatever the old machine did after {new Date(heardAt).toLocaleString()} is not here.{" "}
-        {lost.length > 0 ? "This is lost too:" : "Nothing else is lost."}
+        {lost.length > 0 ? "This is lost too:" : "The host knows of no other loss."}
       </p>
       <Output label="Lost" text={lost.map(describe).join("\n\n")} />
     </>

@@ -88,6 +88,14 @@ fn a_conversation_is_adopted_and_its_wire_is_read() {
 }
 
 #[test]
+#[ignore = "needs chromium, the web tools and the pinned agents"]
+fn a_new_session_takes_a_profile_and_more_options() {
+    let scenario = Scenario::parse("session.toml", include_bytes!("session.toml")).unwrap();
+    let (rig, _mock) = Rig::with_agent("claude", "local", scenario);
+    play(rig, "options");
+}
+
+#[test]
 #[ignore = "needs sshd, chromium and the web tools"]
 fn a_session_is_rescued_and_lands_in_another_checkout() {
     let rig = with_repo(Rig::on("openssh"));

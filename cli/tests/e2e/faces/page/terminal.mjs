@@ -94,7 +94,7 @@ await page.setViewportSize({ width: 1280, height: 800 });
 
 begin("the reason for its state");
 await fromMenu("Why this state?");
-await see("Its state is “idle”. The rule prompt decides that", dialog);
+await see("idle The rule prompt decides that", dialog);
 await look("why");
 await press("Close", dialog);
 await page.locator(".terminal-room").click();

@@ -3,6 +3,7 @@ import { useQuery } from "../../api/use-query";
 import { Dialog } from "../../parts/Dialog";
 import { CloseRow } from "../../parts/CloseRow";
 import { Loaded } from "../../parts/Loaded";
+import { Pill } from "../../parts/Pill";
 import { Table } from "../../parts/Table";
 import { sessions } from "../../state/mirror";
 import { inert } from "../../text/inert";
@@ -20,16 +21,14 @@ export function WhyDialog({ session }: { session: SessionView }) {
           reasons ? (
             <>
               <p>
-                Its state is “{state.replace("_", " ")}”. The rule <strong>{reasons.rule}</strong> decides that, by the
-                screen.
+                <Pill state={state} /> The rule <strong>{reasons.rule}</strong> decides that, by the screen.
               </p>
               <Table
                 label="Rules"
-
                 heads={["Rule", "State", "Priority", "Region", "Matched"]}
                 rows={reasons.rules.map(({ id, state: given, priority, region, evidence }) => ({
                   key: id,
-                  cells: [id, given.replace("_", " "), priority, region, inert(evidence ?? "–")],
+                  cells: [id, <Pill key={id} state={given} />, priority, region, inert(evidence ?? "–")],
                 }))}
               />
             </>

@@ -1,4 +1,4 @@
-import { useEffect, useMemo, useState } from "preact/hooks";
+import { useState } from "preact/hooks";
 import { call, failureOf } from "../../api/call";
 import type { Failure, SessionView } from "../../api/types";
 import { Button } from "../../parts/Button";
@@ -6,17 +6,23 @@ import { CloseRow } from "../../parts/CloseRow";
 import { Dialog } from "../../parts/Dialog";
 import { Trouble } from "../../parts/Trouble";
 import { inert } from "../../text/inert";
-import { EventWindow } from "../../transcript/event-window";
+import { useEventWindow } from "../../transcript/use-event-window";
+
+/** So many are drawn at first, and so many more with each look further back. */
+const PAGE_LINES = 1000;
 
 /** The lines to and from a session's agent. */
 export function WireDialog({ session: { id, name } }: { session: SessionView }) {
-  const events = useMemo(() => new EventWindow(id), [id]);
-  useEffect(() => {
-    events.open();
-    return () => events.close();
-  }, [events]);
+  const events = useEventWindow(id);
   void events.version.value;
   const lines = events.all.flatMap((event) => (event.type === "system" && event.subtype === "wire" ? event : []));
+
+  const [mostDrawn, setMostDrawn] = useState(PAGE_LINES);
+  const hasUndrawn = lines.length > mostDrawn;
+  const lookBack = () => {
+    setMostDrawn(mostDrawn + PAGE_LINES);
+    if (!hasUndrawn) void events.loadEarlier();
+  };
 
   const [outcome, setOutcome] = useState<{ isKept?: boolean; failure?: Failure }>({});
   const keep = (isKept: boolean) =>
@@ -27,10 +33,11 @@ export function WireDialog({ session: { id, name } }: { session: SessionView }) 
   return (
     <Dialog title={`The wire of ${name}`} class="is-wide">
       <p class="quiet">Lines to the agent have &gt;, and lines from it &lt;. Secrets are masked.</p>
-      {events.firstSeq > 1 && <Button onPress={events.loadEarlier}>Look further back</Button>}
+      {(hasUndrawn || events.firstSeq > 1) && <Button onPress={lookBack}>Look further back</Button>}
+      {events.hasFailedToLoad && <p class="trouble">Earlier lines can't be loaded now.</p>}
       <div class="output wire" tabIndex={0} role="group" aria-label="Lines">
         <div>
-          {lines.map(({ seq, to_agent: isToAgent, line }) => (
+          {lines.slice(-mostDrawn).map(({ seq, to_agent: isToAgent, line }) => (
             <code
               key={seq}
               class={isToAgent ? "is-sent" : undefined}
