@@ -26,7 +26,7 @@ fn outdated() -> Error {
 
 impl Checkpoints {
     /// Where a lane parts from its base. During a merge, the lane's files hold what that brings in.
-    pub(super) fn fork_point(&self, lane: &Lane) -> Result<String> {
+    pub fn fork_point(&self, lane: &Lane) -> Result<String> {
         let bases = [LANE_BASE.to_owned(), format!("refs/heads/{}", lane.base)].map(|name| self.git.resolve(&name));
         if let (Some(incoming), Some(base)) = (self.git.resolve("MERGE_HEAD"), &bases[0]) {
             return self.git.text(&["merge-base", base, "HEAD", &incoming]);

@@ -26,7 +26,8 @@ impl LaneStore<'_> {
         let locked = self.lock_lane(&commit.session_id, commit.caller_env.clone())?;
         self.follow_homes_filters(&locked, &commit)?;
         let Committed { conflicts, warnings, .. } = self.commit_if_reviewed(&locked, &commit)?;
-        Ok(LaneHead { warnings, ..locked.head(Vec::new(), conflicts)? })
+        let fork_point = self.checkpoints_of(&commit.session_id)?.0.fork_point(&locked.lane).ok();
+        Ok(LaneHead { warnings, fork_point, ..locked.head(Vec::new(), conflicts)? })
     }
 
     pub fn merge_base(&self, MergeBase { commit, tip, cargo, allowed_env_files }: MergeBase) -> Result<LaneHead> {

@@ -2,14 +2,14 @@
 
 use drover_protocol::Result;
 use drover_protocol::domain::lane::{Commit, MAX_LISTED_FILES, Unpushed};
-use drover_protocol::sidecar::Advance;
+use drover_protocol::sidecar::FindUnpushed;
 
 use super::LaneStore;
 use super::pull_request::push_remote;
 use crate::git::{Git, object_id};
 
 impl LaneStore<'_> {
-    pub fn find_unpushed(&self, work: Advance) -> Result<Unpushed> {
+    pub fn find_unpushed(&self, FindUnpushed { work, fork_point }: FindUnpushed) -> Result<Unpushed> {
         let git = self.git_to_push(&work)?;
         let remote = push_remote(&git, &work.base, &work.branch)?;
         let base = format!("refs/heads/{}", work.base);
@@ -29,7 +29,11 @@ impl LaneStore<'_> {
             return Ok(Unpushed { remote, ..Unpushed::default() });
         }
         let shared = git.call(&["merge-base", "--all", object_id(&work.commit)?, &base]).output(&[1])?.stdout;
-        let range = pushed.iter().fold(crate::git::lossy(&shared), |range, tip| format!("{range}^{tip}\n"));
+        let mut starts = crate::git::lossy(&shared);
+        if let Some(fork_point) = &fork_point {
+            starts += &format!("{}\n", object_id(fork_point)?);
+        }
+        let range = pushed.iter().fold(starts, |range, tip| format!("{range}^{tip}\n"));
         let list =
             |options: &[&str]| git.call(&["rev-list"]).args(options).arg("--stdin").input(range.as_bytes()).text();
         let listed = list(&[&format!("--max-count={MAX_LISTED_FILES}"), "--format=%H%x00%an%x00%s"])?;

@@ -290,7 +290,7 @@ impl Sidecar {
             C::Rewrite(rewrite) => lane_task(context, |lanes| lanes.rewrite(rewrite)),
             C::ReplaceHead(replace) => lane_task(context, move |lanes| done(lanes.replace_head(&replace))),
             C::Advance(advance) => lane_task(context, |lanes| lanes.advance(advance)),
-            C::FindUnpushed(find) => lane_task(context, |lanes| lanes.find_unpushed(find.work)),
+            C::FindUnpushed(find) => lane_task(context, |lanes| lanes.find_unpushed(find)),
             C::Propose(propose) => lane_task(context, |lanes| lanes.propose(propose)),
             C::MarkKept(mark) => lane_task(context, move |lanes| done(lanes.mark_kept(&mark))),
             C::FindLanding(find) => lane_task(context, move |lanes| lanes.find_landing(&find.landing)),

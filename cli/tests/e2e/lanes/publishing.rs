@@ -39,6 +39,15 @@ fn a_script_is_warned_before_the_push_and_goes_on() {
 }
 
 #[test]
+fn a_commit_that_the_base_has_dropped_since_is_named_too() {
+    let rig = ahead_of_its_remote();
+    at_home(&rig, "git reset -q --hard HEAD~");
+    let published = rig.run(&["publish", "s", "-m", "Wool", "--json"]).ok();
+    let unpushed = &published.json()[0]["unpushed"];
+    assert_eq!(json!([unpushed["count"], unpushed["commits"][0]["subject"]]), json!([1, "Not for review"]));
+}
+
+#[test]
 fn a_push_that_this_checkout_has_not_heard_of_counts() {
     let rig = ahead_of_its_remote();
     at_home(&rig, "git push -q ../origin main; git config remote.origin.pushUrl $PWD/../origin");

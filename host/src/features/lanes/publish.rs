@@ -2,7 +2,7 @@
 
 use drover_protocol::domain::lane::{Commit, PullRequest, Unpushed};
 use drover_protocol::host::{IfUnpushed, Publish, Published};
-use drover_protocol::sidecar::{Delivery, Diff, FindUnpushed, Propose};
+use drover_protocol::sidecar::{Delivery, Diff, FindUnpushed, LaneHead, Propose};
 use drover_protocol::{Code, Error, Result};
 
 use super::Lanes;
@@ -32,12 +32,12 @@ impl Lanes {
         let head =
             self.machines.query(lane_machine, &operation.commit_command(&checkout, Some(message.clone()))).await?;
         operation.show_warnings(&head).await;
-        let head = operation.refuse_conflicts(head).await?.commit;
+        let LaneHead { commit: head, fork_point, .. } = operation.refuse_conflicts(head).await?;
         let (work, _bundle) = operation.bring_home(&head, None, None).await?;
         let commit = work.commit.clone();
         // The next push has to follow this one, so the lane goes on from what is pushed.
         operation.replace_head(&head, &commit).await?;
-        let unpushed = self.machines.query(home_machine, &FindUnpushed { work: work.clone() }).await?;
+        let unpushed = self.machines.query(home_machine, &FindUnpushed { work: work.clone(), fork_point }).await?;
         let unpushed = (unpushed.count > 0).then_some(unpushed);
         if let Some(unpushed) = &unpushed {
             confirm_unpushed(context, unpushed, &lane.base, publish.if_unpushed).await?;
@@ -55,7 +55,9 @@ impl Lanes {
 /// Tells the user of the base's commits that the pull request would hold too. Fails if publishing must not go on.
 async fn confirm_unpushed(context: &CommandContext, unpushed: &Unpushed, base: &str, wish: IfUnpushed) -> Result<()> {
     let Unpushed { remote, count, commits } = unpushed;
-    let mut text = format!("{base} is ahead of {remote}'s, so the pull request would also hold these commits:");
+    let mut text = format!(
+        "{base} is ahead of {remote}'s, or was when the lane last had it, so the pull request would also hold these commits:"
+    );
     let shown = &commits[..commits.len().min(SHOWN_COMMITS)];
     for Commit { id, author, subject } in shown {
         text += &format!("\n  {id:.12} {subject} ({author})");

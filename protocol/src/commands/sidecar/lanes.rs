@@ -250,6 +250,9 @@ pub struct LaneHead {
     /// Set by `merge_base` with `reviewed`, if more than those changes would land.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub unreviewed: Option<Unreviewed>,
+    /// Set by `commit_lane`: the commit from which `diff` shows the lane's changes.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub fork_point: Option<String>,
 }
 
 /// What a review has taken for part of the base, and the base lacks.
@@ -320,6 +323,9 @@ pub struct ReplaceHead {
 pub struct FindUnpushed {
     #[serde(flatten)]
     pub work: Advance,
+    /// As `commit_lane` gives it. The base may have dropped commits up to there, which the push would bring all the same.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub fork_point: Option<String>,
 }
 
 /// Pushes a commit as a branch, and opens a pull request for it. Gives that one's URL.

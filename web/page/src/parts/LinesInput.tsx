@@ -1,3 +1,5 @@
+const MOST_ROWS = 8;
+
 interface Props {
   name: string;
   value: string;
@@ -9,7 +11,7 @@ export function LinesInput({ onText, ...rest }: Props) {
   return (
     <textarea
       {...rest}
-      rows={2}
+      rows={Math.min(rest.value.split("\n").length + 1, MOST_ROWS)}
       autocapitalize="off"
       autocomplete="off"
       spellcheck={false}
