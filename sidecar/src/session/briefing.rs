@@ -59,8 +59,14 @@ impl Session {
 
     /// The briefing as an argument, for an agent that takes one.
     pub(super) fn briefing_arg(&self) -> Option<String> {
-        let template = self.config.manifest.launch.briefing_arg.as_ref()?;
-        Some(template.replace("{text}", &self.briefing()?))
+        Some(self.briefing_template()?.replace("{text}", &self.briefing()?))
+    }
+
+    /// None if the user gives the same flag, since an agent heeds only the last one.
+    fn briefing_template(&self) -> Option<&String> {
+        let launch = &self.config.manifest.launch;
+        let is_same_flag = |one: &str, other: &str| one.split('=').next() == other.split('=').next();
+        launch.briefing_arg.as_ref().filter(|template| !launch.args.iter().any(|arg| is_same_flag(arg, template)))
     }
 
     /// The briefing as a note before the prompt, for an agent that takes no such argument.
@@ -69,7 +75,7 @@ impl Session {
             // It would fill the user's screen.
             return;
         }
-        if let Some(text) = self.briefing().filter(|_| self.config.manifest.launch.briefing_arg.is_none()) {
+        if let Some(text) = self.briefing().filter(|_| self.briefing_template().is_none()) {
             self.note(BRIEFING_TOPIC.to_owned(), text);
         }
     }

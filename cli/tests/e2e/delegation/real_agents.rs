@@ -43,6 +43,16 @@ fn claude_delegates_to_codex_on_a_box() {
 
 #[test]
 #[ignore = "needs sshd and the pinned agents"]
+fn the_briefing_does_not_replace_the_users_own_system_prompt() {
+    let mock = mock(&[("Report.", &[r#"{ say = "Grazing." }"#])]);
+    let rig = Rig::with_agents(&["claude"], &mock);
+    rig.run(&["run", "claude", "Report.", "--name", "s", "--arg", "--append-system-prompt", "--arg", "Bleat."]).ok();
+    let heard = mock.requests().pop().unwrap().to_string();
+    assert_eq!(["Bleat.", "You are the session s of drover"].map(|text| heard.matches(text).count()), [1, 1]);
+}
+
+#[test]
+#[ignore = "needs sshd and the pinned agents"]
 fn every_real_agent_is_briefed_and_reports_its_status() {
     let agents = ["claude", "codex", "opencode", "gemini"];
     let mock = mock(&[("Report.", &[&tool("report_status", r#"status = "grazing""#)])]);
