@@ -35,11 +35,11 @@ export function MoreOptions({ agent: { agent, machine } }: { agent: AgentView })
           <Field label="At a plan limit">
             <TextInput {...bound("onLimit")} placeholder="fail" suggestions={["wait", "fail", ...accounts]} />
           </Field>
-          <Field label="Memory limit in MiB">
-            <TextInput {...bound("memoryMib")} placeholder="none" />
+          <Field label="Memory limit">
+            <TextInput {...bound("memory")} placeholder="none, or like 4G" />
           </Field>
         </div>
-        <Field label="Environment" help="NAME=VALUE, one to a line, with no quotes. This browser keeps them.">
+        <Field label="Environment" help="NAME=VALUE, one to a line. This browser keeps them.">
           <LinesInput {...bound("env")} />
         </Field>
         <Field label="Arguments" help="They are added to its command line, one word to a line.">
@@ -58,16 +58,17 @@ export function MoreOptions({ agent: { agent, machine } }: { agent: AgentView })
             </Field>
           </div>
         )}
+        {/* An agent in a terminal has no wire. */}
         <div class="row">
           <Check
             label="In its own terminal UI"
             checked={others.isInTerminal}
-            onChange={(isOn) => changeOptions({ isInTerminal: isOn })}
+            onChange={(isOn) => changeOptions({ isInTerminal: isOn, keepsWire: false })}
           />
           <Check
             label="Keep its wire"
             checked={others.keepsWire}
-            onChange={(isOn) => changeOptions({ keepsWire: isOn })}
+            onChange={(isOn) => changeOptions({ keepsWire: isOn, isInTerminal: false })}
           />
         </div>
       </div>

@@ -40,7 +40,7 @@ export function change(changes: Partial<Form>): void {
 
 export function fillIn({ agent, mode, model, effort, account, args = [], memory_mib: memory }: Profile): void {
   change({ agent, mode: mode ?? "ask", model: model ?? "", effort: effort ?? "" });
-  changeOptions({ account: account ?? "", args: args.join("\n"), memoryMib: String(memory ?? "") });
+  changeOptions({ account: account ?? "", args: args.join("\n"), memory: memory ? `${memory}M` : "" });
 }
 
 export const sendsCheckout = ({ hasLane, isSent, machine }: Form): boolean => hasLane && isSent && machine !== "local";

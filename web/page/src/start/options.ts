@@ -7,7 +7,7 @@ export const NO_OPTIONS = {
   account: "",
   onLimit: "",
   args: "",
-  memoryMib: "",
+  memory: "",
   env: "",
   mcpServers: "",
   sandboxRead: "",
@@ -26,17 +26,20 @@ export const stepsOf = (text: string): string[] => text.split(/[\s,]+/).filter(B
 
 const mistake = (message: string, hint: string): Failure => ({ code: "usage", message, hint });
 
+/** Takes a line as it is pasted from a shell or a `.env` file. */
 function variableOf(line: string): [string, string] {
-  const [, name, value] = /^([^\s=]+)=(.*)$/s.exec(line) ?? [];
+  const [, name, value] = /^(?:export\s+)?([^\s=]+)=(.*)$/s.exec(line) ?? [];
   if (name === undefined || value === undefined)
     throw mistake(`Environment has a line that sets no variable: ${line.split("=")[0]}`, "write it as NAME=VALUE");
-  return [name, value];
+  return [name, value.replace(/^(["'])(.*)\1$/s, "$2")];
 }
 
 function mebibytesOf(text: string): number | undefined {
   if (!given(text)) return undefined;
-  if (/^[1-9]\d{0,8}$/.test(text.trim())) return Number(text);
-  throw mistake(`The memory limit is not a number of MiB: ${text}`, "write it like 4096");
+  const [, amount, unit = ""] = /^([\d.]+)\s*([MG])I?B?$/.exec(text.trim().toUpperCase()) ?? [];
+  const mebibytes = Math.floor(Number(amount) * (unit === "G" ? 1024 : 1));
+  if (Number.isSafeInteger(mebibytes) && mebibytes >= 1) return mebibytes;
+  throw mistake(`The memory limit is not a size: ${text}`, "write it with its unit, such as 500M or 4G");
 }
 
 /** The host checks each server. */
@@ -59,7 +62,7 @@ export function launchOf(options: Options): Partial<Run> {
   return {
     on_limit: stepsOf(options.onLimit),
     args: linesOf(options.args),
-    memory_mib: mebibytesOf(options.memoryMib),
+    memory_mib: mebibytesOf(options.memory),
     env: Object.fromEntries(linesOf(options.env).map(variableOf)),
     mcp_servers: serversOf(options.mcpServers),
     terminal: options.isInTerminal,

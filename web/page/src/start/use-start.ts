@@ -6,7 +6,7 @@ import { draftOf, EMPTY_DRAFT, forgetFiles, isEmpty, wordsOf } from "../composer
 import { tasks } from "../state/mirror";
 import { go, sessionHref } from "../state/route";
 import { stored } from "../state/stored";
-import { showFailure, toast } from "../state/toasts";
+import { dismissFailures, showFailure, toast } from "../state/toasts";
 import { dismissTask, isTask, startTask } from "../tasks/tasks";
 import { readNotice } from "../text/hints";
 import { change, commandOf, form, options } from "./form";
@@ -37,6 +37,7 @@ export function useStart() {
   const start = async (agent: AgentView) => {
     if (task || isPosting.current) return;
     isPosting.current = true;
+    dismissFailures("usage");
     try {
       const command = commandOf(form.value, options.value, agent.agent);
       const choices = JSON.stringify([command, draft.value.files]);

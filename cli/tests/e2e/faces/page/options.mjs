@@ -15,13 +15,13 @@ await go("sessions/new");
 await press("careful");
 await see("More options: 2 set");
 await more.click();
-const values = ["Memory limit in MiB", "Arguments"].map((label) => field(label).inputValue());
-assert.deepEqual(await Promise.all(values), ["4096", "--max-turns=7"]);
+const values = ["Memory limit", "Arguments"].map((label) => field(label).inputValue());
+assert.deepEqual(await Promise.all(values), ["4096M", "--max-turns=7"]);
 
 begin("mistakes");
 for (const [label, typed, said] of [
-  ["Environment", "export FLOCK=secret", "a line that sets no variable: export FLOCK"],
-  ["Memory limit in MiB", "4G", "not a number of MiB"],
+  ["Environment", "FLOCK", "a line that sets no variable: FLOCK"],
+  ["Memory limit", "4", "is not a size"],
   ["MCP servers", "{", "are not JSON"],
   ["MCP servers", '{"mcpServers": {"shears": {}}}', 'the MCP server "shears" has no command'],
   ["Account", "nobody", /account.*nobody/],
@@ -33,6 +33,7 @@ for (const [label, typed, said] of [
   await field(label).fill(before);
 }
 assert.equal(drover(["ls", "--json"]), "");
+assert.equal(await page.locator(".toast").count(), 0);
 
 begin("a start");
 await page.reload();
@@ -56,7 +57,6 @@ begin("in a terminal");
 await go("sessions/new");
 await more.click();
 await field("Name").fill("t");
-await field("Keep its wire").uncheck();
 await field("In its own terminal UI").check();
 await press("Start");
 await page.locator(".xterm").waitFor();
