@@ -39,7 +39,11 @@ impl Git {
 
     /// The commits that the lane has from an `earlier` base, and whose changes the base at `tip` no longer has.
     pub fn dropped_commits(&self, earlier: &str, tip: &str) -> Result<Vec<String>> {
-        let fork = self.text(&["merge-base", "HEAD", earlier])?;
+        self.commits_lacking_at(tip, &self.text(&["merge-base", "HEAD", earlier])?)
+    }
+
+    /// The commits up to `fork` whose changes `tip` doesn't have, each with its short id and its title.
+    pub fn commits_lacking_at(&self, tip: &str, fork: &str) -> Result<Vec<String>> {
         let list = ["rev-list", "--cherry-pick", "--right-only", "--no-merges", "--oneline"];
         Ok(self.call(&list).arg(format!("{tip}...{fork}")).arg("--").text()?.lines().map(str::to_owned).collect())
     }

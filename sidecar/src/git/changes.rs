@@ -1,5 +1,7 @@
 //! What a session has changed: in a turn, since it began, or in its lane against the base.
 
+use std::collections::HashSet;
+
 use drover_protocol::domain::lane::{Lane, Patch};
 use drover_protocol::domain::review::{FileChange, PatchPiece, Review};
 use drover_protocol::sidecar::Unreviewed;
@@ -111,12 +113,15 @@ impl Checkpoints {
     /// A review starts at the fork point. A base at `tip` may have dropped earlier commits, or never have had them.
     pub fn unreviewed(&self, lane: &Lane, tip: &str) -> Result<Option<Unreviewed>> {
         let start = self.fork_point(lane)?;
-        let commits = self.git.dropped_commits(&start, tip)?;
+        let commits = self.git.commits_lacking_at(tip, &start)?;
         if commits.is_empty() {
             return Ok(None);
         }
         let shared = self.git.text(&["merge-base", &start, tip])?;
-        Ok(Some(Unreviewed { commits, files: self.git.changed_files(&shared, &start)? }))
+        let differing: HashSet<String> = self.git.changed_files(tip, &start)?.into_iter().collect();
+        let mut files = self.git.changed_files(&shared, &start)?;
+        files.retain(|file| differing.contains(file));
+        Ok(Some(Unreviewed { commits, files }))
     }
 
     /// Fails unless the lane's files have this version.

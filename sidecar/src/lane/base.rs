@@ -42,13 +42,14 @@ impl LaneStore<'_> {
     pub fn advance(&self, advance: Advance) -> Result<Option<String>> {
         let _lock = self.lock("base", &advance.dir)?;
         let git = self.git_with_commit(&advance)?;
-        let Advance { base, commit, branch, .. } = advance;
+        let Advance { base, commit, branch, holding, .. } = advance;
         let name = format!("refs/heads/{base}");
         let tip = git.text(&["show-ref", "--verify", "--hash", &name])?;
         if git.is_ancestor(&commit, &tip) {
             return Ok(Some(tip));
         }
-        if !git.is_ancestor(&tip, &commit) {
+        let holding = holding.as_deref().map(object_id).transpose()?;
+        if !git.is_ancestor(&tip, &commit) || holding.is_some_and(|held| !git.is_ancestor(held, &tip)) {
             return Ok(None);
         }
         refuse_during_rebase(&git, &base)?;

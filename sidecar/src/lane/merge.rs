@@ -30,22 +30,28 @@ impl LaneStore<'_> {
         Ok(LaneHead { warnings, fork_point, ..locked.head(Vec::new(), conflicts)? })
     }
 
-    pub fn merge_base(&self, MergeBase { commit, tip, cargo, allowed_env_files }: MergeBase) -> Result<LaneHead> {
+    pub fn merge_base(&self, merge: MergeBase) -> Result<LaneHead> {
+        let MergeBase { commit, tip, cargo, allowed_env_files, accepted } = merge;
         let locked = self.lock_lane(&commit.session_id, commit.caller_env.clone())?;
         let git = &locked.git;
         let repo = self.git_for(&locked.lane.repo, commit.caller_env.clone());
         let repo = if git.is_confined() { repo.without_hooks().without_fetching() } else { repo };
         let tip = object_id(&tip)?;
         self.take_commits(&repo, cargo.as_deref())?;
+        let review = commit.reviewed.is_some().then(|| self.checkpoints_of(&commit.session_id)).transpose()?;
+        let review = review.map(|(checkpoints, _)| checkpoints);
+        if let Some(review) = &review
+            && let Some(unreviewed) = review.unreviewed(&locked.lane, tip)?
+            && !unreviewed.commits.iter().all(|commit| accepted.contains(commit))
+        {
+            return Ok(LaneHead { unreviewed: Some(unreviewed), ..locked.head(Vec::new(), Vec::new())? });
+        }
         self.follow_homes_filters(&locked, &commit)?;
         git.take_new_filters(tip, self.scratch()?.path())?;
         let Committed { conflicts, is_message_unused, mut warnings } = self.commit_if_reviewed(&locked, &commit)?;
         if !conflicts.is_empty() {
             return locked.head(Vec::new(), conflicts);
         }
-        let review = commit.reviewed.is_some().then(|| self.checkpoints_of(&commit.session_id)).transpose()?;
-        let review = review.map(|(checkpoints, _)| checkpoints);
-        let unreviewed = review.as_ref().map_or(Ok(None), |review| review.unreviewed(&locked.lane, tip))?;
         self.give_base(&repo, &locked.lane.base, tip)?;
         let before = git.text(&["rev-parse", "HEAD"])?;
         let message = format!("Merge {} into {}", locked.lane.base, locked.lane.branch);
@@ -55,7 +61,7 @@ impl LaneStore<'_> {
             git.refuse_changes_assumed_away()?;
             git.refuse_overwriting_ignored(&incoming)?;
         }
-        if unreviewed.is_none() {
+        if review.is_none() {
             warnings.extend(locked.warning_of_dropped_commits(tip));
         }
         warnings.extend(locked.warnings_of_submodules());
@@ -82,7 +88,7 @@ impl LaneStore<'_> {
         git.set_ref(LANE_BASE, tip)?;
         let head = locked.head(git.changed_files(&before, "HEAD")?, conflicts)?;
         let reviewed = review.map(|review| review.lane_version(&locked.lane)).transpose()?;
-        Ok(LaneHead { found_in_base, warnings, is_message_unused, reviewed, unreviewed, ..head })
+        Ok(LaneHead { found_in_base, warnings, is_message_unused, reviewed, ..head })
     }
 
     /// The home may have got attributes, filters and keys since the lane began.

@@ -65,18 +65,32 @@ fn a_reviewed_lane_lands_with_converted_and_unlisted_files_on_a_base_that_moves(
 }
 
 #[test]
-fn a_commit_that_the_base_has_dropped_lands_only_once_it_has_been_listed() {
+fn a_commit_that_the_base_has_dropped_does_not_land_unlisted() {
     let rig = with_repo(Rig::new());
     at_home(&rig, "touch kept; git add .; git commit -qm Kept; touch secret; git add .; git commit -qm Secret");
-    lane(&rig, "s", &["touch fleece"]);
+    let dir = lane(&rig, "s", &["touch fleece"]);
     at_home(&rig, "git reset -q --hard HEAD~; git commit -q --amend -m Reworded");
     let refusal = land_as_listed(&rig);
     let message = refusal["message"].as_str().unwrap_or_default();
     assert!(refusal["code"] == "outdated" && message.contains(" Secret\n") && !message.contains("Kept"), "{refusal}");
-    assert_eq!(at_home(&rig, "git log -1 --format=%s"), "Reworded");
-    let files = call(&rig, "list_changes", json!({}))["files"].take();
-    assert_eq!([&files[0]["path"], &files[1]["path"]], ["fleece", "secret"]);
+    assert_eq!(land_as_listed(&rig), refusal);
+    assert_eq!(sh(&rig, &dir, "git log -1 --format=%s; git status --short"), "Secret\n?? fleece");
+    sh(&rig, &dir, "git rebase -q --onto main HEAD");
     assert_eq!(land_as_listed(&rig)["base"], "main");
+    assert_eq!(at_home(&rig, "git log --format=%s"), "Shear\nReworded\nFirst");
+}
+
+#[test]
+fn a_base_that_is_reset_during_the_checks_has_moved() {
+    let rig = with_repo(Rig::new());
+    let home = rig.project().display().to_string();
+    set_project(&rig, &format!("checks = ['cd {home}; test ! -e secret || git reset -q --hard HEAD~']"));
+    at_home(&rig, "git add .; git commit -qm Checks; touch secret; git add .; git commit -qm Secret");
+    rig.run(&["trust"]).ok();
+    lane(&rig, "s", &["touch fleece"]);
+    let refusal = land_as_listed(&rig);
+    assert!(refusal["message"].as_str().is_some_and(|it| it.ends_with(" Secret\nThey change: secret")), "{refusal}");
+    assert_eq!(at_home(&rig, "git log -1 --format=%s"), "Checks");
 }
 
 #[test]

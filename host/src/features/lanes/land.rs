@@ -2,10 +2,10 @@
 //! the checks.
 
 use drover_protocol::config::project::Script;
-use drover_protocol::domain::lane::{Lane, name_some};
+use drover_protocol::domain::lane::Lane;
 use drover_protocol::host::{Land, Landed, SyncLane, Synced};
 use drover_protocol::ids::SessionId;
-use drover_protocol::sidecar::{CheckLane, Checkout, CommitRange, Diff, Uncommitted, Unreviewed};
+use drover_protocol::sidecar::{CheckLane, Checkout, CommitRange, Diff, Uncommitted};
 use drover_protocol::{Code, Error, Result};
 use drover_system::log::OrLog;
 
@@ -34,6 +34,7 @@ impl Lanes {
         let has_other_home = into.is_some();
         let mut operation = LaneOperation::new(self, context, lane, into, sync.caller.caller_env)?;
         operation.reviewed.replace(reviewed);
+        operation.is_interactive = sync.caller.interactive;
         operation.await_home("land").await?;
         if has_other_home {
             operation.resolve_typed_home().await?;
@@ -50,7 +51,6 @@ impl Lanes {
         self.idle_lane(&session.id, caller).await?;
         let mut message = sync.message.filter(|message| !message.trim().is_empty());
         let has_own_message = message.is_some();
-        let mut confirmed = None;
         for attempt in 0..TRIES {
             // The checks are the home's, so that no agent can loosen them in its lane.
             let checkout = operation.survey_home().await?;
@@ -66,10 +66,6 @@ impl Lanes {
             let head = operation.merge_base(&checkout, message.clone()).await?;
             if !head.is_ahead {
                 return Ok(landed(None));
-            }
-            if let Some(unreviewed) = head.unreviewed.filter(|it| confirmed.as_ref() != Some(it)) {
-                confirm_unreviewed(context, &operation.lane, &unreviewed, sync.caller.interactive).await?;
-                confirmed = Some(unreviewed);
             }
             // An earlier `land` that was refused or interrupted has committed the work under its own message.
             if has_own_message && attempt == 0 && head.is_message_unused && !is_squash {
@@ -137,27 +133,4 @@ impl Lanes {
         };
         self.with_scripts(context, machine, &session.session_id(), self.machines.query(machine, &check)).await.map(drop)
     }
-}
-
-/// Fails unless the user, who has reviewed only the lane's own changes, wants these to land too.
-async fn confirm_unreviewed(
-    context: &CommandContext,
-    Lane { home, base, .. }: &Lane,
-    Unreviewed { commits, files }: &Unreviewed,
-    is_interactive: bool,
-) -> Result<()> {
-    let text = format!(
-        "{base} in {} on {} lacks earlier commits of the lane, which were not reviewed: {}\nThey change: {}",
-        home.dir,
-        home.machine,
-        name_some(commits, 50),
-        name_some(files, 50)
-    );
-    if !is_interactive {
-        return Err(Error::new(Code::Outdated, text).hint(format!("bring them into that {base} first")));
-    }
-    if context.unless_cancelled(context.confirm(format!("{text}\nLand them too? [y/N] "))).await? {
-        return Ok(());
-    }
-    Err(Error::new(Code::Denied, "you declined to land the earlier commits").hint(format!("{base} is untouched")))
 }

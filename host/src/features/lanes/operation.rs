@@ -7,7 +7,7 @@ use drover_protocol::host::SessionView;
 use drover_protocol::ids::MachineName;
 use drover_protocol::sidecar::{
     Advance, Checkout, CommitLane, CommitRange, Delivery, Identify, LaneHead, MarkKept, MergeBase, OpenRepo,
-    ReplaceHead, Rewrite, Survey,
+    ReplaceHead, Rewrite, Survey, Unreviewed,
 };
 use drover_protocol::{Code, Env, Error, Result};
 use drover_system::log::OrLog;
@@ -29,6 +29,10 @@ pub(super) struct LaneOperation<'a> {
     pub caller_env: Option<Env>,
     /// The version of the only changes that may be committed.
     pub reviewed: RefCell<Option<String>>,
+    /// Whether the user can be asked about commits that the review has not shown.
+    pub is_interactive: bool,
+    /// Those that the user has said yes to.
+    accepted: RefCell<Vec<String>>,
 }
 
 fn repository_is_gone(Home { machine, dir }: &Home) -> Error {
@@ -51,7 +55,18 @@ impl<'a> LaneOperation<'a> {
             None => lanes.authority.require_exchange(&lane.home, &lane_machine)?,
         }
         let home_machine = MachineName::new(&lane.home.machine);
-        Ok(Self { lanes, context, session, lane, lane_machine, home_machine, caller_env, reviewed: RefCell::default() })
+        Ok(Self {
+            lanes,
+            context,
+            session,
+            lane,
+            lane_machine,
+            home_machine,
+            caller_env,
+            reviewed: RefCell::default(),
+            is_interactive: false,
+            accepted: RefCell::default(),
+        })
     }
 
     pub fn env_on(&self, machine: &MachineName) -> Option<Env> {
@@ -173,6 +188,7 @@ impl<'a> LaneOperation<'a> {
             branch: self.lane.branch.clone(),
             cargo: bundle.as_ref().map(Bundle::id),
             caller_env: self.env_on(&self.home_machine),
+            holding: onto.clone(),
         };
         let rewrite = Rewrite { work, onto, squash };
         match self.lanes.machines.query(&self.home_machine, &rewrite).await {
@@ -216,9 +232,15 @@ impl<'a> LaneOperation<'a> {
         let commit = self.commit_command(checkout, message);
         let place = LanePlace::of(&self.session, &self.lane_machine);
         let allowed_env_files = self.lanes.allowed_env_files(&self.lane.home, place, self.caller_env.clone()).await;
-        let merge =
-            MergeBase { commit, tip: checkout.tip.clone(), cargo: bundle.as_ref().map(Bundle::id), allowed_env_files };
-        let head = self.lanes.machines.query(&self.lane_machine, &merge).await?;
+        let (tip, cargo) = (checkout.tip.clone(), bundle.as_ref().map(Bundle::id));
+        let mut merge = MergeBase { commit, tip, cargo, allowed_env_files, accepted: self.accepted.take() };
+        let head = loop {
+            let head = self.lanes.machines.query(&self.lane_machine, &merge).await?;
+            let Some(unreviewed) = head.unreviewed else { break head };
+            self.confirm(&unreviewed).await?;
+            merge.accepted.extend(unreviewed.commits);
+        };
+        self.accepted.replace(merge.accepted);
         self.reviewed.replace(head.reviewed.clone());
         self.show_warnings(&head).await;
         // The user has merged the lane by hand, or the host died at the end of a landing.
@@ -234,6 +256,26 @@ impl<'a> LaneOperation<'a> {
             self.lanes.tell_agent(&self.session, "sync", text).await;
         }
         self.refuse_conflicts(head).await
+    }
+
+    /// Fails unless the user, who has reviewed only the lane's own changes, wants these to land too.
+    async fn confirm(&self, Unreviewed { commits, files }: &Unreviewed) -> Result<()> {
+        let Lane { home: Home { machine, dir }, base, .. } = &self.lane;
+        let text = format!(
+            "{base} in {dir} on {machine} lacks earlier commits of the lane, which were not reviewed: {}\nThey change: {}",
+            name_some(commits, 50),
+            if files.is_empty() { "no file".to_owned() } else { name_some(files, 50) }
+        );
+        let refusal = if self.is_interactive {
+            let question = self.context.confirm(format!("{text}\nLand them too? [y/N] "));
+            if self.context.unless_cancelled(question).await? {
+                return Ok(());
+            }
+            Error::new(Code::Denied, "you declined to land the earlier commits")
+        } else {
+            Error::new(Code::Outdated, text)
+        };
+        Err(refusal.hint("nothing was changed; to land without them, have the agent rebase them out of its branch"))
     }
 
     pub async fn record_landing(&self, commit: &str, work: CommitRange) {

@@ -224,6 +224,9 @@ pub struct MergeBase {
     /// The base may bring new versions of these.
     #[serde(default)]
     pub allowed_env_files: AllowedEnvFiles,
+    /// The commits of an earlier `unreviewed` that the user wants to land.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub accepted: Vec<String>,
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
@@ -247,7 +250,7 @@ pub struct LaneHead {
     /// Set by `merge_base` with `reviewed`: the version of those same changes on the new base.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reviewed: Option<String>,
-    /// Set by `merge_base` with `reviewed`, if more than those changes would land.
+    /// Set by `merge_base` with `reviewed`, if more would land than that and `accepted`. It has then done nothing.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub unreviewed: Option<Unreviewed>,
     /// Set by `commit_lane`: the commit from which `diff` shows the lane's changes.
@@ -256,7 +259,7 @@ pub struct LaneHead {
 }
 
 /// What a review has taken for part of the base, and the base lacks.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Unreviewed {
     /// Each with its short id and its title.
     pub commits: Vec<String>,
@@ -295,6 +298,9 @@ pub struct Advance {
     pub branch: String,
     pub cargo: Option<String>,
     pub caller_env: Option<Env>,
+    /// A commit that the base must still hold. Otherwise a base that was reset would get back what it has dropped.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub holding: Option<String>,
 }
 
 /// Takes a lane's commit into its home, and gives the commit to deliver in its place, which has the same files.

@@ -29,12 +29,13 @@ export function TaskCard({ task, scrollsIntoView, children }: Props) {
     if (scrollsIntoView) card.current?.scrollIntoView({ block: "nearest" });
   }, [task.question?.id, task.has_ended]);
   const { error, has_ended: hasEnded } = task;
+  const ending = task.is_cancelled ? "was cancelled" : error?.code === "denied" ? "was declined" : "failed";
   const cancel = () => takeStep({ task: task.id, step: ENDED_BY_LEAVING.has(task.command) ? "dismiss" : "cancel" });
   return (
     <section ref={card} class="task stack" aria-label={nameOf(task)}>
       <header class="row">
         {!hasEnded && <LivePill state="working">{`${task.is_cancelled ? "Cancelling" : nameOf(task)}…`}</LivePill>}
-        {error && <Pill state="failed">{`${nameOf(task)} ${task.is_cancelled ? "was cancelled" : "failed"}`}</Pill>}
+        {error && <Pill state="failed">{`${nameOf(task)} ${ending}`}</Pill>}
         <span class="gap" role="status">
           {hasEnded ? !error && outcomeOf(task) : !task.question && <span class="quiet">{task.step}</span>}
         </span>

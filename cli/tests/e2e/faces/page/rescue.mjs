@@ -42,12 +42,13 @@ assert.deepEqual([existsSync(`${process.env.HOME}/other/one`), existsSync("one")
 await see("Turn 2: two", page.getByLabel("Lost"));
 await see("landed in another checkout");
 await press("Land");
-await see("No file differs", dialog);
+await see("no new changes", dialog);
 await press("Land", dialog);
 await see(/lacks earlier commits of the lane, which were not reviewed: \w+ One\s+They change: one/);
 await look("landed-elsewhere");
 await press("No");
 await see("you declined to land the earlier commits");
+await see("Landing was declined");
 assert(!existsSync("one"));
 
 begin("another checkout that lacks more than the lane's work");

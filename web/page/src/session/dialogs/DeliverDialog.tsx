@@ -79,7 +79,7 @@ export function DeliverDialog({ session, command, skipsChecks }: Props) {
                   {review?.fresh?.includes(file.id) && <span class="warning">changed during your review</span>}
                 </li>
               ))}
-              {files.length === 0 && <li class="quiet">No file differs from {lane?.base}.</li>}
+              {files.length === 0 && <li class="quiet">The lane has no new changes.</li>}
             </ul>
             {leftOut(rest) && <p class="warning">These go along unseen, since they are {leftOut(rest)}</p>}
           </>
