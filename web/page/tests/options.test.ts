@@ -3,7 +3,7 @@ import { test } from "node:test";
 import { launchOf, NO_OPTIONS } from "../src/start/options";
 
 test("variables are read as they are pasted", () => {
-  const env = '\ufeffA=1=2\r\n\r\n  export B="a b"\r\nC=\'it\'\nD=\nE="open\n';
+  const env = '\ufeff# Keys\r\nA=1=2\r\n\r\n  export B="a b"\r\nC=\'it\'\nD=\nE="open\n';
   assert.deepEqual(launchOf({ ...NO_OPTIONS, env }).env, { A: "1=2", B: "a b", C: "it", D: "", E: '"open' });
   for (const line of ["A", "=1", "A B=secret"])
     assert.throws(() => launchOf({ ...NO_OPTIONS, env: line }), { message: /^(?!.*secret).*sets no variable/ });

@@ -35,6 +35,13 @@ pub(super) struct LaneOperation<'a> {
     accepted: RefCell<Vec<String>>,
 }
 
+/// The first few of `count` commits, each on a new line.
+pub(super) fn list_commits(commits: impl Iterator<Item = String>, count: usize) -> String {
+    const MOST: usize = 20;
+    let more = (count > MOST).then(|| format!("and {} more", count - MOST));
+    commits.take(MOST).chain(more).flat_map(|line| ["\n  ".to_owned(), line]).collect()
+}
+
 fn repository_is_gone(Home { machine, dir }: &Home) -> Error {
     Error::new(Code::NoSuchDir, format!("the repository {dir} on {machine} does not exist"))
         .hint(format!("if it was renamed, rename it back, or link to it: ln -s NEW-PLACE {dir}"))
@@ -262,8 +269,9 @@ impl<'a> LaneOperation<'a> {
     async fn confirm(&self, Unreviewed { commits, files }: &Unreviewed) -> Result<()> {
         let Lane { home: Home { machine, dir }, base, .. } = &self.lane;
         let text = format!(
-            "{base} in {dir} on {machine} lacks earlier commits of the lane, which were not reviewed: {}\nThey change: {}",
-            name_some(commits, 50),
+            "{base} in {dir} on {machine} has dropped these earlier commits of the lane, or never had them. \
+             They were not among its listed changes:{}\nThey change: {}",
+            list_commits(commits.iter().cloned(), commits.len()),
             if files.is_empty() { "no file".to_owned() } else { name_some(files, 50) }
         );
         let refusal = if self.is_interactive {
@@ -275,7 +283,8 @@ impl<'a> LaneOperation<'a> {
         } else {
             Error::new(Code::Outdated, text)
         };
-        Err(refusal.hint("nothing was changed; to land without them, have the agent rebase them out of its branch"))
+        Err(refusal
+            .hint(format!("{base} is untouched; to land without them, have the agent rebase them out of its branch")))
     }
 
     pub async fn record_landing(&self, commit: &str, work: CommitRange) {

@@ -6,10 +6,8 @@ use drover_protocol::sidecar::{Delivery, Diff, FindUnpushed, LaneHead, Propose};
 use drover_protocol::{Code, Error, Result};
 
 use super::Lanes;
-use super::operation::LaneOperation;
+use super::operation::{LaneOperation, list_commits};
 use crate::features::command_context::CommandContext;
-
-const SHOWN_COMMITS: usize = 20;
 
 impl Lanes {
     pub async fn publish(&self, context: &CommandContext, publish: Publish) -> Result<Published> {
@@ -55,16 +53,11 @@ impl Lanes {
 /// Tells the user of the base's commits that the pull request would hold too. Fails if publishing must not go on.
 async fn confirm_unpushed(context: &CommandContext, unpushed: &Unpushed, base: &str, wish: IfUnpushed) -> Result<()> {
     let Unpushed { remote, count, commits } = unpushed;
-    let mut text = format!(
-        "{base} is ahead of {remote}'s, or was when the lane last had it, so the pull request would also hold these commits:"
+    let lines = commits.iter().map(|Commit { id, author, subject }| format!("{id:.12} {subject} ({author})"));
+    let text = format!(
+        "{base} is ahead of {remote}'s, or has been, so the pull request would also hold these commits:{}",
+        list_commits(lines, *count as usize)
     );
-    let shown = &commits[..commits.len().min(SHOWN_COMMITS)];
-    for Commit { id, author, subject } in shown {
-        text += &format!("\n  {id:.12} {subject} ({author})");
-    }
-    if let more @ 1.. = count.saturating_sub(shown.len() as u64) {
-        text += &format!("\n  and {more} more");
-    }
     let refusal = match wish {
         IfUnpushed::Warn => {
             context.notice(format!("warning: {text}")).await;

@@ -63,7 +63,11 @@ export function launchOf(options: Options): Partial<Run> {
     on_limit: stepsOf(options.onLimit),
     args: linesOf(options.args),
     memory_mib: mebibytesOf(options.memory),
-    env: Object.fromEntries(linesOf(options.env).map(variableOf)),
+    env: Object.fromEntries(
+      linesOf(options.env)
+        .filter((line) => !line.startsWith("#"))
+        .map(variableOf),
+    ),
     mcp_servers: serversOf(options.mcpServers),
     terminal: options.isInTerminal,
     dump_wire: options.keepsWire,

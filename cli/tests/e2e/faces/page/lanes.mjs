@@ -5,6 +5,11 @@ import { dialog, finish, follow, fromMenu, look, page, press, see, session, sh, 
 
 await page.goto(`${url}#/sessions`);
 await see("Conflict in list");
+await page.goto(`${url}#/sessions/${session("torn").id}`);
+await press("Land");
+await see("Settle the conflict in list first", dialog);
+await page.goto(`${url}#/sessions`);
+await see("Conflict in list");
 sh("git merge --abort", session("torn").dir);
 await page.getByText("Conflict in list").waitFor({ state: "detached" });
 

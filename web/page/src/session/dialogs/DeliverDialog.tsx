@@ -8,12 +8,12 @@ import { TextInput } from "../../parts/TextInput";
 import { commentsOf } from "../../review/comments";
 import { FileName } from "../../review/FileName";
 import { shownReview } from "../../review/shown";
-import { plural } from "../../text/figures";
+import { nameSome, plural } from "../../text/figures";
 import { leftOut } from "../../text/left-out";
 import { startAndFollow } from "../follow-task";
-import { placeOf } from "../standing";
+import { conflictsOf, placeOf } from "../standing";
 import { KeptText } from "../../parts/KeptText";
-import { stored } from "../../state/stored";
+import { typedDeliveryOf } from "../typed-delivery";
 
 const SQUASH = new Map([
   ["one", true],
@@ -35,25 +35,18 @@ export function DeliverDialog({ session, command, skipsChecks }: Props) {
   const review = shown.current;
   const unsent = commentsOf(id).value.length;
 
-  const typed = stored(`message ${id}`, "");
-  // It is kept until the landing has succeeded, so that another try goes to the same checkout.
-  const checkout = stored(`checkout ${id}`, "");
-  const forget = () => (typed.value = checkout.value = "");
+  const { typed, checkout } = typedDeliveryOf(id);
+  const conflicts = conflictsOf(session);
   const submit = ({ message, into, commits = "", skip, draft }: Fields) => {
     const common = { session: id, message, reviewed: review?.version };
-    if (command === "publish")
-      return startAndFollow(command, { ...common, draft: Boolean(draft), if_unpushed: "ask" }, forget);
-    return startAndFollow(
-      command,
-      {
-        ...common,
-        into,
-        squash: SQUASH.get(commits),
-        skip_checks: Boolean(skip),
-        interactive: true,
-      },
-      forget,
-    );
+    if (command === "publish") return startAndFollow(command, { ...common, draft: Boolean(draft), if_unpushed: "ask" });
+    return startAndFollow(command, {
+      ...common,
+      into,
+      squash: SQUASH.get(commits),
+      skip_checks: Boolean(skip),
+      interactive: true,
+    });
   };
   const isLanding = command === "land";
   const place = checkout.value.trim() ? { machine: "local", dir: checkout.value.trim() } : lane?.home;
@@ -85,6 +78,7 @@ export function DeliverDialog({ session, command, skipsChecks }: Props) {
           </>
         )}
       </Loaded>
+      {conflicts.length > 0 && <p class="warning">Settle the conflict in {nameSome(conflicts, 10)} first.</p>}
       {unsent > 0 && <p class="warning">You have not sent {plural(unsent, "comment")}.</p>}
       <Field label="Commit message">
         <KeptText name="message" rows={2} placeholder="The agent drafts it" text={typed} />
