@@ -26,7 +26,8 @@ impl LaneStore<'_> {
         let locked = self.lock_lane(&commit.session_id, commit.caller_env.clone())?;
         self.follow_homes_filters(&locked, &commit)?;
         let Committed { conflicts, warnings, .. } = self.commit_if_reviewed(&locked, &commit)?;
-        let fork_point = self.checkpoints_of(&commit.session_id)?.0.fork_point(&locked.lane).ok();
+        let (checkpoints, _) = self.checkpoints_of(&commit.session_id)?;
+        let fork_point = checkpoints.fork_point(&locked.lane).or_log("find where a lane parts from its base");
         Ok(LaneHead { warnings, fork_point, ..locked.head(Vec::new(), conflicts)? })
     }
 

@@ -26,6 +26,12 @@ impl Drop for Desk {
 pub fn desk(agent: &str, place: &str) -> Desk {
     let scenario = Scenario::parse("scenario.toml", include_bytes!("scenario.toml")).unwrap();
     let (rig, mock) = Rig::with_agent(agent, place, scenario);
+    answer_first_run_questions(&rig, place);
+    Desk(rig, mock)
+}
+
+/// Otherwise Claude Code's terminal UI would begin by calling its maker's service.
+pub fn answer_first_run_questions(rig: &Rig, place: &str) {
     let (home, project) = (rig.path(if place == "local" { "home" } else { "box/home" }), rig.workdir());
     let answered = json!({
         "hasCompletedOnboarding": true,
@@ -34,7 +40,6 @@ pub fn desk(agent: &str, place: &str) -> Desk {
         "projects": {project.to_str().unwrap(): {"hasTrustDialogAccepted": true}},
     });
     fs::write(home.join(".claude.json"), answered.to_string()).unwrap();
-    Desk(rig, mock)
 }
 
 pub fn start(rig: &Rig, agent: &str, name: &str, more: &[&str]) {

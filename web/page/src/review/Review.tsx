@@ -5,6 +5,7 @@ import { Button } from "../parts/Button";
 import { Empty } from "../parts/Empty";
 import { Trouble } from "../parts/Trouble";
 import { Overlaps } from "../session/Overlaps";
+import { hasLandedElsewhere } from "../session/standing";
 import { sessionHref } from "../state/route";
 import { stored } from "../state/stored";
 import { plural } from "../text/figures";
@@ -38,7 +39,8 @@ export function Review({ session, turn }: { session: SessionView; turn?: number 
     setShowsTree(false);
     pane.current?.querySelector(`[data-path="${CSS.escape(path)}"]`)?.scrollIntoView();
   };
-  const scope = turn ? `in turn ${turn}` : lane ? `against ${lane.base}` : "since the session began";
+  const laneScope = hasLandedElsewhere(session) ? "since its last merge or landing" : `against ${lane?.base}`;
+  const scope = turn ? `in turn ${turn}` : lane ? laneScope : "since the session began";
   return (
     <div class="review">
       <div class="review-bar row">

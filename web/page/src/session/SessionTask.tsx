@@ -41,7 +41,7 @@ export function SessionTask({ session, task }: { session: SessionView; task: Tas
   }, [isToldElsewhere]);
   if (isToldElsewhere) return null;
   return (
-    <TaskCard task={task}>
+    <TaskCard task={task} scrollsIntoView={Boolean(task.question)}>
       {Object.entries(remediesFor(session, task)).map(([label, run]) => (
         <Button key={label} onPress={run}>
           {label}

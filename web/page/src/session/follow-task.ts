@@ -1,6 +1,6 @@
 import type { Input, Task } from "../api/types";
 import { sessions } from "../state/mirror";
-import { toast } from "../state/toasts";
+import { dismissAllButFailures, toast } from "../state/toasts";
 import { outcomeOf } from "../tasks/outcome";
 import { dismissTask, startTask, type TaskCommand, whenReady } from "../tasks/tasks";
 
@@ -12,6 +12,8 @@ export async function startAndFollow<C extends TaskCommand>(
 ): Promise<void> {
   // The toast may be read in another session.
   const name = "session" in input && sessions.value.get(input.session)?.name;
+  // An earlier success would be taken for that of this task.
+  dismissAllButFailures();
   const id = await startTask(command, input);
   void whenReady(id).then((task) => {
     if (task.error) return;

@@ -33,6 +33,10 @@ export function showFailure(failure: Failure): void {
   add(failure.message, failure);
 }
 
+export function dismissAllButFailures(): void {
+  toasts.value = toasts.value.filter(({ failure }) => failure);
+}
+
 export function dismissFailures(code: string): void {
   toasts.value = toasts.value.filter(({ failure }) => failure?.code !== code);
 }

@@ -17,7 +17,7 @@ const ENDED_BY_LEAVING = new Set(["add_machine", "connect_machine"]);
 
 interface Props {
   task: Task;
-  /** For a card at the end of a long form. */
+  /** For a card that may be scrolled out of sight. */
   scrollsIntoView?: boolean;
   /** The buttons that help with its failure. */
   children?: ComponentChildren;

@@ -8,6 +8,7 @@ use drover_scenarios::mock::MockModel;
 use super::{node, serve};
 use crate::lanes::{at_home, set_project, with_repo, with_repo_on_box};
 use crate::rig::{Rig, Running, folder_of_agent, free_port, repository};
+use crate::terminals::real_agents::answer_first_run_questions;
 
 fn play_on(device: &str, rig: Rig, script: &str) {
     let (_web, url) = serve(&rig);
@@ -92,6 +93,7 @@ fn a_conversation_is_adopted_and_its_wire_is_read() {
 fn a_new_session_takes_a_profile_and_more_options() {
     let scenario = Scenario::parse("session.toml", include_bytes!("session.toml")).unwrap();
     let (rig, _mock) = Rig::with_agent("claude", "local", scenario);
+    answer_first_run_questions(&rig, "local");
     play(rig, "options");
 }
 

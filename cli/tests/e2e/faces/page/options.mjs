@@ -14,6 +14,7 @@ drover(["profile", "add", "careful", "claude", "--mode", "plan", "--memory", "4G
 await go("sessions/new");
 await press("careful");
 await see("More options: 2 set");
+await look("profile");
 await more.click();
 const values = ["Memory limit", "Arguments"].map((label) => field(label).inputValue());
 assert.deepEqual(await Promise.all(values), ["4096M", "--max-turns=7"]);
@@ -59,6 +60,6 @@ await more.click();
 await field("Name").fill("t");
 await field("In its own terminal UI").check();
 await press("Start");
-await page.locator(".xterm").waitFor();
+await see("Claude Code", page.locator(".xterm"));
 assert.equal(session("t").terminal, true);
 await finish();

@@ -2,7 +2,7 @@
 
 import assert from "node:assert/strict";
 import { existsSync } from "node:fs";
-import { begin, dialog, finish, fromMenu, go, look, page, press, see, seeNo, session, sh } from "./browser.mjs";
+import { begin, dialog, finish, follow, fromMenu, go, look, page, press, see, seeNo, session, sh } from "./browser.mjs";
 
 await go(`sessions/${session("s").id}`);
 await see("It can go on from the backup of turn 1");
@@ -41,10 +41,14 @@ await see(`Landed in main of ${process.env.HOME}/other.`);
 assert.deepEqual([existsSync(`${process.env.HOME}/other/one`), existsSync("one")], [true, false]);
 await see("Turn 2: two", page.getByLabel("Lost"));
 await see("landed in another checkout");
+await follow("Changes");
+await see("0 files since its last merge or landing");
+await follow("Chat");
 await press("Land");
 await see("no new changes", dialog);
 await press("Land", dialog);
 await see(/not among its listed changes:\s+\w+ One\s+They change: one/);
+assert.equal(await page.locator(".toast").count(), 0);
 await look("landed-elsewhere");
 await press("No");
 await see("you declined to land the earlier commits");
