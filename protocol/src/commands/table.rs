@@ -354,6 +354,7 @@ declare_commands! {
         "rewrite" => Rewrite -> String,
         "replace_head" => ReplaceHead -> Done,
         "advance" => Advance -> Option<String>,
+        "advance_from" => AdvanceFrom -> Option<String>,
         "find_unpushed" => FindUnpushed -> Unpushed,
         "propose" => Propose -> String,
         "mark_kept" => MarkKept -> Done,

@@ -39,17 +39,17 @@ impl LaneStore<'_> {
         git.sign(&work.commit, &kept)
     }
 
-    pub fn advance(&self, advance: Advance) -> Result<Option<String>> {
+    pub fn advance(&self, advance: Advance, onto: Option<&str>) -> Result<Option<String>> {
         let _lock = self.lock("base", &advance.dir)?;
         let git = self.git_with_commit(&advance)?;
-        let Advance { base, commit, branch, holding, .. } = advance;
+        let Advance { base, commit, branch, .. } = advance;
         let name = format!("refs/heads/{base}");
         let tip = git.text(&["show-ref", "--verify", "--hash", &name])?;
         if git.is_ancestor(&commit, &tip) {
             return Ok(Some(tip));
         }
-        let holding = holding.as_deref().map(object_id).transpose()?;
-        if !git.is_ancestor(&tip, &commit) || holding.is_some_and(|held| !git.is_ancestor(held, &tip)) {
+        let onto = onto.map(object_id).transpose()?;
+        if !git.is_ancestor(&tip, &commit) || onto.is_some_and(|onto| !git.is_ancestor(onto, &tip)) {
             return Ok(None);
         }
         refuse_during_rebase(&git, &base)?;

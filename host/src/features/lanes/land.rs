@@ -80,7 +80,7 @@ impl Lanes {
                 is_squash.then(|| message.clone().unwrap_or_else(|| format!("Merge {}", operation.lane.branch)));
             let (advance, _bundle) = operation.bring_home(&head.commit, Some(checkout.tip.clone()), squash).await?;
             context.require_wanted()?;
-            let Some(commit) = self.machines.query(&operation.home_machine, &advance).await? else { continue };
+            let Some(commit) = operation.advance_base(&advance, &checkout.tip).await? else { continue };
             // It has landed even if the rest fails, which the next sync then makes up for.
             let replaced = operation.replace_head(&head.commit, &advance.commit).await;
             let last = replaced.or_log("go on from the landed commit").map_or(head.commit, |()| advance.commit);

@@ -6,8 +6,8 @@ use drover_protocol::domain::lane::{Home, Landing, Lane, name_some};
 use drover_protocol::host::SessionView;
 use drover_protocol::ids::MachineName;
 use drover_protocol::sidecar::{
-    Advance, Checkout, CommitLane, CommitRange, Delivery, Identify, LaneHead, MarkKept, MergeBase, OpenRepo,
-    ReplaceHead, Rewrite, Survey, Unreviewed,
+    Advance, AdvanceFrom, Checkout, CommitLane, CommitRange, Delivery, Identify, LaneHead, MarkKept, MergeBase,
+    OpenRepo, ReplaceHead, Rewrite, Survey, Unreviewed,
 };
 use drover_protocol::{Code, Env, Error, Result};
 use drover_system::log::OrLog;
@@ -195,7 +195,6 @@ impl<'a> LaneOperation<'a> {
             branch: self.lane.branch.clone(),
             cargo: bundle.as_ref().map(Bundle::id),
             caller_env: self.env_on(&self.home_machine),
-            holding: onto.clone(),
         };
         let rewrite = Rewrite { work, onto, squash };
         match self.lanes.machines.query(&self.home_machine, &rewrite).await {
@@ -203,6 +202,16 @@ impl<'a> LaneOperation<'a> {
             // An older sidecar delivers the commit as it is.
             Err(Error { code: Code::UnknownCommand, .. }) if rewrite.squash.is_none() => Ok((rewrite.work, bundle)),
             Err(error) => Err(error),
+        }
+    }
+
+    /// Gives the base's new commit, or None if it has moved from `onto`.
+    pub async fn advance_base(&self, work: &Advance, onto: &str) -> Result<Option<String>> {
+        let machines = &self.lanes.machines;
+        match machines.query(&self.home_machine, &AdvanceFrom { work: work.clone(), onto: onto.to_owned() }).await {
+            // An older sidecar notices only a base that has got new commits.
+            Err(Error { code: Code::UnknownCommand, .. }) => machines.query(&self.home_machine, work).await,
+            outcome => outcome,
         }
     }
 

@@ -298,9 +298,15 @@ pub struct Advance {
     pub branch: String,
     pub cargo: Option<String>,
     pub caller_env: Option<Env>,
-    /// A commit that the base must still hold. Otherwise a base that was reset would get back what it has dropped.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub holding: Option<String>,
+}
+
+/// Like `advance`, but a base that was reset counts as moved too. It would get back what it has dropped.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct AdvanceFrom {
+    #[serde(flatten)]
+    pub work: Advance,
+    /// The base's commit that the lane has merged.
+    pub onto: String,
 }
 
 /// Takes a lane's commit into its home, and gives the commit to deliver in its place, which has the same files.
