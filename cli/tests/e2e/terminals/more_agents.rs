@@ -13,7 +13,7 @@ fn start_behind_dialog(rig: &Rig, agent: &str, answer: impl FnOnce(Terminal) -> 
     rig.run(&["allow", "s", "--json"]).fails(1, "unsupported");
     rig.run(&["interrupt", "s"]).ok();
     rig.run(&["send", "s", "Say hello.", "--detach"]).ok();
-    answer(Terminal::run(rig, &["attach", "s"])).see("Hello there.").press("\x1d").exits(0);
+    answer(Terminal::run(rig, &["attach", "s"])).shows("Hello there.").press("\x1d").exits(0);
     rig.run(&["wait", "s"]).ok();
 }
 
@@ -48,7 +48,7 @@ fn resumes_and_is_interrupted(Desk(rig, mock): &Desk, hook: &str) {
 fn full_kimi() {
     let desk = desk("kimi", "local");
     let Desk(rig, mock) = &desk;
-    start_behind_dialog(rig, "kimi", |viewer| viewer.see("Trust this folder").press("\r"));
+    start_behind_dialog(rig, "kimi", |viewer| viewer.shows("Trust this folder").press("\r"));
     for (decision, has_run) in [("deny", false), ("allow", true)] {
         assert!(until_asked(rig, "Count the sheep.")["input"].to_string().contains("echo twelve sheep"));
         answer(rig, decision);
@@ -79,7 +79,7 @@ fn full_hermes() {
     let desk = desk("hermes", "local");
     let rig = &desk.0;
     rig.run(&["agent", "hooks", "hermes"]).ok();
-    start_behind_dialog(rig, "hermes", |viewer| viewer.see("Allow this hook to run?").press(&"y\r".repeat(4)));
+    start_behind_dialog(rig, "hermes", |viewer| viewer.shows("Allow this hook to run?").press(&"y\r".repeat(4)));
     resumes_and_is_interrupted(&desk, "pre_llm_call");
 
     fs::create_dir(rig.project().join("pen")).unwrap();
@@ -95,7 +95,7 @@ fn full_hermes() {
 fn full_pi() {
     let desk = desk("pi", "local");
     let Desk(rig, mock) = &desk;
-    start_behind_dialog(rig, "pi", |viewer| viewer.see("Trust project folder?").press("\r"));
+    start_behind_dialog(rig, "pi", |viewer| viewer.shows("Trust project folder?").press("\r"));
     send(rig, "s", "Count the sheep.");
     send(rig, "s", "Report.");
     assert!(rig.project().join("count.txt").exists() && rig.session("s")["status"] == "shearing");

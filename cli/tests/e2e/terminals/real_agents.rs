@@ -190,7 +190,7 @@ fn codex_takes_every_typed_prompt_once_its_folder_is_trusted() {
     }
     rig.run(&["wait", "s"]).exits(3);
     rig.run(&["allow", "s", "--json"]).fails(1, "unsupported");
-    Terminal::run(rig, &["attach", "s"]).see("Trust").press("\r\x1d").exits(0);
+    Terminal::run(rig, &["attach", "s"]).shows("Trust").press("\r\x1d").exits(0);
     rig.wait_for_state("s", "idle");
     assert_eq!(prompts_in(&rig.journal("s")).len(), 5);
     let most =
