@@ -37,6 +37,13 @@ def flood(subject: Subject, count: int) -> tuple[float, float]:
     return 100 * len(chunks) / count, len(chunks) / (chunks[-1][0] - reading.began) * 1e9
 
 
+def share_of_rate_at_tenfold(subject: Subject) -> float:
+    """One flood follows the other, since the machine's speed drifts."""
+    subject.start("word 1")
+    _, rate = flood(subject, FLOOD)
+    return flood(subject, FLOOD * 10)[1] / rate
+
+
 def add_box(drover: Drover, folder: Path, round_trip_ms: int = 0) -> float:
     return drover.ms("machine", "add", "box", "box", "--ssh-config", box.ssh_config(folder, round_trip_ms))
 
@@ -93,7 +100,6 @@ def side_by_side(scratch: Path) -> None:
         row("both, with shared pages counted once", "", "", "", processes.joint_peak_mb(on_the_box))
         hosts = [[peer.pid], processes.under(local.home, "host"), processes.under(remote.home, "host")]
         row("peak MB of the server or host", "", *map(processes.peak_mb, hosts))
-        row("chunks each second, at ten times the size", "", "", *(flood(it, FLOOD * 10)[1] for it in [local, remote]))
         (new,) = medians(everyone, 15, lambda it: [it.start("word 1").first_token_ms()])
         row("first token, new session, ms", *new)
         (running,) = medians(everyone, 15, lambda it: [it.turn("word 1").first_token_ms()])
@@ -107,6 +113,8 @@ def side_by_side(scratch: Path) -> None:
         for kind, messages in [("talk", "64 KB"), ("flood", "13 MB")]:
             delays = (delay_beside(kind, it) for it in [local, remote])
             row(f"the same beside a flood of {messages} messages", "", "", *delays)
+        (kept,) = medians([local, remote], 5, lambda it: [share_of_rate_at_tenfold(it)])
+        row("share of its rate, at ten times the size", "", "", *kept)
         row("MB of the upload", "", PEER.stat().st_size / 1e6, "", upload_mb)
         row("MB put on the box", "", PEER.stat().st_size / 1e6, "", uploaded(scratch / "box").stat().st_size / 1e6)
 
